@@ -1,0 +1,1 @@
+"""What both parties need. Not a public interface."""

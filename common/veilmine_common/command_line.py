@@ -1,0 +1,65 @@
+"""The one place where a command's failure becomes a line and an exit status."""
+
+import argparse
+import io
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import metadata
+from typing import Any, NoReturn
+
+from veilmine_common.errors import InputError, VeilmineError
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        # An abbreviation that works today would break when a flag is added.
+        super().__init__(allow_abbrev=False, **options)
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message[0].upper()}{message[1:]}. See `{self.prog} --help`.")
+
+
+def inert(text: str) -> str:
+    """One line that cannot move the cursor, recolour the terminal or reorder itself."""
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+def note(text: str) -> None:
+    print(inert(text), file=sys.stderr)
+
+
+def run(parser: Parser, arguments: Sequence[str] | None) -> int:
+    """Call the `run` function that the chosen subcommand set as a default."""
+    parser.add_argument("--version", action="version", version=metadata.version("veilmine"))
+    # gRPC's own log would bury the one-line error under handshake details.
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    # Unwinding on SIGTERM, as on Ctrl-C, removes drafts and stops child processes.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        options = parser.parse_args(arguments)
+        if "run" in options:
+            options.run(options)
+        else:
+            parser.print_help()
+        sys.stdout.flush()
+    except VeilmineError as error:
+        note(f"{parser.prog}: {error}")
+        return 2 if isinstance(error, InputError) else 1
+    except MemoryError:
+        note(f"{parser.prog}: Out of memory. Raise the threshold, or use a larger machine.")
+        return 1
+    except KeyboardInterrupt:
+        note(f"{parser.prog}: Interrupted.")
+        return 130
+    except BrokenPipeError:
+        # The reader left, as `head` does. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except OSError as error:
+        note(f"{parser.prog}: {error}. Check the path, its permissions and the free space.")
+        return 1
+    return 0

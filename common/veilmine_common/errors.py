@@ -1,0 +1,44 @@
+"""Every failure that a user can meet, split by who can fix it.
+
+A message is one line: the cause, then the next step.
+"""
+
+
+class VeilmineError(Exception):
+    """The base of all of Veilmine's errors."""
+
+
+class InputError(VeilmineError):
+    """A file, a threshold or an option cannot be used as given."""
+
+
+class LimitError(VeilmineError):
+    """The input or its result is past a stated limit. Nothing is ever cut short instead."""
+
+
+class HidingError(VeilmineError):
+    """The sanitised file did not pass its check, and was not kept."""
+
+
+class ExchangeError(VeilmineError):
+    """The exchange with the other party failed."""
+
+
+class UnreachableError(ExchangeError):
+    """The provider is down, or the connection broke. A later try may work."""
+
+
+class AccessDeniedError(ExchangeError):
+    """The provider does not accept the invite's token."""
+
+
+class UntrustedProviderError(ExchangeError):
+    """Whoever answered does not hold the keys that the invite pins."""
+
+
+class TamperingError(ExchangeError):
+    """A sealed message was altered, cut, reordered or swapped on its way."""
+
+
+class ProtocolError(ExchangeError):
+    """A message arrived intact, but its sender broke the protocol."""

@@ -1,0 +1,65 @@
+"""Bounded reads, and writes that appear whole or not at all."""
+
+import os
+import secrets
+import stat
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from veilmine_common.errors import InputError, LimitError
+
+PathLike = str | os.PathLike[str]
+
+
+def read_input(path: Path, max_bytes: int) -> bytes:
+    too_large = LimitError(
+        f"{path} is larger than the limit of {max_bytes:,} bytes. Check that it is the right file."
+    )
+    try:
+        with path.open("rb") as file:
+            if os.fstat(file.fileno()).st_size > max_bytes:
+                raise too_large
+            # A pipe has no size, and read(max_bytes) would reserve all of that at once.
+            content = bytearray()
+            while block := file.read(2**20):
+                content += block
+                if len(content) > max_bytes:
+                    raise too_large
+            return bytes(content)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+
+
+def check_output(path: Path, other_files: Iterable[Path] = ()) -> None:
+    """Refuse a target that cannot or must not be written, before any long work."""
+    for other in other_files:
+        both_exist = path.exists() and other.exists()
+        if path.samefile(other) if both_exist else path.resolve() == other.resolve():
+            raise InputError(f"Writing {path} would overwrite {other}. Choose another name.")
+    if path.exists() and not path.is_file():
+        raise InputError(f"Cannot write {path}: it is not a regular file. Choose another name.")
+    if not path.resolve().parent.is_dir():
+        raise InputError(f"Cannot write {path}: its folder does not exist. Create it first.")
+
+
+@contextmanager
+def staged(path: Path, *, private: bool = False) -> Iterator[Path]:
+    """Yield an empty draft beside `path`, which replaces it if the block ends without an error."""
+    target = path.resolve()
+    draft = target.with_name(f".veilmine-{secrets.token_hex(8)}.draft")
+    try:
+        draft.touch(0o600 if private else 0o666, exist_ok=False)
+        try:
+            if target.exists() and not private:
+                draft.chmod(stat.S_IMODE(target.stat().st_mode))
+            yield draft
+            with draft.open("rb+") as file:
+                os.fsync(file.fileno())
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write {path}: {error.strerror}. Check the folder and its free space."
+        ) from None

@@ -1,0 +1,71 @@
+"""The invite: all that a client needs to find, trust and use one provider."""
+
+import json
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+from cryptography import x509
+from cryptography.hazmat.primitives.asymmetric import ed25519
+
+from veilmine_common.address import Address
+from veilmine_common.errors import InputError
+from veilmine_common.files import read_input
+from veilmine_common.limits import MAX_INVITE_BYTES
+
+_FORMAT = "veilmine-invite"
+_VERSION = 1
+# What gRPC metadata can carry.
+_TOKEN = re.compile(r"[!-~]{1,256}")
+
+
+@dataclass(frozen=True)
+class Invite:
+    address: Address
+    ca_certificate: str
+    signing_key: bytes
+    token: str = field(repr=False)
+
+    def to_json(self) -> str:
+        return json.dumps(
+            {
+                "format": _FORMAT,
+                "version": _VERSION,
+                "address": str(self.address),
+                "ca_certificate": self.ca_certificate,
+                "signing_key": self.signing_key.hex(),
+                "token": self.token,
+            },
+            indent=2,
+        )
+
+    @classmethod
+    def from_json(cls, document: bytes, source: str) -> Self:
+        unusable = InputError(
+            f"{source} is not a Veilmine invite, or is damaged. "
+            "Use the file that `veilmine-provider invite` wrote."
+        )
+        try:
+            fields = json.loads(document)
+            if fields["format"] != _FORMAT:
+                raise unusable
+            if fields["version"] != _VERSION:
+                raise InputError(f"{source} is from a newer Veilmine. Upgrade this one.")
+            invite = cls(
+                Address.parse(fields["address"]),
+                fields["ca_certificate"],
+                bytes.fromhex(fields["signing_key"]),
+                fields["token"],
+            )
+            x509.load_pem_x509_certificate(invite.ca_certificate.encode())
+            ed25519.Ed25519PublicKey.from_public_bytes(invite.signing_key)
+            if not _TOKEN.fullmatch(invite.token):
+                raise unusable
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+            raise unusable from None
+        return invite
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        return cls.from_json(read_input(path, MAX_INVITE_BYTES), str(path))

@@ -1,0 +1,54 @@
+"""Every bound on input and on what the other party sends. docs/limits.md lists them."""
+
+from veilmine_common.errors import LimitError
+
+MAX_FILE_BYTES = 4 * 2**30
+MAX_INVITE_BYTES = 64 * 2**10
+
+MAX_BASKETS = 100_000_000
+MAX_SYMBOLS = 2_000_000
+MAX_PURCHASES = 500_000_000
+
+MAX_ITEMSETS = 10_000_000
+MAX_RULES = 10_000_000
+# An itemset of k items comes with its 2**k - 1 subsets, so a longer one never fits.
+LONGEST_ITEMSET = (MAX_ITEMSETS + 1).bit_length() - 1
+
+# mlxtend holds a baskets x symbols table, and a Python object for each itemset.
+MLXTEND_MAX_CELLS = 500_000_000
+MLXTEND_MAX_ITEMSETS = 1_000_000
+
+# Keeps count x denominator inside 64 bits.
+MAX_DENOMINATOR = 2**31 - 1
+
+# Senders aim at this size, well under the 4 MiB that gRPC accepts for a message.
+PART_BYTES = 2**20
+MAX_OPEN_CALLS = 32
+MAX_REMOTE_MESSAGE_CHARACTERS = 300
+
+
+def too_many_itemsets(limit: int) -> LimitError:
+    return LimitError(
+        f"The result would hold more than {limit:,} itemsets. "
+        "Raise --min-support or --min-count, or mine with --max-length."
+    )
+
+
+def too_many_rules(limit: int) -> LimitError:
+    return LimitError(
+        f"The result would hold more than {limit:,} rules. Raise --min-support, --min-count or "
+        "--min-confidence, or mine with --max-length or --no-rules."
+    )
+
+
+def check_upload_size(baskets: int, symbols: int, purchases: int) -> None:
+    for size, limit, unit in (
+        (baskets, MAX_BASKETS, "baskets"),
+        (symbols, MAX_SYMBOLS, "frequent items"),
+        (purchases, MAX_PURCHASES, "purchases"),
+    ):
+        if size > limit:
+            raise LimitError(
+                f"The job has {size:,} {unit}, and the limit is {limit:,}. "
+                "Raise the threshold or mine a shorter period."
+            )

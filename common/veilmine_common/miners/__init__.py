@@ -1,0 +1,1 @@
+"""The native miners, compiled with numba. Importing any module here loads numba."""

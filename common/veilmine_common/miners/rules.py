@@ -1,0 +1,73 @@
+"""Every rule over a confidence, with any number of items on either side, in integer arithmetic."""
+
+from fractions import Fraction
+
+import numpy as np
+
+from veilmine_common import limits
+from veilmine_common.limits import LONGEST_ITEMSET
+from veilmine_common.miners.kernel import kernel
+from veilmine_common.miners.tree import FULL, Children, find_subset, index_children, read_path
+from veilmine_common.patterns import ANTECEDENT, CONSEQUENT, COUNT, WHOLE, Table
+from veilmine_common.progress import OnProgress, Stage
+
+_ITEMSETS_PER_REPORT = 2**14
+
+
+def derive_rules(tree: Table, min_confidence: Fraction | None, on_progress: OnProgress) -> Table:
+    if min_confidence is None:
+        return np.empty((0, 3), dtype=np.int32)
+    numerator, denominator = min_confidence.as_integer_ratio()
+    children = index_children(tree)
+    rules = np.empty((limits.MAX_RULES, 3), dtype=np.int32)
+    size = 0
+    for start in range(1, len(tree), _ITEMSETS_PER_REPORT):
+        on_progress(Stage.DERIVING_RULES, start, len(tree))
+        stop = min(start + _ITEMSETS_PER_REPORT, len(tree))
+        size = _split_itemsets(tree, children, start, stop, numerator, denominator, rules, size)
+        if size == FULL:
+            raise limits.too_many_rules(limits.MAX_RULES)
+    return rules[:size].copy()
+
+
+@kernel
+def _split_itemsets(
+    tree: Table,
+    children: Children,
+    start: int,
+    stop: int,
+    numerator: int,
+    denominator: int,
+    rules: Table,
+    size: int,
+) -> int:
+    path = np.empty(LONGEST_ITEMSET, dtype=np.int32)
+    # Consequents still to be widened, as bit sets over the path.
+    pending = np.empty(LONGEST_ITEMSET**2, dtype=np.int64)
+    for whole in range(start, stop):
+        length = read_path(tree, whole, path)
+        everything = (1 << length) - 1
+        pending[0], pending_count = 0, 1
+        while pending_count:
+            pending_count -= 1
+            narrower = pending[pending_count]
+            for position in range(length):
+                # Adding only below the lowest set bit reaches each consequent once.
+                if narrower >> position & 1:
+                    break
+                consequent = narrower | 1 << position
+                if consequent == everything:
+                    continue
+                antecedent = find_subset(children, path, length, ~consequent)
+                # A wider consequent can only be less confident, so a failure ends this line.
+                if tree[whole, COUNT] * denominator < tree[antecedent, COUNT] * numerator:
+                    continue
+                if size == len(rules):
+                    return FULL
+                rules[size, WHOLE] = whole
+                rules[size, ANTECEDENT] = antecedent
+                rules[size, CONSEQUENT] = find_subset(children, path, length, consequent)
+                size += 1
+                pending[pending_count] = consequent
+                pending_count += 1
+    return size

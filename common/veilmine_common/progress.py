@@ -1,0 +1,27 @@
+"""How long work reports on itself."""
+
+from collections.abc import Callable
+from enum import Enum
+
+
+class Stage(Enum):
+    READING = "Reading the baskets"
+    CONNECTING = "Connecting to the provider"
+    SENDING = "Sealing and sending"
+    QUEUED = "Waiting for the provider"
+    COMPILING = "Compiling (first run only)"
+    MINING = "Finding itemsets"
+    DERIVING_RULES = "Deriving rules"
+    RECEIVING = "Receiving the result"
+    CHECKING = "Checking the result"
+    HIDING = "Hiding"
+    WRITING = "Writing"
+
+
+# Called with a stage, the steps done and the steps in all (0 if unknown). It may be called from
+# any thread, and stops the work by raising.
+OnProgress = Callable[[Stage, int, int], None]
+
+
+def ignore_progress(stage: Stage, done: int, total: int) -> None:
+    """The default listener."""

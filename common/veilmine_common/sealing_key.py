@@ -1,0 +1,72 @@
+"""The provider's short-lived sealing keys, vouched for by its long-term signing key."""
+
+import secrets
+from dataclasses import dataclass
+from typing import Self
+
+from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives import hpke
+from cryptography.hazmat.primitives.asymmetric import ed25519, mlkem, x25519
+from google.protobuf.message import DecodeError
+
+from veilmine_common.errors import ProtocolError, UntrustedProviderError
+from veilmine_common.wire import mining_pb2 as wire
+
+_SIGNATURE_LABEL = b"veilmine v1 sealing key\0"
+
+
+@dataclass(frozen=True)
+class SealingKeyPair:
+    key_id: bytes
+    expires_at: int
+    private_key: hpke.MLKEM768X25519PrivateKey
+    announcement: wire.GetSealingKeyResponse
+
+    @classmethod
+    def generate(cls, signing_key: ed25519.Ed25519PrivateKey, expires_at: int) -> Self:
+        key_id = secrets.token_bytes(16)
+        lattice_half = mlkem.MLKEM768PrivateKey.generate()
+        curve_half = x25519.X25519PrivateKey.generate()
+        public = wire.SealingKey(
+            key_id=key_id,
+            mlkem768_public_key=lattice_half.public_key().public_bytes_raw(),
+            x25519_public_key=curve_half.public_key().public_bytes_raw(),
+            expires_at=expires_at,
+        ).SerializeToString()
+        announcement = wire.GetSealingKeyResponse(
+            sealing_key=public, signature=signing_key.sign(_SIGNATURE_LABEL + public)
+        )
+        private_key = hpke.MLKEM768X25519PrivateKey(lattice_half, curve_half)
+        return cls(key_id, expires_at, private_key, announcement)
+
+
+@dataclass(frozen=True)
+class TrustedSealingKey:
+    key_id: bytes
+    public_key: hpke.MLKEM768X25519PublicKey
+
+
+def verify_sealing_key(
+    announcement: wire.GetSealingKeyResponse, pinned_signing_key: bytes, now: float
+) -> TrustedSealingKey:
+    signer = ed25519.Ed25519PublicKey.from_public_bytes(pinned_signing_key)
+    try:
+        signer.verify(announcement.signature, _SIGNATURE_LABEL + announcement.sealing_key)
+        key = wire.SealingKey.FromString(announcement.sealing_key)
+        public_key = hpke.MLKEM768X25519PublicKey(
+            mlkem.MLKEM768PublicKey.from_public_bytes(key.mlkem768_public_key),
+            x25519.X25519PublicKey.from_public_bytes(key.x25519_public_key),
+        )
+    except InvalidSignature:
+        raise UntrustedProviderError(
+            "The provider's sealing key is not signed by the key in the invite, so no baskets "
+            "were sent. Ask the provider's operator for a new invite."
+        ) from None
+    except (DecodeError, ValueError):
+        raise ProtocolError("The provider's sealing key is malformed. Tell its operator.") from None
+    if key.expires_at <= now:
+        raise UntrustedProviderError(
+            "The provider's sealing key has expired, so no baskets were sent. "
+            "Check this machine's clock, then tell the provider's operator."
+        )
+    return TrustedSealingKey(key.key_id, public_key)

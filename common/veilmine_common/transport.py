@@ -1,0 +1,58 @@
+"""What both ends of a gRPC connection must agree on."""
+
+from typing import TypeVar
+
+import grpc
+from google.protobuf.message import DecodeError, Message
+
+from veilmine_common import errors
+from veilmine_common.progress import Stage
+from veilmine_common.wire import mining_pb2 as wire
+
+PROTOCOL_VERSION = 1
+
+# Trust comes from the provider's own CA, which signs nothing else. A fixed name in the certificate
+# lets one provider answer under any address.
+SERVER_NAME = "provider.veilmine.invalid"
+
+TOKEN_HEADER = "authorization"
+TOKEN_PREFIX = "Bearer "
+
+# Pings find a peer that vanished without closing the connection.
+KEEPALIVE_OPTIONS = (
+    ("grpc.keepalive_time_ms", 20_000),
+    ("grpc.http2.ping_timeout_ms", 20_000),
+    ("grpc.http2.max_pings_without_data", 0),
+    ("grpc.http2.min_ping_interval_without_data_ms", 10_000),
+)
+
+STATUS_OF_ERROR: dict[type[errors.VeilmineError], grpc.StatusCode] = {
+    errors.InputError: grpc.StatusCode.INVALID_ARGUMENT,
+    errors.LimitError: grpc.StatusCode.OUT_OF_RANGE,
+    errors.AccessDeniedError: grpc.StatusCode.UNAUTHENTICATED,
+    errors.TamperingError: grpc.StatusCode.DATA_LOSS,
+    errors.ProtocolError: grpc.StatusCode.FAILED_PRECONDITION,
+}
+
+WIRE_STAGES = {
+    Stage.QUEUED: wire.Progress.STAGE_QUEUED,
+    Stage.COMPILING: wire.Progress.STAGE_COMPILING,
+    Stage.MINING: wire.Progress.STAGE_MINING,
+    Stage.DERIVING_RULES: wire.Progress.STAGE_DERIVING_RULES,
+}
+
+_Message = TypeVar("_Message", bound=Message)
+
+
+def malformed(what: str) -> errors.ProtocolError:
+    return errors.ProtocolError(
+        f"The protocol was broken: {what}. "
+        "Check that client and provider run the same version of Veilmine."
+    )
+
+
+def parse(kind: type[_Message], part: bytes) -> _Message:
+    try:
+        return kind.FromString(part)
+    except DecodeError:
+        raise malformed(f"a sealed part is not a {kind.__name__}") from None
