@@ -1,0 +1,1 @@
+"""The mining service. Operators use it through the `veilmine-provider` command."""

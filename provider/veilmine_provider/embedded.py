@@ -1,0 +1,31 @@
+"""A provider for one client on the same machine, with keys that never touch the disk.
+
+It prints its invite as one line of hex, and serves until its standard input closes. The system
+closes that pipe however the client ends, so no provider is left behind.
+"""
+
+import os
+import secrets
+import sys
+
+from veilmine_common.address import Address
+from veilmine_provider.identity import Identity
+from veilmine_provider.server import serving
+from veilmine_provider.state import new_token
+
+
+def main() -> None:
+    identity, token = Identity.generate(), new_token()
+
+    def tenant_of(offered: str) -> str | None:
+        return "owner" if secrets.compare_digest(offered.encode(), token.encode()) else None
+
+    with serving(identity, tenant_of, Address("127.0.0.1", 0)) as address:
+        print(identity.invite(address, token).to_json().encode().hex(), flush=True)
+        sys.stdin.buffer.read()
+        # An orderly exit would wait for a running job, whose result nobody wants now.
+        os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

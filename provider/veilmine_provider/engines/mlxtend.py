@@ -1,0 +1,63 @@
+"""mlxtend's Apriori and FP-Growth, made exact at the threshold and bounded in size."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from mlxtend.frequent_patterns import apriori, fpgrowth
+
+from veilmine_common import limits
+from veilmine_common.errors import InputError, LimitError
+from veilmine_common.miners import native
+from veilmine_common.miners.database import Database
+from veilmine_common.patterns import ROOT, Table, Task
+from veilmine_common.progress import OnProgress, Stage
+
+_ALGORITHMS = {
+    "auto": fpgrowth,
+    "fpgrowth": fpgrowth,
+    # Without low_memory it builds a baskets x candidates x length array.
+    "apriori": partial(apriori, low_memory=True),
+}
+
+
+def find_itemsets(database: Database, task: Task, on_progress: OnProgress) -> Table:
+    if task.algorithm not in _ALGORITHMS:
+        raise InputError(
+            "mlxtend has only apriori and fpgrowth. Pick one of those, or use --engine native."
+        )
+    tree = [(ROOT, 0, 0)]
+    if not database.item_count:
+        return np.array(tree, dtype=np.int32)
+    _refuse_oversized(database, task, on_progress)
+
+    on_progress(Stage.MINING, 0, 0)
+    rows = database.items_of_basket
+    one_hot = np.zeros((len(rows), database.item_count), dtype=np.bool_)
+    one_hot[rows.row_of_each_value(), rows.values] = True
+    found = _ALGORITHMS[task.algorithm](
+        pd.DataFrame(one_hot, copy=False),
+        # mlxtend compares floats. Half a basket below the count, no rounding reaches an itemset.
+        min_support=(task.min_count - 0.5) / len(rows),
+        max_len=task.max_length,
+    )
+
+    paths = [tuple(sorted(itemset)) for itemset in found["itemsets"]]
+    row_of_path: dict[tuple[int, ...], int] = {(): ROOT}
+    for path, support in sorted(zip(paths, found["support"], strict=True)):
+        row_of_path[path] = len(tree)
+        tree.append((row_of_path[path[:-1]], path[-1], round(support * len(rows))))
+    return np.array(tree, dtype=np.int32)
+
+
+def _refuse_oversized(database: Database, task: Task, on_progress: OnProgress) -> None:
+    if len(database.items_of_basket) * database.item_count > limits.MLXTEND_MAX_CELLS:
+        raise LimitError(
+            f"mlxtend would need a table of more than {limits.MLXTEND_MAX_CELLS:,} cells. "
+            "Use --engine native, or raise the threshold."
+        )
+    # mlxtend cannot be stopped once it runs, so the native miner sizes the result first.
+    native.find_itemsets(
+        database, replace(task, algorithm="auto"), on_progress, limits.MLXTEND_MAX_ITEMSETS
+    )

@@ -1,0 +1,113 @@
+"""The provider's long-term keys, which every invite pins: its own CA and its signing key."""
+
+import json
+import secrets
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Self
+
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519
+
+from veilmine_common.address import Address
+from veilmine_common.invite import Invite
+from veilmine_common.transport import SERVER_NAME
+
+_VERSION = 1
+_CA_LIFETIME = timedelta(days=30 * 365)
+CERTIFICATE_LIFETIME = timedelta(days=30)
+# Certificates start in the past, for clients whose clock is behind.
+_CLOCK_ALLOWANCE = timedelta(days=1)
+
+
+@dataclass(frozen=True)
+class Identity:
+    # P-256, because gRPC fails the handshake on Ed25519 certificates.
+    ca_key: ec.EllipticCurvePrivateKey
+    ca_certificate: x509.Certificate
+    signing_key: ed25519.Ed25519PrivateKey
+
+    @classmethod
+    def generate(cls) -> Self:
+        ca_key = ec.generate_private_key(ec.SECP256R1())
+        name = _name(f"Veilmine provider CA {secrets.token_hex(8)}")
+        certificate = (
+            _certificate_for(ca_key, name, issuer=name, lifetime=_CA_LIFETIME)
+            .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
+            .sign(ca_key, hashes.SHA256())
+        )
+        return cls(ca_key, certificate, ed25519.Ed25519PrivateKey.generate())
+
+    def issue_server_certificate(self) -> tuple[bytes, bytes]:
+        """A fresh TLS key and its certificate, both as PEM."""
+        key = ec.generate_private_key(ec.SECP256R1())
+        issuer = self.ca_certificate.subject
+        certificate = (
+            _certificate_for(key, _name(SERVER_NAME), issuer, CERTIFICATE_LIFETIME)
+            .add_extension(x509.SubjectAlternativeName([x509.DNSName(SERVER_NAME)]), critical=False)
+            .add_extension(x509.ExtendedKeyUsage([x509.OID_SERVER_AUTH]), critical=False)
+            .sign(self.ca_key, hashes.SHA256())
+        )
+        return _private_pem(key), certificate.public_bytes(serialization.Encoding.PEM)
+
+    def invite(self, address: Address, token: str) -> Invite:
+        signing_key = self.signing_key.public_key().public_bytes_raw()
+        return Invite(address, self._ca_pem(), signing_key, token)
+
+    def to_json(self) -> str:
+        return json.dumps(
+            {
+                "version": _VERSION,
+                "ca_key": _private_pem(self.ca_key).decode(),
+                "ca_certificate": self._ca_pem(),
+                "signing_key": self.signing_key.private_bytes_raw().hex(),
+            },
+            indent=2,
+        )
+
+    @classmethod
+    def from_json(cls, document: bytes) -> Self:
+        """Raises ValueError unless the document is whole and of this version."""
+        match json.loads(document):
+            case {
+                "version": version,
+                "ca_key": str(ca_key_pem),
+                "ca_certificate": str(certificate_pem),
+                "signing_key": str(signing_key),
+            } if version == _VERSION:
+                ca_key = serialization.load_pem_private_key(ca_key_pem.encode(), password=None)
+                if isinstance(ca_key, ec.EllipticCurvePrivateKey):
+                    return cls(
+                        ca_key,
+                        x509.load_pem_x509_certificate(certificate_pem.encode()),
+                        ed25519.Ed25519PrivateKey.from_private_bytes(bytes.fromhex(signing_key)),
+                    )
+        raise ValueError("not a provider identity")
+
+    def _ca_pem(self) -> str:
+        return self.ca_certificate.public_bytes(serialization.Encoding.PEM).decode()
+
+
+def _name(common_name: str) -> x509.Name:
+    return x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, common_name)])
+
+
+def _certificate_for(
+    key: ec.EllipticCurvePrivateKey, subject: x509.Name, issuer: x509.Name, lifetime: timedelta
+) -> x509.CertificateBuilder:
+    now = datetime.now(UTC)
+    return x509.CertificateBuilder(
+        issuer_name=issuer,
+        subject_name=subject,
+        public_key=key.public_key(),
+        serial_number=x509.random_serial_number(),
+        not_valid_before=now - _CLOCK_ALLOWANCE,
+        not_valid_after=now + lifetime,
+    )
+
+
+def _private_pem(key: ec.EllipticCurvePrivateKey) -> bytes:
+    return key.private_bytes(
+        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    )
