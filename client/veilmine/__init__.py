@@ -1,0 +1,94 @@
+"""Mine a shop's baskets through a provider, then hide the sensitive rules before sharing.
+
+>>> import veilmine
+>>> result = veilmine.mine([["tea", "milk"], ["tea", "milk"], ["milk"]], min_count=2)
+>>> [str(rule) for rule in result.rules]
+['tea => milk', 'milk => tea']
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from veilmine_common.errors import (
+    AccessDeniedError,
+    ExchangeError,
+    HidingError,
+    InputError,
+    LimitError,
+    ProtocolError,
+    TamperingError,
+    UnreachableError,
+    UntrustedProviderError,
+    VeilmineError,
+)
+from veilmine_common.progress import Stage
+
+if TYPE_CHECKING:
+    from veilmine.hiding.hide import hide
+    from veilmine.hiding.report import HidingReport
+    from veilmine.hiding.secret import SensitiveItem, SensitiveItemset, SensitiveRule, read_secrets
+    from veilmine.hiding.suggest import Suggestion, suggest
+    from veilmine.mining import mine
+    from veilmine.reading.baskets import Baskets
+    from veilmine.reading.reader import read_baskets
+    from veilmine.rules.reader import read_rules
+    from veilmine.rules.result import MiningResult
+    from veilmine.rules.rule import Itemset, Rule
+
+# Loaded on first use, so that `veilmine --help` imports no heavy library.
+_MODULE_OF_NAME = {
+    "Baskets": "reading.baskets",
+    "HidingReport": "hiding.report",
+    "Itemset": "rules.rule",
+    "MiningResult": "rules.result",
+    "Rule": "rules.rule",
+    "SensitiveItem": "hiding.secret",
+    "SensitiveItemset": "hiding.secret",
+    "SensitiveRule": "hiding.secret",
+    "Suggestion": "hiding.suggest",
+    "hide": "hiding.hide",
+    "mine": "mining",
+    "read_baskets": "reading.reader",
+    "read_rules": "rules.reader",
+    "read_secrets": "hiding.secret",
+    "suggest": "hiding.suggest",
+}
+
+__all__ = [
+    "AccessDeniedError",
+    "Baskets",
+    "ExchangeError",
+    "HidingError",
+    "HidingReport",
+    "InputError",
+    "Itemset",
+    "LimitError",
+    "MiningResult",
+    "ProtocolError",
+    "Rule",
+    "SensitiveItem",
+    "SensitiveItemset",
+    "SensitiveRule",
+    "Stage",
+    "Suggestion",
+    "TamperingError",
+    "UnreachableError",
+    "UntrustedProviderError",
+    "VeilmineError",
+    "hide",
+    "mine",
+    "read_baskets",
+    "read_rules",
+    "read_secrets",
+    "suggest",
+]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULE_OF_NAME:
+            raise AttributeError(f"module 'veilmine' has no attribute {name!r}")
+        return getattr(importlib.import_module(f"veilmine.{_MODULE_OF_NAME[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

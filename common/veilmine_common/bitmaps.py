@@ -10,7 +10,7 @@ from veilmine_common.wire import mining_pb2 as wire
 
 # At four bytes a purchase, a slice stays far below the size of a part.
 SLICE_PURCHASES = 2**16
-_GAP_TYPES = {"gaps8": np.dtype("<u1"), "gaps16": np.dtype("<u2"), "gaps32": np.dtype("<u4")}
+_GAP_BYTES = {"gaps8": 1, "gaps16": 2, "gaps32": 4}
 
 
 def encode_bitmaps(baskets_of_symbol: Ragged) -> Iterator[wire.BitmapSlice]:
@@ -70,9 +70,9 @@ def _decode_slice(piece: wire.BitmapSlice) -> Ints:
         if not len(offsets):
             raise malformed("a bitmap slice is empty")
         return offsets + piece.first_basket
-    if len(content) % _GAP_TYPES[encoding].itemsize:
+    if len(content) % _GAP_BYTES[encoding]:
         raise malformed("a bitmap slice ends inside a number")
-    gaps = np.frombuffer(content, dtype=_GAP_TYPES[encoding])
+    gaps = np.frombuffer(content, dtype=f"<u{_GAP_BYTES[encoding]}")
     if not gaps.all():
         raise malformed("a bitmap names a basket twice")
     return np.concatenate(([piece.first_basket], gaps), dtype=np.int64).cumsum()

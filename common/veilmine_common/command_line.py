@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import metadata
 from typing import Any, NoReturn
 
@@ -27,6 +28,9 @@ def inert(text: str) -> str:
 
 
 def note(text: str) -> None:
+    # Results and notes keep their order when both go to one pipe.
+    with suppress(OSError):
+        sys.stdout.flush()
     print(inert(text), file=sys.stderr)
 
 

@@ -52,7 +52,15 @@ def apriori(
             partners = tree.table[pair_rows[item].start : pair_rows[item].stop, ITEM].copy()
             bitmaps = projector.bitmaps(item, partners)
             size = _extend_level(
-                rows.start, rows.stop, length, children, partners, bitmaps, min_count, tree.table, start
+                rows.start,
+                rows.stop,
+                length,
+                children,
+                partners,
+                bitmaps,
+                min_count,
+                tree.table,
+                start,
             )
             tree.grow_to(size)
             level_rows[item] = range(start, tree.size)

@@ -1,0 +1,1 @@
+"""The `veilmine` command. Its modules import heavy libraries only when they run."""

@@ -1,0 +1,24 @@
+"""The entry point."""
+
+from collections.abc import Sequence
+
+from veilmine.cli import demo, hide, mine, suggest
+from veilmine_common import command_line
+
+
+def build_parser() -> command_line.Parser:
+    parser = command_line.Parser(
+        prog="veilmine",
+        description="Find what sells together, and hide the valuable rules before sharing sales.",
+        epilog="Start with: veilmine demo",
+    )
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+    for name, module in (("demo", demo), ("mine", mine), ("suggest", suggest), ("hide", hide)):
+        command = commands.add_parser(name, help=module.SUMMARY, description=module.SUMMARY)
+        command.set_defaults(run=module.run)
+        module.add_options(command)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    return command_line.run(build_parser(), arguments)

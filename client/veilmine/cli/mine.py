@@ -1,0 +1,104 @@
+"""`veilmine mine`."""
+
+import argparse
+from pathlib import Path
+
+import veilmine
+from veilmine.cli import options as shared
+from veilmine.cli.progress import showing_progress
+from veilmine.phrasing import counted, percent
+from veilmine_common.command_line import note
+
+SUMMARY = "find the itemsets and rules in a sales file"
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    group = shared.add_thresholds(parser, "thresholds (inclusive; by default 1% of the baskets)")
+    rules = group.add_mutually_exclusive_group()
+    rules.add_argument("--min-confidence", default="50%", metavar="SHARE", help="default: 50%%")
+    rules.add_argument("--no-rules", action="store_true", help="find only the itemsets")
+    group.add_argument(
+        "--max-length", type=shared.whole_number, metavar="N", help="most items in one itemset"
+    )
+
+    group = parser.add_argument_group("output")
+    group.add_argument("-o", "--output", type=Path, metavar="RULES", help="as .csv or .jsonl")
+    group.add_argument("--itemsets", type=Path, metavar="ITEMSETS", help="as .csv or .jsonl")
+    group.add_argument(
+        "--top", type=shared.whole_number, default=20, metavar="N", help="rows to show; default: 20"
+    )
+
+    group = parser.add_argument_group("provider (by default a second process on this machine)")
+    group.add_argument("--provider", type=Path, metavar="INVITE", help="a remote one's invite")
+    group.add_argument(
+        "--privacy", choices=("blind", "symbols"), help="a remote provider needs `symbols`"
+    )
+    group.add_argument("--engine", default="native", help="native (the default) or mlxtend")
+    group.add_argument(
+        "--algorithm", default="auto", choices=("auto", "apriori", "fpgrowth", "eclat")
+    )
+    shared.add_sales_file(parser)
+
+
+def run(options: argparse.Namespace) -> None:
+    from veilmine.rules.files import check_targets
+
+    if options.no_rules and options.output:
+        raise veilmine.InputError("With --no-rules there is nothing for -o. Use --itemsets.")
+    outputs = [path for path in (options.output, options.itemsets) if path]
+    check_targets(outputs, [path for path in (options.file, options.provider) if path])
+    with showing_progress() as on_progress:
+        result = veilmine.mine(
+            shared.sales_file_reader(options),
+            min_support=options.min_support,
+            min_count=options.min_count,
+            min_confidence=None if options.no_rules else options.min_confidence,
+            max_length=options.max_length,
+            provider=options.provider,
+            privacy=options.privacy,
+            algorithm=options.algorithm,
+            engine=options.engine,
+            progress=on_progress,
+        )
+        result.save(options.output, options.itemsets, progress=on_progress)
+    for line in result.notes:
+        note(line)
+    show(
+        result, options.top, is_saved=bool(options.itemsets if options.no_rules else options.output)
+    )
+    for path in outputs:
+        note(f"Wrote {path}.")
+
+
+def show(result: "veilmine.MiningResult", top: int, is_saved: bool) -> None:
+    from veilmine.cli import display
+
+    itemsets = counted(len(result.itemsets), "itemset")
+    found = f"{itemsets} in at least {counted(result.min_count, 'basket')}"
+    if result.min_confidence is None:
+        print(f"Found {found}.")
+        total, flag = len(result.itemsets), "--itemsets"
+    else:
+        rules = counted(len(result.rules), "rule")
+        print(
+            f"Found {found}, and {rules} with at least {percent(result.min_confidence)} confidence."
+        )
+        total, flag = len(result.rules), "-o"
+    if total and top:
+        print()
+        if result.min_confidence is None:
+            display.print_itemsets(result.itemsets.commonest(top))
+        else:
+            display.print_rules(result.rules[:top])
+    if total > top > 0:
+        more = "" if is_saved else f" Save them all with {flag} FILE.csv."
+        note(f"Showing the first {top:,} of {total:,}.{more}")
+    if not total:
+        note(_advice(result))
+
+
+def _advice(result: "veilmine.MiningResult") -> str:
+    # Itemsets are ordered by length, so the last is the longest.
+    if result.itemsets and len(result.itemsets[-1].items) > 1:
+        return "Some items do sell together. Try a lower --min-confidence."
+    return "No two items are together that often. Try a lower --min-support or --min-count."

@@ -1,0 +1,52 @@
+"""`veilmine suggest`."""
+
+import argparse
+import math
+from pathlib import Path
+
+import veilmine
+from veilmine.phrasing import counted, percent
+from veilmine_common.command_line import inert, note
+
+SUMMARY = "pick sensitive items from mined rules, as an editable list"
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("rules", type=Path, metavar="RULES", help="a file from `veilmine mine -o`")
+    parser.add_argument("--min-confidence", default="75%", metavar="SHARE", help="default: 75%%")
+    parser.add_argument(
+        "-o", "--output", type=Path, metavar="SECRETS", help="without it, the list is printed"
+    )
+
+
+def run(options: argparse.Namespace) -> None:
+    from veilmine.cli import display
+    from veilmine.reading.names import join_names
+
+    suggestion = veilmine.suggest(options.rules, min_confidence=options.min_confidence)
+    summary = f"{counted(len(suggestion.items), 'sensitive item')}: {join_names(suggestion.items)}"
+    if options.output:
+        suggestion.save(options.output)
+    else:
+        print(*map(inert, suggestion.to_text().splitlines()), sep="\n")
+
+    if not suggestion.items:
+        note(_advice(suggestion))
+    elif options.output:
+        print(inert(summary), end="\n\n")
+        display.print_rules(rule for rules in suggestion.rules_by_item.values() for rule in rules)
+        note(f"Wrote {options.output}. Edit it, then give it to `veilmine hide --from`.")
+    else:
+        note(summary)
+
+
+def _advice(suggestion: "veilmine.Suggestion") -> str:
+    if suggestion.best_confidence is None:
+        return (
+            "Nothing to suggest: no rule has just one item on its left. Mine at lower thresholds."
+        )
+    return (
+        "Nothing to suggest: no rule with one item on its left reaches "
+        f"{percent(suggestion.min_confidence)}. "
+        f"Try --min-confidence {math.floor(suggestion.best_confidence * 100)}% or lower."
+    )

@@ -1,0 +1,85 @@
+"""Secrets in terms of a file's item numbers, and the thresholds that they must fall under."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import NamedTuple, Self
+
+from veilmine.hiding.secret import Secret, SensitiveItem, SensitiveItemset, SensitiveRule
+from veilmine.reading.names import did_you_mean, name_key, quoted
+from veilmine.thresholds import Support
+from veilmine_common.errors import InputError
+
+Items = frozenset[int]
+
+
+class Pattern(NamedTuple):
+    """A rule; or an itemset, if the antecedent is empty."""
+
+    whole: Items
+    antecedent: Items = frozenset()
+
+
+@dataclass(frozen=True)
+class Targets:
+    # Each distinct secret, as the file spells it, with what it stands for.
+    patterns: dict[Pattern, Secret]
+    items: dict[int, Secret]
+    support: Support
+    min_confidence: Fraction | None
+
+    @classmethod
+    def resolve(
+        cls,
+        secrets: Iterable[Secret],
+        names: Sequence[str],
+        support: Support,
+        min_confidence: Fraction | None,
+    ) -> Self:
+        catalogue = _Catalogue(names)
+        targets = cls({}, {}, support, min_confidence)
+        for secret in secrets:
+            if min_confidence is None and not isinstance(secret, SensitiveItemset):
+                raise InputError(
+                    f"Hiding `{secret}` needs --min-confidence. "
+                    "Give the lowest confidence at which a recipient might mine."
+                )
+            if isinstance(secret, SensitiveItem):
+                (item,) = catalogue.find([secret.name])
+                targets.items[item] = SensitiveItem(names[item])
+            elif isinstance(secret, SensitiveItemset):
+                items = catalogue.find(secret.items)
+                targets.patterns[Pattern(items)] = SensitiveItemset(catalogue.spell(items))
+            else:
+                left, right = catalogue.find(secret.antecedents), catalogue.find(secret.consequents)
+                if left & right:
+                    raise InputError(f"`{secret}` has an item on both sides. Remove it from one.")
+                rule = SensitiveRule(catalogue.spell(left), catalogue.spell(right))
+                targets.patterns[Pattern(left | right, left)] = rule
+        if not targets.patterns and not targets.items:
+            raise InputError("Nothing to hide was named. Use --from, --itemset, --rule or --item.")
+        return targets
+
+    def exposes(self, count: int, antecedent_count: int | None, baskets: int) -> bool:
+        """Whether a miner finds a pattern with these counts. An itemset has no antecedent."""
+        if count < self.support.min_count(baskets):
+            return False
+        return antecedent_count is None or count >= (self.min_confidence or 0) * antecedent_count
+
+
+class _Catalogue:
+    def __init__(self, names: Sequence[str]) -> None:
+        self._names = names
+        self._item_of_key = {name_key(name): item for item, name in enumerate(names)}
+
+    def find(self, names: Sequence[str]) -> Items:
+        if isinstance(names, str) or not names:
+            raise InputError(f"{names!r} is not a list of names. Write it like ('a', 'b').")
+        for name in names:
+            if name_key(name) not in self._item_of_key:
+                hint = did_you_mean(name, self._names) or " Spell it as the sales file does."
+                raise InputError(f"No item is called {quoted(name)}, so nothing was written.{hint}")
+        return frozenset(self._item_of_key[name_key(name)] for name in names)
+
+    def spell(self, items: Items) -> tuple[str, ...]:
+        return tuple(self._names[item] for item in sorted(items))

@@ -1,0 +1,1 @@
+"""The client's half of the exchange with a provider."""

@@ -1,0 +1,33 @@
+"""Step 2 of the exchange: rare items go, the rest become random symbols, baskets are shuffled."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from veilmine.randomness import secret_permutation
+from veilmine.reading.baskets import Baskets
+from veilmine_common import limits
+from veilmine_common.ragged import Ints, Ragged
+
+
+@dataclass(frozen=True, eq=False)
+class Disguise:
+    # Stays with the owner.
+    item_of_symbol: Ints
+    # Goes to the provider. Baskets that hold no frequent item are not among them.
+    baskets_of_symbol: Ragged
+    baskets: int
+
+
+def disguise(baskets: Baskets, min_count: int) -> Disguise:
+    is_frequent = np.bincount(baskets.contents.values, minlength=len(baskets.items)) >= min_count
+    frequent = np.flatnonzero(is_frequent)
+    contents = baskets.contents.keeping(is_frequent[baskets.contents.values])
+    limits.check_upload_size(len(contents), len(frequent), len(contents.values))
+
+    item_of_symbol = frequent[secret_permutation(len(frequent))]
+    symbol_of_item = np.zeros(len(baskets.items), dtype=np.int32)
+    symbol_of_item[item_of_symbol] = np.arange(len(frequent))
+    new_positions = secret_permutation(len(contents))[contents.row_of_each_value()]
+    bitmaps = Ragged.from_pairs(symbol_of_item[contents.values], new_positions, len(frequent))
+    return Disguise(item_of_symbol, bitmaps, len(contents))

@@ -1,0 +1,58 @@
+"""The embedded provider: a second process on loopback, which ends when this one does."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from types import TracebackType
+from typing import Self
+
+from veilmine_common.errors import UnreachableError
+from veilmine_common.invite import Invite
+
+
+class EmbeddedProvider:
+    def __enter__(self) -> Self:
+        self._errors = tempfile.TemporaryFile()
+        self._process = subprocess.Popen(
+            # -P keeps the working directory, with whatever lies in it, off the import path.
+            [sys.executable, "-P", "-m", "veilmine_provider.embedded"],
+            # Nothing is written to this pipe. The provider exits when it closes.
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._errors,
+            # Mining does no linear algebra, and idle BLAS threads count against a memory cap.
+            env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
+            # Ctrl-C should reach only the client, which then stops the provider.
+            start_new_session=True,
+        )
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        with self._errors, self._process:
+            self._process.kill()
+            if isinstance(error, UnreachableError):
+                self._errors.seek(0)
+                last_words = self._errors.read().decode(errors="replace").strip().splitlines()
+                cause = (
+                    last_words[-1] if last_words else "it was killed, perhaps for lack of memory"
+                )
+                raise UnreachableError(
+                    f"The embedded provider stopped: {cause}. Try again, with a higher threshold "
+                    "if the job is large."
+                ) from None
+
+    @property
+    def process_id(self) -> int:
+        return self._process.pid
+
+    def wait_for_invite(self) -> Invite:
+        line = self._process.stdout.readline() if self._process.stdout else b""
+        if not line:
+            raise UnreachableError
+        return Invite.from_json(bytes.fromhex(line.decode()), "The embedded provider's greeting")

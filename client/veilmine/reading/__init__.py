@@ -1,0 +1,1 @@
+"""From a sales file to baskets."""

@@ -1,0 +1,56 @@
+"""A text file's lines and its rows of cells."""
+
+import csv
+import io
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import charset_normalizer
+
+from veilmine_common.errors import InputError
+from veilmine_common.files import read_input
+from veilmine_common.limits import MAX_FILE_BYTES
+
+Row = list[str]
+
+
+@dataclass(frozen=True)
+class TextFile:
+    path: Path
+    utf8: bytes
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        decoded = charset_normalizer.from_bytes(
+            read_input(path, MAX_FILE_BYTES),
+            cp_isolation=["utf_8", "utf_16", "cp1252"],
+            # Product codes are full of the symbols that it would otherwise take for noise.
+            threshold=1.0,
+        ).best()
+        if decoded is None or "\0" in str(decoded):
+            raise InputError(f"{path} is binary, not text. Save or export it as CSV (UTF-8).")
+        return cls(path, str(decoded).encode())
+
+    def lines(self) -> Iterator[str]:
+        return io.TextIOWrapper(io.BytesIO(self.utf8), encoding="utf-8", newline="")
+
+    def rows(self, separator: str, strict: bool = True) -> Iterator[tuple[int, Row]]:
+        """Each row with its first line's number. Unless strict, a stray quote swallows lines."""
+        reader = csv.reader(self.lines(), delimiter=separator, skipinitialspace=True, strict=strict)
+        line = 1
+        try:
+            for row in reader:
+                yield line, row
+                line = reader.line_num + 1
+        except csv.Error as error:
+            if strict:
+                raise InputError(
+                    f"Line {line} of {self.path} is not valid CSV ({error}). "
+                    "Look for a stray quote there; inside a quoted name, write a quote twice."
+                ) from None
+
+
+def filled(row: Row) -> Row:
+    return [cell.strip() for cell in row if cell.strip()]

@@ -1,0 +1,1 @@
+"""Mined itemsets and rules, their measures and their files."""

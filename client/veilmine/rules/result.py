@@ -1,0 +1,59 @@
+"""What `mine` returns."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from fractions import Fraction
+from pathlib import Path
+
+from veilmine.rules import files
+from veilmine.rules.tables import ItemsetTable, RuleTable
+from veilmine_common.files import PathLike, staged
+from veilmine_common.progress import OnProgress, ignore_progress
+from veilmine_common.ragged import Ragged
+
+
+@dataclass(frozen=True, eq=False)
+class Disclosure:
+    """What the provider was given."""
+
+    address: str
+    # Known for the embedded provider only.
+    process_id: int | None
+    baskets: int
+    baskets_of_symbol: Ragged = field(repr=False)
+    request_digest: str
+    bytes_sent: int
+    bytes_received: int
+
+
+@dataclass(frozen=True, eq=False)
+class MiningResult:
+    itemsets: ItemsetTable
+    rules: RuleTable
+    baskets: int
+    min_count: int
+    min_confidence: Fraction | None
+    # How the file was read, and what was left out.
+    notes: tuple[str, ...]
+    disclosure: Disclosure = field(repr=False)
+    # The sales file and the invite, which `save` must not overwrite.
+    inputs: tuple[Path, ...] = field(default=(), repr=False)
+
+    def save(
+        self,
+        rules: PathLike | None = None,
+        itemsets: PathLike | None = None,
+        *,
+        progress: OnProgress = ignore_progress,
+    ) -> None:
+        """Write either file or both, as .csv or .jsonl. On an error neither appears."""
+        files.check_targets([Path(path) for path in (rules, itemsets) if path], self.inputs)
+        with ExitStack() as drafts:
+            if rules:
+                draft = drafts.enter_context(staged(Path(rules)))
+                files.write_rules(self.rules, draft, files.format_of(Path(rules)), progress)
+            if itemsets:
+                draft = drafts.enter_context(staged(Path(itemsets)))
+                files.write_itemsets(
+                    self.itemsets, draft, files.format_of(Path(itemsets)), progress
+                )

@@ -1,0 +1,48 @@
+"""One itemset and one rule, by name."""
+
+from dataclasses import dataclass
+
+from veilmine.reading.names import join_names
+from veilmine.rules.measures import measure
+
+
+@dataclass(frozen=True, slots=True)
+class Itemset:
+    items: tuple[str, ...]
+    count: int
+
+    def __str__(self) -> str:
+        return join_names(self.items)
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    """Of `baskets` in all, `antecedent_count` hold the left side and `count` hold both sides."""
+
+    antecedents: tuple[str, ...]
+    consequents: tuple[str, ...]
+    count: int
+    antecedent_count: int
+    consequent_count: int
+    baskets: int
+
+    @property
+    def support(self) -> float:
+        return self.count / self.baskets
+
+    @property
+    def confidence(self) -> float:
+        return self.count / self.antecedent_count
+
+    @property
+    def lift(self) -> float:
+        return self.measures["lift"]
+
+    @property
+    def measures(self) -> dict[str, float]:
+        """All of mlxtend's measures, under its names."""
+        values = measure(self.count, self.antecedent_count, self.consequent_count, self.baskets)
+        return {name: float(value) for name, value in values.items()}
+
+    def __str__(self) -> str:
+        return f"{join_names(self.antecedents)} => {join_names(self.consequents)}"

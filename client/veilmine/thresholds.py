@@ -1,0 +1,95 @@
+"""Step 1 of the exchange: thresholds as typed become an integer count and an exact fraction."""
+
+import math
+import numbers
+import re
+from dataclasses import dataclass
+from decimal import Decimal
+from fractions import Fraction
+from typing import Self
+
+from veilmine_common.errors import InputError
+from veilmine_common.limits import MAX_DENOMINATOR
+
+Share = str | float | Fraction | Decimal
+
+# The exponent is short so that a typo cannot ask for a number with a billion digits.
+_SHARE = re.compile(
+    r"(\d{1,30}/\d{1,30}|(?:\d{1,30}\.?\d{0,60}|\.\d{1,60})(?:[eE][-+]?\d\d?)?) ?(%?)"
+)
+
+
+@dataclass(frozen=True)
+class Support:
+    """A least share of the baskets, or a least number of them."""
+
+    share: Fraction = Fraction(0)
+    count: int = 1
+
+    @classmethod
+    def parse(cls, min_support: Share | None, min_count: int | None) -> Self | None:
+        if min_support is not None and min_count is not None:
+            raise InputError("--min-support and --min-count say the same thing. Give only one.")
+        if min_count is not None:
+            return cls(count=parse_count(min_count, "--min-count"))
+        if min_support is None:
+            return None
+        share = _parse_share(min_support, "--min-support")
+        if share > 1 and not str(min_support).strip().endswith("%"):
+            raise InputError(
+                f"--min-support {min_support} is ambiguous. Write --min-support {min_support}% "
+                f"for a share of the baskets, or --min-count {min_support} for a number of them."
+            )
+        if not 0 < share <= 1:
+            raise InputError(
+                f"--min-support {min_support} must be above 0% and at most 100%. "
+                "For everything that was ever bought, use --min-count 1."
+            )
+        return cls(share=share)
+
+    def min_count(self, baskets: int) -> int:
+        return max(self.count, math.ceil(self.share * baskets))
+
+
+def parse_count(value: object, flag: str) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < 1:
+        raise InputError(f"{flag} {value} is not usable. Give a whole number of 1 or more.")
+    return int(value)
+
+
+def parse_confidence(value: Share) -> Fraction:
+    confidence = _parse_share(value, "--min-confidence")
+    if confidence > 1:
+        raise InputError(f"--min-confidence {value} is over 100%. Write it like 50% or 0.5.")
+    return _round_up_denominator(confidence)
+
+
+def _parse_share(value: Share, flag: str) -> Fraction:
+    if isinstance(value, float) and 0 <= value <= 1:
+        # 0.07 and 5/6 are stored a little too high, which would lose what lies exactly on them.
+        meant = Fraction(value).limit_denominator(10**7)
+        if float(meant) == value:
+            return meant
+    # "0,5%" is a decimal comma, but "1,000" is no share.
+    match = _SHARE.fullmatch(re.sub(r"^0,|,(?=\d+ ?%$)", _decimal_point, str(value).strip()))
+    if not match or re.search(r"/0+$", match[1]):
+        raise InputError(f"{flag} {value} is not a share. Write it like 50% or 0.5.")
+    return Fraction(match[1]) / (100 if match[2] else 1)
+
+
+def _decimal_point(match: re.Match[str]) -> str:
+    return match[0].replace(",", ".")
+
+
+def _round_up_denominator(share: Fraction) -> Fraction:
+    """The least fraction at or above `share` that fits the wire.
+
+    No ratio of two basket counts lies between them, so both select the same rules.
+    """
+    nearest = share.limit_denominator(MAX_DENOMINATOR)
+    if nearest >= share:
+        return nearest
+    # Its successor c/d in the Farey sequence has b*c - a*d = 1, with d as large as fits.
+    a, b = nearest.as_integer_ratio()
+    d = MAX_DENOMINATOR - (MAX_DENOMINATOR + pow(a, -1, b)) % b
+    return Fraction((1 + a * d) // b, d)
