@@ -10,7 +10,7 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _INVISIBLE = re.compile("[\u00ad\u200b\ufeff]")
 _FORMULA = re.compile(r"'*[=+\-@]")
 # What would end a name, start a comment or make a rule in a list of names.
-_NEEDS_QUOTES = re.compile(r'[,"#]|=>|^item ?:', re.IGNORECASE)
+_NEEDS_QUOTES = re.compile(r'[,"#\u21d2]|=>|^item ?:', re.IGNORECASE)
 
 
 def tidy(name: str) -> str:

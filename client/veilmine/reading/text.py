@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,8 @@ from veilmine_common.limits import MAX_FILE_BYTES
 
 Row = list[str]
 
+_ENCODINGS = ["utf_16", "utf_8", "cp1252"]
+
 
 @dataclass(frozen=True)
 class TextFile:
@@ -23,12 +26,13 @@ class TextFile:
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        decoded = charset_normalizer.from_bytes(
-            read_input(path, MAX_FILE_BYTES),
-            cp_isolation=["utf_8", "utf_16", "cp1252"],
-            # Product codes are full of the symbols that it would otherwise take for noise.
-            threshold=1.0,
-        ).best()
+        # Product codes look like noise to the library's scores, so the order alone decides.
+        readings = charset_normalizer.from_bytes(
+            read_input(path, MAX_FILE_BYTES), cp_isolation=_ENCODINGS, threshold=math.inf
+        )
+        decoded = min(
+            readings, key=lambda reading: _ENCODINGS.index(reading.encoding), default=None
+        )
         if decoded is None or "\0" in str(decoded):
             raise InputError(f"{path} is binary, not text. Save or export it as CSV (UTF-8).")
         return cls(path, str(decoded).encode())

@@ -1,0 +1,34 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+pytest.register_assert_rewrite("tests.harness")
+
+from tests import harness, oracle  # noqa: E402
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
+)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--real-data", metavar="DIR", help="also test on DIR/data and DIR/cases")
+
+
+def pytest_ignore_collect(collection_path, config):
+    return (collection_path.name == "real_data" and not config.getoption("--real-data")) or None
+
+
+@pytest.fixture(scope="session")
+def provider(tmp_path_factory):
+    with harness.started_provider(tmp_path_factory.mktemp("provider")) as started:
+        yield started
+
+
+@pytest.fixture
+def paper_file(tmp_path):
+    return harness.write_baskets(tmp_path / "sales.csv", oracle.PAPER_BASKETS)

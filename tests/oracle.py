@@ -1,0 +1,59 @@
+"""The slowest, plainest miner there is. It shares no code with the product."""
+
+import csv
+from collections import Counter, defaultdict
+from fractions import Fraction
+from itertools import combinations
+
+from hypothesis import strategies as st
+
+PAPER_BASKETS = [
+    ["Bread", "Milk", "Sugar", "Rice"],
+    ["Milk", "Sugar", "Rice", "Salt"],
+    ["Bread", "Rice", "Salt"],
+    ["Bread", "Milk", "Sugar"],
+    ["Milk", "Rice"],
+]
+
+# Repeats carry the baskets past one 64-bit word, and make ties at the thresholds likely.
+random_baskets = st.lists(
+    st.tuples(st.sets(st.sampled_from("abcdefg"), min_size=1), st.sampled_from([1, 1, 2, 3, 33])),
+    min_size=1,
+    max_size=12,
+).map(lambda pairs: [sorted(basket) for basket, repeats in pairs for _ in range(repeats)])
+confidences = st.fractions(0, 1, max_denominator=6)
+
+
+def subsets(items, longest=None):
+    sizes = range(1, (longest or len(items)) + 1)
+    return [frozenset(chosen) for size in sizes for chosen in combinations(set(items), size)]
+
+
+def itemsets(baskets, min_count, max_length=None):
+    counts = Counter(subset for basket in baskets for subset in subsets(basket, max_length))
+    return {itemset: count for itemset, count in counts.items() if count >= min_count}
+
+
+def rules(frequent, min_confidence):
+    return {
+        (left, whole - left)
+        for whole, count in frequent.items()
+        for left in subsets(whole)
+        if left != whole and Fraction(count, frequent[left]) >= min_confidence
+    }
+
+
+def itemsets_of(table):
+    return {frozenset(itemset.items): itemset.count for itemset in table}
+
+
+def rules_of(table):
+    return {(frozenset(rule.antecedents), frozenset(rule.consequents)) for rule in table}
+
+
+def read_shared(path):
+    baskets = defaultdict(set)
+    with path.open(newline="", encoding="utf-8") as file:
+        for row in csv.DictReader(file):
+            baskets[row["basket"]].add(row["item"])
+    return list(baskets.values())

@@ -1,0 +1,94 @@
+import json
+import sqlite3
+from contextlib import closing
+
+import pytest
+from cryptography.hazmat.primitives.asymmetric import ed25519
+
+from veilmine_common.address import Address
+from veilmine_common.envelope import JobKey
+from veilmine_common.errors import InputError, TamperingError
+from veilmine_common.invite import Invite
+from veilmine_common.sealing_key import verify_sealing_key
+from veilmine_common.wire import mining_pb2 as wire
+from veilmine_provider.keyring import LIFETIME_SECONDS, Keyring
+from veilmine_provider.state import State
+
+ADDRESS = Address("127.0.0.1", 7443)
+
+
+@pytest.fixture
+def state(tmp_path):
+    state = State(tmp_path / "state")
+    state.invite("deli", ADDRESS, tmp_path / "deli.invite")
+    return state
+
+
+def test_secrets_are_private_and_the_token_is_not_stored(state, tmp_path):
+    token = Invite.load(tmp_path / "deli.invite").token
+    stored = list((tmp_path / "state").iterdir())
+    assert state.tenant_of(token) == "deli"
+    assert {path.stat().st_mode & 0o777 for path in [*stored, tmp_path / "deli.invite"]} == {0o600}
+    assert not any(token.encode() in path.read_bytes() for path in stored)
+
+
+def test_an_invite_is_replaced_only_after_revoking(state, tmp_path):
+    with pytest.raises(InputError, match="revoke it first"):
+        state.invite("DELI", ADDRESS, tmp_path / "new.invite")
+    assert not (tmp_path / "new.invite").exists()
+    state.revoke("deli")
+    state.invite("deli", ADDRESS, tmp_path / "new.invite")
+    old, new = (Invite.load(tmp_path / name) for name in ("deli.invite", "new.invite"))
+    assert (state.tenant_of(old.token), state.tenant_of(new.token)) == (None, "deli")
+    assert (old.ca_certificate, old.signing_key) == (new.ca_certificate, new.signing_key)
+
+
+def test_an_existing_invite_file_is_not_overwritten(state, tmp_path):
+    with pytest.raises(InputError, match="exists"):
+        state.invite("bakery", ADDRESS, tmp_path / "deli.invite")
+
+
+def test_lost_keys_are_not_silently_made_again(state, tmp_path):
+    (tmp_path / "state/keys.json").unlink()
+    with pytest.raises(InputError, match="Restore a backup"):
+        state.invite("bakery", ADDRESS, tmp_path / "bakery.invite")
+
+
+def test_state_from_a_newer_version_is_refused(state, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "state/provider.db")) as database:
+        database.execute("PRAGMA user_version = 99")
+    with pytest.raises(InputError, match="newer"):
+        state.identity()
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"version": 2},
+        {"token": "a\nb"},
+        {"token": 5},
+        {"signing_key": "00"},
+        {"ca_certificate": ""},
+        {"address": "unix:/tmp/x"},
+    ],
+)
+def test_a_damaged_invite_is_refused(state, tmp_path, change):
+    fields = json.loads((tmp_path / "deli.invite").read_text()) | change
+    with pytest.raises(InputError):
+        Invite.from_json(json.dumps(fields).encode(), "invite")
+
+
+def test_a_sealing_key_is_replaced_at_half_its_life_and_dropped_at_its_end():
+    signer, now, job = ed25519.Ed25519PrivateKey.generate(), 0, JobKey.generate()
+    keyring = Keyring(signer, lambda: now)
+    first = keyring.announcement()
+    key = verify_sealing_key(first, signer.public_key().public_bytes_raw(), now)
+    header = wire.RoundHeader(
+        job_id=job.job_id, sealing_key_id=key.key_id, wrapped_job_key=job.wrap(key.public_key)
+    )
+    now = LIFETIME_SECONDS - 1
+    assert keyring.announcement() != first
+    assert keyring.unwrap(header) == job
+    now = LIFETIME_SECONDS
+    with pytest.raises(TamperingError):
+        keyring.unwrap(header)

@@ -1,0 +1,88 @@
+"""Public data sets against answers from independent miners. Run with --real-data=DIR."""
+
+import csv
+import json
+from fractions import Fraction
+from pathlib import Path
+
+import pytest
+
+import veilmine
+from tests import oracle
+from tests.harness import MINERS, succeed
+
+
+def folder_of(config):
+    return Path(config.getoption("--real-data")).resolve()
+
+
+def pytest_generate_tests(metafunc):
+    cases = folder_of(metafunc.config) / "cases"
+    if "edge" in metafunc.fixturenames:
+        edges = [json.loads(line) for line in (cases / "edge-cases.jsonl").read_text().splitlines()]
+        metafunc.parametrize("edge", edges, ids=lambda edge: edge["name"])
+    if "known" in metafunc.fixturenames:
+        rows = csv.DictReader((cases / "mining.csv").read_text().splitlines())
+        rows = [
+            row for row in rows if row["use"] == "check" and row["file"].endswith((".csv", ".dat"))
+        ]
+        metafunc.parametrize("known", rows, ids=lambda row: f"{row['file']}-{row['min_count']}")
+
+
+@pytest.fixture
+def data(pytestconfig):
+    return folder_of(pytestconfig) / "data"
+
+
+@pytest.fixture
+def remote(provider):
+    return {"provider": provider.invite, "privacy": "symbols"}
+
+
+@pytest.mark.parametrize(("engine", "algorithm"), MINERS)
+def test_edge_cases(remote, edge, engine, algorithm):
+    thresholds = {name: edge[name] for name in ("min_support", "min_confidence")}
+    result = veilmine.mine(
+        edge["baskets"], engine=engine, algorithm=algorithm, **thresholds, **remote
+    )
+    assert sorted([list(each.items), each.count] for each in result.itemsets) == edge["itemsets"]
+    assert sorted([list(r.antecedents), list(r.consequents)] for r in result.rules) == edge["rules"]
+
+
+@pytest.mark.parametrize("algorithm", ["apriori", "fpgrowth", "eclat"])
+def test_known_counts(data, remote, known, algorithm):
+    baskets = veilmine.read_baskets(data / known["file"])
+    result = veilmine.mine(
+        baskets, min_count=int(known["min_count"]), algorithm=algorithm, **remote
+    )
+    found = {
+        "baskets": len(baskets),
+        "items": len(baskets.items),
+        "itemsets": len(result.itemsets),
+        "sum_of_counts": sum(itemset.count for itemset in result.itemsets),
+        "rules_at_50_percent": len(result.rules),
+    }
+    assert found == {column: int(known[column]) for column in found}
+
+
+def test_the_main_job_on_a_bakerys_till(data, provider, tmp_path):
+    sales = data / "shops/bread_basket.csv"
+    thresholds = ("--min-count", 20, "--min-confidence", "50%")
+    remote = ("--provider", provider.invite, "--privacy", "symbols")
+    for arguments in (
+        ("mine", sales, *thresholds, *remote, "-o", "before.csv"),
+        ("suggest", "before.csv", "--min-confidence", "60%", "-o", "secrets.txt"),
+        ("hide", sales, *thresholds, "--from", "secrets.txt", "-o", "shared.csv"),
+        ("mine", "shared.csv", *thresholds, *remote, "-o", "after.csv"),
+    ):
+        succeed("veilmine", *arguments, cwd=tmp_path)
+    secrets = oracle.rules_of(veilmine.read_secrets(tmp_path / "secrets.txt"))
+    before, after = (
+        oracle.rules_of(veilmine.read_rules(tmp_path / name))
+        for name in ("before.csv", "after.csv")
+    )
+    assert len(secrets) > 2
+    assert secrets <= before
+    assert not secrets & after
+    frequent = oracle.itemsets(oracle.read_shared(tmp_path / "shared.csv"), 20)
+    assert after == oracle.rules(frequent, Fraction(1, 2))
