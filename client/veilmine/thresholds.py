@@ -40,11 +40,10 @@ class Support:
                 f"--min-support {min_support} is ambiguous. Write --min-support {min_support}% "
                 f"for a share of the baskets, or --min-count {min_support} for a number of them."
             )
-        if not 0 < share <= 1:
-            raise InputError(
-                f"--min-support {min_support} must be above 0% and at most 100%. "
-                "For everything that was ever bought, use --min-count 1."
-            )
+        if share > 1:
+            raise InputError(f"--min-support {min_support} is over 100%. Write it like 1%.")
+        if share == 0:
+            raise InputError("--min-support must be above 0. For all that sold, use --min-count 1.")
         return cls(share=share)
 
     def min_count(self, baskets: int) -> int:

@@ -15,10 +15,10 @@ class Address:
     port: int
 
     @classmethod
-    def parse(cls, text: str) -> Self:
+    def parse(cls, text: str, what: str = "The address") -> Self:
         match = _ADDRESS.fullmatch(text)
         if not match or int(match["port"]) > 65535:
-            raise InputError(f"{text!r} is not an address. Write HOST:PORT, as in 127.0.0.1:7443.")
+            raise InputError(f"{what}, {text!r}, is not HOST:PORT. Write it like 127.0.0.1:7443.")
         return cls(match["host"], int(match["port"]))
 
     def __str__(self) -> str:

@@ -31,7 +31,8 @@ def note(text: str) -> None:
     # Results and notes keep their order when both go to one pipe.
     with suppress(OSError):
         sys.stdout.flush()
-    print(inert(text), file=sys.stderr)
+    with suppress(OSError):
+        print(inert(text), file=sys.stderr)
 
 
 def run(parser: Parser, arguments: Sequence[str] | None) -> int:
@@ -39,8 +40,10 @@ def run(parser: Parser, arguments: Sequence[str] | None) -> int:
     parser.add_argument("--version", action="version", version=metadata.version("veilmine"))
     # gRPC's own log would bury the one-line error under handshake details.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
-    # Unwinding on SIGTERM, as on Ctrl-C, removes drafts and stops child processes.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Unwinding, as on Ctrl-C, removes drafts and stops child processes. nohup is left in charge.
+    for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

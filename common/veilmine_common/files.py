@@ -60,6 +60,9 @@ def staged(path: Path, *, private: bool = False) -> Iterator[Path]:
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
+        # Without a number it is the caller's own, such as a TimeoutError from a listener.
+        if error.errno is None:
+            raise
         raise InputError(
             f"Cannot write {path}: {error.strerror}. Check the folder and its free space."
         ) from None

@@ -27,7 +27,7 @@ class Invite:
     signing_key: bytes
     token: str = field(repr=False)
 
-    def to_json(self) -> str:
+    def to_json(self, indent: int | None = 2) -> str:
         return json.dumps(
             {
                 "format": _FORMAT,
@@ -37,7 +37,7 @@ class Invite:
                 "signing_key": self.signing_key.hex(),
                 "token": self.token,
             },
-            indent=2,
+            indent=indent,
         )
 
     @classmethod
@@ -53,7 +53,7 @@ class Invite:
             if fields["version"] != _VERSION:
                 raise InputError(f"{source} is from a newer Veilmine. Upgrade this one.")
             invite = cls(
-                Address.parse(fields["address"]),
+                Address.parse(fields["address"], f"The address in {source}"),
                 fields["ca_certificate"],
                 bytes.fromhex(fields["signing_key"]),
                 fields["token"],
@@ -62,7 +62,14 @@ class Invite:
             ed25519.Ed25519PublicKey.from_public_bytes(invite.signing_key)
             if not _TOKEN.fullmatch(invite.token):
                 raise unusable
-        except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        except (
+            ValueError,
+            KeyError,
+            TypeError,
+            AttributeError,
+            RecursionError,
+            x509.InvalidVersion,
+        ):
             raise unusable from None
         return invite
 

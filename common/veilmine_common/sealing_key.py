@@ -53,10 +53,10 @@ def verify_sealing_key(
     try:
         signer.verify(announcement.signature, _SIGNATURE_LABEL + announcement.sealing_key)
         key = wire.SealingKey.FromString(announcement.sealing_key)
-        public_key = hpke.MLKEM768X25519PublicKey(
-            mlkem.MLKEM768PublicKey.from_public_bytes(key.mlkem768_public_key),
-            x25519.X25519PublicKey.from_public_bytes(key.x25519_public_key),
-        )
+        lattice_half = mlkem.MLKEM768PublicKey.from_public_bytes(key.mlkem768_public_key)
+        curve_half = x25519.X25519PublicKey.from_public_bytes(key.x25519_public_key)
+        # A point of low order shows only when it is used.
+        x25519.X25519PrivateKey.generate().exchange(curve_half)
     except InvalidSignature:
         raise UntrustedProviderError(
             "The provider's sealing key is not signed by the key in the invite, so no baskets "
@@ -69,4 +69,4 @@ def verify_sealing_key(
             "The provider's sealing key has expired, so no baskets were sent. "
             "Check this machine's clock, then tell the provider's operator."
         )
-    return TrustedSealingKey(key.key_id, public_key)
+    return TrustedSealingKey(key.key_id, hpke.MLKEM768X25519PublicKey(lattice_half, curve_half))

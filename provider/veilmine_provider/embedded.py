@@ -1,6 +1,6 @@
 """A provider for one client on the same machine, with keys that never touch the disk.
 
-It prints its invite as one line of hex, and serves until its standard input closes. The system
+It prints its invite on one line, and serves until its standard input closes. The system
 closes that pipe however the client ends, so no provider is left behind.
 """
 
@@ -21,7 +21,7 @@ def main() -> None:
         return "owner" if secrets.compare_digest(offered.encode(), token.encode()) else None
 
     with serving(identity, tenant_of, Address("127.0.0.1", 0)) as address:
-        print(identity.invite(address, token).to_json().encode().hex(), flush=True)
+        print(f"\n{identity.invite(address, token).to_json(indent=None)}", flush=True)
         sys.stdin.buffer.read()
         # An orderly exit would wait for a running job, whose result nobody wants now.
         os._exit(0)

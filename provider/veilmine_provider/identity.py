@@ -77,10 +77,12 @@ class Identity:
                 "signing_key": str(signing_key),
             } if version == _VERSION:
                 ca_key = serialization.load_pem_private_key(ca_key_pem.encode(), password=None)
-                if isinstance(ca_key, ec.EllipticCurvePrivateKey):
+                certificate = x509.load_pem_x509_certificate(certificate_pem.encode())
+                belong_together = ca_key.public_key() == certificate.public_key()
+                if belong_together and isinstance(ca_key, ec.EllipticCurvePrivateKey):
                     return cls(
                         ca_key,
-                        x509.load_pem_x509_certificate(certificate_pem.encode()),
+                        certificate,
                         ed25519.Ed25519PrivateKey.from_private_bytes(bytes.fromhex(signing_key)),
                     )
         raise ValueError("not a provider identity")

@@ -6,12 +6,19 @@ import traceback
 from collections.abc import Callable, Iterator
 from concurrent import futures
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 import grpc
 
 from veilmine_common import transport
 from veilmine_common.envelope import Direction, JobKey, Opener, Sealer, tampered
-from veilmine_common.errors import AccessDeniedError, LimitError, ProtocolError, VeilmineError
+from veilmine_common.errors import (
+    AccessDeniedError,
+    ExchangeError,
+    LimitError,
+    ProtocolError,
+    VeilmineError,
+)
 from veilmine_common.wire import mining_pb2 as wire
 from veilmine_common.wire.mining_pb2_grpc import MiningServicer
 from veilmine_provider.jobs import Job
@@ -33,7 +40,7 @@ class MiningService(MiningServicer):
     def GetSealingKey(  # noqa: N802
         self, request: wire.GetSealingKeyRequest, context: grpc.ServicerContext
     ) -> wire.GetSealingKeyResponse:
-        with _errors_as_status(context):
+        with _reported(_Call(context.peer()), context):
             self._admit(context)
             if request.protocol_version != transport.PROTOCOL_VERSION:
                 raise ProtocolError(
@@ -45,25 +52,29 @@ class MiningService(MiningServicer):
     def RunRound(  # noqa: N802
         self, request_iterator: Iterator[wire.RunRoundRequest], context: grpc.ServicerContext
     ) -> Iterator[wire.RunRoundResponse]:
-        with _errors_as_status(context):
+        call = _Call(context.peer())
+        with _reported(call, context):
             tenant = self._admit(context)
             started = time.monotonic()
             first = next(request_iterator, wire.RunRoundRequest())
             if not first.HasField("header"):
                 raise tampered(Direction.REQUEST, "does not begin with its header")
             key, round_number = self._keyring.unwrap(first.header), first.header.round
+            call.name = f"job {key.job_id.hex()} of {tenant}, round {round_number}"
 
             request = Opener(key, Direction.REQUEST, round_number)
             work = read_request(_opened_parts(request, request_iterator))
             request.require_complete()
-            log.info("job %s of %s: accepted", key.job_id.hex(), tenant)
+            # An upload can be slow, and the token revoked meanwhile.
+            self._admit(context)
+            log.info("%s: accepted", call.name)
 
             job = Job(self._pool, work)
             if not context.add_callback(job.cancel):
                 job.cancel()
             yield from self._answer(job, key, round_number, request.digest, context)
             elapsed = time.monotonic() - started
-            log.info("job %s of %s: answered in %.2f s", key.job_id.hex(), tenant, elapsed)
+            log.info("%s: answered in %.2f s", call.name, elapsed)
 
     def _answer(
         self, job: Job, key: JobKey, round_number: int, digest: bytes, context: grpc.ServicerContext
@@ -88,7 +99,7 @@ class MiningService(MiningServicer):
         except VeilmineError as error:
             # The message names the provider's files, which are no business of the caller's.
             log.error("%s", error)
-            raise RuntimeError from error
+            raise ExchangeError("The provider cannot read its list of tenants.") from None
         if tenant is None:
             raise AccessDeniedError("The token is wrong or revoked.")
         return tenant
@@ -104,22 +115,33 @@ def _opened_parts(
     request.require_complete()
 
 
+@dataclass
+class _Call:
+    # The caller's address, until its job is known.
+    name: str
+
+
 @contextmanager
-def _errors_as_status(context: grpc.ServicerContext) -> Iterator[None]:
+def _reported(call: _Call, context: grpc.ServicerContext) -> Iterator[None]:
+    """Log how a call failed, and give the caller the matching status."""
     try:
         yield
+    except GeneratorExit:
+        log.info("%s: the caller left", call.name)
+        raise
     except (grpc.RpcError, futures.CancelledError):
-        log.info("%s left before its answer", context.peer())
+        log.info("%s: the caller left", call.name)
         context.abort(grpc.StatusCode.CANCELLED, "The call was cancelled.")
     except VeilmineError as error:
-        log.warning("refused %s: %s", context.peer(), error)
-        context.abort(transport.STATUS_OF_ERROR[type(error)], str(error))
+        log.warning("%s: refused: %s", call.name, error)
+        status = transport.STATUS_OF_ERROR.get(type(error), grpc.StatusCode.INTERNAL)
+        context.abort(status, str(error))
     except MemoryError:
-        log.error("out of memory in a job of %s", context.peer())
-        message = "The provider ran out of memory. Raise the threshold, or set --max-length."
+        log.error("%s: out of memory", call.name)
+        message = "It ran out of memory. Raise the threshold, or give it more memory."
         context.abort(transport.STATUS_OF_ERROR[LimitError], message)
     except Exception as error:
         # An exception's text may quote the data, so only its type and place are logged.
         place = "".join(traceback.format_tb(error.__traceback__))
-        log.error("internal error: %s\n%s", type(error).__name__, place)
+        log.error("%s: internal error: %s\n%s", call.name, type(error).__name__, place)
         context.abort(grpc.StatusCode.INTERNAL, "Internal error.")

@@ -55,7 +55,7 @@ class State:
             )
         if address.port == 0 or address.host in ("0.0.0.0", "[::]"):
             raise InputError(f"No client can call {address}. Give the address that they reach.")
-        check_output(output, [self._keys, self._database])
+        check_output(output, [self._directory, self._keys, self._database])
         if output.exists():
             raise InputError(
                 f"{output} exists, and may hold a token. Remove it or pick a new name."
@@ -90,6 +90,11 @@ class State:
         return str(row[0]) if row else None
 
     def _create_if_missing(self) -> None:
+        if self._directory.is_file():
+            raise InputError(f"{self._directory} is a file. Give --state a folder.")
+        # Keys without their database mean lost tenants, which a new database would cover up.
+        if self._keys.exists() and not (self._database.exists() and self._database.stat().st_size):
+            raise self._unreadable(self._database)
         self._directory.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not self._database.exists():
             self._database.touch(mode=0o600)
@@ -97,15 +102,20 @@ class State:
             # The write lock also keeps two first invites from making different keys.
             database.execute("BEGIN IMMEDIATE")
             if _version(database) == 0:
-                if not self._keys.exists():
-                    with staged(self._keys, private=True) as draft:
-                        draft.write_text(Identity.generate().to_json(), encoding="utf-8")
                 database.execute(_SCHEMA)
                 database.execute(f"PRAGMA user_version = {_SCHEMA_VERSION}")
+                database.commit()
+                database.execute("BEGIN IMMEDIATE")
+            has_tenants = database.execute("SELECT 1 FROM tenants").fetchone()
+            if not has_tenants and not self._keys.exists():
+                with staged(self._keys, private=True) as draft:
+                    draft.write_text(Identity.generate().to_json(), encoding="utf-8")
 
     @contextmanager
     def _connection(self, allow_empty: bool = False) -> Iterator[sqlite3.Connection]:
         if not self._database.exists():
+            if self._keys.exists():
+                raise self._unreadable(self._database)
             raise InputError(
                 f"{self._directory} holds no provider state. "
                 "Check the path, or run `veilmine-provider invite` to create it."

@@ -58,6 +58,11 @@ def test_a_bad_line_is_named(tmp_path, line):
         read(tmp_path, f"a, b\n{line}\n")
 
 
+def test_a_rules_file_is_not_taken_for_secrets(tmp_path):
+    with pytest.raises(InputError, match="veilmine suggest"):
+        read(tmp_path, "antecedents,consequents,count\na,b,2\n")
+
+
 def test_suggestions_are_exact_at_the_threshold_and_read_back(tmp_path):
     rules = [
         Rule(("Salt, coarse",), ("#1",), 3, 4, 3, 9),

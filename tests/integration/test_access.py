@@ -9,8 +9,15 @@ import pytest
 
 from tests.harness import assert_one_line_failure, run, succeed
 from tests.integration.relay import stub_for
+from veilmine import AccessDeniedError
+from veilmine.outsourcing.connection import connect
+from veilmine.outsourcing.sealed_job import SealedJob
 from veilmine_common.address import Address
 from veilmine_common.invite import Invite
+from veilmine_common.patterns import Task
+from veilmine_common.progress import ignore_progress
+from veilmine_common.ragged import Ragged
+from veilmine_common.symbols_codec import encode_request
 from veilmine_common.transport import PROTOCOL_VERSION, SERVER_NAME
 from veilmine_common.wire import mining_pb2 as wire
 from veilmine_common.wire.mining_pb2_grpc import MiningStub
@@ -41,6 +48,17 @@ def test_a_revoked_token_stops_at_once_and_only_that_one(provider, paper_file):
     succeed("veilmine-provider", "revoke", "leaver", "--state", provider.state)
     assert_one_line_failure(mine(paper_file, invite), "revoked", "new invite")
     assert mine(paper_file, provider.invite).returncode == 0
+
+
+def test_a_token_revoked_during_the_upload_gets_no_answer(provider):
+    invite = Invite.load(provider.add_tenant("slow-uploader"))
+
+    def parts():
+        yield from encode_request(Task(1), Ragged.from_lengths([1], [0]), 1)
+        succeed("veilmine-provider", "revoke", "slow-uploader", "--state", provider.state)
+
+    with pytest.raises(AccessDeniedError), connect(invite) as stub:
+        list(SealedJob(stub, invite.signing_key, ignore_progress).run_round(parts()))
 
 
 def test_a_wrong_token(provider, paper_file, tmp_path):

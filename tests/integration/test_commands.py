@@ -51,6 +51,13 @@ def test_every_miner_writes_the_same_bytes(provider, tmp_path):
     assert len(outputs) == 1
 
 
+def test_suggesting_below_the_mined_confidence_is_refused(provider):
+    options = {"provider": provider.invite, "privacy": "symbols"}
+    result = veilmine.mine(oracle.PAPER_BASKETS, min_confidence="90%", **options)
+    with pytest.raises(veilmine.InputError, match="Mine again"):
+        veilmine.suggest(result)
+
+
 def test_a_result_of_many_batches_arrives_whole(provider):
     result = veilmine.mine([range(12)], min_count=1, provider=provider.invite, privacy="symbols")
     assert (len(result.itemsets), len(result.rules)) == (2**12 - 1, 3**12 - 2**13 + 1)
@@ -98,6 +105,8 @@ def test_names_stay_text_in_the_terminal(tmp_path):
         ("hide sales.csv --min-count 2 --rule Milk,Rice -o out.csv", "=>"),
         ("hide sales.csv --min-count 2 --itemset Milk,Rce -o out.csv", '"Rice"?'),
         ("hide sales.csv --min-count 2 --itemset Milk,Rice -o ./sales.csv", "overwrite"),
+        ("hide sales.csv --min-support 1 --itemset Milk,Rice -o out.csv", "ambiguous"),
+        ("hide sales.csv --min-count 2 --itemset Milk,Rice --ignore Slat -o out.csv", '"Salt"?'),
         ("demo --keep .", "new or empty"),
     ],
 )

@@ -66,7 +66,7 @@ def is_gone(process):
 
 
 @pytest.mark.parametrize("busy", [False, True], ids=["starting", "mining"])
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
 def test_the_embedded_provider_ends_with_its_client(slow_job, tmp_path, stop, busy):
     with client(*slow_job, "-o", tmp_path / "rules.csv") as process:
         child = embedded_provider(process, busy)

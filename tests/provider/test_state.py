@@ -48,8 +48,9 @@ def test_an_existing_invite_file_is_not_overwritten(state, tmp_path):
         state.invite("bakery", ADDRESS, tmp_path / "deli.invite")
 
 
-def test_lost_keys_are_not_silently_made_again(state, tmp_path):
-    (tmp_path / "state/keys.json").unlink()
+@pytest.mark.parametrize("name", ["keys.json", "provider.db"])
+def test_lost_state_is_not_silently_made_again(state, tmp_path, name):
+    (tmp_path / "state" / name).unlink()
     with pytest.raises(InputError, match="Restore a backup"):
         state.invite("bakery", ADDRESS, tmp_path / "bakery.invite")
 

@@ -60,19 +60,19 @@ def run(options: argparse.Namespace) -> None:
             engine=options.engine,
             progress=on_progress,
         )
-        result.save(options.output, options.itemsets, progress=on_progress)
+        if outputs:
+            result.save(options.output, options.itemsets, progress=on_progress)
     for line in result.notes:
         note(line)
-    show(
-        result, options.top, is_saved=bool(options.itemsets if options.no_rules else options.output)
-    )
+    _show(result, options)
     for path in outputs:
         note(f"Wrote {path}.")
 
 
-def show(result: "veilmine.MiningResult", top: int, is_saved: bool) -> None:
+def _show(result: "veilmine.MiningResult", options: argparse.Namespace) -> None:
     from veilmine.cli import display
 
+    top, is_saved = options.top, options.itemsets if options.no_rules else options.output
     itemsets = counted(len(result.itemsets), "itemset")
     found = f"{itemsets} in at least {counted(result.min_count, 'basket')}"
     if result.min_confidence is None:
@@ -94,7 +94,11 @@ def show(result: "veilmine.MiningResult", top: int, is_saved: bool) -> None:
         more = "" if is_saved else f" Save them all with {flag} FILE.csv."
         note(f"Showing the first {top:,} of {total:,}.{more}")
     if not total:
-        note(_advice(result))
+        note(
+            "A rule needs a --max-length of 2 or more."
+            if options.max_length == 1 and result.itemsets
+            else _advice(result)
+        )
 
 
 def _advice(result: "veilmine.MiningResult") -> str:

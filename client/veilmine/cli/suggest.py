@@ -1,7 +1,6 @@
 """`veilmine suggest`."""
 
 import argparse
-import math
 from pathlib import Path
 
 import veilmine
@@ -30,6 +29,11 @@ def run(options: argparse.Namespace) -> None:
     else:
         print(*map(inert, suggestion.to_text().splitlines()), sep="\n")
 
+    if suggestion.items and not suggestion.weaker_rules:
+        note(
+            f"No rule of one item falls short of {percent(suggestion.min_confidence)}. If the file "
+            "was mined at a higher confidence, mine it again, or some secrets will be missing."
+        )
     if not suggestion.items:
         note(_advice(suggestion))
     elif options.output:
@@ -41,12 +45,13 @@ def run(options: argparse.Namespace) -> None:
 
 
 def _advice(suggestion: "veilmine.Suggestion") -> str:
-    if suggestion.best_confidence is None:
+    if not suggestion.weaker_rules:
         return (
             "Nothing to suggest: no rule has just one item on its left. Mine at lower thresholds."
         )
+    best = suggestion.weaker_rules[0]
     return (
         "Nothing to suggest: no rule with one item on its left reaches "
         f"{percent(suggestion.min_confidence)}. "
-        f"Try --min-confidence {math.floor(suggestion.best_confidence * 100)}% or lower."
+        f"Try --min-confidence {100 * best.count // best.antecedent_count}% or lower."
     )

@@ -51,6 +51,11 @@ def hide(
         raise InputError(
             "Hiding needs the threshold to hide under. Give --min-support or --min-count."
         )
+    if support.share == 1 and "%" not in str(min_support):
+        # Taken as 100% when 1% was meant, it would hide nothing and report success.
+        raise InputError("--min-support 1 is ambiguous. Write 1% or 100%, or use --min-count 1.")
+    if not isinstance(margin, bool):
+        raise InputError(f"margin={margin!r} is not usable. Give True or False.")
     confidence = None if min_confidence is None else parse_confidence(min_confidence)
     wanted = _as_secrets(secrets)
     progress(Stage.READING, 0, 0)
@@ -96,7 +101,7 @@ def _as_secrets(
         return list(secrets.secrets)
     if isinstance(secrets, str | os.PathLike):
         return read_secrets(secrets)
-    return [_as_secret(secret) for secret in secrets]
+    return [_as_secret(each) for each in (secrets if isinstance(secrets, Iterable) else [secrets])]
 
 
 def _as_secret(secret: Secret | Rule | Itemset | str) -> Secret:

@@ -75,6 +75,8 @@ def read_secrets(path: PathLike) -> list[Secret]:
     for number, line in enumerate(map(tidy, TextFile.read(Path(path)).lines()), 1):
         if _HEADING.fullmatch(line) and line != SECRETS_HEADING:
             raise InputError(f"{path} is from a newer Veilmine. Upgrade this one.")
+        if number == 1 and "antecedents" in line and "consequents" in line:
+            raise InputError(f"{path} holds rules, not secrets. Run `veilmine suggest` on it.")
         comment = _COMMENT.search(_masked(line))
         if text := line[: comment.start()] if comment else line:
             try:

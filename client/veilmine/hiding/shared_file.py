@@ -31,7 +31,7 @@ def write_shared(sales: Sales, names: Sequence[str], path: Path) -> None:
 
 def read_shared(path: Path, names: Sequence[str]) -> Sales:
     """The file as a recipient reads it, with its items numbered as in `names`."""
-    baskets = read_baskets(path)
+    baskets = read_baskets(path, layout="lines")
     item_of_key = {name_key(name): item for item, name in enumerate(names)}
     items = np.array([item_of_key.get(name_key(name), -1) for name in baskets.items])
     if (items < 0).any():

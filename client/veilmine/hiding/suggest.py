@@ -17,6 +17,7 @@ from veilmine.rules.reader import each_rule
 from veilmine.rules.result import MiningResult
 from veilmine.rules.rule import Rule
 from veilmine.thresholds import Share, parse_confidence
+from veilmine_common.errors import InputError
 from veilmine_common.files import PathLike, check_output, staged
 
 
@@ -25,8 +26,8 @@ class Suggestion:
     # Each sensitive item, with the rules that predict it, the most confident first.
     rules_by_item: dict[str, list[Rule]]
     min_confidence: Fraction
-    # Of all rules with one item on each side, also those under `min_confidence`.
-    best_confidence: Fraction | None
+    # The rules with one item on each side that fall short of it, the most confident first.
+    weaker_rules: list[Rule] = field(repr=False)
     inputs: tuple[Path, ...] = field(default=(), repr=False)
 
     @property
@@ -71,6 +72,11 @@ def suggest(
     threshold = parse_confidence(min_confidence)
     inputs: tuple[Path, ...] = ()
     if isinstance(rules, MiningResult):
+        if rules.min_confidence is None or rules.min_confidence > threshold:
+            raise InputError(
+                f"The result lacks rules that reach {percent(threshold)}. "
+                "Mine again at that confidence, or suggest at a higher one."
+            )
         inputs, rules = rules.inputs, rules.rules.between_single_items()
     elif isinstance(rules, str | os.PathLike):
         inputs, rules = (Path(rules).absolute(),), each_rule(Path(rules))
@@ -83,7 +89,9 @@ def suggest(
         if _confidence(rule) >= threshold:
             by_item[rule.consequents[0]].append(rule)
     ordered = {item: by_item[item] for item in sorted(by_item, key=name_key)}
-    return Suggestion(ordered, threshold, _confidence(pairs[0]) if pairs else None, inputs)
+    return Suggestion(
+        ordered, threshold, [rule for rule in pairs if _confidence(rule) < threshold], inputs
+    )
 
 
 def _confidence(rule: Rule) -> Fraction:

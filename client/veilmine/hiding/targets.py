@@ -78,6 +78,8 @@ class _Catalogue:
         for name in names:
             if name_key(name) not in self._item_of_key:
                 hint = did_you_mean(name, self._names) or " Spell it as the sales file does."
+                if " + " in name:
+                    hint = " Put commas between names, not +."
                 raise InputError(f"No item is called {quoted(name)}, so nothing was written.{hint}")
         return frozenset(self._item_of_key[name_key(name)] for name in names)
 

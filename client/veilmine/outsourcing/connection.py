@@ -47,7 +47,7 @@ def _explain(status: grpc.StatusCode, details: str, invite: Invite) -> errors.Ve
             "Ask its operator for a new invite."
         )
     if status in _ERROR_OF_STATUS:
-        return _ERROR_OF_STATUS[status](f"The provider refused the job: {said}")
+        return _ERROR_OF_STATUS[status](f"The provider says: {said}")
     if status == grpc.StatusCode.UNAVAILABLE and "CERTIFICATE_VERIFY_FAILED" in details:
         return errors.UntrustedProviderError(
             f"{provider} has a certificate that the invite does not vouch for, so nothing was "

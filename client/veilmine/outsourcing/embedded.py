@@ -43,8 +43,8 @@ class EmbeddedProvider:
                     last_words[-1] if last_words else "it was killed, perhaps for lack of memory"
                 )
                 raise UnreachableError(
-                    f"The embedded provider stopped: {cause}. Try again, with a higher threshold "
-                    "if the job is large."
+                    f"The embedded provider stopped: {cause}. "
+                    "Try again; if it repeats, check the install and the free memory."
                 ) from None
 
     @property
@@ -52,7 +52,8 @@ class EmbeddedProvider:
         return self._process.pid
 
     def wait_for_invite(self) -> Invite:
-        line = self._process.stdout.readline() if self._process.stdout else b""
-        if not line:
-            raise UnreachableError
-        return Invite.from_json(bytes.fromhex(line.decode()), "The embedded provider's greeting")
+        # Python's start-up hooks may print lines of their own first.
+        for line in self._process.stdout or ():
+            if line.startswith(b'{"format"'):
+                return Invite.from_json(line, "The embedded provider's greeting")
+        raise UnreachableError

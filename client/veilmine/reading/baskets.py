@@ -3,7 +3,7 @@
 import itertools
 from array import array
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -52,35 +52,41 @@ class Collector:
         self._lengths.append(len(spellings))
 
     def finish(
-        self, clean: Callable[[str], str] = tidy, ignore: Iterable[str] = ()
-    ) -> tuple[tuple[str, ...], Ragged, list[str]]:
-        """The items, the baskets (empty ones too) and notes. `clean` gives "" for no item."""
+        self, clean: Callable[[str], str] = tidy, ignore: Sequence[str] = ()
+    ) -> tuple[tuple[str, ...], Ragged]:
+        """The items, and the baskets with the empty ones. `clean` gives "" for no item."""
         codes = np.asarray(self._codes)
         names = [clean(spelling) for spelling in self._code_of_spelling]
         keys = [name_key(name) for name in names]
         name_of_key = _commonest_spellings(keys, names, np.bincount(codes))
         name_of_key.pop("", None)
-        notes = [
-            _drop_ignored(name, name_of_key) for name in {name_key(n): n for n in ignore}.values()
-        ]
+        for name in ignore:
+            if name_key(name) not in name_of_key:
+                hint = did_you_mean(name, list(name_of_key.values())) or " Check its spelling."
+                raise InputError(f"--ignore {quoted(name)} matches no item.{hint}")
+        for name in ignore:
+            name_of_key.pop(name_key(name), None)
 
         item_of_key = {key: item for item, key in enumerate(sorted(name_of_key))}
         items = np.array([item_of_key.get(key, -1) for key in keys], dtype=np.int32)[codes]
         baskets = np.repeat(np.asarray(self._baskets), np.asarray(self._lengths))
         basket_count = max(self._baskets, default=-1) + 1
         contents = Ragged.from_pairs(baskets[items >= 0], items[items >= 0], basket_count)
-        return tuple(name_of_key[key] for key in item_of_key), contents, notes
+        return tuple(name_of_key[key] for key in item_of_key), contents
 
 
 def baskets_from_lists(lists: Iterable[Iterable[str | int]]) -> Baskets:
     """An empty list counts as a basket."""
     collector = Collector()
     for number, basket in enumerate(lists):
-        if isinstance(basket, str | bytes) or not isinstance(basket, Iterable):
+        if isinstance(basket, str | bytes | Mapping) or not isinstance(basket, Iterable):
             raise InputError(f"Basket {number + 1} is {basket!r}. Give each as a list of names.")
         # None and NaN, which is unequal to itself, are padding.
-        collector.add(number, [str(name) for name in basket if name is not None and name == name])
-    items, contents, _ = collector.finish()
+        names = [name for name in basket if name is not None and name == name]
+        if any(isinstance(name, bool | np.bool_) for name in names):
+            raise InputError(f"Basket {number + 1} is one-hot. Give each as a list of names.")
+        collector.add(number, list(map(str, names)))
+    items, contents = collector.finish()
     if not len(contents):
         raise InputError("There are no baskets. Give at least one list of names.")
     return Baskets(items, contents)
@@ -92,10 +98,3 @@ def _commonest_spellings(keys: list[str], names: list[str], uses: Ints) -> dict[
         total[key, name] += count
     # Ties go by the spelling, so that the order of the rows never matters.
     return dict(sorted(total, key=lambda spelling: (-total[spelling], spelling), reverse=True))
-
-
-def _drop_ignored(name: str, name_of_key: dict[str, str]) -> str:
-    if name_of_key.pop(name_key(name), None) is not None:
-        return f"Left out the item {quoted(name)}, as asked."
-    hint = did_you_mean(name, list(name_of_key.values()))
-    return f"--ignore {quoted(name)} matches no item.{hint}"

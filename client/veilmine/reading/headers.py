@@ -8,6 +8,9 @@ from veilmine.reading.text import Row
 
 Tiers = Sequence[frozenset[str]]
 
+# A header is looked for this many rows down.
+DEPTH = 30
+
 
 def _joined(stems: str, *endings: str) -> frozenset[str]:
     return frozenset(stem + ending for stem in stems.split() for ending in endings or ("",))
@@ -29,21 +32,28 @@ ITEM: Tiers = (
     _joined(_GOODS, "id", "code", "no", "number", "sku") | _joined("sku stockcode barcode ean upc"),
 )
 QUANTITY: Tiers = (
-    _joined("quantity qty", "", "sold", "ordered") | _joined(_GOODS, "quantity", "qty"),
+    _joined("quantity qty units", "", "sold", "ordered") | _joined(_GOODS, "quantity", "qty"),
 )
 VOID: Tiers = (_joined("void voided"),)
+LINE_TYPE: Tiers = (_joined("event transaction line sale", "type") | {"type"},)
+SCOPE: Tiers = (
+    _joined(_SALES, "date")
+    | _joined("date datetime businessdate day")
+    | _joined("store shop branch location till register", "", "id", "no", "name"),
+)
 # Heads a column that may hold a whole basket in each cell.
 ITEM_LIST: Tiers = (_joined(_GOODS, "s"),)
 # No product is called this, so a row with one of them is a header. "Basket" can be a product.
-NEVER_A_PRODUCT: Tiers = (*BASKET[:2], *ITEM, *QUANTITY)
+NEVER_A_PRODUCT: Tiers = (*BASKET[:2], *ITEM, *QUANTITY, _joined("customer", "", "id"))
 
 # Exports where the tiers would pick wrongly: their item column, and the basket column with it.
 _BASKET_BESIDE = {"lineitemname": "name", "menuitem": "orderid"}
-_NUMBERED_ITEM = re.compile(r"(item|product|article)\d+")
+_NUMBERED_ITEM = re.compile(r"(?:item|product|article)(\d*)")
 
 
 def column_key(name: str) -> str:
-    return re.sub(r"[\s_\-.#?:]", "", name_key(name))
+    """Without spaces, punctuation, or a unit such as " (pcs)"."""
+    return re.sub(r" \(.*\)$|[\s_\-.#?:]", "", name_key(name))
 
 
 def matching(header: Row, tiers: Tiers) -> list[int]:
@@ -68,4 +78,7 @@ def basket_columns(header: Row) -> list[int]:
 
 
 def numbered_item_columns(row: Row) -> list[int]:
-    return [column for column, cell in enumerate(row) if _NUMBERED_ITEM.fullmatch(column_key(cell))]
+    """The columns of `Item 1, Item 2`, or of `Item, Item 2`."""
+    matches = [_NUMBERED_ITEM.fullmatch(column_key(cell)) for cell in row]
+    columns = [column for column, match in enumerate(matches) if match]
+    return columns if len(columns) > 1 and any(match and match[1] for match in matches) else []

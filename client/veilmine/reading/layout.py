@@ -8,7 +8,7 @@ LAYOUTS = ("baskets", "lines", "onehot")
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "space": " "}
 
 # The cells of a one-hot table, and of a void column.
-YES = frozenset({"1", "1.0", "true", "t", "yes", "y", "x"})
+YES = frozenset({"1", "1.0", "true", "t", "yes", "y", "x", "\u2713", "\u2714"})
 NO = frozenset({"0", "0.0", "false", "f", "no", "n", ""})
 
 
@@ -20,6 +20,10 @@ class Hints:
     separator: str | None = None
     basket_columns: tuple[str, ...] = ()
     item_column: str | None = None
+
+    @property
+    def columns(self) -> list[str]:
+        return [*self.basket_columns, *([self.item_column] if self.item_column else [])]
 
 
 @dataclass(frozen=True)
@@ -34,20 +38,37 @@ class Layout:
     item_columns: tuple[int, ...] = ()
     quantity_column: int | None = None
     void_column: int | None = None
-    # Whether a cell holds several items, with commas between them.
-    lists_in_cells: bool = False
+    # Says whether a line is a sale or a refund.
+    type_column: int | None = None
+    # Such as the date or the shop, within which basket numbers may start again.
+    scope_columns: tuple[int, ...] = ()
+    # What stands between the items, if a cell holds several.
+    list_mark: str | None = None
+
+    def item_cells(self, row: Row) -> Row:
+        if self.item_columns:
+            return [row[column] for column in self.item_columns]
+        if self.basket_columns:
+            return [cell for column, cell in enumerate(row) if column not in self.basket_columns]
+        return row
 
     def describe(self) -> str:
         if self.kind == "onehot":
-            return "a one-hot table"
+            ids = f" (basket: {self._titles(self.basket_columns)})" if self.basket_columns else ""
+            return f"a one-hot table{ids}"
         if self.kind == "baskets":
-            word = next(word for word, mark in SEPARATORS.items() if mark == self.separator)
-            return f"one basket per line, split at {'comma' if self.lists_in_cells else word}s"
-        baskets, items = self._titles(self.basket_columns), self._titles(self.item_columns)
-        return f"order lines (basket: {baskets}; item: {items})"
+            words = {mark: word for word, mark in SEPARATORS.items()} | {"\n": "line break"}
+            return f"one basket per line, split at {words[self.list_mark or self.separator]}s"
+        roles = {
+            "basket": self.basket_columns,
+            "item": self.item_columns,
+            "quantity": () if self.quantity_column is None else (self.quantity_column,),
+        }
+        found = [f"{role}: {self._titles(columns)}" for role, columns in roles.items() if columns]
+        return f"order lines ({'; '.join(found)})"
 
     def _titles(self, columns: tuple[int, ...]) -> str:
         return " + ".join(
-            self.header[column].strip() if self.header else f"column {column + 1}"
+            (self.header and self.header[column].strip()) or f"column {column + 1}"
             for column in columns
         )

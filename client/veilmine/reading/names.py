@@ -20,8 +20,8 @@ def tidy(name: str) -> str:
 
 
 def name_key(name: str) -> str:
-    """Equal for spellings that differ only in spacing, letter case or Unicode form."""
-    return unicodedata.normalize("NFKC", tidy(name)).casefold()
+    """Equal for spellings that differ only in spacing, letter case, Unicode form or apostrophe."""
+    return unicodedata.normalize("NFKC", tidy(name)).casefold().replace("\u2019", "'")
 
 
 def did_you_mean(name: str, known: Sequence[str]) -> str:

@@ -4,19 +4,24 @@ import functools
 import itertools
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from veilmine.reading.baskets import Collector
 from veilmine.reading.layout import NO, YES, Layout
-from veilmine.reading.names import name_key, split_names
+from veilmine.reading.names import name_key, quoted, split_names
 from veilmine.reading.text import Row, TextFile, filled
 from veilmine_common.errors import InputError
 
-# -2, (2), 2-, or only zeros; in any currency's notation, so the number itself is never parsed.
-_NOT_POSITIVE = re.compile(r"[-\u2212(].*\d.*|.*\d-|\+?[.,]?0[0.,]*(?:[eE][-+]?\d+)?(?: \D*)?")
+# -2, (2), 2-, or only zeros; in any country's notation, so the number itself is never parsed.
+_NOT_POSITIVE = re.compile(r"'?[-\u2013\u2212(].*\d.*|.*\d-|\+?[.,]?0[0.,]*(?:e[-+]?\d+)?(?: \D*)?")
+_REVERSAL = re.compile(r"(refund|return|void)(ed)?")
+_TOTALS = {"total", "totals", "grand total"}
 # What a spreadsheet leaves of an id that was too long for it.
 _ROUNDED_ID = re.compile(r"\d[.,]?(\d*)E\+(\d\d)")
-_AMOUNT = re.compile(r"-?\d+(?:[.,]\d+)?")
+_AMOUNT = re.compile(r"-?\d+(?:[.,]\d+)?(?:e[-+]?\d+)?")
+_TIME_OF_DAY = re.compile(r"[ T]\d\d?:\d\d.*")
+
+_key = functools.lru_cache(maxsize=4096)(name_key)
 
 
 class Purchases:
@@ -28,55 +33,77 @@ class Purchases:
         self._layout = layout
 
     def collect(self) -> None:
-        {"baskets": self._baskets, "lines": self._lines, "onehot": self._one_hot}[
-            self._layout.kind
-        ]()
+        collectors = {"baskets": self._baskets, "lines": self._lines, "onehot": self._one_hot}
+        collectors[self._layout.kind]()
 
     def _rows(self) -> Iterator[tuple[int, Row]]:
-        layout = self._layout
-        for line, row in itertools.islice(
-            self._file.rows(layout.separator), layout.skipped_rows, None
-        ):
-            # A header comes again where exports were pasted one under another.
-            if row and row != layout.header:
+        header = self._layout.header
+        rows = self._file.rows(self._layout.separator)
+        for line, row in itertools.islice(rows, self._layout.skipped_rows, None):
+            # A header comes again where exports were pasted together, perhaps after a BOM.
+            if row and [row[0].lstrip("\ufeff"), *row[1:]] != header:
                 yield line, row
 
     def _baskets(self) -> None:
         layout = self._layout
-        for basket, (_, row) in enumerate(self._rows()):
+        for basket, (line, row) in enumerate(self._rows()):
             if layout.item_columns:
-                row = [row[column] for column in layout.item_columns if column < len(row)]
-            elif layout.basket_columns:
-                row = [cell for at, cell in enumerate(row) if at not in layout.basket_columns]
-            if layout.lists_in_cells:
-                row = [name for cell in row for name in split_names(cell)]
-            self.collector.add(basket, row)
+                row = self._fitted(row, max(len(layout.header), max(layout.item_columns) + 1), line)
+            cells = layout.item_cells(row)
+            if layout.list_mark == ",":
+                cells = [name for cell in cells for name in split_names(cell)]
+            elif layout.list_mark:
+                cells = [name for cell in cells for name in cell.split(layout.list_mark)]
+            self.collector.add(basket, cells)
 
     def _lines(self) -> None:
         layout = self._layout
         basket_of_id: defaultdict[tuple[str, ...], int] = defaultdict(itertools.count().__next__)
+        scopes = {column: _Scope() for column in layout.scope_columns}
         (item_column,) = layout.item_columns
         width = max(len(layout.header), item_column + 1, max(layout.basket_columns) + 1)
         for line, row in self._rows():
             row = self._fitted(row, width, line)
             basket_id = tuple([row[column].strip() for column in layout.basket_columns])
-            if not row[item_column].strip():
-                self.left_out["with no item"] += bool(filled(row))
-            elif not all(basket_id):
-                self.left_out["with no basket id"] += 1
-            elif layout.quantity_column is not None and _is_no_sale(row[layout.quantity_column]):
-                self.left_out["with a quantity of zero or less"] += 1
-            elif layout.void_column is not None and name_key(row[layout.void_column]) in YES:
-                self.left_out["marked void"] += 1
-            else:
-                self.collector.add(basket_of_id[basket_id], (row[item_column],))
-        for part in itertools.chain.from_iterable(basket_of_id):
-            if (rounded := _ROUNDED_ID.fullmatch(part)) and int(rounded[2]) > max(
-                len(rounded[1]), 10
-            ):
+            if reason := self._why_no_purchase(row, basket_id):
+                self.left_out[reason] += bool(filled(row))
+                continue
+            basket = basket_of_id[basket_id]
+            self.collector.add(basket, (row[item_column],))
+            for column, scope in scopes.items():
+                scope.see(basket, row[column])
+        self._refuse_rounded(part for basket_id in basket_of_id for part in basket_id)
+        for column, scope in scopes.items():
+            if scope.splits_many_baskets():
+                wider, ids = (layout.header[at].strip() for at in (column, *layout.basket_columns))
                 raise InputError(
-                    f"{self._file.path} has basket ids like {part}: a spreadsheet rounded them, "
-                    "which merges baskets. Export the file again, without saving it there."
+                    f"In {self._file.path} the same {ids} comes with more than one {wider}. If its "
+                    f"numbers start again, add --basket-column {quoted(f'{wider},{ids}')}; "
+                    f"if not, add --basket-column {quoted(ids)}."
+                )
+
+    def _why_no_purchase(self, row: Row, basket_id: tuple[str, ...]) -> str | None:
+        layout = self._layout
+        if not row[layout.item_columns[0]].strip():
+            return "with no item"
+        if not all(basket_id):
+            return "with no basket id"
+        if basket_id[0].lower() in _TOTALS:
+            return "of totals"
+        if layout.quantity_column is not None and _is_no_sale(row[layout.quantity_column]):
+            return "with a quantity of zero or less"
+        if layout.void_column is not None and _key(row[layout.void_column]) in YES:
+            return "marked void or refunded"
+        if layout.type_column is not None and _REVERSAL.fullmatch(_key(row[layout.type_column])):
+            return "marked void or refunded"
+        return None
+
+    def _refuse_rounded(self, ids: Iterable[str]) -> None:
+        for rounded in filter(None, map(_ROUNDED_ID.fullmatch, ids)):
+            if int(rounded[2]) > max(len(rounded[1]), 10):
+                raise InputError(
+                    f"{self._file.path} has basket ids like {rounded[0]}: a spreadsheet rounded "
+                    "them, which merges baskets. Export the file again, without saving it there."
                 )
 
     def _one_hot(self) -> None:
@@ -89,7 +116,7 @@ class Purchases:
             except ValueError as error:
                 raise InputError(
                     f"Line {line} of {self._file.path} has {error} where a one-hot table has 0 or "
-                    "1. Correct it, name an id column with --basket-column, or set --layout."
+                    "1. Correct it, or skip its column with --layout onehot --basket-column."
                 ) from None
 
     def _fitted(self, row: Row, width: int, line: int) -> Row:
@@ -99,6 +126,26 @@ class Purchases:
                 f"Put quotes around any value that holds a {self._layout.separator!r}."
             )
         return row if len(row) >= width else row + [""] * (width - len(row))
+
+
+class _Scope:
+    """A date or a shop. One basket seldom has two, unless basket numbers are used again."""
+
+    def __init__(self) -> None:
+        self._first_value: list[str] = []
+        self._split: set[int] = set()
+
+    def see(self, basket: int, value: str) -> None:
+        if basket == len(self._first_value):
+            self._first_value.append(value)
+        elif value != (first := self._first_value[basket]):
+            days = {name_key(_TIME_OF_DAY.sub("", cell)) for cell in (first, value)} - {""}
+            if len(days) > 1:
+                self._split.add(basket)
+
+    def splits_many_baskets(self) -> bool:
+        # A few may straddle midnight.
+        return 20 * len(self._split) > len(self._first_value)
 
 
 @functools.lru_cache(maxsize=4096)

@@ -10,7 +10,7 @@ from veilmine.phrasing import counted
 from veilmine.reading.baskets import Baskets, baskets_from_lists
 from veilmine.reading.detection import detect_layout
 from veilmine.reading.layout import LAYOUTS, SEPARATORS, Hints, Layout
-from veilmine.reading.names import tidy, unguard_formula
+from veilmine.reading.names import quoted, tidy, unguard_formula
 from veilmine.reading.purchases import Purchases
 from veilmine.reading.text import TextFile
 from veilmine_common.errors import InputError
@@ -50,18 +50,19 @@ def read_baskets(
     found = detect_layout(file, Hints(layout, separator, _listed(basket_column), item_column))
     purchases = Purchases(file, found)
     purchases.collect()
-    items, contents, ignoring = purchases.collector.finish(
-        lambda spelling: _clean(spelling, found), _listed(ignore)
-    )
+    ignored = _listed(ignore)
+    items, contents = purchases.collector.finish(lambda spelling: _clean(spelling, found), ignored)
     lengths = contents.lengths()
     contents = Ragged.from_lengths(lengths[np.flatnonzero(lengths)], contents.values)
 
-    notes = [*_left_out(found, purchases), *ignoring]
+    notes = _left_out(found, purchases, ignored)
     if not len(contents):
         raise InputError(
             f"{path} holds no purchases when read as {found.describe()}. "
             + " ".join([*notes, "Check the export, or set --layout."])
         )
+    if lengths.max() == 1:
+        notes.append("Every basket has just one item. If that is wrong, see --help on reading.")
     size = f"{counted(len(contents), 'basket')} and {counted(len(items), 'item')}"
     summary = f"Read {size} from {path}, as {found.describe()}."
     return Baskets(items, contents, (summary, *notes), file.path.absolute())
@@ -72,7 +73,11 @@ def as_baskets(source: Source) -> Baskets:
         return source
     if isinstance(source, str | os.PathLike):
         return read_baskets(source)
-    return source() if callable(source) else baskets_from_lists(source)
+    if callable(source):
+        return source()
+    if not isinstance(source, Iterable):
+        raise InputError("The sales must be a path, the result of read_baskets, or lists of names.")
+    return baskets_from_lists(source)
 
 
 def _listed(names: str | Iterable[str]) -> tuple[str, ...]:
@@ -84,7 +89,8 @@ def _clean(spelling: str, layout: Layout) -> str:
     return "" if layout.separator == " " and name in _SPMF_MARKS else unguard_formula(name)
 
 
-def _left_out(layout: Layout, purchases: Purchases) -> list[str]:
+def _left_out(layout: Layout, purchases: Purchases, ignored: Sequence[str]) -> list[str]:
     reasons = {"above the data": layout.skipped_rows - bool(layout.header), **purchases.left_out}
     parts = [f"{counted(count, 'line')} {reason}" for reason, count in reasons.items() if count]
+    parts += [f"the item {quoted(name)}" for name in ignored]
     return [f"Left out {', '.join(parts)}."] if parts else []

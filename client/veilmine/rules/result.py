@@ -7,6 +7,7 @@ from pathlib import Path
 
 from veilmine.rules import files
 from veilmine.rules.tables import ItemsetTable, RuleTable
+from veilmine_common.errors import InputError
 from veilmine_common.files import PathLike, staged
 from veilmine_common.progress import OnProgress, ignore_progress
 from veilmine_common.ragged import Ragged
@@ -47,6 +48,8 @@ class MiningResult:
         progress: OnProgress = ignore_progress,
     ) -> None:
         """Write either file or both, as .csv or .jsonl. On an error neither appears."""
+        if not rules and not itemsets:
+            raise InputError("There is nowhere to save to. Give rules=PATH or itemsets=PATH.")
         files.check_targets([Path(path) for path in (rules, itemsets) if path], self.inputs)
         with ExitStack() as drafts:
             if rules:
