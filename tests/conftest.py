@@ -23,6 +23,11 @@ def pytest_ignore_collect(collection_path, config):
     return (collection_path.name == "real_data" and not config.getoption("--real-data")) or None
 
 
+@pytest.fixture(autouse=True)
+def own_settings(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("settings")))
+
+
 @pytest.fixture(scope="session")
 def provider(tmp_path_factory):
     with harness.started_provider(tmp_path_factory.mktemp("provider")) as started:

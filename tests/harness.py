@@ -3,16 +3,20 @@
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from concurrent.futures import Future
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from veilmine.outsourcing.blind.levels import BlindMiner
 from veilmine.outsourcing.disguise import disguise
 from veilmine.outsourcing.reveal import reveal
 from veilmine.reading.baskets import baskets_from_lists
 from veilmine_common import symbols_codec
 from veilmine_common.address import Address
+from veilmine_common.blind.scheme import Scheme
 from veilmine_common.progress import ignore_progress
+from veilmine_provider.engines.blind.multiply import multiply
 from veilmine_provider.rounds import read_request
 from veilmine_provider.state import State
 
@@ -33,8 +37,33 @@ def mine_in_process(lists, task, falsify=lambda patterns: patterns):
     baskets = baskets_from_lists(lists)
     disguised = disguise(baskets, task.min_count)
     request = symbols_codec.encode_request(task, disguised.baskets_of_symbol, disguised.baskets)
-    patterns = symbols_codec.decode_reply(read_request(request)(ignore_progress))
+    patterns = symbols_codec.decode_reply(read_request(request, None, None)(ignore_progress))
     return reveal(falsify(patterns), task, disguised, baskets)
+
+
+class InProcessJob:
+    """Stands in for a sealed job and for the provider's workers, with real encryption."""
+
+    count = 2
+
+    def __init__(self):
+        self.scheme = Scheme()
+        self.requests = []
+
+    def submit(self, piece):
+        future = Future()
+        future.set_result(multiply(self.scheme, piece))
+        return future
+
+    def run_round(self, parts):
+        self.requests.append(list(parts))
+        with ExitStack() as cleanup:
+            yield from read_request(iter(self.requests[-1]), self, cleanup)(ignore_progress)
+
+
+def mine_blind_in_process(lists, task, job=None, budget=10**10):
+    miner = BlindMiner(job or InProcessJob(), budget, ignore_progress, lambda _: None)
+    return miner.mine(baskets_from_lists(lists), task)
 
 
 def run(program, *arguments, **options):

@@ -20,24 +20,29 @@ from veilmine_common.errors import (
     UnreachableError,
     UntrustedProviderError,
     VeilmineError,
+    VerificationError,
 )
 from veilmine_common.progress import Stage
 
 if TYPE_CHECKING:
+    from veilmine.auditing.audit import AuditReport, audit
     from veilmine.hiding.hide import hide
     from veilmine.hiding.report import HidingReport
     from veilmine.hiding.secret import SensitiveItem, SensitiveItemset, SensitiveRule, read_secrets
     from veilmine.hiding.suggest import Suggestion, suggest
     from veilmine.mining import mine
+    from veilmine.outsourcing.consent import allow_symbols
     from veilmine.reading.baskets import Baskets
     from veilmine.reading.reader import read_baskets
     from veilmine.rules.reader import read_rules
-    from veilmine.rules.result import MiningResult
+    from veilmine.rules.result import BlindRound, MiningResult
     from veilmine.rules.rule import Itemset, Rule
 
 # Loaded on first use, so that `veilmine --help` imports no heavy library.
 _MODULE_OF_NAME = {
+    "AuditReport": "auditing.audit",
     "Baskets": "reading.baskets",
+    "BlindRound": "rules.result",
     "HidingReport": "hiding.report",
     "Itemset": "rules.rule",
     "MiningResult": "rules.result",
@@ -46,6 +51,8 @@ _MODULE_OF_NAME = {
     "SensitiveItemset": "hiding.secret",
     "SensitiveRule": "hiding.secret",
     "Suggestion": "hiding.suggest",
+    "allow_symbols": "outsourcing.consent",
+    "audit": "auditing.audit",
     "hide": "hiding.hide",
     "mine": "mining",
     "read_baskets": "reading.reader",
@@ -56,7 +63,9 @@ _MODULE_OF_NAME = {
 
 __all__ = [
     "AccessDeniedError",
+    "AuditReport",
     "Baskets",
+    "BlindRound",
     "ExchangeError",
     "HidingError",
     "HidingReport",
@@ -75,6 +84,9 @@ __all__ = [
     "UnreachableError",
     "UntrustedProviderError",
     "VeilmineError",
+    "VerificationError",
+    "allow_symbols",
+    "audit",
     "hide",
     "mine",
     "read_baskets",

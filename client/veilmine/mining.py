@@ -1,23 +1,21 @@
 """`mine`: from baskets to rules, through a provider."""
 
+from collections.abc import Callable
 from contextlib import ExitStack
-from fractions import Fraction
 from pathlib import Path
 
+from veilmine.outsourcing.consent import may_have_symbols
 from veilmine.outsourcing.embedded import EmbeddedProvider
-from veilmine.outsourcing.symbols import mine_with_symbols
+from veilmine.outsourcing.exchange import Exchange
 from veilmine.reading.reader import Source, as_baskets
-from veilmine.rules.result import MiningResult
-from veilmine.thresholds import Share, Support, parse_confidence, parse_count
+from veilmine.rules.result import BlindRound, MiningResult
+from veilmine.thresholds import Share, Support, parse_budget, parse_confidence, parse_count
 from veilmine_common.errors import InputError
 from veilmine_common.files import PathLike
 from veilmine_common.invite import Invite
 from veilmine_common.limits import LONGEST_ITEMSET
 from veilmine_common.patterns import Task
 from veilmine_common.progress import OnProgress, Stage, ignore_progress
-
-# One basket alone would make a rule of everything in it.
-_DEFAULT_SUPPORT = Support(share=Fraction(1, 100), count=2)
 
 
 def mine(
@@ -31,22 +29,35 @@ def mine(
     privacy: str | None = None,
     algorithm: str = "auto",
     engine: str = "native",
+    verify: str = "auto",
+    budget: str | int = "2GB",
     progress: OnProgress = ignore_progress,
+    on_round: Callable[[BlindRound], None] = lambda _: None,
 ) -> MiningResult:
     """Find every itemset and rule at or over the thresholds.
 
     `source` is a file, the result of `read_baskets`, or lists of names. `provider` is an invite
     file; without one, an embedded provider runs on this machine for the length of the call.
-    With `min_confidence=None` only itemsets are found.
+    With `min_confidence=None` only itemsets are found. `budget` bounds the traffic of blind
+    mining, and `on_round` hears each level's cost before it is paid.
     """
-    support = Support.parse(min_support, min_count) or _DEFAULT_SUPPORT
+    support = Support.parse_or_default(min_support, min_count)
     confidence = None if min_confidence is None else parse_confidence(min_confidence)
     if max_length is not None:
         max_length = min(parse_count(max_length, "--max-length"), LONGEST_ITEMSET + 1)
-    _check_privacy(privacy, is_remote=provider is not None)
+    traffic_budget = parse_budget(budget)
+    if verify not in ("auto", "full"):
+        raise InputError(f"{verify!r} is not a way to verify. Use auto or full.")
+    remote = None if provider is None else Invite.load(Path(provider))
+    is_blind = _choose_privacy(privacy, remote) == "blind"
+    if is_blind and (engine != "native" or algorithm not in ("auto", "apriori")):
+        choice = f"--algorithm {algorithm}" if engine == "native" else f"--engine {engine}"
+        raise InputError(
+            f"{choice} must read the baskets, so it cannot run blind. Leave it out, mine on this "
+            "machine, or accept --privacy symbols."
+        )
 
     with ExitStack() as stack:
-        remote = None if provider is None else Invite.load(Path(provider))
         # It starts up while the file is being read.
         embedded = EmbeddedProvider() if remote else stack.enter_context(EmbeddedProvider())
         progress(Stage.READING, 0, 0)
@@ -55,21 +66,30 @@ def mine(
         # Any count above the number of baskets finds the same nothing, and this one fits the wire.
         task = Task(min(count, len(baskets) + 1), confidence, max_length, engine, algorithm)
         invite = remote or embedded.wait_for_invite()
-        process_id = None if remote else embedded.process_id
-        rules, disclosure = mine_with_symbols(baskets, task, invite, process_id, progress)
+        exchange = Exchange(
+            baskets, task, invite, None if remote else embedded.process_id, progress
+        )
+        if is_blind:
+            rules, disclosure, checked = exchange.blind(traffic_budget, on_round)
+        else:
+            rules, disclosure, checked = exchange.with_symbols(verify_in_full=verify == "full")
 
     inputs = tuple(Path(path).absolute() for path in (baskets.path, provider) if path)
     return MiningResult(
-        rules.itemsets, rules, len(baskets), count, confidence, baskets.notes, disclosure, inputs
+        rules.itemsets,
+        rules,
+        len(baskets),
+        count,
+        confidence,
+        baskets.notes,
+        checked,
+        disclosure,
+        inputs,
     )
 
 
-def _check_privacy(privacy: str | None, is_remote: bool) -> None:
-    if privacy not in (None, "blind", "symbols"):
-        raise InputError(f"{privacy!r} is not a level of privacy. Use --privacy symbols.")
-    if privacy == "blind" or (is_remote and privacy is None):
-        raise InputError(
-            "Blind mining is not in this version, and with symbols a provider that has similar "
-            "sales data can name most of your items. Add --privacy symbols to accept that, or "
-            "leave out --provider and --privacy to mine on this machine."
-        )
+def _choose_privacy(asked: str | None, remote: Invite | None) -> str:
+    """Settled before any contact, so that nothing a provider says or does can change it."""
+    if asked not in (None, "blind", "symbols"):
+        raise InputError(f"{asked!r} is not a level of privacy. Use blind or symbols.")
+    return asked or ("symbols" if remote is None or may_have_symbols(remote) else "blind")

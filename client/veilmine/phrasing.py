@@ -9,3 +9,10 @@ def counted(count: int, noun: str) -> str:
 
 def percent(share: Fraction | float) -> str:
     return f"{float(share) * 100:.6g}%"
+
+
+def data_size(size: int) -> str:
+    for unit, factor in (("GB", 10**9), ("MB", 10**6), ("kB", 10**3)):
+        if size >= factor:
+            return f"{size / factor:,.1f} {unit}".replace(".0 ", " ")
+    return f"{size} bytes"

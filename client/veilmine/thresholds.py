@@ -27,6 +27,11 @@ class Support:
     count: int = 1
 
     @classmethod
+    def parse_or_default(cls, min_support: Share | None, min_count: int | None) -> Self:
+        # One basket alone would make a rule of everything in it.
+        return cls.parse(min_support, min_count) or cls(share=Fraction(1, 100), count=2)
+
+    @classmethod
     def parse(cls, min_support: Share | None, min_count: int | None) -> Self | None:
         if min_support is not None and min_count is not None:
             raise InputError("--min-support and --min-count say the same thing. Give only one.")
@@ -54,6 +59,15 @@ def parse_count(value: object, flag: str) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < 1:
         raise InputError(f"{flag} {value} is not usable. Give a whole number of 1 or more.")
     return int(value)
+
+
+def parse_budget(value: str | int) -> int:
+    if isinstance(value, int):
+        return parse_count(value, "budget")
+    match = re.fullmatch(r"(\d{1,9}(?:\.\d{1,9})?) ?([kmgt])(i?)b?", str(value).strip().lower())
+    if not match:
+        raise InputError(f"--budget {value} is not a size. Write it like 500MB or 2GB.")
+    return int(Fraction(match[1]) * (1024 if match[3] else 1000) ** ("kmgt".index(match[2]) + 1))
 
 
 def parse_confidence(value: Share) -> Fraction:

@@ -42,3 +42,7 @@ class TamperingError(ExchangeError):
 
 class ProtocolError(ExchangeError):
     """A message arrived intact, but its sender broke the protocol."""
+
+
+class VerificationError(ExchangeError):
+    """The provider's answer arrived intact, and is wrong. Do not try again automatically."""

@@ -4,6 +4,7 @@ from veilmine_common.errors import LimitError
 
 MAX_FILE_BYTES = 4 * 2**30
 MAX_INVITE_BYTES = 64 * 2**10
+MAX_CONSENT_BYTES = 2**20
 
 MAX_BASKETS = 100_000_000
 MAX_SYMBOLS = 2_000_000
@@ -17,6 +18,18 @@ LONGEST_ITEMSET = (MAX_ITEMSETS + 1).bit_length() - 1
 # mlxtend holds a baskets x symbols table, and a Python object for each itemset.
 MLXTEND_MAX_CELLS = 500_000_000
 MLXTEND_MAX_ITEMSETS = 1_000_000
+
+# A provider holds 16,384 rows of every item at once, and a client one number for each cell.
+MAX_BLIND_ITEMS = 4096
+MAX_BLIND_CELLS = 2**26
+MAX_BLIND_CANDIDATES = 10_000_000
+BLIND_WAYS_OUT = (
+    "Raise --min-support, set --max-length, leave out --provider to mine on this machine, "
+    "or accept --privacy symbols."
+)
+
+# Matching takes time in the cube of this.
+MAX_AUDIT_SYMBOLS = 1000
 
 # Keeps count x denominator inside 64 bits.
 MAX_DENOMINATOR = 2**31 - 1

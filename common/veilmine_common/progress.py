@@ -11,10 +11,13 @@ class Stage(Enum):
     QUEUED = "Waiting for the provider"
     COMPILING = "Compiling (first run only)"
     MINING = "Finding itemsets"
+    ENCRYPTING = "Encrypting and sending"
+    COUNTING = "Counting on ciphertext"
     DERIVING_RULES = "Deriving rules"
     RECEIVING = "Receiving the result"
     CHECKING = "Checking the result"
     HIDING = "Hiding"
+    AUDITING = "Matching symbols to items"
     WRITING = "Writing"
 
 

@@ -87,7 +87,7 @@ def decode_reply(parts: Iterable[wire.ReplyPart]) -> Patterns:
     max_rows = {"itemsets": limits.MAX_ITEMSETS + 1, "rules": limits.MAX_RULES}
     for part in parts:
         kind = part.WhichOneof("content")
-        rows = getattr(part, kind) if kind else b""
+        rows = part.itemsets or part.rules
         if not kind or not rows or len(rows) % _ROW_BYTES:
             raise malformed("a part of the reply does not hold whole rows")
         content[kind] += rows

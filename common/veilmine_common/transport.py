@@ -38,6 +38,7 @@ WIRE_STAGES = {
     Stage.QUEUED: wire.Progress.STAGE_QUEUED,
     Stage.COMPILING: wire.Progress.STAGE_COMPILING,
     Stage.MINING: wire.Progress.STAGE_MINING,
+    Stage.COUNTING: wire.Progress.STAGE_COUNTING,
     Stage.DERIVING_RULES: wire.Progress.STAGE_DERIVING_RULES,
 }
 

@@ -1,41 +1,34 @@
 """What a round asks for: reads an opened request and returns the work that answers it."""
 
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from functools import partial
 
 from veilmine_common import symbols_codec
-from veilmine_common.miners.database import Database
-from veilmine_common.miners.kernel import announcing_compilation
-from veilmine_common.miners.rules import derive_rules
-from veilmine_common.patterns import ITEM, Patterns, Task
-from veilmine_common.progress import OnProgress, Stage
-from veilmine_common.ragged import Ragged
+from veilmine_common.blind.codec import decode_plan
+from veilmine_common.progress import OnProgress
 from veilmine_common.transport import malformed
 from veilmine_common.wire import mining_pb2 as wire
-from veilmine_provider.engines import load_engine
+from veilmine_provider.engines.blind.workers import Workers
 
 Work = Callable[[OnProgress], Iterator[wire.ReplyPart]]
 
 
-def read_request(parts: Iterator[wire.RequestPart]) -> Work:
-    """The first part's kind picks the handler, which consumes the remaining parts."""
+def read_request(parts: Iterator[wire.RequestPart], workers: Workers, cleanup: ExitStack) -> Work:
+    """The first part's kind picks the handler, which consumes the remaining parts.
+
+    Handlers are imported here because one brings numba and the other SEAL.
+    """
     first = next(parts, wire.RequestPart())
-    if not first.HasField("symbols_task"):
-        raise malformed("the request does not begin with a task that this provider knows")
-    task = symbols_codec.decode_task(first.symbols_task)
-    return partial(_mine_symbols, task, symbols_codec.decode_baskets(first.symbols_task, parts))
+    if first.HasField("symbols_task"):
+        from veilmine_provider.engines.symbols import mine_symbols
 
+        task = symbols_codec.decode_task(first.symbols_task)
+        return partial(mine_symbols, task, symbols_codec.decode_baskets(first.symbols_task, parts))
+    if first.HasField("blind_task"):
+        from veilmine_provider.engines.blind.product import Product
 
-def _mine_symbols(
-    task: Task, baskets_of_symbol: Ragged, on_progress: OnProgress
-) -> Iterator[wire.ReplyPart]:
-    on_progress(Stage.MINING, 0, 0)
-    find_itemsets = load_engine(task.engine)
-    database = Database.from_purchases(
-        baskets_of_symbol.values, baskets_of_symbol.row_of_each_value(), task.min_count
-    )
-    with announcing_compilation(on_progress):
-        itemsets = find_itemsets(database, task, on_progress)
-        rules = derive_rules(itemsets, task.min_confidence, on_progress)
-    itemsets[1:, ITEM] = database.labels[itemsets[1:, ITEM]]
-    return symbols_codec.encode_reply(Patterns(itemsets, rules))
+        product = Product(decode_plan(first.blind_task), workers, cleanup)
+        product.read(parts)
+        return product.finish
+    raise malformed("the request does not begin with a task that this provider knows")

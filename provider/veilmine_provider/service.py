@@ -5,7 +5,7 @@ import time
 import traceback
 from collections.abc import Callable, Iterator
 from concurrent import futures
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 import grpc
@@ -21,6 +21,7 @@ from veilmine_common.errors import (
 )
 from veilmine_common.wire import mining_pb2 as wire
 from veilmine_common.wire.mining_pb2_grpc import MiningServicer
+from veilmine_provider.engines.blind.workers import Workers
 from veilmine_provider.jobs import Job
 from veilmine_provider.keyring import Keyring
 from veilmine_provider.rounds import read_request
@@ -32,10 +33,13 @@ TenantLookup = Callable[[str], str | None]
 
 
 class MiningService(MiningServicer):
-    def __init__(self, keyring: Keyring, tenant_of: TenantLookup, pool: futures.Executor) -> None:
+    def __init__(
+        self, keyring: Keyring, tenant_of: TenantLookup, pool: futures.Executor, workers: Workers
+    ) -> None:
         self._keyring = keyring
         self._tenant_of = tenant_of
         self._pool = pool
+        self._workers = workers
 
     def GetSealingKey(  # noqa: N802
         self, request: wire.GetSealingKeyRequest, context: grpc.ServicerContext
@@ -53,7 +57,7 @@ class MiningService(MiningServicer):
         self, request_iterator: Iterator[wire.RunRoundRequest], context: grpc.ServicerContext
     ) -> Iterator[wire.RunRoundResponse]:
         call = _Call(context.peer())
-        with _reported(call, context):
+        with _reported(call, context), ExitStack() as cleanup:
             tenant = self._admit(context)
             started = time.monotonic()
             first = next(request_iterator, wire.RunRoundRequest())
@@ -63,10 +67,9 @@ class MiningService(MiningServicer):
             call.name = f"job {key.job_id.hex()} of {tenant}, round {round_number}"
 
             request = Opener(key, Direction.REQUEST, round_number)
-            work = read_request(_opened_parts(request, request_iterator))
+            parts = self._opened_parts(request, request_iterator, context)
+            work = read_request(parts, self._workers, cleanup)
             request.require_complete()
-            # An upload can be slow, and the token revoked meanwhile.
-            self._admit(context)
             log.info("%s: accepted", call.name)
 
             job = Job(self._pool, work)
@@ -75,6 +78,20 @@ class MiningService(MiningServicer):
             yield from self._answer(job, key, round_number, request.digest, context)
             elapsed = time.monotonic() - started
             log.info("%s: answered in %.2f s", call.name, elapsed)
+
+    def _opened_parts(
+        self,
+        request: Opener,
+        messages: Iterator[wire.RunRoundRequest],
+        context: grpc.ServicerContext,
+    ) -> Iterator[wire.RequestPart]:
+        for message in messages:
+            # An upload can be slow, and the token revoked meanwhile.
+            self._admit(context)
+            part = request.open(message.batch)
+            if part is not None:
+                yield transport.parse(wire.RequestPart, part)
+        request.require_complete()
 
     def _answer(
         self, job: Job, key: JobKey, round_number: int, digest: bytes, context: grpc.ServicerContext
@@ -103,16 +120,6 @@ class MiningService(MiningServicer):
         if tenant is None:
             raise AccessDeniedError("The token is wrong or revoked.")
         return tenant
-
-
-def _opened_parts(
-    request: Opener, messages: Iterator[wire.RunRoundRequest]
-) -> Iterator[wire.RequestPart]:
-    for message in messages:
-        part = request.open(message.batch)
-        if part is not None:
-            yield transport.parse(wire.RequestPart, part)
-    request.require_complete()
 
 
 @dataclass

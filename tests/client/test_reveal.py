@@ -7,7 +7,7 @@ import pytest
 
 from tests.harness import mine_in_process
 from tests.oracle import PAPER_BASKETS
-from veilmine import ProtocolError
+from veilmine import VerificationError
 from veilmine_common.patterns import COUNT, ITEM, PARENT, Patterns, Task
 
 TASK = Task(2, Fraction(3, 4))
@@ -61,5 +61,5 @@ def weaken_a_rule(patterns):
     ],
 )
 def test_an_inconsistent_result_is_refused(falsify, fault):
-    with pytest.raises(ProtocolError, match=fault):
+    with pytest.raises(VerificationError, match=fault):
         mine_in_process(PAPER_BASKETS, TASK, falsify)

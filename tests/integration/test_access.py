@@ -82,14 +82,6 @@ def test_a_provider_that_is_down(provider, paper_file, tmp_path):
         assert_one_line_failure(mine(paper_file, invite), "cannot be reached", "serve")
 
 
-@pytest.mark.parametrize("privacy", [(), ("--privacy", "blind")])
-def test_a_remote_provider_gets_symbols_only_when_asked(provider, paper_file, privacy):
-    log_before = provider.log
-    done = run("veilmine", "mine", paper_file, "--provider", provider.invite, *privacy)
-    assert_one_line_failure(done, "can name most", "--privacy symbols")
-    assert provider.log.count("accepted") == log_before.count("accepted")
-
-
 def test_neither_call_works_without_a_token(provider):
     with stub_for(Invite.load(provider.invite)) as stub:
         for call in (lambda: stub.GetSealingKey(HELLO), lambda: next(stub.RunRound(iter([])))):

@@ -107,6 +107,12 @@ def test_names_stay_text_in_the_terminal(tmp_path):
         ("hide sales.csv --min-count 2 --itemset Milk,Rice -o ./sales.csv", "overwrite"),
         ("hide sales.csv --min-support 1 --itemset Milk,Rice -o out.csv", "ambiguous"),
         ("hide sales.csv --min-count 2 --itemset Milk,Rice --ignore Slat -o out.csv", '"Salt"?'),
+        ("mine sales.csv --privacy blind --algorithm eclat", "cannot run blind"),
+        ("mine sales.csv --privacy blind --engine mlxtend", "cannot run blind"),
+        ("mine sales.csv --privacy blind --budget lots", "like 500MB"),
+        ("mine sales.csv --privacy blind --budget 1MB -o out.csv", "--max-length"),
+        ("audit sales.csv --background missing.csv", "No such file"),
+        ("allow-symbols sales.csv", "not a Veilmine invite"),
         ("demo --keep .", "new or empty"),
     ],
 )
@@ -140,7 +146,7 @@ def test_help_loads_no_heavy_library():
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     loaded = {line.split()[-1] for line in done.stderr.splitlines()}
     assert "argparse" in loaded
-    assert not loaded & {"numpy", "numba", "grpc", "cryptography", "pandas", "rich"}
+    assert not loaded & {"numpy", "numba", "grpc", "cryptography", "pandas", "rich", "tenseal"}
 
 
 def test_the_demo_and_the_readmes_commands(provider, tmp_path):
@@ -148,6 +154,8 @@ def test_the_demo_and_the_readmes_commands(provider, tmp_path):
     assert re.findall(r"^(\d)\. ", shown, re.MULTILINE) == list("1234567")
     assert len(set(re.findall(r"[Pp]rocess (\d+)", shown))) == 2
     assert "is not among them" in shown
+    assert re.search(r"--privacy symbols +--privacy blind", shown)
+    assert "The two results are identical" in shown
 
     lines = re.findall(r"^veilmine .*", (ROOT / "README.md").read_text(), re.MULTILINE)
     assert len(lines) >= 4

@@ -85,6 +85,33 @@ def test_losing_the_embedded_provider_is_explained(slow_job, busy):
         assert_one_line_failure(finished(process), "embedded provider stopped")
 
 
+@pytest.fixture(scope="module")
+def slow_blind_job(tmp_path_factory):
+    chance = random.Random(1)
+    baskets = [[f"p{item}" for item in chance.sample(range(500), 5)] for _ in range(16_000)]
+    sales = write_baskets(tmp_path_factory.mktemp("slow") / "sales.csv", baskets)
+    return [sales, "--layout", "baskets", "--min-count", "50", "--privacy", "blind"]
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_blind_workers_end_with_the_embedded_provider(slow_blind_job, stop):
+    with client(*slow_blind_job) as process:
+        child = embedded_provider(process, busy=False)
+        workers = wait_until(child.children)
+        os.killpg(process.pid, stop)
+        assert "Traceback" not in finished(process).stderr
+    wait_until(lambda: all(map(is_gone, [child, *workers])), seconds=30)
+
+
+def test_a_lost_worker_fails_its_job_and_is_replaced(slow_blind_job, tmp_path):
+    with started_provider(tmp_path) as provider:
+        with client(*slow_blind_job, "--provider", provider.invite) as process:
+            wait_until(psutil.Process(provider.process.pid).children)[0].kill()
+            assert_one_line_failure(finished(process), "worker stopped")
+        result = veilmine.mine(PAPER_BASKETS, min_count=2, provider=provider.invite)
+        assert len(result.itemsets) == 14
+
+
 def test_losing_a_remote_provider_is_explained(slow_job, tmp_path):
     with (
         started_provider(tmp_path) as provider,

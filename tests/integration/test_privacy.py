@@ -41,8 +41,8 @@ def test_no_name_reaches_the_providers_process_disk_or_log(tmp_path):
     sales.write_text("\n".join(["Order,Item", *lines]))
 
     with started_provider(tmp_path / "provider") as provider:
-        for engine in ("native", "mlxtend"):
-            options = ("--provider", provider.invite, "--privacy", "symbols", "--engine", engine)
+        for privacy, engine in (("symbols", "native"), ("symbols", "mlxtend"), ("blind", "native")):
+            options = ("--provider", provider.invite, "--privacy", privacy, "--engine", engine)
             done = succeed("veilmine", "mine", sales, "--min-confidence", "10%", *options)
             assert f"{MARK}-item-3" in done.stdout
         # The tenant's name shows that the search does find what the provider was told.
@@ -81,4 +81,7 @@ def test_two_uploads_share_no_mapping_and_no_order(provider):
 
 def test_rare_items_and_their_baskets_are_not_sent(provider):
     sent = upload(provider, [["a", "rare"], ["a"], ["unique"]])
-    assert (sent.baskets, sent.baskets_of_symbol.lengths().tolist()) == (2, [2])
+    assert (sent.baskets_of_symbol.lengths().tolist(), sent.baskets_of_symbol[0].tolist()) == (
+        [2],
+        [0, 1],
+    )

@@ -65,6 +65,29 @@ def test_known_counts(data, remote, known, algorithm):
     assert found == {column: int(known[column]) for column in found}
 
 
+def test_edge_cases_blind(provider, edge):
+    thresholds = {name: edge[name] for name in ("min_support", "min_confidence")}
+    result = veilmine.mine(edge["baskets"], provider=provider.invite, **thresholds)
+    assert sorted([list(each.items), each.count] for each in result.itemsets) == edge["itemsets"]
+    assert sorted([list(r.antecedents), list(r.consequents)] for r in result.rules) == edge["rules"]
+
+
+def test_groceries_blind(data, provider, remote):
+    sales = data / "baskets/groceries.csv"
+    blind = veilmine.mine(sales, min_count=99, provider=provider.invite)
+    plain = veilmine.mine(sales, min_count=99, **remote)
+    assert (list(blind.itemsets), list(blind.rules)) == (list(plain.itemsets), list(plain.rules))
+    assert 10**6 < blind.disclosure.bytes_sent + blind.disclosure.bytes_received < 72 * 10**6
+
+
+@pytest.mark.parametrize(
+    ("name", "support", "least"), [("groceries.csv", "1%", 0.7), ("retail.dat", "0.5%", 0.98)]
+)
+def test_the_audit_names_most_items(data, name, support, least):
+    report = veilmine.audit(data / "baskets" / name, min_support=support)
+    assert report.from_background.items >= least * report.items
+
+
 def test_the_main_job_on_a_bakerys_till(data, provider, tmp_path):
     sales = data / "shops/bread_basket.csv"
     thresholds = ("--min-count", 20, "--min-confidence", "50%")

@@ -6,7 +6,7 @@ from pathlib import Path
 import veilmine
 from veilmine.cli import options as shared
 from veilmine.cli.progress import showing_progress
-from veilmine.phrasing import counted, percent
+from veilmine.phrasing import counted, data_size, percent
 from veilmine_common.command_line import note
 
 SUMMARY = "find the itemsets and rules in a sales file"
@@ -31,7 +31,15 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("provider (by default a second process on this machine)")
     group.add_argument("--provider", type=Path, metavar="INVITE", help="a remote one's invite")
     group.add_argument(
-        "--privacy", choices=("blind", "symbols"), help="a remote provider needs `symbols`"
+        "--privacy",
+        choices=("blind", "symbols"),
+        help="what the provider sees: padded sizes (the default if remote), or baskets of symbols",
+    )
+    group.add_argument(
+        "--budget", default="2GB", metavar="SIZE", help="most traffic for `blind`; default: 2GB"
+    )
+    group.add_argument(
+        "--verify", default="auto", choices=("auto", "full"), help="`full` recounts every itemset"
     )
     group.add_argument("--engine", default="native", help="native (the default) or mlxtend")
     group.add_argument(
@@ -58,15 +66,28 @@ def run(options: argparse.Namespace) -> None:
             privacy=options.privacy,
             algorithm=options.algorithm,
             engine=options.engine,
+            verify=options.verify,
+            budget=options.budget,
             progress=on_progress,
+            on_round=_announce,
         )
         if outputs:
             result.save(options.output, options.itemsets, progress=on_progress)
     for line in result.notes:
         note(line)
+    sent = result.disclosure
+    if options.provider or sent.privacy == "blind" or options.verify == "full":
+        seen = "ciphertexts and padded sizes" if sent.privacy == "blind" else "baskets of symbols"
+        traffic = data_size(sent.bytes_sent + sent.bytes_received)
+        note(f"The provider saw {seen}; the traffic was {traffic}.")
+        note(result.checked)
     _show(result, options)
     for path in outputs:
         note(f"Wrote {path}.")
+
+
+def _announce(level: "veilmine.BlindRound") -> None:
+    note(f"Counting itemsets of {level.length} blind: {level.shape}, {data_size(level.traffic)}...")
 
 
 def _show(result: "veilmine.MiningResult", options: argparse.Namespace) -> None:

@@ -37,12 +37,12 @@ def add_sales_file(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def sales_file_reader(options: argparse.Namespace) -> "Callable[[], veilmine.Baskets]":
+def sales_file_reader(options: argparse.Namespace) -> "Callable[..., veilmine.Baskets]":
     from veilmine.reading.names import split_names
 
     return partial(
         veilmine.read_baskets,
-        options.file,
+        path=options.file,
         layout=options.layout,
         basket_column=split_names(options.basket_column or ""),
         item_column=options.item_column,

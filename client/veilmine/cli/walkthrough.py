@@ -6,9 +6,9 @@ from pathlib import Path
 import veilmine
 from veilmine.cli import display
 from veilmine.cli.progress import showing_progress
-from veilmine.phrasing import counted
+from veilmine.phrasing import counted, data_size
 from veilmine.sample_shop import write_sample_shop
-from veilmine_common.bitmaps import encode_bitmaps
+from veilmine_common.ragged import Ragged
 
 _SUPPORT, _CONFIDENCE = "1%", "50%"
 _SAMPLES = 3
@@ -17,28 +17,99 @@ _SAMPLES = 3
 def walk_through(folder: Path) -> None:
     write_sample_shop(folder / "orders.csv")
     baskets = veilmine.read_baskets(folder / "orders.csv")
-    _step(1, "The owner reads a corner deli's sales")
+    _heading("1. The owner reads a corner deli's sales")
     print(f"orders.csv holds {len(baskets):,} baskets of {len(baskets.items)} products, such as:")
     for basket in [basket for basket in baskets if len(basket) > 2][:_SAMPLES]:
         print(f"    {', '.join(basket)}")
 
-    result = _mine(baskets)
+    result = _mine(baskets, "symbols")
     result.save(folder / "rules.csv")
     print(
         f"A support of {_SUPPORT} is {result.min_count} baskets; the confidence is {_CONFIDENCE}."
     )
-    _show_exchange(result)
-
-    _step(6, "The owner opens the result, checks it and maps the symbols back")
+    if result.disclosure.baskets_of_symbol:
+        _show_exchange(result, result.disclosure.baskets_of_symbol)
+    _heading("6. The owner opens the result, checks it and maps the symbols back")
     print(f"The most confident of the {len(result.rules)} rules:\n")
     display.print_rules(result.rules[:6])
 
-    _step(7, "The owner hides a rule before sharing the sales")
+    _compare_with_blind(baskets, result)
+    _hide_a_rule(baskets, result, folder)
+
+
+def _mine(baskets: veilmine.Baskets, privacy: str) -> veilmine.MiningResult:
+    with showing_progress() as on_progress:
+        return veilmine.mine(
+            baskets,
+            min_support=_SUPPORT,
+            min_confidence=_CONFIDENCE,
+            privacy=privacy,
+            progress=on_progress,
+        )
+
+
+def _show_exchange(result: veilmine.MiningResult, bitmaps: Ragged) -> None:
+    sent = result.disclosure
+    _heading("2. Products become random symbols, and the baskets are shuffled")
+    print(f"{len(bitmaps)} products are frequent. Names, receipts, dates and prices stay here.")
+
+    _heading("3. Each symbol becomes a bitmap, with one bit per basket")
+    for symbol in bitmaps.lengths().argsort()[::-1][:_SAMPLES]:
+        holders = set(bitmaps[symbol].tolist())
+        print(f"    s{symbol:<3} {''.join('01'[basket in holders] for basket in range(60))}...")
+
+    _heading("4. The request is hashed, sealed and sent")
+    print(f"SHA-256 {sent.request_digest}")
+    print("HPKE (ML-KEM-768 + X25519) wraps the job key, and AES-256-GCM seals each batch.")
+    print(f"Process {os.getpid()} sent {sent.bytes_sent:,} bytes over TLS 1.3 to {sent.address}.")
+
+    _heading(f"5. The provider, process {sent.process_id}, opens the request and mines it")
+    rows = bitmaps.transposed(int(bitmaps.values.max()) + 1)
+    print(f"What the provider saw: the thresholds, and {len(rows):,} baskets like these:")
+    for basket in (rows.lengths() > 2).nonzero()[0][:_SAMPLES]:
+        print(f"    {', '.join(f's{symbol}' for symbol in rows[basket])}")
+    found = f"{counted(len(result.itemsets), 'itemset')} and {counted(len(result.rules), 'rule')}"
+    print(f"It sealed {found} into {sent.bytes_received:,} bytes.")
+
+
+def _compare_with_blind(baskets: veilmine.Baskets, with_symbols: veilmine.MiningResult) -> None:
+    _heading("Steps 2 to 6 again, blind: the default for a remote provider")
+    blind = _mine(baskets, "blind")
+    with showing_progress() as on_progress:
+        audit = veilmine.audit(baskets, min_support=_SUPPORT, progress=on_progress)
+    print("The provider multiplied encrypted bits. Beside ciphertext, it saw these padded sizes:")
+    for level in blind.disclosure.rounds:
+        print(f"    {level.shape}")
+    print()
+    results = (with_symbols, blind)
+    sent = [result.disclosure for result in results]
+    display.print_table(
+        ("", "--privacy symbols", "--privacy blind"),
+        (),
+        [
+            ("Baskets seen", f"{len(baskets):,}, as symbols", "none"),
+            ("Thresholds, counts and rules seen", "all, as symbols", "none"),
+            (
+                "Products it could name, from similar sales",
+                f"{audit.from_background.items} of {audit.items}",
+                "nothing to match",
+            ),
+            ("Traffic", *(data_size(each.bytes_sent + each.bytes_received) for each in sent)),
+            ("Rules found", *(str(len(result.rules)) for result in results)),
+        ],
+    )
+    verdict = "identical" if list(blind.rules) == list(with_symbols.rules) else "different"
+    print(f"\n{blind.checked} The two results are {verdict}.")
+    print("Both providers ran on this machine, so nothing left it.")
+
+
+def _hide_a_rule(baskets: veilmine.Baskets, result: veilmine.MiningResult, folder: Path) -> None:
+    _heading("7. The owner hides a rule before sharing the sales")
     suggestion = veilmine.suggest(result)
     suggestion.save(folder / "secrets.txt")
     print(f"Suggested as sensitive: {', '.join(suggestion.items)}.")
-    secret = max(result.rules.between_single_items(), key=lambda rule: rule.confidence)
-    print(f"The owner keeps one rule to themselves: {secret}.\n")
+    secret = result.rules.between_single_items()[0]
+    print(f"The rule to keep secret: {secret}.\n")
     with showing_progress() as on_progress:
         report = veilmine.hide(
             baskets,
@@ -50,47 +121,11 @@ def walk_through(folder: Path) -> None:
         )
     display.print_hiding_report(report)
 
-    found = [str(rule) for rule in _mine(veilmine.read_baskets(folder / "shared.csv")).rules]
+    shared = veilmine.read_baskets(folder / "shared.csv")
+    found = [str(rule) for rule in _mine(shared, "symbols").rules]
     verdict = "among them" if str(secret) in found else "not among them"
     print(f"\nA partner who mines shared.csv gets {len(found)} rules. {secret} is {verdict}.")
 
 
-def _mine(baskets: veilmine.Baskets) -> veilmine.MiningResult:
-    with showing_progress() as on_progress:
-        return veilmine.mine(
-            baskets, min_support=_SUPPORT, min_confidence=_CONFIDENCE, progress=on_progress
-        )
-
-
-def _show_exchange(result: veilmine.MiningResult) -> None:
-    sent = result.disclosure
-    bitmaps = sent.baskets_of_symbol
-    _step(2, "Products become random symbols, and the baskets are shuffled")
-    print(f"{len(bitmaps)} products are frequent. Names, receipts, dates and prices stay here.")
-
-    _step(3, "Each symbol becomes a bitmap, with one bit per basket")
-    for symbol in bitmaps.lengths().argsort()[::-1][:_SAMPLES]:
-        holders = set(bitmaps[symbol].tolist())
-        print(f"    s{symbol:<3} {''.join('01'[basket in holders] for basket in range(60))}...")
-    size = sum(piece.ByteSize() for piece in encode_bitmaps(bitmaps))
-    print(f"{len(bitmaps.values):,} purchases take {size:,} bytes.")
-
-    _step(4, "The request is hashed, sealed and sent")
-    print(f"SHA-256 {sent.request_digest}")
-    print("HPKE (ML-KEM-768 + X25519) wraps the job key, and AES-256-GCM seals each batch.")
-    print(f"Process {os.getpid()} sent {sent.bytes_sent:,} bytes over TLS 1.3 to {sent.address}.")
-
-    _step(5, f"The provider, process {sent.process_id}, opens the request and mines it")
-    print(f"What the provider saw: the thresholds, and {sent.baskets:,} baskets like these:")
-    rows = bitmaps.transposed(sent.baskets)
-    for basket in (rows.lengths() > 2).nonzero()[0][:_SAMPLES]:
-        print(f"    {', '.join(f's{symbol}' for symbol in rows[basket])}")
-    found = f"{counted(len(result.itemsets), 'itemset')} and {counted(len(result.rules), 'rule')}"
-    print(f"It sealed {found} into {sent.bytes_received:,} bytes.")
-    print("It saw no name, but it saw every count: a provider with similar sales data can")
-    print("guess most names. This one ran on your machine, so nothing left it.")
-
-
-def _step(number: int, title: str) -> None:
-    heading = f"{number}. {title}"
-    print(f"\n{heading}\n{'-' * len(heading)}", flush=True)
+def _heading(title: str) -> None:
+    print(f"\n{title}\n{'-' * len(title)}", flush=True)

@@ -2,12 +2,12 @@
 
 import itertools
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 
 from veilmine_common import transport
 from veilmine_common.envelope import Direction, JobKey, Opener, Sealer, tampered
 from veilmine_common.progress import OnProgress, Stage
-from veilmine_common.sealing_key import verify_sealing_key
+from veilmine_common.sealing_key import TrustedSealingKey, verify_sealing_key
 from veilmine_common.wire import mining_pb2 as wire
 from veilmine_common.wire.mining_pb2_grpc import MiningStub
 
@@ -20,20 +20,21 @@ class SealedJob:
 
     def __init__(self, stub: MiningStub, signing_key: bytes, on_progress: OnProgress) -> None:
         on_progress(Stage.CONNECTING, 0, 0)
-        hello = wire.GetSealingKeyRequest(protocol_version=transport.PROTOCOL_VERSION)
-        announcement = stub.GetSealingKey(hello, timeout=_CONNECT_SECONDS)
-        self._sealing_key = verify_sealing_key(announcement, signing_key, time.time())
+        self._stub, self._signing_key = stub, signing_key
+        self._sealing_key = self._fetch_sealing_key()
         self._key = JobKey.generate()
-        self._stub = stub
         self._on_progress = on_progress
         self._next_round = 0
         self._failure: Exception | None = None
         self.request_digest = b""
         self.bytes_sent = self.bytes_received = 0
 
-    def run_round(self, parts: Iterable[wire.RequestPart]) -> Iterator[wire.ReplyPart]:
+    def run_round(self, parts: Iterable[wire.RequestPart]) -> Generator[wire.ReplyPart]:
         """The reply's parts. They are the whole reply only once the iteration has ended."""
         round_number, self._next_round = self._next_round, self._next_round + 1
+        if round_number:
+            # A long job can outlive a sealing key.
+            self._sealing_key = self._fetch_sealing_key()
         self.request_digest = b""
         self._on_progress(Stage.SENDING, 0, 0)
         call = self._stub.RunRound(self._sealed(parts, round_number))
@@ -43,6 +44,11 @@ class SealedJob:
             call.cancel()
             if self._failure:
                 raise self._failure
+
+    def _fetch_sealing_key(self) -> TrustedSealingKey:
+        hello = wire.GetSealingKeyRequest(protocol_version=transport.PROTOCOL_VERSION)
+        announcement = self._stub.GetSealingKey(hello, timeout=_CONNECT_SECONDS)
+        return verify_sealing_key(announcement, self._signing_key, time.time())
 
     def _sealed(
         self, parts: Iterable[wire.RequestPart], round_number: int

@@ -7,24 +7,40 @@ from pathlib import Path
 
 from veilmine.rules import files
 from veilmine.rules.tables import ItemsetTable, RuleTable
+from veilmine_common.blind.shape import Shape
 from veilmine_common.errors import InputError
 from veilmine_common.files import PathLike, staged
 from veilmine_common.progress import OnProgress, ignore_progress
 from veilmine_common.ragged import Ragged
 
 
+@dataclass(frozen=True)
+class BlindRound:
+    """One level of blind mining, as it is known before it is paid for."""
+
+    # Of the itemsets that it counts.
+    length: int
+    shape: Shape
+    # An upper bound on its bytes, in both directions.
+    traffic: int
+
+
 @dataclass(frozen=True, eq=False)
 class Disclosure:
     """What the provider was given."""
 
+    privacy: str
     address: str
     # Known for the embedded provider only.
     process_id: int | None
-    baskets: int
-    baskets_of_symbol: Ragged = field(repr=False)
+    # Of the last round's request.
     request_digest: str
     bytes_sent: int
     bytes_received: int
+    # With `symbols`.
+    baskets_of_symbol: Ragged | None = field(default=None, repr=False)
+    # With `blind`.
+    rounds: tuple[BlindRound, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +52,8 @@ class MiningResult:
     min_confidence: Fraction | None
     # How the file was read, and what was left out.
     notes: tuple[str, ...]
+    # A sentence on how the result was verified.
+    checked: str
     disclosure: Disclosure = field(repr=False)
     # The sales file and the invite, which `save` must not overwrite.
     inputs: tuple[Path, ...] = field(default=(), repr=False)

@@ -1,7 +1,7 @@
 """Many itemsets and rules, held in arrays. An object is made only for the one that is asked for."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeVar, overload
 
@@ -41,6 +41,14 @@ class ItemsetTable(_Rows[Itemset]):
 
     def __repr__(self) -> str:
         return f"<{counted(len(self), 'itemset')}>"
+
+    def by_length(self) -> Iterator[tuple[Ints, Ints]]:
+        """For each length that occurs, a matrix of the itemsets' items, and their counts."""
+        members = self.members
+        lengths, firsts = np.unique(members.lengths(), return_index=True)
+        for length, start, stop in zip(lengths, firsts, [*firsts[1:], len(self)], strict=False):
+            items = members.values[members.starts[start] : members.starts[stop]]
+            yield items.reshape(-1, length), self.counts[start:stop]
 
     def commonest(self, limit: int) -> list[Itemset]:
         return [self._row(at) for at in np.argsort(-self.counts, kind="stable")[:limit]]

@@ -1,5 +1,7 @@
 """Eclat: depth first, intersecting the bitmaps of itemsets that share a prefix."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from veilmine_common.limits import LONGEST_ITEMSET
@@ -13,11 +15,17 @@ from veilmine_common.ragged import Ints
 
 
 def eclat(
-    database: Database, min_count: int, max_length: int, tree: GrowingTree, on_progress: OnProgress
+    database: Database,
+    min_count: int,
+    max_length: int,
+    tree: GrowingTree,
+    on_progress: OnProgress,
+    first_items: Sequence[int] | None = None,
 ) -> None:
     projector = Projector(database)
-    for item in range(database.item_count):
-        on_progress(Stage.MINING, item, database.item_count)
+    first_items = range(database.item_count) if first_items is None else first_items
+    for done, item in enumerate(first_items):
+        on_progress(Stage.MINING, done, len(first_items))
         partners, counts = projector.partners(item, min_count)
         if not len(partners):
             continue

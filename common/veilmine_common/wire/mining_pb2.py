@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n!veilmine_common/wire/mining.proto\x12\x0bveilmine.v1\"0\n\x14GetSealingKeyRequest\x12\x18\n\x10protocol_version\x18\x01 \x01(\r\"?\n\x15GetSealingKeyResponse\x12\x13\n\x0bsealing_key\x18\x01 \x01(\x0c\x12\x11\n\tsignature\x18\x02 \x01(\x0c\"h\n\nSealingKey\x12\x0e\n\x06key_id\x18\x01 \x01(\x0c\x12\x1b\n\x13mlkem768_public_key\x18\x02 \x01(\x0c\x12\x19\n\x11x25519_public_key\x18\x03 \x01(\x0c\x12\x12\n\nexpires_at\x18\x04 \x01(\x03\"m\n\x0fRunRoundRequest\x12*\n\x06header\x18\x01 \x01(\x0b\x32\x18.veilmine.v1.RoundHeaderH\x00\x12#\n\x05\x62\x61tch\x18\x02 \x01(\x0b\x32\x12.veilmine.v1.BatchH\x00\x42\t\n\x07\x63ontent\"j\n\x10RunRoundResponse\x12&\n\x08progress\x18\x01 \x01(\x0b\x32\x12.veilmine.v1.BatchH\x00\x12#\n\x05\x62\x61tch\x18\x02 \x01(\x0b\x32\x12.veilmine.v1.BatchH\x00\x42\t\n\x07\x63ontent\"]\n\x0bRoundHeader\x12\x0e\n\x06job_id\x18\x01 \x01(\x0c\x12\x16\n\x0esealing_key_id\x18\x02 \x01(\x0c\x12\x17\n\x0fwrapped_job_key\x18\x03 \x01(\x0c\x12\r\n\x05round\x18\x04 \x01(\r\"G\n\x05\x42\x61tch\x12\r\n\x05index\x18\x01 \x01(\x04\x12\x0c\n\x04last\x18\x02 \x01(\x08\x12\r\n\x05nonce\x18\x03 \x01(\x0c\x12\x12\n\nciphertext\x18\x04 \x01(\x0c\"s\n\x0bRequestPart\x12\x30\n\x0csymbols_task\x18\x01 \x01(\x0b\x32\x18.veilmine.v1.SymbolsTaskH\x00\x12\'\n\x07\x62itmaps\x18\x02 \x01(\x0b\x32\x14.veilmine.v1.BitmapsH\x00\x42\t\n\x07\x63ontent\";\n\tReplyPart\x12\x12\n\x08itemsets\x18\x01 \x01(\x0cH\x00\x12\x0f\n\x05rules\x18\x02 \x01(\x0cH\x00\x42\t\n\x07\x63ontent\"\xcc\x01\n\x0bSymbolsTask\x12\x0f\n\x07\x62\x61skets\x18\x01 \x01(\r\x12\x0f\n\x07symbols\x18\x02 \x01(\r\x12\x11\n\tpurchases\x18\x03 \x01(\x04\x12\x11\n\tmin_count\x18\x04 \x01(\r\x12*\n\x0emin_confidence\x18\x05 \x01(\x0b\x32\x12.veilmine.v1.Ratio\x12\x17\n\nmax_length\x18\x06 \x01(\rH\x00\x88\x01\x01\x12\x0e\n\x06\x65ngine\x18\x07 \x01(\t\x12\x11\n\talgorithm\x18\x08 \x01(\tB\r\n\x0b_max_length\"/\n\x05Ratio\x12\x11\n\tnumerator\x18\x01 \x01(\r\x12\x13\n\x0b\x64\x65nominator\x18\x02 \x01(\r\"3\n\x07\x42itmaps\x12(\n\x06slices\x18\x01 \x03(\x0b\x32\x18.veilmine.v1.BitmapSlice\"\x84\x01\n\x0b\x42itmapSlice\x12\x0e\n\x06symbol\x18\x01 \x01(\r\x12\x14\n\x0c\x66irst_basket\x18\x02 \x01(\r\x12\x0e\n\x04\x62its\x18\x03 \x01(\x0cH\x00\x12\x0f\n\x05gaps8\x18\x04 \x01(\x0cH\x00\x12\x10\n\x06gaps16\x18\x05 \x01(\x0cH\x00\x12\x10\n\x06gaps32\x18\x06 \x01(\x0cH\x00\x42\n\n\x08\x65ncoding\"\xc6\x01\n\x08Progress\x12*\n\x05stage\x18\x01 \x01(\x0e\x32\x1b.veilmine.v1.Progress.Stage\x12\x0c\n\x04\x64one\x18\x02 \x01(\x04\x12\r\n\x05total\x18\x03 \x01(\x04\"q\n\x05Stage\x12\x15\n\x11STAGE_UNSPECIFIED\x10\x00\x12\x10\n\x0cSTAGE_QUEUED\x10\x01\x12\x13\n\x0fSTAGE_COMPILING\x10\x02\x12\x10\n\x0cSTAGE_MINING\x10\x03\x12\x18\n\x14STAGE_DERIVING_RULES\x10\x04\x32\xad\x01\n\x06Mining\x12V\n\rGetSealingKey\x12!.veilmine.v1.GetSealingKeyRequest\x1a\".veilmine.v1.GetSealingKeyResponse\x12K\n\x08RunRound\x12\x1c.veilmine.v1.RunRoundRequest\x1a\x1d.veilmine.v1.RunRoundResponse(\x01\x30\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n!veilmine_common/wire/mining.proto\x12\x0bveilmine.v1\"0\n\x14GetSealingKeyRequest\x12\x18\n\x10protocol_version\x18\x01 \x01(\r\"?\n\x15GetSealingKeyResponse\x12\x13\n\x0bsealing_key\x18\x01 \x01(\x0c\x12\x11\n\tsignature\x18\x02 \x01(\x0c\"h\n\nSealingKey\x12\x0e\n\x06key_id\x18\x01 \x01(\x0c\x12\x1b\n\x13mlkem768_public_key\x18\x02 \x01(\x0c\x12\x19\n\x11x25519_public_key\x18\x03 \x01(\x0c\x12\x12\n\nexpires_at\x18\x04 \x01(\x03\"m\n\x0fRunRoundRequest\x12*\n\x06header\x18\x01 \x01(\x0b\x32\x18.veilmine.v1.RoundHeaderH\x00\x12#\n\x05\x62\x61tch\x18\x02 \x01(\x0b\x32\x12.veilmine.v1.BatchH\x00\x42\t\n\x07\x63ontent\"j\n\x10RunRoundResponse\x12&\n\x08progress\x18\x01 \x01(\x0b\x32\x12.veilmine.v1.BatchH\x00\x12#\n\x05\x62\x61tch\x18\x02 \x01(\x0b\x32\x12.veilmine.v1.BatchH\x00\x42\t\n\x07\x63ontent\"]\n\x0bRoundHeader\x12\x0e\n\x06job_id\x18\x01 \x01(\x0c\x12\x16\n\x0esealing_key_id\x18\x02 \x01(\x0c\x12\x17\n\x0fwrapped_job_key\x18\x03 \x01(\x0c\x12\r\n\x05round\x18\x04 \x01(\r\"G\n\x05\x42\x61tch\x12\r\n\x05index\x18\x01 \x01(\x04\x12\x0c\n\x04last\x18\x02 \x01(\x08\x12\r\n\x05nonce\x18\x03 \x01(\x0c\x12\x12\n\nciphertext\x18\x04 \x01(\x0c\"\xb8\x01\n\x0bRequestPart\x12\x30\n\x0csymbols_task\x18\x01 \x01(\x0b\x32\x18.veilmine.v1.SymbolsTaskH\x00\x12\'\n\x07\x62itmaps\x18\x02 \x01(\x0b\x32\x14.veilmine.v1.BitmapsH\x00\x12,\n\nblind_task\x18\x03 \x01(\x0b\x32\x16.veilmine.v1.BlindTaskH\x00\x12\x15\n\x0b\x63iphertexts\x18\x04 \x01(\x0cH\x00\x42\t\n\x07\x63ontent\"R\n\tReplyPart\x12\x12\n\x08itemsets\x18\x01 \x01(\x0cH\x00\x12\x0f\n\x05rules\x18\x02 \x01(\x0cH\x00\x12\x15\n\x0b\x63iphertexts\x18\x03 \x01(\x0cH\x00\x42\t\n\x07\x63ontent\"\xcc\x01\n\x0bSymbolsTask\x12\x0f\n\x07\x62\x61skets\x18\x01 \x01(\r\x12\x0f\n\x07symbols\x18\x02 \x01(\r\x12\x11\n\tpurchases\x18\x03 \x01(\x04\x12\x11\n\tmin_count\x18\x04 \x01(\r\x12*\n\x0emin_confidence\x18\x05 \x01(\x0b\x32\x12.veilmine.v1.Ratio\x12\x17\n\nmax_length\x18\x06 \x01(\rH\x00\x88\x01\x01\x12\x0e\n\x06\x65ngine\x18\x07 \x01(\t\x12\x11\n\talgorithm\x18\x08 \x01(\tB\r\n\x0b_max_length\"\x9b\x01\n\tBlindTask\x12\x15\n\rparameter_set\x18\x01 \x01(\r\x12\x0c\n\x04rows\x18\x02 \x01(\r\x12\x14\n\x0cleft_columns\x18\x03 \x01(\r\x12\x15\n\rright_columns\x18\x04 \x01(\r\x12\x14\n\x0cis_symmetric\x18\x05 \x01(\x08\x12\x12\n\ntile_width\x18\x06 \x01(\r\x12\x12\n\nbaby_steps\x18\x07 \x01(\r\"/\n\x05Ratio\x12\x11\n\tnumerator\x18\x01 \x01(\r\x12\x13\n\x0b\x64\x65nominator\x18\x02 \x01(\r\"3\n\x07\x42itmaps\x12(\n\x06slices\x18\x01 \x03(\x0b\x32\x18.veilmine.v1.BitmapSlice\"\x84\x01\n\x0b\x42itmapSlice\x12\x0e\n\x06symbol\x18\x01 \x01(\r\x12\x14\n\x0c\x66irst_basket\x18\x02 \x01(\r\x12\x0e\n\x04\x62its\x18\x03 \x01(\x0cH\x00\x12\x0f\n\x05gaps8\x18\x04 \x01(\x0cH\x00\x12\x10\n\x06gaps16\x18\x05 \x01(\x0cH\x00\x12\x10\n\x06gaps32\x18\x06 \x01(\x0cH\x00\x42\n\n\x08\x65ncoding\"\xdb\x01\n\x08Progress\x12*\n\x05stage\x18\x01 \x01(\x0e\x32\x1b.veilmine.v1.Progress.Stage\x12\x0c\n\x04\x64one\x18\x02 \x01(\x04\x12\r\n\x05total\x18\x03 \x01(\x04\"\x85\x01\n\x05Stage\x12\x15\n\x11STAGE_UNSPECIFIED\x10\x00\x12\x10\n\x0cSTAGE_QUEUED\x10\x01\x12\x13\n\x0fSTAGE_COMPILING\x10\x02\x12\x10\n\x0cSTAGE_MINING\x10\x03\x12\x18\n\x14STAGE_DERIVING_RULES\x10\x04\x12\x12\n\x0eSTAGE_COUNTING\x10\x05\x32\xad\x01\n\x06Mining\x12V\n\rGetSealingKey\x12!.veilmine.v1.GetSealingKeyRequest\x1a\".veilmine.v1.GetSealingKeyResponse\x12K\n\x08RunRound\x12\x1c.veilmine.v1.RunRoundRequest\x1a\x1d.veilmine.v1.RunRoundResponse(\x01\x30\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -45,22 +45,24 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_ROUNDHEADER']._serialized_end=583
   _globals['_BATCH']._serialized_start=585
   _globals['_BATCH']._serialized_end=656
-  _globals['_REQUESTPART']._serialized_start=658
-  _globals['_REQUESTPART']._serialized_end=773
-  _globals['_REPLYPART']._serialized_start=775
-  _globals['_REPLYPART']._serialized_end=834
-  _globals['_SYMBOLSTASK']._serialized_start=837
-  _globals['_SYMBOLSTASK']._serialized_end=1041
-  _globals['_RATIO']._serialized_start=1043
-  _globals['_RATIO']._serialized_end=1090
-  _globals['_BITMAPS']._serialized_start=1092
-  _globals['_BITMAPS']._serialized_end=1143
-  _globals['_BITMAPSLICE']._serialized_start=1146
-  _globals['_BITMAPSLICE']._serialized_end=1278
-  _globals['_PROGRESS']._serialized_start=1281
-  _globals['_PROGRESS']._serialized_end=1479
-  _globals['_PROGRESS_STAGE']._serialized_start=1366
-  _globals['_PROGRESS_STAGE']._serialized_end=1479
-  _globals['_MINING']._serialized_start=1482
-  _globals['_MINING']._serialized_end=1655
+  _globals['_REQUESTPART']._serialized_start=659
+  _globals['_REQUESTPART']._serialized_end=843
+  _globals['_REPLYPART']._serialized_start=845
+  _globals['_REPLYPART']._serialized_end=927
+  _globals['_SYMBOLSTASK']._serialized_start=930
+  _globals['_SYMBOLSTASK']._serialized_end=1134
+  _globals['_BLINDTASK']._serialized_start=1137
+  _globals['_BLINDTASK']._serialized_end=1292
+  _globals['_RATIO']._serialized_start=1294
+  _globals['_RATIO']._serialized_end=1341
+  _globals['_BITMAPS']._serialized_start=1343
+  _globals['_BITMAPS']._serialized_end=1394
+  _globals['_BITMAPSLICE']._serialized_start=1397
+  _globals['_BITMAPSLICE']._serialized_end=1529
+  _globals['_PROGRESS']._serialized_start=1532
+  _globals['_PROGRESS']._serialized_end=1751
+  _globals['_PROGRESS_STAGE']._serialized_start=1618
+  _globals['_PROGRESS_STAGE']._serialized_end=1751
+  _globals['_MINING']._serialized_start=1754
+  _globals['_MINING']._serialized_end=1927
 # @@protoc_insertion_point(module_scope)

@@ -221,21 +221,29 @@ class RequestPart(_message.Message):
 
     SYMBOLS_TASK_FIELD_NUMBER: _builtins.int
     BITMAPS_FIELD_NUMBER: _builtins.int
+    BLIND_TASK_FIELD_NUMBER: _builtins.int
+    CIPHERTEXTS_FIELD_NUMBER: _builtins.int
+    ciphertexts: _builtins.bytes
+    """Whole records: evaluation keys, then fresh ciphertexts, in the order of docs/blind.md."""
     @_builtins.property
     def symbols_task(self) -> Global___SymbolsTask: ...
     @_builtins.property
     def bitmaps(self) -> Global___Bitmaps: ...
+    @_builtins.property
+    def blind_task(self) -> Global___BlindTask: ...
     def __init__(
         self,
         *,
         symbols_task: Global___SymbolsTask | None = ...,
         bitmaps: Global___Bitmaps | None = ...,
+        blind_task: Global___BlindTask | None = ...,
+        ciphertexts: _builtins.bytes = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["bitmaps", b"bitmaps", "content", b"content", "symbols_task", b"symbols_task"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["bitmaps", b"bitmaps", "blind_task", b"blind_task", "ciphertexts", b"ciphertexts", "content", b"content", "symbols_task", b"symbols_task"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["bitmaps", b"bitmaps", "content", b"content", "symbols_task", b"symbols_task"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bitmaps", b"bitmaps", "blind_task", b"blind_task", "ciphertexts", b"ciphertexts", "content", b"content", "symbols_task", b"symbols_task"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_content: _TypeAlias = _typing.Literal["symbols_task", "bitmaps"]  # noqa: Y015
+    _WhichOneofReturnType_content: _TypeAlias = _typing.Literal["symbols_task", "bitmaps", "blind_task", "ciphertexts"]  # noqa: Y015
     _WhichOneofArgType_content: _TypeAlias = _typing.Literal["content", b"content"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_content) -> _WhichOneofReturnType_content | None: ...
 
@@ -247,23 +255,27 @@ class ReplyPart(_message.Message):
 
     ITEMSETS_FIELD_NUMBER: _builtins.int
     RULES_FIELD_NUMBER: _builtins.int
+    CIPHERTEXTS_FIELD_NUMBER: _builtins.int
     itemsets: _builtins.bytes
     """Rows of three little-endian int32: parent, symbol, count. Rows are numbered from 1 across
     all parts, and 0 is the empty set. A row's itemset is its parent's plus its symbol.
     """
     rules: _builtins.bytes
     """Rows of three little-endian int32, each an itemset's number: whole, antecedent, consequent."""
+    ciphertexts: _builtins.bytes
+    """Whole records of result ciphertexts."""
     def __init__(
         self,
         *,
         itemsets: _builtins.bytes = ...,
         rules: _builtins.bytes = ...,
+        ciphertexts: _builtins.bytes = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["content", b"content", "itemsets", b"itemsets", "rules", b"rules"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["ciphertexts", b"ciphertexts", "content", b"content", "itemsets", b"itemsets", "rules", b"rules"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["content", b"content", "itemsets", b"itemsets", "rules", b"rules"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ciphertexts", b"ciphertexts", "content", b"content", "itemsets", b"itemsets", "rules", b"rules"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_content: _TypeAlias = _typing.Literal["itemsets", "rules"]  # noqa: Y015
+    _WhichOneofReturnType_content: _TypeAlias = _typing.Literal["itemsets", "rules", "ciphertexts"]  # noqa: Y015
     _WhichOneofArgType_content: _TypeAlias = _typing.Literal["content", b"content"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_content) -> _WhichOneofReturnType_content | None: ...
 
@@ -314,6 +326,47 @@ class SymbolsTask(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__max_length) -> _WhichOneofReturnType__max_length | None: ...
 
 Global___SymbolsTask: _TypeAlias = SymbolsTask  # noqa: Y015
+
+@_typing.final
+class BlindTask(_message.Message):
+    """One encrypted matrix product. Every field follows from the padded shape."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PARAMETER_SET_FIELD_NUMBER: _builtins.int
+    ROWS_FIELD_NUMBER: _builtins.int
+    LEFT_COLUMNS_FIELD_NUMBER: _builtins.int
+    RIGHT_COLUMNS_FIELD_NUMBER: _builtins.int
+    IS_SYMMETRIC_FIELD_NUMBER: _builtins.int
+    TILE_WIDTH_FIELD_NUMBER: _builtins.int
+    BABY_STEPS_FIELD_NUMBER: _builtins.int
+    parameter_set: _builtins.int
+    """1 is the only set."""
+    rows: _builtins.int
+    left_columns: _builtins.int
+    right_columns: _builtins.int
+    is_symmetric: _builtins.bool
+    """Both sides are one matrix, which is sent once."""
+    tile_width: _builtins.int
+    baby_steps: _builtins.int
+    def __init__(
+        self,
+        *,
+        parameter_set: _builtins.int = ...,
+        rows: _builtins.int = ...,
+        left_columns: _builtins.int = ...,
+        right_columns: _builtins.int = ...,
+        is_symmetric: _builtins.bool = ...,
+        tile_width: _builtins.int = ...,
+        baby_steps: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["baby_steps", b"baby_steps", "is_symmetric", b"is_symmetric", "left_columns", b"left_columns", "parameter_set", b"parameter_set", "right_columns", b"right_columns", "rows", b"rows", "tile_width", b"tile_width"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BlindTask: _TypeAlias = BlindTask  # noqa: Y015
 
 @_typing.final
 class Ratio(_message.Message):
@@ -414,6 +467,7 @@ class Progress(_message.Message):
         STAGE_COMPILING: Progress._Stage.ValueType  # 2
         STAGE_MINING: Progress._Stage.ValueType  # 3
         STAGE_DERIVING_RULES: Progress._Stage.ValueType  # 4
+        STAGE_COUNTING: Progress._Stage.ValueType  # 5
 
     class Stage(_Stage, metaclass=_StageEnumTypeWrapper): ...
     STAGE_UNSPECIFIED: Progress.Stage.ValueType  # 0
@@ -421,6 +475,7 @@ class Progress(_message.Message):
     STAGE_COMPILING: Progress.Stage.ValueType  # 2
     STAGE_MINING: Progress.Stage.ValueType  # 3
     STAGE_DERIVING_RULES: Progress.Stage.ValueType  # 4
+    STAGE_COUNTING: Progress.Stage.ValueType  # 5
 
     STAGE_FIELD_NUMBER: _builtins.int
     DONE_FIELD_NUMBER: _builtins.int

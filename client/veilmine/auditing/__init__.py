@@ -1,0 +1,1 @@
+"""Measuring what `symbols` would give away."""

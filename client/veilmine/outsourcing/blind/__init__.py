@@ -1,0 +1,1 @@
+"""The client's half of blind mining: Apriori, with each level counted on ciphertext."""

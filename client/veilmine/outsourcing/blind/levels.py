@@ -1,0 +1,102 @@
+"""Apriori's loop. The client makes the candidates, and learns their counts a level at a time."""
+
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from veilmine.outsourcing.blind.cover import cheapest_cover
+from veilmine.outsourcing.blind.product import BlindProduct
+from veilmine.outsourcing.lattice import Lattice, Level
+from veilmine.outsourcing.ordering import order_rules
+from veilmine.outsourcing.sealed_job import SealedJob
+from veilmine.phrasing import data_size
+from veilmine.reading.baskets import Baskets
+from veilmine.rules.result import BlindRound
+from veilmine.rules.tables import RuleTable
+from veilmine_common import limits
+from veilmine_common.blind.codec import check_shape
+from veilmine_common.blind.scheme import Scheme
+from veilmine_common.blind.shape import Shape, plan_for
+from veilmine_common.errors import LimitError
+from veilmine_common.patterns import Task
+from veilmine_common.progress import OnProgress, Stage
+from veilmine_common.ragged import Ints, Ragged
+
+
+@dataclass
+class BlindMiner:
+    job: SealedJob
+    budget: int
+    on_progress: OnProgress
+    on_round: Callable[[BlindRound], None]
+    rounds: list[BlindRound] = field(default_factory=list)
+
+    def mine(self, baskets: Baskets, task: Task) -> RuleTable:
+        all_counts = np.bincount(baskets.contents.values, minlength=len(baskets.items))
+        frequent = np.flatnonzero(all_counts >= task.min_count)
+        contents = _only_items(baskets.contents, frequent, len(baskets.items))
+        lattice = Lattice()
+        lattice.add(Level.of_single(np.arange(len(frequent))), all_counts[frequent])
+        levels = lattice.levels
+        while len(levels[-1]) > 1 and len(levels) != task.max_length:
+            self.on_progress(Stage.MINING, 0, 0)
+            if len(levels) == 1:
+                candidates, found = self._pairs(contents, levels[0], task.min_count)
+            else:
+                candidates = levels[-1].candidates()
+                if not len(candidates):
+                    break
+                found = self._count_candidates(contents, levels[-1], candidates, lattice.counts[0])
+            lattice.add(candidates.where(found >= task.min_count), found[found >= task.min_count])
+            if sum(map(len, levels)) > limits.MAX_ITEMSETS:
+                raise limits.too_many_itemsets(limits.MAX_ITEMSETS)
+        self.on_progress(Stage.DERIVING_RULES, 0, 0)
+        itemsets = lattice.itemsets(frequent, baskets.items)
+        return order_rules(itemsets, lattice.rules(task.min_confidence), len(baskets))
+
+    def _pairs(self, contents: Ragged, singles: Level, min_count: int) -> tuple[Level, Ints]:
+        """Every pair is a candidate, so only the frequent ones are ever listed."""
+        shape = Shape.padded(len(contents), len(singles))
+        product = self._count(shape, contents, len(singles), singles.items, singles.items)
+        first, second = np.nonzero(np.triu(product >= min_count, 1))
+        return singles.extended(first, second), product[first, second]
+
+    def _count_candidates(
+        self, contents: Ragged, previous: Level, candidates: Level, item_counts: Ints
+    ) -> Ints:
+        cover = cheapest_cover(candidates, item_counts, len(contents))
+        shape = Shape.padded(len(contents), len(cover.itemsets), len(cover.items))
+        left, right = previous.items[cover.itemsets], cover.items[:, None]
+        found: Ints = self._count(shape, contents, len(item_counts), left, right)[cover.cells]
+        return found
+
+    def _count(
+        self, shape: Shape, contents: Ragged, item_count: int, left: Ints, right: Ints
+    ) -> Ints:
+        check_shape(shape)
+        plan = plan_for(shape)
+        this_round = BlindRound(left.shape[1] + 1, shape, plan.traffic)
+        total = sum(each.traffic for each in self.rounds) + plan.traffic
+        if total > self.budget:
+            raise LimitError(
+                f"Counting itemsets of {this_round.length} items blind would take the traffic to "
+                f"{data_size(total)}, past the --budget of {data_size(self.budget)}. "
+                + limits.BLIND_WAYS_OUT
+            )
+        self.on_round(this_round)
+        self.rounds.append(this_round)
+        with closing(Scheme()) as scheme:
+            product = BlindProduct(scheme, plan, contents, item_count, left, right)
+            with closing(self.job.run_round(product.request(self.on_progress))) as reply:
+                return product.counts(reply)
+
+
+def _only_items(contents: Ragged, kept: Ints, item_count: int) -> Ragged:
+    """Every basket stays, so that the number of rows says nothing of their lengths."""
+    number = np.full(item_count, -1, dtype=np.int32)
+    number[kept] = np.arange(len(kept))
+    items = number[contents.values]
+    lengths = np.bincount(contents.row_of_each_value()[items >= 0], minlength=len(contents))
+    return Ragged.from_lengths(lengths, items[items >= 0])

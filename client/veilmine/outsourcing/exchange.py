@@ -1,0 +1,76 @@
+"""The two exchanges: `symbols` in one round, and `blind` in one round for each level."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from veilmine.outsourcing.connection import connect
+from veilmine.outsourcing.disguise import disguise
+from veilmine.outsourcing.reveal import reveal
+from veilmine.outsourcing.sealed_job import SealedJob
+from veilmine.phrasing import counted
+from veilmine.reading.baskets import Baskets
+from veilmine.rules.result import BlindRound, Disclosure
+from veilmine.rules.tables import RuleTable
+from veilmine_common import symbols_codec
+from veilmine_common.invite import Invite
+from veilmine_common.patterns import Task
+from veilmine_common.progress import OnProgress, Stage
+
+# The rules, what the provider was given, and a sentence on what was checked.
+Answer = tuple[RuleTable, Disclosure, str]
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """numba and SEAL are imported where they are used, as a job may need neither."""
+
+    baskets: Baskets
+    task: Task
+    invite: Invite
+    # Known for the embedded provider only.
+    process_id: int | None
+    on_progress: OnProgress
+
+    def with_symbols(self, verify_in_full: bool) -> Answer:
+        disguised = disguise(self.baskets, self.task.min_count)
+        bitmaps = disguised.baskets_of_symbol
+        request = symbols_codec.encode_request(self.task, bitmaps, disguised.baskets)
+        with connect(self.invite) as stub:
+            job = SealedJob(stub, self.invite.signing_key, self.on_progress)
+            patterns = symbols_codec.decode_reply(job.run_round(request))
+        self.on_progress(Stage.CHECKING, 0, 0)
+        rules = reveal(patterns, self.task, disguised, self.baskets)
+        disclosure = replace(self._disclosure("symbols", job), baskets_of_symbol=bitmaps)
+        if self.process_id and not verify_in_full:
+            return rules, disclosure, "Checked the result's consistency; it was mined here."
+
+        from veilmine.outsourcing.verification import verify
+
+        return (
+            rules,
+            disclosure,
+            verify(rules, self.baskets, self.task, verify_in_full, self.on_progress),
+        )
+
+    def blind(self, budget: int, on_round: Callable[[BlindRound], None]) -> Answer:
+        from veilmine.outsourcing.blind.levels import BlindMiner
+
+        with connect(self.invite) as stub:
+            job = SealedJob(stub, self.invite.signing_key, self.on_progress)
+            miner = BlindMiner(job, budget, self.on_progress, on_round)
+            rules = miner.mine(self.baskets, self.task)
+        return (
+            rules,
+            replace(self._disclosure("blind", job), rounds=tuple(miner.rounds)),
+            f"Checked every encrypted count, in {counted(len(miner.rounds), 'round')}.",
+        )
+
+    def _disclosure(self, privacy: str, job: SealedJob) -> Disclosure:
+        return Disclosure(
+            privacy,
+            str(self.invite.address),
+            self.process_id,
+            job.request_digest.hex(),
+            job.bytes_sent,
+            job.bytes_received,
+        )

@@ -1,0 +1,1 @@
+"""Counting on ciphertext: what both parties must agree on. docs/blind.md derives it."""

@@ -1,0 +1,77 @@
+"""The parts of a blind round: its task, then records of one length each."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+
+from veilmine_common import limits
+from veilmine_common.blind.shape import COLUMN_TILE, ROW_TILE, TILE_WIDTHS, Plan, Shape, bucket
+from veilmine_common.errors import LimitError
+from veilmine_common.transport import malformed
+from veilmine_common.wire import mining_pb2 as wire
+
+PARAMETER_SET = 1
+
+
+def encode_plan(plan: Plan) -> wire.BlindTask:
+    return wire.BlindTask(
+        parameter_set=PARAMETER_SET,
+        rows=plan.shape.rows,
+        left_columns=plan.shape.left_columns,
+        right_columns=plan.shape.right_columns,
+        is_symmetric=plan.shape.is_symmetric,
+        tile_width=plan.tile_width,
+        baby_steps=plan.baby_steps,
+    )
+
+
+def decode_plan(task: wire.BlindTask) -> Plan:
+    if task.parameter_set != PARAMETER_SET:
+        raise malformed("the blind task names unknown encryption parameters")
+    left, right = task.left_columns, task.right_columns
+    shape = Shape(task.rows, left, right, task.is_symmetric)
+    if shape != Shape.padded(task.rows, left, None if task.is_symmetric else right):
+        raise malformed("the blind task's shape is not a padded one")
+    if task.tile_width not in TILE_WIDTHS or not 1 <= task.baby_steps <= task.tile_width // 2:
+        raise malformed("the blind task's tiling is not one that this provider runs")
+    check_shape(shape)
+    return Plan(shape, task.tile_width, task.baby_steps)
+
+
+def check_shape(shape: Shape) -> None:
+    if (
+        shape.rows > bucket(limits.MAX_BASKETS, ROW_TILE)
+        or shape.right_columns > bucket(limits.MAX_BLIND_ITEMS, COLUMN_TILE)
+        or shape.left_columns * shape.right_columns > limits.MAX_BLIND_CELLS
+    ):
+        raise LimitError(
+            f"A product of {shape} is too large to count blind. {limits.BLIND_WAYS_OUT}"
+        )
+
+
+def in_parts(records: Iterable[bytes], record_bytes: int) -> Iterator[bytes]:
+    remaining = iter(records)
+    while part := b"".join(itertools.islice(remaining, limits.PART_BYTES // record_bytes)):
+        yield part
+
+
+class RecordReader:
+    """Takes records from a stream of parts, however the sender grouped them."""
+
+    def __init__(self, parts: Iterable[bytes]) -> None:
+        self._parts = iter(parts)
+        self._part, self._position = b"", 0
+
+    def take(self, count: int, record_bytes: int) -> list[bytes]:
+        records = []
+        for _ in range(count):
+            if self._position == len(self._part):
+                self._part, self._position = next(self._parts, b""), 0
+            records.append(self._part[self._position : self._position + record_bytes])
+            self._position += record_bytes
+            if len(records[-1]) < record_bytes:
+                raise malformed("a blind round has fewer ciphertexts than its shape needs")
+        return records
+
+    def require_end(self) -> None:
+        if self._position < len(self._part) or next(self._parts, None) is not None:
+            raise malformed("a blind round has more ciphertexts than its shape needs")

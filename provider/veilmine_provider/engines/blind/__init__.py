@@ -1,0 +1,1 @@
+"""The provider's half of a blind round: a matrix product on ciphertext, over all cores."""

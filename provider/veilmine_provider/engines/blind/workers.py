@@ -1,0 +1,75 @@
+"""One worker process per core, started on first use. SEAL holds the GIL, so no threads."""
+
+import multiprocessing
+import os
+import subprocess
+import sys
+import threading
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TYPE_CHECKING
+
+from veilmine_common.errors import ExchangeError
+
+if TYPE_CHECKING:
+    from veilmine_provider.engines.blind.multiply import Piece
+
+
+class Workers:
+    def __init__(self, count: int) -> None:
+        self.count = count
+        self._threads = ThreadPoolExecutor(count, thread_name_prefix="blind")
+        self._own = threading.local()
+        self._started: set[_Worker] = set()
+
+    def submit(self, piece: "Piece") -> Future[list[bytes]]:
+        return self._threads.submit(self._run, piece)
+
+    def stop(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        for worker in list(self._started):
+            worker.stop()
+
+    def _run(self, piece: "Piece") -> list[bytes]:
+        worker: _Worker | None = getattr(self._own, "worker", None)
+        if worker and not worker.is_alive():
+            self._started.discard(worker)
+            worker.stop()
+            worker = None
+        if not worker:
+            worker = self._own.worker = _Worker()
+            self._started.add(worker)
+        return worker.run(piece)
+
+
+class _Worker:
+    def __init__(self) -> None:
+        self._connection, theirs = multiprocessing.Pipe()
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", f"{__package__}.worker", str(theirs.fileno())],
+                pass_fds=[theirs.fileno()],
+                # Nothing is written to this pipe. The worker exits when it closes.
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
+                # Ctrl-C should reach only the provider.
+                start_new_session=True,
+            )
+
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
+
+    def run(self, piece: "Piece") -> list[bytes]:
+        try:
+            self._connection.send(piece)
+            answer: list[bytes] | Exception = self._connection.recv()
+        except (EOFError, OSError):
+            self.stop()
+            raise ExchangeError("A worker stopped, perhaps for lack of memory") from None
+        if isinstance(answer, Exception):
+            raise answer
+        return answer
+
+    def stop(self) -> None:
+        with self._process:
+            self._process.kill()

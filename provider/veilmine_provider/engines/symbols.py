@@ -1,0 +1,28 @@
+"""A `symbols` round: an engine finds the itemsets, and the rules are derived from them."""
+
+from collections.abc import Iterator
+
+from veilmine_common import symbols_codec
+from veilmine_common.miners.database import Database
+from veilmine_common.miners.kernel import announcing_compilation
+from veilmine_common.miners.rules import derive_rules
+from veilmine_common.patterns import ITEM, Patterns, Task
+from veilmine_common.progress import OnProgress, Stage
+from veilmine_common.ragged import Ragged
+from veilmine_common.wire import mining_pb2 as wire
+from veilmine_provider.engines import load_engine
+
+
+def mine_symbols(
+    task: Task, baskets_of_symbol: Ragged, on_progress: OnProgress
+) -> Iterator[wire.ReplyPart]:
+    on_progress(Stage.MINING, 0, 0)
+    find_itemsets = load_engine(task.engine)
+    database = Database.from_purchases(
+        baskets_of_symbol.values, baskets_of_symbol.row_of_each_value(), task.min_count
+    )
+    with announcing_compilation(on_progress):
+        itemsets = find_itemsets(database, task, on_progress)
+        rules = derive_rules(itemsets, task.min_confidence, on_progress)
+    itemsets[1:, ITEM] = database.labels[itemsets[1:, ITEM]]
+    return symbols_codec.encode_reply(Patterns(itemsets, rules))

@@ -1,0 +1,184 @@
+"""The encrypted product, with real SEAL on both sides."""
+
+import numpy as np
+import pytest
+from tenseal import sealapi as seal
+
+from tests.harness import InProcessJob
+from veilmine import LimitError, ProtocolError, VerificationError
+from veilmine.outsourcing.blind.freivalds import Freivalds, weigh
+from veilmine.outsourcing.blind.product import BlindProduct
+from veilmine_common.blind import codec, shape
+from veilmine_common.blind.parameters import (
+    FRESH_BYTES,
+    KEY_BYTES,
+    RESULT_BYTES,
+    SCALE,
+    SEGMENT_ROWS,
+    SLOTS,
+)
+from veilmine_common.blind.shape import Plan, Shape, bucket, plan_for
+from veilmine_common.progress import ignore_progress
+from veilmine_common.ragged import Ragged
+from veilmine_common.wire import mining_pb2 as wire
+
+
+class Round:
+    def __init__(self, rows, left, right=None, density=0.4, tiling=None):
+        bits = np.random.default_rng(rows).random((rows, left + (right or 0))) < density
+        padded = Shape.padded(rows, left, right)
+        self.plan = Plan(padded, *tiling) if tiling else plan_for(padded)
+        lefts = np.arange(left)
+        rights = lefts if right is None else left + np.arange(right)
+        self.expected = bits[:, lefts].T.astype(float) @ bits[:, rights]
+        self.job = InProcessJob()
+        baskets = Ragged.from_pairs(*np.nonzero(bits), rows)
+        self.product = BlindProduct(
+            self.job.scheme, self.plan, baskets, bits.shape[1], lefts[:, None], rights[:, None]
+        )
+        self.request = list(self.product.request(ignore_progress))
+
+    def reply(self):
+        return list(self.job.run_round(self.request))
+
+    def reply_with(self, record_number, slot, amount):
+        """What a provider can do without the key: add a number to one slot."""
+        scheme = self.job.scheme
+        records = codec.RecordReader(part.ciphertexts for part in self.reply())
+        kept = records.take(record_number + 1, RESULT_BYTES)
+        offset, result = seal.Plaintext(), scheme.result_from_bytes(kept.pop())
+        scheme.encoder.encode([amount * (at == slot) for at in range(SLOTS)], SCALE**2, offset)
+        scheme.evaluator.add_plain_inplace(result, offset)
+        before = b"".join(kept) + scheme.result_to_bytes(result)
+        rest = b"".join(part.ciphertexts for part in self.reply())[len(before) :]
+        return [wire.ReplyPart(ciphertexts=before + rest)]
+
+
+def test_buckets():
+    assert sorted({bucket(size, 16) for size in range(129)}) == [16, 24, 32, 48, 64, 96, 128]
+    assert [bucket(size, 16) for size in (16, 17, 24, 25, 96, 97)] == [16, 24, 24, 32, 96, 128]
+
+
+@pytest.mark.parametrize("tiling", [(16, 1), (16, 3), (32, 5), (64, 8)])
+@pytest.mark.parametrize(("left", "right"), [(70, None), (37, 18)])
+def test_every_tiling_is_exact(left, right, tiling):
+    counted = Round(1100, left, right, tiling=tiling)
+    assert np.array_equal(counted.product.counts(counted.reply()), counted.expected)
+
+
+@pytest.mark.parametrize(("left", "right"), [(70, None), (70, 40)])
+def test_many_panels_and_segments_are_exact_and_within_the_estimate(monkeypatch, left, right):
+    monkeypatch.setattr(shape, "SEGMENT_ROWS", 1024)
+    monkeypatch.setattr(shape, "_RIGHT_PANEL_COLUMNS", 32)
+    monkeypatch.setattr(shape, "_SUMS_PER_PANEL", 64)
+    counted = Round(1100, left, right, tiling=(16, 4))
+    reply = counted.reply()
+    assert (
+        min(
+            map(
+                len,
+                (counted.plan.segments(), counted.plan.left_panels(), counted.plan.right_panels()),
+            )
+        )
+        > 1
+    )
+    assert np.array_equal(counted.product.counts(reply), counted.expected)
+    traffic = sum(part.ByteSize() for part in counted.request + reply)
+    assert traffic <= counted.plan.traffic <= 1.1 * traffic
+
+
+@pytest.mark.parametrize("density", [0, 1], ids=["in no basket", "in every basket"])
+def test_a_full_segment_at_the_widest_tile_stays_inside_the_bounds(density):
+    counted = Round(SEGMENT_ROWS, 64, density=density, tiling=(64, 6))
+    assert np.array_equal(counted.product.counts(counted.reply()), counted.expected)
+    # The largest of 2,000 draws with a deviation of 0.043 is about 0.15.
+    assert 0.05 < counted.product.largest_error < 0.35
+
+
+@pytest.mark.parametrize("right", [None, 2])
+@pytest.mark.parametrize("seed", range(8))
+def test_one_count_off_by_one_is_caught_even_in_the_padding(right, seed):
+    chance = np.random.default_rng(seed)
+    counted = Round(50, 3, right)
+    # A slot holds twice the sum, and a count is a quarter of that.
+    reply = counted.reply_with(chance.integers(4), chance.integers(SLOTS), 8 * 1j**seed)
+    with pytest.raises(VerificationError):
+        counted.product.counts(reply)
+    assert counted.product.largest_error < 0.1
+
+
+def test_a_value_that_is_not_near_an_integer_fails_without_a_figure():
+    counted = Round(50, 3)
+    with pytest.raises(VerificationError) as caught:
+        counted.product.counts(counted.reply_with(0, 0, 8 * 0.45 + 0j))
+    assert not any(map(str.isdigit, str(caught.value)))
+
+
+def test_the_verdict_waits_for_the_whole_reply():
+    counted = Round(50, 3)
+    (part,) = counted.reply_with(0, 0, 4 + 0j)
+    records = iter(codec.RecordReader([part.ciphertexts]).take(4, RESULT_BYTES))
+    with pytest.raises(VerificationError):
+        counted.product.counts(wire.ReplyPart(ciphertexts=record) for record in records)
+    assert next(records, None) is None
+
+
+def test_an_earlier_reply_for_the_same_baskets_is_caught():
+    with pytest.raises(VerificationError):
+        Round(50, 3).product.counts(Round(50, 3).reply())
+
+
+def test_freivalds_catches_each_single_cell():
+    left, right = np.random.default_rng(1).random((2, 9, 40)) < 0.5
+    product = left.astype(int) @ right.T.astype(int)
+    check = Freivalds(9, 9)
+    check.add_rows(weigh(check.left_weights, left), weigh(check.right_weights, right))
+    assert check.accepts(product, 40)
+    for cell in np.eye(81, dtype=int).reshape(81, 9, 9):
+        assert not any(check.accepts(product + by * cell, 40) for by in (1, -1, 2**31 - 1))
+
+
+def overwrite(part, size):
+    part.ciphertexts = b"\xff" * size + part.ciphertexts[size:]
+
+
+@pytest.mark.parametrize(
+    ("damage", "fault"),
+    [
+        (lambda request: overwrite(request[1], KEY_BYTES), "out of range"),
+        (lambda request: overwrite(request[-1], FRESH_BYTES), "out of range"),
+        (lambda request: request.pop(), "fewer"),
+        (lambda request: request.append(request[-1]), "more"),
+        (lambda request: setattr(request[0].blind_task, "parameter_set", 2), "parameters"),
+        (lambda request: setattr(request[0].blind_task, "rows", 1000), "padded"),
+        (lambda request: setattr(request[0].blind_task, "right_columns", 24), "padded"),
+        (lambda request: setattr(request[0].blind_task, "tile_width", 0), "tiling"),
+        (lambda request: setattr(request[0].blind_task, "baby_steps", 999), "tiling"),
+    ],
+)
+def test_the_provider_checks_before_it_computes(damage, fault):
+    counted = Round(50, 3)
+    damage(counted.request)
+    with pytest.raises(ProtocolError, match=fault):
+        counted.reply()
+
+
+def test_a_huge_shape_is_refused():
+    with pytest.raises(LimitError):
+        codec.decode_plan(codec.encode_plan(Plan(Shape.padded(10, 2**20), 16, 4)))
+
+
+@pytest.mark.parametrize(
+    ("damage", "fault"),
+    [
+        (lambda reply: overwrite(reply[0], RESULT_BYTES), "out of range"),
+        (lambda reply: reply.pop(), "fewer"),
+        (lambda reply: reply.append(reply[0]), "more"),
+    ],
+)
+def test_the_client_checks_before_it_decrypts(damage, fault):
+    counted = Round(50, 3)
+    reply = counted.reply()
+    damage(reply)
+    with pytest.raises(ProtocolError, match=fault):
+        counted.product.counts(reply)
