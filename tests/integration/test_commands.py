@@ -160,7 +160,8 @@ def test_the_demo_and_the_readmes_commands(provider, tmp_path):
     lines = re.findall(r"^veilmine .*", (ROOT / "README.md").read_text(), re.MULTILINE)
     assert len(lines) >= 4
     for line in lines:
-        succeed(*shlex.split(line.replace("deli.invite", str(provider.invite))), cwd=tmp_path)
+        words = shlex.split(line.replace("deli.invite", str(provider.invite)), comments=True)
+        succeed(*words, cwd=tmp_path)
 
 
 def test_the_python_examples(tmp_path, monkeypatch):
