@@ -104,7 +104,7 @@ def main() -> None:
         cells = [f"{key} {value:.2f}" for key, value in figures.items()]
         print(f"{label:8}", *cells, f"blind/this {ratio:.2f}", *traffic, sep=" | ")
     print(f"Identical results. Peak MB of the provider and of each worker: {', '.join(peaks)}")
-    print(*re.findall(r"Counting itemsets .*", said["blind"]), said.get("beside", ""), sep="\n")
+    print(*re.findall(r"Counting sets .*", said["blind"]), said.get("beside", ""), sep="\n")
 
 
 if __name__ == "__main__":

@@ -37,7 +37,7 @@ def mine_in_process(lists, task, falsify=lambda patterns: patterns):
     baskets = baskets_from_lists(lists)
     disguised = disguise(baskets, task.min_count)
     request = symbols_codec.encode_request(task, disguised.baskets_of_symbol, disguised.baskets)
-    patterns = symbols_codec.decode_reply(read_request(request, None, None)(ignore_progress))
+    patterns = symbols_codec.decode_reply(read_request(request, None, None, None)(ignore_progress))
     return reveal(falsify(patterns), task, disguised, baskets)
 
 
@@ -50,7 +50,7 @@ class InProcessJob:
         self.scheme = Scheme()
         self.requests = []
 
-    def submit(self, piece):
+    def submit(self, piece, abandoned):
         future = Future()
         future.set_result(multiply(self.scheme, piece))
         return future
@@ -58,7 +58,9 @@ class InProcessJob:
     def run_round(self, parts):
         self.requests.append(list(parts))
         with ExitStack() as cleanup:
-            yield from read_request(iter(self.requests[-1]), self, cleanup)(ignore_progress)
+            yield from read_request(iter(self.requests[-1]), self, cleanup, lambda: None)(
+                ignore_progress
+            )
 
 
 def mine_blind_in_process(lists, task, job=None, budget=10**10):

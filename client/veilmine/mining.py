@@ -9,11 +9,10 @@ from veilmine.outsourcing.embedded import EmbeddedProvider
 from veilmine.outsourcing.exchange import Exchange
 from veilmine.reading.reader import Source, as_baskets
 from veilmine.rules.result import BlindRound, MiningResult
-from veilmine.thresholds import Share, Support, parse_budget, parse_confidence, parse_count
+from veilmine.thresholds import Share, Support, parse_budget, parse_confidence, parse_max_length
 from veilmine_common.errors import InputError
 from veilmine_common.files import PathLike
 from veilmine_common.invite import Invite
-from veilmine_common.limits import LONGEST_ITEMSET
 from veilmine_common.patterns import Task
 from veilmine_common.progress import OnProgress, Stage, ignore_progress
 
@@ -43,8 +42,7 @@ def mine(
     """
     support = Support.parse_or_default(min_support, min_count)
     confidence = None if min_confidence is None else parse_confidence(min_confidence)
-    if max_length is not None:
-        max_length = min(parse_count(max_length, "--max-length"), LONGEST_ITEMSET + 1)
+    max_length = parse_max_length(max_length)
     traffic_budget = parse_budget(budget)
     if verify not in ("auto", "full"):
         raise InputError(f"{verify!r} is not a way to verify. Use auto or full.")
@@ -53,8 +51,8 @@ def mine(
     if is_blind and (engine != "native" or algorithm not in ("auto", "apriori")):
         choice = f"--algorithm {algorithm}" if engine == "native" else f"--engine {engine}"
         raise InputError(
-            f"{choice} must read the baskets, so it cannot run blind. Leave it out, mine on this "
-            "machine, or accept --privacy symbols."
+            f"{choice} cannot run blind: only Apriori on the native engine can. Leave it out, "
+            "use the embedded provider, or accept --privacy symbols."
         )
 
     with ExitStack() as stack:

@@ -9,7 +9,7 @@ from fractions import Fraction
 from typing import Self
 
 from veilmine_common.errors import InputError
-from veilmine_common.limits import MAX_DENOMINATOR
+from veilmine_common.limits import LONGEST_ITEMSET, MAX_DENOMINATOR
 
 Share = str | float | Fraction | Decimal
 
@@ -59,6 +59,11 @@ def parse_count(value: object, flag: str) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < 1:
         raise InputError(f"{flag} {value} is not usable. Give a whole number of 1 or more.")
     return int(value)
+
+
+def parse_max_length(value: int | None) -> int | None:
+    # Any length past the longest that a result can hold means the same, and this one fits the wire.
+    return None if value is None else min(parse_count(value, "--max-length"), LONGEST_ITEMSET + 1)
 
 
 def parse_budget(value: str | int) -> int:

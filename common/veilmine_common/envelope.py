@@ -128,4 +128,7 @@ class Opener(_Stream):
 
     def require_complete(self) -> None:
         if not self._closed:
-            raise tampered(self._direction, "was cut short")
+            raise TamperingError(
+                f"The sealed {self._direction.name.lower()} was cut short, so nothing in it was "
+                "used. Its sender stopped, or something on the way cut it. Try again."
+            )

@@ -24,8 +24,8 @@ MAX_BLIND_ITEMS = 4096
 MAX_BLIND_CELLS = 2**26
 MAX_BLIND_CANDIDATES = 10_000_000
 BLIND_WAYS_OUT = (
-    "Raise --min-support, set --max-length, leave out --provider to mine on this machine, "
-    "or accept --privacy symbols."
+    "Raise the support threshold, set --max-length, use the embedded provider (no --provider or "
+    "--privacy), or accept --privacy symbols."
 )
 
 # Matching takes time in the cube of this.

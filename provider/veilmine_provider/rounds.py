@@ -14,7 +14,12 @@ from veilmine_provider.engines.blind.workers import Workers
 Work = Callable[[OnProgress], Iterator[wire.ReplyPart]]
 
 
-def read_request(parts: Iterator[wire.RequestPart], workers: Workers, cleanup: ExitStack) -> Work:
+def read_request(
+    parts: Iterator[wire.RequestPart],
+    workers: Workers,
+    cleanup: ExitStack,
+    check_caller: Callable[[], None],
+) -> Work:
     """The first part's kind picks the handler, which consumes the remaining parts.
 
     Handlers are imported here because one brings numba and the other SEAL.
@@ -29,6 +34,6 @@ def read_request(parts: Iterator[wire.RequestPart], workers: Workers, cleanup: E
         from veilmine_provider.engines.blind.product import Product
 
         product = Product(decode_plan(first.blind_task), workers, cleanup)
-        product.read(parts)
+        product.read(parts, check_caller)
         return product.finish
     raise malformed("the request does not begin with a task that this provider knows")

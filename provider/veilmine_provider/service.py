@@ -68,7 +68,7 @@ class MiningService(MiningServicer):
 
             request = Opener(key, Direction.REQUEST, round_number)
             parts = self._opened_parts(request, request_iterator, context)
-            work = read_request(parts, self._workers, cleanup)
+            work = read_request(parts, self._workers, cleanup, lambda: self._check_caller(context))
             request.require_complete()
             log.info("%s: accepted", call.name)
 
@@ -105,6 +105,11 @@ class MiningService(MiningServicer):
         for part in job.reply():
             yield wire.RunRoundResponse(batch=reply.seal(part.SerializeToString()))
         yield wire.RunRoundResponse(batch=reply.close())
+
+    def _check_caller(self, context: grpc.ServicerContext) -> None:
+        if not context.is_active():
+            raise futures.CancelledError
+        self._admit(context)
 
     def _admit(self, context: grpc.ServicerContext) -> str:
         # gRPC has no setting for the lowest TLS version.
@@ -147,6 +152,9 @@ def _reported(call: _Call, context: grpc.ServicerContext) -> Iterator[None]:
         log.error("%s: out of memory", call.name)
         message = "It ran out of memory. Raise the threshold, or give it more memory."
         context.abort(transport.STATUS_OF_ERROR[LimitError], message)
+    except OSError as error:
+        log.error("%s: %s. Check the temporary folder and its space.", call.name, error)
+        context.abort(grpc.StatusCode.INTERNAL, f"Its system says: {error.strerror}")
     except Exception as error:
         # An exception's text may quote the data, so only its type and place are logged.
         place = "".join(traceback.format_tb(error.__traceback__))

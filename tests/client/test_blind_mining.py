@@ -103,10 +103,18 @@ def test_no_key_is_used_twice(monkeypatch):
 def test_the_budget_stops_a_level_before_it_is_sent():
     job = InProcessJob()
     with pytest.raises(
-        LimitError, match=r"3 items.*--min-support.*--max-length.*--provider.*symbols"
+        LimitError, match=r"3 items.*support.*--max-length.*embedded.*symbols.*--budget"
     ):
         mine_blind_in_process(oracle.PAPER_BASKETS, Task(2), job, budget=10**6)
     assert len(job.requests) == 1
+
+
+def test_an_evident_explosion_is_refused_before_any_round():
+    job = InProcessJob()
+    with pytest.raises(LimitError, match="10,000,000 itemsets"):
+        mine_blind_in_process([range(40)], Task(1), job)
+    assert not job.requests
+    assert len(mine_blind_in_process([range(40)], Task(1, max_length=2)).itemsets) == 820
 
 
 def test_too_many_candidates_are_refused(monkeypatch):

@@ -32,7 +32,7 @@ class Round:
         rights = lefts if right is None else left + np.arange(right)
         self.expected = bits[:, lefts].T.astype(float) @ bits[:, rights]
         self.job = InProcessJob()
-        baskets = Ragged.from_pairs(*np.nonzero(bits), rows)
+        baskets = Ragged.from_pairs(*np.nonzero(bits), padded.rows)
         self.product = BlindProduct(
             self.job.scheme, self.plan, baskets, bits.shape[1], lefts[:, None], rights[:, None]
         )

@@ -35,7 +35,7 @@ def test_blind_is_the_default_and_writes_the_same_bytes(provider, tmp_path):
         assert (tmp_path / f"blind.{ending}").read_bytes() == (
             tmp_path / f"symbols.{ending}"
         ).read_bytes()
-    assert "Counting itemsets of 2 blind: 48 x 48 columns of 6,144 rows" in notes["blind"]
+    assert "Counting sets of 2 items blind: 48 x 48 columns of 6,144 rows" in notes["blind"]
     assert "Checked every encrypted count" in notes["blind"]
     assert "Checked the whole result" in notes["symbols"]
 

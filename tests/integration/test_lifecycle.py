@@ -103,6 +103,18 @@ def test_blind_workers_end_with_the_embedded_provider(slow_blind_job, stop):
     wait_until(lambda: all(map(is_gone, [child, *workers])), seconds=30)
 
 
+def test_a_client_that_leaves_frees_the_blind_workers(tmp_path):
+    # Two segments of a wide product for pairs: the work begins before the upload ends.
+    baskets = [[f"p{number % 500}", f"p{number * 7 % 500}"] for number in range(17_000)]
+    sales = write_baskets(tmp_path / "sales.csv", baskets)
+    with started_provider(tmp_path / "provider") as provider:
+        options = ("--layout", "baskets", "--min-count", "2", "--budget", "9GB")
+        with client(sales, *options, "--provider", provider.invite):
+            workers = wait_until(psutil.Process(provider.process.pid).children)
+        assert wait_until(lambda: "the caller left" in provider.log)
+        assert wait_until(lambda: all(map(is_gone, workers)))
+
+
 def test_a_lost_worker_fails_its_job_and_is_replaced(slow_blind_job, tmp_path):
     with started_provider(tmp_path) as provider:
         with client(*slow_blind_job, "--provider", provider.invite) as process:

@@ -10,7 +10,7 @@ from veilmine.outsourcing.ordering import order_itemsets, order_rules, rows_by_l
 from veilmine.reading.baskets import Baskets
 from veilmine.reading.names import name_key
 from veilmine.reading.reader import Source, as_baskets
-from veilmine.thresholds import Share, Support, parse_confidence
+from veilmine.thresholds import Share, Support, parse_confidence, parse_max_length
 from veilmine_common import limits
 from veilmine_common.errors import InputError
 from veilmine_common.miners.database import Database
@@ -53,18 +53,20 @@ def audit(
     min_support: Share | None = None,
     min_count: int | None = None,
     min_confidence: Share = "50%",
+    max_length: int | None = None,
     background: Source | None = None,
     progress: OnProgress = ignore_progress,
 ) -> AuditReport:
     """Play the provider, on this machine. Without `background`, half the sales stand in for it."""
     support = Support.parse_or_default(min_support, min_count)
     confidence = parse_confidence(min_confidence)
+    length = parse_max_length(max_length)
     progress(Stage.READING, 0, 0)
     baskets = as_baskets(source)
     upload, known = _halves(baskets) if background is None else (baskets, as_baskets(background))
 
     count = support.min_count(len(baskets))
-    contents, task = baskets.contents, Task(min(count, len(baskets) + 1))
+    contents, task = baskets.contents, Task(min(count, len(baskets) + 1), max_length=length)
     database = Database.from_purchases(
         contents.row_of_each_value(), contents.values, task.min_count
     )

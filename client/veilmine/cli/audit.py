@@ -17,6 +17,7 @@ _ITEMS_SHOWN = 8
 def add_options(parser: argparse.ArgumentParser) -> None:
     group = shared.add_thresholds(parser, "thresholds (as you would mine; by default 1%)")
     group.add_argument("--min-confidence", default="50%", metavar="SHARE", help="default: 50%%")
+    group.add_argument("--max-length", type=shared.whole_number, metavar="N", help="as for mine")
     parser.add_argument(
         "--background",
         type=Path,
@@ -36,6 +37,7 @@ def run(options: argparse.Namespace) -> None:
             min_support=options.min_support,
             min_count=options.min_count,
             min_confidence=options.min_confidence,
+            max_length=options.max_length,
             background=options.background and partial(read, path=options.background, ignore=()),
             progress=on_progress,
         )

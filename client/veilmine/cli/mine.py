@@ -76,8 +76,8 @@ def run(options: argparse.Namespace) -> None:
     for line in result.notes:
         note(line)
     sent = result.disclosure
-    if options.provider or sent.privacy == "blind" or options.verify == "full":
-        seen = "ciphertexts and padded sizes" if sent.privacy == "blind" else "baskets of symbols"
+    if sent.bytes_sent and (options.provider or sent.rounds or options.verify == "full"):
+        seen = "ciphertexts and padded sizes" if sent.rounds else "baskets of symbols"
         traffic = data_size(sent.bytes_sent + sent.bytes_received)
         note(f"The provider saw {seen}; the traffic was {traffic}.")
         note(result.checked)
@@ -87,7 +87,9 @@ def run(options: argparse.Namespace) -> None:
 
 
 def _announce(level: "veilmine.BlindRound") -> None:
-    note(f"Counting itemsets of {level.length} blind: {level.shape}, {data_size(level.traffic)}...")
+    note(
+        f"Counting sets of {level.length} items blind: {level.shape}, {data_size(level.traffic)}..."
+    )
 
 
 def _show(result: "veilmine.MiningResult", options: argparse.Namespace) -> None:
@@ -126,4 +128,6 @@ def _advice(result: "veilmine.MiningResult") -> str:
     # Itemsets are ordered by length, so the last is the longest.
     if result.itemsets and len(result.itemsets[-1].items) > 1:
         return "Some items do sell together. Try a lower --min-confidence."
+    if result.min_count == 1:
+        return "No basket holds two items. Check how the file was read."
     return "No two items are together that often. Try a lower --min-support or --min-count."

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterable, Iterator
 
 from veilmine_common import limits
-from veilmine_common.blind.shape import COLUMN_TILE, ROW_TILE, TILE_WIDTHS, Plan, Shape, bucket
+from veilmine_common.blind.shape import ROW_TILE, TILE_WIDTHS, Plan, Shape, bucket
 from veilmine_common.errors import LimitError
 from veilmine_common.transport import malformed
 from veilmine_common.wire import mining_pb2 as wire
@@ -38,14 +38,16 @@ def decode_plan(task: wire.BlindTask) -> Plan:
 
 
 def check_shape(shape: Shape) -> None:
-    if (
-        shape.rows > bucket(limits.MAX_BASKETS, ROW_TILE)
-        or shape.right_columns > bucket(limits.MAX_BLIND_ITEMS, COLUMN_TILE)
-        or shape.left_columns * shape.right_columns > limits.MAX_BLIND_CELLS
+    for size, limit, what in (
+        (shape.rows, bucket(limits.MAX_BASKETS, ROW_TILE), "rows"),
+        (shape.right_columns, limits.MAX_BLIND_ITEMS, "frequent items"),
+        (shape.left_columns * shape.right_columns, limits.MAX_BLIND_CELLS, "counts in one level"),
     ):
-        raise LimitError(
-            f"A product of {shape} is too large to count blind. {limits.BLIND_WAYS_OUT}"
-        )
+        if size > limit:
+            raise LimitError(
+                f"The job has more than the {limit:,} {what} that blind mining takes. "
+                + limits.BLIND_WAYS_OUT
+            )
 
 
 def in_parts(records: Iterable[bytes], record_bytes: int) -> Iterator[bytes]:

@@ -8,7 +8,9 @@ loader checks that every coefficient is in range.
 import os
 import struct
 import tempfile
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +36,7 @@ _TWO_BIT_SHIFTS = np.array([0, 2, 4, 6], dtype=np.uint8)
 
 
 class Scheme:
-    """A SEAL context with its tools. Not for use from two threads at once."""
+    """A SEAL context with its tools."""
 
     def __init__(self) -> None:
         choice = seal.EncryptionParameters(seal.SCHEME_TYPE.CKKS)
@@ -51,10 +53,13 @@ class Scheme:
             else tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         )
         self._path = Path(f"/dev/fd/{self._file.fileno()}")
+        # Closed under SEAL's hands, the path could come to mean another file.
+        self._lock = threading.Lock()
         self._decompressor = zstandard.ZstdDecompressor()
 
     def close(self) -> None:
-        self._file.close()
+        with self._lock:
+            self._file.close()
 
     def fresh_to_bytes(self, seeded: SealObject) -> bytes:
         body = self._saved(seeded)
@@ -100,24 +105,27 @@ class Scheme:
         return struct.pack("<5Q", *level, places) + b"".join(entries)
 
     def _saved(self, value: SealObject) -> bytes:
-        self._empty_the_file()
-        value.save(str(self._path))
-        self._file.seek(_HEADER_BYTES)
-        return self._decompressor.decompressobj().decompress(self._file.read())
+        with self._emptied_file():
+            value.save(str(self._path))
+            self._file.seek(_HEADER_BYTES)
+            return self._decompressor.decompressobj().decompress(self._file.read())
 
     def _loaded(self, value: SealObject, body: bytes) -> SealObject:
-        self._empty_the_file()
-        self._file.write(_framed(body))
-        self._file.seek(0)
-        try:
-            value.load(self.context, str(self._path))
-        except (RuntimeError, ValueError):
-            raise malformed("a ciphertext or key has a coefficient out of range") from None
+        with self._emptied_file():
+            self._file.write(_framed(body))
+            self._file.seek(0)
+            try:
+                value.load(self.context, str(self._path))
+            except (RuntimeError, ValueError):
+                raise malformed("a ciphertext or key has a coefficient out of range") from None
         return value
 
-    def _empty_the_file(self) -> None:
-        self._file.seek(0)
-        self._file.truncate()
+    @contextmanager
+    def _emptied_file(self) -> Iterator[None]:
+        with self._lock:
+            self._file.seek(0)
+            self._file.truncate()
+            yield
 
 
 def _framed(body: bytes) -> bytes:

@@ -41,10 +41,13 @@ class Freivalds:
 
 
 def weigh(weights: Ints, bits: Mask) -> NDArray[np.int64]:
-    """Each row's sum of the weights of its set columns. `bits` has one array per column."""
+    """Each row's sum of the weights of its set columns. `bits` has one array per column.
+
+    It takes the same time whatever the bits are, since the provider can time the messages.
+    """
     weighed = np.zeros((_TRIALS, bits.shape[1]), dtype=np.int64)
     for column, column_bits in enumerate(bits):
-        weighed[:, np.flatnonzero(column_bits)] += weights[:, column, None]
+        weighed += weights[:, column, None] * column_bits
     return weighed
 
 

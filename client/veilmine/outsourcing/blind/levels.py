@@ -1,5 +1,7 @@
 """Apriori's loop. The client makes the candidates, and learns their counts a level at a time."""
 
+import math
+from collections import Counter
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -12,13 +14,14 @@ from veilmine.outsourcing.lattice import Lattice, Level
 from veilmine.outsourcing.ordering import order_rules
 from veilmine.outsourcing.sealed_job import SealedJob
 from veilmine.phrasing import data_size
+from veilmine.randomness import secret_permutation
 from veilmine.reading.baskets import Baskets
 from veilmine.rules.result import BlindRound
 from veilmine.rules.tables import RuleTable
 from veilmine_common import limits
 from veilmine_common.blind.codec import check_shape
 from veilmine_common.blind.scheme import Scheme
-from veilmine_common.blind.shape import Shape, plan_for
+from veilmine_common.blind.shape import ROW_TILE, Shape, bucket, plan_for
 from veilmine_common.errors import LimitError
 from veilmine_common.patterns import Task
 from veilmine_common.progress import OnProgress, Stage
@@ -36,7 +39,8 @@ class BlindMiner:
     def mine(self, baskets: Baskets, task: Task) -> RuleTable:
         all_counts = np.bincount(baskets.contents.values, minlength=len(baskets.items))
         frequent = np.flatnonzero(all_counts >= task.min_count)
-        contents = _only_items(baskets.contents, frequent, len(baskets.items))
+        contents = _padded_rows(baskets.contents, frequent, len(baskets.items))
+        _refuse_evident_explosion(contents, task)
         lattice = Lattice()
         lattice.add(Level.of_single(np.arange(len(frequent))), all_counts[frequent])
         levels = lattice.levels
@@ -82,8 +86,8 @@ class BlindMiner:
         if total > self.budget:
             raise LimitError(
                 f"Counting itemsets of {this_round.length} items blind would take the traffic to "
-                f"{data_size(total)}, past the --budget of {data_size(self.budget)}. "
-                + limits.BLIND_WAYS_OUT
+                f"{data_size(total)}, past {data_size(self.budget)}. "
+                f"{limits.BLIND_WAYS_OUT} Or raise --budget."
             )
         self.on_round(this_round)
         self.rounds.append(this_round)
@@ -93,10 +97,25 @@ class BlindMiner:
                 return product.counts(reply)
 
 
-def _only_items(contents: Ragged, kept: Ints, item_count: int) -> Ragged:
-    """Every basket stays, so that the number of rows says nothing of their lengths."""
+def _padded_rows(contents: Ragged, kept: Ints, item_count: int) -> Ragged:
+    """Every basket stays, so that the number of rows says nothing of their lengths.
+
+    They are shuffled among the padding, so that every segment takes about as long to prepare.
+    """
     number = np.full(item_count, -1, dtype=np.int32)
     number[kept] = np.arange(len(kept))
     items = number[contents.values]
-    lengths = np.bincount(contents.row_of_each_value()[items >= 0], minlength=len(contents))
-    return Ragged.from_lengths(lengths, items[items >= 0])
+    row_count = bucket(len(contents), ROW_TILE)
+    rows = secret_permutation(row_count)[contents.row_of_each_value()]
+    return Ragged.from_pairs(rows[items >= 0], items[items >= 0], row_count)
+
+
+def _refuse_evident_explosion(contents: Ragged, task: Task) -> None:
+    """A long basket that recurs often enough shows, before any traffic, that no result can fit."""
+    long_baskets = np.flatnonzero(contents.lengths() > limits.LONGEST_ITEMSET)
+    repeats = Counter(contents[basket].tobytes() for basket in long_baskets.tolist())
+    frequent = [len(basket) for basket, count in repeats.items() if count >= task.min_count]
+    length = max(frequent, default=0) // contents.values.itemsize
+    sizes = range(1, (task.max_length or limits.LONGEST_ITEMSET + 1) + 1)
+    if sum(math.comb(length, size) for size in sizes) > limits.MAX_ITEMSETS:
+        raise limits.too_many_itemsets(limits.MAX_ITEMSETS)

@@ -13,10 +13,10 @@ Slots = NDArray[np.complex64]
 
 
 class Segment:
-    """The bits of every item over some rows. Rows past the last basket are empty."""
+    """The bits of every item over some rows."""
 
     def __init__(self, baskets: Ragged, item_count: int, rows: range) -> None:
-        starts = baskets.starts[min(rows.start, len(baskets)) : rows.stop + 1]
+        starts = baskets.starts[rows.start : rows.stop + 1]
         part = Ragged(starts - starts[0], baskets.values[starts[0] : starts[-1]])
         # The extra item is in no basket, and makes the padding columns.
         self.bits = np.zeros((item_count + 1, len(rows)), dtype=np.bool_)

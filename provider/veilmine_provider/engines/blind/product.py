@@ -6,12 +6,14 @@ temporary file, since nothing is answered before the request is complete.
 
 import math
 import tempfile
+import threading
 from collections import deque
-from collections.abc import Iterator
-from concurrent.futures import Future
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 
 from veilmine_common.blind import codec
 from veilmine_common.blind.parameters import FRESH_BYTES, KEY_BYTES, RESULT_BYTES
@@ -20,7 +22,7 @@ from veilmine_common.blind.shape import Plan
 from veilmine_common.progress import OnProgress, Stage
 from veilmine_common.wire import mining_pb2 as wire
 from veilmine_provider.engines.blind.multiply import Panel, Piece
-from veilmine_provider.engines.blind.workers import Workers
+from veilmine_provider.engines.blind.workers import POLL_SECONDS, Workers
 
 
 class Product:
@@ -29,58 +31,70 @@ class Product:
         self._scheme = Scheme()
         cleanup.callback(self._scheme.close)
         self._results = cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        self._waiting: deque[Piece] = deque()
         # For each pair of panels in flight, the sums over its shares of the blocks.
         self._pending: deque[list[Future[list[bytes]]]] = deque()
-        cleanup.callback(self._cancel)
+        self._abandoned = threading.Event()
+        cleanup.callback(self._abandoned.set)
         self._finished = 0
         self._pairs = len(plan.segments()) * len(plan.left_panels()) * len(plan.right_panels())
 
-    def read(self, parts: Iterator[wire.RequestPart]) -> None:
+    def read(self, parts: Iterator[wire.RequestPart], check_caller: Callable[[], None]) -> None:
+        """`check_caller` raises once the answer is no longer wanted."""
         plan = self._plan
         records = codec.RecordReader(part.ciphertexts for part in parts)
         keys = records.take(len(plan.galois_elements()) + 1, KEY_BYTES)
         self._scheme.keys_from_bytes(keys, plan.galois_elements())
+
+        def take_panel(tiles: range, segment: range) -> Panel:
+            # Work on what has arrived comes first, so the sender waits and memory stays bounded.
+            self._start_waiting(check_caller)
+            return [records.take(len(tiles), FRESH_BYTES) for _ in range(plan.blocks_in(segment))]
+
         for segment in plan.segments():
-            blocks = range(plan.blocks_in(segment))
-            right: Panel = [[] for _ in blocks]
-            for tiles in plan.right_panels():
-                for row in right:
-                    row += records.take(len(tiles), FRESH_BYTES)
+            rights = {tiles: take_panel(tiles, segment) for tiles in plan.right_panels()}
             for left_tiles in plan.left_panels():
                 if plan.shape.is_symmetric:
-                    left = _only(right, left_tiles)
+                    left = _only(list(rights.values()), left_tiles)
                 else:
-                    left = [records.take(len(left_tiles), FRESH_BYTES) for _ in blocks]
-                for tiles in plan.right_panels():
-                    self._start(Piece(plan, keys, left_tiles, tiles, left, _only(right, tiles)))
+                    left = take_panel(left_tiles, segment)
+                self._waiting += (
+                    Piece(plan, keys, left_tiles, tiles, left, right)
+                    for tiles, right in rights.items()
+                )
         records.require_end()
 
     def finish(self, on_progress: OnProgress) -> Iterator[wire.ReplyPart]:
-        while self._pending:
+        def report() -> None:
             on_progress(Stage.COUNTING, self._finished, self._pairs)
-            self._collect()
+
+        self._start_waiting(report)
+        while self._pending:
+            self._collect(report)
         self._results.seek(0)
         records = iter(partial(self._results.read, RESULT_BYTES), b"")
         return (wire.ReplyPart(ciphertexts=part) for part in codec.in_parts(records, RESULT_BYTES))
 
+    def _start_waiting(self, meanwhile: Callable[[], None]) -> None:
+        while self._waiting:
+            while sum(map(len, self._pending)) > self._workers.count:
+                self._collect(meanwhile)
+            self._start(self._waiting.popleft())
+
     def _start(self, piece: Piece) -> None:
-        while sum(map(len, self._pending)) > self._workers.count:
-            self._collect()
         # With few pairs of panels, each is shared out by its blocks so that no core idles.
         shares = self._workers.count if self._pairs < 4 * self._workers.count else 1
         step = 2 * math.ceil(len(piece.left) / 2 / shares)
-        self._pending.append(
-            [
-                self._workers.submit(
-                    replace(
-                        piece, left=piece.left[at : at + step], right=piece.right[at : at + step]
-                    )
-                )
-                for at in range(0, len(piece.left), step)
-            ]
-        )
+        blocks = [slice(start, start + step) for start in range(0, len(piece.left), step)]
+        pieces = [
+            replace(piece, left=piece.left[share], right=piece.right[share]) for share in blocks
+        ]
+        self._pending.append([self._workers.submit(share, self._abandoned) for share in pieces])
 
-    def _collect(self) -> None:
+    def _collect(self, meanwhile: Callable[[], None]) -> None:
+        meanwhile()
+        while wait(self._pending[0], POLL_SECONDS).not_done:
+            meanwhile()
         shares = [future.result() for future in self._pending[0]]
         self._results.writelines(map(self._added, zip(*shares, strict=True)))
         self._pending.popleft()
@@ -94,11 +108,7 @@ class Product:
             self._scheme.evaluator.add_inplace(total, other)
         return self._scheme.result_to_bytes(total)
 
-    def _cancel(self) -> None:
-        for shares in list(self._pending):
-            for future in shares:
-                future.cancel()
 
-
-def _only(panel: Panel, tiles: range) -> Panel:
-    return [row[tiles.start : tiles.stop] for row in panel]
+def _only(panels: list[Panel], tiles: range) -> Panel:
+    """These tiles, out of panels that lie side by side."""
+    return [list(chain(*rows))[tiles.start : tiles.stop] for rows in zip(*panels, strict=True)]

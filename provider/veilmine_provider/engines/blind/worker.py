@@ -21,9 +21,10 @@ def main() -> None:
     while True:
         try:
             connection.send(multiply(scheme, connection.recv()))
-        except (VeilmineError, MemoryError) as error:
+        except VeilmineError as error:
             connection.send(error)
-        except (EOFError, OSError):
+        except (EOFError, OSError, MemoryError):
+            # The connection may be in the middle of a message, so this worker is of no more use.
             os._exit(0)
 
 

@@ -5,13 +5,15 @@ import os
 import subprocess
 import sys
 import threading
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
 from veilmine_common.errors import ExchangeError
 
 if TYPE_CHECKING:
     from veilmine_provider.engines.blind.multiply import Piece
+
+POLL_SECONDS = 0.25
 
 
 class Workers:
@@ -21,15 +23,18 @@ class Workers:
         self._own = threading.local()
         self._started: set[_Worker] = set()
 
-    def submit(self, piece: "Piece") -> Future[list[bytes]]:
-        return self._threads.submit(self._run, piece)
+    def submit(self, piece: "Piece", abandoned: threading.Event) -> Future[list[bytes]]:
+        """Setting `abandoned` drops the piece, and kills its worker if it has begun."""
+        return self._threads.submit(self._run, piece, abandoned)
 
     def stop(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
         for worker in list(self._started):
             worker.stop()
 
-    def _run(self, piece: "Piece") -> list[bytes]:
+    def _run(self, piece: "Piece", abandoned: threading.Event) -> list[bytes]:
+        if abandoned.is_set():
+            raise CancelledError
         worker: _Worker | None = getattr(self._own, "worker", None)
         if worker and not worker.is_alive():
             self._started.discard(worker)
@@ -38,7 +43,7 @@ class Workers:
         if not worker:
             worker = self._own.worker = _Worker()
             self._started.add(worker)
-        return worker.run(piece)
+        return worker.run(piece, abandoned)
 
 
 class _Worker:
@@ -59,11 +64,15 @@ class _Worker:
     def is_alive(self) -> bool:
         return self._process.poll() is None
 
-    def run(self, piece: "Piece") -> list[bytes]:
+    def run(self, piece: "Piece", abandoned: threading.Event) -> list[bytes]:
         try:
             self._connection.send(piece)
+            while not self._connection.poll(POLL_SECONDS):
+                if abandoned.is_set():
+                    self.stop()
+                    raise CancelledError
             answer: list[bytes] | Exception = self._connection.recv()
-        except (EOFError, OSError):
+        except (EOFError, OSError, MemoryError):
             self.stop()
             raise ExchangeError("A worker stopped, perhaps for lack of memory") from None
         if isinstance(answer, Exception):
