@@ -12,8 +12,8 @@ from fractions import Fraction
 
 import numpy as np
 
-from veilmine import Baskets, read_baskets
-from veilmine.auditing.audit import name_items
+from veilmine import read_baskets
+from veilmine.auditing.audit import name_items, random_halves
 from veilmine_common.progress import ignore_progress
 
 
@@ -26,14 +26,11 @@ def main() -> None:
     options = parser.parse_args()
     baskets = read_baskets(options.file)
     other = options.beside and runpy.run_path(options.beside)["reidentify"]
-    contents, shares = baskets.contents, []
+    shares = []
     for seed in range(100, 100 + options.splits):
         chance = np.random.default_rng(seed)
-        is_sent = chance.permutation(len(baskets))[contents.row_of_each_value()] % 2 == 0
-        upload, known = (
-            Baskets(baskets.items, contents.keeping(half)) for half in (is_sent, ~is_sent)
-        )
-        counts = np.bincount(upload.contents.values)
+        upload, known = random_halves(baskets, chance)
+        counts = upload.item_counts()
         frequent = np.argsort(-counts)[: np.sum(counts >= float(options.support * len(upload)))]
         shares.append([name_items(upload, known, frequent, ignore_progress)[frequent].mean()])
         if other:

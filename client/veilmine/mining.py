@@ -56,17 +56,16 @@ def mine(
         )
 
     with ExitStack() as stack:
-        # It starts up while the file is being read.
-        embedded = EmbeddedProvider() if remote else stack.enter_context(EmbeddedProvider())
+        # An embedded provider starts up while the file is being read.
+        party = remote or stack.enter_context(EmbeddedProvider())
         progress(Stage.READING, 0, 0)
         baskets = as_baskets(source)
-        count = support.min_count(len(baskets))
-        # Any count above the number of baskets finds the same nothing, and this one fits the wire.
-        task = Task(min(count, len(baskets) + 1), confidence, max_length, engine, algorithm)
-        invite = remote or embedded.wait_for_invite()
-        exchange = Exchange(
-            baskets, task, invite, None if remote else embedded.process_id, progress
-        )
+        count = support.count_for_miners(len(baskets))
+        task = Task(count, confidence, max_length, engine, algorithm)
+        if isinstance(party, Invite):
+            exchange = Exchange(baskets, task, party, None, progress)
+        else:
+            exchange = Exchange(baskets, task, party.wait_for_invite(), party.process_id, progress)
         if is_blind:
             rules, disclosure, checked = exchange.blind(traffic_budget, on_round)
         else:
@@ -77,7 +76,7 @@ def mine(
         rules.itemsets,
         rules,
         len(baskets),
-        count,
+        support.min_count(len(baskets)),
         confidence,
         baskets.notes,
         checked,

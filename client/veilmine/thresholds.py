@@ -54,6 +54,10 @@ class Support:
     def min_count(self, baskets: int) -> int:
         return max(self.count, math.ceil(self.share * baskets))
 
+    def count_for_miners(self, baskets: int) -> int:
+        """Any count above the number of baskets finds nothing, and this one fits in 32 bits."""
+        return min(self.min_count(baskets), baskets + 1)
+
 
 def parse_count(value: object, flag: str) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < 1:

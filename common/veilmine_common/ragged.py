@@ -51,7 +51,11 @@ class Ragged:
     def transposed(self, column_count: int) -> Self:
         return self.from_pairs(self.values, self.row_of_each_value(), column_count)
 
+    def without_empty_rows(self) -> Self:
+        lengths = self.lengths()
+        return self.from_lengths(lengths[lengths > 0], self.values)
+
     def keeping(self, kept_values: Mask) -> Self:
         """Only the marked values, and only the rows that still have one."""
         lengths = np.bincount(self.row_of_each_value()[kept_values])
-        return self.from_lengths(lengths[lengths > 0], self.values[kept_values])
+        return self.from_lengths(lengths, self.values[kept_values]).without_empty_rows()

@@ -63,10 +63,14 @@ def audit(
     length = parse_max_length(max_length)
     progress(Stage.READING, 0, 0)
     baskets = as_baskets(source)
-    upload, known = _halves(baskets) if background is None else (baskets, as_baskets(background))
+    if background is None:
+        # The same split each time, so that a report can be repeated.
+        upload, known = random_halves(baskets, np.random.default_rng(0))
+    else:
+        upload, known = baskets, as_baskets(background)
 
-    count = support.min_count(len(baskets))
-    contents, task = baskets.contents, Task(min(count, len(baskets) + 1), max_length=length)
+    contents = baskets.contents
+    task = Task(support.count_for_miners(len(baskets)), max_length=length)
     database = Database.from_purchases(
         contents.row_of_each_value(), contents.values, task.min_count
     )
@@ -74,7 +78,7 @@ def audit(
     top_rules = _top_rules(baskets, database, task, confidence, progress)
 
     # Items with equal counts can only be guessed among, so each is right once in that many.
-    counts = np.bincount(contents.values, minlength=len(baskets.items))
+    counts = baskets.item_counts()
     by_counts = 1 / np.bincount(counts)[counts]
     by_background = name_items(upload, known, commonest_first, progress)
 
@@ -86,7 +90,7 @@ def audit(
     if len(commonest_first) > limits.MAX_AUDIT_SYMBOLS:
         notes += (f"Only the {limits.MAX_AUDIT_SYMBOLS:,} commonest items were matched.",)
     return AuditReport(
-        count,
+        support.min_count(len(baskets)),
         len(commonest_first),
         len(top_rules),
         named(by_counts),
@@ -105,8 +109,7 @@ def name_items(
         return is_named
     # In any telling order, ties would be broken by what the provider does not know.
     symbols = np.random.default_rng(0).permutation(commonest_first[: limits.MAX_AUDIT_SYMBOLS])
-    known_counts = np.bincount(known.contents.values, minlength=len(known.items))
-    candidates = np.argsort(-known_counts, kind="stable")[: 3 * len(symbols) // 2 + 10]
+    candidates = np.argsort(-known.item_counts(), kind="stable")[: 3 * len(symbols) // 2 + 10]
     guesses = match(
         Statistics.of(upload.contents, len(upload.items), symbols),
         Statistics.of(known.contents, len(known.items), candidates),
@@ -117,12 +120,9 @@ def name_items(
     return is_named
 
 
-def _halves(baskets: Baskets) -> tuple[Baskets, Baskets]:
-    """The same split each time, so that a report can be repeated."""
+def random_halves(baskets: Baskets, chance: np.random.Generator) -> tuple[Baskets, Baskets]:
     contents = baskets.contents
-    in_first = (
-        np.random.default_rng(0).permutation(len(baskets))[contents.row_of_each_value()] % 2 == 0
-    )
+    in_first = chance.permutation(len(baskets))[contents.row_of_each_value()] % 2 == 0
     first, second = (
         Baskets(baskets.items, contents.keeping(half)) for half in (in_first, ~in_first)
     )

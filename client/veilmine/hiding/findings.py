@@ -19,8 +19,7 @@ from veilmine_common.ragged import Mask
 class Findings:
     def __init__(self, sales: Sales, targets: Targets, on_progress: OnProgress) -> None:
         self.min_count = targets.support.min_count(len(sales))
-        # A count above the number of baskets finds the same nothing, and this one fits a kernel.
-        task = Task(min(self.min_count, len(sales) + 1))
+        task = Task(targets.support.count_for_miners(len(sales)))
         self.database = Database.from_purchases(*sales.purchases(), task.min_count)
         self.tree = find_itemsets(self.database, task, on_progress)
         self._item_count = sales.item_count

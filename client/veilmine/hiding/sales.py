@@ -43,5 +43,4 @@ class Sales:
 
     def contents(self) -> Ragged:
         """The baskets that are not empty."""
-        rows = Ragged.from_pairs(*self.purchases(), len(self._lengths))
-        return Ragged.from_lengths(self._lengths[self._lengths > 0], rows.values)
+        return Ragged.from_pairs(*self.purchases(), len(self._lengths)).without_empty_rows()

@@ -20,7 +20,7 @@ class Disguise:
 
 
 def disguise(baskets: Baskets, min_count: int) -> Disguise:
-    is_frequent = np.bincount(baskets.contents.values, minlength=len(baskets.items)) >= min_count
+    is_frequent = baskets.item_counts() >= min_count
     frequent = np.flatnonzero(is_frequent)
     contents = baskets.contents.keeping(is_frequent[baskets.contents.values])
     limits.check_upload_size(len(contents), len(frequent), len(contents.values))

@@ -33,6 +33,10 @@ class Baskets:
         for basket in range(len(self)):
             yield tuple(self.items[item] for item in self.contents[basket])
 
+    def item_counts(self) -> Ints:
+        """For each item, the number of baskets that hold it."""
+        return np.bincount(self.contents.values, minlength=len(self.items))
+
     def __repr__(self) -> str:
         return f"<{counted(len(self), 'basket')} of {counted(len(self.items), 'item')}>"
 

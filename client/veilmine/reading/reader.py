@@ -4,8 +4,6 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-import numpy as np
-
 from veilmine.phrasing import counted
 from veilmine.reading.baskets import Baskets, baskets_from_lists
 from veilmine.reading.detection import detect_layout
@@ -15,7 +13,6 @@ from veilmine.reading.purchases import Purchases
 from veilmine.reading.text import TextFile
 from veilmine_common.errors import InputError
 from veilmine_common.files import PathLike
-from veilmine_common.ragged import Ragged
 
 # A function is called only once the other arguments are known to be good.
 Source = PathLike | Baskets | Callable[[], Baskets] | Iterable[Iterable[str | int]]
@@ -52,8 +49,7 @@ def read_baskets(
     purchases.collect()
     ignored = _listed(ignore)
     items, contents = purchases.collector.finish(lambda spelling: _clean(spelling, found), ignored)
-    lengths = contents.lengths()
-    contents = Ragged.from_lengths(lengths[np.flatnonzero(lengths)], contents.values)
+    contents = contents.without_empty_rows()
 
     notes = _left_out(found, purchases, ignored)
     if not len(contents):
@@ -61,7 +57,7 @@ def read_baskets(
             f"{path} holds no purchases when read as {found.describe()}. "
             + " ".join([*notes, "Check the export, or set --layout."])
         )
-    if lengths.max() == 1:
+    if contents.lengths().max() == 1:
         notes.append("Every basket has just one item. If that is wrong, see --help on reading.")
     size = f"{counted(len(contents), 'basket')} and {counted(len(items), 'item')}"
     summary = f"Read {size} from {path}, as {found.describe()}."

@@ -37,7 +37,7 @@ class BlindMiner:
     rounds: list[BlindRound] = field(default_factory=list)
 
     def mine(self, baskets: Baskets, task: Task) -> RuleTable:
-        all_counts = np.bincount(baskets.contents.values, minlength=len(baskets.items))
+        all_counts = baskets.item_counts()
         frequent = np.flatnonzero(all_counts >= task.min_count)
         contents = _padded_rows(baskets.contents, frequent, len(baskets.items))
         _refuse_evident_explosion(contents, task)

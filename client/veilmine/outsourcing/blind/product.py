@@ -40,7 +40,8 @@ class BlindProduct:
         self._check = Freivalds(self._left.width, self._right.width)
         self._product = np.zeros((self._left.width, self._right.width), dtype=np.int64)
         self._returned = np.zeros(self._product.shape, dtype=np.bool_)
-        # For benchmarks. It says something of the key, so no message may show it.
+        # The furthest that a value lay from an integer.
+        # It says something of the key, so no message may show it.
         self.largest_error = 0.0
 
     def request(self, on_progress: OnProgress) -> Iterator[wire.RequestPart]:
