@@ -26,14 +26,14 @@ from veilmine_common.progress import Stage
 
 if TYPE_CHECKING:
     from veilmine.auditing.audit import AuditReport, audit
-    from veilmine.hiding.hide import hide
+    from veilmine.hiding.hide import compare_methods, hide
     from veilmine.hiding.report import HidingReport
     from veilmine.hiding.secret import SensitiveItem, SensitiveItemset, SensitiveRule, read_secrets
     from veilmine.hiding.suggest import Suggestion, suggest
     from veilmine.mining import mine
     from veilmine.outsourcing.consent import allow_symbols
     from veilmine.reading.baskets import Baskets
-    from veilmine.reading.reader import read_baskets
+    from veilmine.reading.reader import SalesFile, read_baskets
     from veilmine.rules.reader import read_rules
     from veilmine.rules.result import BlindRound, MiningResult
     from veilmine.rules.rule import Itemset, Rule
@@ -47,12 +47,14 @@ _MODULE_OF_NAME = {
     "Itemset": "rules.rule",
     "MiningResult": "rules.result",
     "Rule": "rules.rule",
+    "SalesFile": "reading.reader",
     "SensitiveItem": "hiding.secret",
     "SensitiveItemset": "hiding.secret",
     "SensitiveRule": "hiding.secret",
     "Suggestion": "hiding.suggest",
     "allow_symbols": "outsourcing.consent",
     "audit": "auditing.audit",
+    "compare_methods": "hiding.hide",
     "hide": "hiding.hide",
     "mine": "mining",
     "read_baskets": "reading.reader",
@@ -75,6 +77,7 @@ __all__ = [
     "MiningResult",
     "ProtocolError",
     "Rule",
+    "SalesFile",
     "SensitiveItem",
     "SensitiveItemset",
     "SensitiveRule",
@@ -87,6 +90,7 @@ __all__ = [
     "VerificationError",
     "allow_symbols",
     "audit",
+    "compare_methods",
     "hide",
     "mine",
     "read_baskets",

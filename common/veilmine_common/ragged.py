@@ -9,6 +9,16 @@ from numpy.typing import ArrayLike, NDArray
 Ints = NDArray[np.signedinteger[Any]]
 Mask = NDArray[np.bool_]
 
+_BLOCK = 2**22
+
+
+def tally(values: Ints, size: int) -> NDArray[np.int64]:
+    """How often each number under `size` occurs. In blocks, as numpy widens them to count."""
+    counts = np.zeros(size, dtype=np.int64)
+    for start in range(0, len(values), _BLOCK):
+        counts += np.bincount(values[start : start + _BLOCK], minlength=size)
+    return counts
+
 
 @dataclass(frozen=True, eq=False)
 class Ragged:
@@ -50,6 +60,13 @@ class Ragged:
 
     def transposed(self, column_count: int) -> Self:
         return self.from_pairs(self.values, self.row_of_each_value(), column_count)
+
+    def reordered(self, rows: Ints) -> Self:
+        """These rows, in this order."""
+        lengths = self.lengths()[rows]
+        shifts = np.repeat(self.starts[rows] - (lengths.cumsum() - lengths), lengths)
+        shifts += np.arange(len(shifts))
+        return self.from_lengths(lengths, self.values[shifts])
 
     def without_empty_rows(self) -> Self:
         lengths = self.lengths()

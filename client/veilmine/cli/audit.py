@@ -1,7 +1,7 @@
 """`veilmine audit`."""
 
 import argparse
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 
 import veilmine
@@ -30,15 +30,15 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     from veilmine.cli import display
 
-    read = shared.sales_file_reader(options)
+    sales = shared.sales_file(options)
     with showing_progress() as on_progress:
         report = veilmine.audit(
-            read,
+            sales,
             min_support=options.min_support,
             min_count=options.min_count,
             min_confidence=options.min_confidence,
             max_length=options.max_length,
-            background=options.background and partial(read, path=options.background, ignore=()),
+            background=options.background and replace(sales, path=options.background, ignore=()),
             progress=on_progress,
         )
     for line in report.notes:
@@ -50,7 +50,7 @@ def run(options: argparse.Namespace) -> None:
 
     items = counted(report.items, "item")
     print(f"With --privacy symbols, a provider gets {items} (those in at least {baskets}).\n")
-    sales = str(options.background or "half of these sales")
+    background = str(options.background or "half of these sales")
     display.print_table(
         ("If it knows",),
         ("Items it names", "Top rules it reads"),
@@ -58,14 +58,14 @@ def run(options: argparse.Namespace) -> None:
             (knowledge, _share(named.items, report.items), _share(named.rules, report.rules))
             for knowledge, named in (
                 ("how often each item sold", report.from_counts),
-                (sales, report.from_background),
+                (background, report.from_background),
             )
         ),
     )
     print()
     if report.named_items:
         examples = ", ".join(report.named_items[:_ITEMS_SHOWN])
-        print(inert(f"From {sales} it names, among others: {examples}."))
+        print(inert(f"From {background} it names, among others: {examples}."))
     print("Each figure is a lower bound: a better attack, or better data, names more.")
     print("Blind mining, the default for a remote provider, shows it no counts at all.")
 

@@ -57,7 +57,7 @@ def run(options: argparse.Namespace) -> None:
     check_targets(outputs, [path for path in (options.file, options.provider) if path])
     with showing_progress() as on_progress:
         result = veilmine.mine(
-            shared.sales_file_reader(options),
+            shared.sales_file(options),
             min_support=options.min_support,
             min_count=options.min_count,
             min_confidence=None if options.no_rules else options.min_confidence,

@@ -1,8 +1,6 @@
 """Options that several commands share."""
 
 import argparse
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 import veilmine
@@ -37,11 +35,10 @@ def add_sales_file(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def sales_file_reader(options: argparse.Namespace) -> "Callable[..., veilmine.Baskets]":
+def sales_file(options: argparse.Namespace) -> "veilmine.SalesFile":
     from veilmine.reading.names import split_names
 
-    return partial(
-        veilmine.read_baskets,
+    return veilmine.SalesFile(
         path=options.file,
         layout=options.layout,
         basket_column=split_names(options.basket_column or ""),

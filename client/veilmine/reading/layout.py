@@ -1,8 +1,13 @@
 """How a file holds its baskets."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import TypeVar
 
+from veilmine.reading.names import tidy, unguard_formula
 from veilmine.reading.text import Row
+
+_Cell = TypeVar("_Cell")
 
 LAYOUTS = ("baskets", "lines", "onehot")
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "space": " "}
@@ -10,6 +15,8 @@ SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "space":
 # The cells of a one-hot table, and of a void column.
 YES = frozenset({"1", "1.0", "true", "t", "yes", "y", "x", "\u2713", "\u2714"})
 NO = frozenset({"0", "0.0", "false", "f", "no", "n", ""})
+# SPMF ends an itemset with -1 and a sequence with -2.
+_SPMF_MARKS = {"-1", "-2"}
 
 
 @dataclass(frozen=True)
@@ -45,12 +52,22 @@ class Layout:
     # What stands between the items, if a cell holds several.
     list_mark: str | None = None
 
-    def item_cells(self, row: Row) -> Row:
+    def item_cells(self, row: Sequence[_Cell]) -> list[_Cell]:
         if self.item_columns:
             return [row[column] for column in self.item_columns]
         if self.basket_columns:
             return [cell for column, cell in enumerate(row) if column not in self.basket_columns]
-        return row
+        return list(row)
+
+    def item_name(self, spelling: str) -> str:
+        """Empty for a cell that names no item."""
+        name = tidy(spelling)
+        return "" if self.separator == " " and name in _SPMF_MARKS else unguard_formula(name)
+
+    def id_title(self) -> str | None:
+        """Of the column that identifies an order on its own, if one does."""
+        is_alone = self.kind == "lines" and len(self.basket_columns) == 1
+        return tidy(self.header[self.basket_columns[0]]) if is_alone else None
 
     def describe(self) -> str:
         if self.kind == "onehot":

@@ -1,16 +1,21 @@
 """Taking the purchases out of a file's rows, once its layout is known."""
 
 import functools
-import itertools
 import re
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from veilmine.reading.baskets import Collector
+import numpy as np
+
+from veilmine.reading import restarts
+from veilmine.reading.cells import Cells
+from veilmine.reading.column import Column, coded_lists, groups_of
 from veilmine.reading.layout import NO, YES, Layout
-from veilmine.reading.names import name_key, quoted, split_names
-from veilmine.reading.text import Row, TextFile, filled
+from veilmine.reading.names import name_key, split_names
+from veilmine.reading.text import Row, TextFile
 from veilmine_common.errors import InputError
+from veilmine_common.ragged import Ints, Mask
 
 # -2, (2), 2-, or only zeros; in any country's notation, so the number itself is never parsed.
 _NOT_POSITIVE = re.compile(r"'?[-\u2013\u2212(].*\d.*|.*\d-|\+?[.,]?0[0.,]*(?:e[-+]?\d+)?(?: \D*)?")
@@ -19,136 +24,118 @@ _TOTALS = {"total", "totals", "grand total"}
 # What a spreadsheet leaves of an id that was too long for it.
 _ROUNDED_ID = re.compile(r"\d[.,]?(\d*)E\+(\d\d)")
 _AMOUNT = re.compile(r"-?\d+(?:[.,]\d+)?(?:e[-+]?\d+)?")
-_TIME_OF_DAY = re.compile(r"[ T]\d\d?:\d\d.*")
-
-_key = functools.lru_cache(maxsize=4096)(name_key)
 
 
-class Purchases:
-    def __init__(self, file: TextFile, layout: Layout) -> None:
-        self.collector = Collector()
-        # Lines that hold no purchase, by the words that complete "lines ...".
-        self.left_out: Counter[str] = Counter()
-        self._file = file
-        self._layout = layout
+class Purchases(NamedTuple):
+    """In the order of the file, with names as they were written."""
 
-    def collect(self) -> None:
-        collectors = {"baskets": self._baskets, "lines": self._lines, "onehot": self._one_hot}
-        collectors[self._layout.kind]()
+    baskets: Ints
+    spellings: Column
+    # The other columns that were asked for, with a cell for each purchase.
+    others: list[Column]
+    # Lines that hold no purchase, by the words that complete "lines ...".
+    left_out: Counter[str]
 
-    def _rows(self) -> Iterator[tuple[int, Row]]:
-        header = self._layout.header
-        rows = self._file.rows(self._layout.separator)
-        for line, row in itertools.islice(rows, self._layout.skipped_rows, None):
-            # A header comes again where exports were pasted together, perhaps after a BOM.
-            if row and [row[0].lstrip("\ufeff"), *row[1:]] != header:
-                yield line, row
 
-    def _baskets(self) -> None:
-        layout = self._layout
-        for basket, (line, row) in enumerate(self._rows()):
-            if layout.item_columns:
-                row = self._fitted(row, max(len(layout.header), max(layout.item_columns) + 1), line)
-            cells = layout.item_cells(row)
-            if layout.list_mark == ",":
-                cells = [name for cell in cells for name in split_names(cell)]
-            elif layout.list_mark:
-                cells = [name for cell in cells for name in cell.split(layout.list_mark)]
-            self.collector.add(basket, cells)
+def collect(file: TextFile, layout: Layout, other_columns: Sequence[int]) -> Purchases:
+    cells = Cells(file, layout)
+    if layout.kind == "lines":
+        return _order_lines(file, layout, cells, other_columns)
+    if layout.kind == "onehot":
+        lengths, spellings = coded_lists(_one_hot(file, layout, cells))
+    elif layout.item_columns or layout.basket_columns or layout.list_mark:
+        lengths, spellings = coded_lists(_listed(layout, cells))
+    else:
+        lengths, spellings = cells.lists()
+    baskets = np.repeat(np.arange(len(lengths), dtype=np.int32), lengths)
+    others: list[Column] = []
+    if other_columns:
+        # Where a list of items runs on past the header, rows have no one width.
+        is_table = layout.item_columns or layout.kind == "onehot"
+        found = cells.columns_by_row(other_columns, len(layout.header) if is_table else 0)
+        others = [found.by_position[position].at(baskets) for position in other_columns]
+    return Purchases(baskets, spellings, others, Counter())
 
-    def _lines(self) -> None:
-        layout = self._layout
-        basket_of_id: defaultdict[tuple[str, ...], int] = defaultdict(itertools.count().__next__)
-        scopes = {column: _Scope() for column in layout.scope_columns}
-        (item_column,) = layout.item_columns
-        width = max(len(layout.header), item_column + 1, max(layout.basket_columns) + 1)
-        for line, row in self._rows():
-            row = self._fitted(row, width, line)
-            basket_id = tuple([row[column].strip() for column in layout.basket_columns])
-            if reason := self._why_no_purchase(row, basket_id):
-                self.left_out[reason] += bool(filled(row))
-                continue
-            basket = basket_of_id[basket_id]
-            self.collector.add(basket, (row[item_column],))
-            for column, scope in scopes.items():
-                scope.see(basket, row[column])
-        self._refuse_rounded(part for basket_id in basket_of_id for part in basket_id)
-        for column, scope in scopes.items():
-            if scope.splits_many_baskets():
-                wider, ids = (layout.header[at].strip() for at in (column, *layout.basket_columns))
-                raise InputError(
-                    f"In {self._file.path} the same {ids} comes with more than one {wider}. If its "
-                    f"numbers start again, add --basket-column {quoted(f'{wider},{ids}')}; "
-                    f"if not, add --basket-column {quoted(ids)}."
-                )
 
-    def _why_no_purchase(self, row: Row, basket_id: tuple[str, ...]) -> str | None:
-        layout = self._layout
-        if not row[layout.item_columns[0]].strip():
-            return "with no item"
-        if not all(basket_id):
-            return "with no basket id"
-        if basket_id[0].lower() in _TOTALS:
-            return "of totals"
-        if layout.quantity_column is not None and _is_no_sale(row[layout.quantity_column]):
-            return "with a quantity of zero or less"
-        if layout.void_column is not None and _key(row[layout.void_column]) in YES:
-            return "marked void or refunded"
-        if layout.type_column is not None and _REVERSAL.fullmatch(_key(row[layout.type_column])):
-            return "marked void or refunded"
-        return None
+def _listed(layout: Layout, cells: Cells) -> Iterator[Row]:
+    width = max(len(layout.header), max(layout.item_columns) + 1) if layout.item_columns else 0
+    for _, row in cells.rows(width):
+        names = layout.item_cells(row)
+        if layout.list_mark == ",":
+            yield [name for cell in names for name in split_names(cell)]
+        elif layout.list_mark:
+            yield [name for cell in names for name in cell.split(layout.list_mark)]
+        else:
+            yield names
 
-    def _refuse_rounded(self, ids: Iterable[str]) -> None:
-        for rounded in filter(None, map(_ROUNDED_ID.fullmatch, ids)):
-            if int(rounded[2]) > max(len(rounded[1]), 10):
-                raise InputError(
-                    f"{self._file.path} has basket ids like {rounded[0]}: a spreadsheet rounded "
-                    "them, which merges baskets. Export the file again, without saving it there."
-                )
 
-    def _one_hot(self) -> None:
-        header, ids = self._layout.header, self._layout.basket_columns
-        columns = [(at, name) for at, name in enumerate(header) if at not in ids and name.strip()]
-        for basket, (line, row) in enumerate(self._rows()):
-            row = self._fitted(row, len(header), line)
-            try:
-                self.collector.add(basket, [name for at, name in columns if _is_bought(row[at])])
-            except ValueError as error:
-                raise InputError(
-                    f"Line {line} of {self._file.path} has {error} where a one-hot table has 0 or "
-                    "1. Correct it, or skip its column with --layout onehot --basket-column."
-                ) from None
-
-    def _fitted(self, row: Row, width: int, line: int) -> Row:
-        if len(row) > width and self._layout.header and filled(row[width:]):
+def _one_hot(file: TextFile, layout: Layout, cells: Cells) -> Iterator[Row]:
+    header, ids = layout.header, layout.basket_columns
+    columns = [(at, name) for at, name in enumerate(header) if at not in ids and name.strip()]
+    for line, row in cells.rows(len(header)):
+        try:
+            yield [name for at, name in columns if _is_bought(row[at])]
+        except ValueError as error:
             raise InputError(
-                f"Line {line} of {self._file.path} has {len(row)} cells under a header of {width}. "
-                f"Put quotes around any value that holds a {self._layout.separator!r}."
+                f"Line {line} of {file.path} has {error} where a one-hot table has 0 or "
+                "1. Correct it, or skip its column with --layout onehot --basket-column."
+            ) from None
+
+
+def _order_lines(file: TextFile, layout: Layout, cells: Cells, others: Sequence[int]) -> Purchases:
+    (item,) = layout.item_columns
+    optional = (layout.quantity_column, layout.void_column, layout.type_column)
+    wanted = [item, *layout.basket_columns, *layout.scope_columns, *others]
+    wanted += [position for position in optional if position is not None]
+    columns, blank_rows = cells.columns(wanted, max(len(layout.header), max(wanted) + 1))
+    ids = [columns[position].mapped(str.strip) for position in layout.basket_columns]
+
+    left_out: Counter[str] = Counter({"with no item": -blank_rows})
+    is_purchase = np.ones(len(columns[item].codes), dtype=np.bool_)
+    for reason, applies in _reasons_for_no_purchase(layout, columns, ids):
+        left_out[reason] += int(np.count_nonzero(applies & is_purchase))
+        is_purchase &= ~applies
+    if not is_purchase.all():
+        columns = {position: column.at(is_purchase) for position, column in columns.items()}
+        ids = [column.at(is_purchase) for column in ids]
+
+    for column in ids:
+        _refuse_rounded(file, column)
+    baskets = groups_of([column.codes for column in ids])
+    for position in layout.scope_columns:
+        days = restarts.days_of(columns[position])
+        split = restarts.count_split(baskets, days.codes, days.where(bool))
+        count = int(np.count_nonzero(np.bincount(baskets)))
+        restarts.refuse_if_many(file.path, layout, position, split, count)
+    return Purchases(baskets, columns[item], [columns[at] for at in others], left_out)
+
+
+def _reasons_for_no_purchase(
+    layout: Layout, columns: dict[int, Column], ids: list[Column]
+) -> Iterator[tuple[str, Mask]]:
+    yield "with no item", ~columns[layout.item_columns[0]].where(str.strip)
+    for column in ids:
+        yield "with no basket id", ~column.where(bool)
+    yield "of totals", ids[0].where(lambda text: text.lower() in _TOTALS)
+    if layout.quantity_column is not None:
+        yield "with a quantity of zero or less", columns[layout.quantity_column].where(_is_no_sale)
+    if layout.void_column is not None:
+        voided = columns[layout.void_column].where(lambda text: name_key(text) in YES)
+        yield "marked void or refunded", voided
+    if layout.type_column is not None:
+        kinds = columns[layout.type_column].mapped(name_key)
+        yield "marked void or refunded", kinds.where(_REVERSAL.fullmatch)
+
+
+def _refuse_rounded(file: TextFile, ids: Column) -> None:
+    for rounded in filter(None, (_ROUNDED_ID.fullmatch(text) for text in ids.texts if "+" in text)):
+        if int(rounded[2]) > max(len(rounded[1]), 10):
+            raise InputError(
+                f"{file.path} has basket ids like {rounded[0]}: a spreadsheet rounded "
+                "them, which merges baskets. Export the file again, without saving it there."
             )
-        return row if len(row) >= width else row + [""] * (width - len(row))
 
 
-class _Scope:
-    """A date or a shop. One basket seldom has two, unless basket numbers are used again."""
-
-    def __init__(self) -> None:
-        self._first_value: list[str] = []
-        self._split: set[int] = set()
-
-    def see(self, basket: int, value: str) -> None:
-        if basket == len(self._first_value):
-            self._first_value.append(value)
-        elif value != (first := self._first_value[basket]):
-            days = {name_key(_TIME_OF_DAY.sub("", cell)) for cell in (first, value)} - {""}
-            if len(days) > 1:
-                self._split.add(basket)
-
-    def splits_many_baskets(self) -> bool:
-        # A few may straddle midnight.
-        return 20 * len(self._split) > len(self._first_value)
-
-
-@functools.lru_cache(maxsize=4096)
 def _is_no_sale(quantity: str) -> bool:
     return bool(_NOT_POSITIVE.fullmatch(name_key(quantity)))
 

@@ -23,6 +23,8 @@ _ENCODINGS = ["utf_16", "utf_8", "cp1252"]
 class TextFile:
     path: Path
     utf8: bytes
+    # For a piece of a file.
+    lines_before: int = 0
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -43,11 +45,11 @@ class TextFile:
     def rows(self, separator: str, strict: bool = True) -> Iterator[tuple[int, Row]]:
         """Each row with its first line's number. Unless strict, a stray quote swallows lines."""
         reader = csv.reader(self.lines(), delimiter=separator, skipinitialspace=True, strict=strict)
-        line = 1
+        line = self.lines_before + 1
         try:
             for row in reader:
                 yield line, row
-                line = reader.line_num + 1
+                line = self.lines_before + reader.line_num + 1
         except csv.Error as error:
             if strict:
                 raise InputError(

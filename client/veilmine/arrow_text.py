@@ -1,0 +1,55 @@
+"""Text in Arrow arrays, which handle millions of cells without a Python object for each.
+
+Arrays are built from buffers, because Arrow's own converters import pandas.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+Texts = Any
+
+
+def from_bytes(content: bytes | memoryview, starts: Sequence[int] | NDArray[np.int64]) -> Texts:
+    offsets = np.asarray(starts, dtype=np.int64)
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(content)]
+    return pa.Array.from_buffers(pa.large_string(), len(offsets) - 1, buffers)
+
+
+def from_strings(strings: Sequence[str]) -> Texts:
+    encoded = [string.encode() for string in strings]
+    return from_bytes(b"".join(encoded), np.cumsum([0, *map(len, encoded)]))
+
+
+def from_numbers(numbers: NDArray[Any]) -> Texts:
+    return pc.cast(_wrapped(numbers), pa.large_string())
+
+
+def picked(texts: Texts, positions: NDArray[Any]) -> Texts:
+    return pc.take(texts, _wrapped(positions))
+
+
+def joined(*parts: Texts | str) -> Texts:
+    """Row by row. A plain string is the same in every row."""
+    arrays = [from_strings([part])[0] if isinstance(part, str) else part for part in (*parts, "")]
+    return pc.binary_join_element_wise(*arrays)
+
+
+def as_bytes(texts: Texts) -> memoryview:
+    """All the rows of an array that `joined` made, one after another."""
+    _, offsets, content = texts.buffers()
+    return memoryview(content)[: np.frombuffer(offsets, dtype=np.int64)[len(texts)]]
+
+
+def csv_cell(text: str) -> str:
+    needs_quotes = any(mark in text for mark in ',"\r\n')
+    return '"' + text.replace('"', '""') + '"' if needs_quotes else text
+
+
+def _wrapped(numbers: NDArray[Any]) -> Any:
+    buffers = [None, pa.py_buffer(np.ascontiguousarray(numbers))]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), buffers)
