@@ -28,7 +28,7 @@ def prepare(with_tools: bool) -> dict[str, str]:
         pip_install(BIN, "--editable", ROOT, *(["--requirement", TOOLS] if with_tools else []))
         stamp.write_text(wanted)
     # numba sees an edit to a kernel's own file, but not to the files that the kernel calls into.
-    kernels = [*ROOT.glob("common/**/*.py"), *ROOT.glob("client/veilmine/hiding/*.py")]
+    kernels = [*ROOT.glob("common/**/*.py"), *ROOT.glob("client/veilmine/hiding/best/*.py")]
     return {
         **os.environ,
         "PATH": os.pathsep.join([str(BIN), os.environ.get("PATH", "")]),

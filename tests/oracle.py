@@ -1,6 +1,7 @@
 """The slowest, plainest miner there is. It shares no code with the product."""
 
 import csv
+import random
 from collections import Counter, defaultdict
 from fractions import Fraction
 from itertools import combinations
@@ -57,3 +58,17 @@ def read_shared(path):
         for row in csv.DictReader(file):
             baskets[row["basket"]].add(row["item"])
     return list(baskets.values())
+
+
+def bag_of(baskets):
+    return Counter(map(frozenset, baskets))
+
+
+def shop(seed, baskets, items=12):
+    """Independent items, from one in half of the baskets down to one in a tenth."""
+    chance = random.Random(seed)
+    shares = {f"i{item}": 0.5 - 0.4 * item / items for item in range(items)}
+    return [
+        [item for item, share in shares.items() if chance.random() < share] or ["bag"]
+        for _ in range(baskets)
+    ]

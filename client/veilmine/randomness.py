@@ -5,8 +5,6 @@ import secrets
 import numpy as np
 from numpy.typing import NDArray
 
-from veilmine_common.ragged import Ragged
-
 
 def secret_words(count: int) -> NDArray[np.uint64]:
     return np.frombuffer(secrets.token_bytes(8 * count), dtype=np.uint64)
@@ -19,8 +17,3 @@ def secret_signs(count: int) -> NDArray[np.int8]:
 def secret_permutation(size: int) -> NDArray[np.int32]:
     # numpy's own generators can be predicted from their output.
     return np.argsort(secret_words(size)).astype(np.int32)
-
-
-def shuffled_rows(rows: Ragged) -> Ragged:
-    new_row = secret_permutation(len(rows))
-    return Ragged.from_pairs(new_row[rows.row_of_each_value()], rows.values, len(rows))

@@ -5,6 +5,7 @@ from veilmine_common.errors import LimitError
 MAX_FILE_BYTES = 4 * 2**30
 MAX_INVITE_BYTES = 64 * 2**10
 MAX_CONSENT_BYTES = 2**20
+MAX_KEY_FILE_BYTES = 2**10
 
 MAX_BASKETS = 100_000_000
 MAX_SYMBOLS = 2_000_000

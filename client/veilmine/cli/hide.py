@@ -1,6 +1,8 @@
 """`veilmine hide`."""
 
 import argparse
+import json
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,15 +14,40 @@ from veilmine_common.command_line import note
 from veilmine_common.files import check_output
 
 if TYPE_CHECKING:
+    from veilmine.hiding.hide import Results
     from veilmine.hiding.secret import Secret
 
 SUMMARY = "write a copy of the sales in which the secrets cannot be mined"
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "-o", "--output", required=True, type=Path, metavar="SHARED", help="the .csv file to share"
+    group = parser.add_argument_group("output")
+    group.add_argument("-o", "--output", type=Path, metavar="SHARED", help="the .csv file to share")
+    group.add_argument(
+        "--keep", action="append", default=[], metavar="COLUMN", help="write it too; repeatable"
     )
+    group.add_argument(
+        "--after", type=Path, metavar="EARLIER", help="a file already shared, whose edits to repeat"
+    )
+    group.add_argument("--json", action="store_true", help="print the summary as JSON")
+    group.add_argument(
+        "--private-folder",
+        type=Path,
+        metavar="DIR",
+        help="for your key and the records of releases; default: ~/.config/veilmine",
+    )
+
+    group = parser.add_argument_group("method")
+    group.add_argument(
+        "--method",
+        default="best",
+        metavar="NAME",
+        help="best (the default), fsr, minfia, maxfia, iga, swa, dsr or two-scan; "
+        "or isl or hybrid, which invent purchases",
+    )
+    group.add_argument("--compare", action="store_true", help="show what each method would cost")
+    group.add_argument("--spark", metavar="MASTER", help="run fsr on your own Spark")
+
     group = shared.add_thresholds(parser, "thresholds (the lowest at which a recipient may mine)")
     group.add_argument("--min-confidence", metavar="SHARE", help="needed for rules and items")
     group.add_argument(
@@ -44,25 +71,61 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from veilmine.cli import display
+    from veilmine.cli import hiding_summary
 
-    check_output(options.output, [options.file, *map(Path, options.lists)])
-    secrets = _secrets(options)
-    with showing_progress() as on_progress:
-        report = veilmine.hide(
-            shared.sales_file_reader(options),
-            secrets,
-            options.output,
-            min_support=options.min_support,
-            min_count=options.min_count,
-            min_confidence=options.min_confidence,
-            margin=options.margin == "random",
-            progress=on_progress,
-        )
-    for line in report.notes:
+    if not options.output and not options.compare:
+        raise veilmine.InputError("Name the file to write with -o, as in -o shared.csv.")
+    if options.compare and options.spark:
+        raise veilmine.InputError("--compare runs on this machine. Leave out --spark.")
+    if options.output:
+        check_output(options.output, [options.file, *map(Path, options.lists)])
+    report, methods = _work(options)
+
+    reports = [
+        each for each in (report, *methods.values()) if isinstance(each, veilmine.HidingReport)
+    ]
+    for line in reports[0].notes if reports else ():
         note(line)
-    display.print_hiding_report(report)
-    note(f"Wrote {options.output} ({counted(report.baskets, 'basket')}) and checked it from disk.")
+    if options.json:
+        summary = report.as_dict() if report else {}
+        if methods:
+            summary["methods"] = {name: _as_json(result) for name, result in methods.items()}
+        print(json.dumps(summary, indent=2))
+    else:
+        if methods:
+            hiding_summary.print_methods(methods)
+            for result in methods.values():
+                if isinstance(result, veilmine.VeilmineError):
+                    note(str(result))
+        if report:
+            hiding_summary.print_report(report)
+    if report:
+        baskets = counted(report.baskets, "basket")
+        note(f"Wrote {options.output} ({baskets}) and checked it from disk.")
+
+
+def _work(options: argparse.Namespace) -> "tuple[veilmine.HidingReport | None, Results]":
+    secrets = _secrets(options)
+    sales = replace(shared.sales_file(options), keep=options.keep)
+    with showing_progress() as on_progress:
+        common = {
+            "min_support": options.min_support,
+            "min_count": options.min_count,
+            "min_confidence": options.min_confidence,
+            "margin": options.margin == "random",
+            "after": options.after,
+            "private_folder": options.private_folder,
+            "progress": on_progress,
+        }
+        methods = veilmine.compare_methods(sales, secrets, **common) if options.compare else {}
+        report = options.output and veilmine.hide(
+            sales, secrets, options.output, method=options.method, spark=options.spark, **common
+        )
+    return report, methods
+
+
+def _as_json(result: "veilmine.HidingReport | veilmine.VeilmineError") -> dict[str, object]:
+    return {"error": str(result)} if isinstance(result, Exception) else result.as_dict()
 
 
 def _secrets(options: argparse.Namespace) -> "list[Secret]":

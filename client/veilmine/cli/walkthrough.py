@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 import veilmine
-from veilmine.cli import display
+from veilmine.cli import display, hiding_summary
 from veilmine.cli.progress import showing_progress
 from veilmine.phrasing import counted, data_size
 from veilmine.sample_shop import write_sample_shop
@@ -119,7 +119,7 @@ def _hide_a_rule(baskets: veilmine.Baskets, result: veilmine.MiningResult, folde
             min_confidence=_CONFIDENCE,
             progress=on_progress,
         )
-    display.print_hiding_report(report)
+    hiding_summary.print_report(report)
 
     shared = veilmine.read_baskets(folder / "shared.csv")
     found = [str(rule) for rule in _mine(shared, "symbols").rules]

@@ -1,38 +1,71 @@
 """What a recipient would find in some sales, mined here on the owner's machine."""
 
+from collections.abc import Callable
 from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from veilmine.hiding.sales import Sales
 from veilmine.hiding.targets import Items, Pattern, Targets
 from veilmine_common.miners.database import Database
-from veilmine_common.miners.kernel import Words, kernel
+from veilmine_common.miners.kernel import Words
 from veilmine_common.miners.native import find_itemsets
 from veilmine_common.miners.rules import derive_rules
+from veilmine_common.miners.tree import sum_along_paths
 from veilmine_common.patterns import ANTECEDENT, CONSEQUENT, ITEM, PARENT, ROOT, WHOLE, Table, Task
 from veilmine_common.progress import OnProgress
-from veilmine_common.ragged import Mask
+from veilmine_common.ragged import Ints, Mask
+
+
+class Mined(NamedTuple):
+    tree: Table
+    # The item that each number in the tree stands for.
+    labels: Ints
 
 
 class Findings:
-    def __init__(self, sales: Sales, targets: Targets, on_progress: OnProgress) -> None:
-        self.min_count = targets.support.min_count(len(sales))
-        task = Task(targets.support.count_for_miners(len(sales)))
-        self.database = Database.from_purchases(*sales.purchases(), task.min_count)
-        self.tree = find_itemsets(self.database, task, on_progress)
-        self._item_count = sales.item_count
+    """Nothing is mined until it is asked for."""
+
+    def __init__(
+        self,
+        mine: Callable[[Task], Mined],
+        baskets: int,
+        item_count: int,
+        targets: Targets,
+        on_progress: OnProgress,
+    ) -> None:
+        self.min_count = targets.support.min_count(baskets)
+        self._mine, self._task = mine, Task(targets.support.count_for_miners(baskets))
+        self._item_count = item_count
         self._targets = targets
         self._on_progress = on_progress
+
+    @classmethod
+    def of(cls, sales: Sales, targets: Targets, on_progress: OnProgress) -> Self:
+        as_now = sales.copy()
+
+        def mine(task: Task) -> Mined:
+            database = Database.from_purchases(*as_now.purchases(), task.min_count)
+            return Mined(find_itemsets(database, task, on_progress), database.labels)
+
+        return cls(mine, len(sales), sales.item_count, targets, on_progress)
+
+    @cached_property
+    def mined(self) -> Mined:
+        return self._mine(self._task)
+
+    @property
+    def tree(self) -> Table:
+        return self.mined.tree
 
     @cached_property
     def rules(self) -> Table:
         return derive_rules(self.tree, self._targets.min_confidence, self._on_progress)
 
-    def sums(self, weight_of_item: NDArray[np.uint64]) -> Words:
+    def sums(self, weight_of_item: Words) -> Words:
         """For each itemset, the sum of its items' weights, wrapping around."""
-        return _sum_along_paths(self.tree, weight_of_item[self.database.labels])
+        return sum_along_paths(self.tree, weight_of_item[self.mined.labels])
 
     def overlap(self, items: Items) -> Words:
         """For each itemset, how many of these items it holds."""
@@ -40,6 +73,7 @@ class Findings:
         weights[list(items)] = 1
         return self.sums(weights)
 
+    @cached_property
     def keepable(self) -> Mask:
         """The itemsets that contain no sensitive itemset."""
         keepable: Mask = np.arange(len(self.tree)) != ROOT
@@ -52,13 +86,15 @@ class Findings:
         involved: Mask = self.overlap(items)[self.rules[:, WHOLE]] > 0
         return involved
 
+    def have_one_consequent(self, rules: Table) -> Mask:
+        """If X => y, z is found then so are X => y and X => z, so hiding these hides all."""
+        is_single: Mask = self.tree[rules[:, CONSEQUENT], PARENT] == ROOT
+        return is_single
+
     def shortest_rules_with(self, items: Items) -> list[Pattern]:
         """The rules to hide first: doing so takes many of the longer ones with them."""
-        rules = self.rules[self.rules_with(items)]
-        length = self.sums(np.ones(self._item_count, dtype=np.uint64))
-        # If X => y, z is found then so are X => y and X => z, so single consequents suffice.
-        rules = rules[length[rules[:, CONSEQUENT]] == 1]
-        lengths = length[rules[:, WHOLE]]
+        rules = self.rules[self.rules_with(items) & self.have_one_consequent(self.rules)]
+        lengths = self.sums(np.ones(self._item_count, dtype=np.uint64))[rules[:, WHOLE]]
         return [
             Pattern(self._items(rule[WHOLE]), self._items(rule[ANTECEDENT]))
             for rule in (rules[lengths == lengths.min()] if len(rules) else rules)
@@ -67,14 +103,6 @@ class Findings:
     def _items(self, row: int) -> Items:
         items = []
         while row != ROOT:
-            items.append(int(self.database.labels[self.tree[row, ITEM]]))
+            items.append(int(self.mined.labels[self.tree[row, ITEM]]))
             row = self.tree[row, PARENT]
         return frozenset(items)
-
-
-@kernel
-def _sum_along_paths(tree: Table, weights: Words) -> Words:
-    sums = np.zeros(len(tree), dtype=np.uint64)
-    for row in range(1, len(tree)):
-        sums[row] = sums[tree[row, PARENT]] + weights[tree[row, ITEM]]
-    return sums

@@ -2,115 +2,165 @@
 
 import os
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
+from veilmine.hiding.assessment import Snapshot, assess, require_sound
 from veilmine.hiding.findings import Findings
-from veilmine.hiding.greedy import sanitise
-from veilmine.hiding.report import HidingReport, Snapshot, compare
+from veilmine.hiding.methods import METHODS, Method, method_named
+from veilmine.hiding.owner_key import KEY_FILE, OwnerKey
+from veilmine.hiding.releases import Release, overlapping_release
+from veilmine.hiding.report import HidingReport
+from veilmine.hiding.request import Request, Secrets
 from veilmine.hiding.sales import Sales
-from veilmine.hiding.secret import (
-    Secret,
-    SensitiveItemset,
-    SensitiveRule,
-    parse_secret,
-    read_secrets,
-)
 from veilmine.hiding.shared_file import read_shared, write_shared
-from veilmine.hiding.suggest import Suggestion
-from veilmine.hiding.targets import Targets
-from veilmine.reading.reader import Source, as_baskets
-from veilmine.rules.rule import Itemset, Rule
-from veilmine.thresholds import Share, Support, parse_confidence
-from veilmine_common.errors import HidingError, InputError
+from veilmine.hiding.workbench import Workbench
+from veilmine.reading.baskets import Baskets
+from veilmine.reading.reader import Source, as_baskets, as_file
+from veilmine.thresholds import Share
+from veilmine_common.errors import HidingError, InputError, LimitError, VeilmineError
 from veilmine_common.files import PathLike, check_output, staged
 from veilmine_common.miners.kernel import announcing_compilation
 from veilmine_common.progress import OnProgress, Stage, ignore_progress
+from veilmine_common.ragged import tally
+
+Results = dict[str, HidingReport | VeilmineError]
+
+_RECORDS = "releases"
 
 
 def hide(
     source: Source,
-    secrets: Suggestion | PathLike | Iterable[Secret | Rule | Itemset | str],
+    secrets: Secrets,
     output: PathLike,
     *,
     min_support: Share | None = None,
     min_count: int | None = None,
     min_confidence: Share | None = None,
+    method: str = "best",
     margin: bool = True,
+    keep: str | Iterable[str] = (),
+    after: PathLike | None = None,
+    spark: str | None = None,
+    private_folder: PathLike | None = None,
     progress: OnProgress = ignore_progress,
 ) -> HidingReport:
     """Write `output`, in which mining at these thresholds finds none of the secrets.
 
     `secrets` is a suggestion, a SECRETS file, or a list of mined rules, mined itemsets and
     texts such as "a, b", "a, b => c" and "item: a". With `margin`, each secret ends at a random
-    70 to 95% of its threshold instead of just under it.
+    70 to 95% of its threshold instead of just under it. `after` is an earlier shared file whose
+    edits are to be repeated. `private_folder` holds the owner's key and the records of releases.
     """
-    support = Support.parse(min_support, min_count)
-    if support is None:
-        raise InputError(
-            "Hiding needs the threshold to hide under. Give --min-support or --min-count."
-        )
-    if support.share == 1 and "%" not in str(min_support):
-        # Taken as 100% when 1% was meant, it would hide nothing and report success.
-        raise InputError("--min-support 1 is ambiguous. Write 1% or 100%, or use --min-count 1.")
-    if not isinstance(margin, bool):
-        raise InputError(f"margin={margin!r} is not usable. Give True or False.")
-    confidence = None if min_confidence is None else parse_confidence(min_confidence)
-    wanted = _as_secrets(secrets)
+    request = Request.parse(secrets, min_support, min_count, min_confidence, margin, private_folder)
+    chosen, output = method_named(method), Path(output)
+    _check_target(output, getattr(source, "path", source), secrets, after)
+    is_first_use = not (request.private_folder / KEY_FILE).exists()
+    with announcing_compilation(progress):
+        if spark is None:
+            baskets = _read(source, keep, progress)
+            report = _hide_here(baskets, request, chosen, after, output, progress)
+        elif method != "fsr" or keep or after:
+            raise InputError("--spark runs only --method fsr, and takes no --keep or --after.")
+        else:
+            from veilmine.hiding.spark.method import hide_on_spark
+
+            report = hide_on_spark(as_file(source, "Spark"), request, spark, output, progress)
+    if not is_first_use:
+        return report
+    created = (
+        f"Made your private key in {request.private_folder}. Back that folder up and share none "
+        "of it: the same file again, and --after, both need it."
+    )
+    return replace(report, notes=(*report.notes, created))
+
+
+def compare_methods(
+    source: Source,
+    secrets: Secrets,
+    *,
+    min_support: Share | None = None,
+    min_count: int | None = None,
+    min_confidence: Share | None = None,
+    margin: bool = True,
+    after: PathLike | None = None,
+    private_folder: PathLike | None = None,
+    progress: OnProgress = ignore_progress,
+) -> Results:
+    """What `hide` would report with each method, or the error it would raise. Writes no sales."""
+    request = Request.parse(secrets, min_support, min_count, min_confidence, margin, private_folder)
+    results: Results = {}
+    with announcing_compilation(progress):
+        baskets = _read(source, (), progress)
+        bench = _workbench(baskets, request, after, progress)
+        for name, method in METHODS.items():
+            try:
+                edited = bench.sanitised(method)
+                results[name] = replace(_assess(bench, method, edited, edited), notes=baskets.notes)
+            except (InputError, HidingError, LimitError) as error:
+                results[name] = error
+    return results
+
+
+def _hide_here(
+    baskets: Baskets,
+    request: Request,
+    method: Method,
+    after: PathLike | None,
+    output: Path,
+    progress: OnProgress,
+) -> HidingReport:
+    bench = _workbench(baskets, request, after, progress)
+    edited = bench.sanitised(method)
+    records, notes = request.private_folder / _RECORDS, baskets.notes
+    with staged(output) as draft:
+        progress(Stage.WRITING, 0, 0)
+        write_shared(bench.shuffled_lines(edited), bench.names, draft)
+        progress(Stage.CHECKING, 0, 0)
+        read_back = read_shared(draft, bench.names)
+        report = _assess(bench, method, edited, read_back)
+        require_sound(report, read_back, edited)
+        if not after and (other := overlapping_release(records, bench.basket_words, draft)):
+            notes += (
+                f"{other} was made from much the same sales, with other edits. If anyone has it, "
+                f"do not share this file: run again with --after and that file.",
+            )
+        bench.release(edited).save(records, draft, f"An earlier {output.name}")
+    return replace(report, notes=notes)
+
+
+def _workbench(
+    baskets: Baskets, request: Request, after: PathLike | None, progress: OnProgress
+) -> Workbench:
+    targets = request.targets(baskets.items)
+    earlier = after and Release.of_file(request.private_folder / _RECORDS, Path(after))
+    key = OwnerKey.load_or_create(request.private_folder)
+    bench = Workbench(baskets, targets, key, request.margin, progress)
+    if after and isinstance(earlier, Release):
+        bench.follow(earlier, Path(after))
+    # A result too large to check is refused before any work is spent on it.
+    _ = bench.findings.rules
+    return bench
+
+
+def _assess(bench: Workbench, method: Method, edited: Sales, read_back: Sales) -> HidingReport:
+    targets = bench.brief.targets
+    before = Snapshot(bench.original, bench.findings)
+    after = Snapshot(read_back, Findings.of(read_back, targets, bench.brief.on_progress))
+    invented = tally(edited.purchases_not_in(bench.original)[1], len(bench.names))
+    report = assess(method.name, before, after, invented, targets)
+    return replace(report, comparison=bench.comparison(edited))
+
+
+def _read(source: Source, keep: str | Iterable[str], progress: OnProgress) -> Baskets:
     progress(Stage.READING, 0, 0)
-    baskets = as_baskets(source)
-    output = Path(output)
-    inputs = [Path(path) for path in (baskets.path, secrets) if isinstance(path, str | os.PathLike)]
-    check_output(output, inputs)
+    if not keep:
+        return as_baskets(source)
+    return replace(as_file(source, "`keep`"), keep=keep).read()
+
+
+def _check_target(output: Path, *inputs: object) -> None:
+    paths = [Path(path) for path in inputs if isinstance(path, str | os.PathLike)]
+    check_output(output, paths)
     if output.suffix.lower() != ".csv":
         raise InputError(f"The shared file is CSV, but {output} is not named so. End it with .csv.")
-    names = baskets.items
-    targets = Targets.resolve(wanted, names, support, confidence)
-
-    with announcing_compilation(progress):
-        original, edited = (Sales(baskets.contents, len(names)) for _ in range(2))
-        before = Snapshot(original, Findings(original, targets, progress))
-        sanitise(edited, before.findings, targets, margin, progress)
-        if not len(edited):
-            raise HidingError("Hiding this would remove every purchase. Raise the threshold.")
-        with staged(output) as draft:
-            progress(Stage.WRITING, 0, 0)
-            write_shared(edited, names, draft)
-            progress(Stage.CHECKING, 0, 0)
-            shared = read_shared(draft, names)
-            after = Snapshot(shared, Findings(shared, targets, progress))
-            report = compare(before, after, targets, baskets)
-            _check(report, shared, edited)
-    return report
-
-
-def _check(report: HidingReport, shared: Sales, edited: Sales) -> None:
-    advice = "so no file was kept. This is a fault in Veilmine or the disk; please report it."
-    for outcome in report.outcomes:
-        if outcome.after.found:
-            raise HidingError(f"`{outcome.secret}` can still be mined from the output, {advice}")
-    if len(shared) != len(edited) or not np.array_equal(shared.item_counts(), edited.item_counts()):
-        raise HidingError(f"The output did not read back as it was written, {advice}")
-
-
-def _as_secrets(
-    secrets: Suggestion | PathLike | Iterable[Secret | Rule | Itemset | str],
-) -> list[Secret]:
-    if isinstance(secrets, Suggestion):
-        return list(secrets.secrets)
-    if isinstance(secrets, str | os.PathLike):
-        return read_secrets(secrets)
-    return [_as_secret(each) for each in (secrets if isinstance(secrets, Iterable) else [secrets])]
-
-
-def _as_secret(secret: Secret | Rule | Itemset | str) -> Secret:
-    if isinstance(secret, str):
-        return parse_secret(secret)
-    if isinstance(secret, Rule):
-        return SensitiveRule(secret.antecedents, secret.consequents)
-    if isinstance(secret, Itemset):
-        return SensitiveItemset(secret.items)
-    if not isinstance(secret, Secret):
-        raise InputError(f"{secret!r} is not a secret. Write it like 'a, b' or 'a, b => c'.")
-    return secret

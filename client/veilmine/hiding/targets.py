@@ -19,6 +19,13 @@ class Pattern(NamedTuple):
     whole: Items
     antecedent: Items = frozenset()
 
+    @property
+    def consequent(self) -> Items:
+        return self.whole - self.antecedent
+
+    def order(self) -> tuple[int, list[int], list[int]]:
+        return len(self.whole), sorted(self.whole), sorted(self.antecedent)
+
 
 @dataclass(frozen=True)
 class Targets:
@@ -27,6 +34,7 @@ class Targets:
     items: dict[int, Secret]
     support: Support
     min_confidence: Fraction | None
+    names: Sequence[str]
 
     @classmethod
     def resolve(
@@ -37,7 +45,7 @@ class Targets:
         min_confidence: Fraction | None,
     ) -> Self:
         catalogue = _Catalogue(names)
-        targets = cls({}, {}, support, min_confidence)
+        targets = cls({}, {}, support, min_confidence, names)
         for secret in secrets:
             if min_confidence is None and not isinstance(secret, SensitiveItemset):
                 raise InputError(
@@ -48,17 +56,22 @@ class Targets:
                 (item,) = catalogue.find([secret.name])
                 targets.items[item] = SensitiveItem(names[item])
             elif isinstance(secret, SensitiveItemset):
-                items = catalogue.find(secret.items)
-                targets.patterns[Pattern(items)] = SensitiveItemset(catalogue.spell(items))
+                itemset = Pattern(catalogue.find(secret.items))
+                targets.patterns[itemset] = targets.spell(itemset)
             else:
                 left, right = catalogue.find(secret.antecedents), catalogue.find(secret.consequents)
                 if left & right:
                     raise InputError(f"`{secret}` has an item on both sides. Remove it from one.")
-                rule = SensitiveRule(catalogue.spell(left), catalogue.spell(right))
-                targets.patterns[Pattern(left | right, left)] = rule
-        if not targets.patterns and not targets.items:
-            raise InputError("Nothing to hide was named. Use --from, --itemset, --rule or --item.")
+                rule = Pattern(left | right, left)
+                targets.patterns[rule] = targets.spell(rule)
         return targets
+
+    def spell(self, pattern: Pattern) -> Secret:
+        left, right = (
+            tuple(self.names[item] for item in sorted(side))
+            for side in (pattern.antecedent, pattern.consequent)
+        )
+        return SensitiveRule(left, right) if left else SensitiveItemset(right)
 
     def exposes(self, count: int, antecedent_count: int | None, baskets: int) -> bool:
         """Whether a miner finds a pattern with these counts. An itemset has no antecedent."""
@@ -82,6 +95,3 @@ class _Catalogue:
                     hint = " Put commas between names, not +."
                 raise InputError(f"No item is called {quoted(name)}, so nothing was written.{hint}")
         return frozenset(self._item_of_key[name_key(name)] for name in names)
-
-    def spell(self, items: Items) -> tuple[str, ...]:
-        return tuple(self._names[item] for item in sorted(items))

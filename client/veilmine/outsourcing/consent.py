@@ -5,9 +5,9 @@ It is kept apart from invites, because providers write those.
 
 import hashlib
 import json
-import os
 from pathlib import Path
 
+from veilmine.settings import settings_folder
 from veilmine_common.errors import InputError
 from veilmine_common.files import PathLike, read_input, staged
 from veilmine_common.invite import Invite
@@ -35,8 +35,7 @@ def may_have_symbols(provider: Invite) -> bool:
 
 
 def _path() -> Path:
-    settings = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
-    return settings / "veilmine/symbols-allowed.json"
+    return settings_folder() / "symbols-allowed.json"
 
 
 def _fingerprint(provider: Invite) -> str:

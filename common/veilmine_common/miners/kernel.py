@@ -22,6 +22,12 @@ def kernel(function: _Function) -> _Function:
     return cast(_Function, numba.njit(cache=True, nogil=True)(function))
 
 
+def inner_kernel(function: _Function) -> _Function:
+    """A kernel that makes no array. It counts no references, which would cost more than it does."""
+    options = {"error_model": "numpy", "forceinline": True, "_nrt": False}
+    return cast(_Function, numba.njit(cache=True, nogil=True, **options)(function))
+
+
 def _popcount_instruction(typing_context: Any, word: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.ctpop(arguments[0])

@@ -10,7 +10,7 @@ import numpy as np
 
 from veilmine_common import limits
 from veilmine_common.miners.database import Database
-from veilmine_common.miners.kernel import kernel
+from veilmine_common.miners.kernel import Words, kernel
 from veilmine_common.patterns import COUNT, ITEM, PARENT, ROOT, Table
 from veilmine_common.ragged import Ints, Ragged
 
@@ -107,3 +107,12 @@ def find_subset(children: Children, path: Ints, length: int, chosen: int) -> int
         if chosen >> position & 1:
             row = find_child(children, row, path[position])
     return row
+
+
+@kernel
+def sum_along_paths(tree: Table, weights: Words) -> Words:
+    """For each row, the sum of its items' weights, wrapping around."""
+    sums = np.zeros(len(tree), dtype=np.uint64)
+    for row in range(1, len(tree)):
+        sums[row] = sums[tree[row, PARENT]] + weights[tree[row, ITEM]]
+    return sums

@@ -10,11 +10,8 @@ import veilmine
 from tests import oracle
 from veilmine import HidingError, InputError, SensitiveItem, SensitiveItemset, SensitiveRule
 from veilmine.hiding import hide as hide_module
-
-
-@pytest.fixture
-def shared(tmp_path):
-    return tmp_path / "shared.csv"
+from veilmine.hiding import workbench
+from veilmine.hiding.methods import METHODS
 
 
 def secrets_among(names):
@@ -51,7 +48,8 @@ def is_secret_rule(rule, secrets):
     )
 
 
-@settings(max_examples=300)
+@pytest.mark.parametrize("method", METHODS)
+@settings(max_examples=100)
 @given(
     baskets=oracle.random_baskets.map(lambda baskets: [*baskets, ["a", "b", "bystander"]]),
     share=st.sampled_from([Fraction(1, 100), Fraction(1, 10), Fraction(1, 3), Fraction(1, 2)]),
@@ -60,18 +58,32 @@ def is_secret_rule(rule, secrets):
     data=st.data(),
 )
 def test_the_oracle_finds_no_secret_and_the_same_cost(
-    shared, baskets, share, confidence, margin, data
+    shared, method, baskets, share, confidence, margin, data
 ):
     bought = Counter(item for basket in baskets for item in basket)
     secrets = data.draw(secrets_among(sorted(bought.keys() - {"bystander"})))
-    report = veilmine.hide(
-        baskets, secrets, shared, min_support=share, min_confidence=confidence, margin=margin
-    )
+    if not METHODS[method].takes_itemsets:
+        secrets = [each for each in secrets if not isinstance(each, SensitiveItemset)]
+        secrets = secrets or [SensitiveRule(("a",), ("b",))]
+    options = {"min_support": share, "min_confidence": confidence, "margin": margin}
+    shared.unlink(missing_ok=True)
+    try:
+        report = veilmine.hide(baskets, secrets, shared, method=method, **options)
+    except HidingError:
+        # Only inventing can run out of baskets.
+        if not METHODS[method].invents or shared.exists():
+            raise
+        return
 
     written = oracle.read_shared(shared)
     kept = Counter(item for basket in written for item in basket)
-    assert kept <= bought
-    assert report.removed == bought - kept
+    assert kept + Counter(report.removed) == bought + Counter(report.invented)
+    assert METHODS[method].invents or not report.invented
+    before, after = (len(mined(sales, share, confidence)[0]) for sales in (baskets, written))
+    assert (report.hiding_ratio, report.misses_cost) == (
+        after / before if before else 1,
+        before - after,
+    )
     kinds = zip(
         mined(baskets, share, confidence),
         mined(written, share, confidence),
@@ -89,14 +101,58 @@ def test_the_oracle_finds_no_secret_and_the_same_cost(
         }
 
 
-def test_the_margin_is_random_and_within_its_range(shared):
-    baskets = [["a", "b"]] * 1500
-    reports = [veilmine.hide(baskets, ["a, b"], shared, min_count=1000) for _ in range(10)]
-    counts = {report.outcomes[0].after.count for report in reports}
-    assert len(counts) > 1
-    assert 700 <= min(counts) <= max(counts) <= 950
-    report = veilmine.hide(baskets, ["a, b"], shared, min_count=1000, margin=False)
-    assert report.outcomes[0].after.count == 999
+@pytest.mark.parametrize("method", ["best", "minfia", "swa"])
+def test_each_secret_has_its_own_margin(shared, method):
+    pairs = [(f"a{number}", f"b{number}") for number in range(30)]
+    baskets, secrets = [list(pair) for pair in pairs] * 150, list(map(SensitiveItemset, pairs))
+
+    def counts(sales, secrets, **options):
+        report = veilmine.hide(sales, secrets, shared, min_count=100, method=method, **options)
+        return [outcome.after.count for outcome in report.outcomes]
+
+    drawn = counts(baskets, secrets)
+    assert 70 <= min(drawn) < 76 < 89 < max(drawn) <= 95
+    assert counts([["B7", "A7", "other"]] * 400, secrets[7:8]) == drawn[7:8]
+    assert counts(baskets, secrets, private_folder=shared.parent / "another") != drawn
+    assert counts(baskets, secrets, margin=False) == [99] * 30
+
+
+@pytest.mark.parametrize("method", ["best", "dsr", "isl"])
+def test_confidences_get_a_margin_too(shared, method):
+    baskets = [[f"{side}{number}" for side in "ab"] for number in range(20)] * 200
+    secrets = [f"a{number} => b{number}" for number in range(20)]
+    report = veilmine.hide(baskets, secrets, shared, min_count=5, min_confidence=0.8, method=method)
+    shares = [outcome.after.confidence / 0.8 for outcome in report.outcomes]
+    assert 0.69 < min(shares) < 0.78 < 0.87 < max(shares) <= 0.95
+
+
+def test_a_secret_just_under_the_threshold_is_lowered_too(shared):
+    (outcome,) = veilmine.hide([["a", "b"]] * 99, ["a, b"], shared, min_count=100).outcomes
+    assert not outcome.before.found
+    assert 70 <= outcome.after.count <= 95
+
+
+def test_a_nested_secret_adds_nothing(shared):
+    baskets = oracle.shop(1, 300)
+    alone, nested = (
+        veilmine.hide(baskets, secrets, shared, min_count=20, margin=False, method="minfia")
+        for secrets in (["i0, i1"], ["i0, i1, i2", "I1, i0", "i0, i1"])
+    )
+    assert (len(nested.outcomes), nested.removed) == (2, alone.removed)
+
+
+@pytest.mark.parametrize("method", ["best", "iga"])
+def test_the_same_run_gives_the_same_file(shared, method):
+    baskets, secrets = oracle.shop(2, 400), ["i0, i1", "i2 => i0", "item: i5"]
+
+    def written(sales, secrets, **options):
+        thresholds = {"min_count": 20, "min_confidence": 0.4}
+        veilmine.hide(sales, secrets, shared, method=method, **thresholds, **options)
+        return shared.read_bytes()
+
+    first = written(baskets, secrets)
+    assert written(baskets[::-1], secrets[::-1]) == first
+    assert written(baskets, secrets, private_folder=shared.parent / "another") != first
 
 
 def test_removals_avoid_a_fragile_itemset(shared):
@@ -125,6 +181,11 @@ def test_baskets_are_shuffled_and_names_stay_text(shared):
     assert shared.read_text().startswith("basket,item\n1,'=cmd|x\n")
 
 
+def test_an_empty_list_is_refused(shared):
+    with pytest.raises(InputError, match="Nothing to hide"):
+        veilmine.hide(oracle.PAPER_BASKETS, [], shared, min_count=2)
+
+
 @pytest.mark.parametrize(
     ("secret", "message"),
     [
@@ -146,7 +207,7 @@ def test_removing_everything_is_refused(shared):
 
 @pytest.mark.parametrize("secret", ["Milk, Sugar", "Sugar => Milk", "item: Salt"])
 def test_a_method_that_fails_is_caught(shared, monkeypatch, secret):
-    monkeypatch.setattr(hide_module, "sanitise", lambda *_: None)
+    monkeypatch.setattr(workbench, "sanitise", lambda *_: None)
     with pytest.raises(HidingError, match="can still be mined"):
         veilmine.hide(oracle.PAPER_BASKETS, [secret], shared, min_count=2, min_confidence=0.5)
     assert not list(shared.parent.iterdir())
@@ -155,8 +216,8 @@ def test_a_method_that_fails_is_caught(shared, monkeypatch, secret):
 def test_the_check_is_of_the_file_on_disk(shared, monkeypatch):
     write = hide_module.write_shared
 
-    def lose_the_last_line(sales, names, path):
-        write(sales, names, path)
+    def lose_the_last_line(lines, names, path):
+        write(lines, names, path)
         path.write_text("".join(path.read_text().splitlines(keepends=True)[:-1]))
 
     monkeypatch.setattr(hide_module, "write_shared", lose_the_last_line)

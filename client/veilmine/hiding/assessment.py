@@ -1,0 +1,91 @@
+"""Measuring a result: mining the sales before and after, and comparing what is found."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from veilmine.hiding.findings import Findings
+from veilmine.hiding.methods import Countable
+from veilmine.hiding.report import Exposure, HidingReport, Outcome, SideEffects, by_name
+from veilmine.hiding.targets import Targets
+from veilmine.randomness import secret_words
+from veilmine_common.errors import HidingError
+from veilmine_common.miners.kernel import Words
+from veilmine_common.patterns import ANTECEDENT, WHOLE
+from veilmine_common.ragged import Ints
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    sales: Countable
+    findings: Findings
+
+
+def assess(
+    method: str, before: Snapshot, after: Snapshot, invented: Ints, targets: Targets
+) -> HidingReport:
+    """`invented` counts the purchases that were added, for each item."""
+    names = targets.names
+    secrets = [*targets.patterns.values(), *targets.items.values()]
+    outcomes = zip(secrets, _exposures(before, targets), _exposures(after, targets), strict=True)
+    bought = before.sales.item_counts()
+
+    # The two trees number their rows differently, so sums of random words name the patterns.
+    words = secret_words(2 * len(names)).reshape(2, -1)
+    both = (before.findings, after.findings)
+    itemsets = _side_effects(*(found.sums(words[0])[found.keepable] for found in both))
+    rules = _side_effects(*(_other_rules(found, targets, words) for found in both))
+    return HidingReport(
+        method=method,
+        outcomes=[Outcome(*outcome) for outcome in outcomes],
+        baskets=len(after.sales),
+        min_count=after.findings.min_count,
+        min_confidence=targets.min_confidence,
+        purchases_before=int(bought.sum()),
+        removed=by_name((bought + invented - after.sales.item_counts()).clip(0), names),
+        invented=by_name(invented, names),
+        itemsets=itemsets,
+        rules=None if targets.min_confidence is None else rules,
+        frequent_before=len(before.findings.tree) - 1,
+        frequent_after=len(after.findings.tree) - 1,
+    )
+
+
+def require_sound(report: HidingReport, read_back: Countable, edited: Countable) -> None:
+    advice = "so no file was kept. This is a fault in Veilmine or the disk; please report it."
+    for outcome in report.outcomes:
+        if outcome.after.found:
+            raise HidingError(f"`{outcome.secret}` can still be mined from the output, {advice}")
+    is_same = np.array_equal(read_back.item_counts(), edited.item_counts())
+    if len(read_back) != len(edited) or not is_same:
+        raise HidingError(f"The output did not read back as it was written, {advice}")
+
+
+def _exposures(snapshot: Snapshot, targets: Targets) -> list[Exposure]:
+    exposures = []
+    baskets = len(snapshot.sales)
+    for count, antecedent_count in snapshot.sales.counts_of(list(targets.patterns)):
+        confidence = count / antecedent_count if antecedent_count else None
+        found = targets.exposes(count, antecedent_count, baskets)
+        exposures.append(Exposure(found, count, confidence))
+    for item in targets.items:
+        rule_count = int(snapshot.findings.rules_with(frozenset({item})).sum())
+        exposures.append(Exposure(rule_count > 0, rule_count))
+    return exposures
+
+
+def _other_rules(findings: Findings, targets: Targets, words: Words) -> Words:
+    whole, antecedent = findings.rules[:, WHOLE], findings.rules[:, ANTECEDENT]
+    keys: Words = findings.sums(words[0])[whole] + findings.sums(words[1])[antecedent]
+    secret_keys = [
+        np.concatenate((words[0, list(pattern.whole)], words[1, list(pattern.antecedent)])).sum()
+        for pattern in targets.patterns
+    ]
+    is_secret = np.isin(keys, np.array(secret_keys, dtype=np.uint64))
+    is_secret |= findings.rules_with(frozenset(targets.items)) | ~findings.keepable[whole]
+    return keys[~is_secret]
+
+
+def _side_effects(before: Words, after: Words) -> SideEffects:
+    kept = len(np.intersect1d(before, after, assume_unique=True))
+    return SideEffects(len(before), len(before) - kept, len(after) - kept)

@@ -1,0 +1,111 @@
+"""The method `best`: poses the problem, and shares a fixed amount of work among its batches."""
+
+import numpy as np
+
+from veilmine.hiding.aims import Aim
+from veilmine.hiding.best.batches import Batch, batches
+from veilmine.hiding.best.goals import excesses
+from veilmine.hiding.best.moves import Scales
+from veilmine.hiding.best.prices import Market
+from veilmine.hiding.best.problem import Problem, pose
+from veilmine.hiding.best.search import Cycle, Plan, Search
+from veilmine.hiding.brief import Brief
+from veilmine.hiding.findings import Findings
+from veilmine.hiding.sales import Sales
+from veilmine_common.progress import Stage
+from veilmine_common.ragged import Ints, Mask, Ragged
+
+# Steps, not seconds, so that every machine writes the same file. It comes to about ten seconds.
+_WORK = 1.6e9
+_MOST_SWEEPS = 240
+# Each cycle's first hope, as a share of the baskets that the average secret must lose.
+_HOPES = (0.6, 0.2, 1.0, 0.4, 0.1, 0.6)
+_LEAST_HOPE = 20.0
+
+
+def hide_at_least_cost(sales: Sales, findings: Findings, aims: list[Aim], brief: Brief) -> None:
+    """New baskets go first, and the settled ones only if that was not enough."""
+    problem = pose(sales, findings, aims, brief)
+    is_candidate = np.zeros(len(sales.lengths), dtype=np.bool_)
+    for items in problem.exposed_itemsets():
+        is_candidate[sales.holders(items)] = True
+    edits_before = sales.edit_count
+    for is_editable in (is_candidate & ~brief.settled, is_candidate):
+        if sales.edit_count == edits_before and is_editable.any():
+            _edit(sales, problem, is_editable, brief)
+
+
+def _edit(sales: Sales, problem: Problem, is_editable: Mask, brief: Brief) -> None:
+    editable = np.flatnonzero(is_editable)
+    market = _market(problem)
+    # An emptied basket is gone, which lowers the count that a percentage stands for.
+    scales = Scales.for_problem(problem, emptying_cost=1.0 if brief.targets.support.share else 0.01)
+
+    def on_sweep() -> None:
+        brief.on_progress(Stage.HIDING, min(int(market.work[0]), int(_WORK)), int(_WORK))
+
+    search = Search(scales, np.random.default_rng(brief.seed), on_sweep)
+    lost = np.zeros(len(problem.counts))
+    done = 0
+    for batch in batches(problem, _by_rank(sales, problem, is_editable)):
+        baskets = editable[done : done + len(batch.lengths)]
+        # The batches so far answer for their share of every count. Prices carry over.
+        share = (done + len(baskets)) / len(editable)
+        market.goals["bound"] = problem.goals["bound"] * share
+        market.counts[:] = problem.counts * share - lost
+        # The first batch finds the prices, so it gets the most.
+        work = _WORK * (len(baskets) / len(editable) + (done == 0)) / 2
+        plan = _best_plan(search, batch, market, work)
+        lost += market.counts - plan.market.counts
+        owners = np.repeat(baskets, np.diff(batch.choice_starts))
+        is_removed = plan.batch.is_removed
+        sales.remove_all(owners[is_removed], problem.item_of_victim[batch.choices[is_removed]])
+        done += len(baskets)
+
+
+def _best_plan(search: Search, batch: Batch, market: Market, work: float) -> Plan:
+    last_step = market.work[0] + work
+    excess = excesses(market.goals, market.counts)[market.goals["is_secret"]]
+    need = excess.clip(0).sum() / max(np.count_nonzero(excess > 0), 1)
+    plan = search.settled(batch, market)
+    # A handful of baskets has few plans to try.
+    sweeps = min(_MOST_SWEEPS, 20 + len(batch.choices))
+    failures = 0
+    for hope in _HOPES:
+        left = last_step - market.work[0]
+        if left < work / 4 or failures == 2:
+            break
+        # Without damage only the number of removals can fall, and it does so quickly.
+        cycle = Cycle(sweeps if plan.score.damage else 20, left, max(hope * need, _LEAST_HOPE))
+        before, plan = plan, search.improved(plan, cycle)
+        failures = 0 if plan.score.damage < before.score.damage else failures + 1
+        if not plan.score.damage:
+            break
+    return plan
+
+
+def _market(problem: Problem) -> Market:
+    goals, itemsets = problem.goals.copy(), len(problem.counts)
+    numbers, is_rule = np.arange(len(goals)), goals["ratio"] > 0
+    goals_of_itemset = Ragged.from_pairs(
+        np.concatenate((goals["whole"], goals["antecedent"][is_rule])),
+        np.concatenate((numbers, numbers[is_rule])),
+        itemsets,
+    )
+    return Market(
+        goals,
+        goals_of_itemset.starts,
+        goals_of_itemset.values,
+        counts=np.zeros(itemsets),
+        prices=np.zeros((itemsets, 2)),
+        patience=np.zeros(itemsets, dtype=np.int64),
+        work=np.zeros(1, dtype=np.int64),
+    )
+
+
+def _by_rank(sales: Sales, problem: Problem, is_editable: Mask) -> Ragged:
+    baskets, items = sales.purchases()
+    chosen = is_editable[baskets]
+    position: Ints = np.cumsum(is_editable, dtype=np.int32) - 1
+    ranks = problem.rank_of_item[items[chosen]]
+    return Ragged.from_pairs(position[baskets[chosen]], ranks, int(is_editable.sum()))

@@ -1,0 +1,152 @@
+"""Which other columns may go into a shared file: those that a removal leaves believable."""
+
+import re
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from veilmine.hiding.owner_key import OwnerKey, Words
+from veilmine.reading import headers
+from veilmine.reading.baskets import Baskets, Lines
+from veilmine.reading.column import Column, groups_of
+from veilmine.reading.names import name_key, quoted, tidy
+from veilmine_common.errors import InputError
+from veilmine_common.ragged import Ints, Ragged
+
+_NUMBERS_LINES = re.compile(
+    r"(line|lineitem|row|pos|position|seq|sequence|index)(no|nr|num|number|id|index)?|itemindex"
+)
+_ORDER_SUM = re.compile(
+    r".*(total|balance|refund|outstanding|itemcount|linecount|itemssold).*"
+    r"|(order|basket|invoice)(amount|value|size|weight)|(num|n|no|number|count)(of)?(items|lines)"
+    r"|tax|taxes|vat|shipping|tip|change|amount(due|paid)|points"
+)
+_NUMBER = re.compile(r"[^\w.,-]{0,2}(?:[A-Z]{3} ?)?(-?\d[\d,. ]{0,24})(?:\W{0,2}|[A-Za-z]{1,3})")
+_FIRST_AND_LAST_NUMBER = (re.compile(r"\D*(\d[\d,.]*).*"), re.compile(r"(?:.*\D)?(\d+)\D*"))
+_DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}\b.*|\d\d?:\d\d.*")
+_FRACTION = re.compile(r"[.,]\d\d?$")
+
+
+@dataclass(frozen=True, eq=False)
+class KeptColumns:
+    lines: Lines
+    # Those that differ within a basket. With one of them, repeated lines are all written.
+    varying: tuple[str, ...]
+
+    @classmethod
+    def vetted(cls, baskets: Baskets, lines: Lines) -> Self:
+        columns, varying = {}, []
+        for title, cells in lines.columns.items():
+            cells = cells.mapped(tidy)
+            whole = _one_per_basket(cells, lines.baskets, len(baskets))
+            if fault := _fault(title, cells, whole, lines, baskets):
+                raise InputError(f"--keep {quoted(title)} is refused: {fault}. Leave it out.")
+            # Some exports fill a column on an order's first line only, which may be removed.
+            columns[title] = cells if whole is None else whole.at(lines.baskets)
+            varying += [title] * (whole is None)
+        kept = Lines(lines.baskets, lines.items, columns)
+        if not varying:
+            kept = kept.at(np.unique(groups_of([kept.baskets, kept.items]), return_index=True)[1])
+        return cls(kept, tuple(varying))
+
+
+def line_fingerprints(lines: Lines, basket_count: int, item_words: Words, key: OwnerKey) -> Words:
+    """For each basket, a word that covers its items and all their cells."""
+    words = item_words[lines.items]
+    for title, column in lines.columns.items():
+        titled = key.derived(f"column {name_key(title)}")
+        words = words + titled.scramble(
+            item_words[lines.items], titled.words(column.texts)[column.codes]
+        )
+    sums = np.zeros(basket_count, dtype=np.uint64)
+    np.add.at(sums, lines.baskets, words)
+    return sums
+
+
+def _one_per_basket(cells: Column, baskets: Ints, basket_count: int) -> Column | None:
+    """Each basket's text, unless some basket has two."""
+    is_filled = cells.where(bool)
+    filled = Ragged.from_pairs(baskets[is_filled], cells.codes[is_filled], basket_count)
+    is_first_line = np.zeros(len(baskets), dtype=np.bool_)
+    is_first_line[np.unique(baskets, return_index=True)[1]] = True
+    has_gaps = (~is_filled & (filled.lengths() > 0)[baskets]).any()
+    if (filled.lengths() > 1).any() or (has_gaps and (is_filled & ~is_first_line).any()):
+        return None
+    codes = np.empty(basket_count, dtype=np.int32)
+    codes[baskets] = cells.codes
+    codes[filled.lengths() > 0] = filled.values
+    return Column(codes, cells.texts)
+
+
+def _fault(
+    title: str, cells: Column, whole: Column | None, lines: Lines, baskets: Baskets
+) -> str | None:
+    key = headers.column_key(title)
+    if key in ("basket", "item"):
+        return "the shared file has a column of that name already"
+    if title == lines.id_column or headers.matching([title], headers.BASKET):
+        return "it is the order's own number, which ties each basket to your records"
+    if _NUMBERS_LINES.fullmatch(key) or (whole is None and _counts_up(cells, lines.baskets)):
+        return "it follows the order of the lines, so a removed line would leave a gap"
+    is_of_line = whole is None and key.startswith(("line", "item", "product"))
+    if (_ORDER_SUM.fullmatch(key) and not is_of_line and (whole or key != "total")) or (
+        whole and _is_sum(whole, lines, baskets)
+    ):
+        return "it looks like a sum over the order, which would no longer add up"
+    if _lists_items(cells, lines, baskets):
+        return "it names other items of the order, among them removed ones"
+    return None
+
+
+def _counts_up(cells: Column, baskets: Ints) -> bool:
+    """Line numbers, row ids and running totals rise from line to line."""
+    order = np.argsort(baskets, kind="stable")
+    for form in _FIRST_AND_LAST_NUMBER:
+        steps = np.diff(_numbers(cells, form)[order])[np.diff(baskets[order]) == 0]
+        if len(steps) > 2 and max((steps > 0).mean(), (steps < 0).mean()) >= 0.9:
+            return True
+    return False
+
+
+def _is_sum(whole: Column, lines: Lines, baskets: Baskets) -> bool:
+    """Amounts of money, or numbers that grow with the size of the basket."""
+    numbers = _numbers(whole, _NUMBER)
+    is_number = ~np.isnan(numbers) & ~whole.where(_DATE.fullmatch)
+    if is_number.sum() < 0.5 * whole.where(bool).sum() or len(set(numbers[is_number])) < 2:
+        return False
+    if whole.where(lambda text: _FRACTION.search(text) and not text.endswith(".0")).any():
+        return True
+    sizes = np.bincount(lines.baskets, minlength=len(baskets))[is_number]
+    ranks = [np.sort(each).searchsorted(each) for each in (numbers[is_number], sizes)]
+    # Among few baskets, chance alone gives a high correlation.
+    chance = min(0.25 + 2 / np.sqrt(len(sizes)), 0.8)
+    return bool(ranks[1].any() and abs(np.corrcoef(np.array(ranks, dtype=float))[0, 1]) > chance)
+
+
+def _lists_items(cells: Column, lines: Lines, baskets: Baskets) -> bool:
+    """Judged on a sample: whether a line's cell often holds the name of the line before it."""
+    pairs = np.flatnonzero((np.diff(lines.baskets) == 0) & (np.diff(lines.items) != 0))[:2000]
+    found = []
+    for line in pairs.tolist():
+        name = re.escape(name_key(baskets.items[lines.items[line]]))
+        texts = (name_key(cells.texts[cells.codes[at]]) for at in (line, line + 1))
+        other = re.escape(name_key(baskets.items[lines.items[line + 1]]))
+        patterns = [re.compile(rf"(?<!\w){each}(?!\w)") for each in (name, other)]
+        found.append(any(all(each.search(text) for each in patterns) for text in texts))
+    return 4 * sum(found) > len(found)
+
+
+def _numbers(cells: Column, form: re.Pattern[str]) -> NDArray[np.float64]:
+    """In any country's notation, and without a sign. NaN where there is none."""
+
+    def number(text: str) -> float:
+        if not (match := form.fullmatch(text)):
+            return np.nan
+        digits = match[1].strip()
+        fraction = _FRACTION.search(digits)
+        whole = re.sub(r"\D", "", digits[: fraction.start()] if fraction else digits)[-15:]
+        return float(f"{whole or 0}.{fraction[0][1:] if fraction else 0}")
+
+    return np.array([number(text) for text in cells.texts])[cells.codes]

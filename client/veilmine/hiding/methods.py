@@ -1,0 +1,101 @@
+"""The methods by name, and the loop that applies one until every secret has met its aim."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from veilmine.hiding.aims import Aim, Margins
+from veilmine.hiding.best.method import hide_at_least_cost
+from veilmine.hiding.brief import Brief, Pass
+from veilmine.hiding.findings import Findings
+from veilmine.hiding.published import by_confidence, by_support
+from veilmine.hiding.sales import Sales
+from veilmine.hiding.targets import Pattern, Targets
+from veilmine_common.errors import HidingError, InputError
+from veilmine_common.ragged import Ints
+
+
+@dataclass(frozen=True)
+class Method:
+    name: str
+    edit: Pass
+    takes_itemsets: bool = True
+    invents: bool = False
+
+    def check_fit(self, targets: Targets) -> None:
+        for pattern, secret in targets.patterns.items():
+            if not pattern.antecedent and not self.takes_itemsets:
+                raise InputError(
+                    f"--method {self.name} hides only rules, and `{secret}` is an itemset. "
+                    "Name a rule, or use another method."
+                )
+
+
+METHODS = {
+    method.name: method
+    for method in (
+        Method("best", hide_at_least_cost),
+        Method("fsr", by_support.fsr),
+        Method("minfia", by_support.minfia),
+        Method("maxfia", by_support.maxfia),
+        Method("iga", by_support.iga),
+        Method("swa", by_support.swa),
+        Method("isl", by_confidence.isl, takes_itemsets=False, invents=True),
+        Method("dsr", by_confidence.dsr, takes_itemsets=False),
+        Method("hybrid", by_confidence.hybrid, takes_itemsets=False, invents=True),
+        Method("two-scan", by_confidence.two_scan, takes_itemsets=False),
+    )
+}
+
+
+class Countable(Protocol):
+    def __len__(self) -> int: ...
+    def item_counts(self) -> Ints: ...
+    def counts_of(self, patterns: list[Pattern]) -> list[tuple[int, int | None]]: ...
+
+
+def method_named(name: str) -> Method:
+    if name not in METHODS:
+        raise InputError(f"{name!r} is not a method. Use one of: {', '.join(METHODS)}.")
+    return METHODS[name]
+
+
+def sanitise(sales: Sales, findings: Findings, method: Method, brief: Brief) -> None:
+    """Edit the sales in passes, since an edit can expose something else.
+
+    A rule's antecedent may get rarer, and emptied baskets lower the count that a percentage means.
+    """
+    targets, patterns = brief.targets, set(brief.targets.patterns)
+    while aims := unmet_aims(sales, findings, patterns, targets, brief.margins):
+        edits_before = sales.edit_count
+        method.edit(sales, findings, aims, brief)
+        if sales.edit_count == edits_before:
+            raise _stuck(method, aims[0], sales, targets)
+        findings = Findings.of(sales, targets, brief.on_progress)
+    if not len(sales):
+        raise nothing_left()
+
+
+def unmet_aims(
+    sales: Countable, findings: Findings, patterns: set[Pattern], targets: Targets, margins: Margins
+) -> list[Aim]:
+    """`patterns` gains the rules of sensitive items as they are met with."""
+    if targets.items:
+        patterns.update(findings.shortest_rules_with(frozenset(targets.items)))
+    # Short ones first, since hiding one lowers every longer one that contains it.
+    ordered = sorted(patterns, key=Pattern.order)
+    aims = margins.aims(ordered, findings.min_count, targets.min_confidence)
+    counts = sales.counts_of(ordered)
+    return [aim for aim, count in zip(aims, counts, strict=True) if aim.excess(*count) > 0]
+
+
+def nothing_left() -> HidingError:
+    return HidingError("Hiding this would remove every purchase. Raise the threshold.")
+
+
+def _stuck(method: Method, aim: Aim, sales: Sales, targets: Targets) -> HidingError:
+    is_exposed = targets.exposes(*sales.counts(aim.pattern), len(sales))
+    fault = "can still be mined" if is_exposed else "stays too near the threshold"
+    return HidingError(
+        f"With --method {method.name}, `{targets.spell(aim.pattern)}` {fault}, so no file was "
+        f"written. Use another method{'' if is_exposed else ', or --margin none'}."
+    )

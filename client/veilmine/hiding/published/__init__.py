@@ -1,0 +1,1 @@
+"""The methods of the literature, as docs/hiding.md describes them."""

@@ -1,0 +1,135 @@
+import csv
+import random
+from collections import Counter, defaultdict
+
+import pytest
+
+import veilmine
+from tests import oracle
+from veilmine import InputError
+
+
+def order_lines(baskets):
+    """Columns with neutral titles can be judged only by what is in them."""
+    chance, row = random.Random(0), 0
+    for order, basket in enumerate(baskets):
+        basket = [*basket, basket[0]] if order % 9 == 0 else basket
+        customer, running = chance.randint(1000, 1200), 0
+        for position, item in enumerate(basket):
+            row, running = row + 1, running + len(item)
+            yield {
+                "Order": order,
+                "Item": item,
+                "Date": f"2026-01-{1 + order // 40:02}",
+                "Customer": customer,
+                "Status": "" if position else ("paid", "=pending()")[order % 2],
+                "Qty": chance.randint(1, 3),
+                "Price": f"{len(item)}.50",
+                "Total": f"{2.5 * len(basket):.2f}",
+                "Line No": position + 1,
+                "A": f"€{7.35 * len(basket):.2f}" if position == 0 else "",
+                "B": len(basket),
+                "C": 10 * (position + 1),
+                "D": f"L-{row}",
+                "E": running,
+                "F": "; ".join(basket),
+                "G": f"{position + 1} of {len(basket)}",
+            }
+
+
+@pytest.fixture
+def hide(tmp_path):
+    def hide(keep, baskets=400, name="shared.csv", secrets=("i0, i1", "i2, i3"), **options):
+        source = list(order_lines(oracle.shop(8, baskets)))
+        with (tmp_path / "sales.csv").open("w", newline="") as file:
+            writer = csv.DictWriter(file, source[0])
+            writer.writeheader()
+            writer.writerows(source)
+        path = tmp_path / name
+        report = veilmine.hide(
+            tmp_path / "sales.csv", secrets, path, min_support="8%", keep=keep, **options
+        )
+        return source, list(csv.DictReader(path.read_text().splitlines())), report
+
+    return hide
+
+
+def by_basket(lines, *columns):
+    baskets = defaultdict(list)
+    for line in lines:
+        baskets[line["basket"]].append(tuple(line[column] for column in columns))
+    return Counter(map(tuple, baskets.values()))
+
+
+def test_kept_cells_stay_with_their_purchases(hide):
+    columns = ("Date", "Customer", "Qty", "Price")
+    source, written, report = hide([title.lower() for title in columns])
+    assert list(written[0]) == ["basket", "item", *columns]
+    before = Counter(tuple(str(line[title]) for title in ("Item", *columns)) for line in source)
+    after = Counter(tuple(line[title] for title in ("item", *columns)) for line in written)
+    assert after <= before
+    assert {line[0] for line in before - after} == report.removed.keys()
+    assert len(written) > len({(line["basket"], line["item"]) for line in written})
+    assert [line["Date"] for line in written] != sorted(line["Date"] for line in written)
+
+
+def test_a_cell_on_an_orders_first_line_goes_on_all_and_stays_text(hide):
+    _, written, _ = hide(["Status"])
+    assert {line["Status"] for line in written} == {"paid", "'=pending()"}
+    assert len(written) == len({(line["basket"], line["item"]) for line in written})
+
+
+@pytest.mark.parametrize(
+    ("column", "reason"),
+    [
+        ("Order", "own number"),
+        ("Item", "where the items are"),
+        ("Total", "sum over the order"),
+        ("A", "sum over the order"),
+        ("B", "sum over the order"),
+        ("Line No", "gap"),
+        ("C", "gap"),
+        ("D", "gap"),
+        ("E", "gap"),
+        ("G", "gap"),
+        ("F", "names other items"),
+        ("Dtae", 'Did you mean "Date"'),
+    ],
+)
+def test_a_column_that_would_tell_is_refused(hide, shared, column, reason):
+    with pytest.raises(InputError, match=reason):
+        hide(["Date", column])
+    assert not shared.exists()
+
+
+def test_invented_purchases_take_only_their_baskets_cells(hide):
+    options = {"secrets": ["i4 => i0"], "method": "isl", "min_confidence": "45%"}
+    _, written, report = hide(["Date"], **options)
+    assert report.invented
+    assert all(len(set(dates)) == 1 for dates in by_basket(written, "Date"))
+    with pytest.raises(InputError, match="invents"):
+        hide(["Qty"], **options)
+
+
+def test_a_later_release_edits_the_same_days(hide, tmp_path):
+    _, earlier, _ = hide(["Date"], 300, "may.csv")
+    _, later, _ = hide(["Date"], 400, "june.csv", after=tmp_path / "may.csv")
+    assert by_basket(earlier, "item", "Date") <= by_basket(later, "item", "Date")
+    with pytest.raises(InputError, match="same --keep"):
+        hide(["Customer"], 400, "june.csv", after=tmp_path / "may.csv")
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        ('Order,Day,Items\n1,Mon,"a, b"\n\n2,Tue,"a, b"\n3,Wed,c\n', {}),
+        ("Day,a,b,c\nMon,1,1,0\nSun,0,0,0\nTue,1,1,0\nWed,0,0,1\n", {"layout": "onehot"}),
+        ("Day,Goods\nMon,a,b\nTue,a,b\nWed,c\n", {"layout": "baskets", "basket_column": "Day"}),
+    ],
+)
+def test_other_layouts(tmp_path, shared, content, options):
+    (tmp_path / "sales.csv").write_text(content)
+    sales = veilmine.SalesFile(tmp_path / "sales.csv", keep="Day", **options)
+    veilmine.hide(sales, ["a, c"], shared, min_count=2)
+    lines = {line.partition(",")[2] for line in shared.read_text().split()[1:]}
+    assert lines == {"a,Mon", "b,Mon", "a,Tue", "b,Tue", "c,Wed"}
