@@ -35,6 +35,11 @@ class Database:
             frequent,
         )
 
+    @classmethod
+    def in_given_order(cls, items_of_basket: Ragged, item_count: int) -> Self:
+        """Keep every item under its number, as a part of a larger database must."""
+        return cls(items_of_basket, items_of_basket.transposed(item_count), np.arange(item_count))
+
     @property
     def item_count(self) -> int:
         return len(self.labels)

@@ -1,0 +1,134 @@
+"""A secured Spark driver. pyspark allows one at a time in a process.
+
+with open_spark("local[*]") as spark:
+    watched(spark.context, spark.context.range(10).sum, report)
+"""
+
+import logging
+import os
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING, Any, cast
+
+from veilmine_common.spark.installation import spark_home
+from veilmine_common.spark.jvm import Jvm, spark_failed
+from veilmine_common.spark.master import DEFAULT_MASTER, Master
+from veilmine_common.spark.settings import SECURITY, TUNING
+from veilmine_common.spark.watching import awaited, in_background
+
+if TYPE_CHECKING:
+    from pyspark import SparkContext
+    from pyspark.sql import SparkSession
+
+
+@contextmanager
+def open_spark(
+    master: str = DEFAULT_MASTER, meanwhile: Callable[[], None] = lambda: None
+) -> Iterator["Spark"]:
+    """No JVM is left after the block. `meanwhile` is called during the start, and may raise."""
+    with closing(Spark(Master.parse(master))) as spark:
+        spark.wait_until_ready(meanwhile)
+        yield spark
+
+
+class Spark:
+    """Starts in the background. Threads may share it."""
+
+    def __init__(self, master: Master) -> None:
+        home = spark_home()
+        self._master, self._own_host = master, master.own_host()
+        self._jvm = Jvm(home, self._own_host)
+        # Off the main thread, pyspark also leaves the handling of Ctrl-C alone.
+        self._started = in_background(self._start)
+
+    def wait_until_ready(self, meanwhile: Callable[[], None]) -> None:
+        awaited(self._started, meanwhile)
+
+    @property
+    def context(self) -> "SparkContext":
+        return self._started.result()
+
+    @property
+    def session(self) -> "SparkSession":
+        from pyspark.sql import SparkSession
+
+        return SparkSession(self.context)
+
+    def is_usable(self) -> bool:
+        """False once the start has failed, the JVM has died or the master has dropped it."""
+        from py4j.protocol import Py4JError
+
+        if not self._started.done():
+            return True
+        if self._started.exception() or not self._jvm.is_alive():
+            return False
+        try:
+            return not self.context._jsc.sc().isStopped()
+        except (Py4JError, OSError):
+            return False
+
+    def close(self) -> None:
+        # The JVM's shutdown hooks leave the cluster, and delete Spark's temporary files.
+        self._jvm.stop()
+        self._started.exception()
+        _forget_driver()
+
+    def _start(self) -> "SparkContext":
+        from py4j.protocol import Py4JError
+        from pyspark import SparkConf, SparkContext
+
+        _silence_python_side()
+        gateway = self._jvm.connect()
+        try:
+            # Set through the gateway, so that the secret is on no command line and in no file.
+            settings = SparkConf(_jvm=gateway.jvm).setMaster(self._master.url)
+            settings.setAll(list(SECURITY.items()))
+            if self._master.secret:
+                settings.set("spark.authenticate.secret", self._master.secret)
+                settings.setIfMissing("spark.driver.host", self._own_host)
+            else:
+                settings.set("spark.driver.host", self._own_host)
+                settings.set("spark.driver.bindAddress", self._own_host)
+            for name, value in TUNING.items():
+                settings.setIfMissing(name, value)
+            context = SparkContext(conf=settings, gateway=gateway)
+            if context._jsc.sc().isStopped():
+                raise ConnectionError
+        except (Py4JError, OSError):
+            raise spark_failed(
+                f"The Spark master at {self._master.url} did not accept this driver. Check that "
+                "both have the same secret, security settings and version of Spark"
+                if self._master.addresses
+                else "Spark did not start"
+            ) from None
+        context.pythonExec = os.environ.get("PYSPARK_PYTHON", sys.executable)
+        # It would print a traceback when the JVM hangs up.
+        cast(Any, context._accumulatorServer).handle_error = lambda *_: None
+        return context
+
+
+def _silence_python_side() -> None:
+    logging.getLogger("py4j").setLevel(logging.CRITICAL)
+    # py4j reports a lost connection on the root logger too, and then raises it anyway.
+    logging.getLogger().addFilter(_is_not_from_py4j)
+    warnings.filterwarnings("ignore", module=r"pyspark\.")
+
+
+def _is_not_from_py4j(record: logging.LogRecord) -> bool:
+    return f"{os.sep}py4j{os.sep}" not in record.pathname
+
+
+def _forget_driver() -> None:
+    """pyspark keeps its JVM in class attributes, and has no public way to take another."""
+    from pyspark import SparkContext
+    from pyspark.sql import SparkSession
+
+    if context := SparkContext._active_spark_context:
+        context._jsc = None
+        context.stop()
+    if SparkContext._gateway:
+        SparkContext._gateway.close()
+    SparkContext._gateway = SparkContext._jvm = None
+    SparkSession._instantiatedSession = SparkSession._activeSession = None
