@@ -37,7 +37,9 @@ def mine_in_process(lists, task, falsify=lambda patterns: patterns):
     baskets = baskets_from_lists(lists)
     disguised = disguise(baskets, task.min_count)
     request = symbols_codec.encode_request(task, disguised.baskets_of_symbol, disguised.baskets)
-    patterns = symbols_codec.decode_reply(read_request(request, None, None, None)(ignore_progress))
+    patterns = symbols_codec.decode_reply(
+        read_request(request, None, None, None, None)(ignore_progress)
+    )
     return reveal(falsify(patterns), task, disguised, baskets)
 
 
@@ -58,7 +60,7 @@ class InProcessJob:
     def run_round(self, parts):
         self.requests.append(list(parts))
         with ExitStack() as cleanup:
-            yield from read_request(iter(self.requests[-1]), self, cleanup, lambda: None)(
+            yield from read_request(iter(self.requests[-1]), self, None, cleanup, lambda: None)(
                 ignore_progress
             )
 

@@ -16,6 +16,8 @@ from veilmine_common.invite import Invite
 from veilmine_common.patterns import Task
 from veilmine_common.progress import OnProgress, Stage, ignore_progress
 
+_BLIND_ENGINES = ("native", "spark")
+
 
 def mine(
     source: Source,
@@ -48,16 +50,16 @@ def mine(
         raise InputError(f"{verify!r} is not a way to verify. Use auto or full.")
     remote = None if provider is None else Invite.load(Path(provider))
     is_blind = _choose_privacy(privacy, remote) == "blind"
-    if is_blind and (engine != "native" or algorithm not in ("auto", "apriori")):
-        choice = f"--algorithm {algorithm}" if engine == "native" else f"--engine {engine}"
+    if is_blind and (engine not in _BLIND_ENGINES or algorithm not in ("auto", "apriori")):
+        choice = f"--algorithm {algorithm}" if engine in _BLIND_ENGINES else f"--engine {engine}"
         raise InputError(
-            f"{choice} cannot run blind: only Apriori on the native engine can. Leave it out, "
+            f"{choice} cannot run blind: only Apriori can, native or on Spark. Leave it out, "
             "use the embedded provider, or accept --privacy symbols."
         )
 
     with ExitStack() as stack:
         # An embedded provider starts up while the file is being read.
-        party = remote or stack.enter_context(EmbeddedProvider())
+        party = remote or stack.enter_context(EmbeddedProvider(has_jvm=engine == "spark"))
         progress(Stage.READING, 0, 0)
         baskets = as_baskets(source)
         count = support.count_for_miners(len(baskets))

@@ -26,6 +26,16 @@ def decode_bitmaps(
     """The baskets of each symbol, refused unless they match the three announced sizes."""
     lengths = np.zeros(symbols, dtype=np.int64)
     pieces = [np.empty(0, dtype=np.int32)]
+    for symbol, members in stream_bitmaps(slices, baskets, symbols, purchases):
+        lengths[symbol] += len(members)
+        pieces.append(members.astype(np.int32))
+    return Ragged.from_lengths(lengths, np.concatenate(pieces))
+
+
+def stream_bitmaps(
+    slices: Iterable[wire.BitmapSlice], baskets: int, symbols: int, purchases: int
+) -> Iterator[tuple[int, Ints]]:
+    """Each slice's symbol and baskets. They match the sizes only once the iteration has ended."""
     latest = (-1, -1)
     remaining = purchases
     for piece in slices:
@@ -36,11 +46,9 @@ def decode_bitmaps(
         remaining -= len(members)
         if piece.symbol >= symbols or members[-1] >= baskets or remaining < 0:
             raise malformed("the bitmaps are larger than announced")
-        lengths[piece.symbol] += len(members)
-        pieces.append(members.astype(np.int32))
+        yield piece.symbol, members
     if remaining:
         raise malformed("the bitmaps are smaller than announced")
-    return Ragged.from_lengths(lengths, np.concatenate(pieces))
 
 
 def _encode_slice(symbol: int, baskets: Ints) -> wire.BitmapSlice:

@@ -6,9 +6,9 @@ from fractions import Fraction
 import numpy as np
 
 from veilmine_common import limits
-from veilmine_common.bitmaps import decode_bitmaps, encode_bitmaps
+from veilmine_common.bitmaps import decode_bitmaps, encode_bitmaps, stream_bitmaps
 from veilmine_common.patterns import Patterns, Table, Task
-from veilmine_common.ragged import Ragged
+from veilmine_common.ragged import Ints, Ragged
 from veilmine_common.transport import malformed
 from veilmine_common.wire import mining_pb2 as wire
 
@@ -65,13 +65,13 @@ def decode_task(announced: wire.SymbolsTask) -> Task:
 
 
 def decode_baskets(announced: wire.SymbolsTask, parts: Iterable[wire.RequestPart]) -> Ragged:
-    def slices() -> Iterator[wire.BitmapSlice]:
-        for part in parts:
-            if not part.bitmaps.slices:
-                raise malformed("a part after the task holds no bitmaps")
-            yield from part.bitmaps.slices
+    return decode_bitmaps(_slices(parts), announced.baskets, announced.symbols, announced.purchases)
 
-    return decode_bitmaps(slices(), announced.baskets, announced.symbols, announced.purchases)
+
+def stream_baskets(
+    announced: wire.SymbolsTask, parts: Iterable[wire.RequestPart]
+) -> Iterator[tuple[int, Ints]]:
+    return stream_bitmaps(_slices(parts), announced.baskets, announced.symbols, announced.purchases)
 
 
 def encode_reply(patterns: Patterns) -> Iterator[wire.ReplyPart]:
@@ -94,6 +94,13 @@ def decode_reply(parts: Iterable[wire.ReplyPart]) -> Patterns:
         if len(content[kind]) > max_rows[kind] * _ROW_BYTES:
             raise malformed(f"the reply holds more {kind} than the limit")
     return Patterns(_as_table(content["itemsets"]), _as_table(content["rules"]))
+
+
+def _slices(parts: Iterable[wire.RequestPart]) -> Iterator[wire.BitmapSlice]:
+    for part in parts:
+        if not part.bitmaps.slices:
+            raise malformed("a part after the task holds no bitmaps")
+        yield from part.bitmaps.slices
 
 
 def _in_parts(table: Table) -> Iterator[bytes]:

@@ -32,6 +32,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     serve.add_argument(
         "--listen", default=_DEFAULT_LISTEN, metavar="HOST:PORT", help="default: %(default)s"
     )
+    serve.add_argument(
+        "--spark", metavar="MASTER", help="for --engine spark: spark://HOST:PORT; default: local[*]"
+    )
     revoke = commands.add_parser("revoke", help="end a tenant's access at once")
     revoke.add_argument("name", metavar="NAME", help="the tenant")
 
@@ -58,12 +61,21 @@ def _revoke(options: argparse.Namespace) -> None:
 
 
 def _serve(options: argparse.Namespace) -> None:
+    from veilmine_common.spark.installation import spark_home
+    from veilmine_common.spark.master import Master
+    from veilmine_provider.engines.spark.host import SparkHost
     from veilmine_provider.server import serving
     from veilmine_provider.state import State
 
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     state = State(options.state)
-    with serving(state.identity(), state.tenant_of, Address.parse(options.listen)) as address:
+    spark = None
+    if options.spark is not None:
+        spark = SparkHost(Master.parse(options.spark))
+        # The operator should hear what is missing before a tenant does.
+        spark_home()
+    listen = Address.parse(options.listen)
+    with serving(state.identity(), state.tenant_of, listen, spark) as address:
         print(f"Listening on {address}", flush=True)
         with suppress(KeyboardInterrupt):
             threading.Event().wait()

@@ -23,8 +23,8 @@ def main() -> None:
     with serving(identity, tenant_of, Address("127.0.0.1", 0)) as address:
         print(f"\n{identity.invite(address, token).to_json(indent=None)}", flush=True)
         sys.stdin.buffer.read()
-        # An orderly exit would wait for a running job, whose result nobody wants now.
-        os._exit(0)
+    # An orderly exit would wait for a running job, whose result nobody wants now.
+    os._exit(0)
 
 
 if __name__ == "__main__":

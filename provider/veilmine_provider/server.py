@@ -11,28 +11,34 @@ import grpc
 from veilmine_common import limits
 from veilmine_common.address import Address
 from veilmine_common.errors import InputError
+from veilmine_common.spark.master import DEFAULT_MASTER, Master
 from veilmine_common.transport import KEEPALIVE_OPTIONS
 from veilmine_common.wire.mining_pb2_grpc import MiningServicer, add_MiningServicer_to_server
 from veilmine_provider.engines.blind.workers import Workers
+from veilmine_provider.engines.spark.host import SparkHost
 from veilmine_provider.identity import CERTIFICATE_LIFETIME, Identity
 from veilmine_provider.keyring import Keyring
 from veilmine_provider.service import MiningService, TenantLookup
 
 
 @contextmanager
-def serving(identity: Identity, tenant_of: TenantLookup, listen: Address) -> Iterator[Address]:
+def serving(
+    identity: Identity, tenant_of: TenantLookup, listen: Address, spark: SparkHost | None = None
+) -> Iterator[Address]:
     """Serve until the block ends. Yields the address, with the port that was really bound."""
     cores = (
         len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     )
     miners, workers = ThreadPoolExecutor(cores, thread_name_prefix="miner"), Workers(cores)
-    service = MiningService(Keyring(identity.signing_key), tenant_of, miners, workers)
+    spark = spark or SparkHost(Master(DEFAULT_MASTER))
+    service = MiningService(Keyring(identity.signing_key), tenant_of, miners, workers, spark)
     try:
         with listening(service, identity, listen) as address:
             yield address
     finally:
         miners.shutdown(wait=False, cancel_futures=True)
         workers.stop()
+        spark.stop()
 
 
 @contextmanager

@@ -22,6 +22,7 @@ from veilmine_common.errors import (
 from veilmine_common.wire import mining_pb2 as wire
 from veilmine_common.wire.mining_pb2_grpc import MiningServicer
 from veilmine_provider.engines.blind.workers import Workers
+from veilmine_provider.engines.spark.host import SparkHost
 from veilmine_provider.jobs import Job
 from veilmine_provider.keyring import Keyring
 from veilmine_provider.rounds import read_request
@@ -34,12 +35,18 @@ TenantLookup = Callable[[str], str | None]
 
 class MiningService(MiningServicer):
     def __init__(
-        self, keyring: Keyring, tenant_of: TenantLookup, pool: futures.Executor, workers: Workers
+        self,
+        keyring: Keyring,
+        tenant_of: TenantLookup,
+        pool: futures.Executor,
+        workers: Workers,
+        spark: SparkHost,
     ) -> None:
         self._keyring = keyring
         self._tenant_of = tenant_of
         self._pool = pool
         self._workers = workers
+        self._spark = spark
 
     def GetSealingKey(  # noqa: N802
         self, request: wire.GetSealingKeyRequest, context: grpc.ServicerContext
@@ -68,7 +75,9 @@ class MiningService(MiningServicer):
 
             request = Opener(key, Direction.REQUEST, round_number)
             parts = self._opened_parts(request, request_iterator, context)
-            work = read_request(parts, self._workers, cleanup, lambda: self._check_caller(context))
+            work = read_request(
+                parts, self._workers, self._spark, cleanup, lambda: self._check_caller(context)
+            )
             request.require_complete()
             log.info("%s: accepted", call.name)
 

@@ -74,5 +74,5 @@ def test_mlxtend_is_refused_a_huge_table():
     ("engine", "algorithm"), [("mlxtend", "eclat"), ("native", "magic"), ("os", "auto")]
 )
 def test_an_unknown_miner_is_refused_with_the_choices(engine, algorithm):
-    with pytest.raises(InputError, match=r"apriori|native or mlxtend"):
+    with pytest.raises(InputError, match=r"apriori|native, mlxtend or spark"):
         mine_in_process([["a"]], Task(1, None, None, engine, algorithm))

@@ -41,7 +41,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--verify", default="auto", choices=("auto", "full"), help="`full` recounts every itemset"
     )
-    group.add_argument("--engine", default="native", help="native (the default) or mlxtend")
+    group.add_argument("--engine", default="native", help="native (the default), mlxtend or spark")
     group.add_argument(
         "--algorithm", default="auto", choices=("auto", "apriori", "fpgrowth", "eclat")
     )

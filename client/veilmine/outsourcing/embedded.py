@@ -4,14 +4,20 @@ import os
 import subprocess
 import sys
 import tempfile
+from contextlib import suppress
 from types import TracebackType
 from typing import Self
 
 from veilmine_common.errors import UnreachableError
 from veilmine_common.invite import Invite
 
+_JVM_EXIT_SECONDS = 30
+
 
 class EmbeddedProvider:
+    def __init__(self, has_jvm: bool = False) -> None:
+        self._has_jvm = has_jvm
+
     def __enter__(self) -> Self:
         self._errors = tempfile.TemporaryFile()
         self._process = subprocess.Popen(
@@ -35,6 +41,10 @@ class EmbeddedProvider:
         traceback: TracebackType | None,
     ) -> None:
         with self._errors, self._process:
+            if self._has_jvm:
+                # Left to stop by itself, the provider exits only after its JVM has.
+                with suppress(subprocess.TimeoutExpired):
+                    self._process.communicate(timeout=_JVM_EXIT_SECONDS)
             self._process.kill()
             if isinstance(error, UnreachableError):
                 self._errors.seek(0)

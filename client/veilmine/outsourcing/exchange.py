@@ -57,7 +57,7 @@ class Exchange:
 
         with connect(self.invite) as stub:
             job = SealedJob(stub, self.invite.signing_key, self.on_progress)
-            miner = BlindMiner(job, budget, self.on_progress, on_round)
+            miner = BlindMiner(job, budget, self.on_progress, on_round, self.task.engine)
             rules = miner.mine(self.baskets, self.task)
         return (
             rules,

@@ -12,7 +12,7 @@ from veilmine_common.wire import mining_pb2 as wire
 PARAMETER_SET = 1
 
 
-def encode_plan(plan: Plan) -> wire.BlindTask:
+def encode_plan(plan: Plan, engine: str = "native") -> wire.BlindTask:
     return wire.BlindTask(
         parameter_set=PARAMETER_SET,
         rows=plan.shape.rows,
@@ -21,6 +21,7 @@ def encode_plan(plan: Plan) -> wire.BlindTask:
         is_symmetric=plan.shape.is_symmetric,
         tile_width=plan.tile_width,
         baby_steps=plan.baby_steps,
+        engine=engine,
     )
 
 

@@ -16,7 +16,7 @@ from veilmine_common.spark.installation import spark_home
 from veilmine_common.spark.jvm import Jvm, spark_failed
 from veilmine_common.spark.master import DEFAULT_MASTER, Master
 from veilmine_common.spark.settings import SECURITY, TUNING
-from veilmine_common.spark.watching import awaited, in_background
+from veilmine_common.spark.watching import awaited, explaining_failures, in_background
 
 if TYPE_CHECKING:
     from pyspark import SparkContext
@@ -55,6 +55,11 @@ class Spark:
         from pyspark.sql import SparkSession
 
         return SparkSession(self.context)
+
+    def cores(self) -> int:
+        """Of the executors that are there now."""
+        with explaining_failures():
+            return self.context.defaultParallelism
 
     def is_usable(self) -> bool:
         """False once the start has failed, the JVM has died or the master has dropped it."""

@@ -3,9 +3,9 @@
 import secrets
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, TypeVar
 
 from veilmine_common.errors import ExchangeError
@@ -33,9 +33,6 @@ def watched(
     context: "SparkContext", action: Callable[[], _Result], report: Callable[[int, int], None]
 ) -> _Result:
     """`report` hears the tasks done and the tasks known. If it raises, the jobs are cancelled."""
-    from py4j.protocol import Py4JError
-    from pyspark.errors import PySparkException
-
     group = secrets.token_hex(8)
     last_served = time.monotonic()
 
@@ -58,13 +55,24 @@ def watched(
 
     outcome = in_background(run)
     try:
-        return awaited(outcome, check)
-    except (Py4JError, PySparkException, ConnectionError, EOFError) as error:
-        raise spark_failed(_cause_of(error)) from None
+        with explaining_failures():
+            return awaited(outcome, check)
     finally:
         if not outcome.done():
             with suppress(Exception):
                 context._jsc.sc().cancelJobGroupAndFutureJobs(group)
+
+
+@contextmanager
+def explaining_failures() -> Iterator[None]:
+    """Turn whatever pyspark raises in the block into an error of one line."""
+    from py4j.protocol import Py4JError
+    from pyspark.errors import PySparkException
+
+    try:
+        yield
+    except (Py4JError, PySparkException, ConnectionError, EOFError) as error:
+        raise spark_failed(_cause_of(error)) from None
 
 
 def in_background(work: Callable[[], _Result]) -> Future[_Result]:

@@ -329,7 +329,7 @@ Global___SymbolsTask: _TypeAlias = SymbolsTask  # noqa: Y015
 
 @_typing.final
 class BlindTask(_message.Message):
-    """One encrypted matrix product. Every field follows from the padded shape."""
+    """One encrypted matrix product. Every number follows from the padded shape."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -340,6 +340,7 @@ class BlindTask(_message.Message):
     IS_SYMMETRIC_FIELD_NUMBER: _builtins.int
     TILE_WIDTH_FIELD_NUMBER: _builtins.int
     BABY_STEPS_FIELD_NUMBER: _builtins.int
+    ENGINE_FIELD_NUMBER: _builtins.int
     parameter_set: _builtins.int
     """1 is the only set."""
     rows: _builtins.int
@@ -349,6 +350,8 @@ class BlindTask(_message.Message):
     """Both sides are one matrix, which is sent once."""
     tile_width: _builtins.int
     baby_steps: _builtins.int
+    engine: _builtins.str
+    """Where the product runs: "native", which is also what an empty name means, or "spark"."""
     def __init__(
         self,
         *,
@@ -359,10 +362,11 @@ class BlindTask(_message.Message):
         is_symmetric: _builtins.bool = ...,
         tile_width: _builtins.int = ...,
         baby_steps: _builtins.int = ...,
+        engine: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["baby_steps", b"baby_steps", "is_symmetric", b"is_symmetric", "left_columns", b"left_columns", "parameter_set", b"parameter_set", "right_columns", b"right_columns", "rows", b"rows", "tile_width", b"tile_width"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["baby_steps", b"baby_steps", "engine", b"engine", "is_symmetric", b"is_symmetric", "left_columns", b"left_columns", "parameter_set", b"parameter_set", "right_columns", b"right_columns", "rows", b"rows", "tile_width", b"tile_width"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -26,5 +26,5 @@ _MODULES = {
 
 def load_engine(name: str) -> Engine:
     if name not in _MODULES:
-        raise InputError(f"This provider has no such engine. Use {' or '.join(_MODULES)}.")
+        raise InputError(f"This provider has no such engine. Use {', '.join(_MODULES)} or spark.")
     return cast(Engine, importlib.import_module(_MODULES[name]).find_itemsets)

@@ -34,6 +34,7 @@ class BlindMiner:
     budget: int
     on_progress: OnProgress
     on_round: Callable[[BlindRound], None]
+    engine: str = "native"
     rounds: list[BlindRound] = field(default_factory=list)
 
     def mine(self, baskets: Baskets, task: Task) -> RuleTable:
@@ -93,7 +94,8 @@ class BlindMiner:
         self.rounds.append(this_round)
         with closing(Scheme()) as scheme:
             product = BlindProduct(scheme, plan, contents, item_count, left, right)
-            with closing(self.job.run_round(product.request(self.on_progress))) as reply:
+            request = product.request(self.on_progress, self.engine)
+            with closing(self.job.run_round(request)) as reply:
                 return product.counts(reply)
 
 

@@ -44,9 +44,11 @@ class BlindProduct:
         # It says something of the key, so no message may show it.
         self.largest_error = 0.0
 
-    def request(self, on_progress: OnProgress) -> Iterator[wire.RequestPart]:
+    def request(
+        self, on_progress: OnProgress, engine: str = "native"
+    ) -> Iterator[wire.RequestPart]:
         plan = self._plan
-        yield wire.RequestPart(blind_task=codec.encode_plan(plan))
+        yield wire.RequestPart(blind_task=codec.encode_plan(plan, engine))
         for part in codec.in_parts(self._cipher.evaluation_keys(plan.galois_elements()), KEY_BYTES):
             yield wire.RequestPart(ciphertexts=part)
         sent = 0

@@ -22,11 +22,11 @@ from veilmine_common.blind.shape import Plan
 from veilmine_common.progress import OnProgress, Stage
 from veilmine_common.wire import mining_pb2 as wire
 from veilmine_provider.engines.blind.multiply import Panel, Piece
-from veilmine_provider.engines.blind.workers import POLL_SECONDS, Workers
+from veilmine_provider.engines.blind.workers import POLL_SECONDS, Pool
 
 
 class Product:
-    def __init__(self, plan: Plan, workers: Workers, cleanup: ExitStack) -> None:
+    def __init__(self, plan: Plan, workers: Pool, cleanup: ExitStack) -> None:
         self._plan, self._workers = plan, workers
         self._scheme = Scheme()
         cleanup.callback(self._scheme.close)

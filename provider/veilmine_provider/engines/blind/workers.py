@@ -6,7 +6,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 from veilmine_common.errors import ExchangeError
 
@@ -14,6 +14,15 @@ if TYPE_CHECKING:
     from veilmine_provider.engines.blind.multiply import Piece
 
 POLL_SECONDS = 0.25
+
+
+class Pool(Protocol):
+    """Somewhere to run pieces, `count` of them at once."""
+
+    @property
+    def count(self) -> int: ...
+
+    def submit(self, piece: "Piece", abandoned: threading.Event) -> Future[list[bytes]]: ...
 
 
 class Workers:

@@ -1,0 +1,59 @@
+"""Blind products on Spark's executors: each piece is a job of one task."""
+
+import pickle
+import threading
+from concurrent.futures import CancelledError, Future
+from contextlib import closing
+from functools import cache, partial
+
+from veilmine_common.blind.scheme import Scheme
+from veilmine_common.errors import VeilmineError
+from veilmine_common.spark.session import Spark
+from veilmine_common.spark.spool import Spool, Ticket
+from veilmine_common.spark.watching import in_background, watched
+from veilmine_provider.engines.blind.multiply import Piece, multiply
+
+
+class SparkWorkers:
+    def __init__(self, spark: Spark) -> None:
+        self._spark = spark
+
+    @property
+    def count(self) -> int:
+        """Asked afresh each time, as executors come and go."""
+        return self._spark.cores()
+
+    def submit(self, piece: Piece, abandoned: threading.Event) -> Future[list[bytes]]:
+        """Setting `abandoned` cancels the piece's job."""
+        # By way of a spool, a piece weighs on no heap while it waits for a core.
+        spool = Spool(shelves=1)
+        spool.append(0, pickle.dumps(piece))
+        return in_background(partial(self._run, spool, abandoned))
+
+    def _run(self, spool: Spool, abandoned: threading.Event) -> list[bytes]:
+        def check(done: int, total: int) -> None:
+            if abandoned.is_set():
+                raise CancelledError
+
+        def run_job() -> list[list[bytes] | VeilmineError]:
+            return context.parallelize(spool.tickets(context), 1).map(_multiply).collect()
+
+        with closing(spool):
+            context = self._spark.context
+            (answer,) = watched(context, run_job, check)
+        if isinstance(answer, VeilmineError):
+            raise answer
+        return answer
+
+
+_executors_scheme = cache(Scheme)
+
+
+def _multiply(ticket: Ticket) -> list[bytes] | VeilmineError:
+    # The provider made this pickle itself, and sealed it. The tenant's part in it is plain bytes.
+    (piece,) = map(pickle.loads, ticket.records())
+    try:
+        return multiply(_executors_scheme(), piece)
+    except VeilmineError as error:
+        # Spark would take an exception for bad luck, and try again.
+        return error

@@ -1,0 +1,40 @@
+"""The provider's one Spark driver: started by the first job that wants it, and kept for others."""
+
+import logging
+import threading
+from concurrent.futures import CancelledError
+
+from veilmine_common.spark.master import Master
+from veilmine_common.spark.session import Spark
+
+log = logging.getLogger(__name__)
+
+
+class SparkHost:
+    def __init__(self, master: Master) -> None:
+        self._master = master
+        self._spark: Spark | None = None
+        self._is_stopped = False
+        self._lock = threading.Lock()
+
+    def driver(self) -> Spark:
+        """It may still be starting. One that has failed is replaced."""
+        with self._lock:
+            if self._is_stopped:
+                raise CancelledError
+            if self._spark and not self._spark.is_usable():
+                self._close()
+            if not self._spark:
+                log.info("starting Spark on %s", self._master.url)
+                self._spark = Spark(self._master)
+            return self._spark
+
+    def stop(self) -> None:
+        with self._lock:
+            self._is_stopped = True
+            self._close()
+
+    def _close(self) -> None:
+        if self._spark:
+            self._spark.close()
+            self._spark = None
