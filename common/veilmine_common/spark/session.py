@@ -4,17 +4,16 @@ with open_spark("local[*]") as spark:
     watched(spark.context, spark.context.range(10).sum, report)
 """
 
-import logging
 import os
 import sys
-import warnings
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from typing import TYPE_CHECKING, Any, cast
 
 from veilmine_common.spark.installation import spark_home
 from veilmine_common.spark.jvm import Jvm, spark_failed
 from veilmine_common.spark.master import DEFAULT_MASTER, Master
+from veilmine_common.spark.process_state import only_driver
 from veilmine_common.spark.settings import SECURITY, TUNING
 from veilmine_common.spark.watching import awaited, explaining_failures, in_background
 
@@ -39,7 +38,10 @@ class Spark:
     def __init__(self, master: Master) -> None:
         home = spark_home()
         self._master, self._own_host = master, master.own_host()
-        self._jvm = Jvm(home, self._own_host)
+        with ExitStack() as turn:
+            turn.enter_context(only_driver())
+            self._jvm = Jvm(home, self._own_host)
+            self._turn = turn.pop_all()
         # Off the main thread, pyspark also leaves the handling of Ctrl-C alone.
         self._started = in_background(self._start)
 
@@ -76,19 +78,20 @@ class Spark:
 
     def close(self) -> None:
         # The JVM's shutdown hooks leave the cluster, and delete Spark's temporary files.
-        self._jvm.stop()
-        self._started.exception()
-        _forget_driver()
+        with self._turn:
+            self._jvm.stop()
+            self._started.exception()
 
     def _start(self) -> "SparkContext":
         from py4j.protocol import Py4JError
         from pyspark import SparkConf, SparkContext
 
-        _silence_python_side()
         gateway = self._jvm.connect()
         try:
             # Set through the gateway, so that the secret is on no command line and in no file.
-            settings = SparkConf(_jvm=gateway.jvm).setMaster(self._master.url)
+            settings = (
+                SparkConf(_jvm=gateway.jvm).setMaster(self._master.url).setAppName("veilmine")
+            )
             settings.setAll(list(SECURITY.items()))
             if self._master.secret:
                 settings.set("spark.authenticate.secret", self._master.secret)
@@ -112,28 +115,3 @@ class Spark:
         # It would print a traceback when the JVM hangs up.
         cast(Any, context._accumulatorServer).handle_error = lambda *_: None
         return context
-
-
-def _silence_python_side() -> None:
-    logging.getLogger("py4j").setLevel(logging.CRITICAL)
-    # py4j reports a lost connection on the root logger too, and then raises it anyway.
-    logging.getLogger().addFilter(_is_not_from_py4j)
-    warnings.filterwarnings("ignore", module=r"pyspark\.")
-
-
-def _is_not_from_py4j(record: logging.LogRecord) -> bool:
-    return f"{os.sep}py4j{os.sep}" not in record.pathname
-
-
-def _forget_driver() -> None:
-    """pyspark keeps its JVM in class attributes, and has no public way to take another."""
-    from pyspark import SparkContext
-    from pyspark.sql import SparkSession
-
-    if context := SparkContext._active_spark_context:
-        context._jsc = None
-        context.stop()
-    if SparkContext._gateway:
-        SparkContext._gateway.close()
-    SparkContext._gateway = SparkContext._jvm = None
-    SparkSession._instantiatedSession = SparkSession._activeSession = None

@@ -17,7 +17,6 @@ SECURITY = {
 
 # These yield to the operator's spark-defaults.conf.
 TUNING = {
-    "spark.app.name": "veilmine",
     # One tenant's long job should not hold up all others.
     "spark.scheduler.mode": "FAIR",
     # An idle core is worth more than a nearby block.

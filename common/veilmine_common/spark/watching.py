@@ -48,6 +48,8 @@ def watched(
         if _has_executors(context):
             last_served = time.monotonic()
         elif time.monotonic() - last_served > EXECUTOR_PATIENCE_SECONDS:
+            # A restarted master has forgotten this driver, so the next job should have a new one.
+            context._jsc.sc().stop()
             raise ExchangeError(
                 f"The Spark cluster has had no executor for {EXECUTOR_PATIENCE_SECONDS} seconds. "
                 "Check that its master and workers run, with free cores and memory."

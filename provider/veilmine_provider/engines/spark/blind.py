@@ -10,7 +10,7 @@ from veilmine_common.blind.scheme import Scheme
 from veilmine_common.errors import VeilmineError
 from veilmine_common.spark.session import Spark
 from veilmine_common.spark.spool import Spool, Ticket
-from veilmine_common.spark.watching import in_background, watched
+from veilmine_common.spark.watching import explaining_failures, in_background, watched
 from veilmine_provider.engines.blind.multiply import Piece, multiply
 
 
@@ -35,12 +35,10 @@ class SparkWorkers:
             if abandoned.is_set():
                 raise CancelledError
 
-        def run_job() -> list[list[bytes] | VeilmineError]:
-            return context.parallelize(spool.tickets(context), 1).map(_multiply).collect()
-
-        with closing(spool):
+        with closing(spool), explaining_failures():
             context = self._spark.context
-            (answer,) = watched(context, run_job, check)
+            job = context.parallelize(spool.tickets(context), 1).map(_multiply)
+            (answer,) = watched(context, job.collect, check)
         if isinstance(answer, VeilmineError):
             raise answer
         return answer

@@ -37,9 +37,9 @@ def find_itemsets(
     if len(counts) < 2 or task.max_length == 1:
         return plan.find_itemsets(blocks, counts, baskets, task, on_progress, max_itemsets)
     # MLlib rounds a float up. Half a basket below the count, no rounding reaches an itemset.
-    fit = partial(_fit, blocks, (task.min_count - 0.5) / baskets)
+    fit = partial(_fit, blocks, (task.min_count - 0.5) / baskets, max_itemsets + 1)
     found = watched(blocks.context, fit, partial(on_progress, Stage.MINING))
-    pack = partial(_pack, task.max_length or limits.LONGEST_ITEMSET, max_itemsets)
+    pack = partial(_pack, task.max_length or limits.LONGEST_ITEMSET)
     try:
         shares = gather(
             found, pack, max_itemsets, limits.too_many_itemsets(max_itemsets), on_progress
@@ -52,7 +52,7 @@ def find_itemsets(
     return _as_tree(counts, shares)
 
 
-def _fit(blocks: "RDD[Ragged]", min_support: float) -> "RDD[Any]":
+def _fit(blocks: "RDD[Ragged]", min_support: float, most: int) -> "RDD[Any]":
     from pyspark.ml.fpm import FPGrowth
     from pyspark.sql import SparkSession
 
@@ -61,7 +61,9 @@ def _fit(blocks: "RDD[Ragged]", min_support: float) -> "RDD[Any]":
         rows, "items array<int>", verifySchema=False
     )
     partitions = max(blocks.getNumPartitions(), blocks.context.defaultParallelism)
-    return FPGrowth(minSupport=min_support, numPartitions=partitions).fit(frame).freqItemsets.rdd
+    model = FPGrowth(minSupport=min_support, numPartitions=partitions).fit(frame)
+    # This ends an explosion. A limit in Python would not, as the JVM feeds it to the last row.
+    return model.freqItemsets.limit(most).rdd
 
 
 def _as_rows(block: Ragged) -> Iterator[tuple[list[int]]]:
@@ -70,14 +72,12 @@ def _as_rows(block: Ragged) -> Iterator[tuple[list[int]]]:
 
 
 def _pack(
-    max_length: int, max_itemsets: int, partition: int, found: Iterable[tuple[list[int], int]]
+    max_length: int, partition: int, found: Iterable[tuple[list[int], int]]
 ) -> tuple[int, _ByLength]:
-    """MLlib finds itemsets only as they are read, so to stop reading ends an explosion."""
     cells: defaultdict[int, array[int]] = defaultdict(lambda: array("i"))
     size = 0
-    for size, (items, count) in enumerate(found, 1):
-        if size > max_itemsets or len(items) > limits.LONGEST_ITEMSET:
-            raise limits.too_many_itemsets(max_itemsets)
+    for items, count in found:
+        size += 1
         if 1 < len(items) <= max_length:
             cells[len(items)].extend([*items, count])
     return size, {

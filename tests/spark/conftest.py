@@ -1,0 +1,47 @@
+"""One provider in this process, and so one JVM, for all the tests of a module."""
+
+import pytest
+
+from tests.harness import LOOPBACK
+from veilmine_common.spark.master import Master
+from veilmine_provider.engines.spark.host import SparkHost
+from veilmine_provider.identity import Identity
+from veilmine_provider.server import serving
+
+
+@pytest.fixture(scope="module")
+def scratch(tmp_path_factory):
+    """Where Spark keeps its shuffles and cached blocks."""
+    return tmp_path_factory.mktemp("scratch")
+
+
+@pytest.fixture(scope="module")
+def host(scratch, tmp_path_factory):
+    settings = tmp_path_factory.mktemp("spark-settings")
+    (settings / "spark-defaults.conf").write_text(
+        f"spark.local.dir {scratch}\n"
+        # A careless operator's, which must not take effect.
+        "spark.ui.enabled true\nspark.authenticate false\nspark.io.encryption.enabled false\n"
+        "spark.driver.bindAddress 127.0.0.2\n"
+        # Leaves the data in plain sight, should it not be encrypted.
+        "spark.shuffle.compress false\nspark.rdd.compress false\n"
+    )
+    started = SparkHost(Master.parse("local[2]"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SPARK_CONF_DIR", str(settings))
+        started.driver()
+    yield started
+    started.stop()
+
+
+@pytest.fixture(scope="module")
+def context(host):
+    return host.driver().context
+
+
+@pytest.fixture(scope="module")
+def invite(host, tmp_path_factory):
+    identity, path = Identity.generate(), tmp_path_factory.mktemp("spark") / "shop.invite"
+    with serving(identity, lambda _: "shop", LOOPBACK, host) as address:
+        path.write_text(identity.invite(address, "token").to_json())
+        yield path
