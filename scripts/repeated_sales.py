@@ -37,7 +37,7 @@ class RepeatedSales:
         self._columns = Ragged.from_lengths(columns.lengths() * times, np.concatenate(copies))
 
         count = math.ceil(self.min_count / times)
-        database = Database.from_purchases(once.row_of_each_value(), once.values, count)
+        database = Database.of_baskets(once, len(columns), count)
         tree = native.find_itemsets(database, Task(count), ignore_progress)
         tree[1:, ITEM] = database.labels[tree[1:, ITEM]]
         self._expected = {items: n * times for items, n in self.itemsets_of(tree).items()}

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from veilmine.outsourcing.blind.levels import BlindMiner
 from veilmine.outsourcing.disguise import disguise
-from veilmine.outsourcing.reveal import reveal
+from veilmine.outsourcing.reveal import as_answered, reveal
 from veilmine.reading.baskets import baskets_from_lists
 from veilmine_common import symbols_codec
 from veilmine_common.address import Address
@@ -40,7 +40,8 @@ def mine_in_process(lists, task, falsify=lambda patterns: patterns):
     patterns = symbols_codec.decode_reply(
         read_request(request, None, None, None, None)(ignore_progress)
     )
-    return reveal(falsify(patterns), task, disguised, baskets)
+    patterns = falsify(patterns)
+    return reveal(patterns, as_answered(task, patterns), disguised, baskets)
 
 
 class InProcessJob:

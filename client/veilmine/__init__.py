@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from veilmine.hiding.suggest import Suggestion, suggest
     from veilmine.mining import mine
     from veilmine.outsourcing.consent import allow_symbols
+    from veilmine.outsourcing.embedded import EmbeddedProvider
     from veilmine.reading.baskets import Baskets
     from veilmine.reading.reader import SalesFile, read_baskets
     from veilmine.rules.reader import read_rules
@@ -43,6 +44,7 @@ _MODULE_OF_NAME = {
     "AuditReport": "auditing.audit",
     "Baskets": "reading.baskets",
     "BlindRound": "rules.result",
+    "EmbeddedProvider": "outsourcing.embedded",
     "HidingReport": "hiding.report",
     "Itemset": "rules.rule",
     "MiningResult": "rules.result",
@@ -68,6 +70,7 @@ __all__ = [
     "AuditReport",
     "Baskets",
     "BlindRound",
+    "EmbeddedProvider",
     "ExchangeError",
     "HidingError",
     "HidingReport",

@@ -29,6 +29,27 @@ def from_numbers(numbers: NDArray[Any]) -> Texts:
     return pc.cast(_wrapped(numbers), pa.large_string())
 
 
+def from_floats(numbers: NDArray[np.float64], infinity: str) -> Texts:
+    """The shortest digits that read back exactly, and never in the form of an integer."""
+    is_infinite = np.isinf(numbers)
+    # From 1e10 up, Arrow writes an exponent.
+    is_special = is_infinite | ((numbers == np.floor(numbers)) & (np.abs(numbers) < 1e10))
+    if not is_special.any():
+        return from_numbers(numbers)
+    special, choice = np.unique(numbers[is_special], return_inverse=True)
+    by_hand = from_strings(
+        [infinity if each == np.inf else repr(each) for each in special.tolist()]
+    )
+    positions = np.cumsum(~is_special) + (len(special) - 1)
+    positions[is_special] = choice
+    return picked(pa.concat_arrays([by_hand, from_numbers(numbers[~is_special])]), positions)
+
+
+def listed(texts: Texts, starts: NDArray[np.int64], separator: str) -> Texts:
+    lists = pa.LargeListArray.from_arrays(_wrapped(starts), texts)
+    return pc.binary_join(lists, from_strings([separator])[0])
+
+
 def picked(texts: Texts, positions: NDArray[Any]) -> Texts:
     return pc.take(texts, _wrapped(positions))
 

@@ -7,7 +7,6 @@ import signal
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
-from importlib import metadata
 from typing import Any, NoReturn
 
 from veilmine_common.errors import InputError, VeilmineError
@@ -20,6 +19,15 @@ class Parser(argparse.ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message[0].upper()}{message[1:]}. See `{self.prog} --help`.")
+
+
+class _ShowVersion(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object) -> NoReturn:
+        # Looked up only now, as it would take longer than all the rest of a command's start.
+        from importlib import metadata
+
+        print(metadata.version("veilmine"))
+        parser.exit()
 
 
 def inert(text: str) -> str:
@@ -37,7 +45,7 @@ def note(text: str) -> None:
 
 def run(parser: Parser, arguments: Sequence[str] | None) -> int:
     """Call the `run` function that the chosen subcommand set as a default."""
-    parser.add_argument("--version", action="version", version=metadata.version("veilmine"))
+    parser.add_argument("--version", action=_ShowVersion, nargs=0, help="show the version and exit")
     # gRPC's own log would bury the one-line error under handshake details.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     # Unwinding, as on Ctrl-C, removes drafts and stops child processes. nohup is left in charge.

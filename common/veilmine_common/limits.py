@@ -16,6 +16,11 @@ MAX_RULES = 10_000_000
 # An itemset of k items comes with its 2**k - 1 subsets, so a longer one never fits.
 LONGEST_ITEMSET = (MAX_ITEMSETS + 1).bit_length() - 1
 
+# The items of all the itemsets in a result. Only closed and maximal ones can pass it.
+MAX_MEMBERS = LONGEST_ITEMSET * MAX_ITEMSETS
+# For each thread, in the search for closed or maximal itemsets.
+MAX_CLOSED_BYTES = 2**31
+
 # mlxtend holds a baskets x symbols table, and a Python object for each itemset.
 MLXTEND_MAX_CELLS = 500_000_000
 MLXTEND_MAX_ITEMSETS = 1_000_000

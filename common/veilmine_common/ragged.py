@@ -1,5 +1,7 @@
 """Lists of integers of unequal length, in two flat arrays."""
 
+import itertools
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -9,14 +11,16 @@ from numpy.typing import ArrayLike, NDArray
 Ints = NDArray[np.signedinteger[Any]]
 Mask = NDArray[np.bool_]
 
-_BLOCK = 2**22
+# Working on this many values at a time keeps numpy's temporary arrays in the cache.
+_BLOCK = 2**17
 
 
 def tally(values: Ints, size: int) -> NDArray[np.int64]:
-    """How often each number under `size` occurs. In blocks, as numpy widens them to count."""
+    """How often each number under `size` occurs."""
     counts = np.zeros(size, dtype=np.int64)
-    for start in range(0, len(values), _BLOCK):
-        counts += np.bincount(values[start : start + _BLOCK], minlength=size)
+    step = max(_BLOCK, size)
+    for start in range(0, len(values), step):
+        counts += np.bincount(values[start : start + step], minlength=size)
     return counts
 
 
@@ -35,14 +39,22 @@ class Ragged:
     @classmethod
     def from_pairs(cls, rows: Ints, values: Ints, row_count: int) -> Self:
         """Group (row, value) pairs that come in any order. A repeated pair counts once."""
-        pairs = rows.astype(np.int64)
-        pairs <<= 32
-        pairs |= values
-        pairs.sort()
-        is_new = np.ones(len(pairs), dtype=np.bool_)
-        is_new[1:] = pairs[1:] != pairs[:-1]
-        if not is_new.all():
-            pairs = pairs[is_new]
+        cuts = [slice(start, start + _BLOCK) for start in range(0, len(rows), _BLOCK)]
+        blocks = ((rows[cut], values[cut]) for cut in cuts)
+        return cls.from_blocks_of_pairs(blocks, len(rows), row_count)
+
+    @classmethod
+    def from_blocks_of_pairs(
+        cls, blocks: Iterable[tuple[Ints, Ints]], pair_count: int, row_count: int
+    ) -> Self:
+        pairs, size = np.empty(pair_count, dtype=np.int64), 0
+        for rows, values in blocks:
+            np.bitwise_or(rows.astype(np.int64) << 32, values, out=pairs[size : size + len(rows)])
+            size += len(rows)
+        if not (pairs[1:] > pairs[:-1]).all():
+            pairs.sort()
+            if (is_repeat := pairs[1:] == pairs[:-1]).any():
+                pairs = pairs[np.append(True, ~is_repeat)]
         starts = np.searchsorted(pairs, np.arange(row_count + 1, dtype=np.int64) << 32)
         return cls(starts, pairs.astype(np.int32))
 
@@ -58,21 +70,38 @@ class Ragged:
     def row_of_each_value(self) -> NDArray[np.int32]:
         return np.repeat(np.arange(len(self), dtype=np.int32), self.lengths())
 
+    def blocks(self) -> Iterator[tuple[slice, Self]]:
+        cuts = self.starts.searchsorted(np.arange(_BLOCK, len(self.values), _BLOCK)).tolist()
+        for first, stop in itertools.pairwise([0, *cuts, len(self)]):
+            starts = self.starts[first : stop + 1]
+            yield (
+                slice(first, stop),
+                type(self)(starts - starts[0], self.values[starts[0] : starts[-1]]),
+            )
+
     def transposed(self, column_count: int) -> Self:
-        return self.from_pairs(self.values, self.row_of_each_value(), column_count)
+        pairs = (
+            (each.values, each.row_of_each_value() + rows.start) for rows, each in self.blocks()
+        )
+        return self.from_blocks_of_pairs(pairs, len(self.values), column_count)
 
     def reordered(self, rows: Ints) -> Self:
         """These rows, in this order."""
-        lengths = self.lengths()[rows]
-        shifts = np.repeat(self.starts[rows] - (lengths.cumsum() - lengths), lengths)
-        shifts += np.arange(len(shifts))
-        return self.from_lengths(lengths, self.values[shifts])
+        lengths = self.starts[rows + 1] - self.starts[rows]
+        reordered = self.from_lengths(lengths, np.empty(lengths.sum(), dtype=np.int32))
+        for some, block in reordered.blocks():
+            shifts = np.repeat(self.starts[rows[some]] - block.starts[:-1], lengths[some])
+            block.values[:] = self.values[shifts + np.arange(len(shifts))]
+        return reordered
 
     def without_empty_rows(self) -> Self:
         lengths = self.lengths()
-        return self.from_lengths(lengths[lengths > 0], self.values)
+        return self if lengths.all() else self.from_lengths(lengths[lengths > 0], self.values)
 
     def keeping(self, kept_values: Mask) -> Self:
         """Only the marked values, and only the rows that still have one."""
-        lengths = np.bincount(self.row_of_each_value()[kept_values])
-        return self.from_lengths(lengths, self.values[kept_values]).without_empty_rows()
+        rows = self.without_empty_rows()
+        if kept_values.all():
+            return rows
+        lengths = np.add.reduceat(kept_values, rows.starts[:-1], dtype=np.int32)
+        return self.from_lengths(lengths[lengths > 0], self.values[kept_values])

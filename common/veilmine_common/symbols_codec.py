@@ -28,6 +28,8 @@ def encode_request(
         max_length=task.max_length,
         engine=task.engine,
         algorithm=task.algorithm,
+        kind="" if task.kind == "all" else task.kind,
+        top=task.top,
     )
     if task.min_confidence is not None:
         announced.min_confidence.numerator = task.min_confidence.numerator
@@ -59,9 +61,19 @@ def decode_task(announced: wire.SymbolsTask) -> Task:
         if not max(ratio.numerator, 1) <= ratio.denominator <= limits.MAX_DENOMINATOR:
             raise malformed("the task's confidence is not a fraction from 0 to 1")
         min_confidence = Fraction(ratio.numerator, ratio.denominator)
-    return Task(
-        announced.min_count, min_confidence, max_length, announced.engine, announced.algorithm
+    kind, top = announced.kind or "all", announced.top or None
+    task = Task(
+        announced.min_count,
+        min_confidence,
+        max_length,
+        announced.engine,
+        announced.algorithm,
+        kind,
+        top,
     )
+    if task != task.as_far_as_engines_go():
+        raise malformed("the task asks for a kind of itemsets that cannot go with its other fields")
+    return task
 
 
 def decode_baskets(announced: wire.SymbolsTask, parts: Iterable[wire.RequestPart]) -> Ragged:

@@ -1,6 +1,5 @@
 """The gRPC server: TLS only, with its certificate renewed from the provider's own CA."""
 
-import os
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +10,7 @@ import grpc
 from veilmine_common import limits
 from veilmine_common.address import Address
 from veilmine_common.errors import InputError
+from veilmine_common.machine import usable_cores
 from veilmine_common.spark.master import DEFAULT_MASTER, Master
 from veilmine_common.transport import KEEPALIVE_OPTIONS
 from veilmine_common.wire.mining_pb2_grpc import MiningServicer, add_MiningServicer_to_server
@@ -26,9 +26,7 @@ def serving(
     identity: Identity, tenant_of: TenantLookup, listen: Address, spark: SparkHost | None = None
 ) -> Iterator[Address]:
     """Serve until the block ends. Yields the address, with the port that was really bound."""
-    cores = (
-        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    )
+    cores = usable_cores()
     miners, workers = ThreadPoolExecutor(cores, thread_name_prefix="miner"), Workers(cores)
     spark = spark or SparkHost(Master(DEFAULT_MASTER))
     service = MiningService(Keyring(identity.signing_key), tenant_of, miners, workers, spark)

@@ -26,10 +26,7 @@ def shop():
     weights = [1 / rank for rank in range(5, 205)]
     lists = [chance.choices(range(200), weights, k=9) for _ in range(4000)]
     baskets = baskets_from_lists(lists)
-    contents = baskets.contents
-    database = Database.from_purchases(
-        contents.row_of_each_value(), contents.values, TASK.min_count
-    )
+    database = Database.of_baskets(baskets.contents, len(baskets.items), TASK.min_count)
     return baskets, mine_in_process(lists, TASK), database
 
 

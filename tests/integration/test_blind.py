@@ -180,15 +180,13 @@ def test_mining_a_sample_is_caught_even_with_the_single_items_put_right(tmp_path
     honest = symbols.load_engine("native")
 
     def mine_half(database, task, on_progress):
-        rows = database.items_of_basket
+        rows = database.baskets
         in_sample = rows.row_of_each_value() % 2 == 0
         sample = rows.keeping(in_sample)
-        half = replace(
-            database, items_of_basket=sample, baskets_of_item=sample.transposed(database.item_count)
-        )
+        half = replace(database, baskets=sample)
         tree = honest(half, replace(task, min_count=task.min_count // 2), on_progress)
         tree[:, COUNT] *= 2
-        tree[1 : database.item_count + 1, COUNT] = database.baskets_of_item.lengths()
+        tree[1 : database.item_count + 1, COUNT] = database.counts
         return tree
 
     monkeypatch.setattr(symbols, "load_engine", lambda _: mine_half)

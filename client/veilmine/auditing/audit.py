@@ -6,7 +6,7 @@ from fractions import Fraction
 import numpy as np
 
 from veilmine.auditing.matching import Floats, Statistics, match
-from veilmine.outsourcing.ordering import order_itemsets, order_rules, rows_by_length
+from veilmine.outsourcing.ordering import lengths_of, order_itemsets, order_rules
 from veilmine.reading.baskets import Baskets
 from veilmine.reading.names import name_key
 from veilmine.reading.reader import Source, as_baskets
@@ -69,11 +69,9 @@ def audit(
     else:
         upload, known = baskets, as_baskets(background)
 
-    contents = baskets.contents
     task = Task(support.count_for_miners(len(baskets)), max_length=length)
-    database = Database.from_purchases(
-        contents.row_of_each_value(), contents.values, task.min_count
-    )
+    with announcing_compilation(progress):
+        database = Database.of_baskets(baskets.contents, len(baskets.items), task.min_count)
     commonest_first = database.labels[::-1]
     top_rules = _top_rules(baskets, database, task, confidence, progress)
 
@@ -137,7 +135,8 @@ def _top_rules(
     with announcing_compilation(on_progress):
         tree = find_itemsets(database, task, on_progress)
         parts = derive_rules(tree, confidence, on_progress)
-    levels = rows_by_length(tree, limits.LONGEST_ITEMSET)
-    itemsets, position_of_row = order_itemsets(tree, levels, database.labels, baskets.items)
+    itemsets, position_of_row = order_itemsets(
+        tree, lengths_of(tree), database.labels, baskets.items
+    )
     rules = order_rules(itemsets, position_of_row[parts], len(baskets))
     return [itemsets.members[whole] for whole in rules.parts[:_TOP_RULES, WHOLE]]

@@ -1,6 +1,7 @@
 """`veilmine mine`."""
 
 import argparse
+from contextlib import ExitStack
 from pathlib import Path
 
 import veilmine
@@ -19,6 +20,14 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     rules.add_argument("--no-rules", action="store_true", help="find only the itemsets")
     group.add_argument(
         "--max-length", type=shared.whole_number, metavar="N", help="most items in one itemset"
+    )
+
+    group = parser.add_argument_group("fewer itemsets (and no rules, unless -o asks for them)")
+    kinds = group.add_mutually_exclusive_group()
+    kinds.add_argument("--closed", action="store_true", help="those with no superset as common")
+    kinds.add_argument("--maximal", action="store_true", help="those with no frequent superset")
+    group.add_argument(
+        "--top-k", type=shared.whole_number, metavar="K", help="the K commonest; needs no threshold"
     )
 
     group = parser.add_argument_group("output")
@@ -49,20 +58,31 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from veilmine.rules.files import check_targets
-
     if options.no_rules and options.output:
         raise veilmine.InputError("With --no-rules there is nothing for -o. Use --itemsets.")
+    if (options.closed or options.maximal or options.top_k is not None) and not options.output:
+        options.no_rules = True
     outputs = [path for path in (options.output, options.itemsets) if path]
-    check_targets(outputs, [path for path in (options.file, options.provider) if path])
-    with showing_progress() as on_progress:
+    with ExitStack() as stack:
+        provider = options.provider or stack.enter_context(
+            veilmine.EmbeddedProvider(options.engine)
+        )
+        # The libraries load while the provider starts.
+        from veilmine.cli import display  # noqa: F401
+        from veilmine.rules.files import check_targets
+
+        check_targets(outputs, [path for path in (options.file, options.provider) if path])
+        on_progress = stack.enter_context(showing_progress())
         result = veilmine.mine(
             shared.sales_file(options),
             min_support=options.min_support,
             min_count=options.min_count,
             min_confidence=None if options.no_rules else options.min_confidence,
             max_length=options.max_length,
-            provider=options.provider,
+            closed=options.closed,
+            maximal=options.maximal,
+            top_k=options.top_k,
+            provider=provider,
             privacy=options.privacy,
             algorithm=options.algorithm,
             engine=options.engine,
@@ -95,8 +115,9 @@ def _announce(level: "veilmine.BlindRound") -> None:
 def _show(result: "veilmine.MiningResult", options: argparse.Namespace) -> None:
     from veilmine.cli import display
 
+    kind = "closed " if options.closed else "maximal " if options.maximal else ""
     top, is_saved = options.top, options.itemsets if options.no_rules else options.output
-    itemsets = counted(len(result.itemsets), "itemset")
+    itemsets = counted(len(result.itemsets), f"{kind}itemset")
     found = f"{itemsets} in at least {counted(result.min_count, 'basket')}"
     if result.min_confidence is None:
         print(f"Found {found}.")
@@ -116,7 +137,7 @@ def _show(result: "veilmine.MiningResult", options: argparse.Namespace) -> None:
     if total > top > 0:
         more = "" if is_saved else f" Save them all with {flag} FILE.csv."
         note(f"Showing the first {top:,} of {total:,}.{more}")
-    if not total:
+    if not total and not kind:
         note(
             "A rule needs a --max-length of 2 or more."
             if options.max_length == 1 and result.itemsets

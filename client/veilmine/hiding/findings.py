@@ -46,7 +46,7 @@ class Findings:
         as_now = sales.copy()
 
         def mine(task: Task) -> Mined:
-            database = Database.from_purchases(*as_now.purchases(), task.min_count)
+            database = Database.of_columns(as_now.columns(), len(as_now.lengths), task.min_count)
             return Mined(find_itemsets(database, task, on_progress), database.labels)
 
         return cls(mine, len(sales), sales.item_count, targets, on_progress)

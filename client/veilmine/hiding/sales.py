@@ -78,6 +78,9 @@ class Sales:
             [own[:0] if own is theirs else own[~_among(own, theirs)] for own, theirs in pairs]
         )
 
+    def columns(self) -> Ragged:
+        return Ragged.from_lengths(self.item_counts(), np.concatenate(self._baskets_of_item))
+
     def contents(self) -> Ragged:
         """Every basket, also the empty ones."""
         return Ragged.from_pairs(*self.purchases(), len(self.lengths))

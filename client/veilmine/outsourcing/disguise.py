@@ -28,6 +28,10 @@ def disguise(baskets: Baskets, min_count: int) -> Disguise:
     item_of_symbol = frequent[secret_permutation(len(frequent))]
     symbol_of_item = np.zeros(len(baskets.items), dtype=np.int32)
     symbol_of_item[item_of_symbol] = np.arange(len(frequent))
-    new_positions = secret_permutation(len(contents))[contents.row_of_each_value()]
-    bitmaps = Ragged.from_pairs(symbol_of_item[contents.values], new_positions, len(frequent))
-    return Disguise(item_of_symbol, bitmaps, len(contents))
+    new_positions, basket_count = secret_permutation(len(contents)), len(contents)
+    purchases = (
+        (symbol_of_item[block.values], np.repeat(new_positions[rows], block.lengths()))
+        for rows, block in contents.blocks()
+    )
+    bitmaps = Ragged.from_blocks_of_pairs(purchases, len(contents.values), len(frequent))
+    return Disguise(item_of_symbol, bitmaps, basket_count)

@@ -6,23 +6,28 @@ import sys
 import tempfile
 from contextlib import suppress
 from types import TracebackType
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from veilmine_common.errors import UnreachableError
-from veilmine_common.invite import Invite
+
+if TYPE_CHECKING:
+    from veilmine_common.invite import Invite
 
 _JVM_EXIT_SECONDS = 30
 
 
 class EmbeddedProvider:
-    def __init__(self, has_jvm: bool = False) -> None:
-        self._has_jvm = has_jvm
+    """Starting one takes most of a small job's time, so `mine` can be given one to use again."""
+
+    def __init__(self, engine: str = "native") -> None:
+        self.engine = engine
+        self._invite: Invite | None = None
 
     def __enter__(self) -> Self:
         self._errors = tempfile.TemporaryFile()
         self._process = subprocess.Popen(
             # -P keeps the working directory, with whatever lies in it, off the import path.
-            [sys.executable, "-P", "-m", "veilmine_provider.embedded"],
+            [sys.executable, "-P", "-m", "veilmine_provider.embedded", self.engine],
             # Nothing is written to this pipe. The provider exits when it closes.
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -41,7 +46,7 @@ class EmbeddedProvider:
         traceback: TracebackType | None,
     ) -> None:
         with self._errors, self._process:
-            if self._has_jvm:
+            if self.engine == "spark":
                 # Left to stop by itself, the provider exits only after its JVM has.
                 with suppress(subprocess.TimeoutExpired):
                     self._process.communicate(timeout=_JVM_EXIT_SECONDS)
@@ -61,9 +66,15 @@ class EmbeddedProvider:
     def process_id(self) -> int:
         return self._process.pid
 
-    def wait_for_invite(self) -> Invite:
+    def wait_for_invite(self) -> "Invite":
+        # Not at the top, so that the provider is starting while this loads.
+        from veilmine_common.invite import Invite
+
+        if self._invite:
+            return self._invite
         # Python's start-up hooks may print lines of their own first.
         for line in self._process.stdout or ():
             if line.startswith(b'{"format"'):
-                return Invite.from_json(line, "The embedded provider's greeting")
+                self._invite = Invite.from_json(line, "The embedded provider's greeting")
+                return self._invite
         raise UnreachableError

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from veilmine.outsourcing.connection import connect
 from veilmine.outsourcing.disguise import disguise
-from veilmine.outsourcing.reveal import reveal
+from veilmine.outsourcing.reveal import as_answered, reveal
 from veilmine.outsourcing.sealed_job import SealedJob
 from veilmine.phrasing import counted
 from veilmine.reading.baskets import Baskets
@@ -39,7 +39,8 @@ class Exchange:
             job = SealedJob(stub, self.invite.signing_key, self.on_progress)
             patterns = symbols_codec.decode_reply(job.run_round(request))
         self.on_progress(Stage.CHECKING, 0, 0)
-        rules = reveal(patterns, self.task, disguised, self.baskets)
+        task = as_answered(self.task, patterns)
+        rules = reveal(patterns, task, disguised, self.baskets)
         disclosure = replace(self._disclosure("symbols", job), baskets_of_symbol=bitmaps)
         if self.process_id and not verify_in_full:
             return rules, disclosure, "Checked the result's consistency; it was mined here."
@@ -49,7 +50,7 @@ class Exchange:
         return (
             rules,
             disclosure,
-            verify(rules, self.baskets, self.task, verify_in_full, self.on_progress),
+            verify(rules, self.baskets, task, verify_in_full, self.on_progress),
         )
 
     def blind(self, budget: int, on_round: Callable[[BlindRound], None]) -> Answer:

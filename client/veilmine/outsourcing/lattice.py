@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from veilmine.outsourcing.reveal import require
 from veilmine.rules.tables import ItemsetTable
 from veilmine_common import limits
 from veilmine_common.errors import LimitError
@@ -80,6 +81,24 @@ class Lattice:
 
     levels: list[Level] = field(default_factory=list)
     counts: list[Ints] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, itemsets: ItemsetTable) -> Self:
+        """Raises unless each itemset has all its subsets, and outnumbers none of them."""
+        lattice = cls()
+        for items, counts in itemsets.by_length():
+            if not lattice.levels:
+                lattice.add(Level.of_single(items), counts)
+                continue
+            prefixes: Ints = np.zeros(len(items), dtype=np.int32)
+            for shorter, column in zip(lattice.levels, items.T, strict=False):
+                prefixes = shorter.find(prefixes, column)
+            level = lattice.levels[-1].extended(prefixes, items[:, -1])
+            require(level.without != MISSING, "an itemset lacks a subset")
+            outnumbers = counts[:, None] > lattice.counts[-1][level.without]
+            require(~outnumbers, "an itemset outnumbers a part of itself")
+            lattice.add(level, counts)
+        return lattice
 
     def add(self, level: Level, counts: Ints) -> None:
         self.levels.append(level)

@@ -7,38 +7,40 @@ from veilmine_common.patterns import COUNT, ITEM, PARENT, ROOT, Table
 from veilmine_common.ragged import Ints, Ragged
 
 
-def rows_by_length(tree: Table, longest: int) -> list[Ints]:
-    """The rows of one item, those of two, and so on, but none longer than `longest`."""
-    parents = np.ascontiguousarray(tree[:, PARENT])
-    in_level = np.arange(len(tree)) == ROOT
-    levels: list[Ints] = []
-    while len(levels) < longest:
-        in_level = in_level[parents]
-        in_level[ROOT] = False
-        if not in_level.any():
-            break
-        levels.append(np.flatnonzero(in_level))
-    return levels
+def lengths_of(tree: Table) -> Ints:
+    """The number of items in each row. Each pass doubles the steps that it has counted."""
+    ancestors = np.ascontiguousarray(tree[:, PARENT])
+    lengths: Ints = (np.arange(len(tree)) != ROOT).astype(np.int32)
+    while ancestors.any():
+        lengths += lengths[ancestors]
+        ancestors = ancestors[ancestors]
+    return lengths
 
 
 def order_itemsets(
-    tree: Table, levels: list[Ints], item_of_label: Ints, names: tuple[str, ...]
+    tree: Table, length_of_row: Ints, item_of_label: Ints, names: tuple[str, ...]
 ) -> tuple[ItemsetTable, Ints]:
-    """The itemsets by length and then by name, and the position that each row of the tree got."""
-    lengths = np.repeat(np.arange(1, len(levels) + 1), [len(level) for level in levels])
-    members = Ragged.from_lengths(lengths, np.empty(lengths.sum(), dtype=np.int32))
-    rows = np.empty(len(lengths), dtype=np.int32)
-    start = 0
-    for length, level in enumerate(levels, 1):
-        stop = start + len(level)
+    """The itemsets by length and then by name, and the position that each row of the tree got.
+
+    A row with a count of 0 is no itemset.
+    """
+    rows = np.flatnonzero(tree[:, COUNT]).astype(np.int32)
+    lengths = length_of_row[rows].astype(np.min_scalar_type(length_of_row.max()))
+    rows = rows[np.argsort(lengths, kind="stable")]
+    members = Ragged.from_lengths(length_of_row[rows], np.empty(lengths.sum(dtype=int), np.int32))
+    parents = np.ascontiguousarray(tree[:, PARENT])
+    item_of_row = np.append(item_of_label, 0).astype(np.int32)[tree[:, ITEM]]
+    sizes, start = np.bincount(lengths), 0
+    for length in np.flatnonzero(sizes).tolist():
+        stop = start + sizes[length]
         items = members.values[members.starts[start] : members.starts[stop]].reshape(-1, length)
-        ancestors = level
+        ancestors = rows[start:stop]
         for position in range(length):
-            items[:, position] = item_of_label[tree[ancestors, ITEM]]
-            ancestors = tree[ancestors, PARENT]
+            items[:, position] = item_of_row[ancestors]
+            ancestors = parents[ancestors]
         items.sort(axis=1)
-        order = np.lexsort(items.T[::-1])
-        items[:], rows[start:stop] = items[order], level[order]
+        order = _lexical_order(items, len(names))
+        items[:], rows[start:stop] = items[order], rows[start:stop][order]
         start = stop
     position_of_row = np.zeros(len(tree), dtype=np.int32)
     position_of_row[rows] = np.arange(len(rows))
@@ -48,5 +50,19 @@ def order_itemsets(
 def order_rules(itemsets: ItemsetTable, parts: Table, baskets: int) -> RuleTable:
     whole, antecedent, consequent = parts.T
     count = itemsets.counts[whole]
-    order = np.lexsort((consequent, antecedent, -count, -count / itemsets.counts[antecedent]))
+    sides = antecedent.astype(np.int64) << 32 | consequent
+    order = np.argsort(sides)
+    order = order[np.lexsort((-count[order], (-count / itemsets.counts[antecedent])[order]))]
     return RuleTable(itemsets, parts[order], baskets)
+
+
+def _lexical_order(items: Ints, item_count: int) -> Ints:
+    """As many columns as fit share one key, since each key costs a sort."""
+    bits = max(item_count - 1, 1).bit_length()
+    keys = []
+    for first in range(0, items.shape[1], 63 // bits):
+        keys.append(np.zeros(len(items), dtype=np.int64))
+        for column in items.T[first : first + 63 // bits]:
+            keys[-1] <<= bits
+            keys[-1] |= column
+    return np.lexsort(keys[::-1]) if len(keys) > 1 else np.argsort(keys[0])

@@ -3,24 +3,33 @@
 Single items are compared with the owner's own counts. `verification` recounts the rest.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from veilmine.outsourcing.disguise import Disguise
-from veilmine.outsourcing.ordering import order_itemsets, order_rules, rows_by_length
+from veilmine.outsourcing.ordering import lengths_of, order_itemsets, order_rules
 from veilmine.randomness import secret_words
 from veilmine.reading.baskets import Baskets
 from veilmine.rules.tables import ItemsetTable, RuleTable
-from veilmine_common.errors import VerificationError
-from veilmine_common.limits import LONGEST_ITEMSET
+from veilmine_common.errors import LimitError, VerificationError
+from veilmine_common.limits import LONGEST_ITEMSET, MAX_MEMBERS
 from veilmine_common.patterns import COUNT, ROOT, Patterns, Table, Task
 
 
 def reveal(patterns: Patterns, task: Task, disguise: Disguise, baskets: Baskets) -> RuleTable:
     tree = patterns.itemsets
     _check_tree(tree, task, disguise)
-    levels = rows_by_length(tree, min(task.max_length or LONGEST_ITEMSET, LONGEST_ITEMSET))
-    require(sum(map(len, levels)) == len(tree) - 1, "an itemset is too long")
-    itemsets, position_of_row = order_itemsets(tree, levels, disguise.item_of_symbol, baskets.items)
+    lengths = lengths_of(tree)
+    longest = min(task.max_length or LONGEST_ITEMSET, LONGEST_ITEMSET)
+    require(
+        lengths <= (longest if task.kind == "all" else len(baskets.items)), "an itemset is too long"
+    )
+    if lengths[tree[:, COUNT] > 0].sum(dtype=np.int64) > MAX_MEMBERS:
+        raise LimitError(f"The itemsets hold more than {MAX_MEMBERS:,} items. Raise the threshold.")
+    itemsets, position_of_row = order_itemsets(
+        tree, lengths, disguise.item_of_symbol, baskets.items
+    )
     for items, _ in itemsets.by_length():
         require(items[:, 1:] != items[:, :-1], "an itemset repeats an item")
         require((items[1:] != items[:-1]).any(axis=1), "an itemset comes twice")
@@ -30,6 +39,18 @@ def reveal(patterns: Patterns, task: Task, disguise: Disguise, baskets: Baskets)
     _check_rules(rules.parts, itemsets, task)
     require((rules.parts[1:] != rules.parts[:-1]).any(axis=1), "a rule comes twice")
     return rules
+
+
+def as_answered(task: Task, patterns: Patterns) -> Task:
+    """For the top k, the task at the count that the provider settled on.
+
+    A result that is right at that count, and has k itemsets, holds the top k.
+    """
+    counts = patterns.itemsets[:, COUNT]
+    counts = counts[counts > 0]
+    if task.top and len(counts) >= task.top:
+        return replace(task, min_count=max(task.min_count, int(counts.min())), top=None)
+    return replace(task, top=None)
 
 
 def require(holds: object, fault: str) -> None:
@@ -49,9 +70,14 @@ def _check_tree(tree: Table, task: Task, disguise: Disguise) -> None:
     own_counts = disguise.baskets_of_symbol.lengths()
     require((parents >= ROOT) & (parents <= np.arange(len(parents))), "an itemset has no parent")
     require((symbols >= 0) & (symbols < len(own_counts)), "it names a symbol that was not sent")
-    require(counts >= task.min_count, "an itemset is under the threshold")
+    is_listed = (counts != 0) | (task.kind == "all")
+    require(counts[is_listed] >= task.min_count, "an itemset is under the threshold")
+    if task.kind != "all":
+        require(counts <= own_counts[symbols], "an itemset outnumbers a part of itself")
+        return
     single = parents == ROOT
-    require(single.sum() == len(own_counts), "a single item is missing or repeated")
+    frequent = np.count_nonzero(own_counts >= task.min_count)
+    require(single.sum() == frequent, "a single item is missing or repeated")
     require(counts[single] == own_counts[symbols[single]], "a single item is miscounted")
     require(
         single | (counts <= np.minimum(tree[parents, COUNT], own_counts[symbols])),

@@ -9,15 +9,15 @@ import math
 
 import numpy as np
 
-from veilmine.outsourcing.lattice import MISSING, Lattice, Level
-from veilmine.outsourcing.ordering import order_itemsets, rows_by_length
+from veilmine.outsourcing.lattice import Lattice
+from veilmine.outsourcing.ordering import lengths_of, order_itemsets
 from veilmine.outsourcing.reveal import require, wrong_result
 from veilmine.phrasing import counted
 from veilmine.randomness import secret_permutation
 from veilmine.reading.baskets import Baskets
 from veilmine.rules.tables import ItemsetTable, RuleTable
 from veilmine_common.errors import LimitError
-from veilmine_common.limits import LONGEST_ITEMSET
+from veilmine_common.limits import MAX_ITEMSETS
 from veilmine_common.miners import native
 from veilmine_common.miners.database import Database
 from veilmine_common.miners.kernel import announcing_compilation
@@ -42,20 +42,13 @@ def verify(
     def report(stage: Stage, done: int, total: int) -> None:
         on_progress(stage if stage is Stage.COMPILING else Stage.CHECKING, done, total)
 
-    itemsets, contents = rules.itemsets, baskets.contents
-    lattice = _closed_lattice(itemsets)
-    # Each returned rule is already known to be right, and to come once.
-    try:
-        require(len(lattice.rules(task.min_confidence)) == len(rules), "a rule is missing")
-    except LimitError:
-        raise wrong_result("a rule is missing") from None
-    database = Database.from_purchases(
-        contents.row_of_each_value(), contents.values, task.min_count
-    )
-    slices = Slices(itemsets, database)
-    is_cheap = (
-        len(database.items_of_basket.values) <= CHEAP_PURCHASES and len(itemsets) <= CHEAP_ITEMSETS
-    )
+    itemsets = rules.itemsets
+    if task.kind == "all":
+        _check_for_missing_rules(rules, task)
+    with announcing_compilation(report):
+        database = Database.of_baskets(baskets.contents, len(baskets.items), task.min_count)
+    slices = Slices(itemsets, database, has_every_single=task.kind == "all")
+    is_cheap = database.counts.sum() <= CHEAP_PURCHASES and len(itemsets) <= CHEAP_ITEMSETS
     order = secret_permutation(database.item_count)
     chosen = order if in_full or is_cheap else slices.enough_of(order)
     with announcing_compilation(report):
@@ -69,15 +62,26 @@ def verify(
     )
 
 
+def _check_for_missing_rules(rules: RuleTable, task: Task) -> None:
+    """Each returned rule is already known to be right, and to come once."""
+    lattice = Lattice.of(rules.itemsets)
+    try:
+        require(len(lattice.rules(task.min_confidence)) == len(rules), "a rule is missing")
+    except LimitError:
+        raise wrong_result("a rule is missing") from None
+
+
 class Slices:
-    def __init__(self, itemsets: ItemsetTable, database: Database) -> None:
+    def __init__(
+        self, itemsets: ItemsetTable, database: Database, has_every_single: bool = True
+    ) -> None:
         self._itemsets, self._database = itemsets, database
         rank = np.zeros(len(itemsets.names), dtype=np.int32)
         rank[database.labels] = np.arange(database.item_count)
         members = itemsets.members
         self._slice_of_itemset = np.minimum.reduceat(rank[members.values], members.starts[:-1])
         # Single items are compared elsewhere, and every mining has them all.
-        self._is_single = members.lengths() == 1
+        self._is_single = (members.lengths() == 1) & has_every_single
 
     def enough_of(self, order: Ints) -> Ints:
         sizes = np.bincount(self._slice_of_itemset[~self._is_single], minlength=len(order))
@@ -90,32 +94,15 @@ class Slices:
         in_slices = self._is_single | np.isin(self._slice_of_itemset, chosen)
         size = int(in_slices.sum())
         fault = "its itemsets differ from a recount"
+        theirs = itemsets.where(in_slices)
+        # In a tree of closed itemsets, each may take a row for each of its items.
+        rows = size if task.kind == "all" else min(len(theirs.members.values), MAX_ITEMSETS)
         try:
-            tree = native.find_slices(self._database, task, chosen.tolist(), on_progress, size)
+            tree = native.find_slices(self._database, task, chosen.tolist(), on_progress, rows)
         except LimitError:
             raise wrong_result(fault) from None
-        levels = rows_by_length(tree, LONGEST_ITEMSET)
-        own, _ = order_itemsets(tree, levels, self._database.labels, itemsets.names)
-        theirs = itemsets.members.keeping(np.repeat(in_slices, itemsets.members.lengths()))
-        require(np.array_equal(own.counts, itemsets.counts[in_slices]), fault)
-        require(np.array_equal(own.members.starts, theirs.starts), fault)
-        require(np.array_equal(own.members.values, theirs.values), fault)
+        own, _ = order_itemsets(tree, lengths_of(tree), self._database.labels, itemsets.names)
+        require(np.array_equal(own.counts, theirs.counts), fault)
+        require(np.array_equal(own.members.starts, theirs.members.starts), fault)
+        require(np.array_equal(own.members.values, theirs.members.values), fault)
         return size
-
-
-def _closed_lattice(itemsets: ItemsetTable) -> Lattice:
-    """Raises unless each itemset has all its subsets, and outnumbers none of them."""
-    lattice = Lattice()
-    for items, counts in itemsets.by_length():
-        if not lattice.levels:
-            lattice.add(Level.of_single(items), counts)
-            continue
-        prefixes: Ints = np.zeros(len(items), dtype=np.int32)
-        for shorter, column in zip(lattice.levels, items.T, strict=False):
-            prefixes = shorter.find(prefixes, column)
-        level = lattice.levels[-1].extended(prefixes, items[:, -1])
-        require(level.without != MISSING, "an itemset lacks a subset")
-        outnumbers = counts[:, None] > lattice.counts[-1][level.without]
-        require(~outnumbers, "an itemset outnumbers a part of itself")
-        lattice.add(level, counts)
-    return lattice

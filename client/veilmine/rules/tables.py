@@ -10,7 +10,7 @@ import numpy as np
 from veilmine.phrasing import counted
 from veilmine.rules.rule import Itemset, Rule
 from veilmine_common.patterns import WHOLE, Table
-from veilmine_common.ragged import Ints, Ragged
+from veilmine_common.ragged import Ints, Mask, Ragged
 
 _Row = TypeVar("_Row")
 
@@ -49,6 +49,10 @@ class ItemsetTable(_Rows[Itemset]):
         for length, start, stop in zip(lengths, firsts, [*firsts[1:], len(self)], strict=False):
             items = members.values[members.starts[start] : members.starts[stop]]
             yield items.reshape(-1, length), self.counts[start:stop]
+
+    def where(self, kept: Mask) -> "ItemsetTable":
+        members = self.members.reordered(np.flatnonzero(kept))
+        return ItemsetTable(self.names, members, self.counts[kept])
 
     def commonest(self, limit: int) -> list[Itemset]:
         return [self._row(at) for at in np.argsort(-self.counts, kind="stable")[:limit]]

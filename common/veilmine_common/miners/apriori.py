@@ -4,121 +4,137 @@ Each level is one pass over the baskets. Candidates are counted on bitmaps as th
 they are never stored.
 """
 
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
 import numpy as np
 
 from veilmine_common.miners.database import Database
 from veilmine_common.miners.kernel import Words, intersect, kernel
-from veilmine_common.miners.projection import Projector
+from veilmine_common.miners.parallel import Appender, Appenders
+from veilmine_common.miners.projection import (
+    Projection,
+    fill_bitmaps,
+    merged,
+    plan_bitmaps,
+    project,
+)
+from veilmine_common.miners.rows import Rows
 from veilmine_common.miners.tree import (
     ABSENT,
     FULL,
+    Bounds,
     Children,
-    GrowingTree,
     append,
     find_child,
     find_subset,
     index_children,
-    position_of,
     read_path,
 )
 from veilmine_common.patterns import ITEM, PARENT, Table
-from veilmine_common.progress import OnProgress, Stage
 from veilmine_common.ragged import Ints
 
 
-def apriori(
-    database: Database, min_count: int, max_length: int, tree: GrowingTree, on_progress: OnProgress
-) -> None:
-    projector = Projector(database)
-    # For each first item, the rows of the latest level that begin with it.
-    pair_rows: dict[int, range] = {}
-    for item in range(database.item_count):
-        on_progress(Stage.MINING, item, database.item_count)
-        start = tree.size
-        partners, counts = projector.partners(item, min_count)
-        tree.grow_to(_append_pairs(item + 1, partners, counts, tree.table, start))
-        pair_rows[item] = range(start, tree.size)
+class _Level(NamedTuple):
+    length: int
+    # For each first item, the rows of this level that begin with it.
+    firsts: Ints
+    stops: Ints
+    children: Children
 
-    level_rows = pair_rows
-    for length in range(2, max_length):
-        joinable = {item: rows for item, rows in level_rows.items() if len(rows) > 1}
-        if not joinable:
-            break
-        children = index_children(tree.table[: tree.size])
-        level_rows = {}
-        for item, rows in joinable.items():
-            on_progress(Stage.MINING, item, database.item_count)
-            start = tree.size
-            partners = tree.table[pair_rows[item].start : pair_rows[item].stop, ITEM].copy()
-            bitmaps = projector.bitmaps(item, partners)
-            size = _extend_level(
-                rows.start,
-                rows.stop,
-                length,
-                children,
-                partners,
-                bitmaps,
-                min_count,
-                tree.table,
-                start,
-            )
-            tree.grow_to(size)
-            level_rows[item] = range(start, tree.size)
+
+def apriori(
+    database: Database, bounds: Bounds, tree: Table, grow: Callable[[Table, Appenders], Table]
+) -> Table:
+    items = np.arange(database.item_count)
+    length, start, first_items = 1, 1, items
+    while start < len(tree) and length < bounds.max_length:
+        firsts, stops = np.zeros((2, database.item_count), dtype=np.int64)
+        present, positions, sizes = np.unique(first_items, return_index=True, return_counts=True)
+        firsts[present], stops[present] = start + positions, start + positions + sizes
+        level, size = _Level(length, firsts, stops, index_children(tree)), len(tree)
+        tree = grow(tree, partial(_appender, database, level, bounds))
+        length, start, first_items = length + 1, size, first_items[tree[size:, PARENT] - start]
+    return tree
+
+
+def _appender(database: Database, level: _Level, bounds: Bounds, _: int) -> Appender:
+    projection = Projection.of_size(database, database.indexed.widest_projection)
+    return partial(_extend_items, database.indexed.rows, level, bounds.min_count, projection)
 
 
 @kernel
-def _append_pairs(branch: int, partners: Ints, counts: Ints, tree: Table, size: int) -> int:
-    for slot in range(len(partners)):
-        size = append(tree, size, branch, partners[slot], counts[slot])
+def _extend_items(
+    rows: Rows,
+    level: _Level,
+    min_count: int,
+    projection: Projection,
+    items: Ints,
+    tree: Table,
+    size: int,
+) -> int:
+    slot_of_item = np.empty(len(level.firsts), dtype=np.int64)
+    for item in items:
+        if level.length > 1 and level.stops[item] - level.firsts[item] < 2:
+            continue
+        extent = project(rows, item, min_count, False, projection)
+        for slot in range(extent.partners):
+            slot_of_item[projection.partners[slot]] = slot
+            if level.length == 1 and size != FULL:
+                size = append(
+                    tree, size, item + 1, projection.partners[slot], projection.counts[slot]
+                )
+        if level.length > 1:
+            extent = merged(projection, extent)
+            words, top = plan_bitmaps(projection, extent.cells)
+            # Two more than the partners', for a prefix and for a candidate.
+            bitmaps = np.empty(words * (extent.partners + 3), dtype=np.uint64)
+            fill_bitmaps(projection, extent, words, top, bitmaps)
+            size = _join(level, item, slot_of_item, bitmaps, words, min_count, tree, size)
         if size == FULL:
             break
     return size
 
 
 @kernel
-def _extend_level(
-    start: int,
-    stop: int,
-    length: int,
-    children: Children,
-    partners: Ints,
+def _join(
+    level: _Level,
+    first_item: int,
+    slot_of_item: Ints,
     bitmaps: Words,
+    words: int,
     min_count: int,
     tree: Table,
     size: int,
 ) -> int:
+    length, stop = level.length, level.stops[first_item]
     path = np.empty(length, dtype=np.int32)
     shortened = np.empty(length - 1, dtype=np.int32)
-    holders = np.empty(bitmaps.shape[1], dtype=np.uint64)
-    scratch = np.empty(bitmaps.shape[1], dtype=np.uint64)
-    for row in range(start, stop - 1):
+    prefix, candidate = len(bitmaps) - words, len(bitmaps) - 2 * words
+    for row in range(level.firsts[first_item], stop - 1):
         if tree[row + 1, PARENT] != tree[row, PARENT]:
             continue
         read_path(tree, row, path)
         for dropped in range(length - 1):
-            shortened[dropped] = find_subset(children, path, length, ~(1 << dropped))
-        _intersect_path(path, partners, bitmaps, holders)
+            shortened[dropped] = find_subset(level.children, path, length, ~(1 << dropped))
+        # The bitmaps cover only the baskets that hold the first item.
+        for position in range(1, length):
+            own = words * (slot_of_item[path[position]] + 1)
+            intersect(bitmaps, words, own if position == 1 else prefix, own, prefix)
         for sibling in range(row + 1, stop):
+            item = tree[sibling, ITEM]
             if tree[sibling, PARENT] != tree[row, PARENT]:
                 break
-            item = tree[sibling, ITEM]
-            if not _extends_all(children, shortened, item):
-                continue
-            slot = position_of(partners, 0, len(partners), item)
-            count = intersect(holders, bitmaps[slot], scratch)
-            if count >= min_count:
-                size = append(tree, size, row, item, count)
+            if _extends_all(level.children, shortened, item):
+                count = intersect(
+                    bitmaps, words, prefix, words * (slot_of_item[item] + 1), candidate
+                )
+                if count >= min_count:
+                    size = append(tree, size, row, item, count)
                 if size == FULL:
                     return FULL
     return size
-
-
-@kernel
-def _intersect_path(path: Ints, partners: Ints, bitmaps: Words, holders: Words) -> None:
-    holders[:] = ~np.uint64(0)
-    # The bitmaps cover only the baskets that hold the first item.
-    for item in path[1:]:
-        intersect(holders, bitmaps[position_of(partners, 0, len(partners), item)], holders)
 
 
 @kernel

@@ -4,42 +4,86 @@ Extending an itemset only by more common items keeps every projection small.
 """
 
 from dataclasses import dataclass
-from typing import Self
+from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from veilmine_common.ragged import Ints, Ragged
+from veilmine_common.miners.rows import (
+    HEADING,
+    Rows,
+    count_items,
+    keep_frequent,
+    order_and_index,
+    transpose,
+)
+from veilmine_common.ragged import Ints, Ragged, tally
+
+
+class Indexed(NamedTuple):
+    rows: Rows
+    # The most cells that one item's rows take, up to that item.
+    widest_projection: int
 
 
 @dataclass(frozen=True, eq=False)
 class Database:
-    items_of_basket: Ragged
-    baskets_of_item: Ragged
-    # The caller's own number for each item.
+    # In the caller's own numbers, rare items too.
+    baskets: Ragged
+    label_count: int
+    # The caller's number for each item, and its count.
     labels: Ints
+    counts: Ints
 
     @classmethod
-    def from_purchases(cls, baskets: Ints, labels: Ints, min_count: int) -> Self:
-        """Build from two parallel arrays in which no (basket, label) pair is repeated."""
-        counts = np.bincount(labels)
-        rarest_first = np.argsort(counts, kind="stable")
-        frequent = rarest_first[counts[rarest_first] >= min_count]
-        item_of_label = np.full(len(counts), -1, dtype=np.int32)
-        item_of_label[frequent] = np.arange(len(frequent))
-        items = item_of_label[labels]
-        basket_count = int(baskets.max(initial=-1)) + 1
-        baskets, items = baskets[items >= 0], items[items >= 0]
-        return cls(
-            Ragged.from_pairs(baskets, items, basket_count),
-            Ragged.from_pairs(items, baskets, len(frequent)),
-            frequent,
-        )
+    def of_baskets(cls, baskets: Ragged, label_count: int, min_count: int) -> Self:
+        counts = np.zeros(label_count, dtype=np.int64)
+        count_items(baskets.values, counts)
+        return cls._rarest_first(baskets, counts, min_count)
 
     @classmethod
-    def in_given_order(cls, items_of_basket: Ragged, item_count: int) -> Self:
+    def of_columns(cls, baskets_of_label: Ragged, basket_count: int, min_count: int) -> Self:
+        starts = np.concatenate(([0], tally(baskets_of_label.values, basket_count)))
+        baskets = Ragged(starts, np.empty_like(baskets_of_label.values))
+        transpose(baskets_of_label.starts, baskets_of_label.values, starts, baskets.values)
+        return cls._rarest_first(baskets, baskets_of_label.lengths(), min_count)
+
+    @classmethod
+    def in_given_order(cls, baskets: Ragged, item_count: int) -> Self:
         """Keep every item under its number, as a part of a larger database must."""
-        return cls(items_of_basket, items_of_basket.transposed(item_count), np.arange(item_count))
+        return cls(baskets, item_count, np.arange(item_count), tally(baskets.values, item_count))
+
+    @classmethod
+    def _rarest_first(cls, baskets: Ragged, counts: Ints, min_count: int) -> Self:
+        frequent = np.flatnonzero(counts >= min_count)
+        labels = frequent[np.argsort(counts[frequent], kind="stable")]
+        return cls(baskets, len(counts), labels, counts[labels])
+
+    def at(self, min_count: int) -> Self:
+        """For a higher threshold."""
+        kept = self.counts >= min_count
+        return type(self)(self.baskets, self.label_count, self.labels[kept], self.counts[kept])
 
     @property
     def item_count(self) -> int:
         return len(self.labels)
+
+    @cached_property
+    def item_of_label(self) -> Ints:
+        items = np.full(self.label_count, -1, dtype=np.int32)
+        items[self.labels] = np.arange(self.item_count)
+        return items
+
+    @cached_property
+    def indexed(self) -> Indexed:
+        baskets, purchases = self.baskets, int(self.counts.sum())
+        # Pages that are never written cost no memory.
+        cells = np.empty(purchases + HEADING * (len(baskets) + 2), dtype=np.uint32)
+        buckets = np.empty(4 * len(baskets) + 2, dtype=np.uint32)
+        size = keep_frequent(baskets.starts, baskets.values, self.item_of_label, cells, buckets)
+        del buckets
+        holder_starts = np.empty(self.item_count + 1, dtype=np.uint32)
+        rows = Rows(cells[:size], holder_starts, np.zeros(size + 1, dtype=np.uint32))
+        spans = np.zeros(self.item_count + 1, dtype=np.int64)
+        order_and_index(rows, spans)
+        return Indexed(rows, int(spans.max()))

@@ -1,72 +1,80 @@
-"""Eclat: depth first, intersecting the bitmaps of itemsets that share a prefix."""
+"""Eclat: depth first, intersecting the bitmaps of itemsets that share a prefix.
 
-from collections.abc import Sequence
+A row's children are written together, and then extended from the last to the first. A child with
+its parent's count is a perfect extension: what lies under it is a copy of what lies after it.
+"""
 
-import numpy as np
-
-from veilmine_common.limits import LONGEST_ITEMSET
-from veilmine_common.miners.database import Database
-from veilmine_common.miners.kernel import Words, intersect, kernel
-from veilmine_common.miners.projection import Projector
-from veilmine_common.miners.tree import FULL, GrowingTree, append
-from veilmine_common.patterns import Table
-from veilmine_common.progress import OnProgress, Stage
+from veilmine_common.miners.kernel import Words, inner_kernel, intersect
+from veilmine_common.miners.tree import FULL, NO_ROOM, Bounds
+from veilmine_common.patterns import COUNT, ITEM, PARENT, Table
 from veilmine_common.ragged import Ints
 
-
-def eclat(
-    database: Database,
-    min_count: int,
-    max_length: int,
-    tree: GrowingTree,
-    on_progress: OnProgress,
-    first_items: Sequence[int] | None = None,
-) -> None:
-    projector = Projector(database)
-    first_items = range(database.item_count) if first_items is None else first_items
-    for done, item in enumerate(first_items):
-        on_progress(Stage.MINING, done, len(first_items))
-        partners, counts = projector.partners(item, min_count)
-        if not len(partners):
-            continue
-        # Level d holds the candidates for an itemset's item number d + 2.
-        levels = min(max_length - 1, len(partners))
-        pair_bitmaps = projector.bitmaps(item, partners)
-        bitmaps = np.empty((levels, *pair_bitmaps.shape), dtype=np.uint64)
-        items, supports = np.empty((2, levels, len(partners)), dtype=np.int32)
-        bitmaps[0], items[0], supports[0] = pair_bitmaps, partners, counts
-        tree.grow_to(_descend(bitmaps, items, supports, min_count, item + 1, tree.table, tree.size))
+# A level of the search: the rows of its children, the next one to extend, where its data begins,
+# and the count that marks a perfect extension.
+FIRST, STOP, NEXT, BASE, PERFECT = range(5)
+LEVEL_FIELDS = 5
 
 
-@kernel
-def _descend(
-    bitmaps: Words, items: Ints, counts: Ints, min_count: int, branch: int, tree: Table, size: int
+@inner_kernel
+def descend_bitmaps(
+    bitmaps: Words, words: int, levels: Ints, top: int, bounds: Bounds, tree: Table, size: int
 ) -> int:
-    levels = len(items)
-    prefix_row = np.empty(levels, dtype=np.int64)
-    width = np.empty(levels, dtype=np.int64)
-    cursor = np.empty(levels, dtype=np.int64)
-    level = 0
-    prefix_row[0], width[0], cursor[0] = branch, items.shape[1], 0
-    while level >= 0:
-        chosen = cursor[level]
-        if chosen == width[level]:
-            level -= 1
+    """Mine everything under level `top`, whose bitmaps lie as `fill_bitmaps` left them."""
+    depth = top
+    levels[top, BASE] = words
+    while depth >= top:
+        first, stop, row = levels[depth, FIRST], levels[depth, STOP], levels[depth, NEXT]
+        if row < first:
+            depth -= 1
             continue
-        cursor[level] += 1
-        size = append(tree, size, prefix_row[level], items[level, chosen], counts[level, chosen])
-        if size == FULL or level + 2 > LONGEST_ITEMSET:
+        levels[depth, NEXT] -= 1
+        count, perfect, base = tree[row, COUNT], levels[depth, PERFECT], levels[depth, BASE]
+        if count == perfect:
+            size = copy_later(tree, row, size, bounds)
+            if size == FULL:
+                return FULL
+            continue
+        own, below = base + (row - first) * words, base + (stop - first) * words
+        if below + (stop - row) * words > len(bitmaps):
+            return NO_ROOM
+        end = size
+        for sibling in range(row + 1, stop):
+            shared = count
+            if tree[sibling, COUNT] != perfect:
+                other = base + (sibling - first) * words
+                shared = intersect(bitmaps, words, own, other, below + (end - size) * words)
+            tree[end, PARENT], tree[end, ITEM], tree[end, COUNT] = row, tree[sibling, ITEM], shared
+            end += shared >= bounds.min_count
+        if end > bounds.max_size:
             return FULL
-        below = level + 1
-        if below == levels:
-            continue
-        found = 0
-        for other in range(chosen + 1, width[level]):
-            count = intersect(bitmaps[level, chosen], bitmaps[level, other], bitmaps[below, found])
-            if count >= min_count:
-                items[below, found] = items[level, other]
-                counts[below, found] = count
-                found += 1
-        level = below
-        prefix_row[level], width[level], cursor[level] = size - 1, found, 0
+        if open_level(levels, depth + 1, size, end, count, bounds):
+            depth += 1
+            levels[depth, BASE] = below
+        size = end
     return size
+
+
+@inner_kernel
+def open_level(levels: Ints, depth: int, first: int, stop: int, count: int, bounds: Bounds) -> bool:
+    """For children of `depth` + 1 items under a row of this count. False if none can grow."""
+    if stop - first < 2 or depth + 1 >= bounds.max_length:
+        return False
+    # The last child has no later sibling to be joined with.
+    levels[depth, FIRST], levels[depth, STOP], levels[depth, NEXT] = first, stop, stop - 2
+    # Copying knows nothing of lengths, so it waits until no itemset here can be too long.
+    levels[depth, PERFECT] = count if depth + stop - first <= bounds.max_length else -1
+    return True
+
+
+@inner_kernel
+def copy_later(tree: Table, row: int, size: int, bounds: Bounds) -> int:
+    """Put the row's later siblings, and all that lies under them, under the row too."""
+    shift = size - row - 1
+    if size + shift > bounds.max_size:
+        return FULL
+    for later in range(row + 1, size):
+        parent = tree[later, PARENT]
+        tree[later + shift, PARENT] = parent + shift if parent > row else row
+        tree[later + shift, ITEM] = tree[later, ITEM]
+        tree[later + shift, COUNT] = tree[later, COUNT]
+    return size + shift

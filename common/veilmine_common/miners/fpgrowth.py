@@ -1,21 +1,21 @@
 """FP-Growth: baskets merged into a tree by common prefix, mined through conditional trees."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from veilmine_common.limits import LONGEST_ITEMSET
 from veilmine_common.miners.database import Database
-from veilmine_common.miners.kernel import kernel
-from veilmine_common.miners.tree import FULL, GrowingTree, append
+from veilmine_common.miners.kernel import kernel, signed
+from veilmine_common.miners.parallel import Appenders
+from veilmine_common.miners.rows import HASH_MULTIPLIER, HEADING, LENGTH, WEIGHT, Cells
+from veilmine_common.miners.tree import FULL, Bounds, append
 from veilmine_common.patterns import Table
-from veilmine_common.progress import OnProgress, Stage
 from veilmine_common.ragged import Ints
 
 # An FP-tree node's columns. Node 0 is the root, and also ends a chain.
 _ABOVE, _SLOT, _WEIGHT, _NEXT_IN_CHAIN = 0, 1, 2, 3
-# 2**64 over the golden ratio, which spreads neighbouring keys.
-_HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
 class FpTree(NamedTuple):
@@ -27,18 +27,39 @@ class FpTree(NamedTuple):
     counts: Ints
 
 
-def fpgrowth(
-    database: Database, min_count: int, max_length: int, tree: GrowingTree, on_progress: OnProgress
-) -> None:
-    rows, item_count = database.items_of_basket, database.item_count
-    weights = np.ones(len(rows), dtype=np.int32)
-    nodes, chain_heads = _merge_paths(rows.starts, rows.values, weights, item_count)
-    counts = database.baskets_of_item.lengths().astype(np.int32)
-    whole = FpTree(nodes, chain_heads, np.arange(item_count, dtype=np.int32), counts)
-    scratch = np.zeros((2, item_count), dtype=np.int32)
-    for item in range(item_count):
-        on_progress(Stage.MINING, item, item_count)
-        tree.grow_to(_descend(whole, item, min_count, max_length, scratch, tree.table, tree.size))
+def appenders(database: Database, bounds: Bounds) -> Appenders:
+    item_count = database.item_count
+    nodes, chain_heads = _merge_paths(*_paths_of(database.indexed.rows.cells), item_count)
+    items, counts = np.arange(item_count, dtype=np.int32), database.counts.astype(np.int32)
+    whole = FpTree(nodes, chain_heads, items, counts)
+    return lambda _: partial(_mine_items, whole, bounds, np.zeros((2, item_count), dtype=np.int32))
+
+
+@kernel
+def _paths_of(cells: Cells) -> tuple[Ints, Ints, Ints]:
+    starts = np.zeros(len(cells) // HEADING + 1, dtype=np.int64)
+    slots, weights = np.empty(len(cells), dtype=np.int32), np.empty(len(starts), dtype=np.int32)
+    row = paths = 0
+    while row < len(cells):
+        length = cells[row + LENGTH]
+        starts[paths + 1], weights[paths] = starts[paths] + length, cells[row + WEIGHT]
+        for step in range(signed(length)):
+            slots[starts[paths + 1] - 1 - step] = cells[row + HEADING + step]
+        row, paths = row + HEADING + length, paths + 1
+    return starts[: paths + 1], slots, weights[:paths]
+
+
+@kernel
+def _mine_items(
+    whole: FpTree, bounds: Bounds, scratch: Ints, items: Ints, tree: Table, size: int
+) -> int:
+    for item in items:
+        size = _descend(
+            whole, signed(item), bounds.min_count, bounds.max_length, scratch, tree, size
+        )
+        if size == FULL:
+            break
+    return size
 
 
 @kernel
@@ -127,7 +148,7 @@ def _merge_paths(starts: Ints, slots: Ints, weights: Ints, slot_count: int) -> t
         above = 0
         for position in range(starts[path + 1] - 1, starts[path] - 1, -1):
             slot = slots[position]
-            spread = np.uint64(above * slot_count + slot) * _HASH_MULTIPLIER
+            spread = np.uint64(above * slot_count + slot) * HASH_MULTIPLIER
             bucket = np.int64(spread >> np.uint64(64 - bucket_bits))
             node = buckets[bucket]
             while node and (nodes[node, _ABOVE] != above or nodes[node, _SLOT] != slot):

@@ -2,12 +2,15 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core import event
+from llvmlite import ir
+from numba.core import cgutils, event
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
@@ -16,16 +19,24 @@ from veilmine_common.progress import OnProgress, Stage
 Words = NDArray[np.uint64]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
+# Inside a kernel. numba makes a float of a variable that is given both kinds of integer.
+signed = cast(Callable[[Any], int], np.int64)
+# An unsigned index is not tested for being negative.
+unsigned = cast(Callable[[Any], int], np.uint64)
 
-def kernel(function: _Function) -> _Function:
-    """Compile on first use, cache on disk, and release the GIL so that a server keeps answering."""
-    return cast(_Function, numba.njit(cache=True, nogil=True)(function))
+
+def kernel(function: _Function, **options: object) -> _Function:
+    """Compile on first use, cache on disk, and release the GIL so that threads run side by side."""
+    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    # numba tries the install's folder and then the user's. With neither, each process compiles.
+    with suppress(RuntimeError):
+        compiled.enable_caching()
+    return cast(_Function, compiled)
 
 
 def inner_kernel(function: _Function) -> _Function:
     """A kernel that makes no array. It counts no references, which would cost more than it does."""
-    options = {"error_model": "numpy", "forceinline": True, "_nrt": False}
-    return cast(_Function, numba.njit(cache=True, nogil=True, **options)(function))
+    return kernel(function, forceinline=True, _nrt=False)
 
 
 def _popcount_instruction(typing_context: Any, word: Any) -> Any:
@@ -38,15 +49,37 @@ def _popcount_instruction(typing_context: Any, word: Any) -> Any:
 popcount: Callable[[np.uint64], int] = intrinsic(_popcount_instruction)
 
 
-@kernel
-def intersect(left: Words, right: Words, both: Words) -> int:
-    """Write the common bits into `both`, and count them."""
+def _prefetch_instruction(typing_context: Any, array: Any, position: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.gep(data, [context.cast(builder, arguments[1], position, numba.intp)])
+        number = cgutils.int32_t
+        kind = ir.FunctionType(ir.VoidType(), [address.type, number, number, number])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        # For reading, into every level of the cache, as data.
+        builder.call(function, [address, number(0), number(3), number(1)])
+
+    return numba.void(array, position), emit
+
+
+prefetch: Callable[[NDArray[Any], Any], None] = intrinsic(_prefetch_instruction)
+
+
+@inner_kernel
+def intersect(bitmaps: Words, words: int, left: int, right: int, both: int) -> int:
+    """Write the common bits of two bitmaps at `both`, and count them by their words' planes."""
     count = 0
-    for word in range(len(both)):
-        common = left[word] & right[word]
-        both[word] = common
-        count += popcount(common)
+    for word in range(words):
+        common = bitmaps[unsigned(left + word)] & bitmaps[unsigned(right + word)]
+        bitmaps[unsigned(both + word)] = common
+        count += popcount(common) << signed(bitmaps[word])
     return count
+
+
+def prepare_to_load() -> None:
+    """Do now what numba does before it loads its first kernel, which takes far longer than that."""
+    with global_compiler_lock:
+        cpu_target.target_context.refresh()
 
 
 class _CompileListener(event.Listener):  # type: ignore[misc]

@@ -1,25 +1,25 @@
-"""The native engine: picks an algorithm and runs it."""
+"""The native engine: picks an algorithm and runs it on all cores."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
-from veilmine_common import limits
-from veilmine_common.errors import InputError
-from veilmine_common.miners.apriori import apriori
-from veilmine_common.miners.database import Database
-from veilmine_common.miners.eclat import eclat
-from veilmine_common.miners.fpgrowth import fpgrowth
-from veilmine_common.miners.tree import GrowingTree
-from veilmine_common.patterns import Table, Task
-from veilmine_common.progress import OnProgress
+import numpy as np
 
-_Algorithm = Callable[[Database, int, int, GrowingTree, OnProgress], None]
-_ALGORITHMS: dict[str, _Algorithm] = {
-    "auto": eclat,
-    "apriori": apriori,
-    "fpgrowth": fpgrowth,
-    "eclat": eclat,
-}
+from veilmine_common import limits
+from veilmine_common.errors import InputError, LimitError
+from veilmine_common.miners import apriori, closed, fpgrowth, hybrid, parallel
+from veilmine_common.miners.database import Database
+from veilmine_common.miners.parallel import Appenders
+from veilmine_common.miners.tree import Bounds
+from veilmine_common.patterns import COUNT, Table, Task, single_items
+from veilmine_common.progress import OnProgress, Stage
+from veilmine_common.ragged import Ints
+
+ALGORITHMS = ("auto", "apriori", "fpgrowth", "eclat")
+_FEWEST_CHUNKS = 24
+_PURCHASES_PER_CHUNK = 2**18
 
 
 def find_itemsets(
@@ -28,9 +28,10 @@ def find_itemsets(
     on_progress: OnProgress,
     max_itemsets: int = limits.MAX_ITEMSETS,
 ) -> Table:
-    if task.algorithm not in _ALGORITHMS:
-        raise InputError(f"The native engine has no such algorithm. Use {', '.join(_ALGORITHMS)}.")
-    return _mine(_ALGORITHMS[task.algorithm], database, task, on_progress, max_itemsets)
+    if task.algorithm not in ALGORITHMS:
+        raise InputError(f"The native engine has no such algorithm. Use {', '.join(ALGORITHMS)}.")
+    items = np.arange(database.item_count, dtype=np.int32)
+    return _mine(database, task, items, on_progress, max_itemsets)
 
 
 def find_slices(
@@ -40,24 +41,56 @@ def find_slices(
     on_progress: OnProgress,
     max_itemsets: int,
 ) -> Table:
-    """All single items, and the itemsets whose rarest item is one of these."""
-    return _mine(
-        partial(eclat, first_items=rarest_items), database, task, on_progress, max_itemsets
-    )
+    """The itemsets whose rarest item is one of these; and if all are wanted, every single item."""
+    items = np.array(rarest_items, dtype=np.int32)
+    return _mine(database, replace(task, algorithm="auto"), items, on_progress, max_itemsets)
+
+
+def threshold_for_top(database: Database, task: Task, top: int, on_progress: OnProgress) -> int:
+    """The highest count that `top` itemsets reach, but no lower than the task's own."""
+    # Fewer than `top` reach `high`. If `low` is above the task's own count, too many reach it.
+    low, high = task.min_count, int(database.counts.max(initial=0)) + 1
+    # A closed itemset takes at most a row for each item, so a full table holds more than `top`.
+    room = min(top * (8 if task.kind == "all" else database.item_count + 1), limits.MAX_ITEMSETS)
+    while high - low > 1:
+        trial = min(max(math.isqrt(low * high), high // 2, low + 1), high - 1)
+        try:
+            tree = find_itemsets(
+                database.at(trial), replace(task, min_count=trial), on_progress, room
+            )
+        except LimitError:
+            low = trial
+            continue
+        counts = np.sort(tree[:, COUNT])
+        if np.count_nonzero(counts) >= top:
+            return int(counts[-top])
+        high = trial
+    return low
 
 
 def _mine(
-    algorithm: _Algorithm,
-    database: Database,
-    task: Task,
-    on_progress: OnProgress,
-    max_itemsets: int,
+    database: Database, task: Task, items: Ints, on_progress: OnProgress, max_itemsets: int
 ) -> Table:
-    # One item past the longest that fits, so that an explosion is seen instead of cut short.
-    max_length = limits.LONGEST_ITEMSET + 1
-    if task.max_length is not None:
-        max_length = min(max_length, task.max_length)
-    tree = GrowingTree(database, max_itemsets)
-    if max_length > 1:
-        algorithm(database, task.min_count, max_length, tree, on_progress)
-    return tree.itemsets()
+    bounds = Bounds(task.min_count, task.max_length or 2**31, max_itemsets + 1)
+    refusal = limits.too_many_itemsets(max_itemsets)
+    # Neighbouring items cost much the same, so each chunk takes from all over.
+    count = min(len(items), _FEWEST_CHUNKS + int(database.counts.sum()) // _PURCHASES_PER_CHUNK)
+    chunks = [items[start::count].copy() for start in range(count)]
+
+    def grow(head: Table, appenders: Appenders) -> Table:
+        slack = database.item_count + 1
+        job = parallel.Job(head, chunks, appenders, bounds.max_size, slack, refusal)
+        return parallel.run(job, partial(on_progress, Stage.MINING))
+
+    singles = single_items(database.counts)
+    if task.kind != "all":
+        return grow(singles[:1], partial(closed.appender, database, bounds, task.kind == "maximal"))
+    if len(singles) > bounds.max_size:
+        raise refusal
+    if bounds.max_length == 1 or database.item_count < 2:
+        return singles
+    if task.algorithm == "apriori":
+        return apriori.apriori(database, bounds, singles, grow)
+    if task.algorithm == "fpgrowth":
+        return grow(singles, fpgrowth.appenders(database, bounds))
+    return grow(singles, partial(hybrid.appender, database, bounds, task.algorithm == "eclat"))

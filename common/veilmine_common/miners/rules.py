@@ -1,50 +1,49 @@
 """Every rule over a confidence, with any number of items on either side, in integer arithmetic."""
 
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 
 from veilmine_common import limits
 from veilmine_common.limits import LONGEST_ITEMSET
+from veilmine_common.miners import parallel
 from veilmine_common.miners.kernel import kernel
 from veilmine_common.miners.tree import FULL, Children, find_subset, index_children, read_path
 from veilmine_common.patterns import ANTECEDENT, CONSEQUENT, COUNT, WHOLE, Table
 from veilmine_common.progress import OnProgress, Stage
+from veilmine_common.ragged import Ints
 
-_ITEMSETS_PER_REPORT = 2**14
+_ITEMSETS_PER_CHUNK = 2**12
 
 
 def derive_rules(tree: Table, min_confidence: Fraction | None, on_progress: OnProgress) -> Table:
+    none = np.empty((0, 3), dtype=np.int32)
     if min_confidence is None:
-        return np.empty((0, 3), dtype=np.int32)
+        return none
     numerator, denominator = min_confidence.as_integer_ratio()
-    children = index_children(tree)
-    rules = np.empty((limits.MAX_RULES, 3), dtype=np.int32)
-    size = 0
-    for start in range(1, len(tree), _ITEMSETS_PER_REPORT):
-        on_progress(Stage.DERIVING_RULES, start, len(tree))
-        stop = min(start + _ITEMSETS_PER_REPORT, len(tree))
-        size = _split_itemsets(tree, children, start, stop, numerator, denominator, rules, size)
-        if size == FULL:
-            raise limits.too_many_rules(limits.MAX_RULES)
-    return rules[:size].copy()
+    split = partial(_split_itemsets, tree, index_children(tree), numerator, denominator)
+    rows = np.arange(1, len(tree), dtype=np.int32)
+    chunks = np.split(rows, range(_ITEMSETS_PER_CHUNK, len(rows), _ITEMSETS_PER_CHUNK))
+    refusal = limits.too_many_rules(limits.MAX_RULES)
+    job = parallel.Job(none, chunks, lambda _: split, limits.MAX_RULES, 0, refusal, is_tree=False)
+    return parallel.run(job, partial(on_progress, Stage.DERIVING_RULES))
 
 
 @kernel
 def _split_itemsets(
     tree: Table,
     children: Children,
-    start: int,
-    stop: int,
     numerator: int,
     denominator: int,
+    wholes: Ints,
     rules: Table,
     size: int,
 ) -> int:
     path = np.empty(LONGEST_ITEMSET, dtype=np.int32)
     # Consequents still to be widened, as bit sets over the path.
     pending = np.empty(LONGEST_ITEMSET**2, dtype=np.int64)
-    for whole in range(start, stop):
+    for whole in wholes:
         length = read_path(tree, whole, path)
         everything = (1 << length) - 1
         pending[0], pending_count = 0, 1

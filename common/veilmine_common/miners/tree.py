@@ -8,37 +8,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from veilmine_common import limits
-from veilmine_common.miners.database import Database
-from veilmine_common.miners.kernel import Words, kernel
+from veilmine_common.miners.kernel import Words, inner_kernel, kernel
 from veilmine_common.patterns import COUNT, ITEM, PARENT, ROOT, Table
-from veilmine_common.ragged import Ints, Ragged
+from veilmine_common.ragged import Ints
 
 # What a kernel returns, in place of the table's new size, when the result cannot fit.
 FULL = -1
+# The same, when its scratch space is too small.
+NO_ROOM = -2
 ABSENT = -1
 
 
-class GrowingTree:
-    """A table that kernels append to. It starts with the root, then item i alone in row i + 1."""
-
-    def __init__(self, database: Database, max_itemsets: int) -> None:
-        self._max_itemsets = max_itemsets
-        self.size = 1
-        self.grow_to(database.item_count + 1 if database.item_count <= max_itemsets else FULL)
-        # Pages that are never written cost no memory.
-        self.table = np.empty((max_itemsets + 1, 3), dtype=np.int32)
-        self.table[: self.size] = ROOT
-        self.table[1 : self.size, ITEM] = np.arange(database.item_count)
-        self.table[1 : self.size, COUNT] = database.baskets_of_item.lengths()
-
-    def grow_to(self, size: int) -> None:
-        if size == FULL:
-            raise limits.too_many_itemsets(self._max_itemsets)
-        self.size = size
-
-    def itemsets(self) -> Table:
-        return self.table[: self.size].copy()
+class Bounds(NamedTuple):
+    min_count: int
+    max_length: int
+    # The table has some slack beyond this size.
+    max_size: int
 
 
 class Children(NamedTuple):
@@ -50,11 +35,26 @@ class Children(NamedTuple):
 
 
 def index_children(tree: Table) -> Children:
-    children = Ragged.from_pairs(tree[1:, PARENT], np.arange(1, len(tree)), len(tree))
-    return Children(children.starts, children.values, tree[children.values, ITEM])
+    starts = np.zeros(len(tree) + 1, dtype=np.int64)
+    children = Children(starts, *np.empty((2, len(tree) - 1), dtype=np.int32))
+    _index(tree, children)
+    return children
 
 
-@kernel
+@inner_kernel
+def _index(tree: Table, children: Children) -> None:
+    starts, total = children.starts, 0
+    for row in range(1, len(tree)):
+        starts[tree[row, PARENT] + 1] += 1
+    for row in range(1, len(starts)):
+        total, starts[row] = total + starts[row], total
+    for row in range(1, len(tree)):
+        position = starts[tree[row, PARENT] + 1]
+        children.rows[position], children.items[position] = row, tree[row, ITEM]
+        starts[tree[row, PARENT] + 1] += 1
+
+
+@inner_kernel
 def append(tree: Table, size: int, parent: int, item: int, count: int) -> int:
     if size == len(tree):
         return FULL
@@ -64,7 +64,7 @@ def append(tree: Table, size: int, parent: int, item: int, count: int) -> int:
     return size + 1
 
 
-@kernel
+@inner_kernel
 def position_of(ascending: Ints, start: int, stop: int, wanted: int) -> int:
     low, high = start, stop
     while low < high:
@@ -76,13 +76,13 @@ def position_of(ascending: Ints, start: int, stop: int, wanted: int) -> int:
     return low if low < stop and ascending[low] == wanted else ABSENT
 
 
-@kernel
+@inner_kernel
 def find_child(children: Children, row: int, item: int) -> int:
     position = position_of(children.items, children.starts[row], children.starts[row + 1], item)
     return ABSENT if position == ABSENT else children.rows[position]
 
 
-@kernel
+@inner_kernel
 def read_path(tree: Table, row: int, path: Ints) -> int:
     """Write the row's items into `path`, ascending, and return how many they are."""
     length = 0
@@ -96,7 +96,7 @@ def read_path(tree: Table, row: int, path: Ints) -> int:
     return length
 
 
-@kernel
+@inner_kernel
 def find_subset(children: Children, path: Ints, length: int, chosen: int) -> int:
     """The row of the path's items whose bits are set in `chosen`.
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from veilmine_common import limits
-from veilmine_common.patterns import COUNT, ITEM, PARENT, ROOT, Table, Task
+from veilmine_common.patterns import PARENT, Table, Task, single_items
 from veilmine_common.progress import OnProgress, ignore_progress
 from veilmine_common.ragged import Ints, Ragged
 from veilmine_common.spark.gathering import gather
@@ -51,13 +51,6 @@ def find_itemsets(
     tails = blocks.flatMap(partial(_split, item_of_label, groups)).partitionBy(groups, int)
     mine = partial(_mine_group, len(labels), groups, task, max_itemsets)
     return _grafted(singles, gather(tails, mine, max_itemsets - len(labels), refusal, on_progress))
-
-
-def single_items(counts: Ints) -> Table:
-    """The root, then item i alone in row i + 1."""
-    tree = np.full((len(counts) + 1, 3), ROOT, dtype=np.int32)
-    tree[1:, ITEM], tree[1:, COUNT] = np.arange(len(counts)), counts
-    return tree
 
 
 def _split(item_of_label: Ints, groups: int, block: Ragged) -> Iterator[tuple[int, Tails]]:

@@ -293,6 +293,8 @@ class SymbolsTask(_message.Message):
     MAX_LENGTH_FIELD_NUMBER: _builtins.int
     ENGINE_FIELD_NUMBER: _builtins.int
     ALGORITHM_FIELD_NUMBER: _builtins.int
+    KIND_FIELD_NUMBER: _builtins.int
+    TOP_FIELD_NUMBER: _builtins.int
     baskets: _builtins.int
     symbols: _builtins.int
     purchases: _builtins.int
@@ -301,6 +303,12 @@ class SymbolsTask(_message.Message):
     engine: _builtins.str
     """Names, so that a provider can gain an engine without a new protocol."""
     algorithm: _builtins.str
+    kind: _builtins.str
+    """"closed" or "maximal"; empty for all. With the native engine, and no confidence or length.
+    A row of the reply with a count of 0 is then only on the way to an itemset.
+    """
+    top: _builtins.int
+    """Raise min_count to the highest that this many itemsets reach. With the native engine."""
     @_builtins.property
     def min_confidence(self) -> Global___Ratio:
         """Absent when no rules are wanted."""
@@ -316,14 +324,21 @@ class SymbolsTask(_message.Message):
         max_length: _builtins.int | None = ...,
         engine: _builtins.str = ...,
         algorithm: _builtins.str = ...,
+        kind: _builtins.str = ...,
+        top: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_max_length", b"_max_length", "max_length", b"max_length", "min_confidence", b"min_confidence"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_max_length", b"_max_length", "_top", b"_top", "max_length", b"max_length", "min_confidence", b"min_confidence", "top", b"top"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_length", b"_max_length", "algorithm", b"algorithm", "baskets", b"baskets", "engine", b"engine", "max_length", b"max_length", "min_confidence", b"min_confidence", "min_count", b"min_count", "purchases", b"purchases", "symbols", b"symbols"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_length", b"_max_length", "_top", b"_top", "algorithm", b"algorithm", "baskets", b"baskets", "engine", b"engine", "kind", b"kind", "max_length", b"max_length", "min_confidence", b"min_confidence", "min_count", b"min_count", "purchases", b"purchases", "symbols", b"symbols", "top", b"top"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__max_length: _TypeAlias = _typing.Literal["max_length"]  # noqa: Y015
     _WhichOneofArgType__max_length: _TypeAlias = _typing.Literal["_max_length", b"_max_length"]  # noqa: Y015
+    _WhichOneofReturnType__top: _TypeAlias = _typing.Literal["top"]  # noqa: Y015
+    _WhichOneofArgType__top: _TypeAlias = _typing.Literal["_top", b"_top"]  # noqa: Y015
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__max_length) -> _WhichOneofReturnType__max_length | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__top) -> _WhichOneofReturnType__top | None: ...
 
 Global___SymbolsTask: _TypeAlias = SymbolsTask  # noqa: Y015
 

@@ -33,9 +33,10 @@ def find_itemsets(database: Database, task: Task, on_progress: OnProgress) -> Ta
     _refuse_oversized(database, task, on_progress)
 
     on_progress(Stage.MINING, 0, 0)
-    rows = database.items_of_basket
+    rows = database.baskets
+    items = database.item_of_label[rows.values]
     one_hot = np.zeros((len(rows), database.item_count), dtype=np.bool_)
-    one_hot[rows.row_of_each_value(), rows.values] = True
+    one_hot[rows.row_of_each_value()[items >= 0], items[items >= 0]] = True
     found = _ALGORITHMS[task.algorithm](
         pd.DataFrame(one_hot, copy=False),
         # mlxtend compares floats. Half a basket below the count, no rounding reaches an itemset.
@@ -52,7 +53,7 @@ def find_itemsets(database: Database, task: Task, on_progress: OnProgress) -> Ta
 
 
 def _refuse_oversized(database: Database, task: Task, on_progress: OnProgress) -> None:
-    if len(database.items_of_basket) * database.item_count > limits.MLXTEND_MAX_CELLS:
+    if len(database.baskets) * database.item_count > limits.MLXTEND_MAX_CELLS:
         raise LimitError(
             f"mlxtend would need a table of more than {limits.MLXTEND_MAX_CELLS:,} cells. "
             "Use --engine native, or raise the threshold."

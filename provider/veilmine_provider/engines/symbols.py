@@ -1,10 +1,12 @@
 """A `symbols` round: an engine finds the itemsets, and the rules are derived from them."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from veilmine_common import symbols_codec
 from veilmine_common.miners.database import Database
 from veilmine_common.miners.kernel import announcing_compilation
+from veilmine_common.miners.native import threshold_for_top
 from veilmine_common.miners.rules import derive_rules
 from veilmine_common.patterns import ITEM, Patterns, Task
 from veilmine_common.progress import OnProgress, Stage
@@ -18,10 +20,12 @@ def mine_symbols(
 ) -> Iterator[wire.ReplyPart]:
     on_progress(Stage.MINING, 0, 0)
     find_itemsets = load_engine(task.engine)
-    database = Database.from_purchases(
-        baskets_of_symbol.values, baskets_of_symbol.row_of_each_value(), task.min_count
-    )
+    baskets = int(baskets_of_symbol.values.max(initial=-1)) + 1
     with announcing_compilation(on_progress):
+        database = Database.of_columns(baskets_of_symbol, baskets, task.min_count)
+        if task.top:
+            count = threshold_for_top(database, task, task.top, on_progress)
+            database, task = database.at(count), replace(task, min_count=count)
         itemsets = find_itemsets(database, task, on_progress)
         rules = derive_rules(itemsets, task.min_confidence, on_progress)
     itemsets[1:, ITEM] = database.labels[itemsets[1:, ITEM]]

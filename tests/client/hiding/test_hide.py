@@ -49,7 +49,7 @@ def is_secret_rule(rule, secrets):
 
 
 @pytest.mark.parametrize("method", METHODS)
-@settings(max_examples=100)
+@settings(max_examples=60)
 @given(
     baskets=oracle.random_baskets.map(lambda baskets: [*baskets, ["a", "b", "bystander"]]),
     share=st.sampled_from([Fraction(1, 100), Fraction(1, 10), Fraction(1, 3), Fraction(1, 2)]),

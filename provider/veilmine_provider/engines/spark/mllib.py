@@ -11,7 +11,7 @@ import numpy as np
 
 from veilmine_common import limits
 from veilmine_common.errors import LimitError
-from veilmine_common.patterns import Table, Task
+from veilmine_common.patterns import Table, Task, single_items
 from veilmine_common.progress import OnProgress, Stage
 from veilmine_common.ragged import Ints, Ragged
 from veilmine_common.spark import plan
@@ -87,7 +87,7 @@ def _pack(
 
 
 def _as_tree(counts: Ints, shares: list[_ByLength]) -> Table:
-    levels = [plan.single_items(counts)]
+    levels = [single_items(counts)]
     # For each level after the first, its first row, and its rows' parents and items as keys.
     indexes: list[tuple[int, Ints]] = []
     for length in sorted({length for share in shares for length in share}):

@@ -1,0 +1,195 @@
+"""Closed and maximal itemsets, found without listing their subsets.
+
+Each closed itemset is reached once, by adding an item whose baskets share no earlier item that
+the itemset lacks, as in LCM. The tree has a count of 0 in rows that are only on the way to one.
+"""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from veilmine_common import limits
+from veilmine_common.errors import LimitError
+from veilmine_common.miners.database import Database
+from veilmine_common.miners.kernel import Words, inner_kernel, intersect
+from veilmine_common.miners.parallel import Appender
+from veilmine_common.miners.projection import (
+    Projection,
+    fill_bitmaps,
+    merged,
+    plan_bitmaps,
+    project,
+)
+from veilmine_common.miners.rows import HEADING, Rows
+from veilmine_common.miners.tree import ABSENT, FULL, NO_ROOM, Bounds
+from veilmine_common.patterns import COUNT, ITEM, PARENT, ROOT, Table
+from veilmine_common.ragged import Ints
+
+# A level: its candidates, the next to be added, and the length of its itemset.
+_FIRST, _STOP, _NEXT, _LENGTH = range(4)
+# A candidate is a frequent extension, with a bitmap under its number plus one. Its count becomes 0
+# if it joins the itemset, and negative if it is an earlier item.
+_ITEM, _COUNT = 0, 1
+# A step of the current path, and its row once it has one.
+_ROW = 1
+# Finding maximal itemsets visits the closed ones, at most this many for each that would fit.
+_VISITS_PER_ITEMSET = 10
+
+
+class _Space(NamedTuple):
+    projection: Projection
+    levels: Ints
+    path: Ints
+    candidates: Ints
+    bitmaps: Words
+
+
+def appender(database: Database, bounds: Bounds, only_maximal: bool, growth: int) -> Appender:
+    rows, items = database.indexed.rows, database.item_count
+    room = growth * 2**20
+    if 8 * room > limits.MAX_CLOSED_BYTES:
+        raise LimitError("The bitmaps for closed itemsets would be too large. Raise the threshold.")
+    space = _Space(
+        Projection.of_size(database, len(rows.cells) + HEADING),
+        np.empty((items + 1, 4), dtype=np.int64),
+        np.empty((items + 1, 2), dtype=np.int64),
+        np.empty((room, 2), dtype=np.int32),
+        np.empty(room, dtype=np.uint64),
+    )
+    return partial(_mine_items, rows, database.counts, bounds, only_maximal, space)
+
+
+@inner_kernel
+def _mine_items(
+    rows: Rows,
+    counts: Ints,
+    bounds: Bounds,
+    only_maximal: bool,
+    space: _Space,
+    items: Ints,
+    tree: Table,
+    size: int,
+) -> int:
+    projection = space.projection
+    for position in range(len(items)):
+        item = items[position]
+        extent = merged(projection, project(rows, item, bounds.min_count, True, projection))
+        words, top = plan_bitmaps(projection, extent.cells)
+        if words * (extent.partners + 2) > len(space.bitmaps):
+            return NO_ROOM
+        fill_bitmaps(projection, extent, words, top, space.bitmaps)
+        for slot in range(extent.partners):
+            space.candidates[slot, _ITEM] = projection.partners[slot]
+            space.candidates[slot, _COUNT] = projection.counts[slot]
+        size = _descend(
+            item, counts[item], extent.partners, words, bounds, only_maximal, space, tree, size
+        )
+        if size < 0:
+            break
+    return size
+
+
+@inner_kernel
+def _descend(
+    item: int,
+    count: int,
+    stop: int,
+    words: int,
+    bounds: Bounds,
+    only_maximal: bool,
+    space: _Space,
+    tree: Table,
+    size: int,
+) -> int:
+    levels, candidates = space.levels, space.candidates
+    depth, first, length = -1, 0, 0
+    visits = 0
+    while visits < _VISITS_PER_ITEMSET * limits.MAX_ITEMSETS:
+        length, others = _close(space, item, count, first, stop, length)
+        visits += length > 0
+        if length and not (only_maximal and others):
+            size = _write_path(space.path, length, count, tree, size)
+            if size > bounds.max_size:
+                return FULL
+        if length and others:
+            depth += 1
+            levels[depth, _FIRST], levels[depth, _STOP] = first, stop
+            levels[depth, _NEXT], levels[depth, _LENGTH] = stop - 1, length
+            # Earlier items stay as candidates, though only to show what is not closed.
+            for candidate in range(first, stop):
+                if candidates[candidate, _ITEM] < item:
+                    candidates[candidate, _COUNT] = -candidates[candidate, _COUNT]
+        depth, chosen = _next_candidate(levels, depth, candidates)
+        if depth < 0:
+            return size
+        item, count = candidates[chosen, _ITEM], candidates[chosen, _COUNT]
+        first, length = levels[depth, _STOP], levels[depth, _LENGTH]
+        if words * (2 * first - levels[depth, _FIRST] + 2) > len(space.bitmaps):
+            return NO_ROOM
+        stop = _intersect_all(space, words, levels[depth, _FIRST], first, chosen, bounds.min_count)
+    return FULL
+
+
+@inner_kernel
+def _close(
+    space: _Space, item: int, count: int, first: int, stop: int, length: int
+) -> tuple[int, int]:
+    """Add the item and all that its baskets share. The length is 0 if an earlier item is shared."""
+    candidates, path = space.candidates, space.path
+    path[length, _ITEM], path[length, _ROW] = item, ABSENT
+    length, others = length + 1, 0
+    for candidate in range(first, stop):
+        if candidates[candidate, _COUNT] != count:
+            others += 1
+        elif candidates[candidate, _ITEM] < item:
+            return 0, 0
+        else:
+            path[length, _ITEM], path[length, _ROW] = candidates[candidate, _ITEM], ABSENT
+            length, candidates[candidate, _COUNT] = length + 1, 0
+    return length, others
+
+
+@inner_kernel
+def _next_candidate(levels: Ints, depth: int, candidates: Ints) -> tuple[int, int]:
+    """And its level, which is the deepest that has one left."""
+    while depth >= 0:
+        chosen = levels[depth, _NEXT]
+        levels[depth, _NEXT] -= 1
+        if chosen < levels[depth, _FIRST]:
+            depth -= 1
+        elif candidates[chosen, _COUNT] > 0:
+            return depth, chosen
+    return depth, ABSENT
+
+
+@inner_kernel
+def _intersect_all(
+    space: _Space, words: int, first: int, stop: int, chosen: int, min_count: int
+) -> int:
+    """Append the chosen candidate's own candidates after `stop`, and return their end."""
+    candidates, end = space.candidates, stop
+    for other in range(first, stop):
+        if other == chosen or not candidates[other, _COUNT]:
+            continue
+        count = intersect(
+            space.bitmaps, words, words * (chosen + 1), words * (other + 1), words * (end + 1)
+        )
+        candidates[end, _ITEM], candidates[end, _COUNT] = candidates[other, _ITEM], count
+        end += count >= min_count
+        # An earlier item in all of its baskets rules the chosen one out, whatever follows.
+        if other < chosen and count == candidates[chosen, _COUNT]:
+            break
+    return end
+
+
+@inner_kernel
+def _write_path(path: Ints, length: int, count: int, tree: Table, size: int) -> int:
+    for step in range(length):
+        if path[step, _ROW] == ABSENT:
+            tree[size, PARENT] = path[step - 1, _ROW] if step else ROOT
+            tree[size, ITEM], tree[size, COUNT] = path[step, _ITEM], 0
+            path[step, _ROW] = size
+            size += 1
+    tree[size - 1, COUNT] = count
+    return size

@@ -1,0 +1,116 @@
+"""Running a kernel that appends rows to a table, in chunks, on all cores."""
+
+import itertools
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+import numpy as np
+
+from veilmine_common.errors import LimitError
+from veilmine_common.machine import usable_cores
+from veilmine_common.miners.kernel import inner_kernel
+from veilmine_common.miners.tree import FULL, NO_ROOM
+from veilmine_common.patterns import COUNT, ITEM, PARENT, Table
+from veilmine_common.ragged import Ints
+
+# Takes a chunk, a table and its size, and returns the new size, or FULL or NO_ROOM.
+Appender = Callable[[Ints, Table, int], int]
+# Called in each thread with 1, and then with more each time that its scratch space is short.
+Appenders = Callable[[int], Appender]
+
+
+class Job(NamedTuple):
+    # Every thread's table begins with these rows.
+    head: Table
+    chunks: Sequence[Ints]
+    appenders: Appenders
+    max_size: int
+    # Rows that a kernel may write beyond `max_size` before it notices.
+    slack: int
+    refusal: LimitError
+    # Whether the first column points at rows that the kernel wrote.
+    is_tree: bool = True
+
+
+class _Piece(NamedTuple):
+    table: Table
+    start: int
+    stop: int
+
+
+def run(job: Job, report: Callable[[int, int], None]) -> Table:
+    """The head and then each chunk's rows, so the result is the same on any number of cores."""
+    pieces: dict[int, _Piece] = {}
+    tickets, stopped = itertools.count(), threading.Event()
+    sizes = [0] * min(usable_cores(), max(len(job.chunks), 1))
+
+    def work(thread: int, append: Appender, table: Table) -> None:
+        size, growth = len(job.head), 1
+        try:
+            while not stopped.is_set() and (number := next(tickets)) < len(job.chunks):
+                if not thread:
+                    report(number, len(job.chunks))
+                while (new_size := append(job.chunks[number], table, size)) == NO_ROOM:
+                    growth *= 4
+                    append = job.appenders(growth)
+                sizes[thread] += new_size - size
+                if new_size == FULL or len(job.head) + sum(sizes) > job.max_size:
+                    raise job.refusal
+                pieces[number], size = _Piece(table, size, new_size), new_size
+        except BaseException:
+            stopped.set()
+            raise
+
+    append, table = job.appenders(1), _table(job)
+    # Compiling is announced only in the caller's thread, so that one goes first.
+    append(np.empty(0, dtype=np.int32), table, len(job.head))
+    if len(sizes) == 1:
+        work(0, append, table)
+        return table[: len(job.head) + sizes[0]]
+    with ThreadPoolExecutor(len(sizes) - 1) as pool:
+        others = [
+            pool.submit(lambda thread: work(thread, job.appenders(1), _table(job)), thread)
+            for thread in range(1, len(sizes))
+        ]
+        work(0, append, table)
+        for other in others:
+            other.result()
+        return _joined(job, [pieces[number] for number in sorted(pieces)], pool, len(sizes))
+
+
+def _table(job: Job) -> Table:
+    # Pages that are never written cost no memory.
+    table = np.empty((job.max_size + job.slack, 3), dtype=np.int32)
+    table[: len(job.head)] = job.head
+    return table
+
+
+def _joined(job: Job, pieces: list[_Piece], pool: ThreadPoolExecutor, threads: int) -> Table:
+    starts = list(
+        itertools.accumulate((stop - start for _, start, stop in pieces), initial=len(job.head))
+    )
+    whole = np.empty((starts[-1], 3), dtype=np.int32)
+    whole[: len(job.head)] = job.head
+    unmoved = len(job.head) if job.is_tree else np.iinfo(np.int32).max
+
+    def move(thread: int) -> None:
+        for piece, start in zip(pieces[thread::threads], starts[thread::threads], strict=False):
+            _move_rows(
+                piece.table[piece.start : piece.stop], whole[start:], unmoved, start - piece.start
+            )
+
+    others = [pool.submit(move, thread) for thread in range(1, threads)]
+    move(0)
+    for other in others:
+        other.result()
+    return whole
+
+
+@inner_kernel
+def _move_rows(rows: Table, into: Table, unmoved: int, shift: int) -> None:
+    for row in range(len(rows)):
+        parent = rows[row, PARENT]
+        into[row, PARENT] = parent if parent < unmoved else parent + shift
+        into[row, ITEM], into[row, COUNT] = rows[row, ITEM], rows[row, COUNT]

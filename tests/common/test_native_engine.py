@@ -1,0 +1,115 @@
+"""What the small cases of test_miners.py do not reach."""
+
+import os
+import random
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import veilmine_common
+from tests import oracle
+from tests.harness import mine_in_process
+from veilmine.reading.baskets import baskets_from_lists
+from veilmine_common.errors import LimitError
+from veilmine_common.miners import hybrid, native
+from veilmine_common.miners.database import Database
+from veilmine_common.patterns import Task
+from veilmine_common.progress import ignore_progress
+
+
+def weighted_baskets(seed):
+    """Repeats of all sizes, with items that always come together and one that is everywhere."""
+    chance = random.Random(seed)
+    baskets = []
+    for _ in range(chance.choice([30, 600])):
+        basket = {"bag", *chance.choices(range(chance.choice([8, 40])), k=chance.randint(0, 5))}
+        basket |= {"twin"} if 0 in basket else set()
+        baskets += [list(map(str, basket))] * chance.choice([1, 1, 1, 2, 3, 70])
+    return baskets
+
+
+def tree_of(lists, task, **options):
+    baskets = baskets_from_lists(lists)
+    database = Database.of_baskets(baskets.contents, len(baskets.items), task.min_count)
+    return native.find_itemsets(database, task, ignore_progress, **options)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_rows_bitmaps_and_every_algorithm_agree_with_the_oracle(seed, monkeypatch):
+    baskets, min_count, max_length = (
+        weighted_baskets(seed),
+        [2, 75][seed % 2],
+        [None, None, 3][seed % 3],
+    )
+    expected = oracle.itemsets(baskets, min_count, max_length)
+    for algorithm, words_per_pair in [
+        ("auto", 0.0),
+        ("auto", 1.0),
+        *((each, 8.0) for each in native.ALGORITHMS),
+    ]:
+        monkeypatch.setattr(hybrid, "_WORDS_PER_PAIR", words_per_pair)
+        found = mine_in_process(baskets, Task(min_count, None, max_length, "native", algorithm))
+        assert oracle.itemsets_of(found.itemsets) == expected
+
+
+@pytest.mark.parametrize("words_per_pair", [0.0, 1e9])
+def test_scratch_space_grows_when_it_is_short(monkeypatch, words_per_pair):
+    baskets = weighted_baskets(1)
+    expected = tree_of(baskets, Task(2))
+    roomy, growths = hybrid.appender, set()
+
+    def cramped(database, bounds, is_eclat, growth):
+        growths.add(growth)
+        full = roomy(database, bounds, is_eclat, 1)
+        *others, space = full.args
+        space = space._replace(stack=space.stack[:growth], bitmaps=space.bitmaps[:growth])
+        return lambda *chunk: full.func(*others, space, *chunk)
+
+    monkeypatch.setattr(hybrid, "appender", cramped)
+    monkeypatch.setattr(hybrid, "_WORDS_PER_PAIR", words_per_pair)
+    assert np.array_equal(tree_of(baskets, Task(2)), expected)
+    assert len(growths) > 2
+
+
+@pytest.mark.parametrize("algorithm", native.ALGORITHMS)
+def test_any_number_of_threads_gives_the_same_table_and_the_same_limit(monkeypatch, algorithm):
+    baskets, task, trees = weighted_baskets(2), Task(3, algorithm=algorithm), []
+    for threads in ("1", "2", "7"):
+        monkeypatch.setenv("VEILMINE_THREADS", threads)
+        trees.append(tree_of(baskets, task))
+        assert np.array_equal(tree_of(baskets, task, max_itemsets=len(trees[0]) - 1), trees[0])
+        with pytest.raises(LimitError):
+            tree_of(baskets, task, max_itemsets=len(trees[0]) - 2)
+
+
+def test_equal_baskets_are_held_once():
+    baskets = baskets_from_lists([["a", "b", f"rare {number}"] for number in range(1000)])
+    database = Database.of_baskets(baskets.contents, len(baskets.items), 2)
+    assert database.indexed.rows.cells.tolist() == [1000, 2, 1, 0]
+
+
+def test_an_install_that_cannot_be_written_to_caches_for_the_user(tmp_path):
+    miners = tmp_path / "install/veilmine_common/miners"
+    source = Path(veilmine_common.__file__).parent
+    shutil.copytree(source, miners.parent, ignore=shutil.ignore_patterns("__pycache__"))
+    # A file in the folder's place stops even root.
+    (miners / "__pycache__").touch()
+    program = """
+from veilmine_common.miners import kernel, tree
+from veilmine_common.patterns import single_items
+with kernel.announcing_compilation(lambda *_: print("compiling")):
+    print(tree.index_children(single_items([3, 2])).rows)
+"""
+
+    def run(home):
+        variables = {key: value for key, value in os.environ.items() if key != "NUMBA_CACHE_DIR"}
+        variables |= {"PYTHONPATH": str(tmp_path / "install"), "XDG_CACHE_HOME": str(home)}
+        return subprocess.check_output([sys.executable, "-c", program], env=variables, text=True)
+
+    assert run(tmp_path / "home") == "compiling\n[1 2]\n"
+    assert run(tmp_path / "home") == "[1 2]\n"
+    assert run(miners / "__pycache__") == "compiling\n[1 2]\n"
