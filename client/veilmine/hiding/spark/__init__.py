@@ -1,0 +1,1 @@
+"""PFSR: the method `fsr` on the owner's own Spark, for sales that no one machine holds."""

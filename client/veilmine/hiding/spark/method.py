@@ -1,0 +1,74 @@
+"""The steps of `hide`, with the counting, editing, shuffling and checking done on Spark."""
+
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from veilmine.hiding import shared_file
+from veilmine.hiding.aims import Margins
+from veilmine.hiding.assessment import Snapshot, assess, require_sound
+from veilmine.hiding.findings import Findings, Mined
+from veilmine.hiding.methods import nothing_left, unmet_aims
+from veilmine.hiding.owner_key import OwnerKey
+from veilmine.hiding.published.by_support import fsr_victims
+from veilmine.hiding.report import HidingReport
+from veilmine.hiding.request import Request
+from veilmine.hiding.spark.loading import load
+from veilmine.hiding.spark.shuffling import shuffled_blocks
+from veilmine.hiding.spark.spread_sales import SpreadSales
+from veilmine.hiding.targets import Targets
+from veilmine.reading.reader import SalesFile
+from veilmine_common.errors import InputError
+from veilmine_common.files import staged
+from veilmine_common.patterns import Task
+from veilmine_common.progress import OnProgress, Stage
+from veilmine_common.spark import plan
+from veilmine_common.spark.session import open_spark
+
+
+def hide_on_spark(
+    source: SalesFile, request: Request, master: str, output: Path, on_progress: OnProgress
+) -> HidingReport:
+    if source.keep:
+        raise InputError("--spark writes no other columns. Leave out --keep.")
+    with ExitStack() as cleanup:
+        spark = cleanup.enter_context(open_spark(master, partial(on_progress, Stage.READING, 0, 0)))
+        original, names, notes = load(source, spark, cleanup, on_progress)
+        targets = request.targets(names)
+        key = OwnerKey.load_or_create(request.private_folder)
+        margins = Margins(key, names, request.margin)
+        before = Snapshot(original, _findings(original, targets, on_progress))
+
+        edited, findings, patterns = original, before.findings, set(targets.patterns)
+        while aims := unmet_aims(edited, findings, patterns, targets, margins):
+            edited = edited.without(fsr_victims(aims, edited.item_counts()))
+            findings = _findings(edited, targets, on_progress)
+        if not len(edited):
+            raise nothing_left()
+
+        with staged(output) as draft:
+            blocks = shuffled_blocks(
+                edited, margins.word_of_item, key.derived("order"), on_progress
+            )
+            shared_file.write_blocks(blocks, names, draft)
+            read_back, read_names, _ = load(
+                shared_file.as_sales(draft), spark, cleanup, on_progress
+            )
+            renumber = partial(shared_file.renumbered, shared_file.positions(read_names, names))
+            read_back = SpreadSales(read_back.blocks.map(renumber), len(names), on_progress)
+            after = Snapshot(read_back, _findings(read_back, targets, on_progress))
+            report = assess("fsr", before, after, np.zeros(len(names), dtype=np.int64), targets)
+            require_sound(report, read_back, edited)
+    return replace(report, notes=notes)
+
+
+def _findings(sales: SpreadSales, targets: Targets, on_progress: OnProgress) -> Findings:
+    def mine(task: Task) -> Mined:
+        counts = sales.item_counts()
+        tree = plan.find_itemsets(sales.blocks, counts, len(sales), task, on_progress)
+        return Mined(tree, plan.frequent_labels(counts, task.min_count))
+
+    return Findings(mine, len(sales), sales.item_count, targets, on_progress)

@@ -1,0 +1,56 @@
+import json
+
+import pytest
+
+from tests import harness, oracle
+from tests.harness import assert_one_line_failure, run, succeed
+
+HIDE = ("veilmine", "hide", "sales.csv", "--min-count", 30, "--min-confidence", "45%")
+
+
+@pytest.fixture
+def folder(tmp_path):
+    harness.write_baskets(tmp_path / "sales.csv", oracle.shop(11, 400))
+    return tmp_path
+
+
+def test_the_summary_in_words_and_as_json(folder):
+    before = (folder / "sales.csv").read_bytes()
+    options = ("--rule", "i4 => i0", "--method", "isl", "-o", "shared.csv")
+    words = succeed(*HIDE, *options, cwd=folder).stdout
+    summary = json.loads(succeed(*HIDE, *options, "--json", cwd=folder).stdout)
+    assert f"Invented {summary['invented']['i4']} purchases that never happened" in words
+    assert f"Hiding failures: 0. Hiding ratio: {summary['hiding_ratio']:.3f}" in words
+    assert "holds only at 30 baskets and 45% confidence" in words
+    assert (summary["hiding_failures"], summary["outcomes"][0]["secret"]) == (0, "i4 => i0")
+    assert (folder / "sales.csv").read_bytes() == before
+
+
+def test_comparing_writes_nothing(folder):
+    table = succeed(*HIDE, "--itemset", "i0, i1", "--compare", cwd=folder).stdout
+    rows = {line.split()[0]: line.split()[1:] for line in table.splitlines()[3:]}
+    assert len(rows) == 10
+    assert rows["dsr"][:2] == ["not", "usable"]
+    assert int(rows["best"][3]) < int(rows["fsr"][3])
+    assert [path.name for path in folder.iterdir()] == ["sales.csv"]
+
+
+def test_a_second_release_says_what_a_comparison_shows(folder):
+    succeed(*HIDE, "--itemset", "i0, i1", "-o", "may.csv", cwd=folder)
+    options = ("--itemset", "i0, i1", "--itemset", "i2, i3", "--after", "may.csv", "-o", "june.csv")
+    assert "two files would show" in succeed(*HIDE, *options, cwd=folder).stdout
+
+
+@pytest.mark.parametrize(
+    ("options", "phrase"),
+    [
+        ((), "with -o"),
+        (("-o", "out.csv", "--method", "magic"), "minfia"),
+        (("-o", "out.csv", "--spark", "local"), "only --method fsr"),
+        (("-o", "out.csv", "--keep", "Date"), "no header"),
+        (("-o", "out.csv", "--after", "nowhere.csv"), "Cannot read"),
+        (("-o", "out.csv", "--private-folder", "sales.csv/key"), "private key"),
+    ],
+)
+def test_a_mistake_gets_one_line(folder, options, phrase):
+    assert_one_line_failure(run(*HIDE, "--item", "i0", *options, cwd=folder), phrase)
