@@ -1,0 +1,99 @@
+"""Whole commands, from file to file: benchmark_commands.py DATA peers|scale|hiding
+
+DATA holds data/baskets. Every ratio is between runs made one after the other.
+"""
+
+import os
+import random
+import re
+import sys
+import tempfile
+from pathlib import Path
+
+from timing import VEILMINE, Run, median_of, repeated, timed
+
+import veilmine
+
+PLAIN_SCRIPTS = Path(__file__).with_name("plain_scripts.py")
+
+
+def mine(sales: Path, support: str, folder: Path) -> list[object]:
+    return [VEILMINE, "mine", sales, "--min-support", support, "-o", folder / "rules.csv"]
+
+
+def peers(baskets: Path, folder: Path) -> None:
+    million = repeated(baskets / "T10I4D100K.dat", 10, folder / "million.dat")
+    for peer, sales, support, repeats, rules in (
+        ("mlxtend", baskets / "groceries.csv", "0.01", 9, 15),
+        ("pyfim", million, "0.001", 5, 333_757),
+        ("mlxtend", baskets / "retail.dat", "0.001", 1, 6192),
+    ):
+        script = [sys.executable, PLAIN_SCRIPTS, peer, sales, support, folder / "theirs.csv"]
+        ours, theirs = median_of(repeats, mine(sales, support, folder), script)
+        assert (folder / "rules.csv").read_bytes().count(b"\n") == rules + 1
+        memory = (ours.own_bytes + ours.child_bytes) / theirs.own_bytes
+        print(
+            f"{sales.name} at {support}: {ours}; {peer} {theirs}. "
+            f"Time {ours.seconds / theirs.seconds:.3f} of theirs, memory {memory:.2f}.",
+            flush=True,
+        )
+
+
+def scale(baskets: Path, folder: Path) -> None:
+    for varied in (False, True):
+        small, large = (
+            timed(
+                *mine(
+                    repeated(baskets / "T10I4D100K.dat", times, folder / "sales.dat", varied),
+                    "0.1%",
+                    folder,
+                )
+            )
+            for times in (10, 100)
+        )
+        for label, run in (("1", small), ("10", large)):
+            found = re.search(r"Found.*", run.output)[0]
+            assert varied or "27,532 itemsets" in found
+            print(f"{label} million {'varied' if varied else 'repeated'} baskets: {run}. {found}")
+        growth = {
+            name: getattr(large, name) / getattr(small, name)
+            for name in ("seconds", "own_bytes", "child_cpu_seconds", "child_bytes")
+        }
+        print("Growth:", *(f"{name} {factor:.1f}" for name, factor in growth.items()), flush=True)
+
+
+def hiding(baskets: Path, folder: Path) -> None:
+    for support in ("0.5%", "0.1%"):
+        for times in (1, 3, 10):
+            sales = repeated(baskets / "T10I4D100K.dat", times, folder / "sales.dat", varied=True)
+            mined, hidden = timed(*mine(sales, support, folder)), _hide(sales, support, folder)
+            lost = re.search(r"Other itemsets: (.*)", hidden.output)[1]
+            print(
+                f"{times}00,000 baskets at {support}: mine {mined}; hide {hidden}; "
+                f"ratio {hidden.seconds / mined.seconds:.1f}; {lost}",
+                flush=True,
+            )
+
+
+def _hide(sales: Path, support: str, folder: Path) -> Run:
+    itemsets = veilmine.mine(sales, min_support=support, min_confidence=None).itemsets
+    secrets = random.Random(1).sample([each for each in itemsets if 2 <= len(each.items) <= 4], 100)
+    (folder / "secrets.txt").write_text("".join(f"{', '.join(each.items)}\n" for each in secrets))
+    options = ("--from", folder / "secrets.txt", "--margin", "none", "-o", folder / "shared.csv")
+    return timed(VEILMINE, "hide", sales, "--min-support", support, *options)
+
+
+def main() -> None:
+    data, part = Path(sys.argv[1]) / "data/baskets", sys.argv[2]
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        os.environ["XDG_CONFIG_HOME"] = name
+        # The first run after an install compiles.
+        timed(*mine(data / "groceries.csv", "0.1%", folder))
+        if part == "hiding":
+            _hide(data / "groceries.csv", "0.5%", folder)
+        {"peers": peers, "scale": scale, "hiding": hiding}[part](data, folder)
+
+
+if __name__ == "__main__":
+    main()
