@@ -4,6 +4,7 @@ Run it with .venv/bin/python. FILE has one basket per line, as numbers split by 
 """
 
 import argparse
+import os
 import statistics
 import tempfile
 import time
@@ -58,6 +59,8 @@ def main():
     warm_up = RepeatedSales(options.file, 1, options.min_support)
     print(sales, flush=True)
 
+    # MLlib holds its trees on the heap, and should not lose for want of room.
+    os.environ.setdefault("SPARK_DRIVER_MEMORY", "4g")
     identity, host = Identity.generate(), SparkHost(Master.parse(options.spark))
     with serving(identity, lambda _: "benchmark", Address("127.0.0.1", 0), host) as address:
         started = time.perf_counter()
