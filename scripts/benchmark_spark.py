@@ -56,7 +56,7 @@ def main():
     parser.add_argument("--runs", type=int, default=3, help="the median counts; default: 3")
     options = parser.parse_args()
     sales = RepeatedSales(options.file, options.times, options.min_support)
-    warm_up = RepeatedSales(options.file, 1, options.min_support)
+    warm_up = RepeatedSales(options.file, 1, 5 * options.min_support)
     print(sales, flush=True)
 
     # MLlib holds its trees on the heap, and should not lose for want of room.

@@ -102,7 +102,8 @@ class Spark:
             for name, value in TUNING.items():
                 settings.setIfMissing(name, value)
             context = SparkContext(conf=settings, gateway=gateway)
-            if context._jsc.sc().isStopped():
+            # When Spark gives up on a master it still returns a context, under a made-up id.
+            if self._master.addresses and not context.applicationId.startswith("app-"):
                 raise ConnectionError
         except (Py4JError, OSError):
             raise spark_failed(
