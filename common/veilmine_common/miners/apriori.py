@@ -11,15 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from veilmine_common.miners.database import Database
-from veilmine_common.miners.kernel import Words, intersect, kernel
+from veilmine_common.miners.kernel import Words, count_common, kernel, write_common
 from veilmine_common.miners.parallel import Appender, Appenders
-from veilmine_common.miners.projection import (
-    Projection,
-    fill_bitmaps,
-    merged,
-    plan_bitmaps,
-    project,
-)
+from veilmine_common.miners.planes import fill_bitmaps, plan_bitmaps
+from veilmine_common.miners.projection import Projection, merged, project
 from veilmine_common.miners.rows import Rows
 from veilmine_common.miners.tree import (
     ABSENT,
@@ -88,8 +83,8 @@ def _extend_items(
         if level.length > 1:
             extent = merged(projection, extent)
             words, top = plan_bitmaps(projection, extent.cells)
-            # Two more than the partners', for a prefix and for a candidate.
-            bitmaps = np.empty(words * (extent.partners + 3), dtype=np.uint64)
+            # One more than the partners', for a candidate's prefix.
+            bitmaps = np.empty(words * (extent.partners + 2), dtype=np.uint64)
             fill_bitmaps(projection, extent, words, top, bitmaps)
             size = _join(level, item, slot_of_item, bitmaps, words, min_count, tree, size)
         if size == FULL:
@@ -111,7 +106,7 @@ def _join(
     length, stop = level.length, level.stops[first_item]
     path = np.empty(length, dtype=np.int32)
     shortened = np.empty(length - 1, dtype=np.int32)
-    prefix, candidate = len(bitmaps) - words, len(bitmaps) - 2 * words
+    prefix = len(bitmaps) - words
     for row in range(level.firsts[first_item], stop - 1):
         if tree[row + 1, PARENT] != tree[row, PARENT]:
             continue
@@ -121,15 +116,13 @@ def _join(
         # The bitmaps cover only the baskets that hold the first item.
         for position in range(1, length):
             own = words * (slot_of_item[path[position]] + 1)
-            intersect(bitmaps, words, own if position == 1 else prefix, own, prefix)
+            write_common(bitmaps, words, own if position == 1 else prefix, own, prefix)
         for sibling in range(row + 1, stop):
             item = tree[sibling, ITEM]
             if tree[sibling, PARENT] != tree[row, PARENT]:
                 break
             if _extends_all(level.children, shortened, item):
-                count = intersect(
-                    bitmaps, words, prefix, words * (slot_of_item[item] + 1), candidate
-                )
+                count = count_common(bitmaps, words, prefix, words * (slot_of_item[item] + 1))
                 if count >= min_count:
                     size = append(tree, size, row, item, count)
                 if size == FULL:

@@ -12,15 +12,10 @@ import numpy as np
 from veilmine_common import limits
 from veilmine_common.errors import LimitError
 from veilmine_common.miners.database import Database
-from veilmine_common.miners.kernel import Words, inner_kernel, intersect
+from veilmine_common.miners.kernel import Words, count_common, inner_kernel, write_common
 from veilmine_common.miners.parallel import Appender
-from veilmine_common.miners.projection import (
-    Projection,
-    fill_bitmaps,
-    merged,
-    plan_bitmaps,
-    project,
-)
+from veilmine_common.miners.planes import fill_bitmaps, plan_bitmaps
+from veilmine_common.miners.projection import Projection, merged, project
 from veilmine_common.miners.rows import HEADING, Rows
 from veilmine_common.miners.tree import ABSENT, FULL, NO_ROOM, Bounds
 from veilmine_common.patterns import COUNT, ITEM, PARENT, ROOT, Table
@@ -172,11 +167,13 @@ def _intersect_all(
     for other in range(first, stop):
         if other == chosen or not candidates[other, _COUNT]:
             continue
-        count = intersect(
-            space.bitmaps, words, words * (chosen + 1), words * (other + 1), words * (end + 1)
-        )
+        own, theirs = words * (chosen + 1), words * (other + 1)
+        count = count_common(space.bitmaps, words, own, theirs)
+        if count < min_count:
+            continue
+        write_common(space.bitmaps, words, own, theirs, words * (end + 1))
         candidates[end, _ITEM], candidates[end, _COUNT] = candidates[other, _ITEM], count
-        end += count >= min_count
+        end += 1
         # An earlier item in all of its baskets rules the chosen one out, whatever follows.
         if other < chosen and count == candidates[chosen, _COUNT]:
             break

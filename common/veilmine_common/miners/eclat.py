@@ -4,7 +4,7 @@ A row's children are written together, and then extended from the last to the fi
 its parent's count is a perfect extension: what lies under it is a copy of what lies after it.
 """
 
-from veilmine_common.miners.kernel import Words, inner_kernel, intersect
+from veilmine_common.miners.kernel import Words, count_common, inner_kernel, write_common
 from veilmine_common.miners.tree import FULL, NO_ROOM, Bounds
 from veilmine_common.patterns import COUNT, ITEM, PARENT, Table
 from veilmine_common.ragged import Ints
@@ -42,9 +42,12 @@ def descend_bitmaps(
             shared = count
             if tree[sibling, COUNT] != perfect:
                 other = base + (sibling - first) * words
-                shared = intersect(bitmaps, words, own, other, below + (end - size) * words)
+                shared = count_common(bitmaps, words, own, other)
+                if shared < bounds.min_count:
+                    continue
+                write_common(bitmaps, words, own, other, below + (end - size) * words)
             tree[end, PARENT], tree[end, ITEM], tree[end, COUNT] = row, tree[sibling, ITEM], shared
-            end += shared >= bounds.min_count
+            end += 1
         if end > bounds.max_size:
             return FULL
         if open_level(levels, depth + 1, size, end, count, bounds):

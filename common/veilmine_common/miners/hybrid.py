@@ -19,14 +19,8 @@ from veilmine_common.miners.eclat import (
 )
 from veilmine_common.miners.kernel import Words, inner_kernel
 from veilmine_common.miners.parallel import Appender
-from veilmine_common.miners.projection import (
-    Extent,
-    Projection,
-    fill_bitmaps,
-    merged,
-    plan_bitmaps,
-    project,
-)
+from veilmine_common.miners.planes import fill_bitmaps, plan_bitmaps
+from veilmine_common.miners.projection import Extent, Projection, merged, project
 from veilmine_common.miners.rows import Cells, Rows, index_holders
 from veilmine_common.miners.tree import FULL, NO_ROOM, Bounds
 from veilmine_common.patterns import COUNT, ITEM, PARENT, Table
@@ -37,7 +31,7 @@ _DEEPEST = 40
 # A level of rows has one more field: the cells that they take.
 _CELLS = LEVEL_FIELDS
 # What a pair of items in a row costs to count, in words of a bitmap. Found by measuring.
-_WORDS_PER_PAIR = 8.0
+_WORDS_PER_PAIR = 6.0
 
 
 class _Space(NamedTuple):

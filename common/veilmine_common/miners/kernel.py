@@ -66,14 +66,20 @@ prefetch: Callable[[NDArray[Any], Any], None] = intrinsic(_prefetch_instruction)
 
 
 @inner_kernel
-def intersect(bitmaps: Words, words: int, left: int, right: int, both: int) -> int:
-    """Write the common bits of two bitmaps at `both`, and count them by their words' planes."""
+def count_common(bitmaps: Words, words: int, left: int, right: int) -> int:
+    """The bits that two bitmaps share, each weighed by its word's plane. The planes come first."""
     count = 0
     for word in range(words):
         common = bitmaps[unsigned(left + word)] & bitmaps[unsigned(right + word)]
-        bitmaps[unsigned(both + word)] = common
         count += popcount(common) << signed(bitmaps[word])
     return count
+
+
+@inner_kernel
+def write_common(bitmaps: Words, words: int, left: int, right: int, both: int) -> None:
+    for word in range(words):
+        common = bitmaps[unsigned(left + word)] & bitmaps[unsigned(right + word)]
+        bitmaps[unsigned(both + word)] = common
 
 
 def prepare_to_load() -> None:

@@ -5,11 +5,12 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from veilmine_common.miners.database import Database
-from veilmine_common.miners.kernel import Words, inner_kernel, prefetch, signed, unsigned
+from veilmine_common.miners.kernel import inner_kernel, prefetch, unsigned
 from veilmine_common.miners.rows import HEADING, LENGTH, WEIGHT, Cells, Rows, merge_equal
 
 _LOOKAHEAD = 12
-_PLANES = 32
+PLANES = 32
+_ITEMS_SCANNED_PER_CELL = 3
 _FEWEST_ROWS_TO_MERGE = 200
 
 
@@ -20,7 +21,6 @@ class Projection(NamedTuple):
     # For each item. Both are left all zero, so that a call never costs one step per item.
     tally: Cells
     slot_plus_one: Cells
-    met: Cells
     # For each slot.
     partners: Cells
     counts: Cells
@@ -30,13 +30,12 @@ class Projection(NamedTuple):
 
     @classmethod
     def of_size(cls, database: Database, cells: int) -> Self:
-        tally, slots, met, partners, counts = np.zeros((5, database.item_count + 1), np.uint32)
+        tally, slots, partners, counts = np.zeros((4, database.item_count + 1), np.uint32)
         most_rows = int(np.diff(database.indexed.rows.holder_starts).max(initial=0))
         rows, buckets, next_bits = (
-            np.empty(size, dtype=np.uint32)
-            for size in (cells + HEADING, 4 * most_rows + 2, _PLANES)
+            np.empty(size, dtype=np.uint32) for size in (cells + HEADING, 4 * most_rows + 2, PLANES)
         )
-        return cls(rows, tally, slots, met, partners, counts, buckets, next_bits)
+        return cls(rows, tally, slots, partners, counts, buckets, next_bits)
 
 
 class Extent(NamedTuple):
@@ -55,8 +54,12 @@ def project(rows: Rows, item: int, min_count: int, whole: bool, into: Projection
 
     Rows are left out that can hold no pair, since single partners are counted already.
     """
-    size, met = _gather(rows, item, whole, into)
-    partners = _pick_partners(into, met, min_count)
+    size = _gather(rows, item, whole, into)
+    first, last = 0 if whole else item + 1, len(rows.holder_starts) - 1
+    if last - first <= _ITEMS_SCANNED_PER_CELL * size:
+        partners = _partners_among(into, first, last, min_count)
+    else:
+        partners = _partners_in_rows(into, size, min_count)
     shortest = 1 if whole else 2
     if partners < shortest:
         return Extent(partners, 0, 0, 0)
@@ -92,59 +95,10 @@ def merged(projection: Projection, extent: Extent) -> Extent:
 
 
 @inner_kernel
-def plan_bitmaps(projection: Projection, size: int) -> tuple[int, int]:
-    """The words in a bitmap, and its last plane.
-
-    A word of plane p counts 2**p times, and a row has a bit in each plane that its weight has.
-    Where that saves little, plane 0 is the only one, and holds a bit for each basket.
-    """
-    cells, next_bits = projection.cells, projection.next_bits
-    for plane in range(_PLANES):
-        next_bits[plane] = 0
-    row = baskets = top = 0
-    while row < size:
-        weight, plane = signed(cells[row + WEIGHT]), 0
-        baskets += weight
-        while weight > 1:
-            next_bits[plane] += weight & 1
-            weight, plane = weight >> 1, plane + 1
-        next_bits[plane] += 1
-        top = max(top, plane)
-        row += HEADING + cells[row + LENGTH]
-    words = 0
-    for plane in range(top + 1):
-        words, next_bits[plane] = words + ((next_bits[plane] + 63) >> 6), 64 * words
-    plain_words = (baskets + 63) >> 6
-    return (plain_words, 0) if plain_words <= words else (words, top)
-
-
-@inner_kernel
-def fill_bitmaps(projection: Projection, extent: Extent, words: int, top: int, into: Words) -> None:
-    """First the plane of each word, then one bitmap for each slot."""
-    cells, next_bits = projection.cells, projection.next_bits
-    for word in range(words * (extent.partners + 1)):
-        into[word] = 0
-    row = 0
-    while row < extent.cells:
-        weight, stop = signed(cells[row + WEIGHT]), row + HEADING + cells[row + LENGTH]
-        plane = 0
-        while weight:
-            for _ in range(weight if plane == top else weight & 1):
-                bit = signed(next_bits[plane])
-                next_bits[plane] += 1
-                word, mask = bit >> 6, np.uint64(1) << np.uint64(bit & 63)
-                into[word] = plane
-                for position in range(row + HEADING, stop):
-                    into[unsigned((cells[unsigned(position)] + 1) * words + word)] |= mask
-            weight, plane = 0 if plane == top else weight >> 1, plane + 1
-        row = stop
-
-
-@inner_kernel
-def _gather(rows: Rows, item: int, whole: bool, into: Projection) -> tuple[int, int]:
-    """Copy the rows, so that each is fetched from memory once. Returns the cells and items met."""
+def _gather(rows: Rows, item: int, whole: bool, into: Projection) -> int:
+    """Tally and copy the rows, so that each is fetched from memory once. Returns their size."""
     cells, tally = rows.cells, into.tally
-    size = met = 0
+    size = 0
     last = rows.holder_starts[item + 1] - 1
     for holder in range(rows.holder_starts[item], last + 1):
         prefetch(cells, rows.holders[min(holder + _LOOKAHEAD, last)])
@@ -156,28 +110,45 @@ def _gather(rows: Rows, item: int, whole: bool, into: Projection) -> tuple[int, 
                 if whole:
                     continue
                 break
-            into.cells[unsigned(end)], into.met[unsigned(met)] = other, other
+            into.cells[unsigned(end)] = other
             end += 1
-            met += tally[other] == 0
             tally[other] += weight
         into.cells[size + WEIGHT], into.cells[size + LENGTH] = weight, end - size - HEADING
         size = end
-    return size, met
+    return size
 
 
 @inner_kernel
-def _pick_partners(into: Projection, met: int, min_count: int) -> int:
-    tally, partners = into.tally, into.partners
+def _partners_among(into: Projection, first: int, stop: int, min_count: int) -> int:
     found = 0
-    for position in range(met):
-        other = into.met[position]
-        partners[unsigned(found)] = other
-        is_frequent = tally[other] >= min_count
-        found += is_frequent
-        tally[other] *= is_frequent
+    for other in range(first, stop):
+        if into.tally[unsigned(other)] >= min_count:
+            into.partners[found], into.counts[found] = other, into.tally[other]
+            found += 1
+    for other in range(first, stop):
+        into.tally[unsigned(other)] = 0
+    return found
+
+
+@inner_kernel
+def _partners_in_rows(into: Projection, size: int, min_count: int) -> int:
+    """For a few rows among very many items."""
+    cells, tally, partners = into.cells, into.tally, into.partners
+    found = row = 0
+    while row < size:
+        stop = row + HEADING + cells[row + LENGTH]
+        for position in range(row + HEADING, stop):
+            other = cells[unsigned(position)]
+            if tally[other] >= min_count:
+                # Kept here until the partners are in order.
+                partners[found], into.slot_plus_one[other] = other, tally[other]
+                found += 1
+            tally[other] = 0
+        row = stop
     _shell_sort(partners, found)
     for slot in range(found):
-        into.counts[slot], tally[partners[slot]] = tally[partners[slot]], 0
+        into.counts[slot] = into.slot_plus_one[partners[slot]]
+        into.slot_plus_one[partners[slot]] = 0
     return found
 
 

@@ -22,4 +22,6 @@ TUNING = {
     # An idle core is worth more than a nearby block.
     "spark.locality.wait": "0",
     "spark.executorEnv.OPENBLAS_NUM_THREADS": "1",
+    # Spark runs a task on each core already.
+    "spark.executorEnv.VEILMINE_THREADS": "1",
 }
