@@ -2,8 +2,9 @@
 
 import itertools
 import threading
+from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -43,15 +44,21 @@ class _Piece(NamedTuple):
 def run(job: Job, report: Callable[[int, int], None]) -> Table:
     """The head and then each chunk's rows, so the result is the same on any number of cores."""
     pieces: dict[int, _Piece] = {}
-    tickets, stopped = itertools.count(), threading.Event()
+    waiting, stopped = deque(range(len(job.chunks))), threading.Event()
     sizes = [0] * min(usable_cores(), max(len(job.chunks), 1))
 
     def work(thread: int, append: Appender, table: Table) -> None:
         size, growth = len(job.head), 1
+        # The first thread works from the front, so its rows are already where they belong.
+        take = waiting.pop if thread else waiting.popleft
         try:
-            while not stopped.is_set() and (number := next(tickets)) < len(job.chunks):
+            while not stopped.is_set():
+                try:
+                    number = take()
+                except IndexError:
+                    return
                 if not thread:
-                    report(number, len(job.chunks))
+                    report(len(pieces), len(job.chunks))
                 while (new_size := append(job.chunks[number], table, size)) == NO_ROOM:
                     growth *= 4
                     append = job.appenders(growth)
@@ -66,10 +73,7 @@ def run(job: Job, report: Callable[[int, int], None]) -> Table:
     append, table = job.appenders(1), _table(job)
     # Compiling is announced only in the caller's thread, so that one goes first.
     append(np.empty(0, dtype=np.int32), table, len(job.head))
-    if len(sizes) == 1:
-        work(0, append, table)
-        return table[: len(job.head) + sizes[0]]
-    with ThreadPoolExecutor(len(sizes) - 1) as pool:
+    with ThreadPoolExecutor(max(len(sizes) - 1, 1)) as pool:
         others = [
             pool.submit(lambda thread: work(thread, job.appenders(1), _table(job)), thread)
             for thread in range(1, len(sizes))
@@ -77,7 +81,9 @@ def run(job: Job, report: Callable[[int, int], None]) -> Table:
         work(0, append, table)
         for other in others:
             other.result()
-        return _joined(job, [pieces[number] for number in sorted(pieces)], pool, len(sizes))
+        elsewhere = [piece for _, piece in sorted(pieces.items()) if piece.table is not table]
+        _gather(job, elsewhere, table, len(job.head) + sizes[0], pool)
+    return table[: len(job.head) + sum(sizes)]
 
 
 def _table(job: Job) -> Table:
@@ -87,25 +93,21 @@ def _table(job: Job) -> Table:
     return table
 
 
-def _joined(job: Job, pieces: list[_Piece], pool: ThreadPoolExecutor, threads: int) -> Table:
-    starts = list(
-        itertools.accumulate((stop - start for _, start, stop in pieces), initial=len(job.head))
-    )
-    whole = np.empty((starts[-1], 3), dtype=np.int32)
-    whole[: len(job.head)] = job.head
+def _gather(job: Job, pieces: list[_Piece], table: Table, size: int, pool: Executor) -> None:
+    """Move the pieces to follow the table's first `size` rows."""
+    starts = itertools.accumulate((stop - start for _, start, stop in pieces), initial=size)
+    placed = list(zip(pieces, starts, strict=False))
     unmoved = len(job.head) if job.is_tree else np.iinfo(np.int32).max
 
-    def move(thread: int) -> None:
-        for piece, start in zip(pieces[thread::threads], starts[thread::threads], strict=False):
-            _move_rows(
-                piece.table[piece.start : piece.stop], whole[start:], unmoved, start - piece.start
-            )
+    def move(share: list[tuple[_Piece, int]]) -> None:
+        for (source, first, stop), start in share:
+            _move_rows(source[first:stop], table[start:], unmoved, start - first)
 
-    others = [pool.submit(move, thread) for thread in range(1, threads)]
-    move(0)
+    threads = max(min(usable_cores(), len(placed)), 1)
+    others = [pool.submit(move, placed[thread::threads]) for thread in range(1, threads)]
+    move(placed[::threads])
     for other in others:
         other.result()
-    return whole
 
 
 @inner_kernel

@@ -54,8 +54,8 @@ def keep_frequent(
     for basket in range(len(starts) - 1):
         stop = size + HEADING
         for position in range(starts[basket], starts[basket + 1]):
-            item = item_of_label[unsigned(labels[position])]
-            cells[stop] = item
+            item = item_of_label[unsigned(labels[unsigned(position)])]
+            cells[unsigned(stop)] = item
             stop += item >= 0
         cells[size + WEIGHT], cells[size + LENGTH] = 1, stop - size - HEADING
         size = stop if stop > size + HEADING else size
@@ -91,7 +91,7 @@ def index_holders(cells: Cells, holder_starts: Cells, holders: Cells) -> None:
     while row < len(cells):
         stop = row + HEADING + cells[row + LENGTH]
         for position in range(row + HEADING, stop):
-            holder_starts[cells[position] + 1] += 1
+            holder_starts[unsigned(cells[unsigned(position)] + 1)] += 1
         row = stop
     total = 0
     for item in range(1, len(holder_starts)):
@@ -100,7 +100,7 @@ def index_holders(cells: Cells, holder_starts: Cells, holders: Cells) -> None:
     while row < len(cells):
         stop = row + HEADING + cells[row + LENGTH]
         for position in range(row + HEADING, stop):
-            cursor = cells[position] + 1
+            cursor = unsigned(cells[unsigned(position)] + 1)
             holders[holder_starts[cursor]] = row
             holder_starts[cursor] += 1
         row = stop
@@ -119,10 +119,11 @@ def merge_equal(cells: Cells, size: int, row_count: int, buckets: Cells) -> int:
         width, weight = HEADING + cells[row + LENGTH], cells[row + WEIGHT]
         spread = np.uint64(0)
         for offset in range(LENGTH, width):
-            cell = cells[row + offset]
-            cells[kept + offset] = cell
-            spread = (spread + cell) * HASH_MULTIPLIER
-        bucket = signed(spread >> np.uint64(64 - bits))
+            cell = cells[unsigned(row + offset)]
+            cells[unsigned(kept + offset)] = cell
+            # A rotation, so that no step waits for the multiplication in the one before.
+            spread = (spread << np.uint64(7) | spread >> np.uint64(57)) + cell * HASH_MULTIPLIER
+        bucket = signed(spread * HASH_MULTIPLIER >> np.uint64(64 - bits))
         # A bucket holds the position of a row's length, which is never 0.
         while buckets[bucket] and not _are_equal(cells, buckets[bucket], kept + LENGTH, width - 1):
             bucket = (bucket + 1) & ((1 << bits) - 1)
@@ -138,6 +139,6 @@ def merge_equal(cells: Cells, size: int, row_count: int, buckets: Cells) -> int:
 @inner_kernel
 def _are_equal(cells: Cells, left: int, right: int, count: int) -> bool:
     for offset in range(count):  # noqa: SIM110 (numba compiles no generator)
-        if cells[left + offset] != cells[right + offset]:
+        if cells[unsigned(left + offset)] != cells[unsigned(right + offset)]:
             return False
     return True
