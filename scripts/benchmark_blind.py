@@ -38,7 +38,7 @@ def provider_in(folder: Path) -> Iterator[psutil.Process]:
 
 
 def cpu_seconds(server: psutil.Process) -> float:
-    return sum(sum(each.cpu_times()[:2]) for each in (server, *server.children()))
+    return sum(sum(each.cpu_times()[:2]) for each in (server, *server.children(True)))
 
 
 def peak_megabytes(process: psutil.Process) -> float:

@@ -13,11 +13,9 @@ from pathlib import Path
 
 from repeated_sales import RepeatedSales, add_sales_options
 
-from veilmine_common.address import Address
 from veilmine_common.spark.master import DEFAULT_MASTER, Master
+from veilmine_provider.embedded import serving_one_owner
 from veilmine_provider.engines.spark.host import SparkHost
-from veilmine_provider.identity import Identity
-from veilmine_provider.server import serving
 
 
 def through_provider(invite, algorithm, sales):
@@ -61,12 +59,11 @@ def main():
 
     # MLlib holds its trees on the heap, and should not lose for want of room.
     os.environ.setdefault("SPARK_DRIVER_MEMORY", "4g")
-    identity, host = Identity.generate(), SparkHost(Master.parse(options.spark))
-    with serving(identity, lambda _: "benchmark", Address("127.0.0.1", 0), host) as address:
+    host = SparkHost(Master.parse(options.spark))
+    with serving_one_owner(host) as invite:
         started = time.perf_counter()
         host.driver().wait_until_ready(lambda: None)
         print(f"Spark started on {options.spark} in {time.perf_counter() - started:.1f} s.")
-        invite = identity.invite(address, "token")
         ways = {
             "Default plan, through the provider": partial(through_provider, invite, "auto"),
             "MLlib, through the provider": partial(through_provider, invite, "fpgrowth"),

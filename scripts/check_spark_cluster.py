@@ -24,7 +24,7 @@ from veilmine_common.address import Address
 from veilmine_common.invite import Invite
 from veilmine_common.progress import Stage
 from veilmine_common.spark.master import SECRET_FILE_VARIABLE
-from veilmine_provider.state import State
+from veilmine_provider.storage.state import State
 
 
 def start(cleanup, command, last_words, variables=None):
@@ -128,9 +128,9 @@ def main():
         if not killed:
             sys.exit("The job ended before a worker could be killed. Raise --times.")
         print(f"The answer is exact, after {seconds:.0f} s.")
-        (jvm,) = provider.children()
+        (jvm,) = [each for each in provider.children(recursive=True) if each.name() == "java"]
         print(
-            f"Peak resident memory: the provider {peak_megabytes(provider):,.0f} MB, and its JVM "
+            f"Peak resident memory: the worker {peak_megabytes(jvm.parent()):,.0f} MB, and its JVM "
             f"{peak_megabytes(jvm):,.0f} MB with a heap of {options.driver_memory}."
         )
 

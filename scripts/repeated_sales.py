@@ -52,9 +52,8 @@ class RepeatedSales:
     def mine(self, invite, algorithm="auto", on_progress=ignore_progress):
         task = Task(self.min_count, engine="spark", algorithm=algorithm)
         request = symbols_codec.encode_request(task, self._columns, self.baskets)
-        with connect(invite) as stub:
-            job = SealedJob(stub, invite.signing_key, on_progress)
-            return symbols_codec.decode_reply(job.run_round(request)).itemsets
+        with connect(invite, on_progress) as connection:
+            return symbols_codec.decode_reply(SealedJob(connection).run_round(request)).itemsets
 
     @staticmethod
     def itemsets_of(tree):

@@ -1,4 +1,4 @@
-"""Generate the gRPC stubs from proto/. With --check, fail if the committed ones are stale."""
+"""Generate the message classes from proto/. With --check, fail if the committed ones are stale."""
 
 import argparse
 import os
@@ -12,8 +12,8 @@ WIRE = "veilmine_common/wire"
 
 
 def generate(target: Path) -> None:
-    outputs = [f"--{kind}_out={target}" for kind in ("python", "grpc_python", "mypy", "mypy_grpc")]
-    # protoc finds the mypy plugins on PATH.
+    outputs = [f"--{kind}_out={target}" for kind in ("python", "mypy")]
+    # protoc finds the mypy plugin on PATH.
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
     command = ["grpc_tools.protoc", f"-I{WIRE}=proto", *outputs, f"{WIRE}/mining.proto"]
     subprocess.run(

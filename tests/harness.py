@@ -1,12 +1,14 @@
 """Ways to run the product: in this process without a network, and as real commands."""
 
+import json
 import subprocess
 import sys
 import time
 from concurrent.futures import Future
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+
+import psutil
 
 from veilmine.outsourcing.blind.levels import BlindMiner
 from veilmine.outsourcing.disguise import disguise
@@ -17,8 +19,9 @@ from veilmine_common.address import Address
 from veilmine_common.blind.scheme import Scheme
 from veilmine_common.progress import ignore_progress
 from veilmine_provider.engines.blind.multiply import multiply
-from veilmine_provider.rounds import read_request
-from veilmine_provider.state import State
+from veilmine_provider.running.rounds import Engines, answer
+from veilmine_provider.storage.ledger import STATES, Ledger
+from veilmine_provider.storage.state import State
 
 BIN = Path(sys.executable).parent
 LOOPBACK = Address("127.0.0.1", 0)
@@ -37,11 +40,8 @@ def mine_in_process(lists, task, falsify=lambda patterns: patterns):
     baskets = baskets_from_lists(lists)
     disguised = disguise(baskets, task.min_count)
     request = symbols_codec.encode_request(task, disguised.baskets_of_symbol, disguised.baskets)
-    patterns = symbols_codec.decode_reply(
-        read_request(request, None, None, None, None)(ignore_progress)
-    )
-    patterns = falsify(patterns)
-    return reveal(patterns, as_answered(task, patterns), disguised, baskets)
+    patterns = falsify(symbols_codec.decode_reply(answer(request, None, None, ignore_progress)))
+    return reveal(patterns, as_answered(task, patterns), disguised.item_of_symbol, baskets)
 
 
 class InProcessJob:
@@ -61,8 +61,8 @@ class InProcessJob:
     def run_round(self, parts):
         self.requests.append(list(parts))
         with ExitStack() as cleanup:
-            yield from read_request(iter(self.requests[-1]), self, None, cleanup, lambda: None)(
-                ignore_progress
+            yield from answer(
+                iter(self.requests[-1]), Engines(self, None), cleanup, ignore_progress
             )
 
 
@@ -105,46 +105,92 @@ def wait_until(condition, seconds=120):
     return value
 
 
-@dataclass
-class Provider:
-    process: subprocess.Popen
-    folder: Path
-    address: str
+@contextmanager
+def client(*arguments, **options):
+    command = [BIN / "veilmine", "mine", *arguments]
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | options
+    with subprocess.Popen(command, start_new_session=True, **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
 
-    @property
-    def state(self):
-        return self.folder / "state"
+
+def finished(process):
+    output, errors = process.communicate(timeout=120)
+    return subprocess.CompletedProcess(process.args, process.returncode, output, errors)
+
+
+def is_gone(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() == psutil.STATUS_ZOMBIE
+    return True
+
+
+class Provider:
+    """A real server, which comes back on the same port when it is started again."""
+
+    def __init__(self, folder, options):
+        self.folder, self.options, self.address = folder, options, str(LOOPBACK)
+        self.state, self.invite = folder / "state", folder / "first-shop.invite"
+        self.process = None
+
+    def start(self):
+        command = ["serve", "--state", "state", "--listen", self.address, *map(str, self.options)]
+        with (self.folder / "log").open("a") as log:
+            self.process = subprocess.Popen(
+                [BIN / "veilmine-provider", *command],
+                cwd=self.folder,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                text=True,
+            )
+        greeting = self.process.stdout.readline()
+        assert greeting, self.log
+        self.address = greeting.split()[-1]
+
+    def kill(self):
+        with self.process:
+            self.process.kill()
 
     @property
     def log(self):
         return (self.folder / "log").read_text()
 
-    @property
-    def invite(self):
-        return self.folder / "first-shop.invite"
+    def events(self, name):
+        lines = map(json.loads, self.log.split("\n")[:-1])
+        return [line for line in lines if line["event"] == name]
 
-    def add_tenant(self, name):
+    def workers(self):
+        return psutil.Process(self.process.pid).children()
+
+    def stored_files(self):
+        return sorted((self.state / "rounds").iterdir())
+
+    def rounds(self):
+        with State(self.state).database() as database:
+            return Ledger(database).in_state(*STATES)
+
+    def command(self, *arguments):
+        return succeed("veilmine-provider", *arguments, "--state", self.state).stdout
+
+    def add_tenant(self, name, **options):
         path = self.folder / f"{name}.invite"
-        options = ("--state", self.state, "--address", self.address, "-o", path)
-        succeed("veilmine-provider", "invite", name, *options)
+        path.unlink(missing_ok=True)
+        State(self.state).invite(name, Address.parse(self.address), path, **options)
         return path
 
 
 @contextmanager
-def started_provider(folder):
+def started_provider(folder, *options, **limits):
     folder.mkdir(exist_ok=True)
     # The state must exist before the server picks the port that real invites will name.
     State(folder / "state").invite("founder", Address("127.0.0.1", 1), folder / "founder.invite")
-    command = [BIN / "veilmine-provider", "serve", "--state", "state", "--listen", str(LOOPBACK)]
-    with (
-        (folder / "log").open("w") as log,
-        subprocess.Popen(
-            command, cwd=folder, stdout=subprocess.PIPE, stderr=log, text=True
-        ) as process,
-    ):
-        try:
-            provider = Provider(process, folder, process.stdout.readline().split()[-1])
-            provider.add_tenant("first-shop")
-            yield provider
-        finally:
-            process.kill()
+    limited = [f"--limit={name}={value}" for name, value in limits.items()]
+    provider = Provider(folder, ["--metrics", LOOPBACK, *options, *limited])
+    try:
+        provider.start()
+        provider.add_tenant("first-shop")
+        yield provider
+    finally:
+        provider.kill()

@@ -1,13 +1,14 @@
 """Steps 4 to 6 of the exchange: wrap a job key, and seal or open a stream of batches under it.
 
 A stream is its parts, each sealed on its own, then a last batch that seals their SHA-256 digest.
-Its key depends on the job, the direction and the round, and for the provider's streams on the
+Its key depends on the job, the direction and the round, and for a reply on the
 request's digest. A batch's index and last flag are authenticated with it.
 """
 
 import hashlib
 import secrets
 import struct
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import Self
@@ -16,6 +17,7 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives import hashes, hpke
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
+from google.protobuf.message import Message
 
 from veilmine_common.errors import TamperingError
 from veilmine_common.wire import mining_pb2 as wire
@@ -23,6 +25,7 @@ from veilmine_common.wire import mining_pb2 as wire
 JOB_ID_BYTES = 16
 _KEY_BYTES = 32
 _NONCE_BYTES = 12
+_POSITION = struct.Struct(">Q?")
 _WRAP_LABEL = b"veilmine v1 job key\0"
 _STREAM_LABEL = b"veilmine v1 stream\0"
 _SUITE = hpke.Suite(hpke.KEM.MLKEM768_X25519, hpke.KDF.HKDF_SHA256, hpke.AEAD.AES_256_GCM)
@@ -30,8 +33,7 @@ _SUITE = hpke.Suite(hpke.KEM.MLKEM768_X25519, hpke.KDF.HKDF_SHA256, hpke.AEAD.AE
 
 class Direction(Enum):
     REQUEST = 1
-    PROGRESS = 2
-    REPLY = 3
+    REPLY = 2
 
 
 def tampered(direction: Direction, how: str) -> TamperingError:
@@ -80,9 +82,6 @@ class _Stream:
         """The SHA-256 of the parts so far."""
         return self._hash.digest()
 
-    def _position(self, last: bool) -> bytes:
-        return struct.pack(">Q?", self._index, last)
-
     def _advance(self, part: bytes) -> None:
         self._hash.update(struct.pack(">Q", len(part)))
         self._hash.update(part)
@@ -95,13 +94,18 @@ class Sealer(_Stream):
         self._advance(part)
         return batch
 
+    def seal_all(self, parts: Iterable[Message]) -> Iterator[wire.Batch]:
+        for part in parts:
+            yield self.seal(part.SerializeToString())
+        yield self.close()
+
     def close(self) -> wire.Batch:
         return self._batch(self.digest, last=True)
 
     def _batch(self, plaintext: bytes, last: bool) -> wire.Batch:
-        # Random, not a counter: a replayed request makes the provider seal twice under one key.
+        # Random, not a counter: a round that runs again after a crash seals twice under one key.
         nonce = secrets.token_bytes(_NONCE_BYTES)
-        ciphertext = self._cipher.encrypt(nonce, plaintext, self._position(last))
+        ciphertext = self._cipher.encrypt(nonce, plaintext, _POSITION.pack(self._index, last))
         return wire.Batch(index=self._index, last=last, nonce=nonce, ciphertext=ciphertext)
 
 
@@ -114,10 +118,7 @@ class Opener(_Stream):
             raise tampered(self._direction, "goes on after its end")
         if batch.index != self._index:
             raise tampered(self._direction, "has a batch missing, repeated or out of order")
-        try:
-            part = self._cipher.decrypt(batch.nonce, batch.ciphertext, self._position(batch.last))
-        except (InvalidTag, ValueError):
-            raise tampered(self._direction, "was altered or belongs to another job") from None
+        part = self.open_alone(batch)
         if not batch.last:
             self._advance(part)
             return part
@@ -125,6 +126,21 @@ class Opener(_Stream):
             raise tampered(self._direction, "does not match its SHA-256 digest")
         self._closed = True
         return None
+
+    def open_alone(self, batch: wire.Batch) -> bytes:
+        """Authentic for its place in this stream, whatever the batches around it are."""
+        position = _POSITION.pack(batch.index, batch.last)
+        try:
+            return self._cipher.decrypt(batch.nonce, batch.ciphertext, position)
+        except (InvalidTag, ValueError):
+            raise tampered(self._direction, "was altered or belongs to another job") from None
+
+    def open_all(self, batches: Iterable[wire.Batch]) -> Iterator[bytes]:
+        """The parts are the whole stream only once the iteration has ended."""
+        for batch in batches:
+            if (part := self.open(batch)) is not None:
+                yield part
+        self.require_complete()
 
     def require_complete(self) -> None:
         if not self._closed:

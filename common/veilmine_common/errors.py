@@ -28,6 +28,18 @@ class UnreachableError(ExchangeError):
     """The provider is down, or the connection broke. A later try may work."""
 
 
+class BusyError(UnreachableError):
+    """The provider's queue or disk is full, or the tenant's quota is spent."""
+
+    def __init__(self, message: str, retry_seconds: float) -> None:
+        super().__init__(message)
+        self.retry_seconds = retry_seconds
+
+
+class NoSuchJobError(ExchangeError):
+    """The provider does not hold the job: it was cancelled, has expired or is another tenant's."""
+
+
 class AccessDeniedError(ExchangeError):
     """The provider does not accept the invite's token."""
 
@@ -38,6 +50,10 @@ class UntrustedProviderError(ExchangeError):
 
 class TamperingError(ExchangeError):
     """A sealed message was altered, cut, reordered or swapped on its way."""
+
+
+class StaleKeyError(TamperingError):
+    """The request is sealed to a key that the provider no longer takes."""
 
 
 class ProtocolError(ExchangeError):

@@ -66,3 +66,12 @@ def staged(path: Path, *, private: bool = False) -> Iterator[Path]:
         raise InputError(
             f"Cannot write {path}: {error.strerror}. Check the folder and its free space."
         ) from None
+
+
+def sync_folder(folder: Path) -> None:
+    """Make the names of its new files outlast a power cut."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -15,7 +15,8 @@ from veilmine_common.files import read_input
 from veilmine_common.limits import MAX_INVITE_BYTES
 
 _FORMAT = "veilmine-invite"
-_VERSION = 1
+# Version 2 has no CA of its own. Any other invite stays at 1, which every release reads.
+_PINNED, _PUBLIC = 1, 2
 # What gRPC metadata can carry.
 _TOKEN = re.compile(r"[!-~]{1,256}")
 
@@ -23,7 +24,8 @@ _TOKEN = re.compile(r"[!-~]{1,256}")
 @dataclass(frozen=True)
 class Invite:
     address: Address
-    ca_certificate: str
+    # None if the provider has a certificate for its host name from a public CA.
+    ca_certificate: str | None
     signing_key: bytes
     token: str = field(repr=False)
 
@@ -31,7 +33,7 @@ class Invite:
         return json.dumps(
             {
                 "format": _FORMAT,
-                "version": _VERSION,
+                "version": _PINNED if self.ca_certificate else _PUBLIC,
                 "address": str(self.address),
                 "ca_certificate": self.ca_certificate,
                 "signing_key": self.signing_key.hex(),
@@ -50,7 +52,7 @@ class Invite:
             fields = json.loads(document)
             if fields["format"] != _FORMAT:
                 raise unusable
-            if fields["version"] != _VERSION:
+            if fields["version"] not in (_PINNED, _PUBLIC):
                 raise InputError(f"{source} is from a newer Veilmine. Upgrade this one.")
             invite = cls(
                 Address.parse(fields["address"], f"The address in {source}"),
@@ -58,7 +60,8 @@ class Invite:
                 bytes.fromhex(fields["signing_key"]),
                 fields["token"],
             )
-            x509.load_pem_x509_certificate(invite.ca_certificate.encode())
+            if fields["version"] == _PINNED or invite.ca_certificate is not None:
+                x509.load_pem_x509_certificate(fields["ca_certificate"].encode())
             ed25519.Ed25519PublicKey.from_public_bytes(invite.signing_key)
             if not _TOKEN.fullmatch(invite.token):
                 raise unusable

@@ -7,6 +7,7 @@ from enum import Enum
 class Stage(Enum):
     READING = "Reading the baskets"
     CONNECTING = "Connecting to the provider"
+    RECONNECTING = "Waiting for the provider to come back"
     SENDING = "Sealing and sending"
     QUEUED = "Waiting for the provider"
     COMPILING = "Compiling (first run only)"

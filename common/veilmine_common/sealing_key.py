@@ -13,6 +13,7 @@ from veilmine_common.errors import ProtocolError, UntrustedProviderError
 from veilmine_common.wire import mining_pb2 as wire
 
 _SIGNATURE_LABEL = b"veilmine v1 sealing key\0"
+_ID_BYTES, _CURVE_BYTES = 16, 32
 
 
 @dataclass(frozen=True)
@@ -22,11 +23,17 @@ class SealingKeyPair:
     private_key: hpke.MLKEM768X25519PrivateKey
     announcement: wire.GetSealingKeyResponse
 
+    @staticmethod
+    def new_seed() -> bytes:
+        halves = (mlkem.MLKEM768PrivateKey.generate(), x25519.X25519PrivateKey.generate())
+        return secrets.token_bytes(_ID_BYTES) + b"".join(h.private_bytes_raw() for h in halves)
+
     @classmethod
-    def generate(cls, signing_key: ed25519.Ed25519PrivateKey, expires_at: int) -> Self:
-        key_id = secrets.token_bytes(16)
-        lattice_half = mlkem.MLKEM768PrivateKey.generate()
-        curve_half = x25519.X25519PrivateKey.generate()
+    def of_seed(cls, seed: bytes, signing_key: ed25519.Ed25519PrivateKey, expires_at: int) -> Self:
+        """Raises ValueError for a seed of the wrong length."""
+        key_id = seed[:_ID_BYTES]
+        lattice_half = mlkem.MLKEM768PrivateKey.from_seed_bytes(seed[_ID_BYTES:-_CURVE_BYTES])
+        curve_half = x25519.X25519PrivateKey.from_private_bytes(seed[-_CURVE_BYTES:])
         public = wire.SealingKey(
             key_id=key_id,
             mlkem768_public_key=lattice_half.public_key().public_bytes_raw(),

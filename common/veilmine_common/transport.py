@@ -9,7 +9,7 @@ from veilmine_common import errors
 from veilmine_common.progress import Stage
 from veilmine_common.wire import mining_pb2 as wire
 
-PROTOCOL_VERSION = 1
+PROTOCOL_VERSION = 2
 
 # Trust comes from the provider's own CA, which signs nothing else. A fixed name in the certificate
 # lets one provider answer under any address.
@@ -17,9 +17,13 @@ SERVER_NAME = "provider.veilmine.invalid"
 
 TOKEN_HEADER = "authorization"
 TOKEN_PREFIX = "Bearer "
+# gRPC's own name for the time to wait before another try.
+RETRY_HEADER = "grpc-retry-pushback-ms"
 
-# Pings find a peer that vanished without closing the connection.
-KEEPALIVE_OPTIONS = (
+CHANNEL_OPTIONS = (
+    # No compression: sealed bytes do not shrink, and a small message must not unpack to a huge one.
+    ("grpc.compression_enabled_algorithms_bitset", 1),
+    # Pings find a peer that vanished without closing the connection.
     ("grpc.keepalive_time_ms", 20_000),
     ("grpc.http2.ping_timeout_ms", 20_000),
     ("grpc.http2.max_pings_without_data", 0),
@@ -31,6 +35,10 @@ STATUS_OF_ERROR: dict[type[errors.VeilmineError], grpc.StatusCode] = {
     errors.LimitError: grpc.StatusCode.OUT_OF_RANGE,
     errors.AccessDeniedError: grpc.StatusCode.UNAUTHENTICATED,
     errors.TamperingError: grpc.StatusCode.DATA_LOSS,
+    errors.StaleKeyError: grpc.StatusCode.ABORTED,
+    errors.NoSuchJobError: grpc.StatusCode.NOT_FOUND,
+    errors.BusyError: grpc.StatusCode.RESOURCE_EXHAUSTED,
+    errors.UnreachableError: grpc.StatusCode.UNAVAILABLE,
     errors.ProtocolError: grpc.StatusCode.FAILED_PRECONDITION,
 }
 
@@ -56,4 +64,4 @@ def parse(kind: type[_Message], part: bytes) -> _Message:
     try:
         return kind.FromString(part)
     except DecodeError:
-        raise malformed(f"a sealed part is not a {kind.__name__}") from None
+        raise malformed(f"a message is not a {kind.__name__}") from None

@@ -6,8 +6,54 @@ closes that pipe however the client ends, so no provider is left behind.
 
 import gc
 import os
-import secrets
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from veilmine_common.invite import Invite
+    from veilmine_provider.engines.spark.host import SparkHost
+
+_UNLIMITED = 10**12
+
+
+@contextmanager
+def serving_one_owner(spark: "SparkHost | None" = None) -> Iterator["Invite"]:
+    """On loopback and in this process. The owner's own machine is under no quota."""
+    import grpc
+
+    from veilmine_common.address import Address
+    from veilmine_common.limits import ProviderLimits
+    from veilmine_common.spark.master import DEFAULT_MASTER, Master
+    from veilmine_provider.engines.spark.host import SparkHost
+    from veilmine_provider.identity import Identity
+    from veilmine_provider.running.runner import InThisProcess
+    from veilmine_provider.server import Provider, listening
+    from veilmine_provider.storage.store import Store
+
+    identity, host = Identity.generate(), spark or SparkHost(Master(DEFAULT_MASTER))
+    store, pem = Store.fleeting(identity), identity.issue_server_certificate()
+    limits = ProviderLimits(
+        workers=2,
+        upload_mb=_UNLIMITED,
+        result_mb=_UNLIMITED,
+        storage_mb_per_tenant=_UNLIMITED,
+        spare_disk_mb=0,
+        rounds_per_day=_UNLIMITED,
+        worker_seconds_per_day=_UNLIMITED,
+    )
+    runner = InThisProcess(host)
+    provider = Provider(store, limits, lambda: runner)
+    credentials = grpc.ssl_server_credentials([(pem, pem)])
+    try:
+        with (
+            provider.working(stop_seconds=0),
+            listening([provider.gate.handler()], credentials, Address("127.0.0.1", 0)) as address,
+        ):
+            yield identity.invite(address, store.tenants.add("owner"))
+    finally:
+        host.stop()
 
 
 def main() -> None:
@@ -19,18 +65,8 @@ def main() -> None:
         # numba would load SciPy's linear algebra, which no miner uses.
         sys.modules["scipy"] = None  # type: ignore[assignment]
 
-    from veilmine_common.address import Address
-    from veilmine_provider.identity import Identity
-    from veilmine_provider.server import serving
-    from veilmine_provider.state import new_token
-
-    identity, token = Identity.generate(), new_token()
-
-    def tenant_of(offered: str) -> str | None:
-        return "owner" if secrets.compare_digest(offered.encode(), token.encode()) else None
-
-    with serving(identity, tenant_of, Address("127.0.0.1", 0)) as address:
-        print(f"\n{identity.invite(address, token).to_json(indent=None)}", flush=True)
+    with serving_one_owner() as invite:
+        print(f"\n{invite.to_json(indent=None)}", flush=True)
         if is_for_native:
             from veilmine_common.miners.kernel import prepare_to_load
 

@@ -39,8 +39,8 @@ class Identity:
         )
         return cls(ca_key, certificate, ed25519.Ed25519PrivateKey.generate())
 
-    def issue_server_certificate(self) -> tuple[bytes, bytes]:
-        """A fresh TLS key and its certificate, both as PEM."""
+    def issue_server_certificate(self) -> bytes:
+        """A fresh TLS key and its certificate, as one PEM text."""
         key = ec.generate_private_key(ec.SECP256R1())
         issuer = self.ca_certificate.subject
         certificate = (
@@ -49,11 +49,11 @@ class Identity:
             .add_extension(x509.ExtendedKeyUsage([x509.OID_SERVER_AUTH]), critical=False)
             .sign(self.ca_key, hashes.SHA256())
         )
-        return _private_pem(key), certificate.public_bytes(serialization.Encoding.PEM)
+        return _private_pem(key) + certificate.public_bytes(serialization.Encoding.PEM)
 
-    def invite(self, address: Address, token: str) -> Invite:
+    def invite(self, address: Address, token: str, public_ca: bool = False) -> Invite:
         signing_key = self.signing_key.public_key().public_bytes_raw()
-        return Invite(address, self._ca_pem(), signing_key, token)
+        return Invite(address, None if public_ca else self._ca_pem(), signing_key, token)
 
     def to_json(self) -> str:
         return json.dumps(

@@ -1,55 +1,103 @@
-"""The gRPC server: TLS only, with its certificate renewed from the provider's own CA."""
+"""A provider at work: the gRPC server, the scheduler behind it, and the janitor beside them."""
 
+import logging
+import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 
 import grpc
 
-from veilmine_common import limits
 from veilmine_common.address import Address
 from veilmine_common.errors import InputError
-from veilmine_common.machine import usable_cores
-from veilmine_common.spark.master import DEFAULT_MASTER, Master
-from veilmine_common.transport import KEEPALIVE_OPTIONS
-from veilmine_common.wire.mining_pb2_grpc import MiningServicer, add_MiningServicer_to_server
-from veilmine_provider.engines.blind.workers import Workers
-from veilmine_provider.engines.spark.host import SparkHost
-from veilmine_provider.identity import CERTIFICATE_LIFETIME, Identity
-from veilmine_provider.keyring import Keyring
-from veilmine_provider.service import MiningService, TenantLookup
+from veilmine_common.limits import MAX_OPEN_CALLS, ProviderLimits
+from veilmine_common.transport import CHANNEL_OPTIONS
+from veilmine_provider.failures import Failure
+from veilmine_provider.gate import Gate
+from veilmine_provider.logs import log
+from veilmine_provider.running.runner import Runner
+from veilmine_provider.running.scheduler import Scheduler
+from veilmine_provider.service import MiningService
+from veilmine_provider.storage.store import Store
+
+_JANITOR_SECONDS = 0.5
+# A waiting client asks for its result at once. One that has not by then is gone.
+_FETCH_SECONDS = 5
+_SERVER_OPTIONS = (
+    # By default a second server would silently share the port.
+    ("grpc.so_reuseport", 0),
+    # These keep a caller without a token from holding much, or holding it for long.
+    ("grpc.server_handshake_timeout_ms", 10_000),
+    ("grpc.max_connection_idle_ms", 60_000),
+    ("grpc.max_concurrent_streams", 8),
+    *CHANNEL_OPTIONS,
+)
+
+
+class Provider:
+    def __init__(self, store: Store, limits: ProviderLimits, new: Callable[[], Runner]) -> None:
+        self.store, self.limits = store, limits
+        self.scheduler = Scheduler(store, limits, new)
+        self._service = MiningService(store, limits, self.scheduler)
+        self.gate = Gate(self._service, store.tenants.holder_of)
+        self._is_in_order = True
+
+    def is_healthy(self) -> bool:
+        return self._is_in_order and self._service.uploads.takes_new_rounds
+
+    @contextmanager
+    def working(self, stop_seconds: float) -> Iterator[None]:
+        """Runs accepted rounds, those of an earlier server too, until the block ends."""
+        stopped = threading.Event()
+        janitor = threading.Thread(target=self._keep_order, args=[stopped], daemon=True)
+        janitor.start()
+        try:
+            yield
+        finally:
+            stopped.set()
+            janitor.join()
+            self.scheduler.close(stop_seconds)
+
+    def drain(self) -> None:
+        """Take on nothing new, and give what is running the time to finish and be fetched."""
+        self._service.uploads.takes_new_rounds = self.scheduler.starts_rounds = False
+        log("draining", running=self.scheduler.running_count)
+        deadline = time.monotonic() + self.limits.drain_seconds
+        while time.monotonic() < deadline and (self.scheduler.running_count or self._is_awaited()):
+            time.sleep(0.05)
+
+    def _is_awaited(self) -> bool:
+        recently = time.time() - _FETCH_SECONDS
+        ready = self.store.ledger.in_state("ready")
+        return any(each.changed_at > recently and not each.is_detached for each in ready)
+
+    def _keep_order(self, stopped: threading.Event) -> None:
+        while not stopped.is_set():
+            is_in_order = True
+            for chore in (partial(self.store.sweep, self.limits), self.scheduler.catch_up):
+                try:
+                    chore()
+                except Exception as error:
+                    failure, is_in_order = Failure.of(error), False
+                    if self._is_in_order:
+                        log("unhealthy", logging.ERROR, reason=failure.message, cause=failure.cause)
+            self._is_in_order = is_in_order
+            stopped.wait(_JANITOR_SECONDS)
 
 
 @contextmanager
-def serving(
-    identity: Identity, tenant_of: TenantLookup, listen: Address, spark: SparkHost | None = None
+def listening(
+    handlers: list[grpc.GenericRpcHandler], credentials: grpc.ServerCredentials, listen: Address
 ) -> Iterator[Address]:
-    """Serve until the block ends. Yields the address, with the port that was really bound."""
-    cores = usable_cores()
-    miners, workers = ThreadPoolExecutor(cores, thread_name_prefix="miner"), Workers(cores)
-    spark = spark or SparkHost(Master(DEFAULT_MASTER))
-    service = MiningService(Keyring(identity.signing_key), tenant_of, miners, workers, spark)
-    try:
-        with listening(service, identity, listen) as address:
-            yield address
-    finally:
-        miners.shutdown(wait=False, cancel_futures=True)
-        workers.stop()
-        spark.stop()
-
-
-@contextmanager
-def listening(service: MiningServicer, identity: Identity, listen: Address) -> Iterator[Address]:
+    """Yields the address, with the port that was really bound."""
+    threads = ThreadPoolExecutor(MAX_OPEN_CALLS, thread_name_prefix="call")
     server = grpc.server(
-        ThreadPoolExecutor(limits.MAX_OPEN_CALLS, thread_name_prefix="call"),
-        maximum_concurrent_rpcs=limits.MAX_OPEN_CALLS,
-        # By default a second server would silently share the port.
-        options=[("grpc.so_reuseport", 0), *KEEPALIVE_OPTIONS],
+        threads, handlers, options=_SERVER_OPTIONS, maximum_concurrent_rpcs=MAX_OPEN_CALLS
     )
-    add_MiningServicer_to_server(service, server)
     try:
-        port = server.add_secure_port(str(listen), _renewing_credentials(identity))
+        port = server.add_secure_port(str(listen), credentials)
     except RuntimeError:
         raise InputError(
             f"Cannot listen on {listen}: it is in use, or not an address of this machine. "
@@ -60,18 +108,4 @@ def listening(service: MiningServicer, identity: Identity, listen: Address) -> I
         yield Address(listen.host, port)
     finally:
         server.stop(grace=None).wait()
-
-
-def _renewing_credentials(identity: Identity) -> grpc.ServerCredentials:
-    issued_at = 0.0
-
-    def issue() -> grpc.ServerCertificateConfiguration:
-        nonlocal issued_at
-        issued_at = time.time()
-        return grpc.ssl_server_certificate_configuration([identity.issue_server_certificate()])
-
-    def renew_if_due() -> grpc.ServerCertificateConfiguration | None:
-        is_due = time.time() - issued_at > CERTIFICATE_LIFETIME.total_seconds() / 2
-        return issue() if is_due else None
-
-    return grpc.dynamic_ssl_server_credentials(issue(), renew_if_due)  # type: ignore[arg-type]
+        threads.shutdown()

@@ -1,171 +1,98 @@
-"""Step 5 of the exchange: admit the caller, open its request, mine, and seal the reply."""
+"""The calls of mining.proto. Each is given the tenant that the gate admitted."""
 
-import logging
+import sqlite3
 import time
-import traceback
-from collections.abc import Callable, Iterator
-from concurrent import futures
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from contextlib import suppress
 
 import grpc
 
-from veilmine_common import transport
-from veilmine_common.envelope import Direction, JobKey, Opener, Sealer, tampered
-from veilmine_common.errors import (
-    AccessDeniedError,
-    ExchangeError,
-    LimitError,
-    ProtocolError,
-    VeilmineError,
-)
+from veilmine_common import batch_file, transport
+from veilmine_common.errors import ProtocolError
+from veilmine_common.limits import MAX_BATCHES_PER_CALL, PART_BYTES, ProviderLimits
 from veilmine_common.wire import mining_pb2 as wire
-from veilmine_common.wire.mining_pb2_grpc import MiningServicer
-from veilmine_provider.engines.blind.workers import Workers
-from veilmine_provider.engines.spark.host import SparkHost
-from veilmine_provider.jobs import Job
-from veilmine_provider.keyring import Keyring
-from veilmine_provider.rounds import read_request
+from veilmine_provider.logs import log
+from veilmine_provider.running.scheduler import Scheduler
+from veilmine_provider.storage.ledger import UNFINISHED, Round
+from veilmine_provider.storage.store import Store
+from veilmine_provider.uploads import Uploads, no_such_job
 
-log = logging.getLogger(__name__)
-
-# Gives the name of the tenant that holds a token, or None.
-TenantLookup = Callable[[str], str | None]
+_WATCH_SECONDS = 0.25
 
 
-class MiningService(MiningServicer):
-    def __init__(
-        self,
-        keyring: Keyring,
-        tenant_of: TenantLookup,
-        pool: futures.Executor,
-        workers: Workers,
-        spark: SparkHost,
-    ) -> None:
-        self._keyring = keyring
-        self._tenant_of = tenant_of
-        self._pool = pool
-        self._workers = workers
-        self._spark = spark
+class MiningService:
+    def __init__(self, store: Store, limits: ProviderLimits, scheduler: Scheduler) -> None:
+        self._store, self._limits, self._scheduler = store, limits, scheduler
+        self.uploads = Uploads(store, limits)
 
-    def GetSealingKey(  # noqa: N802
-        self, request: wire.GetSealingKeyRequest, context: grpc.ServicerContext
+    def get_sealing_key(
+        self, tenant: str, request: wire.GetSealingKeyRequest
     ) -> wire.GetSealingKeyResponse:
-        with _reported(_Call(context.peer()), context):
-            self._admit(context)
-            if request.protocol_version != transport.PROTOCOL_VERSION:
-                raise ProtocolError(
-                    f"The client speaks protocol version {request.protocol_version}, and the "
-                    f"provider version {transport.PROTOCOL_VERSION}. Upgrade the older one."
-                )
-            return self._keyring.announcement()
-
-    def RunRound(  # noqa: N802
-        self, request_iterator: Iterator[wire.RunRoundRequest], context: grpc.ServicerContext
-    ) -> Iterator[wire.RunRoundResponse]:
-        call = _Call(context.peer())
-        with _reported(call, context), ExitStack() as cleanup:
-            tenant = self._admit(context)
-            started = time.monotonic()
-            first = next(request_iterator, wire.RunRoundRequest())
-            if not first.HasField("header"):
-                raise tampered(Direction.REQUEST, "does not begin with its header")
-            key, round_number = self._keyring.unwrap(first.header), first.header.round
-            call.name = f"job {key.job_id.hex()} of {tenant}, round {round_number}"
-
-            request = Opener(key, Direction.REQUEST, round_number)
-            parts = self._opened_parts(request, request_iterator, context)
-            work = read_request(
-                parts, self._workers, self._spark, cleanup, lambda: self._check_caller(context)
+        if request.protocol_version != transport.PROTOCOL_VERSION:
+            raise ProtocolError(
+                f"The client speaks protocol version {request.protocol_version}, and the "
+                f"provider version {transport.PROTOCOL_VERSION}. Upgrade the older one."
             )
-            request.require_complete()
-            log.info("%s: accepted", call.name)
+        return self._store.keyring.newest().announcement
 
-            job = Job(self._pool, work)
-            if not context.add_callback(job.cancel):
-                job.cancel()
-            yield from self._answer(job, key, round_number, request.digest, context)
-            elapsed = time.monotonic() - started
-            log.info("%s: answered in %.2f s", call.name, elapsed)
+    def upload(self, tenant: str, request: wire.UploadRequest) -> wire.UploadResponse:
+        if self.uploads.take(tenant, request.header, request.batches):
+            # The round is accepted whatever happens now, and the janitor would start it too.
+            with suppress(sqlite3.Error):
+                self._scheduler.catch_up()
+        return wire.UploadResponse()
 
-    def _opened_parts(
-        self,
-        request: Opener,
-        messages: Iterator[wire.RunRoundRequest],
-        context: grpc.ServicerContext,
-    ) -> Iterator[wire.RequestPart]:
-        for message in messages:
-            # An upload can be slow, and the token revoked meanwhile.
-            self._admit(context)
-            part = request.open(message.batch)
-            if part is not None:
-                yield transport.parse(wire.RequestPart, part)
-        request.require_complete()
+    def watch_round(self, tenant: str, request: wire.WatchRoundRequest) -> wire.WatchRoundResponse:
+        changed, deadline = self._scheduler.changed, time.monotonic() + _WATCH_SECONDS
+        with changed:
+            round_ = self._find(tenant, request.name)
+            while round_.state in ("queued", "running"):
+                if not changed.wait(deadline - time.monotonic()):
+                    stage, done, total = self._scheduler.progress_of(round_)
+                    progress = wire.Progress(
+                        stage=transport.WIRE_STAGES[stage], done=done, total=total
+                    )
+                    return wire.WatchRoundResponse(progress=progress)
+                round_ = self._find(tenant, request.name)
+        if round_.state == "ready":
+            return wire.WatchRoundResponse(ready_until=int(round_.kept_until(self._limits)))
+        if not round_.failure_status:
+            raise no_such_job()
+        status = grpc.StatusCode[round_.failure_status].value[0]
+        failure = wire.Failure(status=status, message=round_.failure or "")
+        return wire.WatchRoundResponse(failure=failure)
 
-    def _answer(
-        self, job: Job, key: JobKey, round_number: int, digest: bytes, context: grpc.ServicerContext
-    ) -> Iterator[wire.RunRoundResponse]:
-        progress = Sealer(key, Direction.PROGRESS, round_number, digest)
-        for report in job.watch():
-            # A token that is revoked while its job runs ends the job.
-            self._admit(context)
-            yield wire.RunRoundResponse(progress=progress.seal(report.SerializeToString()))
-        reply = Sealer(key, Direction.REPLY, round_number, digest)
-        for part in job.reply():
-            yield wire.RunRoundResponse(batch=reply.seal(part.SerializeToString()))
-        yield wire.RunRoundResponse(batch=reply.close())
+    def download(self, tenant: str, request: wire.DownloadRequest) -> wire.DownloadResponse:
+        round_ = self._find(tenant, request.name)
+        if round_.state != "ready":
+            raise no_such_job()
+        response = wire.DownloadResponse(cursor=request.cursor)
+        if request.cursor >= round_.reply_bytes:
+            return response
+        path = self._store.shelves.path(round_.reply_file)
+        for batch in batch_file.read_batches(path, request.cursor):
+            response.batches.append(batch)
+            response.cursor += batch_file.size_of([batch])
+            is_large = response.cursor - request.cursor >= PART_BYTES
+            if is_large or len(response.batches) == MAX_BATCHES_PER_CALL:
+                break
+        return response
 
-    def _check_caller(self, context: grpc.ServicerContext) -> None:
-        if not context.is_active():
-            raise futures.CancelledError
-        self._admit(context)
+    def end_round(self, tenant: str, request: wire.EndRoundRequest) -> wire.EndRoundResponse:
+        ledger = self._store.ledger
+        with ledger.transaction():
+            round_ = self._find(tenant, request.name)
+            if round_.state == "ready":
+                ledger.move(round_, "fetched")
+            elif round_.state in UNFINISHED:
+                ledger.cancel([round_], "The job was cancelled.")
+        if round_.state in (*UNFINISHED, "ready"):
+            log("ended by its client", **round_.label, state=round_.state)
+        self._scheduler.catch_up()
+        self._store.delete_unused_files()
+        return wire.EndRoundResponse()
 
-    def _admit(self, context: grpc.ServicerContext) -> str:
-        # gRPC has no setting for the lowest TLS version.
-        if b"TLSv1.3" not in context.auth_context().get("ssl_tls_version", ()):
-            raise ProtocolError("The provider needs TLS 1.3. Remove whatever downgrades the link.")
-        header = str(dict(context.invocation_metadata()).get(transport.TOKEN_HEADER, ""))
-        try:
-            tenant = self._tenant_of(header.removeprefix(transport.TOKEN_PREFIX))
-        except VeilmineError as error:
-            # The message names the provider's files, which are no business of the caller's.
-            log.error("%s", error)
-            raise ExchangeError("The provider cannot read its list of tenants.") from None
-        if tenant is None:
-            raise AccessDeniedError("The token is wrong or revoked.")
-        return tenant
-
-
-@dataclass
-class _Call:
-    # The caller's address, until its job is known.
-    name: str
-
-
-@contextmanager
-def _reported(call: _Call, context: grpc.ServicerContext) -> Iterator[None]:
-    """Log how a call failed, and give the caller the matching status."""
-    try:
-        yield
-    except GeneratorExit:
-        log.info("%s: the caller left", call.name)
-        raise
-    except (grpc.RpcError, futures.CancelledError):
-        log.info("%s: the caller left", call.name)
-        context.abort(grpc.StatusCode.CANCELLED, "The call was cancelled.")
-    except VeilmineError as error:
-        log.warning("%s: refused: %s", call.name, error)
-        status = transport.STATUS_OF_ERROR.get(type(error), grpc.StatusCode.INTERNAL)
-        context.abort(status, str(error))
-    except MemoryError:
-        log.error("%s: out of memory", call.name)
-        message = "It ran out of memory. Raise the threshold, or give it more memory."
-        context.abort(transport.STATUS_OF_ERROR[LimitError], message)
-    except OSError as error:
-        log.error("%s: %s. Check the temporary folder and its space.", call.name, error)
-        context.abort(grpc.StatusCode.INTERNAL, f"Its system says: {error.strerror}")
-    except Exception as error:
-        # An exception's text may quote the data, so only its type and place are logged.
-        place = "".join(traceback.format_tb(error.__traceback__))
-        log.error("%s: internal error: %s\n%s", call.name, type(error).__name__, place)
-        context.abort(grpc.StatusCode.INTERNAL, "Internal error.")
+    def _find(self, tenant: str, name: wire.RoundName) -> Round:
+        """Another tenant's job looks exactly like one that does not exist."""
+        if not (round_ := self._store.ledger.find(tenant, name)):
+            raise no_such_job()
+        return round_

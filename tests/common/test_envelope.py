@@ -49,7 +49,7 @@ def test_sealing_twice_repeats_no_nonce():
     [
         (JobKey(bytes(16), KEY.secret), *STREAM[1:]),
         (JobKey(KEY.job_id, bytes(32)), *STREAM[1:]),
-        (KEY, Direction.PROGRESS, 3, b"d" * 32),
+        (KEY, Direction.REQUEST, 3, b"d" * 32),
         (KEY, Direction.REPLY, 4, b"d" * 32),
         (KEY, Direction.REPLY, 3, b"e" * 32),
     ],

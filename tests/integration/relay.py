@@ -6,53 +6,76 @@ from dataclasses import replace
 import grpc
 
 from tests.harness import LOOPBACK
+from veilmine.outsourcing.connection import connect
 from veilmine_common.invite import Invite
+from veilmine_common.progress import ignore_progress
 from veilmine_common.transport import SERVER_NAME
-from veilmine_common.wire.mining_pb2_grpc import MiningServicer, MiningStub
+from veilmine_common.wire import mining_pb2 as wire
+from veilmine_provider.gate import Gate
 from veilmine_provider.server import listening
-from veilmine_provider.state import State
+from veilmine_provider.storage.state import State
 
 
-def unchanged(messages):
-    return messages
+def unchanged(message):
+    return message
 
 
-class Relay(MiningServicer):
-    def __init__(self, stub):
-        self.stub = stub
-        self.edit_key = self.edit_request = self.edit_reply = unchanged
+class Relay:
+    """`before` and `after` hear each request, and lose it or its answer by raising."""
+
+    def __init__(self, connection):
+        self._connection = connection
+        self.edit_key = self.edit_header = self.edit_request = self.edit_reply = unchanged
+        self.before = self.after = unchanged
         self.requests, self.replies = [], []
 
-    def GetSealingKey(self, request, context):  # noqa: N802
-        return self.edit_key(
-            self.stub.GetSealingKey(request, metadata=context.invocation_metadata())
-        )
+    def forward(self, _, request):
+        self.before(request)
+        response = self._connection.call(request)
+        self.after(request)
+        return response
 
-    def RunRound(self, request_iterator, context):  # noqa: N802
-        self.requests.append(list(request_iterator))
-        request = iter(self.edit_request(self.requests[-1]))
-        try:
-            reply = list(self.stub.RunRound(request, metadata=context.invocation_metadata()))
-        except grpc.RpcError as error:
-            context.abort(error.code(), error.details())
-        self.replies.append([message for message in reply if message.HasField("batch")])
-        yield from self.edit_reply(self.replies[-1])
+    watch_round = end_round = forward
+
+    def get_sealing_key(self, tenant, request):
+        return self.edit_key(self.forward(tenant, request))
+
+    def upload(self, tenant, request):
+        self.requests.append(list(request.batches))
+        header, batches = self.edit_header(request.header), self.edit_request(self.requests[-1])
+        return self.forward(tenant, wire.UploadRequest(header=header, batches=batches))
+
+    def download(self, tenant, request):
+        response = self.forward(tenant, request)
+        if not response.batches:
+            return response
+        self.replies.append(list(response.batches))
+        batches = self.edit_reply(self.replies[-1])
+        return wire.DownloadResponse(batches=batches, cursor=response.cursor)
 
 
-@contextmanager
-def stub_for(invite):
+def channel_to(invite):
     credentials = grpc.ssl_channel_credentials(invite.ca_certificate.encode())
-    options = [("grpc.default_authority", SERVER_NAME), ("grpc.enable_http_proxy", 0)]
-    with grpc.secure_channel(str(invite.address), credentials, options) as channel:
-        yield MiningStub(channel)
+    options = [
+        ("grpc.default_authority", SERVER_NAME),
+        ("grpc.enable_http_proxy", 0),
+        ("grpc.use_local_subchannel_pool", 1),
+    ]
+    return grpc.secure_channel(str(invite.address), credentials, options)
+
+
+def method(channel, name):
+    return channel.unary_unary(f"/veilmine.v1.Mining/{name}", lambda m: m.SerializeToString())
 
 
 @contextmanager
 def relaying(provider, invite_path):
     """Yields the relay, after writing an invite that leads through it."""
     invite = Invite.load(provider.invite)
-    with stub_for(invite) as stub:
-        relay = Relay(stub)
-        with listening(relay, State(provider.state).identity(), LOOPBACK) as address:
+    pem = State(provider.state).identity().issue_server_certificate()
+    with connect(invite, ignore_progress, patient=False) as connection:
+        relay = Relay(connection)
+        handler = Gate(relay, lambda _: "anyone").handler()
+        with listening([handler], grpc.ssl_server_credentials([(pem, pem)]), LOOPBACK) as address:
             invite_path.write_text(replace(invite, address=address).to_json())
             yield relay

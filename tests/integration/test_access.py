@@ -1,27 +1,28 @@
 import socket
 import ssl
 import threading
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 
 import grpc
 import pytest
 
-from tests.harness import assert_one_line_failure, run, succeed
-from tests.integration.relay import stub_for
+from tests.harness import assert_one_line_failure, run, succeed, wait_until
+from tests.integration.relay import channel_to, method
 from veilmine import AccessDeniedError
 from veilmine.outsourcing.connection import connect
 from veilmine.outsourcing.sealed_job import SealedJob
 from veilmine_common.address import Address
 from veilmine_common.invite import Invite
+from veilmine_common.limits import MAX_OPEN_CALLS_PER_TENANT
 from veilmine_common.patterns import Task
 from veilmine_common.progress import ignore_progress
 from veilmine_common.ragged import Ragged
 from veilmine_common.symbols_codec import encode_request
 from veilmine_common.transport import PROTOCOL_VERSION, SERVER_NAME
 from veilmine_common.wire import mining_pb2 as wire
-from veilmine_common.wire.mining_pb2_grpc import MiningStub
 from veilmine_provider.identity import Identity
+from veilmine_provider.storage.state import State
 
 HELLO = wire.GetSealingKeyRequest(protocol_version=PROTOCOL_VERSION)
 NO_PROXY = [("grpc.enable_http_proxy", 0)]
@@ -57,8 +58,8 @@ def test_a_token_revoked_during_the_upload_gets_no_answer(provider):
         yield from encode_request(Task(1), Ragged.from_lengths([1], [0]), 1)
         succeed("veilmine-provider", "revoke", "slow-uploader", "--state", provider.state)
 
-    with pytest.raises(AccessDeniedError), connect(invite) as stub:
-        list(SealedJob(stub, invite.signing_key, ignore_progress).run_round(parts()))
+    with pytest.raises(AccessDeniedError), connect(invite, ignore_progress) as connection:
+        list(SealedJob(connection).run_round(parts()))
 
 
 def test_a_wrong_token(provider, paper_file, tmp_path):
@@ -82,20 +83,57 @@ def test_a_provider_that_is_down(provider, paper_file, tmp_path):
         assert_one_line_failure(mine(paper_file, invite), "cannot be reached", "serve")
 
 
-def test_neither_call_works_without_a_token(provider):
-    with stub_for(Invite.load(provider.invite)) as stub:
-        for call in (lambda: stub.GetSealingKey(HELLO), lambda: next(stub.RunRound(iter([])))):
-            with pytest.raises(grpc.RpcError, match="UNAUTHENTICATED"):
-                call()
+@pytest.mark.parametrize("name", wire.DESCRIPTOR.services_by_name["Mining"].methods_by_name)
+def test_a_caller_without_a_token_is_refused_unread_and_unlogged(provider, name):
+    log_before, never = provider.log, threading.Event()
+    with channel_to(Invite.load(provider.invite)) as channel:
+        call = channel.stream_unary(f"/veilmine.v1.Mining/{name}")
+        with pytest.raises(grpc.RpcError, match="UNAUTHENTICATED"):
+            call(iter(never.wait, True), timeout=60)
+        never.set()
+    assert name not in provider.log.removeprefix(log_before)
+
+
+def test_a_call_needs_a_deadline(provider):
+    with (
+        channel_to(Invite.load(provider.invite)) as channel,
+        pytest.raises(grpc.RpcError, match="needs a deadline"),
+    ):
+        method(channel, "GetSealingKey")(HELLO, metadata=token_of(provider))
+
+
+def test_silent_calls_hold_only_their_own_tenants_share(provider, paper_file):
+    invite, never = Invite.load(provider.add_tenant("silent")), threading.Event()
+    token = [("authorization", f"Bearer {invite.token}")]
+    with ExitStack() as stack:
+        stack.callback(never.set)
+        calls = [
+            stack.enter_context(channel_to(invite))
+            .stream_unary("/veilmine.v1.Mining/Upload")
+            .future(iter(never.wait, True), 120, token)
+            for _ in range(MAX_OPEN_CALLS_PER_TENANT + 1)
+        ]
+        (refused,) = wait_until(lambda: [call for call in calls if call.done()])
+        assert refused.code() == grpc.StatusCode.RESOURCE_EXHAUSTED
+        assert mine(paper_file, provider.invite).returncode == 0
+
+
+def test_a_compressed_message_is_not_unpacked(provider):
+    bomb = wire.UploadRequest(batches=[wire.Batch(ciphertext=bytes(2**26))])
+    with (
+        channel_to(Invite.load(provider.invite)) as channel,
+        pytest.raises(grpc.RpcError, match="disabled"),
+    ):
+        method(channel, "Upload")(bomb, 60, token_of(provider), compression=grpc.Compression.Gzip)
 
 
 def test_another_protocol_version_is_told_so(provider):
     hello = wire.GetSealingKeyRequest(protocol_version=99)
     with (
-        stub_for(Invite.load(provider.invite)) as stub,
-        pytest.raises(grpc.RpcError, match="version 99"),
+        channel_to(Invite.load(provider.invite)) as channel,
+        pytest.raises(grpc.RpcError, match="version 99, and the provider version 2"),
     ):
-        stub.GetSealingKey(hello, metadata=token_of(provider))
+        method(channel, "GetSealingKey")(hello, 60, token_of(provider))
 
 
 def test_there_is_no_plain_text_mode(provider):
@@ -103,7 +141,7 @@ def test_there_is_no_plain_text_mode(provider):
         grpc.insecure_channel(provider.address, NO_PROXY) as channel,
         pytest.raises(grpc.RpcError, match="UNAVAILABLE"),
     ):
-        MiningStub(channel).GetSealingKey(HELLO, metadata=token_of(provider))
+        method(channel, "GetSealingKey")(HELLO, 60, token_of(provider))
 
 
 def tunnel(listener, invite, version):
@@ -137,11 +175,14 @@ def test_tls_1_2_is_refused(provider):
             grpc.insecure_channel(address, NO_PROXY) as channel,
             pytest.raises(grpc.RpcError, match=r"needs TLS 1\.3"),
         ):
-            MiningStub(channel).GetSealingKey(HELLO, metadata=token_of(provider), timeout=60)
+            method(channel, "GetSealingKey")(HELLO, 60, token_of(provider))
 
 
-def test_a_second_server_cannot_share_the_port(provider):
-    done = run(
-        "veilmine-provider", "serve", "--state", provider.state, "--listen", provider.address
-    )
-    assert_one_line_failure(done, "in use", "--listen")
+def test_a_second_server_can_share_neither_the_port_nor_the_state(provider, tmp_path):
+    State(tmp_path / "state").invite("shop", Address("127.0.0.1", 1), tmp_path / "invite")
+    for state, address, words in (
+        (tmp_path / "state", provider.address, "in use"),
+        (provider.state, "127.0.0.1:0", "Another server"),
+    ):
+        done = run("veilmine-provider", "serve", "--state", state, "--listen", address)
+        assert_one_line_failure(done, words)

@@ -8,16 +8,15 @@ import numpy as np
 import pytest
 
 import veilmine
-from tests.harness import LOOPBACK, assert_one_line_failure, run, started_provider, succeed
+from tests.harness import assert_one_line_failure, run, started_provider, succeed
 from tests.oracle import PAPER_BASKETS
 from veilmine.sample_shop import write_sample_shop
 from veilmine_common import symbols_codec
 from veilmine_common.blind.parameters import RESULT_BYTES
 from veilmine_common.patterns import COUNT, ITEM, Patterns
-from veilmine_provider import service
+from veilmine_provider.embedded import serving_one_owner
 from veilmine_provider.engines import symbols
-from veilmine_provider.identity import Identity
-from veilmine_provider.server import serving
+from veilmine_provider.running import rounds
 
 
 def privacy_with(invite, **options):
@@ -82,9 +81,8 @@ def test_a_damaged_record_of_consent_is_an_error(provider):
 @contextmanager
 def provider_in_this_process(invite):
     """A real server whose code the test can replace."""
-    identity = Identity.generate()
-    with serving(identity, lambda _: "shop", LOOPBACK) as address:
-        invite.write_text(identity.invite(address, "token").to_json())
+    with serving_one_owner() as own:
+        invite.write_text(own.to_json())
         yield
 
 
@@ -103,27 +101,23 @@ def test_a_refusal_of_blind_does_not_lead_to_symbols(paper_file, monkeypatch):
         kinds.append(next(parts).WhichOneof("content"))
         raise veilmine.InputError("Send symbols instead.")
 
-    monkeypatch.setattr(service, "read_request", refuse)
+    monkeypatch.setattr(rounds, "answer", refuse)
     assert_refused(paper_file, "Send symbols instead")
     assert kinds == ["blind_task"]
 
 
 def test_a_wrong_blind_level_is_the_last(paper_file, monkeypatch):
-    honest, rounds = service.read_request, []
+    honest, replies = rounds.answer, []
 
     def swap_two_results(*arguments):
-        rounds.append(honest(*arguments))
+        (part,) = honest(*arguments)
+        part.ciphertexts = part.ciphertexts[RESULT_BYTES:] + part.ciphertexts[:RESULT_BYTES]
+        replies.append(part)
+        return iter([part])
 
-        def answer(on_progress):
-            (part,) = rounds[-1](on_progress)
-            part.ciphertexts = part.ciphertexts[RESULT_BYTES:] + part.ciphertexts[:RESULT_BYTES]
-            return iter([part])
-
-        return answer
-
-    monkeypatch.setattr(service, "read_request", swap_two_results)
+    monkeypatch.setattr(rounds, "answer", swap_two_results)
     assert_refused(paper_file, "encrypted counts are wrong")
-    assert len(rounds) == 1
+    assert len(replies) == 1
 
 
 def lower_a_count(patterns):

@@ -47,18 +47,13 @@ def test_no_name_reaches_the_providers_process_disk_or_log(tmp_path):
             assert f"{MARK}-item-3" in done.stdout
         # The tenant's name shows that the search does find what the provider was told.
         assert memory_holds(provider.process.pid, [MARK, "first-shop"]) == {"first-shop"}
+        assert not memory_holds(provider.workers()[0].pid, [MARK])
         assert "first-shop" in provider.log
         assert Invite.load(provider.invite).token not in provider.log
         written = {
             path.name: path.read_bytes() for path in provider.folder.rglob("*") if path.is_file()
         }
-    assert written.keys() == {
-        "log",
-        "keys.json",
-        "provider.db",
-        "founder.invite",
-        "first-shop.invite",
-    }
+    assert {"log", "keys.json", "provider.db"} < written.keys()
     assert not any(MARK.encode() in content for content in written.values())
 
 

@@ -1,4 +1,3 @@
-import grpc
 import pytest
 
 import veilmine
@@ -31,16 +30,16 @@ def flipped(content):
 
 
 def flip(messages, _):
-    messages[-2].batch.ciphertext = flipped(messages[-2].batch.ciphertext)
+    messages[-2].ciphertext = flipped(messages[-2].ciphertext)
     return messages
 
 
 def shorten(messages, _):
-    messages[-2].batch.ciphertext = messages[-2].batch.ciphertext[:-1]
+    messages[-2].ciphertext = messages[-2].ciphertext[:-1]
     return messages
 
 
-# Each takes this job's messages and an earlier job's. Both directions end with three batches.
+# Each takes this job's batches and an earlier job's. Both directions end with three batches.
 EDITS = {
     "flipped": flip,
     "cut inside a batch": shorten,
@@ -64,10 +63,11 @@ def tamper(relay, direction, edit):
 @pytest.mark.parametrize("edit", EDITS)
 def test_tampering_is_caught(relay, invite, direction, edit):
     tamper(relay, direction, edit)
-    with pytest.raises(veilmine.TamperingError):
+    # A request that lacks its end is to the provider one that has not arrived yet.
+    is_missing = direction == "request" and edit in ("cut at the end", "cut to nothing")
+    with pytest.raises(veilmine.ExchangeError if is_missing else veilmine.TamperingError):
         mine(invite)
-    # The provider answers a replayed request, which is whole; it answers no damaged one.
-    assert len(relay.replies) == (2 if direction == "reply" or edit == "all swapped" else 1)
+    assert len(relay.replies) == (2 if direction == "reply" else 1)
 
 
 @pytest.mark.parametrize("direction", ["request", "reply"])
@@ -80,22 +80,19 @@ def test_the_command_says_so_and_writes_nothing(relay, invite, paper_file, direc
 
 
 def test_a_request_sent_back_as_the_reply_is_caught(relay, invite):
-    def reflect(reply):
-        return [type(reply[0])(batch=message.batch) for message in relay.requests[-1][1:]]
-
-    relay.edit_reply = reflect
+    relay.edit_reply = lambda _: relay.requests[-1]
     with pytest.raises(veilmine.TamperingError):
         mine(invite)
 
 
 @pytest.mark.parametrize("field", ["job_id", "sealing_key_id", "wrapped_job_key", "round"])
 def test_an_altered_header_is_caught(relay, invite, field):
-    def alter(messages):
-        header = messages[0].header
-        setattr(header, field, 1 if field == "round" else flipped(getattr(header, field)))
-        return messages
+    def alter(header):
+        owner = header.name if hasattr(header.name, field) else header
+        setattr(owner, field, 1 if field == "round" else flipped(getattr(owner, field)))
+        return header
 
-    relay.edit_request = alter
+    relay.edit_header = alter
     with pytest.raises(veilmine.TamperingError):
         mine(invite)
 
@@ -114,17 +111,10 @@ def test_nothing_is_sent_to_a_swapped_sealing_key(relay, invite):
 
 
 def test_a_providers_words_cannot_steer_the_terminal(relay, invite):
-    class Refusal(grpc.RpcError):
-        def code(self):
-            return grpc.StatusCode.INVALID_ARGUMENT
+    def refuse(_):
+        raise veilmine.InputError("no\x1b[2J\nthanks" + "!" * 2000)
 
-        def details(self):
-            return "no\x1b[2J\nthanks" + "!" * 2000
-
-    def refuse(*_, **__):
-        raise Refusal
-
-    relay.stub.RunRound = refuse
+    relay.edit_request = refuse
     with pytest.raises(veilmine.InputError, match="thanks") as caught:
         mine(invite)
     assert str(caught.value).isprintable()

@@ -1,3 +1,4 @@
+import hashlib
 import json
 import sqlite3
 from contextlib import closing
@@ -11,8 +12,9 @@ from veilmine_common.errors import InputError, TamperingError
 from veilmine_common.invite import Invite
 from veilmine_common.sealing_key import verify_sealing_key
 from veilmine_common.wire import mining_pb2 as wire
-from veilmine_provider.keyring import LIFETIME_SECONDS, Keyring
-from veilmine_provider.state import State
+from veilmine_provider.storage.keyring import LIFETIME_SECONDS, Keyring
+from veilmine_provider.storage.state import State
+from veilmine_provider.storage.tenants import Tenants
 
 ADDRESS = Address("127.0.0.1", 7443)
 
@@ -24,10 +26,15 @@ def state(tmp_path):
     return state
 
 
+def holder_of(state, token):
+    with state.database() as database:
+        return Tenants(database).holder_of(token)
+
+
 def test_secrets_are_private_and_the_token_is_not_stored(state, tmp_path):
     token = Invite.load(tmp_path / "deli.invite").token
     stored = list((tmp_path / "state").iterdir())
-    assert state.tenant_of(token) == "deli"
+    assert holder_of(state, token) == "deli"
     assert {path.stat().st_mode & 0o777 for path in [*stored, tmp_path / "deli.invite"]} == {0o600}
     assert not any(token.encode() in path.read_bytes() for path in stored)
 
@@ -39,7 +46,7 @@ def test_an_invite_is_replaced_only_after_revoking(state, tmp_path):
     state.revoke("deli")
     state.invite("deli", ADDRESS, tmp_path / "new.invite")
     old, new = (Invite.load(tmp_path / name) for name in ("deli.invite", "new.invite"))
-    assert (state.tenant_of(old.token), state.tenant_of(new.token)) == (None, "deli")
+    assert (holder_of(state, old.token), holder_of(state, new.token)) == (None, "deli")
     assert (old.ca_certificate, old.signing_key) == (new.ca_certificate, new.signing_key)
 
 
@@ -65,7 +72,8 @@ def test_state_from_a_newer_version_is_refused(state, tmp_path):
 @pytest.mark.parametrize(
     "change",
     [
-        {"version": 2},
+        {"version": 3},
+        {"ca_certificate": None},
         {"token": "a\nb"},
         {"token": 5},
         {"signing_key": "00"},
@@ -79,17 +87,53 @@ def test_a_damaged_invite_is_refused(state, tmp_path, change):
         Invite.from_json(json.dumps(fields).encode(), "invite")
 
 
-def test_a_sealing_key_is_replaced_at_half_its_life_and_dropped_at_its_end():
+def test_a_database_of_version_1_keeps_its_tenants(state, tmp_path):
+    (tmp_path / "state/provider.db").unlink()
+    with closing(sqlite3.connect(tmp_path / "state/provider.db")) as old, old:
+        old.execute(
+            "CREATE TABLE tenants (name TEXT PRIMARY KEY COLLATE NOCASE, token_hash BLOB UNIQUE,"
+            " invited_at TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP)"
+        )
+        tenants = [("deli", hashlib.sha256(b"token").digest()), ("leaver", None)]
+        old.executemany("INSERT INTO tenants (name, token_hash) VALUES (?, ?)", tenants)
+        old.execute("PRAGMA user_version = 1")
+    with state.held_for_serving() as store:
+        assert store.tenants.holder_of("token") == "deli"
+        assert [each[:2] for each in store.tenants.all()] == [("deli", True), ("leaver", False)]
+        assert not store.ledger.in_state("queued")
+
+
+def test_keys_can_live_apart(tmp_path):
+    apart = State(tmp_path / "state", tmp_path / "keys")
+    apart.invite("deli", ADDRESS, tmp_path / "deli.invite")
+    with apart.held_for_serving():
+        assert {path.name for path in (tmp_path / "keys").iterdir()} == {
+            "keys.json",
+            "sealing-key-1.json",
+        }
+    assert not list((tmp_path / "state").glob("*.json"))
+    with pytest.raises(InputError, match="--keys"):
+        State(tmp_path / "state").invite("bakery", ADDRESS, tmp_path / "bakery.invite")
+
+
+def test_a_sealing_key_is_replaced_at_half_its_life_and_destroyed_once_unneeded(tmp_path):
     signer, now, job = ed25519.Ed25519PrivateKey.generate(), 0, JobKey.generate()
-    keyring = Keyring(signer, lambda: now)
-    first = keyring.announcement()
+    first = Keyring(signer, tmp_path, lambda: now).newest().announcement
     key = verify_sealing_key(first, signer.public_key().public_bytes_raw(), now)
     header = wire.RoundHeader(
-        job_id=job.job_id, sealing_key_id=key.key_id, wrapped_job_key=job.wrap(key.public_key)
+        name=wire.RoundName(job_id=job.job_id),
+        sealing_key_id=key.key_id,
+        wrapped_job_key=job.wrap(key.public_key),
     )
-    now = LIFETIME_SECONDS - 1
-    assert keyring.announcement() != first
-    assert keyring.unwrap(header) == job
-    now = LIFETIME_SECONDS
+    now = LIFETIME_SECONDS // 2
+    restarted = Keyring(signer, tmp_path, lambda: now)
+    assert restarted.unwrap(header, is_new_round=True) == job
+    now = 2 * LIFETIME_SECONDS
     with pytest.raises(TamperingError):
-        keyring.unwrap(header)
+        restarted.unwrap(header, is_new_round=True)
+    assert restarted.destroy_all_but({key.key_id}) == 0
+    assert restarted.unwrap(header) == job
+    assert restarted.destroy_all_but(()) == 1
+    assert [path.name for path in tmp_path.iterdir()] == ["sealing-key-2.json"]
+    with pytest.raises(TamperingError):
+        restarted.unwrap(header)

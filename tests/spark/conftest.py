@@ -2,11 +2,9 @@
 
 import pytest
 
-from tests.harness import LOOPBACK
 from veilmine_common.spark.master import Master
+from veilmine_provider.embedded import serving_one_owner
 from veilmine_provider.engines.spark.host import SparkHost
-from veilmine_provider.identity import Identity
-from veilmine_provider.server import serving
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +39,7 @@ def context(host):
 
 @pytest.fixture(scope="module")
 def invite(host, tmp_path_factory):
-    identity, path = Identity.generate(), tmp_path_factory.mktemp("spark") / "shop.invite"
-    with serving(identity, lambda _: "shop", LOOPBACK, host) as address:
-        path.write_text(identity.invite(address, "token").to_json())
+    path = tmp_path_factory.mktemp("spark") / "shop.invite"
+    with serving_one_owner(host) as invite:
+        path.write_text(invite.to_json())
         yield path

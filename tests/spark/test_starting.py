@@ -23,7 +23,7 @@ def no_secret(monkeypatch):
 
 
 def jvms_of(process_id):
-    children = psutil.Process(process_id).children()
+    children = psutil.Process(process_id).children(recursive=True)
     return [child for child in children if "pyspark-shell" in child.cmdline()]
 
 
@@ -51,7 +51,7 @@ def test_only_a_spark_job_starts_a_jvm_and_a_lost_one_is_replaced(tmp_path):
     with started_provider(tmp_path) as provider:
         options = {"min_count": 2, "provider": provider.invite, "privacy": "symbols"}
         veilmine.mine(PAPER_BASKETS, **options)
-        assert not psutil.Process(provider.process.pid).children()
+        assert not jvms_of(provider.process.pid)
 
         def kill_the_jvm(stage, done, total):
             if stage is veilmine.Stage.QUEUED and not killed:
@@ -118,5 +118,5 @@ def test_the_secret_comes_from_a_file_and_is_never_shown(tmp_path, monkeypatch):
 
 
 def test_a_provider_loads_no_pyspark_until_asked():
-    code = "import sys, veilmine_provider.embedded; print({'pyspark', 'py4j'} & set(sys.modules))"
+    code = "import sys, veilmine_provider.server; print({'pyspark', 'py4j'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -1,65 +1,124 @@
-"""A pinned, authenticated gRPC channel to one provider, and its failures in the owner's terms."""
+"""A pinned, authenticated gRPC channel to one provider, whose calls outlast an outage."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
 
 import grpc
+from google.protobuf.message import Message
 
-from veilmine_common import errors, transport
-from veilmine_common.command_line import inert
+from veilmine.outsourcing.refusals import explain_call
+from veilmine_common import limits, transport
+from veilmine_common.errors import BusyError, UnreachableError
 from veilmine_common.invite import Invite
-from veilmine_common.limits import MAX_REMOTE_MESSAGE_CHARACTERS
-from veilmine_common.wire.mining_pb2_grpc import MiningStub
+from veilmine_common.progress import OnProgress, Stage
+from veilmine_common.wire import mining_pb2 as wire
 
 _LOOPBACK_HOSTS = ("127.", "localhost", "[::1]")
-_ERROR_OF_STATUS = {status: error for error, status in transport.STATUS_OF_ERROR.items()}
+_SERVICE = wire.DESCRIPTOR.services_by_name["Mining"]
+# Calls that carry batches get the longest deadline, and the others this one.
+_SHORT_CALL_SECONDS = 15
+_PARTING_SECONDS = 3
+_PAUSE_SECONDS = 0.25
+
+
+def patience_seconds() -> int:
+    wanted = os.environ.get("VEILMINE_PATIENCE", "")
+    return int(wanted) if wanted.isdecimal() else limits.PATIENCE_SECONDS
+
+
+class Connection:
+    """A call's request names its method. The provider makes every call safe to repeat."""
+
+    def __init__(
+        self, channel: grpc.Channel, invite: Invite, on_progress: OnProgress, patience: float
+    ) -> None:
+        self.invite, self.on_progress = invite, on_progress
+        self._channel, self._patience = channel, patience
+        self._has_answered = False
+        self._latest: grpc.Future[bytes] | None = None
+        self.bytes_sent = self.bytes_received = 0
+
+    def call(self, request: Message) -> Any:
+        return self.begin(request)()
+
+    def begin(self, request: Message) -> Callable[[], Any]:
+        """Send now. The function returned waits for the answer, and tries again as needed."""
+        is_long = isinstance(request, wire.UploadRequest | wire.DownloadRequest)
+        seconds = limits.MAX_CALL_SECONDS if is_long else _SHORT_CALL_SECONDS
+        first_try = self._send(request, seconds)
+
+        def answer() -> Any:
+            attempt, give_up_at = first_try, None
+            while True:
+                try:
+                    return self._receive(request, attempt)
+                except UnreachableError as error:
+                    give_up_at = give_up_at or time.monotonic() + self._patience
+                    self._pause(error, give_up_at)
+                attempt = self._send(request, seconds)
+
+        return answer
+
+    def call_in_parting(self, request: Message) -> None:
+        """One quick try, whose failure is no news. An earlier call must not overtake it."""
+        with suppress(grpc.FutureTimeoutError):
+            if self._latest:
+                self._latest.exception(_PARTING_SECONDS)
+        self._send(request, _PARTING_SECONDS).exception()
+
+    def _send(self, request: Message, seconds: float) -> "grpc.Future[bytes]":
+        content, token = request.SerializeToString(), transport.TOKEN_PREFIX + self.invite.token
+        self.bytes_sent += len(content)
+        method: grpc.UnaryUnaryMultiCallable[bytes, bytes] = self._channel.unary_unary(
+            f"/{_SERVICE.full_name}/{_method_of(request)}"
+        )
+        self._latest = method.future(content, seconds, ((transport.TOKEN_HEADER, token),))
+        return self._latest
+
+    def _receive(self, request: Message, attempt: "grpc.Future[bytes]") -> Any:
+        try:
+            content = attempt.result()
+        except grpc.RpcError as error:
+            raise explain_call(error, self.invite) from None
+        self._has_answered = True
+        self.bytes_received += len(content)
+        return transport.parse(getattr(wire, f"{_method_of(request)}Response"), content)
+
+    def _pause(self, error: UnreachableError, give_up_at: float) -> None:
+        is_busy = isinstance(error, BusyError)
+        resume_at = time.monotonic() + max(getattr(error, "retry_seconds", 0), _PAUSE_SECONDS)
+        # A provider that has never answered is more likely misnamed than restarting.
+        if resume_at > give_up_at or not (self._has_answered or is_busy):
+            raise error
+        while (left := resume_at - time.monotonic()) > 0:
+            self.on_progress(Stage.QUEUED if is_busy else Stage.RECONNECTING, 0, 0)
+            time.sleep(min(left, _PAUSE_SECONDS))
 
 
 @contextmanager
-def connect(invite: Invite) -> Iterator[MiningStub]:
-    credentials = grpc.composite_channel_credentials(
-        grpc.ssl_channel_credentials(root_certificates=invite.ca_certificate.encode()),
-        grpc.access_token_call_credentials(invite.token),
-    )
-    options = [
-        ("grpc.default_authority", transport.SERVER_NAME),
+def connect(invite: Invite, on_progress: OnProgress, patient: bool = True) -> Iterator[Connection]:
+    on_progress(Stage.CONNECTING, 0, 0)
+    options: list[tuple[str, int | str]] = [
         # gRPC would send even loopback traffic to an https_proxy.
         ("grpc.enable_http_proxy", int(not invite.address.host.startswith(_LOOPBACK_HOSTS))),
         # A shared connection would remember that the provider was down a moment ago.
         ("grpc.use_local_subchannel_pool", 1),
-        *transport.KEEPALIVE_OPTIONS,
+        ("grpc.initial_reconnect_backoff_ms", 200),
+        ("grpc.max_reconnect_backoff_ms", 2000),
+        *transport.CHANNEL_OPTIONS,
     ]
+    if invite.ca_certificate:
+        credentials = grpc.ssl_channel_credentials(invite.ca_certificate.encode())
+        options.append(("grpc.default_authority", transport.SERVER_NAME))
+    else:
+        credentials = grpc.ssl_channel_credentials()
     # Without the scheme, a host called "unix" would name a local socket.
     with grpc.secure_channel(f"dns:///{invite.address}", credentials, options) as channel:
-        try:
-            yield MiningStub(channel)
-        except grpc.RpcError as error:
-            raise _explain(error.code(), error.details() or "", invite) from None
+        yield Connection(channel, invite, on_progress, patience_seconds() * patient)
 
 
-def _explain(status: grpc.StatusCode, details: str, invite: Invite) -> errors.VeilmineError:
-    provider = f"The provider at {invite.address}"
-    # The provider chose these words, so they are bounded and cannot steer the terminal.
-    said = inert(details[:MAX_REMOTE_MESSAGE_CHARACTERS])
-    if status == grpc.StatusCode.UNAUTHENTICATED:
-        return errors.AccessDeniedError(
-            f"{provider} does not accept the invite's token: it is wrong or revoked. "
-            "Ask its operator for a new invite."
-        )
-    if status in _ERROR_OF_STATUS:
-        return _ERROR_OF_STATUS[status](f"The provider says: {said}")
-    if status == grpc.StatusCode.UNAVAILABLE and "CERTIFICATE_VERIFY_FAILED" in details:
-        return errors.UntrustedProviderError(
-            f"{provider} has a certificate that the invite does not vouch for, so nothing was "
-            "sent. Check this machine's clock, or ask the operator for a new invite."
-        )
-    if status in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED):
-        return errors.UnreachableError(
-            f"{provider} cannot be reached, or the connection broke. "
-            "Check that `veilmine-provider serve` runs there, then try again."
-        )
-    if status == grpc.StatusCode.RESOURCE_EXHAUSTED:
-        return errors.UnreachableError(f"{provider} cannot take the job ({said}). Try again later.")
-    return errors.ExchangeError(
-        f"{provider} failed ({status.name}: {said}). Try again, then tell its operator."
-    )
+def _method_of(request: Message) -> str:
+    return type(request).__name__.removesuffix("Request")

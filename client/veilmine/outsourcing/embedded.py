@@ -8,7 +8,7 @@ from contextlib import suppress
 from types import TracebackType
 from typing import TYPE_CHECKING, Self
 
-from veilmine_common.errors import UnreachableError
+from veilmine_common.errors import BusyError, UnreachableError
 
 if TYPE_CHECKING:
     from veilmine_common.invite import Invite
@@ -51,7 +51,7 @@ class EmbeddedProvider:
                 with suppress(subprocess.TimeoutExpired):
                     self._process.communicate(timeout=_JVM_EXIT_SECONDS)
             self._process.kill()
-            if isinstance(error, UnreachableError):
+            if isinstance(error, UnreachableError) and not isinstance(error, BusyError):
                 self._errors.seek(0)
                 last_words = self._errors.read().decode(errors="replace").strip().splitlines()
                 cause = (

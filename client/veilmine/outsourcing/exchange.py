@@ -1,6 +1,7 @@
 """The two exchanges: `symbols` in one round, and `blind` in one round for each level."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 
 from veilmine.outsourcing.connection import connect
@@ -13,8 +14,9 @@ from veilmine.rules.result import BlindRound, Disclosure
 from veilmine.rules.tables import RuleTable
 from veilmine_common import symbols_codec
 from veilmine_common.invite import Invite
-from veilmine_common.patterns import Task
+from veilmine_common.patterns import Patterns, Task
 from veilmine_common.progress import OnProgress, Stage
+from veilmine_common.ragged import Ints
 
 # The rules, what the provider was given, and a sentence on what was checked.
 Answer = tuple[RuleTable, Disclosure, str]
@@ -35,43 +37,48 @@ class Exchange:
         disguised = disguise(self.baskets, self.task.min_count)
         bitmaps = disguised.baskets_of_symbol
         request = symbols_codec.encode_request(self.task, bitmaps, disguised.baskets)
-        with connect(self.invite) as stub:
-            job = SealedJob(stub, self.invite.signing_key, self.on_progress)
-            patterns = symbols_codec.decode_reply(job.run_round(request))
+        with self.job() as job, closing(job.run_round(request)) as reply:
+            patterns = symbols_codec.decode_reply(reply)
+        rules, checked = self.checked(patterns, disguised.item_of_symbol, verify_in_full)
+        return rules, replace(self.disclosure("symbols", job), baskets_of_symbol=bitmaps), checked
+
+    def checked(
+        self, patterns: Patterns, item_of_symbol: Ints, in_full: bool
+    ) -> tuple[RuleTable, str]:
         self.on_progress(Stage.CHECKING, 0, 0)
         task = as_answered(self.task, patterns)
-        rules = reveal(patterns, task, disguised, self.baskets)
-        disclosure = replace(self._disclosure("symbols", job), baskets_of_symbol=bitmaps)
-        if self.process_id and not verify_in_full:
-            return rules, disclosure, "Checked the result's consistency; it was mined here."
+        rules = reveal(patterns, task, item_of_symbol, self.baskets)
+        if self.process_id and not in_full:
+            return rules, "Checked the result's consistency; it was mined here."
 
         from veilmine.outsourcing.verification import verify
 
-        return (
-            rules,
-            disclosure,
-            verify(rules, self.baskets, task, verify_in_full, self.on_progress),
-        )
+        return rules, verify(rules, self.baskets, task, in_full, self.on_progress)
 
     def blind(self, budget: int, on_round: Callable[[BlindRound], None]) -> Answer:
         from veilmine.outsourcing.blind.levels import BlindMiner
 
-        with connect(self.invite) as stub:
-            job = SealedJob(stub, self.invite.signing_key, self.on_progress)
+        with self.job() as job:
             miner = BlindMiner(job, budget, self.on_progress, on_round, self.task.engine)
             rules = miner.mine(self.baskets, self.task)
         return (
             rules,
-            replace(self._disclosure("blind", job), rounds=tuple(miner.rounds)),
+            replace(self.disclosure("blind", job), rounds=tuple(miner.rounds)),
             f"Checked every encrypted count, in {counted(len(miner.rounds), 'round')}.",
         )
 
-    def _disclosure(self, privacy: str, job: SealedJob) -> Disclosure:
+    @contextmanager
+    def job(self) -> Iterator[SealedJob]:
+        # An embedded provider that has stopped will not come back.
+        with connect(self.invite, self.on_progress, patient=not self.process_id) as connection:
+            yield SealedJob(connection)
+
+    def disclosure(self, privacy: str, job: SealedJob) -> Disclosure:
         return Disclosure(
             privacy,
             str(self.invite.address),
             self.process_id,
             job.request_digest.hex(),
-            job.bytes_sent,
-            job.bytes_received,
+            job.connection.bytes_sent,
+            job.connection.bytes_received,
         )

@@ -7,7 +7,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from veilmine.outsourcing.disguise import Disguise
 from veilmine.outsourcing.ordering import lengths_of, order_itemsets, order_rules
 from veilmine.randomness import secret_words
 from veilmine.reading.baskets import Baskets
@@ -15,11 +14,12 @@ from veilmine.rules.tables import ItemsetTable, RuleTable
 from veilmine_common.errors import LimitError, VerificationError
 from veilmine_common.limits import LONGEST_ITEMSET, MAX_MEMBERS
 from veilmine_common.patterns import COUNT, ROOT, Patterns, Table, Task
+from veilmine_common.ragged import Ints
 
 
-def reveal(patterns: Patterns, task: Task, disguise: Disguise, baskets: Baskets) -> RuleTable:
+def reveal(patterns: Patterns, task: Task, item_of_symbol: Ints, baskets: Baskets) -> RuleTable:
     tree = patterns.itemsets
-    _check_tree(tree, task, disguise)
+    _check_tree(tree, task, baskets.item_counts()[item_of_symbol])
     lengths = lengths_of(tree)
     longest = min(task.max_length or LONGEST_ITEMSET, LONGEST_ITEMSET)
     require(
@@ -27,9 +27,7 @@ def reveal(patterns: Patterns, task: Task, disguise: Disguise, baskets: Baskets)
     )
     if lengths[tree[:, COUNT] > 0].sum(dtype=np.int64) > MAX_MEMBERS:
         raise LimitError(f"The itemsets hold more than {MAX_MEMBERS:,} items. Raise the threshold.")
-    itemsets, position_of_row = order_itemsets(
-        tree, lengths, disguise.item_of_symbol, baskets.items
-    )
+    itemsets, position_of_row = order_itemsets(tree, lengths, item_of_symbol, baskets.items)
     for items, _ in itemsets.by_length():
         require(items[:, 1:] != items[:, :-1], "an itemset repeats an item")
         require((items[1:] != items[:-1]).any(axis=1), "an itemset comes twice")
@@ -65,9 +63,8 @@ def wrong_result(fault: str) -> VerificationError:
     )
 
 
-def _check_tree(tree: Table, task: Task, disguise: Disguise) -> None:
+def _check_tree(tree: Table, task: Task, own_counts: Ints) -> None:
     parents, symbols, counts = tree[1:].T
-    own_counts = disguise.baskets_of_symbol.lengths()
     require((parents >= ROOT) & (parents <= np.arange(len(parents))), "an itemset has no parent")
     require((symbols >= 0) & (symbols < len(own_counts)), "it names a symbol that was not sent")
     is_listed = (counts != 0) | (task.kind == "all")

@@ -133,16 +133,22 @@ class Plan:
         return tiles * self.blocks_in(range(self.shape.rows))
 
     @property
-    def traffic(self) -> int:
-        """Bytes in both directions, rounded up a little for framing and half-filled results."""
+    def request_bytes(self) -> int:
+        keys = (len(self.galois_elements()) + 1) * parameters.KEY_BYTES
+        return keys + self.fresh_ciphertexts * parameters.FRESH_BYTES
+
+    @property
+    def reply_bytes(self) -> int:
+        """Rounded up a little, for half-filled results."""
         panels = len(self.left_panels()) * len(self.right_panels())
         results = len(self.segments()) * (self._diagonal_count + panels) // 2
-        payload = (
-            (len(self.galois_elements()) + 1) * parameters.KEY_BYTES
-            + self.fresh_ciphertexts * parameters.FRESH_BYTES
-            + results * parameters.RESULT_BYTES
-        )
-        return payload + payload // 500 + 2**14
+        return results * parameters.RESULT_BYTES
+
+    @property
+    def traffic(self) -> int:
+        """Bytes in both directions, with room for framing."""
+        payload = self.request_bytes + self.reply_bytes
+        return payload + payload // 400 + 2**14
 
     @property
     def cost(self) -> float:

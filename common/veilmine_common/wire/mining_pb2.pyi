@@ -94,88 +94,297 @@ class SealingKey(_message.Message):
 Global___SealingKey: _TypeAlias = SealingKey  # noqa: Y015
 
 @_typing.final
-class RunRoundRequest(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
+class RoundName(_message.Message):
+    """Names a round among those of the caller's own tenant."""
 
-    HEADER_FIELD_NUMBER: _builtins.int
-    BATCH_FIELD_NUMBER: _builtins.int
-    @_builtins.property
-    def header(self) -> Global___RoundHeader:
-        """First, and only first."""
-
-    @_builtins.property
-    def batch(self) -> Global___Batch: ...
-    def __init__(
-        self,
-        *,
-        header: Global___RoundHeader | None = ...,
-        batch: Global___Batch | None = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch", "content", b"content", "header", b"header"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch", "content", b"content", "header", b"header"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_content: _TypeAlias = _typing.Literal["header", "batch"]  # noqa: Y015
-    _WhichOneofArgType_content: _TypeAlias = _typing.Literal["content", b"content"]  # noqa: Y015
-    def WhichOneof(self, oneof_group: _WhichOneofArgType_content) -> _WhichOneofReturnType_content | None: ...
-
-Global___RunRoundRequest: _TypeAlias = RunRoundRequest  # noqa: Y015
-
-@_typing.final
-class RunRoundResponse(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
-
-    PROGRESS_FIELD_NUMBER: _builtins.int
-    BATCH_FIELD_NUMBER: _builtins.int
-    @_builtins.property
-    def progress(self) -> Global___Batch:
-        """Seals a Progress."""
-
-    @_builtins.property
-    def batch(self) -> Global___Batch:
-        """Seals a ReplyPart."""
-
-    def __init__(
-        self,
-        *,
-        progress: Global___Batch | None = ...,
-        batch: Global___Batch | None = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch", "content", b"content", "progress", b"progress"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch", "content", b"content", "progress", b"progress"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_content: _TypeAlias = _typing.Literal["progress", "batch"]  # noqa: Y015
-    _WhichOneofArgType_content: _TypeAlias = _typing.Literal["content", b"content"]  # noqa: Y015
-    def WhichOneof(self, oneof_group: _WhichOneofArgType_content) -> _WhichOneofReturnType_content | None: ...
-
-Global___RunRoundResponse: _TypeAlias = RunRoundResponse  # noqa: Y015
-
-@_typing.final
-class RoundHeader(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     JOB_ID_FIELD_NUMBER: _builtins.int
-    SEALING_KEY_ID_FIELD_NUMBER: _builtins.int
-    WRAPPED_JOB_KEY_FIELD_NUMBER: _builtins.int
     ROUND_FIELD_NUMBER: _builtins.int
     job_id: _builtins.bytes
-    sealing_key_id: _builtins.bytes
-    wrapped_job_key: _builtins.bytes
-    """The job key under HPKE."""
     round: _builtins.int
     """Counted from 0."""
     def __init__(
         self,
         *,
         job_id: _builtins.bytes = ...,
-        sealing_key_id: _builtins.bytes = ...,
-        wrapped_job_key: _builtins.bytes = ...,
         round: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["job_id", b"job_id", "round", b"round", "sealing_key_id", b"sealing_key_id", "wrapped_job_key", b"wrapped_job_key"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["job_id", b"job_id", "round", b"round"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RoundName: _TypeAlias = RoundName  # noqa: Y015
+
+@_typing.final
+class UploadRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    HEADER_FIELD_NUMBER: _builtins.int
+    BATCHES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def header(self) -> Global___RoundHeader: ...
+    @_builtins.property
+    def batches(self) -> _containers.RepeatedCompositeFieldContainer[Global___Batch]: ...
+    def __init__(
+        self,
+        *,
+        header: Global___RoundHeader | None = ...,
+        batches: _abc.Iterable[Global___Batch] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["header", b"header"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["batches", b"batches", "header", b"header"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UploadRequest: _TypeAlias = UploadRequest  # noqa: Y015
+
+@_typing.final
+class UploadResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UploadResponse: _TypeAlias = UploadResponse  # noqa: Y015
+
+@_typing.final
+class WatchRoundRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def name(self) -> Global___RoundName: ...
+    def __init__(
+        self,
+        *,
+        name: Global___RoundName | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["name", b"name"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___WatchRoundRequest: _TypeAlias = WatchRoundRequest  # noqa: Y015
+
+@_typing.final
+class WatchRoundResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PROGRESS_FIELD_NUMBER: _builtins.int
+    READY_UNTIL_FIELD_NUMBER: _builtins.int
+    FAILURE_FIELD_NUMBER: _builtins.int
+    ready_until: _builtins.int
+    """The reply can be downloaded, and is kept until this many seconds after the Unix epoch."""
+    @_builtins.property
+    def progress(self) -> Global___Progress: ...
+    @_builtins.property
+    def failure(self) -> Global___Failure: ...
+    def __init__(
+        self,
+        *,
+        progress: Global___Progress | None = ...,
+        ready_until: _builtins.int = ...,
+        failure: Global___Failure | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "progress", b"progress", "ready_until", b"ready_until", "state", b"state"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["failure", b"failure", "progress", b"progress", "ready_until", b"ready_until", "state", b"state"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_state: _TypeAlias = _typing.Literal["progress", "ready_until", "failure"]  # noqa: Y015
+    _WhichOneofArgType_state: _TypeAlias = _typing.Literal["state", b"state"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_state) -> _WhichOneofReturnType_state | None: ...
+
+Global___WatchRoundResponse: _TypeAlias = WatchRoundResponse  # noqa: Y015
+
+@_typing.final
+class Progress(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    class _Stage:
+        ValueType = _typing.NewType("ValueType", _builtins.int)
+        V: _TypeAlias = ValueType  # noqa: Y015
+
+    class _StageEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[Progress._Stage.ValueType], _builtins.type):
+        DESCRIPTOR: _descriptor.EnumDescriptor
+        STAGE_UNSPECIFIED: Progress._Stage.ValueType  # 0
+        STAGE_QUEUED: Progress._Stage.ValueType  # 1
+        STAGE_COMPILING: Progress._Stage.ValueType  # 2
+        STAGE_MINING: Progress._Stage.ValueType  # 3
+        STAGE_DERIVING_RULES: Progress._Stage.ValueType  # 4
+        STAGE_COUNTING: Progress._Stage.ValueType  # 5
+
+    class Stage(_Stage, metaclass=_StageEnumTypeWrapper): ...
+    STAGE_UNSPECIFIED: Progress.Stage.ValueType  # 0
+    STAGE_QUEUED: Progress.Stage.ValueType  # 1
+    STAGE_COMPILING: Progress.Stage.ValueType  # 2
+    STAGE_MINING: Progress.Stage.ValueType  # 3
+    STAGE_DERIVING_RULES: Progress.Stage.ValueType  # 4
+    STAGE_COUNTING: Progress.Stage.ValueType  # 5
+
+    STAGE_FIELD_NUMBER: _builtins.int
+    DONE_FIELD_NUMBER: _builtins.int
+    TOTAL_FIELD_NUMBER: _builtins.int
+    stage: Global___Progress.Stage.ValueType
+    done: _builtins.int
+    total: _builtins.int
+    """0 when unknown."""
+    def __init__(
+        self,
+        *,
+        stage: Global___Progress.Stage.ValueType = ...,
+        done: _builtins.int = ...,
+        total: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["done", b"done", "stage", b"stage", "total", b"total"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Progress: _TypeAlias = Progress  # noqa: Y015
+
+@_typing.final
+class Failure(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    STATUS_FIELD_NUMBER: _builtins.int
+    MESSAGE_FIELD_NUMBER: _builtins.int
+    status: _builtins.int
+    """The number of a gRPC status."""
+    message: _builtins.str
+    def __init__(
+        self,
+        *,
+        status: _builtins.int = ...,
+        message: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["message", b"message", "status", b"status"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Failure: _TypeAlias = Failure  # noqa: Y015
+
+@_typing.final
+class DownloadRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    CURSOR_FIELD_NUMBER: _builtins.int
+    cursor: _builtins.int
+    """0 at first, then the last answer's."""
+    @_builtins.property
+    def name(self) -> Global___RoundName: ...
+    def __init__(
+        self,
+        *,
+        name: Global___RoundName | None = ...,
+        cursor: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["name", b"name"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cursor", b"cursor", "name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DownloadRequest: _TypeAlias = DownloadRequest  # noqa: Y015
+
+@_typing.final
+class DownloadResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BATCHES_FIELD_NUMBER: _builtins.int
+    CURSOR_FIELD_NUMBER: _builtins.int
+    cursor: _builtins.int
+    @_builtins.property
+    def batches(self) -> _containers.RepeatedCompositeFieldContainer[Global___Batch]: ...
+    def __init__(
+        self,
+        *,
+        batches: _abc.Iterable[Global___Batch] | None = ...,
+        cursor: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["batches", b"batches", "cursor", b"cursor"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DownloadResponse: _TypeAlias = DownloadResponse  # noqa: Y015
+
+@_typing.final
+class EndRoundRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def name(self) -> Global___RoundName: ...
+    def __init__(
+        self,
+        *,
+        name: Global___RoundName | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["name", b"name"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___EndRoundRequest: _TypeAlias = EndRoundRequest  # noqa: Y015
+
+@_typing.final
+class EndRoundResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___EndRoundResponse: _TypeAlias = EndRoundResponse  # noqa: Y015
+
+@_typing.final
+class RoundHeader(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    SEALING_KEY_ID_FIELD_NUMBER: _builtins.int
+    WRAPPED_JOB_KEY_FIELD_NUMBER: _builtins.int
+    IS_DETACHED_FIELD_NUMBER: _builtins.int
+    sealing_key_id: _builtins.bytes
+    wrapped_job_key: _builtins.bytes
+    """The job key under HPKE."""
+    is_detached: _builtins.bool
+    """The client will leave and return, so the reply is kept for longer."""
+    @_builtins.property
+    def name(self) -> Global___RoundName: ...
+    def __init__(
+        self,
+        *,
+        name: Global___RoundName | None = ...,
+        sealing_key_id: _builtins.bytes = ...,
+        wrapped_job_key: _builtins.bytes = ...,
+        is_detached: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["name", b"name"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["is_detached", b"is_detached", "name", b"name", "sealing_key_id", b"sealing_key_id", "wrapped_job_key", b"wrapped_job_key"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -470,50 +679,3 @@ class BitmapSlice(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType_encoding) -> _WhichOneofReturnType_encoding | None: ...
 
 Global___BitmapSlice: _TypeAlias = BitmapSlice  # noqa: Y015
-
-@_typing.final
-class Progress(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
-
-    class _Stage:
-        ValueType = _typing.NewType("ValueType", _builtins.int)
-        V: _TypeAlias = ValueType  # noqa: Y015
-
-    class _StageEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[Progress._Stage.ValueType], _builtins.type):
-        DESCRIPTOR: _descriptor.EnumDescriptor
-        STAGE_UNSPECIFIED: Progress._Stage.ValueType  # 0
-        STAGE_QUEUED: Progress._Stage.ValueType  # 1
-        STAGE_COMPILING: Progress._Stage.ValueType  # 2
-        STAGE_MINING: Progress._Stage.ValueType  # 3
-        STAGE_DERIVING_RULES: Progress._Stage.ValueType  # 4
-        STAGE_COUNTING: Progress._Stage.ValueType  # 5
-
-    class Stage(_Stage, metaclass=_StageEnumTypeWrapper): ...
-    STAGE_UNSPECIFIED: Progress.Stage.ValueType  # 0
-    STAGE_QUEUED: Progress.Stage.ValueType  # 1
-    STAGE_COMPILING: Progress.Stage.ValueType  # 2
-    STAGE_MINING: Progress.Stage.ValueType  # 3
-    STAGE_DERIVING_RULES: Progress.Stage.ValueType  # 4
-    STAGE_COUNTING: Progress.Stage.ValueType  # 5
-
-    STAGE_FIELD_NUMBER: _builtins.int
-    DONE_FIELD_NUMBER: _builtins.int
-    TOTAL_FIELD_NUMBER: _builtins.int
-    stage: Global___Progress.Stage.ValueType
-    done: _builtins.int
-    total: _builtins.int
-    """0 when unknown."""
-    def __init__(
-        self,
-        *,
-        stage: Global___Progress.Stage.ValueType = ...,
-        done: _builtins.int = ...,
-        total: _builtins.int = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["done", b"done", "stage", b"stage", "total", b"total"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___Progress: _TypeAlias = Progress  # noqa: Y015

@@ -24,7 +24,10 @@ _MODULES = {
 }
 
 
-def load_engine(name: str) -> Engine:
-    if name not in _MODULES:
+def check_engine(name: str) -> None:
+    if name not in (*_MODULES, "spark"):
         raise InputError(f"This provider has no such engine. Use {', '.join(_MODULES)} or spark.")
+
+
+def load_engine(name: str) -> Engine:
     return cast(Engine, importlib.import_module(_MODULES[name]).find_itemsets)

@@ -1,7 +1,7 @@
-"""A blind round: pieces go to the workers while the request is still arriving.
+"""A blind round: pieces go to the workers as the request is read.
 
 Memory holds one segment of the right side and the pieces in flight. Results wait in an unnamed
-temporary file, since nothing is answered before the request is complete.
+temporary file, since the reply is sealed to the digest of the whole request.
 """
 
 import math
@@ -39,16 +39,29 @@ class Product:
         self._finished = 0
         self._pairs = len(plan.segments()) * len(plan.left_panels()) * len(plan.right_panels())
 
-    def read(self, parts: Iterator[wire.RequestPart], check_caller: Callable[[], None]) -> None:
-        """`check_caller` raises once the answer is no longer wanted."""
+    def answer(
+        self, parts: Iterator[wire.RequestPart], on_progress: OnProgress
+    ) -> Iterator[wire.ReplyPart]:
+        def report() -> None:
+            on_progress(Stage.COUNTING, self._finished, self._pairs)
+
+        self._read(parts, report)
+        self._start_waiting(report)
+        while self._pending:
+            self._collect(report)
+        self._results.seek(0)
+        records = iter(partial(self._results.read, RESULT_BYTES), b"")
+        return (wire.ReplyPart(ciphertexts=part) for part in codec.in_parts(records, RESULT_BYTES))
+
+    def _read(self, parts: Iterator[wire.RequestPart], meanwhile: Callable[[], None]) -> None:
         plan = self._plan
         records = codec.RecordReader(part.ciphertexts for part in parts)
         keys = records.take(len(plan.galois_elements()) + 1, KEY_BYTES)
         self._scheme.keys_from_bytes(keys, plan.galois_elements())
 
         def take_panel(tiles: range, segment: range) -> Panel:
-            # Work on what has arrived comes first, so the sender waits and memory stays bounded.
-            self._start_waiting(check_caller)
+            # Work on what has been read comes first, so that memory stays bounded.
+            self._start_waiting(meanwhile)
             return [records.take(len(tiles), FRESH_BYTES) for _ in range(plan.blocks_in(segment))]
 
         for segment in plan.segments():
@@ -63,17 +76,6 @@ class Product:
                     for tiles, right in rights.items()
                 )
         records.require_end()
-
-    def finish(self, on_progress: OnProgress) -> Iterator[wire.ReplyPart]:
-        def report() -> None:
-            on_progress(Stage.COUNTING, self._finished, self._pairs)
-
-        self._start_waiting(report)
-        while self._pending:
-            self._collect(report)
-        self._results.seek(0)
-        records = iter(partial(self._results.read, RESULT_BYTES), b"")
-        return (wire.ReplyPart(ciphertexts=part) for part in codec.in_parts(records, RESULT_BYTES))
 
     def _start_waiting(self, meanwhile: Callable[[], None]) -> None:
         while self._waiting:

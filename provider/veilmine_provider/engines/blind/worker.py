@@ -1,31 +1,19 @@
-"""A worker process. It talks only to its own provider, over a private pair of sockets."""
-
-import os
-import sys
-import threading
-from multiprocessing.connection import Connection
+"""A process that multiplies the pieces of blind rounds."""
 
 from veilmine_common.blind.scheme import Scheme
 from veilmine_common.errors import VeilmineError
+from veilmine_provider.child import serving_the_parent
 from veilmine_provider.engines.blind.multiply import multiply
 
 
-def _exit_with_the_provider() -> None:
-    sys.stdin.buffer.read()
-    os._exit(0)
-
-
 def main() -> None:
-    threading.Thread(target=_exit_with_the_provider, daemon=True).start()
-    connection, scheme = Connection(int(sys.argv[1])), Scheme()
-    while True:
-        try:
-            connection.send(multiply(scheme, connection.recv()))
-        except VeilmineError as error:
-            connection.send(error)
-        except (EOFError, OSError, MemoryError):
-            # The connection may be in the middle of a message, so this worker is of no more use.
-            os._exit(0)
+    with serving_the_parent() as parent:
+        scheme = Scheme()
+        while True:
+            try:
+                parent.send(multiply(scheme, parent.recv()))
+            except VeilmineError as error:
+                parent.send(error)
 
 
 if __name__ == "__main__":

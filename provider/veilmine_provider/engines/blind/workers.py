@@ -1,14 +1,10 @@
 """One worker process per core, started on first use. SEAL holds the GIL, so no threads."""
 
-import multiprocessing
-import os
-import subprocess
-import sys
 import threading
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Protocol, cast
 
-from veilmine_common.errors import ExchangeError
+from veilmine_provider.child import Child
 
 if TYPE_CHECKING:
     from veilmine_provider.engines.blind.multiply import Piece
@@ -30,7 +26,7 @@ class Workers:
         self.count = count
         self._threads = ThreadPoolExecutor(count, thread_name_prefix="blind")
         self._own = threading.local()
-        self._started: set[_Worker] = set()
+        self._started: set[Child] = set()
 
     def submit(self, piece: "Piece", abandoned: threading.Event) -> Future[list[bytes]]:
         """Setting `abandoned` drops the piece, and kills its worker if it has begun."""
@@ -44,50 +40,23 @@ class Workers:
     def _run(self, piece: "Piece", abandoned: threading.Event) -> list[bytes]:
         if abandoned.is_set():
             raise CancelledError
-        worker: _Worker | None = getattr(self._own, "worker", None)
+        worker: Child | None = getattr(self._own, "worker", None)
         if worker and not worker.is_alive():
             self._started.discard(worker)
             worker.stop()
             worker = None
         if not worker:
-            worker = self._own.worker = _Worker()
+            worker = self._own.worker = Child(f"{__package__}.worker")
             self._started.add(worker)
-        return worker.run(piece, abandoned)
+        return _answer(worker, piece, abandoned)
 
 
-class _Worker:
-    def __init__(self) -> None:
-        self._connection, theirs = multiprocessing.Pipe()
-        with theirs:
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", f"{__package__}.worker", str(theirs.fileno())],
-                pass_fds=[theirs.fileno()],
-                # Nothing is written to this pipe. The worker exits when it closes.
-                stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
-                env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
-                # Ctrl-C should reach only the provider.
-                start_new_session=True,
-            )
-
-    def is_alive(self) -> bool:
-        return self._process.poll() is None
-
-    def run(self, piece: "Piece", abandoned: threading.Event) -> list[bytes]:
-        try:
-            self._connection.send(piece)
-            while not self._connection.poll(POLL_SECONDS):
-                if abandoned.is_set():
-                    self.stop()
-                    raise CancelledError
-            answer: list[bytes] | Exception = self._connection.recv()
-        except (EOFError, OSError, MemoryError):
-            self.stop()
-            raise ExchangeError("A worker stopped, perhaps for lack of memory") from None
-        if isinstance(answer, Exception):
-            raise answer
-        return answer
-
-    def stop(self) -> None:
-        with self._process:
-            self._process.kill()
+def _answer(worker: Child, piece: "Piece", abandoned: threading.Event) -> list[bytes]:
+    worker.send(piece)
+    while (answer := worker.receive(POLL_SECONDS)) is None:
+        if abandoned.is_set():
+            worker.stop()
+            raise CancelledError
+    if isinstance(answer, Exception):
+        raise answer
+    return cast(list[bytes], answer)

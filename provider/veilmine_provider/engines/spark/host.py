@@ -1,13 +1,10 @@
-"""The provider's one Spark driver: started by the first job that wants it, and kept for others."""
+"""A worker's Spark driver: started by the first job that wants it, and kept for others."""
 
-import logging
 import threading
 from concurrent.futures import CancelledError
 
 from veilmine_common.spark.master import Master
 from veilmine_common.spark.session import Spark
-
-log = logging.getLogger(__name__)
 
 
 class SparkHost:
@@ -25,7 +22,6 @@ class SparkHost:
             if self._spark and not self._spark.is_usable():
                 self._close()
             if not self._spark:
-                log.info("starting Spark on %s", self._master.url)
                 self._spark = Spark(self._master)
             return self._spark
 

@@ -1,7 +1,7 @@
 """A `symbols` round on Spark: the executors find the itemsets, and the driver derives the rules."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import closing
 from functools import partial
 
 from veilmine_common import symbols_codec
@@ -25,23 +25,22 @@ _ALGORITHMS = {
 }
 
 
-class SparkRound:
-    def __init__(self, announced: wire.SymbolsTask, host: SparkHost, cleanup: ExitStack) -> None:
-        self._announced, self._task = announced, symbols_codec.decode_task(announced)
-        if self._task.algorithm not in _ALGORITHMS:
-            raise InputError(
-                "Spark has only eclat and fpgrowth. Pick one of those, or use --engine native."
-            )
-        # It starts while the upload arrives.
-        self._spark = host.driver()
-        self._upload = Upload(announced.baskets, announced.symbols, announced.purchases)
-        cleanup.callback(self._upload.close)
-
-    def read(self, parts: Iterator[wire.RequestPart]) -> None:
-        self._upload.read(symbols_codec.stream_baskets(self._announced, parts))
-
-    def finish(self, on_progress: OnProgress) -> Iterator[wire.ReplyPart]:
-        return symbols_codec.encode_reply(_mine(self._spark, self._upload, self._task, on_progress))
+def mine_on_spark(
+    announced: wire.SymbolsTask,
+    parts: Iterator[wire.RequestPart],
+    host: SparkHost,
+    on_progress: OnProgress,
+) -> Iterator[wire.ReplyPart]:
+    task = symbols_codec.decode_task(announced)
+    if task.algorithm not in _ALGORITHMS:
+        raise InputError(
+            "Spark has only eclat and fpgrowth. Pick one of those, or use --engine native."
+        )
+    # It starts while the upload is read.
+    spark = host.driver()
+    with closing(Upload(announced.baskets, announced.symbols, announced.purchases)) as upload:
+        upload.read(symbols_codec.stream_baskets(announced, parts))
+        return symbols_codec.encode_reply(_mine(spark, upload, task, on_progress))
 
 
 def _mine(spark: Spark, upload: Upload, task: Task, on_progress: OnProgress) -> Patterns:

@@ -1,0 +1,68 @@
+"""Sealed messages on disk: each is its length, then its bytes."""
+
+import os
+import struct
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from google.protobuf.message import DecodeError, Message
+
+from veilmine_common.errors import TamperingError
+from veilmine_common.limits import MAX_MESSAGE_BYTES
+from veilmine_common.wire import mining_pb2 as wire
+
+_LENGTH = struct.Struct(">I")
+
+
+def size_of(messages: Iterable[Message]) -> int:
+    return sum(_LENGTH.size + message.ByteSize() for message in messages)
+
+
+def write(path: Path, offset: int, messages: Iterable[Message], *, durably: bool = True) -> int:
+    """Into a file that exists, in place of whatever followed `offset`. Returns the new size."""
+    with path.open("r+b") as file:
+        file.truncate(offset)
+        file.seek(offset)
+        for message in messages:
+            content = message.SerializeToString()
+            file.write(_LENGTH.pack(len(content)))
+            file.write(content)
+        file.flush()
+        if durably:
+            os.fsync(file.fileno())
+        return file.tell()
+
+
+def read_header(path: Path) -> wire.RoundHeader:
+    """A request begins with one, and its batches follow."""
+    header = wire.RoundHeader()
+    _parse(header, next(_contents(path, 0), b""))
+    return header
+
+
+def read_batches(path: Path, offset: int = 0) -> Iterator[wire.Batch]:
+    for content in _contents(path, offset):
+        batch = wire.Batch()
+        _parse(batch, content)
+        yield batch
+
+
+def _contents(path: Path, offset: int) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        file.seek(offset)
+        while prefix := file.read(_LENGTH.size):
+            length = int.from_bytes(prefix, "big")
+            if length > MAX_MESSAGE_BYTES or len(content := file.read(length)) < length:
+                raise _damaged()
+            yield content
+
+
+def _parse(message: Message, content: bytes) -> None:
+    try:
+        message.ParseFromString(content)
+    except DecodeError:
+        raise _damaged() from None
+
+
+def _damaged() -> TamperingError:
+    return TamperingError("A stored part of the job is damaged. Send the job again.")

@@ -1,0 +1,54 @@
+"""What a tenant is told of an error, and what the log is."""
+
+import errno
+import sqlite3
+import traceback
+from dataclasses import dataclass
+from typing import Self
+
+import grpc
+
+from veilmine_common.errors import BusyError, LimitError, VeilmineError
+from veilmine_common.transport import STATUS_OF_ERROR
+from veilmine_provider.child import WorkerLostError
+
+_DISK_RETRY_SECONDS = 30
+
+
+def disk_is_full() -> BusyError:
+    return BusyError("Its disk is full.", _DISK_RETRY_SECONDS)
+
+
+@dataclass(frozen=True)
+class Failure:
+    status: grpc.StatusCode
+    message: str
+    # Present if the same work may succeed later.
+    retry_seconds: float | None = None
+    # For the log alone, and present if the fault is the provider's own.
+    cause: str | None = None
+
+    @classmethod
+    def of(cls, error: Exception) -> Self:
+        if _is_full_disk(error):
+            error = disk_is_full()
+        elif isinstance(error, MemoryError):
+            error = LimitError("It ran out of memory. Raise the threshold, or give it more memory.")
+        if isinstance(error, WorkerLostError):
+            return cls(grpc.StatusCode.INTERNAL, str(error), retry_seconds=0)
+        if isinstance(error, VeilmineError):
+            status = STATUS_OF_ERROR.get(type(error), grpc.StatusCode.INTERNAL)
+            return cls(status, str(error), getattr(error, "retry_seconds", None))
+        # An exception's text may quote the data, so only its type and place are kept.
+        frames = traceback.extract_tb(error.__traceback__)
+        place = " > ".join(f"{frame.filename}:{frame.lineno}" for frame in frames)
+        said = getattr(error, "strerror", None) or getattr(error, "sqlite_errorname", None)
+        message = f"Its system says: {said}." if said else "Internal error."
+        return cls(grpc.StatusCode.INTERNAL, message, cause=f"{type(error).__name__} at {place}")
+
+
+def _is_full_disk(error: Exception) -> bool:
+    return (
+        getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
+        or getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
+    )

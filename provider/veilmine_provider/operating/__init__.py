@@ -1,0 +1,1 @@
+"""What an operator runs and watches. An embedded provider loads none of it."""

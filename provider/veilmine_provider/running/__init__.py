@@ -1,0 +1,1 @@
+"""Running accepted rounds, fairly and within limits."""

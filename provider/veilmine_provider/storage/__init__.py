@@ -1,0 +1,1 @@
+"""All that a provider keeps: tenants, rounds, their sealed files and the keys."""

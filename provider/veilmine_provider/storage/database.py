@@ -1,0 +1,116 @@
+"""provider.db: its tables, version by version, and one connection that threads take turns on."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+# Step n takes a database from version n to n + 1. A step that has been released never changes.
+MIGRATIONS = (
+    (
+        """CREATE TABLE tenants (
+            name TEXT PRIMARY KEY COLLATE NOCASE,
+            -- SHA-256 of the token. NULL once revoked.
+            token_hash BLOB UNIQUE,
+            invited_at TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP
+        )""",
+    ),
+    (
+        """CREATE TABLE rounds (
+            -- Never used twice, since it names the round's files.
+            number INTEGER PRIMARY KEY AUTOINCREMENT,
+            tenant TEXT NOT NULL COLLATE NOCASE,
+            job_id BLOB NOT NULL,
+            round INTEGER NOT NULL,
+            privacy TEXT NOT NULL,
+            engine TEXT NOT NULL,
+            is_detached INTEGER NOT NULL,
+            sealing_key_id BLOB NOT NULL,
+            state TEXT NOT NULL DEFAULT 'uploading',
+            batches INTEGER NOT NULL DEFAULT 0,
+            request_bytes INTEGER NOT NULL DEFAULT 0,
+            reply_bytes INTEGER NOT NULL DEFAULT 0,
+            starts INTEGER NOT NULL DEFAULT 0,
+            reruns INTEGER NOT NULL DEFAULT 0,
+            seconds REAL NOT NULL DEFAULT 0,
+            created_at REAL NOT NULL,
+            -- For a round that is queued, when it may start.
+            changed_at REAL NOT NULL,
+            failure_status TEXT,
+            failure TEXT,
+            UNIQUE (tenant, job_id, round)
+        )""",
+        "CREATE INDEX rounds_by_state ON rounds (state, changed_at)",
+        """CREATE TABLE usage (
+            tenant TEXT NOT NULL COLLATE NOCASE,
+            -- In UTC, as 2026-01-31.
+            day TEXT NOT NULL,
+            begun INTEGER NOT NULL DEFAULT 0,
+            rounds INTEGER NOT NULL DEFAULT 0,
+            seconds REAL NOT NULL DEFAULT 0,
+            request_bytes INTEGER NOT NULL DEFAULT 0,
+            reply_bytes INTEGER NOT NULL DEFAULT 0,
+            PRIMARY KEY (tenant, day)
+        )""",
+    ),
+)
+
+
+class NewerVersionError(Exception):
+    pass
+
+
+class Database:
+    def __init__(self, path: Path | None) -> None:
+        """Without a path it lives in memory."""
+        self._lock = threading.RLock()
+        self._connection = sqlite3.connect(
+            path or ":memory:", isolation_level=None, check_same_thread=False
+        )
+        try:
+            self._migrate()
+        except BaseException:
+            self.close()
+            raise
+
+    def rows(self, query: str, *values: object) -> list[Any]:
+        with self._lock:
+            return self._connection.execute(query, values).fetchall()
+
+    def change(self, statement: str, *values: object) -> bool:
+        """Whether it changed any row."""
+        with self._lock:
+            return self._connection.execute(statement, values).rowcount > 0
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """No other thread or process writes meanwhile. One inside another is part of the outer."""
+        with self._lock:
+            if self._connection.in_transaction:
+                yield
+                return
+            self._connection.execute("BEGIN IMMEDIATE")
+            with self._connection:
+                yield
+
+    def close(self) -> None:
+        with self._lock:
+            self._connection.close()
+
+    def _migrate(self) -> None:
+        if self._version() > len(MIGRATIONS):
+            raise NewerVersionError
+        self.rows("PRAGMA journal_mode = WAL")
+        # A commit must outlast a power cut too.
+        self.rows("PRAGMA synchronous = FULL")
+        if self._version() < len(MIGRATIONS):
+            with self.transaction():
+                for step in MIGRATIONS[self._version() :]:
+                    for statement in step:
+                        self.change(statement)
+                self.change(f"PRAGMA user_version = {len(MIGRATIONS)}")
+
+    def _version(self) -> int:
+        return int(self.rows("PRAGMA user_version")[0][0])

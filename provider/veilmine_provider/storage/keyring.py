@@ -1,0 +1,100 @@
+"""The sealing keys. Only the newest takes new rounds; any other lasts while a round needs it."""
+
+import json
+import threading
+import time
+from collections.abc import Callable, Container
+from pathlib import Path
+
+from cryptography.hazmat.primitives.asymmetric import ed25519
+
+from veilmine_common.envelope import JobKey
+from veilmine_common.errors import InputError, StaleKeyError
+from veilmine_common.files import staged, sync_folder
+from veilmine_common.sealing_key import SealingKeyPair
+from veilmine_common.wire import mining_pb2 as wire
+
+LIFETIME_SECONDS = 24 * 3600
+_VERSION = 1
+
+
+class Keyring:
+    def __init__(
+        self,
+        signing_key: ed25519.Ed25519PrivateKey,
+        folder: Path | None,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        """Without a folder the keys live in memory. Another process may add one to the folder."""
+        self._signing_key, self._folder, self._clock = signing_key, folder, clock
+        self._lock = threading.RLock()
+        self._keys: dict[int, SealingKeyPair] = {}
+
+    def newest(self) -> SealingKeyPair:
+        with self._lock:
+            self._read_folder()
+            # A key is handed out for half its life, which leaves room for a client's fast clock.
+            least = self._clock() + LIFETIME_SECONDS / 2
+            if not self._keys or self._keys[max(self._keys)].expires_at < least:
+                self.rotate()
+            return self._keys[max(self._keys)]
+
+    def rotate(self) -> None:
+        seed, expires_at = SealingKeyPair.new_seed(), int(self._clock()) + LIFETIME_SECONDS
+        with self._lock:
+            self._read_folder()
+            number = max(self._keys, default=0) + 1
+            if self._folder:
+                fields = {"version": _VERSION, "expires_at": expires_at, "seed": seed.hex()}
+                with staged(self._folder / _file_name(number), private=True) as draft:
+                    draft.write_text(json.dumps(fields))
+                sync_folder(self._folder)
+            self._keys[number] = SealingKeyPair.of_seed(seed, self._signing_key, expires_at)
+
+    def unwrap(self, header: wire.RoundHeader, is_new_round: bool = False) -> JobKey:
+        with self._lock:
+            self._read_folder()
+            keys = [self.newest()] if is_new_round else list(self._keys.values())
+        for key in keys:
+            if key.key_id == header.sealing_key_id:
+                return JobKey.unwrap(header.name.job_id, header.wrapped_job_key, key.private_key)
+        raise StaleKeyError("The request names a sealing key that is not in use. Send it again.")
+
+    def destroy_all_but(self, needed_ids: Container[bytes]) -> int:
+        """The newest stays too. Returns how many went."""
+        with self._lock:
+            kept = self.newest()
+            doomed = [
+                number
+                for number, key in self._keys.items()
+                if key is not kept and key.key_id not in needed_ids
+            ]
+            for number in doomed:
+                if self._folder:
+                    (self._folder / _file_name(number)).unlink(missing_ok=True)
+                del self._keys[number]
+            return len(doomed)
+
+    def _read_folder(self) -> None:
+        for path in self._folder.glob("sealing-key-*.json") if self._folder else ():
+            digits = path.stem.rpartition("-")[2]
+            if digits.isdecimal() and int(digits) not in self._keys:
+                self._keys[int(digits)] = self._load(path)
+
+    def _load(self, path: Path) -> SealingKeyPair:
+        try:
+            match json.loads(path.read_bytes()):
+                case {"version": version, "expires_at": int(expires_at), "seed": str(seed)}:
+                    if version == _VERSION:
+                        key = bytes.fromhex(seed)
+                        return SealingKeyPair.of_seed(key, self._signing_key, expires_at)
+        except ValueError:
+            pass
+        raise InputError(
+            f"{path.name} is damaged or from a newer Veilmine. Upgrade, or delete it: "
+            "that fails only the unfinished jobs that were sealed to it."
+        )
+
+
+def _file_name(number: int) -> str:
+    return f"sealing-key-{number}.json"

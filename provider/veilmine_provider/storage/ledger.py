@@ -1,0 +1,138 @@
+"""Every round and its state. A round that has ended leaves a row, so that no retry runs it again.
+
+uploading -> queued <-> running -> ready -> fetched, or at any point failed, cancelled or expired
+"""
+
+import time
+from typing import NamedTuple
+
+from veilmine_common.limits import ProviderLimits
+from veilmine_common.wire import mining_pb2 as wire
+from veilmine_provider.storage.database import Database
+from veilmine_provider.storage.usage import Amounts, Usage
+
+UNFINISHED = ("uploading", "queued", "running")
+# These have a file.
+STORED = (*UNFINISHED, "ready")
+STATES = (*STORED, "fetched", "failed", "cancelled", "expired")
+_BY_NAME = "tenant = ? AND job_id = ? AND round = ?"
+
+
+class Round(NamedTuple):
+    number: int
+    tenant: str
+    job_id: bytes
+    round: int
+    privacy: str
+    engine: str
+    is_detached: bool
+    sealing_key_id: bytes
+    state: str
+    batches: int
+    request_bytes: int
+    reply_bytes: int
+    starts: int
+    reruns: int
+    seconds: float
+    created_at: float
+    changed_at: float
+    failure_status: str | None
+    failure: str | None
+
+    @property
+    def request_file(self) -> str:
+        return f"{self.number}.request"
+
+    @property
+    def reply_file(self) -> str:
+        """One for each start, since the worker of a killed server may write on for a moment."""
+        return f"{self.number}.reply{self.starts}"
+
+    @property
+    def label(self) -> dict[str, object]:
+        return {"tenant": self.tenant, "job": self.job_id.hex(), "round": self.round}
+
+    def kept_until(self, limits: ProviderLimits) -> float:
+        """For one that waits for its client: an upload, or a reply."""
+        is_abandonable = self.state == "uploading" or not self.is_detached
+        since = self.created_at if self.state == "uploading" else self.changed_at
+        latest = since + limits.retention_seconds
+        return min(latest, self.changed_at + limits.abandon_seconds) if is_abandonable else latest
+
+
+class Ledger:
+    def __init__(self, database: Database) -> None:
+        self._database, self.usage = database, Usage(database)
+        self.transaction = database.transaction
+
+    def find(self, tenant: str, name: wire.RoundName) -> Round | None:
+        found = self._where(_BY_NAME, tenant, *_key(name))
+        return found[0] if found else None
+
+    def in_state(self, *states: str) -> list[Round]:
+        return self._where(f"state IN ({_marks(states)})", *states)
+
+    def count_by_state(self) -> dict[str, int]:
+        counts = self._database.rows("SELECT state, count(*) FROM rounds GROUP BY state")
+        return dict.fromkeys(STATES, 0) | dict(counts)
+
+    def stored_bytes(self) -> dict[str, int]:
+        """By tenant."""
+        query = (
+            "SELECT tenant, sum(iif(state = 'ready', reply_bytes, request_bytes)) FROM rounds"
+            f" WHERE state IN ({_marks(STORED)}) GROUP BY tenant"
+        )
+        return dict(self._database.rows(query, *STORED))
+
+    def begin(self, tenant: str, header: wire.RoundHeader, privacy: str, engine: str) -> Round:
+        now = time.time()
+        with self.transaction():
+            self._database.change(
+                "INSERT INTO rounds (tenant, job_id, round, privacy, engine, is_detached,"
+                " sealing_key_id, created_at, changed_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                *(tenant, *_key(header.name), privacy, engine, header.is_detached),
+                *(header.sealing_key_id, now, now),
+            )
+            self.usage.charge(tenant, Amounts(begun=1))
+            return self._where(_BY_NAME, tenant, *_key(header.name))[0]
+
+    def move(self, round_: Round, state: str, **fields: object) -> Round | None:
+        """None, and no change, if something else has moved the round since it was read."""
+        fields = {"state": state, "changed_at": time.time()} | fields
+        settings = ", ".join(f"{name} = ?" for name in fields)
+        with self.transaction():
+            is_moved = self._database.change(
+                f"UPDATE rounds SET {settings} WHERE number = ? AND state = ?",
+                *(*fields.values(), round_.number, round_.state),
+            )
+            return self._where("number = ?", round_.number)[0] if is_moved else None
+
+    def cancel(self, rounds: list[Round], reason: str) -> None:
+        for each in rounds:
+            self.move(each, "cancelled", failure_status="NOT_FOUND", failure=reason)
+
+    def charge_time(self, round_: Round, seconds: float, reply_bytes: int) -> None:
+        self._database.change(
+            "UPDATE rounds SET seconds = ? WHERE number = ?", seconds, round_.number
+        )
+        self.usage.charge(round_.tenant, Amounts(seconds=seconds, reply_bytes=reply_bytes))
+
+    def forget_ended_before(self, moment: float) -> None:
+        ended = STATES[len(STORED) :]
+        self._database.change(
+            f"DELETE FROM rounds WHERE state IN ({_marks(ended)}) AND changed_at < ?",
+            *ended,
+            moment,
+        )
+
+    def _where(self, condition: str, *values: object) -> list[Round]:
+        query = f"SELECT {', '.join(Round._fields)} FROM rounds WHERE {condition} ORDER BY number"
+        return [Round(*row) for row in self._database.rows(query, *values)]
+
+
+def _key(name: wire.RoundName) -> tuple[bytes, int]:
+    return name.job_id, name.round
+
+
+def _marks(values: tuple[str, ...]) -> str:
+    return ", ".join("?" * len(values))

@@ -1,0 +1,51 @@
+"""The parts that a server keeps, together, and the sweep that deletes what has had its time."""
+
+import time
+from dataclasses import dataclass
+from typing import Self
+
+from veilmine_common.limits import ProviderLimits
+from veilmine_provider.identity import Identity
+from veilmine_provider.logs import log
+from veilmine_provider.storage.database import Database
+from veilmine_provider.storage.keyring import Keyring
+from veilmine_provider.storage.ledger import STORED, UNFINISHED, Ledger
+from veilmine_provider.storage.shelves import Shelves, UnnamedFiles
+from veilmine_provider.storage.tenants import Tenants
+
+
+@dataclass(frozen=True)
+class Store:
+    tenants: Tenants
+    ledger: Ledger
+    shelves: Shelves
+    keyring: Keyring
+
+    @classmethod
+    def fleeting(cls, identity: Identity) -> Self:
+        database, keyring = Database(None), Keyring(identity.signing_key, None)
+        return cls(Tenants(database), Ledger(database), UnnamedFiles(), keyring)
+
+    def delete_unused_files(self) -> None:
+        # Listed first: a file is made only after its round's row says so.
+        unused = self.shelves.names()
+        for each in self.ledger.in_state(*STORED):
+            unused.discard(each.reply_file if each.state == "ready" else each.request_file)
+            if each.state == "running":
+                unused.discard(each.reply_file)
+        for name in unused:
+            self.shelves.delete(name)
+
+    def sweep(self, limits: ProviderLimits) -> None:
+        # First, since the rest needs room on the disk.
+        self.delete_unused_files()
+        now = time.time()
+        for each in self.ledger.in_state("uploading", "ready"):
+            if each.kept_until(limits) < now and self.ledger.move(each, "expired"):
+                log("expired", **each.label)
+        self.ledger.forget_ended_before(now - limits.retention_seconds)
+        # In a transaction, so that no round begins under a key that is about to go.
+        with self.ledger.transaction():
+            needed = {each.sealing_key_id for each in self.ledger.in_state(*UNFINISHED)}
+            if destroyed := self.keyring.destroy_all_but(needed):
+                log("destroyed sealing keys", count=destroyed)

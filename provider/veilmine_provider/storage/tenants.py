@@ -1,0 +1,63 @@
+"""Who may call. Read afresh each time, so that a running server sees invites and revocations."""
+
+import hashlib
+import re
+import secrets
+from typing import NamedTuple
+
+from veilmine_common.errors import InputError
+from veilmine_provider.storage.database import Database
+
+_NAME = re.compile(r"\w[\w .&'-]{0,63}")
+
+
+class Tenant(NamedTuple):
+    name: str
+    is_active: bool
+    invited_at: str
+
+
+def check_name(name: str) -> None:
+    if not _NAME.fullmatch(name):
+        raise InputError(
+            f"{name!r} cannot be a tenant's name. Use up to 64 letters, digits and dashes."
+        )
+
+
+class Tenants:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(self, name: str) -> str:
+        """Returns its token. A revoked tenant can be added again."""
+        token = secrets.token_urlsafe(32)
+        if not self._database.change(
+            "INSERT INTO tenants (name, token_hash) VALUES (?, ?) ON CONFLICT (name)"
+            " DO UPDATE SET token_hash = excluded.token_hash WHERE token_hash IS NULL",
+            name,
+            _hash(token),
+        ):
+            raise InputError(f"{name} already has an invite. To replace it, revoke it first.")
+        return token
+
+    def revoke(self, name: str) -> None:
+        self.require(name)
+        self._database.change("UPDATE tenants SET token_hash = NULL WHERE name = ?", name)
+
+    def require(self, name: str) -> None:
+        if not self._database.rows("SELECT 1 FROM tenants WHERE name = ?", name):
+            known = ", ".join(tenant.name for tenant in self.all())
+            raise InputError(f"No tenant is called {name!r}. Choose from: {known}.")
+
+    def holder_of(self, token: str) -> str | None:
+        found = self._database.rows("SELECT name FROM tenants WHERE token_hash = ?", _hash(token))
+        return found[0][0] if found else None
+
+    def all(self) -> list[Tenant]:
+        query = "SELECT name, token_hash IS NOT NULL, invited_at FROM tenants ORDER BY name"
+        return [Tenant(name, bool(active), at) for name, active, at in self._database.rows(query)]
+
+
+def _hash(token: str) -> bytes:
+    # A token has 256 random bits, so a slow hash would add nothing.
+    return hashlib.sha256(token.encode(errors="replace")).digest()

@@ -1,0 +1,145 @@
+"""What an operator sees and does while the server runs."""
+
+import http.client
+import json
+import os
+import socket
+import ssl
+from contextlib import closing
+from datetime import timedelta
+
+import grpc
+import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+from grpc_health.v1 import health_pb2, health_pb2_grpc
+from prometheus_client.parser import text_string_to_metric_families
+
+import veilmine
+from tests.harness import assert_one_line_failure, run, started_provider, succeed
+from tests.integration.relay import channel_to
+from tests.oracle import PAPER_BASKETS
+from veilmine_common.address import Address
+from veilmine_common.invite import Invite
+from veilmine_common.transport import SERVER_NAME
+from veilmine_provider import identity
+from veilmine_provider.operating.certificates import Certificates
+from veilmine_provider.storage.state import State
+
+
+def mine(invite):
+    return veilmine.mine(PAPER_BASKETS, min_count=2, provider=invite, privacy="symbols")
+
+
+def served_certificate(provider, name=SERVER_NAME):
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    context.set_alpn_protocols(["h2"])
+    address = Address.parse(provider.address)
+    with (
+        socket.create_connection((address.host, address.port)) as plain,
+        context.wrap_socket(plain, server_hostname=name) as secure,
+    ):
+        return secure.getpeercert(binary_form=True)
+
+
+def write_public_certificate(folder, ca, host):
+    key = ec.generate_private_key(ec.SECP256R1())
+    certificate = (
+        identity._certificate_for(
+            key, identity._name(host), ca.ca_certificate.subject, timedelta(days=9)
+        )
+        .add_extension(x509.SubjectAlternativeName([x509.DNSName(host)]), critical=False)
+        .sign(ca.ca_key, hashes.SHA256())
+    )
+    (folder / "key.pem").write_bytes(identity._private_pem(key))
+    (folder / "chain.pem").write_bytes(certificate.public_bytes(serialization.Encoding.PEM))
+
+
+def test_listings(provider):
+    invite = provider.add_tenant("Ann's deli")
+    mine(invite)
+    provider.command("revoke", "ann's deli")
+    assert "Ann's deli  revoked" in provider.command("tenants")
+    assert provider.command("jobs", "--tenant", "Ann's deli") == ""
+    job = json.loads(provider.command("jobs", "--all", "--json", "--tenant", "Ann's deli"))
+    used = json.loads(provider.command("usage", "--json").splitlines()[0])
+    assert (job["state"], job["privacy"], used["rounds"]) == ("fetched", "symbols", 1)
+    assert used["reply_bytes"] == job["reply_bytes"] > 14 * 12
+    long_ago = provider.command("usage", "--until", "2020-01-31").splitlines()[1]
+    assert long_ago.split()[-4:] == ["0"] * 4
+
+
+def test_health_needs_no_token(provider):
+    with channel_to(Invite.load(provider.invite)) as channel:
+        check = health_pb2_grpc.HealthStub(channel).Check
+        assert (
+            check(health_pb2.HealthCheckRequest()).status == health_pb2.HealthCheckResponse.SERVING
+        )
+        with pytest.raises(grpc.RpcError, match="NOT_FOUND"):
+            check(health_pb2.HealthCheckRequest(service="other"))
+
+
+def test_metrics(provider):
+    mine(provider.add_tenant("measured"))
+    with closing(http.client.HTTPConnection(provider.events("listening")[0]["metrics"])) as page:
+        page.request("GET", "/metrics")
+        families = text_string_to_metric_families(page.getresponse().read().decode())
+    samples = {(s.name, *s.labels.values()): s.value for each in families for s in each.samples}
+    assert samples["veilmine_accepted_rounds_total", "measured"] == 1
+    assert samples["veilmine_calls_total", "Upload", "OK"] >= 1
+    assert samples["veilmine_healthy",] == 1
+
+
+def test_a_renewed_certificate_is_served_at_once_under_the_same_invites(provider):
+    before = served_certificate(provider)
+    assert served_certificate(provider) == before
+    provider.command("renew-certificate")
+    assert served_certificate(provider) != before
+    assert len(mine(provider.invite).itemsets) == 14
+
+
+def test_a_certificate_past_half_its_life_renews_itself(tmp_path, monkeypatch):
+    certificates = Certificates(identity.Identity.generate(), tmp_path)
+    with monkeypatch.context() as patch:
+        patch.setattr(identity, "CERTIFICATE_LIFETIME", timedelta(days=14))
+        short = certificates.renew()
+    certificates.credentials()
+    assert certificates.expires_at() - short >= timedelta(days=16)
+
+
+def test_a_public_certificate_serves_beside_the_providers_own(tmp_path, paper_file):
+    ca = identity.Identity.generate()
+    (tmp_path / "roots.pem").write_bytes(ca.ca_certificate.public_bytes(serialization.Encoding.PEM))
+    write_public_certificate(tmp_path, ca, "localhost")
+    options = ("--certificate", tmp_path / "chain.pem", "--certificate-key", tmp_path / "key.pem")
+    trusting = os.environ | {"GRPC_DEFAULT_SSL_ROOTS_FILE_PATH": str(tmp_path / "roots.pem")}
+    with started_provider(tmp_path / "provider", *options) as provider:
+        address = Address("localhost", Address.parse(provider.address).port)
+        State(provider.state).invite("public", address, tmp_path / "invite", public_ca=True)
+        command = ("mine", paper_file, "--provider", tmp_path / "invite", "--privacy", "symbols")
+        succeed("veilmine", *command, env=trusting)
+        assert_one_line_failure(run("veilmine", *command), "does not vouch")
+        assert len(mine(provider.invite).itemsets) == 14
+
+        before = served_certificate(provider, "localhost")
+        (tmp_path / "key.pem").write_text("half a renewal")
+        assert served_certificate(provider, "localhost") == before
+        write_public_certificate(tmp_path, ca, "another.invalid")
+        assert_one_line_failure(run("veilmine", *command, env=trusting), "does not vouch")
+
+
+@pytest.mark.parametrize(
+    ("option", "words"),
+    [
+        ("--limit=speed=1", "Choose from: workers"),
+        ("--limit=workers=0", "from 1 to"),
+        ("--limit=round_seconds=1h", "like round_seconds=3600"),
+        ("--certificate=chain.pem", "both"),
+    ],
+)
+def test_serve_refuses_unusable_options(provider, option, words):
+    assert_one_line_failure(
+        run("veilmine-provider", "serve", "--state", provider.state, option), words
+    )

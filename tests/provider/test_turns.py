@@ -1,0 +1,34 @@
+from veilmine_common.limits import ProviderLimits
+from veilmine_provider.running.turns import next_round
+from veilmine_provider.storage.ledger import Round
+
+BLANK = Round(*[None] * len(Round._fields))
+
+
+def rounds(*tenants, engine="native"):
+    return [
+        BLANK._replace(number=number, tenant=tenant, engine=engine)
+        for number, tenant in enumerate(tenants)
+    ]
+
+
+def test_tenants_take_turns_however_long_their_queues():
+    queued, served, order = rounds(*"aaaabbc"), {}, ""
+    while chosen := next_round(queued, [], served, ProviderLimits()):
+        queued.remove(chosen)
+        order += chosen.tenant
+        served[chosen.tenant] = len(order)
+    assert order == "abcabaa"
+
+
+def test_one_tenant_never_has_every_worker():
+    limits = ProviderLimits()
+    assert next_round(rounds("a"), rounds("a", "a"), {}, limits) is None
+    assert next_round(rounds("a", "b"), rounds("a", "a"), {}, limits).tenant == "b"
+    assert next_round(rounds("c"), rounds("a", "a", "b"), {}, limits) is None
+
+
+def test_spark_rounds_wait_for_each_other_and_hold_up_no_other():
+    on_spark = rounds("a", engine="spark")
+    queued = rounds("b", engine="spark") + rounds("c")
+    assert next_round(queued, on_spark, {}, ProviderLimits()).tenant == "c"
