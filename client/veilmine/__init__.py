@@ -11,10 +11,12 @@ from typing import TYPE_CHECKING
 
 from veilmine_common.errors import (
     AccessDeniedError,
+    BusyError,
     ExchangeError,
     HidingError,
     InputError,
     LimitError,
+    NoSuchJobError,
     ProtocolError,
     TamperingError,
     UnreachableError,
@@ -26,6 +28,8 @@ from veilmine_common.progress import Stage
 
 if TYPE_CHECKING:
     from veilmine.auditing.audit import AuditReport, audit
+    from veilmine.detached.pending import JobStatus, PendingJob, pending_job, pending_jobs
+    from veilmine.detached.submitting import submit
     from veilmine.hiding.hide import compare_methods, hide
     from veilmine.hiding.report import HidingReport
     from veilmine.hiding.secret import SensitiveItem, SensitiveItemset, SensitiveRule, read_secrets
@@ -47,7 +51,9 @@ _MODULE_OF_NAME = {
     "EmbeddedProvider": "outsourcing.embedded",
     "HidingReport": "hiding.report",
     "Itemset": "rules.rule",
+    "JobStatus": "detached.pending",
     "MiningResult": "rules.result",
+    "PendingJob": "detached.pending",
     "Rule": "rules.rule",
     "SalesFile": "reading.reader",
     "SensitiveItem": "hiding.secret",
@@ -59,9 +65,12 @@ _MODULE_OF_NAME = {
     "compare_methods": "hiding.hide",
     "hide": "hiding.hide",
     "mine": "mining",
+    "pending_job": "detached.pending",
+    "pending_jobs": "detached.pending",
     "read_baskets": "reading.reader",
     "read_rules": "rules.reader",
     "read_secrets": "hiding.secret",
+    "submit": "detached.submitting",
     "suggest": "hiding.suggest",
 }
 
@@ -70,14 +79,18 @@ __all__ = [
     "AuditReport",
     "Baskets",
     "BlindRound",
+    "BusyError",
     "EmbeddedProvider",
     "ExchangeError",
     "HidingError",
     "HidingReport",
     "InputError",
     "Itemset",
+    "JobStatus",
     "LimitError",
     "MiningResult",
+    "NoSuchJobError",
+    "PendingJob",
     "ProtocolError",
     "Rule",
     "SalesFile",
@@ -96,9 +109,12 @@ __all__ = [
     "compare_methods",
     "hide",
     "mine",
+    "pending_job",
+    "pending_jobs",
     "read_baskets",
     "read_rules",
     "read_secrets",
+    "submit",
     "suggest",
 ]
 

@@ -4,6 +4,7 @@ import os
 import struct
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 from google.protobuf.message import DecodeError, Message
 
@@ -24,13 +25,19 @@ def write(path: Path, offset: int, messages: Iterable[Message], *, durably: bool
         file.truncate(offset)
         file.seek(offset)
         for message in messages:
-            content = message.SerializeToString()
-            file.write(_LENGTH.pack(len(content)))
-            file.write(content)
+            _append(file, message)
         file.flush()
         if durably:
             os.fsync(file.fileno())
         return file.tell()
+
+
+def copied_to(path: Path, batches: Iterable[wire.Batch]) -> Iterator[wire.Batch]:
+    """The same batches, each written as it is taken."""
+    with path.open("wb") as file:
+        for batch in batches:
+            _append(file, batch)
+            yield batch
 
 
 def read_header(path: Path) -> wire.RoundHeader:
@@ -45,6 +52,12 @@ def read_batches(path: Path, offset: int = 0) -> Iterator[wire.Batch]:
         batch = wire.Batch()
         _parse(batch, content)
         yield batch
+
+
+def _append(file: BinaryIO, message: Message) -> None:
+    content = message.SerializeToString()
+    file.write(_LENGTH.pack(len(content)))
+    file.write(content)
 
 
 def _contents(path: Path, offset: int) -> Iterator[bytes]:

@@ -3,11 +3,13 @@
 import argparse
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 import veilmine
+from veilmine.cli import mining_output
 from veilmine.cli import options as shared
 from veilmine.cli.progress import showing_progress
-from veilmine.phrasing import counted, data_size, percent
+from veilmine.phrasing import data_size
 from veilmine_common.command_line import note
 
 SUMMARY = "find the itemsets and rules in a sales file"
@@ -30,12 +32,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         "--top-k", type=shared.whole_number, metavar="K", help="the K commonest; needs no threshold"
     )
 
-    group = parser.add_argument_group("output")
-    group.add_argument("-o", "--output", type=Path, metavar="RULES", help="as .csv or .jsonl")
-    group.add_argument("--itemsets", type=Path, metavar="ITEMSETS", help="as .csv or .jsonl")
-    group.add_argument(
-        "--top", type=shared.whole_number, default=20, metavar="N", help="rows to show; default: 20"
-    )
+    mining_output.add_options(parser)
 
     group = parser.add_argument_group("provider (by default a second process on this machine)")
     group.add_argument("--provider", type=Path, metavar="INVITE", help="a remote one's invite")
@@ -43,6 +40,9 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         "--privacy",
         choices=("blind", "symbols"),
         help="what the provider sees: padded sizes (the default if remote), or baskets of symbols",
+    )
+    group.add_argument(
+        "--detach", action="store_true", help="send the job and leave; see `veilmine jobs`"
     )
     group.add_argument(
         "--budget", default="2GB", metavar="SIZE", help="most traffic for `blind`; default: 2GB"
@@ -62,93 +62,64 @@ def run(options: argparse.Namespace) -> None:
         raise veilmine.InputError("With --no-rules there is nothing for -o. Use --itemsets.")
     if (options.closed or options.maximal or options.top_k is not None) and not options.output:
         options.no_rules = True
-    outputs = [path for path in (options.output, options.itemsets) if path]
+    if options.detach:
+        _detach(options)
+    else:
+        _mine(options)
+
+
+def _mine(options: argparse.Namespace) -> None:
     with ExitStack() as stack:
         provider = options.provider or stack.enter_context(
             veilmine.EmbeddedProvider(options.engine)
         )
         # The libraries load while the provider starts.
         from veilmine.cli import display  # noqa: F401
-        from veilmine.rules.files import check_targets
 
-        check_targets(outputs, [path for path in (options.file, options.provider) if path])
+        mining_output.check_files(options, _inputs(options))
         on_progress = stack.enter_context(showing_progress())
         result = veilmine.mine(
             shared.sales_file(options),
-            min_support=options.min_support,
-            min_count=options.min_count,
-            min_confidence=None if options.no_rules else options.min_confidence,
-            max_length=options.max_length,
-            closed=options.closed,
-            maximal=options.maximal,
-            top_k=options.top_k,
             provider=provider,
-            privacy=options.privacy,
-            algorithm=options.algorithm,
-            engine=options.engine,
-            verify=options.verify,
             budget=options.budget,
             progress=on_progress,
             on_round=_announce,
+            **_question(options),
         )
-        if outputs:
-            result.save(options.output, options.itemsets, progress=on_progress)
-    for line in result.notes:
-        note(line)
-    sent = result.disclosure
-    if sent.bytes_sent and (options.provider or sent.rounds or options.verify == "full"):
-        seen = "ciphertexts and padded sizes" if sent.rounds else "baskets of symbols"
-        traffic = data_size(sent.bytes_sent + sent.bytes_received)
-        note(f"The provider saw {seen}; the traffic was {traffic}.")
-        note(result.checked)
-    _show(result, options)
-    for path in outputs:
-        note(f"Wrote {path}.")
+        mining_output.save(result, options, on_progress)
+    mining_output.present(result, options, bool(options.provider) or options.verify == "full")
+
+
+def _detach(options: argparse.Namespace) -> None:
+    if not options.provider:
+        raise veilmine.InputError(
+            "--detach needs --provider: the embedded provider stops with this command."
+        )
+    mining_output.check_files(options, _inputs(options))
+    with showing_progress() as on_progress:
+        job = veilmine.submit(
+            shared.sales_file(options),
+            provider=options.provider,
+            outputs=mining_output.files_named(options),
+            progress=on_progress,
+            **_question(options),
+        )
+    print(job.short_id)
+    note(f"The provider has the job. For its result, run: veilmine jobs fetch {job.short_id}")
+
+
+def _question(options: argparse.Namespace) -> dict[str, Any]:
+    names = ("min_support", "min_count", "max_length", "closed", "maximal", "top_k")
+    ways = ("privacy", "algorithm", "engine", "verify")
+    confidence = None if options.no_rules else options.min_confidence
+    return {name: getattr(options, name) for name in names + ways} | {"min_confidence": confidence}
+
+
+def _inputs(options: argparse.Namespace) -> list[Path]:
+    return [path for path in (options.file, options.provider) if path]
 
 
 def _announce(level: "veilmine.BlindRound") -> None:
     note(
         f"Counting sets of {level.length} items blind: {level.shape}, {data_size(level.traffic)}..."
     )
-
-
-def _show(result: "veilmine.MiningResult", options: argparse.Namespace) -> None:
-    from veilmine.cli import display
-
-    kind = "closed " if options.closed else "maximal " if options.maximal else ""
-    top, is_saved = options.top, options.itemsets if options.no_rules else options.output
-    itemsets = counted(len(result.itemsets), f"{kind}itemset")
-    found = f"{itemsets} in at least {counted(result.min_count, 'basket')}"
-    if result.min_confidence is None:
-        print(f"Found {found}.")
-        total, flag = len(result.itemsets), "--itemsets"
-    else:
-        rules = counted(len(result.rules), "rule")
-        print(
-            f"Found {found}, and {rules} with at least {percent(result.min_confidence)} confidence."
-        )
-        total, flag = len(result.rules), "-o"
-    if total and top:
-        print()
-        if result.min_confidence is None:
-            display.print_itemsets(result.itemsets.commonest(top))
-        else:
-            display.print_rules(result.rules[:top])
-    if total > top > 0:
-        more = "" if is_saved else f" Save them all with {flag} FILE.csv."
-        note(f"Showing the first {top:,} of {total:,}.{more}")
-    if not total and not kind:
-        note(
-            "A rule needs a --max-length of 2 or more."
-            if options.max_length == 1 and result.itemsets
-            else _advice(result)
-        )
-
-
-def _advice(result: "veilmine.MiningResult") -> str:
-    # Itemsets are ordered by length, so the last is the longest.
-    if result.itemsets and len(result.itemsets[-1].items) > 1:
-        return "Some items do sell together. Try a lower --min-confidence."
-    if result.min_count == 1:
-        return "No basket holds two items. Check how the file was read."
-    return "No two items are together that often. Try a lower --min-support or --min-count."

@@ -30,6 +30,13 @@ def allow_symbols(invite: PathLike, allowed: bool = True) -> Path:
     return _path()
 
 
+def choose_privacy(asked: str | None, remote: Invite | None) -> str:
+    """Settled before any contact, so that nothing a provider says or does can change it."""
+    if asked not in (None, "blind", "symbols"):
+        raise InputError(f"{asked!r} is not a level of privacy. Use blind or symbols.")
+    return asked or ("symbols" if remote is None or may_have_symbols(remote) else "blind")
+
+
 def may_have_symbols(provider: Invite) -> bool:
     return _fingerprint(provider) in _recorded()
 

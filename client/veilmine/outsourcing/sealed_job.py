@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import contextmanager
 
 from veilmine.outsourcing.connection import Connection
 from veilmine.outsourcing.refusals import explain_failure
@@ -30,21 +29,12 @@ class SealedJob:
     def run_round(self, parts: Iterable[wire.RequestPart]) -> Generator[wire.ReplyPart]:
         """The reply's parts. They are the whole reply only once the iteration has ended."""
         number, self._next_round = self._next_round, self._next_round + 1
-        with self.ending(number):
+        try:
             self.upload(number, parts)
             self.wait(number)
             yield from open_reply(self.key, number, self.request_digest, self.download(number))
-
-    @contextmanager
-    def ending(self, number: int, only_on_error: bool = False) -> Iterator[None]:
-        """Ctrl-C then frees the provider's worker, and a fetched reply leaves its disk."""
-        is_wanted = False
-        try:
-            yield
-            is_wanted = only_on_error
         finally:
-            if not is_wanted:
-                self.connection.call_in_parting(wire.EndRoundRequest(name=self._name(number)))
+            self.end_in_parting(number)
 
     def upload(self, number: int, parts: Iterable[wire.RequestPart], detach: bool = False) -> None:
         self.connection.on_progress(Stage.SENDING, 0, 0)
@@ -94,6 +84,10 @@ class SealedJob:
 
     def end(self, number: int) -> None:
         self.connection.call(wire.EndRoundRequest(name=self._name(number)))
+
+    def end_in_parting(self, number: int) -> None:
+        """Ctrl-C then frees the provider's worker, and a fetched reply leaves its disk."""
+        self.connection.call_in_parting(wire.EndRoundRequest(name=self._name(number)))
 
     def _begin(self, number: int, group: list[wire.Batch], detach: bool) -> wire.RoundHeader:
         def send() -> wire.RoundHeader:

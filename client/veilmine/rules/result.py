@@ -10,6 +10,7 @@ from veilmine.rules.tables import ItemsetTable, RuleTable
 from veilmine_common.blind.shape import Shape
 from veilmine_common.errors import InputError
 from veilmine_common.files import PathLike, staged
+from veilmine_common.patterns import Task
 from veilmine_common.progress import OnProgress, ignore_progress
 from veilmine_common.ragged import Ragged
 
@@ -55,6 +56,7 @@ class MiningResult:
     # A sentence on how the result was verified.
     checked: str
     disclosure: Disclosure = field(repr=False)
+    asked: Task = field(repr=False)
     # The sales file and the invite, which `save` must not overwrite.
     inputs: tuple[Path, ...] = field(default=(), repr=False)
 

@@ -1,0 +1,102 @@
+"""`veilmine jobs`."""
+
+import argparse
+from datetime import datetime
+from pathlib import Path
+
+import veilmine
+from veilmine.cli import mining_output
+from veilmine.cli.progress import showing_progress
+from veilmine_common.command_line import note
+
+SUMMARY = "list, fetch or cancel the jobs sent with `mine --detach`"
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.set_defaults(action=_list)
+    actions = parser.add_subparsers(title="actions", metavar="ACTION")
+    actions.add_parser("list", help="ask after every pending job (the default)")
+    fetch = actions.add_parser("fetch", help="wait for a job, then check, show and save its result")
+    fetch.set_defaults(action=_fetch)
+    cancel = actions.add_parser("cancel", help="stop a job, and delete it there and here")
+    cancel.set_defaults(action=_cancel)
+    for action in (fetch, cancel):
+        action.add_argument("id", nargs="?", metavar="ID", help="needed if several are pending")
+        action.add_argument(
+            "--provider", type=Path, metavar="INVITE", help="a newer invite to the same provider"
+        )
+    cancel.add_argument(
+        "--here", action="store_true", help="only delete it here, for a provider that is gone"
+    )
+    mining_output.add_options(fetch)
+
+
+def run(options: argparse.Namespace) -> None:
+    options.action(options)
+
+
+def _list(_: argparse.Namespace) -> None:
+    from veilmine.cli import display
+
+    jobs = [(job, job.status()) for job in veilmine.pending_jobs()]
+    if not jobs:
+        note("No job is pending.")
+        return
+    display.print_table(
+        ("Job", "Sent", "Sales", "Provider", "State"),
+        (),
+        (
+            (
+                job.short_id,
+                _local_time(job.submitted_at),
+                Path(job.sales_file or "").name,
+                job.provider,
+                status.state
+                + (f", kept until {_local_time(status.kept_until)}" if status.kept_until else ""),
+            )
+            for job, status in jobs
+        ),
+    )
+    for job, status in jobs:
+        if status.detail:
+            note(f"{job.short_id}: {status.detail}")
+
+
+def _fetch(options: argparse.Namespace) -> None:
+    job = _chosen(options)
+    if not mining_output.files_named(options):
+        vars(options).update({option: Path(path) for option, path in job.outputs.items()})
+    if options.output and not job.has_rules:
+        raise veilmine.InputError("This job has no rules for -o. Use --itemsets.")
+    mining_output.check_files(options, job.inputs)
+    with showing_progress() as on_progress:
+        result = job.fetch(on_progress)
+        mining_output.save(result, options, on_progress)
+    mining_output.present(result, options, tell_disclosure=True)
+    # The terminal shows only part of a result, so a job stays until its main file is written.
+    if options.output if job.has_rules else options.itemsets:
+        job.forget()
+    else:
+        note(f"The result is kept until you save it, or run: veilmine jobs cancel {job.short_id}")
+
+
+def _cancel(options: argparse.Namespace) -> None:
+    job = _chosen(options)
+    if options.here:
+        job.forget()
+        note(f"Deleted job {job.short_id} here. The provider was not told.")
+        return
+    try:
+        job.cancel()
+    except veilmine.UnreachableError as error:
+        raise veilmine.UnreachableError(f"{error} If it is gone for good, add --here.") from None
+    note(f"Cancelled job {job.short_id}.")
+
+
+def _chosen(options: argparse.Namespace) -> "veilmine.PendingJob":
+    job = veilmine.pending_job(options.id)
+    return job.through(options.provider) if options.provider else job
+
+
+def _local_time(moment: datetime) -> str:
+    return f"{moment.astimezone():%Y-%m-%d %H:%M}"

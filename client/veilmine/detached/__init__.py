@@ -1,0 +1,1 @@
+"""Jobs that run while the owner is away."""

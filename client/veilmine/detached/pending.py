@@ -1,0 +1,164 @@
+"""A job that has been sent: asking after it, fetching its result, and cancelling it."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from veilmine.detached.record import Record, Ticket
+from veilmine.outsourcing.connection import connect
+from veilmine.outsourcing.exchange import Exchange
+from veilmine.outsourcing.sealed_job import SealedJob, open_reply
+from veilmine.question import conclude
+from veilmine.rules.result import Disclosure, MiningResult
+from veilmine_common import batch_file, symbols_codec
+from veilmine_common.errors import (
+    AccessDeniedError,
+    InputError,
+    NoSuchJobError,
+    UnreachableError,
+    UntrustedProviderError,
+    VeilmineError,
+    VerificationError,
+)
+from veilmine_common.files import PathLike, staged, sync_folder
+from veilmine_common.invite import Invite
+from veilmine_common.progress import OnProgress, Stage, ignore_progress
+from veilmine_common.wire import mining_pb2 as wire
+
+_ROUND = 0
+_SHORT_ID = 8
+
+
+@dataclass(frozen=True)
+class JobStatus:
+    # queued, running, ready, downloaded, rejected, failed, gone or unknown.
+    state: str
+    # Why, for the last four.
+    detail: str = ""
+    # When the provider deletes a result that is ready.
+    kept_until: datetime | None = None
+
+
+class PendingJob:
+    """It stays among `pending_jobs()` until `cancel` or `forget`."""
+
+    def __init__(self, record: Record, ticket: Ticket) -> None:
+        self._record, self._ticket = record, ticket
+        self.id = ticket.key.job_id.hex()
+        self.short_id = self.id[:_SHORT_ID]
+        self.provider = str(ticket.invite.address)
+        self.sales_file, self.outputs = ticket.sales_file, ticket.outputs
+        self.inputs = (record.path, *map(Path, ticket.inputs))
+        self.submitted_at = datetime.fromtimestamp(ticket.submitted_at, UTC)
+        self.has_rules = ticket.asked.min_confidence is not None
+
+    def __repr__(self) -> str:
+        return f"<job {self.short_id} at {self.provider}>"
+
+    def through(self, invite: PathLike) -> "PendingJob":
+        """The same job by a newer invite, for a provider that has moved or replaced the token."""
+        newer = Invite.load(Path(invite))
+        if newer.signing_key != self._ticket.invite.signing_key:
+            raise InputError(f"{invite} is from another provider than job {self.short_id}.")
+        inputs = [*self._ticket.inputs, str(Path(invite).absolute())]
+        return PendingJob(self._record, replace(self._ticket, invite=newer, inputs=inputs))
+
+    def status(self) -> JobStatus:
+        if self._record.rejection.exists():
+            return JobStatus("rejected", self._record.rejection.read_text("utf-8"))
+        if self._record.reply.exists():
+            return JobStatus("downloaded")
+        stages: list[Stage] = []
+        try:
+            with self._job(lambda stage, *_: stages.append(stage), patient=False) as job:
+                until = job.watch(_ROUND)
+        except NoSuchJobError as error:
+            return JobStatus("gone", str(error))
+        except (UnreachableError, AccessDeniedError, UntrustedProviderError) as error:
+            return JobStatus("unknown", str(error))
+        except VeilmineError as error:
+            return JobStatus("failed", str(error))
+        if until is None:
+            return JobStatus("queued" if stages[-1] is Stage.QUEUED else "running")
+        # The provider chose the number, which need not be a date at all.
+        return JobStatus("ready", kept_until=datetime.fromtimestamp(min(max(until, 0), 2**33), UTC))
+
+    def fetch(self, progress: OnProgress = ignore_progress) -> MiningResult:
+        """Waits for the job to end. Interrupting this leaves the job as it is."""
+        record, ticket = self._record, self._ticket
+        if record.rejection.exists():
+            raise VerificationError(record.rejection.read_text("utf-8"))
+        baskets, item_of_symbol = record.baskets_and_symbols()
+        if not record.reply.exists():
+            self._download(progress)
+        patterns = symbols_codec.decode_reply(self._opened(batch_file.read_batches(record.reply)))
+        exchange = Exchange(baskets, ticket.sent, ticket.invite, None, progress)
+        with self._rejecting_for_good():
+            rules, checked = exchange.checked(patterns, item_of_symbol, ticket.verify_in_full)
+        digest, received = ticket.request_digest.hex(), record.reply.stat().st_size
+        disclosure = Disclosure("symbols", self.provider, None, digest, ticket.bytes_sent, received)
+        answer = (rules, disclosure, checked)
+        return conclude(answer, baskets, ticket.asked, ticket.sent, self.inputs)
+
+    def cancel(self) -> None:
+        """Stop it, and delete it at the provider and here."""
+        if not (self._record.reply.exists() or self._record.rejection.exists()):
+            # Revoking an invite has cancelled its jobs.
+            with suppress(NoSuchJobError, AccessDeniedError), self._job(ignore_progress) as job:
+                job.end(_ROUND)
+        self.forget()
+
+    def forget(self) -> None:
+        """Delete the record here, without a word to the provider."""
+        self._record.delete()
+
+    def _download(self, progress: OnProgress) -> None:
+        with self._job(progress) as job:
+            job.wait(_ROUND)
+            with staged(self._record.reply, private=True) as draft:
+                # Decoding is what bounds the reply, so it sets the pace of the writing.
+                written = batch_file.copied_to(draft, job.download(_ROUND))
+                symbols_codec.decode_reply(self._opened(written))
+            sync_folder(self._record.reply.parent)
+            job.end_in_parting(_ROUND)
+
+    def _opened(self, batches: Iterable[wire.Batch]) -> Iterator[wire.ReplyPart]:
+        return open_reply(self._ticket.key, _ROUND, self._ticket.request_digest, batches)
+
+    @contextmanager
+    def _rejecting_for_good(self) -> Iterator[None]:
+        """Checks are by sample, so a wrong result that could be fetched again might pass."""
+        try:
+            yield
+        except VerificationError as error:
+            with staged(self._record.rejection, private=True) as draft:
+                draft.write_text(str(error), "utf-8")
+            raise
+
+    @contextmanager
+    def _job(self, progress: OnProgress, patient: bool = True) -> Iterator[SealedJob]:
+        with connect(self._ticket.invite, progress, patient) as connection:
+            yield SealedJob(connection, self._ticket.key)
+
+
+def pending_jobs() -> list[PendingJob]:
+    """The oldest first."""
+    jobs = [PendingJob(record, record.ticket()) for record in Record.all()]
+    return sorted(jobs, key=lambda job: job.submitted_at)
+
+
+def pending_job(start_of_id: str | None = None) -> PendingJob:
+    """The id can be left out while there is only one."""
+    start = (start_of_id or "").strip().lower()
+    found = [record for record in Record.all() if record.path.stem.startswith(start)]
+    if len(found) == 1:
+        return PendingJob(found[0], found[0].ticket())
+    if found:
+        raise InputError("More than one job is pending. Give the id that `veilmine jobs` shows.")
+    raise InputError(
+        f"No pending job has the id {start_of_id!r}. See `veilmine jobs`."
+        if start
+        else "No job is pending. `veilmine mine --detach` sends one."
+    )
