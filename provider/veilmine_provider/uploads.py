@@ -49,7 +49,10 @@ class Uploads:
                 )
             if not (fresh := batches[stored - batches[0].index :]):
                 return False
-            self._quotas.check_room(tenant, batch_file.size_of(fresh))
+            size = batch_file.size_of(fresh)
+            # What can never fit must not be told to wait for room.
+            self._quotas.check_sizes(size + (round_.request_bytes if round_ else 0))
+            self._quotas.check_room(tenant, size)
             return self._append(round_ or self._begin(tenant, header, parts[0]), header, fresh)
 
     def _begin(self, tenant: str, header: wire.RoundHeader, first_part: bytes) -> Round:
@@ -66,7 +69,6 @@ class Uploads:
 
     def _append(self, round_: Round, header: wire.RoundHeader, fresh: Sequence[wire.Batch]) -> bool:
         shelves, offset, name = self._store.shelves, round_.request_bytes, round_.request_file
-        self._quotas.check_sizes(offset + batch_file.size_of(fresh))
         path = shelves.path(name) if offset else shelves.create(name)
         # The wrapped job key lies in this file alone, and so is gone when the round has run.
         messages = fresh if offset else [header, *fresh]

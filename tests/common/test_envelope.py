@@ -32,7 +32,7 @@ def test_round_trip(parts):
 
 def test_format_is_the_one_in_the_docs():
     extracted = hmac.digest(KEY.job_id, KEY.secret, "sha256")
-    info = b"veilmine v1 stream\0" + b"\x03" + b"\0\0\0\x03" + b"d" * 32
+    info = b"veilmine v1 stream\0" + b"\x02" + b"\0\0\0\x03" + b"d" * 32
     cipher = AESGCM(hmac.digest(extracted, info + b"\x01", "sha256"))
     part, last = sealed([b"one"])
     assert cipher.decrypt(part.nonce, part.ciphertext, bytes(9)) == b"one"
@@ -88,7 +88,7 @@ def test_a_nonce_of_no_length_is_tampering():
 
 def test_a_job_key_opens_only_with_its_id_and_sealing_key():
     signer = ed25519.Ed25519PrivateKey.generate()
-    pair, other = (SealingKeyPair.generate(signer, 100) for _ in range(2))
+    pair, other = (SealingKeyPair.of_seed(SealingKeyPair.new_seed(), signer, 100) for _ in range(2))
     trusted = verify_sealing_key(pair.announcement, signer.public_key().public_bytes_raw(), 99)
     wrapped = KEY.wrap(trusted.public_key)
     assert JobKey.unwrap(KEY.job_id, wrapped, pair.private_key) == KEY
@@ -104,6 +104,6 @@ def test_a_job_key_opens_only_with_its_id_and_sealing_key():
 
 def test_an_expired_sealing_key_is_refused():
     signer = ed25519.Ed25519PrivateKey.generate()
-    announcement = SealingKeyPair.generate(signer, 100).announcement
+    announcement = SealingKeyPair.of_seed(SealingKeyPair.new_seed(), signer, 100).announcement
     with pytest.raises(UntrustedProviderError, match="expired"):
         verify_sealing_key(announcement, signer.public_key().public_bytes_raw(), 100)

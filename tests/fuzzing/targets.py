@@ -77,7 +77,7 @@ def symbols_reply(task):
 
 
 def blind_task():
-    plan = Plan(Shape.padded(5000, 40, 20), tile_width=8, baby_steps=2)
+    plan = Plan(Shape.padded(5000, 40, 20), tile_width=16, baby_steps=2)
     valid = [wire.RequestPart(blind_task=codec.encode_plan(plan))]
     return Target(valid, lambda parts: list(map(summarise, _parsed(wire.RequestPart, parts))))
 

@@ -3,6 +3,7 @@
 import http.client
 import json
 import os
+import re
 import socket
 import ssl
 from contextlib import closing
@@ -61,7 +62,7 @@ def test_listings(provider):
     invite = provider.add_tenant("Ann's deli")
     mine(invite)
     provider.command("revoke", "ann's deli")
-    assert "Ann's deli  revoked" in provider.command("tenants")
+    assert re.search("Ann's deli +revoked", provider.command("tenants"))
     assert provider.command("jobs", "--tenant", "Ann's deli") == ""
     job = json.loads(provider.command("jobs", "--all", "--json", "--tenant", "Ann's deli"))
     used = json.loads(provider.command("usage", "--json").splitlines()[0])

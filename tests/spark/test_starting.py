@@ -4,6 +4,7 @@ import os
 import socket
 import subprocess
 import sys
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -24,7 +25,10 @@ def no_secret(monkeypatch):
 
 def jvms_of(process_id):
     children = psutil.Process(process_id).children(recursive=True)
-    return [child for child in children if "pyspark-shell" in child.cmdline()]
+    # as_dict gives None for the command line of a process that has just ended.
+    with suppress(psutil.NoSuchProcess):
+        return [c for c in children if "pyspark-shell" in (c.as_dict(["cmdline"])["cmdline"] or ())]
+    return []
 
 
 def test_an_embedded_job_is_silent_and_leaves_no_jvm_and_no_file(tmp_path, monkeypatch, capfd):

@@ -4,7 +4,7 @@ import json
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from fractions import Fraction
 from pathlib import Path
 from typing import Any, Self
@@ -163,7 +163,7 @@ def _folder() -> Path:
 
 def _task(fields: dict[str, Any]) -> Task:
     confidence = fields["min_confidence"]
-    return Task(**fields | {"min_confidence": confidence and Fraction(confidence)})
+    return replace(Task(**fields), min_confidence=confidence and Fraction(confidence))
 
 
 def _as_array(text: str) -> Any:

@@ -131,7 +131,7 @@ class Scheduler:
                 log("cannot record a round", logging.ERROR, **round_.label, cause=str(error))
                 return False
             del self._running[round_.number]
-            if runner is not self._for_spark:
+            if round_.engine != "spark":
                 self._idle.append(runner)
             _log_end(round_, state, outcome, seconds)
             self.changed.notify_all()
