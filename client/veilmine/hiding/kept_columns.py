@@ -91,8 +91,8 @@ def _fault(
     if _NUMBERS_LINES.fullmatch(key) or (whole is None and _counts_up(cells, lines.baskets)):
         return "it follows the order of the lines, so a removed line would leave a gap"
     is_of_line = whole is None and key.startswith(("line", "item", "product"))
-    if (_ORDER_SUM.fullmatch(key) and not is_of_line and (whole or key != "total")) or (
-        whole and _is_sum(whole, lines, baskets)
+    if (_ORDER_SUM.fullmatch(key) and not is_of_line and (whole is not None or key != "total")) or (
+        whole is not None and _is_sum(whole, lines, baskets)
     ):
         return "it looks like a sum over the order, which would no longer add up"
     if _lists_items(cells, lines, baskets):

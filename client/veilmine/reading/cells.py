@@ -82,15 +82,12 @@ class Cells:
         return itertools.islice(rows, self._layout.skipped_rows, None)
 
     def _data(self) -> memoryview:
-        first = next(self._rows_under_header(), None)
-        lines_above = first and first[0] - 1 - self._file.lines_before
-        above = itertools.islice(self._file.lines(), lines_above)
-        return memoryview(self._file.utf8)[sum(len(line.encode()) for line in above) :]
+        return self._file.after_rows(self._layout.skipped_rows, self._layout.separator)
 
     def _fitted(self, row: Row, width: int, line: int) -> Row:
         if self._layout.header and filled(row[width:]):
             raise InputError(
-                f"Line {line} of {self._file.path} has {len(row)} cells under a header of {width}. "
+                f"Line {line} of {self._file.name} has {len(row)} cells under a header of {width}. "
                 f"Put quotes around any value that holds a {self._layout.separator!r}."
             )
         return row + [""] * (width - len(row))

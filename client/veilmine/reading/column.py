@@ -18,6 +18,12 @@ class Column:
     codes: Ints
     texts: list[str]
 
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def cells(self) -> list[str]:
+        return list(map(self.texts.__getitem__, self.codes.tolist()))
+
     def where(self, holds: Callable[[str], object]) -> Mask:
         return np.fromiter(map(holds, self.texts), np.bool_, len(self.texts))[self.codes]
 

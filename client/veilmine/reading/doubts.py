@@ -19,7 +19,7 @@ _OTHERWISE = "If each line is a basket just as it stands, add --layout baskets."
 
 def refuse_if_not_baskets(file: TextFile, mark: str, body: list[Row]) -> None:
     if advice := _doubt(file, mark, body):
-        raise InputError(f"{file.path} {advice} {_OTHERWISE}")
+        raise InputError(f"{file.name} {advice} {_OTHERWISE}")
 
 
 def _doubt(file: TextFile, mark: str, body: list[Row]) -> str | None:

@@ -48,7 +48,7 @@ def from_given_columns(
     items = items or _item_candidates(first, body)[:1]
     if not baskets or not items:
         missing = "--item-column" if baskets else "--basket-column"
-        raise InputError(f"{file.path} needs {missing}. Choose from: {preview(first)}.")
+        raise InputError(f"{file.name} needs {missing}. Choose from: {preview(first)}.")
     layout = Layout("lines", separator, depth, [], tuple(baskets), tuple(items))
     if (
         not all(map(str.isdecimal, hints.columns))
@@ -69,7 +69,7 @@ def find_column(file: TextFile, header: Row, name: str) -> int:
     if columns := headers.named(header, name):
         return columns[0]
     hint = did_you_mean(name, filled(header)) or f" Choose from: {preview(header)}."
-    raise InputError(f"{file.path} has no column {quoted(name)}.{hint}")
+    raise InputError(f"{file.name} has no column {quoted(name)}.{hint}")
 
 
 def preview(row: Row) -> str:
@@ -135,7 +135,7 @@ def _as_lists(file: TextFile, layout: Layout, body: list[Row]) -> Layout | None:
     is_spaced = any(" " in cell for cell in cells) and len(words) <= len(set(cells))
     if headers.matching([header[item]], headers.ITEM_LIST) and (mark or runs_on):
         if all(cell[0] in "[{" for cell in cells):
-            raise InputError(f"{file.path} has brackets around its lists of items. Remove them.")
+            raise InputError(f"{file.name} has brackets around its lists of items. Remove them.")
         if runs_on:
             return replace(
                 layout,
@@ -148,7 +148,7 @@ def _as_lists(file: TextFile, layout: Layout, body: list[Row]) -> Layout | None:
     if len(cells) > 1 and (mark or is_spaced):
         name = quoted(header[item].strip())
         raise InputError(
-            f"In {file.path} each basket has one line, and {name} may hold lists. If it does, add "
+            f"In {file.name} each basket has one line, and {name} may hold lists. If it does, add "
             f"--layout baskets --item-column {name}; if not, add --layout lines."
         )
     return None
@@ -170,5 +170,5 @@ def _has_digits(cells: list[str]) -> bool:
 def _only(file: TextFile, header: Row, columns: list[int], flag: str) -> int:
     if len(columns) > 1:
         names = " or ".join(f"{quoted(header[at].strip())} (column {at + 1})" for at in columns)
-        raise InputError(f"In {file.path} it could be {names}. Say which with {flag}.")
+        raise InputError(f"In {file.name} it could be {names}. Say which with {flag}.")
     return columns[0]

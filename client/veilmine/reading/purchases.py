@@ -77,7 +77,7 @@ def _one_hot(file: TextFile, layout: Layout, cells: Cells) -> Iterator[Row]:
             yield [name for at, name in columns if _is_bought(row[at])]
         except ValueError as error:
             raise InputError(
-                f"Line {line} of {file.path} has {error} where a one-hot table has 0 or "
+                f"Line {line} of {file.name} has {error} where a one-hot table has 0 or "
                 "1. Correct it, or skip its column with --layout onehot --basket-column."
             ) from None
 
@@ -131,7 +131,7 @@ def _refuse_rounded(file: TextFile, ids: Column) -> None:
     for rounded in filter(None, (_ROUNDED_ID.fullmatch(text) for text in ids.texts if "+" in text)):
         if int(rounded[2]) > max(len(rounded[1]), 10):
             raise InputError(
-                f"{file.path} has basket ids like {rounded[0]}: a spreadsheet rounded "
+                f"{file.name} has basket ids like {rounded[0]}: a spreadsheet rounded "
                 "them, which merges baskets. Export the file again, without saving it there."
             )
 

@@ -132,7 +132,7 @@ def as_file(source: Source, needed_by: str) -> SalesFile:
 
 def _other_column(file: TextFile, layout: Layout, name: str) -> int:
     if not layout.header:
-        raise InputError(f"{file.path} has no header, so it has no column {quoted(name)} to keep.")
+        raise InputError(f"{file.name} has no header, so it has no column {quoted(name)} to keep.")
     position = find_column(file, layout.header, name)
     if position in layout.item_cells(range(len(layout.header))):
         raise InputError(f"{quoted(name)} is where the items are. Keep only other columns.")

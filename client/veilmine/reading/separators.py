@@ -12,6 +12,8 @@ _EXCEL_SEPARATOR_LINE = re.compile(rb"sep=([,;\t|])")
 
 
 def possible_separators(file: TextFile) -> list[str]:
+    if file.is_converted:
+        return [","]
     if declared := _EXCEL_SEPARATOR_LINE.match(file.utf8):
         return [declared[1].decode()]
     return [mark for mark in SEPARATORS.values() if mark.encode() in file.utf8] or [","]
@@ -38,7 +40,7 @@ def likeliest_separator(file: TextFile, samples: dict[str, list[Row]]) -> str:
         # Lines made of few words in many combinations are baskets, not names.
         if len(words) <= len(cells) or 20 * split_rows[best] < split_rows[" "]:
             raise InputError(
-                f"Few lines of {file.path} have a {best!r}, so it is unclear whether spaces "
+                f"Few lines of {file.name} have a {best!r}, so it is unclear whether spaces "
                 "separate its items. Say which, as in --separator space or --separator comma."
             )
     return best

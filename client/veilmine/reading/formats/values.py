@@ -1,0 +1,62 @@
+"""Typed values as the text that a CSV export of them would hold."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable
+from datetime import datetime, time
+from pathlib import Path
+
+from veilmine.reading.content import name_of, too_large
+from veilmine.reading.names import join_names
+from veilmine.reading.text import TextFile
+from veilmine_common.limits import MAX_FILE_BYTES
+
+# Readers take one apostrophe off such a cell, so it gets one more.
+LOOKS_GUARDED = r"^('+[=+\-@])"
+_LOOKS_GUARDED = re.compile(LOOKS_GUARDED)
+# A spreadsheet keeps 15 digits of a number.
+_EXACT_BELOW = 1e15
+
+
+def cell_text(value: object) -> str:
+    if isinstance(value, str):
+        return f"'{value}" if value.startswith("'") and _LOOKS_GUARDED.match(value) else value
+    if isinstance(value, float):
+        return _number_text(float(value))
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, datetime) and value.time() == time() and not value.tzinfo:
+        return str(value.date())
+    if isinstance(value, list | tuple):
+        return cell_text(join_names(filter(None, map(_name_text, value))))
+    if isinstance(value, set | frozenset):
+        return cell_text(sorted(value, key=str))
+    if isinstance(value, bytes):
+        return cell_text(value.decode(errors="backslashreplace"))
+    return "" if value is None else str(value)
+
+
+def from_rows(path: Path, rows: Iterable[Iterable[object]], sheet: str | None = None) -> TextFile:
+    content = io.BytesIO()
+    text = io.TextIOWrapper(content, encoding="utf-8", errors="replace", newline="")
+    writer = csv.writer(text)
+    for row in rows:
+        writer.writerow(map(cell_text, row))
+        if content.tell() > MAX_FILE_BYTES:
+            raise too_large(name_of(path))
+    text.flush()
+    return TextFile(path, content.getvalue(), is_converted=True, sheet=sheet)
+
+
+def _name_text(value: object) -> str:
+    return value if isinstance(value, str) else cell_text(value)
+
+
+def _number_text(number: float) -> str:
+    if number != number:
+        return ""
+    if not number.is_integer():
+        return repr(number)
+    # Digits that were lost are not made up, so that a rounded id can be noticed.
+    return str(int(number)) if abs(number) < _EXACT_BELOW else f"{number:.14E}"
