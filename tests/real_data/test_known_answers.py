@@ -109,3 +109,14 @@ def test_the_main_job_on_a_bakerys_till(data, provider, tmp_path):
     assert not secrets & after
     frequent = oracle.itemsets(oracle.read_shared(tmp_path / "shared.csv"), 20)
     assert after == oracle.rules(frequent, Fraction(1, 2))
+
+
+@pytest.mark.parametrize(
+    ("name", "count", "closed", "maximal"),
+    [("chess.dat", 1918, 98_392, 3323), ("retail.dat", 44, 19_698, 8365)],
+)
+def test_as_many_closed_and_maximal_itemsets_as_pyfim(data, remote, name, count, closed, maximal):
+    options = {"min_count": count, "min_confidence": None, **remote}
+    baskets = veilmine.read_baskets(data / "baskets" / name)
+    assert len(veilmine.mine(baskets, closed=True, **options).itemsets) == closed
+    assert len(veilmine.mine(baskets, maximal=True, **options).itemsets) == maximal

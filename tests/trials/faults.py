@@ -111,9 +111,12 @@ class Lane:
                 outcome = "exact"
             except veilmine.BusyError as error:
                 outcome = str(error).partition(": ")[2]
+                assert case.fault == "disk full", (case, outcome)
+            except veilmine.UnreachableError:
+                outcome = "cannot be reached, and nothing was sent"
+                assert len(self._provider.rounds()) == before, case
             finally:
                 ended.set()
-        assert outcome == "exact" or case.fault == "disk full", (case, outcome)
         for recovery in filter(None, struck):
             recovery.result()
         self._check_books(before, outcome == "exact")

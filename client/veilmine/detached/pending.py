@@ -72,7 +72,7 @@ class PendingJob:
             return JobStatus("downloaded")
         stages: list[Stage] = []
         try:
-            with self._job(lambda stage, *_: stages.append(stage), patient=False) as job:
+            with self._job(lambda stage, *_: stages.append(stage)) as job:
                 until = job.watch(_ROUND)
         except NoSuchJobError as error:
             return JobStatus("gone", str(error))
@@ -115,7 +115,7 @@ class PendingJob:
         self._record.delete()
 
     def _download(self, progress: OnProgress) -> None:
-        with self._job(progress) as job:
+        with self._job(progress, patient=True) as job:
             job.wait(_ROUND)
             with staged(self._record.reply, private=True) as draft:
                 # Decoding is what bounds the reply, so it sets the pace of the writing.
@@ -138,8 +138,10 @@ class PendingJob:
             raise
 
     @contextmanager
-    def _job(self, progress: OnProgress, patient: bool = True) -> Iterator[SealedJob]:
+    def _job(self, progress: OnProgress, patient: bool = False) -> Iterator[SealedJob]:
         with connect(self._ticket.invite, progress, patient) as connection:
+            # It took the job, so silence now is an outage and no wrong address.
+            connection.has_answered = True
             yield SealedJob(connection, self._ticket.key)
 
 

@@ -37,7 +37,7 @@ class Connection:
     ) -> None:
         self.invite, self.on_progress = invite, on_progress
         self._channel, self._patience = channel, patience
-        self._has_answered = False
+        self.has_answered = False
         self._latest: grpc.Future[bytes] | None = None
         self.bytes_sent = self.bytes_received = 0
 
@@ -83,7 +83,7 @@ class Connection:
             content = attempt.result()
         except grpc.RpcError as error:
             raise explain_call(error, self.invite) from None
-        self._has_answered = True
+        self.has_answered = True
         self.bytes_received += len(content)
         return transport.parse(getattr(wire, f"{_method_of(request)}Response"), content)
 
@@ -91,7 +91,7 @@ class Connection:
         is_busy = isinstance(error, BusyError)
         resume_at = time.monotonic() + max(getattr(error, "retry_seconds", 0), _PAUSE_SECONDS)
         # A provider that has never answered is more likely misnamed than restarting.
-        if resume_at > give_up_at or not (self._has_answered or is_busy):
+        if resume_at > give_up_at or not (self.has_answered or is_busy):
             raise error
         while (left := resume_at - time.monotonic()) > 0:
             self.on_progress(Stage.QUEUED if is_busy else Stage.RECONNECTING, 0, 0)

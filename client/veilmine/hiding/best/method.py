@@ -55,7 +55,7 @@ def _edit(sales: Sales, problem: Problem, is_editable: Mask, brief: Brief) -> No
         market.counts[:] = problem.counts * share - lost
         # The first batch finds the prices, so it gets the most.
         work = _WORK * (len(baskets) / len(editable) + (done == 0)) / 2
-        plan = _best_plan(search, batch, market, work)
+        plan = _best_plan(search, batch, market, work, is_only_batch=len(baskets) == len(editable))
         lost += market.counts - plan.market.counts
         owners = np.repeat(baskets, np.diff(batch.choice_starts))
         is_removed = plan.batch.is_removed
@@ -63,20 +63,29 @@ def _edit(sales: Sales, problem: Problem, is_editable: Mask, brief: Brief) -> No
         done += len(baskets)
 
 
-def _best_plan(search: Search, batch: Batch, market: Market, work: float) -> Plan:
+def _best_plan(
+    search: Search, batch: Batch, market: Market, work: float, is_only_batch: bool
+) -> Plan:
     last_step = market.work[0] + work
     excess = excesses(market.goals, market.counts)[market.goals["is_secret"]]
     need = excess.clip(0).sum() / max(np.count_nonzero(excess > 0), 1)
     plan = search.settled(batch, market)
     # A handful of baskets has few plans to try.
     sweeps = min(_MOST_SWEEPS, 20 + len(batch.choices))
+    hopes = [max(share * need, _LEAST_HOPE) for share in _HOPES]
+    if is_only_batch and plan.score.damage:
+        # On dense data the start decides where the search ends, and either can be the bad one.
+        opening = Cycle(sweeps, work / 2, hopes.pop(0))
+        plan = search.improved(plan, opening)
+        if plan.score.damage:
+            plan = search.improved(plan, opening, start=(batch, market))
     failures = 0
-    for hope in _HOPES:
+    for hope in hopes:
         left = last_step - market.work[0]
         if left < work / 4 or failures == 2:
             break
         # Without damage only the number of removals can fall, and it does so quickly.
-        cycle = Cycle(sweeps if plan.score.damage else 20, left, max(hope * need, _LEAST_HOPE))
+        cycle = Cycle(sweeps if plan.score.damage else 20, left, hope)
         before, plan = plan, search.improved(plan, cycle)
         failures = 0 if plan.score.damage < before.score.damage else failures + 1
         if not plan.score.damage:

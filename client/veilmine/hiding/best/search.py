@@ -70,8 +70,10 @@ class Search:
         damage = int((excess[~is_secret] > 0).sum())
         return Plan(batch, market, Score(exposure, damage, int(batch.is_removed.sum())))
 
-    def improved(self, best: Plan, cycle: Cycle) -> Plan:
-        batch, market = best.batch.copy(), best.market.copy()
+    def improved(self, best: Plan, cycle: Cycle, start: tuple[Batch, Market] | None = None) -> Plan:
+        """The search goes on from `best`, unless it is given another start."""
+        batch, market = start or (best.batch, best.market)
+        batch, market = batch.copy(), market.copy()
         work_before = int(market.work[0])
         sweeps, share = 0, 0.0
         while share < 1:
