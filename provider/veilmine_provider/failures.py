@@ -19,6 +19,12 @@ def disk_is_full() -> BusyError:
     return BusyError("Its disk is full.", _DISK_RETRY_SECONDS)
 
 
+def cannot_write(error: sqlite3.Error) -> BusyError:
+    if _is_full_disk(error):
+        return disk_is_full()
+    return BusyError("Its database cannot be written.", _DISK_RETRY_SECONDS)
+
+
 @dataclass(frozen=True)
 class Failure:
     status: grpc.StatusCode

@@ -45,7 +45,8 @@ class Provider:
         self._is_in_order = True
 
     def is_healthy(self) -> bool:
-        return self._is_in_order and self._service.uploads.takes_new_rounds
+        is_in_order = self._is_in_order and not self.scheduler.setbacks
+        return is_in_order and self._service.uploads.takes_new_rounds
 
     @contextmanager
     def working(self, stop_seconds: float) -> Iterator[None]:

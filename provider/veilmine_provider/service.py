@@ -10,6 +10,7 @@ from veilmine_common import batch_file, transport
 from veilmine_common.errors import ProtocolError
 from veilmine_common.limits import MAX_BATCHES_PER_CALL, PART_BYTES, ProviderLimits
 from veilmine_common.wire import mining_pb2 as wire
+from veilmine_provider.failures import cannot_write
 from veilmine_provider.logs import log
 from veilmine_provider.running.scheduler import Scheduler
 from veilmine_provider.storage.ledger import UNFINISHED, Round
@@ -47,6 +48,9 @@ class MiningService:
             round_ = self._find(tenant, request.name)
             while round_.state in ("queued", "running"):
                 if not changed.wait(deadline - time.monotonic()):
+                    # A client must not be told to wait for a round that cannot move.
+                    for error in self._scheduler.setbacks.values():
+                        raise cannot_write(error)
                     stage, done, total = self._scheduler.progress_of(round_)
                     progress = wire.Progress(
                         stage=transport.WIRE_STAGES[stage], done=done, total=total

@@ -19,6 +19,7 @@ from tests.harness import (
 from tests.integration.relay import relaying
 from veilmine import Stage
 from veilmine_common.wire import mining_pb2 as wire
+from veilmine_provider.storage.state import State
 
 # Wide enough for a blind request and its reply to take several calls each.
 BASKETS = [[f"p{number % 60}", f"p{number * 7 % 60}", "bag"] for number in range(6000)]
@@ -165,6 +166,22 @@ def test_a_provider_that_stays_away_is_explained(slow_job, tmp_path):
             provider.kill()
             assert_one_line_failure(finished(process), "connection broke")
     assert wait_until(lambda: is_gone(worker))
+
+
+def test_a_client_hears_of_a_database_that_cannot_be_written(tmp_path, monkeypatch):
+    monkeypatch.setenv("VEILMINE_PATIENCE", "1")
+    with started_provider(tmp_path) as provider, State(provider.state).database() as database:
+        database.change(
+            "CREATE TRIGGER broken BEFORE UPDATE ON rounds WHEN new.state = 'ready'"
+            " BEGIN SELECT raise(FAIL, 'broken'); END"
+        )
+        job = veilmine.submit(BASKETS, min_count=50, provider=provider.invite, privacy="symbols")
+        with pytest.raises(veilmine.BusyError, match="database cannot be written"):
+            job.fetch()
+        database.change("DROP TRIGGER broken")
+        wait_until(lambda: job.status().state == "ready")
+        assert len(provider.events("cannot write the database")) == 1
+        assert [each.starts for each in provider.rounds()] == [1]
 
 
 def test_sigterm_lets_a_running_job_finish_and_be_fetched(tmp_path):

@@ -24,6 +24,7 @@ from veilmine_common.invite import Invite
 
 _MOMENTS = ("uploading", "running", "ready", "downloading", "any time")
 _DISK_MB = 64
+_LONGEST_SECONDS = 300
 
 
 class Case(NamedTuple):
@@ -105,7 +106,7 @@ class Lane:
                 if not struck and not ended.is_set():
                     struck.append(self._inject(case.fault, aside, ended))
 
-            listener = self._arm(case, strike, aside, ended)
+            listener, started = self._arm(case, strike, aside, ended), time.monotonic()
             try:
                 self._mine(case.kind, listener)
                 outcome = "exact"
@@ -117,6 +118,7 @@ class Lane:
                 assert len(self._provider.rounds()) == before, case
             finally:
                 ended.set()
+        assert time.monotonic() - started < _LONGEST_SECONDS, f"{case} hung"
         for recovery in filter(None, struck):
             recovery.result()
         self._check_books(before, outcome == "exact")
@@ -152,7 +154,7 @@ class Lane:
                 while file.write(bytes(2**16)):
                     pass
             # Half of the time it stays full until the client has its answer.
-            stays = None if self._chance.random() < 0.5 else pause
+            stays = _LONGEST_SECONDS if self._chance.random() < 0.5 else pause
             return aside.submit(lambda: (ended.wait(stays), filler.unlink()))
         if fault == "connection cut":
             self._wiretap.cut()

@@ -4,8 +4,8 @@ import logging
 import sqlite3
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 
 from veilmine_common import batch_file
 from veilmine_common.limits import MAX_RERUNS, ProviderLimits
@@ -30,6 +30,8 @@ class Scheduler:
         self._running: dict[int, tuple[Round, Watch]] = {}
         self._last_served: dict[str, float] = {}
         self.starts_rounds = True
+        # Why the ledger could not be written: by round, and under None for `catch_up`.
+        self.setbacks: dict[int | None, sqlite3.Error] = {}
         # Notified whenever a round ends.
         self.changed = threading.Condition()
 
@@ -43,7 +45,7 @@ class Scheduler:
 
     def catch_up(self) -> None:
         """Make what runs match the ledger, which a crash or another process may have changed."""
-        with self.changed:
+        with self.changed, self._noting_setback(None):
             wanted = {each.number: each for each in self._ledger.in_state("running")}
             for number, (_, watch) in self._running.items():
                 if not wanted.pop(number, None):
@@ -63,6 +65,17 @@ class Scheduler:
             self.changed.wait_for(lambda: not self._running, wait_seconds)
         for runner in self._runners:
             runner.close()
+
+    @contextmanager
+    def _noting_setback(self, number: int | None) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            if number not in self.setbacks:
+                log("cannot write the database", logging.ERROR, cause=str(error))
+            self.setbacks[number] = error
+            raise
+        self.setbacks.pop(number, None)
 
     def _choose(self) -> Round | None:
         now, usage, queued = time.time(), self._ledger.usage, self._ledger.in_state("queued")
@@ -125,10 +138,9 @@ class Scheduler:
                 self._store.shelves.delete(round_.reply_file)
         with self.changed:
             try:
-                with self._ledger.transaction():
+                with self._noting_setback(round_.number), self._ledger.transaction():
                     state = self._record(round_, watch, outcome, seconds)
-            except sqlite3.Error as error:
-                log("cannot record a round", logging.ERROR, **round_.label, cause=str(error))
+            except sqlite3.Error:
                 return False
             del self._running[round_.number]
             if round_.engine != "spark":
