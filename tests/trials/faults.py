@@ -1,7 +1,6 @@
 """One fault in each job: it ends in the exact result or a clear error, and is charged once."""
 
 import itertools
-import json
 import random
 import subprocess
 import threading
@@ -21,6 +20,8 @@ from tests.harness import started_provider, wait_until
 from tests.trials.wiretap import Wiretap
 from veilmine.reading.baskets import baskets_from_lists
 from veilmine_common.invite import Invite
+from veilmine_provider.storage.ledger import STORED, Ledger
+from veilmine_provider.storage.state import State
 
 _MOMENTS = ("uploading", "running", "ready", "downloading", "any time")
 _DISK_MB = 64
@@ -43,17 +44,17 @@ def run(folder, report, chosen, lanes=3):
 
     def run_lane(number):
         with _lane(folder / str(number), any(c.fault == "disk full" for c in chosen)) as lane:
-            return [(case, lane.run_case(case)) for case in chosen[number::lanes]]
+            for case in chosen[number::lanes]:
+                outcomes.append((case.fault, lane.run_case(case)))
+                if len(outcomes) % 20 == 0:
+                    report(f"{len(outcomes)} of {len(chosen)}...")
 
+    outcomes = []
     with ThreadPoolExecutor(lanes) as threads:
-        outcomes = Counter(
-            (case.fault, outcome)
-            for lane in threads.map(run_lane, range(lanes))
-            for case, outcome in lane
-        )
-    for (fault, outcome), count in sorted(outcomes.items()):
+        list(threads.map(run_lane, range(lanes)))
+    for (fault, outcome), count in sorted(Counter(outcomes).items()):
         report(f"{count:4} x {fault}: {outcome}")
-    return outcomes
+    return Counter(outcomes)
 
 
 @cache
@@ -84,13 +85,15 @@ def _lane(folder, needs_own_disk):
 class Lane:
     def __init__(self, provider, wiretap, chance):
         self._provider, self._wiretap, self._chance = provider, wiretap, chance
-        self._usual = {}
+        self._usual, self._known_exact = {}, set()
+        self._accepted = 0
 
     def run_case(self, case):
         if case.kind not in self._usual:
             started = time.monotonic()
             self._wiretap.reset()
             self._mine(case.kind, lambda *_: None)
+            self._accepted += 1
             self._usual[case.kind] = self._wiretap.passed | {"seconds": time.monotonic() - started}
         # A job that ends before its fault strikes does not count.
         for _ in range(20):
@@ -177,7 +180,12 @@ class Lane:
                 job.forget()
         else:
             result = veilmine.mine(baskets, privacy=kind, **options)
-        assert oracle.itemsets_of(result.itemsets) == expected
+        found = result.itemsets
+        content = b"".join(map(bytes, (found.members.starts, found.members.values, found.counts)))
+        # Comparing with the oracle takes longer than the job, so equal bytes are spared it.
+        if (found.names, content) not in self._known_exact:
+            assert oracle.itemsets_of(found) == expected
+            self._known_exact.add((found.names, content))
 
     def _check_books(self, before, succeeded):
         provider = self._provider
@@ -185,10 +193,10 @@ class Lane:
         assert len(rounds) - before in ((1,) if succeeded else (0, 1))
         # A client whose parting call was lost leaves its round to expire. Here it must make room.
         for each in rounds[before:]:
-            if each.state in ("uploading", "queued", "running", "ready"):
+            self._accepted += each.starts > 0 or each.state == "queued"
+            if each.state in STORED:
                 provider.command("cancel", each.job_id.hex())
         wait_until(lambda: not provider.stored_files())
-        charged = sum(
-            json.loads(line)["rounds"] for line in provider.command("usage", "--json").splitlines()
-        )
-        assert charged == sum(each.starts > 0 for each in rounds)
+        with State(provider.state).database() as database:
+            charged = sum(used.rounds for used in Ledger(database).usage.totals().values())
+        assert charged == self._accepted
