@@ -22,7 +22,7 @@ from tests.trials import crowd, faults, garbage, quick_start
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("trial", choices=("crowd", "faults", "garbage", "quick-start"))
-    parser.add_argument("--size", type=int, help="jobs (1,000), faults (200) or messages (100,000)")
+    parser.add_argument("--size", type=int, help="jobs (1,000), faults (200) or messages (105,000)")
     options, report = parser.parse_args(), partial(print, flush=True)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -36,7 +36,7 @@ def main() -> None:
             mixed = itertools.cycle(every[7 * place % len(every)] for place in range(len(every)))
             faults.run(folder, report, list(itertools.islice(mixed, options.size or 200)), lanes=4)
         elif options.trial == "garbage":
-            garbage.run(folder, report, options.size or 100_000)
+            garbage.run(folder, report, options.size or 105_000)
         else:
             quick_start.run(folder, report)
     report("Passed.")

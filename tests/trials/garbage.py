@@ -29,7 +29,7 @@ _FAULTY = ("INTERNAL", "UNKNOWN", "UNAVAILABLE", "DEADLINE_EXCEEDED")
 _AMPLE = {"rounds_per_day": 10**6, "queue_per_tenant": 256, "abandon_seconds": 5}
 
 
-def run(folder, report, messages=100_000):
+def run(folder, report, messages):
     with started_provider(folder, **_AMPLE) as provider:
         server = psutil.Process(provider.process.pid)
         # Its workers inherit the cap.
