@@ -4,27 +4,31 @@
 """
 
 import argparse
+import io
 import random
 import subprocess
 import sys
 import tempfile
-from contextlib import suppress
+from contextlib import redirect_stderr, suppress
 from pathlib import Path
 
 import atheris
 from environment import ROOT
 
 sys.path.insert(0, str(ROOT))
-# numba cannot compile instrumented code, so only these modules guide the search.
-_GUIDING = [
-    *(f"veilmine_common.{name}" for name in ("symbols_codec", "bitmaps", "invite", "address")),
-    *(f"veilmine_common.{name}" for name in ("envelope", "batch_file", "sealing_key")),
-    *(f"veilmine_common.blind.{name}" for name in ("codec", "shape", "scheme")),
-    *(f"veilmine.outsourcing.{name}" for name in ("reveal", "lattice", "verification")),
+# numba cannot compile instrumented code.
+_WITH_KERNELS = [
+    ".".join(path.relative_to(ROOT).with_suffix("").parts[1:])
+    for path in ROOT.glob("*/veilmine*/**/*.py")
+    if "kernel" in path.read_text("utf-8")
 ]
 _BETWEEN_PARTS = b"\xfe\xfd\xfc\xfb"
 
-with atheris.instrument_imports(include=_GUIDING):
+# atheris names every module that it instruments.
+with (
+    redirect_stderr(io.StringIO()),
+    atheris.instrument_imports(["veilmine", "veilmine_common"], exclude=_WITH_KERNELS),
+):
     from tests.fuzzing.damage import damaged, serialised
     from tests.fuzzing.targets import TARGETS
     from veilmine import VeilmineError
