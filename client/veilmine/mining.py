@@ -110,7 +110,7 @@ def mine(
 
     itemsets, notes = selection.select(rules.itemsets, asked, task)
     is_raised = task.top and len(itemsets) == task.top
-    inputs = tuple(Path(path).absolute() for path in (baskets.path, invite_file) if path)
+    inputs = tuple(Path(path).absolute() for path in (*baskets.paths, invite_file) if path)
     return MiningResult(
         itemsets,
         rules,

@@ -78,7 +78,7 @@ def run(options: argparse.Namespace) -> None:
     if options.compare and options.spark:
         raise veilmine.InputError("--compare runs on this machine. Leave out --spark.")
     if options.output:
-        check_output(options.output, [options.file, *map(Path, options.lists)])
+        check_output(options.output, [*options.files, *map(Path, options.lists)])
     report, methods = _work(options)
 
     reports = [

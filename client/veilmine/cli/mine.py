@@ -54,7 +54,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--algorithm", default="auto", choices=("auto", "apriori", "fpgrowth", "eclat")
     )
-    shared.add_sales_file(parser)
+    shared.add_sales_file(parser, with_categories=True)
 
 
 def run(options: argparse.Namespace) -> None:
@@ -71,7 +71,7 @@ def run(options: argparse.Namespace) -> None:
         from veilmine.cli import display  # noqa: F401
         from veilmine.rules.files import check_targets
 
-        check_targets(outputs, [path for path in (options.file, options.provider) if path])
+        check_targets(outputs, [path for path in (*options.files, options.provider) if path])
         on_progress = stack.enter_context(showing_progress())
         result = veilmine.mine(
             shared.sales_file(options),

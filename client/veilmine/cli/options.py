@@ -19,8 +19,8 @@ def add_thresholds(parser: argparse.ArgumentParser, title: str) -> argparse._Arg
     return group
 
 
-def add_sales_file(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", type=Path, metavar="FILE", help="the sales, as CSV or plain text")
+def add_sales_file(parser: argparse.ArgumentParser, *, with_categories: bool = False) -> None:
+    parser.add_argument("files", type=Path, nargs=1, metavar="FILE", help="the sales")
     group = parser.add_argument_group("reading FILE (an ordinary file needs none of these)")
     group.add_argument(
         "--layout",
@@ -33,16 +33,21 @@ def add_sales_file(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--ignore", action="append", default=[], metavar="NAME", help="drop an item; repeatable"
     )
+    if with_categories:
+        group.add_argument("--category-column", metavar="C", help="each item's category")
+    else:
+        parser.set_defaults(category_column=None)
 
 
 def sales_file(options: argparse.Namespace) -> "veilmine.SalesFile":
     from veilmine.reading.names import split_names
 
     return veilmine.SalesFile(
-        path=options.file,
+        path=options.files[0],
         layout=options.layout,
         basket_column=split_names(options.basket_column or ""),
         item_column=options.item_column,
         separator=options.separator,
         ignore=options.ignore,
+        category_column=options.category_column,
     )

@@ -4,14 +4,15 @@ import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
 from veilmine.phrasing import counted
 from veilmine.reading.column import Column, coded_lists
+from veilmine.reading.money import Amounts
 from veilmine.reading.names import did_you_mean, name_key, quoted, tidy
 from veilmine_common.errors import InputError
-from veilmine_common.files import PathLike
 from veilmine_common.ragged import Ints, Mask, Ragged, tally
 
 
@@ -39,9 +40,14 @@ class Baskets:
     contents: Ragged
     # How the file was read, and what was left out.
     notes: tuple[str, ...] = ()
-    path: PathLike | None = None
+    # The files that were read, which no output may overwrite.
+    paths: tuple[Path, ...] = ()
     # Present if other columns were asked for.
     lines: Lines | None = None
+    # The money of each purchase in `contents.values`, if the sales have prices.
+    amounts: Amounts | None = None
+    # One for each item, if a column of categories was named.
+    categories: tuple[str | None, ...] | None = None
 
     def __len__(self) -> int:
         return len(self.contents)

@@ -30,7 +30,7 @@ def detect_layout(file: TextFile, hints: Hints) -> Layout:
         return Layout("baskets", mark, start)
     if hints.layout == "lines" or (hints.layout is None and hints.columns):
         return order_lines.from_given_columns(file, mark, rows, start, hints)
-    ids = tuple(order_lines.find_column(file, body[0], name) for name in hints.basket_columns)
+    ids = tuple(headers.find_column(file, body[0], name) for name in hints.basket_columns)
     if hints.layout == "onehot" or (hints.layout is None and shapes.is_one_hot(body)):
         return Layout("onehot", mark, start + 1, body[0], ids or shapes.one_hot_id_columns(body))
     return _basket_per_line(file, Layout("baskets", mark, start, basket_columns=ids), body, hints)
@@ -53,7 +53,7 @@ def _basket_per_line(file: TextFile, layout: Layout, body: list[Row], hints: Hin
     first, rest = body[0], body[1:]
     under_header = replace(layout, skipped_rows=layout.skipped_rows + 1, header=first)
     if hints.item_column:
-        column = order_lines.find_column(file, first, hints.item_column)
+        column = headers.find_column(file, first, hints.item_column)
         mark = shapes.list_mark([row[column] for row in body if column < len(row)])
         layout = layout if hints.item_column.isdecimal() else under_header
         return replace(layout, item_columns=(column,), list_mark=mark or " ")

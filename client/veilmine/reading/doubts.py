@@ -5,8 +5,8 @@ import re
 from collections import Counter
 
 from veilmine.reading import headers, shapes
+from veilmine.reading.headers import preview
 from veilmine.reading.names import split_names
-from veilmine.reading.order_lines import preview
 from veilmine.reading.text import Row, TextFile, filled
 from veilmine_common.errors import InputError
 

@@ -1,15 +1,17 @@
-"""Which column of a header holds the basket, the item, the quantity and the void mark."""
+"""Which column of a header holds the basket, the item, the quantity, the price and the status."""
 
 import re
 from collections.abc import Sequence
 
-from veilmine.reading.names import name_key
-from veilmine.reading.text import Row
+from veilmine.reading.names import did_you_mean, name_key, quoted
+from veilmine.reading.text import Row, TextFile, filled
+from veilmine_common.errors import InputError
 
 Tiers = Sequence[frozenset[str]]
 
 # A header is looked for this many rows down.
 DEPTH = 30
+_PREVIEW_CELLS = 8
 
 
 def _joined(stems: str, *endings: str) -> frozenset[str]:
@@ -35,18 +37,38 @@ QUANTITY: Tiers = (
     _joined("quantity qty units", "", "sold", "ordered") | _joined(_GOODS, "quantity", "qty"),
 )
 VOID: Tiers = (_joined("void voided"),)
-LINE_TYPE: Tiers = (_joined("event transaction line sale", "type") | {"type"},)
+STATUS: Tiers = (
+    _joined("event transaction line sale", "type")
+    | _joined("order financial payment transaction line sale item", "status")
+    | {"type", "status"},
+)
+UNIT_PRICE: Tiers = (
+    _joined("unit", "price") | _joined("price", "each", "perunit", "peritem"),
+    _joined(f"{_GOODS} sale sales selling retail", "price") | {"price"},
+)
+LINE_TOTAL: Tiers = (
+    _joined("line item lineitem product extended", "total", "amount", "value")
+    | _joined("netsales lineprice extendedprice"),
+)
+# Some tills mean the line by these, and others the whole order.
+SOME_TOTAL: Tiers = (
+    _joined("net sale sales total", "amount", "value", "revenue")
+    | _joined("revenue sales grosssales totalsales totalprice total subtotal amount"),
+)
+CUSTOMER: Tiers = (
+    _joined("customer member client user card loyalty", "id", "no", "number"),
+    _joined("customer member client user", "", "name") | {"email"},
+)
+DATE: Tiers = (_joined(_SALES, "date") | _joined("date datetime businessdate day"),)
 SCOPE: Tiers = (
-    _joined(_SALES, "date")
-    | _joined("date datetime businessdate day")
-    | _joined("store shop branch location till register", "", "id", "no", "name"),
+    DATE[0] | _joined("store shop branch location till register", "", "id", "no", "name"),
 )
 # Heads a column that may hold a whole basket in each cell.
 ITEM_LIST: Tiers = (_joined(_GOODS, "s"),)
 # No product is called this, so a row with one of them is a header. "Basket" can be a product.
 NEVER_A_PRODUCT: Tiers = (*BASKET[:2], *ITEM, *QUANTITY, _joined("customer", "", "id"))
 
-# Exports where the tiers would pick wrongly: their item column, and the basket column with it.
+# Where the tiers would pick wrongly: an item column, and the basket column that goes with it.
 _BASKET_BESIDE = {"lineitemname": "name", "menuitem": "orderid"}
 _NUMBERED_ITEM = re.compile(r"(?:item|product|article)(\d*)")
 
@@ -64,10 +86,28 @@ def matching(header: Row, tiers: Tiers) -> list[int]:
     return []
 
 
+def first(header: Row, tiers: Tiers) -> int | None:
+    return next(iter(matching(header, tiers)), None)
+
+
 def named(header: Row, name: str) -> list[int]:
     """Punctuation counts only where it tells two columns apart, as in `Order` and `Order #`."""
     exact = [column for column, cell in enumerate(header) if name_key(cell) == name_key(name)]
     return exact or matching(header, [frozenset({column_key(name)} - {""})])
+
+
+def find_column(file: TextFile, header: Row, name: str) -> int:
+    if name.isdecimal() and len(name) < 9 and 1 <= int(name) <= len(header):
+        return int(name) - 1
+    if columns := named(header, name):
+        return columns[0]
+    hint = did_you_mean(name, filled(header)) or f" Choose from: {preview(header)}."
+    raise InputError(f"{file.name} has no column {quoted(name)}.{hint}")
+
+
+def preview(row: Row) -> str:
+    cells = [cell[:40] for cell in filled(row)]
+    return ", ".join(cells[:_PREVIEW_CELLS] + ["..."] * (len(cells) > _PREVIEW_CELLS))
 
 
 def basket_columns(header: Row) -> list[int]:

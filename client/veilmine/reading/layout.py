@@ -27,6 +27,11 @@ class Hints:
     separator: str | None = None
     basket_columns: tuple[str, ...] = ()
     item_column: str | None = None
+    quantity_column: str | None = None
+    price_column: str | None = None
+    total_column: str | None = None
+    skip_lines: int | None = None
+    fill_down: bool = False
 
     @property
     def columns(self) -> list[str]:
@@ -44,9 +49,12 @@ class Layout:
     # Empty means every column that is not a basket column.
     item_columns: tuple[int, ...] = ()
     quantity_column: int | None = None
+    # At most one of these two: the price of one unit, or of the whole line.
+    price_column: int | None = None
+    total_column: int | None = None
     void_column: int | None = None
-    # Says whether a line is a sale or a refund.
-    type_column: int | None = None
+    # Say whether a line is a sale or a refund.
+    status_columns: tuple[int, ...] = ()
     # Such as the date or the shop, within which basket numbers may start again.
     scope_columns: tuple[int, ...] = ()
     # What stands between the items, if a cell holds several.
@@ -76,11 +84,13 @@ class Layout:
         if self.kind == "baskets":
             words = {mark: word for word, mark in SEPARATORS.items()} | {"\n": "line break"}
             return f"one basket per line, split at {words[self.list_mark or self.separator]}s"
-        roles = {
-            "basket": self.basket_columns,
-            "item": self.item_columns,
-            "quantity": () if self.quantity_column is None else (self.quantity_column,),
+        single = {
+            "quantity": self.quantity_column,
+            "price": self.price_column,
+            "line total": self.total_column,
         }
+        roles = {"basket": self.basket_columns, "item": self.item_columns}
+        roles |= {role: (column,) for role, column in single.items() if column is not None}
         found = [f"{role}: {self._titles(columns)}" for role, columns in roles.items() if columns]
         return f"order lines ({'; '.join(found)})"
 

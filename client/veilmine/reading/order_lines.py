@@ -3,13 +3,13 @@
 import re
 from dataclasses import replace
 
-from veilmine.reading import headers, shapes
+from veilmine.reading import details, headers, shapes
+from veilmine.reading.headers import find_column, preview
 from veilmine.reading.layout import Hints, Layout
-from veilmine.reading.names import did_you_mean, quoted
+from veilmine.reading.names import quoted
 from veilmine.reading.text import Row, TextFile, filled
 from veilmine_common.errors import InputError
 
-_PREVIEW_CELLS = 8
 _PRICE = re.compile(r"\D?\d+[.,]\d[1-9]|\D?\d+[.,][1-9]0?")
 
 
@@ -56,32 +56,20 @@ def from_given_columns(
         or shapes.starts_with_header(rows[depth:])
         # A word without a digit, over ids that all have one.
         or (
-            body and not _has_digits([first[baskets[0]]]) and _has_digits(_values(body, baskets[0]))
+            body
+            and not _has_digits([first[baskets[0]]])
+            and _has_digits(shapes.values_in(body, baskets[0]))
         )
     ):
         layout = replace(layout, skipped_rows=depth + 1, header=first)
     return _completed(file, layout, body, hints)
 
 
-def find_column(file: TextFile, header: Row, name: str) -> int:
-    if name.isdecimal() and 1 <= int(name) <= len(header):
-        return int(name) - 1
-    if columns := headers.named(header, name):
-        return columns[0]
-    hint = did_you_mean(name, filled(header)) or f" Choose from: {preview(header)}."
-    raise InputError(f"{file.name} has no column {quoted(name)}.{hint}")
-
-
-def preview(row: Row) -> str:
-    cells = [cell[:40] for cell in filled(row)]
-    return ", ".join(cells[:_PREVIEW_CELLS] + ["..."] * (len(cells) > _PREVIEW_CELLS))
-
-
 def _basket_candidates(header: Row, body: list[Row]) -> list[int]:
     best = [
         column
         for column in headers.basket_columns(header)
-        if not any(map(_PRICE.fullmatch, _values(body, column)))
+        if not any(map(_PRICE.fullmatch, shapes.values_in(body, column)))
     ]
     if len(best) == 1 and not _repeats(body, best[0]):
         # It may number the lines, while another column groups them.
@@ -99,7 +87,7 @@ def _item_candidates(header: Row, body: list[Row]) -> list[int]:
     tiers = [columns for tier in headers.ITEM if (columns := headers.matching(header, [tier]))]
     for columns in tiers:
         if named := [
-            at for at in columns if shapes.share_of_numbers(_values(body, at) or ["0"]) < 1
+            at for at in columns if shapes.share_of_numbers(shapes.values_in(body, at) or ["0"]) < 1
         ]:
             return named
     return tiers[0] if tiers else []
@@ -111,15 +99,7 @@ def _completed(file: TextFile, layout: Layout, body: list[Row], hints: Hints) ->
         raise InputError("One column cannot be both basket and item. Name two different ones.")
     if header and hints.layout is None and (lists := _as_lists(file, layout, body)):
         return lists
-    return replace(
-        layout,
-        quantity_column=next(iter(headers.matching(header, headers.QUANTITY)), None),
-        void_column=next(iter(headers.matching(header, headers.VOID)), None),
-        type_column=next(iter(headers.matching(header, headers.LINE_TYPE)), None),
-        scope_columns=()
-        if hints.basket_columns
-        else tuple(headers.matching(header, headers.SCOPE)),
-    )
+    return details.with_details(file, layout, body, hints)
 
 
 def _as_lists(file: TextFile, layout: Layout, body: list[Row]) -> Layout | None:
@@ -127,7 +107,7 @@ def _as_lists(file: TextFile, layout: Layout, body: list[Row]) -> Layout | None:
     header, (item,) = layout.header, layout.item_columns
     if all(_repeats(body, column) for column in layout.basket_columns):
         return None
-    cells = _values(body, item)
+    cells = shapes.values_in(body, item)
     mark = shapes.list_mark(cells)
     # Without quotes, a list runs on into the cells after the last column.
     runs_on = item == len(header) - 1 and any(filled(row[len(header) :]) for row in body)
@@ -154,12 +134,8 @@ def _as_lists(file: TextFile, layout: Layout, body: list[Row]) -> Layout | None:
     return None
 
 
-def _values(body: list[Row], column: int) -> list[str]:
-    return filled([row[column] for row in body if column < len(row)])
-
-
 def _repeats(body: list[Row], column: int) -> bool:
-    values = _values(body, column)
+    values = shapes.values_in(body, column)
     return len(set(values)) < len(values)
 
 

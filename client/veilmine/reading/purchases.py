@@ -12,6 +12,7 @@ from veilmine.reading import restarts
 from veilmine.reading.cells import Cells
 from veilmine.reading.column import Column, coded_lists, groups_of
 from veilmine.reading.layout import NO, YES, Layout
+from veilmine.reading.money import Amounts, line_amounts
 from veilmine.reading.names import name_key, split_names
 from veilmine.reading.text import Row, TextFile
 from veilmine_common.errors import InputError
@@ -35,6 +36,10 @@ class Purchases(NamedTuple):
     others: list[Column]
     # Lines that hold no purchase, by the words that complete "lines ...".
     left_out: Counter[str]
+    # The money of each purchase, where there are prices.
+    amounts: Amounts | None = None
+    # What else the owner should know about the reading, as sentences.
+    remarks: tuple[str, ...] = ()
 
 
 def collect(file: TextFile, layout: Layout, other_columns: Sequence[int]) -> Purchases:
@@ -84,7 +89,13 @@ def _one_hot(file: TextFile, layout: Layout, cells: Cells) -> Iterator[Row]:
 
 def _order_lines(file: TextFile, layout: Layout, cells: Cells, others: Sequence[int]) -> Purchases:
     (item,) = layout.item_columns
-    optional = (layout.quantity_column, layout.void_column, layout.type_column)
+    optional = (
+        layout.quantity_column,
+        layout.void_column,
+        layout.price_column,
+        layout.total_column,
+        *layout.status_columns,
+    )
     wanted = [item, *layout.basket_columns, *layout.scope_columns, *others]
     wanted += [position for position in optional if position is not None]
     columns, blank_rows = cells.columns(wanted, max(len(layout.header), max(wanted) + 1))
@@ -107,7 +118,15 @@ def _order_lines(file: TextFile, layout: Layout, cells: Cells, others: Sequence[
         split = restarts.count_split(baskets, days.codes, days.where(bool))
         count = int(np.count_nonzero(np.bincount(baskets)))
         restarts.refuse_if_many(file.path, layout, position, split, count)
-    return Purchases(baskets, columns[item], [columns[at] for at in others], left_out)
+    found = Purchases(baskets, columns[item], [columns[at] for at in others], left_out)
+    if layout.total_column is not None:
+        money = line_amounts(columns[layout.total_column], None, layout.separator)
+    elif layout.price_column is not None:
+        quantity = None if layout.quantity_column is None else columns[layout.quantity_column]
+        money = line_amounts(columns[layout.price_column], quantity, layout.separator)
+    else:
+        return found
+    return found._replace(amounts=money.amounts, remarks=money.remarks)
 
 
 def _reasons_for_no_purchase(
@@ -122,8 +141,8 @@ def _reasons_for_no_purchase(
     if layout.void_column is not None:
         voided = columns[layout.void_column].where(lambda text: name_key(text) in YES)
         yield "marked void or refunded", voided
-    if layout.type_column is not None:
-        kinds = columns[layout.type_column].mapped(name_key)
+    for position in layout.status_columns:
+        kinds = columns[position].mapped(name_key)
         yield "marked void or refunded", kinds.where(_REVERSAL.fullmatch)
 
 

@@ -8,11 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from veilmine.phrasing import counted
+from veilmine.reading.assembly import categories_of, summed
 from veilmine.reading.baskets import Baskets, Lines, baskets_from_lists, name_items
 from veilmine.reading.detection import detect_layout
+from veilmine.reading.headers import find_column
 from veilmine.reading.layout import LAYOUTS, SEPARATORS, Hints, Layout
 from veilmine.reading.names import quoted, tidy
-from veilmine.reading.order_lines import find_column
 from veilmine.reading.purchases import collect
 from veilmine.reading.text import TextFile
 from veilmine_common.errors import InputError
@@ -34,6 +35,7 @@ class SalesFile:
     separator: str | None = None
     ignore: str | Iterable[str] = ()
     keep: str | Iterable[str] = ()
+    category_column: str | None = None
 
     def __post_init__(self) -> None:
         if self.layout not in (None, *LAYOUTS):
@@ -50,7 +52,8 @@ class SalesFile:
         file = TextFile.read(Path(self.path))
         layout = self.layout_of(file)
         kept = list(dict.fromkeys(_other_column(file, layout, name) for name in self.keep))
-        baskets, spellings, others, left_out = collect(file, layout, kept)
+        asked = [_other_column(file, layout, self.category_column)] if self.category_column else []
+        baskets, spellings, others, left_out, amounts, remarks = collect(file, layout, kept + asked)
         names, items = name_items(spellings, layout.item_name, self.ignore)
         # Each of these is as long as the purchases, so none is held longer than it is needed.
         del file, spellings
@@ -58,7 +61,11 @@ class SalesFile:
             baskets = baskets[is_named]
             items = items[is_named]
             others = [column.at(is_named) for column in others]
+            amounts = None if amounts is None else amounts[is_named]
+        categories = categories_of(others.pop(), items, names)[0] if asked else None
         contents = Ragged.from_pairs(baskets, items, int(baskets.max(initial=-1)) + 1)
+        if amounts is not None:
+            amounts = summed(amounts, baskets, items, contents)
         lines = None
         if kept:
             columns = dict(zip((tidy(layout.header[at]) for at in kept), others, strict=True))
@@ -66,7 +73,15 @@ class SalesFile:
             lines = Lines(renumbered, items, columns, layout.id_title())
         contents = contents.without_empty_rows()
         notes = self.notes(layout, left_out, len(contents), len(names), len(contents.values))
-        return Baskets(names, contents, notes, Path(self.path).absolute(), lines)
+        return Baskets(
+            names,
+            contents,
+            notes + remarks,
+            (Path(self.path).absolute(),),
+            lines,
+            amounts,
+            categories,
+        )
 
     def layout_of(self, file: TextFile) -> Layout:
         if not file.utf8 or file.utf8.isspace():
@@ -107,9 +122,12 @@ def read_baskets(
     item_column: str | None = None,
     separator: str | None = None,
     ignore: str | Iterable[str] = (),
+    category_column: str | None = None,
 ) -> Baskets:
     """Read order lines, one basket per line, or a one-hot table. `notes` says how it went."""
-    return SalesFile(path, layout, basket_column, item_column, separator, ignore).read()
+    return SalesFile(
+        path, layout, basket_column, item_column, separator, ignore, (), category_column
+    ).read()
 
 
 def as_baskets(source: Source) -> Baskets:

@@ -23,6 +23,10 @@ def columns_of(rows: list[Row]) -> list[Row]:
     return [[cell.strip() for cell in column] for column in zip(*rows, strict=False)]
 
 
+def values_in(rows: list[Row], column: int) -> list[str]:
+    return filled([row[column] for row in rows if column < len(row)])
+
+
 def share_of_numbers(cells: list[str]) -> float:
     return sum(bool(_NUMBER_OR_DATE.fullmatch(cell)) for cell in cells) / max(len(cells), 1)
 

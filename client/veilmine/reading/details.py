@@ -1,0 +1,63 @@
+"""The columns of order lines besides basket and item: quantity, money, status and date."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+from veilmine.reading import headers, shapes
+from veilmine.reading.layout import Hints, Layout
+from veilmine.reading.money import is_number
+from veilmine.reading.text import Row, TextFile
+
+
+def with_details(file: TextFile, layout: Layout, body: list[Row], hints: Hints) -> Layout:
+    header = layout.header
+
+    def given(name: str | None) -> int | None:
+        return headers.find_column(file, header or body[0], name) if name else None
+
+    quantity, price, total = map(
+        given, (hints.quantity_column, hints.price_column, hints.total_column)
+    )
+    if price is None and total is None:
+        price, total = _money_columns(layout, body)
+    return replace(
+        layout,
+        quantity_column=headers.first(header, headers.QUANTITY) if quantity is None else quantity,
+        price_column=price,
+        total_column=total,
+        void_column=headers.first(header, headers.VOID),
+        status_columns=tuple(headers.matching(header, headers.STATUS)),
+        scope_columns=()
+        if hints.basket_columns
+        else tuple(headers.matching(header, headers.SCOPE)),
+    )
+
+
+def _money_columns(layout: Layout, body: list[Row]) -> tuple[int | None, int | None]:
+    """The price of a unit, or else the total of a line."""
+
+    def with_numbers(tiers: headers.Tiers) -> list[int]:
+        columns = (at for tier in tiers for at in headers.matching(layout.header, [tier]))
+        return [at for at in columns if any(map(is_number, shapes.values_in(body, at)))]
+
+    if totals := with_numbers(headers.LINE_TOTAL):
+        return None, totals[0]
+    if prices := with_numbers(headers.UNIT_PRICE):
+        return prices[0], None
+    totals = [at for at in with_numbers(headers.SOME_TOTAL) if _is_line_total(layout, body, at)]
+    return None, next(iter(totals), None)
+
+
+def _is_line_total(layout: Layout, body: list[Row], column: int) -> bool:
+    """An order's total is the same on all its lines, and a whole "Amount" may be a quantity."""
+    if headers.column_key(layout.header[column]) == "amount" and all(
+        cell.lstrip("-").isdecimal() for cell in shapes.values_in(body, column)
+    ):
+        return False
+    of_basket = defaultdict(set)
+    for row in body:
+        if max(column, *layout.basket_columns) < len(row) and row[column].strip():
+            of_basket[tuple(row[at] for at in layout.basket_columns)].add(row[column].strip())
+    varying = sum(len(values) > 1 for values in of_basket.values())
+    # A refund under the order's own number makes a few orders vary.
+    return 10 * varying > len(of_basket)
