@@ -1,5 +1,6 @@
 """Bounded reads, and writes that appear whole or not at all."""
 
+import hashlib
 import os
 import secrets
 import stat
@@ -10,6 +11,9 @@ from pathlib import Path
 from veilmine_common.errors import InputError, LimitError
 
 PathLike = str | os.PathLike[str]
+
+# The size and digest of what came through standard input, which has no path to compare.
+_piped: set[tuple[int, bytes]] = set()
 
 
 def read_input(path: Path, max_bytes: int) -> bytes:
@@ -31,12 +35,18 @@ def read_input(path: Path, max_bytes: int) -> bytes:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
 
 
+def protect_piped(content: bytes) -> None:
+    """From now on, no output replaces a file with this content."""
+    _piped.add((len(content), hashlib.sha256(content).digest()))
+
+
 def check_output(path: Path, other_files: Iterable[Path] = ()) -> None:
     """Refuse a target that cannot or must not be written, before any long work."""
     for other in other_files:
         both_exist = path.exists() and other.exists()
         if path.samefile(other) if both_exist else path.resolve() == other.resolve():
             raise InputError(f"Writing {path} would overwrite {other}. Choose another name.")
+    _refuse_if_piped(path)
     if path.exists() and not path.is_file():
         raise InputError(f"Cannot write {path}: it is not a regular file. Choose another name.")
     if not path.resolve().parent.is_dir():
@@ -46,6 +56,7 @@ def check_output(path: Path, other_files: Iterable[Path] = ()) -> None:
 @contextmanager
 def staged(path: Path, *, private: bool = False) -> Iterator[Path]:
     """Yield an empty draft beside `path`, which replaces it if the block ends without an error."""
+    _refuse_if_piped(path)
     target = path.resolve()
     draft = target.with_name(f".veilmine-{secrets.token_hex(8)}.draft")
     try:
@@ -66,3 +77,12 @@ def staged(path: Path, *, private: bool = False) -> Iterator[Path]:
         raise InputError(
             f"Cannot write {path}: {error.strerror}. Check the folder and its free space."
         ) from None
+
+
+def _refuse_if_piped(path: Path) -> None:
+    if _piped and path.is_file() and (size := path.stat().st_size) in dict(_piped):
+        with path.open("rb") as file:
+            if (size, hashlib.file_digest(file, "sha256").digest()) in _piped:
+                raise InputError(
+                    f"Writing {path} would overwrite what was piped in. Choose another name."
+                )

@@ -106,8 +106,10 @@ def run(options: argparse.Namespace) -> None:
 
 def _work(options: argparse.Namespace) -> "tuple[veilmine.HidingReport | None, Results]":
     secrets = _secrets(options)
-    sales = replace(shared.sales_file(options), keep=options.keep)
+    file = replace(shared.sales_file(options), keep=options.keep)
     with showing_progress() as on_progress:
+        # Standard input can be read only once.
+        sales = file.read() if options.compare and options.output else file
         common = {
             "min_support": options.min_support,
             "min_count": options.min_count,

@@ -5,6 +5,14 @@ from pathlib import Path
 
 import veilmine
 
+_COLUMNS = {
+    "item": "the item's name or code",
+    "quantity": "zero or less is no purchase",
+    "price": "the price of one unit",
+    "total": "or the price of the whole line",
+    "category": "the item's category",
+}
+
 
 def whole_number(text: str) -> int:
     if not text.strip().isdecimal() or len(text) > 18:
@@ -20,34 +28,48 @@ def add_thresholds(parser: argparse.ArgumentParser, title: str) -> argparse._Arg
 
 
 def add_sales_file(parser: argparse.ArgumentParser, *, with_categories: bool = False) -> None:
-    parser.add_argument("files", type=Path, nargs=1, metavar="FILE", help="the sales")
-    group = parser.add_argument_group("reading FILE (an ordinary file needs none of these)")
+    parser.add_argument(
+        "files",
+        type=Path,
+        nargs="+",
+        metavar="FILE",
+        help="the sales: CSV, text, xlsx, Parquet or ARFF, also in gzip; - for standard input",
+    )
+    group = parser.add_argument_group(
+        "reading FILE (an ordinary file needs none of these; a column is a name or a number from 1)"
+    )
     group.add_argument(
         "--layout",
         choices=("baskets", "lines", "onehot"),
         help="one basket per line, one purchase per line, or a column of 0 and 1 per item",
     )
-    group.add_argument("--basket-column", metavar="A[,B]", help="by name, or by number from 1")
-    group.add_argument("--item-column", metavar="C", help="by name, or by number from 1")
+    group.add_argument("--basket-column", metavar="A[,B]", help="such as Order, or Customer,Date")
+    for role, meaning in _COLUMNS.items():
+        if with_categories or role != "category":
+            group.add_argument(f"--{role}-column", metavar="C", help=meaning)
     group.add_argument("--separator", metavar="NAME", help="comma, semicolon, tab, pipe or space")
+    for flag, meaning in (("--sheet", "of a workbook"), ("--ignore", "drop an item")):
+        group.add_argument(
+            flag, action="append", default=[], metavar="NAME", help=f"{meaning}; repeatable"
+        )
+    group.add_argument("--skip-lines", type=whole_number, metavar="N", help="of a title")
     group.add_argument(
-        "--ignore", action="append", default=[], metavar="NAME", help="drop an item; repeatable"
+        "--fill-down", action="store_true", help="a line with no basket id takes the one above"
     )
-    if with_categories:
-        group.add_argument("--category-column", metavar="C", help="each item's category")
-    else:
-        parser.set_defaults(category_column=None)
+    group.add_argument(
+        "--shared-ids",
+        choices=("same", "separate"),
+        help="whether an id that is in two files means the same basket",
+    )
 
 
 def sales_file(options: argparse.Namespace) -> "veilmine.SalesFile":
     from veilmine.reading.names import split_names
 
+    names = ("layout", "separator", "sheet", "ignore", "skip_lines", "fill_down", "shared_ids")
+    columns = (f"{role}_column" for role in _COLUMNS)
     return veilmine.SalesFile(
-        path=options.files[0],
-        layout=options.layout,
+        options.files,
         basket_column=split_names(options.basket_column or ""),
-        item_column=options.item_column,
-        separator=options.separator,
-        ignore=options.ignore,
-        category_column=options.category_column,
+        **{name: getattr(options, name) for name in (*names, *columns) if name in options},
     )

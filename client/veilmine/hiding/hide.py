@@ -16,7 +16,8 @@ from veilmine.hiding.sales import Sales
 from veilmine.hiding.shared_file import read_shared, write_shared
 from veilmine.hiding.workbench import Workbench
 from veilmine.reading.baskets import Baskets
-from veilmine.reading.reader import Source, as_baskets, as_file
+from veilmine.reading.content import files_behind
+from veilmine.reading.reader import Source, as_baskets, as_file, identified
 from veilmine.thresholds import Share
 from veilmine_common.errors import HidingError, InputError, LimitError, VeilmineError
 from veilmine_common.files import PathLike, check_output, staged
@@ -54,7 +55,8 @@ def hide(
     """
     request = Request.parse(secrets, min_support, min_count, min_confidence, margin, private_folder)
     chosen, output = method_named(method), Path(output)
-    _check_target(output, getattr(source, "path", source), secrets, after)
+    source = identified(source)
+    _check_target(output, *files_behind(source.paths), secrets, after)
     is_first_use = not (request.private_folder / KEY_FILE).exists()
     with announcing_compilation(progress):
         if spark is None:

@@ -4,14 +4,16 @@ import gzip
 import io
 import sys
 import zlib
+from collections.abc import Iterable
 from pathlib import Path
 from typing import BinaryIO
 
 from veilmine_common.errors import InputError, LimitError
-from veilmine_common.files import read_input
+from veilmine_common.files import protect_piped, read_input
 from veilmine_common.limits import MAX_FILE_BYTES
 
 STANDARD_INPUT = Path("-")
+_REDIRECTED = Path("/dev/stdin")
 _GZIP = b"\x1f\x8b"
 
 
@@ -24,6 +26,12 @@ def suffix_of(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
+def files_behind(paths: Iterable[Path]) -> tuple[Path, ...]:
+    """What no output may overwrite. Standard input counts where the shell opened a file for it."""
+    files = (_REDIRECTED.resolve() if each == STANDARD_INPUT else each.absolute() for each in paths)
+    return tuple(file for file in files if file.is_file())
+
+
 def read_content(path: Path) -> bytes:
     if path != STANDARD_INPUT:
         content = read_input(path, MAX_FILE_BYTES)
@@ -31,6 +39,7 @@ def read_content(path: Path) -> bytes:
         raise InputError("Nothing is piped to standard input. Pipe a file in, or give its path.")
     else:
         content = _bounded(sys.stdin.buffer, path)
+        protect_piped(content)
     if not content.startswith(_GZIP):
         return content
     try:

@@ -13,12 +13,15 @@ def with_details(file: TextFile, layout: Layout, body: list[Row], hints: Hints) 
     header = layout.header
 
     def given(name: str | None) -> int | None:
-        return headers.find_column(file, header or body[0], name) if name else None
+        return headers.find_column(file, header or next(iter(body), []), name) if name else None
 
     quantity, price, total = map(
         given, (hints.quantity_column, hints.price_column, hints.total_column)
     )
-    if price is None and total is None:
+    if layout.list_mark:
+        # These are about the whole order, and say nothing of one item.
+        price = total = None
+    elif price is None and total is None:
         price, total = _money_columns(layout, body)
     return replace(
         layout,
@@ -27,6 +30,10 @@ def with_details(file: TextFile, layout: Layout, body: list[Row], hints: Hints) 
         total_column=total,
         void_column=headers.first(header, headers.VOID),
         status_columns=tuple(headers.matching(header, headers.STATUS)),
+        order_status_column=headers.first(header, headers.ORDER_STATUS)
+        if hints.fill_down
+        else None,
+        fill_down=hints.fill_down,
         scope_columns=()
         if hints.basket_columns
         else tuple(headers.matching(header, headers.SCOPE)),

@@ -4,80 +4,143 @@ import itertools
 import re
 from dataclasses import replace
 
-from veilmine.reading import headers, order_lines, shapes
+from veilmine.reading import exports, headers, lists, order_lines, shapes, titles
+from veilmine.reading.details import with_details
 from veilmine.reading.doubts import refuse_if_not_baskets
-from veilmine.reading.layout import Hints, Layout
+from veilmine.reading.layout import COUNTED, Hints, Layout
 from veilmine.reading.separators import likeliest_separator, possible_separators
 from veilmine.reading.text import Row, TextFile, filled
+from veilmine_common.errors import InputError
+
+Samples = dict[str, list[Row]]
 
 _SAMPLE_ROWS = 1000
 _PREAMBLE = re.compile(r"$|# |sep=.?$")
 
 
 def detect_layout(file: TextFile, hints: Hints) -> Layout:
-    marks = [hints.separator] if hints.separator else possible_separators(file)
-    samples = {mark: _sample(file, mark) for mark in marks}
-    if hints.layout in (None, "lines") and (layout := _under_known_header(file, samples, hints)):
+    samples = _samples(file, hints)
+    if layout := _under_known_header(file, samples, hints):
         return layout
 
     mark = likeliest_separator(file, samples)
-    rows = samples[mark]
+    rows, title = samples[mark], titles.Title()
     start = _first_content(rows, 0)
-    if hints.layout != "baskets":
-        start = _first_content(rows, start + shapes.title_length(rows[start:], mark))
+    if not hints.trusts_first_row and not file.has_header:
+        title = titles.find_title(file, rows[start:], mark, start)
+        start = _first_content(rows, start + title.rows)
+    return replace(_from_shape(file, mark, rows, start, hints), remarks=title.remarks)
+
+
+def has_order_lines(file: TextFile, hints: Hints) -> bool:
+    """Whether it has rows under a header of order lines, even if its columns are ambiguous."""
+    samples = _samples(file, hints)
+    try:
+        layout = _under_known_header(file, samples, hints)
+    except InputError:
+        return True
+    return bool(layout and any(map(filled, samples[layout.separator][layout.skipped_rows :])))
+
+
+def _under_known_header(file: TextFile, samples: Samples, hints: Hints) -> Layout | None:
+    if hints.layout not in (None, "lines"):
+        return None
+    places = [
+        (mark, rows, depth)
+        for depth, (mark, rows) in itertools.product(range(headers.DEPTH), samples.items())
+        if depth < len(rows)
+        # Split at spaces, a title such as "Order item report" would pass for a header.
+        and (mark != " " or (len(samples) == 1 and shapes.is_rectangular(rows)))
+    ]
+    known = (order_lines.from_header(file, *place, hints) for place in places)
+    translated = (exports.translated_woocommerce(*place) for place in places if not hints.columns)
+    return next(filter(None, itertools.chain(known, translated)), None)
+
+
+def _from_shape(file: TextFile, mark: str, rows: list[Row], start: int, hints: Hints) -> Layout:
     body = [row for row in rows[start:] if filled(row)]
     if not body:
         return Layout("baskets", mark, start)
-    if hints.layout == "lines" or (hints.layout is None and hints.columns):
+    if hints.layout is None and file.list_columns:
+        hints = _with_list_column(file, body[0], hints)
+    could_be_one_hot = hints.layout == "onehot" or not (hints.layout or hints.item_column)
+    if hints.layout == "lines" or (hints.layout is None and hints.item_column):
         return order_lines.from_given_columns(file, mark, rows, start, hints)
+    if hints.layout is None and hints.basket_columns:
+        given = [headers.position(body[0], name) for name in hints.basket_columns]
+        if None in given or not shapes.is_one_hot(body, [at for at in given if at is not None]):
+            return order_lines.from_given_columns(file, mark, rows, start, hints)
     ids = tuple(headers.find_column(file, body[0], name) for name in hints.basket_columns)
-    if hints.layout == "onehot" or (hints.layout is None and shapes.is_one_hot(body)):
+    if hints.layout == "onehot" or (could_be_one_hot and shapes.is_one_hot(body, ids)):
         return Layout("onehot", mark, start + 1, body[0], ids or shapes.one_hot_id_columns(body))
-    return _basket_per_line(file, Layout("baskets", mark, start, basket_columns=ids), body, hints)
+    layout = Layout("baskets", mark, start, basket_columns=ids)
+    if hints.item_column:
+        return _lists_in_a_column(file, layout, body, hints, hints.item_column)
+    return _basket_per_line(file, layout, body, hints)
 
 
-def _under_known_header(
-    file: TextFile, samples: dict[str, list[Row]], hints: Hints
-) -> Layout | None:
-    for depth, (mark, rows) in itertools.product(range(headers.DEPTH), samples.items()):
-        # Split at spaces, a title such as "Order item report" would pass for a header.
-        could_be_title = mark == " " and not (shapes.is_rectangular(rows) and len(samples) == 1)
-        if depth < len(rows) and not could_be_title:
-            layout = order_lines.from_header(file, mark, rows, depth, hints)
-            if layout:
-                return layout
-    return None
+def _with_list_column(file: TextFile, header: Row, hints: Hints) -> Hints:
+    """For a format that says which of its columns hold lists."""
+    columns = list(file.list_columns)
+    if hints.item_column:
+        is_list = headers.position(header, hints.item_column) in columns
+        return replace(hints, layout="baskets") if is_list else hints
+    best = [at for at in headers.matching(header, headers.ITEM) if at in columns] or columns
+    column = order_lines.only(file, header, best, "--item-column")
+    return replace(hints, layout="baskets", item_column=str(column + 1))
+
+
+def _lists_in_a_column(
+    file: TextFile, layout: Layout, body: list[Row], hints: Hints, name: str
+) -> Layout:
+    column = headers.find_column(file, body[0], name)
+    is_titled = headers.matching(body[0], headers.NEVER_A_PRODUCT)
+    if file.has_header or is_titled or not all(map(str.isdecimal, hints.columns)):
+        layout = replace(layout, skipped_rows=layout.skipped_rows + 1, header=body[0])
+        body = body[1:]
+    cells = shapes.values_in(body, column)
+    order_lines.refuse_brackets(file, cells)
+    mark = "," if column in file.list_columns else shapes.list_mark(cells) or " "
+    layout = replace(layout, item_columns=(column,), list_mark=mark)
+    if lists.are_counted(cells):
+        layout = replace(layout, list_mark=COUNTED)
+    if not layout.basket_columns:
+        return layout
+    return with_details(file, replace(layout, kind="lines"), body, hints)
 
 
 def _basket_per_line(file: TextFile, layout: Layout, body: list[Row], hints: Hints) -> Layout:
-    first, rest = body[0], body[1:]
+    first, rest, mark = body[0], body[1:], layout.separator
     under_header = replace(layout, skipped_rows=layout.skipped_rows + 1, header=first)
-    if hints.item_column:
-        column = headers.find_column(file, first, hints.item_column)
-        mark = shapes.list_mark([row[column] for row in body if column < len(row)])
-        layout = layout if hints.item_column.isdecimal() else under_header
-        return replace(layout, item_columns=(column,), list_mark=mark or " ")
-
-    numbered = headers.numbered_item_columns(first)
-    # "Item 1, Item 2" is a header, unless the other rows show that items are called so.
-    if (
-        layout.separator != " "
-        and numbered
-        and rest
-        and not any(map(headers.numbered_item_columns, rest))
+    if mark != " " and shapes.has_numbered_items(body):
+        return replace(under_header, item_columns=tuple(headers.numbered_item_columns(first)))
+    is_lone_heading = len(filled(first)) == 1 and (
+        file.has_header or headers.matching(first, headers.NEVER_A_PRODUCT)
+    )
+    index = titles.placeholder_header(file, body, mark, hints.trusts_first_row)
+    if index is not None:
+        # Not kept as a header, for a basket of the items 0, 1 and 2 would be taken for its repeat.
+        ids = layout.basket_columns or tuple(range(index))
+        layout = replace(under_header, header=[], basket_columns=ids, has_float_codes=True)
+        body = [row for row in map(layout.item_cells, rest) if filled(row)]
+    elif (
+        is_lone_heading
+        or not all(map(str.isdecimal, hints.basket_columns))
+        or (file.has_header and hints.layout)
     ):
-        return replace(under_header, item_columns=tuple(numbered))
-    is_lone_heading = len(filled(first)) == 1 and headers.matching(first, headers.NEVER_A_PRODUCT)
-    if is_lone_heading or not all(map(str.isdecimal, hints.basket_columns)):
         layout, body = under_header, rest
     if hints.layout is None:
-        refuse_if_not_baskets(file, layout.separator, body)
-    are_lists = shapes.has_only_lists([layout.item_cells(row) for row in body])
-    return replace(layout, list_mark="," if are_lists else None)
+        refuse_if_not_baskets(file, mark, body, file.has_header and body[:1] == [first])
+    cells = body if index is not None else [layout.item_cells(row) for row in body]
+    return replace(layout, list_mark="," if shapes.has_only_lists(cells) else None)
 
 
-def _sample(file: TextFile, mark: str) -> list[Row]:
-    return [row for _, row in itertools.islice(file.rows(mark, strict=False), _SAMPLE_ROWS)]
+def _samples(file: TextFile, hints: Hints) -> Samples:
+    given = None if file.is_converted else hints.separator
+    return {
+        mark: [row for _, row in itertools.islice(file.rows(mark, strict=False), _SAMPLE_ROWS)]
+        for mark in ([given] if given else possible_separators(file))
+    }
 
 
 def _first_content(rows: list[Row], start: int) -> int:

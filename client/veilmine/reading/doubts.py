@@ -6,23 +6,26 @@ from collections import Counter
 
 from veilmine.reading import headers, shapes
 from veilmine.reading.headers import preview
-from veilmine.reading.names import split_names
+from veilmine.reading.names import quoted, split_names
 from veilmine.reading.text import Row, TextFile, filled
 from veilmine_common.errors import InputError
 
 _NUMBERED_LABEL = re.compile(r"(\D{0,12})(\d{1,18}):?")
+_HAS_DIGIT = re.compile(r"\d")
 _DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}\b.*")
 _DECORATION = re.compile(r"\w{0,12} ?\d+[:.)] |T\d+ [^,]*,|[-*\u2022] |[\[{].*[\]}],?\s*$")
 _ALIGNED_PHRASES = re.compile(r"(?=.*\S {2,}\S).*[^\W\d] [^\W\d]")
+_WITH_UTILITIES = re.compile(r"[\d ]+:[\d.]+:[\d. ]+")
 _OTHERWISE = "If each line is a basket just as it stands, add --layout baskets."
 
 
-def refuse_if_not_baskets(file: TextFile, mark: str, body: list[Row]) -> None:
-    if advice := _doubt(file, mark, body):
+def refuse_if_not_baskets(file: TextFile, mark: str, body: list[Row], is_table: bool) -> None:
+    """`is_table` where the format itself says that the first row is a header."""
+    if body and (advice := _doubt(file, mark, body, is_table)):
         raise InputError(f"{file.name} {advice} {_OTHERWISE}")
 
 
-def _doubt(file: TextFile, mark: str, body: list[Row]) -> str | None:
+def _doubt(file: TextFile, mark: str, body: list[Row], is_table: bool) -> str | None:
     if shapes.has_only_lists(body):
         if _table_header([list(split_names(filled(row)[0])) for row in body], ","):
             return "is a table with each line in one pair of quotes. Export it again as CSV."
@@ -32,11 +35,10 @@ def _doubt(file: TextFile, mark: str, body: list[Row]) -> str | None:
             "looks like a one-hot table with unusual cells. "
             "Use one header row and 0 or 1, or add --layout onehot for quantities."
         )
-    if header := _table_header(body, mark):
-        return (
-            f"looks like a table, but its basket and item columns are unclear ({preview(header)}). "
-            "Give them, by name or number, with --basket-column and --item-column."
-        )
+    if header := body[0] if is_table else _table_header(body, mark):
+        return _advice_on_columns(header)
+    if mark == " " and all(_WITH_UTILITIES.fullmatch(" ".join(filled(row))) for row in body):
+        return "has SPMF's utilities after each basket. Remove them, from the first colon on."
     if _starts_with_ids(body):
         return (
             "starts each line with an id or a date. "
@@ -48,6 +50,20 @@ def _doubt(file: TextFile, mark: str, body: list[Row]) -> str | None:
     if mark == " " and any(map(_ALIGNED_PHRASES.match, itertools.islice(file.lines(), len(body)))):
         return "has both single and repeated spaces between words. Put commas between its items."
     return None
+
+
+def _advice_on_columns(header: Row) -> str:
+    visit = [headers.first(header, tiers) for tiers in (headers.CUSTOMER, headers.DATE)]
+    if None not in visit and headers.matching(header, headers.ITEM):
+        titles = ",".join(header[at].strip() for at in visit if at is not None)
+        return (
+            "has no order number. If a basket is what one customer bought on one date, add "
+            f"--basket-column {quoted(titles)}; or name other columns."
+        )
+    return (
+        f"looks like a table, but its basket and item columns are unclear ({preview(header)}). "
+        "Give them, by name or number, with --basket-column and --item-column."
+    )
 
 
 def _table_header(body: list[Row], mark: str) -> Row | None:
@@ -71,14 +87,25 @@ def _table_header(body: list[Row], mark: str) -> Row | None:
         )
     else:
         has_records = (has_text and bool(numbers)) or any(map(_is_grouped_ids, columns))
+    has_records = has_records or any(_has_few_orders(each) for each in (rows, rows[1:]))
     return rows[0] if has_records or shapes.starts_with_header(rows) else None
+
+
+def _has_few_orders(rows: list[Row]) -> bool:
+    """A first column in runs, of values that are nowhere else, beside items that change."""
+    first, *others = shapes.columns_of(rows)
+    items = set(itertools.chain(*others))
+    runs = [len(list(run)) for _, run in itertools.groupby(first)]
+    if not 2 <= len(runs) == len(set(first)) < len(set(map(tuple, rows))) or items & {*first, ""}:
+        return False
+    # A1 and A2 look like ids, unless the items are called B1 and B2.
+    are_coded = all(map(_HAS_DIGIT.search, first)) and not all(map(_HAS_DIGIT.search, items))
+    return are_coded or sum(run > 1 for run in runs) > 1
 
 
 def _is_grouped_ids(column: list[str]) -> bool:
     runs = [value for value, _ in itertools.groupby(column)]
-    return 3 <= len(runs) == len(set(runs)) < len(column) and all(
-        re.search(r"\d", value) for value in runs
-    )
+    return 3 <= len(runs) == len(set(runs)) < len(column) and all(map(_HAS_DIGIT.search, runs))
 
 
 def _is_matrix(body: list[Row]) -> bool:

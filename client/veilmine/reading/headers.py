@@ -29,7 +29,7 @@ BASKET: Tiers = (
 )
 ITEM: Tiers = (
     _joined(_GOODS, "name", "title"),
-    _joined(_GOODS, "", "s"),
+    _joined(_GOODS, "", "s", "(s)"),
     _joined(_GOODS, "description") | {"description"},
     _joined(_GOODS, "id", "code", "no", "number", "sku") | _joined("sku stockcode barcode ean upc"),
 )
@@ -37,9 +37,11 @@ QUANTITY: Tiers = (
     _joined("quantity qty units", "", "sold", "ordered") | _joined(_GOODS, "quantity", "qty"),
 )
 VOID: Tiers = (_joined("void voided"),)
+ORDER_STATUS: Tiers = (_joined("order financial payment", "status"),)
 STATUS: Tiers = (
     _joined("event transaction line sale", "type")
-    | _joined("order financial payment transaction line sale item", "status")
+    | _joined("transaction line sale item lineitemfulfillment", "status")
+    | ORDER_STATUS[0]
     | {"type", "status"},
 )
 UNIT_PRICE: Tiers = (
@@ -64,7 +66,7 @@ SCOPE: Tiers = (
     DATE[0] | _joined("store shop branch location till register", "", "id", "no", "name"),
 )
 # Heads a column that may hold a whole basket in each cell.
-ITEM_LIST: Tiers = (_joined(_GOODS, "s"),)
+ITEM_LIST: Tiers = (_joined(_GOODS, "s", "(s)"),)
 # No product is called this, so a row with one of them is a header. "Basket" can be a product.
 NEVER_A_PRODUCT: Tiers = (*BASKET[:2], *ITEM, *QUANTITY, _joined("customer", "", "id"))
 
@@ -96,11 +98,16 @@ def named(header: Row, name: str) -> list[int]:
     return exact or matching(header, [frozenset({column_key(name)} - {""})])
 
 
-def find_column(file: TextFile, header: Row, name: str) -> int:
+def position(header: Row, name: str) -> int | None:
+    """By its number from 1, or by its title."""
     if name.isdecimal() and len(name) < 9 and 1 <= int(name) <= len(header):
         return int(name) - 1
-    if columns := named(header, name):
-        return columns[0]
+    return next(iter(named(header, name)), None)
+
+
+def find_column(file: TextFile, header: Row, name: str) -> int:
+    if (column := position(header, name)) is not None:
+        return column
     hint = did_you_mean(name, filled(header)) or f" Choose from: {preview(header)}."
     raise InputError(f"{file.name} has no column {quoted(name)}.{hint}")
 
@@ -108,6 +115,11 @@ def find_column(file: TextFile, header: Row, name: str) -> int:
 def preview(row: Row) -> str:
     cells = [cell[:40] for cell in filled(row)]
     return ", ".join(cells[:_PREVIEW_CELLS] + ["..."] * (len(cells) > _PREVIEW_CELLS))
+
+
+def is_about_basket(title: str) -> bool:
+    """Whether it heads something like an id, a date or a customer, and so no item."""
+    return bool(matching([title], (*BASKET, *SCOPE, *CUSTOMER, _joined("id time"))))
 
 
 def basket_columns(header: Row) -> list[int]:

@@ -1,5 +1,6 @@
 """How a file holds its baskets."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
@@ -11,12 +12,17 @@ _Cell = TypeVar("_Cell")
 
 LAYOUTS = ("baskets", "lines", "onehot")
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "space": " "}
+# The `list_mark` of lists that count each item, as in "2x Tea, 1x Jam".
+COUNTED = "\u00d7"
 
 # The cells of a one-hot table, and of a void column.
 YES = frozenset({"1", "1.0", "true", "t", "yes", "y", "x", "\u2713", "\u2714"})
-NO = frozenset({"0", "0.0", "false", "f", "no", "n", ""})
+NO = frozenset({"0", "0.0", "false", "f", "no", "n", "?", ""})
+# What stands in place of an id, on a row that adds up the others.
+TOTALS = frozenset({"total", "totals", "grand total", "subtotal"})
 # SPMF ends an itemset with -1 and a sequence with -2.
 _SPMF_MARKS = {"-1", "-2"}
+_WHOLE_FLOAT = re.compile(r"\d+\.0")
 
 
 @dataclass(frozen=True)
@@ -37,6 +43,10 @@ class Hints:
     def columns(self) -> list[str]:
         return [*self.basket_columns, *([self.item_column] if self.item_column else [])]
 
+    @property
+    def trusts_first_row(self) -> bool:
+        return self.layout == "baskets" or self.skip_lines is not None
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -55,10 +65,29 @@ class Layout:
     void_column: int | None = None
     # Say whether a line is a sale or a refund.
     status_columns: tuple[int, ...] = ()
+    # Filled on an order's first line only: its status, and the time at which it was cancelled.
+    order_status_column: int | None = None
+    cancelled_column: int | None = None
+    # Such as the size, which completes the item's name.
+    variation_column: int | None = None
     # Such as the date or the shop, within which basket numbers may start again.
     scope_columns: tuple[int, ...] = ()
     # What stands between the items, if a cell holds several.
     list_mark: str | None = None
+    # A line with no basket id belongs to the id above it.
+    fill_down: bool = False
+    # pandas writes 7 as 7.0 in a column that has gaps.
+    has_float_codes: bool = False
+    # The system whose export this is.
+    export: str | None = None
+    # What was assumed, as sentences for the owner.
+    remarks: tuple[str, ...] = ()
+
+    @property
+    def has_independent_rows(self) -> bool:
+        """Whether a piece of the file can be read without the pieces before it."""
+        order_wide = (self.order_status_column, self.cancelled_column)
+        return not self.fill_down and order_wide == (None, None)
 
     def item_cells(self, row: Sequence[_Cell]) -> list[_Cell]:
         if self.item_columns:
@@ -70,11 +99,13 @@ class Layout:
     def item_name(self, spelling: str) -> str:
         """Empty for a cell that names no item."""
         name = tidy(spelling)
+        if self.has_float_codes and _WHOLE_FLOAT.fullmatch(name):
+            return name.removesuffix(".0")
         return "" if self.separator == " " and name in _SPMF_MARKS else unguard_formula(name)
 
     def id_title(self) -> str | None:
         """Of the column that identifies an order on its own, if one does."""
-        is_alone = self.kind == "lines" and len(self.basket_columns) == 1
+        is_alone = self.kind == "lines" and len(self.basket_columns) == 1 and self.header
         return tidy(self.header[self.basket_columns[0]]) if is_alone else None
 
     def describe(self) -> str:
@@ -83,19 +114,26 @@ class Layout:
             return f"a one-hot table{ids}"
         if self.kind == "baskets":
             words = {mark: word for word, mark in SEPARATORS.items()} | {"\n": "line break"}
-            return f"one basket per line, split at {words[self.list_mark or self.separator]}s"
-        single = {
-            "quantity": self.quantity_column,
-            "price": self.price_column,
-            "line total": self.total_column,
+            is_one_column = self.header and len(self.item_columns) == 1
+            where = f" in {self._titles(self.item_columns)}" if is_one_column else ""
+            mark = words.get(self.list_mark or self.separator, "count")
+            return f"one basket per line{where}, split at {mark}s"
+        roles: dict[str, Sequence[int | None]] = {
+            "basket": self.basket_columns,
+            "items" if self.list_mark else "item": (*self.item_columns, self.variation_column),
+            "quantity": (self.quantity_column,),
+            "price": (self.price_column,),
+            "line total": (self.total_column,),
         }
-        roles = {"basket": self.basket_columns, "item": self.item_columns}
-        roles |= {role: (column,) for role, column in single.items() if column is not None}
-        found = [f"{role}: {self._titles(columns)}" for role, columns in roles.items() if columns]
-        return f"order lines ({'; '.join(found)})"
+        titles = {role: self._titles(columns) for role, columns in roles.items()}
+        found = "; ".join(f"{role}: {title}" for role, title in titles.items() if title)
+        if self.export:
+            return f"a {self.export} export ({found})"
+        return f"{'lists of items' if self.list_mark else 'order lines'} ({found})"
 
-    def _titles(self, columns: tuple[int, ...]) -> str:
+    def _titles(self, columns: Sequence[int | None]) -> str:
         return " + ".join(
-            (self.header and self.header[column].strip()) or f"column {column + 1}"
+            (self.header and tidy(self.header[column])) or f"column {column + 1}"
             for column in columns
+            if column is not None
         )

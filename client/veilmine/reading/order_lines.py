@@ -3,9 +3,9 @@
 import re
 from dataclasses import replace
 
-from veilmine.reading import details, headers, shapes
+from veilmine.reading import details, exports, headers, lists, shapes
 from veilmine.reading.headers import find_column, preview
-from veilmine.reading.layout import Hints, Layout
+from veilmine.reading.layout import COUNTED, Hints, Layout
 from veilmine.reading.names import quoted
 from veilmine.reading.text import Row, TextFile, filled
 from veilmine_common.errors import InputError
@@ -29,8 +29,8 @@ def from_header(
     )
     if not all(basket_choices) or not item_choices:
         return None
-    baskets = tuple(_only(file, header, found, "--basket-column") for found in basket_choices)
-    item = _only(file, header, item_choices, "--item-column")
+    baskets = tuple(only(file, header, found, "--basket-column") for found in basket_choices)
+    item = only(file, header, item_choices, "--item-column")
     return _completed(
         file, Layout("lines", separator, depth + 1, header, baskets, (item,)), body, hints
     )
@@ -51,7 +51,9 @@ def from_given_columns(
         raise InputError(f"{file.name} needs {missing}. Choose from: {preview(first)}.")
     layout = Layout("lines", separator, depth, [], tuple(baskets), tuple(items))
     if (
-        not all(map(str.isdecimal, hints.columns))
+        file.has_header
+        or not all(map(str.isdecimal, hints.columns))
+        or [cell.strip() for cell in first] == [str(at) for at in range(len(first))]
         or headers.matching(first, headers.NEVER_A_PRODUCT)
         or shapes.starts_with_header(rows[depth:])
         # A word without a digit, over ids that all have one.
@@ -97,36 +99,49 @@ def _completed(file: TextFile, layout: Layout, body: list[Row], hints: Hints) ->
     header, (item,) = layout.header, layout.item_columns
     if item in layout.basket_columns:
         raise InputError("One column cannot be both basket and item. Name two different ones.")
-    if header and hints.layout is None and (lists := _as_lists(file, layout, body)):
-        return lists
-    return details.with_details(file, layout, body, hints)
+    if hints.layout is None and not hints.fill_down:
+        _refuse_if_ids_on_first_lines(file, layout, body)
+    if header and hints.layout is None and (listed := _as_lists(file, layout, body, hints)):
+        layout = listed
+    if layout.kind != "lines":
+        return layout
+    return exports.as_export(details.with_details(file, layout, body, hints), hints)
 
 
-def _as_lists(file: TextFile, layout: Layout, body: list[Row]) -> Layout | None:
+def _as_lists(file: TextFile, layout: Layout, body: list[Row], hints: Hints) -> Layout | None:
     """As in `Transaction,Items` over `T1,"Bread, Milk"`: no id repeats, and cells hold lists."""
     header, (item,) = layout.header, layout.item_columns
-    if all(_repeats(body, column) for column in layout.basket_columns):
-        return None
     cells = shapes.values_in(body, item)
-    mark = shapes.list_mark(cells)
+    is_plural = bool(headers.matching([header[item]], headers.ITEM_LIST))
+    if lists.are_counted(cells) and (is_plural or lists.has_several_counted(cells)):
+        return replace(layout, list_mark=COUNTED)
+    if item in file.list_columns:
+        refuse_brackets(file, cells)
+        return replace(layout, list_mark=",", kind="lines" if hints.basket_columns else "baskets")
+    mark, name = shapes.list_mark(cells), quoted(header[item].strip())
+    if _repeats(body, *layout.basket_columns) or hints.fill_down:
+        if is_plural and mark and lists.share_entries(cells, mark):
+            ids = quoted(",".join(header[at].strip() for at in layout.basket_columns))
+            raise InputError(
+                f"In {file.name}, {name} may hold lists. If it does, add --layout baskets "
+                f"--item-column {name} --basket-column {ids}; if not, add --layout lines."
+            )
+        return None
     # Without quotes, a list runs on into the cells after the last column.
     runs_on = item == len(header) - 1 and any(filled(row[len(header) :]) for row in body)
     words = {word for cell in cells for word in cell.split()}
     is_spaced = any(" " in cell for cell in cells) and len(words) <= len(set(cells))
-    if headers.matching([header[item]], headers.ITEM_LIST) and (mark or runs_on):
-        if all(cell[0] in "[{" for cell in cells):
-            raise InputError(f"{file.name} has brackets around its lists of items. Remove them.")
+    if is_plural and (mark or runs_on):
+        refuse_brackets(file, cells)
         if runs_on:
+            ids_and_more = tuple(range(item))
             return replace(
-                layout,
-                kind="baskets",
-                basket_columns=tuple(range(item)),
-                item_columns=(),
-                list_mark=mark,
+                layout, kind="baskets", basket_columns=ids_and_more, item_columns=(), list_mark=mark
             )
-        return replace(layout, kind="baskets", list_mark=mark)
+        has_voids = headers.matching(header, (*headers.STATUS, *headers.VOID))
+        is_grouped = has_voids or hints.basket_columns
+        return replace(layout, kind="lines" if is_grouped else "baskets", list_mark=mark)
     if len(cells) > 1 and (mark or is_spaced):
-        name = quoted(header[item].strip())
         raise InputError(
             f"In {file.name} each basket has one line, and {name} may hold lists. If it does, add "
             f"--layout baskets --item-column {name}; if not, add --layout lines."
@@ -134,16 +149,36 @@ def _as_lists(file: TextFile, layout: Layout, body: list[Row]) -> Layout | None:
     return None
 
 
-def _repeats(body: list[Row], column: int) -> bool:
-    values = shapes.values_in(body, column)
-    return len(set(values)) < len(values)
+def _refuse_if_ids_on_first_lines(file: TextFile, layout: Layout, body: list[Row]) -> None:
+    columns = (*layout.item_columns, *layout.basket_columns)
+    rows = [row for row in body if len(row) > max(columns) and row[columns[0]].strip()]
+    has_id = [all(row[at].strip() for at in layout.basket_columns) for row in rows]
+    are_many_blank = 4 * has_id.count(False) >= len(rows) > 2
+    if are_many_blank and has_id[0] and not _repeats(rows, *layout.basket_columns):
+        raise InputError(
+            f"In {file.name} no basket id repeats, and many lines have none. If they belong to "
+            "the id above them, add --fill-down; to leave them out, add --layout lines."
+        )
+
+
+def refuse_brackets(file: TextFile, cells: list[str]) -> None:
+    if cells and all(cell.lstrip('"').startswith(("[", "{")) for cell in cells):
+        raise InputError(
+            f"{file.name} has brackets in its lists of items. Give plain names, between commas."
+        )
+
+
+def _repeats(body: list[Row], *columns: int) -> bool:
+    keys = [tuple(row[at].strip() for at in columns) for row in body if len(row) > max(columns)]
+    keys = [key for key in keys if all(key)]
+    return len(set(keys)) < len(keys)
 
 
 def _has_digits(cells: list[str]) -> bool:
     return all(re.search(r"\d", cell) for cell in cells)
 
 
-def _only(file: TextFile, header: Row, columns: list[int], flag: str) -> int:
+def only(file: TextFile, header: Row, columns: list[int], flag: str) -> int:
     if len(columns) > 1:
         names = " or ".join(f"{quoted(header[at].strip())} (column {at + 1})" for at in columns)
         raise InputError(f"In {file.name} it could be {names}. Say which with {flag}.")

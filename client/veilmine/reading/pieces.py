@@ -6,10 +6,31 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TextIO
 
+from veilmine.reading.content import STANDARD_INPUT
+from veilmine.reading.detection import detect_layout
+from veilmine.reading.formats import arff, opening, spmf
+from veilmine.reading.layout import Hints, Layout
 from veilmine.reading.text import TextFile
 from veilmine_common.errors import InputError
 
 PIECE_CHARACTERS = 2**23
+
+
+class NotPlainTextError(Exception):
+    """The file can only be read whole."""
+
+
+def plain_layout(path: Path, hints: Hints) -> Layout:
+    """The layout of a file that can be read in pieces."""
+    first = next(pieces(path, None), None) if path.is_file() and path != STANDARD_INPUT else None
+    if not first or first.is_blank() or hints.skip_lines or arff.is_arff(first):
+        raise NotPlainTextError
+    if not opening.is_plain(first) or spmf.without_metadata(first)[0] is not first:
+        raise NotPlainTextError
+    layout = detect_layout(first, hints)
+    if not layout.has_independent_rows:
+        raise NotPlainTextError
+    return layout
 
 
 def pieces(path: Path, separator: str | None) -> Iterator[TextFile]:
@@ -26,7 +47,7 @@ def pieces(path: Path, separator: str | None) -> Iterator[TextFile]:
                 yield TextFile(path, text.encode(), lines_before)
                 lines_before += len(lines)
     except UnicodeError:
-        raise InputError(f"{path} is not UTF-8, which Spark needs. Save it so.") from None
+        raise NotPlainTextError from None
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
 

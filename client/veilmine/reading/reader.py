@@ -1,157 +1,171 @@
-"""Reading a sales file."""
+"""Reading sales: one file or several, a frame, or lists of names."""
 
+import itertools
 import os
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
+from typing import Any, Protocol
 
-import numpy as np
-
-from veilmine.phrasing import counted
-from veilmine.reading.assembly import categories_of, summed
-from veilmine.reading.baskets import Baskets, Lines, baskets_from_lists, name_items
-from veilmine.reading.detection import detect_layout
-from veilmine.reading.headers import find_column
-from veilmine.reading.layout import LAYOUTS, SEPARATORS, Hints, Layout
-from veilmine.reading.names import quoted, tidy
-from veilmine.reading.purchases import collect
-from veilmine.reading.text import TextFile
+from veilmine.reading.assembly import assemble
+from veilmine.reading.baskets import Baskets, baskets_from_lists
+from veilmine.reading.content import files_behind, name_of
+from veilmine.reading.joining import SHARED_IDS
+from veilmine.reading.layout import LAYOUTS, SEPARATORS, Hints
+from veilmine.reading.sources import Reader
 from veilmine_common.errors import InputError
 from veilmine_common.files import PathLike
-from veilmine_common.ragged import Ragged
 
-# Text formats that would otherwise be taken for lines of items.
-_OTHER_FORMATS = {".arff", ".htm", ".html", ".json", ".jsonl", ".pdf", ".rtf", ".xml"}
+
+class Frame(Protocol):
+    """A data frame of pandas or polars, or an Arrow table."""
+
+    @property
+    def columns(self) -> Any: ...
+
+    def __arrow_c_stream__(self) -> object: ...
+
+
+Names = str | Iterable[str]
+Files = PathLike | Iterable[PathLike] | Frame
 
 
 @dataclass(frozen=True)
 class SalesFile:
-    """A file and how to read it. `keep` names other columns, which `hide` then writes too."""
+    """Sales, and how to read them. The fields are the command's reading options.
 
-    path: PathLike
+    `path` is a file, several, `-` for standard input, or a frame. `keep` names other columns,
+    which `hide` then writes too.
+    """
+
+    path: Files
     layout: str | None = None
-    basket_column: str | Iterable[str] = ()
+    basket_column: Names = ()
     item_column: str | None = None
     separator: str | None = None
-    ignore: str | Iterable[str] = ()
-    keep: str | Iterable[str] = ()
+    ignore: Names = ()
+    keep: Names = ()
+    _: KW_ONLY
     category_column: str | None = None
+    quantity_column: str | None = None
+    price_column: str | None = None
+    total_column: str | None = None
+    sheet: Names = ()
+    skip_lines: int | None = None
+    fill_down: bool = False
+    shared_ids: str | None = None
 
     def __post_init__(self) -> None:
-        if self.layout not in (None, *LAYOUTS):
-            raise InputError(f"{self.layout!r} is not a layout. Use one of: {', '.join(LAYOUTS)}.")
-        if self.separator not in (None, *SEPARATORS, *SEPARATORS.values()):
-            raise InputError(
-                f"{self.separator!r} is not a separator. Use one of: {', '.join(SEPARATORS)}."
-            )
-        for field in ("basket_column", "ignore", "keep"):
+        for value, kind, choices, also in (
+            (self.layout, "layout", LAYOUTS, ()),
+            (self.separator, "separator", SEPARATORS, SEPARATORS.values()),
+            (self.shared_ids, "meaning for shared ids", SHARED_IDS, ()),
+        ):
+            if value not in (None, *choices, *also):
+                raise InputError(f"{value!r} is not a {kind}. Use one of: {', '.join(choices)}.")
+        if self.price_column and self.total_column:
+            raise InputError("Give --price-column or --total-column, but not both.")
+        if self.skip_lines is not None and not (
+            isinstance(self.skip_lines, int) and self.skip_lines >= 0
+        ):
+            raise InputError(f"{self.skip_lines!r} is not a number of lines. Give 0 or more.")
+        for field in ("basket_column", "ignore", "keep", "sheet"):
             names = getattr(self, field)
-            object.__setattr__(self, field, (names,) if isinstance(names, str) else tuple(names))
+            names = names if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+            object.__setattr__(self, field, tuple(str(each) for each in names if each is not None))
+        for role in ("item", "category", "quantity", "price", "total"):
+            if (name := getattr(self, f"{role}_column")) is not None:
+                object.__setattr__(self, f"{role}_column", str(name))
+        if not is_frame(self.path) and not isinstance(self.path, str | os.PathLike):
+            object.__setattr__(self, "path", _paths_in(self.path))
 
-    def read(self) -> Baskets:
-        file = TextFile.read(Path(self.path))
-        layout = self.layout_of(file)
-        kept = list(dict.fromkeys(_other_column(file, layout, name) for name in self.keep))
-        asked = [_other_column(file, layout, self.category_column)] if self.category_column else []
-        baskets, spellings, others, left_out, amounts, remarks = collect(file, layout, kept + asked)
-        names, items = name_items(spellings, layout.item_name, self.ignore)
-        # Each of these is as long as the purchases, so none is held longer than it is needed.
-        del file, spellings
-        if not (is_named := items >= 0).all():
-            baskets = baskets[is_named]
-            items = items[is_named]
-            others = [column.at(is_named) for column in others]
-            amounts = None if amounts is None else amounts[is_named]
-        categories = categories_of(others.pop(), items, names)[0] if asked else None
-        contents = Ragged.from_pairs(baskets, items, int(baskets.max(initial=-1)) + 1)
-        if amounts is not None:
-            amounts = summed(amounts, baskets, items, contents)
-        lines = None
-        if kept:
-            columns = dict(zip((tidy(layout.header[at]) for at in kept), others, strict=True))
-            renumbered = (np.cumsum(contents.lengths() > 0) - 1)[baskets]
-            lines = Lines(renumbered, items, columns, layout.id_title())
-        contents = contents.without_empty_rows()
-        notes = self.notes(layout, left_out, len(contents), len(names), len(contents.values))
-        return Baskets(
-            names,
-            contents,
-            notes + remarks,
-            (Path(self.path).absolute(),),
-            lines,
-            amounts,
-            categories,
+    @property
+    def paths(self) -> tuple[Path, ...]:
+        """As they were given. A frame has none."""
+        if isinstance(self.path, str | os.PathLike):
+            return (Path(self.path),)
+        return self.path if isinstance(self.path, tuple) else ()
+
+    @property
+    def hints(self) -> Hints:
+        return Hints(
+            self.layout,
+            SEPARATORS.get(self.separator or "", self.separator),
+            tuple(self.basket_column),
+            self.item_column,
+            self.quantity_column,
+            self.price_column,
+            self.total_column,
+            self.skip_lines,
+            self.fill_down,
         )
 
-    def layout_of(self, file: TextFile) -> Layout:
-        if not file.utf8 or file.utf8.isspace():
-            raise InputError(f"{self.path} is empty. Export the sales again.")
-        if file.path.suffix.lower() in _OTHER_FORMATS:
-            raise InputError(f"{self.path} is not CSV or plain text. Export the sales as CSV.")
-        separator = SEPARATORS.get(self.separator or "", self.separator)
-        hints = Hints(self.layout, separator, tuple(self.basket_column), self.item_column)
-        return detect_layout(file, hints)
-
-    def notes(
-        self, layout: Layout, left_out: Mapping[str, int], baskets: int, items: int, purchases: int
-    ) -> tuple[str, ...]:
-        """How the reading went. Raises if it found nothing."""
-        reasons = {"above the data": layout.skipped_rows - bool(layout.header), **left_out}
-        parts = [f"{counted(lines, 'line')} {why}" for why, lines in reasons.items() if lines > 0]
-        parts += [f"the item {quoted(name)}" for name in self.ignore]
-        notes = [f"Left out {', '.join(parts)}."] if parts else []
-        if not baskets:
-            raise InputError(
-                f"{self.path} holds no purchases when read as {layout.describe()}. "
-                + " ".join([*notes, "Check the export, or set --layout."])
-            )
-        if purchases == baskets:
-            notes.append("Every basket has just one item. If that is wrong, see --help on reading.")
-        size = f"{counted(baskets, 'basket')} and {counted(items, 'item')}"
-        return (f"Read {size} from {self.path}, as {layout.describe()}.", *notes)
+    def read(self) -> Baskets:
+        reader = Reader(self.hints, tuple(self.sheet), tuple(self.keep), self.category_column)
+        parts = (
+            itertools.chain.from_iterable(map(reader.parts_of_file, self.paths))
+            if self.paths
+            else map(reader.part_of_frame, [self.path])
+        )
+        baskets = assemble(parts, tuple(self.ignore), self.shared_ids)
+        return replace(baskets, paths=files_behind(self.paths))
 
 
-Source = PathLike | SalesFile | Baskets | Iterable[Iterable[str | int]]
+Source = Files | SalesFile | Baskets | Iterable[Iterable[str | int]]
 
 
-def read_baskets(
-    path: PathLike,
-    *,
-    layout: str | None = None,
-    basket_column: str | Iterable[str] = (),
-    item_column: str | None = None,
-    separator: str | None = None,
-    ignore: str | Iterable[str] = (),
-    category_column: str | None = None,
-) -> Baskets:
-    """Read order lines, one basket per line, or a one-hot table. `notes` says how it went."""
-    return SalesFile(
-        path, layout, basket_column, item_column, separator, ignore, (), category_column
-    ).read()
+def read_baskets(path: Files, **options: Any) -> Baskets:
+    """Read order lines, one basket per line, or a one-hot table. `notes` says how it went.
+
+    The keywords are the fields of `SalesFile`.
+    """
+    return SalesFile(path, **options).read()
+
+
+def is_frame(source: object) -> bool:
+    return hasattr(source, "__arrow_c_stream__") and hasattr(source, "columns")
+
+
+def identified(source: Source) -> SalesFile | Baskets:
+    """Without reading any file yet, so that its paths can be checked against the outputs."""
+    if isinstance(source, SalesFile | Baskets):
+        return source
+    given: Any = source
+    if isinstance(source, str | os.PathLike) or is_frame(source):
+        return SalesFile(given)
+    if not isinstance(source, Iterable):
+        raise InputError("The sales must be a path or several, a data frame, or lists of names.")
+    rest = iter(given)
+    first = list(itertools.islice(rest, 1))
+    entries = itertools.chain(first, rest)
+    return SalesFile(entries) if any(map(_is_path, first)) else baskets_from_lists(entries)
 
 
 def as_baskets(source: Source) -> Baskets:
-    if isinstance(source, Baskets):
-        return source
-    if isinstance(source, str | os.PathLike | SalesFile):
-        return as_file(source, "").read()
-    if not isinstance(source, Iterable):
-        raise InputError("The sales must be a path, the result of read_baskets, or lists of names.")
-    return baskets_from_lists(source)
+    sales = identified(source)
+    return sales.read() if isinstance(sales, SalesFile) else sales
 
 
 def as_file(source: Source, needed_by: str) -> SalesFile:
-    if isinstance(source, str | os.PathLike):
-        return SalesFile(source)
-    if not isinstance(source, SalesFile):
+    if not isinstance(sales := identified(source), SalesFile):
         raise InputError(f"{needed_by} needs the sales in a file. Give a path or a SalesFile.")
-    return source
+    return sales
 
 
-def _other_column(file: TextFile, layout: Layout, name: str) -> int:
-    if not layout.header:
-        raise InputError(f"{file.name} has no header, so it has no column {quoted(name)} to keep.")
-    position = find_column(file, layout.header, name)
-    if position in layout.item_cells(range(len(layout.header))):
-        raise InputError(f"{quoted(name)} is where the items are. Keep only other columns.")
-    return position
+def _is_path(entry: object) -> bool:
+    """One basket's names, given by mistake, are no list of files."""
+    if not isinstance(entry, str):
+        return isinstance(entry, os.PathLike)
+    return entry == "-" or bool(Path(entry).suffix) or os.path.isfile(entry)  # noqa: PTH113
+
+
+def _paths_in(given: object) -> tuple[Path, ...]:
+    entries = list(given) if isinstance(given, Iterable) else [given]
+    if not entries or not all(isinstance(each, str | os.PathLike) for each in entries):
+        raise InputError("There is no file to read. Give a path or several, or a data frame.")
+    paths, seen = tuple(map(Path, entries)), set()
+    for path in paths:
+        if (real := os.path.realpath(path)) in seen:
+            raise InputError(f"{name_of(path)} is given twice. Name each file once.")
+        seen.add(real)
+    return paths

@@ -1,7 +1,6 @@
 """Noticing basket numbers that start again on each day, or in each shop."""
 
 import re
-from pathlib import Path
 
 import numpy as np
 
@@ -25,12 +24,12 @@ def count_split(baskets: Ints, days: Ints, is_filled: Mask) -> int:
     return int(np.count_nonzero(distinct > 1))
 
 
-def refuse_if_many(path: Path, layout: Layout, scope_column: int, split: int, baskets: int) -> None:
+def refuse_if_many(name: str, layout: Layout, scope_column: int, split: int, baskets: int) -> None:
     # A few may straddle midnight.
     if 20 * split > baskets:
         wider, ids = (layout.header[at].strip() for at in (scope_column, *layout.basket_columns))
         raise InputError(
-            f"In {path} the same {ids} comes with more than one {wider}. If its "
+            f"In {name} the same {ids} comes with more than one {wider}. If its "
             f"numbers start again, add --basket-column {quoted(f'{wider},{ids}')}; "
             f"if not, add --basket-column {quoted(ids)}."
         )

@@ -1,15 +1,15 @@
 """What a sample of rows looks like, whatever its header says."""
 
-import itertools
 import re
 from collections import Counter
+from collections.abc import Sequence
 
 from veilmine.reading import headers
-from veilmine.reading.layout import NO, YES
+from veilmine.reading.layout import NO, TOTALS, YES
 from veilmine.reading.text import Row, filled
 
 _NUMBER_OR_DATE = re.compile(r"[\W\d]*\d[\W\d]*")
-_LONGEST_TITLE = 4
+LONGEST_TITLE = 4
 # Fewer rows than this can look like anything by chance.
 FEW_ROWS = 5
 
@@ -33,7 +33,7 @@ def share_of_numbers(cells: list[str]) -> float:
 
 def is_spaced_numbers(rows: list[Row]) -> bool:
     """Numbers between spaces, as in the FIMI files, perhaps under a title."""
-    cells = [filled(row) for row in rows[_LONGEST_TITLE:]]
+    cells = [filled(row) for row in rows[LONGEST_TITLE:]]
     return any(len(row) > 1 for row in cells) and all(
         cell.removeprefix("-").isdecimal() for row in cells for cell in row
     )
@@ -52,26 +52,36 @@ def starts_with_header(rows: list[Row]) -> bool:
     return len(rest) >= FEW_ROWS and len(everything) == len(first) + sum(map(len, values))
 
 
-def is_one_hot(body: list[Row]) -> bool:
-    header, rest = body[0], body[1:]
-    marks = {cell.strip().casefold() for row in rest for cell in row[1:]}
+def has_numbered_items(body: list[Row]) -> bool:
+    """`Item 1,Item 2` is a header, unless the other rows show that items are called so."""
+    numbered = map(headers.numbered_item_columns, body)
+    return len(body) > 1 and bool(next(numbered)) and not any(numbered)
+
+
+def is_one_hot(body: list[Row], ids: Sequence[int] = ()) -> bool:
+    """Unless `ids` are given, the first column may hold anything."""
+    header, rest = body[0], _without_totals(body[1:])
+    skipped = set(ids) or {0, *_columns_about_basket(body)}
+    cells = {cell for row in rest for cell in _without(row, skipped)}
+    marks = {cell.strip().casefold() for cell in cells}
     # "x", "y" and "n" are also what people call items in a small made-up file.
     is_clear = marks & {"", "0", "1", "false", "no"} or (is_rectangular(body) and len(rest) >= 4)
     return (
         bool(marks & YES and is_clear)
         and marks <= YES | NO
         and not any(filled(row[len(header) :]) for row in rest)
-        and not {cell.casefold() for cell in filled(header[1:])} <= YES | NO
+        and not {cell.casefold() for cell in filled(_without(header, skipped))} <= YES | NO
     )
 
 
 def one_hot_id_columns(body: list[Row]) -> tuple[int, ...]:
     """The first column holds ids if its header says so, or if no value in it repeats."""
     first = [row[0].strip().casefold() for row in body[1:]]
-    is_named = not body[0][0].strip() or headers.matching(body[0][:1], headers.BASKET)
+    is_index = not body[0][0].strip() or not TOTALS.isdisjoint(first)
     # A few quantities can all differ by chance.
     is_unique = len(set(first)) == len(first) and (len(first) > 9 or share_of_numbers(first) < 1)
-    return (0,) if (is_named or is_unique) and not set(first) <= YES | NO else ()
+    is_id = is_index or (is_unique and not set(first) <= YES | NO)
+    return tuple(sorted({*_columns_about_basket(body), *([0] if is_id else [])}))
 
 
 def list_mark(cells: list[str]) -> str | None:
@@ -88,29 +98,22 @@ def has_only_lists(rows: list[Row]) -> bool:
     return all(len(row) <= 1 for row in cells) and 3 * lists > len(cells)
 
 
-def title_length(rows: list[Row], mark: str) -> int:
-    """The rows above an early gap, if each is one phrase that occurs nowhere else."""
-    blocks = [list(block) for is_filled, block in itertools.groupby(rows, _is_filled) if is_filled]
-    # Where gaps are common, the first one means nothing.
-    if not 2 <= len(blocks) <= 3 or len(blocks[0]) > _LONGEST_TITLE:
-        return 0
-    below = [filled(row) for block in blocks[1:] for row in block]
-    items = {cell.casefold() for row in below for cell in row}
-    over_numbers = mark == " " and not any(cell[0].isalpha() for cell in items)
-
-    def is_phrase(cells: Row) -> bool:
-        # "Sales for March 3, 2024" is one phrase, although it has a comma.
-        is_whole = all(map(_NUMBER_OR_DATE.fullmatch, cells[1:]))
-        return cells[0][0].isalpha() and (
-            over_numbers or (is_whole and cells[0].casefold() not in items)
+def _columns_about_basket(body: list[Row]) -> list[int]:
+    """Over nothing but marks, a title such as Basket or Date is a product."""
+    return [
+        at
+        for at, title in enumerate(body[0])
+        if headers.is_about_basket(title)
+        and (
+            headers.matching([title], headers.BASKET[:2])
+            or not {cell.casefold() for cell in values_in(body[1:], at)} <= YES | NO
         )
-
-    return (
-        len(blocks[0])
-        if len(below) >= 3 and all(is_phrase(filled(row)) for row in blocks[0])
-        else 0
-    )
+    ]
 
 
-def _is_filled(row: Row) -> bool:
-    return bool(filled(row))
+def _without(row: Row, columns: set[int]) -> Row:
+    return row[1:] if columns == {0} else [cell for at, cell in enumerate(row) if at not in columns]
+
+
+def _without_totals(rows: list[Row]) -> list[Row]:
+    return [row for row in rows if row[0].strip().casefold() not in TOTALS]

@@ -5,7 +5,7 @@ import csv
 import io
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -28,6 +28,12 @@ class TextFile:
     # True for CSV made from another format. Its "lines" are rows, as a spreadsheet numbers them.
     is_converted: bool = False
     sheet: str | None = None
+    # For a format that has titles and types: its first row is a header, and these hold lists.
+    has_header: bool = False
+    list_columns: tuple[int, ...] = ()
+    # The lines that were taken off the top, and those that only decorated the table.
+    lines_cut: int = 0
+    lines_of_markup: int = 0
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -82,6 +88,15 @@ class TextFile:
             pass
         above = zip(range(reader.line_num), self.lines(), strict=False)
         return memoryview(self.utf8)[sum(len(line.encode()) for _, line in above) :]
+
+    def without_first_lines(self, count: int) -> Self:
+        if self.is_converted:
+            rest = bytes(self.after_rows(count, ","))
+        else:
+            above = zip(range(count), self.lines(), strict=False)
+            rest = self.utf8[sum(len(line.encode()) for _, line in above) :]
+        before, cut = self.lines_before + count, self.lines_cut + count
+        return replace(self, utf8=rest, has_header=False, lines_before=before, lines_cut=cut)
 
     def _reader(self, separator: str, strict: bool) -> "_csv.Reader":
         return csv.reader(self.lines(), delimiter=separator, skipinitialspace=True, strict=strict)

@@ -1,25 +1,28 @@
-"""From a sales file to baskets on the executors. The driver holds one piece of it at a time."""
+"""From sales to baskets on the executors. The driver holds plain text a piece at a time."""
 
 import hashlib
 import io
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from veilmine.hiding.spark.spread_sales import SpreadSales, stored
 from veilmine.reading import restarts
+from veilmine.reading.assembly import Size, summary
 from veilmine.reading.baskets import name_spellings
+from veilmine.reading.collecting import collect
 from veilmine.reading.column import Coder, Column, groups_of
+from veilmine.reading.ids import id_key
 from veilmine.reading.layout import Layout
-from veilmine.reading.pieces import pieces
-from veilmine.reading.purchases import Purchases, collect
+from veilmine.reading.pieces import NotPlainTextError, pieces, plain_layout
+from veilmine.reading.purchases import Purchases
 from veilmine.reading.reader import SalesFile
+from veilmine.reading.sources import lines_above
 from veilmine.reading.text import TextFile
 from veilmine_common.progress import OnProgress, Stage
 from veilmine_common.ragged import Ints, Ragged, tally
@@ -45,27 +48,43 @@ class _Grouped(NamedTuple):
 
 
 def load(source: SalesFile, spark: Spark, cleanup: ExitStack, on_progress: OnProgress) -> Loaded:
-    path = Path(source.path)
-    layout = source.layout_of(next(pieces(path, None), TextFile(path, b"")))
+    if len(source.paths) == 1:
+        with suppress(NotPlainTextError):
+            return _load_in_pieces(source, spark, cleanup, on_progress)
+    baskets = source.read()
+    spool = cleanup.enter_context(closing(Spool(spark.cores())))
+    for number, (_, block) in enumerate(baskets.contents.blocks()):
+        rows = block.row_of_each_value()
+        _append(spool, number % spark.cores(), np.stack((rows, np.zeros_like(rows), block.values)))
+    tables = spark.context.parallelize(spool.tickets(spark.context), spark.cores())
+    grouped = stored(tables.flatMap(_fetched).map(partial(_grouped, np.arange(len(baskets.items)))))
+    sales = SpreadSales(grouped.map(_contents_of), len(baskets.items), on_progress)
+    return Loaded(sales, baskets.items, baskets.notes)
+
+
+def _load_in_pieces(
+    source: SalesFile, spark: Spark, cleanup: ExitStack, on_progress: OnProgress
+) -> Loaded:
+    (path,) = source.paths
+    layout = plain_layout(path, source.hints)
     size = path.stat().st_size
     partitions = max(spark.cores(), -(-size // BYTES_PER_PARTITION))
     spool = cleanup.enter_context(closing(Spool(partitions)))
-    spellings, left_out, done = Counter[str](), Counter[str](), 0
+    spellings, left_out, done = Counter[str](), lines_above(TextFile(path, b""), layout), 0
     coder = Coder()
     for number, piece in enumerate(pieces(path, layout.separator)):
         on_progress(Stage.READING, done, size)
         done += len(piece.utf8)
-        ids = (*layout.basket_columns, *layout.scope_columns) if layout.kind == "lines" else ()
-        found = collect(piece, replace(layout, skipped_rows=0) if number else layout, ids)
+        below = replace(layout, skipped_rows=0) if number else layout
+        found = collect(piece, below, layout.scope_columns)
         left_out.update(found.left_out)
         texts = found.spellings.texts
         for text, uses in zip(
             texts, tally(found.spellings.codes, len(texts)).tolist(), strict=True
         ):
             spellings[text] += uses
-        record = io.BytesIO()
-        np.save(record, _table(found, layout, number, coder.codes_of(found.spellings)))
-        spool.append(number % partitions, record.getvalue())
+        table = _table(found, layout, number, coder.codes_of(found.spellings))
+        _append(spool, number % partitions, table)
 
     uses_of_each = np.array(list(spellings.values()))
     names, items = name_spellings(list(spellings), uses_of_each, layout.item_name, source.ignore)
@@ -81,18 +100,24 @@ def load(source: SalesFile, spark: Spark, cleanup: ExitStack, on_progress: OnPro
             watched(spark.context, total, partial(on_progress, Stage.READING))
         )
         for position, split in zip(layout.scope_columns, splits, strict=False):
-            restarts.refuse_if_many(path, layout, position, int(split), int(baskets))
+            restarts.refuse_if_many(str(path), layout, position, int(split), int(baskets))
     sales = SpreadSales(grouped.map(_contents_of), len(names), on_progress)
-    purchases = int(sales.item_counts().sum())
-    return Loaded(sales, names, source.notes(layout, left_out, len(sales), len(names), purchases))
+    found_size = Size(len(sales), len(names), int(sales.item_counts().sum()))
+    notes = summary([(str(path), layout.describe())], found_size, left_out, source.ignore)
+    return Loaded(sales, names, notes + layout.remarks)
+
+
+def _append(spool: Spool, partition: int, table: Ints) -> None:
+    record = io.BytesIO()
+    np.save(record, table)
+    spool.append(partition, record.getvalue())
 
 
 def _table(found: Purchases, layout: Layout, piece: int, spellings: Ints) -> Ints:
     if layout.kind != "lines":
         return np.stack((found.baskets, np.full_like(found.baskets, piece), spellings))
-    ids = found.others[: len(layout.basket_columns)]
-    scopes = map(restarts.days_of, found.others[len(ids) :])
-    basket_ids = sum(_hashed(column.mapped(str.strip), salt) for salt, column in enumerate(ids))
+    scopes = map(restarts.days_of, found.others)
+    basket_ids = sum(_hashed(column.mapped(id_key), salt) for salt, column in enumerate(found.ids))
     days = [np.where(each.where(bool), _hashed(each, 0)[0] | 1, 0) for each in scopes]
     return np.vstack((basket_ids, spellings, *days))
 

@@ -1,7 +1,9 @@
 """Parquet files, and any other table that Arrow holds."""
 
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,17 +23,30 @@ _PANDAS_INDEX = "__index_level_"
 
 
 def read_parquet(path: Path, content: bytes) -> TextFile:
+    with opened_parquet(path, content) as (file, titles):
+        batches = file.iter_batches(ROWS_AT_ONCE, columns=titles)
+        text = from_batches(path, titles, (batch.columns for batch in batches))
+        fields = (field for field in file.schema_arrow if field.name in titles)
+        return replace(text, list_columns=list_columns(fields))
+
+
+@contextmanager
+def opened_parquet(path: Path, content: bytes) -> Iterator[tuple[Any, list[str]]]:
+    """The file, and the titles of its columns."""
     try:
         file = parquet.ParquetFile(pa.BufferReader(content))
         if file.metadata.num_rows * file.metadata.num_columns > MAX_FILE_BYTES:
             raise too_large(name_of(path))
-        titles = [name for name in file.schema_arrow.names if not name.startswith(_PANDAS_INDEX)]
-        batches = file.iter_batches(ROWS_AT_ONCE, columns=titles)
-        return from_batches(path, titles, (batch.columns for batch in batches))
+        yield file, [name for name in file.schema_arrow.names if not name.startswith(_PANDAS_INDEX)]
     except (pa.ArrowException, OSError):
         raise InputError(
             f"{name_of(path)} is Parquet, but damaged or cut short. Get a whole copy."
         ) from None
+
+
+def list_columns(fields: Iterable[Any]) -> tuple[int, ...]:
+    kinds = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
+    return tuple(at for at, field in enumerate(fields) if isinstance(field.type, kinds))
 
 
 def from_batches(
@@ -45,7 +60,7 @@ def from_batches(
         csv.write_csv(texts, content, csv.WriteOptions(include_header=False))
         if content.tell() > MAX_FILE_BYTES:
             raise too_large(name_of(path))
-    return TextFile(path, content.getvalue(), is_converted=True)
+    return TextFile(path, content.getvalue(), is_converted=True, has_header=True)
 
 
 def _as_text(cells: Any) -> Any:

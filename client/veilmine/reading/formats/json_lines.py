@@ -11,11 +11,15 @@ from veilmine_common.errors import InputError
 
 
 def read_json_lines(file: TextFile) -> TextFile:
-    titles = list(dict.fromkeys(title for record in _records(file) for title in record))
+    is_list: dict[str, bool] = {}
+    for record in _records(file):
+        is_list |= {key: is_list.get(key) or isinstance(record[key], list) for key in record}
+    titles = list(is_list)
     rows = ([record.get(title) for title in titles] for record in _records(file))
     table = from_rows(file.path, (row for some in ([titles], rows) for row in some))
+    lists = tuple(at for at, title in enumerate(titles) if is_list[title])
     # The header is no line of the file.
-    return replace(table, lines_before=-1)
+    return replace(table, lines_before=-1, has_header=True, list_columns=lists)
 
 
 def _records(file: TextFile) -> Iterator[dict[str, Any]]:

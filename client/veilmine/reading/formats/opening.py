@@ -1,14 +1,16 @@
 """Telling a file's format from its content. Each library loads only for its own format."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from veilmine.reading.content import name_of, read_content, suffix_of
+from veilmine.reading.formats.markdown import without_markup
 from veilmine.reading.text import TextFile
 from veilmine_common.errors import InputError
 
-_WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_PARQUET = b"PAR1\x15"
+WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+PARQUET = b"PAR1\x15"
 _JSON_OBJECT = re.compile(rb'\s*\{\s*"(?:[^"\\\n]|\\.)*"\s*:')
 # Text formats that would otherwise be taken for rows of cells.
 _NOT_TABLES = {".htm", ".html", ".pdf", ".rtf", ".xml"}
@@ -17,14 +19,17 @@ _DOCUMENT = re.compile(rb"\s*(?:<\?xml|<!doctype|<html|<table|%pdf-|\{\\rtf|\[\s
 
 def open_sheets(path: Path, sheet: str | None = None) -> list[TextFile]:
     """A workbook's sheets, or else the one file, as text. None of them is empty."""
-    content = read_content(path)
-    if content.startswith(_WORKBOOK):
+    return sheets_in(path, read_content(path), () if sheet is None else [sheet])
+
+
+def sheets_in(path: Path, content: bytes, wanted: Sequence[str]) -> list[TextFile]:
+    if content.startswith(WORKBOOK):
         from veilmine.reading.formats.workbook import read_sheets
 
-        files = read_sheets(path, content, sheet)
-    elif sheet is not None:
+        files = read_sheets(path, content, wanted)
+    elif wanted:
         raise InputError(f"{name_of(path)} is not a workbook, so it has no sheets. Drop --sheet.")
-    elif content.startswith(_PARQUET):
+    elif content.startswith(PARQUET):
         from veilmine.reading.formats.columnar import read_parquet
 
         files = [read_parquet(path, content)]
@@ -38,12 +43,21 @@ def open_sheets(path: Path, sheet: str | None = None) -> list[TextFile]:
 
 
 def _from_text(file: TextFile) -> TextFile:
+    file = without_markup(file)
     if _JSON_OBJECT.match(file.utf8):
         from veilmine.reading.formats.json_lines import read_json_lines
 
         return read_json_lines(file)
     refuse_if_document(file)
     return file
+
+
+def is_plain(file: TextFile) -> bool:
+    """Whether the text is rows of cells just as it stands."""
+    if _JSON_OBJECT.match(file.utf8):
+        return False
+    refuse_if_document(file)
+    return without_markup(file) is file
 
 
 def refuse_if_document(file: TextFile) -> None:

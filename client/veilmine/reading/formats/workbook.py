@@ -3,7 +3,7 @@
 import io
 import zipfile
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,8 +17,8 @@ from veilmine.reading.text import TextFile
 from veilmine_common.errors import InputError, LimitError
 
 
-def read_sheets(path: Path, content: bytes, wanted: str | None) -> list[TextFile]:
-    """The sheet with that name or number, or else every visible one that has a cell."""
+def read_sheets(path: Path, content: bytes, wanted: Sequence[str]) -> list[TextFile]:
+    """The sheets with those names or numbers, or else every visible one that has a cell."""
     try:
         _refuse_if_huge(path, content)
         # The library cannot tell the merged cells of OpenDocument, whose first part has this name.
@@ -46,14 +46,18 @@ def _refuse_if_huge(path: Path, content: bytes) -> None:
             )
 
 
-def _chosen(path: Path, book: calamine.CalamineWorkbook, wanted: str | None) -> list[str]:
+def _chosen(path: Path, book: calamine.CalamineWorkbook, wanted: Sequence[str]) -> list[str]:
     sheets = [each for each in book.sheets_metadata if each.typ == calamine.SheetTypeEnum.WorkSheet]
-    if wanted is None:
+    if not wanted:
         return [each.name for each in sheets if each.visible == calamine.SheetVisibleEnum.Visible]
     names = [each.name for each in sheets]
+    return list(dict.fromkeys(_named(path, names, each) for each in wanted))
+
+
+def _named(path: Path, names: list[str], wanted: str) -> str:
     numbered = [name for number, name in enumerate(names, 1) if str(number) == wanted]
     if found := [name for name in names if name_key(name) == name_key(wanted)] or numbered:
-        return found[:1]
+        return found[0]
     raise InputError(
         f"{name_of(path)} has no sheet {quoted(wanted)}. "
         f"Choose from: {', '.join(map(quoted, names))}."

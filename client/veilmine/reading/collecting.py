@@ -1,0 +1,85 @@
+"""Taking the purchases out of a file's rows, once its layout is known."""
+
+import functools
+import itertools
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from veilmine.reading import lists
+from veilmine.reading.cells import Cells
+from veilmine.reading.column import coded_lists
+from veilmine.reading.layout import NO, TOTALS, YES, Layout
+from veilmine.reading.names import name_key
+from veilmine.reading.purchases import Purchases
+from veilmine.reading.sold_lines import is_no_sale, sold_lines
+from veilmine.reading.text import Row, TextFile, filled
+from veilmine_common.errors import InputError
+
+NO_ITEM = "with no item"
+_AMOUNT = re.compile(r"-?\d+(?:[.,]\d+)?(?:e[-+]?\d+)?")
+
+
+def collect(file: TextFile, layout: Layout, other_columns: Sequence[int]) -> Purchases:
+    cells, left_out = Cells(file, layout), Counter[str]()
+    if layout.kind == "lines":
+        return sold_lines(file, layout, other_columns)
+    if layout.kind == "onehot":
+        found = Purchases.of_lists(*coded_lists(_one_hot(file, layout, cells, left_out)))
+    elif layout.item_columns or layout.basket_columns or layout.list_mark:
+        found = Purchases.of_lists(*coded_lists(_listed(layout, cells, left_out)))
+    else:
+        found = Purchases.of_lists(*cells.lists())
+    if other_columns:
+        # Where a list of items runs on past the header, rows have no one width.
+        is_table = layout.item_columns or layout.kind == "onehot"
+        columns = cells.columns_by_row(other_columns, len(layout.header) if is_table else 0)
+        others = [columns.by_position[position].at(found.baskets) for position in other_columns]
+        found = replace(found, others=others)
+    return replace(found, left_out=left_out)
+
+
+@functools.lru_cache(maxsize=4096)
+def is_bought(cell: str) -> bool:
+    """For a cell of a one-hot table. Raises a ValueError if it is neither a mark nor a number."""
+    mark = name_key(cell)
+    if mark in YES or mark in NO:
+        return mark in YES
+    if _AMOUNT.fullmatch(mark):
+        return not is_no_sale(mark)
+    raise ValueError(repr(cell[:40]))
+
+
+def _listed(layout: Layout, cells: Cells, left_out: Counter[str]) -> Iterator[Row]:
+    width = max(len(layout.header), max(layout.item_columns) + 1) if layout.item_columns else 0
+    for _, row in cells.rows(width):
+        names = layout.item_cells(row)
+        if mark := layout.list_mark:
+            names = [name for cell in names for name in lists.split(cell, mark)]
+        if not any(map(str.strip, names)) and filled(row):
+            left_out[NO_ITEM] += 1
+        yield names
+
+
+def _one_hot(file: TextFile, layout: Layout, cells: Cells, left_out: Counter[str]) -> Iterator[Row]:
+    header, ids = layout.header, layout.basket_columns
+    is_item = [at not in ids and bool(name.strip()) for at, name in enumerate(header)]
+    names = list(itertools.compress(header, is_item))
+    for line, row in cells.rows(len(header)):
+        if any(row[at].strip().lower() in TOTALS for at in ids):
+            left_out["of totals"] += 1
+            yield []
+            continue
+        try:
+            basket = list(
+                itertools.compress(names, map(is_bought, itertools.compress(row, is_item)))
+            )
+        except ValueError as error:
+            raise InputError(
+                f"Line {line} of {file.name} has {error} where a one-hot table has 0 or "
+                "1. Correct it, or skip its column with --layout onehot --basket-column."
+            ) from None
+        if not basket and filled(row):
+            left_out[NO_ITEM] += 1
+        yield basket

@@ -1,0 +1,162 @@
+"""Data frames, and one-hot tables held by column. Neither pandas nor polars is imported."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from veilmine import arrow_text
+from veilmine.reading import headers
+from veilmine.reading.collecting import NO_ITEM
+from veilmine.reading.column import Column
+from veilmine.reading.content import name_of
+from veilmine.reading.formats import columnar
+from veilmine.reading.formats.values import cell_text
+from veilmine.reading.layout import Hints
+from veilmine.reading.names import tidy
+from veilmine.reading.purchases import Part, Purchases
+from veilmine.reading.text import TextFile
+from veilmine_common.errors import InputError
+from veilmine_common.ragged import Ints
+
+# Where a column of numbers is not zero, and its values there. None for any other column.
+NonZero = tuple[Ints, NDArray[Any]] | None
+
+_NAME = "the frame"
+_LISTS = (list, tuple, set, frozenset, np.ndarray)
+
+
+def as_text(frame: Any) -> TextFile:
+    lists: list[int] = []
+    if _is_pandas(frame):
+        if any(name is not None and name not in frame.columns for name in frame.index.names):
+            frame = frame.reset_index(allow_duplicates=True)
+        columns = [cells for _, cells in frame.items()]
+        lists = [at for at, cells in enumerate(columns) if _holds_lists(cells)]
+        table = pa.table(list(map(_from_pandas, columns)), names=_titles(frame))
+    else:
+        table = _as_arrow(frame)
+    if not table.num_columns or not table.num_rows:
+        raise InputError("The frame is empty. Give one with sales in it.")
+    batches = (batch.columns for batch in table.to_batches(columnar.ROWS_AT_ONCE))
+    file = columnar.from_batches(Path(_NAME), table.column_names, batches)
+    return replace(file, list_columns=(*lists, *columnar.list_columns(table.schema)))
+
+
+def one_hot_frame(frame: Any, hints: Hints) -> Part | None:
+    columns: Iterable[NonZero]
+    if _is_pandas(frame):
+        titles, columns = _titles(frame), (_non_zero_in_pandas(each) for _, each in frame.items())
+    else:
+        table = _as_arrow(frame)
+        titles, columns = table.column_names, map(_non_zero, table.columns)
+    part = _one_hot(_NAME, titles, columns, hints)
+    return part and replace(part, basket_count=len(frame))
+
+
+def one_hot_parquet(path: Path, content: bytes, hints: Hints) -> Part | None:
+    """A column at a time, so that memory grows with the purchases alone."""
+    with columnar.opened_parquet(path, content) as (file, titles):
+        if len(set(titles)) < len(titles) or columnar.list_columns(file.schema_arrow):
+            return None
+        columns = (_non_zero(file.read([title]).column(0)) for title in titles)
+        if part := _one_hot(name_of(path), titles, columns, hints):
+            empty = file.metadata.num_rows - len(np.unique(part.purchases.baskets))
+            part.purchases.left_out.update(Counter({NO_ITEM: empty}))
+        return part
+
+
+def _one_hot(name: str, titles: list[str], columns: Iterable[NonZero], hints: Hints) -> Part | None:
+    """None unless every column but the ids is of 0 and 1, or of quantities if the owner says so."""
+    if hints.layout not in (None, "onehot") or hints.item_column or hints.skip_lines:
+        return None
+    if not hints.layout and headers.matching(titles, headers.ITEM):
+        return None
+    given = [headers.position(titles, title) for title in hints.basket_columns]
+    if None in given:
+        return None
+    ids, bought = [], {}
+    for at, column in enumerate(columns):
+        is_marks = column is not None and bool((column[1] == 1).all())
+        is_certain = headers.matching([titles[at]], headers.BASKET[:2])
+        if at in given or is_certain or (not is_marks and headers.is_about_basket(titles[at])):
+            ids.append(titles[at])
+        elif column is not None and (is_marks or hints.layout):
+            bought[at] = column[0][column[1] > 0]
+        else:
+            return None
+    if not bought:
+        return None
+    items = np.repeat(np.array(list(bought), dtype=np.int32), list(map(len, bought.values())))
+    baskets = np.concatenate(list(bought.values()), dtype=np.int32)
+    how = "a one-hot table" + (f" (basket: {' + '.join(ids)})" if ids else "")
+    return Part(name, how, Purchases(baskets, Column(items, list(map(tidy, titles)))))
+
+
+def _non_zero(cells: Any) -> NonZero:
+    kind = cells.type
+    if not (pa.types.is_boolean(kind) or pa.types.is_integer(kind) or pa.types.is_floating(kind)):
+        return None
+    # Read from the buffers, because Arrow's own converter imports pandas.
+    numbers = cells.cast(pa.float64(), safe=False).combine_chunks()
+    is_known = np.from_dlpack(numbers.is_valid().cast(pa.uint8())).view(np.bool_)
+    return _without_zeros(np.flatnonzero(is_known), np.from_dlpack(numbers.drop_null()))
+
+
+def _non_zero_in_pandas(cells: Any) -> NonZero:
+    cells = cells.infer_objects()
+    if cells.dtype.kind not in "biuf":
+        return None
+    if hasattr(cells.dtype, "fill_value") and not cells.array.fill_value > 0:
+        return _without_zeros(cells.array.sp_index.indices, cells.array.sp_values)
+    return _without_zeros(np.arange(len(cells)), cells.to_numpy(float, na_value=0))
+
+
+def _without_zeros(rows: Ints, values: NDArray[Any]) -> NonZero:
+    is_kept = (values != 0) & (values == values)
+    return rows[is_kept], values[is_kept]
+
+
+def _is_pandas(frame: Any) -> bool:
+    return hasattr(frame, "iloc")
+
+
+def _titles(frame: Any) -> list[str]:
+    """`unstack` leaves titles such as ("Quantity", "Tea")."""
+    return [cell_text(each[-1] if isinstance(each, tuple) else each) for each in frame.columns]
+
+
+def _as_arrow(frame: Any) -> Any:
+    try:
+        return pa.RecordBatchReader.from_stream(frame).read_all()
+    except pa.ArrowException as error:
+        raise InputError(f"The frame cannot be read ({error}). Give plain columns.") from None
+
+
+def _holds_lists(cells: Any) -> bool:
+    return cells.dtype == object and any(isinstance(cell, _LISTS) for cell in cells.dropna()[:1])
+
+
+def _from_pandas(cells: Any) -> Any:
+    if hasattr(cells.dtype, "fill_value"):
+        cells = cells.sparse.to_dense()
+    if cells.dtype != object:
+        try:
+            return pa.array(cells, from_pandas=True)
+        except (pa.ArrowException, TypeError):
+            cells = cells.astype(object)
+    return arrow_text.from_strings(list(_texts(cells)))
+
+
+def _texts(cells: Any) -> Iterator[str]:
+    """One column may mix numbers with text."""
+    for cell, is_missing in zip(cells.tolist(), cells.isna().tolist(), strict=True):
+        if isinstance(cell, str) or is_missing:
+            yield "" if is_missing else cell
+        else:
+            yield cell_text(cell.tolist() if isinstance(cell, np.ndarray) else cell)

@@ -1,0 +1,50 @@
+"""When two lines have the same basket id."""
+
+import re
+
+import numpy as np
+
+from veilmine.reading.column import Column
+from veilmine.reading.names import name_key
+from veilmine_common.errors import InputError
+
+# Machines make such ids, and some of them differ in nothing but letter case.
+_TOKEN = re.compile(r"(?=\D*\d)[A-Za-z0-9]{12,}")
+# What a spreadsheet leaves of a number that was too long for it.
+_ROUNDED = re.compile(r"\d[.,]?(\d*)E\+(\d\d)", re.IGNORECASE)
+
+
+def id_key(text: str) -> str:
+    """Equal for a customer's name or an order's number, however it is spaced or capitalised."""
+    text = text.strip()
+    return text if text.isdecimal() or _TOKEN.fullmatch(text) else name_key(text)
+
+
+def merged(ids: Column) -> Column:
+    """With one code for the cells that have one key."""
+    together = "".join(ids.texts)
+    # A large file has millions of ids, which nearly always need no closer look.
+    is_plain = together.isascii() and together.isprintable() and "  " not in together
+    if is_plain and together in (together.upper(), together.lower()):
+        return ids.mapped(str.strip)
+    return ids.mapped(id_key)
+
+
+def filled_down(ids: Column) -> Column:
+    rows = np.arange(len(ids), dtype=np.int32)
+    return ids.at(np.maximum.accumulate(np.where(ids.where(bool), rows, 0)))
+
+
+def first_rounded(codes: list[str] | tuple[str, ...]) -> str | None:
+    for match in filter(None, (_ROUNDED.fullmatch(text) for text in codes if "+" in text)):
+        if int(match[2]) > max(len(match[1]), 10):
+            return match[0].upper()
+    return None
+
+
+def refuse_rounded(name: str, ids: Column) -> None:
+    if rounded := first_rounded(ids.texts):
+        raise InputError(
+            f"{name} has basket ids like {rounded}: a spreadsheet rounded them, which merges "
+            "baskets. Export the file again, without saving it there."
+        )

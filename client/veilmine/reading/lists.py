@@ -1,0 +1,51 @@
+"""Cells that each hold a list of items."""
+
+import re
+
+from veilmine.reading.column import Column, coded_lists
+from veilmine.reading.layout import COUNTED
+from veilmine.reading.names import split_names, tidy
+from veilmine_common.ragged import Ints, Ragged
+
+# WooCommerce puts an apostrophe before a cell that starts with a minus.
+_COUNT = r"'?(-?\d+(?:[.,]\d+)?) ?[\u00d7xX] "
+_COUNTED_NAME = re.compile(f"{_COUNT}(.*)")
+# Names may hold commas, so only one before a count ends a name. "Print, 8 x 10" is one name.
+_BEFORE_COUNT = re.compile(r" ?[,;] (?=-?\d+(?:[.,]\d+)?(?:[\u00d7xX] | [\u00d7xX] (?!\d)))")
+
+
+def are_counted(cells: list[str]) -> bool:
+    return bool(cells) and all(_COUNTED_NAME.fullmatch(tidy(cell)) for cell in cells)
+
+
+def has_several_counted(cells: list[str]) -> bool:
+    return any(len(split(cell, COUNTED)) > 1 for cell in cells)
+
+
+def share_entries(cells: list[str], mark: str) -> bool:
+    """Whether these are more like combinations of a few names than names that hold the mark."""
+    lists = [set(map(tidy, split(cell, mark))) for cell in set(cells)]
+    several = sum(len(entries) > 1 for entries in lists)
+    return 3 * several > len(lists) and len(set().union(*lists)) <= len(lists) + 1
+
+
+def split(cell: str, mark: str) -> list[str]:
+    if mark == COUNTED:
+        return _BEFORE_COUNT.split(tidy(cell))
+    return list(split_names(cell)) if mark == "," else cell.split(mark)
+
+
+def spread(cells: Column, mark: str) -> tuple[Ints, Column]:
+    """For each entry of each list, its row and its text. An empty list has one blank entry."""
+    lengths, entries = coded_lists(
+        [entry for entry in split(text, mark) if entry.strip()] or [""] for text in cells.texts
+    )
+    in_rows = Ragged.from_lengths(lengths, entries.codes).reordered(cells.codes)
+    return in_rows.row_of_each_value(), Column(in_rows.values, entries.texts)
+
+
+def counts_and_names(entries: Column) -> tuple[Column, Column]:
+    matches = [(_COUNTED_NAME.fullmatch(text), text) for text in entries.texts]
+    counts = [match[1] if match else "" for match, _ in matches]
+    names = [match[2] if match else text for match, text in matches]
+    return Column(entries.codes, counts), Column(entries.codes, names)

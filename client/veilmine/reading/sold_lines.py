@@ -1,0 +1,152 @@
+"""The purchases among order lines: all but the refunds, the voids and the incomplete lines."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from veilmine.reading import ids, lists, restarts
+from veilmine.reading.cells import Cells
+from veilmine.reading.column import Column, groups_of
+from veilmine.reading.layout import COUNTED, TOTALS, YES, Layout
+from veilmine.reading.money import line_amounts
+from veilmine.reading.names import name_key, tidy
+from veilmine.reading.purchases import Purchases
+from veilmine.reading.text import TextFile
+from veilmine_common.ragged import Ints, Mask
+
+Columns = dict[int, Column]
+
+# -2, (2), 2-, or only zeros; in any country's notation, so the number itself is never parsed.
+_NOT_POSITIVE = re.compile(r"'?[-\u2013\u2212(].*\d.*|.*\d-|\+?[.,]?0[0.,]*(?:e[-+]?\d+)?(?: \D*)?")
+_NEGATIVE_MONEY = re.compile(r"\D{0,4}[-\u2013\u2212(]\D{0,4}[0.,]*[1-9].*|.*\d-")
+_VOID, _CANCELLED = "marked void or refunded", "marked cancelled or failed"
+_STATUSES = {
+    _VOID: re.compile(r"(wc-)?(refund|return|void|restock)(ed)?"),
+    _CANCELLED: re.compile(r"(wc-)?(cancell?ed|failed)"),
+}
+# Square's name for the variation of an item that has no others.
+_ONLY_VARIATION = {"", "regular", "regular price"}
+
+
+def sold_lines(file: TextFile, layout: Layout, others: Sequence[int]) -> Purchases:
+    columns, blank_rows = _columns(file, layout, others)
+    keys = [ids.merged(columns[position]) for position in layout.basket_columns]
+    if layout.fill_down:
+        keys = list(map(ids.filled_down, keys))
+    names, quantity = columns[layout.item_columns[0]], _optional(columns, layout.quantity_column)
+    if layout.list_mark:
+        rows, names = lists.spread(names, layout.list_mark)
+        columns, keys = _at(columns, rows), [column.at(rows) for column in keys]
+        quantity = quantity and quantity.at(rows)
+        if layout.list_mark == COUNTED:
+            quantity, names = lists.counts_and_names(names)
+
+    left_out: Counter[str] = Counter({"with no item": -blank_rows})
+    is_purchase = np.ones(len(names), dtype=np.bool_)
+    for reason, applies in _reasons_for_no_purchase(layout, columns, keys, names, quantity):
+        left_out[reason] += int(np.count_nonzero(applies & is_purchase))
+        is_purchase &= ~applies
+    if not is_purchase.all():
+        columns, keys = _at(columns, is_purchase), [column.at(is_purchase) for column in keys]
+        names, quantity = names.at(is_purchase), quantity and quantity.at(is_purchase)
+
+    if layout.variation_column is not None:
+        names = _with_variations(names, columns[layout.variation_column])
+    baskets = _baskets(file, layout, columns, keys)
+    found = Purchases(baskets, names, [columns[at] for at in others], left_out, keys)
+    if layout.total_column is not None:
+        money = line_amounts(columns[layout.total_column], None, layout.separator)
+    elif layout.price_column is not None:
+        money = line_amounts(columns[layout.price_column], quantity, layout.separator)
+    else:
+        return found
+    return replace(found, amounts=money.amounts, remarks=money.remarks)
+
+
+def is_no_sale(quantity: str) -> bool:
+    return bool(_NOT_POSITIVE.fullmatch(name_key(quantity)))
+
+
+def _columns(file: TextFile, layout: Layout, others: Sequence[int]) -> tuple[Columns, int]:
+    optional = (
+        layout.quantity_column,
+        layout.price_column,
+        layout.total_column,
+        layout.void_column,
+        layout.order_status_column,
+        layout.cancelled_column,
+        layout.variation_column,
+    )
+    wanted = [*layout.item_columns, *layout.basket_columns, *layout.scope_columns, *others]
+    wanted += [*layout.status_columns, *(at for at in optional if at is not None)]
+    return Cells(file, layout).columns(wanted, max(len(layout.header), max(wanted) + 1))
+
+
+def _reasons_for_no_purchase(
+    layout: Layout, columns: Columns, keys: list[Column], names: Column, quantity: Column | None
+) -> Iterator[tuple[str, Mask]]:
+    yield "with no item", ~names.where(tidy)
+    for column in keys:
+        yield "with no basket id", ~column.where(bool)
+    yield "of totals", keys[0].where(lambda text: text.lower() in TOTALS)
+    if quantity is not None:
+        yield "with a quantity of zero or less", quantity.where(is_no_sale)
+    elif total := _optional(columns, layout.total_column):
+        yield "with a negative total", total.where(lambda text: _NEGATIVE_MONEY.match(tidy(text)))
+    if marks := _optional(columns, layout.void_column):
+        yield _VOID, marks.where(lambda text: name_key(text) in YES)
+    if layout.export == "Square":
+        yield _VOID, names.where(lambda text: name_key(text).endswith("(voided)"))
+    for position in layout.status_columns:
+        yield from _by_status(columns[position])
+    if status := _optional(columns, layout.order_status_column):
+        yield from ((why, _whole_orders(lines, keys)) for why, lines in _by_status(status))
+    if times := _optional(columns, layout.cancelled_column):
+        yield _CANCELLED, _whole_orders(times.where(str.strip), keys)
+
+
+def _by_status(status: Column) -> Iterator[tuple[str, Mask]]:
+    words = status.mapped(name_key)
+    return ((reason, words.where(form.fullmatch)) for reason, form in _STATUSES.items())
+
+
+def _whole_orders(lines: Mask, keys: list[Column]) -> Mask:
+    orders = groups_of([column.codes for column in keys])
+    return np.isin(orders, orders[lines])
+
+
+def _with_variations(names: Column, variations: Column) -> Column:
+    pairs, codes = np.unique(
+        names.codes.astype(np.int64) << 32 | variations.codes, return_inverse=True
+    )
+    parts = (
+        (names.texts[pair >> 32], variations.texts[pair & 0xFFFFFFFF]) for pair in pairs.tolist()
+    )
+    texts = [
+        name if name_key(kind) in _ONLY_VARIATION else f"{name} ({tidy(kind)})"
+        for name, kind in parts
+    ]
+    return Column(codes.astype(np.int32), texts)
+
+
+def _baskets(file: TextFile, layout: Layout, columns: Columns, keys: list[Column]) -> Ints:
+    for column in keys:
+        ids.refuse_rounded(file.name, column)
+    baskets = groups_of([column.codes for column in keys])
+    for position in layout.scope_columns:
+        days = restarts.days_of(columns[position])
+        split = restarts.count_split(baskets, days.codes, days.where(bool))
+        count = int(np.count_nonzero(np.bincount(baskets)))
+        restarts.refuse_if_many(file.name, layout, position, split, count)
+    return baskets
+
+
+def _optional(columns: Columns, position: int | None) -> Column | None:
+    return None if position is None else columns[position]
+
+
+def _at(columns: Columns, rows: Ints | Mask) -> Columns:
+    return {position: column.at(rows) for position, column in columns.items()}
