@@ -117,17 +117,14 @@ def _basket_per_line(file: TextFile, layout: Layout, body: list[Row], hints: Hin
     is_lone_heading = len(filled(first)) == 1 and (
         file.has_header or headers.matching(first, headers.NEVER_A_PRODUCT)
     )
+    is_named = not all(map(str.isdecimal, hints.basket_columns))
     index = titles.placeholder_header(file, body, mark, hints.trusts_first_row)
     if index is not None:
         # Not kept as a header, for a basket of the items 0, 1 and 2 would be taken for its repeat.
         ids = layout.basket_columns or tuple(range(index))
         layout = replace(under_header, header=[], basket_columns=ids, has_float_codes=True)
         body = [row for row in map(layout.item_cells, rest) if filled(row)]
-    elif (
-        is_lone_heading
-        or not all(map(str.isdecimal, hints.basket_columns))
-        or (file.has_header and hints.layout)
-    ):
+    elif is_lone_heading or is_named or (file.has_header and hints.layout):
         layout, body = under_header, rest
     if hints.layout is None:
         refuse_if_not_baskets(file, mark, body, file.has_header and body[:1] == [first])

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from veilmine.reading import headers, lists, shapes
 from veilmine.reading.layout import COUNTED, Hints, Layout
-from veilmine.reading.text import Row
+from veilmine.reading.text import Row, filled
 
 _SIGNATURES = {
     "Shopify": ("Name", "Lineitem name"),
@@ -15,6 +15,7 @@ _SIGNATURES = {
 # WooCommerce translates its titles, but neither the order of its columns nor these words.
 _WOO_ORDER_COLUMN = 1
 _WOO_LEAST_COLUMNS = 9
+_WOO_ROWS_TO_A_STATUS = 5
 _WOO_STATUSES = {"completed", "processing", "on-hold", "pending", "refunded", "cancelled", "failed"}
 
 
@@ -43,7 +44,9 @@ def as_export(layout: Layout, hints: Hints) -> Layout:
 def translated_woocommerce(separator: str, rows: list[Row], depth: int) -> Layout | None:
     """The layout if the row at `depth` heads WooCommerce's orders, in whatever language."""
     header, body = rows[depth], rows[depth + 1 :]
-    if len(header) < _WOO_LEAST_COLUMNS or any(lists.are_counted([each]) for each in header):
+    if len(filled(header)) < _WOO_LEAST_COLUMNS or _has_status(header):
+        return None
+    if not any(map(_has_status, body[:_WOO_ROWS_TO_A_STATUS])):
         return None
     columns = [shapes.values_in(body, at) for at in range(len(header))]
     products = [at for at, cells in enumerate(columns) if lists.are_counted(cells)]
@@ -65,3 +68,7 @@ def translated_woocommerce(separator: str, rows: list[Row], depth: int) -> Layou
         list_mark=COUNTED,
         export="WooCommerce",
     )
+
+
+def _has_status(row: Row) -> bool:
+    return not _WOO_STATUSES.isdisjoint(map(str.lower, filled(row)))

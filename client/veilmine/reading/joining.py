@@ -114,7 +114,9 @@ def _refuse_if_restarting(is_torn: Mask, homes: Ragged, parts: list[Part]) -> No
     is_suspect = 100 * torn > np.bincount(homes.values, minlength=len(parts))
     if is_suspect.any():
         example = next(
-            homes[basket] for basket in np.flatnonzero(is_torn) if is_suspect[homes[basket]].any()
+            homes[basket]
+            for basket in np.flatnonzero(is_torn).tolist()
+            if is_suspect[homes[basket]].any()
         )
         raise InputError(
             f"{parts[example[0]].name} and {parts[example[1]].name} have the same basket ids, with "

@@ -7,15 +7,16 @@ from veilmine.reading.layout import COUNTED
 from veilmine.reading.names import split_names, tidy
 from veilmine_common.ragged import Ints, Ragged
 
-# WooCommerce puts an apostrophe before a cell that starts with a minus.
-_COUNT = r"'?(-?\d+(?:[.,]\d+)?) ?[\u00d7xX] "
-_COUNTED_NAME = re.compile(f"{_COUNT}(.*)")
+# WooCommerce puts an apostrophe before a cell that starts with a minus. A name can be empty.
+_COUNTED_NAME = re.compile(r"'?(-?\d+(?:[.,]\d+)?) ?[\u00d7xX](?: |$)(.*)")
 # Names may hold commas, so only one before a count ends a name. "Print, 8 x 10" is one name.
-_BEFORE_COUNT = re.compile(r" ?[,;] (?=-?\d+(?:[.,]\d+)?(?:[\u00d7xX] | [\u00d7xX] (?!\d)))")
+_BEFORE_COUNT = re.compile(r" ?[,;] (?=-?\d+(?:[.,]\d+)?(?:[\u00d7xX](?: |$)| [\u00d7xX] (?!\d)))")
 
 
 def are_counted(cells: list[str]) -> bool:
-    return bool(cells) and all(_COUNTED_NAME.fullmatch(tidy(cell)) for cell in cells)
+    """Nearly all, for a repeated header or a last line of totals may be among them."""
+    others = sum(not _COUNTED_NAME.fullmatch(tidy(cell)) for cell in cells)
+    return 4 * others < len(cells)
 
 
 def has_several_counted(cells: list[str]) -> bool:

@@ -160,7 +160,7 @@ def _is_path(entry: object) -> bool:
 
 
 def _paths_in(given: object) -> tuple[Path, ...]:
-    entries = list(given) if isinstance(given, Iterable) else [given]
+    entries: list[Any] = list(given) if isinstance(given, Iterable) else [given]
     if not entries or not all(isinstance(each, str | os.PathLike) for each in entries):
         raise InputError("There is no file to read. Give a path or several, or a data frame.")
     paths, seen = tuple(map(Path, entries)), set()

@@ -55,7 +55,7 @@ class Relation:
 
     @classmethod
     def of(cls, file: TextFile) -> Self:
-        attributes = []
+        attributes: list[Attribute] = []
         for line, tokens in _lines(file, 0):
             keyword = tokens[0].lower()
             if keyword == "@data" and attributes:
