@@ -86,3 +86,12 @@ def _refuse_if_piped(path: Path) -> None:
                 raise InputError(
                     f"Writing {path} would overwrite what was piped in. Choose another name."
                 )
+
+
+def sync_folder(folder: Path) -> None:
+    """Make the names of its new files outlast a power cut."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

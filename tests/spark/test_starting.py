@@ -4,6 +4,7 @@ import os
 import socket
 import subprocess
 import sys
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -23,8 +24,11 @@ def no_secret(monkeypatch):
 
 
 def jvms_of(process_id):
-    children = psutil.Process(process_id).children()
-    return [child for child in children if "pyspark-shell" in child.cmdline()]
+    children = psutil.Process(process_id).children(recursive=True)
+    # as_dict gives None for the command line of a process that has just ended.
+    with suppress(psutil.NoSuchProcess):
+        return [c for c in children if "pyspark-shell" in (c.as_dict(["cmdline"])["cmdline"] or ())]
+    return []
 
 
 def test_an_embedded_job_is_silent_and_leaves_no_jvm_and_no_file(tmp_path, monkeypatch, capfd):
@@ -51,7 +55,7 @@ def test_only_a_spark_job_starts_a_jvm_and_a_lost_one_is_replaced(tmp_path):
     with started_provider(tmp_path) as provider:
         options = {"min_count": 2, "provider": provider.invite, "privacy": "symbols"}
         veilmine.mine(PAPER_BASKETS, **options)
-        assert not psutil.Process(provider.process.pid).children()
+        assert not jvms_of(provider.process.pid)
 
         def kill_the_jvm(stage, done, total):
             if stage is veilmine.Stage.QUEUED and not killed:
@@ -118,5 +122,5 @@ def test_the_secret_comes_from_a_file_and_is_never_shown(tmp_path, monkeypatch):
 
 
 def test_a_provider_loads_no_pyspark_until_asked():
-    code = "import sys, veilmine_provider.embedded; print({'pyspark', 'py4j'} & set(sys.modules))"
+    code = "import sys, veilmine_provider.server; print({'pyspark', 'py4j'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

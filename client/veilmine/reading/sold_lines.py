@@ -91,7 +91,8 @@ def _reasons_for_no_purchase(
     yield "with no item", ~names.where(tidy)
     for column in keys:
         yield "with no basket id", ~column.where(bool)
-    yield "of totals", keys[0].where(lambda text: text.lower() in TOTALS)
+    if "total" in "".join(keys[0].texts).lower():
+        yield "of totals", keys[0].where(lambda text: text.lower() in TOTALS)
     if quantity is not None:
         yield "with a quantity of zero or less", quantity.where(is_no_sale)
     elif total := _optional(columns, layout.total_column):
