@@ -5,9 +5,9 @@ from datetime import date, datetime
 import numpy as np
 import pyarrow as pa
 import pytest
-import xlsxwriter
 from pyarrow import parquet
 
+from tests.sales_files import workbook
 from veilmine import InputError, LimitError
 from veilmine.reading import content, limits
 from veilmine.reading.table import TABLE_FORMATS, read_table, write_table
@@ -41,16 +41,6 @@ def read(tmp_path):
         return read_table(path, **options)
 
     return read
-
-
-def workbook(**sheets):
-    content = io.BytesIO()
-    with xlsxwriter.Workbook(content, {"default_date_format": "d/m/yy"}) as book:
-        for name, rows in sheets.items():
-            sheet = book.add_worksheet(name)
-            for number, row in enumerate(rows):
-                sheet.write_row(number, 0, row)
-    return content.getvalue()
 
 
 @pytest.mark.parametrize("expected", [(), ("age",)])

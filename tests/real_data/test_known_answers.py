@@ -5,6 +5,7 @@ import json
 from fractions import Fraction
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import veilmine
@@ -23,9 +24,7 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("edge", edges, ids=lambda edge: edge["name"])
     if "known" in metafunc.fixturenames:
         rows = csv.DictReader((cases / "mining.csv").read_text().splitlines())
-        rows = [
-            row for row in rows if row["use"] == "check" and row["file"].endswith((".csv", ".dat"))
-        ]
+        rows = [row for row in rows if row["use"] == "check"]
         metafunc.parametrize("known", rows, ids=lambda row: f"{row['file']}-{row['min_count']}")
 
 
@@ -63,6 +62,26 @@ def test_known_counts(data, remote, known, algorithm):
         "rules_at_50_percent": len(result.rules),
     }
     assert found == {column: int(known[column]) for column in found}
+
+
+def test_every_shops_file_with_rows_reads_with_no_flag(data):
+    sizes = {}
+    for path in (data / "shops").iterdir():
+        if path.name == "square_items_header.csv":
+            with pytest.raises(veilmine.InputError, match="no purchases when read as a Square"):
+                veilmine.read_baskets(path)
+        else:
+            sizes[path.name] = len(veilmine.read_baskets(path))
+    assert sizes["supermarket.arff"] == 4627
+
+
+def test_online_retails_revenue(data):
+    path = data / "shops/online_retail.parquet"
+    lines = pd.read_parquet(path)
+    sold = lines[(lines.Quantity > 0) & lines.Description.notna()]
+    for source in (path, lines):
+        amounts = veilmine.read_baskets(source).amounts
+        assert amounts.sum() == pytest.approx((sold.Quantity * sold.UnitPrice).sum())
 
 
 def test_edge_cases_blind(provider, edge):

@@ -1,3 +1,4 @@
+import gzip
 import random
 from contextlib import nullcontext
 from dataclasses import replace
@@ -33,6 +34,8 @@ def test_spark_writes_the_same_bytes_as_one_machine(tmp_path, monkeypatch):
     monkeypatch.setattr(loading, "BYTES_PER_PARTITION", 20_000)
     lines = tmp_path / "lines.csv"
     lines.write_text(order_lines())
+    packed = tmp_path / "lines.csv.gz"
+    packed.write_bytes(gzip.compress(order_lines().encode("utf-16")))
     plain = harness.write_baskets(tmp_path / "plain.csv", oracle.shop(13, 500))
 
     def hide(sales, secrets, name, **options):
@@ -45,6 +48,8 @@ def test_spark_writes_the_same_bytes_as_one_machine(tmp_path, monkeypatch):
         for sales, secrets in (
             (veilmine.SalesFile(lines, ignore="postage"), ["i0, i1", "i2, i3, i0", "item: i5"]),
             (plain, ["i3", "i4 => i0"]),
+            ([packed, plain], ["i0, i1"]),
+            (packed, ["i0, i1"]),
         ):
             alone = hide(sales, secrets, "alone.csv")
             assert alone[0].removed
@@ -56,9 +61,8 @@ def test_spark_writes_the_same_bytes_as_one_machine(tmp_path, monkeypatch):
                 "Order,Item,Day\n" + "".join(f"{n % 900},i0,{n // 900}\n" for n in range(1800)),
                 "start again",
             ),
-            (order_lines().encode("utf-16"), "not UTF-8"),
         ):
-            lines.write_bytes(content if isinstance(content, bytes) else content.encode())
+            lines.write_text(content)
             with pytest.raises(InputError, match=message):
                 hide(lines, ["i0"], "never.csv", spark="local[2]")
     assert not (tmp_path / "never.csv").exists()

@@ -1,16 +1,12 @@
+import gzip
 import re
 
 import numpy as np
 import pytest
 
-from veilmine import InputError, read_baskets
+from tests.sales_files import BASKETS, CLEAN, LINES, LISTS, ONE_HOT
+from veilmine import InputError
 from veilmine.reading.baskets import baskets_from_lists
-
-CLEAN = [("Bread", "Café €2"), ("Bread", "Jam", "Whole milk"), ("Jam",), ("Bread", "Jam")]
-LINES = "Order,Item\n1,Bread\n1,Café €2\n2,Bread\n2,Jam\n2,Whole milk\n3,Jam\n4,Bread\n4,Jam\n"
-BASKETS = "Bread,Café €2\nBread,Jam,Whole milk\nJam\nBread,Jam\n"
-ONE_HOT = "Bread,Café €2,Jam,Whole milk\n1,1,0,0\n1,0,1,1\n0,0,1,0\n1,0,1,0\n"
-LISTS = 'Order,Items\nT1,"Bread, Café €2"\nT2,"Bread, Jam, Whole milk"\nT3,Jam\nT4,"Bread, Jam"\n'
 
 SAVED_AS = {
     "as it is": lambda text: text,
@@ -28,19 +24,14 @@ SAVED_AS = {
     "empty rows": lambda text: "\n" + text.replace("\n", "\n \n") + ",\n",
     "trailing separator": lambda text: text.replace("\n", ",\n"),
     "title": lambda text: "Sales for March 3, 2024\n\n" + text,
+    "title with no gap": lambda text: "Sales for March 3, 2024\n" + text,
+    "title of two rows": lambda text: "Corner Shop,,\nExported:,2024-03-03,\n" + text,
+    "Markdown fence": lambda text: f"```csv\n{text}```\n",
+    "fence in a message": lambda text: f"Here it is:\r\n\r\n~~~\r\n{text}~~~\r\nBye, Ann\r\n",
+    "gzip": lambda text: gzip.compress(text.encode("utf-16")),
     "comments": lambda text: "# Exported: today\n" + text,
     "separator line": lambda text: "sep=;\n" + text.replace(",", ";"),
 }
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(content, **options):
-        path = tmp_path / "sales.csv"
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_baskets(path, **options)
-
-    return read
 
 
 @pytest.mark.parametrize("saved_as", SAVED_AS)
@@ -64,7 +55,30 @@ def test_however_it_was_saved(read, clean, saved_as):
         (LINES.replace("Order,Item", "Bon,Artikel"), {"basket_column": "1", "item_column": "2"}),
         (LINES.removeprefix("Order,Item\n"), {"basket_column": "1", "item_column": "2"}),
         (LINES + "1,Postage\n5,postage\n", {"ignore": "POSTAGE"}),
+        (LINES.replace("\n2,J", "\n ann  lee,J").replace("\n2,", "\nAnn Lee,"), {}),
+        (re.sub(r"(?m)^(\d)(.*\n)\1(.*\n)(?:\1(.*\n))?", r"\1\2\3\4", LINES), {"fill_down": True}),
+        ("0,1\n" + LINES.removeprefix("Order,Item\n"), {"basket_column": 1, "item_column": 2}),
+        (
+            "|"
+            + LINES.replace(",", " | ").replace("Item\n", "Item\n:--|---\n").replace("\n", "|\n|"),
+            {},
+        ),
+        ("0,1,2\n" + BASKETS, {}),
+        ("V1,V2,V3\n" + BASKETS, {}),
+        (",0,1,2\n" + "".join(f"{n},{line}\n" for n, line in enumerate(BASKETS.splitlines())), {}),
+        ("Corner Shop\nItem 1,Item 2,Item 3\n" + BASKETS, {}),
+        ("Corner Shop\n" + ONE_HOT, {}),
+        ("The little shop\n" + BASKETS, {"skip_lines": 1}),
+        ("Date,Customer," + re.sub(r"\n(?=.)", "\n2026-01-01,Ann,", ONE_HOT), {}),
+        ("Tag,Who," + re.sub(r"\n(?=.)", "\nMo,Ann,", ONE_HOT), {"basket_column": ["Tag", "Who"]}),
+        ("Bon," + re.sub(r"\n(?=.)", "\nR7,", ONE_HOT) + "Total,3,1,3,1\n", {}),
+        (ONE_HOT.replace("1", "yes").replace("0", "no"), {}),
         (LISTS, {}),
+        (LISTS.replace("Items", "Items,Status") + "T5,Tea,Cancelled\n", {}),
+        (
+            LISTS.replace('"Bread, Jam"', "Bread\nT4,Jam"),
+            {"layout": "baskets", "basket_column": "Order", "item_column": "Items"},
+        ),
         (LISTS.replace('"', ""), {}),
         (LISTS.replace('"', "").replace(",", ";"), {}),
         (LISTS.replace(", ", ";"), {}),
@@ -89,6 +103,17 @@ def test_other_shapes_of_the_same_sales(read, content, options):
     [
         ("1 2 3 \n2  3\n", [("1", "2", "3"), ("2", "3")]),
         ("1 -1 2 -1 -2\n", [("1", "2")]),
+        ("@CONVERTED_FROM_TEXT\n@ITEM=1=Tea\n@ITEM=-1=|\n% 2\n1 -1 2 -1 -2\n", [("2", "Tea")]),
+        ("Corner shop\n1 2\n2 3 4\n", [("1", "2"), ("2", "3", "4")]),
+        ("0,1,2\n1,2\n", [("0", "1", "2"), ("1", "2")]),
+        ("0 1\n0 2\n", [("0", "1"), ("0", "2")]),
+        ("0,1,2\n0,1,2.0\n2,7,\n", [("0", "1", "2"), ("2", "7")]),
+        ("0,1,2\n1,0,1\n0,1,1\n", [("0", "2"), ("1", "2")]),
+        ("v1,v2\nv2,v3\n", [("v1", "v2"), ("v2", "v3")]),
+        ("tea,jam\ntea,bun\nrye,jam\n", [("jam", "tea"), ("bun", "tea"), ("jam", "rye")]),
+        ("Order,Item\n1,1E3\n01,1000\n", [("1E3",), ("1000",)]),
+        ("Order,Item\na0B5g00000XyZab,Tea\na0B5g00000XyZaB,Jam\n", [("Tea",), ("Jam",)]),
+        ('Order,Item,Note\n1,Tea,"see\n```\nthis\n```\n"\n1,Jam,\n', [("Jam", "Tea")]),
         ("tea milk\ntea\n", [("milk", "tea"), ("tea",)]),
         ("007,x\n007,x\n7,y\n7,y\n", [("007", "x")] * 2 + [("7", "y")] * 2),
         ("NA,None,1E3\n", [("1E3", "NA", "None")]),
@@ -156,11 +181,48 @@ def test_receipt_numbers_that_start_again_each_day(read):
         (LINES + "5,Salt, coarse\n", "Line 10"),
         (LINES.replace("2,Jam", '2,"Jam'), "Line 5"),
         ("Order,Item\n1.23457E+18,Tea\n", "rounded"),
+        ("A-1,Tea\nA-1,Jam\nA-2,Tea\n", "--basket-column"),
+        ("Bon,Artikel\nA,Tea\nA,Jam\nB,Tea\nB,Bread\n", "--basket-column"),
+        ("0,1\n" + LINES.removeprefix("Order,Item\n"), "--basket-column"),
+        ("0,1,2\n5,6,7\n8,6,9\n", "--skip-lines 1"),
+        ("\nThe little shop\n" + BASKETS, "--skip-lines 2"),
+        ("Bakery\n" + BASKETS.lower(), "--skip-lines 1"),
+        ("Order,Item\n1,Tea\n,Jam\n2,Tea\n,Bread\n", "--fill-down"),
+        (LISTS + "T4,Jam\n", "may hold lists"),
+        ("1 2:9:4 5\n2 3:7:5 2\n", "utilities"),
+        (f"```\n{BASKETS}```\n```\n{BASKETS}```\n", "several Markdown"),
+        (f"\n```\n{LINES}5,Salt, coarse\n```", "Line 12"),
     ],
 )
 def test_an_unclear_file_names_the_cause(read, content, message):
     with pytest.raises(InputError, match=message):
         read(content)
+
+
+def test_a_customer_and_a_date_make_a_basket(read):
+    log = (
+        "Member_number,Date,itemDescription\n7,1-1-26,Tea\n8,1-1-26,Tea\n7,2-1-26,Tea\n7,1-1-26,Jam"
+    )
+    with pytest.raises(InputError, match='--basket-column "Member_number,Date"'):
+        read(log)
+    visits = read(log, basket_column=["Member_number", "Date"])
+    assert sorted(visits) == [("Jam", "Tea"), ("Tea",), ("Tea",)]
+
+
+def test_a_first_line_that_could_be_either_is_named(read):
+    titled, plain = read("Weekly sales\n" + BASKETS), read("Rye bread\n" + BASKETS)
+    assert titled.notes[1:] == (
+        "Left out 1 line above the data.",
+        'Took "Weekly sales" for a title. If it is a basket, add --skip-lines 0.',
+    )
+    assert list(read("Weekly sales\n" + BASKETS, skip_lines=0)) == [("Weekly sales",), *CLEAN]
+    assert list(plain) == [("Rye bread",), *CLEAN]
+    assert "--skip-lines 1" in plain.notes[1]
+    assert len(read("Whole milk\n" + BASKETS).notes) == 1
+
+
+def test_rounded_item_codes_are_pointed_out(read):
+    assert "4.00638E+12" in read("Order,EAN\n1,4.00638E+12\n1,17\n").notes[1]
 
 
 def test_an_unknown_column_gets_a_suggestion(read):
