@@ -10,6 +10,7 @@ import numpy as np
 
 from veilmine.phrasing import counted
 from veilmine.reading.column import Column, coded_lists
+from veilmine.reading.formats.values import cell_text
 from veilmine.reading.money import Amounts
 from veilmine.reading.names import did_you_mean, name_key, quoted, tidy
 from veilmine_common.errors import InputError
@@ -105,11 +106,11 @@ def baskets_from_lists(lists: Iterable[Iterable[str | int]]) -> Baskets:
 def _names_in(basket: Iterable[str | int], number: int) -> list[str]:
     if isinstance(basket, str | bytes | Mapping) or not isinstance(basket, Iterable):
         raise InputError(f"Basket {number} is {basket!r}. Give each as a list of names.")
-    # None and NaN, which is unequal to itself, are padding.
-    names = [name for name in basket if name is not None and name == name]
+    names = list(basket)
     if any(isinstance(name, bool | np.bool_) for name in names):
-        raise InputError(f"Basket {number} is one-hot. Give each as a list of names.")
-    return list(map(str, names))
+        raise InputError(f"Basket {number} is one-hot. Give a data frame, or lists of names.")
+    # Padding, such as None or NaN, gives an empty name.
+    return [name if isinstance(name, str) else cell_text(name) for name in names]
 
 
 def _commonest_spellings(keys: list[str], names: list[str], uses: Ints) -> dict[str, str]:

@@ -8,7 +8,7 @@ from veilmine.reading.names import split_names, tidy
 from veilmine_common.ragged import Ints, Ragged
 
 # WooCommerce puts an apostrophe before a cell that starts with a minus. A name can be empty.
-_COUNTED_NAME = re.compile(r"'?(-?\d+(?:[.,]\d+)?) ?[\u00d7xX](?: |$)(.*)")
+_COUNTED_NAME = re.compile(r"'*(-?\d+(?:[.,]\d+)?) ?[\u00d7xX](?: |$)(.*)")
 # Names may hold commas, so only one before a count ends a name. "Print, 8 x 10" is one name.
 _BEFORE_COUNT = re.compile(r" ?[,;] (?=-?\d+(?:[.,]\d+)?(?:[\u00d7xX](?: |$)| [\u00d7xX] (?!\d)))")
 

@@ -134,7 +134,8 @@ def identified(source: Source) -> SalesFile | Baskets:
     if isinstance(source, str | os.PathLike) or is_frame(source):
         return SalesFile(given)
     if not isinstance(source, Iterable):
-        raise InputError("The sales must be a path or several, a data frame, or lists of names.")
+        lazy = " Call collect() on a lazy frame first." if hasattr(source, "collect") else ""
+        raise InputError(f"The sales must be paths, a data frame, or lists of names.{lazy}")
     rest = iter(given)
     first = list(itertools.islice(rest, 1))
     entries = itertools.chain(first, rest)

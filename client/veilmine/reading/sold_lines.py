@@ -20,7 +20,7 @@ from veilmine_common.ragged import Ints, Mask
 Columns = dict[int, Column]
 
 # -2, (2), 2-, or only zeros; in any country's notation, so the number itself is never parsed.
-_NOT_POSITIVE = re.compile(r"'?[-\u2013\u2212(].*\d.*|.*\d-|\+?[.,]?0[0.,]*(?:e[-+]?\d+)?(?: \D*)?")
+_NOT_POSITIVE = re.compile(r"'*[-\u2013\u2212(].*\d.*|.*\d-|\+?[.,]?0[0.,]*(?:e[-+]?\d+)?(?: \D*)?")
 _NEGATIVE_MONEY = re.compile(r"\D{0,4}[-\u2013\u2212(]\D{0,4}[0.,]*[1-9].*|.*\d-")
 _VOID, _CANCELLED = "marked void or refunded", "marked cancelled or failed"
 _STATUSES = {

@@ -72,7 +72,7 @@ class Reader:
     def _part_of_text(self, file: TextFile) -> Part:
         if arff.is_arff(file):
             relation = arff.Relation.of(file)
-            if not self._needs_columns and not relation.has_order_lines(self.hints):
+            if not self._needs_columns and not relation.is_table(self.hints):
                 return relation.as_baskets(self.hints)
             file = relation.as_table()
         if self.hints.skip_lines:

@@ -48,7 +48,7 @@ def test_each_layout_in_each_library(library, columns):
 @pytest.mark.parametrize(
     "frame",
     [
-        pd.DataFrame(LISTS),
+        pd.DataFrame([(*each, None, None)[:3] for each in LISTS]),
         pd.DataFrame(ORDERS).set_index("Order"),
         pd.DataFrame(ORDERS).astype({"Order": "Int64", "Item": "category"}),
         pd.DataFrame(ORDERS).groupby("Order").agg(set),
@@ -79,7 +79,10 @@ def test_an_empty_row_is_a_basket_as_in_mlxtend(library):
 def test_codes_of_mixed_types_are_text():
     frame = pd.DataFrame({"Order": [1.0, 1.0, 1.0, 1.0, np.nan], "SKU": [7, "007", 8.0, None, "x"]})
     assert list(as_baskets(frame)) == [("007", "7", "8")]
-    assert list(as_baskets(pd.DataFrame([[1, 2, 3], [2, 5]]))) == [("1", "2", "3"), ("2", "5")]
+    assert list(as_baskets(pd.DataFrame([[1, 2, 3], [2, 5, None]]))) == [
+        ("1", "2", "3"),
+        ("2", "5"),
+    ]
     assert list(as_baskets(pd.DataFrame([[1, 0], [1, 1]]))) == [("0",), ("0", "1")]
     assert list(as_baskets(pd.DataFrame({"x": [[7, "007", 8.0, pd.NA]]}))) == [("007", "7", "8")]
 

@@ -231,10 +231,10 @@ def test_an_unknown_column_gets_a_suggestion(read):
 
 
 def test_lists_may_be_padded_or_empty():
-    assert list(baskets_from_lists([["a", None, float("nan"), " "], [], [7]])) == [
+    assert list(baskets_from_lists([["a", None, float("nan"), " "], [], [7, 8.0]])) == [
         ("a",),
         (),
-        ("7",),
+        ("7", "8"),
     ]
 
 

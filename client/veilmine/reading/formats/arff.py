@@ -72,11 +72,15 @@ class Relation:
     def _titles(self) -> list[str]:
         return [attribute.name for attribute in self.attributes]
 
-    def has_order_lines(self, hints: Hints) -> bool:
+    def is_table(self, hints: Hints) -> bool:
+        """Whether its values are the items, as in order lines, and not its attributes."""
         if hints.layout or hints.item_column:
-            return hints.layout == "lines" or bool(hints.item_column)
+            return hints.layout != "onehot"
         items = [self.attributes[at] for at in headers.matching(self._titles, headers.ITEM)]
-        return any(each.is_numeric or not each.is_mark for each in items)
+        numbered = [self.attributes[at] for at in headers.numbered_item_columns(self._titles)]
+        return any(each.is_numeric for each in items) or not all(
+            each.is_mark for each in items + numbered
+        )
 
     def as_table(self) -> TextFile:
         defaults = [attribute.default for attribute in self.attributes]

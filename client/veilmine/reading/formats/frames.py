@@ -1,7 +1,7 @@
 """Data frames, and one-hot tables held by column. Neither pandas nor polars is imported."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -28,7 +28,6 @@ from veilmine_common.ragged import Ints
 NonZero = tuple[Ints, NDArray[Any]] | None
 
 _NAME = "the frame"
-_LISTS = (list, tuple, set, frozenset, np.ndarray)
 
 
 def as_text(frame: Any) -> TextFile:
@@ -75,7 +74,9 @@ def _one_hot(name: str, titles: list[str], columns: Iterable[NonZero], hints: Hi
     """None unless every column but the ids is of 0 and 1, or of quantities if the owner says so."""
     if hints.layout not in (None, "onehot") or hints.item_column or hints.skip_lines:
         return None
-    if not hints.layout and headers.matching(titles, headers.ITEM):
+    if not hints.layout and all(
+        headers.matching(titles, tiers) for tiers in (headers.BASKET[:2], headers.ITEM)
+    ):
         return None
     given = [headers.position(titles, title) for title in hints.basket_columns]
     if None in given:
@@ -139,7 +140,11 @@ def _as_arrow(frame: Any) -> Any:
 
 
 def _holds_lists(cells: Any) -> bool:
-    return cells.dtype == object and any(isinstance(cell, _LISTS) for cell in cells.dropna()[:1])
+    return cells.dtype == object and any(map(_is_list, cells.dropna().iloc[:1]))
+
+
+def _is_list(cell: object) -> bool:
+    return isinstance(cell, Collection) and not isinstance(cell, str | bytes | Mapping)
 
 
 def _from_pandas(cells: Any) -> Any:
@@ -159,4 +164,4 @@ def _texts(cells: Any) -> Iterator[str]:
         if isinstance(cell, str) or is_missing:
             yield "" if is_missing else cell
         else:
-            yield cell_text(cell.tolist() if isinstance(cell, np.ndarray) else cell)
+            yield cell_text(list(cell) if _is_list(cell) else cell)

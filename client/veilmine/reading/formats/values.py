@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from datetime import datetime, time
 from pathlib import Path
 
+import numpy as np
+
 from veilmine.reading.content import name_of, too_large
 from veilmine.reading.names import join_names
 from veilmine.reading.text import TextFile
@@ -32,9 +34,16 @@ def cell_text(value: object) -> str:
         return cell_text(join_names(filter(None, map(_name_text, value))))
     if isinstance(value, set | frozenset):
         return cell_text(sorted(value, key=str))
+    if isinstance(value, np.ndarray):
+        return cell_text(value.tolist())
     if isinstance(value, bytes):
         return cell_text(value.decode(errors="backslashreplace"))
-    return "" if value is None else str(value)
+    return "" if _is_missing(value) else str(value)
+
+
+def _is_missing(value: object) -> bool:
+    """None, NaN, which is unequal to itself, or pandas' NA, which cannot be compared."""
+    return value is None or type(value).__name__ == "NAType" or bool(value != value)
 
 
 def from_rows(path: Path, rows: Iterable[Iterable[object]], sheet: str | None = None) -> TextFile:
