@@ -26,7 +26,9 @@ def detect_layout(file: TextFile, hints: Hints) -> Layout:
     mark = likeliest_separator(file, samples)
     rows, title = samples[mark], titles.Title()
     start = _first_content(rows, 0)
-    if not hints.trusts_first_row and not file.has_header:
+    if (depth := _row_with(rows, hints.columns)) is not None:
+        start = depth
+    elif not hints.trusts_first_row and not file.has_header:
         title = titles.find_title(file, rows[start:], mark, start)
         start = _first_content(rows, start + title.rows)
     return replace(_from_shape(file, mark, rows, start, hints), remarks=title.remarks)
@@ -63,7 +65,6 @@ def _from_shape(file: TextFile, mark: str, rows: list[Row], start: int, hints: H
         return Layout("baskets", mark, start)
     if hints.layout is None and file.list_columns:
         hints = _with_list_column(file, body[0], hints)
-    could_be_one_hot = hints.layout == "onehot" or not (hints.layout or hints.item_column)
     if hints.layout == "lines" or (hints.layout is None and hints.item_column):
         return order_lines.from_given_columns(file, mark, rows, start, hints)
     if hints.layout is None and hints.basket_columns:
@@ -71,7 +72,7 @@ def _from_shape(file: TextFile, mark: str, rows: list[Row], start: int, hints: H
         if None in given or not shapes.is_one_hot(body, [at for at in given if at is not None]):
             return order_lines.from_given_columns(file, mark, rows, start, hints)
     ids = tuple(headers.find_column(file, body[0], name) for name in hints.basket_columns)
-    if hints.layout == "onehot" or (could_be_one_hot and shapes.is_one_hot(body, ids)):
+    if hints.layout == "onehot" or (hints.layout is None and shapes.is_one_hot(body, ids)):
         return Layout("onehot", mark, start + 1, body[0], ids or shapes.one_hot_id_columns(body))
     layout = Layout("baskets", mark, start, basket_columns=ids)
     if hints.item_column:
@@ -138,6 +139,13 @@ def _samples(file: TextFile, hints: Hints) -> Samples:
         mark: [row for _, row in itertools.islice(file.rows(mark, strict=False), _SAMPLE_ROWS)]
         for mark in ([given] if given else possible_separators(file))
     }
+
+
+def _row_with(rows: list[Row], columns: list[str]) -> int | None:
+    """The header, if the owner gave some of its titles."""
+    names = [name for name in columns if not name.isdecimal()]
+    tops = enumerate(rows[: headers.DEPTH] if names else ())
+    return next((at for at, row in tops if all(headers.named(row, name) for name in names)), None)
 
 
 def _first_content(rows: list[Row], start: int) -> int:

@@ -33,7 +33,8 @@ def _doubt(file: TextFile, mark: str, body: list[Row], is_table: bool) -> str | 
     if _is_matrix(body) and mark != " ":
         return (
             "looks like a one-hot table with unusual cells. "
-            "Use one header row and 0 or 1, or add --layout onehot for quantities."
+            "Use one header row and 0 or 1, name its other columns with --basket-column, "
+            "or add --layout onehot for quantities."
         )
     if header := body[0] if is_table else _table_header(body, mark):
         return _advice_on_columns(header)

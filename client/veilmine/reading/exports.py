@@ -26,7 +26,13 @@ def as_export(layout: Layout, hints: Hints) -> Layout:
         return next(iter(headers.named(layout.header, title)), None)
 
     systems = (name for name, titles in _SIGNATURES.items() if None not in map(column, titles))
-    layout = replace(layout, export=next(systems, None))
+    system = next(systems, None)
+    if system is None or (system == "WooCommerce" and layout.list_mark != COUNTED):
+        return layout
+    layout = replace(layout, export=system)
+    if layout.basket_columns in ((column("Transaction ID"),), (column("Order Id"),)):
+        # These ids never start again, and a check can stay open overnight.
+        layout = replace(layout, scope_columns=())
     if layout.export == "Shopify":
         return replace(
             layout,

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from veilmine.phrasing import counted
 from veilmine.reading.column import Column
-from veilmine.reading.names import quoted, tidy
+from veilmine.reading.names import name_key, quoted
 
 Amounts = NDArray[np.float64]
 
-_EXPONENT = re.compile(r"-?\d(?:\.\d{1,20})?e[-+]\d\d", re.IGNORECASE)
+_EXPONENT = re.compile(r"-?\d(?:\.\d{1,20})?e[-+]\d\d")
 # A sign, a currency or a unit may stand on either side. The dot of "Rs.12" is no decimal point.
 _WRITTEN = re.compile(r"(\D{0,8}?)((?:\d|(?<![^\W\d])[.,]\d)[\d.,'\u2019 ]{0,30})([^\d%]{0,10})")
 _NEGATIVE_BEFORE = re.compile(r"[-\u2013\u2212(]")
@@ -78,7 +78,7 @@ def is_number(text: str) -> bool:
 
 
 def _parsed(text: str) -> _Number | float:
-    text = tidy(text)
+    text = name_key(text)
     if _EXPONENT.fullmatch(text):
         return float(text)
     if not (match := _WRITTEN.fullmatch(text)):

@@ -74,6 +74,7 @@ def test_however_it_was_saved(read, clean, saved_as):
         ("Bon," + re.sub(r"\n(?=.)", "\nR7,", ONE_HOT) + "Total,3,1,3,1\n", {}),
         (ONE_HOT.replace("1", "yes").replace("0", "no"), {}),
         (LISTS, {}),
+        ("Shop\n" + LISTS.replace("Items", "Goods"), {"layout": "baskets", "item_column": "Goods"}),
         (LISTS.replace("Items", "Items,Status") + "T5,Tea,Cancelled\n", {}),
         (
             LISTS.replace('"Bread, Jam"', "Bread\nT4,Jam"),
