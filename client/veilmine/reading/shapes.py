@@ -69,6 +69,7 @@ def is_one_hot(body: list[Row], ids: Sequence[int] = ()) -> bool:
     return (
         bool(marks & YES and is_clear)
         and marks <= YES | NO
+        and (share_of_numbers(filled(header)) < 1 or is_rectangular(body))
         and not any(filled(row[len(header) :]) for row in rest)
         and not {cell.casefold() for cell in filled(_without(header, skipped))} <= YES | NO
     )

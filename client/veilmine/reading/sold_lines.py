@@ -96,7 +96,10 @@ def _reasons_for_no_purchase(
     if quantity is not None:
         yield "with a quantity of zero or less", quantity.where(is_no_sale)
     elif total := _optional(columns, layout.total_column):
-        yield "with a negative total", total.where(lambda text: _NEGATIVE_MONEY.fullmatch(tidy(text)))
+        yield (
+            "with a negative total",
+            total.where(lambda text: _NEGATIVE_MONEY.fullmatch(tidy(text))),
+        )
     if marks := _optional(columns, layout.void_column):
         yield _VOID, marks.where(lambda text: name_key(text) in YES)
     if layout.export == "Square":
