@@ -28,7 +28,7 @@ def with_details(file: TextFile, layout: Layout, body: list[Row], hints: Hints) 
         quantity_column=headers.first(header, headers.QUANTITY) if quantity is None else quantity,
         price_column=price,
         total_column=total,
-        void_column=headers.first(header, headers.VOID),
+        void_columns=tuple(headers.matching(header, headers.VOID)),
         status_columns=tuple(headers.matching(header, headers.STATUS)),
         order_status_column=headers.first(header, headers.ORDER_STATUS)
         if hints.fill_down

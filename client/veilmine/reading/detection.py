@@ -100,11 +100,10 @@ def _lists_in_a_column(
         layout = replace(layout, skipped_rows=layout.skipped_rows + 1, header=body[0])
         body = body[1:]
     cells = shapes.values_in(body, column)
-    order_lines.refuse_brackets(file, cells)
-    mark = "," if column in file.list_columns else shapes.list_mark(cells) or " "
+    if not (mark := COUNTED if lists.are_counted(cells) else lists.evident_mark(cells)):
+        order_lines.refuse_brackets(file, cells)
+        mark = "," if column in file.list_columns else shapes.list_mark(cells) or " "
     layout = replace(layout, item_columns=(column,), list_mark=mark)
-    if lists.are_counted(cells):
-        layout = replace(layout, list_mark=COUNTED)
     if not layout.basket_columns:
         return layout
     return with_details(file, replace(layout, kind="lines"), body, hints)

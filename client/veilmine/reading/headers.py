@@ -36,7 +36,10 @@ ITEM: Tiers = (
 QUANTITY: Tiers = (
     _joined("quantity qty units", "", "sold", "ordered") | _joined(_GOODS, "quantity", "qty"),
 )
-VOID: Tiers = (_joined("void voided"),)
+VOID: Tiers = (
+    _joined("void voided refunded returned cancelled canceled")
+    | _joined("is", "void", "voided", "refund", "refunded", "return", "returned", "cancelled"),
+)
 ORDER_STATUS: Tiers = (_joined("order financial payment", "status"),)
 STATUS: Tiers = (
     _joined("event transaction line sale", "type")

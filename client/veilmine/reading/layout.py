@@ -14,6 +14,8 @@ LAYOUTS = ("baskets", "lines", "onehot")
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "space": " "}
 # The `list_mark` of lists that count each item, as in "2x Tea, 1x Jam".
 COUNTED = "\u00d7"
+# That of lists as Python and JSON write them.
+BRACKETED = "["
 
 # The cells of a one-hot table, and of a void column.
 YES = frozenset({"1", "1.0", "true", "t", "yes", "y", "x", "\u2713", "\u2714"})
@@ -62,7 +64,7 @@ class Layout:
     # At most one of these two: the price of one unit, or of the whole line.
     price_column: int | None = None
     total_column: int | None = None
-    void_column: int | None = None
+    void_columns: tuple[int, ...] = ()
     # Say whether a line is a sale or a refund.
     status_columns: tuple[int, ...] = ()
     # Filled on an order's first line only: its status, and the time at which it was cancelled.
@@ -116,7 +118,8 @@ class Layout:
             words = {mark: word for word, mark in SEPARATORS.items()} | {"\n": "line break"}
             is_one_column = self.header and len(self.item_columns) == 1
             where = f" in {self._titles(self.item_columns)}" if is_one_column else ""
-            mark = words.get(self.list_mark or self.separator, "count")
+            words |= {COUNTED: "count", BRACKETED: "comma"}
+            mark = words[self.list_mark or self.separator]
             return f"one basket per line{where}, split at {mark}s"
         roles: dict[str, Sequence[int | None]] = {
             "basket": self.basket_columns,

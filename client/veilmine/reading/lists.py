@@ -1,9 +1,10 @@
 """Cells that each hold a list of items."""
 
+import json
 import re
 
 from veilmine.reading.column import Column, coded_lists
-from veilmine.reading.layout import COUNTED
+from veilmine.reading.layout import BRACKETED, COUNTED
 from veilmine.reading.names import split_names, tidy
 from veilmine_common.ragged import Ints, Ragged
 
@@ -11,16 +12,23 @@ from veilmine_common.ragged import Ints, Ragged
 _COUNTED_NAME = re.compile(r"'*(-?\d+(?:[.,]\d+)?) ?[\u00d7xX](?: |$)(.*)")
 # Names may hold commas, so only one before a count ends a name. "Print, 8 x 10" is one name.
 _BEFORE_COUNT = re.compile(r" ?[,;] (?=-?\d+(?:[.,]\d+)?(?:[\u00d7xX](?: |$)| [\u00d7xX] (?!\d)))")
+_ENTRY = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|\d++""")
+_BRACKETED = re.compile(rf"\s*+[\[{{](?:\s*+(?:{_ENTRY.pattern})\s*+,?)*+[\]}}]\s*+")
+_ESCAPES = re.compile(r"(?:\\u[0-9a-fA-F]{4})+|\\x[0-9a-fA-F]{2}|\\.")
+
+
+def evident_mark(cells: list[str]) -> str | None:
+    """The kind of list, where the cells show it whatever their column is called."""
+    if cells and all(map(_BRACKETED.fullmatch, cells)):
+        return BRACKETED
+    is_counted = are_counted(cells) and any(len(split(cell, COUNTED)) > 1 for cell in cells)
+    return COUNTED if is_counted else None
 
 
 def are_counted(cells: list[str]) -> bool:
     """Nearly all, for a repeated header or a last line of totals may be among them."""
     others = sum(not _COUNTED_NAME.fullmatch(tidy(cell)) for cell in cells)
     return 4 * others < len(cells)
-
-
-def has_several_counted(cells: list[str]) -> bool:
-    return any(len(split(cell, COUNTED)) > 1 for cell in cells)
 
 
 def share_entries(cells: list[str], mark: str) -> bool:
@@ -31,6 +39,8 @@ def share_entries(cells: list[str], mark: str) -> bool:
 
 
 def split(cell: str, mark: str) -> list[str]:
+    if mark == BRACKETED:
+        return list(map(_unquoted, _ENTRY.findall(cell))) if _BRACKETED.fullmatch(cell) else [cell]
     if mark == COUNTED:
         return _BEFORE_COUNT.split(tidy(cell))
     return list(split_names(cell)) if mark == "," else cell.split(mark)
@@ -50,3 +60,15 @@ def counts_and_names(entries: Column) -> tuple[Column, Column]:
     counts = [match[1] if match else "" for match, _ in matches]
     names = [match[2] if match else text for match, text in matches]
     return Column(entries.codes, counts), Column(entries.codes, names)
+
+
+def _unquoted(entry: str) -> str:
+    return entry if entry.isdecimal() else _ESCAPES.sub(_unescaped, entry[1:-1])
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    if len(escape[0]) == 2:
+        return " " if escape[0][1] in "nrt" else escape[0][1]
+    # JSON writes an emoji as two halves, which only its own decoder joins.
+    text: str = json.loads(f'"{escape[0]}"'.replace("\\x", "\\u00"))
+    return text.encode(errors="replace").decode()

@@ -113,8 +113,8 @@ def _as_lists(file: TextFile, layout: Layout, body: list[Row], hints: Hints) -> 
     header, (item,) = layout.header, layout.item_columns
     cells = shapes.values_in(body, item)
     is_plural = bool(headers.matching([header[item]], headers.ITEM_LIST))
-    if lists.are_counted(cells) and (is_plural or lists.has_several_counted(cells)):
-        return replace(layout, list_mark=COUNTED)
+    if evident := COUNTED if is_plural and lists.are_counted(cells) else lists.evident_mark(cells):
+        return replace(layout, list_mark=evident)
     if item in file.list_columns:
         refuse_brackets(file, cells)
         return replace(layout, list_mark=",", kind="lines" if hints.basket_columns else "baskets")

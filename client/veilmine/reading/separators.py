@@ -1,6 +1,8 @@
 """Which mark stands between a file's cells."""
 
+import itertools
 import re
+from dataclasses import replace
 
 from veilmine.reading import shapes
 from veilmine.reading.layout import SEPARATORS
@@ -8,6 +10,8 @@ from veilmine.reading.text import Row, TextFile, filled
 from veilmine_common.errors import InputError
 
 _DECIMAL = re.compile(r"\d,\d")
+_UNSPLIT = re.compile(r"[,;\t|]|^\d+ [\d -]+$")
+_SAMPLE_ROWS = 200
 _EXCEL_SEPARATOR_LINE = re.compile(rb"sep=([,;\t|])")
 
 
@@ -44,3 +48,16 @@ def likeliest_separator(file: TextFile, samples: dict[str, list[Row]]) -> str:
                 "separate its items. Say which, as in --separator space or --separator comma."
             )
     return best
+
+
+def out_of_one_column(file: TextFile) -> TextFile:
+    """A spreadsheet that expects another separator puts each whole line in its first column."""
+    if not file.sheet:
+        return file
+    rows = [filled(row) for _, row in itertools.islice(file.rows(","), _SAMPLE_ROWS)]
+    cells = [cell for row in rows for cell in row]
+    unsplit = sum(bool(_UNSPLIT.search(cell)) for cell in cells)
+    if any(len(row) > 1 for row in rows) or 2 * unsplit <= len(cells):
+        return file
+    text = "\n".join(" ".join(row).rstrip(" ") for _, row in file.rows(","))
+    return replace(file, utf8=text.encode(), is_converted=False)

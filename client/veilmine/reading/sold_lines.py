@@ -75,13 +75,16 @@ def _columns(file: TextFile, layout: Layout, others: Sequence[int]) -> tuple[Col
         layout.quantity_column,
         layout.price_column,
         layout.total_column,
-        layout.void_column,
         layout.order_status_column,
         layout.cancelled_column,
         layout.variation_column,
     )
     wanted = [*layout.item_columns, *layout.basket_columns, *layout.scope_columns, *others]
-    wanted += [*layout.status_columns, *(at for at in optional if at is not None)]
+    wanted += [
+        *layout.void_columns,
+        *layout.status_columns,
+        *(at for at in optional if at is not None),
+    ]
     return Cells(file, layout).columns(wanted, max(len(layout.header), max(wanted) + 1))
 
 
@@ -100,8 +103,8 @@ def _reasons_for_no_purchase(
             "with a negative total",
             total.where(lambda text: _NEGATIVE_MONEY.fullmatch(tidy(text))),
         )
-    if marks := _optional(columns, layout.void_column):
-        yield _VOID, marks.where(lambda text: name_key(text) in YES)
+    for position in layout.void_columns:
+        yield _VOID, columns[position].where(lambda text: name_key(text) in YES)
     if layout.export == "Square":
         yield _VOID, names.where(lambda text: name_key(text).endswith("(voided)"))
     for position in layout.status_columns:

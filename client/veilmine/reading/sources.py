@@ -16,6 +16,7 @@ from veilmine.reading.formats.opening import PARQUET, WORKBOOK, sheets_in
 from veilmine.reading.layout import Hints, Layout
 from veilmine.reading.names import quoted, tidy
 from veilmine.reading.purchases import Part
+from veilmine.reading.separators import out_of_one_column
 from veilmine.reading.text import TextFile
 from veilmine_common.errors import InputError
 
@@ -39,6 +40,7 @@ class Reader:
                 return
         files = sheets_in(path, content, self.sheets if content.startswith(WORKBOOK) else ())
         del content
+        files = list(map(out_of_one_column, files))
         if len(files) > 1 and not self.sheets:
             files = [self._sheet_of_sales(files)]
         while files:
@@ -57,7 +59,9 @@ class Reader:
 
     @property
     def _needs_columns(self) -> bool:
-        return bool(self.keep or self.category_column)
+        return any(
+            (self.keep, self.category_column, self.hints.price_column, self.hints.total_column)
+        )
 
     def _sheet_of_sales(self, files: list[TextFile]) -> TextFile:
         fitting = [file for file in files if has_order_lines(file, self.hints)]
@@ -79,6 +83,7 @@ class Reader:
             file = file.without_first_lines(self.hints.skip_lines)
         file, names = spmf.without_metadata(file)
         layout = detect_layout(file, self.hints)
+        self._refuse_unused_options(file, layout)
         kept = list(dict.fromkeys(_other_column(file, layout, name) for name in self.keep))
         found = collect(file, layout, kept + self._category(file, layout))
         items = [names.get(name, name) for name in map(layout.item_name, found.spellings.texts)]
@@ -93,15 +98,24 @@ class Reader:
             raise InputError(f"Two of the columns to keep have one title in {file.name}. Keep one.")
         return Part(file.name, layout.describe(), found, titles, layout.id_title())
 
+    def _refuse_unused_options(self, file: TextFile, layout: Layout) -> None:
+        given = {
+            "--category-column": self.category_column,
+            "--price-column": self.hints.price_column,
+            "--total-column": self.hints.total_column,
+        }
+        flag = next(filter(given.get, given), None)
+        if flag and (layout.kind != "lines" or layout.list_mark):
+            raise InputError(
+                f"{flag} needs one item per line, but {file.name} is read as "
+                f"{layout.describe()}. Leave it out."
+            )
+
     def _category(self, file: TextFile, layout: Layout) -> list[int]:
         if not self.category_column:
             return []
-        if layout.kind != "lines" or layout.list_mark or not layout.header:
-            raise InputError(
-                f"--category-column needs a header over one item per line, but {file.name} is "
-                f"{layout.describe()}. Give the categories in a file of their own."
-            )
-        return [headers.find_column(file, layout.header, self.category_column)]
+        titles = layout.header or next(file.rows(layout.separator))[1]
+        return [headers.find_column(file, titles, self.category_column)]
 
 
 def lines_above(file: TextFile, layout: Layout) -> Counter[str]:

@@ -39,6 +39,10 @@ def test_every_layout_in_every_format(read, layout, form):
     "content",
     [
         workbook(Sales=rows_of(BASKETS)),
+        *(
+            workbook(Sales=[[line] for line in text.splitlines()])
+            for text in (LINES, LINES.replace(",", ";"), BASKETS)
+        ),
         workbook(Sales=[["Sales report"], *rows_of(BASKETS)]),
         workbook(Sales=[["Corner Shop"], [], *rows_of(ONE_HOT)]),
         workbook(Summary=SUMMARY, Empty=[], Unused=[["Order", "Item"]], March=rows_of(LINES)),

@@ -1,10 +1,11 @@
 import gzip
+import json
 import re
 
 import numpy as np
 import pytest
 
-from tests.sales_files import BASKETS, CLEAN, LINES, LISTS, ONE_HOT
+from tests.sales_files import BASKETS, CLEAN, LINES, LISTS, ONE_HOT, as_csv
 from veilmine import InputError
 from veilmine.reading.baskets import baskets_from_lists
 
@@ -74,6 +75,13 @@ def test_however_it_was_saved(read, clean, saved_as):
         ("Bon," + re.sub(r"\n(?=.)", "\nR7,", ONE_HOT) + "Total,3,1,3,1\n", {}),
         (ONE_HOT.replace("1", "yes").replace("0", "no"), {}),
         (LISTS, {}),
+        (as_csv([("Order", "Product"), *enumerate(map(list, CLEAN))]), {}),
+        (as_csv([("Order", "Product"), *enumerate(map(json.dumps, CLEAN))]), {}),
+        (
+            as_csv([["Goods"], *([set(each)] for each in CLEAN)]),
+            {"layout": "baskets", "item_column": 1, "skip_lines": 1},
+        ),
+        (LINES.replace("Item", "Item,Void,Refunded") + "4,Tea,no,yes\n", {}),
         ("Shop\n" + LISTS.replace("Items", "Goods"), {"layout": "baskets", "item_column": "Goods"}),
         (LISTS.replace("Items", "Items,Status") + "T5,Tea,Cancelled\n", {}),
         (

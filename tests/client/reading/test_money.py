@@ -118,3 +118,5 @@ def test_categories(read):
         read(text, category_column="Aisle")
     with pytest.raises(InputError, match="one item per line"):
         read(BASKETS, category_column="Dept")
+    numbered = {"basket_column": 1, "item_column": 2, "category_column": 3}
+    assert read("1,Tea,Hot\n1,Urn,Tin\n", **numbered).categories == ("Hot", "Tin")
