@@ -38,7 +38,7 @@ class Reader:
             if part := frames.one_hot_parquet(path, content, self.hints):
                 yield part
                 return
-        files = sheets_in(path, content, self.sheets if content.startswith(WORKBOOK) else ())
+        files = sheets_in(content, path, self.sheets if content.startswith(WORKBOOK) else ())
         del content
         files = list(map(out_of_one_column, files))
         if len(files) > 1 and not self.sheets:

@@ -19,10 +19,11 @@ _DOCUMENT = re.compile(rb"\s*(?:<\?xml|<!doctype|<html|<table|%pdf-|\{\\rtf|\[\s
 
 def open_sheets(path: Path, sheet: str | None = None) -> list[TextFile]:
     """A workbook's sheets, or else the one file, as text. None of them is empty."""
-    return sheets_in(path, read_content(path), () if sheet is None else [sheet])
+    return sheets_in(read_content(path), path, sheet)
 
 
-def sheets_in(path: Path, content: bytes, wanted: Sequence[str]) -> list[TextFile]:
+def sheets_in(content: bytes, path: Path, sheet: str | Sequence[str] | None) -> list[TextFile]:
+    wanted = [sheet] if isinstance(sheet, str) else sheet or []
     if content.startswith(WORKBOOK):
         from veilmine.reading.formats.workbook import read_sheets
 
