@@ -81,5 +81,5 @@ def mine(
             answer = exchange.blind(traffic_budget, on_round)
         else:
             answer = exchange.with_symbols(question.verify_in_full)
-    inputs = tuple(Path(path).absolute() for path in (baskets.path, invite_file) if path)
+    inputs = tuple(Path(path).absolute() for path in (*baskets.paths, invite_file) if path)
     return conclude(answer, baskets, asked, sent, inputs)

@@ -78,7 +78,7 @@ def run(options: argparse.Namespace) -> None:
     if options.compare and options.spark:
         raise veilmine.InputError("--compare runs on this machine. Leave out --spark.")
     if options.output:
-        check_output(options.output, [options.file, *map(Path, options.lists)])
+        check_output(options.output, [*options.files, *map(Path, options.lists)])
     report, methods = _work(options)
 
     reports = [
@@ -106,8 +106,10 @@ def run(options: argparse.Namespace) -> None:
 
 def _work(options: argparse.Namespace) -> "tuple[veilmine.HidingReport | None, Results]":
     secrets = _secrets(options)
-    sales = replace(shared.sales_file(options), keep=options.keep)
+    file = replace(shared.sales_file(options), keep=options.keep)
     with showing_progress() as on_progress:
+        # Standard input can be read only once.
+        sales = file.read() if options.compare and options.output else file
         common = {
             "min_support": options.min_support,
             "min_count": options.min_count,

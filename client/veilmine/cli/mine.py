@@ -54,7 +54,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--algorithm", default="auto", choices=("auto", "apriori", "fpgrowth", "eclat")
     )
-    shared.add_sales_file(parser)
+    shared.add_sales_file(parser, with_categories=True)
 
 
 def run(options: argparse.Namespace) -> None:
@@ -116,7 +116,7 @@ def _question(options: argparse.Namespace) -> dict[str, Any]:
 
 
 def _inputs(options: argparse.Namespace) -> list[Path]:
-    return [path for path in (options.file, options.provider) if path]
+    return [path for path in (*options.files, options.provider) if path]
 
 
 def _announce(level: "veilmine.BlindRound") -> None:

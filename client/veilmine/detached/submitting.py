@@ -14,7 +14,7 @@ from veilmine.reading.reader import Source, as_baskets
 from veilmine.thresholds import Share
 from veilmine_common import symbols_codec
 from veilmine_common.errors import InputError
-from veilmine_common.files import PathLike
+from veilmine_common.files import PathLike, check_output
 from veilmine_common.invite import Invite
 from veilmine_common.progress import OnProgress, Stage, ignore_progress
 
@@ -63,6 +63,9 @@ def submit(
     prepare_folder()
     progress(Stage.READING, 0, 0)
     baskets = as_baskets(source)
+    # Only this process knows what was piped in.
+    for output in (outputs or {}).values():
+        check_output(Path(output), baskets.paths)
     asked, sent = question.tasks_for(baskets)
     disguised = disguise(baskets, sent.min_count)
     request = symbols_codec.encode_request(sent, disguised.baskets_of_symbol, disguised.baskets)
@@ -75,8 +78,8 @@ def submit(
                 job.request_digest,
                 job.connection.bytes_sent,
                 time.time(),
-                _absolute(baskets.path) if baskets.path else None,
-                [_absolute(path) for path in (baskets.path, provider) if path],
+                _absolute(baskets.paths[0]) if baskets.paths else None,
+                [_absolute(path) for path in (*baskets.paths, provider) if path],
                 asked,
                 sent,
                 question.verify_in_full,
