@@ -1,0 +1,1 @@
+"""Anonymising a table of people, and measuring how anonymous a table is."""

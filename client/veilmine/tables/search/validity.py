@@ -1,0 +1,151 @@
+"""Whether some rows may form a class. The work follows the class's size, not the table's."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from veilmine.tables.search.space import Floats, Numbers, outer_kernel, sort_first
+from veilmine_common.miners.kernel import inner_kernel, signed
+
+
+class Rules(NamedTuple):
+    k: int
+    # Each of these holds for every class when it is 0, and `distance` when it is 1.
+    distinct: int
+    entropy: float
+    recursive_l: int
+    recursive_c: float
+    distance: float
+    shared_values: int
+    link_probability: float
+    other_rows: float
+    # By sensitive column and row. The values of all columns are numbered together.
+    values: NDArray[np.int32]
+    first_values: Numbers
+    is_ordered: NDArray[np.bool_]
+    # By value: its rows, the rows up to and with it, and the sum of those before it.
+    totals: Floats
+    running: Floats
+    areas: Floats
+    # Scratch. `counts` is all zeros between calls.
+    counts: Numbers
+    seen: Numbers
+    sorted_counts: Numbers
+    chances: Floats
+
+
+@outer_kernel
+def is_valid(rules: Rules, rows: Numbers, start: int, stop: int) -> bool:
+    if stop - start < rules.k:
+        return False
+    for column in range(len(rules.is_ordered)):
+        distinct = signed(0)
+        for index in range(start, stop):
+            value = rules.values[column, rows[index]]
+            rules.seen[distinct] = value
+            distinct += rules.counts[value] == 0
+            rules.counts[value] += 1
+        if not _holds(rules, column, distinct, stop - start):
+            return False
+    return True
+
+
+@outer_kernel
+def stays_valid(rules: Rules, tallies: Numbers, number: int, leaving: int, joining: int) -> bool:
+    """The same test, from a class's count of each value. A row of -1 is none."""
+    for column in range(len(rules.is_ordered)):
+        lost = rules.values[column, leaving] if leaving >= 0 else -1
+        gained = rules.values[column, joining] if joining >= 0 else -1
+        if lost == gained:
+            continue
+        distinct, size = signed(0), signed(0)
+        for value in range(rules.first_values[column], rules.first_values[column + 1]):
+            count = tallies[number, value] - (value == lost) + (value == gained)
+            rules.counts[value], rules.seen[distinct] = count, value
+            distinct += count > 0
+            size += count
+        if not _holds(rules, column, distinct, size):
+            return False
+    return True
+
+
+@outer_kernel
+def _holds(rules: Rules, column: int, distinct: int, size: int) -> bool:
+    holds = (
+        distinct >= rules.distinct
+        and (rules.entropy == 0 or _entropy(rules, distinct, size) >= rules.entropy)
+        and (rules.recursive_l == 0 or _is_recursive(rules, distinct))
+        and (rules.distance >= 1 or _distance(rules, column, distinct, size) <= rules.distance)
+        and (rules.shared_values == 0 or _is_linkable(rules, distinct, size))
+    )
+    for index in range(distinct):
+        rules.counts[rules.seen[index]] = 0
+    return holds
+
+
+@inner_kernel
+def _entropy(rules: Rules, distinct: int, size: int) -> float:
+    entropy = 0.0
+    for index in range(distinct):
+        share = rules.counts[rules.seen[index]] / size
+        entropy -= share * math.log(share)
+    return entropy
+
+
+@inner_kernel
+def _is_recursive(rules: Rules, distinct: int) -> bool:
+    counts = rules.sorted_counts
+    for index in range(distinct):
+        counts[index] = rules.counts[rules.seen[index]]
+    sort_first(counts, distinct)
+    tail = 0
+    for index in range(distinct - rules.recursive_l + 1):
+        tail += counts[index]
+    return bool(counts[distinct - 1] < rules.recursive_c * tail)
+
+
+@inner_kernel
+def _distance(rules: Rules, column: int, distinct: int, size: int) -> float:
+    """Shares are scaled by both sizes, to whole numbers, so that equal ones differ by 0."""
+    table_size, work = rules.values.shape[1], 0.0
+    if not rules.is_ordered[column]:
+        for index in range(distinct):
+            value = rules.seen[index]
+            work += max(0.0, rules.counts[value] * table_size - rules.totals[value] * size)
+        return work / (table_size * size)
+
+    sort_first(rules.seen, distinct)
+    first, end = rules.first_values[column], rules.first_values[column + 1]
+    start, level = first, 0.0
+    # The class's running share is level between its values, and the table's crosses it once.
+    for index in range(distinct + 1):
+        stop = rules.seen[index] if index < distinct else end
+        cross, above = start, stop
+        while cross < above:
+            middle = (cross + above) // 2
+            if rules.running[middle] * size < level:
+                cross = middle + 1
+            else:
+                above = middle
+        work += level * (2 * cross - start - stop)
+        work += size * (rules.areas[start] + rules.areas[stop] - 2 * rules.areas[cross])
+        if index < distinct:
+            start, level = stop, level + rules.counts[stop] * table_size
+    return float(work / (1.0 * table_size * size * max(1, end - first - 1)))
+
+
+@inner_kernel
+def _is_linkable(rules: Rules, distinct: int, size: int) -> bool:
+    """`chances[i]` is that of sharing exactly i values so far, and the last that of enough."""
+    chances, enough, table_size = rules.chances, rules.shared_values, rules.values.shape[1]
+    for shared in range(enough + 1):
+        chances[shared] = shared == 0
+    for index in range(distinct):
+        per_row = size / table_size * rules.totals[rules.seen[index]] / table_size
+        shows = -math.expm1(rules.other_rows * math.log1p(-per_row))
+        for shared in range(enough - 1, -1, -1):
+            chances[shared + 1] += chances[shared] * shows
+            chances[shared] *= 1 - shows
+    return bool(chances[enough] >= rules.link_probability)
