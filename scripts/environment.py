@@ -29,6 +29,7 @@ def prepare(with_tools: bool) -> dict[str, str]:
         stamp.write_text(wanted)
     # numba sees an edit to a kernel's own file, but not to the files that the kernel calls into.
     kernels = [*ROOT.glob("common/**/*.py"), *ROOT.glob("client/veilmine/hiding/best/*.py")]
+    kernels += ROOT.glob("client/veilmine/tables/search/*.py")
     return {
         **os.environ,
         "PATH": os.pathsep.join([str(BIN), os.environ.get("PATH", "")]),

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from veilmine_common.errors import (
     AccessDeniedError,
+    AnonymityError,
     ExchangeError,
     HidingError,
     InputError,
@@ -38,12 +39,22 @@ if TYPE_CHECKING:
     from veilmine.rules.reader import read_rules
     from veilmine.rules.result import BlindRound, MiningResult
     from veilmine.rules.rule import Itemset, Rule
+    from veilmine.tables.anonymize import anonymize
+    from veilmine.tables.check import check_anonymity
+    from veilmine.tables.composition import CompositionRisk, composition_risk
+    from veilmine.tables.guarantee import DLink
+    from veilmine.tables.measures import Anonymity
+    from veilmine.tables.release import TableRelease
+    from veilmine.tables.source import TableFile
 
 # Loaded on first use, so that `veilmine --help` imports no heavy library.
 _MODULE_OF_NAME = {
+    "Anonymity": "tables.measures",
     "AuditReport": "auditing.audit",
     "Baskets": "reading.baskets",
     "BlindRound": "rules.result",
+    "CompositionRisk": "tables.composition",
+    "DLink": "tables.guarantee",
     "EmbeddedProvider": "outsourcing.embedded",
     "HidingReport": "hiding.report",
     "Itemset": "rules.rule",
@@ -54,9 +65,14 @@ _MODULE_OF_NAME = {
     "SensitiveItemset": "hiding.secret",
     "SensitiveRule": "hiding.secret",
     "Suggestion": "hiding.suggest",
+    "TableFile": "tables.source",
+    "TableRelease": "tables.release",
     "allow_symbols": "outsourcing.consent",
+    "anonymize": "tables.anonymize",
     "audit": "auditing.audit",
+    "check_anonymity": "tables.check",
     "compare_methods": "hiding.hide",
+    "composition_risk": "tables.composition",
     "hide": "hiding.hide",
     "mine": "mining",
     "read_baskets": "reading.reader",
@@ -67,9 +83,13 @@ _MODULE_OF_NAME = {
 
 __all__ = [
     "AccessDeniedError",
+    "Anonymity",
+    "AnonymityError",
     "AuditReport",
     "Baskets",
     "BlindRound",
+    "CompositionRisk",
+    "DLink",
     "EmbeddedProvider",
     "ExchangeError",
     "HidingError",
@@ -86,14 +106,19 @@ __all__ = [
     "SensitiveRule",
     "Stage",
     "Suggestion",
+    "TableFile",
+    "TableRelease",
     "TamperingError",
     "UnreachableError",
     "UntrustedProviderError",
     "VeilmineError",
     "VerificationError",
     "allow_symbols",
+    "anonymize",
     "audit",
+    "check_anonymity",
     "compare_methods",
+    "composition_risk",
     "hide",
     "mine",
     "read_baskets",

@@ -20,6 +20,10 @@ class HidingError(VeilmineError):
     """The sanitised file did not pass its check, and was not kept."""
 
 
+class AnonymityError(VeilmineError):
+    """A table does not, or cannot, have the anonymity that was asked for."""
+
+
 class ExchangeError(VeilmineError):
     """The exchange with the other party failed."""
 

@@ -17,6 +17,9 @@ class Stage(Enum):
     RECEIVING = "Receiving the result"
     CHECKING = "Checking the result"
     HIDING = "Hiding"
+    READING_TABLE = "Reading the table"
+    GROUPING = "Grouping the rows"
+    CHARTING = "Trying other values of k"
     AUDITING = "Matching symbols to items"
     WRITING = "Writing"
 

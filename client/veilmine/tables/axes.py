@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from veilmine.reading.column import Coder, Column
 from veilmine.reading.names import quoted
 from veilmine.tables.hierarchy import Hierarchy, NodePath
+from veilmine.tables.limits import LONGEST_SET
 from veilmine.tables.numbers import parse_number
 from veilmine.tables.postcodes import prefix_paths
 from veilmine.tables.values import MISSING, Values
@@ -79,13 +80,17 @@ class Tree:
                 highs = np.maximum.reduceat(positions, firsts)
                 cost = np.minimum(highs - np.minimum.reduceat(positions, firsts), 1)
             starts[:, level], costs[:, level] = np.repeat(firsts, sizes), np.repeat(cost, sizes)
-        return cls(np.array([rank_of[path] for path in paths], np.int32)[ranks], leaves, starts, costs)
+        return cls(
+            np.array([rank_of[path] for path in paths], np.int32)[ranks], leaves, starts, costs
+        )
 
     def generalise(self, classes: Ints) -> tuple[Column, Floats]:
         lows, highs = _ends(self.ranks, classes)
         levels = (self.starts[highs] > lows[:, None]).sum(axis=1)
         nodes = zip(highs.tolist(), levels.tolist(), strict=True)
-        return _column([self.paths[high][level] for high, level in nodes]), self.costs[highs, levels]
+        return _column([self.paths[high][level] for high, level in nodes]), self.costs[
+            highs, levels
+        ]
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,11 +126,17 @@ class Sets:
             costs.append(0 if is_exact else covered / self.value_count)
             if len(names) > 1:
                 names = ["{" + ", ".join(map(_member, names)) + "}"]
+            if len(names[0]) > LONGEST_SET and not is_exact:
+                costs[-1] = 1
             cells.append(ANYTHING if costs[-1] == 1 else names[0])
         return _column(cells), np.array(costs, np.float64)
 
 
 Axis = Ranges | Tree | Sets
+
+
+def value_count(axis: Axis) -> int:
+    return len(axis.paths if isinstance(axis, Tree) else axis.texts)
 
 
 def axis_of(values: Values, hierarchy: Hierarchy | None, k: int) -> Axis:

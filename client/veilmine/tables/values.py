@@ -108,7 +108,9 @@ class _Reader:
     def categories(self) -> Values:
         texts, spelling, notes = self._column.texts, {"": "", MISSING: ""}, []
         keys = list(map(name_key, texts))
-        for _, text, key in sorted(zip((-self._rows).tolist(), map(tidy, texts), keys, strict=True)):
+        for _, text, key in sorted(
+            zip((-self._rows).tolist(), map(tidy, texts), keys, strict=True)
+        ):
             if spelling.setdefault(key, text) not in (text, "") and not notes:
                 notes = [f"In {self.title}, {quoted(text)} counts as {quoted(spelling[key])}."]
         self._codes = [code for code, key in enumerate(keys) if spelling[key]]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from veilmine.tables.axes import Axis, Ranges, Tree
+from veilmine.tables.axes import Axis, Ranges, Tree, value_count
 from veilmine.tables.guarantee import ROUNDING, Guarantee
 from veilmine.tables.search.space import LINE, SET, SMALL_TREE, TREE, Numbers, Space
 from veilmine.tables.search.validity import Rules
@@ -15,10 +15,6 @@ _SMALL_TREE_LEAVES = 256
 _SET_BITS = 62
 _ORDERED_STRATA = 4
 _MOST_STRATA = 2**15
-
-
-def value_count(axis: Axis) -> int:
-    return len(axis.paths if isinstance(axis, Tree) else axis.texts)
 
 
 def space_of(axes: Sequence[Axis]) -> Space:

@@ -8,24 +8,32 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from veilmine.tables.axes import Axis, Ranges, Tree
+from veilmine.tables.axes import Axis
 from veilmine.tables.guarantee import Guarantee
 from veilmine.tables.search import moves
-from veilmine.tables.search.building import rules_of, space_of, strata_of, value_count
-from veilmine.tables.search.cuts import cut_all, new_bench
-from veilmine.tables.search.space import Numbers
+from veilmine.tables.search.bench import NO_GAIN, new_bench
+from veilmine.tables.search.building import rules_of, space_of, strata_of
+from veilmine.tables.search.cuts import cut_all
+from veilmine.tables.search.neighbours import nearby_order
 from veilmine.tables.values import Values
 from veilmine_common.progress import OnProgress, Stage, ignore_progress
 from veilmine_common.ragged import Ints
 
-ROUNDS, SWEEPS, TRIES, HEAT, REACH, MODE, LARGEST, COOL, SMALL = 10, 8, 4, 0.3, 64, 0, 4, 1.0, 20000
-_STEPS = 2**14
+# Tuned on Adult. Twice the sweeps lower the loss by 2 to 5%.
+ROUNDS, _SWEEPS = 10, 4
+# A table with a fraction of these rows gets that many times the sweeps, up to a point.
+_SMALL_TABLE, _MOST_EXTRA = 20_000, 6
+# At first a move may lose about this share of a row's mean cost, and at last nothing.
+_HEAT = 0.35
+# How far apart in the order two rows may stand.
+_REACH = 32
 
 
 def find_classes(
     axes: Sequence[Axis],
     sensitive: Sequence[Values],
     guarantee: Guarantee,
+    rounds: int = ROUNDS,
     progress: OnProgress = ignore_progress,
 ) -> Ints:
     """A class for each row. The table as a whole must meet the guarantee."""
@@ -34,53 +42,31 @@ def find_classes(
         sensitive = ()
     space, rules = space_of(axes), rules_of(guarantee, sensitive, rows)
     strata, bench = strata_of(sensitive, rows), new_bench(rows, len(axes))
-    of_row, largest = np.zeros(rows, np.int64), LARGEST * guarantee.k
+    of_row, largest = np.zeros(rows, np.int64), 4 * guarantee.k
     chance = np.random.default_rng(0)
 
-    def cut() -> moves.Classes:
-        order, sizes = np.argsort(of_row, kind="stable"), np.bincount(of_row)
-        cut_all(space, rules, bench, strata, order, np.cumsum(sizes[sizes > 0]), of_row, largest, MODE)
+    def cut() -> tuple[moves.Classes, float]:
+        order, ends = np.argsort(of_row, kind="stable"), np.cumsum(np.bincount(of_row))
+        cut_all(space, rules, bench, strata, order, ends, of_row, largest)
         classes = moves.new_classes(of_row, len(axes), len(rules.totals))
         moves.link_all(space, rules, classes)
-        return classes
+        return classes, float((classes.costs * classes.sizes).sum() / rows)
 
-    classes = cut()
-    sweeps = SWEEPS * min(8, max(1, SMALL // rows))
-    for done in range(ROUNDS):
-        mean = classes.costs @ classes.sizes / rows
-        for sweep in range(sweeps):
-            left = 1 - (done * sweeps + sweep + 1) / (ROUNDS * sweeps)
-            steps = np.exp(chance.random(_STEPS) * np.log(REACH)).astype(np.int64) * chance.choice([-1, 1], _STEPS)
-            allowances = chance.exponential(HEAT * mean * left**COOL, _STEPS) + 1e-9
-            moves.sweep(space, rules, classes, _order(axes, chance), steps, allowances, 0, TRIES, largest, 200 * rows, MODE)
-        classes = cut()
-    return of_row.astype(np.int32)
-
-
-def _order(axes: Sequence[Axis], chance: np.random.Generator) -> Numbers:
-    rows = len(axes[0].ranks)
-    row_bits = rows.bit_length()
-    room = 63 - row_bits
-    tables = [np.zeros(value_count(axis), np.int64) for axis in axes]
-    columns = chance.permutation(len(axes))
-    for is_fine in (False, True):
-        for column in columns:
-            axis = axes[column]
-            codes = np.arange(value_count(axis))
-            if not is_fine and isinstance(axis, Ranges):
-                codes = (axis.positions * 2 ** chance.uniform(1, 5) + chance.random()).astype(np.int64)
-            elif not is_fine and isinstance(axis, Tree):
-                starts = axis.starts[:, chance.integers(max(1, axis.starts.shape[1] - 2))]
-                codes = np.cumsum(starts == codes) - 1
-                codes = chance.permutation(codes[-1] + 1)[codes]
-            elif not is_fine:
-                codes = chance.permutation(codes)
-            bits = int(codes.max()).bit_length()
-            used = min(bits, room)
-            room -= used
-            tables[column] |= codes >> (bits - used) << (room + row_bits)
-    keys = np.arange(rows)
-    for axis, table in zip(axes, tables, strict=True):
-        keys |= table[axis.ranks]
-    keys.sort()
-    return keys & (2**row_bits - 1)
+    progress(Stage.GROUPING, 0, 0)
+    classes, cost = cut()
+    best, least = of_row.astype(np.int32), cost
+    sweeps = _SWEEPS * min(_MOST_EXTRA, max(1, _SMALL_TABLE // rows))
+    for done in range(1, rounds * sweeps + 1):
+        if cost == 0 or len(classes.sizes) == 1:
+            break
+        steps = (_REACH ** chance.random(moves.DRAWS)).astype(np.int64)
+        steps *= chance.integers(2, size=moves.DRAWS) * 2 - 1
+        heat = _HEAT * cost * (1 - done / (rounds * sweeps))
+        allowances = chance.exponential(heat, moves.DRAWS) + NO_GAIN
+        moves.sweep(space, rules, classes, nearby_order(axes, chance), steps, allowances, largest)
+        progress(Stage.GROUPING, done, rounds * sweeps)
+        if done % sweeps == 0:
+            classes, cost = cut()
+            if cost < least:
+                best, least = of_row.astype(np.int32), cost
+    return best

@@ -1,10 +1,10 @@
-"""Annealing: move a row, swap two or merge two classes, now and then at a small loss."""
+"""Annealing: move a row or swap two, now and then at a small loss."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from veilmine.tables.search.extents import joint_cost
+from veilmine.tables.search.bench import NO_GAIN
 from veilmine.tables.search.space import (
     BITS,
     HIGH,
@@ -22,6 +22,12 @@ from veilmine.tables.search.space import (
 from veilmine.tables.search.validity import Rules, is_valid, stays_valid
 from veilmine_common.miners.kernel import inner_kernel, signed, unsigned
 
+# The length of a sweep's `steps` and `allowances`: a power of two.
+DRAWS = 2**14
+_TRIES = 4
+# A move costs its two classes' rows. This keeps a sweep linear however large they are.
+_WORK_PER_ROW = 100
+_MOST_TALLIED_VALUES = 64
 _NONE = -1
 
 
@@ -33,6 +39,7 @@ class Classes(NamedTuple):
     sizes: Numbers
     costs: Floats
     extents: Numbers
+    # Each class's count of each sensitive value, if those are few.
     tallies: Numbers
     listed: Numbers
 
@@ -46,7 +53,7 @@ def new_classes(of_row: Numbers, columns: int, values: int) -> Classes:
         np.zeros(count, np.int64),
         np.zeros(count),
         np.empty((count, columns, 6), np.int64),
-        np.zeros((count, values if values <= 64 else 0), np.int64),
+        np.zeros((count, values if values <= _MOST_TALLIED_VALUES else 0), np.int64),
         np.empty(rows + 1, np.int64),
     )
 
@@ -63,65 +70,75 @@ def link_all(space: Space, rules: Rules, classes: Classes) -> None:
 
 @outer_kernel
 def sweep(
-    space: Space, rules: Rules, classes: Classes, order: Numbers, steps: Numbers,
-    allowances: Floats, shift: int, tries: int, largest: int, budget: int, mode: int,
+    space: Space,
+    rules: Rules,
+    classes: Classes,
+    order: Numbers,
+    steps: Numbers,
+    allowances: Floats,
+    largest: int,
 ) -> None:
-    none, zero, count = signed(_NONE), signed(0), len(order)
+    """Offer each row to the classes of a few rows that stand `steps` from it in `order`."""
+    draw, work_left = 0, _WORK_PER_ROW * len(order)
+    for index in range(len(order)):
+        for _ in range(_TRIES):
+            draw = (draw + 1) & (DRAWS - 1)
+            place = index + steps[draw]
+            if 0 <= place < len(order) and work_left > 0:
+                row, other = order[index], order[place]
+                work_left -= _offer(
+                    space, rules, classes, row, other, draw, allowances[draw], largest
+                )
+
+
+@inner_kernel
+def _offer(
+    space: Space,
+    rules: Rules,
+    classes: Classes,
+    row: int,
+    other: int,
+    draw: int,
+    allowance: float,
+    largest: int,
+) -> int:
+    """The low bits of `draw` pick the kind of move. Returns how many rows had to be listed."""
+    home, away = classes.of_row[row], classes.of_row[other]
+    if home == away:
+        return 0
+    home_size, away_size = classes.sizes[home], classes.sizes[away]
+    before = home_size * classes.costs[home] + away_size * classes.costs[away]
+    if draw & 1 and home_size > rules.k:
+        other, home_size, away_size = signed(_NONE), home_size - 1, away_size + 1
+    elif draw & 2:
+        # A row of that class that need not be near: it may be the one that fits there worst.
+        other = classes.next_rows[other] if classes.next_rows[other] >= 0 else classes.heads[away]
+    after = away_size * _cost_after(space, classes, away, other, row)
+    if after >= before + allowance:
+        return 0
+    after += home_size * _cost_after(space, classes, home, row, other)
+    if after >= before + allowance:
+        return 0
+    # Moves that change nothing open the way for others, but would take most of the time.
+    is_sparing = draw & 6 != 0 if other == _NONE else home_size + away_size > largest
+    if is_sparing and abs(after - before) < NO_GAIN:
+        return 0
     is_tallied = classes.tallies.shape[1] > 0
-    for index in range(count):
-        row = order[index]
-        for _ in range(tries):
-            shift = (shift + 1) & (len(steps) - 1)
-            place = index + steps[shift]
-            if place < 0 or place >= count:
-                continue
-            other = order[place]
-            home, away = classes.of_row[row], classes.of_row[other]
-            if home == away:
-                continue
-            home_size, away_size = classes.sizes[home], classes.sizes[away]
-            limit = home_size * classes.costs[home] + away_size * classes.costs[away]
-            limit += allowances[shift]
-            if shift & 15 == 0 and mode & 4:
-                size = home_size + away_size
-                if size <= largest and size * joint_cost(space, classes.extents, home, away) < limit:
-                    _list(classes, away, none, none, _list(classes, home, none, none, zero))
-                    _assign(space, rules, classes, home, zero, size)
-                    classes.sizes[away] = 0
-                continue
-            if shift & 1 and home_size > rules.k:
-                other = none
-                home_size, away_size = home_size - 1, away_size + 1
-            elif mode & 8 and shift & 2:
-                other = classes.next_rows[other]
-                if other == none:
-                    other = classes.heads[away]
-            cost = away_size * _cost_after(space, classes, away, other, row)
-            if cost >= limit:
-                continue
-            cost += home_size * _cost_after(space, classes, home, row, other)
-            if cost >= limit:
-                continue
-            if abs(limit - allowances[shift] - cost) < 1e-9:
-                if other != none and mode & 16:
-                    continue
-                if other == none and mode & 32 and shift & 6:
-                    continue
-            if is_tallied and not (
-                stays_valid(rules, classes.tallies, home, row, other)
-                and stays_valid(rules, classes.tallies, away, other, row)
-            ):
-                continue
-            middle = _list(classes, home, row, other, zero)
-            stop = _list(classes, away, other, row, middle)
-            budget -= stop
-            if is_tallied or (is_valid(rules, classes.listed, zero, middle) and is_valid(
-                rules, classes.listed, middle, stop
-            )):
-                _assign(space, rules, classes, home, zero, middle)
-                _assign(space, rules, classes, away, middle, stop)
-            if budget < 0:
-                return
+    if is_tallied and not (
+        stays_valid(rules, classes.tallies, home, row, other)
+        and stays_valid(rules, classes.tallies, away, other, row)
+    ):
+        return 0
+    start = signed(0)
+    middle = _list(classes, home, row, other, start)
+    stop = _list(classes, away, other, row, middle)
+    if is_tallied or (
+        is_valid(rules, classes.listed, start, middle)
+        and is_valid(rules, classes.listed, middle, stop)
+    ):
+        _assign(space, rules, classes, home, start, middle)
+        _assign(space, rules, classes, away, middle, stop)
+    return stop
 
 
 @inner_kernel
@@ -155,7 +172,9 @@ def _list(classes: Classes, number: int, leaving: int, joining: int, place: int)
 
 
 @outer_kernel
-def _assign(space: Space, rules: Rules, classes: Classes, number: int, start: int, stop: int) -> None:
+def _assign(
+    space: Space, rules: Rules, classes: Classes, number: int, start: int, stop: int
+) -> None:
     head, cost = _NONE, 0.0
     for index in range(start, stop):
         row = classes.listed[index]

@@ -1,0 +1,137 @@
+"""The composition attack: intersecting what two releases allow each person's secret to be."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from operator import and_, or_
+
+import numpy as np
+
+from veilmine.phrasing import counted
+from veilmine.reading.names import name_key
+from veilmine.tables.covering import Coverage, as_bits
+from veilmine.tables.hierarchy import HierarchySource
+from veilmine.tables.limits import ATTACK_BITS, ATTACKED_PEOPLE
+from veilmine.tables.measures import classes_of
+from veilmine.tables.roles import Roles
+from veilmine.tables.source import Names, Source, TableSource, names_of
+from veilmine.tables.values import Values
+from veilmine_common.errors import InputError
+
+
+@dataclass(frozen=True)
+class Pinned:
+    """People who are left with one value, their true one: by each release alone, and by both."""
+
+    first: int
+    second: int
+    both: int
+
+
+@dataclass(frozen=True)
+class CompositionRisk:
+    people: int
+    # By an attacker who allows every class that fits the person, and so is never wrong.
+    certain: Pinned
+    # By one who bets on the likeliest class, as classes may overlap.
+    likely: Pinned
+    notes: tuple[str, ...]
+
+
+def composition_risk(
+    people: TableSource,
+    first: TableSource,
+    second: TableSource,
+    *,
+    quasi: Names,
+    sensitive: Names,
+    hierarchies: Mapping[str, HierarchySource] | None = None,
+    types: Mapping[str, str] | None = None,
+) -> CompositionRisk:
+    """Attack two generalised releases. `people` has the original rows of those who are in both."""
+    quasi, sensitive = names_of(quasi), names_of(sensitive)
+    if not quasi or len(sensitive) != 1:
+        raise InputError("The attack needs --quasi, and one column in --sensitive.")
+    roles = Roles(people, types, hierarchies, quasi, sensitive, (), ())
+    releases, rows = (
+        [_Release(source, roles) for source in (first, second)],
+        len(roles.source.table),
+    )
+    most = min(ATTACKED_PEOPLE, ATTACK_BITS // sum(len(each.cells) for each in releases))
+    sample, notes = np.random.default_rng(0).permutation(rows)[:most], roles.source.notes
+    if rows > most:
+        notes.append(f"The attack took a sample of {most:,} of the {rows:,} people.")
+    fitting = [
+        release.fitting([values.at(sample) for values in roles.quasi]) for release in releases
+    ]
+    found = reduce(and_, (reduce(or_, classes) for classes in fitting))
+    advice = "Give only the people who are in both, and each --hierarchy that the releases used."
+    if not found:
+        raise InputError(f"Nobody in {roles.source.table.name} fits both releases. {advice}")
+    if unmatched := len(sample) - found.bit_count():
+        notes.append(
+            f"Left out {counted(unmatched, 'row')} that a release has no class for. {advice}"
+        )
+    truth = roles.sensitive[0].at(sample)
+    likeliest = list(map(_Release.likeliest, releases, fitting))
+    return CompositionRisk(
+        found.bit_count(),
+        _pinned(releases, fitting, truth, found),
+        _pinned(releases, likeliest, truth, found),
+        tuple(notes),
+    )
+
+
+class _Release:
+    def __init__(self, release: TableSource, roles: Roles) -> None:
+        source, secret, self._roles = Source(release, roles.titles), roles.sensitive[0], roles
+        columns = [source.table.column(values.title) for values in roles.quasi]
+        classes = classes_of([column.codes for column in columns])
+        _, firsts, self._sizes = np.unique(classes, return_index=True, return_counts=True)
+        self._texts = [column.texts for column in columns]
+        samples = (column.at(firsts.astype(np.int32)).cells() for column in columns)
+        self.cells = list(zip(*samples, strict=True))
+        values = source.values(source.table.position(secret.title), secret.kind)
+        keys = list(map(name_key, values.texts))
+        self.classes_of_value: dict[str, list[int]] = defaultdict(list)
+        for pair in np.unique(classes.astype(np.int64) << 32 | values.ranks).tolist():
+            self.classes_of_value[keys[pair & 0xFFFFFFFF]].append(pair >> 32)
+
+    def fitting(self, people: Sequence[Values]) -> list[int]:
+        """For each class, the people whom its cells cover."""
+        columns = [
+            Coverage(values, self._roles.hierarchies.get(values.title), texts)
+            for values, texts in zip(people, self._texts, strict=True)
+        ]
+        return [
+            reduce(and_, (each.people_in(cell) for each, cell in zip(columns, cells, strict=True)))
+            for cells in self.cells
+        ]
+
+    def likeliest(self, fitting: Sequence[int]) -> list[int]:
+        """Each person in one class only: the one with most rows for each person that it fits."""
+        crowding = np.array([people.bit_count() for people in fitting]) / self._sizes
+        own, placed = list(fitting), 0
+        for number in np.argsort(crowding, kind="stable").tolist():
+            own[number] &= ~placed
+            placed |= own[number]
+        return own
+
+
+def _pinned(
+    releases: Sequence[_Release], members: Sequence[Sequence[int]], truth: Values, found: int
+) -> Pinned:
+    rank_of_key = {name_key(text): rank for rank, text in enumerate(truth.texts)}
+    # For each of the three attacks: who keeps the true value, and who keeps a false one.
+    right, wrong = [0, 0, 0], [0, 0, 0]
+    for key in {key for release in releases for key in release.classes_of_value}:
+        one, other = (
+            reduce(or_, (people[number] for number in release.classes_of_value.get(key, ())), 0)
+            for release, people in zip(releases, members, strict=True)
+        )
+        have_it = as_bits(truth.ranks == rank_of_key[key]) if key in rank_of_key else 0
+        for attack, allowed in enumerate((one, other, one & other)):
+            right[attack] |= allowed & have_it
+            wrong[attack] |= allowed & ~have_it
+    return Pinned(*((found & right[attack] & ~wrong[attack]).bit_count() for attack in range(3)))

@@ -1,0 +1,105 @@
+"""A release's figures as small tables of text, for the terminal and the report alike."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from veilmine.phrasing import counted
+from veilmine.tables.measures import Anonymity, rounded_down, rounded_up
+from veilmine.tables.release import Buckets, Masking, TableRelease
+
+
+class Grid(NamedTuple):
+    heading: str
+    # The titles of the columns of words, and then of those of numbers.
+    words: tuple[str, ...]
+    numbers: tuple[str, ...]
+    rows: list[tuple[str, ...]]
+
+
+def share_of(part: int, whole: int) -> str:
+    return f"{part:,} ({part / whole:.{2 if 0 < part < whole / 100 else 1}%})" if part else "0"
+
+
+def anonymity_grids(anonymity: Anonymity, loss: float | None = None) -> Iterator[Grid]:
+    rows: list[tuple[str, ...]] = [
+        ("k, the smallest class", f"{anonymity.k:,}"),
+        ("Classes", f"{anonymity.classes:,}"),
+        ("Highest re-identification risk", f"{anonymity.highest_risk:.1%}"),
+        ("Average re-identification risk", f"{anonymity.average_risk:.1%}"),
+        ("Unique rows", share_of(anonymity.unique_rows, anonymity.rows)),
+    ]
+    if loss is not None:
+        rows.append(("Information loss (GCP)", f"{loss:.4f}"))
+    yield Grid("Anonymity", ("Measure",), ("Value",), rows)
+    if not anonymity.sensitive:
+        return
+    first = anonymity.sensitive[0]
+    titles = ("l", "Entropy l", f"c at l = {first.recursive_l}", "t", "Rows revealed")
+    rows = [
+        (
+            column.column,
+            f"{column.l:,}",
+            rounded_down(column.entropy_l),
+            rounded_up(column.c),
+            rounded_up(column.t),
+            share_of(column.revealed_rows, anonymity.rows),
+            *(() if column.link_probability is None else [rounded_down(column.link_probability)]),
+        )
+        for column in anonymity.sensitive
+    ]
+    link = () if first.link_probability is None else ("dLink",)
+    yield Grid("Sensitive columns, in the worst class", ("Sensitive",), (*titles, *link), rows)
+
+
+def release_grids(release: TableRelease) -> Iterator[Grid]:
+    if release.anonymity:
+        yield from anonymity_grids(release.anonymity, release.loss)
+    if release.buckets:
+        yield from _bucket_grids(release.buckets)
+    elif release.losses:
+        rows: list[tuple[str, ...]] = [
+            (
+                column.column,
+                column.written_as,
+                f"{column.loss:.4f}",
+                share_of(column.suppressed_cells, release.rows),
+            )
+            for column in release.losses
+        ]
+        yield Grid(
+            "Loss by column", ("Quasi-identifier", "Written as"), ("Loss", "Cells of *"), rows
+        )
+    if release.masking:
+        yield from _masking_grids(release.masking)
+
+
+def _bucket_grids(buckets: Buckets) -> Iterator[Grid]:
+    groups: list[tuple[str, ...]] = [(", ".join(group),) for group in buckets.groups]
+    yield Grid("Groups of columns", ("Columns that stay together",), (), groups)
+    rows: list[tuple[str, ...]] = [
+        ("the quasi-identifiers", f"{buckets.fake_ratio:,.2f}"),
+        ("whole rows", f"{buckets.fake_row_ratio:,.2f}"),
+    ]
+    yield Grid("Fake combinations", ("Combinations of",), ("Fake-to-original ratio",), rows)
+
+
+def _masking_grids(masking: Masking) -> Iterator[Grid]:
+    rows: list[tuple[str, ...]] = [
+        (
+            column.column,
+            f"{column.noise:.2f} SD",
+            share_of(column.recovered, column.values),
+            f"{column.guessed / column.values:.1%}",
+            f"{column.typical_error:,.{0 if column.typical_error >= 100 else 2}f}",
+        )
+        for column in masking.columns
+    ]
+    titles = ("Noise", "Recoverable", "By guessing", "Typical error")
+    yield Grid("Masked columns", ("Masked",), titles, rows)
+    if masking.agreement is not None:
+        rows = [
+            ("as written", f"{masking.agreement:.1%}"),
+            ("the curve without noise", f"{masking.agreement_without_noise:.1%}"),
+        ]
+        title = f"k-means, {counted(masking.clusters, 'cluster')}"
+        yield Grid("Clusters after masking", (title,), ("Agreement with the original",), rows)

@@ -1,0 +1,85 @@
+"""From columns and a guarantee to classes, their cells and their loss."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from veilmine.reading.column import Column
+from veilmine.tables.axes import ANYTHING, Ranges, Sets, axis_of
+from veilmine.tables.guarantee import Guarantee
+from veilmine.tables.hierarchy import Hierarchy
+from veilmine.tables.search.classes import ROUNDS, find_classes
+from veilmine.tables.suppression import Rows, choices_of_rows
+from veilmine.tables.values import Values
+from veilmine_common.progress import OnProgress, ignore_progress
+from veilmine_common.ragged import Ints
+
+
+@dataclass(frozen=True)
+class ColumnLoss:
+    column: str
+    # "ranges", "sets", "prefixes" or "hierarchy".
+    written_as: str
+    # The mean cost of a cell. One in a row that was left out costs 1.
+    loss: float
+    suppressed_cells: int
+
+
+@dataclass(frozen=True, eq=False)
+class Grouping:
+    # The table's rows that are kept. `classes` and `cells` have an entry for each.
+    rows: Rows
+    classes: Ints
+    cells: list[Column]
+    losses: tuple[ColumnLoss, ...]
+
+    @property
+    def loss(self) -> float:
+        return sum(column.loss for column in self.losses) / len(self.losses)
+
+
+@dataclass(frozen=True, eq=False)
+class Grouper:
+    quasi: Sequence[Values]
+    sensitive: Sequence[Values]
+    # By the column's title.
+    hierarchies: Mapping[str, Hierarchy]
+    max_suppressed: float
+
+    def group(
+        self, asked: Guarantee, rounds: int = ROUNDS, progress: OnProgress = ignore_progress
+    ) -> Grouping:
+        # Sorted first, so that the file's order of rows cannot change the classes.
+        order = np.lexsort([values.ranks for values in (*self.sensitive, *self.quasi)])
+        sensitive = [values.at(order) for values in self.sensitive]
+        choices = choices_of_rows(len(order), sensitive, asked, self.max_suppressed)
+        rows = choices[0]
+        if choices[1:]:
+            rows = min(
+                choices, key=lambda rows: self._grouped(order[rows], asked, 0, progress).loss
+            )
+        return self._grouped(order[rows], asked, rounds, progress)
+
+    def _grouped(self, rows: Rows, asked: Guarantee, rounds: int, progress: OnProgress) -> Grouping:
+        all_rows = len(self.quasi[0].ranks)
+        axes = [
+            axis_of(values.at(rows), self.hierarchies.get(values.title), asked.k)
+            for values in self.quasi
+        ]
+        sensitive = [values.at(rows) for values in self.sensitive]
+        classes = find_classes(axes, sensitive, asked, rounds, progress)
+        cells, losses = [], []
+        for values, axis in zip(self.quasi, axes, strict=True):
+            by_class, costs = axis.generalise(classes)
+            cells.append(by_class.at(classes))
+            tree = "hierarchy" if values.title in self.hierarchies else "prefixes"
+            losses.append(
+                ColumnLoss(
+                    values.title,
+                    {Ranges: "ranges", Sets: "sets"}.get(type(axis), tree),
+                    float(costs[classes].sum() + all_rows - len(rows)) / all_rows,
+                    int(cells[-1].where(ANYTHING.__eq__).sum()),
+                )
+            )
+        return Grouping(rows, classes, cells, tuple(losses))

@@ -1,0 +1,110 @@
+"""Fuzzy masking: secret noise, then the S-shaped membership function."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.cluster.vq import kmeans, vq
+from scipy.optimize import linear_sum_assignment
+from scipy.special import ndtri
+
+from veilmine.randomness import secret_words
+from veilmine.tables.limits import CLUSTERED_ROWS
+from veilmine.tables.release import MaskedColumn, Masking
+from veilmine.tables.values import Values
+from veilmine_common.errors import InputError
+
+Floats = NDArray[np.float64]
+
+# In standard deviations of the column.
+_DEFAULT_NOISE = 0.25
+# Less noise than this many steps between neighbouring values could be rounded away.
+_LEAST_STEPS = 2
+_DECIMALS = 9
+_RESTARTS = 8
+
+
+def s_curve(numbers: Floats, low: float, high: float) -> Floats:
+    share = np.clip((numbers - low) / (high - low), 0, 1)
+    return np.where(share <= 0.5, 2 * share**2, 1 - 2 * (1 - share) ** 2)
+
+
+def inverse_s_curve(masked: Floats, low: float, high: float) -> Floats:
+    share = np.where(masked <= 0.5, np.sqrt(masked / 2), 1 - np.sqrt((1 - masked) / 2))
+    return low + share * (high - low)
+
+
+@dataclass(frozen=True, eq=False)
+class _Masked:
+    # NaN where a value is missing.
+    original: Floats
+    bare: Floats
+    masked: Floats
+    summary: MaskedColumn
+
+
+def mask_columns(
+    columns: Sequence[Values], noise: float | None, clusters: int
+) -> tuple[list[Values], Masking]:
+    results = [_masked(values, noise) for values in columns]
+    is_whole = np.logical_and.reduce([~np.isnan(result.original) for result in results])
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(is_whole))[:CLUSTERED_ROWS]
+    agreements: list[float | None] = [None, None]
+    if len(rows) >= clusters:
+        before = _clustered([result.original[rows] for result in results], clusters)
+        agreements = [
+            agreement(before, _clustered([result.masked[rows] for result in results], clusters)),
+            agreement(before, _clustered([result.bare[rows] for result in results], clusters)),
+        ]
+    written = [_as_values(old, new.masked) for old, new in zip(columns, results, strict=True)]
+    return written, Masking(tuple(result.summary for result in results), clusters, *agreements)
+
+
+def agreement(before: NDArray[np.integer], after: NDArray[np.integer]) -> float:
+    """The share of rows that stay together, under the best pairing of the clusters."""
+    shared = np.zeros((before.max() + 1, after.max() + 1))
+    np.add.at(shared, (before, after), 1)
+    return float(shared[linear_sum_assignment(shared, maximize=True)].sum() / len(before))
+
+
+def _masked(values: Values, noise: float | None) -> _Masked:
+    steps = values.positions
+    if values.kind != "number" or len(steps) < 2:
+        raise InputError(f"--mask needs numbers that differ, and {values.title} has none.")
+    original, low, high = np.append(steps, np.nan)[values.ranks], steps[0], steps[-1]
+    deviation = float(np.nanstd(original))
+    if noise is None:
+        least = _LEAST_STEPS * float(np.median(np.diff(steps)))
+        noise = max(_DEFAULT_NOISE, least / deviation)
+    shifts = ndtri(((secret_words(len(original)) >> np.uint64(12)) + 0.5) / 2.0**52)
+    masked = s_curve(original + noise * deviation * shifts, low, high).round(_DECIMALS)
+
+    # The attacker knows which values occur, inverts the curve, and takes the nearest.
+    is_filled = ~np.isnan(original)
+    inverted, ranks = inverse_s_curve(masked[is_filled], low, high), values.ranks[is_filled]
+    guesses = np.searchsorted((steps[1:] + steps[:-1]) / 2, inverted)
+    summary = MaskedColumn(
+        values.title,
+        noise,
+        len(ranks),
+        int((guesses == ranks).sum()),
+        int(np.bincount(ranks).max()),
+        float(np.median(np.abs(inverted - steps[ranks]))),
+    )
+    return _Masked(original, s_curve(original, low, high), masked, summary)
+
+
+def _clustered(columns: Sequence[Floats], clusters: int) -> NDArray[np.integer]:
+    points = np.stack([column / (column.std() or 1) for column in columns], axis=1)
+    centres, _ = kmeans(points, clusters, iter=_RESTARTS, rng=np.random.default_rng(0))
+    labels: NDArray[np.integer] = vq(points, centres)[0]
+    return labels
+
+
+def _as_values(original: Values, masked: Floats) -> Values:
+    distinct, ranks = np.unique(masked, return_inverse=True)
+    positions = distinct[~np.isnan(distinct)]
+    texts = [f"{number:.{_DECIMALS}f}" for number in positions.tolist()]
+    texts += [""] * (len(distinct) - len(positions))
+    return replace(original, ranks=ranks.astype(np.int32), texts=texts, positions=positions)

@@ -1,0 +1,126 @@
+"""How anonymous a table is, given its classes."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from veilmine.reading.column import groups_of
+from veilmine.tables.guarantee import ROUNDING, Guarantee
+from veilmine.tables.tally import Tally
+from veilmine.tables.values import Values
+from veilmine_common.ragged import Ints
+
+
+@dataclass(frozen=True)
+class Protection:
+    """Of one sensitive column. Each figure is that of the worst class."""
+
+    column: str
+    l: int  # noqa: E741
+    entropy_l: float
+    # The column is recursive (c, `recursive_l`)-diverse for any c above this one.
+    c: float
+    recursive_l: int
+    t: float
+    # In classes where everybody has the same value.
+    revealed_rows: int
+    # Only if dLink was asked for.
+    link_probability: float | None
+
+    def shortfalls(self, asked: Guarantee) -> list[str]:
+        found = []
+        if asked.diversity == "entropy":
+            if math.log(self.entropy_l) < math.log(asked.l) - ROUNDING:
+                found.append(f"entropy l = {rounded_down(self.entropy_l)}")
+        elif self.l < asked.l:
+            found.append(f"l = {self.l}")
+        elif asked.diversity == "recursive" and self.c >= asked.c:
+            found.append(f"c = {rounded_up(self.c)}")
+        if asked.t is not None and self.t > asked.t + ROUNDING:
+            found.append(f"t = {rounded_up(self.t)}")
+        chance = self.link_probability or 0
+        if asked.dlink and chance < float(asked.dlink.probability) - ROUNDING:
+            found.append(f"a dLink probability of {rounded_down(chance)}")
+        return [f"{figure} in {self.column}" for figure in found]
+
+
+@dataclass(frozen=True)
+class Anonymity:
+    rows: int
+    # Each size that a class has, ascending, with the number of such classes.
+    class_sizes: dict[int, int]
+    sensitive: tuple[Protection, ...]
+    notes: tuple[str, ...] = ()
+
+    @property
+    def classes(self) -> int:
+        return sum(self.class_sizes.values())
+
+    @property
+    def k(self) -> int:
+        return min(self.class_sizes)
+
+    @property
+    def l(self) -> int | None:  # noqa: E743
+        return min((column.l for column in self.sensitive), default=None)
+
+    @property
+    def t(self) -> float | None:
+        return max((column.t for column in self.sensitive), default=None)
+
+    @property
+    def unique_rows(self) -> int:
+        return self.class_sizes.get(1, 0)
+
+    @property
+    def highest_risk(self) -> float:
+        """The chance of picking the right row, for the most exposed person."""
+        return 1 / self.k
+
+    @property
+    def average_risk(self) -> float:
+        return self.classes / self.rows
+
+    def shortfalls(self, asked: Guarantee) -> list[str]:
+        found = [f"k = {self.k:,}"] * (self.k < asked.k)
+        return found + [text for column in self.sensitive for text in column.shortfalls(asked)]
+
+
+def classes_of(columns: Sequence[Ints]) -> Ints:
+    """Numbered from 0, with none left out."""
+    return np.unique(groups_of(columns), return_inverse=True)[1].astype(np.int32)
+
+
+def measure(classes: Ints, sensitive: Sequence[Values], asked: Guarantee) -> Anonymity:
+    """`asked` only says for which l to find c, and for which dLink the probability."""
+    sizes, counts = np.unique(np.bincount(classes), return_counts=True)
+    return Anonymity(
+        len(classes),
+        dict(zip(sizes.tolist(), counts.tolist(), strict=True)),
+        tuple(protection(classes, values, asked) for values in sensitive),
+    )
+
+
+def protection(classes: Ints, values: Values, asked: Guarantee) -> Protection:
+    tally, recursive_l, link = Tally(classes, values), max(2, int(asked.l)), asked.dlink
+    return Protection(
+        values.title,
+        int(tally.distinct.min()),
+        math.exp(tally.entropies().min()),
+        float(tally.dominances(recursive_l).max()),
+        recursive_l,
+        float(tally.distances().max()),
+        int(tally.sizes[tally.distinct == 1].sum()),
+        float(tally.link_chances(link.values, link.other_rows).min()) if link else None,
+    )
+
+
+# A printed figure never claims more than the table has.
+def rounded_down(figure: float) -> str:
+    return f"{math.floor(figure * 1000 + 1e-10) / 1000:.10g}"
+
+
+def rounded_up(figure: float) -> str:
+    return f"{math.ceil(figure * 1000 - 1e-10) / 1000:.10g}" if figure < math.inf else "none"

@@ -1,0 +1,52 @@
+"""The report on a release. It holds figures and titles, and no cell of the table."""
+
+from veilmine.phrasing import counted
+from veilmine.report import Bullets, Chart, DataTable, Field, Figures, Page, Section, Series, Text
+from veilmine.report.data import Block
+from veilmine.tables.figures import Grid, release_grids
+from veilmine.tables.limits import FULLY_CHARTED_ROWS
+from veilmine.tables.release import TableRelease
+
+
+def release_page(release: TableRelease, source_name: str) -> Page:
+    grids, subtitle = list(release_grids(release)), counted(release.rows, "row")
+    subtitle += f" from {source_name}"
+    blocks: list[Block] = []
+    if release.cautions:
+        blocks.append(Section("Take care", [Bullets(release.cautions)]))
+    if release.guarantee:
+        subtitle += f", at {release.guarantee}"
+        headlines = Figures([(caption, value) for caption, value in grids.pop(0).rows])
+        blocks = [headlines, *blocks, *_trade_off(release, release.guarantee.k)]
+    blocks += map(_section, grids)
+    return Page("Anonymised table", subtitle, blocks)
+
+
+def _trade_off(release: TableRelease, k: int) -> list[Section]:
+    sizes = [point.k for point in release.trade_off]
+    losses = [point.loss for point in release.trade_off]
+    risks = [point.average_risk for point in release.trade_off]
+    is_rough = release.rows > FULLY_CHARTED_ROWS
+    series = [
+        Series(sizes, losses, "Quick estimate" if is_rough else "Other values of k", joined=True),
+        Series([k], [release.loss], "This release"),
+    ]
+    explanation = Text(
+        "A larger k hides each person among more others, and blurs their cells more. The loss is "
+        "0% when every cell is exact, and 100% when none says anything. Each point meets the rest "
+        "of the request too."
+    )
+    chart = Chart("k", "Information loss", series, y_style="percent", log_x=True, y_from_zero=True)
+    fields = [
+        Field("k", sizes),
+        Field("Information loss", losses, "percent"),
+        Field("Average re-identification risk", risks, "percent"),
+    ]
+    return [Section("What k costs", [explanation, chart, DataTable(fields, "values of k")])]
+
+
+def _section(grid: Grid) -> Section:
+    columns = zip((*grid.words, *grid.numbers), zip(*grid.rows, strict=True), strict=True)
+    return Section(
+        grid.heading, [DataTable([Field(title, list(cells)) for title, cells in columns])]
+    )

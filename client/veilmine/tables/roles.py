@@ -1,0 +1,57 @@
+"""The columns that a request names, each in its role."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from veilmine.reading.names import name_key, quoted
+from veilmine.tables.hierarchy import Hierarchy, HierarchySource, read_hierarchy
+from veilmine.tables.limits import MAX_QUASI_IDENTIFIERS
+from veilmine.tables.source import Names, Source, TableSource, names_of
+from veilmine_common.errors import InputError, LimitError
+
+
+class Roles:
+    def __init__(
+        self,
+        table: TableSource,
+        types: Mapping[str, str] | None,
+        hierarchies: Mapping[str, HierarchySource] | None,
+        *roles: Names,
+    ) -> None:
+        """`roles` are the quasi-identifiers, then the sensitive, masked and kept columns."""
+        names = list(map(names_of, roles))
+        self.source = source = Source(table, [name for some in names for name in some], types)
+        quasi, sensitive, mask, keep = map(source.positions, names)
+        source.refuse_shared({"--quasi": quasi, "--sensitive": sensitive, "--keep": keep})
+        source.refuse_shared({"--quasi": quasi, "--mask": mask, "--keep": keep})
+        if len(quasi) > MAX_QUASI_IDENTIFIERS:
+            raise LimitError(
+                f"There are {len(quasi)} quasi-identifiers, and the limit is "
+                f"{MAX_QUASI_IDENTIFIERS}. Leave some columns out."
+            )
+        self.titles = list(map(source.title, sorted({*quasi, *sensitive, *mask, *keep})))
+        keys = list(map(name_key, self.titles))
+        if twice := [title for title in self.titles if keys.count(name_key(title)) > 1]:
+            raise InputError(f"Two of the named columns are {quoted(twice[0])}. Rename one.")
+        self.quasi = [source.values(at) for at in quasi]
+        self.sensitive = [source.values(at) for at in sensitive]
+        self.mask = [source.values(at, "number") for at in mask]
+        self.keep = {source.title(at): source.table.columns[at] for at in keep}
+        self.inputs = list(source.table.inputs)
+        self.hierarchies: dict[str, Hierarchy] = {}
+        for name, hierarchy in (hierarchies or {}).items():
+            title = self.quasi_title(name, "--hierarchy")
+            if title in self.hierarchies:
+                raise InputError(f"{title} has two hierarchies. Give one.")
+            self.hierarchies[title] = read_hierarchy(hierarchy, title)
+            self.inputs += [] if _is_in_memory(hierarchy) else [Path(str(hierarchy))]
+
+    def quasi_title(self, name: str, flag: str) -> str:
+        title = self.source.title(self.source.table.position(name))
+        if all(values.title != title for values in self.quasi):
+            raise InputError(f"{flag} names {title}, which is not in --quasi. Add or drop it.")
+        return title
+
+
+def _is_in_memory(hierarchy: HierarchySource) -> bool:
+    return isinstance(hierarchy, Iterable) and not isinstance(hierarchy, str)

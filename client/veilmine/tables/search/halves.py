@@ -1,0 +1,59 @@
+"""A cut for classes in which every plain one would break l or t."""
+
+from veilmine.tables.search.bench import REST, RUN, WHOLE, Bench
+from veilmine.tables.search.extents import add_row, clear, joint_cost
+from veilmine.tables.search.space import HIGH, LOW, Numbers, Space, sort_first
+from veilmine.tables.search.validity import Rules, is_valid
+from veilmine_common.miners.kernel import inner_kernel, signed
+
+
+@inner_kernel
+def halve(
+    space: Space,
+    rules: Rules,
+    bench: Bench,
+    strata: Numbers,
+    rows: Numbers,
+    start: int,
+    stop: int,
+    whole: float,
+    least_gain: float,
+) -> int:
+    """Take the lower half of each stratum, so that both parts have the class's sensitive mix."""
+    keys, size, found = bench.keys, stop - start, start
+    for column in range(len(space.kinds)):
+        low = bench.extents[WHOLE, column, LOW]
+        if low == bench.extents[WHOLE, column, HIGH] and (column > 0 or whole > 0):
+            continue
+        for index in range(size):
+            row = rows[start + index]
+            # MAX_ROWS is under 2 ** 24.
+            keys[index] = strata[row] << 48 | (space.ranks[row, column] - low) << 24 | row
+        sort_first(keys, size)
+        clear(bench.extents, RUN)
+        clear(bench.extents, REST)
+        middle, back, first = signed(0), size, 0
+        for end in range(1, size + 1):
+            if end == size or keys[end] >> 48 != keys[first] >> 48:
+                for index in range(first, end):
+                    row = keys[index] & 0xFFFFFF
+                    if middle < end // 2:
+                        bench.halves[middle] = row
+                        middle += 1
+                        add_row(space, bench.extents, RUN, row)
+                    else:
+                        back -= 1
+                        bench.halves[back] = row
+                        add_row(space, bench.extents, REST, row)
+                first = end
+        gain = size * whole - middle * joint_cost(space, bench.extents, signed(RUN), signed(RUN))
+        gain -= (size - middle) * joint_cost(space, bench.extents, signed(REST), signed(REST))
+        if (
+            gain > least_gain
+            and is_valid(rules, bench.halves, signed(0), middle)
+            and is_valid(rules, bench.halves, middle, size)
+        ):
+            least_gain, found = gain, start + middle
+            for index in range(size):
+                rows[start + index] = bench.halves[index]
+    return found

@@ -1,0 +1,105 @@
+"""A table from a file or from memory, and its columns by name."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from veilmine.phrasing import counted
+from veilmine.reading.formats.values import from_rows
+from veilmine.reading.names import quoted, split_names
+from veilmine.reading.table import Table, read_table
+from veilmine.tables.limits import MAX_ROWS
+from veilmine.tables.numbers import DECIMAL_MARKS
+from veilmine.tables.values import TYPES, Values, read_values
+from veilmine_common.errors import InputError, LimitError
+from veilmine_common.files import PathLike
+
+# "a, b" or ["a", "b"].
+Names = str | Iterable[str]
+
+
+@dataclass(frozen=True)
+class TableFile:
+    """A path, with what an ordinary file does not need."""
+
+    path: PathLike
+    sheet: str | None = None
+    separator: str | None = None
+    # "point" or "comma".
+    decimal: str | None = None
+
+
+# A pandas DataFrame will do for the mapping of titles to columns.
+TableSource = PathLike | TableFile | Mapping[str, Any]
+
+
+def names_of(names: Names) -> tuple[str, ...]:
+    return split_names(names) if isinstance(names, str) else tuple(map(str, names))
+
+
+class Source:
+    def __init__(
+        self, source: TableSource, expected: Sequence[str], types: Mapping[str, str] | None = None
+    ) -> None:
+        if isinstance(source, str | os.PathLike):
+            source = TableFile(source)
+        if isinstance(source, TableFile):
+            if source.decimal not in (None, *DECIMAL_MARKS):
+                raise InputError(f"--decimal must be {' or '.join(DECIMAL_MARKS)}.")
+            self._decimal = source.decimal
+            self.table = read_table(
+                source.path, expected=expected, sheet=source.sheet, separator=source.separator
+            )
+        else:
+            self._decimal, self.table = None, _from_memory(source)
+        if not len(self.table):
+            raise InputError(f"{self.table.name} has a header and no rows. Export it again.")
+        if len(self.table) > MAX_ROWS:
+            raise LimitError(
+                f"{self.table.name} has {counted(len(self.table), 'row')}, and the limit is "
+                f"{MAX_ROWS:,}. Split it by region or by year."
+            )
+        self.notes = list(self.table.notes)
+        self._types = {self.table.position(name): kind for name, kind in (types or {}).items()}
+        if unknown := [kind for kind in self._types.values() if kind not in TYPES]:
+            raise InputError(f"{quoted(unknown[0])} is no type. Use one of: {', '.join(TYPES)}.")
+
+    def positions(self, names: Iterable[str]) -> list[int]:
+        """In the table's order, so that the order of the names changes nothing."""
+        return sorted(set(map(self.table.position, names)))
+
+    def title(self, at: int) -> str:
+        return self.table.header[at] or str(at + 1)
+
+    def values(self, at: int, default_type: str = "") -> Values:
+        values = read_values(self.table, at, self._types.get(at, default_type), self._decimal)
+        self.notes += [note for note in values.notes if note not in self.notes]
+        return values
+
+    def refuse_shared(self, roles: Mapping[str, Sequence[int]]) -> None:
+        """`roles` has the positions that each option names."""
+        flag_of: dict[int, str] = {}
+        for flag, positions in roles.items():
+            for at in positions:
+                if flag_of.setdefault(at, flag) != flag:
+                    raise InputError(
+                        f"{self.title(at)} is named by both {flag_of[at]} and {flag}. Choose one."
+                    )
+
+
+def _from_memory(source: Any) -> Table:
+    if not hasattr(source, "items"):
+        raise InputError("A table is a path, a pandas DataFrame, or a dict of columns.")
+    titles, columns = [], []
+    for title, cells in source.items():
+        titles.append(str(title))
+        is_series = hasattr(cells, "notna")
+        columns.append(
+            list(cells.astype(object).where(cells.notna(), None) if is_series else cells)
+        )
+    if len(set(map(len, columns))) != 1:
+        raise InputError("A table needs columns, all of one length.")
+    file = from_rows(Path("The table"), [titles, *zip(*columns, strict=True)])
+    return replace(read_table(file, expected=titles), inputs=())
