@@ -106,7 +106,8 @@ class _Reader:
         return self._ranked("postcode", postcode_texts(self.filled), str)
 
     def categories(self) -> Values:
-        texts, spelling, notes = self._column.texts, {"": "", MISSING: ""}, []
+        texts, spelling = self._column.texts, {"": "", MISSING: ""}
+        notes: list[str] = []
         keys = list(map(name_key, texts))
         for _, text, key in sorted(
             zip((-self._rows).tolist(), map(tidy, texts), keys, strict=True)

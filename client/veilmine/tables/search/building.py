@@ -60,6 +60,7 @@ def rules_of(guarantee: Guarantee, sensitive: Sequence[Values], rows: int) -> Ru
     totals = np.bincount(values.ravel(), minlength=firsts[-1]).astype(np.float64)
     running = np.cumsum(totals) - rows * np.repeat(np.arange(len(sensitive)), np.diff(firsts))
     kind, link = guarantee.diversity, guarantee.dlink
+    counts = np.zeros(firsts[-1] + 1, np.int64)
     return Rules(
         guarantee.k,
         0 if kind == "entropy" else int(guarantee.l),
@@ -74,7 +75,7 @@ def rules_of(guarantee: Guarantee, sensitive: Sequence[Values], rows: int) -> Ru
         firsts,
         np.array([column.is_ordered for column in sensitive], np.bool_),
         *(totals, running, np.append(0.0, np.cumsum(running))),
-        *(np.zeros(firsts[-1] + 1, np.int64) for _ in range(3)),
+        *(counts, counts.copy(), counts.copy()),
         np.zeros((link.values if link else 0) + 1),
     )
 

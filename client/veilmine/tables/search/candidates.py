@@ -10,9 +10,10 @@ from veilmine.tables.search.bench import (
     WHOLE,
     Bench,
 )
+from veilmine.tables.search.compiling import called, inlined
 from veilmine.tables.search.extents import add_row, clear, join, joint_cost
 from veilmine.tables.search.space import HIGH, LINE, LOW, SET, Numbers, Space
-from veilmine_common.miners.kernel import inner_kernel, signed
+from veilmine_common.miners.kernel import signed
 
 # In a class this large, peeling off slivers one by one would take quadratic time.
 _LARGE, _SLIVER = 8192, 128
@@ -20,7 +21,7 @@ _LARGE, _SLIVER = 8192, 128
 _FEW_BINS = 16
 
 
-@inner_kernel
+@inlined
 def binning(space: Space, bench: Bench, column: int) -> tuple[int, int]:
     """The level of a tree whose nodes stay whole in a bin, and the ranks that the bins span."""
     low, high = bench.extents[WHOLE, column, LOW], bench.extents[WHOLE, column, HIGH]
@@ -31,13 +32,13 @@ def binning(space: Space, bench: Bench, column: int) -> tuple[int, int]:
     return level, max(BINS, space.node_starts[high, level] - low + 1)
 
 
-@inner_kernel
+@inlined
 def bin_of(space: Space, bench: Bench, column: int, level: int, width: int, row: int) -> int:
     offset = space.node_starts[space.ranks[row, column], level] - bench.extents[WHOLE, column, LOW]
     return signed(max(0, offset) if width == BINS else max(0, offset) * BINS // width)
 
 
-@inner_kernel
+@called
 def list_cuts(
     space: Space,
     bench: Bench,
@@ -64,7 +65,7 @@ def list_cuts(
     for place in range(BINS):
         filled[bins] = place
         bins += sizes[place] > 0
-    clear(extents, BEFORE)
+    clear(extents, signed(BEFORE))
     clear(extents, FROM + bins)
     for index in range(bins):
         join(extents, BEFORE + index + 1, BEFORE + index, filled[index])
@@ -98,7 +99,7 @@ def list_cuts(
     return count
 
 
-@inner_kernel
+@inlined
 def _is_node(space: Space, bench: Bench, column: int, first: int, last: int) -> bool:
     """Whether a run of bins is one category, or all that the class has under some node."""
     kind = space.kinds[column]

@@ -8,6 +8,7 @@ from veilmine.tables.search.bench import (
     Bench,
 )
 from veilmine.tables.search.candidates import bin_of, binning, list_cuts
+from veilmine.tables.search.compiling import called, entry
 from veilmine.tables.search.extents import add_row, clear, joint_cost
 from veilmine.tables.search.halves import halve
 from veilmine.tables.search.space import (
@@ -15,16 +16,15 @@ from veilmine.tables.search.space import (
     LOW,
     Numbers,
     Space,
-    outer_kernel,
 )
 from veilmine.tables.search.validity import Rules, is_valid
-from veilmine_common.miners.kernel import inner_kernel, signed
+from veilmine_common.miners.kernel import signed
 
 # Testing a cut takes a pass over its class, so only the best are tried.
 _TRIES = 48
 
 
-@outer_kernel
+@entry
 def cut_all(
     space: Space,
     rules: Rules,
@@ -43,9 +43,9 @@ def cut_all(
             stop = bench.pending[depth - 1]
             middle = start
             if stop - start >= 2 * rules.k:
-                clear(bench.extents, WHOLE)
+                clear(bench.extents, signed(WHOLE))
                 for index in range(start, stop):
-                    add_row(space, bench.extents, WHOLE, rows[index])
+                    add_row(space, bench.extents, signed(WHOLE), rows[index])
                 whole = joint_cost(space, bench.extents, signed(WHOLE), signed(WHOLE))
                 gain = 0.0
                 if whole > 0:
@@ -65,7 +65,7 @@ def cut_all(
             start, number, depth = stop, number + 1, depth - 1
 
 
-@inner_kernel
+@called
 def _best_cut(
     space: Space, rules: Rules, bench: Bench, rows: Numbers, start: int, stop: int, whole: float
 ) -> tuple[int, float]:

@@ -1,5 +1,6 @@
 """The extent of some rows: for each column, the lowest and highest rank and the set's bits."""
 
+from veilmine.tables.search.compiling import called, inlined
 from veilmine.tables.search.space import (
     BITS,
     HIGH,
@@ -8,12 +9,10 @@ from veilmine.tables.search.space import (
     Numbers,
     Space,
     cell_cost,
-    outer_kernel,
 )
-from veilmine_common.miners.kernel import inner_kernel
 
 
-@inner_kernel
+@inlined
 def clear(extents: Numbers, slot: int) -> None:
     for column in range(extents.shape[1]):
         extents[slot, column, LOW] = NO_RANK
@@ -21,7 +20,7 @@ def clear(extents: Numbers, slot: int) -> None:
         extents[slot, column, BITS] = 0
 
 
-@inner_kernel
+@inlined
 def add_row(space: Space, extents: Numbers, slot: int, row: int) -> None:
     for column in range(extents.shape[1]):
         rank = space.ranks[row, column]
@@ -30,7 +29,7 @@ def add_row(space: Space, extents: Numbers, slot: int, row: int) -> None:
         extents[slot, column, BITS] |= space.bits[rank]
 
 
-@outer_kernel
+@called
 def join(extents: Numbers, slot: int, one: int, other: int) -> None:
     for column in range(extents.shape[1]):
         extents[slot, column, LOW] = min(extents[one, column, LOW], extents[other, column, LOW])
@@ -38,7 +37,7 @@ def join(extents: Numbers, slot: int, one: int, other: int) -> None:
         extents[slot, column, BITS] = extents[one, column, BITS] | extents[other, column, BITS]
 
 
-@outer_kernel
+@called
 def joint_cost(space: Space, extents: Numbers, one: int, other: int) -> float:
     """What each row would cost in a class with both extents."""
     cost = 0.0

@@ -1,13 +1,14 @@
 """A cut for classes in which every plain one would break l or t."""
 
 from veilmine.tables.search.bench import REST, RUN, WHOLE, Bench
+from veilmine.tables.search.compiling import called
 from veilmine.tables.search.extents import add_row, clear, joint_cost
 from veilmine.tables.search.space import HIGH, LOW, Numbers, Space, sort_first
 from veilmine.tables.search.validity import Rules, is_valid
-from veilmine_common.miners.kernel import inner_kernel, signed
+from veilmine_common.miners.kernel import signed
 
 
-@inner_kernel
+@called
 def halve(
     space: Space,
     rules: Rules,
@@ -30,8 +31,8 @@ def halve(
             # MAX_ROWS is under 2 ** 24.
             keys[index] = strata[row] << 48 | (space.ranks[row, column] - low) << 24 | row
         sort_first(keys, size)
-        clear(bench.extents, RUN)
-        clear(bench.extents, REST)
+        clear(bench.extents, signed(RUN))
+        clear(bench.extents, signed(REST))
         middle, back, first = signed(0), size, 0
         for end in range(1, size + 1):
             if end == size or keys[end] >> 48 != keys[first] >> 48:
@@ -40,11 +41,11 @@ def halve(
                     if middle < end // 2:
                         bench.halves[middle] = row
                         middle += 1
-                        add_row(space, bench.extents, RUN, row)
+                        add_row(space, bench.extents, signed(RUN), row)
                     else:
                         back -= 1
                         bench.halves[back] = row
-                        add_row(space, bench.extents, REST, row)
+                        add_row(space, bench.extents, signed(REST), row)
                 first = end
         gain = size * whole - middle * joint_cost(space, bench.extents, signed(RUN), signed(RUN))
         gain -= (size - middle) * joint_cost(space, bench.extents, signed(REST), signed(REST))

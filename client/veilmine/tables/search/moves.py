@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from veilmine.tables.search.bench import NO_GAIN
+from veilmine.tables.search.compiling import called, entry, inlined
 from veilmine.tables.search.space import (
     BITS,
     HIGH,
@@ -17,10 +18,9 @@ from veilmine.tables.search.space import (
     Numbers,
     Space,
     cell_cost,
-    outer_kernel,
 )
 from veilmine.tables.search.validity import Rules, is_valid, stays_valid
-from veilmine_common.miners.kernel import inner_kernel, signed, unsigned
+from veilmine_common.miners.kernel import signed, unsigned
 
 # The length of a sweep's `steps` and `allowances`: a power of two.
 DRAWS = 2**14
@@ -58,7 +58,7 @@ def new_classes(of_row: Numbers, columns: int, values: int) -> Classes:
     )
 
 
-@outer_kernel
+@entry
 def link_all(space: Space, rules: Rules, classes: Classes) -> None:
     for row in range(len(classes.of_row)):
         classes.next_rows[row] = classes.heads[classes.of_row[row]]
@@ -68,7 +68,7 @@ def link_all(space: Space, rules: Rules, classes: Classes) -> None:
         _assign(space, rules, classes, number, signed(0), size)
 
 
-@outer_kernel
+@entry
 def sweep(
     space: Space,
     rules: Rules,
@@ -91,7 +91,7 @@ def sweep(
                 )
 
 
-@inner_kernel
+@inlined
 def _offer(
     space: Space,
     rules: Rules,
@@ -141,7 +141,7 @@ def _offer(
     return stop
 
 
-@inner_kernel
+@inlined
 def _cost_after(space: Space, classes: Classes, number: int, leaving: int, joining: int) -> float:
     extents, cost, slot = classes.extents, 0.0, unsigned(number)
     for column in range(extents.shape[1]):
@@ -159,7 +159,7 @@ def _cost_after(space: Space, classes: Classes, number: int, leaving: int, joini
     return cost
 
 
-@outer_kernel
+@called
 def _list(classes: Classes, number: int, leaving: int, joining: int, place: int) -> int:
     """Write down from `place` on the rows that a class would have, and return where they end."""
     row = classes.heads[number]
@@ -171,7 +171,7 @@ def _list(classes: Classes, number: int, leaving: int, joining: int, place: int)
     return place + (joining != _NONE)
 
 
-@outer_kernel
+@called
 def _assign(
     space: Space, rules: Rules, classes: Classes, number: int, start: int, stop: int
 ) -> None:
@@ -186,9 +186,10 @@ def _assign(
             for index in range(start, stop):
                 classes.tallies[number, rules.values[column, classes.listed[index]]] += 1
     for column in range(len(space.kinds)):
-        low, next_low, high, next_high, bits, repeated = NO_RANK, NO_RANK, -1, -1, 0, 0
+        low, high, bits = signed(NO_RANK), signed(-1), signed(0)
+        next_low, next_high, repeated = low, high, bits
         for index in range(start, stop):
-            rank = space.ranks[unsigned(classes.listed[unsigned(index)]), column]
+            rank = signed(space.ranks[unsigned(classes.listed[unsigned(index)]), column])
             low, next_low = min(low, rank), min(next_low, max(low, rank))
             high, next_high = max(high, rank), max(next_high, min(high, rank))
             repeated |= bits & space.bits[unsigned(rank)]

@@ -27,7 +27,8 @@ def nearby_order(axes: Sequence[Axis], chance: np.random.Generator) -> Numbers:
     for axis, part in zip(axes, key_parts, strict=True):
         keys |= part[axis.ranks]
     keys.sort()
-    return keys & (2**row_bits - 1)
+    keys &= 2**row_bits - 1
+    return keys
 
 
 def _coarse_groups(axis: Axis, chance: np.random.Generator) -> Numbers:

@@ -4,17 +4,16 @@ Each value has a rank, and the ranks of all columns are numbered together. A hie
 are ranked depth first, so a class's lowest and highest rank decide its node as they do a range.
 """
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from veilmine_common.miners.kernel import inner_kernel, kernel, popcount, unsigned
+from veilmine.tables.search.compiling import called, inlined
+from veilmine_common.miners.kernel import popcount, unsigned
 
 Numbers = NDArray[np.int64]
 Floats = NDArray[np.float64]
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 LINE, SMALL_TREE, TREE, SET = range(4)
 # A class's extent in one column. The last three say what is left if one row goes.
@@ -39,12 +38,7 @@ class Space(NamedTuple):
     rare_costs: Floats
 
 
-def outer_kernel(function: _Function) -> _Function:
-    """Makes no array, like an inner kernel, but is not inlined: that would compile for longer."""
-    return kernel(function, _nrt=False)
-
-
-@inner_kernel
+@inlined
 def cell_cost(space: Space, column: int, low: int, high: int, bits: int) -> float:
     kind = space.kinds[column]
     cost: float
@@ -63,7 +57,7 @@ def cell_cost(space: Space, column: int, low: int, high: int, bits: int) -> floa
     return cost
 
 
-@outer_kernel
+@called
 def sort_first(numbers: Numbers, count: int) -> None:
     """Shell's sort, as numba's own takes seconds to compile."""
     gap = count

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from veilmine.tables.search.space import Floats, Numbers, outer_kernel, sort_first
-from veilmine_common.miners.kernel import inner_kernel, signed
+from veilmine.tables.search.compiling import called, inlined
+from veilmine.tables.search.space import Floats, Numbers, sort_first
+from veilmine_common.miners.kernel import signed
 
 
 class Rules(NamedTuple):
@@ -36,7 +37,7 @@ class Rules(NamedTuple):
     chances: Floats
 
 
-@outer_kernel
+@called
 def is_valid(rules: Rules, rows: Numbers, start: int, stop: int) -> bool:
     if stop - start < rules.k:
         return False
@@ -52,7 +53,7 @@ def is_valid(rules: Rules, rows: Numbers, start: int, stop: int) -> bool:
     return True
 
 
-@outer_kernel
+@called
 def stays_valid(rules: Rules, tallies: Numbers, number: int, leaving: int, joining: int) -> bool:
     """The same test, from a class's count of each value. A row of -1 is none."""
     for column in range(len(rules.is_ordered)):
@@ -71,7 +72,7 @@ def stays_valid(rules: Rules, tallies: Numbers, number: int, leaving: int, joini
     return True
 
 
-@outer_kernel
+@called
 def _holds(rules: Rules, column: int, distinct: int, size: int) -> bool:
     holds = (
         distinct >= rules.distinct
@@ -85,7 +86,7 @@ def _holds(rules: Rules, column: int, distinct: int, size: int) -> bool:
     return holds
 
 
-@inner_kernel
+@inlined
 def _entropy(rules: Rules, distinct: int, size: int) -> float:
     entropy = 0.0
     for index in range(distinct):
@@ -94,7 +95,7 @@ def _entropy(rules: Rules, distinct: int, size: int) -> float:
     return entropy
 
 
-@inner_kernel
+@inlined
 def _is_recursive(rules: Rules, distinct: int) -> bool:
     counts = rules.sorted_counts
     for index in range(distinct):
@@ -106,7 +107,7 @@ def _is_recursive(rules: Rules, distinct: int) -> bool:
     return bool(counts[distinct - 1] < rules.recursive_c * tail)
 
 
-@inner_kernel
+@inlined
 def _distance(rules: Rules, column: int, distinct: int, size: int) -> float:
     """Shares are scaled by both sizes, to whole numbers, so that equal ones differ by 0."""
     table_size, work = rules.values.shape[1], 0.0
@@ -114,7 +115,7 @@ def _distance(rules: Rules, column: int, distinct: int, size: int) -> float:
         for index in range(distinct):
             value = rules.seen[index]
             work += max(0.0, rules.counts[value] * table_size - rules.totals[value] * size)
-        return work / (table_size * size)
+        return float(work / (table_size * size))
 
     sort_first(rules.seen, distinct)
     first, end = rules.first_values[column], rules.first_values[column + 1]
@@ -136,7 +137,7 @@ def _distance(rules: Rules, column: int, distinct: int, size: int) -> float:
     return float(work / (1.0 * table_size * size * max(1, end - first - 1)))
 
 
-@inner_kernel
+@inlined
 def _is_linkable(rules: Rules, distinct: int, size: int) -> bool:
     """`chances[i]` is that of sharing exactly i values so far, and the last that of enough."""
     chances, enough, table_size = rules.chances, rules.shared_values, rules.values.shape[1]
