@@ -27,16 +27,20 @@ def cautions(roles: Roles, release: TableRelease, classes: Ints, rows: Rows) -> 
             f"Kept columns are not protected. Whoever knows {', '.join(roles.keep)} too "
             f"singles out {unique:,} of {counted(len(rows), 'row')}."
         )
-    if release.buckets and release.buckets.fake_ratio < 1:
-        unique = _unique_rows([values.ranks[rows] for values in roles.quasi])
+    if release.buckets:
+        ranks = {values.title: values.ranks[rows] for values in roles.quasi}
+        groups = [group for group in release.buckets.groups if group[0] in ranks]
+        unique = _unique_rows(*([ranks[title] for title in group] for group in groups))
         yield (
-            f"The quasi-identifiers are exact, and unique in {counted(unique, 'row')}. With so few "
-            "fakes, the release shows who is in the table; k is only the size of a bucket."
+            f"The quasi-identifiers are exact. {unique:,} of {counted(len(rows), 'row')} are unique "
+            "within a group of columns, which can show that a person is in the table."
         )
     for column in release.masking.columns if release.masking else ():
         if not column.noise:
             yield f"Without noise, whoever knows the range of {column.column} can undo its mask."
 
 
-def _unique_rows(columns: list[Ints]) -> int:
-    return int((np.bincount(groups_of(columns)) == 1).sum())
+def _unique_rows(*groups: list[Ints]) -> int:
+    """Those that are alone with their cells in any of these groups of columns."""
+    classes = map(groups_of, groups)
+    return int(np.logical_or.reduce([np.bincount(each)[each] == 1 for each in classes]).sum())

@@ -20,7 +20,9 @@ def share_of(part: int, whole: int) -> str:
     return f"{part:,} ({part / whole:.{2 if 0 < part < whole / 100 else 1}%})" if part else "0"
 
 
-def anonymity_grids(anonymity: Anonymity, loss: float | None = None) -> Iterator[Grid]:
+def anonymity_grids(
+    anonymity: Anonymity, loss: float | None = None, in_buckets: bool = False
+) -> Iterator[Grid]:
     rows: list[tuple[str, ...]] = [
         ("k, the smallest class", f"{anonymity.k:,}"),
         ("Classes", f"{anonymity.classes:,}"),
@@ -28,6 +30,15 @@ def anonymity_grids(anonymity: Anonymity, loss: float | None = None) -> Iterator
         ("Average re-identification risk", f"{anonymity.average_risk:.1%}"),
         ("Unique rows", share_of(anonymity.unique_rows, anonymity.rows)),
     ]
+    if in_buckets:
+        # The exact values can be recognised. What stays hidden is which other cells go with them.
+        captions = (
+            "k, the smallest bucket",
+            "Buckets",
+            "Highest linkage risk",
+            "Average linkage risk",
+        )
+        rows = [(caption, row[1]) for caption, row in zip(captions, rows, strict=False)]
     if loss is not None:
         rows.append(("Information loss (GCP)", f"{loss:.4f}"))
     yield Grid("Anonymity", ("Measure",), ("Value",), rows)
@@ -53,7 +64,7 @@ def anonymity_grids(anonymity: Anonymity, loss: float | None = None) -> Iterator
 
 def release_grids(release: TableRelease) -> Iterator[Grid]:
     if release.anonymity:
-        yield from anonymity_grids(release.anonymity, release.loss)
+        yield from anonymity_grids(release.anonymity, release.loss, bool(release.buckets))
     if release.buckets:
         yield from _bucket_grids(release.buckets)
     elif release.losses:

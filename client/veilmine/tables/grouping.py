@@ -15,6 +15,9 @@ from veilmine.tables.values import Values
 from veilmine_common.progress import OnProgress, ignore_progress
 from veilmine_common.ragged import Ints
 
+# Enough rows to show a region's mix of sensitive values.
+_NEIGHBOURS = 50
+
 
 @dataclass(frozen=True)
 class ColumnLoss:
@@ -53,7 +56,11 @@ class Grouper:
         # Sorted first, so that the file's order of rows cannot change the classes.
         order = np.lexsort([values.ranks for values in (*self.sensitive, *self.quasi)])
         sensitive = [values.at(order) for values in self.sensitive]
-        choices = choices_of_rows(len(order), sensitive, asked, self.max_suppressed)
+
+        def neighbourhoods() -> Ints:
+            return self._grouped(order, Guarantee(max(asked.k, _NEIGHBOURS)), 0, progress).classes
+
+        choices = choices_of_rows(len(order), sensitive, asked, self.max_suppressed, neighbourhoods)
         rows = choices[0]
         if choices[1:]:
             rows = min(

@@ -1,11 +1,12 @@
 """Fuzzy masking: secret noise, then the S-shaped membership function."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.cluster.vq import kmeans, vq
+from scipy.cluster.vq import kmeans2
 from scipy.optimize import linear_sum_assignment
 from scipy.special import ndtri
 
@@ -22,7 +23,7 @@ _DEFAULT_NOISE = 0.25
 # Less noise than this many steps between neighbouring values could be rounded away.
 _LEAST_STEPS = 2
 _DECIMALS = 9
-_RESTARTS = 8
+_RESTARTS, _STEPS = 10, 40
 
 
 def s_curve(numbers: Floats, low: float, high: float) -> Floats:
@@ -97,8 +98,10 @@ def _masked(values: Values, noise: float | None) -> _Masked:
 
 def _clustered(columns: Sequence[Floats], clusters: int) -> NDArray[np.integer]:
     points = np.stack([column / (column.std() or 1) for column in columns], axis=1)
-    centres, _ = kmeans(points, clusters, iter=_RESTARTS, rng=np.random.default_rng(0))
-    labels: NDArray[np.integer] = vq(points, centres)[0]
+    clusters, chance = min(clusters, len(np.unique(points, axis=0))), np.random.default_rng(0)
+    with warnings.catch_warnings(action="ignore"):  # Of an empty cluster, which only loses.
+        runs = [kmeans2(points, clusters, _STEPS, minit="++", rng=chance) for _ in range(_RESTARTS)]
+    labels: NDArray[np.integer] = min(runs, key=lambda r: ((points - r[0][r[1]]) ** 2).sum())[1]
     return labels
 
 

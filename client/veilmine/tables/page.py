@@ -40,7 +40,11 @@ def _trade_off(release: TableRelease, k: int) -> list[Section]:
     fields = [
         Field("k", sizes),
         Field("Information loss", losses, "percent"),
-        Field("Average re-identification risk", risks, "percent"),
+        Field(
+            f"Average {'linkage' if release.buckets else 're-identification'} risk",
+            risks,
+            "percent",
+        ),
     ]
     return [Section("What k costs", [explanation, chart, DataTable(fields, "values of k")])]
 

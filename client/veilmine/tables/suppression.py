@@ -4,17 +4,19 @@ Any other request needs no row to go, as classes can merge until they meet it.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from veilmine.phrasing import counted
+from veilmine.reading.column import groups_of
 from veilmine.tables.guarantee import Guarantee
 from veilmine.tables.measures import Protection, protection, rounded_down
 from veilmine.tables.values import Values
 from veilmine_common.errors import AnonymityError
+from veilmine_common.ragged import Ints
 
 Rows = NDArray[np.intp]
 
@@ -25,7 +27,11 @@ _PASSES = 20
 
 
 def choices_of_rows(
-    rows: int, sensitive: Sequence[Values], asked: Guarantee, max_suppressed: float
+    rows: int,
+    sensitive: Sequence[Values],
+    asked: Guarantee,
+    max_suppressed: float,
+    neighbourhoods: Callable[[], Ints],
 ) -> list[Rows]:
     """Sets of rows that each meet the guarantee as one class. All rows, if they do."""
     if rows < asked.k:
@@ -37,7 +43,8 @@ def choices_of_rows(
     if not failing:
         return [np.arange(rows)]
     fewest = math.ceil(rows * (1 - max_suppressed) - 1e-9)
-    most = _thinned(rows, sensitive, asked)
+    order = _most_needed_first(neighbourhoods(), failing[0])
+    most = _thinned(order, sensitive, asked)
     if most is None or len(most) < fewest:
         raise _refusal(failing[0], asked, most)
     stricter = (
@@ -46,7 +53,7 @@ def choices_of_rows(
         else replace(asked, c=asked.c / margin)
         for margin in _MARGINS
     )
-    others = (_thinned(rows, sensitive, guarantee) for guarantee in stricter)
+    others = (_thinned(order, sensitive, guarantee) for guarantee in stricter)
     return [most, *(kept for kept in others if kept is not None and len(kept) >= fewest)]
 
 
@@ -54,9 +61,23 @@ def _as_one_class(values: Values, asked: Guarantee) -> Protection:
     return protection(np.zeros(len(values.ranks), np.int32), values, asked)
 
 
-def _thinned(rows: int, sensitive: Sequence[Values], asked: Guarantee) -> Rows | None:
+def _most_needed_first(neighbourhoods: Ints, values: Values) -> Rows:
+    """Last come the rows whose value most outnumbers the others among their neighbours."""
+    pairs = groups_of([neighbourhoods, values.ranks])
+    others = np.bincount(neighbourhoods)[neighbourhoods] - np.bincount(pairs)[pairs]
+    order = np.random.default_rng(0).permutation(len(pairs))
+    return order[np.argsort(_places(pairs[order]) / (others[order] + 1), kind="stable")]
+
+
+def _places(groups: Ints) -> Rows:
+    """For each entry, how many of its group come before it."""
+    order, places = np.argsort(groups, kind="stable"), np.empty(len(groups), np.intp)
+    places[order] = np.arange(len(groups)) - np.searchsorted(groups[order], groups[order])
+    return places
+
+
+def _thinned(kept: Rows, sensitive: Sequence[Values], asked: Guarantee) -> Rows | None:
     """Without the fewest rows of the commonest values, if that is enough."""
-    kept = np.random.default_rng(0).permutation(rows)
     diversity = replace(asked, dlink=None)
     for _ in range(_PASSES):
         before = len(kept)
@@ -70,9 +91,7 @@ def _thinned(rows: int, sensitive: Sequence[Values], asked: Guarantee) -> Rows |
 
 def _capped(rows: Rows, values: Values, asked: Guarantee) -> Rows:
     """The first rows of each value, up to the highest number that keeps the column diverse."""
-    order = np.argsort(values.ranks[rows], kind="stable")
-    ranks, places = values.ranks[rows[order]], np.empty(len(rows), np.intp)
-    places[order] = np.arange(len(rows)) - np.searchsorted(ranks, ranks)
+    places = _places(values.ranks[rows])
     low, high = 1, int(places.max()) + 1
     while low < high:
         cap = (low + high + 1) // 2
@@ -102,6 +121,6 @@ def _refusal(values: Values, asked: Guarantee, most: Rows | None) -> AnonymityEr
         fix = f"-c {math.floor(whole.c * 100 + 1e-9) / 100 + 0.01:.2f}"
     if most is not None:
         left_out = rows - len(most)
-        fix += f". Or let it leave out {counted(left_out, 'row')}, with "
+        fix += f". Or let it leave out {counted(left_out, 'row')} or more, with "
         fix += f"--max-suppressed {math.ceil(1000 * left_out / rows) / 10:g}%"
     return AnonymityError(f"The table cannot meet {what}, as {reason}. It allows {fix}.")

@@ -1,5 +1,6 @@
 """What a column holds: its kind, and its distinct values in order, each under one spelling."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -23,6 +24,7 @@ _BLANKS = {"", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "unknown", "?"
 # With this share of numbers or dates, other text is taken for a slip.
 _MOSTLY = 0.8
 _GLANCE = 200
+_PADDED = re.compile(r"0\d+(?:\.\d+)?")
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +57,8 @@ def read_values(table: Table, at: int, kind: str = "", decimal: str | None = Non
     if kind == "postcode" or (not kind and are_postcodes(reader.title, reader.filled)):
         return reader.postcodes()
     values = None
-    if kind in ("", "number"):
+    # 008.45 is a code, and would not be the same without its zeros.
+    if kind == "number" or not (kind or any(map(_PADDED.fullmatch, reader.filled))):
         values = reader.numbers(decimal, is_asked=bool(kind))
     if not values and kind in ("", "date", *DATE_ORDERS):
         values = reader.dates(kind)
@@ -160,6 +163,11 @@ class _Reader:
         ranks[self._codes] = [rank_of[value] for value in filled]
         ranks = ranks[self._column.codes]
         texts = list(map(spell, distinct)) + [""] * bool((ranks == len(distinct)).any())
+        if kind != "category" and (words := sorted(set(self._column.texts) - {"", *self.filled})):
+            notes = [
+                *notes,
+                f"In {self.title}, {' or '.join(map(quoted, words))} counts as missing.",
+            ]
         positions = np.array(list(map(place, distinct)) if place else [], np.float64)
         return Values(self.title, kind, ranks, texts, positions, tuple(notes))
 

@@ -26,7 +26,7 @@ from veilmine_common.miners.kernel import signed, unsigned
 DRAWS = 2**14
 _TRIES = 4
 # A move costs its two classes' rows. This keeps a sweep linear however large they are.
-_WORK_PER_ROW = 100
+_WORK_PER_ROW = 30
 _MOST_TALLIED_VALUES = 64
 _NONE = -1
 
