@@ -1,0 +1,94 @@
+import doctest
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+import veilmine
+from tests.client.tables import oracle
+from tests.harness import assert_one_line_failure, run, succeed
+from veilmine.cli.main import build_parser
+from veilmine.reading.table import write_table
+
+pytest_plugins = ["tests.browser"]
+pytestmark = pytest.mark.xdist_group("tables")
+
+MANUAL = Path(__file__).parents[3] / "docs/tables.md"
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch, capsys):
+    """Runs a command line in this process, beside people.csv, and gives what it printed."""
+    monkeypatch.chdir(tmp_path)
+    write_table("people.csv", oracle.people(0, 80))
+
+    def command(line):
+        options = build_parser().parse_args(["anonymize", *shlex.split(line)])
+        options.run(options)
+        return capsys.readouterr().out
+
+    return command
+
+
+def test_a_run_and_a_check_print_the_same_figures(command):
+    roles = ["--quasi", "age,zip", "--quasi", "town", "--sensitive", "illness"]
+    ran = succeed("veilmine", "anonymize", "people.csv", *roles, "-k", 5, "-o", "out.csv")
+    assert ran.stdout.startswith("Wrote 80 rows to out.csv. Read back, it meets k = 5, l = 2.")
+    assert "Information loss (GCP)" in ran.stdout
+    checked = command(f"--check out.csv {' '.join(roles)} -k 5 -l 2")
+    assert re.search(r"Highest re-identification risk +20.0%", checked)
+    assert set(checked.splitlines()[1:]) - set(ran.stdout.splitlines()) == set()
+
+
+def test_a_missed_check_prints_the_figures_and_fails(command):
+    done = run("veilmine", "anonymize", "--check", "people.csv", "--quasi", "zip,age", "-k", 2)
+    assert (done.returncode, done.stderr) == (
+        1,
+        "veilmine: people.csv misses k = 2: it has k = 1.\n",
+    )
+    assert "Unique rows" in done.stdout
+    assert_one_line_failure(run("veilmine", "anonymize", "people.csv"), "Name the output")
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("--check -o x.csv", "no use for --output"),
+        ("--attack a.csv b.csv -k 3", "no use for -k"),
+        ("--attack a.csv b.csv", "needs --quasi"),
+        ("--quasi age -o x.csv --hierarchy ages.csv", "needs two parts"),
+        ("--quasi age -o x.csv --other-rows 5", "Add --dlink"),
+        ("--quasi age -o x.txt", "no known format"),
+    ],
+)
+def test_options_that_do_not_go_together(command, line, message):
+    with pytest.raises(veilmine.InputError, match=message):
+        command(f"people.csv {line}")
+
+
+def test_the_manuals_examples(command):
+    Path("jobs.csv").write_text("".join(";".join(path) + "\n" for path in oracle.JOBS))
+    lines = re.findall(r"^veilmine anonymize (.*people\.csv.*)", MANUAL.read_text(), re.MULTILINE)
+    printed = "".join(map(command, lines))
+    for phrase in ("hierarchy", "dLink", "Recoverable", "k-means", "Fake-to-original", "Pinned"):
+        assert phrase in printed
+    examples = doctest.testfile(str(MANUAL), module_relative=False)
+    assert examples.attempted and not examples.failed
+
+
+def test_the_report_draws_the_loss_against_k(browser, tmp_path):
+    title, table = "<img src=x onerror=alert(1)>", oracle.people(0, 60)
+    table[title], page = table["age"], tmp_path / "page.html"
+    release = veilmine.anonymize(table, quasi=[title, "town"], k=4, report=page)
+    losses = {point.k: point.loss for point in release.trade_off}
+    assert list(losses) == [2, 3, 4, 5, 8, 10, 20, 50]
+    assert losses[2] < losses[4] == release.loss < losses[50]
+    assert losses[10] == veilmine.anonymize(table, quasi=[title, "town"], k=10).loss
+
+    browser.open(page)
+    assert [row[:2] for row in browser.rows()] == [[str(k), f"{v:.1%}"] for k, v in losses.items()]
+    assert browser.run("document.querySelectorAll('canvas').length") == 1
+    assert browser.rows(1)[1][0] == title
+    assert "Bath" not in page.read_text()
+    browser.assert_quiet()

@@ -1,0 +1,111 @@
+import random
+from collections import Counter
+
+import numpy as np
+import pytest
+
+import veilmine
+from tests.client.tables import oracle
+from tests.client.tables.oracle import JOBS, QUASI
+from veilmine.tables.guarantee import Guarantee
+from veilmine.tables.search.building import rules_of
+from veilmine.tables.search.compiling import entry
+from veilmine.tables.search.validity import is_valid
+from veilmine.tables.source import Source
+
+pytestmark = pytest.mark.xdist_group("tables")
+
+REQUESTS = [
+    {"k": 1, "l": 2},
+    {"k": 7, "l": 1},
+    {"k": 3, "l": 3},
+    {"k": 2, "l": 2.5, "diversity": "entropy"},
+    {"k": 4, "l": 3, "diversity": "recursive", "c": 2},
+    {"k": 3, "t": 0.15},
+    {"k": 3, "l": 2, "t": 0.25},
+    {"k": 2, "l": 1, "dlink": 2},
+]
+
+
+def cost(cell, title, table, k):
+    values = set(table[title])
+    common = [town for town, rows in Counter(table["town"]).items() if rows >= k]
+    under = oracle.covered(cell, title, values, common)
+    if title == "age" and cell.startswith("["):
+        return np.ptp(list(under)) / np.ptp(list(values - {None}))
+    return 0 if len(under) == 1 and cell != "(rare)" else len(under) / len(values)
+
+
+@pytest.mark.parametrize("sensitive", [["illness"], ["pay"], ["illness", "pay"]], ids="+".join)
+@pytest.mark.parametrize("seed", range(len(REQUESTS)))
+def test_a_release_meets_the_request_is_true_and_loses_what_it_says(seed, sensitive):
+    table, request = oracle.people(seed, 120), REQUESTS[seed]
+    release = veilmine.anonymize(
+        table, quasi=QUASI, sensitive=sensitive, keep="id", hierarchies={"job": JOBS}, **request
+    )
+    written = release.columns()
+    for title in sensitive:
+        classes = oracle.classes(written, QUASI, title)
+        assert len(classes) > 1
+        assert all(oracle.meets(some, table[title], **request) for some in classes)
+
+    assert sorted(written["id"]) == sorted(table["id"])
+    rows = list(map(table["id"].index, written["id"]))
+    for title in sensitive:
+        assert written[title] == [table[title][row] for row in rows]
+    for title in QUASI:
+        for row, cell in zip(rows, written[title], strict=True):
+            assert table[title][row] in oracle.covered(cell, title, table[title], written[title])
+    costs = [cost(cell, title, table, request["k"]) for title in QUASI for cell in written[title]]
+    assert release.loss == pytest.approx(np.mean(costs))
+
+
+@entry
+def is_class(rules, rows):
+    return is_valid(rules, rows, np.int64(0), len(rows))
+
+
+@pytest.mark.parametrize("title", ["illness", "pay"])
+def test_the_search_accepts_just_the_classes_that_the_oracle_does(title):
+    table, chance, verdicts = oracle.people(1, 40), random.Random(1), Counter()
+    values = Source({title: table[title]}, []).values(0)
+    for request in REQUESTS:
+        levels = [request.get(name) for name in ("k", "l", "diversity", "c", "t", "dlink")]
+        levels[2] = levels[2] or "distinct"
+        rules = rules_of(Guarantee.parse(*levels, True), [values], 40)
+        for _ in range(60):
+            rows = chance.sample(range(40), chance.choice([2, 3, 4, 8, 16, 32]))
+            verdict = oracle.meets([table[title][row] for row in rows], table[title], **request)
+            assert is_class(rules, np.array(rows)) == verdict
+            verdicts[verdict] += 1
+    assert min(verdicts[True], verdicts[False]) > 100
+
+
+def test_tiny_tables_lose_little_more_than_the_best_partition():
+    found = least = 0
+    for seed in range(8):
+        points = np.random.default_rng(seed).integers(0, 50, (8, 2))
+        scaled = points / np.ptp(points, axis=0)
+        least += min(
+            sum(len(part) * np.ptp(scaled[part], axis=0).mean() for part in parts) / 8
+            for parts in oracle.partitions(list(range(8)))
+            if min(map(len, parts)) >= 2
+        )
+        found += veilmine.anonymize(dict(zip("xy", points.T, strict=True)), quasi="x,y", k=2).loss
+    assert least - 1e-9 <= found <= 1.05 * least
+
+
+def test_the_order_of_rows_and_names_changes_no_class():
+    table = oracle.people(3, 200)
+    backwards = {title: cells[::-1] for title, cells in table.items()}
+    one = veilmine.anonymize(table, quasi=QUASI, sensitive="illness").columns()
+    other = veilmine.anonymize(backwards, quasi=QUASI[::-1], sensitive="illness").columns()
+    assert oracle.rows_of(one) != oracle.rows_of(other)
+    assert sorted(oracle.rows_of(one)) == sorted(oracle.rows_of(other))
+
+
+def test_columns_with_hundreds_of_values_are_still_cut_finely():
+    numbers = np.random.default_rng(0).permutation(3000) % 600
+    table = {"zip": [f"{10000 + 37 * n}" for n in numbers], "shop": [f"s{n}" for n in numbers]}
+    for title in table:
+        assert veilmine.anonymize(table, quasi=title, k=5).loss == 0

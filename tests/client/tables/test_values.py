@@ -1,0 +1,119 @@
+from datetime import date
+
+import pandas as pd
+import pytest
+
+import veilmine
+from veilmine import InputError, TableFile
+
+pytestmark = pytest.mark.xdist_group("tables")
+
+
+@pytest.fixture
+def cells(tmp_path):
+    """The distinct cells that a column's values become, in classes of two."""
+
+    def cells(values, title="x", decimal=None, **keywords):
+        path = tmp_path / "table.csv"
+        path.write_text(f"id;{title}\n" + "".join(f"a;{v}\n" for v in values.split("|")), "utf-8")
+        release = veilmine.anonymize(TableFile(path, decimal=decimal), quasi=title, k=2, **keywords)
+        return set(release.columns()[title])
+
+    return cells
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        ("9|10|100|101", {"[9, 10]", "[100, 101]"}),
+        ("5|5.0|-1|(2)", {"5", "[-2, -1]"}),
+        ("1,5|1.200,25", {"[1.5, 1200.25]"}),
+        ("$1,200.50|$3", {"[3, 1200.5]"}),
+        ("1|2||n/a", {"[1, 2]", "(missing)"}),
+        ("1|2|", {"*"}),
+        ("13/01/1990|02/03/1991", {"[1990-01-13, 1991-03-02]"}),
+        ("1/13/1990|2/3/1991", {"[1990-01-13, 1991-02-03]"}),
+        ("3 Feb 1991|March 4, 1991", {"[1991-02-03, 1991-03-04]"}),
+        ("02141|02142|02238|02258", {"0214*", "022**"}),
+        ("ls1 4ap|LS14AQ|M1 1AE|M1 1AE", {"LS1 4A*", "M1 1AE"}),
+        ("008.45|008.45|8.45|8.45", {"008.45", "8.45"}),
+        ("NA|NA||", {"NA", "(missing)"}),
+        ("Ayr|Ayr|ayr", {"Ayr"}),
+    ],
+)
+def test_values_are_generalised_by_their_kind(cells, values, expected):
+    assert cells(values) == expected
+
+
+def test_a_postcode_gets_back_the_zero_that_a_spreadsheet_dropped(cells):
+    assert cells("2141|2142|90210|90210", title="ZIP code") == {"0214*", "90210"}
+
+
+def test_categories_become_sets():
+    table = {"town": ["Ayr", "Bath, Avon"] * 2 + ["Rye"] * 4, "age": [1, 1, 9, 9, 5, 5, 5, 5]}
+    written = veilmine.anonymize(table, quasi="town,age", k=2).columns()
+    assert set(written["town"]) == {'{Ayr, "Bath, Avon"}', "Rye"}
+
+
+@pytest.mark.parametrize(
+    ("values", "message", "answer", "expected"),
+    [
+        (
+            "1/2/1990|1/3/1990",
+            "day or the month",
+            {"types": {"x": "mdy"}},
+            "[1990-01-02, 1990-01-03]",
+        ),
+        ("1.200|1.300", "two ways", {"decimal": "comma"}, "[1200, 1300]"),
+        ("1|1|1|1|1O", 'Line 6 .* "1O" in x', {"types": {"x": "category"}}, "1"),
+    ],
+)
+def test_a_doubt_is_named_and_can_be_settled(cells, values, message, answer, expected):
+    with pytest.raises(InputError, match=message):
+        cells(values)
+    assert expected in cells(values, **answer)
+
+
+def test_a_data_frame_with_its_own_kinds_of_missing_value():
+    frame = pd.DataFrame(
+        {
+            "age": pd.array([30, 31, None, None], "Int64"),
+            "born": pd.to_datetime([date(1990, 1, 1), date(1990, 1, 2), None, None]),
+            "pay": [1.5, 2.5, 1.5, 2.5],
+        },
+        index=[7, 5, 3, 1],
+    )
+    written = veilmine.anonymize(frame, quasi="age,born", sensitive="pay", k=2).to_pandas()
+    assert set(written.itertuples(index=False, name=None)) == {
+        (*quasi, pay)
+        for quasi in (("[30, 31]", "[1990-01-01, 1990-01-02]"), ("(missing)", "(missing)"))
+        for pay in (1.5, 2.5)
+    }
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1;[0, 5[;*\n2;[0, 5[;*\n7;[5, 10[;*\n8;[5, 10[;*\n9;[5, 10[;*\n",
+        '\ufeff1.0,"[0, 5["\r\n2.0,"[0, 5["\r\n\r\n7.0,"[5, 10["\r\n8.0,"[5, 10["',
+    ],
+)
+def test_a_hierarchy_as_arx_or_a_spreadsheet_saves_it(cells, tmp_path, text):
+    (tree := tmp_path / "tree.csv").write_bytes(text.encode())
+    assert cells("1|2|7|8||", hierarchies={"x": tree}) == {"[0, 5[", "[5, 10[", "(missing)"}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("Ayr;North;*\nBarth;South;*\n", 'no line for "Bath" of x.*Did you mean "Barth"'),
+        ("Ayr;North;*\nBath;*\n", 'Line 2 .* gives "Bath" 2 of the 3 levels'),
+        ("Ayr;North;*\nBath;South;*\nAyr;South;*\n", 'Line 3 .* puts "Ayr" under "South"'),
+        ("Ayr;Coast;North\nBath;Coast;South\n", 'puts "Coast" under "South", but line 1'),
+        ("Ayr\nBath\n", "No line .* has a value and its group"),
+    ],
+)
+def test_a_faulty_hierarchy_gets_the_value_named(cells, tmp_path, text, message):
+    (tree := tmp_path / "tree.csv").write_text(text)
+    with pytest.raises(InputError, match=message):
+        cells("Ayr|Bath", hierarchies={"x": tree})

@@ -1,0 +1,45 @@
+"""Anonymising public tables. Run with --real-data=DIR."""
+
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import veilmine
+
+pytestmark = pytest.mark.xdist_group("tables")
+
+
+@pytest.fixture
+def tables(pytestconfig):
+    return Path(pytestconfig.getoption("--real-data")).resolve() / "data/tables"
+
+
+@pytest.mark.parametrize(("request_", "most"), [({"l": 1}, 0.084), ({"t": 0.2}, 0.255)])
+def test_the_loss_on_adult(tables, tmp_path, request_, most):
+    trees = "sex race marital-status education native-country workclass occupation"
+    files = {title: tables / f"adult/adult_hierarchy_{title}.csv" for title in trees.split()}
+    quasi, path = ["age", *files], tmp_path / "out.csv"
+    roles = {"quasi": quasi, "sensitive": "salary-class", "hierarchies": files}
+    release = veilmine.anonymize(tables / "adult/adult.csv", path, **roles, **request_)
+    written = pd.read_csv(path)
+    is_high = written["salary-class"] == ">50K"
+    classes = is_high.groupby([written[title] for title in quasi])
+    assert (len(written), classes.size().min()) == (30_162, 10)
+    assert (classes.mean() - is_high.mean()).abs().max() <= request_.get("t", 1)
+    assert release.loss <= most
+
+
+@pytest.mark.parametrize(
+    ("name", "quasi", "sensitive"),
+    [
+        ("mall_customers.csv", "Genre, Age, Annual Income (k$)", "Spending Score (1-100)"),
+        ("insurance.csv", "age, sex, bmi, children, region", "smoker"),
+    ],
+)
+def test_tables_with_no_hierarchy(tables, tmp_path, name, quasi, sensitive):
+    path = tmp_path / "out.csv"
+    assert veilmine.anonymize(tables / name, path, quasi=quasi, sensitive=sensitive).loss < 0.16
+    classes = pd.read_csv(path).groupby(quasi.split(", "))[sensitive]
+    assert classes.size().min() >= 10
+    assert classes.nunique().min() >= 2
