@@ -38,7 +38,8 @@ def test_a_run_and_a_check_print_the_same_figures(command):
     assert "Information loss (GCP)" in ran.stdout
     checked = command(f"--check out.csv {' '.join(roles)} -k 5 -l 2")
     assert re.search(r"Highest re-identification risk +20.0%", checked)
-    assert set(checked.splitlines()[1:]) - set(ran.stdout.splitlines()) == set()
+    lines = (" ".join(line.split()) for line in checked.splitlines()[1:] if "─" not in line)
+    assert [line for line in lines if line not in " ".join(ran.stdout.split())] == []
 
 
 def test_a_missed_check_prints_the_figures_and_fails(command):

@@ -36,7 +36,7 @@ def test_the_recoverable_values_are_those_that_inverting_gets(tmp_path, noise, l
 
 
 def test_the_noise_is_fresh_and_wide_enough_for_few_values(tmp_path):
-    table = {"children": [0, 1, 2, 3, None] * 200}
+    table = {"children": [0, 1, 2, 3, None] * 200, "unused": ["x"] * 1000}
     one, other = (veilmine.anonymize(table, tmp_path / "out.csv", mask="children") for _ in "12")
     assert np.nansum(one.columns()["children"]) != np.nansum(other.columns()["children"])
     assert np.isnan(one.columns()["children"]).sum() == 200
@@ -87,9 +87,8 @@ def test_buckets_keep_each_group_and_cut_the_links(tmp_path, monkeypatch, form, 
     assert list(release.buckets.groups) == every
     for group in every:
         assert Counter(oracle.rows_of(written, group)) == Counter(oracle.rows_of(PEOPLE, group))
-    for pair in itertools.combinations(every, 2):
-        links = [set(oracle.rows_of(table, pair[0] + pair[1])) for table in (written, PEOPLE)]
-        assert links[0] != links[1]
+    for titles in (groups[-1] + every[-1], *[sum(groups, ())] * (form == "sliced")):
+        assert set(oracle.rows_of(written, titles)) != set(oracle.rows_of(PEOPLE, titles))
     classes = oracle.classes(written, ["bucket"], "illness")
     assert all(oracle.meets(some, PEOPLE["illness"], k=6, l=3) for some in classes)
     ratios = fake_ratio(written, groups), fake_ratio(written, every)

@@ -49,6 +49,11 @@ def test_a_postcode_gets_back_the_zero_that_a_spreadsheet_dropped(cells):
     assert cells("2141|2142|90210|90210", title="ZIP code") == {"0214*", "90210"}
 
 
+def test_columns_named_by_number_make_no_row_a_header(tmp_path):
+    (path := tmp_path / "table.csv").write_text("age,children\n7,0\n1,2\n7,0\n")
+    assert veilmine.check_anonymity(path, quasi="1,2").class_sizes == {1: 1, 2: 1}
+
+
 def test_categories_become_sets():
     table = {"town": ["Ayr", "Bath, Avon"] * 2 + ["Rye"] * 4, "age": [1, 1, 9, 9, 5, 5, 5, 5]}
     written = veilmine.anonymize(table, quasi="town,age", k=2).columns()

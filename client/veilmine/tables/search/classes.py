@@ -24,6 +24,7 @@ ROUNDS, _SWEEPS = 10, 4
 # A table with a fraction of these rows gets that many times the sweeps, up to a point.
 _SMALL_TABLE, _MOST_EXTRA = 20_000, 6
 # At first a move may lose about this share of a row's mean cost, and at last nothing.
+# With more sweeps to cool down in, it starts hotter.
 _HEAT = 0.35
 # How far apart in the order two rows may stand.
 _REACH = 32
@@ -55,14 +56,15 @@ def find_classes(
     progress(Stage.GROUPING, 0, 0)
     classes, cost = cut()
     best, least = of_row.astype(np.int32), cost
-    sweeps = _SWEEPS * min(_MOST_EXTRA, max(1, _SMALL_TABLE // rows))
+    extra = min(_MOST_EXTRA, max(1, _SMALL_TABLE // rows))
+    sweeps, draws = _SWEEPS * extra, moves.draws_for(rows)
     for done in range(1, rounds * sweeps + 1):
         if cost == 0 or len(classes.sizes) == 1:
             break
-        steps = (_REACH ** chance.random(moves.DRAWS)).astype(np.int64)
-        steps *= chance.integers(2, size=moves.DRAWS) * 2 - 1
-        heat = _HEAT * cost * (1 - done / (rounds * sweeps))
-        allowances = chance.exponential(heat, moves.DRAWS) + NO_GAIN
+        steps = (_REACH ** chance.random(draws)).astype(np.int64)
+        steps *= chance.integers(2, size=draws) * 2 - 1
+        heat = _HEAT * extra**0.5 * cost * (1 - done / (rounds * sweeps))
+        allowances = chance.exponential(heat, draws) + NO_GAIN
         moves.sweep(space, rules, classes, nearby_order(axes, chance), steps, allowances, largest)
         progress(Stage.GROUPING, done, rounds * sweeps)
         if done % sweeps == 0:

@@ -22,8 +22,7 @@ from veilmine.tables.search.space import (
 from veilmine.tables.search.validity import Rules, is_valid, stays_valid
 from veilmine_common.miners.kernel import signed, unsigned
 
-# The length of a sweep's `steps` and `allowances`: a power of two.
-DRAWS = 2**14
+_MOST_DRAWS = 2**14
 _TRIES = 4
 # A move costs its two classes' rows. This keeps a sweep linear however large they are.
 _WORK_PER_ROW = 30
@@ -42,6 +41,11 @@ class Classes(NamedTuple):
     # Each class's count of each sensitive value, if those are few.
     tallies: Numbers
     listed: Numbers
+
+
+def draws_for(rows: int) -> int:
+    """The length of a sweep's `steps` and `allowances`: a power of two, gone through in a ring."""
+    return min(_MOST_DRAWS, 1 << (_TRIES * rows).bit_length())
 
 
 def new_classes(of_row: Numbers, columns: int, values: int) -> Classes:
@@ -82,7 +86,7 @@ def sweep(
     draw, work_left = 0, _WORK_PER_ROW * len(order)
     for index in range(len(order)):
         for _ in range(_TRIES):
-            draw = (draw + 1) & (DRAWS - 1)
+            draw = (draw + 1) & (len(steps) - 1)
             place = index + steps[draw]
             if 0 <= place < len(order) and work_left > 0:
                 row, other = order[index], order[place]
