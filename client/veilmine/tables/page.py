@@ -8,6 +8,16 @@ from veilmine.tables.limits import FULLY_CHARTED_ROWS
 from veilmine.tables.release import TableRelease
 
 
+_EXPLANATIONS = {
+    "Sensitive": "l counts the values in a class, and entropy l discounts the rare ones: higher is "
+    "safer. c says how far the commonest outnumbers the rest, and t how far a class differs from "
+    "the whole table: lower is safer.",
+    "Combinations of": "A fake is a combination of values that a bucket allows, and nobody has.",
+    "Masked": "Recoverable values are those that somebody who knows the column's range gets exactly "
+    "right. Guessing is naming the commonest value every time.",
+}
+
+
 def release_page(release: TableRelease, source_name: str) -> Page:
     grids, subtitle = list(release_grids(release)), counted(release.rows, "row")
     subtitle += f" from {source_name}"
@@ -33,13 +43,13 @@ def _trade_off(release: TableRelease, k: int) -> list[Section]:
     ]
     explanation = Text(
         "A larger k hides each person among more others, and blurs their cells more. The loss is "
-        "0% when every cell is exact, and 100% when none says anything. Each point meets the rest "
+        "0 when every cell is exact, and 1 when none says anything. Each point meets the rest "
         "of the request too."
     )
-    chart = Chart("k", "Information loss", series, y_style="percent", log_x=True, y_from_zero=True)
+    chart = Chart("k", "Information loss", series, log_x=True, y_from_zero=True)
     fields = [
         Field("k", sizes),
-        Field("Information loss", losses, "percent"),
+        Field("Information loss", [round(loss, 3) for loss in losses]),
         Field(
             f"Average {'linkage' if release.buckets else 're-identification'} risk",
             risks,
@@ -51,6 +61,6 @@ def _trade_off(release: TableRelease, k: int) -> list[Section]:
 
 def _section(grid: Grid) -> Section:
     columns = zip((*grid.words, *grid.numbers), zip(*grid.rows, strict=True), strict=True)
-    return Section(
-        grid.heading, [DataTable([Field(title, list(cells)) for title, cells in columns])]
-    )
+    table = DataTable([Field(title, list(cells)) for title, cells in columns])
+    explanation = _EXPLANATIONS.get(grid.words[0])
+    return Section(grid.heading, [Text(explanation), table] if explanation else [table])

@@ -88,7 +88,8 @@ def test_the_report_draws_the_loss_against_k(browser, tmp_path):
     assert losses[10] == veilmine.anonymize(table, quasi=[title, "town"], k=10).loss
 
     browser.open(page)
-    assert [row[:2] for row in browser.rows()] == [[str(k), f"{v:.1%}"] for k, v in losses.items()]
+    shown = {int(row[0]): float(row[1]) for row in browser.rows()}
+    assert shown == pytest.approx(losses, abs=0.001)
     assert browser.run("document.querySelectorAll('canvas').length") == 1
     assert browser.rows(1)[1][0] == title
     assert "Bath" not in page.read_text()

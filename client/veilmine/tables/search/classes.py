@@ -21,7 +21,7 @@ from veilmine_common.ragged import Ints
 
 # Tuned on Adult. Twice the sweeps lower the loss by 2 to 5%.
 ROUNDS, _SWEEPS = 10, 4
-# A table with a fraction of these rows gets that many times the sweeps, up to a point.
+# A table with a fraction of these rows gets that many times the rounds, up to a point.
 _SMALL_TABLE, _MOST_EXTRA = 20_000, 6
 # At first a move may lose about this share of a row's mean cost, and at last nothing.
 # With more sweeps to cool down in, it starts hotter.
@@ -57,17 +57,17 @@ def find_classes(
     classes, cost = cut()
     best, least = of_row.astype(np.int32), cost
     extra = min(_MOST_EXTRA, max(1, _SMALL_TABLE // rows))
-    sweeps, draws = _SWEEPS * extra, moves.draws_for(rows)
-    for done in range(1, rounds * sweeps + 1):
+    sweeps, draws = rounds * _SWEEPS * extra, moves.draws_for(rows)
+    for done in range(1, sweeps + 1):
         if cost == 0 or len(classes.sizes) == 1:
             break
         steps = (_REACH ** chance.random(draws)).astype(np.int64)
         steps *= chance.integers(2, size=draws) * 2 - 1
-        heat = _HEAT * extra**0.5 * cost * (1 - done / (rounds * sweeps))
+        heat = _HEAT * extra**0.4 * cost * (1 - done / sweeps)
         allowances = chance.exponential(heat, draws) + NO_GAIN
         moves.sweep(space, rules, classes, nearby_order(axes, chance), steps, allowances, largest)
-        progress(Stage.GROUPING, done, rounds * sweeps)
-        if done % sweeps == 0:
+        progress(Stage.GROUPING, done, sweeps)
+        if done % _SWEEPS == 0:
             classes, cost = cut()
             if cost < least:
                 best, least = of_row.astype(np.int32), cost
