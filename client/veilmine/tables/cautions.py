@@ -1,4 +1,4 @@
-"""What a release leaves open, in this table's own figures."""
+"""What the owner should know before sharing a release, in this table's own figures."""
 
 from collections.abc import Iterator
 
@@ -11,6 +11,8 @@ from veilmine.tables.roles import Roles
 from veilmine.tables.suppression import Rows
 from veilmine_common.ragged import Ints
 
+_MOSTLY_LOST = 0.5
+
 
 def cautions(roles: Roles, release: TableRelease, classes: Ints, rows: Rows) -> Iterator[str]:
     """`classes` and `rows` have an entry for each written row."""
@@ -19,6 +21,8 @@ def cautions(roles: Roles, release: TableRelease, classes: Ints, rows: Rows) -> 
             f"Left out {counted(release.suppressed_rows, 'row')} with the commonest sensitive "
             "values, so the release's shares of them are lower than the table's."
         )
+    if release.loss > _MOSTLY_LOST:
+        yield "Most of the detail is lost. Name fewer quasi-identifiers, or relax k, l or t."
     if not release.anonymity:
         yield "Without --quasi, nothing keeps a row from being recognised."
     if roles.keep:

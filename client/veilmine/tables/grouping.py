@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from veilmine.reading.column import Column
+from veilmine.reading.names import name_key
 from veilmine.tables.axes import ANYTHING, Ranges, Sets, axis_of
 from veilmine.tables.guarantee import Guarantee
 from veilmine.tables.hierarchy import Hierarchy
@@ -53,9 +54,10 @@ class Grouper:
     def group(
         self, asked: Guarantee, rounds: int = ROUNDS, progress: OnProgress = ignore_progress
     ) -> Grouping:
-        # Sorted first, so that the file's order of rows cannot change the classes.
-        order = np.lexsort([values.ranks for values in (*self.sensitive, *self.quasi)])
-        sensitive = [values.at(order) for values in self.sensitive]
+        # Sorted first, so that the file's order of rows and columns cannot change the classes.
+        columns = _by_title(self.sensitive) + _by_title(self.quasi)
+        order = np.lexsort([values.ranks for values in columns])
+        sensitive = [values.at(order) for values in _by_title(self.sensitive)]
 
         def neighbourhoods() -> Ints:
             return self._grouped(order, Guarantee(max(asked.k, _NEIGHBOURS)), 0, progress).classes
@@ -70,14 +72,15 @@ class Grouper:
 
     def _grouped(self, rows: Rows, asked: Guarantee, rounds: int, progress: OnProgress) -> Grouping:
         all_rows = len(self.quasi[0].ranks)
-        axes = [
-            axis_of(values.at(rows), self.hierarchies.get(values.title), asked.k)
-            for values in self.quasi
-        ]
-        sensitive = [values.at(rows) for values in self.sensitive]
-        classes = find_classes(axes, sensitive, asked, rounds, progress)
+        axes = {
+            values.title: axis_of(values.at(rows), self.hierarchies.get(values.title), asked.k)
+            for values in _by_title(self.quasi)
+        }
+        sensitive = [values.at(rows) for values in _by_title(self.sensitive)]
+        classes = find_classes(list(axes.values()), sensitive, asked, rounds, progress)
         cells, losses = [], []
-        for values, axis in zip(self.quasi, axes, strict=True):
+        for values in self.quasi:
+            axis = axes[values.title]
             by_class, costs = axis.generalise(classes)
             cells.append(by_class.at(classes))
             tree = "hierarchy" if values.title in self.hierarchies else "prefixes"
@@ -90,3 +93,7 @@ class Grouper:
                 )
             )
         return Grouping(rows, classes, cells, tuple(losses))
+
+
+def _by_title(columns: Sequence[Values]) -> list[Values]:
+    return sorted(columns, key=lambda values: name_key(values.title))

@@ -103,5 +103,5 @@ def _from_memory(source: Any) -> Table:
         )
     if len(set(map(len, columns))) != 1:
         raise InputError("A table needs columns, all of one length.")
-    file = from_rows(Path("The table"), [titles, *zip(*columns, strict=True)])
+    file = from_rows(Path("the table"), [titles, *zip(*columns, strict=True)])
     return replace(read_table(file, expected=titles), inputs=())

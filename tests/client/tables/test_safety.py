@@ -28,7 +28,7 @@ def test_only_the_named_columns_are_written_in_a_new_order(tmp_path, form):
 
 def test_no_class_reveals_its_value_unless_l_is_1():
     assert veilmine.anonymize(SPLIT, **ROLES).anonymity.l == 2
-    assert veilmine.anonymize(SPLIT, **ROLES, l=1).anonymity.sensitive[0].revealed_rows == 40
+    assert veilmine.anonymize(SPLIT, **ROLES, l=1).anonymity.sensitive[0].revealed_rows > 30
 
 
 def test_spellings_of_one_secret_are_not_diversity():

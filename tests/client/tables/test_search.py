@@ -95,13 +95,13 @@ def test_tiny_tables_lose_little_more_than_the_best_partition():
     assert least - 1e-9 <= found <= 1.05 * least
 
 
-def test_the_order_of_rows_and_names_changes_no_class():
+def test_the_order_of_rows_and_columns_changes_no_class():
     table = oracle.people(3, 200)
-    backwards = {title: cells[::-1] for title, cells in table.items()}
+    backwards = {title: cells[::-1] for title, cells in reversed(table.items())}
     one = veilmine.anonymize(table, quasi=QUASI, sensitive="illness").columns()
     other = veilmine.anonymize(backwards, quasi=QUASI[::-1], sensitive="illness").columns()
-    assert oracle.rows_of(one) != oracle.rows_of(other)
-    assert sorted(oracle.rows_of(one)) == sorted(oracle.rows_of(other))
+    assert oracle.rows_of(one) != oracle.rows_of(other, list(one))
+    assert sorted(oracle.rows_of(one)) == sorted(oracle.rows_of(other, list(one)))
 
 
 def test_columns_with_hundreds_of_values_are_still_cut_finely():
