@@ -54,6 +54,14 @@ def test_columns_named_by_number_make_no_row_a_header(tmp_path):
     assert veilmine.check_anonymity(path, quasi="1,2").class_sizes == {1: 1, 2: 1}
 
 
+def test_a_title_a_ruling_and_a_total_are_not_people(tmp_path):
+    text = "Customers in 2026\n\nName;Age\n---;---\nAnn;30\n;\nBo;32\nTotal;62\n"
+    (path := tmp_path / "table.csv").write_text(text)
+    release = veilmine.anonymize(path, quasi="age", k=2)
+    assert release.columns() == {"Age": ["[30, 32]"] * 2}
+    assert release.notes[-1] == "Left out 2 rows of dashes or totals, from line 4."
+
+
 def test_categories_become_sets():
     table = {"town": ["Ayr", "Bath, Avon"] * 2 + ["Rye"] * 4, "age": [1, 1, 9, 9, 5, 5, 5, 5]}
     written = veilmine.anonymize(table, quasi="town,age", k=2).columns()
