@@ -137,8 +137,8 @@ def attack(adult: Adult, work: Path, options: argparse.Namespace) -> None:
         written = (release.columns() for release in releases)
         risk = veilmine.composition_risk(table[5_000:10_000], *written, **roles)
         shares = [
-            f"{label} {pinned.first / risk.people:.2%} by one, {pinned.both / risk.people:.2%} by two"
-            for label, pinned in (("certain", risk.certain), ("likely", risk.likely))
+            f"{label} {some.first / risk.people:.2%} by one, {some.both / risk.people:.2%} by two"
+            for label, some in (("certain", risk.certain), ("likely", risk.likely))
         ]
         print(f"{releases[0].guarantee}: GCP {releases[0].loss:.3f}", *shares, sep="; ")
 

@@ -1,6 +1,5 @@
 """Anonymising a table, from the request to the checked file."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +13,7 @@ from veilmine.tables.cautions import cautions
 from veilmine.tables.grouping import Grouper
 from veilmine.tables.guarantee import DEFAULT_K, Amount, DLink, Guarantee, amount, whole
 from veilmine.tables.hierarchy import HierarchySource
-from veilmine.tables.limits import MAX_CLUSTERS
+from veilmine.tables.limits import MAX_CLUSTERS, MAX_NOISE
 from veilmine.tables.measures import measure
 from veilmine.tables.page import release_page
 from veilmine.tables.release import Masking, TableRelease
@@ -144,6 +143,6 @@ def _masked(
 
     return mask_columns(
         roles.mask,
-        None if noise is None else amount(noise, "--noise", 0, math.inf),
+        None if noise is None else amount(noise, "--noise", 0, MAX_NOISE),
         whole(3 if clusters is None else clusters, "--clusters", MAX_CLUSTERS),
     )

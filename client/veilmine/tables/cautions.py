@@ -36,8 +36,8 @@ def cautions(roles: Roles, release: TableRelease, classes: Ints, rows: Rows) -> 
         groups = [group for group in release.buckets.groups if group[0] in ranks]
         unique = _unique_rows(*([ranks[title] for title in group] for group in groups))
         yield (
-            f"The quasi-identifiers are exact. {unique:,} of {counted(len(rows), 'row')} are unique "
-            "within a group of columns, which can show that a person is in the table."
+            f"The quasi-identifiers are exact. {unique:,} of {counted(len(rows), 'row')} are "
+            "unique within a group of columns, which can show that a person is in the table."
         )
     for column in release.masking.columns if release.masking else ():
         if not column.noise:

@@ -10,6 +10,7 @@ LONGEST_POSTCODE = 16
 LONGEST_SET = 30_000
 MAX_SHARED_VALUES = 100
 MAX_CLUSTERS = 100
+MAX_NOISE = 100
 
 # Past these, a figure comes from a sample. No guarantee rests on one.
 CLUSTERED_ROWS = 50_000

@@ -7,14 +7,13 @@ from veilmine.tables.figures import Grid, release_grids
 from veilmine.tables.limits import FULLY_CHARTED_ROWS
 from veilmine.tables.release import TableRelease
 
-
 _EXPLANATIONS = {
     "Sensitive": "l counts the values in a class, and entropy l discounts the rare ones: higher is "
     "safer. c says how far the commonest outnumbers the rest, and t how far a class differs from "
     "the whole table: lower is safer.",
     "Combinations of": "A fake is a combination of values that a bucket allows, and nobody has.",
-    "Masked": "Recoverable values are those that somebody who knows the column's range gets exactly "
-    "right. Guessing is naming the commonest value every time.",
+    "Masked": "Recoverable values are those that somebody who knows the column's range gets "
+    "exactly right. Guessing is naming the commonest value every time.",
 }
 
 

@@ -1,6 +1,7 @@
 """The columns that a request names, each in its role."""
 
-from collections.abc import Iterable, Mapping
+import os
+from collections.abc import Mapping
 from pathlib import Path
 
 from veilmine.reading.names import name_key, quoted
@@ -44,14 +45,11 @@ class Roles:
             if title in self.hierarchies:
                 raise InputError(f"{title} has two hierarchies. Give one.")
             self.hierarchies[title] = read_hierarchy(hierarchy, title)
-            self.inputs += [] if _is_in_memory(hierarchy) else [Path(str(hierarchy))]
+            if isinstance(hierarchy, str | os.PathLike):
+                self.inputs.append(Path(hierarchy))
 
     def quasi_title(self, name: str, flag: str) -> str:
         title = self.source.title(self.source.table.position(name))
         if all(values.title != title for values in self.quasi):
             raise InputError(f"{flag} names {title}, which is not in --quasi. Add or drop it.")
         return title
-
-
-def _is_in_memory(hierarchy: HierarchySource) -> bool:
-    return isinstance(hierarchy, Iterable) and not isinstance(hierarchy, str)

@@ -75,7 +75,7 @@ def test_the_manuals_examples(command):
     for phrase in ("hierarchy", "dLink", "Recoverable", "k-means", "Fake-to-original", "Pinned"):
         assert phrase in printed
     examples = doctest.testfile(str(MANUAL), module_relative=False)
-    assert examples.attempted and not examples.failed
+    assert (examples.failed, examples.attempted) == (0, 6)
 
 
 def test_the_report_draws_the_loss_against_k(browser, tmp_path):

@@ -32,7 +32,7 @@ def test_no_class_reveals_its_value_unless_l_is_1():
 
 
 def test_spellings_of_one_secret_are_not_diversity():
-    with pytest.raises(AnonymityError, match="illness has 1 value. It allows -l 1"):
+    with pytest.raises(AnonymityError, match=r"illness has 1 value\. It allows -l 1"):
         veilmine.anonymize({**SPLIT, "illness": ["Flu", "flu "] * 20}, **ROLES)
 
 
@@ -114,7 +114,7 @@ def test_formulas_stay_text(tmp_path):
 
 def test_a_kept_column_that_undoes_the_work_is_pointed_out():
     release = veilmine.anonymize(oracle.people(0, 30), quasi="age", keep="id")
-    assert "singles out 30 of 30 rows" in release.cautions[0]
+    assert "singles out 30 of 30 rows" in release.cautions[-1]
 
 
 @pytest.mark.parametrize(
