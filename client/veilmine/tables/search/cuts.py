@@ -2,21 +2,12 @@
 
 import numpy as np
 
-from veilmine.tables.search.bench import (
-    NO_GAIN,
-    WHOLE,
-    Bench,
-)
+from veilmine.tables.search.bench import NO_GAIN, WHOLE, Bench
 from veilmine.tables.search.candidates import bin_of, binning, list_cuts
 from veilmine.tables.search.compiling import called, entry
 from veilmine.tables.search.extents import add_row, clear, joint_cost
 from veilmine.tables.search.halves import halve
-from veilmine.tables.search.space import (
-    HIGH,
-    LOW,
-    Numbers,
-    Space,
-)
+from veilmine.tables.search.space import HIGH, LOW, Numbers, Space
 from veilmine.tables.search.validity import Rules, is_valid
 from veilmine_common.miners.kernel import signed
 

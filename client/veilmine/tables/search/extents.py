@@ -1,15 +1,7 @@
 """The extent of some rows: for each column, the lowest and highest rank and the set's bits."""
 
 from veilmine.tables.search.compiling import called, inlined
-from veilmine.tables.search.space import (
-    BITS,
-    HIGH,
-    LOW,
-    NO_RANK,
-    Numbers,
-    Space,
-    cell_cost,
-)
+from veilmine.tables.search.space import BITS, HIGH, LOW, NO_RANK, Numbers, Space, cell_cost
 
 
 @inlined
