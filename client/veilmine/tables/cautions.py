@@ -1,0 +1,50 @@
+"""What the owner should know before sharing a release, in this table's own figures."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from veilmine.phrasing import counted
+from veilmine.reading.column import groups_of
+from veilmine.tables.release import TableRelease
+from veilmine.tables.roles import Roles
+from veilmine.tables.suppression import Rows
+from veilmine_common.ragged import Ints
+
+_MOSTLY_LOST = 0.5
+
+
+def cautions(roles: Roles, release: TableRelease, classes: Ints, rows: Rows) -> Iterator[str]:
+    """`classes` and `rows` have an entry for each written row."""
+    if release.suppressed_rows:
+        yield (
+            f"Left out {counted(release.suppressed_rows, 'row')} with the commonest sensitive "
+            "values, so the release's shares of them are lower than the table's."
+        )
+    if release.loss > _MOSTLY_LOST:
+        yield "Most of the detail is lost. Name fewer quasi-identifiers, or relax k, l or t."
+    if not release.anonymity:
+        yield "Without --quasi, nothing keeps a row from being recognised."
+    if roles.keep:
+        unique = _unique_rows([classes, *(column.codes[rows] for column in roles.keep.values())])
+        yield (
+            f"Kept columns are not protected. Whoever knows {', '.join(roles.keep)} too "
+            f"singles out {unique:,} of {counted(len(rows), 'row')}."
+        )
+    if release.buckets:
+        ranks = {values.title: values.ranks[rows] for values in roles.quasi}
+        groups = [group for group in release.buckets.groups if group[0] in ranks]
+        unique = _unique_rows(*([ranks[title] for title in group] for group in groups))
+        yield (
+            f"The quasi-identifiers are exact. {unique:,} of {counted(len(rows), 'row')} are "
+            "unique within a group of columns, which can show that a person is in the table."
+        )
+    for column in release.masking.columns if release.masking else ():
+        if not column.noise:
+            yield f"Without noise, whoever knows the range of {column.column} can undo its mask."
+
+
+def _unique_rows(*groups: list[Ints]) -> int:
+    """Those that are alone with their cells in any of these groups of columns."""
+    classes = map(groups_of, groups)
+    return int(np.logical_or.reduce([np.bincount(each)[each] == 1 for each in classes]).sum())

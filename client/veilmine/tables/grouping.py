@@ -1,0 +1,99 @@
+"""From columns and a guarantee to classes, their cells and their loss."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from veilmine.reading.column import Column
+from veilmine.reading.names import name_key
+from veilmine.tables.axes import ANYTHING, Ranges, Sets, axis_of
+from veilmine.tables.guarantee import Guarantee
+from veilmine.tables.hierarchy import Hierarchy
+from veilmine.tables.search.classes import ROUNDS, find_classes
+from veilmine.tables.suppression import Rows, choices_of_rows
+from veilmine.tables.values import Values
+from veilmine_common.progress import OnProgress, ignore_progress
+from veilmine_common.ragged import Ints
+
+# Enough rows to show a region's mix of sensitive values.
+_NEIGHBOURS = 50
+
+
+@dataclass(frozen=True)
+class ColumnLoss:
+    column: str
+    # "ranges", "sets", "prefixes" or "hierarchy".
+    written_as: str
+    # The mean cost of a cell. One in a row that was left out costs 1.
+    loss: float
+    suppressed_cells: int
+
+
+@dataclass(frozen=True, eq=False)
+class Grouping:
+    # The table's rows that are kept. `classes` and `cells` have an entry for each.
+    rows: Rows
+    classes: Ints
+    cells: list[Column]
+    losses: tuple[ColumnLoss, ...]
+
+    @property
+    def loss(self) -> float:
+        return sum(column.loss for column in self.losses) / len(self.losses)
+
+
+@dataclass(frozen=True, eq=False)
+class Grouper:
+    quasi: Sequence[Values]
+    sensitive: Sequence[Values]
+    # By the column's title.
+    hierarchies: Mapping[str, Hierarchy]
+    max_suppressed: float
+
+    def group(
+        self, asked: Guarantee, rounds: int = ROUNDS, progress: OnProgress = ignore_progress
+    ) -> Grouping:
+        # Sorted first, so that the file's order of rows and columns cannot change the classes.
+        columns = _by_title(self.sensitive) + _by_title(self.quasi)
+        order = np.lexsort([values.ranks for values in columns])
+        sensitive = [values.at(order) for values in _by_title(self.sensitive)]
+
+        def neighbourhoods() -> Ints:
+            return self._grouped(order, Guarantee(max(asked.k, _NEIGHBOURS)), 0, progress).classes
+
+        choices = choices_of_rows(len(order), sensitive, asked, self.max_suppressed, neighbourhoods)
+        rows = choices[0]
+        if choices[1:]:
+            rows = min(
+                choices, key=lambda rows: self._grouped(order[rows], asked, 0, progress).loss
+            )
+        return self._grouped(order[rows], asked, rounds, progress)
+
+    def _grouped(self, rows: Rows, asked: Guarantee, rounds: int, progress: OnProgress) -> Grouping:
+        all_rows = len(self.quasi[0].ranks)
+        axes = {
+            values.title: axis_of(values.at(rows), self.hierarchies.get(values.title), asked.k)
+            for values in _by_title(self.quasi)
+        }
+        sensitive = [values.at(rows) for values in _by_title(self.sensitive)]
+        classes = find_classes(list(axes.values()), sensitive, asked, rounds, progress)
+        cells, losses = [], []
+        for values in self.quasi:
+            axis = axes[values.title]
+            by_class, costs = axis.generalise(classes)
+            cells.append(by_class.at(classes))
+            tree = "hierarchy" if values.title in self.hierarchies else "prefixes"
+            losses.append(
+                ColumnLoss(
+                    values.title,
+                    {Ranges: "ranges", Sets: "sets"}.get(type(axis), tree),
+                    float(costs[classes].sum() + all_rows - len(rows)) / all_rows,
+                    int(cells[-1].where(ANYTHING.__eq__).sum()),
+                )
+            )
+        return Grouping(rows, classes, cells, tuple(losses))
+
+
+def _by_title(columns: Sequence[Values]) -> list[Values]:
+    return sorted(columns, key=lambda values: name_key(values.title))
