@@ -45,7 +45,12 @@ def run(folder, report, chosen, lanes=3):
     def run_lane(number):
         with _lane(folder / str(number), any(c.fault == "disk full" for c in chosen)) as lane:
             for case in chosen[number::lanes]:
-                outcomes.append((case.fault, lane.run_case(case)))
+                try:
+                    outcomes.append((case.fault, lane.run_case(case)))
+                except Exception as error:
+                    # The other lanes go on for a long while.
+                    report(f"{case} failed: {error!r}")
+                    raise
                 if len(outcomes) % 20 == 0:
                     report(f"{len(outcomes)} of {len(chosen)}...")
 
@@ -99,6 +104,7 @@ class Lane:
         for _ in range(20):
             if outcome := self._try(case):
                 return outcome
+            self._usual[case.kind]["seconds"] *= 0.7 if case.moment == "any time" else 1
         raise AssertionError(f"{case} never struck")
 
     def _try(self, case):
