@@ -26,7 +26,7 @@ def from_strings(strings: Sequence[str]) -> Texts:
 
 
 def from_numbers(numbers: NDArray[Any]) -> Texts:
-    return pc.cast(_wrapped(numbers), pa.large_string())
+    return pc.cast(wrapped(numbers), pa.large_string())
 
 
 def from_floats(numbers: NDArray[np.float64], infinity: str) -> Texts:
@@ -46,12 +46,12 @@ def from_floats(numbers: NDArray[np.float64], infinity: str) -> Texts:
 
 
 def listed(texts: Texts, starts: NDArray[np.int64], separator: str) -> Texts:
-    lists = pa.LargeListArray.from_arrays(_wrapped(starts), texts)
+    lists = pa.LargeListArray.from_arrays(wrapped(starts), texts)
     return pc.binary_join(lists, from_strings([separator])[0])
 
 
 def picked(texts: Texts, positions: NDArray[Any]) -> Texts:
-    return pc.take(texts, _wrapped(positions))
+    return pc.take(texts, wrapped(positions))
 
 
 def joined(*parts: Texts | str) -> Texts:
@@ -71,6 +71,6 @@ def csv_cell(text: str) -> str:
     return '"' + text.replace('"', '""') + '"' if needs_quotes else text
 
 
-def _wrapped(numbers: NDArray[Any]) -> Any:
+def wrapped(numbers: NDArray[Any]) -> Any:
     buffers = [None, pa.py_buffer(np.ascontiguousarray(numbers))]
     return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), buffers)

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from veilmine.reading.names import join_names, split_names, tidy
 from veilmine.reading.text import TextFile
+from veilmine.rules.rule import SECRETS_HEADING
 from veilmine_common.errors import InputError
 from veilmine_common.files import PathLike
 
-SECRETS_HEADING = "# Veilmine secrets, format 1"
 _HEADING = re.compile(r"# Veilmine secrets, format (\d+)")
 # A quote opens a name only at its start: 12" pizza has none.
 _QUOTED = re.compile(r'(?:^|(?<=[,>:])) ?"(?:[^"]|"")*"')

@@ -10,12 +10,12 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
 
-from veilmine.hiding.secret import SECRETS_HEADING, SensitiveRule
+from veilmine.hiding.secret import SensitiveRule
 from veilmine.phrasing import counted, percent
 from veilmine.reading.names import name_key, tidy
 from veilmine.rules.reader import each_rule
 from veilmine.rules.result import MiningResult
-from veilmine.rules.rule import Rule
+from veilmine.rules.rule import SECRETS_HEADING, Rule
 from veilmine.thresholds import Share, parse_confidence
 from veilmine_common.errors import InputError
 from veilmine_common.files import PathLike, check_output, staged

@@ -1,9 +1,12 @@
 """One itemset and one rule, by name."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from veilmine.reading.names import join_names
 from veilmine.rules.measures import measure
+
+# The first line of a SECRETS file, in which a rule stands as `str` writes it.
+SECRETS_HEADING = "# Veilmine secrets, format 1"
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +28,8 @@ class Rule:
     antecedent_count: int
     consequent_count: int
     baskets: int
+    # What its items took in the `count` baskets, if the sales have prices.
+    revenue: float | None = field(default=None, compare=False)
 
     @property
     def support(self) -> float:

@@ -2,22 +2,29 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import TypeVar, overload
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self, TypeVar, overload
 
 import numpy as np
+from numpy.typing import NDArray
 
 from veilmine.phrasing import counted
+from veilmine.rules import frames
+from veilmine.rules.measures import Floats, measure
+from veilmine.rules.revenue import Takings
 from veilmine.rules.rule import Itemset, Rule
-from veilmine_common.patterns import WHOLE, Table
+from veilmine.rules.subsets import SubsetIndex
+from veilmine_common.patterns import ANTECEDENT, CONSEQUENT, WHOLE, Table
 from veilmine_common.ragged import Ints, Mask, Ragged
 
 _Row = TypeVar("_Row")
+_ROWS_AT_ONCE = 2**14
 
 
 class _Rows(Sequence[_Row]):
     @abstractmethod
-    def _row(self, position: int) -> _Row: ...
+    def _rows(self, positions: Ints) -> list[_Row]: ...
 
     @overload
     def __getitem__(self, position: int) -> _Row: ...
@@ -25,7 +32,13 @@ class _Rows(Sequence[_Row]):
     def __getitem__(self, position: slice) -> list[_Row]: ...
     def __getitem__(self, position: int | slice) -> _Row | list[_Row]:
         chosen = range(len(self))[position]
-        return self._row(chosen) if isinstance(chosen, int) else [self._row(at) for at in chosen]
+        if isinstance(chosen, int):
+            return self._rows(np.array([chosen]))[0]
+        return self._rows(np.array(chosen, dtype=np.int64))
+
+    def __iter__(self) -> Iterator[_Row]:
+        for start in range(0, len(self), _ROWS_AT_ONCE):
+            yield from self[start : start + _ROWS_AT_ONCE]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,12 +48,22 @@ class ItemsetTable(_Rows[Itemset]):
     names: tuple[str, ...]
     members: Ragged
     counts: Ints
+    # A provider's answer does not tell it, so it is filled in for the result.
+    baskets: int = 0
 
     def __len__(self) -> int:
         return len(self.counts)
 
     def __repr__(self) -> str:
         return f"<{counted(len(self), 'itemset')}>"
+
+    def to_pandas(self, *, counts: bool = False) -> Any:
+        """As mlxtend's `apriori` returns them: `support`, and `itemsets` as frozensets."""
+        return frames.as_pandas(self._frame_columns(counts))
+
+    def to_polars(self, *, counts: bool = False) -> Any:
+        """The same columns, with lists of names."""
+        return frames.as_polars(self._frame_columns(counts))
 
     def by_length(self) -> Iterator[tuple[Ints, Ints]]:
         """For each length that occurs, a matrix of the itemsets' items, and their counts."""
@@ -50,26 +73,45 @@ class ItemsetTable(_Rows[Itemset]):
             items = members.values[members.starts[start] : members.starts[stop]]
             yield items.reshape(-1, length), self.counts[start:stop]
 
-    def where(self, kept: Mask) -> "ItemsetTable":
+    def where(self, kept: Mask) -> Self:
         members = self.members.reordered(np.flatnonzero(kept))
-        return ItemsetTable(self.names, members, self.counts[kept])
+        return replace(self, members=members, counts=self.counts[kept])
+
+    def holding(self, is_wanted: Mask) -> Ints:
+        """For each itemset, how many of its items are marked."""
+        marks = is_wanted[self.members.values]
+        return np.add.reduceat(marks, self.members.starts[:-1], dtype=np.int32)
 
     def commonest(self, limit: int) -> list[Itemset]:
-        return [self._row(at) for at in np.argsort(-self.counts, kind="stable")[:limit]]
+        return self._rows(np.argsort(-self.counts, kind="stable")[:limit])
 
-    def _row(self, position: int) -> Itemset:
-        items = tuple(self.names[item] for item in self.members[position])
-        return Itemset(items, int(self.counts[position]))
+    @cached_property
+    def subsets(self) -> SubsetIndex:
+        return SubsetIndex(self.members, self.counts, len(self.names))
+
+    def name_lists(self, positions: Ints) -> frames.NameLists:
+        return frames.NameLists(self.names, self.members, positions)
+
+    def _frame_columns(self, counts: bool) -> frames.Columns:
+        lists = self.name_lists(np.arange(len(self)))
+        extra = {"count": self.counts} if counts else {}
+        return {"support": self.counts / self.baskets, "itemsets": lists, **extra}
+
+    def _rows(self, positions: Ints) -> list[Itemset]:
+        counts = self.counts[positions].tolist()
+        return list(map(Itemset, self.name_lists(positions).tuples(), counts))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RuleTable(_Rows[Rule]):
-    """Ordered by falling confidence, then by falling count, then as the itemsets are."""
+    """As mined, ordered by falling confidence, then by falling count, then as the itemsets are."""
 
     itemsets: ItemsetTable
     # Positions in `itemsets`: whole, antecedent, consequent.
     parts: Table
     baskets: int
+    # If the sales have prices.
+    takings: Takings | None = None
 
     def __len__(self) -> int:
         return len(self.parts)
@@ -77,10 +119,61 @@ class RuleTable(_Rows[Rule]):
     def __repr__(self) -> str:
         return f"<{counted(len(self), 'rule')}>"
 
-    def between_single_items(self) -> "RuleTable":
-        is_pair = self.itemsets.members.lengths()[self.parts[:, WHOLE]] == 2
-        return RuleTable(self.itemsets, self.parts[is_pair], self.baskets)
+    def to_pandas(self, *, counts: bool = False) -> Any:
+        """As mlxtend's `association_rules` returns them. `counts` adds those, and any revenue."""
+        return frames.as_pandas(self._frame_columns(counts))
 
-    def _row(self, position: int) -> Rule:
-        whole, left, right = (self.itemsets[part] for part in self.parts[position].tolist())
-        return Rule(left.items, right.items, whole.count, left.count, right.count, self.baskets)
+    def to_polars(self, *, counts: bool = False) -> Any:
+        """The same columns, with lists of names."""
+        return frames.as_polars(self._frame_columns(counts))
+
+    def at(self, rules: Ints | Mask | slice) -> Self:
+        return replace(self, parts=self.parts[rules])
+
+    def between_single_items(self) -> Self:
+        return self.at(self.lengths() == 2)
+
+    def lengths(self) -> NDArray[np.int8]:
+        """The items on both sides together."""
+        return self.itemsets.members.lengths().astype(np.int8)[self.parts[:, WHOLE]]
+
+    def counts(self) -> tuple[Ints, Ints, Ints]:
+        """The baskets with both sides, with the left, and with the right."""
+        both, left, right = self.itemsets.counts[self.parts].T
+        return both, left, right
+
+    def measures(self) -> dict[str, Floats]:
+        return measure(*self.counts(), self.baskets)
+
+    def sides(self) -> dict[str, frames.NameLists]:
+        return {
+            "antecedents": self.itemsets.name_lists(self.parts[:, ANTECEDENT]),
+            "consequents": self.itemsets.name_lists(self.parts[:, CONSEQUENT]),
+        }
+
+    def revenue(self) -> Floats | None:
+        if self.takings is None:
+            return None
+        return self.takings.behind(self.itemsets.members, self.parts[:, WHOLE])
+
+    def _frame_columns(self, counts: bool) -> frames.Columns:
+        columns: frames.Columns = {**self.sides(), **self.measures()}
+        if counts:
+            titles = ("count", "antecedent_count", "consequent_count")
+            columns.update(zip(titles, self.counts(), strict=True))
+            if (revenue := self.revenue()) is not None:
+                columns["revenue"] = revenue
+        return columns
+
+    def _rows(self, positions: Ints) -> list[Rule]:
+        some = self.at(positions)
+        revenue = some.revenue()
+        return list(
+            map(
+                Rule,
+                *(side.tuples() for side in some.sides().values()),
+                *(counts.tolist() for counts in some.counts()),
+                [self.baskets] * len(some),
+                [None] * len(some) if revenue is None else revenue.tolist(),
+            )
+        )
