@@ -27,9 +27,8 @@ class Support:
     count: int = 1
 
     @classmethod
-    def parse_or_default(cls, min_support: Share | None, min_count: int | None) -> Self:
-        # One basket alone would make a rule of everything in it.
-        return cls.parse(min_support, min_count) or cls(share=Fraction(1, 100), count=2)
+    def parse_or_default(cls, min_support: Share | None, min_count: int | None) -> "Support":
+        return cls.parse(min_support, min_count) or USUAL_SUPPORT
 
     @classmethod
     def parse(cls, min_support: Share | None, min_count: int | None) -> Self | None:
@@ -59,6 +58,11 @@ class Support:
         return min(self.min_count(baskets), baskets + 1)
 
 
+# One basket alone would make a rule of everything in it.
+USUAL_SUPPORT = Support(share=Fraction(1, 100), count=2)
+USUAL_CONFIDENCE = Fraction(1, 2)
+
+
 def parse_count(value: object, flag: str) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < 1:
         raise InputError(f"{flag} {value} is not usable. Give a whole number of 1 or more.")
@@ -86,12 +90,33 @@ def parse_confidence(value: Share) -> Fraction:
     return _round_up_denominator(confidence)
 
 
+def parse_lift(value: Share) -> Fraction:
+    # "1,5" is a decimal comma, but "1,000" may not be.
+    text = re.sub(r"^(\d+),(\d\d?)$", r"\1.\2", str(value).strip())
+    match = _SHARE.fullmatch(text)
+    if not match or match[2] or re.search(r"/0+$", text):
+        raise InputError(f"--min-lift {value} is not a number. Write it like 1.5.")
+    return _simple_fraction(value) or Fraction(match[1])
+
+
+def parse_alpha(value: Share) -> Fraction:
+    alpha = _parse_share(value, "--alpha")
+    if not 0 < alpha <= Fraction(1, 4):
+        raise InputError(f"--alpha {value} must be above 0 and at most 25%. Write it like 5%.")
+    return alpha
+
+
+def _simple_fraction(value: Share) -> Fraction | None:
+    """0.07 and 5/6 are stored a little too high, which would lose what lies exactly on them."""
+    if not isinstance(value, float) or not 0 <= value < math.inf:
+        return None
+    meant = Fraction(value).limit_denominator(10**7)
+    return meant if float(meant) == value else None
+
+
 def _parse_share(value: Share, flag: str) -> Fraction:
-    if isinstance(value, float) and 0 <= value <= 1:
-        # 0.07 and 5/6 are stored a little too high, which would lose what lies exactly on them.
-        meant = Fraction(value).limit_denominator(10**7)
-        if float(meant) == value:
-            return meant
+    if meant := _simple_fraction(value):
+        return meant
     # "0,5%" is a decimal comma, but "1,000" is no share.
     match = _SHARE.fullmatch(re.sub(r"^0,|,(?=\d+ ?%$)", _decimal_point, str(value).strip()))
     if not match or re.search(r"/0+$", match[1]):

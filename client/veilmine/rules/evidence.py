@@ -33,7 +33,7 @@ def strongest(rules: RuleTable, limit: int, *, varied: bool) -> Ints:
     for start in range(0, len(rules), _RULES_AT_ONCE):
         more = shortest_first[start : start + _RULES_AT_ONCE]
         bar = scores[-1] if len(best) == limit else -np.inf
-        more_scores = _least(rules, rules.parts[more], surprise, BOTH_SIDES, bar, with_whole=True)
+        more_scores = surprises(rules.at(more), bar)
         best = np.append(best, more[more_scores > bar])
         scores = np.append(scores, more_scores[more_scores > bar])
         order = np.argsort(-scores, kind="stable")
@@ -44,6 +44,11 @@ def strongest(rules: RuleTable, limit: int, *, varied: bool) -> Ints:
         ranked = strongest(rules, limit, varied=False)
         return np.append(best, ranked[~np.isin(ranked, best)])[:limit]
     return best
+
+
+def surprises(rules: RuleTable, bar: float) -> Floats:
+    """Each rule's least likelihood ratio, as a log. One that is at most `bar` may be too high."""
+    return _least(rules, rules.parts, surprise, BOTH_SIDES, bar, with_whole=True)
 
 
 def log_chances(rules: RuleTable, sides: Sequence[int]) -> Floats:

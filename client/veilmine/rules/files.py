@@ -1,136 +1,122 @@
-"""RULES and ITEMSETS files, as .csv and .jsonl."""
+"""RULES and ITEMSETS files: their columns, and the format that a name asks for."""
 
-import itertools
-import json
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from veilmine import arrow_text
-from veilmine.arrow_text import Texts
-from veilmine.reading import names
-from veilmine.rules.measures import MEASURES, measure
+from veilmine.reading.names import join_names
+from veilmine.rules import frames
+from veilmine.rules.frames import Columns, NameLists
 from veilmine.rules.tables import ItemsetTable, RuleTable
 from veilmine_common.errors import InputError
-from veilmine_common.files import check_output
-from veilmine_common.machine import usable_cores
-from veilmine_common.patterns import ANTECEDENT, CONSEQUENT
+from veilmine_common.files import PathLike, check_output
 from veilmine_common.progress import OnProgress, Stage
-from veilmine_common.ragged import Ints
 
 RULES_VERSION = 1
 COUNT_COLUMNS = ("count", "antecedent_count", "consequent_count", "baskets")
-_RULE_COLUMNS = (
-    "antecedents",
-    "consequents",
-    "count",
-    *MEASURES,
-    *COUNT_COLUMNS[1:],
-    "format_version",
-)
-_ROWS_PER_BLOCK = 2**13
-_BLOCKS_AT_ONCE = 16
-
-# A block of rows, as columns of text.
-Block = list[Texts | str]
+ITEMSET_FORMATS = (".csv", ".jsonl", ".xlsx", ".parquet")
+RULE_FORMATS = (*ITEMSET_FORMATS, ".pmml")
+_ROWS_IN_A_GROUP = 2**17
 
 
-def format_of(path: Path) -> str:
-    if path.suffix.lower() not in (".csv", ".jsonl"):
-        raise InputError(f"{path} names no known format. End the name with .csv or .jsonl.")
+def format_of(path: Path, formats: Sequence[str] = RULE_FORMATS) -> str:
+    if path.suffix.lower() not in formats:
+        raise InputError(
+            f"{path} names no known format. "
+            f"End the name with {', '.join(formats[:-1])} or {formats[-1]}."
+        )
     return path.suffix.lower()
 
 
-def check_targets(targets: Sequence[Path], inputs: Sequence[Path]) -> None:
-    for position, target in enumerate(targets):
-        check_output(target, [*inputs, *targets[:position]])
-        format_of(target)
+def check_targets(
+    rules: PathLike | None,
+    itemsets: PathLike | None,
+    report: PathLike | None,
+    inputs: Sequence[Path],
+) -> None:
+    """Refuse a target before any long work."""
+    taken = list(inputs)
+    for target, formats in ((rules, RULE_FORMATS), (itemsets, ITEMSET_FORMATS)):
+        if target:
+            check_output(Path(target), taken)
+            format_of(Path(target), formats)
+            taken.append(Path(target))
+    if report:
+        from veilmine.report import check_page_target
+
+        check_page_target(report, taken)
 
 
 def write_itemsets(itemsets: ItemsetTable, path: Path, form: str, on_progress: OnProgress) -> None:
-    render = _item_list_renderer(itemsets, form)
+    def columns(rows: slice) -> Columns:
+        positions = np.arange(*rows.indices(len(itemsets)))
+        return {"items": itemsets.name_lists(positions), "count": itemsets.counts[rows]}
 
-    def block(rows: slice) -> Block:
-        return [render(np.arange(rows.start, rows.stop)), _numbers(itemsets.counts[rows], form)]
-
-    _write(path, form, ("items", "count"), len(itemsets), block, on_progress)
+    _write(path, form, len(itemsets), columns, on_progress)
 
 
 def write_rules(rules: RuleTable, path: Path, form: str, on_progress: OnProgress) -> None:
-    render = _item_list_renderer(rules.itemsets, form)
+    on_progress(Stage.WRITING, 0, 0)
+    if form == ".pmml":
+        from veilmine.rules.pmml import write_pmml
 
-    def block(rows: slice) -> Block:
-        parts = rules.parts[rows]
-        count, left, right = rules.itemsets.counts[parts].T
-        measures = measure(count, left, right, rules.baskets).values()
-        return [
-            render(parts[:, ANTECEDENT]),
-            render(parts[:, CONSEQUENT]),
-            *(_numbers(column, form) for column in (count, *measures, left, right)),
-            str(rules.baskets),
-            str(RULES_VERSION),
-        ]
+        write_pmml(rules, path, RULES_VERSION, on_progress)
+        return
+    revenue = rules.revenue()
 
-    _write(path, form, _RULE_COLUMNS, len(rules), block, on_progress)
+    def columns(rows: slice) -> Columns:
+        some = rules.at(rows)
+        both, left, right = some.counts()
+        return {
+            **some.sides(),
+            "count": both,
+            **some.measures(),
+            "antecedent_count": left,
+            "consequent_count": right,
+            "baskets": np.broadcast_to(rules.baskets, len(some)),
+            "format_version": np.broadcast_to(RULES_VERSION, len(some)),
+            **({} if revenue is None else {"revenue": revenue[rows]}),
+        }
+
+    _write(path, form, len(rules), columns, on_progress)
 
 
 def _write(
     path: Path,
     form: str,
-    columns: Sequence[str],
     row_count: int,
-    block: Callable[[slice], Block],
+    columns: Callable[[slice], Columns],
     on_progress: OnProgress,
 ) -> None:
-    if form == ".csv":
-        header, marks = ",".join(columns) + "\n", ["", *"," * (len(columns) - 1), "\n"]
+    if form == ".xlsx":
+        _write_workbook(path, row_count, columns)
+    elif form == ".parquet":
+        _write_parquet(path, row_count, columns, on_progress)
     else:
-        header, marks = "", [*(f', "{column}": ' for column in columns), "}\n"]
-        marks[0] = "{" + marks[0].removeprefix(", ")
+        from veilmine.rules.text_files import write_text
 
-    def lines(start: int) -> memoryview:
-        cells = block(slice(start, min(start + _ROWS_PER_BLOCK, row_count)))
-        parts = itertools.chain.from_iterable(zip(marks, cells, strict=False))
-        return arrow_text.as_bytes(arrow_text.joined(*parts, marks[-1]))
-
-    starts = range(0, row_count, _ROWS_PER_BLOCK)
-    with path.open("wb") as file, ThreadPoolExecutor(usable_cores()) as threads:
-        file.write(header.encode())
-        for done in range(0, len(starts), _BLOCKS_AT_ONCE):
-            on_progress(Stage.WRITING, done, len(starts))
-            file.writelines(threads.map(lines, starts[done : done + _BLOCKS_AT_ONCE]))
+        write_text(path, form, row_count, columns, on_progress)
 
 
-def _item_list_renderer(itemsets: ItemsetTable, form: str) -> Callable[[Ints], Texts]:
-    """What opens and closes a cell depends on its first item, and on whether others follow."""
-    if form == ".csv":
-        listed = [names.quoted_if_needed(name) for name in itemsets.names]
-        written = [name.replace('"', '""') for name in listed]
-        closings = [mark for name in listed for mark in ('"' * ('"' in name), '"')]
-        guards = ["'" * (names.guard_formula(name) != name) for name in listed]
-        openings = [mark + guards[at // 2] for at, mark in enumerate(closings)]
-    else:
-        written = [json.dumps(name, ensure_ascii=False) for name in itemsets.names]
-        openings, closings = (list(mark * 2 * len(written)) for mark in "[]")
-    texts, before, after = map(arrow_text.from_strings, (written, openings, closings))
+def _write_workbook(path: Path, row_count: int, columns: Callable[[slice], Columns]) -> None:
+    from veilmine.reading.formats.workbook_writer import refuse_if_too_large, write_workbook
 
-    def render(positions: Ints) -> Texts:
-        members = itemsets.members.reordered(positions)
-        cases = 2 * members.values[members.starts[:-1]] + (members.lengths() > 1)
-        lists = arrow_text.listed(arrow_text.picked(texts, members.values), members.starts, ", ")
-        return arrow_text.joined(
-            arrow_text.picked(before, cases), lists, arrow_text.picked(after, cases)
-        )
-
-    return render
+    refuse_if_too_large(row_count, [1])
+    cells = {
+        title: column.texts(join_names) if isinstance(column, NameLists) else column
+        for title, column in columns(slice(None)).items()
+    }
+    write_workbook(path, cells, row_count)
 
 
-def _numbers(column: NDArray[Any], form: str) -> Texts:
-    if column.dtype.kind != "f":
-        return arrow_text.from_numbers(column)
-    # JSON has no infinity, which is the conviction of a rule that never fails.
-    return arrow_text.from_floats(column, infinity="inf" if form == ".csv" else "null")
+def _write_parquet(
+    path: Path, row_count: int, columns: Callable[[slice], Columns], on_progress: OnProgress
+) -> None:
+    from pyarrow import parquet
+
+    schema = frames.as_arrow(columns(slice(0))).schema
+    with path.open("wb") as file, parquet.ParquetWriter(file, schema) as writer:
+        for start in range(0, row_count, _ROWS_IN_A_GROUP):
+            on_progress(Stage.WRITING, start, row_count)
+            writer.write_table(frames.as_arrow(columns(slice(start, start + _ROWS_IN_A_GROUP))))

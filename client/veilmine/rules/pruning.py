@@ -13,6 +13,7 @@ from veilmine_common.limits import LONGEST_ITEMSET
 from veilmine_common.patterns import ANTECEDENT, WHOLE
 from veilmine_common.ragged import Mask
 
+ALPHA = 0.05
 CORRECTIONS = ("search", "bonferroni", "holm", "fdr", "none")
 # A p-value that is exactly on its level must not be lost to the rounding of logarithms.
 _ROUNDING = 1e-9

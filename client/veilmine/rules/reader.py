@@ -1,44 +1,70 @@
-"""Reading a RULES file back."""
+"""Reading RULES and ITEMSETS files back."""
 
+import functools
 import itertools
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from veilmine.reading.content import read_content
 from veilmine.reading.names import name_key, split_names, unguard_formula
-from veilmine.reading.text import TextFile, filled
-from veilmine.rules.files import COUNT_COLUMNS, RULES_VERSION, format_of
-from veilmine.rules.rule import Rule
+from veilmine.reading.text import TextFile
+from veilmine.rules.files import COUNT_COLUMNS, ITEMSET_FORMATS, RULES_VERSION, format_of
+from veilmine.rules.rule import Itemset, Rule
 from veilmine_common.errors import InputError
 from veilmine_common.files import PathLike
 
+# Each with its line or row.
+_Records = Iterator[tuple[int, Any]]
+
 _SIDES = ("antecedents", "consequents")
+_RULE_FIELDS = (*_SIDES, *COUNT_COLUMNS, "format_version", "revenue")
+_BROKEN = (KeyError, TypeError, ValueError, OverflowError)
+_HEADER_DEPTH = 30
+_SIDES_REMEMBERED = 2**16
 
 
 def read_rules(path: PathLike) -> list[Rule]:
-    """The rules that `mine` saved, as .csv or .jsonl. Measures follow from the saved counts."""
+    """The rules that `mine` saved, in any format. Measures follow from the saved counts."""
     return list(each_rule(Path(path)))
 
 
+def read_itemsets(path: PathLike) -> list[Itemset]:
+    """The itemsets that `mine` saved, in any format."""
+    path, itemsets = Path(path), []
+    refusal = InputError(f"{path} is not an itemsets file. Give one that `--itemsets` wrote.")
+    format_of(path, ITEMSET_FORMATS)
+    for line, record in _records(path, ("items", "count"), refusal):
+        try:
+            itemsets.append(Itemset(_names(record["items"]), int(record["count"])))
+        except _BROKEN:
+            raise InputError(f"Line {line} of {path} is not an itemset with its count.") from None
+    return itemsets
+
+
 def each_rule(path: Path) -> Iterator[Rule]:
-    file = TextFile.read(path)
-    records = _csv_records(file) if format_of(path) == ".csv" else _json_records(file)
-    for line, record in records:
+    advice = "Give one that `veilmine mine -o` wrote."
+    refusal = InputError(f"{path} is not a rules file. {advice}")
+    split = functools.lru_cache(_SIDES_REMEMBERED)(_names)
+    for line, record in _records(path, _RULE_FIELDS, refusal):
         try:
             if int(record["format_version"]) > RULES_VERSION:
                 raise InputError(f"{path} is from a newer Veilmine. Upgrade this one.")
-            left, right = (_side(record[side]) for side in _SIDES)
-            rule = Rule(left, right, *(int(record[column]) for column in COUNT_COLUMNS))
-        except (KeyError, TypeError, ValueError, OverflowError):
-            raise _not_a_rule(path, line) from None
-        sides = (rule.antecedent_count, rule.consequent_count)
-        if not 1 <= rule.count <= min(sides) <= max(sides) <= rule.baskets:
-            raise _not_a_rule(path, line)
+            sides = record["antecedents"], record["consequents"]
+            left, right = map(split if isinstance(sides[0], str) else _names, sides)
+            count, on_left, on_right, baskets = (int(record[each]) for each in COUNT_COLUMNS)
+            if not 1 <= count <= min(on_left, on_right) <= on_left + on_right - count <= baskets:
+                raise ValueError
+            rule = Rule(left, right, count, on_left, on_right, baskets, _money(record.get("revenue")))
+        except _BROKEN:
+            raise InputError(
+                f"Line {line} of {path} is not a whole rule with its counts. {advice}"
+            ) from None
         yield rule
 
 
-def _side(value: object) -> tuple[str, ...]:
+def _names(value: object) -> tuple[str, ...]:
     items = split_names(unguard_formula(value.strip())) if isinstance(value, str) else value
     if (
         not isinstance(items, list | tuple)
@@ -49,31 +75,64 @@ def _side(value: object) -> tuple[str, ...]:
     return tuple(items)
 
 
-def _json_records(file: TextFile) -> Iterator[tuple[int, Any]]:
+def _money(value: Any) -> float | None:
+    """A spreadsheet may have dressed it as currency. The rule stands without it."""
+    try:
+        return float(value)
+    except (TypeError, ValueError):
+        return None
+
+
+def _records(path: Path, fields: Sequence[str], refusal: InputError) -> _Records:
+    """The first two of `fields` are what a header is known by."""
+    form = format_of(path)
+    if form == ".pmml":
+        from veilmine.rules.pmml import read_pmml
+
+        return read_pmml(read_content(path))
+    if form == ".parquet":
+        return _parquet_records(read_content(path), fields, refusal)
+    if form == ".jsonl":
+        return _json_records(TextFile.read(path))
+    from veilmine.reading.formats.opening import open_sheets
+
+    # A spreadsheet may have saved it again, with its own separator or under a title.
+    for file, separator in itertools.product(open_sheets(path), ",;\t"):
+        for line, row in itertools.islice(file.rows(separator, strict=False), _HEADER_DEPTH):
+            header = [name_key(cell).replace(" ", "_") for cell in row]
+            if set(fields[:2]) <= set(header):
+                return _rows_under(header, line, file, separator)
+    raise refusal
+
+
+def _rows_under(header: list[str], header_line: int, file: TextFile, separator: str) -> _Records:
+    for line, cells in file.rows(separator):
+        if line > header_line and any(map(str.strip, cells)):
+            record = dict(zip(header, cells, strict=False))
+            if separator == ";" and "revenue" in record:
+                record["revenue"] = record["revenue"].replace(",", ".")
+            yield line, record
+
+
+def _json_records(file: TextFile) -> _Records:
     for line, text in enumerate(file.lines(), 1):
         if text.strip():
             try:
                 yield line, json.loads(text)
             except (ValueError, RecursionError):
-                raise _not_a_rule(file.path, line) from None
+                yield line, None
 
 
-def _csv_records(file: TextFile) -> Iterator[tuple[int, dict[str, str]]]:
-    # A spreadsheet may have saved it again, with its own separator or under a title.
-    for separator in ",;\t":
-        for header_line, row in itertools.islice(file.rows(separator, strict=False), 30):
-            header = [name_key(cell).replace(" ", "_") for cell in row]
-            if set(_SIDES) <= set(header):
-                return (
-                    (line, dict(zip(header, cells, strict=False)))
-                    for line, cells in file.rows(separator)
-                    if line > header_line and filled(cells)
-                )
-    raise InputError(f"{file.path} is not a rules file. Give one that `veilmine mine -o` wrote.")
+def _parquet_records(content: bytes, fields: Sequence[str], refusal: InputError) -> _Records:
+    import pyarrow as pa
+    from pyarrow import parquet
 
-
-def _not_a_rule(path: Path, line: int) -> InputError:
-    return InputError(
-        f"Line {line} of {path} is not a whole rule with its counts. "
-        "Give a file that `veilmine mine -o` wrote."
-    )
+    try:
+        file = parquet.ParquetFile(pa.BufferReader(content))
+        present = [field for field in fields if field in file.schema_arrow.names]
+        if not set(fields[:2]) <= set(present):
+            raise refusal
+        batches = (batch.to_pylist() for batch in file.iter_batches(columns=present))
+        yield from enumerate(itertools.chain.from_iterable(batches), 1)
+    except (pa.ArrowException, OSError):
+        raise refusal from None

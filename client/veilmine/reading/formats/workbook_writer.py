@@ -25,7 +25,7 @@ def write_workbook(
         max(map(len, [title, *cells.texts])) if isinstance(cells, Column) else len(title)
         for title, cells in columns.items()
     ]
-    _refuse_if_too_large(row_count, widths)
+    refuse_if_too_large(row_count, widths)
     # The rows wait in files, which belong beside the output and not in a shared temporary folder.
     with tempfile.TemporaryDirectory(prefix=".veilmine-", dir=path.parent) as folder:
         book = xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": folder})
@@ -36,7 +36,7 @@ def write_workbook(
         as_text = book.add_format({"num_format": "@"})
         for at, (title, width) in enumerate(zip(columns, widths, strict=True)):
             sheet.set_column(at, at, min(max(width + 3, 10), _WIDEST))
-            sheet.write_string(0, at, title, bold)
+            _write_text(sheet, 0, at, title, bold)
         sheet.freeze_panes(1, 0)
         sheet.autofilter(0, 0, row_count, len(columns) - 1)
         for start in range(0, row_count, _ROWS_AT_ONCE):
@@ -49,7 +49,7 @@ def write_workbook(
                 for at, value in enumerate(row):
                     if isinstance(value, str) or math.isinf(value):
                         if value:
-                            sheet.write_string(number, at, str(value), as_text)
+                            _write_text(sheet, number, at, str(value), as_text)
                     elif not math.isnan(value):
                         sheet.write_number(number, at, value)
         try:
@@ -58,7 +58,15 @@ def write_workbook(
             raise error.args[0] from None
 
 
-def _refuse_if_too_large(row_count: int, widths: list[int]) -> None:
+def _write_text(sheet: Any, row: int, column: int, text: str, style: Any) -> None:
+    # The library takes such a text for its own markup, and would copy it into the sheet unescaped.
+    if text.startswith("<r>") and text.endswith("</r>"):
+        sheet.write_rich_string(row, column, text[0], text[1], text[2:], style)
+    else:
+        sheet.write_string(row, column, text, style)
+
+
+def refuse_if_too_large(row_count: int, widths: list[int]) -> None:
     for size, limit, unit in (
         (row_count, limits.MAX_SHEET_ROWS - 1, "rows"),
         (len(widths), limits.MAX_SHEET_COLUMNS, "columns"),

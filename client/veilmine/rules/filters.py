@@ -1,0 +1,109 @@
+"""Keeping some of the rules. It happens here, so a provider learns nothing of what was sought."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from veilmine.reading.names import did_you_mean, name_key, quoted
+from veilmine.rules import pruning
+from veilmine.rules.tables import RuleTable
+from veilmine.thresholds import Share, parse_alpha, parse_count, parse_lift
+from veilmine_common.errors import InputError
+from veilmine_common.patterns import ANTECEDENT, CONSEQUENT, WHOLE
+from veilmine_common.ragged import Mask
+
+Names = str | Iterable[str]
+
+_PART_OF_FIELD = {"item": WHOLE, "left": ANTECEDENT, "right": CONSEQUENT, "without": WHOLE}
+
+
+@dataclass(frozen=True, kw_only=True)
+class RuleFilter:
+    """A rule must meet every condition. Of several names in one, any will do."""
+
+    # On either side, on the left, on the right, and on neither.
+    item: Names = ()
+    left: Names = ()
+    right: Names = ()
+    without: Names = ()
+    min_lift: Share | None = None
+    # Of both sides together.
+    min_length: int | None = None
+    max_length: int | None = None
+    non_redundant: bool = False
+    # Giving `alpha` or `correction` also asks for the test.
+    significant: bool = False
+    alpha: Share | None = None
+    correction: str | None = None
+
+    def __post_init__(self) -> None:
+        for field in _PART_OF_FIELD:
+            names = getattr(self, field)
+            is_one = isinstance(names, str) or not isinstance(names, Iterable)
+            object.__setattr__(self, field, tuple(map(str, [names] if is_one else names)))
+        for field, parse in (("min_lift", parse_lift), ("alpha", parse_alpha)):
+            if getattr(self, field) is not None:
+                object.__setattr__(self, field, parse(getattr(self, field)))
+        for length, flag in ((self.min_length, "--min-length"), (self.max_length, "--max-length")):
+            if length is not None:
+                parse_count(length, flag)
+        if self.correction not in (None, *pruning.CORRECTIONS):
+            choices = ", ".join(pruning.CORRECTIONS)
+            raise InputError(f"{self.correction!r} is not a correction. Use one of: {choices}.")
+        if self.alpha is not None or self.correction:
+            object.__setattr__(self, "significant", True)
+
+    def __bool__(self) -> bool:
+        return self != RuleFilter()
+
+    def marked(self, names: Sequence[str]) -> dict[str, Mask]:
+        """The items that each condition names. A name that is no item is an error."""
+        wanted = {field: getattr(self, field) for field in _PART_OF_FIELD if getattr(self, field)}
+        item_of_key = {name_key(name): item for item, name in enumerate(names if wanted else ())}
+        marks = {field: np.zeros(len(names), dtype=np.bool_) for field in wanted}
+        for field, some in wanted.items():
+            for name in some:
+                if name_key(name) not in item_of_key:
+                    hint = did_you_mean(name, names) or " Spell it as the sales file does."
+                    raise InputError(f"--{field} {quoted(name)} matches no item.{hint}")
+                marks[field][item_of_key[name_key(name)]] = True
+        return marks
+
+    def apply(self, rules: RuleTable, mined: RuleTable) -> tuple[RuleTable, list[tuple[str, int]]]:
+        """The rules that remain, and for each condition the number that it left out."""
+        left_out = []
+
+        def keep(kept: Mask, why: str) -> RuleTable:
+            left_out.append((why, len(kept) - int(kept.sum())))
+            return rules.at(kept)
+
+        for field, marks in self.marked(rules.itemsets.names).items():
+            has_one = rules.itemsets.holding(marks)[rules.parts[:, _PART_OF_FIELD[field]]] > 0
+            rules = keep(has_one != (field == "without"), f"by --{field}")
+        if self.min_length:
+            rules = keep(rules.lengths().astype(int) >= self.min_length, "by --min-length")
+        if self.max_length:
+            rules = keep(rules.lengths().astype(int) <= self.max_length, "by --max-length")
+        if self.min_lift is not None:
+            rules = keep(_reaches_lift(rules, Fraction(self.min_lift)), "by --min-lift")
+        if self.non_redundant:
+            rules = keep(~pruning.redundant(rules), "that a shorter rule beats")
+        if self.significant:
+            alpha, correction = float(self.alpha or pruning.ALPHA), self.correction or "search"
+            kept = pruning.significant(rules, mined, alpha, correction)
+            rules = keep(kept, "that chance could explain")
+        return rules, left_out
+
+
+def _reaches_lift(rules: RuleTable, least: Fraction) -> Mask:
+    both, left, right = rules.counts()
+    above, below = both * rules.baskets, left * right
+    lifts = above / below
+    reaches: Mask = lifts >= float(least)
+    # Near the threshold, Python's integers decide: the products would overflow numpy's.
+    close = np.flatnonzero(np.isclose(lifts, float(least), rtol=1e-12, atol=0))
+    exact = above[close].astype(object) * least.denominator
+    reaches[close] = exact >= below[close].astype(object) * least.numerator
+    return reaches

@@ -1,0 +1,110 @@
+"""`recommend`: what to offer with a cart."""
+
+import math
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from veilmine.reading.names import did_you_mean, name_key, quoted
+from veilmine.rules.reader import each_rule
+from veilmine.rules.result import MiningResult
+from veilmine.rules.rule import Rule
+from veilmine.rules.tables import RuleTable
+from veilmine.thresholds import parse_count
+from veilmine_common.errors import InputError
+from veilmine_common.files import PathLike
+from veilmine_common.patterns import ANTECEDENT, WHOLE
+
+# Standard deviations in a two-sided 95% interval.
+_Z = 1.96
+
+
+@dataclass(frozen=True)
+class Recommendation:
+    item: str
+    # The surest of the rules that lead from the cart to it.
+    rule: Rule
+
+
+class Recommendations(list[Recommendation]):
+    """The best first."""
+
+    # On the cart's names that the rules do not know.
+    notes: tuple[str, ...] = ()
+
+
+def recommend(
+    rules: MiningResult | PathLike | Iterable[Rule], cart: str | Iterable[str], *, top: int = 5
+) -> Recommendations:
+    """The items that this cart makes likelier than usual, each once and none from the cart.
+
+    They are ordered by the confidence that their rule has at least, so that 90 of 100 baskets
+    beats 3 of 3. `rules` is a mining result, a RULES file or some rules.
+    """
+    limit = parse_count(top, "--top")
+    if not isinstance(cart, Iterable):
+        raise InputError(f"The cart is {cart!r}. Give it as a list of names.")
+    names = map(str, [cart] if isinstance(cart, str) else cart)
+    name_of_key = {name_key(name): name for name in names}
+    name_of_key.pop("", None)
+    if not name_of_key:
+        raise InputError("The cart is empty. Name at least one item.")
+    in_cart = _InCart(name_of_key)
+    best: dict[str, Rule] = {}
+    for rule in _applying(rules, in_cart):
+        if rule.count * rule.baskets > rule.antecedent_count * rule.consequent_count:
+            for item in rule.consequents:
+                best[item] = min(best.get(item, rule), rule, key=_rank)
+    items = sorted(best, key=lambda item: (_rank(best[item]), name_key(item)))
+    found = Recommendations(Recommendation(item, best[item]) for item in items[:limit])
+    known = {name_key(name) for name, is_there in in_cart.items() if is_there}
+    found.notes = tuple(
+        f"No rule has {quoted(name)}.{did_you_mean(name, list(in_cart))}"
+        for key, name in name_of_key.items()
+        if key not in known
+    )
+    return found
+
+
+class _InCart(dict[str, bool]):
+    """Whether a name is in the cart. Its keys are all the names that were asked after."""
+
+    def __init__(self, keys: Iterable[str]) -> None:
+        self._keys = set(keys)
+
+    def __missing__(self, name: str) -> bool:
+        return self.setdefault(name, name_key(name) in self._keys)
+
+
+def _applying(rules: MiningResult | PathLike | Iterable[Rule], in_cart: _InCart) -> Iterator[Rule]:
+    """The rules with all of their left side in the cart, and none of their right."""
+    if isinstance(rules, MiningResult):
+        rules = rules.rules
+    if isinstance(rules, str | os.PathLike):
+        rules = each_rule(Path(rules))
+    if isinstance(rules, RuleTable):
+        itemsets, parts = rules.itemsets, rules.parts
+        held = itemsets.holding(np.array([in_cart[name] for name in itemsets.names], np.bool_))
+        on_left = itemsets.members.lengths()[parts[:, ANTECEDENT]]
+        yield from rules.at(
+            (held[parts[:, ANTECEDENT]] == on_left) & (held[parts[:, WHOLE]] == on_left)
+        )
+        return
+    is_in_cart = in_cart.__getitem__
+    for rule in rules:
+        if not isinstance(rule, Rule):
+            raise InputError("The rules must be a mining result, a RULES file or a list of rules.")
+        on_right = sum(map(is_in_cart, rule.consequents))
+        if sum(map(is_in_cart, rule.antecedents)) == len(rule.antecedents) and not on_right:
+            yield rule
+
+
+def _rank(rule: Rule) -> tuple[float, int, str]:
+    """By the lower end of Wilson's interval for the confidence; then the shorter, then by name."""
+    hits, tries = rule.count, rule.antecedent_count
+    spread = _Z * math.sqrt(hits * (tries - hits) / tries + _Z**2 / 4)
+    least = (hits + _Z**2 / 2 - spread) / (tries + _Z**2)
+    return -least, len(rule.antecedents) + len(rule.consequents), str(rule)

@@ -1,0 +1,86 @@
+"""Writing results as CSV and JSON Lines, a block of rows at a time and on every core."""
+
+import itertools
+import json
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+
+from veilmine import arrow_text
+from veilmine.arrow_text import Texts
+from veilmine.reading import names
+from veilmine.rules.frames import Columns, NameLists
+from veilmine_common.machine import usable_cores
+from veilmine_common.progress import OnProgress, Stage
+
+_ROWS_PER_BLOCK = 2**13
+_BLOCKS_AT_ONCE = 16
+
+
+def write_text(
+    path: Path,
+    form: str,
+    row_count: int,
+    columns: Callable[[slice], Columns],
+    on_progress: OnProgress,
+) -> None:
+    empty = columns(slice(0))
+    lists = next(cells for cells in empty.values() if isinstance(cells, NameLists))
+    render = _item_list_renderer(lists.names, form)
+    if form == ".csv":
+        header, marks = ",".join(empty) + "\n", ["", *"," * (len(empty) - 1), "\n"]
+    else:
+        header, marks = "", [*(f', "{title}": ' for title in empty), "}\n"]
+        marks[0] = "{" + marks[0].removeprefix(", ")
+
+    def lines(start: int) -> memoryview:
+        cells = (
+            render(column) if isinstance(column, NameLists) else _numbers(column, form)
+            for column in columns(slice(start, start + _ROWS_PER_BLOCK)).values()
+        )
+        parts = itertools.chain.from_iterable(zip(marks, cells, strict=False))
+        return arrow_text.as_bytes(arrow_text.joined(*parts, marks[-1]))
+
+    starts = range(0, row_count, _ROWS_PER_BLOCK)
+    with path.open("wb") as file, ThreadPoolExecutor(usable_cores()) as threads:
+        file.write(header.encode())
+        for done in range(0, len(starts), _BLOCKS_AT_ONCE):
+            on_progress(Stage.WRITING, done, len(starts))
+            file.writelines(threads.map(lines, starts[done : done + _BLOCKS_AT_ONCE]))
+
+
+def _item_list_renderer(item_names: Sequence[str], form: str) -> Callable[[NameLists], Texts]:
+    """What opens and closes a cell depends on its first item, and on whether others follow."""
+    if form == ".csv":
+        listed = [names.quoted_if_needed(name) for name in item_names]
+        written = [name.replace('"', '""') for name in listed]
+        closings = [mark for name in listed for mark in ('"' * ('"' in name), '"')]
+        guards = ["'" * (names.guard_formula(name) != name) for name in listed]
+        openings = [mark + guards[at // 2] for at, mark in enumerate(closings)]
+    else:
+        written = [json.dumps(name, ensure_ascii=False) for name in item_names]
+        openings, closings = (list(mark * 2 * len(written)) for mark in "[]")
+    texts, before, after = map(arrow_text.from_strings, (written, openings, closings))
+
+    def render(column: NameLists) -> Texts:
+        members = column.members.reordered(column.positions)
+        cases = 2 * members.values[members.starts[:-1]] + (members.lengths() > 1)
+        lists = arrow_text.listed(arrow_text.picked(texts, members.values), members.starts, ", ")
+        return arrow_text.joined(
+            arrow_text.picked(before, cases), lists, arrow_text.picked(after, cases)
+        )
+
+    return render
+
+
+def _numbers(column: NDArray[Any], form: str) -> Texts | str:
+    if column.dtype.kind != "f" and column.strides == (0,):
+        # One value in every row is converted once.
+        return str(column[0])
+    if column.dtype.kind != "f":
+        return arrow_text.from_numbers(column)
+    # JSON has no infinity, which is the conviction of a rule that never fails.
+    return arrow_text.from_floats(column, infinity="inf" if form == ".csv" else "null")
