@@ -16,3 +16,10 @@ def data_size(size: int) -> str:
         if size >= factor:
             return f"{size / factor:,.1f} {unit}".replace(".0 ", " ")
     return f"{size} bytes"
+
+
+def rough_percent(share: float) -> str:
+    """Whole, unless that would hide a small share or pass a near one off as all."""
+    if 0 < share < 0.095:
+        return f"{share * 100:.2g}%"
+    return f"{min(share, 0.999):.1%}" if 0.995 <= share < 1 else f"{share:.0%}"

@@ -9,7 +9,7 @@ from veilmine.outsourcing.lattice import Lattice, Level
 from veilmine_common.ragged import Ints, Ragged, tally
 
 # Past this many baskets, an even sample stands in for them.
-MOST_BASKETS = 2**17
+MOST_BASKETS = 2**16
 # The work is in the square of this.
 _MOST_ITEMS = 1000
 _WORDS_AT_ONCE = 2**16

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
-
-import numpy as np
+from itertools import product
 
 from veilmine.choosing.census import sample_of, take_census
+from veilmine.phrasing import percent
 from veilmine.reading.baskets import Baskets
 from veilmine.rules.evidence import surprises
 from veilmine.rules.tables import RuleTable
@@ -37,77 +37,76 @@ _DOWNWARDS = _percents("0.7 0.5 0.3 0.2 0.15 0.1 0.07 0.05 0.03 0.02 0.01")
 @dataclass(frozen=True)
 class Choice:
     support: Support
-    confidence: Fraction | None
+    confidence: Fraction
     max_length: int | None
     # What is expected of it: itemsets with a well-founded rule, and whether there is any rule.
     findings: int = 0
     has_rules: bool = False
+    # Whether a lower support would have been tried, but for a remote provider.
+    is_held_back: bool = False
 
     def merit(self) -> tuple[int, bool]:
         return min(self.findings, ENOUGH_FINDINGS), self.has_rules
 
+    def as_flags(self, baskets: int, given_confidence: object, given_length: int | None) -> str:
+        """What was chosen, as the flags that repeat it."""
+        count, share = self.support.min_count(baskets), self.support.share
+        is_share = count == Support(share).min_count(baskets)
+        flags = [f"--min-support {percent(share)}" if is_share else f"--min-count {count}"]
+        flags += [f"--min-confidence {percent(self.confidence)}"] * (given_confidence is None)
+        flags += [f"--max-length {self.max_length}"] * (self.max_length != given_length)
+        return " ".join(flags)
+
 
 def choose(
-    baskets: Baskets,
-    confidence: Fraction | None,
-    max_length: int | None,
-    *,
-    with_confidence: bool,
-    may_go_lower: bool,
+    baskets: Baskets, confidence: Fraction | None, max_length: int | None, *, is_remote: bool
 ) -> Choice:
-    """`confidence` stays, unless it is to be chosen too. Without one, only itemsets are wanted.
+    """A `confidence` or a `max_length` that is given is never loosened.
 
-    Unless it `may_go_lower`, the support is at least the usual 1%.
+    For a remote provider the support is at least the usual 1%. A lower one would show it rarer
+    items, or cost more blind rounds, and that is for the owner to decide.
     """
-    usual = Choice(USUAL_SUPPORT, confidence, max_length)
+    usual = Choice(USUAL_SUPPORT, USUAL_CONFIDENCE if confidence is None else confidence, max_length)
     if max_length == 1 or not len(baskets.contents.values):
         return usual
-    search = _Search(baskets, sample_of(baskets.contents), confidence, with_confidence)
-    best = search.best(_UPWARDS, max_length)
-    is_crowded = best is None or best.support != USUAL_SUPPORT
-    if best is None or (is_crowded and not best.findings):
-        # Items that always sell together make too many long rules at any support.
-        best = _better(best, search.best(_UPWARDS, 2))
-    if may_go_lower and best and not is_crowded and best.findings < ENOUGH_FINDINGS:
-        shares = [share for share in _DOWNWARDS if share * len(baskets) > _FEWEST_BASKETS - 1]
-        best = _better(best, search.best(shares, max_length))
-    return best or replace(usual, max_length=2)
+    sample = sample_of(baskets.contents)
+    confidences = _CONFIDENCES if confidence is None else [confidence]
+
+    def best_of(shares: list[Fraction], length: int | None) -> list[Choice]:
+        readable = _readable(sample, baskets.items, shares, confidences, length)
+        # Of equals the first stays first, which is the nearest to the usual.
+        return sorted(readable, key=Choice.merit, reverse=True)[:1]
+
+    best = best_of(_UPWARDS, max_length)
+    lower = [share for share in _DOWNWARDS if share * len(baskets) > _FEWEST_BASKETS - 1]
+    if best and best[0].findings >= ENOUGH_FINDINGS:
+        return best[0]
+    if not best or best[0].support != USUAL_SUPPORT:
+        # Items that nearly always sell together make too many long rules at any useful support.
+        best += best_of(_UPWARDS, 2)
+    elif lower and is_remote:
+        return replace(best[0], is_held_back=True)
+    elif lower:
+        best += best_of(lower, max_length)
+    return max(best, key=Choice.merit, default=replace(usual, max_length=2))
 
 
-def _better(first: Choice | None, second: Choice | None) -> Choice | None:
-    return max(filter(None, (first, second)), key=Choice.merit, default=None)
-
-
-@dataclass(frozen=True)
-class _Search:
-    baskets: Baskets
-    sample: Ragged
-    confidence: Fraction | None
-    with_confidence: bool
-
-    def best(self, shares: list[Fraction], max_length: int | None) -> Choice | None:
-        """The first of the greatest merit; None if every one gives too many rules."""
-        return max(self._readable(shares, max_length), key=Choice.merit, default=None)
-
-    def _readable(self, shares: list[Fraction], max_length: int | None) -> Iterator[Choice]:
-        if not shares:
-            return
-        size = len(self.sample)
-        supports = [replace(USUAL_SUPPORT, share=share) for share in shares]
-        lowest = min(support.min_count(size) for support in supports)
-        census = take_census(self.sample, lowest, _MOST_ITEMSETS, max_length)
-        confidences = _CONFIDENCES if self.with_confidence else [self.confidence or USUAL_CONFIDENCE]
-        itemsets = census.lattice.itemsets(census.items, self.baskets.items)
-        rules = RuleTable(itemsets, census.lattice.rules(min(confidences)), size)
-        both, left, _ = rules.counts()
-        is_founded = surprises(rules, _WELL_FOUNDED) > _WELL_FOUNDED
-        for support in supports:
-            if support.min_count(size) < census.least:
-                continue
-            for confidence in confidences:
-                kept = both >= support.min_count(size)
-                kept &= both * confidence.denominator >= left * confidence.numerator
-                if kept.sum() <= MOST_RULES:
-                    findings = len(np.unique(rules.parts[kept & is_founded, WHOLE]))
-                    wanted = confidence if self.with_confidence else self.confidence
-                    yield Choice(support, wanted, max_length, findings, bool(kept.any()))
+def _readable(
+    sample: Ragged,
+    names: tuple[str, ...],
+    shares: list[Fraction],
+    confidences: list[Fraction],
+    max_length: int | None,
+) -> Iterator[Choice]:
+    supports = [replace(USUAL_SUPPORT, share=share) for share in shares]
+    counts = [support.min_count(len(sample)) for support in supports]
+    census = take_census(sample, min(counts), _MOST_ITEMSETS, max_length)
+    itemsets = census.lattice.itemsets(census.items, names)
+    rules = RuleTable(itemsets, census.lattice.rules(min(confidences)), len(sample))
+    both, left, _ = rules.counts()
+    is_founded = surprises(rules, _WELL_FOUNDED) > _WELL_FOUNDED
+    for (support, count), confidence in product(zip(supports, counts, strict=True), confidences):
+        kept = (both >= count) & (both * confidence.denominator >= left * confidence.numerator)
+        if count >= census.least and kept.sum() <= MOST_RULES:
+            findings = len(set(rules.parts[kept & is_founded, WHOLE].tolist()))
+            yield Choice(support, confidence, max_length, findings, bool(kept.any()))

@@ -29,6 +29,9 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--after", type=Path, metavar="EARLIER", help="a file already shared, whose edits to repeat"
     )
+    group.add_argument(
+        "--report", type=Path, metavar="PAGE.html", help="before and after; not for sharing"
+    )
     group.add_argument("--json", action="store_true", help="print the summary as JSON")
     group.add_argument(
         "--private-folder",
@@ -73,12 +76,17 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     from veilmine.cli import hiding_summary
 
-    if not options.output and not options.compare:
+    if not options.output and (options.report or not options.compare):
         raise veilmine.InputError("Name the file to write with -o, as in -o shared.csv.")
     if options.compare and options.spark:
         raise veilmine.InputError("--compare runs on this machine. Leave out --spark.")
+    inputs = [*options.files, *map(Path, options.lists), *filter(None, [options.after])]
     if options.output:
-        check_output(options.output, [*options.files, *map(Path, options.lists)])
+        check_output(options.output, inputs)
+    if options.report:
+        from veilmine.report import check_page_target
+
+        check_page_target(options.report, [*inputs, options.output])
     report, methods = _work(options)
 
     reports = [
@@ -102,6 +110,9 @@ def run(options: argparse.Namespace) -> None:
     if report:
         baskets = counted(report.baskets, "basket")
         note(f"Wrote {options.output} ({baskets}) and checked it from disk.")
+    if report and options.report:
+        report.save_page(options.report)
+        note(f"Wrote {options.report}. It names the secrets, so keep it to yourself.")
 
 
 def _work(options: argparse.Namespace) -> "tuple[veilmine.HidingReport | None, Results]":

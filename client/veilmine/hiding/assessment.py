@@ -1,17 +1,19 @@
 """Measuring a result: mining the sales before and after, and comparing what is found."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
+from veilmine.hiding.changes import Patterns, side_effects
 from veilmine.hiding.findings import Findings
 from veilmine.hiding.methods import Countable
-from veilmine.hiding.report import Exposure, HidingReport, Outcome, SideEffects, by_name
+from veilmine.hiding.report import Exposure, HidingReport, Outcome, by_name
 from veilmine.hiding.targets import Targets
 from veilmine.randomness import secret_words
 from veilmine_common.errors import HidingError
 from veilmine_common.miners.kernel import Words
-from veilmine_common.patterns import ANTECEDENT, WHOLE
+from veilmine_common.patterns import ANTECEDENT, ROOT, WHOLE
 from veilmine_common.ragged import Ints
 
 
@@ -32,9 +34,11 @@ def assess(
 
     # The two trees number their rows differently, so sums of random words name the patterns.
     words = secret_words(2 * len(names)).reshape(2, -1)
-    both = (before.findings, after.findings)
-    itemsets = _side_effects(*(found.sums(words[0])[found.keepable] for found in both))
-    rules = _side_effects(*(_other_rules(found, targets, words) for found in both))
+    old, new = before.findings, after.findings
+    compare = partial(side_effects, word_of_item=words[0], targets=targets)
+    itemsets = compare(_other_itemsets(old, words), _other_itemsets(new, words))
+    rules = compare(_other_rules(old, targets, words), _other_rules(new, targets, words))
+    removed = (bought + invented - after.sales.item_counts()).clip(0)
     return HidingReport(
         method=method,
         outcomes=[Outcome(*outcome) for outcome in outcomes],
@@ -42,12 +46,13 @@ def assess(
         min_count=after.findings.min_count,
         min_confidence=targets.min_confidence,
         purchases_before=int(bought.sum()),
-        removed=by_name((bought + invented - after.sales.item_counts()).clip(0), names),
+        removed=by_name(removed, names),
         invented=by_name(invented, names),
         itemsets=itemsets,
         rules=None if targets.min_confidence is None else rules,
         frequent_before=len(before.findings.tree) - 1,
         frequent_after=len(after.findings.tree) - 1,
+        bought=by_name(bought * (removed + invented > 0), names),
     )
 
 
@@ -74,7 +79,12 @@ def _exposures(snapshot: Snapshot, targets: Targets) -> list[Exposure]:
     return exposures
 
 
-def _other_rules(findings: Findings, targets: Targets, words: Words) -> Words:
+def _other_itemsets(findings: Findings, words: Words) -> Patterns:
+    rows = np.flatnonzero(findings.keepable)
+    return Patterns(findings, rows, np.full(len(rows), ROOT), findings.sums(words[0])[rows])
+
+
+def _other_rules(findings: Findings, targets: Targets, words: Words) -> Patterns:
     whole, antecedent = findings.rules[:, WHOLE], findings.rules[:, ANTECEDENT]
     keys: Words = findings.sums(words[0])[whole] + findings.sums(words[1])[antecedent]
     secret_keys = [
@@ -83,9 +93,4 @@ def _other_rules(findings: Findings, targets: Targets, words: Words) -> Words:
     ]
     is_secret = np.isin(keys, np.array(secret_keys, dtype=np.uint64))
     is_secret |= findings.rules_with(frozenset(targets.items)) | ~findings.keepable[whole]
-    return keys[~is_secret]
-
-
-def _side_effects(before: Words, after: Words) -> SideEffects:
-    kept = len(np.intersect1d(before, after, assume_unique=True))
-    return SideEffects(len(before), len(before) - kept, len(after) - kept)
+    return Patterns(findings, whole[~is_secret], antecedent[~is_secret], keys[~is_secret])

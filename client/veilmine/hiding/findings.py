@@ -96,11 +96,11 @@ class Findings:
         rules = self.rules[self.rules_with(items) & self.have_one_consequent(self.rules)]
         lengths = self.sums(np.ones(self._item_count, dtype=np.uint64))[rules[:, WHOLE]]
         return [
-            Pattern(self._items(rule[WHOLE]), self._items(rule[ANTECEDENT]))
+            Pattern(self.items_of(rule[WHOLE]), self.items_of(rule[ANTECEDENT]))
             for rule in (rules[lengths == lengths.min()] if len(rules) else rules)
         ]
 
-    def _items(self, row: int) -> Items:
+    def items_of(self, row: int) -> Items:
         items = []
         while row != ROOT:
             items.append(int(self.mined.labels[self.tree[row, ITEM]]))

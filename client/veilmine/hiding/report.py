@@ -1,12 +1,14 @@
 """What became of each secret, and what hiding cost."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from fractions import Fraction
+from pathlib import Path
 
 import numpy as np
 
 from veilmine.hiding.secret import Secret
+from veilmine_common.files import PathLike
 from veilmine_common.ragged import Ints
 
 SUMMARY_VERSION = 1
@@ -29,12 +31,23 @@ class Outcome:
 
 
 @dataclass(frozen=True)
+class Change:
+    """A lost pattern or a ghost. A side is None where its items are not frequent together."""
+
+    pattern: str
+    before: Exposure | None
+    after: Exposure | None
+
+
+@dataclass(frozen=True)
 class SideEffects:
     """Among the patterns that are not secret: those mined before, those gone, and those new."""
 
     before: int
     lost: int
     ghosts: int
+    # The commonest of the lost, then of the ghosts.
+    changes: tuple[Change, ...] = field(default=(), repr=False, compare=False)
 
 
 @dataclass(frozen=True)
@@ -69,6 +82,8 @@ class HidingReport:
     comparison: Comparison | None = None
     # How the file was read, and what the owner should know.
     notes: tuple[str, ...] = field(default=())
+    # Before hiding, the baskets with each product that was edited.
+    bought: dict[str, int] = field(default_factory=dict, repr=False)
 
     @property
     def hiding_failures(self) -> int:
@@ -82,11 +97,20 @@ class HidingReport:
     def misses_cost(self) -> int:
         return self.frequent_before - self.frequent_after
 
+    def save_page(self, path: PathLike, *, inputs: Iterable[Path] = ()) -> None:
+        """Before and after, as a web page that only its owner can read. It names the secrets."""
+        from veilmine.hiding.page import hiding_page
+
+        hiding_page(self).save(path, inputs=inputs)
+
     def as_dict(self) -> dict[str, object]:
         """The summary in plain values, as `--json` prints it."""
         summary = asdict(self)
         for outcome, entry in zip(self.outcomes, summary["outcomes"], strict=True):
             entry["secret"] = str(outcome.secret)
+        del summary["bought"]
+        for effects in filter(None, (summary["itemsets"], summary["rules"])):
+            del effects["changes"]
         confidence = self.min_confidence
         return {
             "format_version": SUMMARY_VERSION,

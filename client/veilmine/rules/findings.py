@@ -1,0 +1,61 @@
+"""Rules in plain words, with how far to trust each."""
+
+from dataclasses import dataclass
+
+from veilmine.phrasing import counted, rough_percent
+from veilmine.rules import pruning
+from veilmine.rules.evidence import BOTH_SIDES, log_chances
+from veilmine.rules.rule import Rule
+from veilmine.rules.tables import RuleTable
+from veilmine_common.ragged import Ints
+
+GRADES = ("weak", "suggestive", "strong")
+_VERDICTS = {
+    "weak": "Could be chance",
+    "suggestive": "Suggestive, not proven",
+    "strong": "Strong evidence",
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    rule: Rule
+    # One of "strong", "suggestive" and "weak".
+    evidence: str
+
+    @property
+    def sentence(self) -> str:
+        """As in "301 of the 412 baskets with Pesto also have Pasta."."""
+        rule = self.rule
+        left, right = " + ".join(rule.antecedents), " + ".join(rule.consequents)
+        holders = counted(rule.antecedent_count, "basket")
+        verb = "has" if rule.count == 1 else "have"
+        return f"{rule.count:,} of the {holders} with {left} also {verb} {right}."
+
+    @property
+    def comparison(self) -> str:
+        rule = self.rule
+        usual = rough_percent(rule.consequent_count / rule.baskets)
+        return f"That is {rough_percent(rule.confidence)}, or {rule.lift:,.1f} times the usual {usual}."
+
+    @property
+    def verdict(self) -> str:
+        revenue = self.rule.revenue
+        return f"{_VERDICTS[self.evidence]}." + ("" if revenue is None else f" Revenue {revenue:,.2f}.")
+
+    def __str__(self) -> str:
+        return f"{self.sentence} {self.comparison} {self.verdict}"
+
+
+def grades(rules: RuleTable, mined: RuleTable) -> Ints:
+    """Each rule's position in GRADES: the number of corrections that its weakest item survives."""
+    chances = log_chances(rules, BOTH_SIDES)
+    is_strong, is_suggestive = (
+        pruning.passes(chances, rules, mined, pruning.ALPHA, correction)
+        for correction in ("search", "bonferroni")
+    )
+    return is_strong.astype(int) + (is_strong | is_suggestive)
+
+
+def findings_of(rules: RuleTable, mined: RuleTable) -> list[Finding]:
+    return list(map(Finding, rules, (GRADES[grade] for grade in grades(rules, mined))))

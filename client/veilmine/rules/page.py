@@ -1,0 +1,171 @@
+"""The page that `mine --report` writes."""
+
+from typing import TYPE_CHECKING
+
+from veilmine import report
+from veilmine.phrasing import counted, data_size, percent
+from veilmine.reading.names import join_names
+from veilmine.report import Bullets, Field, Joined, Section, Text
+from veilmine.report.data import Block
+from veilmine.report.limits import MAX_PAGE_RULES
+from veilmine.reading.column import Column
+from veilmine.rules.findings import GRADES, Finding, grades
+from veilmine.rules.rule import SECRETS_HEADING
+from veilmine.rules.tables import ItemsetTable, RuleTable
+
+if TYPE_CHECKING:
+    from veilmine.rules.result import Disclosure, MiningResult
+
+_CARDS = 6
+_ARROWS = 24
+_ARROW = " \u2192 "
+_together = " + ".join
+
+
+def mining_page(result: "MiningResult") -> report.Page:
+    findings = result.findings(_ARROWS)
+    blocks: list[Block] = [_figures(result)]
+    if result.min_confidence is None:
+        blocks += [_itemset_table(result.itemsets)] if result.itemsets else []
+    elif findings:
+        blocks += [_cards(findings[:_CARDS]), _graph(findings), *_all_rules(result)]
+    if advice := result.advice():
+        blocks.append(Section("Nothing was found", [Text(advice)]))
+    blocks += [
+        Section("What the provider saw", _disclosure(result.disclosure, result.checked), narrow=True),
+        Section("How this was made", [Bullets([*result.notes, result.summary()])], narrow=True),
+    ]
+    sources = ", ".join(path.name for path in result.sales.paths[:3]) or "your sales"
+    subtitle = f"From {sources}. A rule counts from {counted(result.min_count, 'basket')}"
+    if result.min_confidence is None:
+        subtitle = subtitle.replace("A rule counts", "An itemset counts")
+    else:
+        subtitle += f" and {percent(result.min_confidence)} confidence"
+    return report.Page("What sells together", f"{subtitle}.", blocks)
+
+
+def _figures(result: "MiningResult") -> report.Figures:
+    sales = result.sales
+    figures = [("baskets", f"{result.baskets:,}"), ("different items", f"{len(sales.items):,}")]
+    figures.append(("items in a basket", f"{len(sales.contents.values) / result.baskets:,.1f}"))
+    if sales.amounts is not None:
+        figures.append(("revenue", f"{sales.amounts.sum():,.0f}"))
+    if result.min_confidence is None:
+        return report.Figures([*figures, ("itemsets", f"{len(result.itemsets):,}")])
+    return report.Figures([*figures, ("rules", f"{len(result.rules):,}")])
+
+
+def _cards(findings: list[Finding]) -> Section:
+    cards = [
+        report.Card(
+            _together(each.rule.antecedents) + _ARROW + _together(each.rule.consequents),
+            each.sentence,
+            [
+                ("Those baskets", each.rule.confidence),
+                ("All baskets", each.rule.consequent_count / each.rule.baskets),
+            ],
+            f"{each.rule.lift:,.1f} times the usual. {each.verdict}",
+        )
+        for each in findings
+    ]
+    return Section("The strongest rules", [report.Cards(cards)])
+
+
+def _graph(findings: list[Finding]) -> Section:
+    shown = [each for each in findings if each.evidence != "weak"] or findings
+    edges = [
+        report.Edge(
+            _together(each.rule.antecedents),
+            _together(each.rule.consequents),
+            each.rule.confidence,
+            f"{each.rule.confidence:.0%}",
+            str(each),
+        )
+        for each in shown
+    ]
+    caption = (
+        f"The strongest {counted(len(edges), 'rule')}. An arrow gives the share of the baskets "
+        "with one thing that also have the other."
+    )
+    return Section("What leads to what", [Text(caption), report.Graph(edges)])
+
+
+def _all_rules(result: "MiningResult") -> list[Section]:
+    rules = result.strongest(MAX_PAGE_RULES, varied=False)
+    left, right = (side.texts(_together) for side in rules.sides().values())
+    measures = rules.measures()
+    support, confidence, lift = (measures[name] for name in ("support", "confidence", "lift"))
+    points = report.Series(support, confidence, labels=Joined([left, _ARROW, right]), shades=lift)
+    titles = "Support: share of all baskets", "Confidence"
+    chart = report.Chart(*titles, [points], "percent", "percent", log_x=True, shade_title="Lift")
+    evidence = Column(grades(rules, result.mined), list(GRADES))
+    fields = [
+        Field("Baskets with", left),
+        Field("also have", right),
+        Field("Baskets", rules.counts()[0], hint="With both sides"),
+        Field("Support", support, "percent", "Of all baskets, the share with both sides"),
+        Field("Confidence", confidence, "percent", "Of those with the left, the share with the right"),
+        Field("Lift", lift, "decimal", "The confidence, over the right side's share of all baskets"),
+    ]
+    if (revenue := rules.revenue()) is not None:
+        fields.append(Field("Revenue", revenue, "decimal", "What these items took in those baskets"))
+    fields.append(Field("Evidence", evidence, hint="How unlikely it is to be chance"))
+    about_chart = (
+        "Each dot is a rule. To the right it covers more baskets, higher up it holds more often, "
+        "and darker it is further above the usual."
+    )
+    about_table = (
+        "The strongest come first. To keep a rule from a partner, tick it, save the list, and "
+        "give that to veilmine hide --from."
+    )
+    if len(rules) < len(result.rules):
+        about_table += (
+            f" This page holds the strongest {len(rules):,} of {len(result.rules):,}; "
+            "-o saves them all."
+        )
+    table = report.DataTable(fields, "rules", _picking(rules))
+    return [
+        Section("Support against confidence", [Text(about_chart), chart]),
+        Section("All the rules", [Text(about_table), table]),
+    ]
+
+
+def _picking(rules: RuleTable) -> report.Picking:
+    left, right = (side.texts(join_names) for side in rules.sides().values())
+    lines = Joined([left, " => ", right])
+    return report.Picking(lines, SECRETS_HEADING, "secrets.txt", "Save ticked as secrets")
+
+
+def _itemset_table(itemsets: ItemsetTable) -> Section:
+    order = (-itemsets.counts).argsort(kind="stable")[:MAX_PAGE_RULES]
+    lists, counts = itemsets.name_lists(order), itemsets.counts[order]
+    fields = [
+        Field("Items", lists.texts(_together)),
+        Field("Baskets", counts),
+        Field("Support", counts / itemsets.baskets, "percent"),
+    ]
+    picking = report.Picking(
+        lists.texts(join_names), SECRETS_HEADING, "secrets.txt", "Save ticked as secrets"
+    )
+    caption = f"The commonest {len(order):,} of {len(itemsets):,}."
+    return Section("Itemsets", [Text(caption), report.DataTable(fields, "itemsets", picking)])
+
+
+def _disclosure(sent: "Disclosure", checked: str) -> list[Block]:
+    lines = [
+        f"The provider was at {sent.address}."
+        if sent.process_id is None
+        else "The provider ran on this machine, so nothing left it."
+    ]
+    if sent.privacy == "blind":
+        lines.append("It saw ciphertexts and padded sizes: no basket, name, count or rule.")
+        lines += [f"For sets of {each.length} items: {each.shape}." for each in sent.rounds]
+    else:
+        lines.append(
+            "It saw the thresholds, the rules and shuffled baskets, with a random symbol for each "
+            "frequent item. It saw no name, basket id, date or price."
+        )
+        if sent.process_id is None:
+            lines.append("With similar sales it can name most symbols; veilmine audit shows how many.")
+    traffic = f"{data_size(sent.bytes_sent)} went there and {data_size(sent.bytes_received)} came back"
+    return [Bullets([*lines, f"{traffic}, sealed.", checked])]
