@@ -35,7 +35,10 @@ if TYPE_CHECKING:
     from veilmine.outsourcing.embedded import EmbeddedProvider
     from veilmine.reading.baskets import Baskets
     from veilmine.reading.reader import SalesFile, read_baskets
-    from veilmine.rules.reader import read_rules
+    from veilmine.rules.filters import RuleFilter
+    from veilmine.rules.findings import Finding
+    from veilmine.rules.reader import read_itemsets, read_rules
+    from veilmine.rules.recommending import Recommendation, recommend
     from veilmine.rules.result import BlindRound, MiningResult
     from veilmine.rules.rule import Itemset, Rule
 
@@ -45,10 +48,13 @@ _MODULE_OF_NAME = {
     "Baskets": "reading.baskets",
     "BlindRound": "rules.result",
     "EmbeddedProvider": "outsourcing.embedded",
+    "Finding": "rules.findings",
     "HidingReport": "hiding.report",
     "Itemset": "rules.rule",
     "MiningResult": "rules.result",
+    "Recommendation": "rules.recommending",
     "Rule": "rules.rule",
+    "RuleFilter": "rules.filters",
     "SalesFile": "reading.reader",
     "SensitiveItem": "hiding.secret",
     "SensitiveItemset": "hiding.secret",
@@ -60,8 +66,10 @@ _MODULE_OF_NAME = {
     "hide": "hiding.hide",
     "mine": "mining",
     "read_baskets": "reading.reader",
+    "read_itemsets": "rules.reader",
     "read_rules": "rules.reader",
     "read_secrets": "hiding.secret",
+    "recommend": "rules.recommending",
     "suggest": "hiding.suggest",
 }
 
@@ -72,6 +80,7 @@ __all__ = [
     "BlindRound",
     "EmbeddedProvider",
     "ExchangeError",
+    "Finding",
     "HidingError",
     "HidingReport",
     "InputError",
@@ -79,7 +88,9 @@ __all__ = [
     "LimitError",
     "MiningResult",
     "ProtocolError",
+    "Recommendation",
     "Rule",
+    "RuleFilter",
     "SalesFile",
     "SensitiveItem",
     "SensitiveItemset",
@@ -97,8 +108,10 @@ __all__ = [
     "hide",
     "mine",
     "read_baskets",
+    "read_itemsets",
     "read_rules",
     "read_secrets",
+    "recommend",
     "suggest",
 ]
 

@@ -30,7 +30,9 @@ def sample_of(contents: Ragged) -> Ragged:
     """Every so-many-th basket in an order of their contents, so the rows' order does not matter."""
     if len(contents) <= MOST_BASKETS:
         return contents
-    words = np.random.default_rng(0).integers(2**64, size=contents.values.max() + 1, dtype=np.uint64)
+    words = np.random.default_rng(0).integers(
+        2**64, size=contents.values.max() + 1, dtype=np.uint64
+    )
     keys = []
     for _, block in contents.blocks():
         running = np.append(np.uint64(0), words[block.values].cumsum())

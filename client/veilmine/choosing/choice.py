@@ -66,7 +66,9 @@ def choose(
     For a remote provider the support is at least the usual 1%. A lower one would show it rarer
     items, or cost more blind rounds, and that is for the owner to decide.
     """
-    usual = Choice(USUAL_SUPPORT, USUAL_CONFIDENCE if confidence is None else confidence, max_length)
+    usual = Choice(
+        USUAL_SUPPORT, USUAL_CONFIDENCE if confidence is None else confidence, max_length
+    )
     if max_length == 1 or not len(baskets.contents.values):
         return usual
     sample = sample_of(baskets.contents)

@@ -8,8 +8,11 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from veilmine.rules.findings import Finding
 from veilmine.rules.rule import Itemset, Rule
 from veilmine_common.command_line import inert
+
+RULE_FIGURES = ("Baskets", "Confidence", "Lift")
 
 
 def print_table(
@@ -22,27 +25,46 @@ def print_table(
         table.add_column(title, justify="right", no_wrap=True)
     for row in rows:
         table.add_row(*(Text(inert(cell)) for cell in row))
-    # In a pipe, each row stays on one line for grep.
-    Console(width=None if sys.stdout.isatty() else 10_000).print(table)
+    _console().print(table)
+
+
+def print_findings(findings: Sequence[Finding]) -> None:
+    console, width = _console(), len(str(len(findings)))
+    for number, finding in enumerate(findings, 1):
+        # The two sides are the second part and the fourth.
+        parts = zip(map(inert, finding.sentence_parts), ("", "bold", "", "bold", ""), strict=True)
+        sentence = Text.assemble(*parts)
+        for margin, text in (
+            (f"{number}.", sentence),
+            ("", Text(f"{finding.comparison} {finding.verdict}")),
+        ):
+            for line in text.wrap(console, max(console.width - width - 2, 20)):
+                line.rstrip()
+                console.print(Text(f"{margin:>{width + 1}} ") + line)
+                margin = ""
 
 
 def print_rules(rules: Iterable[Rule]) -> None:
     print_table(
         ("Baskets with", "also have"),
-        ("Baskets", "Confidence", "Lift"),
+        RULE_FIGURES,
         (
-            (
-                " + ".join(rule.antecedents),
-                " + ".join(rule.consequents),
-                f"{rule.count:,} of {rule.antecedent_count:,}",
-                f"{rule.confidence:.1%}",
-                f"{rule.lift:.2f}",
-            )
+            (" + ".join(rule.antecedents), " + ".join(rule.consequents), *figures_of(rule))
             for rule in rules
         ),
     )
 
 
+def figures_of(rule: Rule) -> tuple[str, ...]:
+    baskets = f"{rule.count:,} of {rule.antecedent_count:,}"
+    return baskets, f"{rule.confidence:.1%}", f"{rule.lift:.2f}"
+
+
 def print_itemsets(itemsets: Iterable[Itemset]) -> None:
     rows = ((" + ".join(itemset.items), f"{itemset.count:,}") for itemset in itemsets)
     print_table(("Items",), ("Baskets",), rows)
+
+
+def _console() -> Console:
+    # In a pipe, each row stays on one line for grep.
+    return Console(width=None if sys.stdout.isatty() else 10_000)

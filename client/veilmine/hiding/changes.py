@@ -50,7 +50,9 @@ def _named(
     rows = np.column_stack((own.wholes[chosen], own.antecedents[chosen]))
     keys, other_keys = own.findings.sums(word_of_item)[rows], other.sums(word_of_item)
     there = np.flatnonzero(np.isin(other_keys, keys))
-    count_there = dict(zip(other_keys[there].tolist(), other.tree[there, COUNT].tolist(), strict=True))
+    count_there = dict(
+        zip(other_keys[there].tolist(), other.tree[there, COUNT].tolist(), strict=True)
+    )
     entries = []
     for (whole, left), (whole_key, left_key) in zip(rows.tolist(), keys.tolist(), strict=True):
         pattern = Pattern(own.findings.items_of(whole), own.findings.items_of(left))
@@ -60,5 +62,3 @@ def _named(
         elsewhere = now and Exposure(False, now, now / count_there[left_key] if is_rule else None)
         entries.append((str(targets.spell(pattern)), here, elsewhere or None))
     return entries
-
-

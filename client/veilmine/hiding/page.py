@@ -104,7 +104,9 @@ def _side_effects(kind: str, effects: SideEffects) -> Section:
         caption += f" The commonest {len(changes):,} are listed."
     fields = [
         Field(kind.title().removesuffix("s"), [each.pattern for each in changes]),
-        Field("Result", ["ghost" if each.after and each.after.found else "lost" for each in changes]),
+        Field(
+            "Result", ["ghost" if each.after and each.after.found else "lost" for each in changes]
+        ),
         *_before_and_after(changes, "Baskets"),
     ]
     return Section(f"Other {kind}", [Text(caption), DataTable(fields, kind)])

@@ -5,7 +5,6 @@ A category's counts do not follow from its items' counts, so this comes before t
 
 import os
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 import numpy as np
 

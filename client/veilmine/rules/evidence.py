@@ -26,8 +26,6 @@ def strongest(rules: RuleTable, limit: int, *, varied: bool) -> Ints:
     there are no others left.
     """
     best, scores = np.empty(0, dtype=np.int64), np.empty(0)
-    if not limit:
-        return best
     wholes = rules.parts[:, WHOLE]
     shortest_first = np.argsort(rules.lengths(), kind="stable")
     for start in range(0, len(rules), _RULES_AT_ONCE):

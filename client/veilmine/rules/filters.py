@@ -8,7 +8,7 @@ import numpy as np
 
 from veilmine.reading.names import did_you_mean, name_key, quoted
 from veilmine.rules import pruning
-from veilmine.rules.tables import RuleTable
+from veilmine.rules.tables import ItemsetTable, RuleTable
 from veilmine.thresholds import Share, parse_alpha, parse_count, parse_lift
 from veilmine_common.errors import InputError
 from veilmine_common.patterns import ANTECEDENT, CONSEQUENT, WHOLE
@@ -70,6 +70,21 @@ class RuleFilter:
                     raise InputError(f"--{field} {quoted(name)} matches no item.{hint}")
                 marks[field][item_of_key[name_key(name)]] = True
         return marks
+
+    def check_for_itemsets(self) -> None:
+        about_sides = self.left or self.right or self.min_lift is not None
+        if about_sides or self.non_redundant or self.significant:
+            raise InputError(
+                "No rules were asked for, so only --item, --without and --min-length can filter."
+            )
+
+    def among_itemsets(self, itemsets: ItemsetTable) -> ItemsetTable:
+        self.check_for_itemsets()
+        lengths = itemsets.members.lengths()
+        kept = (lengths >= (self.min_length or 1)) & (lengths <= (self.max_length or np.inf))
+        for field, marks in self.marked(itemsets.names).items():
+            kept &= (itemsets.holding(marks) > 0) != (field == "without")
+        return itemsets.where(kept)
 
     def apply(self, rules: RuleTable, mined: RuleTable) -> tuple[RuleTable, list[tuple[str, int]]]:
         """The rules that remain, and for each condition the number that it left out."""

@@ -25,12 +25,16 @@ class Finding:
 
     @property
     def sentence(self) -> str:
-        """As in "301 of the 412 baskets with Pesto also have Pasta."."""
+        """As in "301 of the 412 baskets with Pesto also have Pasta"."""
+        return "".join(self.sentence_parts)
+
+    @property
+    def sentence_parts(self) -> tuple[str, ...]:
         rule = self.rule
         left, right = " + ".join(rule.antecedents), " + ".join(rule.consequents)
         holders = counted(rule.antecedent_count, "basket")
         verb = "has" if rule.count == 1 else "have"
-        return f"{rule.count:,} of the {holders} with {left} also {verb} {right}."
+        return f"{rule.count:,} of the {holders} with ", left, f" also {verb} ", right, "."
 
     @property
     def comparison(self) -> str:
@@ -41,7 +45,9 @@ class Finding:
     @property
     def verdict(self) -> str:
         revenue = self.rule.revenue
-        return f"{_VERDICTS[self.evidence]}." + ("" if revenue is None else f" Revenue {revenue:,.2f}.")
+        return f"{_VERDICTS[self.evidence]}." + (
+            "" if revenue is None else f" Revenue {revenue:,.2f}."
+        )
 
     def __str__(self) -> str:
         return f"{self.sentence} {self.comparison} {self.verdict}"

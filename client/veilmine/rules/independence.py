@@ -80,6 +80,11 @@ def _tail_ratio(crossing: Crossing) -> Floats:
         term *= (only_one - step) * (only_other - step) / ((both + step + 1) * (neither + step + 1))
         ratio[unsettled] += term
         matters = term > _NEGLIGIBLE
-        unsettled, term, cells, step = unsettled[matters], term[matters], cells[:, matters], step + 1
+        unsettled, term, cells, step = (
+            unsettled[matters],
+            term[matters],
+            cells[:, matters],
+            step + 1,
+        )
     result: Floats = ratio
     return result

@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING
 
 from veilmine import report
 from veilmine.phrasing import counted, data_size, percent
+from veilmine.reading.column import Column
 from veilmine.reading.names import join_names
 from veilmine.report import Bullets, Field, Joined, Section, Text
 from veilmine.report.data import Block
 from veilmine.report.limits import MAX_PAGE_RULES
-from veilmine.reading.column import Column
 from veilmine.rules.findings import GRADES, Finding, grades
 from veilmine.rules.rule import SECRETS_HEADING
 from veilmine.rules.tables import ItemsetTable, RuleTable
@@ -32,7 +32,9 @@ def mining_page(result: "MiningResult") -> report.Page:
     if advice := result.advice():
         blocks.append(Section("Nothing was found", [Text(advice)]))
     blocks += [
-        Section("What the provider saw", _disclosure(result.disclosure, result.checked), narrow=True),
+        Section(
+            "What the provider saw", _disclosure(result.disclosure, result.checked), narrow=True
+        ),
         Section("How this was made", [Bullets([*result.notes, result.summary()])], narrow=True),
     ]
     sources = ", ".join(path.name for path in result.sales.paths[:3]) or "your sales"
@@ -104,11 +106,17 @@ def _all_rules(result: "MiningResult") -> list[Section]:
         Field("also have", right),
         Field("Baskets", rules.counts()[0], hint="With both sides"),
         Field("Support", support, "percent", "Of all baskets, the share with both sides"),
-        Field("Confidence", confidence, "percent", "Of those with the left, the share with the right"),
-        Field("Lift", lift, "decimal", "The confidence, over the right side's share of all baskets"),
+        Field(
+            "Confidence", confidence, "percent", "Of those with the left, the share with the right"
+        ),
+        Field(
+            "Lift", lift, "decimal", "The confidence, over the right side's share of all baskets"
+        ),
     ]
     if (revenue := rules.revenue()) is not None:
-        fields.append(Field("Revenue", revenue, "decimal", "What these items took in those baskets"))
+        fields.append(
+            Field("Revenue", revenue, "decimal", "What these items took in those baskets")
+        )
     fields.append(Field("Evidence", evidence, hint="How unlikely it is to be chance"))
     about_chart = (
         "Each dot is a rule. To the right it covers more baskets, higher up it holds more often, "
@@ -166,6 +174,10 @@ def _disclosure(sent: "Disclosure", checked: str) -> list[Block]:
             "frequent item. It saw no name, basket id, date or price."
         )
         if sent.process_id is None:
-            lines.append("With similar sales it can name most symbols; veilmine audit shows how many.")
-    traffic = f"{data_size(sent.bytes_sent)} went there and {data_size(sent.bytes_received)} came back"
+            lines.append(
+                "With similar sales it can name most symbols; veilmine audit shows how many."
+            )
+    traffic = (
+        f"{data_size(sent.bytes_sent)} went there and {data_size(sent.bytes_received)} came back"
+    )
     return [Bullets([*lines, f"{traffic}, sealed.", checked])]

@@ -108,7 +108,9 @@ def _rules(rules: RuleTable, revenue: Floats | None) -> memoryview:
 def read_pmml(content: bytes) -> Iterator[tuple[int, dict[str, Any] | None]]:
     """Each rule's line, and its fields as in the other formats; None where the file goes wrong."""
     model, parser = _Model(), expat.ParserCreate()
-    parser.StartElementHandler = lambda tag, values: model.add(tag, values, parser.CurrentLineNumber)
+    parser.StartElementHandler = lambda tag, values: model.add(
+        tag, values, parser.CurrentLineNumber
+    )
     # Entities, which could swell without bound, are declared only there.
     parser.StartDoctypeDeclHandler = _refuse
     try:

@@ -56,7 +56,9 @@ def each_rule(path: Path) -> Iterator[Rule]:
             count, on_left, on_right, baskets = (int(record[each]) for each in COUNT_COLUMNS)
             if not 1 <= count <= min(on_left, on_right) <= on_left + on_right - count <= baskets:
                 raise ValueError
-            rule = Rule(left, right, count, on_left, on_right, baskets, _money(record.get("revenue")))
+            rule = Rule(
+                left, right, count, on_left, on_right, baskets, _money(record.get("revenue"))
+            )
         except _BROKEN:
             raise InputError(
                 f"Line {line} of {path} is not a whole rule with its counts. {advice}"

@@ -62,11 +62,17 @@ def recommend(
     found = Recommendations(Recommendation(item, best[item]) for item in items[:limit])
     known = {name_key(name) for name, is_there in in_cart.items() if is_there}
     found.notes = tuple(
-        f"No rule has {quoted(name)}.{did_you_mean(name, list(in_cart))}"
+        f"No rule has {quoted(name)}.{_hint(name, list(in_cart))}"
         for key, name in name_of_key.items()
         if key not in known
     )
     return found
+
+
+def _hint(name: str, known: list[str]) -> str:
+    if name_key(name.partition(",")[0]) in map(name_key, known):
+        return " If that is several items, give each by itself, with no comma."
+    return did_you_mean(name, known)
 
 
 class _InCart(dict[str, bool]):

@@ -1,15 +1,22 @@
 """What `mine` returns."""
 
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from pathlib import Path
+from typing import Any, Self
 
-from veilmine.rules import files
+from veilmine.phrasing import counted, percent
+from veilmine.reading.baskets import Baskets
+from veilmine.rules import evidence, files
+from veilmine.rules.filters import RuleFilter
+from veilmine.rules.findings import Finding, findings_of
 from veilmine.rules.tables import ItemsetTable, RuleTable
+from veilmine.thresholds import parse_count
 from veilmine_common.blind.shape import Shape
 from veilmine_common.errors import InputError
 from veilmine_common.files import PathLike, staged
+from veilmine_common.patterns import Task
 from veilmine_common.progress import OnProgress, ignore_progress
 from veilmine_common.ragged import Ragged
 
@@ -55,20 +62,70 @@ class MiningResult:
     # A sentence on how the result was verified.
     checked: str
     disclosure: Disclosure = field(repr=False)
+    asked: Task = field(repr=False)
+    # What was mined, and its rules before any filter.
+    sales: Baskets = field(repr=False)
+    mined: RuleTable = field(repr=False)
     # The sales file and the invite, which `save` must not overwrite.
     inputs: tuple[Path, ...] = field(default=(), repr=False)
+    filters: tuple[RuleFilter, ...] = field(default=(), repr=False)
+
+    def filter(self, given: RuleFilter | None = None, /, **conditions: Any) -> Self:
+        """A result with only some of the rules. The keywords are those of `RuleFilter`.
+
+        If no rules were asked for, it has only some of the itemsets.
+        """
+        wanted = replace(given or RuleFilter(), **conditions)
+        if not wanted:
+            return self
+        itemsets, rules = self.itemsets, self.rules
+        if self.min_confidence is None:
+            itemsets = wanted.among_itemsets(itemsets)
+            note = f"Kept {len(itemsets):,} of {counted(len(self.itemsets), 'itemset')}."
+        else:
+            rules, left_out = wanted.apply(rules, self.mined)
+            reasons = ", ".join(f"{count:,} {why}" for why, count in left_out)
+            note = f"Kept {len(rules):,} of {counted(len(self.rules), 'rule')}. Left out {reasons}."
+        notes, filters = (*self.notes, note), (*self.filters, wanted)
+        return replace(self, itemsets=itemsets, rules=rules, notes=notes, filters=filters)
+
+    def strongest(self, limit: int = 10, *, varied: bool = True) -> RuleTable:
+        """By strength of evidence. If `varied`, b => a does not follow a => b while others wait."""
+        limit = parse_count(limit, "limit")
+        return self.rules.at(evidence.strongest(self.rules, limit, varied=varied))
+
+    def findings(self, limit: int = 10) -> list[Finding]:
+        """The strongest rules, in plain words."""
+        return findings_of(self.strongest(limit), self.mined)
+
+    def summary(self) -> str:
+        kind = "" if self.asked.kind == "all" else f"{self.asked.kind} "
+        itemsets = counted(len(self.itemsets), f"{kind}itemset")
+        found = f"Found {itemsets} in at least {counted(self.min_count, 'basket')}"
+        if self.min_confidence is None:
+            return f"{found}."
+        rules = counted(len(self.rules), "rule")
+        filtered = f", of {len(self.mined):,} before the filters" if self.filters else ""
+        return f"{found}, and {rules} with at least {percent(self.min_confidence)} confidence{filtered}."
+
+    def advice(self) -> str:
+        """What to try if nothing was found, and otherwise nothing."""
+        from veilmine.rules.advice import advice
+
+        return advice(self)
 
     def save(
         self,
         rules: PathLike | None = None,
         itemsets: PathLike | None = None,
         *,
+        report: PathLike | None = None,
         progress: OnProgress = ignore_progress,
     ) -> None:
-        """Write either file or both, as .csv or .jsonl. On an error neither appears."""
-        if not rules and not itemsets:
-            raise InputError("There is nowhere to save to. Give rules=PATH or itemsets=PATH.")
-        files.check_targets([Path(path) for path in (rules, itemsets) if path], self.inputs)
+        """Write any of these files, each in the format that it names. On an error none appears."""
+        if not (rules or itemsets or report):
+            raise InputError("There is nowhere to save to. Give rules=, itemsets= or report=.")
+        files.check_targets(rules, itemsets, report, self.inputs)
         with ExitStack() as drafts:
             if rules:
                 draft = drafts.enter_context(staged(Path(rules)))
@@ -78,3 +135,7 @@ class MiningResult:
                 files.write_itemsets(
                     self.itemsets, draft, files.format_of(Path(itemsets)), progress
                 )
+            if report:
+                from veilmine.rules.page import mining_page
+
+                mining_page(self).write(drafts.enter_context(staged(Path(report))))
