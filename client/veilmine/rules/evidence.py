@@ -67,7 +67,7 @@ def _least(
 ) -> Floats:
     """Each rule's least statistic. Work on a rule stops once it is down to `bar`.
 
-    `with_whole` also tests one side against the other, which is what a side of one item gets anyway.
+    `with_whole` also tests one side against the other, as a side of one item always is.
     """
     itemsets = rules.itemsets
     counts = itemsets.counts[parts]

@@ -40,7 +40,8 @@ class Finding:
     def comparison(self) -> str:
         rule = self.rule
         usual = rough_percent(rule.consequent_count / rule.baskets)
-        return f"That is {rough_percent(rule.confidence)}, or {rule.lift:,.1f} times the usual {usual}."
+        share = rough_percent(rule.confidence)
+        return f"That is {share}, or {rule.lift:,.1f} times the usual {usual}."
 
     @property
     def verdict(self) -> str:

@@ -81,11 +81,12 @@ class MiningResult:
         itemsets, rules = self.itemsets, self.rules
         if self.min_confidence is None:
             itemsets = wanted.among_itemsets(itemsets)
-            note = f"Kept {len(itemsets):,} of {counted(len(self.itemsets), 'itemset')}."
+            left = counted(len(self.itemsets) - len(itemsets), "itemset")
+            note = f"Left out {left} by the filters."
         else:
             rules, left_out = wanted.apply(rules, self.mined)
-            reasons = ", ".join(f"{count:,} {why}" for why, count in left_out)
-            note = f"Kept {len(rules):,} of {counted(len(self.rules), 'rule')}. Left out {reasons}."
+            reasons = (f"{counted(count, 'rule')} {why}" for why, count in left_out)
+            note = f"Left out {', '.join(reasons)}."
         notes, filters = (*self.notes, note), (*self.filters, wanted)
         return replace(self, itemsets=itemsets, rules=rules, notes=notes, filters=filters)
 
@@ -104,9 +105,10 @@ class MiningResult:
         found = f"Found {itemsets} in at least {counted(self.min_count, 'basket')}"
         if self.min_confidence is None:
             return f"{found}."
-        rules = counted(len(self.rules), "rule")
-        filtered = f", of {len(self.mined):,} before the filters" if self.filters else ""
-        return f"{found}, and {rules} with at least {percent(self.min_confidence)} confidence{filtered}."
+        rules = counted(len(self.mined), "rule")
+        kept = f" The filters keep {len(self.rules):,}." if self.filters else ""
+        confidence = percent(self.min_confidence)
+        return f"{found}, and {rules} with at least {confidence} confidence.{kept}"
 
     def advice(self) -> str:
         """What to try if nothing was found, and otherwise nothing."""

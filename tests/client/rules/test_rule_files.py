@@ -1,0 +1,190 @@
+import csv
+import json
+import random
+import zipfile
+from fractions import Fraction
+from xml.etree import ElementTree
+
+import pandas as pd
+import pytest
+from mlxtend.frequent_patterns import association_rules
+
+import veilmine
+from tests.harness import mine_in_process
+from tests.oracle import PAPER_BASKETS
+from veilmine.rules import files
+from veilmine_common.patterns import Task
+from veilmine_common.progress import ignore_progress
+
+AWKWARD = [
+    "=cmd|x",
+    "'=quoted",
+    "Salt, coarse",
+    '12" pizza',
+    "#1",
+    "a => b",
+    "007",
+    "Crème",
+    "item: x",
+    "<script>alert(1)</script>",
+    "<r><t>markup</t></r>",
+    "&amp; ]]> \\",
+    "_x0041_",
+    "1E3",
+    "1234567890123456789",
+    "NA",
+    "TRUE",
+    "-5",
+    "@SUM(A1)",
+    "{=1+1}",
+    "a;=b",
+    "http://example.invalid",
+    "\u05e9\u05dc\u05d5\u05dd \U0001f9c0",
+]
+NAMES = [f"rules{form}" for form in files.RULE_FORMATS]
+
+
+def saved(path, baskets, task):
+    rules = mine_in_process(baskets, task)
+    files.write_rules(rules, path, path.suffix, ignore_progress)
+    return rules
+
+
+@pytest.mark.filterwarnings("ignore:invalid value")
+def test_measures_are_mlxtends():
+    baskets = [[*basket, "Bag"] for basket in PAPER_BASKETS]
+    rules = mine_in_process(baskets, Task(1, Fraction(0)))
+    frequent = [(itemset.count / 5, frozenset(itemset.items)) for itemset in rules.itemsets]
+    theirs = association_rules(
+        pd.DataFrame(frequent, columns=["support", "itemsets"]), 5, min_threshold=0
+    )
+    expected = theirs.set_index(["antecedents", "consequents"]).to_dict("index")
+    assert len(rules) == len(expected)
+    for rule in rules:
+        sides = frozenset(rule.antecedents), frozenset(rule.consequents)
+        assert rule.measures == pytest.approx(expected[sides])
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_awkward_names_read_back(tmp_path, name):
+    rules = saved(tmp_path / name, [AWKWARD], Task(1, Fraction(1), max_length=2))
+    assert {rule.antecedents[0] for rule in rules} == set(AWKWARD)
+    assert veilmine.read_rules(tmp_path / name) == list(rules)
+    trios = [AWKWARD[at : at + 3] for at in range(len(AWKWARD))]
+    rules = saved(tmp_path / name, trios, Task(1, Fraction(1, 3)))
+    assert veilmine.read_rules(tmp_path / name) == list(rules)
+
+
+def test_no_cell_is_a_formula(tmp_path):
+    saved(tmp_path / "rules.csv", [["=cmd|x", "+1", "-2", "@a"]], Task(1, Fraction(1)))
+    with (tmp_path / "rules.csv").open() as file:
+        sides = [side for row in list(csv.reader(file))[1:] for side in row[:2]]
+    assert {side[0] for side in sides} == {"'"}
+
+
+def test_json_is_strict_and_starts_with_the_sides_and_count(tmp_path):
+    saved(tmp_path / "rules.jsonl", PAPER_BASKETS, Task(2, Fraction(1)))
+    first = json.loads((tmp_path / "rules.jsonl").read_text().splitlines()[0])
+    assert list(first.items())[:3] == [
+        ("antecedents", ["Sugar"]),
+        ("consequents", ["Milk"]),
+        ("count", 3),
+    ]
+    assert first["conviction"] is None
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_no_rules_read_back_as_none(tmp_path, name):
+    saved(tmp_path / name, [["a"]], Task(1, Fraction(1)))
+    assert veilmine.read_rules(tmp_path / name) == []
+
+
+def test_rules_saved_again_by_a_spreadsheet_read_back(tmp_path):
+    rules = saved(tmp_path / "rules.csv", PAPER_BASKETS, Task(2, Fraction(1)))
+    with (
+        (tmp_path / "rules.csv").open() as old,
+        (tmp_path / "new.csv").open("w", encoding="utf-8-sig") as new,
+    ):
+        csv.writer(new, delimiter=";").writerows([["My rules"], [], *csv.reader(old), [""] * 19])
+    assert veilmine.read_rules(tmp_path / "new.csv") == list(rules)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("r.csv", "Bread,Milk\n", "not a rules file"),
+        ("r.csv", "antecedents,consequents\na,b\n", "Line 2"),
+        ("r.jsonl", '{"items": ["a"], "count": 7}\n', "Line 1"),
+        ("r.jsonl", "[" * 100_000, "Line 1"),
+        ("r.jsonl", '{"format_version": 2}', "newer"),
+        ("r.parquet", "antecedents,consequents\n", "not a rules file"),
+        ("r.xlsx", "Bread,Milk\n", "not a rules file"),
+        ("r.pmml", "<PMML/>", "Line 1"),
+        ("r.pmml", "<PMML>\n<AssociationModel numberOfTransactions='5'>", "Line 2"),
+        (
+            "r.pmml",
+            '<!DOCTYPE a [<!ENTITY b "c">]><AssociationModel numberOfTransactions="5"/>',
+            "Line 1",
+        ),
+    ],
+    ids=range(10),
+)
+def test_other_files_are_refused(tmp_path, name, content, message):
+    (tmp_path / name).write_text(content)
+    with pytest.raises(veilmine.InputError, match=message):
+        veilmine.read_rules(tmp_path / name)
+
+
+@pytest.mark.parametrize("form", files.RULE_FORMATS)
+def test_every_export_reads_back_and_has_the_same_bytes_for_shuffled_sales(
+    mine, deli, tmp_path, form
+):
+    header, *lines = deli.read_text().splitlines(keepends=True)
+    random.Random(1).shuffle(lines)
+    (tmp_path / "shuffled.csv").write_text(header + "".join(lines))
+    rules, itemsets = tmp_path / f"r{form}", tmp_path / f"i{form}".replace("pmml", "csv")
+    contents = set()
+    for sales in (deli, tmp_path / "shuffled.csv"):
+        result = mine(sales)
+        result.save(rules, itemsets)
+        contents.add(rules.read_bytes() + itemsets.read_bytes())
+    assert len(contents) == 1
+    read = veilmine.read_rules(rules)
+    assert read == list(result.rules)
+    assert [rule.revenue for rule in read] == [rule.revenue for rule in result.rules]
+    assert all(rule.revenue > 0 for rule in read)
+    assert veilmine.read_itemsets(itemsets) == list(result.itemsets)
+
+
+@pytest.mark.parametrize("form", files.ITEMSET_FORMATS)
+def test_awkward_itemsets_read_back(mine, tmp_path, form):
+    result = mine([AWKWARD], min_count=1, max_length=2, min_confidence=None)
+    result.save(itemsets=tmp_path / f"i{form}")
+    assert veilmine.read_itemsets(tmp_path / f"i{form}") == list(result.itemsets)
+
+
+def test_a_workbook_holds_no_formula_and_no_link(tmp_path):
+    saved(tmp_path / "rules.xlsx", [AWKWARD], Task(1, Fraction(1), max_length=2))
+    sheet = zipfile.ZipFile(tmp_path / "rules.xlsx").read("xl/worksheets/sheet1.xml")
+    tags = {element.tag.partition("}")[2] for element in ElementTree.fromstring(sheet).iter()}
+    assert "is" in tags
+    assert not tags & {"f", "hyperlink"}
+
+
+def test_pmml_states_its_sizes_and_each_rule_as_the_standard_asks(tmp_path):
+    rules = saved(tmp_path / "rules.pmml", PAPER_BASKETS, Task(2, Fraction(1)))
+    model = ElementTree.parse(tmp_path / "rules.pmml").find("{*}AssociationModel")
+    tags = [child.tag.partition("}")[2] for child in model]
+    assert list(dict.fromkeys(tags)) == ["MiningSchema", "Item", "Itemset", "AssociationRule"]
+    stated = [int(model.get(f"numberOf{what}")) for what in ("Items", "Itemsets", "Rules")]
+    assert stated == [tags.count("Item"), tags.count("Itemset"), len(rules)]
+    for element, rule in zip(model.findall("{*}AssociationRule"), rules, strict=True):
+        for name in ("support", "confidence", "lift", "leverage"):
+            assert float(element.get(name)) == rule.measures[name]
+
+
+def test_one_file_that_cannot_be_written_keeps_the_others_from_appearing(mine, tmp_path):
+    result = mine([["a", "b\uffff"]] * 2)
+    with pytest.raises(veilmine.InputError, match="XML cannot hold"):
+        result.save(tmp_path / "r.pmml", tmp_path / "i.csv", report=tmp_path / "page.html")
+    assert not list(tmp_path.iterdir())
