@@ -1,0 +1,147 @@
+import stat
+from fractions import Fraction
+
+import pytest
+
+import veilmine
+from tests import oracle
+from tests.client.rules.test_rule_files import AWKWARD
+from veilmine.rules import page
+
+pytest_plugins = ["tests.browser"]
+pytestmark = pytest.mark.xdist_group("browser")
+
+HOSTILE = [*AWKWARD, "</script><img src=x onerror=document.title=1>"]
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    def show(result):
+        result.save(report=tmp_path / "page.html")
+        browser.open(tmp_path / "page.html")
+
+    yield show
+    browser.assert_quiet()
+
+
+def sides(rule):
+    return [" + ".join(rule.antecedents), " + ".join(rule.consequents)]
+
+
+def test_the_page_tells_the_result(mine, deli, show, browser):
+    result = mine(deli)
+    show(result)
+    assert browser.texts(".cards p") == [each.sentence for each in result.findings(6)]
+    first = result.strongest(1)[0]
+    assert browser.rows()[0] == [
+        *sides(first),
+        f"{first.count:,}",
+        f"{first.support:.1%}",
+        f"{first.confidence:.1%}",
+        f"{first.lift:.2f}",
+        f"{first.revenue:,.2f}",
+        "strong",
+    ]
+    assert "The provider ran on this machine, so nothing left it." in browser.texts("li")
+
+
+def test_labels_stay_with_their_rules_however_they_are_reordered(mine, deli, show, browser):
+    result = mine(deli)
+    show(result)
+    rule_of = {tuple(sides(rule)): rule for rule in result.rules}
+    for title in ("Lift", "Lift", "also have", "Revenue", "Evidence"):
+        browser.click("th button", title)
+        for left, right, count, _, confidence, *_ in browser.rows():
+            rule = rule_of[left, right]
+            assert (count, confidence) == (f"{rule.count:,}", f"{rule.confidence:.1%}")
+
+    arrows = browser.run(
+        "[...document.querySelectorAll('.edge')].map(each =>"
+        "[each.dataset.source, each.dataset.target, each.querySelector('text').textContent])"
+    )
+    assert len(arrows) > 10
+    assert all(label == f"{rule_of[left, right].confidence:.0%}" for left, right, label in arrows)
+
+    pointed = set()
+    for step in range(1, 40):
+        browser.point_at("canvas", 0.1 + step / 120, step % 8 / 9)
+        if browser.run("!document.querySelector('.tip').hidden"):
+            (label,), (_, confidence, _) = browser.texts(".tip b"), browser.texts(".tip div")
+            assert confidence == f"Confidence: {rule_of[*label.split(' \u2192 ')].confidence:.1%}"
+            pointed.add(label)
+    assert len(pointed) > 3
+
+
+def test_ticked_rules_with_hostile_names_are_saved_as_secrets_and_hidden(mine, show, browser, tmp_path):
+    baskets = [[name, f"with {name}"] for name in HOSTILE] * 4 + [["bag"]] * 10
+    result = mine(baskets, min_count=4)
+    show(result)
+    assert browser.run("[document.title, document.images.length]") == ["What sells together", 0]
+    browser.click("thead input")
+    saved = browser.download("button", "Save ticked")
+    assert oracle.rules_of(veilmine.read_secrets(saved)) == oracle.rules_of(result.rules)
+
+    hidden = veilmine.hide(baskets, saved, tmp_path / "shared.csv", min_count=4, min_confidence=0.5)
+    assert [(each.before.found, each.after.found) for each in hidden.outcomes] == [(True, False)] * len(result.rules)
+    hidden.save_page(tmp_path / "hidden.html")
+    browser.open(tmp_path / "hidden.html")
+    browser.type("input[type=search]", "onerror")
+    assert all(HOSTILE[-1] in row[0] for row in browser.rows())
+    assert browser.run("[document.images.length, document.querySelector('tbody').rows.length]") == [0, 2]
+
+
+def test_fifty_thousand_rules_are_all_searchable_in_a_small_document(mine, show, browser):
+    result = mine([[f"item{n}" for n in range(10)]] * 2 + [["item0"]], min_count=2)
+    assert len(result.rules) > 50_000
+    show(result)
+    assert browser.run("document.querySelectorAll('*').length") < 1500
+    browser.type("input[type=search]", "item3 item7")
+    with_both = result.filter(item="item3").filter(item="item7").rules
+    assert f"1 to 15 of {len(with_both):,} rules" in browser.texts("output")
+
+
+def test_a_page_that_cannot_hold_every_rule_says_so(mine, deli, show, browser, monkeypatch):
+    monkeypatch.setattr(page, "MAX_PAGE_RULES", 20)
+    show(mine(deli))
+    assert any("the strongest 20 of 81" in text for text in browser.texts("p"))
+
+
+def test_pages_without_rules(mine, show, browser):
+    show(mine(oracle.PAPER_BASKETS, min_count=4))
+    assert any("lower --min-support" in text for text in browser.texts("p"))
+    show(mine(oracle.PAPER_BASKETS, min_count=2, min_confidence=None, privacy="blind"))
+    assert browser.rows()[0] == ["Milk", "4", "80.0%"]
+    assert "For sets of 2 items: 16 x 16 columns of 1,024 rows." in browser.texts("li")
+
+
+def test_the_hiding_page_is_marked_and_shows_what_a_miner_finds(browser, tmp_path):
+    baskets, shared = oracle.shop(7, 200, items=6), tmp_path / "shared.csv"
+    thresholds = {"min_count": 12, "min_confidence": "45%"}
+    hidden = veilmine.hide(baskets, ["i0, i1"], shared, method="minfia", **thresholds)
+    hidden.save_page(tmp_path / "page.html")
+    assert stat.S_IMODE((tmp_path / "page.html").stat().st_mode) == 0o600
+    browser.open(tmp_path / "page.html")
+    browser.assert_quiet()
+    assert browser.texts("body > .warning")[0].startswith("Not for sharing")
+
+    before, after = (oracle.itemsets(each, 1) for each in (baskets, oracle.read_shared(shared)))
+    pair = frozenset({"i0", "i1"})
+    assert browser.texts(".cards p") == [f"In {before[pair]} baskets before, and in {after[pair]} after."]
+    for name, was, _, now, _ in browser.rows(0):
+        assert (int(was), int(now)) == (before[frozenset([name])], after[frozenset([name])])
+
+    def rules(counts):
+        frequent = {items: n for items, n in counts.items() if n >= 12 and not pair <= items}
+        return oracle.rules(frequent, Fraction(45, 100))
+
+    listed = {}
+    for change in hidden.rules.changes:
+        left, right = (frozenset(side.split(", ")) for side in change.pattern.split(" => "))
+        listed[left, right] = bool(change.after and change.after.found)
+        for exposure, counts in ((change.before, before), (change.after, after)):
+            count = counts.get(left | right, 0)
+            assert (exposure and (exposure.count, exposure.confidence)) == (
+                (count, count / counts[left]) if count >= 12 else None
+            )
+    assert listed == {rule: rule in rules(after) for rule in rules(before) ^ rules(after)}
+    assert browser.rows(1)[0][:2] == [hidden.rules.changes[0].pattern, "lost"]
