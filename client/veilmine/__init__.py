@@ -11,10 +11,12 @@ from typing import TYPE_CHECKING
 
 from veilmine_common.errors import (
     AccessDeniedError,
+    BusyError,
     ExchangeError,
     HidingError,
     InputError,
     LimitError,
+    NoSuchJobError,
     ProtocolError,
     TamperingError,
     UnreachableError,
@@ -26,6 +28,8 @@ from veilmine_common.progress import Stage
 
 if TYPE_CHECKING:
     from veilmine.auditing.audit import AuditReport, audit
+    from veilmine.detached.pending import JobStatus, PendingJob, pending_job, pending_jobs
+    from veilmine.detached.submitting import submit
     from veilmine.hiding.hide import compare_methods, hide
     from veilmine.hiding.report import HidingReport
     from veilmine.hiding.secret import SensitiveItem, SensitiveItemset, SensitiveRule, read_secrets
@@ -51,7 +55,9 @@ _MODULE_OF_NAME = {
     "Finding": "rules.findings",
     "HidingReport": "hiding.report",
     "Itemset": "rules.rule",
+    "JobStatus": "detached.pending",
     "MiningResult": "rules.result",
+    "PendingJob": "detached.pending",
     "Recommendation": "rules.recommending",
     "Rule": "rules.rule",
     "RuleFilter": "rules.filters",
@@ -65,11 +71,14 @@ _MODULE_OF_NAME = {
     "compare_methods": "hiding.hide",
     "hide": "hiding.hide",
     "mine": "mining",
+    "pending_job": "detached.pending",
+    "pending_jobs": "detached.pending",
     "read_baskets": "reading.reader",
     "read_itemsets": "rules.reader",
     "read_rules": "rules.reader",
     "read_secrets": "hiding.secret",
     "recommend": "rules.recommending",
+    "submit": "detached.submitting",
     "suggest": "hiding.suggest",
 }
 
@@ -78,6 +87,7 @@ __all__ = [
     "AuditReport",
     "Baskets",
     "BlindRound",
+    "BusyError",
     "EmbeddedProvider",
     "ExchangeError",
     "Finding",
@@ -85,8 +95,11 @@ __all__ = [
     "HidingReport",
     "InputError",
     "Itemset",
+    "JobStatus",
     "LimitError",
     "MiningResult",
+    "NoSuchJobError",
+    "PendingJob",
     "ProtocolError",
     "Recommendation",
     "Rule",
@@ -107,11 +120,14 @@ __all__ = [
     "compare_methods",
     "hide",
     "mine",
+    "pending_job",
+    "pending_jobs",
     "read_baskets",
     "read_itemsets",
     "read_rules",
     "read_secrets",
     "recommend",
+    "submit",
     "suggest",
 ]
 

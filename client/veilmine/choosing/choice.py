@@ -48,14 +48,18 @@ class Choice:
     def merit(self) -> tuple[int, bool]:
         return min(self.findings, ENOUGH_FINDINGS), self.has_rules
 
-    def as_flags(self, baskets: int, given_confidence: object, given_length: int | None) -> str:
+    def notes(
+        self, baskets: int, given_confidence: Fraction | None, given_length: int | None
+    ) -> tuple[str, ...]:
         """What was chosen, as the flags that repeat it."""
         count, share = self.support.min_count(baskets), self.support.share
         is_share = count == Support(share).min_count(baskets)
         flags = [f"--min-support {percent(share)}" if is_share else f"--min-count {count}"]
         flags += [f"--min-confidence {percent(self.confidence)}"] * (given_confidence is None)
         flags += [f"--max-length {self.max_length}"] * (self.max_length != given_length)
-        return " ".join(flags)
+        chosen = f"Chose {' '.join(flags)}, for a list that can be read."
+        held_back = "A lower --min-support may find more, but would show the provider more."
+        return (chosen, held_back) if self.is_held_back else (chosen,)
 
 
 def choose(

@@ -72,7 +72,9 @@ def test_labels_stay_with_their_rules_however_they_are_reordered(mine, deli, sho
     assert len(pointed) > 3
 
 
-def test_ticked_rules_with_hostile_names_are_saved_as_secrets_and_hidden(mine, show, browser, tmp_path):
+def test_ticked_rules_with_hostile_names_are_saved_as_secrets_and_hidden(
+    mine, show, browser, tmp_path
+):
     baskets = [[name, f"with {name}"] for name in HOSTILE] * 4 + [["bag"]] * 10
     result = mine(baskets, min_count=4)
     show(result)
@@ -82,12 +84,17 @@ def test_ticked_rules_with_hostile_names_are_saved_as_secrets_and_hidden(mine, s
     assert oracle.rules_of(veilmine.read_secrets(saved)) == oracle.rules_of(result.rules)
 
     hidden = veilmine.hide(baskets, saved, tmp_path / "shared.csv", min_count=4, min_confidence=0.5)
-    assert [(each.before.found, each.after.found) for each in hidden.outcomes] == [(True, False)] * len(result.rules)
+    assert [(each.before.found, each.after.found) for each in hidden.outcomes] == [
+        (True, False)
+    ] * len(result.rules)
     hidden.save_page(tmp_path / "hidden.html")
     browser.open(tmp_path / "hidden.html")
     browser.type("input[type=search]", "onerror")
     assert all(HOSTILE[-1] in row[0] for row in browser.rows())
-    assert browser.run("[document.images.length, document.querySelector('tbody').rows.length]") == [0, 2]
+    assert browser.run("[document.images.length, document.querySelector('tbody').rows.length]") == [
+        0,
+        2,
+    ]
 
 
 def test_fifty_thousand_rules_are_all_searchable_in_a_small_document(mine, show, browser):
@@ -126,7 +133,9 @@ def test_the_hiding_page_is_marked_and_shows_what_a_miner_finds(browser, tmp_pat
 
     before, after = (oracle.itemsets(each, 1) for each in (baskets, oracle.read_shared(shared)))
     pair = frozenset({"i0", "i1"})
-    assert browser.texts(".cards p") == [f"In {before[pair]} baskets before, and in {after[pair]} after."]
+    assert browser.texts(".cards p") == [
+        f"In {before[pair]} baskets before, and in {after[pair]} after."
+    ]
     for name, was, _, now, _ in browser.rows(0):
         assert (int(was), int(now)) == (before[frozenset([name])], after[frozenset([name])])
 
