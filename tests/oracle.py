@@ -16,6 +16,33 @@ PAPER_BASKETS = [
     ["Milk", "Rice"],
 ]
 
+# Names that some format would take for syntax, a number or a formula.
+AWKWARD = [
+    "=cmd|x",
+    "'=quoted",
+    "Salt, coarse",
+    '12" pizza',
+    "#1",
+    "a => b",
+    "007",
+    "Crème",
+    "item: x",
+    "<script>alert(1)</script>",
+    "<r><t>markup</t></r>",
+    "&amp; ]]> \\",
+    "_x0041_",
+    "1E3",
+    "1234567890123456789",
+    "NA",
+    "TRUE",
+    "-5",
+    "@SUM(A1)",
+    "{=1+1}",
+    "a;=b",
+    "http://example.invalid",
+    "\u05e9\u05dc\u05d5\u05dd \U0001f9c0",
+]
+
 # Repeats carry the baskets past one 64-bit word, and make ties at the thresholds likely.
 random_baskets = st.lists(
     st.tuples(st.sets(st.sampled_from("abcdefg"), min_size=1), st.sampled_from([1, 1, 2, 3, 33])),

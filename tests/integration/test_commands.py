@@ -25,7 +25,7 @@ def test_the_papers_example(paper_file, tmp_path):
     )
     assert "14 itemsets" in shown
     assert "26 rules" in shown
-    assert re.search(r"Sugar +Milk +3 of 3 +100\.0% +1\.25", shown)
+    assert "3 of the 3 baskets with Sugar also have Milk." in shown
     itemsets = [json.loads(line) for line in (tmp_path / "i.jsonl").read_text().splitlines()]
     assert (len(itemsets), itemsets[0]) == (14, {"items": ["Bread"], "count": 3})
 
@@ -92,7 +92,12 @@ def test_names_stay_text_in_the_terminal(tmp_path):
         ("mine sales.csv --min-confidence 50", "like 50%"),
         ("mine sales.csv -o sales.csv", "overwrite"),
         ("mine sales.csv -o out.csv --itemsets out.csv", "overwrite"),
-        ("mine sales.csv -o out.doc", ".csv or .jsonl"),
+        ("mine sales.csv -o out.doc", ".parquet or .pmml"),
+        ("mine sales.csv -o out.csv --report out.txt", ".html"),
+        ("mine sales.csv --right Mlik -o out.csv", '"Milk"?'),
+        ("mine sales.csv --categories empty.csv -o empty.csv", "overwrite"),
+        ("recommend sales.csv Milk", "not a rules file"),
+        ("hide sales.csv --min-count 2 --itemset Milk,Rice -o out.csv --report out.txt", ".html"),
         ("mine sales.csv -o out.csv --itemsets nowhere/out.csv", "folder"),
         ("mine sales.csv --provider sales.csv --privacy symbols", "not a Veilmine invite"),
         ("mine sales.csv --engine mlxtend --algorithm eclat -o out.csv", "--engine native"),

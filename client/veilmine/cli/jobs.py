@@ -79,10 +79,8 @@ def _fetch(options: argparse.Namespace) -> None:
     if (options.output if job.has_rules else options.itemsets) and not wanted:
         job.forget()
     else:
-        how = " unfiltered" if wanted else ""
-        note(
-            f"The result is kept until you save it{how}, or run: veilmine jobs cancel {job.short_id}"
-        )
+        until = "you save it unfiltered" if wanted else "you save it"
+        note(f"The result is kept until {until}, or run: veilmine jobs cancel {job.short_id}")
 
 
 def _cancel(options: argparse.Namespace) -> None:

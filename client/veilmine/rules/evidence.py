@@ -75,7 +75,8 @@ def _least(
     is_single = starts[parts + 1] - starts[parts] == 1
     plain = is_single[:, sides].any(axis=1) | with_whole
     scores = np.full(len(parts), np.inf)
-    scores[plain] = statistic(Crossing(*counts[plain].T, np.full(plain.sum(), rules.baskets)))
+    both, left, right = counts[plain].T
+    scores[plain] = statistic(Crossing(both, left, right, np.full(len(both), rules.baskets)))
     for side in sides:
         longer = np.flatnonzero(~is_single[:, side] & (scores > bar))
         for places, items in by_length(itemsets.members, parts[longer, side]):

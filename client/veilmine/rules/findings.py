@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from veilmine.phrasing import counted, rough_percent
 from veilmine.rules import pruning
 from veilmine.rules.evidence import BOTH_SIDES, log_chances
@@ -55,13 +57,13 @@ class Finding:
 
 
 def grades(rules: RuleTable, mined: RuleTable) -> Ints:
-    """Each rule's position in GRADES: the number of corrections that its weakest item survives."""
+    """Each rule's position in GRADES: by the strictest correction that its weakest item survives."""
     chances = log_chances(rules, BOTH_SIDES)
     is_strong, is_suggestive = (
         pruning.passes(chances, rules, mined, pruning.ALPHA, correction)
         for correction in ("search", "bonferroni")
     )
-    return is_strong.astype(int) + (is_strong | is_suggestive)
+    return np.where(is_strong, 2, is_suggestive.astype(int))
 
 
 def findings_of(rules: RuleTable, mined: RuleTable) -> list[Finding]:

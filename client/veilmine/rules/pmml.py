@@ -88,7 +88,7 @@ def _itemsets(rules: RuleTable, rows: Ints) -> memoryview:
 
 def _rules(rules: RuleTable, revenue: Floats | None) -> memoryview:
     measures, text = rules.measures(), arrow_text.from_numbers
-    attributes = {
+    attributes: dict[str, Ints | Floats] = {
         "antecedent": rules.parts[:, ANTECEDENT],
         "consequent": rules.parts[:, CONSEQUENT],
         **{name: measures[name] for name in ("support", "confidence", "lift", "leverage")},

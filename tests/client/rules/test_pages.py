@@ -5,13 +5,12 @@ import pytest
 
 import veilmine
 from tests import oracle
-from tests.client.rules.test_rule_files import AWKWARD
 from veilmine.rules import page
 
 pytest_plugins = ["tests.browser"]
 pytestmark = pytest.mark.xdist_group("browser")
 
-HOSTILE = [*AWKWARD, "</script><img src=x onerror=document.title=1>"]
+HOSTILE = [*oracle.AWKWARD, "</script><img src=x onerror=document.title=1>"]
 
 
 @pytest.fixture
@@ -67,7 +66,8 @@ def test_labels_stay_with_their_rules_however_they_are_reordered(mine, deli, sho
         browser.point_at("canvas", 0.1 + step / 120, step % 8 / 9)
         if browser.run("!document.querySelector('.tip').hidden"):
             (label,), (_, confidence, _) = browser.texts(".tip b"), browser.texts(".tip div")
-            assert confidence == f"Confidence: {rule_of[*label.split(' \u2192 ')].confidence:.1%}"
+            rule = rule_of[*label.split(" \u2192 ")]
+            assert confidence == f"Confidence: {rule.confidence:.1%}"
             pointed.add(label)
     assert len(pointed) > 3
 

@@ -11,36 +11,11 @@ from mlxtend.frequent_patterns import association_rules
 
 import veilmine
 from tests.harness import mine_in_process
-from tests.oracle import PAPER_BASKETS
+from tests.oracle import AWKWARD, PAPER_BASKETS
 from veilmine.rules import files
 from veilmine_common.patterns import Task
 from veilmine_common.progress import ignore_progress
 
-AWKWARD = [
-    "=cmd|x",
-    "'=quoted",
-    "Salt, coarse",
-    '12" pizza',
-    "#1",
-    "a => b",
-    "007",
-    "Crème",
-    "item: x",
-    "<script>alert(1)</script>",
-    "<r><t>markup</t></r>",
-    "&amp; ]]> \\",
-    "_x0041_",
-    "1E3",
-    "1234567890123456789",
-    "NA",
-    "TRUE",
-    "-5",
-    "@SUM(A1)",
-    "{=1+1}",
-    "a;=b",
-    "http://example.invalid",
-    "\u05e9\u05dc\u05d5\u05dd \U0001f9c0",
-]
 NAMES = [f"rules{form}" for form in files.RULE_FORMATS]
 
 
