@@ -57,7 +57,7 @@ class Choice:
         flags = [f"--min-support {percent(share)}" if is_share else f"--min-count {count}"]
         flags += [f"--min-confidence {percent(self.confidence)}"] * (given_confidence is None)
         flags += [f"--max-length {self.max_length}"] * (self.max_length != given_length)
-        chosen = f"Chose {' '.join(flags)}, for a list that can be read."
+        chosen = f"Chose {' '.join(flags)}."
         held_back = "A lower --min-support may find more, but would show the provider more."
         return (chosen, held_back) if self.is_held_back else (chosen,)
 

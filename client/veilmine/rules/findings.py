@@ -57,7 +57,7 @@ class Finding:
 
 
 def grades(rules: RuleTable, mined: RuleTable) -> Ints:
-    """Each rule's position in GRADES: by the strictest correction that its weakest item survives."""
+    """Each rule's position in GRADES: by the strictest correction that it survives."""
     chances = log_chances(rules, BOTH_SIDES)
     is_strong, is_suggestive = (
         pruning.passes(chances, rules, mined, pruning.ALPHA, correction)

@@ -85,8 +85,8 @@ class MiningResult:
             note = f"Left out {left} by the filters."
         else:
             rules, left_out = wanted.apply(rules, self.mined)
-            reasons = (f"{counted(count, 'rule')} {why}" for why, count in left_out)
-            note = f"Left out {', '.join(reasons)}."
+            reasons = (f"{counted(count, 'rule')} {why}" for why, count in left_out if count)
+            note = f"Left out {', '.join(reasons) or 'no rule by the filters'}."
         notes, filters = (*self.notes, note), (*self.filters, wanted)
         return replace(self, itemsets=itemsets, rules=rules, notes=notes, filters=filters)
 

@@ -18,11 +18,7 @@ SPARSE = [[f"left{n}", f"right{n}"] for n in range(150) for _ in range(8)]
 # At 1%, nearly every set of the 14 items is frequent.
 DENSE = [[n for n in range(14) if _chance.random() < 0.7] for _ in range(400)]
 # No rule reaches 50%.
-LOOSE = [
-    [f"a{n}", f"b{n}"][cut]
-    for n in range(25)
-    for cut in [slice(2), slice(1), slice(1, 2)] * 15 + [slice(1), slice(1, 2)] * 15
-]
+LOOSE = [basket for n in range(20) for basket in [[n, f"{n}b"]] + [[n], [f"{n}b"]] * 2] * 15
 BUNDLE = [list(range(28))] * 3 + [[1], [2]]
 
 
@@ -89,7 +85,7 @@ def test_a_remote_provider_gets_one_job_as_if_the_flags_had_been_typed(provider,
     stages = []
     chosen = veilmine.mine(LOOSE, progress=lambda stage, *_: stages.append(stage), **remote)
     typed = veilmine.mine(LOOSE, **flags_of(chosen), **remote)
-    assert len(chosen.rules) == 50
+    assert len(chosen.rules) == 40
     assert (chosen.asked, chosen.disclosure.rounds) == (typed.asked, typed.disclosure.rounds)
     assert stages.count(veilmine.Stage.CONNECTING) == 1
 
