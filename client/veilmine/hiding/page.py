@@ -59,11 +59,13 @@ def _card(outcome: Outcome) -> report.Card:
     before, after = outcome.before, outcome.after
     unit = "rule" if isinstance(outcome.secret, SensitiveItem) else "basket"
     text = f"In {counted(before.count, unit)} before, and in {after.count:,} after."
-    if before.confidence is not None:
-        bars = [("Confidence before", before.confidence), ("after", after.confidence or 0.0)]
-    else:
-        most = max(before.count, after.count, 1)
-        bars = [(f"{unit.title()}s before", before.count / most), ("after", after.count / most)]
+    most = max(before.count, after.count, 1)
+    bars = [
+        (when, each.count / most, f"{each.count:,}")
+        if before.confidence is None
+        else (when, each.confidence or 0.0, f"{rough_percent(each.confidence or 0)} confidence")
+        for when, each in (("Before", before), ("After", after))
+    ]
     return report.Card(str(outcome.secret), text, bars, f"{_result(outcome).capitalize()}.")
 
 
@@ -87,7 +89,7 @@ def _products(hidden: HidingReport) -> Section:
         Field("Change", [by / of for by, of in zip(change, before, strict=True)], "percent"),
     ]
     share = rough_percent(sum(hidden.removed.values()) / hidden.purchases_before)
-    caption = f"{share} of all purchases were removed. No other product changed."
+    caption = f"{share} of all purchases were removed. Only these products changed."
     return Section("The edits", [Text(caption), DataTable(fields, "products")])
 
 
@@ -99,7 +101,8 @@ def _side_effects(kind: str, effects: SideEffects) -> Section:
     changes = effects.changes
     if not changes:
         return Section(f"Other {kind}", [Text(caption)])
-    caption += " A dash is a count under the threshold."
+    if not all(each.before and each.after for each in changes):
+        caption += " A dash is a count under the threshold."
     if len(changes) < effects.lost + effects.ghosts:
         caption += f" The commonest {len(changes):,} are listed."
     fields = [
@@ -129,11 +132,11 @@ def _before_and_after(rows: Sequence[Outcome] | Sequence[Change], unit: str) -> 
 
 
 def _making(hidden: HidingReport) -> list[str]:
-    lines = [*hidden.notes, f"The method was {hidden.method}."]
+    lines = [*hidden.notes, f"The edits are those of --method {hidden.method}."]
     if comparison := hidden.comparison:
         visible = counted(sum(comparison.visible_edits.values()), "new edit")
         lines.append(
             f"The earlier release holds {counted(comparison.shared_baskets, 'basket')} of these. "
             f"Comparing the two files would show {visible}."
         )
-    return [*lines, f"The shared file, of {counted(hidden.baskets, 'basket')}, was mined again."]
+    return [*lines, "The figures for after come from mining the shared file itself."]

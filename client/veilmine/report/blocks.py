@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
 
+from veilmine.phrasing import rough_percent
 from veilmine.report.data import Block, PageData
 
 
@@ -55,11 +56,14 @@ class Figures:
 
 @dataclass(frozen=True)
 class Card:
-    """One finding. Each bar is a caption and a share from 0 to 1; the first is the coloured one."""
+    """One finding. The first bar is the coloured one.
+
+    A bar is a caption, a share from 0 to 1, and perhaps a text to show in place of that share.
+    """
 
     title: str
     text: str
-    bars: Sequence[tuple[str, float]] = ()
+    bars: Sequence[tuple[str, float] | tuple[str, float, str]] = ()
     footnote: str = ""
 
 
@@ -74,8 +78,8 @@ class Cards:
 def _card(card: Card) -> str:
     bars = "".join(
         f'<span>{escape(caption)}</span><progress value="{share:.4f}"></progress>'
-        f"<b>{share:.{1 if 0 < share < 0.095 or 0.995 <= share < 1 else 0}%}</b>"
-        for caption, share in card.bars
+        f"<b>{escape(''.join(figure)) or rough_percent(share)}</b>"
+        for caption, share, *figure in card.bars
     )
     return (
         f"<li><h3>{escape(card.title)}</h3><p>{escape(card.text)}</p>"

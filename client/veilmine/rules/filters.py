@@ -96,13 +96,15 @@ class RuleFilter:
 
         for field, marks in self.marked(rules.itemsets.names).items():
             has_one = rules.itemsets.holding(marks)[rules.parts[:, _PART_OF_FIELD[field]]] > 0
-            rules = keep(has_one != (field == "without"), f"by --{field}")
+            names = " or ".join(map(quoted, getattr(self, field)))
+            rules = keep(has_one != (field == "without"), f"by --{field} {names}")
         if self.min_length:
             rules = keep(rules.lengths().astype(int) >= self.min_length, "by --min-length")
         if self.max_length:
             rules = keep(rules.lengths().astype(int) <= self.max_length, "by --max-length")
         if self.min_lift is not None:
-            rules = keep(_reaches_lift(rules, Fraction(self.min_lift)), "by --min-lift")
+            least = Fraction(self.min_lift)
+            rules = keep(_reaches_lift(rules, least), f"with a lift under {float(least):g}")
         if self.non_redundant:
             rules = keep(~pruning.redundant(rules), "that a shorter rule beats")
         if self.significant:

@@ -12,7 +12,7 @@ from veilmine.rules.tables import RuleTable
 from veilmine_common.ragged import Ints
 
 GRADES = ("weak", "suggestive", "strong")
-_VERDICTS = {
+VERDICTS = {
     "weak": "Could be chance",
     "suggestive": "Suggestive, not proven",
     "strong": "Strong evidence",
@@ -48,7 +48,7 @@ class Finding:
     @property
     def verdict(self) -> str:
         revenue = self.rule.revenue
-        return f"{_VERDICTS[self.evidence]}." + (
+        return f"{VERDICTS[self.evidence]}." + (
             "" if revenue is None else f" Revenue {revenue:,.2f}."
         )
 

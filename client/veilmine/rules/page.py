@@ -9,7 +9,7 @@ from veilmine.reading.names import join_names
 from veilmine.report import Bullets, Field, Joined, Section, Text
 from veilmine.report.data import Block
 from veilmine.report.limits import MAX_PAGE_RULES
-from veilmine.rules.findings import GRADES, Finding, grades
+from veilmine.rules.findings import GRADES, VERDICTS, Finding, grades
 from veilmine.rules.rule import SECRETS_HEADING
 from veilmine.rules.tables import ItemsetTable, RuleTable
 
@@ -38,12 +38,13 @@ def mining_page(result: "MiningResult") -> report.Page:
         Section("How this was made", [Bullets([*result.notes, result.summary()])], narrow=True),
     ]
     sources = ", ".join(path.name for path in result.sales.paths[:3]) or "your sales"
-    subtitle = f"From {sources}. A rule counts from {counted(result.min_count, 'basket')}"
+    least = f"in at least {counted(result.min_count, 'basket')}"
     if result.min_confidence is None:
-        subtitle = subtitle.replace("A rule counts", "An itemset counts")
+        subtitle = f"From {sources}: the items that are together {least}."
     else:
-        subtitle += f" and {percent(result.min_confidence)} confidence"
-    return report.Page("What sells together", f"{subtitle}.", blocks)
+        often = f"at least {percent(result.min_confidence)} of the time"
+        subtitle = f"From {sources}: the rules that hold {least}, and {often}."
+    return report.Page("What sells together", subtitle, blocks)
 
 
 def _figures(result: "MiningResult") -> report.Figures:
@@ -66,11 +67,19 @@ def _cards(findings: list[Finding]) -> Section:
                 ("Those baskets", each.rule.confidence),
                 ("All baskets", each.rule.consequent_count / each.rule.baskets),
             ],
-            f"{each.rule.lift:,.1f} times the usual. {each.verdict}",
+            _footnote(each),
         )
         for each in findings
     ]
-    return Section("The strongest rules", [report.Cards(cards)])
+    caption = "Lift is how many times likelier an item is in those baskets than in all of them."
+    return Section("The strongest rules", [Text(caption), report.Cards(cards)])
+
+
+def _footnote(finding: Finding) -> str:
+    facts = [VERDICTS[finding.evidence], f"Lift {finding.rule.lift:,.1f}"]
+    if (revenue := finding.rule.revenue) is not None:
+        facts.append(f"Revenue {revenue:,.0f}")
+    return " \u00b7 ".join(facts)
 
 
 def _graph(findings: list[Finding]) -> Section:
@@ -89,7 +98,7 @@ def _graph(findings: list[Finding]) -> Section:
         f"The strongest {counted(len(edges), 'rule')}. An arrow gives the share of the baskets "
         "with one thing that also have the other."
     )
-    return Section("What leads to what", [Text(caption), report.Graph(edges)])
+    return Section("How the rules connect", [Text(caption), report.Graph(edges)])
 
 
 def _all_rules(result: "MiningResult") -> list[Section]:
