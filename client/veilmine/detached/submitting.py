@@ -16,7 +16,7 @@ from veilmine.rules.filters import RuleFilter
 from veilmine.thresholds import Share
 from veilmine_common import symbols_codec
 from veilmine_common.errors import InputError
-from veilmine_common.files import PathLike
+from veilmine_common.files import PathLike, check_output
 from veilmine_common.invite import Invite
 from veilmine_common.progress import OnProgress, Stage, ignore_progress
 
@@ -69,6 +69,9 @@ def submit(
     prepare_folder()
     progress(Stage.READING, 0, 0)
     baskets, asked, sent = question.put_to(source, is_remote=True)
+    # Only this process knows what was piped in.
+    for output in (outputs or {}).values():
+        check_output(Path(output), baskets.paths)
     disguised = disguise(baskets, sent.min_count)
     request = symbols_codec.encode_request(sent, disguised.baskets_of_symbol, disguised.baskets)
     with Exchange(baskets, sent, invite, None, progress).job() as job:
