@@ -43,7 +43,7 @@ def assemble(parts: Iterable[Part], ignore: Sequence[str], shared_ids: str | Non
         amounts = None if amounts is None else amounts[is_named]
 
     contents = Ragged.from_pairs(baskets, items, rows or int(baskets.max(initial=-1)) + 1)
-    amounts = None if amounts is None else _summed(amounts, baskets, items, contents)
+    amounts = None if amounts is None else summed(amounts, baskets, items, contents)
     categories = lines = None
     if len(others) > len(titles):
         categories, doubts = _categories(others.pop(), items, names)
@@ -94,7 +94,7 @@ def _rounded_codes(names: tuple[str, ...]) -> tuple[str, ...]:
     )
 
 
-def _summed(amounts: Amounts, baskets: Ints, items: Ints, contents: Ragged) -> Amounts:
+def summed(amounts: Amounts, baskets: Ints, items: Ints, contents: Ragged) -> Amounts:
     """For each value of `contents`, the sum over its lines."""
     pairs = contents.row_of_each_value().astype(np.int64) << 32 | contents.values
     places = pairs.searchsorted(baskets.astype(np.int64) << 32 | items)
