@@ -12,7 +12,7 @@ from veilmine.rules.tables import RuleTable
 from veilmine_common.ragged import Ints
 
 GRADES = ("weak", "suggestive", "strong")
-VERDICTS = {
+_LABELS = {
     "weak": "Could be chance",
     "suggestive": "Suggestive, not proven",
     "strong": "Strong evidence",
@@ -46,11 +46,16 @@ class Finding:
         return f"That is {share}, or {rule.lift:,.1f} times the usual {usual}."
 
     @property
+    def label(self) -> str:
+        # The rest of a long rule may be beyond doubt.
+        if self.evidence == "weak" and len(self.rule.antecedents + self.rule.consequents) > 2:
+            return "Part of it could be chance"
+        return _LABELS[self.evidence]
+
+    @property
     def verdict(self) -> str:
         revenue = self.rule.revenue
-        return f"{VERDICTS[self.evidence]}." + (
-            "" if revenue is None else f" Revenue {revenue:,.2f}."
-        )
+        return f"{self.label}." + ("" if revenue is None else f" Revenue {revenue:,.2f}.")
 
     def __str__(self) -> str:
         return f"{self.sentence} {self.comparison} {self.verdict}"

@@ -9,7 +9,7 @@ from veilmine.reading.names import join_names
 from veilmine.report import Bullets, Field, Joined, Section, Text
 from veilmine.report.data import Block
 from veilmine.report.limits import MAX_PAGE_RULES
-from veilmine.rules.findings import GRADES, VERDICTS, Finding, grades
+from veilmine.rules.findings import GRADES, Finding, grades
 from veilmine.rules.rule import SECRETS_HEADING
 from veilmine.rules.tables import ItemsetTable, RuleTable
 
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 _CARDS = 6
 _ARROWS = 24
+# Two pairs of long product names then fit side by side.
+_LINE_LENGTH = 18
 _ARROW = " \u2192 "
 _together = " + ".join
 
@@ -76,7 +78,7 @@ def _cards(findings: list[Finding]) -> Section:
 
 
 def _footnote(finding: Finding) -> str:
-    facts = [VERDICTS[finding.evidence], f"Lift {finding.rule.lift:,.1f}"]
+    facts = [finding.label, f"Lift {finding.rule.lift:,.1f}"]
     if (revenue := finding.rule.revenue) is not None:
         facts.append(f"Revenue {revenue:,.0f}")
     return " \u00b7 ".join(facts)
@@ -98,7 +100,9 @@ def _graph(findings: list[Finding]) -> Section:
         f"The strongest {counted(len(edges), 'rule')}. An arrow gives the share of the baskets "
         "with one thing that also have the other."
     )
-    return Section("How the rules connect", [Text(caption), report.Graph(edges)])
+    return Section(
+        "How the rules connect", [Text(caption), report.Graph(edges, line_length=_LINE_LENGTH)]
+    )
 
 
 def _all_rules(result: "MiningResult") -> list[Section]:
