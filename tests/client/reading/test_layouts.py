@@ -74,6 +74,7 @@ def test_however_it_was_saved(read, clean, saved_as):
         ("Bon," + re.sub(r"\n(?=.)", "\nR7,", ONE_HOT) + "Total,3,1,3,1\n", {}),
         (ONE_HOT.replace("1", "yes").replace("0", "no"), {}),
         (LISTS, {}),
+        ("Shop\n" + LISTS.replace("Items", "Goods"), {"layout": "baskets", "item_column": "Goods"}),
         (LISTS.replace("Items", "Items,Status") + "T5,Tea,Cancelled\n", {}),
         (
             LISTS.replace('"Bread, Jam"', "Bread\nT4,Jam"),
@@ -106,6 +107,7 @@ def test_other_shapes_of_the_same_sales(read, content, options):
         ("@CONVERTED_FROM_TEXT\n@ITEM=1=Tea\n@ITEM=-1=|\n% 2\n1 -1 2 -1 -2\n", [("2", "Tea")]),
         ("Corner shop\n1 2\n2 3 4\n", [("1", "2"), ("2", "3", "4")]),
         ("0,1,2\n1,2\n", [("0", "1", "2"), ("1", "2")]),
+        ("2,3,4\n0,1\n3\n", [("2", "3", "4"), ("0", "1"), ("3",)]),
         ("0 1\n0 2\n", [("0", "1"), ("0", "2")]),
         ("0,1,2\n0,1,2.0\n2,7,\n", [("0", "1", "2"), ("2", "7")]),
         ("0,1,2\n1,0,1\n0,1,1\n", [("0", "2"), ("1", "2")]),
