@@ -7,11 +7,11 @@ from veilmine.phrasing import counted, data_size, percent
 from veilmine.reading.column import Column
 from veilmine.reading.names import join_names
 from veilmine.report import Bullets, Field, Joined, Section, Text
-from veilmine.report.data import Block
+from veilmine.report.data import Block, Texts
 from veilmine.report.limits import MAX_PAGE_RULES
 from veilmine.rules.findings import GRADES, Finding, grades
 from veilmine.rules.rule import SECRETS_HEADING
-from veilmine.rules.tables import ItemsetTable, RuleTable
+from veilmine.rules.tables import ItemsetTable
 
 if TYPE_CHECKING:
     from veilmine.rules.result import Disclosure, MiningResult
@@ -144,16 +144,15 @@ def _all_rules(result: "MiningResult") -> list[Section]:
             f" This page holds the strongest {len(rules):,} of {len(result.rules):,}; "
             "-o saves them all."
         )
-    table = report.DataTable(fields, "rules", _picking(rules))
+    secret_left, secret_right = (side.texts(join_names) for side in rules.sides().values())
+    table = report.DataTable(fields, "rules", _picking(Joined([secret_left, " => ", secret_right])))
     return [
         Section("Support against confidence", [Text(about_chart), chart]),
         Section("All the rules", [Text(about_table), table]),
     ]
 
 
-def _picking(rules: RuleTable) -> report.Picking:
-    left, right = (side.texts(join_names) for side in rules.sides().values())
-    lines = Joined([left, " => ", right])
+def _picking(lines: Texts) -> report.Picking:
     return report.Picking(lines, SECRETS_HEADING, "secrets.txt", "Save ticked as secrets")
 
 
@@ -165,9 +164,7 @@ def _itemset_table(itemsets: ItemsetTable) -> Section:
         Field("Baskets", counts),
         Field("Support", counts / itemsets.baskets, "percent"),
     ]
-    picking = report.Picking(
-        lists.texts(join_names), SECRETS_HEADING, "secrets.txt", "Save ticked as secrets"
-    )
+    picking = _picking(lists.texts(join_names))
     caption = f"The commonest {len(order):,} of {len(itemsets):,}."
     return Section("Itemsets", [Text(caption), report.DataTable(fields, "itemsets", picking)])
 
