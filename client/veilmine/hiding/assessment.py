@@ -36,8 +36,8 @@ def assess(
     words = secret_words(2 * len(names)).reshape(2, -1)
     old, new = before.findings, after.findings
     compare = partial(side_effects, word_of_item=words[0], targets=targets)
-    itemsets = compare(_other_itemsets(old, words), _other_itemsets(new, words))
-    rules = compare(_other_rules(old, targets, words), _other_rules(new, targets, words))
+    itemsets, of_itemsets = compare(_other_itemsets(old, words), _other_itemsets(new, words))
+    rules, of_rules = compare(_other_rules(old, targets, words), _other_rules(new, targets, words))
     removed = (bought + invented - after.sales.item_counts()).clip(0)
     return HidingReport(
         method=method,
@@ -53,6 +53,7 @@ def assess(
         frequent_before=len(before.findings.tree) - 1,
         frequent_after=len(after.findings.tree) - 1,
         bought=by_name(bought * (removed + invented > 0), names),
+        changes={"itemsets": of_itemsets, "rules": of_rules},
     )
 
 

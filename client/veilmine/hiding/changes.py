@@ -27,7 +27,7 @@ class Patterns:
 
 def side_effects(
     before: Patterns, after: Patterns, word_of_item: Words, targets: Targets
-) -> SideEffects:
+) -> tuple[SideEffects, list[Change]]:
     lost = np.flatnonzero(~np.isin(before.keys, after.keys, assume_unique=True))
     ghost_count = len(after.keys) - len(before.keys) + len(lost)
     gone = _named(before, lost, after.findings, word_of_item, targets)
@@ -36,7 +36,7 @@ def side_effects(
         ghosts = np.flatnonzero(~np.isin(after.keys, before.keys, assume_unique=True))
         new = _named(after, ghosts, before.findings, word_of_item, targets)
         changes += [Change(pattern, was, now) for pattern, now, was in new]
-    return SideEffects(len(before.keys), len(lost), ghost_count, tuple(changes))
+    return SideEffects(len(before.keys), len(lost), ghost_count), changes
 
 
 def _named(

@@ -33,9 +33,11 @@ def hiding_page(hidden: HidingReport) -> report.Page:
     ]
     blocks: list[Block] = [report.Figures(figures), _secrets(outcomes)]
     blocks += [_products(hidden)] if hidden.removed or hidden.invented else []
-    blocks += [_side_effects("rules", hidden.rules)] if hidden.rules else []
+    blocks += (
+        [_side_effects("rules", hidden.rules, hidden.changes["rules"])] if hidden.rules else []
+    )
     blocks += [
-        _side_effects("itemsets", hidden.itemsets),
+        _side_effects("itemsets", hidden.itemsets, hidden.changes["itemsets"]),
         Section("What is not protected", [report.Bullets(limits)], narrow=True),
         Section("How this was made", [report.Bullets(_making(hidden))], narrow=True),
     ]
@@ -93,12 +95,11 @@ def _products(hidden: HidingReport) -> Section:
     return Section("The edits", [Text(caption), DataTable(fields, "products")])
 
 
-def _side_effects(kind: str, effects: SideEffects) -> Section:
+def _side_effects(kind: str, effects: SideEffects, changes: list[Change]) -> Section:
     caption = (
         f"Of the {effects.before:,} that are no secret, {effects.before - effects.lost:,} are "
         f"still found. Lost: {effects.lost:,}. Ghosts, found only after hiding: {effects.ghosts:,}."
     )
-    changes = effects.changes
     if not changes:
         return Section(f"Other {kind}", [Text(caption)])
     if not all(each.before and each.after for each in changes):

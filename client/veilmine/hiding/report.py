@@ -46,8 +46,6 @@ class SideEffects:
     before: int
     lost: int
     ghosts: int
-    # The commonest of the lost, then of the ghosts.
-    changes: tuple[Change, ...] = field(default=(), repr=False, compare=False)
 
 
 @dataclass(frozen=True)
@@ -84,6 +82,8 @@ class HidingReport:
     notes: tuple[str, ...] = field(default=())
     # Before hiding, the baskets with each product that was edited.
     bought: dict[str, int] = field(default_factory=dict, repr=False)
+    # For "itemsets" and for "rules": the commonest of the lost, then of the ghosts.
+    changes: dict[str, list[Change]] = field(default_factory=dict, repr=False, compare=False)
 
     @property
     def hiding_failures(self) -> int:
@@ -108,9 +108,7 @@ class HidingReport:
         summary = asdict(self)
         for outcome, entry in zip(self.outcomes, summary["outcomes"], strict=True):
             entry["secret"] = str(outcome.secret)
-        del summary["bought"]
-        for effects in filter(None, (summary["itemsets"], summary["rules"])):
-            del effects["changes"]
+        del summary["bought"], summary["changes"]
         confidence = self.min_confidence
         return {
             "format_version": SUMMARY_VERSION,

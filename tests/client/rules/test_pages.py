@@ -144,7 +144,7 @@ def test_the_hiding_page_is_marked_and_shows_what_a_miner_finds(browser, tmp_pat
         return oracle.rules(frequent, Fraction(45, 100))
 
     listed = {}
-    for change in hidden.rules.changes:
+    for change in hidden.changes["rules"]:
         left, right = (frozenset(side.split(", ")) for side in change.pattern.split(" => "))
         listed[left, right] = bool(change.after and change.after.found)
         for exposure, counts in ((change.before, before), (change.after, after)):
@@ -153,4 +153,4 @@ def test_the_hiding_page_is_marked_and_shows_what_a_miner_finds(browser, tmp_pat
                 (count, count / counts[left]) if count >= 12 else None
             )
     assert listed == {rule: rule in rules(after) for rule in rules(before) ^ rules(after)}
-    assert browser.rows(1)[0][:2] == [hidden.rules.changes[0].pattern, "lost"]
+    assert browser.rows(1)[0][:2] == [hidden.changes["rules"][0].pattern, "lost"]
