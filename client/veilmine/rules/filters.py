@@ -95,13 +95,13 @@ class RuleFilter:
             return rules.at(kept)
 
         for field, marks in self.marked(rules.itemsets.names).items():
-            has_one = rules.itemsets.holding(marks)[rules.parts[:, _PART_OF_FIELD[field]]] > 0
+            has_one = with_any(rules, field, marks)
             names = " or ".join(map(quoted, getattr(self, field)))
-            rules = keep(has_one != (field == "without"), f"by --{field} {names}")
+            rules = keep(has_one != (field == "without"), f"not passing --{field} {names}")
         if self.min_length:
-            rules = keep(rules.lengths().astype(int) >= self.min_length, "by --min-length")
+            rules = keep(rules.lengths().astype(int) >= self.min_length, "not passing --min-length")
         if self.max_length:
-            rules = keep(rules.lengths().astype(int) <= self.max_length, "by --max-length")
+            rules = keep(rules.lengths().astype(int) <= self.max_length, "not passing --max-length")
         if self.min_lift is not None:
             least = Fraction(self.min_lift)
             rules = keep(_reaches_lift(rules, least), f"with a lift under {float(least):g}")
@@ -112,6 +112,11 @@ class RuleFilter:
             kept = pruning.significant(rules, mined, alpha, correction)
             rules = keep(kept, "that chance could explain")
         return rules, left_out
+
+
+def with_any(rules: RuleTable, field: str, marks: Mask) -> Mask:
+    """The rules that have a marked item where this field of a filter looks."""
+    return rules.itemsets.holding(marks)[rules.parts[:, _PART_OF_FIELD[field]]] > 0
 
 
 def _reaches_lift(rules: RuleTable, least: Fraction) -> Mask:

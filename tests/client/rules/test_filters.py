@@ -1,3 +1,4 @@
+import re
 import unicodedata
 from fractions import Fraction
 
@@ -114,7 +115,7 @@ def test_without_rules_the_itemsets_are_filtered(mine):
         (
             oracle.PAPER_BASKETS,
             {"min_count": 3, "filter": RuleFilter(item="salt")},
-            '"Salt" is in only 2 baskets',
+            '"Salt" is in 2 baskets',
         ),
     ],
     ids=range(9),
@@ -125,3 +126,13 @@ def test_an_empty_result_says_what_to_try(mine, baskets, options, words):
 
 def test_a_result_with_rules_needs_no_advice(result):
     assert result.advice() == ""
+
+
+@pytest.mark.parametrize("side", ["item", "left", "right"])
+def test_the_thresholds_advised_for_an_item_give_it_rules(mine, deli, side):
+    wanted = RuleFilter(**{side: "flowers"})
+    advised = re.search(
+        r"--min-count (\d+) --min-confidence (\d+%)", mine(deli, filter=wanted).advice()
+    )
+    result = mine(deli, min_count=int(advised[1]), min_confidence=advised[2], filter=wanted)
+    assert len(result.rules) >= 3
