@@ -14,7 +14,7 @@ from veilmine.report.limits import MAX_GRAPH_EDGES
 
 # In pixels, for the stylesheet's 13px text.
 _LINE, _PADDING, _GAP, _BEND, _SLOT, _HEAD = 16, 12, 8, 42, 14, 8
-_CHARACTERS_IN_A_NODE = 108
+_CHARACTERS_IN_A_LINE, _LINES = 26, 4
 _SETTLING_PASSES = 12
 
 
@@ -37,14 +37,12 @@ class Graph:
     edges: Sequence[Edge]
     # Nodes to draw in a warning colour.
     marked: Collection[str] = ()
-    # A name is wrapped at this many characters.
-    line_length: int = 26
 
     def html(self, data: PageData) -> str:
         edges = sorted(self.edges, key=lambda edge: -edge.weight)[:MAX_GRAPH_EDGES]
         parts = components([(edge.source, edge.target) for edge in edges])
         drawings = (
-            _Drawing([edges[at] for at in part], self.line_length).svg(self.marked)
+            _Drawing([edges[at] for at in part]).svg(self.marked)
             for part in sorted(parts, key=len, reverse=True)
         )
         cut = f"<p>Only the {len(edges)} heaviest of {len(self.edges):,} arrows are drawn.</p>"
@@ -54,8 +52,8 @@ class Graph:
 
 
 class _Drawing:
-    def __init__(self, edges: list[Edge], line_length: int) -> None:
-        self._edges, self._line_length = edges, line_length
+    def __init__(self, edges: list[Edge]) -> None:
+        self._edges = edges
         columns, self._routes = arrange([(edge.source, edge.target) for edge in edges])
         self._labels = {
             route[len(route) // 2]: edge.label
@@ -85,7 +83,7 @@ class _Drawing:
     def _size_of(self, slot: Slot) -> tuple[float, float]:
         if not isinstance(slot, str):
             return _text_width(self._labels.get(slot, "")), _SLOT
-        lines = _wrapped(slot, self._line_length)
+        lines = _wrapped(slot)
         return max(map(_text_width, lines)) + 2 * _PADDING, _LINE * len(lines) + _PADDING
 
     def _settled(self, columns: list[list[Slot]]) -> dict[Slot, float]:
@@ -104,8 +102,7 @@ class _Drawing:
         return {slot: at - top for slot, at in y.items()}
 
     def _node(self, name: str, is_marked: bool) -> str:
-        (left, right), y = self._span[name], self._y[name]
-        lines = _wrapped(name, self._line_length)
+        (left, right), y, lines = self._span[name], self._y[name], _wrapped(name)
         height, first = self._size[name][1], y - _LINE * (len(lines) - 1) / 2
         texts = (
             f'<text x="{(left + right) / 2:.0f}" y="{first + _LINE * at:.0f}">{escape(line)}</text>'
@@ -164,9 +161,10 @@ def _curve(x: float, y: float, to_x: float, to_y: float) -> str:
     return f"C{middle:.0f} {y:.0f} {middle:.0f} {to_y:.0f} {to_x:.0f} {to_y:.0f}"
 
 
-def _wrapped(name: str, line_length: int) -> list[str]:
-    most = _CHARACTERS_IN_A_NODE // line_length
-    return textwrap.wrap(name, line_length, max_lines=most, placeholder="\u2026") or [""]
+def _wrapped(name: str) -> list[str]:
+    return textwrap.wrap(name, _CHARACTERS_IN_A_LINE, max_lines=_LINES, placeholder="\u2026") or [
+        ""
+    ]
 
 
 def _text_width(text: str) -> float:

@@ -18,8 +18,6 @@ if TYPE_CHECKING:
 
 _CARDS = 6
 _ARROWS = 24
-# Where most names are long, short lines let two drawings stand side by side.
-_LINE, _SHORT_LINE = 26, 18
 _ARROW = " \u2192 "
 _together = " + ".join
 
@@ -96,13 +94,11 @@ def _graph(findings: list[Finding]) -> Section:
         )
         for each in shown
     ]
-    is_long = 2 * sum(len(edge.target) > _SHORT_LINE for edge in edges) > len(edges)
     caption = (
         f"The strongest {counted(len(edges), 'rule')}. An arrow gives the share of the baskets "
         "with one thing that also have the other."
     )
-    graph = report.Graph(edges, line_length=_SHORT_LINE if is_long else _LINE)
-    return Section("How the rules connect", [Text(caption), graph])
+    return Section("How the rules connect", [Text(caption), report.Graph(edges)])
 
 
 def _all_rules(result: "MiningResult") -> list[Section]:
