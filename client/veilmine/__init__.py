@@ -40,7 +40,10 @@ if TYPE_CHECKING:
     from veilmine.outsourcing.embedded import EmbeddedProvider
     from veilmine.reading.baskets import Baskets
     from veilmine.reading.reader import SalesFile, read_baskets
-    from veilmine.rules.reader import read_rules
+    from veilmine.rules.filters import RuleFilter
+    from veilmine.rules.findings import Finding
+    from veilmine.rules.reader import read_itemsets, read_rules
+    from veilmine.rules.recommending import Recommendation, recommend
     from veilmine.rules.result import BlindRound, MiningResult
     from veilmine.rules.rule import Itemset, Rule
     from veilmine.tables.anonymize import anonymize
@@ -60,12 +63,15 @@ _MODULE_OF_NAME = {
     "CompositionRisk": "tables.composition",
     "DLink": "tables.guarantee",
     "EmbeddedProvider": "outsourcing.embedded",
+    "Finding": "rules.findings",
     "HidingReport": "hiding.report",
     "Itemset": "rules.rule",
     "JobStatus": "detached.pending",
     "MiningResult": "rules.result",
     "PendingJob": "detached.pending",
+    "Recommendation": "rules.recommending",
     "Rule": "rules.rule",
+    "RuleFilter": "rules.filters",
     "SalesFile": "reading.reader",
     "SensitiveItem": "hiding.secret",
     "SensitiveItemset": "hiding.secret",
@@ -84,8 +90,10 @@ _MODULE_OF_NAME = {
     "pending_job": "detached.pending",
     "pending_jobs": "detached.pending",
     "read_baskets": "reading.reader",
+    "read_itemsets": "rules.reader",
     "read_rules": "rules.reader",
     "read_secrets": "hiding.secret",
+    "recommend": "rules.recommending",
     "submit": "detached.submitting",
     "suggest": "hiding.suggest",
 }
@@ -102,6 +110,7 @@ __all__ = [
     "DLink",
     "EmbeddedProvider",
     "ExchangeError",
+    "Finding",
     "HidingError",
     "HidingReport",
     "InputError",
@@ -112,7 +121,9 @@ __all__ = [
     "NoSuchJobError",
     "PendingJob",
     "ProtocolError",
+    "Recommendation",
     "Rule",
+    "RuleFilter",
     "SalesFile",
     "SensitiveItem",
     "SensitiveItemset",
@@ -137,8 +148,10 @@ __all__ = [
     "pending_job",
     "pending_jobs",
     "read_baskets",
+    "read_itemsets",
     "read_rules",
     "read_secrets",
+    "recommend",
     "submit",
     "suggest",
 ]

@@ -8,7 +8,9 @@ from veilmine.outsourcing.consent import choose_privacy
 from veilmine.outsourcing.embedded import EmbeddedProvider
 from veilmine.outsourcing.exchange import Exchange
 from veilmine.question import Question, conclude
-from veilmine.reading.reader import Source, as_baskets
+from veilmine.reading.reader import Source
+from veilmine.rules.categories import Categories
+from veilmine.rules.filters import RuleFilter
 from veilmine.rules.result import BlindRound, MiningResult
 from veilmine.thresholds import Share, parse_budget
 from veilmine_common.errors import InputError
@@ -22,11 +24,13 @@ def mine(
     *,
     min_support: Share | None = None,
     min_count: int | None = None,
-    min_confidence: Share | None = "50%",
+    min_confidence: Share | None = "auto",
     max_length: int | None = None,
     closed: bool = False,
     maximal: bool = False,
     top_k: int | None = None,
+    categories: Categories | None = None,
+    filter: RuleFilter | None = None,
     provider: PathLike | EmbeddedProvider | None = None,
     privacy: str | None = None,
     algorithm: str = "auto",
@@ -38,11 +42,14 @@ def mine(
 ) -> MiningResult:
     """Find every itemset and rule at or over the thresholds.
 
-    `source` is a file, the result of `read_baskets`, or lists of names. `provider` is an invite
-    file; without one, an embedded provider runs on this machine for the length of the call.
-    With `min_confidence=None` only itemsets are found. `closed`, `maximal` and `top_k` select
-    among the itemsets, and leave the rules whole. `budget` bounds the traffic of blind mining,
-    and `on_round` hears each level's cost before it is paid.
+    `source` is a file, a frame, the result of `read_baskets`, or lists of names. Without a support
+    or a count, thresholds that give a readable list are chosen; with one, "auto" is 50%. With
+    `min_confidence=None` only itemsets are found. `closed`, `maximal` and `top_k` select among the
+    itemsets, and leave the rules whole. `categories` maps items to what is mined in their place.
+
+    `provider` is an invite file or an `EmbeddedProvider`; without one, a provider runs on this
+    machine for the length of the call. `budget` bounds the traffic of blind mining, and `on_round`
+    hears each level's cost before it is paid.
     """
     traffic_budget = parse_budget(budget)
     embedded, invite_file = (
@@ -65,14 +72,15 @@ def mine(
         algorithm=algorithm,
         engine=engine,
         verify=verify,
+        categories=categories,
+        filter=filter,
         is_blind=is_blind,
     )
     with ExitStack() as stack:
         # An embedded provider starts up while the file is being read.
         party = remote or embedded or stack.enter_context(EmbeddedProvider(engine))
         progress(Stage.READING, 0, 0)
-        baskets = as_baskets(source)
-        asked, sent = question.tasks_for(baskets)
+        baskets, asked, sent = question.put_to(source, is_remote=remote is not None)
         if isinstance(party, Invite):
             exchange = Exchange(baskets, sent, party, None, progress)
         else:
@@ -82,4 +90,4 @@ def mine(
         else:
             answer = exchange.with_symbols(question.verify_in_full)
     inputs = tuple(Path(path).absolute() for path in (*baskets.paths, invite_file) if path)
-    return conclude(answer, baskets, asked, sent, inputs)
+    return conclude(answer, baskets, asked, sent, inputs).filter(question.filter)

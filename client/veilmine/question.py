@@ -6,11 +6,23 @@ from typing import Self
 
 import numpy as np
 
+from veilmine.choosing.choice import choose
 from veilmine.outsourcing import selection
 from veilmine.outsourcing.exchange import Answer
 from veilmine.reading.baskets import Baskets
+from veilmine.reading.reader import Source, as_baskets
+from veilmine.rules.categories import Categories, by_category
+from veilmine.rules.filters import RuleFilter
 from veilmine.rules.result import MiningResult
-from veilmine.thresholds import Share, Support, parse_confidence, parse_count, parse_max_length
+from veilmine.rules.revenue import Takings
+from veilmine.thresholds import (
+    USUAL_CONFIDENCE,
+    Share,
+    Support,
+    parse_confidence,
+    parse_count,
+    parse_max_length,
+)
 from veilmine_common.errors import InputError
 from veilmine_common.limits import MAX_ITEMSETS
 from veilmine_common.patterns import Task
@@ -27,6 +39,11 @@ class Question:
     asked: Task
     sent: Task
     verify_in_full: bool
+    categories: Categories | None
+    filter: RuleFilter
+    # Whether the owner left these to be chosen.
+    support_is_open: bool
+    confidence_is_open: bool
 
     @classmethod
     def parse(
@@ -42,10 +59,18 @@ class Question:
         algorithm: str,
         engine: str,
         verify: str,
+        categories: Categories | None,
+        filter: RuleFilter | None,
         is_blind: bool,
     ) -> Self:
         support = Support.parse_or_default(min_support, min_count)
+        confidence_is_open = min_confidence == "auto"
+        min_confidence = USUAL_CONFIDENCE if confidence_is_open else min_confidence
         confidence = None if min_confidence is None else parse_confidence(min_confidence)
+        if not isinstance(filter, RuleFilter | None):
+            raise InputError("The filter must be a RuleFilter, such as RuleFilter(right='milk').")
+        if filter and confidence is None:
+            filter.check_for_itemsets()
         if verify not in ("auto", "full"):
             raise InputError(f"{verify!r} is not a way to verify. Use auto or full.")
         if closed and maximal:
@@ -58,34 +83,59 @@ class Question:
         top = None if top_k is None else min(parse_count(top_k, "--top-k"), MAX_ITEMSETS + 1)
         asked = Task(1, confidence, parse_max_length(max_length), engine, algorithm, kind, top)
         sent = replace(asked, kind="all", top=None) if is_blind else asked.as_far_as_engines_go()
-        if sent.top and min_support is None and min_count is None:
+        has_no_support = min_support is None and min_count is None
+        if sent.top and has_no_support:
             support = Support()
-        return cls(support, asked, sent, verify == "full")
+        is_open = has_no_support and confidence is not None and kind == "all" and not top
+        filter = filter or RuleFilter()
+        return cls(
+            support, asked, sent, verify == "full", categories, filter, is_open, confidence_is_open
+        )
 
-    def tasks_for(self, baskets: Baskets) -> tuple[Task, Task]:
-        """What the owner wants, and the part of it that the provider is given."""
-        least = max(self.support.count_for_miners(len(baskets)), _least_for_top(baskets, self.sent))
-        asked = replace(self.asked, min_count=self.support.min_count(len(baskets)))
-        return asked, replace(self.sent, min_count=least)
+    def put_to(self, source: Source, is_remote: bool) -> tuple[Baskets, Task, Task]:
+        """The baskets to mine, what the owner wants, and the part that the provider is given."""
+        baskets = as_baskets(source)
+        if self.categories is not None or baskets.categories is not None:
+            baskets = by_category(baskets, self.categories)
+        # A misspelt name must not cost a job.
+        self.filter.marked(baskets.items)
+        support, asked, sent = self.support, self.asked, self.sent
+        if self.support_is_open:
+            given = None if self.confidence_is_open else asked.min_confidence, asked.max_length
+            choice = choose(baskets, *given, is_remote=is_remote)
+            baskets = replace(baskets, notes=baskets.notes + choice.notes(len(baskets), *given))
+            support = choice.support
+            asked, sent = (
+                replace(task, min_confidence=choice.confidence, max_length=choice.max_length)
+                for task in (asked, sent)
+            )
+        least = max(support.count_for_miners(len(baskets)), _least_for_top(baskets, sent))
+        asked = replace(asked, min_count=support.min_count(len(baskets)))
+        return baskets, asked, replace(sent, min_count=least)
 
 
 def conclude(
     answer: Answer, baskets: Baskets, asked: Task, sent: Task, inputs: tuple[Path, ...]
 ) -> MiningResult:
     rules, disclosure, checked = answer
+    amounts = baskets.amounts
+    takings = None if amounts is None else Takings(baskets.contents, amounts, len(baskets.items))
+    rules = replace(rules, itemsets=replace(rules.itemsets, baskets=len(baskets)), takings=takings)
     itemsets, notes = selection.select(rules.itemsets, asked, sent)
     is_raised = sent.top and len(itemsets) == sent.top
     return MiningResult(
-        itemsets,
-        rules,
-        len(baskets),
-        int(itemsets.counts.min()) if is_raised else asked.min_count,
-        asked.min_confidence,
-        baskets.notes + notes,
-        checked,
-        disclosure,
-        asked,
-        inputs,
+        itemsets=itemsets,
+        rules=rules,
+        baskets=len(baskets),
+        min_count=int(itemsets.counts.min()) if is_raised else asked.min_count,
+        min_confidence=asked.min_confidence,
+        notes=baskets.notes + notes,
+        checked=checked,
+        disclosure=disclosure,
+        asked=asked,
+        sales=baskets,
+        mined=rules,
+        inputs=inputs,
     )
 
 

@@ -5,7 +5,7 @@ from datetime import datetime
 from pathlib import Path
 
 import veilmine
-from veilmine.cli import mining_output
+from veilmine.cli import mining_output, rule_filters
 from veilmine.cli.progress import showing_progress
 from veilmine_common.command_line import note
 
@@ -29,6 +29,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         "--here", action="store_true", help="only delete it here, for a provider that is gone"
     )
     mining_output.add_options(fetch)
+    rule_filters.add_options(fetch, with_max_length=True)
 
 
 def run(options: argparse.Namespace) -> None:
@@ -64,20 +65,22 @@ def _list(_: argparse.Namespace) -> None:
 
 def _fetch(options: argparse.Namespace) -> None:
     job = _chosen(options)
-    if not mining_output.files_named(options):
+    wanted = rule_filters.rule_filter(options) or None
+    if not mining_output.files_named(options) and not wanted:
         vars(options).update({option: Path(path) for option, path in job.outputs.items()})
     if options.output and not job.has_rules:
         raise veilmine.InputError("This job has no rules for -o. Use --itemsets.")
     mining_output.check_files(options, job.inputs)
     with showing_progress() as on_progress:
-        result = job.fetch(on_progress)
+        result = job.fetch(on_progress, filter=wanted)
         mining_output.save(result, options, on_progress)
     mining_output.present(result, options, tell_disclosure=True)
-    # The terminal shows only part of a result, so a job stays until its main file is written.
-    if options.output if job.has_rules else options.itemsets:
+    # The terminal or a new filter gives only part of a result, so a job stays until all is saved.
+    if (options.output if job.has_rules else options.itemsets) and not wanted:
         job.forget()
     else:
-        note(f"The result is kept until you save it, or run: veilmine jobs cancel {job.short_id}")
+        until = "you save it unfiltered" if wanted else "you save it"
+        note(f"The result is kept until {until}, or run: veilmine jobs cancel {job.short_id}")
 
 
 def _cancel(options: argparse.Namespace) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import veilmine
-from veilmine.cli import mining_output
+from veilmine.cli import mining_output, rule_filters
 from veilmine.cli import options as shared
 from veilmine.cli.progress import showing_progress
 from veilmine.phrasing import data_size
@@ -16,9 +16,16 @@ SUMMARY = "find the itemsets and rules in a sales file"
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    group = shared.add_thresholds(parser, "thresholds (inclusive; by default 1% of the baskets)")
+    group = shared.add_thresholds(
+        parser, "thresholds (inclusive; without any, they are chosen for you)"
+    )
     rules = group.add_mutually_exclusive_group()
-    rules.add_argument("--min-confidence", default="50%", metavar="SHARE", help="default: 50%%")
+    rules.add_argument(
+        "--min-confidence",
+        default="auto",
+        metavar="SHARE",
+        help="50%% if only the support is given",
+    )
     rules.add_argument("--no-rules", action="store_true", help="find only the itemsets")
     group.add_argument(
         "--max-length", type=shared.whole_number, metavar="N", help="most items in one itemset"
@@ -33,6 +40,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     )
 
     mining_output.add_options(parser)
+    rule_filters.add_options(parser)
 
     group = parser.add_argument_group("provider (by default a second process on this machine)")
     group.add_argument("--provider", type=Path, metavar="INVITE", help="a remote one's invite")
@@ -55,6 +63,10 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         "--algorithm", default="auto", choices=("auto", "apriori", "fpgrowth", "eclat")
     )
     shared.add_sales_file(parser, with_categories=True)
+    group = parser.add_argument_group("mining by category (or see --category-column)")
+    group.add_argument(
+        "--categories", type=Path, metavar="FILE", help="a table of items and their categories"
+    )
 
 
 def run(options: argparse.Namespace) -> None:
@@ -109,14 +121,15 @@ def _detach(options: argparse.Namespace) -> None:
 
 
 def _question(options: argparse.Namespace) -> dict[str, Any]:
-    names = ("min_support", "min_count", "max_length", "closed", "maximal", "top_k")
+    names = ("min_support", "min_count", "max_length", "closed", "maximal", "top_k", "categories")
     ways = ("privacy", "algorithm", "engine", "verify")
     confidence = None if options.no_rules else options.min_confidence
-    return {name: getattr(options, name) for name in names + ways} | {"min_confidence": confidence}
+    given = {name: getattr(options, name) for name in names + ways}
+    return given | {"min_confidence": confidence, "filter": rule_filters.rule_filter(options)}
 
 
 def _inputs(options: argparse.Namespace) -> list[Path]:
-    return [path for path in (*options.files, options.provider) if path]
+    return [path for path in (*options.files, options.categories, options.provider) if path]
 
 
 def _announce(level: "veilmine.BlindRound") -> None:

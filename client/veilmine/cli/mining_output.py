@@ -6,35 +6,48 @@ from pathlib import Path
 
 import veilmine
 from veilmine.cli import options as shared
-from veilmine.phrasing import counted, data_size, percent
+from veilmine.phrasing import data_size
 from veilmine_common.command_line import note
 from veilmine_common.progress import OnProgress
+
+_RULES_SHOWN, _ITEMSETS_SHOWN = 10, 20
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("output")
-    group.add_argument("-o", "--output", type=Path, metavar="RULES", help="as .csv or .jsonl")
-    group.add_argument("--itemsets", type=Path, metavar="ITEMSETS", help="as .csv or .jsonl")
     group.add_argument(
-        "--top", type=shared.whole_number, default=20, metavar="N", help="rows to show; default: 20"
+        "-o",
+        "--output",
+        type=Path,
+        metavar="RULES",
+        help="as .csv, .jsonl, .xlsx, .parquet or .pmml",
+    )
+    group.add_argument("--itemsets", type=Path, metavar="ITEMSETS", help="likewise, but not .pmml")
+    group.add_argument("--report", type=Path, metavar="PAGE.html", help="a page to read and search")
+    group.add_argument(
+        "--top",
+        type=shared.whole_number,
+        metavar="N",
+        help="how many to show; default: 10 rules or 20 itemsets",
     )
 
 
 def files_named(options: argparse.Namespace) -> dict[str, Path]:
-    return {option: path for option in ("output", "itemsets") if (path := getattr(options, option))}
+    names = ("output", "itemsets", "report")
+    return {option: path for option in names if (path := getattr(options, option))}
 
 
 def check_files(options: argparse.Namespace, inputs: Iterable[Path]) -> None:
     from veilmine.rules.files import check_targets
 
-    check_targets(list(files_named(options).values()), list(inputs))
+    check_targets(options.output, options.itemsets, options.report, list(inputs))
 
 
 def save(
     result: "veilmine.MiningResult", options: argparse.Namespace, on_progress: OnProgress
 ) -> None:
     if files_named(options):
-        result.save(options.output, options.itemsets, progress=on_progress)
+        result.save(options.output, options.itemsets, report=options.report, progress=on_progress)
 
 
 def present(
@@ -54,43 +67,30 @@ def present(
 
 
 def _show(result: "veilmine.MiningResult", options: argparse.Namespace) -> None:
+    print(result.summary())
+    if advice := result.advice():
+        note(advice)
+    elif options.top != 0:
+        print()
+        (_show_itemsets if result.min_confidence is None else _show_rules)(result, options)
+
+
+def _show_rules(result: "veilmine.MiningResult", options: argparse.Namespace) -> None:
     from veilmine.cli import display
 
-    kind = "" if result.asked.kind == "all" else f"{result.asked.kind} "
-    top = options.top
-    is_saved = options.itemsets if result.min_confidence is None else options.output
-    itemsets = counted(len(result.itemsets), f"{kind}itemset")
-    found = f"{itemsets} in at least {counted(result.min_count, 'basket')}"
-    if result.min_confidence is None:
-        print(f"Found {found}.")
-        total, flag = len(result.itemsets), "--itemsets"
-    else:
-        rules = counted(len(result.rules), "rule")
-        print(
-            f"Found {found}, and {rules} with at least {percent(result.min_confidence)} confidence."
-        )
-        total, flag = len(result.rules), "-o"
-    if total and top:
-        print()
-        if result.min_confidence is None:
-            display.print_itemsets(result.itemsets.commonest(top))
-        else:
-            display.print_rules(result.rules[:top])
-    if total > top > 0:
-        more = "" if is_saved else f" Save them all with {flag} FILE.csv."
-        note(f"Showing the first {top:,} of {total:,}.{more}")
-    if not total and not kind:
-        note(
-            "A rule needs a --max-length of 2 or more."
-            if result.asked.max_length == 1 and result.itemsets
-            else _advice(result)
-        )
+    findings = result.findings(options.top or _RULES_SHOWN)
+    display.print_findings(findings)
+    if len(findings) < len(result.rules):
+        is_saved = options.output or options.report
+        more = "" if is_saved else " See them all with --report FILE.html or -o FILE.csv."
+        note(f"Showing the strongest {len(findings):,} of {len(result.rules):,}.{more}")
 
 
-def _advice(result: "veilmine.MiningResult") -> str:
-    # Itemsets are ordered by length, so the last is the longest.
-    if result.itemsets and len(result.itemsets[-1].items) > 1:
-        return "Some items do sell together. Try a lower --min-confidence."
-    if result.min_count == 1:
-        return "No basket holds two items. Check how the file was read."
-    return "No two items are together that often. Try a lower --min-support or --min-count."
+def _show_itemsets(result: "veilmine.MiningResult", options: argparse.Namespace) -> None:
+    from veilmine.cli import display
+
+    shown = result.itemsets.commonest(options.top or _ITEMSETS_SHOWN)
+    display.print_itemsets(shown)
+    if len(shown) < len(result.itemsets):
+        more = "" if options.itemsets else " Save them all with --itemsets FILE.csv."
+        note(f"Showing the first {len(shown):,} of {len(result.itemsets):,}.{more}")

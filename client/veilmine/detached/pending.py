@@ -11,6 +11,7 @@ from veilmine.outsourcing.connection import connect
 from veilmine.outsourcing.exchange import Exchange
 from veilmine.outsourcing.sealed_job import SealedJob, open_reply
 from veilmine.question import conclude
+from veilmine.rules.filters import RuleFilter
 from veilmine.rules.result import Disclosure, MiningResult
 from veilmine_common import batch_file, symbols_codec
 from veilmine_common.errors import (
@@ -85,12 +86,19 @@ class PendingJob:
         # The provider chose the number, which need not be a date at all.
         return JobStatus("ready", kept_until=datetime.fromtimestamp(min(max(until, 0), 2**33), UTC))
 
-    def fetch(self, progress: OnProgress = ignore_progress) -> MiningResult:
-        """Waits for the job to end. Interrupting this leaves the job as it is."""
+    def fetch(
+        self, progress: OnProgress = ignore_progress, *, filter: RuleFilter | None = None
+    ) -> MiningResult:
+        """Waits for the job to end. Interrupting this leaves the job as it is.
+
+        A `filter` takes the place of the one that the job was sent with.
+        """
         record, ticket = self._record, self._ticket
         if record.rejection.exists():
             raise VerificationError(record.rejection.read_text("utf-8"))
         baskets, item_of_symbol = record.baskets_and_symbols()
+        wanted = ticket.filter if filter is None else filter
+        wanted.marked(baskets.items)
         if not record.reply.exists():
             self._download(progress)
         patterns = symbols_codec.decode_reply(self._opened(batch_file.read_batches(record.reply)))
@@ -100,7 +108,8 @@ class PendingJob:
         digest, received = ticket.request_digest.hex(), record.reply.stat().st_size
         disclosure = Disclosure("symbols", self.provider, None, digest, ticket.bytes_sent, received)
         answer = (rules, disclosure, checked)
-        return conclude(answer, baskets, ticket.asked, ticket.sent, self.inputs)
+        result = conclude(answer, baskets, ticket.asked, ticket.sent, self.inputs)
+        return result.filter(wanted)
 
     def cancel(self) -> None:
         """Stop it, and delete it at the provider and here."""

@@ -12,6 +12,7 @@ from typing import Any, Self
 import numpy as np
 
 from veilmine.reading.baskets import Baskets
+from veilmine.rules.filters import RuleFilter
 from veilmine.settings import settings_folder
 from veilmine_common.envelope import JobKey
 from veilmine_common.errors import InputError
@@ -42,6 +43,7 @@ class Ticket:
     verify_in_full: bool
     # The files that `veilmine jobs fetch` writes unless it is told others, by their option.
     outputs: dict[str, str]
+    filter: RuleFilter
 
     def to_json(self) -> str:
         return json.dumps(
@@ -59,6 +61,7 @@ class Ticket:
                 "sent": asdict(self.sent),
                 "verify_in_full": self.verify_in_full,
                 "outputs": self.outputs,
+                "filter": asdict(self.filter),
             },
             default=str,
         )
@@ -80,6 +83,7 @@ class Ticket:
             _task(fields["sent"]),
             fields["verify_in_full"],
             fields["outputs"],
+            RuleFilter(**fields["filter"]),
         )
 
 
@@ -95,7 +99,8 @@ class Record:
     def create(cls, ticket: Ticket, baskets: Baskets, item_of_symbol: Ints) -> Self:
         """With a copy of the baskets, since the sales file may change before the job is checked."""
         record = cls(_folder() / f"{ticket.key.job_id.hex()}.npz")
-        texts = json.dumps({"items": baskets.items, "notes": baskets.notes})
+        paths = list(map(str, baskets.paths))
+        texts = json.dumps({"items": baskets.items, "notes": baskets.notes, "paths": paths})
         with staged(record.path, private=True) as draft, draft.open("wb") as file:
             np.savez(
                 file,
@@ -103,6 +108,7 @@ class Record:
                 texts=_as_array(texts),
                 starts=baskets.contents.starts,
                 contents=baskets.contents.values,
+                amounts=np.empty(0) if baskets.amounts is None else baskets.amounts,
                 item_of_symbol=item_of_symbol,
             )
         sync_folder(_folder())
@@ -125,7 +131,14 @@ class Record:
         with self._opened() as arrays:
             texts = json.loads(arrays["texts"].tobytes())
             contents = Ragged(arrays["starts"], arrays["contents"])
-            baskets = Baskets(tuple(texts["items"]), contents, tuple(texts["notes"]))
+            amounts = arrays["amounts"]
+            baskets = Baskets(
+                tuple(texts["items"]),
+                contents,
+                tuple(texts["notes"]),
+                tuple(map(Path, texts["paths"])),
+                amounts=amounts if len(amounts) else None,
+            )
             return baskets, arrays["item_of_symbol"]
 
     def delete(self) -> None:

@@ -10,7 +10,9 @@ from veilmine.outsourcing.consent import choose_privacy
 from veilmine.outsourcing.disguise import disguise
 from veilmine.outsourcing.exchange import Exchange
 from veilmine.question import Question
-from veilmine.reading.reader import Source, as_baskets
+from veilmine.reading.reader import Source
+from veilmine.rules.categories import Categories
+from veilmine.rules.filters import RuleFilter
 from veilmine.thresholds import Share
 from veilmine_common import symbols_codec
 from veilmine_common.errors import InputError
@@ -26,11 +28,13 @@ def submit(
     privacy: str | None = None,
     min_support: Share | None = None,
     min_count: int | None = None,
-    min_confidence: Share | None = "50%",
+    min_confidence: Share | None = "auto",
     max_length: int | None = None,
     closed: bool = False,
     maximal: bool = False,
     top_k: int | None = None,
+    categories: Categories | None = None,
+    filter: RuleFilter | None = None,
     algorithm: str = "auto",
     engine: str = "native",
     verify: str = "auto",
@@ -58,15 +62,16 @@ def submit(
         algorithm=algorithm,
         engine=engine,
         verify=verify,
+        categories=categories,
+        filter=filter,
         is_blind=False,
     )
     prepare_folder()
     progress(Stage.READING, 0, 0)
-    baskets = as_baskets(source)
+    baskets, asked, sent = question.put_to(source, is_remote=True)
     # Only this process knows what was piped in.
     for output in (outputs or {}).values():
         check_output(Path(output), baskets.paths)
-    asked, sent = question.tasks_for(baskets)
     disguised = disguise(baskets, sent.min_count)
     request = symbols_codec.encode_request(sent, disguised.baskets_of_symbol, disguised.baskets)
     with Exchange(baskets, sent, invite, None, progress).job() as job:
@@ -79,11 +84,12 @@ def submit(
                 job.connection.bytes_sent,
                 time.time(),
                 _absolute(baskets.paths[0]) if baskets.paths else None,
-                [_absolute(path) for path in (*baskets.paths, provider) if path],
+                [_absolute(path) for path in (*baskets.paths, provider)],
                 asked,
                 sent,
                 question.verify_in_full,
                 {option: _absolute(path) for option, path in (outputs or {}).items()},
+                question.filter,
             )
             return PendingJob(Record.create(ticket, baskets, disguised.item_of_symbol), ticket)
         except BaseException:

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import threading
 from contextlib import suppress
 from types import TracebackType
 from typing import TYPE_CHECKING, Self
@@ -17,13 +18,21 @@ _JVM_EXIT_SECONDS = 30
 
 
 class EmbeddedProvider:
-    """Starting one takes most of a small job's time, so `mine` can be given one to use again."""
+    """Starting one takes most of a small job's time, so `mine` can be given one to use again.
+
+    Outside a `with` block, as in a notebook, it starts on first use and runs until `close` or the
+    end of this process. If it has stopped by the next use, it starts again.
+    """
 
     def __init__(self, engine: str = "native") -> None:
         self.engine = engine
         self._invite: Invite | None = None
+        self._is_open = False
+        self._starting = threading.Lock()
 
     def __enter__(self) -> Self:
+        if self._is_open:
+            return self
         self._errors = tempfile.TemporaryFile()
         self._process = subprocess.Popen(
             # -P keeps the working directory, with whatever lies in it, off the import path.
@@ -37,6 +46,7 @@ class EmbeddedProvider:
             # Ctrl-C should reach only the client, which then stops the provider.
             start_new_session=True,
         )
+        self._is_open, self._invite = True, None
         return self
 
     def __exit__(
@@ -45,6 +55,9 @@ class EmbeddedProvider:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
+        if not self._is_open:
+            return
+        self._is_open = False
         with self._errors, self._process:
             if self.engine == "spark":
                 # Left to stop by itself, the provider exits only after its JVM has.
@@ -62,19 +75,27 @@ class EmbeddedProvider:
                     "Try again; if it repeats, check the install and the free memory."
                 ) from None
 
+    def close(self) -> None:
+        self.__exit__(None, None, None)
+
     @property
     def process_id(self) -> int:
         return self._process.pid
 
     def wait_for_invite(self) -> "Invite":
+        with self._starting:
+            if self._invite and self._process.poll() is not None:
+                self.close()
+            self.__enter__()
+            self._invite = self._invite or self._greeting()
+            return self._invite
+
+    def _greeting(self) -> "Invite":
         # Not at the top, so that the provider is starting while this loads.
         from veilmine_common.invite import Invite
 
-        if self._invite:
-            return self._invite
         # Python's start-up hooks may print lines of their own first.
         for line in self._process.stdout or ():
             if line.startswith(b'{"format"'):
-                self._invite = Invite.from_json(line, "The embedded provider's greeting")
-                return self._invite
+                return Invite.from_json(line, "The embedded provider's greeting")
         raise UnreachableError
