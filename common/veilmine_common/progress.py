@@ -6,6 +6,7 @@ from enum import Enum
 
 class Stage(Enum):
     READING = "Reading the baskets"
+    READING_LOGS = "Reading the logs"
     CONNECTING = "Connecting to the provider"
     SENDING = "Sealing and sending"
     QUEUED = "Waiting for the provider"

@@ -1,0 +1,106 @@
+"""The directed graph of services."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from veilmine.phrasing import counted
+from veilmine.reading.column import Column
+from veilmine.reading.names import did_you_mean, name_key, quoted
+from veilmine_common.errors import InputError
+from veilmine_common.files import PathLike
+from veilmine_common.ragged import Ints
+
+if TYPE_CHECKING:
+    from veilmine.conversations.windows import Windows
+    from veilmine.reading.table_writer import Cells
+    from veilmine.rules.result import Disclosure
+
+
+@dataclass(frozen=True, slots=True)
+class ServiceEdge:
+    """A window with `source` goes straight on to `destination` with this probability."""
+
+    source: str
+    destination: str
+    probability: float
+    # The windows in which it did, where the graph was mined.
+    count: int | None = None
+
+    def __str__(self) -> str:
+        return f"{self.source} -> {self.destination}"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ConversationGraph:
+    """Iterating gives the edges."""
+
+    # In alphabetical order; `sources` and `destinations` hold positions in this tuple.
+    services: tuple[str, ...]
+    sources: Ints
+    destinations: Ints
+    probabilities: NDArray[np.float64]
+    counts: Ints | None = None
+    # How it was read or mined, and what was left out.
+    notes: tuple[str, ...] = ()
+    # The files that no output may overwrite.
+    inputs: tuple[Path, ...] = ()
+    # Services at which a conversation is said to start, besides those that nothing leads to.
+    entries: tuple[int, ...] = ()
+    # These are known only where it has just been mined.
+    windows: "Windows | None" = None
+    malformed: int = 0
+    checked: str = ""
+    disclosure: "Disclosure | None" = None
+    _positions: dict[str, int] = field(default_factory=dict, init=False)
+
+    def __post_init__(self) -> None:
+        self._positions.update((name_key(name), at) for at, name in enumerate(self.services))
+
+    def __len__(self) -> int:
+        return len(self.sources)
+
+    def __iter__(self) -> Iterator[ServiceEdge]:
+        for at in range(len(self)):
+            yield ServiceEdge(
+                self.services[self.sources[at]],
+                self.services[self.destinations[at]],
+                float(self.probabilities[at]),
+                None if self.counts is None else int(self.counts[at]),
+            )
+
+    def __repr__(self) -> str:
+        return f"<{counted(len(self), 'edge')} between {counted(len(self.services), 'service')}>"
+
+    def has(self, service: str) -> bool:
+        return name_key(service) in self._positions
+
+    def position(self, service: str) -> int:
+        if not self.has(service):
+            hint = did_you_mean(service, self.services) or " Check its spelling."
+            raise InputError(f"The graph has no service {quoted(service)}.{hint}")
+        return self._positions[name_key(service)]
+
+    def columns(self) -> "dict[str, Cells]":
+        return {
+            "source": Column(self.sources, list(self.services)),
+            "destination": Column(self.destinations, list(self.services)),
+            "probability": self.probabilities,
+            **({} if self.counts is None else {"count": self.counts}),
+        }
+
+    def save(
+        self,
+        table: PathLike | None = None,
+        *,
+        dot: PathLike | None = None,
+        report: PathLike | None = None,
+    ) -> None:
+        """Write the edges as a table, as DOT, as a page, or all. On an error none appears."""
+        from veilmine.conversations import outputs
+
+        outputs.save_graph(self, outputs.Targets.of(table, dot, report))

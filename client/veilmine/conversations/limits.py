@@ -1,0 +1,23 @@
+"""Every bound on logs, graphs and policies. docs/conversations.md lists them."""
+
+MAX_CALLS = 50_000_000
+# After gzip is undone. Lines that are left out count too, so that a small bomb ends.
+MAX_LOG_CHARACTERS = 16 * 2**30
+MAX_LINE_CHARACTERS = 2**20
+# A JSON document is parsed whole. A file with one on each line may hold many.
+MAX_JSON_CHARACTERS = 2**29
+MAX_SERVICES = 500_000
+MAX_NAME_CHARACTERS = 200
+
+# A client that never pauses would be one endless window, with every pair of services in it.
+MAX_WINDOW_CALLS = 200
+# How many calls back a call's predecessor is looked for.
+LOOK_BACK = 16
+
+# The table of all pairs takes memory in the square of this.
+MAX_PAIRED_SERVICES = 5000
+MAX_GRAPH_TEXT_BYTES = 64 * 2**20
+MAX_POLICY_BYTES = 16 * 2**20
+
+MAX_DRAWN_EDGES = 60
+MAX_REPORTED_ROWS = 5000

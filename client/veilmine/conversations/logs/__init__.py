@@ -1,0 +1,1 @@
+"""Reading access logs, tables of calls and traces into one cleaned list of calls."""

@@ -1,0 +1,100 @@
+"""What the readers collect from all the files, before services are named and parents found."""
+
+from array import array
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from veilmine.conversations import limits
+from veilmine.conversations.logs.times import Clock
+from veilmine.phrasing import counted
+from veilmine.reading.column import Coder, Column
+from veilmine_common.errors import LimitError
+from veilmine_common.ragged import Ints
+
+_PLACES_SHOWN = 3
+
+
+class Rows:
+    """Columns of coded text, and each row's time and file."""
+
+    def __init__(self, *titles: str) -> None:
+        self._coders = {title: Coder() for title in titles}
+        self._times, self._files = array("q"), array("i")
+
+    def __len__(self) -> int:
+        return len(self._times)
+
+    def __getitem__(self, title: str) -> Column:
+        return self._coders[title].column()
+
+    @property
+    def times(self) -> Ints:
+        return np.asarray(self._times)
+
+    @property
+    def files(self) -> Ints:
+        return np.asarray(self._files)
+
+    def add(self, file: int, times: Ints, **columns: Column) -> None:
+        """A column that is not given is empty."""
+        if len(self) + len(times) > limits.MAX_CALLS:
+            raise LimitError(
+                f"The logs hold more than {limits.MAX_CALLS:,} calls. Mine a shorter period."
+            )
+        self._times.frombytes(times.astype(np.int64).tobytes())
+        self._files.frombytes(np.full(len(times), file, np.intc).tobytes())
+        for title, coder in self._coders.items():
+            coder.add_column(columns.get(title) or Column(np.zeros(len(times), np.intc), [""]))
+
+
+@dataclass
+class Records:
+    clock: Clock
+    # Segments of a path to keep, and whether a span is named by its operation too.
+    depth: int | None
+    by_operation: bool
+    requests: Rows = field(default_factory=lambda: Rows("client", "path", "host"))
+    # A `source` is a client or a service, and a `caller` is meant to be a service.
+    calls: Rows = field(
+        default_factory=lambda: Rows("client", "trace", "source", "caller", "service")
+    )
+    # A `server` cell is filled for the receiving half of a call, and a `peer` for the sending one.
+    spans: Rows = field(
+        default_factory=lambda: Rows("trace", "span", "parent", "service", "server", "peer")
+    )
+    formats: Counter[str] = field(default_factory=Counter)
+    left_out: Counter[str] = field(default_factory=Counter)
+    malformed: int = 0
+    _places: list[str] = field(default_factory=list)
+
+    def report_malformed(self, path: Path, unit: str, numbers: Iterable[int]) -> None:
+        """By place only: the text of a line may hold an address."""
+        for number in numbers:
+            self.malformed += 1
+            if len(self._places) < _PLACES_SHOWN:
+                self._places.append(f"{unit} {number} of {path}")
+
+    def notes(self) -> list[str]:
+        reasons = [counted(count, why) for why, count in self.left_out.items() if count]
+        notes = [f"Left out {', '.join(reasons)}."] if reasons else []
+        if self.malformed:
+            more = ", ..." if self.malformed > len(self._places) else "."
+            places = ", ".join(self._places)
+            notes.append(f"Skipped {counted(self.malformed, 'malformed line')}: {places}{more}")
+        return notes
+
+
+def coded(cells: Iterable[str]) -> Column:
+    coder = Coder()
+    coder.add(cells)
+    return coder.column()
+
+
+def compacted(column: Column) -> Column:
+    """Without the texts that no cell has."""
+    used, codes = np.unique(column.codes, return_inverse=True)
+    return Column(codes.astype(np.intc), [column.texts[code] for code in used.tolist()])

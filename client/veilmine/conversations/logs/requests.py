@@ -1,0 +1,59 @@
+"""Which service an access log's request went to, and which requests are no calls at all."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from veilmine.conversations.logs.naming import masked, services_of_files
+from veilmine.conversations.logs.records import Records, Rows
+from veilmine.reading.column import Column
+from veilmine_common.errors import InputError
+from veilmine_common.ragged import Mask, tally
+
+_ASSET = re.compile(
+    r"(?:\.(?:gif|jpe?g|png|webp|avif|svg|ico|bmp|xbm|css|m?js|map|woff2?|[ot]tf|eot)"
+    r"|^/robots\.txt)$",
+    re.IGNORECASE,
+)
+# A monitor that visits every service in turn would look like a conversation.
+_PROBE = re.compile(r"(?:/actuator)?/(?:health(?:z|-?check)?|readyz?|livez|ping|metrics)/?")
+# Files are taken for copies of one server if they share at least this many paths.
+_SHARED_PATHS = 8
+
+
+def name_requests(
+    records: Records, paths: Sequence[Path], by: str | None, keep_assets: bool
+) -> tuple[Column, Mask, str]:
+    """Each request's service, whether it is a call, and what named it."""
+    requests = records.requests
+    files, codes = np.unique(requests.files, return_inverse=True)
+    names = services_of_files([paths[file] for file in files.tolist()])
+    by_file = Column(codes, names).mapped(str.casefold)
+    by = by or _best_naming(requests, by_file)
+    if by == "host" and requests["host"].where(lambda host: not host).any():
+        raise InputError("Not every line starts with a virtual host. Use --service path or file.")
+    service = {"file": Column(codes, names), "host": requests["host"].mapped(masked)}.get(
+        by, requests["path"]
+    )
+    why, pattern = (
+        ("page asset", _ASSET.search) if by == "path" else ("health check", _PROBE.fullmatch)
+    )
+    is_noise = requests["path"].where(pattern) & (not keep_assets)
+    records.left_out[why] += int(is_noise.sum())
+    return service, ~is_noise, by
+
+
+def _best_naming(requests: Rows, by_file: Column) -> str:
+    hosts = requests["host"]
+    if len(set(hosts.texts) - {""}) > 1 and hosts.where(bool).all():
+        return "host"
+    owners = len(set(by_file.texts))
+    if owners < 2:
+        return "path"
+    paths = requests["path"]
+    served = np.unique(paths.codes.astype(np.int64) << 32 | by_file.codes)
+    is_shared = tally(served >> 32, len(paths.texts)) > max(owners / 2, 1)
+    are_copies = is_shared.sum() >= _SHARED_PATHS and is_shared[paths.codes].mean() > 0.5
+    return "path" if are_copies else "file"

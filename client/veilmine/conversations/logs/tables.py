@@ -1,0 +1,104 @@
+"""Tables of calls or of spans."""
+
+import itertools
+import re
+from array import array
+from collections.abc import Mapping
+
+import numpy as np
+
+from veilmine.conversations.logs import roles
+from veilmine.conversations.logs.naming import endpoint, plain_client, service_of_pod
+from veilmine.conversations.logs.records import Records, coded
+from veilmine.conversations.logs.times import UNKNOWN
+from veilmine.conversations.logs.traces import plain_id, span_name
+from veilmine.reading.column import Coder, Column
+from veilmine.reading.names import unguard_formula
+from veilmine.reading.table_header import Start, choose_start
+from veilmine.reading.text import TextFile
+from veilmine_common.ragged import Ints
+
+_FAILURE = re.compile(
+    r"[45]\d\d\b.*|(?:status_code_)?error|err|fail(?:ed|ure)?|false|no|timeout|denied|refused",
+    re.IGNORECASE,
+)
+_ROWS_AT_ONCE = 2**12
+
+
+def read_call_table(
+    sheets: list[TextFile], file: int, records: Records, titles: Mapping[str, str]
+) -> str:
+    """Returns the name of the format."""
+    start = choose_start(sheets, [*roles.EXPECTED, *titles.values()], None, has_header=True)
+    path, positions = start.file.path, roles.find_roles(start.header, titles, start.file.name)
+    lines, is_whole, cells = _columns(start, positions)
+    blank = Column(np.zeros(len(lines), np.intc), [""])
+    service = _services(cells, blank, records)
+    stamps = cells.pop("time", blank)
+    if "date" in cells:
+        both = zip(cells["date"].cells(), stamps.cells(), strict=True)
+        stamps = coded(f"{day} {time}" if re.match(r"\d\d?:", time) else time for day, time in both)
+    times = np.array(records.clock.read(stamps.texts, path), np.int64)[stamps.codes]
+    is_read = is_whole & service.where(bool)
+    is_read &= cells["trace"].where(bool) if "parent" in cells else times != UNKNOWN
+    records.report_malformed(path, "line", lines[~is_read].tolist())
+
+    if "parent" in cells:
+        ids = {
+            role: cells[role].at(is_read).mapped(plain_id) for role in ("trace", "span", "parent")
+        }
+        records.spans.add(file, times[is_read], service=service.at(is_read), **ids)
+        return "span table"
+    failed = cells.get("status", blank).where(_FAILURE.fullmatch)
+    if "status" in cells and start.header[positions["status"]].strip().lower() in ("success", "ok"):
+        failed |= cells["status"].where("0".__eq__)
+    # A trace shows that the call belonged to it, however it ended.
+    trace = cells.get("trace", blank).mapped(lambda text: "" if text == "-" else text.lower())
+    failed &= is_read & ~trace.where(bool)
+    records.left_out["failed call"] += int(failed.sum())
+    kept = is_read & ~failed
+    records.calls.add(
+        file,
+        times[kept],
+        service=service.at(kept),
+        trace=trace.at(kept),
+        client=cells.get("client", blank).at(kept).mapped(plain_client),
+        **{role: cells[role].at(kept) for role in ("caller", "source") if role in cells},
+    )
+    return "call table"
+
+
+def _columns(start: Start, positions: dict[str, int]) -> tuple[Ints, Ints, dict[str, Column]]:
+    """Each row's line, whether it fits the header, and only the columns that have a role."""
+    width, coders = len(start.header), {role: Coder() for role in positions}
+    needed = max(positions.values()) + 1
+    below = itertools.islice(start.file.rows(start.separator), start.skipped_rows, None)
+    rows = ((line, row) for line, row in below if any(map(str.strip, row)) and row != start.header)
+    lines, is_whole = array("q"), array("b")
+    while some := list(itertools.islice(rows, _ROWS_AT_ONCE)):
+        lines.extend(line for line, _ in some)
+        is_whole.extend(not any(row[width:]) for _, row in some)
+        padded = [row if len(row) >= needed else row + [""] * needed for _, row in some]
+        for role, at in positions.items():
+            coders[role].add([row[at].strip() for row in padded])
+    columns = {role: coder.column() for role, coder in coders.items()}
+    return np.asarray(lines), np.asarray(is_whole).astype(np.bool_), columns
+
+
+def _services(cells: dict[str, Column], blank: Column, records: Records) -> Column:
+    operation = cells.get("operation", blank)
+    if "service" not in cells and "pod" not in cells:
+        # A whole request line may stand there.
+        return operation.mapped(
+            lambda text: endpoint(re.sub(r" HTTP/[\d.]+$", "", text), records.depth)
+        )
+    if "service" in cells:
+        service = cells["service"].mapped(
+            lambda name: endpoint(name, records.depth) if "/" in name else unguard_formula(name)
+        )
+    else:
+        service = cells["pod"].mapped(service_of_pod)
+    if not records.by_operation:
+        return service
+    both = zip(service.cells(), operation.cells(), strict=True)
+    return coded(span_name(name, called, records) for name, called in both)

@@ -1,0 +1,143 @@
+"""Times as they are written, to nanoseconds since 1970 in UTC."""
+
+import re
+from collections.abc import Iterable, Sequence
+from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
+from decimal import Decimal
+from functools import lru_cache
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from dateutil import parser
+
+from veilmine_common.errors import InputError
+
+SECOND = 10**9
+UNKNOWN = -(2**62)
+# A sum or a difference of two times still fits in 64 bits.
+LATEST = 2**62
+
+_NUMBER = re.compile(r"\d{1,20}(?:[.,]\d{1,12})?(?:e\+?\d\d?)?", re.IGNORECASE)
+_STAMP = re.compile(
+    r"\[?(?:(.{6,40}?)(?:[T :_]|, | at ))? *(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d{1,12}))?)?"
+    r" *([AP]M)? *(Z|UTC|GMT)? ?([+-]\d\d?(?::?\d\d)?)?(?: UTC)?\]?",
+    re.IGNORECASE,
+)
+_OFFSET = re.compile(r"([+-])(\d\d?):?(\d\d)?")
+_ANY_YEAR = datetime(2000, 1, 1)
+_UNITS = {"ms": 0.001, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+
+
+def parse_duration(value: str | float | timedelta) -> int:
+    """A bare number is in seconds."""
+    text = str(value.total_seconds() if isinstance(value, timedelta) else value)
+    match = re.fullmatch(r"(\d{1,9}(?:\.\d{1,9})?) ?([a-z]*)", text.strip().lower())
+    if not match or (match[2] or "s") not in _UNITS or not float(match[1]):
+        raise InputError(f"--window {value} is not a length of time. Write it like 30s, 5m or 1h.")
+    return min(round(float(match[1]) * _UNITS[match[2] or "s"] * SECOND), LATEST)
+
+
+def spoken_duration(nanoseconds: int) -> str:
+    seconds = nanoseconds / SECOND
+    return f"{seconds / 60:g} min" if seconds % 60 == 0 else f"{seconds:g} s"
+
+
+def parse_zone(name: str) -> tzinfo:
+    try:
+        return _fixed_zone(name) or ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise InputError(
+            f"--timezone {name} is not a time zone. Write it like UTC, +02:00 or Europe/Paris."
+        ) from None
+
+
+class Clock:
+    """Reads every time of one job, and notices times with and without a zone side by side."""
+
+    def __init__(self, zone: tzinfo | None) -> None:
+        self._zone = zone
+        self._first_file: dict[bool, Path] = {}
+
+    def read(self, texts: Sequence[str], path: Path) -> list[int]:
+        """UNKNOWN for whatever is no time."""
+        is_day_first = _is_day_first(texts, path)
+        return [self._read(text.strip(), is_day_first, path) for text in texts]
+
+    def saw_zoned_time(self, path: Path) -> None:
+        self._first_file.setdefault(True, path)
+
+    def check(self) -> None:
+        if len(self._first_file) == 2 and not self._zone:
+            raise InputError(
+                f"Some times in {self._first_file[False]} have no time zone, while others in "
+                f"{self._first_file[True]} do. Name the missing one, as in --timezone UTC."
+            )
+
+    def _read(self, text: str, is_day_first: bool, path: Path) -> int:
+        if _NUMBER.fullmatch(text):
+            self._first_file.setdefault(True, path)
+            return from_number(int(text) if text.isdecimal() else Decimal(text.replace(",", ".")))
+        if not (match := _STAMP.fullmatch(text)):
+            return UNKNOWN
+        day, hour, minute, second, fraction, half, utc, offset = match.groups("")
+        zone = offset or ("+00" if utc else "")
+        start = _minute(day, hour, minute, half, zone, is_day_first, self._zone)
+        if start == UNKNOWN or second > "60":
+            return UNKNOWN
+        self._first_file.setdefault(bool(zone), path)
+        return start + int(second or 0) * SECOND + int(fraction[:9].ljust(9, "0"))
+
+
+def from_number(number: int | Decimal) -> int:
+    """Seconds, milliseconds, microseconds or nanoseconds: whichever is before the year 2116."""
+    for unit in (SECOND, 10**6, 10**3, 1):
+        if number * unit < LATEST:
+            return int(number * unit)
+    return UNKNOWN
+
+
+@lru_cache(maxsize=2**16)
+def _minute(
+    day: str, hour: str, minute: str, half: str, zone: str, is_day_first: bool, usual: tzinfo | None
+) -> int:
+    found = _date(day, is_day_first) if day else date(1970, 1, 2)
+    hours = int(hour) % 12 + 12 * (half.upper() == "PM") if half else int(hour)
+    try:
+        place = _fixed_zone(zone) or usual or UTC
+        start = found and datetime(*found.timetuple()[:3], hours, int(minute), tzinfo=place)
+    except ValueError:
+        return UNKNOWN
+    nanoseconds = int(start.timestamp()) * SECOND if start else -1
+    return nanoseconds if 0 <= nanoseconds < LATEST else UNKNOWN
+
+
+@lru_cache(maxsize=2**12)
+def _date(text: str, is_day_first: bool) -> date | None:
+    try:
+        # dateutil would read 2024-01-02 as the first of February if told that days come first.
+        dayfirst = is_day_first and not text[:4].isdecimal()
+        return parser.parse(text, default=_ANY_YEAR, dayfirst=dayfirst, ignoretz=True).date()
+    except (ValueError, OverflowError):
+        return None
+
+
+def _fixed_zone(text: str) -> tzinfo | None:
+    if not (match := _OFFSET.fullmatch(text)):
+        return UTC if text.upper() in ("UTC", "Z") else None
+    offset = timedelta(hours=int(match[2]), minutes=int(match[3] or 0))
+    return timezone(-offset if match[1] == "-" else offset)
+
+
+def _is_day_first(texts: Iterable[str], path: Path) -> bool:
+    short = re.compile(r"\s*(\d\d?)([/.-])(\d\d?)\2\d\d")
+    dates = {found.groups() for found in map(short.match, texts) if found}
+    if any(int(first) > 12 or mark == "." for first, mark, _ in dates):
+        return True
+    # With a single date, either reading gives the same order and the same gaps.
+    if len(dates) > 1 and all(int(second) <= 12 for _, _, second in dates):
+        first, mark, second = max(dates)
+        raise InputError(
+            f"The dates in {path} may have the day or the month first, as in {first}{mark}{second}."
+            " Export them as year-month-day."
+        )
+    return False

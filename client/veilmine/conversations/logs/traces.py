@@ -1,0 +1,139 @@
+"""Files of traces in JSON: one document, or one on each line."""
+
+import itertools
+import json
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from veilmine.conversations import limits
+from veilmine.conversations.logs.naming import endpoint, is_address
+from veilmine.conversations.logs.opening import whole_lines
+from veilmine.conversations.logs.records import Records, coded
+from veilmine.conversations.logs.trace_formats import MISSHAPEN, Span, spans_in
+from veilmine_common.errors import InputError, LimitError
+
+# Most of a trace's size is in these, and nothing in them is needed.
+_BULKY = ("logs", "events", "annotations", "links", "warnings")
+_NEEDED_TAGS = ("service.name", "span.kind", "peer.service")
+_UNNEEDED_TAG = {"key": ""}
+_TRACE_KEY = re.compile(r'"(?:resourceSpans|batches|spans|localEndpoint)"\s*:|\A\s*\{\s*"data"')
+_HEAD = 2**12
+_BATCH = 2**14
+
+
+def is_traces(head: str) -> bool:
+    """JSON, unless it is lines of flat records, which are a table."""
+    if _TRACE_KEY.search(head):
+        return bool(re.search(r"^\s*[\[{]", head[:_HEAD], re.MULTILINE))
+    return bool(re.match(r"\s*(?:\[\s*[\[\]{]|\{\s*[\n}])", head))
+
+
+def read_traces(blocks: Iterable[str], path: Path, file: int, records: Records) -> str:
+    """Returns the name of the format."""
+    spans = _spans(blocks, path, records)
+    found = ""
+    try:
+        while batch := list(itertools.islice(spans, _BATCH)):
+            found = batch[0][0]
+            _add([span for _, span in batch], file, records)
+    except RecursionError:
+        raise LimitError(f"{path} is nested too deeply. Check that it holds traces.") from None
+    except MISSHAPEN:
+        raise InputError(f"{path} is not laid out as OTLP says. Export it again.") from None
+    if found:
+        records.clock.saw_zoned_time(path)
+    return f"{found or 'JSON'} trace"
+
+
+def _spans(blocks: Iterable[str], path: Path, records: Records) -> Iterator[tuple[str, Span]]:
+    read, malformed = 0, records.malformed
+    for line, document in _documents(blocks, path):
+        for number, (kind, span) in enumerate(spans_in(document), 1):
+            if span:
+                read += 1
+                yield kind, span
+            else:
+                records.report_malformed(path, "line" if line else "span", [line or number])
+    if not read and records.malformed > malformed:
+        raise InputError(
+            f"{path} is JSON, but has no span with ids and a service. "
+            "Give Jaeger, Zipkin (version 2) or OTLP traces, or export the calls as CSV."
+        )
+
+
+def _documents(blocks: Iterable[str], path: Path) -> Iterator[tuple[int, Any]]:
+    """Each with its line, or with 0 if it is the whole file."""
+    pieces = whole_lines(blocks, path, limits.MAX_JSON_CHARACTERS)
+    head = list(itertools.islice(pieces, 2))
+    # The first line of a log may have been cut by its rotation.
+    first, second, *_ = [*"\n".join(head).strip().split("\n", 2), ""]
+    is_opening = not first.strip("[{ ") or first.rstrip().endswith("[")
+    if second and (_parsed(first) is not None or (not is_opening and _parsed(second))):
+        lines = (line for piece in itertools.chain(head, pieces) for line in piece.split("\n"))
+        for number, line in enumerate(lines, 1):
+            if line.strip():
+                yield number, _parsed(line)
+        return
+    del first, second, _
+    size = sum(map(len, head))
+    for piece in pieces:
+        head.append(piece)
+        if (size := size + len(piece)) > limits.MAX_JSON_CHARACTERS:
+            raise LimitError(
+                f"{path} is one document of more than {limits.MAX_JSON_CHARACTERS:,} characters. "
+                "Export it in several files, or with one trace on each line."
+            )
+    text = "\n".join(head)
+    head.clear()
+    try:
+        document = json.loads(text, object_hook=_slimmed)
+    except ValueError as error:
+        place = f" at line {error.lineno}" if isinstance(error, json.JSONDecodeError) else ""
+        raise InputError(f"{path} is not valid JSON{place}. Export it again, whole.") from None
+    del text
+    yield 0, document
+
+
+def _parsed(line: str) -> Any:
+    try:
+        document = json.loads(line, object_hook=_slimmed)
+    except ValueError:
+        return None
+    return document if isinstance(document, dict | list) else None
+
+
+def _slimmed(value: dict[str, Any]) -> dict[str, Any]:
+    if "key" in value:
+        return value if value["key"] in _NEEDED_TAGS else _UNNEEDED_TAG
+    for key in (*_BULKY, "tags") if "id" in value else _BULKY:
+        value.pop(key, None)
+    return value
+
+
+def span_name(service: str, operation: str, records: Records) -> str:
+    is_named = records.by_operation and service.strip()
+    return f"{service} {endpoint(operation, records.depth)}" if is_named else service
+
+
+def plain_id(text: str) -> str:
+    """Exporters differ in letter case and in leading zeros. An id of zeros is none."""
+    return text.strip().lower().lstrip("0")
+
+
+def _add(spans: list[Span], file: int, records: Records) -> None:
+    records.spans.add(
+        file,
+        np.array([span.time for span in spans]),
+        trace=coded(plain_id(span.trace) for span in spans),
+        span=coded(plain_id(span.span) for span in spans),
+        parent=coded(plain_id(span.parent) for span in spans),
+        service=coded(span_name(span.service, span.operation, records) for span in spans),
+        server=coded("yes" if span.kind == "server" else "" for span in spans),
+        peer=coded(
+            span.peer if span.kind in ("client", "producer") else "" for span in spans
+        ).mapped(lambda peer: "" if is_address(peer) else peer),
+    )

@@ -1,0 +1,1 @@
+"""Privacy policies and requirements, and their matching (PCM)."""
