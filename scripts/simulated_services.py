@@ -2,13 +2,12 @@
 
     .venv/bin/python scripts/simulated_services.py FOLDER [--services N] [--seed N]
 
-docs/conversations.md describes the model. The true edges go to FOLDER.edges.csv.
+docs/conversations-measured.md describes the model. The true edges go to FOLDER.edges.csv.
 """
 
 import argparse
 import math
 import random
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta, timezone
@@ -77,9 +76,7 @@ def make_edges(services: int, chance: random.Random) -> Edges:
     return edges
 
 
-def make_calls(
-    scenario: Scenario, edges: Edges, chance: random.Random, walked: Counter[tuple[int, int]]
-) -> Iterator[Call]:
+def make_calls(scenario: Scenario, edges: Edges, chance: random.Random) -> Iterator[Call]:
     count = scenario.services * scenario.conversations_per_service
     entries = range(scenario.services // TIERS)
     popularity = [(rank + 1) ** -0.8 for rank in entries]
@@ -108,18 +105,15 @@ def make_calls(
             else:
                 weights = [*ways.values(), 1 - sum(ways.values())]
                 following = [to for to in chance.choices([*ways, -1], weights) if to >= 0]
-            for to in following:
-                walked[service, to] += 1
-                pending.append((time + wait(), to, depth + 1))
+            pending += [(time + wait(), to, depth + 1) for to in following]
 
 
-def write_logs(folder: Path, scenario: Scenario, seed: int) -> dict[tuple[str, str], int]:
-    """One log for each service. Returns every true edge, with how often it was walked."""
+def write_logs(folder: Path, scenario: Scenario, seed: int) -> dict[tuple[str, str], float]:
+    """One log for each service. Returns every true edge, walked or not, with its probability."""
     chance = random.Random(seed)
     edges = make_edges(scenario.services, chance)
-    walked: Counter[tuple[int, int]] = Counter()
     logs: list[list[Call]] = [[] for _ in edges]
-    for call in make_calls(scenario, edges, chance, walked):
+    for call in make_calls(scenario, edges, chance):
         if chance.random() >= scenario.lost:
             logs[call[2]].append(call)
     folder.mkdir(parents=True, exist_ok=True)
@@ -137,7 +131,7 @@ def write_logs(folder: Path, scenario: Scenario, seed: int) -> dict[tuple[str, s
                 )
                 is_cut = chance.random() < scenario.broken
                 file.write(f"{line[: chance.randrange(1, 60)] if is_cut else line}\n")
-    return {(name_of(a), name_of(b)): walked[a, b] for a, ways in edges.items() for b in ways}
+    return {(name_of(a), name_of(b)): p for a, ways in edges.items() for b, p in ways.items()}
 
 
 def main() -> None:
@@ -147,7 +141,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=101)
     options = parser.parse_args()
     truth = write_logs(options.folder, Scenario(options.services), options.seed)
-    rows = ["source,destination,walked", *(f"{a},{b},{count}" for (a, b), count in truth.items())]
+    rows = ["source,destination,probability", *(f"{a},{b},{p}" for (a, b), p in truth.items())]
     Path(f"{options.folder}.edges.csv").write_text("\n".join(rows) + "\n")
 
 

@@ -26,6 +26,17 @@ from veilmine_common.progress import Stage
 
 if TYPE_CHECKING:
     from veilmine.auditing.audit import AuditReport, audit
+    from veilmine.conversations.graph import ConversationGraph
+    from veilmine.conversations.graph_reader import read_graph
+    from veilmine.conversations.logs.reader import ServiceLogs
+    from veilmine.conversations.measures.anonymity import measure_anonymity
+    from veilmine.conversations.measures.table import AnonymityTable
+    from veilmine.conversations.mining import mine_conversations
+    from veilmine.conversations.privacy.composition import CompositionMatch, match_composition
+    from veilmine.conversations.privacy.matching import PrivacyMatch, match_privacy
+    from veilmine.conversations.privacy.model import PrivacyModel
+    from veilmine.conversations.privacy.reader import read_privacy_model
+    from veilmine.conversations.selection import Selection, select_service
     from veilmine.hiding.hide import compare_methods, hide
     from veilmine.hiding.report import HidingReport
     from veilmine.hiding.secret import SensitiveItem, SensitiveItemset, SensitiveRule, read_secrets
@@ -41,35 +52,52 @@ if TYPE_CHECKING:
 
 # Loaded on first use, so that `veilmine --help` imports no heavy library.
 _MODULE_OF_NAME = {
+    "AnonymityTable": "conversations.measures.table",
     "AuditReport": "auditing.audit",
     "Baskets": "reading.baskets",
     "BlindRound": "rules.result",
+    "CompositionMatch": "conversations.privacy.composition",
+    "ConversationGraph": "conversations.graph",
     "EmbeddedProvider": "outsourcing.embedded",
     "HidingReport": "hiding.report",
     "Itemset": "rules.rule",
     "MiningResult": "rules.result",
+    "PrivacyMatch": "conversations.privacy.matching",
+    "PrivacyModel": "conversations.privacy.model",
     "Rule": "rules.rule",
     "SalesFile": "reading.reader",
+    "Selection": "conversations.selection",
     "SensitiveItem": "hiding.secret",
     "SensitiveItemset": "hiding.secret",
     "SensitiveRule": "hiding.secret",
+    "ServiceLogs": "conversations.logs.reader",
     "Suggestion": "hiding.suggest",
     "allow_symbols": "outsourcing.consent",
     "audit": "auditing.audit",
     "compare_methods": "hiding.hide",
     "hide": "hiding.hide",
+    "match_composition": "conversations.privacy.composition",
+    "match_privacy": "conversations.privacy.matching",
+    "measure_anonymity": "conversations.measures.anonymity",
     "mine": "mining",
+    "mine_conversations": "conversations.mining",
     "read_baskets": "reading.reader",
+    "read_graph": "conversations.graph_reader",
+    "read_privacy_model": "conversations.privacy.reader",
     "read_rules": "rules.reader",
     "read_secrets": "hiding.secret",
+    "select_service": "conversations.selection",
     "suggest": "hiding.suggest",
 }
 
 __all__ = [
     "AccessDeniedError",
+    "AnonymityTable",
     "AuditReport",
     "Baskets",
     "BlindRound",
+    "CompositionMatch",
+    "ConversationGraph",
     "EmbeddedProvider",
     "ExchangeError",
     "HidingError",
@@ -78,12 +106,16 @@ __all__ = [
     "Itemset",
     "LimitError",
     "MiningResult",
+    "PrivacyMatch",
+    "PrivacyModel",
     "ProtocolError",
     "Rule",
     "SalesFile",
+    "Selection",
     "SensitiveItem",
     "SensitiveItemset",
     "SensitiveRule",
+    "ServiceLogs",
     "Stage",
     "Suggestion",
     "TamperingError",
@@ -95,10 +127,17 @@ __all__ = [
     "audit",
     "compare_methods",
     "hide",
+    "match_composition",
+    "match_privacy",
+    "measure_anonymity",
     "mine",
+    "mine_conversations",
     "read_baskets",
+    "read_graph",
+    "read_privacy_model",
     "read_rules",
     "read_secrets",
+    "select_service",
     "suggest",
 ]
 

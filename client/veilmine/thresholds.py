@@ -80,10 +80,13 @@ def parse_budget(value: str | int) -> int:
 
 
 def parse_confidence(value: Share) -> Fraction:
-    confidence = _parse_share(value, "--min-confidence")
-    if confidence > 1:
-        raise InputError(f"--min-confidence {value} is over 100%. Write it like 50% or 0.5.")
-    return _round_up_denominator(confidence)
+    return _round_up_denominator(parse_probability(value, "--min-confidence"))
+
+
+def parse_probability(value: Share, what: str) -> Fraction:
+    if (share := _parse_share(value, what)) > 1:
+        raise InputError(f"{what} {value} is over 100%. Write it like 50% or 0.5.")
+    return share
 
 
 def _parse_share(value: Share, flag: str) -> Fraction:

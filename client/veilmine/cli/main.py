@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from veilmine.cli import allow_symbols, audit, demo, hide, mine, suggest
+from veilmine.cli import allow_symbols, audit, conversations, demo, hide, mine, suggest
 from veilmine_common import command_line
 
 
@@ -13,7 +13,7 @@ def build_parser() -> command_line.Parser:
         epilog="Start with: veilmine demo",
     )
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for module in (demo, mine, suggest, hide, audit, allow_symbols):
+    for module in (demo, mine, suggest, hide, audit, conversations, allow_symbols):
         name = module.__name__.rpartition(".")[2].replace("_", "-")
         command = commands.add_parser(name, help=module.SUMMARY, description=module.SUMMARY)
         command.set_defaults(run=module.run)

@@ -65,16 +65,18 @@ class ConversationGraph:
         return len(self.sources)
 
     def __iter__(self) -> Iterator[ServiceEdge]:
-        for at in range(len(self)):
-            yield ServiceEdge(
-                self.services[self.sources[at]],
-                self.services[self.destinations[at]],
-                float(self.probabilities[at]),
-                None if self.counts is None else int(self.counts[at]),
-            )
+        return map(self.edge, range(len(self)))
 
     def __repr__(self) -> str:
         return f"<{counted(len(self), 'edge')} between {counted(len(self.services), 'service')}>"
+
+    def edge(self, at: int) -> ServiceEdge:
+        return ServiceEdge(
+            self.services[self.sources[at]],
+            self.services[self.destinations[at]],
+            float(self.probabilities[at]),
+            None if self.counts is None else int(self.counts[at]),
+        )
 
     def has(self, service: str) -> bool:
         return name_key(service) in self._positions
@@ -97,10 +99,11 @@ class ConversationGraph:
         self,
         table: PathLike | None = None,
         *,
+        anonymity: PathLike | None = None,
         dot: PathLike | None = None,
         report: PathLike | None = None,
     ) -> None:
-        """Write the edges as a table, as DOT, as a page, or all. On an error none appears."""
-        from veilmine.conversations import outputs
+        """Write the edges, the pairs, DOT, a page, or several. On an error none appears."""
+        from veilmine.conversations.output.saving import save
 
-        outputs.save_graph(self, outputs.Targets.of(table, dot, report))
+        save(self, edges=table, pairs=anonymity, dot=dot, report=report)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
-from datetime import timedelta
 from fractions import Fraction
 from pathlib import Path
 
@@ -10,7 +9,7 @@ import numpy as np
 
 from veilmine.conversations.graph import ConversationGraph
 from veilmine.conversations.logs.reader import Logs, as_logs
-from veilmine.conversations.logs.times import parse_duration
+from veilmine.conversations.logs.times import Duration, parse_duration
 from veilmine.conversations.runs import NO_COUNTS, Counts, pair_keys, split_keys
 from veilmine.conversations.steps import Steps, find_steps
 from veilmine.conversations.windows import Windows, form_windows
@@ -25,8 +24,6 @@ from veilmine_common.files import PathLike
 from veilmine_common.invite import Invite
 from veilmine_common.progress import OnProgress, ignore_progress
 from veilmine_common.ragged import Ints, Mask
-
-Duration = str | float | timedelta
 
 # One succession alone is no sign that two calls belong together.
 USUAL_COUNT = 2
@@ -123,9 +120,9 @@ def _over_thresholds(
     singles = pairs = NO_COUNTS
     for items, counts in mined.itemsets.by_length():
         if items.shape[1] == 1:
-            singles = Counts(items[:, 0], counts)
+            singles = Counts.in_order(items[:, 0], counts)
         else:
-            pairs = Counts(pair_keys(items[:, 0], items[:, 1]), counts)
+            pairs = Counts.in_order(pair_keys(items.min(1), items.max(1)), counts)
     source, destination = split_keys(steps.windows.keys)
     together = pairs[pair_keys(np.minimum(source, destination), np.maximum(source, destination))]
     counts, sizes = steps.windows.counts, singles[source].astype(np.int64)

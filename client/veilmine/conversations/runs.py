@@ -53,6 +53,11 @@ class Counts:
         return cls(*np.unique(keys, return_counts=True))
 
     @classmethod
+    def in_order(cls, keys: Ints, counts: Ints) -> Self:
+        order = np.argsort(keys)
+        return cls(keys[order], counts[order])
+
+    @classmethod
     def once_in_each(cls, groups: Ints, keys: Ints) -> Self:
         """In how many groups each key occurs."""
         order = np.lexsort((groups, keys))

@@ -138,7 +138,7 @@ def merge_equal(cells: Cells, size: int, row_count: int, buckets: Cells) -> int:
 
 @inner_kernel
 def _are_equal(cells: Cells, left: int, right: int, count: int) -> bool:
-    for offset in range(count):  # noqa: SIM110 (numba compiles no generator)
+    for offset in range(count):
         if cells[unsigned(left + offset)] != cells[unsigned(right + offset)]:
             return False
     return True

@@ -12,6 +12,8 @@ from dateutil import parser
 
 from veilmine_common.errors import InputError
 
+Duration = str | float | timedelta
+
 SECOND = 10**9
 UNKNOWN = -(2**62)
 # A sum or a difference of two times still fits in 64 bits.
@@ -28,7 +30,7 @@ _ANY_YEAR = datetime(2000, 1, 1)
 _UNITS = {"ms": 0.001, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 
 
-def parse_duration(value: str | float | timedelta) -> int:
+def parse_duration(value: Duration) -> int:
     """A bare number is in seconds."""
     text = str(value.total_seconds() if isinstance(value, timedelta) else value)
     match = re.fullmatch(r"(\d{1,9}(?:\.\d{1,9})?) ?([a-z]*)", text.strip().lower())

@@ -17,7 +17,10 @@ _DOCUMENT = re.compile(rb"\s*(?:<\?xml|<!doctype|<html|<table|%pdf-|\{\\rtf|\[\s
 
 def open_sheets(path: Path, sheet: str | None = None) -> list[TextFile]:
     """A workbook's sheets, or else the one file, as text. None of them is empty."""
-    content = read_content(path)
+    return sheets_in(read_content(path), path, sheet)
+
+
+def sheets_in(content: bytes, path: Path, sheet: str | None) -> list[TextFile]:
     if content.startswith(_WORKBOOK):
         from veilmine.reading.formats.workbook import read_sheets
 

@@ -1,0 +1,74 @@
+"""`veilmine conversations anonymity`."""
+
+import argparse
+from pathlib import Path
+
+import veilmine
+from veilmine.cli.conversations import options as shared
+from veilmine.cli.progress import showing_progress
+from veilmine.phrasing import counted
+from veilmine_common.command_line import note
+
+SUMMARY = "measure every pair of services, and name the calls that give others away"
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    shared.add_graph(parser)
+    parser.add_argument(
+        "--logs", nargs="+", type=Path, metavar="LOG", help="the graph's logs, for observed shares"
+    )
+    parser.add_argument(
+        "--certainty", default="90%", metavar="SHARE", help="that gives a call away; default: 90%%"
+    )
+    shared.add_outputs(parser, "TABLE")
+    shared.add_reading(parser)
+
+
+def run(options: argparse.Namespace) -> None:
+    from veilmine.conversations.output.saving import check_targets
+
+    outputs = (options.output, options.dot, options.report)
+    logs = shared.service_logs(options, None) if options.logs else None
+    inputs = [options.graph, *(logs.inputs() if logs else ())]
+    check_targets(inputs, [options.output], options.dot, options.report)
+    with showing_progress() as progress:
+        table = veilmine.measure_anonymity(
+            veilmine.read_graph(options.graph, sheet=options.sheet),
+            logs=logs,
+            window=options.window,
+            certainty=options.certainty,
+            progress=progress,
+        )
+        if any(outputs):
+            table.save(options.output, dot=options.dot, report=options.report)
+    for line in table.notes:
+        note(line)
+    _show(table, options.top)
+    if not logs and table.graph.counts is not None:
+        note("This is from the graph alone. Add --logs to see what the windows show.")
+    if table and not options.output:
+        note("Save every pair with -o TABLE.csv.")
+    for path in filter(None, outputs):
+        note(f"Wrote {path}.")
+
+
+def _show(table: "veilmine.AnonymityTable", top: int) -> None:
+    from veilmine.cli.display import print_table
+
+    total, services = int(table.is_giveaway.sum()), counted(len(table.graph.services), "service")
+    found = (
+        f"In {total:,}, a call gives the other away." if total else "No call gives another away."
+    )
+    print(f"Measured {counted(len(table), 'pair')} among {services}. {found}")
+    if total and top:
+        print()
+        print_table(
+            ("A call to", "gives away", "Evidence"),
+            ("k", "Probabilistic k"),
+            (
+                (p.destination, p.source, p.evidence, f"{p.k:,}", f"{p.probabilistic_k:.3f}")
+                for p in table.giveaways(top)
+            ),
+        )
+    if total > top > 0:
+        note(f"Showing the first {top:,} of {total:,}.")

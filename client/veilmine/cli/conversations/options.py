@@ -1,0 +1,82 @@
+"""Options that several `conversations` commands share."""
+
+import argparse
+from pathlib import Path
+
+import veilmine
+from veilmine.cli.options import whole_number
+
+
+def add_graph(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "graph",
+        type=Path,
+        metavar="GRAPH",
+        help="a table of source,destination,probability; or WSCL",
+    )
+    parser.add_argument("--sheet", metavar="NAME", help="of a workbook with several")
+
+
+def add_outputs(parser: argparse.ArgumentParser, table: str) -> argparse._ArgumentGroup:
+    group = parser.add_argument_group("output")
+    add_table(group, table)
+    group.add_argument("--report", type=Path, metavar="PAGE.html", help="a page with the graph")
+    group.add_argument("--dot", type=Path, metavar="GRAPH.dot", help="the graph for Graphviz")
+    group.add_argument(
+        "--top", type=whole_number, default=20, metavar="N", help="rows to show; default: 20"
+    )
+    return group
+
+
+def add_table(parser: argparse._ActionsContainer, name: str) -> None:
+    parser.add_argument(
+        "-o", "--output", type=Path, metavar=name, help="as .csv, .jsonl, .xlsx or .parquet"
+    )
+
+
+def add_reading(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
+    group = parser.add_argument_group("reading logs (ordinary ones need none of these)")
+    add = group.add_argument
+    add("--window", metavar="TIME", help="the silence that ends a client's window, as 30s or 5m")
+    add("--service", choices=("path", "file", "host", "operation"), help="what names a service")
+    add("--depth", type=whole_number, metavar="N", help="keep only N segments of a path")
+    add(
+        "--ignore",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="drop a service; * is any text",
+    )
+    add("--keep-assets", action="store_true", help="keep images, scripts and health checks")
+    add("--addresses", type=Path, metavar="FILE", help="your own services, as address,service")
+    add("--timezone", metavar="ZONE", help="of times that have none, as UTC or Europe/Paris")
+    add(
+        "--column",
+        type=_role_and_title,
+        action="append",
+        default=[],
+        metavar="ROLE=TITLE",
+        help="in a table, as client=user_name; repeatable",
+    )
+    return group
+
+
+def service_logs(options: argparse.Namespace, sheet: str | None) -> "veilmine.ServiceLogs":
+    return veilmine.ServiceLogs(
+        options.logs,
+        service=options.service,
+        depth=options.depth,
+        ignore=options.ignore,
+        keep_assets=options.keep_assets,
+        columns=dict(options.column),
+        sheet=sheet,
+        timezone=options.timezone,
+        addresses=options.addresses,
+    )
+
+
+def _role_and_title(text: str) -> tuple[str, str]:
+    role, _, title = text.partition("=")
+    if not title.strip():
+        raise argparse.ArgumentTypeError(f"{text!r} lacks a role; write it like client=user_name")
+    return role.strip().lower(), title

@@ -1,0 +1,47 @@
+"""The options and the notes of every command that mines through a provider."""
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import veilmine
+from veilmine.phrasing import data_size
+from veilmine_common.command_line import note
+
+if TYPE_CHECKING:
+    from veilmine.rules.result import Disclosure
+
+
+def add_options(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
+    group = parser.add_argument_group("provider (by default a second process on this machine)")
+    group.add_argument("--provider", type=Path, metavar="INVITE", help="a remote one's invite")
+    group.add_argument(
+        "--privacy",
+        choices=("blind", "symbols"),
+        help="what the provider sees: padded sizes (the default if remote), or baskets of symbols",
+    )
+    group.add_argument(
+        "--budget", default="2GB", metavar="SIZE", help="most traffic for `blind`; default: 2GB"
+    )
+    group.add_argument(
+        "--verify", default="auto", choices=("auto", "full"), help="`full` recounts every itemset"
+    )
+    group.add_argument("--engine", default="native", help="native (the default), mlxtend or spark")
+    group.add_argument(
+        "--algorithm", default="auto", choices=("auto", "apriori", "fpgrowth", "eclat")
+    )
+    return group
+
+
+def announce(level: "veilmine.BlindRound") -> None:
+    note(
+        f"Counting sets of {level.length} items blind: {level.shape}, {data_size(level.traffic)}..."
+    )
+
+
+def say_what_it_saw(sent: "Disclosure", checked: str, is_wanted: bool) -> None:
+    if sent.bytes_sent and (is_wanted or sent.rounds):
+        seen = "ciphertexts and padded sizes" if sent.rounds else "baskets of symbols"
+        traffic = data_size(sent.bytes_sent + sent.bytes_received)
+        note(f"The provider saw {seen}; the traffic was {traffic}.")
+        note(checked)

@@ -1,0 +1,144 @@
+"""Graphs from files: a table of edges, mined or typed, or a WSCL conversation."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from veilmine.conversations import limits
+from veilmine.conversations.graph import ConversationGraph
+from veilmine.conversations.wscl import read_wscl
+from veilmine.phrasing import counted
+from veilmine.reading.baskets import name_spellings
+from veilmine.reading.column import Coder
+from veilmine.reading.content import STANDARD_INPUT, name_of, read_content
+from veilmine.reading.formats.opening import sheets_in
+from veilmine.reading.names import quoted, tidy
+from veilmine.reading.table import Table, read_table
+from veilmine.reading.table_header import choose_start
+from veilmine.thresholds import Share, parse_probability
+from veilmine_common.errors import InputError, LimitError
+from veilmine_common.files import PathLike
+from veilmine_common.ragged import tally
+
+_TITLES = (
+    ("source", "from", "src", "caller", "ip_source", "ip_client"),
+    ("destination", "to", "target", "dst", "callee", "downstream", "ip_destination", "ip_service"),
+    ("probability", "prob", "p", "confidence", "weight"),
+)
+_EXPECTED = [title for titles in _TITLES for title in titles]
+
+# A source, a destination and a probability.
+Edges = Iterable[tuple[str, str, Share]]
+GraphSource = PathLike | ConversationGraph | Edges
+# The same after its place, which is for messages. None stands for an equal share.
+_Row = tuple[str, str, str, Share | None]
+
+
+def read_graph(source: GraphSource, *, sheet: str | None = None) -> ConversationGraph:
+    """Read a table of `source,destination,probability`, a WSCL file, or a list of such triples."""
+    if isinstance(source, ConversationGraph):
+        return source
+    if isinstance(source, Iterable) and not isinstance(source, str):
+        return _graph((f"Edge {at}", str(a), str(b), p) for at, (a, b, p) in enumerate(source, 1))
+    path = Path(source)
+    content = read_content(path)
+    if len(content) > limits.MAX_GRAPH_BYTES:
+        raise LimitError(
+            f"{name_of(path)} is larger than the limit of {limits.MAX_GRAPH_BYTES:,} bytes for a "
+            "graph. Check that it is the right file."
+        )
+    head = content[:1024].decode(json.detect_encoding(content[:4]), "replace")
+    if re.match(r"\s*<[?!\w][^,;\t\n>]*(?:[\n ]|>(?![,;\t]))", head):
+        graph = _from_wscl(content, name_of(path))
+    else:
+        start = choose_start(sheets_in(content, path, sheet), _EXPECTED, None, has_header=True)
+        table = read_table(start.file, expected=_EXPECTED, has_header=start.matches > 1)
+        graph = _from_table(table, has_header=start.matches > 1)
+    return replace(graph, inputs=() if path == STANDARD_INPUT else (path.absolute(),))
+
+
+def _from_wscl(content: bytes, name: str) -> ConversationGraph:
+    conversation = read_wscl(content, name)
+    graph = _graph((name, *step) for step in conversation.steps)
+    note = "WSCL has no probabilities, so the transitions from an interaction are equally likely."
+    return replace(
+        graph,
+        entries=tuple(graph.position(entry) for entry in conversation.entries if graph.has(entry)),
+        notes=(note, *graph.notes),
+    )
+
+
+def _from_table(table: Table, has_header: bool) -> ConversationGraph:
+    titles = [next(filter(table.has, usual), "") for usual in _TITLES]
+    if not has_header:
+        # Only a probability in the first row shows that it is no header.
+        first = [*next(table.rows(), ()), "", "", ""]
+        titles = ["1", "2", "3"] if re.fullmatch(r"[\d.,/]+ ?%?", first[2]) else ["", "", ""]
+    # Another column may hold the probabilities under a title that is not known.
+    if not all(titles[:2]) or not (titles[2] or len(table.header) == 2):
+        raise InputError(
+            f"{table.name} is not a graph. Give it the header source,destination,probability; "
+            "or, for a log, run `veilmine conversations mine` first."
+        )
+    places = (f"Line {line} of {table.name}" for line in table.lines.tolist())
+    cells = [table.column(title).cells() for title in titles[:2]]
+    shares = table.column(titles[2]).cells() if titles[2] else [None] * len(table)
+    graph = _graph(zip(places, cells[0], cells[1], shares, strict=True), _counts(table))
+    note = "There are no probabilities, so the edges from a service are equally likely."
+    return replace(graph, notes=(*table.notes, *[note] * (not titles[2]), *graph.notes))
+
+
+def _counts(table: Table) -> list[int] | None:
+    cells = table.column("count").cells() if table.has("count") else []
+    is_counted = cells and all(cell.isdecimal() and len(cell) < 16 for cell in cells)
+    return list(map(int, cells)) if is_counted else None
+
+
+def _graph(rows: Iterable[_Row], counts: list[int] | None = None) -> ConversationGraph:
+    places, sources, destinations, shares = list(zip(*rows, strict=True)) or [()] * 4
+    names = Coder()
+    names.add((*sources, *destinations))
+    spellings = names.column()
+    uses = tally(spellings.codes, len(spellings.texts))
+    services, positions = name_spellings(spellings.texts, uses, tidy, ())
+    starts, ends = positions[spellings.codes].reshape(2, -1).tolist()
+
+    # For each edge, its first row and its probability.
+    edges: dict[tuple[int, int], tuple[int, float | None]] = {}
+    for row, (place, start, end, share) in enumerate(
+        zip(places, starts, ends, shares, strict=True)
+    ):
+        if min(start, end) < 0 or share == "":
+            raise InputError(f"{place} lacks a source, a destination or a probability. Fill it in.")
+        value = None if share is None else _probability(share, place)
+        if edges.setdefault((start, end), (row, value))[1] != value:
+            raise InputError(
+                f"{place} gives {quoted(services[start])} to {quoted(services[end])} a second "
+                "probability. Keep one."
+            )
+    loops = sum(start == end for start, end in edges)
+    edges = {pair: found for pair, found in edges.items() if pair[0] != pair[1] and found[1] != 0}
+    ways = Counter(start for start, _ in edges)
+    pairs = np.array(list(edges), np.int32).reshape(-1, 2)
+    return ConversationGraph(
+        services,
+        pairs[:, 0],
+        pairs[:, 1],
+        np.array([value or 1 / ways[start] for (start, _), (_, value) in edges.items()]),
+        None if counts is None else np.array([counts[row] for row, _ in edges.values()]),
+        notes=(f"Left out {counted(loops, 'edge')} from a service to itself.",) if loops else (),
+    )
+
+
+def _probability(share: Share, place: str) -> float:
+    if isinstance(share, str):
+        # No probability has a thousands separator.
+        share = share.replace(",", ".")
+        if re.fullmatch(r"0\.\d+", share):
+            return float(share)
+    return float(parse_probability(share, f"{place}: the probability"))

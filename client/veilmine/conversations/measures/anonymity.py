@@ -1,0 +1,106 @@
+"""`measure_anonymity`: for each pair of services, how well the one hides behind the other."""
+
+from dataclasses import replace
+from fractions import Fraction
+
+import numpy as np
+
+from veilmine.conversations import limits
+from veilmine.conversations.graph import ConversationGraph
+from veilmine.conversations.graph_reader import GraphSource, read_graph
+from veilmine.conversations.logs.reader import Logs, as_logs
+from veilmine.conversations.logs.times import Duration, parse_duration
+from veilmine.conversations.measures.observed import Observed, observe
+from veilmine.conversations.measures.paths import paths_into
+from veilmine.conversations.measures.routes import unavoidable
+from veilmine.conversations.measures.table import AnonymityTable
+from veilmine.conversations.windows import form_windows
+from veilmine.phrasing import counted
+from veilmine.thresholds import Share, parse_probability
+from veilmine_common.errors import InputError, LimitError
+from veilmine_common.progress import OnProgress, ignore_progress
+from veilmine_common.ragged import Mask
+
+# A share of fewer windows than this may well be luck, so the graph must agree with it.
+LEAST_WINDOWS = 5
+
+
+def measure_anonymity(
+    graph: GraphSource,
+    *,
+    logs: Logs | None = None,
+    window: Duration | None = None,
+    certainty: Share = "90%",
+    progress: OnProgress = ignore_progress,
+) -> AnonymityTable:
+    """Give each pair's best path probability, k and probabilistic k.
+
+    `graph` is whatever `read_graph` takes. Observed shares come from `logs`, cut by `window` as
+    in `mine_conversations`, or from a graph that has just been mined. A call gives another away
+    if it implies it with at least this `certainty`.
+    """
+    graph, least = read_graph(graph), parse_certainty(certainty)
+    size = len(graph.services)
+    if size > limits.MAX_PAIRED_SERVICES:
+        raise LimitError(
+            f"The graph has {size:,} services, and all pairs are measured for at most "
+            f"{limits.MAX_PAIRED_SERVICES:,}. Mine it with a higher threshold, or with --depth."
+        )
+    if logs is not None:
+        source, silence = as_logs(logs), None if window is None else parse_duration(window)
+        windows = form_windows(source.read(progress), silence)
+        inputs, notes = (*graph.inputs, *source.inputs()), (*graph.notes, *windows.notes)
+        graph = replace(graph, windows=windows, inputs=inputs, notes=notes)
+    elif window is not None:
+        raise InputError("--window says how to cut logs, and there are none. Give --logs.")
+    return _table(graph, observe(graph.windows, graph) if graph.windows else None, least)
+
+
+def parse_certainty(value: Share) -> Fraction:
+    if not (certainty := parse_probability(value, "--certainty")):
+        raise InputError("--certainty must be above 0. Write it like 90%.")
+    return certainty
+
+
+def _table(graph: ConversationGraph, seen: Observed | None, least: Fraction) -> AnonymityTable:
+    """Every matrix here is `[destination, source]`."""
+    size = len(graph.services)
+    best, shares = np.zeros((2, size, size))
+    is_linked = np.zeros((size, size), np.bool_)
+    for some, paths in paths_into(graph, np.arange(size)):
+        best[some], shares[some] = paths.probabilities(), paths.probabilistic_k()
+        is_linked[some] = np.isfinite(paths.lengths)
+    is_unavoidable = unavoidable(graph)
+    is_giveaway = is_unavoidable | (shares >= float(least))
+    notes = list(graph.notes)
+    if seen:
+        is_giveaway = _as_observed(seen, is_giveaway, least)
+        if unseen := int((seen.with_service == 0).sum()):
+            notes.append(f"The logs lack {counted(unseen, 'service')} of the graph.")
+
+    # Two calls that one caller makes in turn give each other away with no path between them.
+    sources, destinations = (at.astype(np.int32) for at in np.nonzero((is_linked | is_giveaway).T))
+    rows = (destinations, sources)
+    with np.errstate(invalid="ignore"):
+        observed = seen.before[rows] / seen.with_service[destinations] if seen else None
+    return AnonymityTable(
+        graph,
+        sources,
+        destinations,
+        best[rows],
+        shares[rows],
+        is_unavoidable[rows],
+        is_giveaway[rows],
+        observed,
+        is_linked.sum(1),
+        seen.with_service if seen else None,
+        seen.windows if seen else 0,
+        tuple(notes),
+    )
+
+
+def _as_observed(seen: Observed, by_graph: Mask, least: Fraction) -> Mask:
+    """Where the logs hold the destination, they decide."""
+    needed = np.array([-(-count * least // 1) for count in seen.with_service.tolist()], np.int64)
+    is_proven = (seen.with_service >= LEAST_WINDOWS)[:, None]
+    return np.asarray((seen.before >= needed[:, None]) & (is_proven | by_graph))

@@ -1,0 +1,57 @@
+"""The services that every route to another one passes: its dominators."""
+
+from collections import deque
+
+import numpy as np
+
+from veilmine.conversations.graph import ConversationGraph
+from veilmine_common.ragged import Mask
+
+# A mined service is an entry if its edges in account for less than this share of its windows.
+_EXPLAINED = 0.9
+
+
+def unavoidable(graph: ConversationGraph) -> Mask:
+    """`[destination, source]` holds if no conversation gets there without that source."""
+    size = len(graph.services)
+    onward: list[list[int]] = [[] for _ in range(size)]
+    for source, destination in zip(
+        graph.sources.tolist(), graph.destinations.tolist(), strict=True
+    ):
+        onward[source].append(destination)
+    # Sets of services as bits. -1 has them all, and stands until a route arrives.
+    passed = [-1] * size
+    waiting = deque(np.flatnonzero(_entries(graph)).tolist())
+    is_waiting = set(waiting)
+    for entry in waiting:
+        passed[entry] = 0
+    while waiting:
+        is_waiting.remove(source := waiting.popleft())
+        so_far = passed[source] | 1 << source
+        for destination in onward[source]:
+            if (common := passed[destination] & so_far) != passed[destination]:
+                passed[destination] = common
+                if destination not in is_waiting:
+                    is_waiting.add(destination)
+                    waiting.append(destination)
+    width = size // 8 + 1
+    packed = np.frombuffer(b"".join(bits.to_bytes(width, "little") for bits in passed), np.uint8)
+    return np.unpackbits(packed.reshape(size, width), 1, size, "little").view(np.bool_)
+
+
+def _entries(graph: ConversationGraph) -> Mask:
+    """Where conversations start. If nothing leads into a cycle, that may be anywhere on it."""
+    from scipy.sparse import csgraph, csr_array
+
+    size, sources, destinations = len(graph.services), graph.sources, graph.destinations
+    is_entry = np.zeros(size, np.bool_)
+    is_entry[list(graph.entries)] = True
+    links = csr_array((np.ones(len(graph)), (sources, destinations)), (size, size))
+    group = csgraph.connected_components(links, connection="strong")[1]
+    entered = group[destinations][group[sources] != group[destinations]]
+    is_entry |= ~np.isin(group, np.append(entered, group[is_entry]))
+    if graph.counts is not None:
+        windows = np.zeros(size)
+        windows[sources] = graph.counts / graph.probabilities
+        is_entry |= np.bincount(destinations, graph.counts, size) < _EXPLAINED * windows
+    return is_entry

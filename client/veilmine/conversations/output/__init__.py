@@ -1,0 +1,1 @@
+"""Graphs and their measures as files: tables, DOT and a page."""

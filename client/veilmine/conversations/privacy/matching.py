@@ -1,0 +1,135 @@
+"""Privacy compatibility matching (PCM): a client's requirements against a provider's policy."""
+
+import math
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cached_property
+
+from veilmine.conversations.graph import ConversationGraph
+from veilmine.conversations.graph_reader import GraphSource, read_graph
+from veilmine.conversations.measures.anonymity import measure_anonymity
+from veilmine.conversations.measures.table import AnonymityTable
+from veilmine.conversations.privacy.model import Assertion, PrivacyModel, Requirement
+from veilmine.conversations.privacy.reader import ModelSource, read_privacy_model
+from veilmine.phrasing import percent
+from veilmine.reading.names import did_you_mean, name_key, quoted
+from veilmine.thresholds import Share, parse_probability
+from veilmine_common.errors import InputError
+
+
+@dataclass(frozen=True)
+class Failure:
+    requirement: Requirement
+    # What stands against it, which is what the two would have to negotiate.
+    reason: str
+
+    def __str__(self) -> str:
+        wanted = self.requirement
+        weight = f"weight {float(wanted.weight):.3g}{', mandatory' * wanted.is_mandatory}"
+        side = "Practises" if wanted.is_practice else "Expects"
+        return f"{side} {wanted.assertion} ({weight}), but {self.reason}."
+
+
+@dataclass(frozen=True)
+class PrivacyMatch:
+    client: str
+    provider: str
+    # The weight of the requirements that are met, and the least that will do.
+    degree: Fraction
+    threshold: Fraction
+    failures: tuple[Failure, ...]
+    has_requirements: bool = True
+
+    @property
+    def faults(self) -> tuple[str, ...]:
+        """Why the two are not compatible, if they are not."""
+        low = f"the matching degree {percent(self.degree)} is under {percent(self.threshold)}"
+        mandatory = (each.requirement for each in self.failures if each.requirement.is_mandatory)
+        return (
+            *[low] * (self.degree < self.threshold),
+            *(
+                f"the mandatory {m.assertion.topic} of {m.assertion.resource} fails"
+                for m in mandatory
+            ),
+        )
+
+    @property
+    def is_compatible(self) -> bool:
+        return not self.faults
+
+    def __bool__(self) -> bool:
+        return self.is_compatible
+
+
+def match_privacy(
+    policies: ModelSource,
+    client: str,
+    provider: str,
+    *,
+    graph: GraphSource | None = None,
+    threshold: Share | None = None,
+) -> PrivacyMatch:
+    """Match one client's requirements against one provider's policy.
+
+    With a `graph`, `kanon` is measured in it. `threshold` replaces the client's own.
+    """
+    matcher = Matcher(policies, graph, threshold)
+    return matcher.match(client, matcher.known(provider))
+
+
+class Matcher:
+    def __init__(
+        self, policies: ModelSource, graph: GraphSource | None, threshold: Share | None = None
+    ) -> None:
+        self.model: PrivacyModel = read_privacy_model(policies)
+        self.graph: ConversationGraph | None = None if graph is None else read_graph(graph)
+        self._threshold = None if threshold is None else parse_probability(threshold, "--threshold")
+
+    def known(self, service: str) -> str:
+        spellings = self.model.spellings
+        if name_key(service) not in spellings:
+            hint = did_you_mean(service, list(spellings.values())) or " Check its spelling."
+            raise InputError(f"{self.model.name} has no service {quoted(service)}.{hint}")
+        return spellings[name_key(service)]
+
+    def match(self, client: str, provider: str) -> PrivacyMatch:
+        client = self.known(client)
+        if not (required := self.model.required(client, provider)):
+            raise InputError(
+                f"In {self.model.name}, {quoted(client)} requires nothing of {quoted(provider)}. "
+                "Add [[requirements]] for them."
+            )
+        failures = tuple(
+            Failure(item, reason)
+            for item in required.items
+            if (reason := self._objection(item, provider))
+        )
+        degree = Fraction(1) - sum(failure.requirement.weight for failure in failures)
+        threshold = required.threshold if self._threshold is None else self._threshold
+        return PrivacyMatch(client, provider, degree, threshold, failures)
+
+    def _objection(self, item: Requirement, provider: str) -> str:
+        wanted, policy = item.assertion, self.model.policies.get(name_key(provider))
+        stated = (policy or {}).get(wanted.subject)
+        if wanted.topic == "kanon" and (measured := self._measured(wanted, provider)):
+            if not measured.is_within(wanted):
+                return f"the graph shows k = {measured.k:.0f}"
+            stated = stated or measured
+        if not stated:
+            silent = f"the policy has no {wanted.topic} for that {wanted.level}"
+            return f"{provider} has no policy" if policy is None else silent
+        if item.is_practice:
+            return "" if wanted.is_within(stated) else f"the policy allows {stated.terms}"
+        return "" if stated.is_within(wanted) else f"the policy says {stated.terms}"
+
+    def _measured(self, wanted: Assertion, provider: str) -> Assertion | None:
+        """An operation hides only as well as the least k of the calls that can follow it."""
+        names = (f"{provider} {wanted.resource}", wanted.resource, provider)
+        if self.graph is None or not (operation := next(filter(self.graph.has, names), "")):
+            return None
+        later = self._table.destinations[self._table.rows_from(operation)]
+        return replace(wanted, k=min(self._table.ks[later].tolist(), default=math.inf))
+
+    @cached_property
+    def _table(self) -> AnonymityTable:
+        return measure_anonymity(replace(self.graph, windows=None) if self.graph else [])

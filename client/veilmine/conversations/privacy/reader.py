@@ -1,0 +1,147 @@
+"""The policy file, in TOML. docs/conversations.md describes it."""
+
+import math
+import re
+import tomllib
+from collections.abc import Mapping
+from fractions import Fraction
+from pathlib import Path
+
+from veilmine.conversations.limits import MAX_POLICY_BYTES
+from veilmine.conversations.privacy.entries import Entry, plain_word
+from veilmine.conversations.privacy.model import (
+    LEVELS,
+    SCOPES,
+    SIDES,
+    TOPICS,
+    Assertion,
+    PrivacyModel,
+    Requirement,
+    Requirements,
+)
+from veilmine.reading.names import did_you_mean, name_key, quoted, tidy
+from veilmine.reading.text import TextFile
+from veilmine_common.errors import InputError, LimitError
+from veilmine_common.files import PathLike, read_input
+
+VERSION = 1
+ModelSource = PathLike | PrivacyModel
+
+_ASSERTION = ("resource", "topic", "level", "values", "scope")
+# For each topic that has one, the values that it may take.
+_Domains = Mapping[str, list[str]]
+
+
+def read_privacy_model(source: ModelSource) -> PrivacyModel:
+    """Read services' policies, clients' requirements and compositions from one file."""
+    if isinstance(source, PrivacyModel):
+        return source
+    file = _document(Path(source))
+    if file.content.get("version", VERSION) != VERSION:
+        file.fail(f"only version {VERSION} is known. Upgrade Veilmine, or correct the line.")
+    file.allow("version", "domains", "policies", "requirements", "compositions")
+    listed = file.table("domains")
+    listed.allow(*TOPICS[:-1])
+    domains = {topic: list(map(plain_word, listed.texts(topic))) for topic in listed.content}
+
+    stated = file.table("policies")
+    spellings = {name_key(name): tidy(name) for name in stated.content}
+    if len(spellings) < len(stated.content):
+        stated.fail("two names differ only in letter case or spacing. Keep one.")
+    policies = {name_key(name): _policy(stated, name, domains) for name in stated.content}
+    entries = list(file.tables("requirements", "requirements")) if "requirements" in file else []
+    for entry in entries:
+        entry.allow("client", "providers", "threshold", "assertions")
+        spellings.setdefault(name_key(entry.text("client")), entry.text("client"))
+
+    requirements: dict[str, dict[str, Requirements]] = {}
+    for entry in entries:
+        of_client = requirements.setdefault(name_key(entry.text("client")), {})
+        found = _requirements(entry, domains)
+        for provider in entry.texts("providers") if "providers" in entry else [""]:
+            if (
+                of_client.setdefault(provider and _known(provider, spellings, entry), found)
+                is not found
+            ):
+                entry.fail("this client already has requirements for these providers. Join them.")
+    plans = file.table("compositions")
+    compositions = {
+        tidy(name): tuple(_dependency(text, spellings, plans) for text in plans.texts(name))
+        for name in plans.content
+    }
+    inputs = (Path(source).absolute(),)
+    return PrivacyModel(file.place, spellings, policies, requirements, compositions, inputs)
+
+
+def _document(path: Path) -> Entry:
+    text = TextFile.decoded(path, read_input(path, MAX_POLICY_BYTES)).utf8.decode()
+    try:
+        return Entry(str(path), tomllib.loads(text))
+    except ValueError as error:
+        raise InputError(f"{path} is not valid TOML: {error}. Correct it.") from None
+    except RecursionError:
+        raise LimitError(f"{path} is nested too deeply. Check that it holds policies.") from None
+
+
+def _policy(stated: Entry, name: str, domains: _Domains) -> dict[tuple[str, str, str], Assertion]:
+    policy: dict[tuple[str, str, str], Assertion] = {}
+    for entry in stated.tables(name, f"{name}, assertion"):
+        entry.allow(*_ASSERTION)
+        assertion = _assertion(entry, domains)
+        if policy.setdefault(assertion.subject, assertion) != assertion:
+            entry.fail("an earlier one has the same resource and topic. Join their values.")
+    return policy
+
+
+def _assertion(entry: Entry, domains: _Domains) -> Assertion:
+    resource, topic = entry.text("resource"), entry.choice("topic", TOPICS)
+    level = entry.choice("level", LEVELS, "operation" if topic == "kanon" else "data")
+    if topic == "kanon":
+        bound = re.fullmatch(r"gte(\d{1,9})|infinite", plain_word(entry.text("scope")))
+        if not bound or level != "operation" or "values" in entry:
+            entry.fail('kanon is for an operation. Give it only a scope, as "GTE3" or "INFINITE".')
+        return Assertion(resource, topic, level, k=int(bound[1]) if bound[1] else math.inf)
+    is_total = entry.choice("scope", SCOPES, "total") == "total"
+    if level == "data" and not is_total:
+        entry.fail('data is private as a whole. Drop the scope, or add level = "operation".')
+    values = frozenset(map(plain_word, entry.texts("values")))
+    for value in sorted(values.difference(domains.get(topic, values))):
+        hint = did_you_mean(value, domains[topic]) or " Add it to [domains]."
+        entry.fail(f"{quoted(value)} is not in the domain of {topic}.{hint}")
+    return Assertion(resource, topic, level, values, is_total)
+
+
+def _requirements(entry: Entry, domains: _Domains) -> Requirements:
+    parts = list(entry.tables("assertions", "assertion"))
+    if not parts:
+        entry.fail("assertions is empty. Fill it in.")
+    is_weighted = any("weight" in part for part in parts)
+    items = []
+    for part in parts:
+        part.allow(*_ASSERTION, "weight", "mandatory", "side")
+        assertion = _assertion(part, domains)
+        is_practice = part.choice("side", SIDES, "expectation") == "practice"
+        if is_practice and assertion.topic == "kanon":
+            part.fail("kanon can only be expected of a provider. Drop the side.")
+        weight = part.share("weight") if is_weighted else Fraction(1, len(parts))
+        items.append(Requirement(assertion, weight, part.flag("mandatory"), is_practice))
+    if (total := sum(item.weight for item in items)) != 1:
+        entry.fail(f'the weights add up to {float(total):.15g}. Make it 1; a third is "1/3".')
+    threshold = entry.share("threshold") if "threshold" in entry else Fraction(1)
+    return Requirements(threshold, tuple(items))
+
+
+def _dependency(text: str, spellings: Mapping[str, str], plans: Entry) -> tuple[str, str]:
+    names = [name.strip() for name in re.split("->|\u2192", text)]
+    if len(names) != 2:
+        plans.fail(f'{quoted(text)} is no dependency. Write it like "client -> provider".')
+    client, provider = (spellings[_known(name, spellings, plans)] for name in names)
+    return client, provider
+
+
+def _known(name: str, spellings: Mapping[str, str], entry: Entry) -> str:
+    """A misspelt name would have no requirements, and so would meet them all."""
+    if name_key(name) not in spellings:
+        hint = did_you_mean(name, list(spellings.values())) or " If it has none, give it []."
+        entry.fail(f"{quoted(name)} is not under [policies].{hint}")
+    return name_key(name)

@@ -1,0 +1,128 @@
+"""`select_service`: of services that do the same job, the one that hides its caller best."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from veilmine.conversations.graph import ConversationGraph
+from veilmine.conversations.graph_reader import GraphSource, read_graph
+from veilmine.conversations.measures.paths import Paths, paths_into
+from veilmine.conversations.privacy.matching import Matcher, PrivacyMatch
+from veilmine.conversations.privacy.reader import ModelSource, read_privacy_model
+from veilmine.reading.names import quoted, split_names
+from veilmine.reading.table import write_table
+from veilmine.thresholds import Share, parse_count, parse_probability
+from veilmine_common.errors import InputError
+from veilmine_common.files import PathLike
+
+
+@dataclass(frozen=True)
+class Candidate:
+    service: str
+    k: int
+    # Both are 0 if no path leads there from the source.
+    path_probability: float
+    probabilistic_k: float
+    # Its probabilistic k, were the source to call it every time.
+    if_always_called: float
+    privacy: PrivacyMatch | None = None
+    # The requirements that it misses, in words.
+    faults: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Selection:
+    source: str
+    # Those that meet the requirements come first, and the best of them first of all.
+    candidates: tuple[Candidate, ...]
+    notes: tuple[str, ...] = ()
+    inputs: tuple[Path, ...] = ()
+
+    @property
+    def chosen(self) -> Candidate | None:
+        """None if no candidate meets the requirements."""
+        return None if self.candidates[0].faults else self.candidates[0]
+
+    def save(self, table: PathLike) -> None:
+        rows = self.candidates
+        write_table(
+            table,
+            {
+                "service": [row.service for row in rows],
+                "chosen": [int(row is self.chosen) for row in rows],
+                "k": [row.k for row in rows],
+                "path_probability": [row.path_probability for row in rows],
+                "probabilistic_k": [row.probabilistic_k for row in rows],
+                "faults": ["; ".join(row.faults) for row in rows],
+            },
+            inputs=self.inputs,
+        )
+
+
+def select_service(
+    graph: GraphSource,
+    source: str,
+    candidates: str | Iterable[str],
+    *,
+    max_probability: Share = 1,
+    min_k: int | None = None,
+    policies: ModelSource | None = None,
+) -> Selection:
+    """Pick the candidate with the lowest probabilistic k for `source`.
+
+    It must be at or under `max_probability`, have at least `min_k` sources and, with `policies`,
+    have a policy that matches the source's requirements. Ties go to the higher matching degree,
+    then to the higher k, then to the first that was named.
+    """
+    graph, most = read_graph(graph), float(parse_probability(max_probability, "--max-probability"))
+    least = 0 if min_k is None else parse_count(min_k, "--min-k")
+    names = split_names(candidates) if isinstance(candidates, str) else candidates
+    start, places = graph.position(source), list(dict.fromkeys(map(graph.position, names)))
+    source = graph.services[start]
+    if not places:
+        raise InputError("There are no candidates. Name some, as in --candidates a,b,c.")
+    if start in places:
+        raise InputError(f"{quoted(source)} is the source. Take it out of the candidates.")
+    model = None if policies is None else read_privacy_model(policies)
+    matcher = model and Matcher(model, graph)
+
+    judged = [
+        _judged(each, most, least, matcher.match(source, each.service) if matcher else None)
+        for each in _measured(graph, start, places)
+    ]
+    judged.sort(
+        key=lambda each: (
+            bool(each.faults),
+            each.probabilistic_k,
+            -each.privacy.degree if each.privacy else 0,
+            -each.k,
+        )
+    )
+    unlinked = (
+        f"No path leads from {source} to {each.service} yet, so it scores 0. If {source} called "
+        f"it every time, it would score {each.if_always_called:.3g}."
+        for each in judged
+        if not each.path_probability
+    )
+    inputs = (*graph.inputs, *(model.inputs if model else ()))
+    return Selection(source, tuple(judged), (*graph.notes, *unlinked), inputs)
+
+
+def _measured(graph: ConversationGraph, start: int, places: list[int]) -> Iterator[Candidate]:
+    _, into_source = next(paths_into(graph, np.array([start])))
+    for some, paths in paths_into(graph, np.array(places)):
+        lengths = np.minimum(paths.lengths, into_source.lengths)
+        lengths[:, start], lengths[np.arange(len(some)), some] = 0, np.inf
+        shares = (paths.probabilities(), paths.probabilistic_k(), Paths(lengths).probabilistic_k())
+        names = [graph.services[at] for at in some]
+        yield from map(
+            Candidate, names, paths.k().tolist(), *(s[:, start].tolist() for s in shares)
+        )
+
+
+def _judged(candidate: Candidate, most: float, least: int, match: PrivacyMatch | None) -> Candidate:
+    faults = [f"probabilistic k is over {most:g}"] * (candidate.probabilistic_k > most)
+    faults += [f"k is under {least}"] * (candidate.k < least)
+    return replace(candidate, privacy=match, faults=(*faults, *(match.faults if match else ())))
