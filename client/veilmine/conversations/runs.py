@@ -20,7 +20,7 @@ def starts_run(*columns: Ints | Mask) -> Mask:
 
 def run_start(starts: Mask) -> Ints:
     """For each row, the first row of its run."""
-    return np.flatnonzero(starts)[np.cumsum(starts) - 1]
+    return np.asarray(np.flatnonzero(starts)[np.cumsum(starts) - 1])
 
 
 def looking_back(earliest: Ints, most: int) -> Iterator[tuple[Ints, Ints]]:

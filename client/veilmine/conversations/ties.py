@@ -13,7 +13,7 @@ from veilmine.conversations.runs import (
     run_start,
     starts_run,
 )
-from veilmine_common.ragged import Ints, tally
+from veilmine_common.ragged import Ints, Mask, tally
 
 # Calls this close show the order that tied calls of the same two services probably had.
 _NEAR = 2 * SECOND
@@ -77,6 +77,6 @@ def _trust_in_lines(calls: Calls, window: Ints, line: Ints, file_order: Ints) ->
     return np.select([(forward >= 3 * backward).all(0), (backward >= 3 * forward).all(0)], [1, -1])
 
 
-def _directions(file: Ints, counted: Ints, moves: Ints, files: int = 0) -> Ints:
+def _directions(file: Ints, counted: Mask, moves: Ints, files: int = 0) -> Ints:
     files = files or int(file.max()) + 1
     return np.stack([tally(file[1:][counted & way], files) for way in (moves > 0, moves < 0)])

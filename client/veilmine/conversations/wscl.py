@@ -1,4 +1,4 @@
-"""Conversations in WSCL 1.0. No DTD is accepted, so no entity is expanded and nothing is fetched."""
+"""Conversations in WSCL 1.0. A DTD is refused, so no entity is expanded or fetched."""
 
 from collections import Counter
 from dataclasses import dataclass

@@ -45,9 +45,8 @@ def opened(path: Path) -> Iterator[TextIO]:
         raise InputError("Nothing is piped to standard input. Pipe a log in, or give its path.")
     try:
         with ExitStack() as stack:
-            raw = stack.enter_context(
-                open(sys.stdin.fileno(), "rb", closefd=False) if is_piped else path.open("rb")
-            )
+            source = sys.stdin.fileno() if is_piped else path
+            raw = stack.enter_context(io.BufferedReader(io.FileIO(source, closefd=not is_piped)))
             stream = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
             encoding = json.detect_encoding(stream.peek(4)[:4])
             yield io.TextIOWrapper(stream, encoding, errors="replace")

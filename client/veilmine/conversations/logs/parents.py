@@ -61,4 +61,4 @@ def unanswered(parents: Ints, service: Ints, peer: Ints) -> Mask:
     """Spans that name whom they called, where the other side, such as a database, left no span."""
     is_answered = np.zeros(len(parents), np.bool_)
     is_answered[parents[(parents >= 0) & (service[parents] != service)]] = True
-    return (peer >= 0) & (peer != service) & ~is_answered
+    return np.asarray((peer >= 0) & (peer != service) & ~is_answered)

@@ -16,7 +16,7 @@ from veilmine.reading.column import Coder, Column
 from veilmine.reading.names import unguard_formula
 from veilmine.reading.table_header import Start, choose_start
 from veilmine.reading.text import TextFile
-from veilmine_common.ragged import Ints
+from veilmine_common.ragged import Ints, Mask
 
 _FAILURE = re.compile(
     r"[45]\d\d\b.*|(?:status_code_)?error|err|fail(?:ed|ure)?|false|no|timeout|denied|refused",
@@ -68,7 +68,7 @@ def read_call_table(
     return "call table"
 
 
-def _columns(start: Start, positions: dict[str, int]) -> tuple[Ints, Ints, dict[str, Column]]:
+def _columns(start: Start, positions: dict[str, int]) -> tuple[Ints, Mask, dict[str, Column]]:
     """Each row's line, whether it fits the header, and only the columns that have a role."""
     width, coders = len(start.header), {role: Coder() for role in positions}
     needed = max(positions.values()) + 1

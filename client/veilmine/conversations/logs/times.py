@@ -102,14 +102,15 @@ def from_number(number: int | Decimal) -> int:
 def _minute(
     day: str, hour: str, minute: str, half: str, zone: str, is_day_first: bool, usual: tzinfo | None
 ) -> int:
-    found = _date(day, is_day_first) if day else date(1970, 1, 2)
+    if not (found := _date(day, is_day_first) if day else date(1970, 1, 2)):
+        return UNKNOWN
     hours = int(hour) % 12 + 12 * (half.upper() == "PM") if half else int(hour)
     try:
         place = _fixed_zone(zone) or usual or UTC
-        start = found and datetime(*found.timetuple()[:3], hours, int(minute), tzinfo=place)
+        start = datetime(found.year, found.month, found.day, hours, int(minute), tzinfo=place)
     except ValueError:
         return UNKNOWN
-    nanoseconds = int(start.timestamp()) * SECOND if start else -1
+    nanoseconds = int(start.timestamp()) * SECOND
     return nanoseconds if 0 <= nanoseconds < LATEST else UNKNOWN
 
 
@@ -118,9 +119,10 @@ def _date(text: str, is_day_first: bool) -> date | None:
     try:
         # dateutil would read 2024-01-02 as the first of February if told that days come first.
         dayfirst = is_day_first and not text[:4].isdecimal()
-        return parser.parse(text, default=_ANY_YEAR, dayfirst=dayfirst, ignoretz=True).date()
+        found: datetime = parser.parse(text, default=_ANY_YEAR, dayfirst=dayfirst, ignoretz=True)
     except (ValueError, OverflowError):
         return None
+    return found.date()
 
 
 def _fixed_zone(text: str) -> tzinfo | None:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from veilmine.conversations.logs.times import LATEST, UNKNOWN
 
-_OTLP_KINDS = {2: "server", 3: "client", 4: "producer", 5: "consumer"}
+_OTLP_KINDS: dict[object, str] = {2: "server", 3: "client", 4: "producer", 5: "consumer"}
 # What any value of the wrong shape raises on its way into a Span.
 MISSHAPEN = (AttributeError, KeyError, TypeError, ValueError, OverflowError)
 

@@ -42,8 +42,8 @@ class Pair:
     def evidence(self) -> str:
         if self.windows and self.observed_share is not None:
             return (
-                f"came first in {round(self.observed_share * self.windows):,} of "
-                f"{counted(self.windows, 'window')}; is in {self.usual_share:.1%} of all"
+                f"before it in {round(self.observed_share * self.windows):,} of "
+                f"{counted(self.windows, 'window')}; in {self.usual_share:.1%} of all"
             )
         if self.k == 1:
             return "its only source"
@@ -134,7 +134,7 @@ class AnonymityTable:
         dot: PathLike | None = None,
         report: PathLike | None = None,
     ) -> None:
-        """Write the pairs as a table, the graph as DOT, a page, or all. On an error none appears."""
+        """Write the pairs, the graph as DOT, a page, or several. On an error none appears."""
         from veilmine.conversations.output.saving import save
 
         save(self.graph, self, pairs=table, dot=dot, report=report)

@@ -52,7 +52,7 @@ def match_composition(
     graph: GraphSource | None = None,
     threshold: Share | None = None,
 ) -> CompositionMatch:
-    """Match every dependency of a composition: one that the file names, or (client, provider) pairs.
+    """Match every dependency of a composition: a name in the file, or (client, provider) pairs.
 
     Without one, the dependencies are the `graph`'s edges from clients that have requirements.
     The other arguments are those of `match_privacy`.
