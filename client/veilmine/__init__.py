@@ -11,10 +11,12 @@ from typing import TYPE_CHECKING
 
 from veilmine_common.errors import (
     AccessDeniedError,
+    BusyError,
     ExchangeError,
     HidingError,
     InputError,
     LimitError,
+    NoSuchJobError,
     ProtocolError,
     TamperingError,
     UnreachableError,
@@ -37,6 +39,8 @@ if TYPE_CHECKING:
     from veilmine.conversations.privacy.model import PrivacyModel
     from veilmine.conversations.privacy.reader import read_privacy_model
     from veilmine.conversations.selection import Selection, select_service
+    from veilmine.detached.pending import JobStatus, PendingJob, pending_job, pending_jobs
+    from veilmine.detached.submitting import submit
     from veilmine.hiding.hide import compare_methods, hide
     from veilmine.hiding.report import HidingReport
     from veilmine.hiding.secret import SensitiveItem, SensitiveItemset, SensitiveRule, read_secrets
@@ -61,7 +65,9 @@ _MODULE_OF_NAME = {
     "EmbeddedProvider": "outsourcing.embedded",
     "HidingReport": "hiding.report",
     "Itemset": "rules.rule",
+    "JobStatus": "detached.pending",
     "MiningResult": "rules.result",
+    "PendingJob": "detached.pending",
     "PrivacyMatch": "conversations.privacy.matching",
     "PrivacyModel": "conversations.privacy.model",
     "Rule": "rules.rule",
@@ -81,12 +87,15 @@ _MODULE_OF_NAME = {
     "measure_anonymity": "conversations.measures.anonymity",
     "mine": "mining",
     "mine_conversations": "conversations.mining",
+    "pending_job": "detached.pending",
+    "pending_jobs": "detached.pending",
     "read_baskets": "reading.reader",
     "read_graph": "conversations.graph_reader",
     "read_privacy_model": "conversations.privacy.reader",
     "read_rules": "rules.reader",
     "read_secrets": "hiding.secret",
     "select_service": "conversations.selection",
+    "submit": "detached.submitting",
     "suggest": "hiding.suggest",
 }
 
@@ -96,6 +105,7 @@ __all__ = [
     "AuditReport",
     "Baskets",
     "BlindRound",
+    "BusyError",
     "CompositionMatch",
     "ConversationGraph",
     "EmbeddedProvider",
@@ -104,8 +114,11 @@ __all__ = [
     "HidingReport",
     "InputError",
     "Itemset",
+    "JobStatus",
     "LimitError",
     "MiningResult",
+    "NoSuchJobError",
+    "PendingJob",
     "PrivacyMatch",
     "PrivacyModel",
     "ProtocolError",
@@ -132,12 +145,15 @@ __all__ = [
     "measure_anonymity",
     "mine",
     "mine_conversations",
+    "pending_job",
+    "pending_jobs",
     "read_baskets",
     "read_graph",
     "read_privacy_model",
     "read_rules",
     "read_secrets",
     "select_service",
+    "submit",
     "suggest",
 ]
 

@@ -8,6 +8,7 @@ class Stage(Enum):
     READING = "Reading the baskets"
     READING_LOGS = "Reading the logs"
     CONNECTING = "Connecting to the provider"
+    RECONNECTING = "Waiting for the provider to come back"
     SENDING = "Sealing and sending"
     QUEUED = "Waiting for the provider"
     COMPILING = "Compiling (first run only)"
