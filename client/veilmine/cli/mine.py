@@ -8,8 +8,8 @@ from typing import Any
 import veilmine
 from veilmine.cli import mining_output
 from veilmine.cli import options as shared
+from veilmine.cli import provider as outsourced
 from veilmine.cli.progress import showing_progress
-from veilmine.phrasing import data_size
 from veilmine_common.command_line import note
 
 SUMMARY = "find the itemsets and rules in a sales file"
@@ -34,25 +34,8 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
     mining_output.add_options(parser)
 
-    group = parser.add_argument_group("provider (by default a second process on this machine)")
-    group.add_argument("--provider", type=Path, metavar="INVITE", help="a remote one's invite")
-    group.add_argument(
-        "--privacy",
-        choices=("blind", "symbols"),
-        help="what the provider sees: padded sizes (the default if remote), or baskets of symbols",
-    )
-    group.add_argument(
+    outsourced.add_options(parser).add_argument(
         "--detach", action="store_true", help="send the job and leave; see `veilmine jobs`"
-    )
-    group.add_argument(
-        "--budget", default="2GB", metavar="SIZE", help="most traffic for `blind`; default: 2GB"
-    )
-    group.add_argument(
-        "--verify", default="auto", choices=("auto", "full"), help="`full` recounts every itemset"
-    )
-    group.add_argument("--engine", default="native", help="native (the default), mlxtend or spark")
-    group.add_argument(
-        "--algorithm", default="auto", choices=("auto", "apriori", "fpgrowth", "eclat")
     )
     shared.add_sales_file(parser)
 
@@ -83,7 +66,7 @@ def _mine(options: argparse.Namespace) -> None:
             provider=provider,
             budget=options.budget,
             progress=on_progress,
-            on_round=_announce,
+            on_round=outsourced.announce,
             **_question(options),
         )
         mining_output.save(result, options, on_progress)
@@ -117,9 +100,3 @@ def _question(options: argparse.Namespace) -> dict[str, Any]:
 
 def _inputs(options: argparse.Namespace) -> list[Path]:
     return [path for path in (options.file, options.provider) if path]
-
-
-def _announce(level: "veilmine.BlindRound") -> None:
-    note(
-        f"Counting sets of {level.length} items blind: {level.shape}, {data_size(level.traffic)}..."
-    )

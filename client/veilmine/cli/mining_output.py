@@ -6,7 +6,8 @@ from pathlib import Path
 
 import veilmine
 from veilmine.cli import options as shared
-from veilmine.phrasing import counted, data_size, percent
+from veilmine.cli.provider import say_what_it_saw
+from veilmine.phrasing import counted, percent
 from veilmine_common.command_line import note
 from veilmine_common.progress import OnProgress
 
@@ -42,12 +43,7 @@ def present(
 ) -> None:
     for line in result.notes:
         note(line)
-    sent = result.disclosure
-    if sent.bytes_sent and (tell_disclosure or sent.rounds):
-        seen = "ciphertexts and padded sizes" if sent.rounds else "baskets of symbols"
-        traffic = data_size(sent.bytes_sent + sent.bytes_received)
-        note(f"The provider saw {seen}; the traffic was {traffic}.")
-        note(result.checked)
+    say_what_it_saw(result.disclosure, result.checked, tell_disclosure)
     _show(result, options)
     for path in files_named(options).values():
         note(f"Wrote {path}.")

@@ -14,7 +14,7 @@ from veilmine.conversations.runs import NO_COUNTS, Counts, pair_keys, split_keys
 from veilmine.conversations.steps import Steps, find_steps
 from veilmine.conversations.windows import Windows, form_windows
 from veilmine.mining import mine
-from veilmine.outsourcing.consent import may_have_symbols
+from veilmine.outsourcing.consent import choose_privacy
 from veilmine.outsourcing.embedded import EmbeddedProvider
 from veilmine.phrasing import counted
 from veilmine.reading.baskets import Baskets
@@ -61,8 +61,7 @@ def mine_conversations(
     silence = None if window is None else parse_duration(window)
     parse_budget(budget)
     invite = None if provider is None or isinstance(provider, EmbeddedProvider) else Path(provider)
-    is_trusted = invite is None or may_have_symbols(Invite.load(invite))
-    is_blind = privacy == "blind" or not (privacy or is_trusted)
+    is_blind = choose_privacy(privacy, Invite.load(invite) if invite else None) == "blind"
 
     with ExitStack() as stack:
         # An embedded provider starts up while the logs are being read.
