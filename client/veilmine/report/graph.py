@@ -1,5 +1,6 @@
 """A directed graph, drawn as SVG."""
 
+import re
 import textwrap
 import unicodedata
 from collections.abc import Collection, Sequence
@@ -14,7 +15,11 @@ from veilmine.report.limits import MAX_GRAPH_EDGES
 
 # In pixels, for the stylesheet's 13px text.
 _LINE, _PADDING, _GAP, _BEND, _SLOT, _HEAD = 16, 12, 8, 42, 14, 8
-_CHARACTERS_IN_A_LINE, _LINES = 26, 4
+_WRAPPER = textwrap.TextWrapper(22, max_lines=5, placeholder="\u2026")
+# A path breaks after a slash.
+_WRAPPER.wordsep_re = re.compile(r"(\s+|(?<=\w/))")
+# A wider drawing scrolls, as it would shrink past reading.
+_WIDEST = 1600
 _SETTLING_PASSES = 12
 
 
@@ -74,8 +79,9 @@ class _Drawing:
     def svg(self, marked: Collection[str]) -> str:
         height = max(y + self._size[slot][1] / 2 for slot, y in self._y.items()) + 2
         nodes = (self._node(slot, slot in marked) for slot in self._y if isinstance(slot, str))
+        wide = ' class="wide"' * (self._width > _WIDEST)
         return (
-            f'<svg role="img" width="{self._width:.0f}" viewBox="0 0 {self._width:.0f} '
+            f'<svg role="img"{wide} width="{self._width:.0f}" viewBox="0 0 {self._width:.0f} '
             f'{height:.0f}">{"".join(map(self._arrow, self._edges, self._routes))}'
             f"{''.join(nodes)}</svg>"
         )
@@ -162,9 +168,7 @@ def _curve(x: float, y: float, to_x: float, to_y: float) -> str:
 
 
 def _wrapped(name: str) -> list[str]:
-    return textwrap.wrap(name, _CHARACTERS_IN_A_LINE, max_lines=_LINES, placeholder="\u2026") or [
-        ""
-    ]
+    return _WRAPPER.wrap(name) or [""]
 
 
 def _text_width(text: str) -> float:

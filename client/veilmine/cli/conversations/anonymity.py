@@ -29,6 +29,8 @@ def run(options: argparse.Namespace) -> None:
 
     outputs = (options.output, options.dot, options.report)
     logs = shared.service_logs(options, None) if options.logs else None
+    if not logs and any(getattr(options, name) for name in shared.READING):
+        raise veilmine.InputError("There are options for reading logs, but no logs. Give --logs.")
     inputs = [options.graph, *(logs.inputs() if logs else ())]
     check_targets(inputs, [options.output], options.dot, options.report)
     with showing_progress() as progress:

@@ -74,7 +74,7 @@ def _show(graph: "veilmine.ConversationGraph", options: argparse.Namespace) -> N
 
     print(f"Found {counted(len(graph), 'edge')} between {counted(len(graph.services), 'service')}.")
     if not graph:
-        note("Try --min-count 1, a longer --window, or another --service.")
+        note("Try --min-count 1 or a longer --window; or for traces, --service operation.")
     elif options.top:
         print()
         print_table(

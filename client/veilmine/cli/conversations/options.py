@@ -6,6 +6,8 @@ from pathlib import Path
 import veilmine
 from veilmine.cli.options import whole_number
 
+READING = ("service", "depth", "ignore", "keep_assets", "addresses", "timezone", "column")
+
 
 def add_graph(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(

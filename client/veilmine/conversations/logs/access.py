@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from veilmine.conversations import limits
-from veilmine.conversations.logs.naming import endpoint, plain_client
+from veilmine.conversations.logs.naming import endpoint
 from veilmine.conversations.logs.opening import whole_lines
 from veilmine.conversations.logs.records import Records, coded, compacted
 from veilmine.conversations.logs.times import SECOND, UNKNOWN
@@ -16,7 +16,7 @@ _REQUEST = (
     r"(?:(?P<host>[\w.-]+)(?::\d+)? (?!- ))?(?P<client>[\w.:%\[\]-]+) [\w-]+ \S+(?: \S+)?? "
     r"\[(?P<minute>[\w/-]{8,12}[:T ]\d\d:\d\d):(?P<second>[0-6]\d(?:[.,]\d{1,9})?)"
     r" ?(?P<zone>[+-]\d\d:?\d\d|Z)?\] "
-    r'"(?:(?P<method>[A-Z]+) +(?P<target>[^\s?#;"]+))?.*?(?<!\\)" (?P<status>\d{3})(?!\S)'
+    r'"(?:(?P<method>[A-Z]+) +(?P<target>[^\s?#;"]++))?.*?(?<!\\)" (?P<status>\d{3})(?!\S)'
     # nginx's usual format ends with X-Forwarded-For, whose first address is the real client.
     r'(?: \S+ "[^"\n]*" "[^"\n]*" '
     r'"(?P<origin>\d+\.\d+\.\d+\.\d+|[\da-f]*:[\da-f]*:[\da-f:.]+)[,"])?'
@@ -43,7 +43,7 @@ def _add(
     cells: dict[str, tuple[str, ...]], first_line: int, path: Path, file: int, records: Records
 ) -> None:
     minutes = coded(map("{}{}".format, cells["minute"], cells["zone"]))
-    times = np.array(records.clock.read(minutes.texts, path))[minutes.codes]
+    times = np.array(records.clock.read_minutes(minutes.texts, path))[minutes.codes]
     seconds = coded(cells["second"])
     elapsed = [round(float(text.replace(",", ".") or 0) * SECOND) for text in seconds.texts]
     status, method = coded(cells["status"]), coded(cells["method"])
@@ -62,7 +62,7 @@ def _add(
     records.requests.add(
         file,
         (times + np.array(elapsed)[seconds.codes])[kept],
-        client=clients.at(kept).mapped(lambda both: " ".join(map(plain_client, both.split()))),
+        client=clients.at(kept),
         path=targets.mapped(lambda target: endpoint(target, records.depth)),
         host=coded(cells["host"]).at(kept),
     )

@@ -7,7 +7,7 @@ import numpy as np
 
 from veilmine.conversations.logs import parents as family
 from veilmine.conversations.logs.calls import NOBODY, Calls
-from veilmine.conversations.logs.naming import is_address
+from veilmine.conversations.logs.naming import plain_client
 from veilmine.conversations.logs.records import Records
 from veilmine.phrasing import counted
 from veilmine.reading.column import Coder, Column
@@ -36,7 +36,7 @@ class Assembly:
     def requests(self, service: Column, is_call: Mask) -> Calls:
         rows = self.records.requests
         # The nearer address comes first, and the forwarded one, if any, last.
-        both = rows["client"]
+        both = rows["client"].mapped(lambda text: " ".join(map(plain_client, text.split())))
         caller = self._named(both.mapped(lambda text: self._service_at(text.partition(" ")[0])))
         client = self._party("c", both.mapped(lambda text: text.rpartition(" ")[2]))
         party = np.where(caller == NOBODY, client, NOBODY)
@@ -87,7 +87,8 @@ class Assembly:
         )
 
     def _service_at(self, client: str) -> str:
-        is_service = client in self.called and is_address(client)
+        # Clients and services may both be numbered or lettered.
+        is_service = client in self.called and len(client) > 1 and not client.isdecimal()
         return self.addresses.get(client, client if is_service else "")
 
     def _caller(self, text: str, is_meant: bool) -> str:

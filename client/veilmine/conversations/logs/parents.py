@@ -1,22 +1,35 @@
 """From spans to calls: a span is a call where its parent belongs to another service."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
-from veilmine.conversations.logs.records import Rows, coded
+from veilmine.conversations.logs.records import Rows
 from veilmine.conversations.logs.times import UNKNOWN
 from veilmine.reading.column import groups_of
 from veilmine_common.ragged import Ints, Mask
 
 # Enough doublings for a chain of a million spans. A loop of parents ends here too.
 _DOUBLINGS = 20
+_NO_PARENT = ("", "root", "-", "-1", "null", "none", "nan", "n/a")
+
+
+def plain_id(text: str) -> str:
+    """Exporters differ in letter case and in leading zeros. An id of zeros is none."""
+    return text.strip().lower().lstrip("0")
+
+
+def fingerprints(ids: Iterable[str]) -> Ints:
+    """A tenth of the texts' memory. Two ids of one trace clash once in 2**64 pairs."""
+    return np.fromiter(map(hash, map(plain_id, ids)), np.int64)
 
 
 def find_parents(spans: Rows, service: Ints) -> tuple[Ints, int]:
     """Each span's parent, or -1; and the number of spans whose parent is not in the logs."""
-    traces, own, wanted = spans["trace"].codes, spans["span"], spans["parent"]
-    names = coded([*own.texts, *wanted.texts]).codes
-    both = np.concatenate((names[own.codes], names[len(own.texts) + wanted.codes]))
-    ids, parent_ids = np.split(groups_of([np.tile(traces, 2), both]).astype(np.int64), 2)
+    own, wanted = spans.numbers("span"), spans.numbers("parent")
+    both = np.unique(np.append(own, wanted), return_inverse=True)[1]
+    traces = np.tile(spans["trace"].codes, 2)
+    ids, parent_ids = np.split(groups_of([traces, both]).astype(np.int64), 2)
     is_server = spans["server"].where(bool)
 
     # Zipkin gives the two halves of a call one id, and the receiving half does the later work.
@@ -24,7 +37,7 @@ def find_parents(spans: Rows, service: Ints) -> tuple[Ints, int]:
     for half in (is_server, ~is_server):
         missing = parents < 0
         parents[missing] = _first_with(np.where(half, ids, -1), parent_ids[missing], service)
-    has_parent = wanted.where(lambda text: text not in ("", "root", "-", "-1", "null", "none"))
+    has_parent = ~np.isin(wanted, fingerprints(_NO_PARENT))
     parents[~has_parent] = -1
     senders = _first_with(np.where(is_server, -1, ids), ids, service)
     is_second_half = is_server & (senders >= 0) & (service[senders] != service)

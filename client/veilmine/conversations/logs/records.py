@@ -19,9 +19,10 @@ _PLACES_SHOWN = 3
 
 
 class Rows:
-    """Columns of coded text, and each row's time and file."""
+    """Columns of coded text or of numbers, and each row's time and file."""
 
-    def __init__(self, *titles: str) -> None:
+    def __init__(self, *titles: str, numbered: Iterable[str] = ()) -> None:
+        self._numbers = {title: array("q") for title in numbered}
         self._coders = {title: Coder() for title in titles}
         self._times, self._files = array("q"), array("i")
 
@@ -39,14 +40,19 @@ class Rows:
     def files(self) -> Ints:
         return np.asarray(self._files)
 
-    def add(self, file: int, times: Ints, **columns: Column) -> None:
-        """A column that is not given is empty."""
+    def numbers(self, title: str) -> Ints:
+        return np.asarray(self._numbers[title])
+
+    def add(self, file: int, times: Ints, *numbers: Ints, **columns: Column) -> None:
+        """A column of text that is not given is empty."""
         if len(self) + len(times) > limits.MAX_CALLS:
             raise LimitError(
                 f"The logs hold more than {limits.MAX_CALLS:,} calls. Mine a shorter period."
             )
         self._times.frombytes(times.astype(np.int64).tobytes())
         self._files.frombytes(np.full(len(times), file, np.intc).tobytes())
+        for stored, more in zip(self._numbers.values(), numbers, strict=True):
+            stored.frombytes(more.tobytes())
         for title, coder in self._coders.items():
             coder.add_column(columns.get(title) or Column(np.zeros(len(times), np.intc), [""]))
 
@@ -64,7 +70,9 @@ class Records:
     )
     # A `server` cell is filled for the receiving half of a call, and a `peer` for the sending one.
     spans: Rows = field(
-        default_factory=lambda: Rows("trace", "span", "parent", "service", "server", "peer")
+        default_factory=lambda: Rows(
+            "trace", "service", "server", "peer", numbered=("span", "parent")
+        )
     )
     formats: Counter[str] = field(default_factory=Counter)
     left_out: Counter[str] = field(default_factory=Counter)

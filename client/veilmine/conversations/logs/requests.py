@@ -19,7 +19,7 @@ _ASSET = re.compile(
 )
 # A monitor that visits every service in turn would look like a conversation.
 _PROBE = re.compile(r"(?:/actuator)?/(?:health(?:z|-?check)?|readyz?|livez|ping|metrics)/?")
-# Files are taken for copies of one server if they share at least this many paths.
+# Files are taken for copies of one server if they share this many paths, or one for each file.
 _SHARED_PATHS = 8
 
 
@@ -55,5 +55,7 @@ def _best_naming(requests: Rows, by_file: Column) -> str:
     paths = requests["path"]
     served = np.unique(paths.codes.astype(np.int64) << 32 | by_file.codes)
     is_shared = tally(served >> 32, len(paths.texts)) > max(owners / 2, 1)
-    are_copies = is_shared.sum() >= _SHARED_PATHS and is_shared[paths.codes].mean() > 0.5
+    is_telling = ~np.array([bool(_PROBE.fullmatch(path)) or path == "/" for path in paths.texts])
+    is_enough = (is_shared & is_telling).sum() >= min(_SHARED_PATHS, owners)
+    are_copies = is_enough and is_shared[paths.codes].mean() > 0.5
     return "path" if are_copies else "file"

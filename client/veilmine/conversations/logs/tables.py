@@ -9,9 +9,10 @@ import numpy as np
 
 from veilmine.conversations.logs import roles
 from veilmine.conversations.logs.naming import endpoint, plain_client, service_of_pod
+from veilmine.conversations.logs.parents import fingerprints, plain_id
 from veilmine.conversations.logs.records import Records, coded
 from veilmine.conversations.logs.times import UNKNOWN
-from veilmine.conversations.logs.traces import plain_id, span_name
+from veilmine.conversations.logs.traces import span_name
 from veilmine.reading.column import Coder, Column
 from veilmine.reading.names import unguard_formula
 from veilmine.reading.table_header import Start, choose_start
@@ -31,7 +32,7 @@ def read_call_table(
     """Returns the name of the format."""
     start = choose_start(sheets, [*roles.EXPECTED, *titles.values()], None, has_header=True)
     path, positions = start.file.path, roles.find_roles(start.header, titles, start.file.name)
-    lines, is_whole, cells = _columns(start, positions)
+    lines, is_whole, cells, ids = _columns(start, positions)
     blank = Column(np.zeros(len(lines), np.intc), [""])
     service = _services(cells, blank, records)
     stamps = cells.pop("time", blank)
@@ -40,14 +41,12 @@ def read_call_table(
         stamps = coded(f"{day} {time}" if re.match(r"\d\d?:", time) else time for day, time in both)
     times = np.array(records.clock.read(stamps.texts, path), np.int64)[stamps.codes]
     is_read = is_whole & service.where(bool)
-    is_read &= cells["trace"].where(bool) if "parent" in cells else times != UNKNOWN
+    is_read &= cells["trace"].where(bool) if "parent" in positions else times != UNKNOWN
     records.report_malformed(path, "line", lines[~is_read].tolist())
 
-    if "parent" in cells:
-        ids = {
-            role: cells[role].at(is_read).mapped(plain_id) for role in ("trace", "span", "parent")
-        }
-        records.spans.add(file, times[is_read], service=service.at(is_read), **ids)
+    if "parent" in positions:
+        trace, service = cells["trace"].at(is_read).mapped(plain_id), service.at(is_read)
+        records.spans.add(file, times[is_read], *ids[:, is_read], trace=trace, service=service)
         return "span table"
     failed = cells.get("status", blank).where(_FAILURE.fullmatch)
     if "status" in cells and start.header[positions["status"]].strip().lower() in ("success", "ok"):
@@ -68,10 +67,11 @@ def read_call_table(
     return "call table"
 
 
-def _columns(start: Start, positions: dict[str, int]) -> tuple[Ints, Mask, dict[str, Column]]:
-    """Each row's line, whether it fits the header, and only the columns that have a role."""
-    width, coders = len(start.header), {role: Coder() for role in positions}
-    needed = max(positions.values()) + 1
+def _columns(start: Start, positions: dict[str, int]) -> tuple[Ints, Mask, dict[str, Column], Ints]:
+    """Each row's line, whether it fits the header, the columns with a role, and the spans' ids."""
+    ids = {role: array("q") for role in ("span", "parent") if role in positions}
+    coders = {role: Coder() for role in positions if role not in ids}
+    width, needed = len(start.header), max(positions.values()) + 1
     below = itertools.islice(start.file.rows(start.separator), start.skipped_rows, None)
     rows = ((line, row) for line, row in below if any(map(str.strip, row)) and row != start.header)
     lines, is_whole = array("q"), array("b")
@@ -80,9 +80,18 @@ def _columns(start: Start, positions: dict[str, int]) -> tuple[Ints, Mask, dict[
         is_whole.extend(not any(row[width:]) for _, row in some)
         padded = [row if len(row) >= needed else row + [""] * needed for _, row in some]
         for role, at in positions.items():
-            coders[role].add([row[at].strip() for row in padded])
+            cells = [row[at].strip() for row in padded]
+            if role in ids:
+                ids[role].frombytes(fingerprints(cells).tobytes())
+            else:
+                coders[role].add(cells)
     columns = {role: coder.column() for role, coder in coders.items()}
-    return np.asarray(lines), np.asarray(is_whole).astype(np.bool_), columns
+    return (
+        np.asarray(lines),
+        np.asarray(is_whole).astype(np.bool_),
+        columns,
+        np.array([*ids.values()]),
+    )
 
 
 def _services(cells: dict[str, Column], blank: Column, records: Records) -> Column:

@@ -59,11 +59,18 @@ class Clock:
     def __init__(self, zone: tzinfo | None) -> None:
         self._zone = zone
         self._first_file: dict[bool, Path] = {}
+        self._minutes: dict[str, int] = {}
 
     def read(self, texts: Sequence[str], path: Path) -> list[int]:
         """UNKNOWN for whatever is no time."""
         is_day_first = _is_day_first(texts, path)
         return [self._read(text.strip(), is_day_first, path) for text in texts]
+
+    def read_minutes(self, texts: Sequence[str], path: Path) -> list[int]:
+        """The same for whole minutes, which the logs of all services have in common."""
+        new = [text for text in texts if text not in self._minutes]
+        self._minutes.update(zip(new, self.read(new, path), strict=True))
+        return list(map(self._minutes.__getitem__, texts))
 
     def saw_zoned_time(self, path: Path) -> None:
         self._first_file.setdefault(True, path)

@@ -12,6 +12,7 @@ import numpy as np
 from veilmine.conversations import limits
 from veilmine.conversations.logs.naming import endpoint, is_address
 from veilmine.conversations.logs.opening import whole_lines
+from veilmine.conversations.logs.parents import fingerprints, plain_id
 from veilmine.conversations.logs.records import Records, coded
 from veilmine.conversations.logs.trace_formats import MISSHAPEN, Span, spans_in
 from veilmine_common.errors import InputError, LimitError
@@ -27,8 +28,8 @@ _BATCH = 2**14
 
 def is_traces(head: str) -> bool:
     """JSON, unless it is lines of flat records, which are a table."""
-    if _TRACE_KEY.search(head):
-        return bool(re.search(r"^\s*[\[{]", head[:_HEAD], re.MULTILINE))
+    if re.search(r"^[ \t]*[\[{]", head[:_HEAD], re.MULTILINE) and _TRACE_KEY.search(head):
+        return True
     return bool(re.match(r"\s*(?:\[\s*[\[\]{]|\{\s*[\n}])", head))
 
 
@@ -119,18 +120,13 @@ def span_name(service: str, operation: str, records: Records) -> str:
     return f"{service} {endpoint(operation, records.depth)}" if is_named else service
 
 
-def plain_id(text: str) -> str:
-    """Exporters differ in letter case and in leading zeros. An id of zeros is none."""
-    return text.strip().lower().lstrip("0")
-
-
 def _add(spans: list[Span], file: int, records: Records) -> None:
     records.spans.add(
         file,
         np.array([span.time for span in spans]),
+        fingerprints(span.span for span in spans),
+        fingerprints(span.parent for span in spans),
         trace=coded(plain_id(span.trace) for span in spans),
-        span=coded(plain_id(span.span) for span in spans),
-        parent=coded(plain_id(span.parent) for span in spans),
         service=coded(span_name(span.service, span.operation, records) for span in spans),
         server=coded("yes" if span.kind == "server" else "" for span in spans),
         peer=coded(

@@ -19,7 +19,7 @@ def graph_page(graph: ConversationGraph, table: AnonymityTable | None) -> report
     figures = [("services", len(graph.services)), ("edges", len(graph))]
     figures += [("windows", len(graph.windows))] if graph.windows else []
     marked = table.telling_services() if table else set()
-    figures += [("services give another away", len(marked))] if table is not None else []
+    figures += [("give another away", len(marked))] if table is not None else []
     blocks: list[Block] = [
         report.Figures([(caption, f"{number:,}") for caption, number in figures]),
         Section("What leads to what", _drawing(graph, marked)),
@@ -43,7 +43,7 @@ def _drawing(graph: ConversationGraph, marked: set[str]) -> list[Block]:
     text += " A red service gives another away." * bool(marked)
     if len(drawn) < len(graph):
         kind = "busiest" if is_mined else "likeliest"
-        text += f" These are the {len(drawn)} {kind} of {len(graph):,} edges; --dot has them all."
+        text += f" These are the {len(drawn)} {kind} of {len(graph):,} edges."
     arrows = [
         report.Edge(
             edge.source,
@@ -69,10 +69,12 @@ def _giveaways(table: AnonymityTable | None) -> list[Block]:
 
 def _card(pair: Pair) -> report.Card:
     bars = [("Probabilistic k", pair.probabilistic_k), ("Path probability", pair.path_probability)]
-    if pair.observed_share is not None and pair.usual_share is not None:
+    evidence = pair.evidence
+    if pair.windows and pair.observed_share is not None and pair.usual_share is not None:
+        evidence = f"seen in {counted(pair.windows, 'window')}"
         bars = [("Before this call", pair.observed_share), ("In any window", pair.usual_share)]
     return report.Card(
-        pair.destination, f"gives away {pair.source}", bars, f"k = {pair.k:,}; {pair.evidence}"
+        pair.destination, f"gives away {pair.source}", bars, f"k = {pair.k:,}; {evidence}"
     )
 
 

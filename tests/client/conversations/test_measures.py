@@ -1,0 +1,140 @@
+import itertools
+import random
+from fractions import Fraction
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import veilmine
+from tests.service_logs import FIVE_SERVICES, visits, written
+from veilmine import InputError, LimitError
+from veilmine.conversations import limits
+
+NAMES = st.sampled_from("abcdef")
+TENTHS = st.integers(1, 10).map(lambda tenths: Fraction(tenths, 10))
+GRAPHS = st.dictionaries(st.tuples(NAMES, NAMES).filter(lambda e: e[0] != e[1]), TENTHS, max_size=12)
+
+
+def all_routes(edges, route, probability=Fraction(1)):
+    yield route, probability
+    for (source, destination), step in edges.items():
+        if source == route[-1] and destination not in route:
+            yield from all_routes(edges, route + destination, probability * step)
+
+
+@given(GRAPHS)
+@settings(max_examples=150)
+def test_every_measure_agrees_with_a_list_of_all_routes(edges):
+    names = sorted({name for edge in edges for name in edge})
+    routes = [found for name in names for found in all_routes(edges, name)]
+    best = {}
+    for route, probability in routes:
+        if len(route) > 1:
+            best[route[0], route[-1]] = max(best.get((route[0], route[-1]), 0), probability)
+    entries = [a for a in names if all((a, b) in best for b in names if (b, a) in best)]
+
+    triples = [(*edge, probability) for edge, probability in edges.items()]
+    table = veilmine.measure_anonymity(triples)
+    assert [(pair.source, pair.destination) for pair in table] == sorted(best)
+    for pair in table:
+        into = {a: p for (a, b), p in best.items() if b == pair.destination}
+        ways = [way for way, _ in routes if way[0] in entries and way[-1] == pair.destination]
+        assert pair.k == len(into)
+        assert pair.path_probability == float(into[pair.source])
+        assert pair.probabilistic_k == pytest.approx(into[pair.source] / sum(into.values()))
+        assert pair.is_unavoidable == all(pair.source in way for way in ways)
+
+    for source in names[:1]:
+        for each in veilmine.select_service(triples, source, names[1:]).candidates:
+            pair = table.pair(source, each.service)
+            assert each.probabilistic_k == (pair.probabilistic_k if pair else 0)
+            always = {**edges, (source, each.service): 1}
+            changed = veilmine.measure_anonymity([(*edge, p) for edge, p in always.items()])
+            right = changed.pair(source, each.service).probabilistic_k
+            assert each.if_always_called == pytest.approx(right)
+
+
+def test_a_chain_too_unlikely_for_a_float_still_counts():
+    table = veilmine.measure_anonymity([(n, n + 1, 1e-9) for n in range(50)])
+    assert table.k("50") == 50
+    assert table.pair("0", "50").path_probability == 0
+    assert table.pair("49", "50").probabilistic_k == pytest.approx(1)
+
+
+def test_observed_shares_agree_with_a_count_by_hand(tmp_path):
+    chance = random.Random(3)
+    routes = [chance.choices("abcde", k=chance.randint(1, 6)) for _ in range(60)]
+    log = written(tmp_path / "access.log", visits(*map(" ".join, routes)))
+    complete = [(f"/{a}", f"/{b}", 0.5) for a, b in itertools.permutations("abcdz", 2)]
+    table = veilmine.measure_anonymity(complete, logs=log)
+    for a, b in itertools.permutations("abcd", 2):
+        with_b = [route for route in routes if b in route]
+        after_a = [route for route in with_b if a in route and b in route[route.index(a) :]]
+        pair = table.pair(f"/{a}", f"/{b}")
+        assert (pair.windows, pair.observed_share) == (len(with_b), len(after_a) / len(with_b))
+    assert table.pair("/a", "/z").observed_share is None
+    assert "The logs lack 1 service of the graph." in table.notes
+
+
+def test_the_logs_overrule_the_graph_either_way(tmp_path):
+    routes = ["home cart pay"] * 9 + ["pay"] + ["home help", "help"] * 5
+    log = written(tmp_path / "access.log", visits(*routes))
+    graph = [("/home", "/cart", 0.5), ("/home", "/pay", 0.5), ("/home", "/help", 0.5)]
+
+    def named(**options):
+        table = veilmine.measure_anonymity(graph, **options)
+        return [f"{pair.destination}{pair.source}" for pair in table.giveaways()]
+
+    assert named() == ["/cart/home", "/help/home", "/pay/home"]
+    assert named(logs=log) == ["/pay/cart", "/cart/home", "/pay/home"]
+    assert named(logs=log, certainty="91%") == ["/cart/home"]
+
+
+def test_mined_counts_show_where_conversations_start_midway(tmp_path):
+    rows = ["source,destination,probability,count\n", "a,b,1,10\n", "b,c,0.5,50\n"]
+    table = veilmine.measure_anonymity(written(tmp_path / "graph.csv", rows))
+    assert [table.pair(source, "c").is_unavoidable for source in "ab"] == [False, True]
+
+
+def test_logs_of_other_services_are_refused(tmp_path):
+    with pytest.raises(InputError, match="none of the graph's services"):
+        veilmine.measure_anonymity(FIVE_SERVICES, logs=written(tmp_path / "a.log", visits("x y")))
+
+
+def test_too_many_services_for_all_pairs_can_still_be_selected_from(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_PAIRED_SERVICES", 4)
+    with pytest.raises(LimitError, match="5 services"):
+        veilmine.measure_anonymity(FIVE_SERVICES)
+    assert veilmine.select_service(FIVE_SERVICES, "1", "4, 5").chosen.service == "5"
+
+
+def test_a_bound_is_inclusive_and_k_can_be_required():
+    graph = [("s", "a", 0.18), ("x", "a", 0.82), ("s", "b", 0.5), ("x", "b", 0.5), ("y", "b", 0.5)]
+
+    def chosen(**options):
+        return getattr(veilmine.select_service(graph, "S", "b,A", **options).chosen, "service", "")
+
+    assert chosen(max_probability="18%") == "a"
+    assert chosen(max_probability=0.1799) == ""
+    assert chosen(min_k=3) == "b"
+
+
+def test_a_candidate_that_the_source_never_reaches_is_pointed_out():
+    selection = veilmine.select_service([("s", "a", 0.5), ("x", "b", 0.25)], "s", "a,b")
+    assert selection.chosen.service == "b"
+    assert selection.notes[0].endswith("called it every time, it would score 0.8.")
+
+
+@pytest.mark.parametrize(
+    ("source", "candidates", "options", "phrase"),
+    [
+        ("1", "4,6", {}, 'no service "6"'),
+        ("1", "1,4", {}, "is the source"),
+        ("1", " ", {}, "no candidates"),
+        ("1", "4", {"max_probability": "18"}, "over 100%"),
+    ],
+)
+def test_a_selection_that_makes_no_sense_is_refused(source, candidates, options, phrase):
+    with pytest.raises(InputError, match=phrase):
+        veilmine.select_service(FIVE_SERVICES, source, candidates, **options)

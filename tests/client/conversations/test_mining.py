@@ -1,0 +1,88 @@
+import itertools
+import random
+from collections import Counter
+from fractions import Fraction
+
+import pytest
+
+import veilmine
+from scripts.simulated_services import Scenario, write_logs
+from tests.service_logs import line, visits, written
+
+
+def naive_graph(calls, silence, min_count, min_confidence):
+    windows = []
+    for client in {client for _, client, _ in calls}:
+        before = None
+        for second, _, path in sorted(call for call in calls if call[1] == client):
+            if before is None or second - before > silence:
+                windows.append([])
+            windows[-1].append(path)
+            before = second
+    sizes = Counter(path for window in windows for path in set(window))
+    steps = Counter(step for window in windows for step in set(itertools.pairwise(window)))
+    return {
+        (a, b, count / sizes[a], count)
+        for (a, b), count in steps.items()
+        if a != b and count >= min_count and Fraction(count, sizes[a]) >= min_confidence
+    }
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_graph_agrees_with_a_naive_one(embedded, tmp_path, seed):
+    chance = random.Random(seed)
+    calls = [
+        (second, f"10.0.0.{chance.randrange(5)}", f"/{chance.choice('aabbcdefg')}")
+        for second in chance.sample(range(900), 150)
+    ]
+    log = written(tmp_path / "access.log", (line(who, at, path) for at, who, path in calls))
+    silence, count = chance.choice([10, 30, 60]), chance.randint(1, 3)
+    confidence = Fraction(chance.randrange(3), 8)
+    graph = veilmine.mine_conversations(
+        log, window=silence, min_count=count, min_confidence=confidence, provider=embedded
+    )
+    found = {(edge.source, edge.destination, edge.probability, edge.count) for edge in graph}
+    assert found == naive_graph(calls, silence, count, confidence)
+
+
+def test_calls_in_one_second_follow_the_lines_or_else_the_other_windows(edges_of, tmp_path):
+    tied = [line("10.1.0.1", 0, f"/{name}") for name in "cba"]
+    assert edges_of(written(tmp_path / "one.log", tied)) == {("/c", "/b"): 1, ("/b", "/a"): 1}
+    written(tmp_path / "two/z.log", [line("10.0.0.1", 0, "/"), line("10.0.0.2", 0, "/")])
+    written(tmp_path / "two/a.log", [line("10.0.0.1", 1, "/"), line("10.0.0.2", 0, "/")])
+    assert edges_of(tmp_path / "two") == {("z", "a"): 2}
+
+
+def test_the_silence_is_found_between_visits(edges_of, tmp_path):
+    lines = [
+        line("10.0.0.1", 600 * visit + step, f"/{name}")
+        for visit in range(30)
+        for step, name in enumerate("abc")
+    ]
+    assert edges_of(written(tmp_path / "a.log", lines)) == {("/a", "/b"): 30, ("/b", "/c"): 30}
+
+
+def test_a_threshold_that_nothing_meets_gives_an_empty_graph(edges_of, tmp_path):
+    log = written(tmp_path / "access.log", visits("a b", "c d"))
+    assert edges_of(log, min_support="50%") == {("/a", "/b"): 1, ("/c", "/d"): 1}
+    assert edges_of(log, min_support="51%") == edges_of(log, min_count=None) == {}
+
+
+@pytest.mark.parametrize(("services", "degree"), [(12, 9), (30, 12), (60, 2)])
+def test_a_clean_log_loses_no_edge_to_the_noise_filter(edges_of, tmp_path, services, degree):
+    chance = random.Random(services)
+    names = [f"s{number}" for number in range(services)]
+    onward = {name: chance.sample(sorted(set(names) - {name}), degree) for name in names}
+    routes = [[chance.choice(names)] for _ in range(3000)]
+    for route in routes:
+        while chance.random() < 0.75:
+            route.append(chance.choice(onward[route[-1]]))
+    log = written(tmp_path / "access.log", visits(*map(" ".join, routes)))
+    assert edges_of(log) == edges_of(log, keep_noise=True)
+
+
+def test_the_simulated_edges_are_recovered_through_the_noise(edges_of, tmp_path):
+    truth = write_logs(tmp_path, Scenario(100), seed=101).keys()
+    found = edges_of(tmp_path, min_count=None).keys()
+    assert len(found & truth) >= 0.95 * max(len(truth), len(found))
+    assert len(edges_of(tmp_path, min_count=None, keep_noise=True)) > 5 * len(truth)
