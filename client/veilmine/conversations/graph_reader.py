@@ -15,7 +15,7 @@ from veilmine.conversations.wscl import read_wscl
 from veilmine.phrasing import counted
 from veilmine.reading.baskets import name_spellings
 from veilmine.reading.column import Coder
-from veilmine.reading.content import STANDARD_INPUT, name_of, read_content
+from veilmine.reading.content import STANDARD_INPUT, name_of, read_content, suffix_of
 from veilmine.reading.formats.opening import sheets_in
 from veilmine.reading.names import quoted, tidy
 from veilmine.reading.table import Table, read_table
@@ -55,6 +55,9 @@ def read_graph(source: GraphSource, *, sheet: str | None = None) -> Conversation
     head = content[:1024].decode(json.detect_encoding(content[:4]), "replace")
     if re.match(r"\s*<[?!\w][^,;\t\n>]*(?:[\n ]|>(?![,;\t]))", head):
         graph = _from_wscl(content, name_of(path))
+    elif not content and suffix_of(path) == ".jsonl":
+        # That format has no header to stand for a graph without edges.
+        graph = _graph([])
     else:
         start = choose_start(sheets_in(content, path, sheet), _EXPECTED, None, has_header=True)
         table = read_table(start.file, expected=_EXPECTED, has_header=start.matches > 1)

@@ -96,7 +96,7 @@ def select_service(
         key=lambda each: (
             bool(each.faults),
             each.probabilistic_k,
-            -each.privacy.degree if each.privacy else 0,
+            0 if each.privacy is None else -each.privacy.degree,
             -each.k,
         )
     )
@@ -125,4 +125,4 @@ def _measured(graph: ConversationGraph, start: int, places: list[int]) -> Iterat
 def _judged(candidate: Candidate, most: float, least: int, match: PrivacyMatch | None) -> Candidate:
     faults = [f"probabilistic k is over {most:g}"] * (candidate.probabilistic_k > most)
     faults += [f"k is under {least}"] * (candidate.k < least)
-    return replace(candidate, privacy=match, faults=(*faults, *(match.faults if match else ())))
+    return replace(candidate, privacy=match, faults=(*faults, *(() if match is None else match.faults)))

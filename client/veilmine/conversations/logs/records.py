@@ -12,6 +12,7 @@ from veilmine.conversations import limits
 from veilmine.conversations.logs.times import Clock
 from veilmine.phrasing import counted
 from veilmine.reading.column import Coder, Column
+from veilmine.reading.content import name_of
 from veilmine_common.errors import LimitError
 from veilmine_common.ragged import Ints
 
@@ -84,7 +85,7 @@ class Records:
         for number in numbers:
             self.malformed += 1
             if len(self._places) < _PLACES_SHOWN:
-                self._places.append(f"{unit} {number} of {path}")
+                self._places.append(f"{unit} {number} of {name_of(path)}")
 
     def notes(self) -> list[str]:
         reasons = [counted(count, why) for why, count in self.left_out.items() if count]

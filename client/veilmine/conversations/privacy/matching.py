@@ -132,4 +132,4 @@ class Matcher:
 
     @cached_property
     def _table(self) -> AnonymityTable:
-        return measure_anonymity(replace(self.graph, windows=None) if self.graph else [])
+        return measure_anonymity([] if self.graph is None else replace(self.graph, windows=None))

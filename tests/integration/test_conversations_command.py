@@ -1,0 +1,125 @@
+import pytest
+
+import veilmine
+from tests.harness import assert_one_line_failure, run, succeed
+from tests.service_logs import line, visits, written
+from veilmine.cli.main import main
+
+ROUTES = ["quote order pay"] * 6 + ["quote help"] * 2
+GRAPH = """source,destination,probability,count
+/order,/pay,1.0,6
+/quote,/order,0.75,6
+/quote,/help,0.25,2
+"""
+POLICIES = """
+[policies]
+a = [{ resource = "card", topic = "retention", values = "indefinitely" }]
+b = [{ resource = "card", topic = "retention", values = "noretention" }]
+
+[[requirements]]
+client = "s"
+assertions = [{ resource = "card", topic = "retention", values = "noretention" }]
+
+[compositions]
+both = ["s -> a", "s -> b"]
+"""
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch, capsys):
+    """In this process, which is quicker. Gives the status and the two streams."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    written(tmp_path / "access.log", visits(*ROUTES))
+    written(tmp_path / "graph.csv", "s,a,0.1\nx,a,0.9\ns,b,0.3\nx,b,0.7\n")
+    written(tmp_path / "policies.toml", POLICIES)
+    return lambda words: (main(["conversations", *words.split()]), *capsys.readouterr())
+
+
+def test_a_piped_log_gives_every_output_and_no_address(tmp_path):
+    lines = [*visits(*ROUTES), "10.0.0.1 - - [cut\n"]
+    lines += [line(f"10.0.1.{n}", at, f"/u/10.0.1.{n}" * at or "/") for n in (1, 2) for at in (0, 1)]
+    outputs = ("-o", "g.csv", "--anonymity", "a.csv", "--dot", "g.dot", "--report", "g.html")
+    options = {"input": "".join(lines), "cwd": tmp_path}
+    done = succeed("veilmine", "conversations", "mine", "-", *outputs, **options)
+    assert done.stdout.startswith("Found 4 edges between 6 services.")
+    assert "Skipped 1 malformed line: line 23 of standard input." in done.stderr
+    assert "/,/u/{id},1.0,2\n" in (tmp_path / "g.csv").read_text()
+    assert "/quote,/pay,2,0.75,0.428571428571,1.0,6,1,1\n" in (tmp_path / "a.csv").read_text()
+    texts = [(tmp_path / name).read_text() for name in outputs[1::2]]
+    assert not any("10.0." in text for text in (*texts, done.stdout, done.stderr))
+
+
+def test_a_remote_provider_is_blind_unless_told(command, provider, tmp_path):
+    for flags, seen in (("", "ciphertexts"), ("--privacy symbols", "baskets of symbols")):
+        status, _, notes = command(f"mine access.log -o g.csv --provider {provider.invite} {flags}")
+        assert (status, (tmp_path / "g.csv").read_text()) == (0, GRAPH)
+        assert f"The provider saw {seen}" in notes
+
+
+def test_the_provider_gets_only_sets_of_symbols_and_runs_fp_growth(provider, tmp_path, monkeypatch):
+    from veilmine_common import symbols_codec
+
+    sent, encode = [], symbols_codec.encode_request
+    monkeypatch.setattr(symbols_codec, "encode_request", lambda *a: sent.append(a) or encode(*a))
+    log = written(tmp_path / "access.log", visits(*ROUTES))
+    veilmine.mine_conversations(log, provider=provider.invite, privacy="symbols")
+    ((task, baskets_of_symbol, baskets),) = sent
+    assert (task.algorithm, task.max_length, baskets) == ("fpgrowth", 2, 8)
+    assert sorted(baskets_of_symbol.lengths()) == [2, 6, 6, 8]
+
+
+def test_anonymity(command, tmp_path):
+    written(tmp_path / "mined.csv", GRAPH)
+    status, shown, _ = command("anonymity mined.csv -o table.csv")
+    assert (status, shown.splitlines()[0]) == (
+        0,
+        "Measured 4 pairs among 4 services. In 4, a call gives the other away.",
+    )
+    header = "source,destination,k,path_probability,probabilistic_k,"
+    assert (tmp_path / "table.csv").read_text().startswith(header)
+    assert "before it in 6 of 6 windows" in command("anonymity mined.csv --logs access.log")[1]
+
+
+def test_select(command, tmp_path):
+    select = "select graph.csv --source s --candidates a,b --max-probability"
+    assert command(f"{select} 0.18")[1].startswith("Choose a: its probabilistic k for s is 0.1.\n")
+    status, shown, _ = command(f"{select} 0.18 --policies policies.toml -o t.csv")
+    assert (status, shown.splitlines()[0]) == (0, "No service meets the requirements.")
+    assert "but the policy says indefinitely." in shown
+    assert "b,0,2,0.3,0.3,probabilistic k is over 0.18\n" in (tmp_path / "t.csv").read_text()
+
+
+def test_match(command, tmp_path):
+    assert command("match policies.toml --client s --service b")[1] == (
+        "s -> b is compatible, with a degree of 100% where 100% is needed.\n"
+    )
+    for dependencies in ("--composition both", "--graph graph.csv"):
+        shown = command(f"match policies.toml {dependencies} -o t.csv")[1]
+        assert shown.startswith("The composition is not compatible: 1 of 2 dependencies match.")
+        assert "\n  Expects retention of card: noretention (weight 1), but" in shown
+        assert "s,a,0,0.0,1.0," in (tmp_path / "t.csv").read_text()
+
+
+@pytest.mark.parametrize(
+    ("words", "phrase"),
+    [
+        ("anonymity graph.csv -o graph.csv", "would overwrite"),
+        ("anonymity graph.csv --dot p.html --report p.html", "would overwrite"),
+        ("anonymity graph.csv --depth 2", "Give --logs"),
+        ("anonymity access.log", "conversations mine"),
+        ("select graph.csv --source s --candidates a -o graph.csv", "would overwrite"),
+        ("match policies.toml", "nothing to match"),
+        ("match policies.toml --client s", "both --client and --service"),
+    ],
+)
+def test_a_refusal_is_one_line(command, words, phrase):
+    status, shown, notes = command(words)
+    assert (status, shown, notes.count("\n")) == (2, "", 1)
+    assert phrase in notes
+
+
+def test_a_log_is_never_overwritten(tmp_path):
+    log = written(tmp_path / "logs/calls.csv", "time,client,service\n1,ann,a\n")
+    done = run("veilmine", "conversations", "mine", log.parent, "-o", log)
+    assert_one_line_failure(done, "would overwrite")
