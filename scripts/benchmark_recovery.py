@@ -1,6 +1,6 @@
-"""How many of a simulation's true edges `mine_conversations` recovers, with no option given.
+"""How many of a simulation's true edges `mine_conversations` recovers.
 
-.venv/bin/python scripts/benchmark_recovery.py [sizes] [noise] [kinds] [--seeds N]
+.venv/bin/python scripts/benchmark_recovery.py [sizes] [noise] [kinds] [--seeds N] [--keep-noise]
 """
 
 import argparse
@@ -28,21 +28,14 @@ TABLES = {
 }
 
 
-def scores(scenario: Scenario, seed: int, provider: veilmine.EmbeddedProvider) -> list[float]:
-    """Recall and precision, the same with --keep-noise, and the probabilities' median error."""
+def scores(scenario: Scenario, seed: int, **options: object) -> tuple[float, float, float]:
+    """Recall, precision, and the median error of the probabilities."""
     with tempfile.TemporaryDirectory() as folder:
         truth = write_logs(Path(folder), scenario, seed)
-        graphs = [
-            veilmine.mine_conversations(folder, keep_noise=keep, provider=provider)
-            for keep in (False, True)
-        ]
-    figures = []
-    for graph in graphs:
-        right = [edge for edge in graph if (edge.source, edge.destination) in truth]
-        figures += [len(right) / len(truth), len(right) / len(graph)]
-    mined = {(edge.source, edge.destination): edge.probability for edge in graphs[0]}
+        graph = veilmine.mine_conversations(folder, **options)
+    mined = {(edge.source, edge.destination): edge.probability for edge in graph}
     errors = [abs(mined[pair] - truth[pair]) for pair in mined.keys() & truth.keys()]
-    return [*figures, median(errors)]
+    return len(errors) / len(truth), len(errors) / len(mined), median(errors)
 
 
 def main() -> None:
@@ -50,16 +43,18 @@ def main() -> None:
     parser.add_argument("tables", nargs="*", default=list(TABLES))
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--first-seed", type=int, default=501)
+    parser.add_argument("--keep-noise", action="store_true")
     options = parser.parse_args()
     seeds = range(options.first_seed, options.first_seed + options.seeds)
-    print("| Scenario | Recall (worst) | Precision (worst) | With --keep-noise | Error of p |")
+    print("| Scenario | Recall (worst) | Precision (worst) | Error of a probability |")
     with veilmine.EmbeddedProvider() as provider:
+        settings = {"provider": provider, "keep_noise": options.keep_noise}
         for table in options.tables:
             for title, scenario in TABLES[table].items():
-                runs = list(zip(*(scores(scenario, seed, provider) for seed in seeds), strict=True))
-                cells = [f"{fmean(run):.1%} ({min(run):.1%})" for run in runs[:2]]
-                cells += [f"{fmean(runs[2]):.1%} at {fmean(runs[3]):.1%}", f"{fmean(runs[4]):.3f}"]
-                print(f"| {title} | {' | '.join(cells)} |", flush=True)
+                runs = (scores(scenario, seed, **settings) for seed in seeds)
+                *shares, errors = zip(*runs, strict=True)
+                cells = " | ".join(f"{fmean(each):.1%} ({min(each):.1%})" for each in shares)
+                print(f"| {title} | {cells} | {fmean(errors):.2f} |", flush=True)
 
 
 if __name__ == "__main__":

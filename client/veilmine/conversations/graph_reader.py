@@ -98,8 +98,8 @@ def _from_table(table: Table, has_header: bool) -> ConversationGraph:
 
 def _counts(table: Table) -> list[int] | None:
     cells = table.column("count").cells() if table.has("count") else []
-    is_counted = cells and all(cell.isdecimal() and len(cell) < 16 for cell in cells)
-    return list(map(int, cells)) if is_counted else None
+    found = [re.fullmatch(r"(\d{1,15})(?:[.,]0)?", cell) for cell in cells]
+    return [int(each[1]) for each in found if each] if found and all(found) else None
 
 
 def _graph(rows: Iterable[_Row], counts: list[int] | None = None) -> ConversationGraph:

@@ -28,7 +28,7 @@ from veilmine_common.ragged import Ints, Mask
 # One succession alone is no sign that two calls belong together.
 USUAL_COUNT = 2
 # MLlib cannot stop at pairs, and would list every subset of a window.
-_LONGEST_FOR_MLLIB = 12
+_MOST_SUBSETS_FOR_MLLIB = 2**20
 
 
 def mine_conversations(
@@ -108,7 +108,8 @@ def mine_conversations(
 
 
 def _algorithm(windows: Windows, engine: str, is_blind: bool) -> str:
-    is_too_long = engine == "spark" and windows.members.lengths().max() > _LONGEST_FOR_MLLIB
+    subsets = np.exp2(windows.members.lengths().clip(max=40), dtype=np.float64).sum()
+    is_too_long = engine == "spark" and subsets > _MOST_SUBSETS_FOR_MLLIB
     return "auto" if is_blind or is_too_long else "fpgrowth"
 
 

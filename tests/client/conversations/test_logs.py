@@ -101,6 +101,7 @@ def test_paths_can_be_grouped_and_ignored(edges_of, tmp_path):
     "times",
     [
         ("2026-03-02T23:59:58Z", "2026-03-03T01:00:01+01:00"),
+        ("20260302235958", "20260303T000001"),
         ("1772495998", "1772496001000"),
         ("13/03/2026 23:59:58", "14/03/2026 00:00:01"),
         ("3/13/2026 11:59:58 PM", "3/14/2026 12:00:01 AM"),
@@ -123,6 +124,8 @@ def test_times_that_could_mean_two_things_are_refused(edges_of, tmp_path):
 
     with pytest.raises(InputError, match="day or the month first"):
         edges_of(table("01/02/2026 10:00", "02/02/2026 10:00"))
+    with pytest.raises(InputError, match="day numbers"):
+        edges_of(table("46083.999884259", "46084"))
     mixed = table("2026-07-01 12:00:05", "2026-07-01T10:00:00Z")
     with pytest.raises(InputError, match="--timezone"):
         edges_of(mixed)

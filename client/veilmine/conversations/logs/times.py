@@ -25,6 +25,7 @@ _STAMP = re.compile(
     r" *([AP]M)? *(Z|UTC|GMT)? ?([+-]\d\d?(?::?\d\d)?)?(?: UTC)?\]?",
     re.IGNORECASE,
 )
+_COMPACT = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)T?(\d\d)(\d\d)(\d\d)((?:[.Z+-].*)?)")
 _OFFSET = re.compile(r"([+-])(\d\d?):?(\d\d)?")
 _ANY_YEAR = datetime(2000, 1, 1)
 _UNITS = {"ms": 0.001, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
@@ -63,6 +64,7 @@ class Clock:
 
     def read(self, texts: Sequence[str], path: Path) -> list[int]:
         """UNKNOWN for whatever is no time."""
+        _refuse_serial_days(texts, path)
         is_day_first = _is_day_first(texts, path)
         return [self._read(text.strip(), is_day_first, path) for text in texts]
 
@@ -83,7 +85,9 @@ class Clock:
             )
 
     def _read(self, text: str, is_day_first: bool, path: Path) -> int:
-        if _NUMBER.fullmatch(text):
+        if compact := _COMPACT.fullmatch(text):
+            text = compact.expand(r"\1-\2-\3 \4:\5:\6\7")
+        elif _NUMBER.fullmatch(text):
             self._first_file.setdefault(True, path)
             return from_number(int(text) if text.isdecimal() else Decimal(text.replace(",", ".")))
         if not (match := _STAMP.fullmatch(text)):
@@ -137,6 +141,18 @@ def _fixed_zone(text: str) -> tzinfo | None:
         return UTC if text.upper() in ("UTC", "Z") else None
     offset = timedelta(hours=int(match[2]), minutes=int(match[3] or 0))
     return timezone(-offset if match[1] == "-" else offset)
+
+
+def _refuse_serial_days(texts: Sequence[str], path: Path) -> None:
+    """A spreadsheet counts days from 1900, and those numbers would pass for seconds."""
+    filled = (text for text in texts if text)
+    if all(re.fullmatch(r"[34]\d{4}(?:[.,]\d+)?", text) for text in filled) and any(
+        len(text) > 10 for text in texts
+    ):
+        raise InputError(
+            f"The times in {path} look like a spreadsheet's day numbers. "
+            "Format them as dates, and export it again."
+        )
 
 
 def _is_day_first(texts: Iterable[str], path: Path) -> bool:

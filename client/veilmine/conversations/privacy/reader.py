@@ -37,7 +37,7 @@ def read_privacy_model(source: ModelSource) -> PrivacyModel:
     if isinstance(source, PrivacyModel):
         return source
     file = _document(Path(source))
-    if file.content.get("version", VERSION) != VERSION:
+    if str(file.content.get("version", VERSION)) != str(VERSION):
         file.fail(f"only version {VERSION} is known. Upgrade Veilmine, or correct the line.")
     file.allow("version", "domains", "policies", "requirements", "compositions")
     listed = file.table("domains")
