@@ -13,6 +13,7 @@ from simulated_services import Scenario, write_logs
 
 import veilmine
 
+WELL_WALKED = 10
 USUAL = Scenario(300)
 TABLES = {
     "sizes": {f"{count:,} services": Scenario(count) for count in (100, 300, 1000)},
@@ -28,25 +29,26 @@ TABLES = {
 }
 
 
-def scores(scenario: Scenario, seed: int, **options: object) -> tuple[float, float, float]:
-    """Recall, precision, and the median error of the probabilities."""
+def scores(scenario: Scenario, seed: int, **options: object) -> tuple[float, ...]:
+    """Recall, the same of the well-walked edges, precision, and the probabilities' median error."""
     with tempfile.TemporaryDirectory() as folder:
         truth = write_logs(Path(folder), scenario, seed)
         graph = veilmine.mine_conversations(folder, **options)
     mined = {(edge.source, edge.destination): edge.probability for edge in graph}
-    errors = [abs(mined[pair] - truth[pair]) for pair in mined.keys() & truth.keys()]
-    return len(errors) / len(truth), len(errors) / len(mined), median(errors)
+    errors = [abs(mined[pair] - truth[pair].probability) for pair in mined.keys() & truth.keys()]
+    walked = fmean(pair in mined for pair, edge in truth.items() if edge.walks >= WELL_WALKED)
+    return len(errors) / len(truth), walked, len(errors) / len(mined), median(errors)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", default=list(TABLES))
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--first-seed", type=int, default=501)
+    parser.add_argument("--first-seed", type=int, default=601)
     parser.add_argument("--keep-noise", action="store_true")
     options = parser.parse_args()
     seeds = range(options.first_seed, options.first_seed + options.seeds)
-    print("| Scenario | Recall (worst) | Precision (worst) | Error of a probability |")
+    print("| Scenario | Recall | Recall, 10 walks or more | Precision | Error |")
     with veilmine.EmbeddedProvider() as provider:
         settings = {"provider": provider, "keep_noise": options.keep_noise}
         for table in options.tables:

@@ -2,17 +2,19 @@
 
     .venv/bin/python scripts/simulated_services.py FOLDER [--services N] [--seed N]
 
-docs/conversations-measured.md describes the model. The true edges go to FOLDER.edges.csv.
+docs/conversations.md describes the model. The true edges go to FOLDER.edges.csv.
 """
 
 import argparse
 import math
 import random
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta, timezone
 from itertools import accumulate
 from pathlib import Path
+from typing import NamedTuple
 
 TIERS = 5
 DAY = 86_400
@@ -22,6 +24,11 @@ ZONES = [timezone(timedelta(minutes=minutes)) for minutes in (0, 60, -300, 330)]
 Edges = dict[int, dict[int, float]]
 # When, from which address, to which service, and with what status.
 Call = tuple[float, int, int, int]
+
+
+class Truth(NamedTuple):
+    probability: float
+    walks: int
 
 
 @dataclass(frozen=True)
@@ -76,7 +83,9 @@ def make_edges(services: int, chance: random.Random) -> Edges:
     return edges
 
 
-def make_calls(scenario: Scenario, edges: Edges, chance: random.Random) -> Iterator[Call]:
+def make_calls(
+    scenario: Scenario, edges: Edges, chance: random.Random, walks: Counter[tuple[int, int]]
+) -> Iterator[Call]:
     count = scenario.services * scenario.conversations_per_service
     entries = range(scenario.services // TIERS)
     popularity = [(rank + 1) ** -0.8 for rank in entries]
@@ -105,15 +114,17 @@ def make_calls(scenario: Scenario, edges: Edges, chance: random.Random) -> Itera
             else:
                 weights = [*ways.values(), 1 - sum(ways.values())]
                 following = [to for to in chance.choices([*ways, -1], weights) if to >= 0]
+            walks.update((service, to) for to in following)
             pending += [(time + wait(), to, depth + 1) for to in following]
 
 
-def write_logs(folder: Path, scenario: Scenario, seed: int) -> dict[tuple[str, str], float]:
-    """One log for each service. Returns every true edge, walked or not, with its probability."""
+def write_logs(folder: Path, scenario: Scenario, seed: int) -> dict[tuple[str, str], Truth]:
+    """One log for each service. Returns every true edge, whether or not any client took it."""
     chance = random.Random(seed)
     edges = make_edges(scenario.services, chance)
     logs: list[list[Call]] = [[] for _ in edges]
-    for call in make_calls(scenario, edges, chance):
+    walks: Counter[tuple[int, int]] = Counter()
+    for call in make_calls(scenario, edges, chance, walks):
         if chance.random() >= scenario.lost:
             logs[call[2]].append(call)
     folder.mkdir(parents=True, exist_ok=True)
@@ -131,7 +142,11 @@ def write_logs(folder: Path, scenario: Scenario, seed: int) -> dict[tuple[str, s
                 )
                 is_cut = chance.random() < scenario.broken
                 file.write(f"{line[: chance.randrange(1, 60)] if is_cut else line}\n")
-    return {(name_of(a), name_of(b)): p for a, ways in edges.items() for b, p in ways.items()}
+    return {
+        (name_of(a), name_of(b)): Truth(p, walks[a, b])
+        for a, ways in edges.items()
+        for b, p in ways.items()
+    }
 
 
 def main() -> None:
@@ -141,7 +156,8 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=101)
     options = parser.parse_args()
     truth = write_logs(options.folder, Scenario(options.services), options.seed)
-    rows = ["source,destination,probability", *(f"{a},{b},{p}" for (a, b), p in truth.items())]
+    rows = ["source,destination,probability,walks"]
+    rows += [f"{a},{b},{edge.probability},{edge.walks}" for (a, b), edge in truth.items()]
     Path(f"{options.folder}.edges.csv").write_text("\n".join(rows) + "\n")
 
 

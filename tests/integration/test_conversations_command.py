@@ -38,7 +38,9 @@ def command(tmp_path, monkeypatch, capsys):
 
 def test_a_piped_log_gives_every_output_and_no_address(tmp_path):
     lines = [*visits(*ROUTES), "10.0.0.1 - - [cut\n"]
-    lines += [line(f"10.0.1.{n}", at, f"/u/10.0.1.{n}" * at or "/") for n in (1, 2) for at in (0, 1)]
+    lines += [
+        line(f"10.0.1.{n}", at, f"/u/10.0.1.{n}" * at or "/") for n in (1, 2) for at in (0, 1)
+    ]
     outputs = ("-o", "g.csv", "--anonymity", "a.csv", "--dot", "g.dot", "--report", "g.html")
     options = {"input": "".join(lines), "cwd": tmp_path}
     done = succeed("veilmine", "conversations", "mine", "-", *outputs, **options)

@@ -20,7 +20,7 @@ LEAST_EVIDENCE = 200
 _FALSE_SHARE = 0.05
 # The estimate of noise is rough: a pair must beat it by this factor, and it may itself be off
 # as a gamma variable of this shape is.
-_MARGIN, _SHAPE = 1.5, 2.5
+_MARGIN, _SHAPE = 2, 4
 # A step taken in this share of its source's windows matters, whatever its cause.
 _COMMON_SHARE, _COMMON_COUNT = 0.1, 5
 # How many noisy successions a service needs before its own rate outweighs the general one.

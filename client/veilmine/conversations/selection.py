@@ -125,4 +125,6 @@ def _measured(graph: ConversationGraph, start: int, places: list[int]) -> Iterat
 def _judged(candidate: Candidate, most: float, least: int, match: PrivacyMatch | None) -> Candidate:
     faults = [f"probabilistic k is over {most:g}"] * (candidate.probabilistic_k > most)
     faults += [f"k is under {least}"] * (candidate.k < least)
-    return replace(candidate, privacy=match, faults=(*faults, *(() if match is None else match.faults)))
+    return replace(
+        candidate, privacy=match, faults=(*faults, *(() if match is None else match.faults))
+    )

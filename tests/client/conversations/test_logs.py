@@ -22,7 +22,9 @@ def test_formats_zones_order_and_gzip_make_no_difference(edges_of, tmp_path):
         for step, name in enumerate(route.split()):
             tail = chance.choice(["", ' "-" "curl/8 \\"x\\""'])
             zone = chance.choice([-8, 0, 5.5, 13])
-            lines.append(line(f"2001:db8::{number}", 3 * step, f"/{name}?u={step}", 200, zone, tail))
+            lines.append(
+                line(f"2001:db8::{number}", 3 * step, f"/{name}?u={step}", 200, zone, tail)
+            )
     chance.shuffle(lines)
     written(tmp_path / "access.log", lines[:3])
     (tmp_path / "access.log.1.gz").write_bytes(gzip.compress("".join(lines[3:]).encode()))
@@ -83,7 +85,15 @@ def test_what_is_no_call_is_counted_and_never_quoted(embedded, tmp_path):
 
 @pytest.mark.parametrize(
     "secret",
-    ["10.1.2.3", "10%2E1%2E2%2E3", "10-1-2-3", "2001:db8::7", "ann@shop.test", "pc7.shop.test", "42"],
+    [
+        "10.1.2.3",
+        "10%2E1%2E2%2E3",
+        "10-1-2-3",
+        "2001:db8::7",
+        "ann@shop.test",
+        "pc7.shop.test",
+        "42",
+    ],
 )
 def test_a_path_loses_what_names_a_client(edges_of, tmp_path, secret):
     lines = [line("PC7.shop.test", 0, "/home"), line("PC7.shop.test", 1, f"/who/{secret}/is")]
@@ -145,7 +155,12 @@ def test_a_trace_id_outlasts_any_silence(edges_of, tmp_path):
 
 
 def zipkin(own, parent, service):
-    return {"traceId": "f", "id": own, "parentId": parent, "localEndpoint": {"serviceName": service}}
+    return {
+        "traceId": "f",
+        "id": own,
+        "parentId": parent,
+        "localEndpoint": {"serviceName": service},
+    }
 
 
 def jaeger(own, parent, service):

@@ -13,7 +13,9 @@ from veilmine.conversations import limits
 
 NAMES = st.sampled_from("abcdef")
 TENTHS = st.integers(1, 10).map(lambda tenths: Fraction(tenths, 10))
-GRAPHS = st.dictionaries(st.tuples(NAMES, NAMES).filter(lambda e: e[0] != e[1]), TENTHS, max_size=12)
+GRAPHS = st.dictionaries(
+    st.tuples(NAMES, NAMES).filter(lambda e: e[0] != e[1]), TENTHS, max_size=12
+)
 
 
 def all_routes(edges, route, probability=Fraction(1)):

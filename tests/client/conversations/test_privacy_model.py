@@ -100,7 +100,8 @@ def test_pcm_agrees_with_its_definition_in_every_case(tmp_path):
     lines = [f"policies.p{kept} = {assertions(kept)}\n" for kept in subsets]
     for must in subsets:
         wanted = assertions(
-            "abc", lambda r, must=must: f', weight="{weights[r]}", mandatory={str(r in must).lower()}'
+            "abc",
+            lambda r, must=must: f', weight="{weights[r]}", mandatory={str(r in must).lower()}',
         )
         lines.append(f'[[requirements]]\nclient="c{must}"\nthreshold=0.5\nassertions={wanted}\n')
     model = veilmine.read_privacy_model(written(tmp_path / "p.toml", lines))
@@ -117,7 +118,11 @@ def test_pcm_agrees_with_its_definition_in_every_case(tmp_path):
         ("recipient", 'values=["same"]', 'values=["same", "government"]'),
         ("recipient", 'values=["research"]', 'values=["public"]'),
         ("retention", 'values="noretention"', 'values="statedpurpose"'),
-        ("purpose", 'values="x", level="operation"', 'values="x", level="operation", scope="partial"'),
+        (
+            "purpose",
+            'values="x", level="operation"',
+            'values="x", level="operation", scope="partial"',
+        ),
     ],
 )
 def test_a_practice_is_matched_the_other_way_round(match, topic, narrow, wide):
