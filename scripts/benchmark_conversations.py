@@ -1,20 +1,33 @@
 """Time and memory of whole `veilmine conversations` commands, as logs and graphs grow.
 
-.venv/bin/python scripts/benchmark_conversations.py [logs] [spans] [pairs] [--most LINES]
+.venv/bin/python scripts/benchmark_conversations.py [logs] [spans] [pairs] [--most LINES] [--runs N]
 """
 
 import argparse
 import itertools
 import random
 import re
+import resource
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
 from simulated_services import Scenario, write_logs
-from timing import VEILMINE, median_of, timed
+from timing import VEILMINE, Run, timed
 
 COMMAND = [VEILMINE, "conversations"]
+
+
+def median_runs(runs: int, *commands: list[object]) -> list[tuple[float, Run]]:
+    """Each command's run with the median CPU time, which includes its provider's."""
+
+    def measured(command: list[object]) -> tuple[float, Run]:
+        before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+        run = timed(*command)
+        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before, run
+
+    rounds = [list(map(measured, commands)) for _ in range(runs)]
+    return [sorted(each, key=lambda run: run[0])[runs // 2] for each in zip(*rounds, strict=True)]
 
 
 def write_access_logs(target: Path, lines: int) -> None:
@@ -44,49 +57,49 @@ def write_spans(target: Path, lines: int) -> None:
                 file.write(f"{name},{spans[-1][0]},{parent},svc{service},{time}\n")
 
 
-def time_mining(write: Callable[[Path, int], None], most: int, folder: Path) -> None:
+def time_mining(write: Callable[[Path, int], None], most: int, runs: int, folder: Path) -> None:
     sources = [folder / f"{write.__name__}{power}" for power in range(5, len(str(most)))]
     for power, source in enumerate(sources, 5):
         write(source, 10**power)
     commands = [[*COMMAND, "mine", source, "-o", folder / "graph.csv"] for source in sources]
     # The first run may compile the miner.
     timed(*commands[0])
-    runs = median_of(3, *commands)
-    for source, run, before in zip(sources, runs, [None, *runs], strict=False):
+    for source, (cpu, run) in zip(sources, median_runs(runs, *commands), strict=True):
         files = source.iterdir() if source.is_dir() else [source]
         lines = sum(path.read_bytes().count(b"\n") for path in files)
-        growth = f", {run.seconds / before.seconds:.1f} times the row above" if before else ""
-        print(f"{lines:,} lines: {run}{growth}", flush=True)
+        print(f"{lines:,} lines: {cpu:.1f} s of CPU, {run}", flush=True)
 
 
-def time_pairs(folder: Path) -> None:
+def time_pairs(runs: int, folder: Path) -> None:
     """A ring makes every service reach every other."""
     chance = random.Random(1)
-    for services, degree in ((1000, 3), (1000, 100), (3000, 3)):
+    for services, degree in ((1000, 3), (1000, 100)):
         ring = [(at, (at + 1) % services) for at in range(services)]
         others = itertools.product(range(services), range(degree - 1))
         edges = {*ring, *((at, chance.randrange(services)) for at, _ in others)}
         rows = (f"s{a},s{b},{chance.uniform(0.05, 1):.3f}\n" for a, b in edges if a != b)
         (folder / "ring.csv").write_text("source,destination,probability\n" + "".join(rows))
         command = [*COMMAND, "anonymity", folder / "ring.csv", "-o", folder / "pairs.csv"]
-        (run,) = median_of(3, command)
+        ((cpu, run),) = median_runs(runs, command)
         pairs = (folder / "pairs.csv").read_bytes().count(b"\n") - 1
-        print(f"{services:,} services, {degree} edges each, {pairs:,} pairs: {run}", flush=True)
+        size = f"{services:,} services, {degree} edges each, {pairs:,} pairs"
+        print(f"{size}: {cpu:.1f} s of CPU, {run}", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["logs", "spans", "pairs"])
     parser.add_argument("--most", type=int, default=10**6)
+    parser.add_argument("--runs", type=int, default=3)
     options = parser.parse_args()
     for part in options.parts:
         print(f"{part}:")
         with tempfile.TemporaryDirectory() as folder:
             if part == "pairs":
-                time_pairs(Path(folder))
+                time_pairs(options.runs, Path(folder))
             else:
                 write = {"logs": write_access_logs, "spans": write_spans}[part]
-                time_mining(write, options.most, Path(folder))
+                time_mining(write, options.most, options.runs, Path(folder))
 
 
 if __name__ == "__main__":
