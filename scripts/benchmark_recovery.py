@@ -14,7 +14,7 @@ from simulated_services import Scenario, write_logs
 import veilmine
 
 WELL_WALKED = 10
-USUAL = Scenario(300)
+USUAL = Scenario(100)
 TABLES = {
     "sizes": {f"{count:,} services": Scenario(count) for count in (100, 300, 1000)},
     "noise": {f"noise x {factor}": USUAL.with_noise_times(factor) for factor in (0, 1, 2, 4, 8)},

@@ -1,3 +1,7 @@
+import doctest
+import re
+from pathlib import Path
+
 import pytest
 
 import veilmine
@@ -119,6 +123,20 @@ def test_a_refusal_is_one_line(command, words, phrase):
     status, shown, notes = command(words)
     assert (status, shown, notes.count("\n")) == (2, "", 1)
     assert phrase in notes
+
+
+def test_the_examples_in_the_manual(command, tmp_path):
+    manual = Path(__file__).parents[2] / "docs/conversations.md"
+    blocks = dict(
+        re.findall(r"^```(\w+)\n(.*?)^```", manual.read_text(), re.MULTILINE | re.DOTALL)[:3]
+    )
+    written(tmp_path / "maps.csv", blocks["csv"])
+    written(tmp_path / "policies.toml", blocks["toml"])
+    written(tmp_path / "logs/access.log", visits(*ROUTES))
+    done = [command(words.split(maxsplit=2)[2]) for words in blocks["sh"].splitlines()]
+    assert [status for status, _, _ in done] == [0] * 4
+    outcome = doctest.testfile(str(manual), module_relative=False)
+    assert (outcome.attempted > 0, outcome.failed) == (True, 0)
 
 
 def test_a_log_is_never_overwritten(tmp_path):

@@ -23,6 +23,8 @@ _FALSE_SHARE = 0.05
 _MARGIN, _SHAPE = 2, 4
 # A step taken in this share of its source's windows matters, whatever its cause.
 _COMMON_SHARE, _COMMON_COUNT = 0.1, 5
+# Among this few services, a real edge need not stand out from the others.
+_FEW_SERVICES = 30
 # How many noisy successions a service needs before its own rate outweighs the general one.
 _PRIOR = 5
 _ROUNDS = 6
@@ -46,8 +48,10 @@ def beyond_chance(seen: Counts, traffic: Traffic) -> Counts:
     sizes = traffic.sizes
     seen += _busy_pairs(sizes)
     counts, (source, destination) = seen.counts, split_keys(seen.keys)
-    is_common = (counts >= _COMMON_SHARE * sizes[source]) & (counts >= _COMMON_COUNT)
     independent = counts.sum() * (sizes[source] / sizes.sum()) * (sizes[destination] / sizes.sum())
+    is_common = (counts >= _COMMON_SHARE * sizes[source]) & (counts >= _COMMON_COUNT)
+    # In very long windows every pair is common, even by chance.
+    is_common &= counts >= _MARGIN * independent * (len(sizes) > _FEW_SERVICES)
     is_sound = is_common | _significant(counts, independent, len(sizes))
     for _ in range(_ROUNDS):
         expected = _from_losses(seen, is_sound, sizes)

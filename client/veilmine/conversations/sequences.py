@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from veilmine.conversations.limits import LOOK_BACK
+from veilmine.conversations.limits import LOOK_BACK, MAX_TIED_SOURCES
 from veilmine.conversations.logs.times import SECOND
 from veilmine.conversations.runs import Counts, looking_back, pair_keys, run_start, starts_run
 from veilmine_common.ragged import Ints
@@ -37,9 +37,11 @@ class Sequences:
     def successions(self) -> Links:
         """Every call, with each one of another service at the time just before it."""
         moment, found = self._moment, []
-        earliest = np.maximum(moment[(moment - 1).clip(min=0)], self._opening)
-        for earlier, later in looking_back(earliest, LOOK_BACK):
-            is_step = (earlier < moment[later]) & (self._service[earlier] != self._service[later])
+        leading = moment - np.maximum(moment[(moment - 1).clip(min=0)], self._opening)
+        for lag in range(1, MAX_TIED_SOURCES + 1):
+            later = np.flatnonzero((lag <= leading) & (leading <= MAX_TIED_SOURCES))
+            earlier = moment[later] - lag
+            is_step = self._service[earlier] != self._service[later]
             found.append((earlier[is_step], later[is_step]))
         return _joined(found)
 

@@ -17,6 +17,8 @@ from veilmine_common.ragged import Ints, Mask, tally
 
 # Calls this close show the order that tied calls of the same two services probably had.
 _NEAR = 2 * SECOND
+# Odds over which they settle it. A bare majority would give chance pairs a steady order.
+_CLEAR = 2
 # Odds from which the other windows outvote the order of a file's lines.
 _LOPSIDED = 4
 
@@ -46,8 +48,8 @@ def places_in_ties(calls: Calls, window: Ints, line: Ints, file_order: Ints) -> 
     for one, other in looking_back(first, LOOK_BACK):
         a, b = calls.service[one], calls.service[other]
         forward, backward = votes[pair_keys(a, b)], votes[pair_keys(b, a)]
-        places[other] += forward > backward
-        places[one] += backward > forward
+        places[other] += forward > _CLEAR * backward
+        places[one] += backward > _CLEAR * forward
         as_written = line[one] < line[other]
         written, against = (
             np.where(as_written, *v) for v in ((forward, backward), (backward, forward))

@@ -81,6 +81,15 @@ def test_a_clean_log_loses_no_edge_to_the_noise_filter(edges_of, tmp_path, servi
     assert edges_of(log) == edges_of(log, keep_noise=True)
 
 
+@pytest.mark.parametrize("seconds", [300, 50_000])
+def test_unrelated_calls_from_one_proxy_make_no_graph(edges_of, tmp_path, seconds):
+    chance = random.Random(1)
+    for service in range(50):
+        times = sorted(chance.choices(range(seconds), k=200))
+        written(tmp_path / f"s{service}.log", (line("10.0.0.1", at, "/") for at in times))
+    assert edges_of(tmp_path, window="1h") == {}
+
+
 def test_the_simulated_edges_are_recovered_through_the_noise(edges_of, tmp_path):
     truth = write_logs(tmp_path, Scenario(100), seed=101).keys()
     found = edges_of(tmp_path, min_count=None).keys()
