@@ -25,6 +25,7 @@ _MARGIN, _SHAPE = 2, 4
 _COMMON_SHARE, _COMMON_COUNT = 0.1, 5
 # Among this few services, a real edge need not stand out from the others.
 _FEW_SERVICES = 30
+_DEVIATIONS = 4
 # How many noisy successions a service needs before its own rate outweighs the general one.
 _PRIOR = 5
 _ROUNDS = 6
@@ -51,7 +52,8 @@ def beyond_chance(seen: Counts, traffic: Traffic) -> Counts:
     independent = counts.sum() * (sizes[source] / sizes.sum()) * (sizes[destination] / sizes.sum())
     is_common = (counts >= _COMMON_SHARE * sizes[source]) & (counts >= _COMMON_COUNT)
     # In very long windows every pair is common, even by chance.
-    is_common &= counts >= _MARGIN * independent * (len(sizes) > _FEW_SERVICES)
+    if len(sizes) > _FEW_SERVICES:
+        is_common &= counts >= _MARGIN * independent + _DEVIATIONS * np.sqrt(independent)
     is_sound = is_common | _significant(counts, independent, len(sizes))
     for _ in range(_ROUNDS):
         expected = _from_losses(seen, is_sound, sizes)
@@ -79,7 +81,9 @@ def _level(counts: Ints, expected: Floats) -> float:
     is_telling = expected >= _MEETINGS
     if is_telling.sum() < _ROUTES:
         return 1
-    ratios = (counts[is_telling] + 1) / expected[is_telling]
+    # A count of 0 may hide some noise: as much as would leave that share of the pairs empty.
+    hidden = -np.log(max(np.mean(counts[is_telling] == 0), 1 / np.e))
+    ratios = (counts[is_telling] + hidden) / expected[is_telling]
     return min(float(np.quantile(ratios, _QUIET)) * _SPREAD, 1)
 
 

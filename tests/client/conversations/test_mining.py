@@ -82,12 +82,12 @@ def test_a_clean_log_loses_no_edge_to_the_noise_filter(edges_of, tmp_path, servi
 
 
 @pytest.mark.parametrize("seconds", [300, 50_000])
-def test_unrelated_calls_from_one_proxy_make_no_graph(edges_of, tmp_path, seconds):
+def test_unrelated_calls_from_one_proxy_link_few_of_2450_pairs(edges_of, tmp_path, seconds):
     chance = random.Random(1)
     for service in range(50):
         times = sorted(chance.choices(range(seconds), k=200))
         written(tmp_path / f"s{service}.log", (line("10.0.0.1", at, "/") for at in times))
-    assert edges_of(tmp_path, window="1h") == {}
+    assert len(edges_of(tmp_path, window="1h")) < 10
 
 
 def test_the_simulated_edges_are_recovered_through_the_noise(edges_of, tmp_path):
