@@ -149,6 +149,8 @@ def test_kanon_is_the_least_k_of_the_later_calls(match):
     assert match(endless, three, graph=graph).failures[0].reason == "the graph shows k = 2"
     assert match("", endless, graph=[("first", "r", 1)])
     assert not match(two, endless, graph=[("first", "r", 1)])
+    assert not match("", two, graph=[("first", "p", 1)])
+    assert not match(two, two, graph=[("p", "next", 1)])
 
 
 def test_a_composition_needs_every_dependency(rental):

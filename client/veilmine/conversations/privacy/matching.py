@@ -111,10 +111,12 @@ class Matcher:
     def _objection(self, item: Requirement, provider: str) -> str:
         wanted, policy = item.assertion, self.model.policies.get(name_key(provider))
         stated = (policy or {}).get(wanted.subject)
-        if wanted.topic == "kanon" and (measured := self._measured(wanted, provider)):
-            if not measured.is_within(wanted):
+        if wanted.topic == "kanon":
+            own = self._measured(wanted, f"{provider} {wanted.resource}", wanted.resource)
+            # The service as a whole can refute a claim about its operation, but not prove one.
+            if (measured := own or self._measured(wanted, provider)) and measured.k < wanted.k:
                 return f"the graph shows k = {measured.k:.0f}"
-            stated = stated or measured
+            stated = stated or own
         if not stated:
             silent = f"the policy has no {wanted.topic} for that {wanted.level}"
             return f"{provider} has no policy" if policy is None else silent
@@ -122,9 +124,8 @@ class Matcher:
             return "" if wanted.is_within(stated) else f"the policy allows {stated.terms}"
         return "" if stated.is_within(wanted) else f"the policy says {stated.terms}"
 
-    def _measured(self, wanted: Assertion, provider: str) -> Assertion | None:
+    def _measured(self, wanted: Assertion, *names: str) -> Assertion | None:
         """An operation hides only as well as the least k of the calls that can follow it."""
-        names = (f"{provider} {wanted.resource}", wanted.resource, provider)
         if self.graph is None or not (operation := next(filter(self.graph.has, names), "")):
             return None
         later = self._table.destinations[self._table.rows_from(operation)]
