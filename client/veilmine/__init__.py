@@ -29,6 +29,17 @@ from veilmine_common.progress import Stage
 
 if TYPE_CHECKING:
     from veilmine.auditing.audit import AuditReport, audit
+    from veilmine.conversations.graph import ConversationGraph
+    from veilmine.conversations.graph_reader import read_graph
+    from veilmine.conversations.logs.reader import ServiceLogs
+    from veilmine.conversations.measures.anonymity import measure_anonymity
+    from veilmine.conversations.measures.table import AnonymityTable
+    from veilmine.conversations.mining import mine_conversations
+    from veilmine.conversations.privacy.composition import CompositionMatch, match_composition
+    from veilmine.conversations.privacy.matching import PrivacyMatch, match_privacy
+    from veilmine.conversations.privacy.model import PrivacyModel
+    from veilmine.conversations.privacy.reader import read_privacy_model
+    from veilmine.conversations.selection import Selection, select_service
     from veilmine.detached.pending import JobStatus, PendingJob, pending_job, pending_jobs
     from veilmine.detached.submitting import submit
     from veilmine.hiding.hide import compare_methods, hide
@@ -57,10 +68,13 @@ if TYPE_CHECKING:
 # Loaded on first use, so that `veilmine --help` imports no heavy library.
 _MODULE_OF_NAME = {
     "Anonymity": "tables.measures",
+    "AnonymityTable": "conversations.measures.table",
     "AuditReport": "auditing.audit",
     "Baskets": "reading.baskets",
     "BlindRound": "rules.result",
+    "CompositionMatch": "conversations.privacy.composition",
     "CompositionRisk": "tables.composition",
+    "ConversationGraph": "conversations.graph",
     "DLink": "tables.guarantee",
     "EmbeddedProvider": "outsourcing.embedded",
     "Finding": "rules.findings",
@@ -69,13 +83,17 @@ _MODULE_OF_NAME = {
     "JobStatus": "detached.pending",
     "MiningResult": "rules.result",
     "PendingJob": "detached.pending",
+    "PrivacyMatch": "conversations.privacy.matching",
+    "PrivacyModel": "conversations.privacy.model",
     "Recommendation": "rules.recommending",
     "Rule": "rules.rule",
     "RuleFilter": "rules.filters",
     "SalesFile": "reading.reader",
+    "Selection": "conversations.selection",
     "SensitiveItem": "hiding.secret",
     "SensitiveItemset": "hiding.secret",
     "SensitiveRule": "hiding.secret",
+    "ServiceLogs": "conversations.logs.reader",
     "Suggestion": "hiding.suggest",
     "TableFile": "tables.source",
     "TableRelease": "tables.release",
@@ -86,14 +104,21 @@ _MODULE_OF_NAME = {
     "compare_methods": "hiding.hide",
     "composition_risk": "tables.composition",
     "hide": "hiding.hide",
+    "match_composition": "conversations.privacy.composition",
+    "match_privacy": "conversations.privacy.matching",
+    "measure_anonymity": "conversations.measures.anonymity",
     "mine": "mining",
+    "mine_conversations": "conversations.mining",
     "pending_job": "detached.pending",
     "pending_jobs": "detached.pending",
     "read_baskets": "reading.reader",
+    "read_graph": "conversations.graph_reader",
     "read_itemsets": "rules.reader",
+    "read_privacy_model": "conversations.privacy.reader",
     "read_rules": "rules.reader",
     "read_secrets": "hiding.secret",
     "recommend": "rules.recommending",
+    "select_service": "conversations.selection",
     "submit": "detached.submitting",
     "suggest": "hiding.suggest",
 }
@@ -102,11 +127,14 @@ __all__ = [
     "AccessDeniedError",
     "Anonymity",
     "AnonymityError",
+    "AnonymityTable",
     "AuditReport",
     "Baskets",
     "BlindRound",
     "BusyError",
+    "CompositionMatch",
     "CompositionRisk",
+    "ConversationGraph",
     "DLink",
     "EmbeddedProvider",
     "ExchangeError",
@@ -120,14 +148,18 @@ __all__ = [
     "MiningResult",
     "NoSuchJobError",
     "PendingJob",
+    "PrivacyMatch",
+    "PrivacyModel",
     "ProtocolError",
     "Recommendation",
     "Rule",
     "RuleFilter",
     "SalesFile",
+    "Selection",
     "SensitiveItem",
     "SensitiveItemset",
     "SensitiveRule",
+    "ServiceLogs",
     "Stage",
     "Suggestion",
     "TableFile",
@@ -144,14 +176,21 @@ __all__ = [
     "compare_methods",
     "composition_risk",
     "hide",
+    "match_composition",
+    "match_privacy",
+    "measure_anonymity",
     "mine",
+    "mine_conversations",
     "pending_job",
     "pending_jobs",
     "read_baskets",
+    "read_graph",
     "read_itemsets",
+    "read_privacy_model",
     "read_rules",
     "read_secrets",
     "recommend",
+    "select_service",
     "submit",
     "suggest",
 ]

@@ -6,6 +6,7 @@ from enum import Enum
 
 class Stage(Enum):
     READING = "Reading the baskets"
+    READING_LOGS = "Reading the logs"
     CONNECTING = "Connecting to the provider"
     RECONNECTING = "Waiting for the provider to come back"
     SENDING = "Sealing and sending"

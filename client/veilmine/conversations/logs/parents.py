@@ -1,0 +1,77 @@
+"""From spans to calls: a span is a call where its parent belongs to another service."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from veilmine.conversations.logs.records import Rows
+from veilmine.conversations.logs.times import UNKNOWN
+from veilmine.reading.column import groups_of
+from veilmine_common.ragged import Ints, Mask
+
+# Enough doublings for a chain of a million spans. A loop of parents ends here too.
+_DOUBLINGS = 20
+_NO_PARENT = ("", "root", "-", "-1", "null", "none", "nan", "n/a")
+
+
+def plain_id(text: str) -> str:
+    """Exporters differ in letter case and in leading zeros. An id of zeros is none."""
+    return text.strip().lower().lstrip("0")
+
+
+def fingerprints(ids: Iterable[str]) -> Ints:
+    """A tenth of the texts' memory. Two ids of one trace clash once in 2**64 pairs."""
+    return np.fromiter(map(hash, map(plain_id, ids)), np.int64)
+
+
+def find_parents(spans: Rows, service: Ints) -> tuple[Ints, int]:
+    """Each span's parent, or -1; and the number of spans whose parent is not in the logs."""
+    own, wanted = spans.numbers("span"), spans.numbers("parent")
+    both = np.unique(np.append(own, wanted), return_inverse=True)[1]
+    traces = np.tile(spans["trace"].codes, 2)
+    ids, parent_ids = np.split(groups_of([traces, both]).astype(np.int64), 2)
+    is_server = spans["server"].where(bool)
+
+    # Zipkin gives the two halves of a call one id, and the receiving half does the later work.
+    parents = _first_with(ids << 32 | service, parent_ids << 32 | service)
+    for half in (is_server, ~is_server):
+        missing = parents < 0
+        parents[missing] = _first_with(np.where(half, ids, -1), parent_ids[missing], service)
+    has_parent = ~np.isin(wanted, fingerprints(_NO_PARENT))
+    parents[~has_parent] = -1
+    senders = _first_with(np.where(is_server, -1, ids), ids, service)
+    is_second_half = is_server & (senders >= 0) & (service[senders] != service)
+    parents = np.where(is_second_half, senders, parents)
+    parents[parents == np.arange(len(parents))] = -1
+    return parents, int((has_parent & (parents < 0)).sum())
+
+
+def _first_with(keys: Ints, wanted: Ints, tie_break: Ints | None = None) -> Ints:
+    order = np.argsort(keys) if tie_break is None else np.lexsort((tie_break, keys))
+    found = order[np.searchsorted(keys[order], wanted).clip(max=len(keys) - 1)]
+    return np.where(keys[found] == wanted, found, -1)
+
+
+def after_parents(times: Ints, parents: Ints) -> Ints:
+    """No call starts before its parent, whatever two machines' clocks say."""
+    times, above, distance = times.copy(), parents.copy(), np.ones(len(times), np.int64)
+    for _ in range(_DOUBLINGS):
+        if not len(rows := np.flatnonzero(above >= 0)):
+            break
+        up = above[rows]
+        times[rows] = np.maximum(times[rows], times[up] + distance[rows])
+        distance[rows] += distance[up]
+        above[rows] = above[up]
+    return times
+
+
+def with_unknown_first(times: Ints) -> Ints:
+    """A span without a time then follows its parent at once."""
+    return np.where(times == UNKNOWN, 0, times)
+
+
+def unanswered(parents: Ints, service: Ints, peer: Ints) -> Mask:
+    """Spans that name whom they called, where the other side, such as a database, left no span."""
+    is_answered = np.zeros(len(parents), np.bool_)
+    is_answered[parents[(parents >= 0) & (service[parents] != service)]] = True
+    return np.asarray((peer >= 0) & (peer != service) & ~is_answered)
