@@ -78,7 +78,7 @@ def test_however_it_was_saved(read, clean, saved_as):
         (as_csv([("Order", "Product"), *enumerate(map(list, CLEAN))]), {}),
         (as_csv([("Order", "Product"), *enumerate(map(json.dumps, CLEAN))]), {}),
         (
-            as_csv([["Goods"], *([set(each)] for each in CLEAN)]),
+            as_csv([["Goods"], *([f"{{{repr(list(each))[1:-1]}}}"] for each in CLEAN)]),
             {"layout": "baskets", "item_column": 1, "skip_lines": 1},
         ),
         (LINES.replace("Item", "Item,Void,Refunded") + "4,Tea,no,yes\n", {}),
