@@ -238,3 +238,49 @@ def test_limits(tmp_path, monkeypatch, limit):
     monkeypatch.setattr(limits, limit, 3)
     with pytest.raises(LimitError, match="more than 3 "):
         ServiceLogs(written(tmp_path / "access.log", visits(*ROUTES))).read()
+
+
+def test_a_call_back_to_a_client_does_not_make_it_a_service(edges_of, tmp_path):
+    rows = ["time,source,destination\n"]
+    for hour, client in enumerate(("203.0.113.1", "2001:db8::2")):
+        calls = (f"{client},cart", f"{client},pay", f"pay,{client}")
+        rows += [f"2026-03-01 0{hour}:00:0{at},{call}\n" for at, call in enumerate(calls)]
+    edges = edges_of(written(tmp_path / "calls.csv", rows))
+    assert edges == {("cart", "pay"): 2, ("pay", "{id}"): 2}
+
+
+@pytest.mark.parametrize("name", ["find 203.0.113.1", "find 203-0-113-1"])
+def test_a_clients_address_is_masked_in_a_tables_service(edges_of, tmp_path, name):
+    names = enumerate((name, "db 10.0.0.5"))
+    rows = [f"2026-03-01 09:00:0{at},203.0.113.1,{service}\n" for at, service in names]
+    table = written(tmp_path / "calls.csv", ["time,client,service\n", *rows])
+    assert edges_of(table) == {("find {id}", "db 10.0.0.5"): 1}
+
+
+def test_a_source_is_one_client_on_any_port(edges_of, tmp_path):
+    rows = [f"2026-03-01 09:00:0{at},192.0.2.7:500{at},{name}\n" for at, name in enumerate("ab")]
+    table = written(tmp_path / "calls.csv", ["time,source,destination\n", *rows])
+    assert edges_of(table) == {("a", "b"): 1}
+
+
+def test_the_proxies_after_a_client_make_no_difference(edges_of, tmp_path):
+    lines = [
+        each.replace(" ", ", 10.9.9.9" * (at % 3) + " ", 1)
+        for at, each in enumerate(visits(*ROUTES))
+    ]
+    assert edges_of(written(tmp_path / "access.log", lines)) == RIGHT
+
+
+def test_error_logs_in_the_folder_are_left_out(embedded, tmp_path):
+    written(tmp_path / "access.log", visits(*ROUTES))
+    written(tmp_path / "error.log.1", ["2026/03/01 10:00:00 [error] 7#7: client: 192.0.2.7\n"])
+    graph = veilmine.mine_conversations(tmp_path, provider=embedded, min_count=1)
+    assert len(graph) == len(RIGHT)
+    assert "Left out 1 error log." in graph.notes
+
+
+def test_services_that_are_known_by_address_keep_it(edges_of, tmp_path):
+    calls = enumerate(("192.0.2.7:5001,10.0.0.1", "10.0.0.1:5002,10.0.0.2"))
+    rows = [f"2026-03-01 09:00:0{at},{call}\n" for at, call in calls]
+    table = written(tmp_path / "calls.csv", ["time,source,destination\n", *rows])
+    assert edges_of(table) == {("10.0.0.1", "10.0.0.2"): 1}

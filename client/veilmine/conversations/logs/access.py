@@ -13,7 +13,9 @@ from veilmine.conversations.logs.records import Records, coded, compacted
 from veilmine.conversations.logs.times import SECOND, UNKNOWN
 
 _REQUEST = (
-    r"(?:(?P<host>[\w.-]+)(?::\d+)? (?!- ))?(?P<client>[\w.:%\[\]-]+) [\w-]+ \S+(?: \S+)?? "
+    r"(?:(?P<host>[\w.-]+)(?::\d+)? (?!- ))?(?P<client>[\w.:%\[\]-]+)"
+    # Apache behind a proxy often logs X-Forwarded-For here, with the proxies after the client.
+    r"(?:, ?[\w.:]++){0,16} [\w-]+ \S+(?: \S+)?? "
     r"\[(?P<minute>[\w/-]{8,12}[:T ]\d\d:\d\d):(?P<second>[0-6]\d(?:[.,]\d{1,9})?)"
     r" ?(?P<zone>[+-]\d\d:?\d\d|Z)?\] "
     r'"(?:(?P<method>[A-Z]+) +(?P<target>[^\s?#;"]++))?.*?(?<!\\)" (?P<status>\d{3})(?!\S)'

@@ -7,7 +7,7 @@ import numpy as np
 
 from veilmine.conversations.logs import parents as family
 from veilmine.conversations.logs.calls import NOBODY, Calls
-from veilmine.conversations.logs.naming import plain_client
+from veilmine.conversations.logs.naming import is_address, plain_client
 from veilmine.conversations.logs.records import Records
 from veilmine.phrasing import counted
 from veilmine.reading.column import Coder, Column
@@ -56,12 +56,12 @@ class Assembly:
         )
         party = np.where(at_address == NOBODY, self._party("c", client), NOBODY)
         for column in (source, meant):
-            others = self._party("c", column.mapped(str.casefold))
+            others = self._party("c", column.mapped(plain_client))
             party = np.where((party == NOBODY) & (caller == NOBODY), others, party)
         if (source.where(bool) & (caller == NOBODY)).any():
             self.notes.append(
                 "Sources that are never called were taken for clients. If they are services, "
-                "say so with --column caller=TITLE."
+                "say so with --column caller=TITLE, or name their addresses with --addresses."
             )
         caller = np.where(caller == NOBODY, at_address, caller)
         trace = self._party("t", rows["trace"])
@@ -92,6 +92,8 @@ class Assembly:
         return self.addresses.get(client, client if is_service else "")
 
     def _caller(self, text: str, is_meant: bool) -> str:
+        if is_address(text) and name_key(text) not in self.called:
+            text = plain_client(text)
         # What looks like an address, a host or a mailbox is a client unless it is called too.
         is_service = name_key(text) in self.called or (is_meant and not set(text) & set(".:@"))
         return self.addresses.get(text.casefold(), text if is_service else "")

@@ -13,6 +13,9 @@ MASK = "{id}"
 _IPV4 = r"\d{1,3}(?:[._-]\d{1,3}){3}"
 _IPV6 = r"(?:[\da-f]{1,4}:){7}[\da-f]{1,4}|[\da-f:]{0,39}::[\da-f:.]{0,45}"
 _ADDRESS = re.compile(rf"\[?(?:{_IPV4}|{_IPV6})\]?(?::\d+)?", re.IGNORECASE)
+_ADDRESS_IN_NAME = re.compile(
+    rf"(?<![\da-z])(?:{_IPV6})|\d{{1,3}}(?:\.\d{{1,3}}){{3}}|(?<!\d){_IPV4}(?!\.?\d)", re.IGNORECASE
+)
 _IDENTIFIER = re.compile(
     "|".join(
         (
@@ -66,13 +69,19 @@ def masked(name: str) -> str:
     return _IDENTIFIER.sub(MASK, name[: 20 * MAX_NAME_CHARACTERS])
 
 
-def host_masker(clients: Iterable[str]) -> Callable[[str], str]:
-    """Masks the host names of these clients, which no pattern could tell from a file's name."""
-    hosts = {client for client in clients if "." in client and not is_address(client)}
+def client_masker(clients: Iterable[str]) -> Callable[[str], str]:
+    """Masks these clients' addresses and host names, which no pattern tells from a service's."""
+    known = set(clients)
+    hosts = {client for client in known if "." in client and not is_address(client)}
     endings = {host.rpartition(".")[2] for host in hosts}
     lengths = sorted({len(host) for host in hosts}, reverse=True)
 
+    def mask_address(found: re.Match[str]) -> str:
+        spellings = (plain_client(found[0]), re.sub("[_-]", ".", found[0]))
+        return found[0] if known.isdisjoint(spellings) else MASK
+
     def mask(name: str) -> str:
+        name = _ADDRESS_IN_NAME.sub(mask_address, name)
         for label in reversed(list(re.finditer(r"(?<=\.)[^\W_]+", name))):
             end = label.end()
             if label[0].casefold() in endings and end <= len(name):
@@ -82,7 +91,7 @@ def host_masker(clients: Iterable[str]) -> Callable[[str], str]:
                         break
         return name
 
-    return mask if hosts else str
+    return mask
 
 
 def service_of_pod(pod: str) -> str:

@@ -3,6 +3,7 @@
 import fnmatch
 import itertools
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -14,12 +15,13 @@ from veilmine.conversations.logs import access, opening, roles, tables, traces
 from veilmine.conversations.logs.addresses import read_addresses
 from veilmine.conversations.logs.assembly import Assembly
 from veilmine.conversations.logs.calls import NOBODY, CallLog, Calls
-from veilmine.conversations.logs.naming import host_masker
+from veilmine.conversations.logs.naming import client_masker, is_address
 from veilmine.conversations.logs.records import Records
 from veilmine.conversations.logs.requests import name_requests
 from veilmine.conversations.logs.times import Clock, parse_zone
 from veilmine.phrasing import counted
 from veilmine.reading.baskets import name_spellings
+from veilmine.reading.column import Column
 from veilmine.reading.formats.opening import open_sheets
 from veilmine.reading.names import did_you_mean, name_key, quoted, tidy
 from veilmine.reading.text import TextFile
@@ -30,6 +32,8 @@ from veilmine_common.progress import OnProgress, Stage, ignore_progress
 from veilmine_common.ragged import tally
 
 NAMINGS = ("path", "file", "host", "operation")
+# Web servers keep these in the same folder as their access logs.
+_ERROR_LOG = re.compile(r"(?:^|[._-])error[._]log(?![a-z])")
 
 
 @dataclass(frozen=True)
@@ -86,6 +90,9 @@ class ServiceLogs:
             if access.is_access_log(head):
                 access.read_access_log(blocks, path, number, records)
                 return "access log"
+            if _ERROR_LOG.search(path.name):
+                records.left_out["error log"] += 1
+                return ""
             # A pipe cannot be read again.
             piped = None if path.is_file() else TextFile(path, "".join(blocks).encode())
         sheets = [piped] if piped else open_sheets(path, self.sheet)
@@ -94,7 +101,7 @@ class ServiceLogs:
     def _assembled(
         self, records: Records, files: Sequence[Path], addresses: Mapping[str, str]
     ) -> CallLog:
-        called = {name_key(name) for name in records.calls["service"].texts}
+        called = _called(records.calls["service"])
         assembly, parts, naming = Assembly(records, addresses, called), [], ""
         if len(records.requests):
             by = None if self.service == "operation" else self.service
@@ -117,14 +124,16 @@ class ServiceLogs:
         raise InputError(" ".join(["The logs hold no calls to mine.", *records.notes(), advice]))
 
     def _named(self, calls: Calls, assembly: Assembly) -> tuple[tuple[str, ...], Calls]:
-        spellings, mask = assembly.spellings(), host_masker(assembly.clients())
+        spellings, mask = assembly.spellings(), client_masker(assembly.clients())
         uses = tally(np.append(calls.service, calls.caller[calls.caller >= 0]), len(spellings))
         if np.count_nonzero(uses) > limits.MAX_SERVICES:
             raise LimitError(
                 f"The logs name more than {limits.MAX_SERVICES:,} services. "
                 "Group their paths with --depth 2, or use --service file."
             )
-        names = [tidy(mask(name))[: limits.MAX_NAME_CHARACTERS] for name in spellings]
+        own = {name for name in spellings if is_address(name) and name_key(name) in assembly.called}
+        shown = (name if name in own else mask(name) for name in spellings)
+        names = [tidy(name)[: limits.MAX_NAME_CHARACTERS] for name in shown]
         ignored = {name for pattern in self.ignore for name in _matching(pattern, names)}
         services, codes = name_spellings(names, uses, lambda name: name * (name not in ignored), ())
         codes = np.append(codes, NOBODY)
@@ -133,6 +142,12 @@ class ServiceLogs:
         kept = (calls.service >= 0) & ((calls.party != NOBODY) | (calls.caller != NOBODY))
         assembly.records.left_out["ignored call"] += int((~kept).sum())
         return services, calls.at(kept)
+
+
+def _called(service: Column) -> set[str]:
+    """Where services have names, a call to a bare address may be one back to a client."""
+    are_named = 2 * service.where(is_address).sum() <= len(service.codes)
+    return {name_key(name) for name in service.texts if not (are_named and is_address(name))}
 
 
 def _several(given: PathLike | Iterable[PathLike]) -> tuple[PathLike, ...]:
