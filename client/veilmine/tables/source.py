@@ -1,29 +1,24 @@
 """A table from a file or from memory, and its columns by name."""
 
 import os
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from veilmine.phrasing import counted
 from veilmine.reading.formats.values import from_rows
 from veilmine.reading.names import quoted, split_names
-from veilmine.reading.table import Column, Table, read_table
+from veilmine.reading.table import Table, read_table
 from veilmine.tables.limits import MAX_ROWS
 from veilmine.tables.numbers import DECIMAL_MARKS
+from veilmine.tables.people import only_people
 from veilmine.tables.values import TYPES, Values, read_values
 from veilmine_common.errors import InputError, LimitError
 from veilmine_common.files import PathLike
-from veilmine_common.ragged import Mask
 
 # "a, b" or ["a", "b"].
 Names = str | Iterable[str]
-
-_TOTAL = re.compile(r"(?:grand )?totals?:?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -62,7 +57,7 @@ class Source:
             )
         else:
             self._decimal, self.table = None, _from_memory(source)
-        self.table = _only_people(self.table)
+        self.table = only_people(self.table)
         if not len(self.table):
             raise InputError(f"{self.table.name} has a header and no rows. Export it again.")
         if len(self.table) > MAX_ROWS:
@@ -96,33 +91,6 @@ class Source:
                     raise InputError(
                         f"{self.title(at)} is named by both {flag_of[at]} and {flag}. Choose one."
                     )
-
-
-def _only_people(table: Table) -> Table:
-    """Without rows of dashes, or a last row of totals: either would count towards k."""
-    is_person = np.zeros(len(table), np.bool_)
-    for column in table.columns:
-        if not is_person.all():
-            is_person |= column.where(lambda text: text.strip("-"))
-    for column in table.columns if len(table) else ():
-        last = column.codes[-1]
-        if _TOTAL.fullmatch(column.texts[last]) and (column.codes == last).sum() == 1:
-            is_person[-1] = False
-    if is_person.all():
-        return table
-    left_out = table.lines[~is_person]
-    rows = counted(len(left_out), "row")
-    return replace(
-        table,
-        columns=tuple(_at(column, is_person) for column in table.columns),
-        lines=table.lines[is_person],
-        notes=(*table.notes, f"Left out {rows} of dashes or totals, from line {left_out[0]}."),
-    )
-
-
-def _at(column: Column, rows: Mask) -> Column:
-    used, codes = np.unique(column.codes[rows], return_inverse=True)
-    return Column(codes.astype(np.int32), [column.texts[code] for code in used.tolist()])
 
 
 def _from_memory(source: Any) -> Table:

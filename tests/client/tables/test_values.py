@@ -59,7 +59,30 @@ def test_a_title_a_ruling_and_a_total_are_not_people(tmp_path):
     (path := tmp_path / "table.csv").write_text(text)
     release = veilmine.anonymize(path, quasi="age", k=2)
     assert release.columns() == {"Age": ["[30, 32]"] * 2}
-    assert release.notes[-1] == "Left out 2 rows of dashes or totals, from line 4."
+    assert release.notes[-1] == "Left out 2 rows of dashes, totals or remarks, from line 4."
+
+
+PAYROLL = "Name;Age;Pay\n" + "".join(f"P{n};3{n};1.00{n},50 €\n" for n in range(6))
+
+
+@pytest.mark.parametrize(
+    "foot",
+    [
+        ";;6.018,00 €",
+        "Gesamt;;6.018 €",
+        "Average;;1.003,00 €",
+        "Total;;6.018,00 €\n;;\nExported on 1 March;;",
+    ],
+)
+def test_the_foot_of_a_sheet_is_not_people(tmp_path, foot):
+    (path := tmp_path / "table.csv").write_text(f"{PAYROLL}{foot}\n", "utf-8")
+    assert veilmine.anonymize(path, quasi="age", k=6).columns() == {"Age": ["[30, 35]"] * 6}
+
+
+@pytest.mark.parametrize("last", ["Ann;;9.000,00 €", "Sum;40;900,00 €", "Ann Lee;;"])
+def test_a_last_person_may_have_gaps_or_an_odd_name(tmp_path, last):
+    (path := tmp_path / "table.csv").write_text(f"{PAYROLL}{last}\n", "utf-8")
+    assert len(veilmine.anonymize(path, quasi="age", k=7).columns()["Age"]) == 7
 
 
 def test_categories_become_sets():
