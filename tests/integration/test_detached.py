@@ -116,6 +116,20 @@ def test_a_reply_that_was_tampered_with_is_not_kept(own, tmp_path):
     assert oracle.itemsets_of(job.through(own.invite).fetch().itemsets) == EXPECTED
 
 
+def test_another_tenants_invite_loses_no_job(own):
+    job, other = submit(own.invite), own.add_tenant("neighbour")
+    for action in ("cancel", "fetch"):
+        refused = run("veilmine", "jobs", action, "--provider", other)
+        assert_one_line_failure(refused, "another tenant's")
+    assert oracle.itemsets_of(job.fetch().itemsets) == EXPECTED
+
+
+def test_the_list_says_how_to_be_rid_of_a_job_that_is_gone(own):
+    job = submit(own.invite)
+    own.command("cancel", job.id)
+    assert "veilmine jobs cancel" in succeed("veilmine", "jobs").stderr
+
+
 def test_a_failed_verification_is_never_tried_again(own, monkeypatch):
     def reject(*_):
         raise veilmine.VerificationError("A count is wrong.")

@@ -61,6 +61,8 @@ def _list(_: argparse.Namespace) -> None:
     for job, status in jobs:
         if status.detail:
             note(f"{job.short_id}: {status.detail}")
+    if any(status.state in ("gone", "failed", "rejected") for _, status in jobs):
+        note("A job that has no result stays listed until you run: veilmine jobs cancel ID")
 
 
 def _fetch(options: argparse.Namespace) -> None:

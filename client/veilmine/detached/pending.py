@@ -26,6 +26,7 @@ from veilmine_common.errors import (
 from veilmine_common.files import PathLike, staged, sync_folder
 from veilmine_common.invite import Invite
 from veilmine_common.progress import OnProgress, Stage, ignore_progress
+from veilmine_common.transport import PROTOCOL_VERSION
 from veilmine_common.wire import mining_pb2 as wire
 
 _ROUND = 0
@@ -148,10 +149,29 @@ class PendingJob:
 
     @contextmanager
     def _job(self, progress: OnProgress, patient: bool = False) -> Iterator[SealedJob]:
-        with connect(self._ticket.invite, progress, patient) as connection:
-            # It took the job, so silence now is an outage and no wrong address.
-            connection.has_answered = True
-            yield SealedJob(connection, self._ticket.key)
+        try:
+            with connect(self._ticket.invite, progress, patient) as connection:
+                # It took the job, so silence now is an outage and no wrong address.
+                connection.has_answered = True
+                yield SealedJob(connection, self._ticket.key)
+        except NoSuchJobError:
+            self._refuse_another_tenant()
+            raise
+
+    def _refuse_another_tenant(self) -> None:
+        """A tenant has one token at a time, so two that both work are two tenants'."""
+        invite, first_token = self._ticket.invite, self._record.ticket().invite.token
+        if invite.token == first_token:
+            return
+        try:
+            with connect(replace(invite, token=first_token), ignore_progress, False) as connection:
+                connection.call(wire.GetSealingKeyRequest(protocol_version=PROTOCOL_VERSION))
+        except AccessDeniedError:
+            return
+        raise InputError(
+            f"That invite is another tenant's than the one that sent job {self.short_id}. "
+            "Give that tenant's invite, or leave out --provider."
+        )
 
 
 def pending_jobs() -> list[PendingJob]:
