@@ -13,7 +13,7 @@ from veilmine_common.ragged import Mask
 
 _TOTAL = re.compile(r"(?:grand )?totals?:?", re.IGNORECASE)
 # These could be names too, so they count only in a row with a gap.
-_SUMMARY = re.compile(r"(?:sum|subtotal|average|mean|median|count):?", re.IGNORECASE)
+_SUMMARY = re.compile(r"(?:sum|summe|subtotal|average|mean|median|count):?", re.IGNORECASE)
 _REMARK = re.compile(r"[^\W\d]\S*(?: +\S+){2}")
 _LONGEST_FOOT = 10
 # One person's number may be the sum of fewer by chance.
