@@ -131,6 +131,16 @@ def test_a_public_certificate_serves_beside_the_providers_own(tmp_path, paper_fi
         assert_one_line_failure(run("veilmine", *command, env=trusting), "does not vouch")
 
 
+def test_a_public_chain_with_the_providers_own_key_is_not_cured_by_renewal(tmp_path):
+    write_public_certificate(tmp_path, identity.Identity.generate(), "localhost")
+    with started_provider(tmp_path / "provider") as provider:
+        provider.kill()
+        files = ("--certificate", tmp_path / "chain.pem", "--certificate-key")
+        command = ("serve", "--state", provider.state, *files, provider.state / "tls.pem")
+        refused = run("veilmine-provider", *command, "--listen=127.0.0.1:0", "--metrics=off")
+        assert_one_line_failure(refused, "Give both as PEM")
+
+
 @pytest.mark.parametrize(
     ("option", "words"),
     [

@@ -83,7 +83,7 @@ class Certificates:
             pass
         remedy = (
             "Run `veilmine-provider renew-certificate`."
-            if key_file == self._own
+            if chain_file == self._own
             else "Give both as PEM, the key without a password."
         )
         raise InputError(f"{key_file} is not the key of a certificate in {chain_file}. {remedy}")
