@@ -14,7 +14,8 @@ from veilmine.hiding.owner_key import OwnerKey, Words
 from veilmine.hiding.releases import Release, positions_in
 from veilmine.hiding.report import Comparison, by_name
 from veilmine.hiding.sales import Purchases, Sales
-from veilmine.hiding.targets import Targets
+from veilmine.hiding.targets import Items, Targets
+from veilmine.hiding.telltales import refuse_telltales
 from veilmine.reading.baskets import Baskets, Lines
 from veilmine.reading.names import name_key, quoted
 from veilmine_common.errors import InputError
@@ -41,6 +42,12 @@ class Workbench:
 
         self.original = Sales(baskets.contents.reordered(order), len(self.names))
         self.findings = Findings.of(self.original, targets, report)
+        if self._kept:
+            of_items = (
+                self.findings.shortest_rules_with(Items(targets.items)) if targets.items else []
+            )
+            lines = self._renumbered(self._kept.lines)
+            refuse_telltales(lines, self.original, [*targets.patterns, *of_items], targets)
         self._start, self._findings_at_start = self.original, self.findings
         self._earlier: Release | None = None
         settled = np.zeros(len(baskets), dtype=np.bool_)
@@ -119,8 +126,7 @@ class Workbench:
         )
 
     def _lines_of(self, contents: Ragged, kept: KeptColumns) -> Lines:
-        lines = kept.lines
-        lines = Lines(self._new_position[lines.baskets], lines.items, lines.columns)
+        lines = self._renumbered(kept.lines)
         baskets = contents.row_of_each_value()
         if kept.varying:
             return lines.at(
@@ -129,6 +135,9 @@ class Workbench:
         any_line = np.zeros(len(contents), dtype=np.int32)
         any_line[lines.baskets] = np.arange(len(lines.baskets))
         return Lines(baskets, contents.values, lines.at(any_line[baskets]).columns)
+
+    def _renumbered(self, lines: Lines) -> Lines:
+        return Lines(self._new_position[lines.baskets], lines.items, lines.columns)
 
     def _located(self, edits: Words) -> Purchases:
         baskets = positions_in(self.basket_words, edits[:, 0])

@@ -34,6 +34,7 @@ def order_lines(baskets):
                 "E": running,
                 "F": "; ".join(basket),
                 "G": f"{position + 1} of {len(basket)}",
+                "Deal": "LUNCH" * ({"i0", "i1"} <= {*basket} and order % 2),
             }
 
 
@@ -93,6 +94,7 @@ def test_a_cell_on_an_orders_first_line_goes_on_all_and_stays_text(hide):
         ("E", "gap"),
         ("G", "gap"),
         ("F", "names other items"),
+        ("Deal", '"LUNCH" marks baskets with `i0, i1`'),
         ("Dtae", 'Did you mean "Date"'),
     ],
 )
@@ -133,3 +135,16 @@ def test_other_layouts(tmp_path, shared, content, options):
     veilmine.hide(sales, ["a, c"], shared, min_count=2)
     lines = {line.partition(",")[2] for line in shared.read_text().split()[1:]}
     assert lines == {"a,Mon", "b,Mon", "a,Tue", "b,Tue", "c,Wed"}
+
+
+def test_a_lines_discount_can_tell_but_a_products_code_cannot(tmp_path, shared):
+    lines = ["Order,Item,SKU,Off"]
+    for order in range(90):
+        lines.append(f"{order},tea,T,{'0.50' if order < 30 else '0'}")
+        lines += [f"{order},scone,S,0"] * (order < 30) + [f"{order},jam,J,0"] * (order % 2)
+    (sales := tmp_path / "sales.csv").write_text("\n".join(lines))
+    limits = {"min_count": 10, "min_confidence": "50%"}
+    for secret in ("tea, scone", "scone => tea", "item: scone"):
+        with pytest.raises(InputError, match=r'"0\.50" marks'):
+            veilmine.hide(sales, [secret], shared, keep="Off", **limits)
+    assert veilmine.hide(sales, ["tea, scone"], shared, keep="SKU", **limits).removed
