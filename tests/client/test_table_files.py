@@ -140,3 +140,9 @@ def test_a_failed_check_leaves_no_file(tmp_path):
     with pytest.raises(InputError, match="no column"):
         write_table(tmp_path / "a.xlsx", {"a": [1]}, check=lambda it: read_table(it).column("b"))
     assert not list(tmp_path.iterdir())
+
+
+def test_a_column_given_by_number_makes_no_data_row_the_header(tmp_path):
+    (tmp_path / "people.csv").write_text("Name,Children\nAnn,0\nBob,2\nCy,1\n")
+    table = read_table(tmp_path / "people.csv", expected=["2"])
+    assert (table.header, table.column("2").cells()) == (("Name", "Children"), ["0", "2", "1"])

@@ -33,7 +33,9 @@ def choose_start(
     if separator not in (None, *SEPARATORS, *SEPARATORS.values()):
         raise InputError(f"{separator!r} is not a separator. Use one of: {', '.join(SEPARATORS)}.")
     mark = SEPARATORS.get(separator or "", separator)
-    starts = [_start(file, expected, mark, has_header) for file in files]
+    # A column's number could match a cell, and make its row the header.
+    titles = [title for title in expected if not title.strip().isdecimal()]
+    starts = [_start(file, titles, mark, has_header) for file in files]
     most = max(start.matches for start in starts)
     best = [start for start in starts if start.matches == most]
     if len(best) > 1:
