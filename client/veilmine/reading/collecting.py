@@ -10,6 +10,7 @@ from dataclasses import replace
 from veilmine.reading import lists
 from veilmine.reading.cells import Cells
 from veilmine.reading.column import coded_lists
+from veilmine.reading.footers import FOOTERS, without_footers
 from veilmine.reading.layout import NO, TOTALS, YES, Layout
 from veilmine.reading.names import name_key
 from veilmine.reading.purchases import Purchases
@@ -37,7 +38,9 @@ def collect(file: TextFile, layout: Layout, other_columns: Sequence[int]) -> Pur
         columns = cells.columns_by_row(other_columns, len(layout.header) if is_table else 0)
         others = [columns.by_position[position].at(found.baskets) for position in other_columns]
         found = replace(found, others=others)
-    return replace(found, left_out=left_out)
+    found = replace(found, left_out=left_out)
+    is_typed = layout.kind == "baskets" and not file.has_header
+    return without_footers(found, layout.separator) if is_typed else found
 
 
 @functools.lru_cache(maxsize=4096)
@@ -53,11 +56,15 @@ def is_bought(cell: str) -> bool:
 
 def _listed(layout: Layout, cells: Cells, left_out: Counter[str]) -> Iterator[Row]:
     width = max(len(layout.header), max(layout.item_columns) + 1) if layout.item_columns else 0
+    has_label = 0 not in layout.item_cells(range(max(width, 1)))
     for _, row in cells.rows(width):
         names = layout.item_cells(row)
         if mark := layout.list_mark:
             names = [name for cell in names for name in lists.split(cell, mark)]
-        if not any(map(str.strip, names)) and filled(row):
+        if has_label and row and row[0].strip(" :").lower() in TOTALS:
+            left_out[FOOTERS] += 1
+            names = []
+        elif not any(map(str.strip, names)) and filled(row):
             left_out[NO_ITEM] += 1
         yield names
 

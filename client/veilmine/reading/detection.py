@@ -8,6 +8,7 @@ from veilmine.reading import exports, headers, lists, order_lines, shapes, title
 from veilmine.reading.details import with_details
 from veilmine.reading.doubts import refuse_if_not_baskets
 from veilmine.reading.layout import COUNTED, Hints, Layout
+from veilmine.reading.names import quoted
 from veilmine.reading.separators import likeliest_separator, possible_separators
 from veilmine.reading.text import Row, TextFile, filled
 from veilmine_common.errors import InputError
@@ -31,7 +32,8 @@ def detect_layout(file: TextFile, hints: Hints) -> Layout:
     elif not hints.trusts_first_row and not file.has_header:
         title = titles.find_title(file, rows[start:], mark, start)
         start = _first_content(rows, start + title.rows)
-    return replace(_from_shape(file, mark, rows, start, hints), remarks=title.remarks)
+    layout = replace(_from_shape(file, mark, rows, start, hints), remarks=title.remarks)
+    return _with_padding(layout, rows[layout.skipped_rows :])
 
 
 def has_order_lines(file: TextFile, hints: Hints) -> bool:
@@ -78,6 +80,16 @@ def _from_shape(file: TextFile, mark: str, rows: list[Row], start: int, hints: H
     if hints.item_column:
         return _lists_in_a_column(file, layout, body, hints, hints.item_column)
     return _basket_per_line(file, layout, body, hints)
+
+
+def _with_padding(layout: Layout, rows: list[Row]) -> Layout:
+    if layout.kind != "baskets" or layout.list_mark:
+        return layout
+    whole_rows = (row for row in rows if len(row) > max(layout.item_columns, default=0))
+    if not (word := shapes.padding_of(list(map(layout.item_cells, whole_rows)))):
+        return layout
+    remark = f"Took {quoted(word)} for an empty cell, as it only fills up short rows."
+    return replace(layout, padding=word, remarks=(*layout.remarks, remark))
 
 
 def _with_list_column(file: TextFile, header: Row, hints: Hints) -> Hints:

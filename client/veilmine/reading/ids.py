@@ -5,13 +5,16 @@ import re
 import numpy as np
 
 from veilmine.reading.column import Column
+from veilmine.reading.layout import MISSING
 from veilmine.reading.names import name_key
 from veilmine_common.errors import InputError
+from veilmine_common.ragged import Mask
 
 # Machines make such ids, and some of them differ in nothing but letter case.
 _TOKEN = re.compile(r"(?=\D*\d)[A-Za-z0-9]{12,}")
 # What a spreadsheet leaves of a number that was too long for it.
 _ROUNDED = re.compile(r"\d[.,]?(\d*)E\+(\d\d)", re.IGNORECASE)
+_DIGIT = re.compile(r"\d")
 
 
 def id_key(text: str) -> str:
@@ -28,6 +31,14 @@ def merged(ids: Column) -> Column:
     if is_plain and together in (together.upper(), together.lower()):
         return ids.mapped(str.strip)
     return ids.mapped(id_key)
+
+
+def are_missing(ids: Column) -> Mask:
+    """Among numbered orders, the lines that say NULL would otherwise make one large basket."""
+    words = {text for text in ids.texts if len(text) < 5 and text.lower() in MISSING}
+    if words and all(_DIGIT.search(text) for text in ids.texts if text and text not in words):
+        return ids.where({"", *words}.__contains__)
+    return ~ids.where(bool)
 
 
 def filled_down(ids: Column) -> Column:

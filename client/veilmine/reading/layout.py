@@ -22,6 +22,8 @@ YES = frozenset({"1", "1.0", "true", "t", "yes", "y", "x", "\u2713", "\u2714"})
 NO = frozenset({"0", "0.0", "false", "f", "no", "n", "?", ""})
 # What stands in place of an id, on a row that adds up the others.
 TOTALS = frozenset({"total", "totals", "grand total", "subtotal"})
+# What databases, spreadsheets and pandas write for a missing value, in lower case.
+MISSING = frozenset({"null", "\\n", "n/a", "#n/a", "nan", "<na>"})
 # SPMF ends an itemset with -1 and a sequence with -2.
 _SPMF_MARKS = {"-1", "-2"}
 _WHOLE_FLOAT = re.compile(r"\d+\.0")
@@ -80,6 +82,8 @@ class Layout:
     fill_down: bool = False
     # pandas writes 7 as 7.0 in a column that has gaps.
     has_float_codes: bool = False
+    # What fills the item columns of a short basket, such as R's NA.
+    padding: str | None = None
     # The system whose export this is.
     export: str | None = None
     # What was assumed, as sentences for the owner.
@@ -101,6 +105,8 @@ class Layout:
     def item_name(self, spelling: str) -> str:
         """Empty for a cell that names no item."""
         name = tidy(spelling)
+        if name == self.padding:
+            return ""
         if self.has_float_codes and _WHOLE_FLOAT.fullmatch(name):
             return name.removesuffix(".0")
         return "" if self.separator == " " and name in _SPMF_MARKS else unguard_formula(name)

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from veilmine.reading import headers
-from veilmine.reading.layout import NO, TOTALS, YES
+from veilmine.reading.layout import MISSING, NO, TOTALS, YES
 from veilmine.reading.text import Row, filled
 
 _NUMBER_OR_DATE = re.compile(r"[\W\d]*\d[\W\d]*")
@@ -97,6 +97,16 @@ def has_only_lists(rows: list[Row]) -> bool:
     cells = [filled(row) for row in rows]
     lists = sum("," in row[0] for row in cells if row)
     return all(len(row) <= 1 for row in cells) and 3 * lists > len(cells)
+
+
+def padding_of(rows: list[Row]) -> str | None:
+    """A word for "missing" that comes twice at the end of some row, and never before a name."""
+    cells = list(map(filled, rows))
+    words = {row[-1] for row in cells if len(row) > 2 and row[-1] == row[-2]}
+    for word in sorted(word for word in words if word.lower() in (*MISSING, "na", "none", "-")):
+        if all({*row[row.index(word) :]} == {word} for row in cells if word in row):
+            return word if is_rectangular(rows) else None
+    return None
 
 
 def _columns_about_basket(body: list[Row]) -> list[int]:

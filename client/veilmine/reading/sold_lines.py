@@ -22,6 +22,8 @@ Columns = dict[int, Column]
 # -2, (2), 2-, or only zeros; in any country's notation, so the number itself is never parsed.
 _NOT_POSITIVE = re.compile(r"'*[-\u2013\u2212(].*\d.*|.*\d-|\+?[.,]?0[0.,]*(?:e[-+]?\d+)?(?: \D*)?")
 _NEGATIVE_MONEY = re.compile(r"\D{0,4}[-\u2013\u2212(]\D{0,4}[0.,]*[1-9].*|.*\d-")
+# "Total" alone is also a brand.
+_SUM_OF_LINES = re.compile(r"(?i)\s*(?:sub|grand|order)[ -]?total[:\s]*")
 _VOID, _CANCELLED = "marked void or refunded", "marked cancelled or failed"
 _STATUSES = {
     _VOID: re.compile(r"(wc-)?(refund|return|void|restock)(ed)?"),
@@ -93,9 +95,11 @@ def _reasons_for_no_purchase(
 ) -> Iterator[tuple[str, Mask]]:
     yield "with no item", ~names.where(tidy)
     for column in keys:
-        yield "with no basket id", ~column.where(bool)
+        yield "with no basket id", ids.are_missing(column)
     if "total" in "".join(keys[0].texts).lower():
         yield "of totals", keys[0].where(lambda text: text.lower() in TOTALS)
+    if (layout.price_column, layout.total_column) != (None, None):
+        yield "of totals", names.where(_SUM_OF_LINES.fullmatch)
     if quantity is not None:
         yield "with a quantity of zero or less", quantity.where(is_no_sale)
     elif total := _optional(columns, layout.total_column):
