@@ -72,7 +72,9 @@ def write_pmml(rules: RuleTable, path: Path, version: int, on_progress: OnProgre
 def _item(number: int, name: str) -> bytes:
     if _NOT_XML.search(name):
         raise InputError(f"XML cannot hold the name {quoted(name)}. Save in another format.")
-    return f'  <Item id="{number}" value="{name.translate(_ESCAPES)}"/>\n'.encode()
+    text = name.translate(_ESCAPES)
+    # Without a field, some readers take a value with "=" in it for "field=category".
+    return f'  <Item id="{number}" value="{text}" field="item" category="{text}"/>\n'.encode()
 
 
 def _itemsets(rules: RuleTable, rows: Ints) -> memoryview:

@@ -163,3 +163,12 @@ def test_one_file_that_cannot_be_written_keeps_the_others_from_appearing(mine, t
     with pytest.raises(veilmine.InputError, match="XML cannot hold"):
         result.save(tmp_path / "r.pmml", tmp_path / "i.csv", report=tmp_path / "page.html")
     assert not list(tmp_path.iterdir())
+
+
+def test_pmml_names_each_items_field(tmp_path):
+    saved(tmp_path / "rules.pmml", [["=cmd|x", "size=L"]], Task(1, Fraction(1)))
+    items = ElementTree.parse(tmp_path / "rules.pmml").findall(".//{*}Item")
+    assert [(item.get("field"), item.get("category")) for item in items] == [
+        ("item", "=cmd|x"),
+        ("item", "size=L"),
+    ]
