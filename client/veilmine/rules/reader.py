@@ -3,7 +3,7 @@
 import functools
 import itertools
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +18,8 @@ from veilmine_common.files import PathLike
 # Each with its line or row.
 _Records = Iterator[tuple[int, Any]]
 
-_SIDES = ("antecedents", "consequents")
-_RULE_FIELDS = (*_SIDES, *COUNT_COLUMNS, "format_version", "revenue")
+SIDES = ("antecedents", "consequents")
+RULE_FIELDS = (*SIDES, *COUNT_COLUMNS, "format_version", "revenue")
 _BROKEN = (KeyError, TypeError, ValueError, OverflowError)
 _HEADER_DEPTH = 30
 _SIDES_REMEMBERED = 2**16
@@ -37,7 +37,7 @@ def read_itemsets(path: PathLike) -> list[Itemset]:
     format_of(path, ITEMSET_FORMATS)
     for line, record in _records(path, ("items", "count"), refusal):
         try:
-            itemsets.append(Itemset(_names(record["items"]), int(record["count"])))
+            itemsets.append(Itemset(names_in(record["items"]), int(record["count"])))
         except _BROKEN:
             raise InputError(f"Line {line} of {path} is not an itemset with its count.") from None
     return itemsets
@@ -46,19 +46,12 @@ def read_itemsets(path: PathLike) -> list[Itemset]:
 def each_rule(path: Path) -> Iterator[Rule]:
     advice = "Give one that `veilmine mine -o` wrote."
     refusal = InputError(f"{path} is not a rules file. {advice}")
-    split = functools.lru_cache(_SIDES_REMEMBERED)(_names)
-    for line, record in _records(path, _RULE_FIELDS, refusal):
+    split = functools.lru_cache(_SIDES_REMEMBERED)(names_in)
+    for line, record in _records(path, RULE_FIELDS, refusal):
         try:
             if int(record["format_version"]) > RULES_VERSION:
                 raise InputError(f"{path} is from a newer Veilmine. Upgrade this one.")
-            sides = record["antecedents"], record["consequents"]
-            left, right = map(split if isinstance(sides[0], str) else _names, sides)
-            count, on_left, on_right, baskets = (int(record[each]) for each in COUNT_COLUMNS)
-            if not 1 <= count <= min(on_left, on_right) <= on_left + on_right - count <= baskets:
-                raise ValueError
-            rule = Rule(
-                left, right, count, on_left, on_right, baskets, _money(record.get("revenue"))
-            )
+            rule = rule_of(record, split)
         except _BROKEN:
             raise InputError(
                 f"Line {line} of {path} is not a whole rule with its counts. {advice}"
@@ -66,7 +59,16 @@ def each_rule(path: Path) -> Iterator[Rule]:
         yield rule
 
 
-def _names(value: object) -> tuple[str, ...]:
+def rule_of(record: Any, split: Callable[[str], tuple[str, ...]] | None = None) -> Rule:
+    sides = record["antecedents"], record["consequents"]
+    left, right = map(split if split and isinstance(sides[0], str) else names_in, sides)
+    count, on_left, on_right, baskets = (int(record[each]) for each in COUNT_COLUMNS)
+    if not 1 <= count <= min(on_left, on_right) <= on_left + on_right - count <= baskets:
+        raise ValueError
+    return Rule(left, right, count, on_left, on_right, baskets, _money(record.get("revenue")))
+
+
+def names_in(value: object) -> tuple[str, ...]:
     items = split_names(unguard_formula(value.strip())) if isinstance(value, str) else value
     if (
         not isinstance(items, list | tuple)

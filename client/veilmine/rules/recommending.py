@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from veilmine.reading.cells import BULK_BYTES
 from veilmine.reading.names import did_you_mean, name_key, quoted
 from veilmine.rules.reader import each_rule
 from veilmine.rules.result import MiningResult
@@ -90,7 +91,7 @@ def _applying(rules: MiningResult | PathLike | Iterable[Rule], in_cart: _InCart)
     if isinstance(rules, MiningResult):
         rules = rules.rules
     if isinstance(rules, str | os.PathLike):
-        rules = each_rule(Path(rules))
+        rules = _of_file(Path(rules), in_cart)
     if isinstance(rules, RuleTable):
         itemsets, parts = rules.itemsets, rules.parts
         held = itemsets.holding(np.array([in_cart[name] for name in itemsets.names], np.bool_))
@@ -106,6 +107,16 @@ def _applying(rules: MiningResult | PathLike | Iterable[Rule], in_cart: _InCart)
         on_right = sum(map(is_in_cart, rule.consequents))
         if sum(map(is_in_cart, rule.antecedents)) == len(rule.antecedents) and not on_right:
             yield rule
+
+
+def _of_file(path: Path, in_cart: _InCart) -> Iterable[Rule]:
+    """Those that apply, and perhaps others."""
+    if path.is_file() and path.stat().st_size >= BULK_BYTES:
+        from veilmine.rules.sifting import sifted
+
+        if (rules := sifted(path, in_cart.__getitem__)) is not None:
+            return rules
+    return each_rule(path)
 
 
 def _rank(rule: Rule) -> tuple[float, int, str]:

@@ -5,6 +5,7 @@ import pytest
 import veilmine
 from tests import oracle
 from veilmine import InputError, Rule, recommend
+from veilmine.rules import recommending, sifting
 
 
 def test_every_cart_gets_each_likelier_item_once_and_none_of_its_own(mine, tmp_path):
@@ -56,3 +57,30 @@ def test_a_name_that_no_rule_has_is_pointed_out(mine):
 def test_what_is_no_cart_or_no_rules_is_refused(rules, cart):
     with pytest.raises(InputError):
         recommend(rules, cart)
+
+
+@pytest.mark.parametrize("form", [".csv", ".jsonl", ".parquet"])
+def test_a_large_file_gives_the_same_offers(mine, tmp_path, monkeypatch, form):
+    names, path = [*oracle.AWKWARD, "tea", "jam"], tmp_path / f"rules{form}"
+    result = mine([names[at : at + 3] for at in range(len(names))], min_count=1)
+    result.save(path)
+    assert sifting.sifted(path, lambda _: True) == list(result.rules)
+    monkeypatch.setattr(recommending, "BULK_BYTES", 0)
+    for cart in ([*pair, "jan"] for pair in itertools.pairwise(names)):
+        offers, expected = recommend(path, cart), recommend(list(result.rules), cart)
+        assert (offers, offers.notes) == (expected, expected.notes)
+
+
+def test_a_large_file_that_was_changed_is_read_or_refused_as_a_small_one(
+    mine, tmp_path, monkeypatch
+):
+    result, path = mine(oracle.PAPER_BASKETS), tmp_path / "rules.csv"
+    result.save(path)
+    monkeypatch.setattr(recommending, "BULK_BYTES", 0)
+    header, first, *rest = path.read_text().splitlines()
+    path.write_text("\n".join(["My rules", header, first, *rest]))
+    assert recommend(path, "Sugar") == recommend(result, "Sugar") != []
+    left, right, _, *others = first.split(",")
+    path.write_text("\n".join([header, ",".join([left, right, "99", *others]), *rest]))
+    with pytest.raises(InputError, match="Line 2"):
+        recommend(path, "Caviar")

@@ -1,0 +1,99 @@
+"""Finding a cart's rules in a large file, a block at a time and with no object for each rule."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv, json, parquet
+
+from veilmine import arrow_text
+from veilmine.rules.files import COUNT_COLUMNS, RULES_VERSION, format_of
+from veilmine.rules.reader import RULE_FIELDS, SIDES, names_in, rule_of
+from veilmine.rules.rule import Rule
+from veilmine_common.ragged import Ints, Mask
+
+_NUMBERS = (*COUNT_COLUMNS, "format_version")
+# Names that need neither quotes nor a guard against formulas.
+_PLAIN = r"""^[^"',\s][^",\n]*(?:, [^",\s][^",\n]*)*$"""
+
+
+def sifted(path: Path, is_in_cart: Callable[[str], bool]) -> list[Rule] | None:
+    """The rules whose left side is in the cart. Every name in the file is asked after.
+
+    None unless the file is sound and as `mine` wrote it. `each_rule` then reads it, and can name
+    the line of a fault.
+    """
+    rules: list[Rule] = []
+    try:
+        for block in _blocks(path):
+            _check(block)
+            applies, _ = (_all_in_cart(block[side], is_in_cart) for side in SIDES)
+            rows = arrow_text.wrapped(np.flatnonzero(applies))
+            rules += map(rule_of, block.take(rows).to_pylist())
+    except (pa.ArrowException, OSError, KeyError, TypeError, ValueError):
+        return None
+    return rules
+
+
+def _blocks(path: Path) -> Iterator[Any]:
+    form = format_of(path)
+    side = pa.large_string() if form == ".csv" else pa.list_(pa.large_string())
+    types = dict.fromkeys(SIDES, side) | dict.fromkeys(_NUMBERS, pa.int64())
+    types["revenue"] = pa.float64()
+    if form == ".csv":
+        wanted = csv.ConvertOptions(
+            column_types=types, include_columns=RULE_FIELDS, include_missing_columns=True
+        )
+        with csv.open_csv(path, convert_options=wanted) as blocks:
+            yield from blocks
+    elif form == ".jsonl":
+        known = json.ParseOptions(pa.schema(types), unexpected_field_behavior="ignore")
+        with json.open_json(path, parse_options=known) as blocks:
+            yield from blocks
+    elif form == ".parquet":
+        with parquet.ParquetFile(path) as file:
+            present = [field for field in RULE_FIELDS if field in file.schema_arrow.names]
+            yield from file.iter_batches(columns=present)
+    else:
+        raise ValueError
+
+
+def _check(block: Any) -> None:
+    if any(block[field].null_count for field in (*SIDES, *_NUMBERS)):
+        raise ValueError
+    count, left, right, baskets, version = (_numbers(block[field]) for field in _NUMBERS)
+    bounds = (1, count, np.minimum(left, right), left + right - count, baskets)
+    is_ascending = all(np.all(low <= high) for low, high in itertools.pairwise(bounds))
+    if not is_ascending or (version > RULES_VERSION).any():
+        raise ValueError
+
+
+def _all_in_cart(sides: Any, is_in_cart: Callable[[str], bool]) -> Mask:
+    if pa.types.is_large_string(sides.type):
+        distinct = pc.dictionary_encode(sides)
+        return _all_in_cart(_split(distinct.dictionary), is_in_cart)[_numbers(distinct.indices)]
+    names, lengths = pc.list_flatten(sides), _numbers(pc.list_value_length(sides))
+    if names.null_count or not lengths.all():
+        raise ValueError
+    distinct = pc.dictionary_encode(names)
+    is_there = np.fromiter(map(is_in_cart, distinct.dictionary.to_pylist()), np.bool_)
+    starts = np.cumsum(lengths) - lengths
+    return np.logical_and.reduceat(is_there[_numbers(distinct.indices)], starts)
+
+
+def _split(sides: Any) -> Any:
+    is_odd = pc.invert(pc.match_substring_regex(sides, _PLAIN))
+    odd = ["\n".join(names_in(side)) for side in pc.filter(sides, is_odd).to_pylist()]
+    lines = pc.replace_substring(sides, ", ", "\n")
+    if odd:
+        lines = pc.replace_with_mask(lines, is_odd, arrow_text.from_strings(odd))
+    return pc.split_pattern(lines, "\n")
+
+
+def _numbers(column: Any) -> Ints:
+    numbers: Ints = np.from_dlpack(pc.cast(column, pa.int64()))
+    return numbers
