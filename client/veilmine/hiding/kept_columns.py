@@ -26,6 +26,10 @@ _ORDER_SUM = re.compile(
 _NUMBER = re.compile(r"[^\w.,-]{0,2}(?:[A-Z]{3} ?)?(-?\d[\d,. ]{0,24})(?:\W{0,2}|[A-Za-z]{1,3})")
 _FIRST_AND_LAST_NUMBER = (re.compile(r"\D*(\d[\d,.]*).*"), re.compile(r"(?:.*\D)?(\d+)\D*"))
 _DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}\b.*|\d\d?:\d\d.*")
+_TIME = re.compile(r"\d:\d\d|^\d{1,4}[-/.]\d\d?[-/.]\d{1,4}$")
+_CODE = re.compile(r"\d|^\w{16,}$")
+# Among fewer, any column's values can all differ by chance.
+_FEW_ORDERS = 10
 _FRACTION = re.compile(r"[.,]\d\d?$")
 
 
@@ -95,6 +99,8 @@ def _fault(
         whole is not None and _is_sum(whole, lines, baskets)
     ):
         return "it looks like a sum over the order, which would no longer add up"
+    if whole is not None and _numbers_orders(title, whole):
+        return "it differs for every order, which ties each basket to your records"
     if _lists_items(cells, lines, baskets):
         return "it names other items of the order, among them removed ones"
     return None
@@ -123,6 +129,15 @@ def _is_sum(whole: Column, lines: Lines, baskets: Baskets) -> bool:
     # Among few baskets, chance alone gives a high correlation.
     chance = min(0.25 + 2 / np.sqrt(len(sizes)), 0.8)
     return bool(ranks[1].any() and abs(np.corrcoef(np.array(ranks, dtype=float))[0, 1]) > chance)
+
+
+def _numbers_orders(title: str, whole: Column) -> bool:
+    """A second id, such as a payment's reference. Times and customers are the owner's choice."""
+    codes = whole.codes[whole.where(bool)]
+    if len(codes) < _FEW_ORDERS or len(np.unique(codes)) < len(codes):
+        return False
+    is_code = whole.where(lambda text: not text or (_CODE.search(text) and not _TIME.search(text)))
+    return bool(is_code.all()) and not headers.matching([title], (*headers.CUSTOMER, *headers.DATE))
 
 
 def _lists_items(cells: Column, lines: Lines, baskets: Baskets) -> bool:

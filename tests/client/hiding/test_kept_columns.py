@@ -34,6 +34,9 @@ def order_lines(baskets):
                 "E": running,
                 "F": "; ".join(basket),
                 "G": f"{position + 1} of {len(basket)}",
+                "Id": "" if position else 5_400_000 + 7 * order,
+                "H": f"{order:020}".translate(str.maketrans("0123456789", "aBcDeFgHiJ")),
+                "When": f"2026-01-01 {order // 60}:{order % 60:02}",
                 "Deal": "LUNCH" * ({"i0", "i1"} <= {*basket} and order % 2),
             }
 
@@ -63,7 +66,7 @@ def by_basket(lines, *columns):
 
 
 def test_kept_cells_stay_with_their_purchases(hide):
-    columns = ("Date", "Customer", "Qty", "Price")
+    columns = ("Date", "When", "Customer", "Qty", "Price")
     source, written, report = hide([title.lower() for title in columns])
     assert list(written[0]) == ["basket", "item", *columns]
     before = Counter(tuple(str(line[title]) for title in ("Item", *columns)) for line in source)
@@ -95,6 +98,8 @@ def test_a_cell_on_an_orders_first_line_goes_on_all_and_stays_text(hide):
         ("G", "gap"),
         ("F", "names other items"),
         ("Deal", '"LUNCH" marks baskets with `i0, i1`'),
+        ("Id", "differs for every order"),
+        ("H", "differs for every order"),
         ("Dtae", 'Did you mean "Date"'),
     ],
 )
