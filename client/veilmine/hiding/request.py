@@ -1,11 +1,11 @@
 """What the owner asked to hide and how, checked before any sales are read."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from veilmine.hiding.secret import (
     Secret,
@@ -16,13 +16,14 @@ from veilmine.hiding.secret import (
 )
 from veilmine.hiding.suggest import Suggestion
 from veilmine.hiding.targets import Targets
+from veilmine.reading.reader import Frame, is_frame
 from veilmine.rules.rule import Itemset, Rule
 from veilmine.settings import settings_folder
 from veilmine.thresholds import Share, Support, parse_confidence
 from veilmine_common.errors import InputError
 from veilmine_common.files import PathLike
 
-Secrets = Suggestion | PathLike | Iterable[Secret | Rule | Itemset | str]
+Secrets = Suggestion | PathLike | Frame | Iterable[Secret | Rule | Itemset | Set[str] | str]
 
 
 @dataclass(frozen=True)
@@ -70,10 +71,31 @@ def _as_secrets(secrets: Secrets) -> list[Secret]:
         return list(secrets.secrets)
     if isinstance(secrets, str | os.PathLike):
         return read_secrets(secrets)
+    if is_frame(secrets):
+        return _in_frame(secrets)
     return [_as_secret(each) for each in (secrets if isinstance(secrets, Iterable) else [secrets])]
 
 
-def _as_secret(secret: Secret | Rule | Itemset | str) -> Secret:
+def _in_frame(frame: Any) -> list[Secret]:
+    """The rows of a frame with mlxtend's columns, as a notebook picks them."""
+    titles = set(getattr(frame, "column_names", frame.columns))
+    if {"antecedents", "consequents"} <= titles:
+        sides = zip(frame["antecedents"], frame["consequents"], strict=True)
+        return [SensitiveRule(_names(left), _names(right)) for left, right in sides]
+    if "itemsets" in titles:
+        return [SensitiveItemset(_names(items)) for items in frame["itemsets"]]
+    raise InputError("A frame of secrets needs antecedents and consequents, or itemsets.")
+
+
+def _names(items: object) -> tuple[str, ...]:
+    if isinstance(items, str) or not isinstance(items, Iterable):
+        raise InputError(f"{items!r} is not a set of names. Give frames as `to_pandas` makes them.")
+    return tuple(sorted(map(str, items)))
+
+
+def _as_secret(secret: object) -> Secret:
+    if isinstance(secret, Set):
+        return SensitiveItemset(_names(secret))
     if isinstance(secret, str):
         return parse_secret(secret)
     if isinstance(secret, Rule):

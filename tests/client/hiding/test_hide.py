@@ -2,6 +2,8 @@ import math
 from collections import Counter
 from fractions import Fraction
 
+import pandas as pd
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -224,3 +226,20 @@ def test_the_check_is_of_the_file_on_disk(shared, monkeypatch):
     with pytest.raises(HidingError, match="did not read back"):
         veilmine.hide(oracle.PAPER_BASKETS, ["Milk, Sugar"], shared, min_count=2)
     assert not list(shared.parent.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("secrets", "text"),
+    [
+        (pd.DataFrame({"antecedents": [frozenset("a")], "consequents": [{"b"}]}), "a => b"),
+        (pl.DataFrame({"antecedents": [["a"]], "consequents": [["b"]]}), "a => b"),
+        (pd.DataFrame({"itemsets": [frozenset("ab")]}), "a, b"),
+        ([frozenset("ab")], "a, b"),
+    ],
+)
+def test_secrets_as_a_notebook_holds_them(shared, secrets, text):
+    sales = [["a", "b"]] * 5 + [["c"]]
+    report = veilmine.hide(sales, secrets, shared, min_count=3, min_confidence="50%")
+    assert [
+        (str(each.secret), each.before.found, each.after.found) for each in report.outcomes
+    ] == [(text, True, False)]
