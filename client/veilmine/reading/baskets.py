@@ -99,6 +99,9 @@ def baskets_from_lists(lists: Iterable[Iterable[str | int]]) -> Baskets:
     if not len(lengths):
         raise InputError("There are no baskets. Give at least one list of names.")
     names, items = name_items(spellings)
+    # Rows of three or more cells must repeat a mark, which a basket has no reason to do.
+    if names == ("0", "1") and (items >= 0).all() and lengths.min() == lengths.max() > 2:
+        raise InputError("The baskets are one-hot. Give a data frame, or lists of names.")
     baskets = np.repeat(np.arange(len(lengths), dtype=np.int32), lengths)
     return Baskets(names, Ragged.from_pairs(baskets[items >= 0], items[items >= 0], len(lengths)))
 
@@ -109,8 +112,11 @@ def _names_in(basket: Iterable[str | int], number: int) -> list[str]:
     names = list(basket)
     if any(isinstance(name, bool | np.bool_) for name in names):
         raise InputError(f"Basket {number} is one-hot. Give a data frame, or lists of names.")
-    # Padding, such as None or NaN, gives an empty name.
-    return [name if isinstance(name, str) else cell_text(name) for name in names]
+    try:
+        # Padding, such as None or NaN, gives an empty name.
+        return [name if isinstance(name, str) else cell_text(name) for name in names]
+    except (TypeError, ValueError):
+        raise InputError(f"Basket {number} holds a table. Give each as a list of names.") from None
 
 
 def _commonest_spellings(keys: list[str], names: list[str], uses: Ints) -> dict[str, str]:

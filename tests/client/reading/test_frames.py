@@ -121,3 +121,20 @@ def test_the_reading_options_apply(library):
 def test_a_frame_without_sales_names_the_cause(frame, message):
     with pytest.raises(InputError, match=message):
         as_baskets(frame)
+
+
+@pytest.mark.parametrize(
+    ("sales", "cause"),
+    [
+        (np.array([[1, 0, 1], [1, 1, 0]]), "one-hot"),
+        ([[1.0, 0.0, 1.0], [0.0, 0.0, 1.0]], "one-hot"),
+        (pd.DataFrame({"Order": [1, 1], "Item": ["a", "b"]}).groupby("Order"), "holds a table"),
+    ],
+)
+def test_what_is_no_list_of_baskets_is_refused(sales, cause):
+    with pytest.raises(InputError, match=cause):
+        as_baskets(sales)
+
+
+def test_lists_may_have_the_items_0_and_1_and_any_padding():
+    assert list(as_baskets([[0, 1, pd.NaT], [1, pd.NA, None]])) == [("0", "1"), ("1",)]

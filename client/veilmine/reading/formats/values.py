@@ -28,8 +28,8 @@ def cell_text(value: object) -> str:
         return _number_text(float(value))
     if isinstance(value, bool):
         return str(value).lower()
-    if isinstance(value, datetime) and value.time() == time() and not value.tzinfo:
-        return str(value.date())
+    if isinstance(value, datetime) and not _is_missing(value):
+        return str(value.date() if value.time() == time() and not value.tzinfo else value)
     if isinstance(value, list | tuple):
         return cell_text(join_names(filter(None, map(_name_text, value))))
     if isinstance(value, set | frozenset):
