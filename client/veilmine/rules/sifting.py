@@ -66,7 +66,7 @@ def _check(block: Any) -> None:
     if any(block[field].null_count for field in (*SIDES, *_NUMBERS)):
         raise ValueError
     count, left, right, baskets, version = (_numbers(block[field]) for field in _NUMBERS)
-    bounds = (1, count, np.minimum(left, right), left + right - count, baskets)
+    bounds: list[Any] = [1, count, np.minimum(left, right), left + right - count, baskets]
     is_ascending = all(np.all(low <= high) for low, high in itertools.pairwise(bounds))
     if not is_ascending or (version > RULES_VERSION).any():
         raise ValueError
@@ -95,5 +95,4 @@ def _split(sides: Any) -> Any:
 
 
 def _numbers(column: Any) -> Ints:
-    numbers: Ints = np.from_dlpack(pc.cast(column, pa.int64()))
-    return numbers
+    return np.from_dlpack(pc.cast(column, pa.int64())).view(np.int64)
