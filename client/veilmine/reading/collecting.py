@@ -10,8 +10,8 @@ from dataclasses import replace
 from veilmine.reading import lists
 from veilmine.reading.cells import Cells
 from veilmine.reading.column import coded_lists
-from veilmine.reading.footers import FOOTERS, without_footers
-from veilmine.reading.layout import NO, TOTALS, YES, Layout
+from veilmine.reading.footers import FOOTERS, is_label, without_footers
+from veilmine.reading.layout import NO, YES, Layout
 from veilmine.reading.names import name_key
 from veilmine.reading.purchases import Purchases
 from veilmine.reading.sold_lines import is_no_sale, sold_lines
@@ -61,7 +61,7 @@ def _listed(layout: Layout, cells: Cells, left_out: Counter[str]) -> Iterator[Ro
         names = layout.item_cells(row)
         if mark := layout.list_mark:
             names = [name for cell in names for name in lists.split(cell, mark)]
-        if has_label and row and row[0].strip(" :").lower() in TOTALS:
+        if has_label and row and is_label(row[0]):
             left_out[FOOTERS] += 1
             names = []
         elif not any(map(str.strip, names)) and filled(row):
@@ -74,7 +74,7 @@ def _one_hot(file: TextFile, layout: Layout, cells: Cells, left_out: Counter[str
     is_item = [at not in ids and bool(name.strip()) for at, name in enumerate(header)]
     names = list(itertools.compress(header, is_item))
     for line, row in cells.rows(len(header)):
-        if any(row[at].strip().lower() in TOTALS for at in ids):
+        if any(is_label(row[at]) for at in {0, *ids}):
             left_out["of totals"] += 1
             yield []
             continue

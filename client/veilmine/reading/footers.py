@@ -1,4 +1,4 @@
-"""Lines among plain baskets that speak of the file: its totals, pages and date of printing."""
+"""Lines among the sales that speak of the file: its totals, pages and date of printing."""
 
 import re
 from collections import Counter
@@ -6,8 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from veilmine.reading.column import Column
 from veilmine.reading.names import name_key
 from veilmine.reading.purchases import Purchases
+from veilmine_common.ragged import Mask
 
 FOOTERS = "of totals or other footers"
 
@@ -21,16 +23,39 @@ _FOOTER = re.compile(
         | (?:(?:number|no\.?)\ of\ )?{_THINGS} (?:\ count)?\ ?[:=][ ,]* {_NUMBER}
         | {_NUMBER}\ {_THINGS} (?:\ (?:in\ )?total|\ in\ all|\ selected|\ affected|\ exported)?
         | end\ of\ (?:report|file|data|export|list)
+        | thank\ you\ for\ (?:shopping|your)\b .*
         | page\ \d+\ ?(?:of|/)\ ?\d+
         | (?:report\ )?(?:generated|printed|exported) (?:\ on\b|\ at\b|\ by\b|:|\ \d+[-./]\d) .*
     ) [^\w%]*"""
 )
 # Every footer has a cell like this, however it was split.
 _CLUE = re.compile(
-    rf"(?i)\W*(?:[\d., ]*{_THINGS}|(?:grand |sub)?totals?|n(?:umber|o\.?) of|end|page|report"
-    r"|generated|printed|exported)\b"
+    rf"(?i)\W{{0,40}}(?:[\d., ]{{0,20}}{_THINGS}|(?:grand |sub)?totals?|n(?:umber|o\.?) of|end|page|report"
+    r"|generated|printed|exported|thank)\b"
 )
+# In place of an id. A spreadsheet's subtotals say "1041 Total".
+_LABEL = re.compile(r"(?:.* )?(?:sub)?totals? ?:?")
+_LABEL_WORDS = ("total", "end of", "page ", "generated", "printed", "exported", "thank")
 _MOST_CELLS = 12
+_LONGEST = 200
+
+
+def is_footer(text: str) -> bool:
+    return len(text) < _LONGEST and bool(_FOOTER.fullmatch(name_key(text)))
+
+
+def is_label(cell: str) -> bool:
+    """For the cell in which other rows have their basket's id."""
+    if not _has_label_word(cell):
+        return False
+    return bool(_LABEL.fullmatch(name_key(cell))) or is_footer(cell)
+
+
+def labels_among(ids: Column) -> Mask:
+    # A large file has millions of ids, which nearly always need no closer look.
+    if not _has_label_word("".join(ids.texts)):
+        return np.zeros(len(ids), dtype=np.bool_)
+    return ids.where(is_label)
 
 
 def without_footers(found: Purchases, separator: str) -> Purchases:
@@ -42,10 +67,13 @@ def without_footers(found: Purchases, separator: str) -> Purchases:
     starts, stops = found.baskets.searchsorted(rows), found.baskets.searchsorted(rows, "right")
     for row, start, stop in zip(rows.tolist(), starts.tolist(), stops.tolist(), strict=True):
         texts = list(filter(str.strip, cells.at(slice(start, stop)).cells()))
-        line = name_key((" " if separator == " " else ",").join(texts))
-        if len(texts) <= _MOST_CELLS and len(line) < 200 and _FOOTER.fullmatch(line):
+        if len(texts) <= _MOST_CELLS and is_footer((" " if separator == " " else ",").join(texts)):
             footers.append(row)
     if not footers:
         return found
     left_out = found.left_out + Counter({FOOTERS: len(footers)})
     return replace(found.at(~np.isin(found.baskets, footers)), left_out=left_out)
+
+
+def _has_label_word(text: str) -> bool:
+    return any(map(text.lower().__contains__, _LABEL_WORDS))

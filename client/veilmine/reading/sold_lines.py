@@ -7,10 +7,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from veilmine.reading import ids, lists, restarts
+from veilmine.reading import footers, ids, lists, restarts
 from veilmine.reading.cells import Cells
 from veilmine.reading.column import Column, groups_of
-from veilmine.reading.layout import COUNTED, TOTALS, YES, Layout
+from veilmine.reading.layout import COUNTED, YES, Layout
 from veilmine.reading.money import line_amounts
 from veilmine.reading.names import name_key, tidy
 from veilmine.reading.purchases import Purchases
@@ -96,8 +96,7 @@ def _reasons_for_no_purchase(
     yield "with no item", ~names.where(tidy)
     for column in keys:
         yield "with no basket id", ids.are_missing(column)
-    if "total" in "".join(keys[0].texts).lower():
-        yield "of totals", keys[0].where(lambda text: text.lower() in TOTALS)
+    yield "of totals", footers.labels_among(keys[0])
     if (layout.price_column, layout.total_column) != (None, None):
         yield "of totals", names.where(_SUM_OF_LINES.fullmatch)
     if quantity is not None:

@@ -19,6 +19,7 @@ TEXT = "tea,jam\ntea,milk\nmilk,jam,tea\n"
         "3 records exported",
         "--- End of report ---",
         "Page 1 of 1",
+        "Thank you for shopping with us!",
         "Generated on 2024-03-03 by Till 2",
     ],
 )
@@ -64,3 +65,14 @@ def test_lines_with_a_missing_id_are_not_one_basket(read, word):
     baskets = read(f"Order,Item\n1,tea\n1,jam\n{word},tea\n{word},milk\n2,NULL\n")
     assert list(baskets) == [("jam", "tea"), ("NULL",)]
     assert "Left out 2 lines with no basket id." in baskets.notes
+
+
+@pytest.mark.parametrize("last", ["Total:,3 items", "2 Total,1", "Generated on March 3, 2024"])
+def test_a_label_in_place_of_an_id_is_no_basket(read, last):
+    baskets = read("Order,Item\n1,tea\n1,jam\n2,tea\n" + last)
+    assert list(baskets) == [("jam", "tea"), ("tea",)]
+    assert "Left out 1 line of totals." in baskets.notes
+
+
+def test_a_footer_under_a_one_hot_table(read):
+    assert list(read("tea,jam,milk\n1,1,0\n1,0,1\n1,1,1\nTotal: 3 baskets\n")) == BASKETS
