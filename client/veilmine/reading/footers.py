@@ -30,8 +30,8 @@ _FOOTER = re.compile(
 )
 # Every footer has a cell like this, however it was split.
 _CLUE = re.compile(
-    rf"(?i)\W{{0,40}}(?:[\d., ]{{0,20}}{_THINGS}|(?:grand |sub)?totals?|n(?:umber|o\.?) of|end|page|report"
-    r"|generated|printed|exported|thank)\b"
+    rf"(?i)\W{{0,40}}(?:[\d., ]{{0,20}}{_THINGS}|(?:grand |sub)?totals?"
+    r"|n(?:umber|o\.?) of|end|page|report|generated|printed|exported|thank)\b"
 )
 # In place of an id. A spreadsheet's subtotals say "1041 Total".
 _LABEL = re.compile(r"(?:.* )?(?:sub)?totals? ?:?")
