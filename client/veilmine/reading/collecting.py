@@ -10,7 +10,8 @@ from dataclasses import replace
 from veilmine.reading import lists
 from veilmine.reading.cells import Cells
 from veilmine.reading.column import coded_lists
-from veilmine.reading.layout import NO, TOTALS, YES, Layout
+from veilmine.reading.footers import FOOTERS, is_label, without_footers
+from veilmine.reading.layout import NO, YES, Layout
 from veilmine.reading.names import name_key
 from veilmine.reading.purchases import Purchases
 from veilmine.reading.sold_lines import is_no_sale, sold_lines
@@ -37,7 +38,9 @@ def collect(file: TextFile, layout: Layout, other_columns: Sequence[int]) -> Pur
         columns = cells.columns_by_row(other_columns, len(layout.header) if is_table else 0)
         others = [columns.by_position[position].at(found.baskets) for position in other_columns]
         found = replace(found, others=others)
-    return replace(found, left_out=left_out)
+    found = replace(found, left_out=left_out)
+    is_typed = layout.kind == "baskets" and not file.has_header
+    return without_footers(found, layout.separator) if is_typed else found
 
 
 @functools.lru_cache(maxsize=4096)
@@ -53,11 +56,15 @@ def is_bought(cell: str) -> bool:
 
 def _listed(layout: Layout, cells: Cells, left_out: Counter[str]) -> Iterator[Row]:
     width = max(len(layout.header), max(layout.item_columns) + 1) if layout.item_columns else 0
+    has_label = 0 not in layout.item_cells(range(max(width, 1)))
     for _, row in cells.rows(width):
         names = layout.item_cells(row)
         if mark := layout.list_mark:
             names = [name for cell in names for name in lists.split(cell, mark)]
-        if not any(map(str.strip, names)) and filled(row):
+        if has_label and row and is_label(row[0]):
+            left_out[FOOTERS] += 1
+            names = []
+        elif not any(map(str.strip, names)) and filled(row):
             left_out[NO_ITEM] += 1
         yield names
 
@@ -67,7 +74,7 @@ def _one_hot(file: TextFile, layout: Layout, cells: Cells, left_out: Counter[str
     is_item = [at not in ids and bool(name.strip()) for at, name in enumerate(header)]
     names = list(itertools.compress(header, is_item))
     for line, row in cells.rows(len(header)):
-        if any(row[at].strip().lower() in TOTALS for at in ids):
+        if any(is_label(row[at]) for at in {0, *ids}):
             left_out["of totals"] += 1
             yield []
             continue
