@@ -24,11 +24,15 @@ def no_secret(monkeypatch):
 
 
 def jvms_of(process_id):
-    children = psutil.Process(process_id).children(recursive=True)
-    # as_dict gives None for the command line of a process that has just ended.
-    with suppress(psutil.NoSuchProcess):
-        return [c for c in children if "pyspark-shell" in (c.as_dict(["cmdline"])["cmdline"] or ())]
-    return []
+    """Not the shells and the launcher that come before it, which have much the same arguments."""
+    jvms = []
+    for child in psutil.Process(process_id).children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            words = child.cmdline()
+            is_launcher = "org.apache.spark.launcher.Main" in words
+            if "pyspark-shell" in words and words[0].endswith("java") and not is_launcher:
+                jvms.append(child)
+    return jvms
 
 
 def test_an_embedded_job_is_silent_and_leaves_no_jvm_and_no_file(tmp_path, monkeypatch, capfd):
@@ -36,8 +40,9 @@ def test_an_embedded_job_is_silent_and_leaves_no_jvm_and_no_file(tmp_path, monke
 
     def note_jvms(stage, done, total):
         for child in psutil.Process().children():
-            if "veilmine_provider.embedded" in child.cmdline():
-                jvms.update(jvms_of(child.pid))
+            with suppress(psutil.NoSuchProcess):
+                if "veilmine_provider.embedded" in child.cmdline():
+                    jvms.update(jvms_of(child.pid))
 
     (tmp_path / "settings").mkdir()
     (tmp_path / "settings/spark-defaults.conf").write_text(f"spark.local.dir {tmp_path}")
