@@ -50,10 +50,8 @@ class Source:
             if source.decimal not in (None, *DECIMAL_MARKS):
                 raise InputError(f"--decimal must be {' or '.join(DECIMAL_MARKS)}.")
             self._decimal = source.decimal
-            # A column's number could match a cell, and make its row the header.
-            titles = [name for name in expected if not name.isdecimal()]
             self.table = read_table(
-                source.path, expected=titles, sheet=source.sheet, separator=source.separator
+                source.path, expected=expected, sheet=source.sheet, separator=source.separator
             )
         else:
             self._decimal, self.table = None, _from_memory(source)
