@@ -89,7 +89,8 @@ def main() -> None:
                 runs[label].append(figures)
                 # Taken after the first blind job, before `symbols` loads a compiler.
                 peaks = peaks or [
-                    f"{peak_megabytes(each):.0f}" for each in (server, *server.children())
+                    f"{peak_megabytes(each):.0f}"
+                    for each in (server, *server.children(recursive=True))
                 ]
         if len({path.read_bytes() for path in folder.glob("*.csv")}) != 1:
             raise SystemExit("The results differ.")
