@@ -27,7 +27,7 @@ def main() -> None:
             [BIN / "hatchling", "build", "-t", "wheel", "-d", folder], cwd=ROOT, check=True
         )
         (wheel,) = folder.glob("*.whl")
-        pip_install(bin_folder, wheel)
+        pip_install(bin_folder, "--no-compile", wheel)
         run_demo(bin_folder, folder, "a wheel")
         pip_install(bin_folder, "--force-reinstall", "--no-deps", f"git+{ROOT.as_uri()}")
         run_demo(bin_folder, folder, "a git URL")
