@@ -37,6 +37,3 @@ def _ratio(above: NDArray[np.int64], below: NDArray[np.int64], if_undefined: flo
     ratio = np.full(np.shape(above), float(if_undefined))
     np.divide(above, below, out=ratio, where=below != 0)
     return ratio
-
-
-MEASURES = tuple(measure(1, 1, 1, 1))
