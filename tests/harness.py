@@ -127,6 +127,11 @@ def is_gone(process):
     return True
 
 
+def wait_until_mining(process):
+    """For a job on mlxtend, which brings pandas with it once the request has been read."""
+    wait_until(lambda: any("pandas" in region.path for region in process.memory_maps()))
+
+
 class Provider:
     """A real server, which comes back on the same port when it is started again."""
 
@@ -163,6 +168,12 @@ class Provider:
 
     def workers(self):
         return psutil.Process(self.process.pid).children()
+
+    def mining_worker(self):
+        """One that is still starting is not killed by a cancel: it finds no request, and idles."""
+        (worker,) = wait_until(self.workers)
+        wait_until_mining(worker)
+        return worker
 
     def stored_files(self):
         return sorted((self.state / "rounds").iterdir())

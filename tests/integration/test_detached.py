@@ -83,7 +83,7 @@ def test_cancelling_frees_the_worker(own, slow_job):
     own.kill()
     own.start()
     job = detach(own, *slow_job)
-    (worker,) = wait_until(own.workers)
+    worker = own.mining_worker()
     succeed("veilmine", "jobs", "cancel", job)
     assert wait_until(lambda: is_gone(worker) and not own.stored_files())
     assert veilmine.pending_jobs() == []

@@ -149,8 +149,11 @@ def test_ctrl_c_cancels_the_job_and_frees_the_worker(own, restart, request, job)
     restart()
     options = ["--provider", own.invite] + ["--privacy", "symbols"] * (job == "slow_job")
     with client(*request.getfixturevalue(job), *options) as process:
-        (worker,) = wait_until(own.workers)
-        family = [worker, *(wait_until(worker.children) if job == "slow_blind_job" else ())]
+        if job == "slow_job":
+            family = [own.mining_worker()]
+        else:
+            (worker,) = wait_until(own.workers)
+            family = [worker, *wait_until(worker.children)]
         os.killpg(process.pid, signal.SIGINT)
         assert finished(process).returncode == 130
     assert own.rounds()[-1].state == "cancelled"

@@ -15,6 +15,7 @@ from tests.harness import (
     finished,
     is_gone,
     wait_until,
+    wait_until_mining,
 )
 from tests.oracle import PAPER_BASKETS
 
@@ -26,7 +27,7 @@ def embedded_provider(process, busy):
 
     (child,) = wait_until(find)
     if busy:
-        wait_until(lambda: any("pandas" in region.path for region in child.memory_maps()))
+        wait_until_mining(child)
     return child
 
 

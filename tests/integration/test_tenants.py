@@ -67,7 +67,7 @@ def test_runaway_jobs_neither_starve_others_nor_outlive_a_revocation(tmp_path):
         with pytest.raises(BusyError, match=r"are waiting\. Try again in 5 seconds") as refusal:
             leave(provider.invite, SMALL)
         assert refusal.value.retry_seconds == 5
-        (runaway,) = wait_until(provider.workers)
+        runaway = provider.mining_worker()
         assert run(provider.add_tenant("neighbour"), SMALL)
         assert [each.state for each in provider.rounds()] == ["running", "queued", "fetched"]
 
