@@ -20,6 +20,8 @@ PAPER_BASKETS = [
 AWKWARD = [
     "=cmd|x",
     "'=quoted",
+    "a;=1, b;'-2",
+    "c;@d",
     "Salt, coarse",
     '12" pizza',
     "#1",

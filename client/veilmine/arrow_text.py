@@ -66,11 +66,6 @@ def as_bytes(texts: Texts) -> memoryview:
     return memoryview(content)[: np.frombuffer(offsets, dtype=np.int64)[len(texts)]]
 
 
-def csv_cell(text: str) -> str:
-    needs_quotes = any(mark in text for mark in ',"\r\n')
-    return '"' + text.replace('"', '""') + '"' if needs_quotes else text
-
-
 def wrapped(numbers: NDArray[Any]) -> Any:
     buffers = [None, pa.py_buffer(np.ascontiguousarray(numbers))]
     return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), buffers)

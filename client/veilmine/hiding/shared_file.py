@@ -1,6 +1,5 @@
 """The SHARED file: one purchase per line, under fresh basket ids, in a secret order."""
 
-import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import BinaryIO
@@ -10,13 +9,13 @@ import numpy as np
 from veilmine import arrow_text
 from veilmine.hiding.sales import Sales
 from veilmine.reading.baskets import Lines
-from veilmine.reading.names import guard_formula, name_key
+from veilmine.reading.formulas import csv_cell
+from veilmine.reading.names import name_key
 from veilmine.reading.reader import SalesFile
 from veilmine_common.errors import HidingError
 from veilmine_common.ragged import Ints, Ragged
 
 _LINES_AT_ONCE = 2**18
-_NEGATIVE_NUMBER = re.compile(r"-\d+(?:[.,]\d+)?")
 
 
 def write_shared(lines: Lines, names: Sequence[str], path: Path) -> None:
@@ -60,24 +59,20 @@ def renumbered(new_numbers: Ints, contents: Ragged) -> Ragged:
 
 
 def _header(other_columns: Iterable[str]) -> bytes:
-    return (",".join(map(_cell, ("basket", "item", *other_columns))) + "\n").encode()
+    return (",".join(map(csv_cell, ("basket", "item", *other_columns))) + "\n").encode()
 
 
 def _item_cells(names: Sequence[str]) -> arrow_text.Texts:
-    return arrow_text.from_strings([arrow_text.csv_cell(guard_formula(name)) for name in names])
+    return arrow_text.from_strings(list(map(csv_cell, names)))
 
 
 def _write_lines(file: BinaryIO, lines: Lines, items: arrow_text.Texts) -> None:
     columns = [(items, lines.items)]
     for column in lines.columns.values():
-        columns.append((arrow_text.from_strings(list(map(_cell, column.texts))), column.codes))
+        columns.append((arrow_text.from_strings(list(map(csv_cell, column.texts))), column.codes))
     for start in range(0, len(lines.items), _LINES_AT_ONCE):
         rows = slice(start, start + _LINES_AT_ONCE)
         parts = [arrow_text.from_numbers(lines.baskets[rows] + 1)]
         for cells, codes in columns:
             parts += [",", arrow_text.picked(cells, codes[rows])]
         file.write(arrow_text.as_bytes(arrow_text.joined(*parts, "\n")))
-
-
-def _cell(text: str) -> str:
-    return arrow_text.csv_cell(text if _NEGATIVE_NUMBER.fullmatch(text) else guard_formula(text))

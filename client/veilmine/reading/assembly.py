@@ -9,9 +9,10 @@ from veilmine.phrasing import counted
 from veilmine.reading import ids
 from veilmine.reading.baskets import Baskets, Lines, name_items
 from veilmine.reading.column import Column
+from veilmine.reading.formulas import unguard_formula
 from veilmine.reading.joining import joined
 from veilmine.reading.money import Amounts
-from veilmine.reading.names import quoted, tidy, unguard_formula
+from veilmine.reading.names import quoted, tidy
 from veilmine.reading.purchases import Part
 from veilmine_common.errors import InputError
 from veilmine_common.ragged import Ints, Ragged

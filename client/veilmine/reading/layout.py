@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from veilmine.reading.names import tidy, unguard_formula
+from veilmine.reading.formulas import unguard_formula
+from veilmine.reading.names import tidy
 from veilmine.reading.text import Row
 
 _Cell = TypeVar("_Cell")

@@ -8,7 +8,6 @@ from collections.abc import Iterable, Sequence
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _INVISIBLE = re.compile("[\u00ad\u200b\ufeff]")
-_FORMULA = re.compile(r"'*[=+\-@]")
 # What would end a name, start a comment or make a rule in a list of names.
 _NEEDS_QUOTES = re.compile(r'[,"#\u21d2]|=>|^item ?:', re.IGNORECASE)
 
@@ -34,15 +33,6 @@ def did_you_mean(name: str, known: Sequence[str]) -> str:
     if not closest:
         return ""
     return f" Did you mean {' or '.join(quoted(spelling[key]) for key in closest)}?"
-
-
-def guard_formula(cell: str) -> str:
-    """Put an apostrophe before what a spreadsheet would run."""
-    return f"'{cell}" if _FORMULA.match(cell) else cell
-
-
-def unguard_formula(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
 def quoted(name: str) -> str:

@@ -22,8 +22,9 @@ from veilmine.reading import headers
 from veilmine.reading.column import Coder, Column
 from veilmine.reading.content import STANDARD_INPUT
 from veilmine.reading.formats.opening import open_sheets
+from veilmine.reading.formulas import unguard_formula
 from veilmine.reading.headers import preview
-from veilmine.reading.names import did_you_mean, quoted, tidy, unguard_formula
+from veilmine.reading.names import did_you_mean, quoted, tidy
 from veilmine.reading.table_header import Start, choose_start
 from veilmine.reading.table_writer import TABLE_FORMATS, check_table_target, write_table
 from veilmine.reading.text import Row, TextFile

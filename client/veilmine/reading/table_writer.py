@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veilmine.reading.column import Coder, Column
-from veilmine.reading.names import guard_formula
+from veilmine.reading.formulas import csv_cell
 from veilmine_common.errors import InputError
 from veilmine_common.files import PathLike, check_output, staged
 
@@ -22,7 +21,6 @@ Cells = Column | NDArray[Any] | Sequence[str] | Sequence[float | None]
 Columns = Mapping[str, Column | NDArray[Any]]
 
 _ROWS_AT_ONCE = 2**14
-_NEGATIVE_NUMBER = re.compile(r"-\d+(?:[.,]\d+)?")
 
 
 def check_table_target(path: PathLike, inputs: Iterable[Path] = ()) -> str:
@@ -79,16 +77,6 @@ def as_column(cells: Cells) -> Column | NDArray[Any]:
     coder = Coder()
     coder.add("" if value is None else str(value) for value in values)
     return coder.column()
-
-
-def csv_cell(text: str) -> str:
-    """Quoted where needed, and guarded unless it is just a negative number."""
-    # A spreadsheet may skip white space before a formula, and readers trim it anyway.
-    if guard_formula(text.lstrip()) != text.lstrip() and not _NEGATIVE_NUMBER.fullmatch(text):
-        text = guard_formula(text.lstrip())
-    # Where the separator is a semicolon or a tab, one of those would start a new cell.
-    needs_quotes = any(mark in text for mark in ',;\t"\r\n')
-    return '"' + text.replace('"', '""') + '"' if needs_quotes else text
 
 
 def _write_text(path: Path, form: str, columns: Columns, row_count: int) -> None:

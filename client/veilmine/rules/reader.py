@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from veilmine.reading.content import read_content
-from veilmine.reading.names import name_key, split_names, unguard_formula
+from veilmine.reading.formulas import unguard_formula
+from veilmine.reading.names import name_key, split_names
 from veilmine.reading.text import TextFile
 from veilmine.rules.files import COUNT_COLUMNS, ITEMSET_FORMATS, RULES_VERSION, format_of
 from veilmine.rules.rule import Itemset, Rule

@@ -18,7 +18,7 @@ from veilmine_common.ragged import Ints, Mask
 
 _NUMBERS = (*COUNT_COLUMNS, "format_version")
 # Names that need neither quotes nor a guard against formulas.
-_PLAIN = r"""^[^"',\s][^",\n]*(?:, [^",\s][^",\n]*)*$"""
+_PLAIN = r"""^[^"',;\s][^",;\n]*(?:, [^",;\s][^",;\n]*)*$"""
 
 
 def sifted(path: Path, is_in_cart: Callable[[str], bool]) -> list[Rule] | None:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from veilmine import arrow_text
 from veilmine.arrow_text import Texts
-from veilmine.reading import names
+from veilmine.reading import formulas, names
 from veilmine.rules.frames import Columns, NameLists
 from veilmine_common.machine import usable_cores
 from veilmine_common.progress import OnProgress, Stage
@@ -56,9 +56,11 @@ def _item_list_renderer(item_names: Sequence[str], form: str) -> Callable[[NameL
     """What opens and closes a cell depends on its first item, and on whether others follow."""
     if form == ".csv":
         listed = [names.quoted_if_needed(name) for name in item_names]
-        written = [name.replace('"', '""') for name in listed]
-        closings = [mark for name in listed for mark in ('"' * ('"' in name), '"')]
-        guards = ["'" * (names.guard_formula(name) != name) for name in listed]
+        written = [formulas.guard_inner_formulas(name).replace('"', '""') for name in listed]
+        closings = [
+            mark for name in listed for mark in ('"' * formulas.needs_csv_quotes(name), '"')
+        ]
+        guards = ["'" * formulas.starts_a_formula(name) for name in listed]
         openings = [mark + guards[at // 2] for at, mark in enumerate(closings)]
     else:
         written = [json.dumps(name, ensure_ascii=False) for name in item_names]

@@ -14,7 +14,7 @@ from veilmine.conversations.logs.records import Records, coded
 from veilmine.conversations.logs.times import UNKNOWN
 from veilmine.conversations.logs.traces import span_name
 from veilmine.reading.column import Coder, Column
-from veilmine.reading.names import unguard_formula
+from veilmine.reading.formulas import unguard_formula
 from veilmine.reading.table_header import Start, choose_start
 from veilmine.reading.text import TextFile
 from veilmine_common.ragged import Ints, Mask

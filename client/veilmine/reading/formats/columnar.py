@@ -13,7 +13,8 @@ from pyarrow import csv, parquet
 
 from veilmine import arrow_text
 from veilmine.reading.content import name_of, too_large
-from veilmine.reading.formats.values import LOOKS_GUARDED, cell_text, from_rows
+from veilmine.reading.formats.values import cell_text, from_rows
+from veilmine.reading.formulas import GUARDED, WITH_ANOTHER_GUARD
 from veilmine.reading.text import TextFile
 from veilmine_common.errors import InputError
 from veilmine_common.limits import MAX_FILE_BYTES
@@ -73,7 +74,8 @@ def _as_text(cells: Any) -> Any:
         texts = pc.cast(cells, pa.large_string())
         return pc.replace_substring_regex(texts, r"( 00:00:00)?\.0+$| 00:00:00$", "")
     if kind in (pa.string(), pa.large_string(), pa.string_view()):
-        return pc.replace_substring_regex(pc.cast(cells, pa.large_string()), LOOKS_GUARDED, r"'\1")
+        texts = pc.cast(cells, pa.large_string())
+        return pc.replace_substring_regex(texts, GUARDED, WITH_ANOTHER_GUARD)
     if pa.types.is_nested(kind):
         return arrow_text.from_strings(list(map(cell_text, cells.to_pylist())))
     if kind == pa.float32():

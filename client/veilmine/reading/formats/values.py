@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 from collections.abc import Iterable
 from datetime import datetime, time
 from pathlib import Path
@@ -10,20 +9,18 @@ from pathlib import Path
 import numpy as np
 
 from veilmine.reading.content import name_of, too_large
+from veilmine.reading.formulas import keep_apostrophes
 from veilmine.reading.names import join_names
 from veilmine.reading.text import TextFile
 from veilmine_common.limits import MAX_FILE_BYTES
 
-# Readers take one apostrophe off such a cell, so it gets one more.
-LOOKS_GUARDED = r"^('+[=+\-@])"
-_LOOKS_GUARDED = re.compile(LOOKS_GUARDED)
 # A spreadsheet keeps 15 digits of a number.
 _EXACT_BELOW = 1e15
 
 
 def cell_text(value: object) -> str:
     if isinstance(value, str):
-        return f"'{value}" if value.startswith("'") and _LOOKS_GUARDED.match(value) else value
+        return keep_apostrophes(value)
     if isinstance(value, float):
         return _number_text(float(value))
     if isinstance(value, bool):
