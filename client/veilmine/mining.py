@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 from veilmine.outsourcing.consent import choose_privacy
 from veilmine.outsourcing.embedded import EmbeddedProvider
 from veilmine.outsourcing.exchange import Exchange
 from veilmine.question import Question, conclude
-from veilmine.reading.reader import Source
+from veilmine.reading.reader import Source, with_options
 from veilmine.rules.categories import Categories
 from veilmine.rules.filters import RuleFilter
 from veilmine.rules.result import BlindRound, MiningResult
@@ -39,6 +40,7 @@ def mine(
     budget: str | int = "2GB",
     progress: OnProgress = ignore_progress,
     on_round: Callable[[BlindRound], None] = lambda _: None,
+    **reading: Any,
 ) -> MiningResult:
     """Find every itemset and rule at or over the thresholds.
 
@@ -49,8 +51,9 @@ def mine(
 
     `provider` is an invite file or an `EmbeddedProvider`; without one, a provider runs on this
     machine for the length of the call. `budget` bounds the traffic of blind mining, and `on_round`
-    hears each level's cost before it is paid.
+    hears each level's cost before it is paid. Other keywords are those of `read_baskets`.
     """
+    source = with_options(source, reading)
     traffic_budget = parse_budget(budget)
     embedded, invite_file = (
         (provider, None) if isinstance(provider, EmbeddedProvider) else (None, provider)

@@ -71,3 +71,21 @@ def test_no_output_replaces_an_input_in_python(folder):
     for source in (iter(files), veilmine.SalesFile(files), veilmine.read_baskets(files)):
         with pytest.raises(veilmine.InputError, match="overwrite"):
             veilmine.hide(source, ["i0, i1"], files[1], min_count=5)
+
+
+def test_each_function_takes_the_reading_options(folder, provider):
+    path, how = folder / "whole.csv", {"item_column": "Day", "ignore": "M", "min_count": 5}
+    remote = {"provider": provider.invite, "privacy": "symbols"}
+    mined = veilmine.mine(path, **how, **remote)
+    assert {each.items for each in mined.itemsets} == {("T",), ("W",)}
+    assert list(veilmine.submit(path, **how, **remote).fetch().itemsets) == list(mined.itemsets)
+    assert veilmine.audit(path, **how).items == 2
+    assert set(veilmine.hide(path, ["T"], folder / "a.csv", method="fsr", **how).removed) == {"T"}
+    assert set(veilmine.compare_methods(path, ["T"], **how)["fsr"].removed) == {"T"}
+
+
+def test_a_keyword_that_cannot_apply_is_refused():
+    with pytest.raises(TypeError, match="min_suport"):
+        veilmine.mine(SALES, min_suport="1%")
+    with pytest.raises(veilmine.InputError, match="item_column"):
+        veilmine.mine(SALES, item_column="Day")

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from veilmine.auditing.matching import Floats, Statistics, match
 from veilmine.outsourcing.ordering import lengths_of, order_itemsets, order_rules
 from veilmine.reading.baskets import Baskets
 from veilmine.reading.names import name_key
-from veilmine.reading.reader import Source, as_baskets
+from veilmine.reading.reader import Source, as_baskets, with_options
 from veilmine.thresholds import Share, Support, parse_confidence, parse_max_length
 from veilmine_common import limits
 from veilmine_common.errors import InputError
@@ -56,13 +57,14 @@ def audit(
     max_length: int | None = None,
     background: Source | None = None,
     progress: OnProgress = ignore_progress,
+    **reading: Any,
 ) -> AuditReport:
     """Play the provider, on this machine. Without `background`, half the sales stand in for it."""
     support = Support.parse_or_default(min_support, min_count)
     confidence = parse_confidence(min_confidence)
     length = parse_max_length(max_length)
     progress(Stage.READING, 0, 0)
-    baskets = as_baskets(source)
+    baskets = as_baskets(with_options(source, reading))
     if background is None:
         # The same split each time, so that a report can be repeated.
         upload, known = random_halves(baskets, np.random.default_rng(0))

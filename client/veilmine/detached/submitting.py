@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from veilmine.detached.pending import PendingJob
 from veilmine.detached.record import Record, Ticket, prepare_folder
@@ -10,7 +11,7 @@ from veilmine.outsourcing.consent import choose_privacy
 from veilmine.outsourcing.disguise import disguise
 from veilmine.outsourcing.exchange import Exchange
 from veilmine.question import Question
-from veilmine.reading.reader import Source
+from veilmine.reading.reader import Source, with_options
 from veilmine.rules.categories import Categories
 from veilmine.rules.filters import RuleFilter
 from veilmine.thresholds import Share
@@ -40,11 +41,13 @@ def submit(
     verify: str = "auto",
     outputs: Mapping[str, PathLike] | None = None,
     progress: OnProgress = ignore_progress,
+    **reading: Any,
 ) -> PendingJob:
     """Like `mine`, but returns once the provider has the job on disk. It needs `symbols`.
 
     `outputs` names the files that `veilmine jobs fetch` will write, by their options.
     """
+    source = with_options(source, reading)
     invite = Invite.load(Path(provider))
     if choose_privacy(privacy, invite) == "blind":
         raise InputError(

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from veilmine.hiding.assessment import Snapshot, assess, require_sound
 from veilmine.hiding.findings import Findings
@@ -17,7 +18,7 @@ from veilmine.hiding.shared_file import read_shared, write_shared
 from veilmine.hiding.workbench import Workbench
 from veilmine.reading.baskets import Baskets
 from veilmine.reading.content import files_behind
-from veilmine.reading.reader import Source, as_baskets, as_file, identified
+from veilmine.reading.reader import Source, as_baskets, as_file, identified, with_options
 from veilmine.thresholds import Share
 from veilmine_common.errors import HidingError, InputError, LimitError, VeilmineError
 from veilmine_common.files import PathLike, check_output, staged
@@ -45,6 +46,7 @@ def hide(
     spark: str | None = None,
     private_folder: PathLike | None = None,
     progress: OnProgress = ignore_progress,
+    **reading: Any,
 ) -> HidingReport:
     """Write `output`, in which mining at these thresholds finds none of the secrets.
 
@@ -52,10 +54,11 @@ def hide(
     texts such as "a, b", "a, b => c" and "item: a". With `margin`, each secret ends at a random
     70 to 95% of its threshold instead of just under it. `after` is an earlier shared file whose
     edits are to be repeated. `private_folder` holds the owner's key and the records of releases.
+    Other keywords are those of `read_baskets`.
     """
     request = Request.parse(secrets, min_support, min_count, min_confidence, margin, private_folder)
     chosen, output = method_named(method), Path(output)
-    source = identified(source)
+    source = identified(with_options(source, reading))
     _check_target(output, *files_behind(source.paths), secrets, after)
     is_first_use = not (request.private_folder / KEY_FILE).exists()
     with announcing_compilation(progress):
@@ -88,12 +91,13 @@ def compare_methods(
     after: PathLike | None = None,
     private_folder: PathLike | None = None,
     progress: OnProgress = ignore_progress,
+    **reading: Any,
 ) -> Results:
     """What `hide` would report with each method, or the error it would raise. Writes no sales."""
     request = Request.parse(secrets, min_support, min_count, min_confidence, margin, private_folder)
     results: Results = {}
     with announcing_compilation(progress):
-        baskets = _read(source, (), progress)
+        baskets = _read(with_options(source, reading), (), progress)
         bench = _workbench(baskets, request, after, progress)
         for name, method in METHODS.items():
             try:

@@ -2,8 +2,8 @@
 
 import itertools
 import os
-from collections.abc import Iterable
-from dataclasses import KW_ONLY, dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import KW_ONLY, dataclass, fields, replace
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -140,6 +140,17 @@ def identified(source: Source) -> SalesFile | Baskets:
     first = list(itertools.islice(rest, 1))
     entries = itertools.chain(first, rest)
     return SalesFile(entries) if any(map(_is_path, first)) else baskets_from_lists(entries)
+
+
+def with_options(source: Source, options: Mapping[str, Any]) -> Source:
+    """`options` are a function's spare keywords, so any that is not for reading is a mistake."""
+    if not options:
+        return source
+    known = [field.name for field in fields(SalesFile) if field.name not in ("path", "keep")]
+    for name in options:
+        if name not in known:
+            raise TypeError(f"unexpected keyword argument {name!r}")
+    return replace(as_file(source, f"`{next(iter(options))}`"), **options)
 
 
 def as_baskets(source: Source) -> Baskets:
