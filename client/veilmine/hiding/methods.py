@@ -10,7 +10,7 @@ from veilmine.hiding.findings import Findings
 from veilmine.hiding.published import by_confidence, by_support
 from veilmine.hiding.sales import Sales
 from veilmine.hiding.targets import Pattern, Targets
-from veilmine_common.errors import HidingError, InputError
+from veilmine_common.errors import HidingError, InputError, LimitError
 from veilmine_common.ragged import Ints
 
 
@@ -70,7 +70,7 @@ def sanitise(sales: Sales, findings: Findings, method: Method, brief: Brief) -> 
         method.edit(sales, findings, aims, brief)
         if sales.edit_count == edits_before:
             raise _stuck(method, aims[0], sales, targets)
-        findings = Findings.of(sales, targets, brief.on_progress)
+        findings = _findings_after(method, sales, brief)
     if not len(sales):
         raise nothing_left()
 
@@ -90,6 +90,20 @@ def unmet_aims(
 
 def nothing_left() -> HidingError:
     return HidingError("Hiding this would remove every purchase. Raise the threshold.")
+
+
+def _findings_after(method: Method, sales: Sales, brief: Brief) -> Findings:
+    if not method.invents:
+        return Findings.of(sales, brief.targets, brief.on_progress)
+    try:
+        findings = Findings.of(sales, brief.targets, brief.on_progress)
+        _ = findings.rules
+    except LimitError:
+        raise HidingError(
+            f"--method {method.name} invents so many purchases that the result is too large to "
+            "check, so no file was written. Use another method."
+        ) from None
+    return findings
 
 
 def _stuck(method: Method, aim: Aim, sales: Sales, targets: Targets) -> HidingError:

@@ -87,6 +87,13 @@ def test_two_scan_gives_table_6_with_five_removals_where_three_do(hide):
     assert (report.removed, report.rules.lost) == ({"X": 3}, 0)
 
 
+def test_invented_purchases_that_breed_itemsets_are_named_as_the_cause(hide):
+    rules = [(f"a{number}", "b") for number in range(30)]
+    secrets = [" => ".join(rule) for rule in rules]
+    with pytest.raises(HidingError, match="invents so many"):
+        hide(rules * 3 + ["x"] * 5, secrets, "isl", min_confidence="50%")
+
+
 def test_hybrid_removes_the_item_on_the_right_and_invents_it_on_the_left(hide):
     table = ["xa"] * 4 + ["xb"] * 8 + ["b"] * 20 + ["c"] * 20
     report, _ = hide(table, ["item: x"], "hybrid", min_confidence="50%")
