@@ -4,10 +4,12 @@ import gzip
 import io
 import sys
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO, BinaryIO, cast
 
+from veilmine.reading.limits import MAX_GZIP_RATIO
 from veilmine_common.errors import InputError, LimitError
 from veilmine_common.files import protect_piped, read_input
 from veilmine_common.limits import MAX_FILE_BYTES
@@ -42,17 +44,45 @@ def read_content(path: Path) -> bytes:
         protect_piped(content)
     if not content.startswith(_GZIP):
         return content
-    try:
+    with _unpacking(path):
         return _bounded(gzip.GzipFile(fileobj=io.BytesIO(content)), path)
-    except (OSError, EOFError, zlib.error):
+
+
+@contextmanager
+def streamed_content(path: Path) -> Iterator[IO[bytes]]:
+    """For a file on disk that may be too large to hold."""
+    try:
+        with path.open("rb") as file, _unpacking(path):
+            is_packed = file.peek().startswith(_GZIP)
+            yield cast(IO[bytes], gzip.GzipFile(fileobj=file)) if is_packed else file
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+
+
+def streamed_size(path: Path) -> int:
+    with streamed_content(path) as stream:
+        if not isinstance(stream, gzip.GzipFile):
+            return path.stat().st_size
+        # gzip states only the last 32 bits of the size, and of its last member alone.
+        most = max(MAX_FILE_BYTES, MAX_GZIP_RATIO * path.stat().st_size)
+        if (size := stream.seek(most + 1)) > most:
+            raise too_large(name_of(path), most)
+        return size
+
+
+@contextmanager
+def _unpacking(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (gzip.BadGzipFile, EOFError, zlib.error):
         raise InputError(
             f"{name_of(path)} is gzip, but damaged or cut short. Get a whole copy."
         ) from None
 
 
-def too_large(name: str) -> LimitError:
+def too_large(name: str, limit: int | None = None) -> LimitError:
     return LimitError(
-        f"{name} holds more than the limit of {MAX_FILE_BYTES:,} bytes of text. "
+        f"{name} holds more than the limit of {limit or MAX_FILE_BYTES:,} bytes of text. "
         "Check that it is the right file."
     )
 

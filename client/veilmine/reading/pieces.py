@@ -1,17 +1,17 @@
 """A text file in pieces that each end with a whole row, for files too large to hold."""
 
 import csv
+import io
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import TextIO
 
-from veilmine.reading.content import STANDARD_INPUT
+from veilmine.reading.content import STANDARD_INPUT, streamed_content, streamed_size
 from veilmine.reading.detection import detect_layout
 from veilmine.reading.formats import arff, opening, spmf
 from veilmine.reading.layout import Hints, Layout
 from veilmine.reading.text import TextFile
-from veilmine_common.errors import InputError
 
 PIECE_CHARACTERS = 2**23
 
@@ -20,9 +20,16 @@ class NotPlainTextError(Exception):
     """The file can only be read whole."""
 
 
+def plain_size(path: Path) -> int:
+    """Ask for it first, since it refuses a file that unpacks without end."""
+    if path == STANDARD_INPUT or not path.is_file():
+        raise NotPlainTextError
+    return streamed_size(path)
+
+
 def plain_layout(path: Path, hints: Hints) -> Layout:
     """The layout of a file that can be read in pieces."""
-    first = next(pieces(path, None), None) if path.is_file() and path != STANDARD_INPUT else None
+    first = next(pieces(path, None), None)
     if not first or first.is_blank() or hints.skip_lines or arff.is_arff(first):
         raise NotPlainTextError
     if not opening.is_plain(first) or spmf.without_metadata(first)[0] is not first:
@@ -37,7 +44,10 @@ def pieces(path: Path, separator: str | None) -> Iterator[TextFile]:
     """Until the separator is known, a piece may end inside a quoted cell."""
     lines_before = 0
     try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
+        with (
+            streamed_content(path) as stream,
+            io.TextIOWrapper(stream, encoding="utf-8-sig", newline="") as file,
+        ):
             while lines := file.readlines(PIECE_CHARACTERS):
                 if separator and any('"' in line for line in lines):
                     _complete_last_row(lines, file, separator)
@@ -48,8 +58,6 @@ def pieces(path: Path, separator: str | None) -> Iterator[TextFile]:
                 lines_before += len(lines)
     except UnicodeError:
         raise NotPlainTextError from None
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
 
 
 def _complete_last_row(lines: list[str], file: TextIO, separator: str) -> None:

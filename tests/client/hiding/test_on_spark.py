@@ -9,7 +9,7 @@ import veilmine
 from tests import harness, oracle
 from veilmine import InputError
 from veilmine.hiding.spark import loading, method
-from veilmine.reading import pieces
+from veilmine.reading import content, pieces
 from veilmine_common.spark.session import open_spark
 
 BASKETS = [
@@ -33,7 +33,7 @@ def test_spark_writes_the_same_bytes_as_one_machine(tmp_path, monkeypatch):
     monkeypatch.setattr(pieces, "PIECE_CHARACTERS", 6000)
     monkeypatch.setattr(loading, "BYTES_PER_PARTITION", 20_000)
     lines = tmp_path / "lines.csv"
-    lines.write_text(order_lines())
+    lines.write_bytes(gzip.compress(order_lines().encode()))
     packed = tmp_path / "lines.csv.gz"
     packed.write_bytes(gzip.compress(order_lines().encode("utf-16")))
     plain = harness.write_baskets(tmp_path / "plain.csv", oracle.shop(13, 500))
@@ -55,14 +55,31 @@ def test_spark_writes_the_same_bytes_as_one_machine(tmp_path, monkeypatch):
             assert alone[0].removed
             assert hide(sales, secrets, "spread.csv", spark="local[2]") == alone
 
-        for content, message in (
+        for text, message in (
             (order_lines() + '9,"open,1,Mon\n', f"Line {order_lines().count(chr(10)) + 1} "),
             (
                 "Order,Item,Day\n" + "".join(f"{n % 900},i0,{n // 900}\n" for n in range(1800)),
                 "start again",
             ),
         ):
-            lines.write_text(content)
+            lines.write_text(text)
             with pytest.raises(InputError, match=message):
                 hide(lines, ["i0"], "never.csv", spark="local[2]")
     assert not (tmp_path / "never.csv").exists()
+
+
+def test_gzip_is_read_in_pieces_and_within_a_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr(pieces, "PIECE_CHARACTERS", 6000)
+    monkeypatch.setattr(content, "MAX_FILE_BYTES", 1000)
+    path, text = tmp_path / "lines.csv.gz", order_lines().encode()
+    path.write_bytes(gzip.compress(text[:99]) + gzip.compress(text[99:]))
+    parts = [piece.utf8 for piece in pieces.pieces(path, ",")]
+    assert len(parts) > 3
+    assert (b"".join(parts), pieces.plain_size(path)) == (text, len(text))
+
+    path.write_bytes(gzip.compress(text)[:-20])
+    with pytest.raises(InputError, match="cut short"):
+        pieces.plain_size(path)
+    path.write_bytes(gzip.compress(b"a" * 10**6))
+    with pytest.raises(veilmine.LimitError, match="more than the limit"):
+        pieces.plain_size(path)

@@ -19,7 +19,7 @@ from veilmine.reading.collecting import collect
 from veilmine.reading.column import Coder, Column, groups_of
 from veilmine.reading.ids import id_key
 from veilmine.reading.layout import Layout
-from veilmine.reading.pieces import NotPlainTextError, pieces, plain_layout
+from veilmine.reading.pieces import NotPlainTextError, pieces, plain_layout, plain_size
 from veilmine.reading.purchases import Purchases
 from veilmine.reading.reader import SalesFile
 from veilmine.reading.sources import lines_above
@@ -66,8 +66,8 @@ def _load_in_pieces(
     source: SalesFile, spark: Spark, cleanup: ExitStack, on_progress: OnProgress
 ) -> Loaded:
     (path,) = source.paths
+    size = plain_size(path)
     layout = plain_layout(path, source.hints)
-    size = path.stat().st_size
     partitions = max(spark.cores(), -(-size // BYTES_PER_PARTITION))
     spool = cleanup.enter_context(closing(Spool(partitions)))
     spellings, left_out, done = Counter[str](), lines_above(TextFile(path, b""), layout), 0
