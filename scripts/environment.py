@@ -27,13 +27,10 @@ def prepare(with_tools: bool) -> dict[str, str]:
             venv.create(VENV, with_pip=True, symlinks=True)
         pip_install(BIN, "--editable", ROOT, *(["--requirement", TOOLS] if with_tools else []))
         stamp.write_text(wanted)
-    # numba sees an edit to a kernel's own file, but not to the files that the kernel calls into.
-    kernels = [*ROOT.glob("common/**/*.py"), *ROOT.glob("client/veilmine/hiding/best/*.py")]
-    kernels += ROOT.glob("client/veilmine/tables/search/*.py")
     return {
         **os.environ,
         "PATH": os.pathsep.join([str(BIN), os.environ.get("PATH", "")]),
-        "NUMBA_CACHE_DIR": str(VENV / "numba" / _digest(kernels)),
+        "NUMBA_CACHE_DIR": str(VENV / "numba"),
     }
 
 

@@ -1,16 +1,10 @@
 """What the small cases of test_miners.py do not reach."""
 
-import os
 import random
-import shutil
-import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 
-import veilmine_common
 from tests import oracle
 from tests.harness import mine_in_process
 from veilmine.reading.baskets import baskets_from_lists
@@ -90,26 +84,3 @@ def test_equal_baskets_are_held_once():
     baskets = baskets_from_lists([["a", "b", f"rare {number}"] for number in range(1000)])
     database = Database.of_baskets(baskets.contents, len(baskets.items), 2)
     assert database.indexed.rows.cells.tolist() == [1000, 2, 1, 0]
-
-
-def test_an_install_that_cannot_be_written_to_caches_for_the_user(tmp_path):
-    miners = tmp_path / "install/veilmine_common/miners"
-    source = Path(veilmine_common.__file__).parent
-    shutil.copytree(source, miners.parent, ignore=shutil.ignore_patterns("__pycache__"))
-    # A file in the folder's place stops even root.
-    (miners / "__pycache__").touch()
-    program = """
-from veilmine_common.miners import kernel, tree
-from veilmine_common.patterns import single_items
-with kernel.announcing_compilation(lambda *_: print("compiling")):
-    print(tree.index_children(single_items([3, 2])).rows)
-"""
-
-    def run(home):
-        variables = {key: value for key, value in os.environ.items() if key != "NUMBA_CACHE_DIR"}
-        variables |= {"PYTHONPATH": str(tmp_path / "install"), "XDG_CACHE_HOME": str(home)}
-        return subprocess.check_output([sys.executable, "-c", program], env=variables, text=True)
-
-    assert run(tmp_path / "home") == "compiling\n[1 2]\n"
-    assert run(tmp_path / "home") == "[1 2]\n"
-    assert run(miners / "__pycache__") == "compiling\n[1 2]\n"

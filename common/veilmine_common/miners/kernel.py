@@ -1,8 +1,12 @@
 """Compiling kernels, and the pieces that they share."""
 
+import functools
+import hashlib
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -28,10 +32,25 @@ unsigned = cast(Callable[[Any], int], np.uint64)
 def kernel(function: _Function, **options: object) -> _Function:
     """Compile on first use, cache on disk, and release the GIL so that threads run side by side."""
     compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
-    # numba tries the install's folder and then the user's. With neither, each process compiles.
+    # numba notices a change only in the kernel's own file, and would run stale copies of what that
+    # imports. It names the cached files after the function, so each state of the code gets its own.
+    name = function.__qualname__
+    function.__qualname__ = f"{name}-{_code_digest(function.__module__.partition('.')[0])}"
+    # It tries the install's folder and then the user's. With neither, each process compiles.
     with suppress(RuntimeError):
         compiled.enable_caching()
+    function.__qualname__ = name
     return cast(_Function, compiled)
+
+
+@functools.cache
+def _code_digest(package: str) -> str:
+    digest = hashlib.sha256()
+    for name in sorted({package, "veilmine_common"}):
+        for folder in sys.modules[name].__path__:
+            for path in sorted(Path(folder).rglob("*.py")):
+                digest.update(path.read_bytes())
+    return digest.hexdigest()[:12]
 
 
 def inner_kernel(function: _Function) -> _Function:
