@@ -50,6 +50,18 @@ def test_rows_bitmaps_and_every_algorithm_agree_with_the_oracle(seed, monkeypatc
         assert oracle.itemsets_of(found.itemsets) == expected
 
 
+@pytest.mark.parametrize("length", [15, 16, 17, 18, 33])
+def test_baskets_that_end_around_the_edge_of_a_block(length, monkeypatch):
+    chance = random.Random(length)
+    baskets = [list(map(str, chance.sample(range(length + 2), length))) for _ in range(9)]
+    baskets += baskets[:3]
+    expected = oracle.itemsets(baskets, 9, 3)
+    for words_per_pair in (0.0, 1e9):
+        monkeypatch.setattr(hybrid, "_WORDS_PER_PAIR", words_per_pair)
+        found = mine_in_process(baskets, Task(9, None, 3))
+        assert oracle.itemsets_of(found.itemsets) == expected
+
+
 @pytest.mark.parametrize("words_per_pair", [0.0, 1e9])
 def test_scratch_space_grows_when_it_is_short(monkeypatch, words_per_pair):
     baskets = weighted_baskets(1)

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from veilmine_common.miners.database import Database
-from veilmine_common.miners.kernel import Words, count_common, kernel, write_common
+from veilmine_common.miners.kernel import Words, kernel
 from veilmine_common.miners.parallel import Appender, Appenders
-from veilmine_common.miners.planes import fill_bitmaps, plan_bitmaps
+from veilmine_common.miners.planes import fill_bitmaps, intersect, plan_bitmaps
 from veilmine_common.miners.projection import Projection, merged, project
 from veilmine_common.miners.rows import Rows
 from veilmine_common.miners.tree import (
@@ -75,16 +75,15 @@ def _extend_items(
             continue
         extent = project(rows, item, min_count, False, projection)
         for slot in range(extent.partners):
-            slot_of_item[projection.partners[slot]] = slot
+            partner, count = projection.partners.items[slot], projection.partners.counts[slot]
+            slot_of_item[partner] = slot
             if level.length == 1 and size != FULL:
-                size = append(
-                    tree, size, item + 1, projection.partners[slot], projection.counts[slot]
-                )
+                size = append(tree, size, item + 1, partner, count)
         if level.length > 1:
             extent = merged(projection, extent)
             words, top = plan_bitmaps(projection, extent.cells)
-            # One more than the partners', for a candidate's prefix.
-            bitmaps = np.empty(words * (extent.partners + 2), dtype=np.uint64)
+            # Two more than the partners', for a candidate's prefix and for the candidate.
+            bitmaps = np.empty(words * (extent.partners + 3), dtype=np.uint64)
             fill_bitmaps(projection, extent, words, top, bitmaps)
             size = _join(level, item, slot_of_item, bitmaps, words, min_count, tree, size)
         if size == FULL:
@@ -106,7 +105,7 @@ def _join(
     length, stop = level.length, level.stops[first_item]
     path = np.empty(length, dtype=np.int32)
     shortened = np.empty(length - 1, dtype=np.int32)
-    prefix = len(bitmaps) - words
+    prefix, candidate = len(bitmaps) - 2 * words, len(bitmaps) - words
     for row in range(level.firsts[first_item], stop - 1):
         if tree[row + 1, PARENT] != tree[row, PARENT]:
             continue
@@ -116,13 +115,14 @@ def _join(
         # The bitmaps cover only the baskets that hold the first item.
         for position in range(1, length):
             own = words * (slot_of_item[path[position]] + 1)
-            write_common(bitmaps, words, own if position == 1 else prefix, own, prefix)
+            intersect(bitmaps, words, own if position == 1 else prefix, own, prefix)
         for sibling in range(row + 1, stop):
             item = tree[sibling, ITEM]
             if tree[sibling, PARENT] != tree[row, PARENT]:
                 break
             if _extends_all(level.children, shortened, item):
-                count = count_common(bitmaps, words, prefix, words * (slot_of_item[item] + 1))
+                last = words * (slot_of_item[item] + 1)
+                count = intersect(bitmaps, words, prefix, last, candidate)
                 if count >= min_count:
                     size = append(tree, size, row, item, count)
                 if size == FULL:

@@ -12,9 +12,9 @@ import numpy as np
 from veilmine_common import limits
 from veilmine_common.errors import LimitError
 from veilmine_common.miners.database import Database
-from veilmine_common.miners.kernel import Words, count_common, inner_kernel, write_common
+from veilmine_common.miners.kernel import Words, inner_kernel
 from veilmine_common.miners.parallel import Appender
-from veilmine_common.miners.planes import fill_bitmaps, plan_bitmaps
+from veilmine_common.miners.planes import fill_bitmaps, intersect, plan_bitmaps
 from veilmine_common.miners.projection import Projection, merged, project
 from veilmine_common.miners.rows import HEADING, Rows
 from veilmine_common.miners.tree import ABSENT, FULL, NO_ROOM, Bounds
@@ -75,8 +75,8 @@ def _mine_items(
             return NO_ROOM
         fill_bitmaps(projection, extent, words, top, space.bitmaps)
         for slot in range(extent.partners):
-            space.candidates[slot, _ITEM] = projection.partners[slot]
-            space.candidates[slot, _COUNT] = projection.counts[slot]
+            space.candidates[slot, _ITEM] = projection.partners.items[slot]
+            space.candidates[slot, _COUNT] = projection.partners.counts[slot]
         size = _descend(
             item, counts[item], extent.partners, words, bounds, only_maximal, space, tree, size
         )
@@ -168,10 +168,9 @@ def _intersect_all(
         if other == chosen or not candidates[other, _COUNT]:
             continue
         own, theirs = words * (chosen + 1), words * (other + 1)
-        count = count_common(space.bitmaps, words, own, theirs)
+        count = intersect(space.bitmaps, words, own, theirs, words * (end + 1))
         if count < min_count:
             continue
-        write_common(space.bitmaps, words, own, theirs, words * (end + 1))
         candidates[end, _ITEM], candidates[end, _COUNT] = candidates[other, _ITEM], count
         end += 1
         # An earlier item in all of its baskets rules the chosen one out, whatever follows.

@@ -17,6 +17,7 @@ from veilmine_common.miners.rows import (
     order_and_index,
     transpose,
 )
+from veilmine_common.miners.vectors import CELLS_PER_BLOCK
 from veilmine_common.ragged import Ints, Ragged, tally
 
 
@@ -78,7 +79,9 @@ class Database:
     def indexed(self) -> Indexed:
         baskets, purchases = self.baskets, int(self.counts.sum())
         # Pages that are never written cost no memory.
-        cells = np.empty(purchases + HEADING * (len(baskets) + 2), dtype=np.uint32)
+        cells = np.empty(
+            purchases + HEADING * (len(baskets) + 2) + CELLS_PER_BLOCK, dtype=np.uint32
+        )
         buckets = np.empty(4 * len(baskets) + 2, dtype=np.uint32)
         size = keep_frequent(baskets.starts, baskets.values, self.item_of_label, cells, buckets)
         del buckets

@@ -4,7 +4,8 @@ A row's children are written together, and then extended from the last to the fi
 its parent's count is a perfect extension: what lies under it is a copy of what lies after it.
 """
 
-from veilmine_common.miners.kernel import Words, count_common, inner_kernel, write_common
+from veilmine_common.miners.kernel import Words, inner_kernel, unsigned
+from veilmine_common.miners.planes import intersect
 from veilmine_common.miners.tree import FULL, NO_ROOM, Bounds
 from veilmine_common.patterns import COUNT, ITEM, PARENT, Table
 from veilmine_common.ragged import Ints
@@ -38,16 +39,16 @@ def descend_bitmaps(
         if below + (stop - row) * words > len(bitmaps):
             return NO_ROOM
         end = size
-        for sibling in range(row + 1, stop):
+        other = own
+        for sibling in range(unsigned(row + 1), unsigned(stop)):
+            other += words
             shared = count
             if tree[sibling, COUNT] != perfect:
-                other = base + (sibling - first) * words
-                shared = count_common(bitmaps, words, own, other)
-                if shared < bounds.min_count:
-                    continue
-                write_common(bitmaps, words, own, other, below + (end - size) * words)
-            tree[end, PARENT], tree[end, ITEM], tree[end, COUNT] = row, tree[sibling, ITEM], shared
-            end += 1
+                shared = intersect(bitmaps, words, own, other, below + (end - size) * words)
+            # Writing a rare one, for the next to replace, costs less than a mispredicted branch.
+            at = unsigned(end)
+            tree[at, PARENT], tree[at, ITEM], tree[at, COUNT] = row, tree[sibling, ITEM], shared
+            end += shared >= bounds.min_count
         if end > bounds.max_size:
             return FULL
         if open_level(levels, depth + 1, size, end, count, bounds):
@@ -75,9 +76,8 @@ def copy_later(tree: Table, row: int, size: int, bounds: Bounds) -> int:
     shift = size - row - 1
     if size + shift > bounds.max_size:
         return FULL
-    for later in range(row + 1, size):
-        parent = tree[later, PARENT]
-        tree[later + shift, PARENT] = parent + shift if parent > row else row
-        tree[later + shift, ITEM] = tree[later, ITEM]
-        tree[later + shift, COUNT] = tree[later, COUNT]
+    for later in range(unsigned(row + 1), unsigned(size)):
+        parent, copy = tree[later, PARENT], later + unsigned(shift)
+        tree[copy, PARENT] = parent + shift if parent > row else row
+        tree[copy, ITEM], tree[copy, COUNT] = tree[later, ITEM], tree[later, COUNT]
     return size + shift

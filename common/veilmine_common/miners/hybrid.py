@@ -23,6 +23,7 @@ from veilmine_common.miners.planes import fill_bitmaps, plan_bitmaps
 from veilmine_common.miners.projection import Extent, Projection, merged, project
 from veilmine_common.miners.rows import Cells, Rows, index_holders
 from veilmine_common.miners.tree import FULL, NO_ROOM, Bounds
+from veilmine_common.miners.vectors import CELLS_PER_BLOCK
 from veilmine_common.patterns import COUNT, ITEM, PARENT, Table
 from veilmine_common.ragged import Ints
 
@@ -31,7 +32,7 @@ _DEEPEST = 40
 # A level of rows has one more field: the cells that they take.
 _CELLS = LEVEL_FIELDS
 # What a pair of items in a row costs to count, in words of a bitmap. Found by measuring.
-_WORDS_PER_PAIR = 6.0
+_WORDS_PER_PAIR = 4.0
 
 
 class _Space(NamedTuple):
@@ -111,8 +112,8 @@ def _append_partners(
 ) -> int:
     for slot in range(extent.partners):
         tree[size + slot, PARENT] = row
-        tree[size + slot, ITEM] = tree[first_sibling + projection.partners[slot], ITEM]
-        tree[size + slot, COUNT] = projection.counts[slot]
+        tree[size + slot, ITEM] = tree[first_sibling + projection.partners.items[slot], ITEM]
+        tree[size + slot, COUNT] = projection.partners.counts[slot]
     return size + extent.partners
 
 
@@ -130,7 +131,7 @@ def _push_rows(space: _Space, extent: Extent, depth: int) -> bool:
     levels = space.levels
     base = _end_of(levels, depth - 1) if depth > 1 else 0
     levels[depth, BASE], levels[depth, _CELLS] = base, extent.cells
-    if _end_of(levels, depth) > len(space.stack):
+    if _end_of(levels, depth) + CELLS_PER_BLOCK > len(space.stack):
         return False
     rows = _rows_of(space, depth)
     for cell in range(extent.cells):

@@ -84,23 +84,6 @@ def _prefetch_instruction(typing_context: Any, array: Any, position: Any) -> Any
 prefetch: Callable[[NDArray[Any], Any], None] = intrinsic(_prefetch_instruction)
 
 
-@inner_kernel
-def count_common(bitmaps: Words, words: int, left: int, right: int) -> int:
-    """The bits that two bitmaps share, each weighed by its word's plane. The planes come first."""
-    count = 0
-    for word in range(words):
-        common = bitmaps[unsigned(left + word)] & bitmaps[unsigned(right + word)]
-        count += popcount(common) << signed(bitmaps[word])
-    return count
-
-
-@inner_kernel
-def write_common(bitmaps: Words, words: int, left: int, right: int, both: int) -> None:
-    for word in range(words):
-        common = bitmaps[unsigned(left + word)] & bitmaps[unsigned(right + word)]
-        bitmaps[unsigned(both + word)] = common
-
-
 def prepare_to_load() -> None:
     """Do now what numba does before it loads its first kernel, which takes far longer than that."""
     with global_compiler_lock:

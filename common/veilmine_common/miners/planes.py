@@ -2,14 +2,15 @@
 
 import numpy as np
 
-from veilmine_common.miners.kernel import Words, inner_kernel, signed, unsigned
+from veilmine_common.miners.kernel import Words, inner_kernel, popcount, signed, unsigned
 from veilmine_common.miners.projection import PLANES, Extent, Projection
 from veilmine_common.miners.rows import HEADING, LENGTH, WEIGHT
+from veilmine_common.miners.vectors import WORDS_PER_BLOCK, intersect_blocks
 
 
 @inner_kernel
 def plan_bitmaps(projection: Projection, size: int) -> tuple[int, int]:
-    """The words in a bitmap, and its last plane.
+    """The words in a bitmap, which are one or fill whole blocks, and its last plane.
 
     A word of plane p counts 2**p times, and a row has a bit in each plane that its weight has.
     Where that saves little, plane 0 is the only one, and holds a bit for each basket.
@@ -30,8 +31,13 @@ def plan_bitmaps(projection: Projection, size: int) -> tuple[int, int]:
     words = 0
     for plane in range(top + 1):
         words, next_bits[plane] = words + ((next_bits[plane] + 63) >> 6), 64 * words
-    plain_words = (baskets + 63) >> 6
+    words, plain_words = _padded(words), _padded((baskets + 63) >> 6)
     return (plain_words, 0) if plain_words <= words else (words, top)
+
+
+@inner_kernel
+def _padded(words: int) -> int:
+    return words if words < 2 else words + -words % WORDS_PER_BLOCK
 
 
 @inner_kernel
@@ -54,3 +60,13 @@ def fill_bitmaps(projection: Projection, extent: Extent, words: int, top: int, i
                     into[unsigned((cells[unsigned(position)] + 1) * words + word)] |= mask
             weight, plane = 0 if plane == top else weight >> 1, plane + 1
         row = stop
+
+
+@inner_kernel
+def intersect(bitmaps: Words, words: int, left: int, right: int, both: int) -> int:
+    """Write the bits that two bitmaps share at `both`, and return the baskets that those are."""
+    if words != 1:
+        return intersect_blocks(bitmaps, words, left, right, both)
+    common = bitmaps[unsigned(left)] & bitmaps[unsigned(right)]
+    bitmaps[unsigned(both)] = common
+    return popcount(common) << signed(bitmaps[0])

@@ -1,41 +1,58 @@
-"""One item's view of some rows: the items that it is frequent with, and what holds those."""
+"""One item's view of some rows: the items that it is frequent with, and what holds those.
+
+Most rows are short, so a loop over each would spend its time on mispredicted ends. They are copied
+in blocks into one run of items, which is tallied and filtered with no regard to rows.
+"""
 
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from veilmine_common.miners.database import Database
-from veilmine_common.miners.kernel import inner_kernel, prefetch, unsigned
+from veilmine_common.miners.kernel import inner_kernel, prefetch, signed, unsigned
+from veilmine_common.miners.partners import Partners, partners_among, partners_in
 from veilmine_common.miners.rows import HEADING, LENGTH, WEIGHT, Cells, Rows, merge_equal
+from veilmine_common.miners.vectors import CELLS_PER_BLOCK, cells_equal_to, copy_block, lowest_bit
 
 _LOOKAHEAD = 12
+_BLOCKS_FETCHED_AHEAD = 3
 PLANES = 32
-_ITEMS_SCANNED_PER_CELL = 3
+_ITEMS_SCANNED_PER_CELL = 12
 _FEWEST_ROWS_TO_MERGE = 200
+
+
+class _Run(NamedTuple):
+    """The gathered rows' items, one after another."""
+
+    items: Cells
+    # For each position, how many of the items before it are partners.
+    kept_before: Cells
+    # For each row.
+    ends: Cells
+    weights: Cells
 
 
 class Projection(NamedTuple):
     """Scratch space for one thread. Its rows number the partners from 0, as slots."""
 
     cells: Cells
+    partners: Partners
+    run: _Run
     # For each item. Both are left all zero, so that a call never costs one step per item.
     tally: Cells
     slot_plus_one: Cells
-    # For each slot.
-    partners: Cells
-    counts: Cells
     buckets: Cells
     # For each bit of a weight, where the next row with that bit goes in a bitmap.
     next_bits: Cells
 
     @classmethod
     def of_size(cls, database: Database, cells: int) -> Self:
-        tally, slots, partners, counts = np.zeros((4, database.item_count + 1), np.uint32)
+        tally, slots, *partners = np.zeros((4, database.item_count + CELLS_PER_BLOCK), np.uint32)
         most_rows = int(np.diff(database.indexed.rows.holder_starts).max(initial=0))
-        rows, buckets, next_bits = (
-            np.empty(size, dtype=np.uint32) for size in (cells + HEADING, 4 * most_rows + 2, PLANES)
-        )
-        return cls(rows, tally, slots, partners, counts, buckets, next_bits)
+        rows, items, kept_before = np.empty((3, cells + HEADING + CELLS_PER_BLOCK), np.uint32)
+        run = _Run(items, kept_before, *np.empty((2, most_rows), np.uint32))
+        buckets, next_bits = (np.empty(size, np.uint32) for size in (4 * most_rows + 2, PLANES))
+        return cls(rows, Partners(*partners), run, tally, slots, buckets, next_bits)
 
 
 class Extent(NamedTuple):
@@ -54,34 +71,21 @@ def project(rows: Rows, item: int, min_count: int, whole: bool, into: Projection
 
     Rows are left out that can hold no pair, since single partners are counted already.
     """
-    size = _gather(rows, item, whole, into)
+    row_count, size = _gather(rows, item, whole, into)
+    items, tally = into.run.items[:size], into.tally
+    for position in range(size):
+        tally[items[position]] += 1
+    tally[item] = 0
     first, last = 0 if whole else item + 1, len(rows.holder_starts) - 1
     if last - first <= _ITEMS_SCANNED_PER_CELL * size:
-        partners = _partners_among(into, first, last, min_count)
+        partners = partners_among(tally, first, last, min_count, into.partners)
     else:
-        partners = _partners_in_rows(into, size, min_count)
+        partners = partners_in(items, tally, into.slot_plus_one, min_count, into.partners)
     shortest = 1 if whole else 2
     if partners < shortest:
         return Extent(partners, 0, 0, 0)
-    cells = into.cells
-    for slot in range(partners):
-        into.slot_plus_one[into.partners[slot]] = slot + 1
-    row = kept = row_count = pairs = 0
-    while row < size:
-        weight, stop, end = cells[row + WEIGHT], row + HEADING + cells[row + LENGTH], kept + HEADING
-        for position in range(row + HEADING, stop):
-            slot = into.slot_plus_one[cells[unsigned(position)]]
-            cells[unsigned(end)] = slot - 1
-            end += slot != 0
-        length = end - kept - HEADING
-        cells[kept + WEIGHT], cells[kept + LENGTH] = weight, length
-        kept = end if length >= shortest else kept
-        row_count += length >= shortest
-        pairs += length * (length - 1) >> 1
-        row = stop
-    for slot in range(partners):
-        into.slot_plus_one[into.partners[slot]] = 0
-    return Extent(partners, kept, row_count, pairs)
+    _keep_partners(into, size, partners)
+    return _write_rows(into, row_count, partners, shortest)
 
 
 @inner_kernel
@@ -95,74 +99,75 @@ def merged(projection: Projection, extent: Extent) -> Extent:
 
 
 @inner_kernel
-def _gather(rows: Rows, item: int, whole: bool, into: Projection) -> int:
-    """Tally and copy the rows, so that each is fetched from memory once. Returns their size."""
-    cells, tally = rows.cells, into.tally
+def _gather(rows: Rows, item: int, whole: bool, into: Projection) -> tuple[int, int]:
+    """Fill the run, and tally all but the first basket of each row. Returns its rows and size."""
+    cells, holders, run = rows.cells, rows.holders, into.run
+    first, stop = signed(rows.holder_starts[item]), signed(rows.holder_starts[item + 1])
     size = 0
-    last = rows.holder_starts[item + 1] - 1
-    for holder in range(rows.holder_starts[item], last + 1):
-        prefetch(cells, rows.holders[min(holder + _LOOKAHEAD, last)])
-        row = rows.holders[holder]
-        weight, end = cells[row + WEIGHT], size + HEADING
-        for position in range(row + HEADING, row + HEADING + cells[row + LENGTH]):
-            other = cells[unsigned(position)]
-            if other == item:
-                if whole:
-                    continue
-                break
-            into.cells[unsigned(end)] = other
-            end += 1
-            tally[other] += weight
-        into.cells[size + WEIGHT], into.cells[size + LENGTH] = weight, end - size - HEADING
-        size = end
-    return size
+    for number in range(stop - first):
+        ahead = holders[unsigned(min(first + number + _LOOKAHEAD, stop - 1))]
+        for block in range(_BLOCKS_FETCHED_AHEAD):
+            prefetch(cells, ahead + block * CELLS_PER_BLOCK)
+        row = signed(holders[unsigned(first + number)])
+        start, weight = row + HEADING, cells[unsigned(row + WEIGHT)]
+        if whole:
+            length = signed(cells[row + LENGTH])
+            _copy(cells, start, length, run.items, size)
+        else:
+            length = _copy_up_to(item, cells, start, run.items, size)
+        if weight > 1:
+            for position in range(start, start + length):
+                into.tally[cells[unsigned(position)]] += weight - 1
+        size += length
+        run.ends[number], run.weights[number] = size, weight
+    return stop - first, size
 
 
 @inner_kernel
-def _partners_among(into: Projection, first: int, stop: int, min_count: int) -> int:
-    found = 0
-    for other in range(first, stop):
-        if into.tally[unsigned(other)] >= min_count:
-            into.partners[found], into.counts[found] = other, into.tally[other]
-            found += 1
-    for other in range(first, stop):
-        into.tally[unsigned(other)] = 0
-    return found
+def _keep_partners(into: Projection, size: int, partners: int) -> None:
+    """Leave only the partners in the run, as slots."""
+    run = into.run
+    for slot in range(partners):
+        into.slot_plus_one[into.partners.items[slot]] = slot + 1
+    kept = 0
+    for position in range(size):
+        slot = into.slot_plus_one[run.items[position]]
+        run.items[unsigned(kept)], run.kept_before[position] = slot - 1, kept
+        kept += slot != 0
+    run.kept_before[size] = kept
+    for slot in range(partners):
+        into.slot_plus_one[into.partners.items[slot]] = 0
 
 
 @inner_kernel
-def _partners_in_rows(into: Projection, size: int, min_count: int) -> int:
-    """For a few rows among very many items."""
-    cells, tally, partners = into.cells, into.tally, into.partners
-    found = row = 0
-    while row < size:
-        stop = row + HEADING + cells[row + LENGTH]
-        for position in range(row + HEADING, stop):
-            other = cells[unsigned(position)]
-            if tally[other] >= min_count:
-                # Kept here until the partners are in order.
-                partners[found], into.slot_plus_one[other] = other, tally[other]
-                found += 1
-            tally[other] = 0
-        row = stop
-    _shell_sort(partners, found)
-    for slot in range(found):
-        into.counts[slot] = into.slot_plus_one[partners[slot]]
-        into.slot_plus_one[partners[slot]] = 0
-    return found
+def _write_rows(into: Projection, row_count: int, partners: int, shortest: int) -> Extent:
+    cells, run = into.cells, into.run
+    start = size = kept = pairs = 0
+    for row in range(row_count):
+        length = run.kept_before[run.ends[row]] - start
+        cells[unsigned(size + WEIGHT)], cells[unsigned(size + LENGTH)] = run.weights[row], length
+        _copy(run.items, start, length, cells, size + HEADING)
+        size += (HEADING + length) * (length >= shortest)
+        kept += length >= shortest
+        pairs += length * (length - 1) >> 1
+        start += length
+    return Extent(partners, size, kept, pairs)
 
 
 @inner_kernel
-def _shell_sort(numbers: Cells, count: int) -> None:
-    """numba's own sort takes seconds to compile, and these lists are short."""
-    gap = 1
-    while 9 * gap < count:
-        gap = 3 * gap + 1
-    while gap:
-        for start in range(gap, count):
-            moving, place = numbers[start], start
-            while place >= gap and numbers[unsigned(place - gap)] > moving:
-                numbers[unsigned(place)] = numbers[unsigned(place - gap)]
-                place -= gap
-            numbers[unsigned(place)] = moving
-        gap //= 3
+def _copy(source: Cells, start: int, length: int, target: Cells, at: int) -> None:
+    copy_block(source, start, target, at)
+    for done in range(CELLS_PER_BLOCK, length, CELLS_PER_BLOCK):
+        copy_block(source, start + done, target, at + done)
+
+
+@inner_kernel
+def _copy_up_to(item: int, source: Cells, start: int, target: Cells, at: int) -> int:
+    """Returns how many cells come before the item, which must be there."""
+    done = 0
+    while True:
+        matches = cells_equal_to(source, start + done, item)
+        copy_block(source, start + done, target, at + done)
+        if matches:
+            return done + lowest_bit(matches)
+        done += CELLS_PER_BLOCK

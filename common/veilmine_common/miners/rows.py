@@ -20,6 +20,7 @@ HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Rows(NamedTuple):
+    # A view, with a block of readable room behind it.
     cells: Cells
     # The rows with item i begin at holders[holder_starts[i]:holder_starts[i + 1]].
     holder_starts: Cells
@@ -70,15 +71,17 @@ def order_and_index(rows: Rows, spans: Ints) -> None:
     """
     cells, holder_starts, holders = rows
     index_holders(cells, holder_starts, holders)
-    for holder in range(holder_starts[-1]):
-        cells[holders[holder] + LENGTH] = 0
+    row = 0
+    while row < len(cells):
+        length, cells[row + LENGTH] = cells[row + LENGTH], 0
+        row += HEADING + length
     for item in range(len(holder_starts) - 2, -1, -1):
         span = 0
         for holder in range(holder_starts[item], holder_starts[item + 1]):
-            row = holders[holder]
-            prefetch(cells, holders[min(holder + 16, len(holders) - 1)])
-            length = cells[row + LENGTH]
-            cells[row + HEADING + length], cells[row + LENGTH] = item, length + 1
+            prefetch(cells, holders[unsigned(min(holder + 16, len(holders) - 1))])
+            at = unsigned(holders[holder] + LENGTH)
+            length = cells[at]
+            cells[at + unsigned(1) + length], cells[at] = item, length + 1
             span += HEADING + length
         spans[item] = span
 
