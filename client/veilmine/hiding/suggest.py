@@ -13,7 +13,7 @@ from pathlib import Path
 from veilmine.hiding.secret import SensitiveRule
 from veilmine.phrasing import counted, percent
 from veilmine.reading.names import name_key, tidy
-from veilmine.rules.reader import each_rule
+from veilmine.rules.reader import each_rule, is_large
 from veilmine.rules.result import MiningResult
 from veilmine.rules.rule import SECRETS_HEADING, Rule
 from veilmine.thresholds import Share, parse_confidence
@@ -79,7 +79,7 @@ def suggest(
             )
         inputs, rules = rules.inputs, rules.rules.between_single_items()
     elif isinstance(rules, str | os.PathLike):
-        inputs, rules = (Path(rules).absolute(),), each_rule(Path(rules))
+        inputs, rules = (Path(rules).absolute(),), _of_file(Path(rules))
 
     # a => b, c adds nothing: a => b and a => c are at least as confident, and hiding one hides it.
     pairs = [rule for rule in rules if len(rule.antecedents) == len(rule.consequents) == 1]
@@ -92,6 +92,16 @@ def suggest(
     return Suggestion(
         ordered, threshold, [rule for rule in pairs if _confidence(rule) < threshold], inputs
     )
+
+
+def _of_file(path: Path) -> Iterable[Rule]:
+    """The rules between single items, and perhaps others."""
+    if is_large(path):
+        from veilmine.rules.sifting import between_single_items
+
+        if (rules := between_single_items(path)) is not None:
+            return rules
+    return each_rule(path)
 
 
 def _confidence(rule: Rule) -> Fraction:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from veilmine.reading.cells import BULK_BYTES
 from veilmine.reading.content import read_content
 from veilmine.reading.formulas import unguard_formula
 from veilmine.reading.names import name_key, split_names
@@ -58,6 +59,11 @@ def each_rule(path: Path) -> Iterator[Rule]:
                 f"Line {line} of {path} is not a whole rule with its counts. {advice}"
             ) from None
         yield rule
+
+
+def is_large(path: Path) -> bool:
+    """Whether sifting the file repays loading Arrow."""
+    return path.is_file() and path.stat().st_size >= BULK_BYTES
 
 
 def rule_of(record: Any, split: Callable[[str], tuple[str, ...]] | None = None) -> Rule:

@@ -8,9 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from veilmine.reading.cells import BULK_BYTES
 from veilmine.reading.names import did_you_mean, name_key, quoted
-from veilmine.rules.reader import each_rule
+from veilmine.rules.reader import each_rule, is_large
 from veilmine.rules.result import MiningResult
 from veilmine.rules.rule import Rule
 from veilmine.rules.tables import RuleTable
@@ -111,10 +110,10 @@ def _applying(rules: MiningResult | PathLike | Iterable[Rule], in_cart: _InCart)
 
 def _of_file(path: Path, in_cart: _InCart) -> Iterable[Rule]:
     """Those that apply, and perhaps others."""
-    if path.is_file() and path.stat().st_size >= BULK_BYTES:
-        from veilmine.rules.sifting import sifted
+    if is_large(path):
+        from veilmine.rules.sifting import for_cart
 
-        if (rules := sifted(path, in_cart.__getitem__)) is not None:
+        if (rules := for_cart(path, in_cart.__getitem__)) is not None:
             return rules
     return each_rule(path)
 

@@ -1,7 +1,8 @@
-"""Finding a cart's rules in a large file, a block at a time and with no object for each rule."""
+"""Finding a few rules in a large file, a block at a time and with no object for each rule."""
 
 import itertools
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,18 +22,34 @@ _NUMBERS = (*COUNT_COLUMNS, "format_version")
 _PLAIN = r"""^[^"',;\s][^",;\n]*(?:, [^",;\s][^",;\n]*)*$"""
 
 
-def sifted(path: Path, is_in_cart: Callable[[str], bool]) -> list[Rule] | None:
-    """The rules whose left side is in the cart. Every name in the file is asked after.
+def for_cart(path: Path, is_in_cart: Callable[[str], bool]) -> list[Rule] | None:
+    """The rules whose left side is in the cart. Every name in the file is asked after."""
 
-    None unless the file is sound and as `mine` wrote it. `each_rule` then reads it, and can name
-    the line of a fault.
+    def applies(block: Any) -> Mask:
+        on_left, _ = (_of_each_side(block[side], partial(_all, is_in_cart)) for side in SIDES)
+        return on_left
+
+    return _sifted(path, applies)
+
+
+def between_single_items(path: Path) -> list[Rule] | None:
+    def is_pair(block: Any) -> Mask:
+        left, right = (_of_each_side(block[side], _is_single) for side in SIDES)
+        return left & right
+
+    return _sifted(path, is_pair)
+
+
+def _sifted(path: Path, is_wanted: Callable[[Any], Mask]) -> list[Rule] | None:
+    """None unless the file is sound and as `mine` wrote it.
+
+    `each_rule` then reads it, and can name the line of a fault.
     """
     rules: list[Rule] = []
     try:
         for block in _blocks(path):
             _check(block)
-            applies, _ = (_all_in_cart(block[side], is_in_cart) for side in SIDES)
-            rows = arrow_text.wrapped(np.flatnonzero(applies))
+            rows = arrow_text.wrapped(np.flatnonzero(is_wanted(block)))
             rules += map(rule_of, block.take(rows).to_pylist())
     except (pa.ArrowException, OSError, KeyError, TypeError, ValueError):
         return None
@@ -72,13 +89,22 @@ def _check(block: Any) -> None:
         raise ValueError
 
 
-def _all_in_cart(sides: Any, is_in_cart: Callable[[str], bool]) -> Mask:
+def _of_each_side(sides: Any, test: Callable[[Any, Ints], Mask]) -> Mask:
+    """`test` is given the names of many sides, and how many each has."""
     if pa.types.is_large_string(sides.type):
         distinct = pc.dictionary_encode(sides)
-        return _all_in_cart(_split(distinct.dictionary), is_in_cart)[_numbers(distinct.indices)]
+        return _of_each_side(_split(distinct.dictionary), test)[_numbers(distinct.indices)]
     names, lengths = pc.list_flatten(sides), _numbers(pc.list_value_length(sides))
     if names.null_count or not lengths.all():
         raise ValueError
+    return test(names, lengths)
+
+
+def _is_single(_: Any, lengths: Ints) -> Mask:
+    return np.equal(lengths, 1)
+
+
+def _all(is_in_cart: Callable[[str], bool], names: Any, lengths: Ints) -> Mask:
     distinct = pc.dictionary_encode(names)
     is_there = np.fromiter(map(is_in_cart, distinct.dictionary.to_pylist()), np.bool_)
     starts = np.cumsum(lengths) - lengths
