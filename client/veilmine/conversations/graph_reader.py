@@ -11,6 +11,7 @@ import numpy as np
 
 from veilmine.conversations import limits
 from veilmine.conversations.graph import ConversationGraph
+from veilmine.conversations.logs.cells import plain_cell
 from veilmine.conversations.wscl import read_wscl
 from veilmine.phrasing import counted
 from veilmine.reading.baskets import name_spellings
@@ -98,8 +99,9 @@ def _from_table(table: Table, has_header: bool) -> ConversationGraph:
 
 def _counts(table: Table) -> list[int] | None:
     cells = table.column("count").cells() if table.has("count") else []
-    found = [re.fullmatch(r"(\d{1,15})(?:[.,]0)?", cell) for cell in cells]
-    return [int(each[1]) for each in found if each] if found and all(found) else None
+    cells = [re.sub(r"[.,'\s](?=\d{3})", "", plain_cell(cell)) for cell in cells]
+    is_whole = cells and all(re.fullmatch(r"\d{1,15}", cell) for cell in cells)
+    return list(map(int, cells)) if is_whole else None
 
 
 def _graph(rows: Iterable[_Row], counts: list[int] | None = None) -> ConversationGraph:

@@ -11,12 +11,13 @@ from veilmine_common.ragged import Ints, Mask
 
 # Enough doublings for a chain of a million spans. A loop of parents ends here too.
 _DOUBLINGS = 20
-_NO_PARENT = ("", "root", "-", "-1", "null", "none", "nan", "n/a")
+_NO_PARENT = ("", "root", "-1")
 
 
 def plain_id(text: str) -> str:
-    """Exporters differ in letter case and in leading zeros. An id of zeros is none."""
-    return text.strip().lower().lstrip("0")
+    """Exporters differ in letter case and in leading zeros."""
+    text = text.strip().lower()
+    return text.lstrip("0") or text[:1]
 
 
 def fingerprints(ids: Iterable[str]) -> Ints:
@@ -43,7 +44,8 @@ def find_parents(spans: Rows, service: Ints) -> tuple[Ints, int]:
     is_second_half = is_server & (senders >= 0) & (service[senders] != service)
     parents = np.where(is_second_half, senders, parents)
     parents[parents == np.arange(len(parents))] = -1
-    return parents, int((has_parent & (parents < 0)).sum())
+    # A parent of zeros is none, unless the spans are numbered from 0.
+    return parents, int((has_parent & (parents < 0) & (wanted != fingerprints(["0"]))).sum())
 
 
 def _first_with(keys: Ints, wanted: Ints, tie_break: Ints | None = None) -> Ints:

@@ -8,21 +8,22 @@ from collections.abc import Mapping
 import numpy as np
 
 from veilmine.conversations.logs import roles
+from veilmine.conversations.logs.cells import plain_cell, refuse_rounded
 from veilmine.conversations.logs.naming import endpoint, plain_client, service_of_pod
 from veilmine.conversations.logs.parents import fingerprints, plain_id
 from veilmine.conversations.logs.records import Records, coded
+from veilmine.conversations.logs.statuses import outcomes
 from veilmine.conversations.logs.times import UNKNOWN
 from veilmine.conversations.logs.traces import span_name
 from veilmine.reading.column import Coder, Column
 from veilmine.reading.names import unguard_formula
 from veilmine.reading.table_header import Start, choose_start
 from veilmine.reading.text import TextFile
+from veilmine_common.errors import InputError
 from veilmine_common.ragged import Ints, Mask
 
-_FAILURE = re.compile(
-    r"[45]\d\d\b.*|(?:status_code_)?error|err|fail(?:ed|ure)?|false|no|timeout|denied|refused",
-    re.IGNORECASE,
-)
+# Up to this share of unknown statuses is damage. More is a way of writing them that is not known.
+_DAMAGED = 0.01
 _ROWS_AT_ONCE = 2**12
 
 
@@ -40,6 +41,11 @@ def read_call_table(
         both = zip(cells["date"].cells(), stamps.cells(), strict=True)
         stamps = coded(f"{day} {time}" if re.match(r"\d\d?:", time) else time for day, time in both)
     times = np.array(records.clock.read(stamps.texts, path), np.int64)[stamps.codes]
+    if "parent" not in positions and len(lines) > 1 and (times == UNKNOWN).all():
+        raise InputError(
+            f"No time in {start.file.name} can be read. Write them like 2026-03-02T12:00:05+01:00, "
+            "or name their column with --column time=TITLE."
+        )
     is_read = is_whole & service.where(bool)
     is_read &= cells["trace"].where(bool) if "parent" in positions else times != UNKNOWN
     records.report_malformed(path, "line", lines[~is_read].tolist())
@@ -48,14 +54,22 @@ def read_call_table(
         trace, service = cells["trace"].at(is_read).mapped(plain_id), service.at(is_read)
         records.spans.add(file, times[is_read], *ids[:, is_read], trace=trace, service=service)
         return "span table"
-    failed = cells.get("status", blank).where(_FAILURE.fullmatch)
-    if "status" in cells and start.header[positions["status"]].strip().lower() in ("success", "ok"):
-        failed |= cells["status"].where("0".__eq__)
-    # A trace shows that the call belonged to it, however it ended.
-    trace = cells.get("trace", blank).mapped(lambda text: "" if text == "-" else text.lower())
-    failed &= is_read & ~trace.where(bool)
-    records.left_out["failed call"] += int(failed.sum())
-    kept = is_read & ~failed
+    # Tracers write an id of zeros where there is no trace.
+    trace = cells.get("trace", blank).mapped(lambda text: re.sub("^0{16,}$", "", text.lower()))
+    kept = is_read
+    if "status" in cells:
+        # A trace shows that the call belonged to it, however it ended.
+        judged = is_read & ~trace.where(bool)
+        found = outcomes(cells["status"], start.header[positions["status"]])
+        failed, unknown = (rows & judged for rows in found)
+        if unknown.sum() > _DAMAGED * len(lines):
+            raise InputError(
+                f"The status on line {lines[unknown][0]} of {start.file.name} does not say whether "
+                "the call failed. Write HTTP's codes, or ok and error; or retitle that column."
+            )
+        records.report_malformed(path, "line", lines[unknown].tolist())
+        records.left_out["failed call"] += int(failed.sum())
+        kept = is_read & ~failed & ~unknown
     records.calls.add(
         file,
         times[kept],
@@ -82,10 +96,14 @@ def _columns(start: Start, positions: dict[str, int]) -> tuple[Ints, Mask, dict[
         for role, at in positions.items():
             cells = [row[at].strip() for row in padded]
             if role in ids:
-                ids[role].frombytes(fingerprints(cells).tobytes())
+                refuse_rounded(cells, role, start.file.name)
+                ids[role].frombytes(fingerprints(map(plain_cell, cells)).tobytes())
             else:
                 coders[role].add(cells)
     columns = {role: coder.column() for role, coder in coders.items()}
+    for role in [role for role in columns if role not in ("time", "date")]:
+        refuse_rounded(columns[role].texts, role, start.file.name)
+        columns[role] = columns[role].mapped(plain_cell)
     return (
         np.asarray(lines),
         np.asarray(is_whole).astype(np.bool_),

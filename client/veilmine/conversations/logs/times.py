@@ -61,11 +61,15 @@ class Clock:
         self._zone = zone
         self._first_file: dict[bool, Path] = {}
         self._minutes: dict[str, int] = {}
+        # Dates such as 01/02, each with a file that has it. "" stands for all the clear ones.
+        self._unclear: dict[str, Path] = {}
 
     def read(self, texts: Sequence[str], path: Path) -> list[int]:
         """UNKNOWN for whatever is no time."""
         _refuse_serial_days(texts, path)
-        is_day_first = _is_day_first(texts, path)
+        _refuse_rounded(texts, path)
+        is_day_first, unclear = _day_order(texts)
+        self._unclear.update(dict.fromkeys(unclear or [""] * any(texts), path))
         return [self._read(text.strip(), is_day_first, path) for text in texts]
 
     def read_minutes(self, texts: Sequence[str], path: Path) -> list[int]:
@@ -78,6 +82,13 @@ class Clock:
         self._first_file.setdefault(True, path)
 
     def check(self) -> None:
+        # If all the logs have one date, either reading gives the same order and the same gaps.
+        if len(self._unclear) > 1:
+            day, path = max(self._unclear.items())
+            raise InputError(
+                f"The dates in {path} may have the day or the month first, as in {day}. "
+                "Export them as year-month-day."
+            )
         if len(self._first_file) == 2 and not self._zone:
             raise InputError(
                 f"Some times in {self._first_file[False]} have no time zone, while others in "
@@ -155,16 +166,22 @@ def _refuse_serial_days(texts: Sequence[str], path: Path) -> None:
         )
 
 
-def _is_day_first(texts: Iterable[str], path: Path) -> bool:
-    short = re.compile(r"\s*(\d\d?)([/.-])(\d\d?)\2\d\d")
-    dates = {found.groups() for found in map(short.match, texts) if found}
-    if any(int(first) > 12 or mark == "." for first, mark, _ in dates):
-        return True
-    # With a single date, either reading gives the same order and the same gaps.
-    if len(dates) > 1 and all(int(second) <= 12 for _, _, second in dates):
-        first, mark, second = max(dates)
+def _refuse_rounded(texts: Sequence[str], path: Path) -> None:
+    """Since 1970, the first ten digits are the seconds."""
+    found = (re.fullmatch(r"\d[.,]?(\d*)e\+(?:09|1\d)", t.lower()) for t in texts if "+" in t)
+    if max((len(match[1]) for match in found if match), default=9) < 9:
         raise InputError(
-            f"The dates in {path} may have the day or the month first, as in {first}{mark}{second}."
-            " Export them as year-month-day."
+            f"The times in {path} are numbers like 1.77E+09, which have lost their seconds. "
+            "Export it again, with that column as text."
         )
-    return False
+
+
+def _day_order(texts: Iterable[str]) -> tuple[bool, list[str]]:
+    """Whether the day comes first, and the dates that could be read either way."""
+    short = re.compile(r"\s*(\d\d?)([/.-])(\d\d?)\2\d\d")
+    dates = {(int(found[1]), found[2], int(found[3])) for found in map(short.match, texts) if found}
+    if any(first > 12 or mark == "." for first, mark, _ in dates):
+        return True, []
+    if any(second > 12 for _, _, second in dates) or all(a == b for a, _, b in dates):
+        return False, []
+    return False, [f"{first:02}/{second:02}" for first, _, second in dates]
