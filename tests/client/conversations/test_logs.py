@@ -31,7 +31,9 @@ def test_formats_zones_order_and_gzip_make_no_difference(edges_of, tmp_path):
     assert edges_of(tmp_path) == RIGHT
 
 
-@pytest.mark.parametrize("name", ["{}.log", "{}/logs/access.log", "{}-access.log.2026-03-02"])
+@pytest.mark.parametrize(
+    "name", ["{}.LOG", "{}/logs/access.log", "{}-access.log.2026-03-02", "{}-ssl_access.log"]
+)
 def test_each_file_is_a_service(edges_of, tmp_path, name):
     for second, service in enumerate(("quote", "order", "pay")):
         lines = [line("10.0.0.1", second, "/v1"), line("10.0.0.9", second, "/healthz")]
@@ -284,3 +286,33 @@ def test_services_that_are_known_by_address_keep_it(edges_of, tmp_path):
     rows = [f"2026-03-01 09:00:0{at},{call}\n" for at, call in calls]
     table = written(tmp_path / "calls.csv", ["time,source,destination\n", *rows])
     assert edges_of(table) == {("10.0.0.1", "10.0.0.2"): 1}
+
+
+@pytest.mark.parametrize(
+    "tail", ['"-" "192.0.2.{}:5{}"', '"-" "[2001:DB8::{}]:5{}"', '"a \\"b\\"" "192.0.2.{}"']
+)
+def test_a_forwarded_client_is_found_however_it_is_written(edges_of, tmp_path, tail):
+    lines = [
+        line("10.9.9.9", at, f"/{name}", tail=' "-" ' + tail.format(at % 2, at))
+        for at, name in enumerate("acbd")
+    ]
+    assert edges_of(written(tmp_path / "access.log", lines)) == {("/a", "/b"): 1, ("/c", "/d"): 1}
+
+
+def test_the_proxy_before_a_client_is_no_virtual_host(edges_of, tmp_path):
+    lines = [f"10.9.9.{at % 2} {each}" for at, each in enumerate(visits(*ROUTES))]
+    assert edges_of(written(tmp_path / "access.log", lines)) == RIGHT
+
+
+def test_a_long_number_in_a_files_name_does_not_hang(tmp_path):
+    name = f"pay-20260302-{'1' * 60}-a"
+    log = written(tmp_path / f"{name}.log", visits("a"))
+    assert ServiceLogs(log, service="file").read().services == (name,)
+
+
+def test_an_address_within_a_caller_a_query_or_a_peer_is_not_written(edges_of, tmp_path):
+    rows = "time,caller,service\n1,ip-192-0-2-7,a\n2,ip-192-0-2-7,b?from=192.0.2.8\n"
+    assert edges_of(written(tmp_path / "calls.csv", rows)) == {("a", "b"): 1}
+    hook = {"kind": "CLIENT", "remoteEndpoint": {"serviceName": "http://192.0.2.7/hook"}}
+    spans = json.dumps([{**zipkin("a", "", "web"), **hook}])
+    assert ServiceLogs(written(tmp_path / "zipkin.json", spans)).read().services == ("web",)

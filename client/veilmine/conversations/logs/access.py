@@ -20,8 +20,8 @@ _REQUEST = (
     r" ?(?P<zone>[+-]\d\d:?\d\d|Z)?\] "
     r'"(?:(?P<method>[A-Z]+) +(?P<target>[^\s?#;"]++))?.*?(?<!\\)" (?P<status>\d{3})(?!\S)'
     # nginx's usual format ends with X-Forwarded-For, whose first address is the real client.
-    r'(?: \S+ "[^"\n]*" "[^"\n]*" '
-    r'"(?P<origin>\d+\.\d+\.\d+\.\d+|[\da-f]*:[\da-f]*:[\da-f:.]+)[,"])?'
+    r'(?: \S+(?: "(?:[^"\\\n]++|\\.)*+"){2} '
+    r'"(?P<origin>\d+\.\d+\.\d+\.\d+|\[?[\da-fA-F]*:[\da-fA-F]*:[\da-fA-F:.]+\]?)(?::\d+)?[,"])?'
 )
 # Every line matches once, so that a match's position is its line's number.
 _LINE = re.compile(rf"^[ \t]*(?:{_REQUEST}|(?P<other>[^\s#]))?.*", re.MULTILINE)

@@ -7,7 +7,7 @@ import numpy as np
 
 from veilmine.conversations.logs import parents as family
 from veilmine.conversations.logs.calls import NOBODY, Calls
-from veilmine.conversations.logs.naming import is_address, plain_client
+from veilmine.conversations.logs.naming import has_address, is_address, plain_client
 from veilmine.conversations.logs.records import Records
 from veilmine.phrasing import counted
 from veilmine.reading.column import Coder, Column
@@ -95,7 +95,8 @@ class Assembly:
         if is_address(text) and name_key(text) not in self.called:
             text = plain_client(text)
         # What looks like an address, a host or a mailbox is a client unless it is called too.
-        is_service = name_key(text) in self.called or (is_meant and not set(text) & set(".:@"))
+        is_word = not (set(text) & set(".:@") or has_address(text))
+        is_service = name_key(text) in self.called or (is_meant and is_word)
         return self.addresses.get(text.casefold(), text if is_service else "")
 
     def _attributed(self, calls: Calls) -> Calls:

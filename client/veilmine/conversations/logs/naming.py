@@ -37,12 +37,19 @@ _POD_SUFFIXES = re.compile(
     r"(?:-(?=[a-z]*\d)[a-z\d]{6,10}-[a-z\d]{5}"
     r"|(?:-[b-df-hj-np-tv-xz\d]{6,10})?-[b-df-hj-np-tv-xz\d]{5}|-\d+)$"
 )
-_ROTATION = re.compile(r"(?:[._-]\d{4}-?\d\d-?\d\d(?:[T._-]?\d+)*|\.\d+|\.gz|[._]log|\.txt)+$")
-_ACCESS = re.compile(r"^(?:ssl[._-])?access(?:[._-]log)?(?:[._-]|\d*$)|[._-]access$")
+_ROTATION = re.compile(
+    r"(?:[._-]\d{4}-?\d\d-?\d\d(?:[T._-]?\d+)*+|\.\d+|\.gz|[._]log|\.txt)+$", re.IGNORECASE
+)
+_ACCESS = re.compile(r"^(?:ssl[._-])?access(?:[._-]log)?(?:[._-]|\d*$)|[._-](?:ssl[._-])?access$")
 
 
 def is_address(text: str) -> bool:
     return bool(_ADDRESS.fullmatch(text))
+
+
+def has_address(text: str) -> bool:
+    """As in a URL, or in a host's name such as ip-10-1-2-3."""
+    return is_address(text) or bool(_ADDRESS_IN_NAME.search(text))
 
 
 def plain_client(text: str) -> str:

@@ -46,7 +46,8 @@ def name_requests(
 
 
 def _best_naming(requests: Rows, by_file: Column) -> str:
-    hosts = requests["host"]
+    # Addresses there are a proxy's or the clients', and would all get one name.
+    hosts = requests["host"].mapped(masked)
     if len(set(hosts.texts) - {""}) > 1 and hosts.where(bool).all():
         return "host"
     owners = len(set(by_file.texts))

@@ -121,7 +121,9 @@ def _services(cells: dict[str, Column], blank: Column, records: Records) -> Colu
         )
     if "service" in cells:
         service = cells["service"].mapped(
-            lambda name: endpoint(name, records.depth) if "/" in name else unguard_formula(name)
+            lambda name: (
+                endpoint(name, records.depth) if set(name) & set("/?") else unguard_formula(name)
+            )
         )
     else:
         service = cells["pod"].mapped(service_of_pod)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from veilmine.conversations import limits
-from veilmine.conversations.logs.naming import endpoint, is_address
+from veilmine.conversations.logs.naming import endpoint, has_address
 from veilmine.conversations.logs.opening import whole_lines
 from veilmine.conversations.logs.parents import fingerprints, plain_id
 from veilmine.conversations.logs.records import Records, coded
@@ -131,5 +131,5 @@ def _add(spans: list[Span], file: int, records: Records) -> None:
         server=coded("yes" if span.kind == "server" else "" for span in spans),
         peer=coded(
             span.peer if span.kind in ("client", "producer") else "" for span in spans
-        ).mapped(lambda peer: "" if is_address(peer) else peer),
+        ).mapped(lambda peer: "" if has_address(peer) else peer),
     )
