@@ -72,9 +72,9 @@ def select_service(
 ) -> Selection:
     """Pick the candidate with the lowest probabilistic k for `source`.
 
-    It must be at or under `max_probability`, have at least `min_k` sources and, with `policies`,
-    have a policy that matches the source's requirements. Ties go to the higher matching degree,
-    then to the higher k, then to the first that was named.
+    The source must reach it. It must be at or under `max_probability`, have at least `min_k`
+    sources and, with `policies`, have a policy that matches the source's requirements. Ties go to
+    the higher matching degree, then to the higher k, then to the first that was named.
     """
     graph, most = read_graph(graph), float(parse_probability(max_probability, "--max-probability"))
     least = 0 if min_k is None else parse_count(min_k, "--min-k")
@@ -95,14 +95,15 @@ def select_service(
     judged.sort(
         key=lambda each: (
             bool(each.faults),
+            not each.path_probability,
             each.probabilistic_k,
             0 if each.privacy is None else -each.privacy.degree,
             -each.k,
         )
     )
     unlinked = (
-        f"No path leads from {source} to {each.service} yet, so it scores 0. If {source} called "
-        f"it every time, it would score {each.if_always_called:.3g}."
+        f"No path leads from {source} to {each.service}; add the edge that you plan. If {source} "
+        f"called it every time, it would score {each.if_always_called:.3g}."
         for each in judged
         if not each.path_probability
     )
@@ -123,7 +124,9 @@ def _measured(graph: ConversationGraph, start: int, places: list[int]) -> Iterat
 
 
 def _judged(candidate: Candidate, most: float, least: int, match: PrivacyMatch | None) -> Candidate:
-    faults = [f"probabilistic k is over {most:g}"] * (candidate.probabilistic_k > most)
+    # Its score of 0 measures nothing, and would beat that of every service in use.
+    faults = ["the source never reaches it"] * (not candidate.path_probability)
+    faults += [f"probabilistic k is over {most:g}"] * (candidate.probabilistic_k > most)
     faults += [f"k is under {least}"] * (candidate.k < least)
     return replace(
         candidate, privacy=match, faults=(*faults, *(() if match is None else match.faults))

@@ -122,9 +122,12 @@ def test_a_bound_is_inclusive_and_k_can_be_required():
     assert chosen(min_k=3) == "b"
 
 
-def test_a_candidate_that_the_source_never_reaches_is_pointed_out():
-    selection = veilmine.select_service([("s", "a", 0.5), ("x", "b", 0.25)], "s", "a,b")
-    assert selection.chosen.service == "b"
+def test_a_candidate_that_the_source_never_reaches_is_never_chosen():
+    graph = [("s", "a", 0.5), ("x", "b", 0.25)]
+    assert veilmine.select_service(graph, "s", "b,x").chosen is None
+    selection = veilmine.select_service(graph, "s", "b,a")
+    assert selection.chosen.service == "a"
+    assert selection.candidates[1].faults == ("the source never reaches it",)
     assert selection.notes[0].endswith("called it every time, it would score 0.8.")
 
 
