@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from veilmine.reading.headers import column_key
+from veilmine.reading.headers import column_key, position
 from veilmine.reading.names import quoted
 from veilmine.reading.text import Row
 from veilmine_common.errors import InputError
@@ -38,7 +38,7 @@ def check_roles(given: Mapping[str, str]) -> None:
 def find_roles(header: Row, given: Mapping[str, str], name: str) -> dict[str, int]:
     """No message quotes the header: without one, the first row of addresses stands there."""
     keys = [column_key(title) for title in header]
-    found = {role: _position(title, keys, name) for role, title in given.items()}
+    found = {role: _given(header, title, name) for role, title in given.items()}
     for role, titles in _TITLES.items():
         usual = (keys.index(title) for title in titles.split() if title in keys)
         free = [at for at in usual if at not in found.values()]
@@ -66,9 +66,7 @@ def find_roles(header: Row, given: Mapping[str, str], name: str) -> dict[str, in
     return found
 
 
-def _position(title: str, keys: list[str], name: str) -> int:
-    if column_key(title) in keys:
-        return keys.index(column_key(title))
-    if title.isdecimal() and len(title) < 9 and 1 <= int(title) <= len(keys):
-        return int(title) - 1
+def _given(header: Row, title: str, name: str) -> int:
+    if (found := position(header, title)) is not None:
+        return found
     raise InputError(f"{name} has no column {quoted(title)}. Give its title, or its number from 1.")
