@@ -10,6 +10,8 @@ import pytest
 import veilmine
 from tests import oracle
 from tests.harness import wait_until
+from tests.service_logs import visits, written
+from veilmine.cli.main import main
 from veilmine_common.errors import ExchangeError, InputError, LimitError
 from veilmine_common.patterns import Task
 from veilmine_common.progress import Stage, ignore_progress
@@ -17,7 +19,7 @@ from veilmine_common.ragged import Ragged
 from veilmine_common.spark import groups, plan
 from veilmine_common.spark.session import open_spark
 from veilmine_common.spark.watching import watched
-from veilmine_provider.engines.spark import mllib, upload
+from veilmine_provider.engines.spark import mllib, symbols, upload
 
 pytestmark = pytest.mark.xdist_group("spark")
 both_miners = pytest.mark.parametrize("miner", [plan, mllib], ids=["plan", "mllib"])
@@ -104,6 +106,18 @@ def test_the_limit_is_exact_and_on_the_sum_of_all_tasks(miner, context):
     assert len(mine_rows(miner, context, [range(5)], Task(1), 31)) == 32
     with pytest.raises(LimitError, match="more than 30 itemsets"):
         mine_rows(miner, context, [range(5)], Task(1), 30)
+
+
+def test_conversations_run_on_mllib(invite, tmp_path, monkeypatch):
+    runs, find = [], mllib.find_itemsets
+    monkeypatch.setitem(symbols._ALGORITHMS, "fpgrowth", lambda *a: runs.append(a) or find(*a))
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    log = written(tmp_path / "access.log", visits("a b c", "a b c", "a b", "a d"))
+    options = ["--provider", invite, "--privacy", "symbols", "--engine", "spark"]
+    words = ["conversations", "mine", log, *options, "-o", tmp_path / "graph.csv"]
+    assert (main(list(map(str, words))), len(runs)) == (0, 1)
+    edges = (tmp_path / "graph.csv").read_text().splitlines()[1:]
+    assert edges == ["/a,/b,0.75,3", f"/b,/c,{2 / 3},2"]
 
 
 def test_an_explosion_is_refused(invite):
