@@ -47,6 +47,7 @@ def test_nasa_needs_no_option(mine):
         "/history/apollo/apollo.html -> /history/apollo/apollo-13/apollo-13.html",
         "/shuttle/missions/missions.html -> /shuttle/missions/sts-71/mission-sts-71.html",
     } <= set(map(str, list(graph)[:10]))
+    assert "/ -> /shuttle/countdown/" in map(str, graph)
     assert not any(name.endswith(".gif") or ".example" in name for name in graph.services)
 
 

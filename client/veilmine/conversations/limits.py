@@ -13,6 +13,8 @@ MAX_NAME_CHARACTERS = 200
 MAX_WINDOW_CALLS = 200
 # How many calls back a call's predecessor is looked for.
 LOOK_BACK = 16
+# No order is worked out among more calls than this at one time.
+MAX_ORDERED_TIE = 16
 # Of more calls than this at one time, in no known order, none is said to lead to the next.
 MAX_TIED_SOURCES = 8
 

@@ -7,12 +7,9 @@ busy both are. A lost line turns a, b, c into a, c. A log that shows neither los
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from veilmine.conversations.runs import Counts, pair_keys, split_keys
+from veilmine.conversations.runs import Counts, Floats, pair_keys, split_keys
 from veilmine_common.ragged import Ints, Mask
-
-Floats = NDArray[np.float64]
 
 # Fewer successions than this say nothing about noise.
 LEAST_EVIDENCE = 200
@@ -20,11 +17,12 @@ LEAST_EVIDENCE = 200
 _FALSE_SHARE = 0.05
 # The estimate of noise is rough: a pair must beat it by this factor, and it may itself be off
 # as a gamma variable of this shape is.
-_MARGIN, _SHAPE = 2, 4
+_MARGIN, _SHAPE = 2, 8
 # A step taken in this share of its source's windows matters, whatever its cause.
 _COMMON_SHARE, _COMMON_COUNT = 0.1, 5
 # Among this few services, a real edge need not stand out from the others.
-_FEW_SERVICES = 30
+FEW_SERVICES = 30
+_LONG_WINDOW = 10
 _DEVIATIONS = 4
 # How many noisy successions a service needs before its own rate outweighs the general one.
 _PRIOR = 5
@@ -43,6 +41,8 @@ class Traffic:
 
     sizes: Ints
     is_opener: Mask
+    # The calls in the window of the median call.
+    usual_length: float
 
 
 def beyond_chance(seen: Counts, traffic: Traffic) -> Counts:
@@ -51,10 +51,14 @@ def beyond_chance(seen: Counts, traffic: Traffic) -> Counts:
     counts, (source, destination) = seen.counts, split_keys(seen.keys)
     independent = counts.sum() * (sizes[source] / sizes.sum()) * (sizes[destination] / sizes.sum())
     is_common = (counts >= _COMMON_SHARE * sizes[source]) & (counts >= _COMMON_COUNT)
-    # In very long windows every pair is common, even by chance.
-    if len(sizes) > _FEW_SERVICES:
+    # In long windows every pair is common, even by chance. In short ones, a link to a page that
+    # everyone visits need not stand out from chance, and is no less real.
+    if len(sizes) > FEW_SERVICES and traffic.usual_length > _LONG_WINDOW:
         is_common &= counts >= _MARGIN * independent + _DEVIATIONS * np.sqrt(independent)
-    is_sound = is_common | _significant(counts, independent, len(sizes))
+    even = 1 / (len(sizes) * (len(sizes) - 1))
+    is_sound = is_common | _significant(counts, independent, even)
+    # Busy services are the likelier to be linked, so half of the allowance goes by traffic.
+    weights = (even + independent / max(counts.sum(), 1)) / 2
     for _ in range(_ROUNDS):
         expected = _from_losses(seen, is_sound, sizes)
         noise = np.where(is_sound, 0, np.maximum(counts - expected, 0))
@@ -65,7 +69,7 @@ def beyond_chance(seen: Counts, traffic: Traffic) -> Counts:
                 noise[rows], (source[rows], sizes), (destination[rows], sizes * kind)
             )
         expected *= _level(counts[~is_sound], expected[~is_sound])
-        is_sound = is_common | _significant(counts, _MARGIN * expected, len(sizes))
+        is_sound = is_common | _significant(counts, _MARGIN * expected, weights)
     return seen.where(is_sound)
 
 
@@ -87,13 +91,15 @@ def _level(counts: Ints, expected: Floats) -> float:
     return min(float(np.quantile(ratios, _QUIET)) * _SPREAD, 1)
 
 
-def _significant(counts: Ints, expected: Floats, services: int) -> Mask:
+def _significant(counts: Ints, expected: Floats, weights: Floats | float) -> Mask:
+    """The weights of all possible pairs add up to at most 1."""
     from scipy.special import betainc
 
     # The chance that a negative binomial count reaches this one.
     chances = np.where(counts, betainc(counts, _SHAPE, expected / (expected + _SHAPE)), 1)
+    chances /= weights
     ranked = np.sort(chances)
-    allowed = _FALSE_SHARE * np.arange(1, len(ranked) + 1) / (services * (services - 1))
+    allowed = _FALSE_SHARE * np.arange(1, len(ranked) + 1)
     return np.asarray(chances <= ranked[ranked <= allowed].max(initial=0))
 
 

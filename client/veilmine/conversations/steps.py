@@ -66,4 +66,5 @@ def _traffic(windows: Windows) -> Traffic:
     size = len(windows.services)
     sizes = tally(windows.members.values, size)
     opened = tally(windows.calls.service[starts_run(windows.window)], size)
-    return Traffic(sizes, opened > _OPENING_SHARE * sizes)
+    lengths = tally(windows.window, len(windows))[windows.window]
+    return Traffic(sizes, opened > _OPENING_SHARE * sizes, float(np.median(lengths)))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from veilmine.conversations.limits import LOOK_BACK
+from veilmine.conversations.lineage import depths_in_ties
 from veilmine.conversations.logs.calls import Calls
 from veilmine.conversations.logs.times import SECOND
 from veilmine.conversations.runs import (
@@ -17,8 +18,6 @@ from veilmine_common.ragged import Ints, Mask, tally
 
 # Calls this close show the order that tied calls of the same two services probably had.
 _NEAR = 2 * SECOND
-# Odds over which they settle it. A bare majority would give chance pairs a steady order.
-_CLEAR = 2
 # Odds from which the other windows outvote the order of a file's lines.
 _LOPSIDED = 4
 
@@ -34,7 +33,18 @@ def places_in_ties(calls: Calls, window: Ints, line: Ints, file_order: Ints) -> 
     first, tie = run_start(starts), np.cumsum(starts) - 1
     line = line * _trust_in_lines(calls, window, line, file_order)[calls.file]
     has_lines = tally(tie[(line == 0) | (calls.file != calls.file[first])], tie[-1] + 1)[tie] == 0
+    is_written = has_lines & ~_outvoted(calls, window, line, tie, has_lines)
+    order = np.lexsort((line * is_written, tie))
+    places = (np.arange(len(calls)) - first) * is_written
+    if not is_written.all():
+        # In half steps, so that calls of much the same depth stay in no order.
+        depths = depths_in_ties(calls.service[order], window, first + places)
+        places += np.rint(2 * depths).astype(np.int64)
+    return places[np.argsort(order)]
 
+
+def _outvoted(calls: Calls, window: Ints, line: Ints, tie: Ints, has_lines: Mask) -> Mask:
+    """The ties whose lines go against the order that their services nearly always have."""
     votes = NO_COUNTS
     for earlier, later in looking_back(run_start(starts_run(window)), LOOK_BACK):
         is_tied = tie[earlier] == tie[later]
@@ -44,23 +54,16 @@ def places_in_ties(calls: Calls, window: Ints, line: Ints, file_order: Ints) -> 
         swapped = (is_tied & (line[earlier] > line[later]))[counted]
         votes += Counts.of(np.where(swapped, pair_keys(b, a), pair_keys(a, b)))
 
-    places, is_outvoted = np.zeros(len(calls), np.int64), np.zeros(tie[-1] + 1, np.bool_)
-    for one, other in looking_back(first, LOOK_BACK):
+    is_outvoted = np.zeros(tie[-1] + 1, np.bool_)
+    for one, other in looking_back(run_start(starts_run(tie)), LOOK_BACK):
         a, b = calls.service[one], calls.service[other]
         forward, backward = votes[pair_keys(a, b)], votes[pair_keys(b, a)]
-        places[other] += forward > _CLEAR * backward
-        places[one] += backward > _CLEAR * forward
         as_written = line[one] < line[other]
         written, against = (
             np.where(as_written, *v) for v in ((forward, backward), (backward, forward))
         )
         is_outvoted[tie[one[against >= _LOPSIDED * written]]] = True
-
-    by_line = np.empty(len(calls), np.int64)
-    by_line[np.lexsort((line, tie))] = np.arange(len(calls)) - first
-    # In a longer tie not every pair was compared.
-    places[tally(tie, tie[-1] + 1)[tie] > LOOK_BACK + 1] = 0
-    return np.where(has_lines & ~is_outvoted[tie], by_line, places)
+    return is_outvoted[tie]
 
 
 def order_of_files(calls: Calls) -> Ints:

@@ -46,7 +46,9 @@ def form_windows(log: CallLog, silence: int | None) -> Windows:
     starts = starts_run(party[order])
     starts[1:] |= (np.diff(own.time) > silence) & ~own.is_traced[1:]
     place = np.arange(len(own)) - run_start(starts)
-    is_cut = (place > 0) & (place % MAX_WINDOW_CALLS == 0) & ~own.is_traced
+    # A tie is sorted by name, so a cut within it would put the same services last every time.
+    place -= (np.arange(len(own)) - run_start(starts | starts_run(own.time))) % MAX_WINDOW_CALLS
+    is_cut = starts_run(place // MAX_WINDOW_CALLS) & ~starts & ~own.is_traced
     window, time = np.full(len(calls), -1), calls.time.copy()
     window[order] = np.cumsum(starts | is_cut) - 1
     if len(timed := order[own.is_timed]):

@@ -95,3 +95,11 @@ def test_the_simulated_edges_are_recovered_through_the_noise(edges_of, tmp_path)
     found = edges_of(tmp_path, min_count=None).keys()
     assert len(found & truth) >= 0.95 * max(len(truth), len(found))
     assert len(edges_of(tmp_path, min_count=None, keep_noise=True)) > 5 * len(truth)
+
+
+def test_a_link_between_the_busiest_pages_is_no_noise(edges_of, tmp_path):
+    chance = random.Random(1)
+    routes = [["home", "news"], ["news", "home"]] * 100
+    routes += [[chance.choice(["home", "news"]), f"p{chance.randrange(40)}"] for _ in range(80)]
+    found = edges_of(written(tmp_path / "access.log", visits(*map(" ".join, routes))))
+    assert found["/home", "/news"] == found["/news", "/home"] == 100

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from veilmine.conversations.graph import ConversationGraph
-from veilmine.conversations.measures.paths import Floats
+from veilmine.conversations.runs import Floats
 from veilmine.phrasing import counted
 from veilmine.reading.column import Column
 from veilmine_common.files import PathLike
