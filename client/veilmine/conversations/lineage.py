@@ -22,6 +22,7 @@ _BEFORE, _BEFORE_WEIGHT = 4, 0.2
 _STRAY = 0.2
 # The weight is low because a tie is seldom the start of two conversations.
 _FIRST_UNPROMPTED, _UNPROMPTED_WEIGHT = 0.1, 0.01
+# Two services are related if they meet more often than by chance, by this many deviations.
 _DEVIATIONS = 4
 _CALLS_AT_ONCE = 2**16
 

@@ -40,7 +40,7 @@ def places_in_ties(calls: Calls, window: Ints, line: Ints, file_order: Ints) -> 
         # In half steps, so that calls of much the same depth stay in no order.
         depths = depths_in_ties(calls.service[order], window, first + places)
         places += np.rint(2 * depths).astype(np.int64)
-    return places[np.argsort(order)]
+    return np.asarray(places[np.argsort(order)])
 
 
 def _outvoted(calls: Calls, window: Ints, line: Ints, tie: Ints, has_lines: Mask) -> Mask:

@@ -98,8 +98,7 @@ def test_the_simulated_edges_are_recovered_through_the_noise(edges_of, tmp_path)
 
 
 def test_a_link_between_the_busiest_pages_is_no_noise(edges_of, tmp_path):
-    chance = random.Random(1)
-    routes = [["home", "news"], ["news", "home"]] * 100
-    routes += [[chance.choice(["home", "news"]), f"p{chance.randrange(40)}"] for _ in range(80)]
+    links = list(itertools.permutations("abcde", 2))
+    routes = links * 20 + [("abcde"[at % 5], f"p{at}") for at in range(40)]
     found = edges_of(written(tmp_path / "access.log", visits(*map(" ".join, routes))))
-    assert found["/home", "/news"] == found["/news", "/home"] == 100
+    assert {found.get((f"/{a}", f"/{b}")) for a, b in links} == {20}

@@ -9,7 +9,9 @@ import pytest
 
 from scripts.simulated_services import Scenario, write_logs
 from tests.service_logs import line, written
+from veilmine import ServiceLogs
 from veilmine.conversations import lineage
+from veilmine.conversations.windows import form_windows
 
 
 def one_log_each(folder, windows):
@@ -53,12 +55,11 @@ def test_waits_far_under_a_second_keep_their_edges(edges_of, tmp_path):
     assert len(found & truth) >= 0.9 * max(len(truth), len(found))
 
 
-def test_a_long_window_is_not_cut_within_a_tie(edges_of, tmp_path):
-    chance = random.Random(1)
-    for service in range(50):
-        times = sorted(chance.choices(range(100), k=200))
-        written(tmp_path / f"s{service}.log", (line("10.0.0.1", at, "/") for at in times))
-    assert edges_of(tmp_path) == {}
+def test_a_long_window_is_not_cut_within_a_tie(tmp_path):
+    lines = [line("10.0.0.1", at // 30, f"/p{at}") for at in range(300)]
+    lines += [line("10.0.0.2", 0, f"/p{at}") for at in range(450)]
+    log = ServiceLogs(written(tmp_path / "access.log", lines)).read()
+    assert form_windows(log, None).members.lengths().tolist() == [210, 90, 200, 200, 50]
 
 
 def test_unrelated_calls_get_no_order(edges_of, tmp_path):
