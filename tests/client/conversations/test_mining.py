@@ -95,3 +95,10 @@ def test_the_simulated_edges_are_recovered_through_the_noise(edges_of, tmp_path)
     found = edges_of(tmp_path, min_count=None).keys()
     assert len(found & truth) >= 0.95 * max(len(truth), len(found))
     assert len(edges_of(tmp_path, min_count=None, keep_noise=True)) > 5 * len(truth)
+
+
+def test_a_link_between_the_busiest_pages_is_no_noise(edges_of, tmp_path):
+    links = list(itertools.permutations("abcde", 2))
+    routes = links * 20 + [("abcde"[at % 5], f"p{at}") for at in range(40)]
+    found = edges_of(written(tmp_path / "access.log", visits(*map(" ".join, routes))))
+    assert {found.get((f"/{a}", f"/{b}")) for a, b in links} == {20}
