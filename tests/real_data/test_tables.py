@@ -15,11 +15,13 @@ def tables(pytestconfig):
     return Path(pytestconfig.getoption("--real-data")).resolve() / "data/tables"
 
 
-@pytest.mark.parametrize(("request_", "most"), [({"l": 1}, 0.084), ({"t": 0.2}, 0.255)])
-def test_the_loss_on_adult(tables, tmp_path, request_, most):
-    trees = "sex race marital-status education native-country workclass occupation"
+@pytest.mark.parametrize(
+    ("request_", "age", "most"), [({"l": 1}, "age", 0.084), ({"t": 0.2}, "", 0.255)]
+)
+def test_the_loss_on_adult(tables, tmp_path, request_, age, most):
+    trees = f"{age} sex race marital-status education native-country workclass occupation"
     files = {title: tables / f"adult/adult_hierarchy_{title}.csv" for title in trees.split()}
-    quasi, path = ["age", *files], tmp_path / "out.csv"
+    quasi, path = sorted({"age", *files}), tmp_path / "out.csv"
     roles = {"quasi": quasi, "sensitive": "salary-class", "hierarchies": files}
     release = veilmine.anonymize(tables / "adult/adult.csv", path, **roles, **request_)
     written = pd.read_csv(path)

@@ -1,5 +1,6 @@
+import itertools
 import random
-from collections import Counter
+from collections import Counter, defaultdict
 
 import numpy as np
 import pytest
@@ -9,8 +10,7 @@ from tests.client.tables import oracle
 from tests.client.tables.oracle import JOBS, QUASI
 from veilmine.tables.guarantee import Guarantee
 from veilmine.tables.search.building import rules_of
-from veilmine.tables.search.compiling import entry
-from veilmine.tables.search.validity import is_valid
+from veilmine.tables.search.validity import is_class
 from veilmine.tables.source import Source
 
 pytestmark = pytest.mark.xdist_group("tables")
@@ -60,11 +60,6 @@ def test_a_release_meets_the_request_is_true_and_loses_what_it_says(seed, sensit
     assert release.loss == pytest.approx(np.mean(costs))
 
 
-@entry
-def is_class(rules, rows):
-    return is_valid(rules, rows, np.int64(0), len(rows))
-
-
 @pytest.mark.parametrize("title", ["illness", "pay"])
 def test_the_search_accepts_just_the_classes_that_the_oracle_does(title):
     table, chance, verdicts = oracle.people(1, 40), random.Random(1), Counter()
@@ -93,6 +88,23 @@ def test_tiny_tables_lose_little_more_than_the_best_partition():
         )
         found += veilmine.anonymize(dict(zip("xy", points.T, strict=True)), quasi="x,y", k=2).loss
     assert least - 1e-9 <= found <= 1.05 * least
+
+
+def test_hierarchies_lose_no_more_than_by_taking_the_cheapest_nodes_first():
+    jobs = np.minimum(np.random.default_rng(0).geometric(0.3, (400, 4)) - 1, 8)
+    free, rows_under, naive = set(range(400)), defaultdict(set), 0
+    for row, own in enumerate(jobs):
+        for nodes in itertools.product(*(JOBS[job] for job in own)):
+            rows_under[nodes].add(row)
+    leaves = Counter(node for path in JOBS for node in path)
+    costs = {nodes: sum(leaves[n] / 9 for n in nodes if leaves[n] > 1) for nodes in rows_under}
+    for nodes in sorted(costs, key=costs.get):
+        if len(taken := rows_under[nodes] & free) >= 8:
+            naive, free = naive + len(taken) * costs[nodes] / 4, free - taken
+    table = {title: [JOBS[job][0] for job in jobs[:, at]] for at, title in enumerate("abcd")}
+    trees = dict.fromkeys(table, JOBS)
+    release = veilmine.anonymize(table, quasi=list(table), hierarchies=trees, k=8)
+    assert release.loss <= 1.02 * (naive + len(free)) / 400
 
 
 def test_the_order_of_rows_and_columns_changes_no_class():

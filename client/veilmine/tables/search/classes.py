@@ -1,20 +1,23 @@
-"""The search: cut greedily, then anneal, cutting again on the way.
+"""The search: cut greedily or gather, then anneal, cutting again on the way.
 
 It is seeded, so a table always gets the same classes. Two releases with other classes could be
 intersected. No secret rests on the seed.
 """
 
 from collections.abc import Sequence
+from operator import itemgetter
 
 import numpy as np
 
-from veilmine.tables.axes import Axis
+from veilmine.tables.axes import Axis, Tree
 from veilmine.tables.guarantee import Guarantee
 from veilmine.tables.search import moves
 from veilmine.tables.search.bench import NO_GAIN, new_bench
 from veilmine.tables.search.building import rules_of, space_of, strata_of
 from veilmine.tables.search.cuts import cut_all
+from veilmine.tables.search.gathering import gather
 from veilmine.tables.search.neighbours import nearby_order
+from veilmine.tables.search.space import Numbers
 from veilmine.tables.values import Values
 from veilmine_common.progress import OnProgress, Stage, ignore_progress
 from veilmine_common.ragged import Ints
@@ -43,10 +46,9 @@ def find_classes(
         sensitive = ()
     space, rules = space_of(axes), rules_of(guarantee, sensitive, rows)
     strata, bench = strata_of(sensitive, rows), new_bench(rows, len(axes))
-    of_row, largest = np.zeros(rows, np.int64), 4 * guarantee.k
-    chance = np.random.default_rng(0)
+    largest, chance = 4 * guarantee.k, np.random.default_rng(0)
 
-    def cut() -> tuple[moves.Classes, float]:
+    def cut(of_row: Numbers) -> tuple[moves.Classes, float]:
         order, ends = np.argsort(of_row, kind="stable"), np.cumsum(np.bincount(of_row))
         cut_all(space, rules, bench, strata, order, ends, of_row, largest)
         classes = moves.new_classes(of_row, len(axes), len(rules.totals))
@@ -54,8 +56,10 @@ def find_classes(
         return classes, float((classes.costs * classes.sizes).sum() / rows)
 
     progress(Stage.GROUPING, 0, 0)
-    classes, cost = cut()
-    best, least = of_row.astype(np.int32), cost
+    classes, cost = cut(np.zeros(rows, np.int64))
+    if rounds and cost and any(isinstance(axis, Tree) for axis in axes):
+        classes, cost = min((classes, cost), cut(gather(space, rules, cost)), key=itemgetter(1))
+    best, least = classes.of_row.astype(np.int32), cost
     extra = min(_MOST_EXTRA, max(1, _SMALL_TABLE // rows))
     sweeps, draws = rounds * _SWEEPS * extra, moves.draws_for(rows)
     for done in range(1, sweeps + 1):
@@ -68,7 +72,7 @@ def find_classes(
         moves.sweep(space, rules, classes, nearby_order(axes, chance), steps, allowances, largest)
         progress(Stage.GROUPING, done, sweeps)
         if done % _SWEEPS == 0:
-            classes, cost = cut()
+            classes, cost = cut(classes.of_row)
             if cost < least:
-                best, least = of_row.astype(np.int32), cost
+                best, least = classes.of_row.astype(np.int32), cost
     return best

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from veilmine.tables.search.compiling import called, inlined
+from veilmine.tables.search.compiling import called, entry, inlined
 from veilmine.tables.search.space import Floats, Numbers, sort_first
 from veilmine_common.miners.kernel import signed
 
@@ -35,6 +35,11 @@ class Rules(NamedTuple):
     seen: Numbers
     sorted_counts: Numbers
     chances: Floats
+
+
+@entry
+def is_class(rules: Rules, rows: Numbers) -> bool:
+    return is_valid(rules, rows, signed(0), len(rows))
 
 
 @called
