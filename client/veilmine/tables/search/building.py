@@ -72,9 +72,10 @@ def rules_of(guarantee: Guarantee, sensitive: Sequence[Values], rows: int) -> Ru
         float(link.probability) if link else 0.0,
         float(link.other_rows or rows) if link else 0.0,
         values,
+        np.sort(values),
         firsts,
         np.array([column.is_ordered for column in sensitive], np.bool_),
-        *(totals, running, np.append(0.0, np.cumsum(running))),
+        *(totals, np.append(0.0, np.cumsum(running))),
         *(counts, counts.copy(), counts.copy()),
         np.zeros((link.values if link else 0) + 1),
     )

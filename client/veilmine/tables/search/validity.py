@@ -24,11 +24,11 @@ class Rules(NamedTuple):
     other_rows: float
     # By sensitive column and row. The values of all columns are numbered together.
     values: NDArray[np.int32]
+    sorted_values: NDArray[np.int32]
     first_values: Numbers
     is_ordered: NDArray[np.bool_]
-    # By value: its rows, the rows up to and with it, and the sum of those before it.
+    # By value: its rows, and the area under the running count of rows before it.
     totals: Floats
-    running: Floats
     areas: Floats
     # Scratch. `counts` is all zeros between calls.
     counts: Numbers
@@ -124,18 +124,12 @@ def _distance(rules: Rules, column: int, distinct: int, size: int) -> float:
 
     sort_first(rules.seen, distinct)
     first, end = rules.first_values[column], rules.first_values[column + 1]
-    start, level = first, 0.0
+    start, level = first, signed(0)
     # The class's running share is level between its values, and the table's crosses it once.
     for index in range(distinct + 1):
         stop = rules.seen[index] if index < distinct else end
-        cross, above = start, stop
-        while cross < above:
-            middle = (cross + above) // 2
-            if rules.running[middle] * size < level:
-                cross = middle + 1
-            else:
-                above = middle
-        work += level * (2 * cross - start - stop)
+        cross = min(stop, max(start, rules.sorted_values[column, max(0, level - 1) // size]))
+        work += 1.0 * level * (2 * cross - start - stop)
         work += size * (rules.areas[start] + rules.areas[stop] - 2 * rules.areas[cross])
         if index < distinct:
             start, level = stop, level + rules.counts[stop] * table_size
