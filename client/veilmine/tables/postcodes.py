@@ -12,6 +12,8 @@ _TITLE = re.compile(
 _SPACED = re.compile(r"([A-Z]{1,2}\d[A-Z\d]?) ?(\d[A-Z]{2})|([A-Z]\d[A-Z]) ?(\d[A-Z]\d)")
 _WITH_ZERO = re.compile(r"0\d{4}(?:-\d{4})?")
 _DIGITS = re.compile(r"\d{5}(?:-\d{4})?")
+# As pandas writes a column with gaps, and as exports keep a spreadsheet from dropping the zero.
+_AS_NUMBER = re.compile(r'^(\d+)\.0$|^="(.+)"$')
 
 
 def are_postcodes(title: str, texts: Sequence[str]) -> bool:
@@ -25,7 +27,7 @@ def are_postcodes(title: str, texts: Sequence[str]) -> bool:
 
 
 def postcode_texts(texts: Sequence[str]) -> list[str]:
-    codes = [" ".join(text.upper().split()) for text in texts]
+    codes = [_AS_NUMBER.sub(r"\1\2", " ".join(text.upper().split())) for text in texts]
     # A spreadsheet takes 02141 for a number, and drops the zero.
     if any(map(_DIGITS.fullmatch, codes)):
         codes = [code.zfill(5) if code.isdecimal() and len(code) > 2 else code for code in codes]

@@ -45,8 +45,10 @@ def test_values_are_generalised_by_their_kind(cells, values, expected):
     assert cells(values) == expected
 
 
-def test_a_postcode_gets_back_the_zero_that_a_spreadsheet_dropped(cells):
-    assert cells("2141|2142|90210|90210", title="ZIP code") == {"0214*", "90210"}
+@pytest.mark.parametrize("form", ["{}", "{}.0", '="{:05}"'])
+def test_a_postcode_gets_back_the_zero_that_a_spreadsheet_dropped(cells, form):
+    codes = "|".join(map(form.format, (2141, 2142, 90210, 90210)))
+    assert cells(codes, title="ZIP code") == {"0214*", "90210"}
 
 
 def test_columns_named_by_number_make_no_row_a_header(tmp_path):
