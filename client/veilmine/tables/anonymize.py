@@ -53,8 +53,8 @@ def anonymize(
 ) -> TableRelease:
     """The named columns, shuffled, with each row among k (10) that share its `quasi` cells.
 
-    With `sensitive` columns and neither `l` nor `t`, l is 2. `output` appears only after it has
-    been read back and measured again. docs/tables.md explains the other keywords.
+    With `sensitive` columns and neither `l` nor `t`, l is 2, blanks aside. `output` appears only
+    after it has been read back and measured again. docs/tables.md explains the other keywords.
     """
     quasi, sensitive, mask = names_of(quasi), names_of(sensitive), names_of(mask)
     if not quasi and (sensitive or k is not None or form != "generalized" or not mask):
@@ -63,7 +63,7 @@ def anonymize(
         DEFAULT_K if k is None else k, l, diversity, c, t, dlink, bool(sensitive)
     )
     if sensitive and l is None and t is None:
-        asked = replace(asked, l=2)
+        asked = replace(asked, l=2, without_missing=True)
     _check_form(form, slices, len(quasi), bool(sensitive))
     share = amount(max_suppressed, "--max-suppressed", 0, 1)
 

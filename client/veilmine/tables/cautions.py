@@ -23,6 +23,18 @@ def cautions(roles: Roles, release: TableRelease, classes: Ints, rows: Rows) -> 
         )
     if release.loss > _MOSTLY_LOST:
         yield "Most of the detail is lost. Name fewer quasi-identifiers, or relax k, l or t."
+    if release.guarantee and release.guarantee.without_missing:
+        for title in (values.title for values in roles.sensitive if values.has_gaps):
+            yield f"Blanks in {title} did not count towards l. If a blank is an answer, give -l 2."
+    if release.guarantee and not release.buckets:
+        for values, loss in zip(roles.quasi, release.losses, strict=True):
+            counts = np.bincount(values.ranks)
+            rare = counts[counts < release.guarantee.k].sum() / counts.sum()
+            if loss.written_as == "sets" and rare > _MOSTLY_LOST:
+                yield (
+                    f"{values.title} was read as categories, and most are too rare to name. "
+                    "Write it as plain numbers or full dates, or give it a --hierarchy."
+                )
     if not release.anonymity:
         yield "Without --quasi, nothing keeps a row from being recognised."
     if roles.keep:

@@ -34,6 +34,8 @@ class Guarantee:
     c: float = 3
     t: float | None = None
     dlink: DLink | None = None
+    # Whether l must hold without the missing value too, where a column has two others.
+    without_missing: bool = False
 
     @classmethod
     def parse(

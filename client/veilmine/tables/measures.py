@@ -19,6 +19,8 @@ class Protection:
 
     column: str
     l: int  # noqa: E741
+    # The same as l, unless the column has gaps: then they do not count.
+    l_without_missing: int
     entropy_l: float
     # The column is recursive (c, `recursive_l`)-diverse for any c above this one.
     c: float
@@ -36,6 +38,8 @@ class Protection:
                 found.append(f"entropy l = {rounded_down(self.entropy_l)}")
         elif self.l < asked.l:
             found.append(f"l = {self.l}")
+        elif asked.without_missing and self.l_without_missing < asked.l:
+            found.append(f"l = {self.l_without_missing} without blanks")
         elif asked.diversity == "recursive" and self.c >= asked.c:
             found.append(f"c = {rounded_up(self.c)}")
         if asked.t is not None and self.t > asked.t + ROUNDING:
@@ -108,6 +112,7 @@ def protection(classes: Ints, values: Values, asked: Guarantee) -> Protection:
     return Protection(
         values.title,
         int(tally.distinct.min()),
+        int((tally.distinct - (values.has_gaps & tally.have_last_value())).min()),
         math.exp(tally.entropies().min()),
         float(tally.dominances(recursive_l).max()),
         recursive_l,

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veilmine.tables.values import Values
-from veilmine_common.ragged import Ints
+from veilmine_common.ragged import Ints, Mask
 
 Floats = NDArray[np.float64]
 
@@ -24,6 +24,10 @@ class Tally:
         self._is_ordered = values.is_ordered
         self.sizes, self.distinct = np.bincount(classes), np.bincount(self._classes)
         self._starts = np.cumsum(self.distinct) - self.distinct
+
+    def have_last_value(self) -> Mask:
+        have: Mask = self._values[self._starts + self.distinct - 1] == len(self._totals) - 1
+        return have
 
     def entropies(self) -> Floats:
         shares = self._counts / self.sizes[self._classes]

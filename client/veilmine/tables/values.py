@@ -43,6 +43,11 @@ class Values:
     def is_ordered(self) -> bool:
         return self.kind in ("number", "date")
 
+    @property
+    def has_gaps(self) -> bool:
+        """Whether blanks stand beside two or more values. Beside just one, a blank means "no"."""
+        return len(self.texts) > 2 and not self.texts[-1]
+
     def at(self, rows: NDArray[Any]) -> Self:
         """Only these rows, and only the values that they have."""
         used, ranks = np.unique(self.ranks[rows], return_inverse=True)

@@ -31,6 +31,27 @@ def test_no_class_reveals_its_value_unless_l_is_1():
     assert veilmine.anonymize(SPLIT, **ROLES, l=1).anonymity.sensitive[0].revealed_rows > 30
 
 
+@pytest.mark.parametrize(("one", "other"), [("flu", "gout"), (100, 200)])
+def test_by_default_a_blank_is_no_cover_for_a_value(tmp_path, one, other):
+    table, path = {**SPLIT, "illness": [one, None] * 10 + [other, None] * 10}, tmp_path / "out.csv"
+    release = veilmine.anonymize(table, path, **ROLES)
+    classes = oracle.classes(release.columns(), ["age"], "illness")
+    assert all({one, other} <= set(some) for some in classes)
+    assert release.cautions[-1].startswith("Blanks in illness did not count")
+    asked = veilmine.anonymize(table, **ROLES, l=2).anonymity
+    assert (asked.l, asked.sensitive[0].l_without_missing) == (2, 1)
+
+
+def test_a_blank_beside_a_single_value_is_the_other_answer():
+    assert veilmine.anonymize({**SPLIT, "illness": ["x", ""] * 20}, **ROLES).anonymity.classes > 7
+
+
+def test_a_column_of_rare_categories_is_pointed_out():
+    table = {"born": [f"May {1950 + n}" for n in range(40)], "town": ["Ayr", "Rye"] * 20}
+    (caution,) = veilmine.anonymize(table, quasi="born,town").cautions
+    assert caution.startswith("born was read as categories")
+
+
 def test_spellings_of_one_secret_are_not_diversity():
     with pytest.raises(AnonymityError, match=r"illness has 1 value\. It allows -l 1"):
         veilmine.anonymize({**SPLIT, "illness": ["Flu", "flu "] * 20}, **ROLES)
@@ -64,6 +85,8 @@ def test_a_faulty_search_is_caught_without_a_file_too(monkeypatch):
     monkeypatch.setattr(grouping, "find_classes", lambda axes, *_: axes[0].ranks // 2)
     with pytest.raises(AnonymityError, match="k = 2 and l = 1"):
         veilmine.anonymize(SPLIT, **ROLES)
+    with pytest.raises(AnonymityError, match="l = 1 without blanks"):
+        veilmine.anonymize({**SPLIT, "illness": ["flu", "", "gout", ""] * 10}, **ROLES)
 
 
 @pytest.mark.parametrize(

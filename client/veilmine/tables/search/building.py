@@ -75,6 +75,7 @@ def rules_of(guarantee: Guarantee, sensitive: Sequence[Values], rows: int) -> Ru
         np.sort(values),
         firsts,
         np.array([column.is_ordered for column in sensitive], np.bool_),
+        np.where([guarantee.without_missing and v.has_gaps for v in sensitive], firsts[1:] - 1, -1),
         *(totals, np.append(0.0, np.cumsum(running))),
         *(counts, counts.copy(), counts.copy()),
         np.zeros((link.values if link else 0) + 1),

@@ -27,6 +27,8 @@ class Rules(NamedTuple):
     sorted_values: NDArray[np.int32]
     first_values: Numbers
     is_ordered: NDArray[np.bool_]
+    # The value that does not count towards `distinct`, or -1, whose count is always 0.
+    uncounted: Numbers
     # By value: its rows, and the area under the running count of rows before it.
     totals: Floats
     areas: Floats
@@ -80,7 +82,7 @@ def stays_valid(rules: Rules, tallies: Numbers, number: int, leaving: int, joini
 @called
 def _holds(rules: Rules, column: int, distinct: int, size: int) -> bool:
     holds = (
-        distinct >= rules.distinct
+        distinct - (rules.counts[rules.uncounted[column]] > 0) >= rules.distinct
         and (rules.entropy == 0 or _entropy(rules, distinct, size) >= rules.entropy)
         and (rules.recursive_l == 0 or _is_recursive(rules, distinct))
         and (rules.distance >= 1 or _distance(rules, column, distinct, size) <= rules.distance)
