@@ -14,6 +14,8 @@ from veilmine_common.miners.kernel import signed, unsigned
 _STEPS, _DEAREST = 64, 7
 # The combinations of nodes grow exponentially with the columns, so visits to a row are rationed.
 _VISITS_PER_ROW = 6000
+# Testing t on numbers sorts them, which takes as long as this many visits to each row.
+_SORTING = 30
 _STACK = 4096
 
 
@@ -69,6 +71,8 @@ def _take(
         if stop - start < rules.k:
             continue
         if depth == len(columns):
+            for is_ordered in rules.is_ordered:
+                visits += (stop - start) * _SORTING * (is_ordered and rules.distance < 1)
             if is_valid(rules, rows, start, stop):
                 number += 1
                 for index in range(start, stop):
