@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from veilmine.tables.search.compiling import called, inlined
+from veilmine.tables.search.compiling import called, entry, inlined
 from veilmine.tables.search.space import Floats, Numbers, sort_first
 from veilmine_common.miners.kernel import signed
 
@@ -24,17 +24,24 @@ class Rules(NamedTuple):
     other_rows: float
     # By sensitive column and row. The values of all columns are numbered together.
     values: NDArray[np.int32]
+    sorted_values: NDArray[np.int32]
     first_values: Numbers
     is_ordered: NDArray[np.bool_]
-    # By value: its rows, the rows up to and with it, and the sum of those before it.
+    # The value that does not count towards `distinct`, or -1, whose count is always 0.
+    uncounted: Numbers
+    # By value: its rows, and the area under the running count of rows before it.
     totals: Floats
-    running: Floats
     areas: Floats
     # Scratch. `counts` is all zeros between calls.
     counts: Numbers
     seen: Numbers
     sorted_counts: Numbers
     chances: Floats
+
+
+@entry
+def is_class(rules: Rules, rows: Numbers) -> bool:
+    return is_valid(rules, rows, signed(0), len(rows))
 
 
 @called
@@ -75,7 +82,7 @@ def stays_valid(rules: Rules, tallies: Numbers, number: int, leaving: int, joini
 @called
 def _holds(rules: Rules, column: int, distinct: int, size: int) -> bool:
     holds = (
-        distinct >= rules.distinct
+        distinct - (rules.counts[rules.uncounted[column]] > 0) >= rules.distinct
         and (rules.entropy == 0 or _entropy(rules, distinct, size) >= rules.entropy)
         and (rules.recursive_l == 0 or _is_recursive(rules, distinct))
         and (rules.distance >= 1 or _distance(rules, column, distinct, size) <= rules.distance)
@@ -119,18 +126,12 @@ def _distance(rules: Rules, column: int, distinct: int, size: int) -> float:
 
     sort_first(rules.seen, distinct)
     first, end = rules.first_values[column], rules.first_values[column + 1]
-    start, level = first, 0.0
+    start, level = first, signed(0)
     # The class's running share is level between its values, and the table's crosses it once.
     for index in range(distinct + 1):
         stop = rules.seen[index] if index < distinct else end
-        cross, above = start, stop
-        while cross < above:
-            middle = (cross + above) // 2
-            if rules.running[middle] * size < level:
-                cross = middle + 1
-            else:
-                above = middle
-        work += level * (2 * cross - start - stop)
+        cross = min(stop, max(start, rules.sorted_values[column, max(0, level - 1) // size]))
+        work += 1.0 * level * (2 * cross - start - stop)
         work += size * (rules.areas[start] + rules.areas[stop] - 2 * rules.areas[cross])
         if index < distinct:
             start, level = stop, level + rules.counts[stop] * table_size
