@@ -6,7 +6,7 @@ import tempfile
 import venv
 from pathlib import Path
 
-from environment import BIN, ROOT, pip_install
+from environment import ROOT, pip_install
 
 
 def run_demo(bin_folder: Path, folder: Path, source: str) -> None:
@@ -23,9 +23,8 @@ def main() -> None:
         folder = Path(name)
         bin_folder = folder / "venv/bin"
         venv.create(bin_folder.parent, with_pip=True, symlinks=True)
-        subprocess.run(
-            [BIN / "hatchling", "build", "-t", "wheel", "-d", folder], cwd=ROOT, check=True
-        )
+        build = [bin_folder / "pip", "wheel", "--quiet", "--no-deps", "--wheel-dir", folder, ROOT]
+        subprocess.run(build, check=True)
         (wheel,) = folder.glob("*.whl")
         pip_install(bin_folder, "--no-compile", wheel)
         run_demo(bin_folder, folder, "a wheel")
