@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -17,6 +19,14 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--real-data", metavar="DIR", help="also test on DIR/data and DIR/cases")
+
+
+def pytest_configure():
+    # Under nohup or in the background these are ignored, and would be by every process that a
+    # test starts. A signal that has a handler goes back to its default there.
+    for number in (signal.SIGHUP, signal.SIGINT):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 def pytest_ignore_collect(collection_path, config):
