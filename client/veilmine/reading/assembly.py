@@ -34,7 +34,7 @@ def assemble(parts: Iterable[Part], ignore: Sequence[str], shared_ids: str | Non
     found = joined(parts, shared_ids)
     names, items = name_items(found.spellings, str, ignore)
     baskets, others, amounts = found.baskets, found.others, found.amounts
-    left_out, remarks = found.left_out, found.remarks + _rounded_codes(names)
+    left_out, remarks = found.left_out, found.remarks + rounded_codes(names)
     # Each of these is as long as the purchases, so none is held longer than it is needed.
     del parts, found
     if not (is_named := items >= 0).all():
@@ -86,7 +86,7 @@ def _listed(files: list[str]) -> str:
     return " and ".join(filter(None, (", ".join(files[:-1]), files[-1])))
 
 
-def _rounded_codes(names: tuple[str, ...]) -> tuple[str, ...]:
+def rounded_codes(names: tuple[str, ...]) -> tuple[str, ...]:
     if not (rounded := ids.first_rounded(names)):
         return ()
     return (

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, BinaryIO, cast
 
-from veilmine.reading.limits import MAX_GZIP_RATIO
+from veilmine.reading.limits import MAX_UNPACKING_RATIO
 from veilmine_common.errors import InputError, LimitError
 from veilmine_common.files import protect_piped, read_input
 from veilmine_common.limits import MAX_FILE_BYTES
@@ -51,23 +51,27 @@ def read_content(path: Path) -> bytes:
 @contextmanager
 def streamed_content(path: Path) -> Iterator[IO[bytes]]:
     """For a file on disk that may be too large to hold."""
+    with _opened(path) as file, _unpacking(path):
+        is_packed = file.peek().startswith(_GZIP)
+        yield cast(IO[bytes], gzip.GzipFile(fileobj=file)) if is_packed else file
+
+
+def starts_with(path: Path, mark: bytes) -> bool:
+    with _opened(path) as file:
+        return file.read(len(mark)) == mark
+
+
+def streamed_limit(path: Path) -> int:
+    return max(MAX_FILE_BYTES, MAX_UNPACKING_RATIO * path.stat().st_size)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[io.BufferedReader]:
     try:
-        with path.open("rb") as file, _unpacking(path):
-            is_packed = file.peek().startswith(_GZIP)
-            yield cast(IO[bytes], gzip.GzipFile(fileobj=file)) if is_packed else file
+        with path.open("rb") as file:
+            yield file
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
-
-
-def streamed_size(path: Path) -> int:
-    with streamed_content(path) as stream:
-        if not isinstance(stream, gzip.GzipFile):
-            return path.stat().st_size
-        # gzip states only the last 32 bits of the size, and of its last member alone.
-        most = max(MAX_FILE_BYTES, MAX_GZIP_RATIO * path.stat().st_size)
-        if (size := stream.seek(most + 1)) > most:
-            raise too_large(name_of(path), most)
-        return size
 
 
 @contextmanager

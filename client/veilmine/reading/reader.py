@@ -100,8 +100,11 @@ class SalesFile:
             self.fill_down,
         )
 
+    def reader(self) -> Reader:
+        return Reader(self.hints, tuple(self.sheet), tuple(self.keep), self.category_column)
+
     def read(self) -> Baskets:
-        reader = Reader(self.hints, tuple(self.sheet), tuple(self.keep), self.category_column)
+        reader = self.reader()
         parts = (
             itertools.chain.from_iterable(map(reader.parts_of_file, self.paths))
             if self.paths

@@ -83,7 +83,7 @@ class Reader:
             file = file.without_first_lines(self.hints.skip_lines)
         file, names = spmf.without_metadata(file)
         layout = detect_layout(file, self.hints)
-        self._refuse_unused_options(file, layout)
+        self.refuse_unused_options(file, layout)
         kept = list(dict.fromkeys(_other_column(file, layout, name) for name in self.keep))
         found = collect(file, layout, kept + self._category(file, layout))
         items = [names.get(name, name) for name in map(layout.item_name, found.spellings.texts)]
@@ -98,7 +98,7 @@ class Reader:
             raise InputError(f"Two of the columns to keep have one title in {file.name}. Keep one.")
         return Part(file.name, layout.describe(), found, titles, layout.id_title())
 
-    def _refuse_unused_options(self, file: TextFile, layout: Layout) -> None:
+    def refuse_unused_options(self, file: TextFile, layout: Layout) -> None:
         given = {
             "--category-column": self.category_column,
             "--price-column": self.hints.price_column,

@@ -62,11 +62,18 @@ class Spool:
         self._key = AESGCM.generate_key(256)
         self._cipher = AESGCM(self._key)
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
-        self._extents: list[list[tuple[int, int]]] = [[] for _ in range(shelves)]
-        self._shelf_of_name = {secrets.token_bytes(_NAME_BYTES): shelf for shelf in range(shelves)}
+        self._extents: list[list[tuple[int, int]]] = []
+        self._shelf_of_name: dict[bytes, int] = {}
+        for _ in range(shelves):
+            self.add_shelf()
         self._listener: socket.socket | None = None
         # Closed under a reader's hands, the descriptor could come to mean another file.
         self._reading = threading.Lock()
+
+    def add_shelf(self) -> int:
+        shelf = self._shelf_of_name[secrets.token_bytes(_NAME_BYTES)] = len(self._extents)
+        self._extents.append([])
+        return shelf
 
     def append(self, shelf: int, record: bytes) -> None:
         extents = self._extents[shelf]

@@ -1,15 +1,20 @@
 import gzip
 import random
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from dataclasses import replace
 
+import pandas as pd
 import pytest
 
 import veilmine
 from tests import harness, oracle
-from veilmine import InputError
-from veilmine.hiding.spark import loading, method
+from veilmine import InputError, SalesFile
+from veilmine.hiding.spark import intake, loading, method
 from veilmine.reading import content, pieces
+from veilmine.reading.formats import columnar
+from veilmine.reading.layout import Hints
+from veilmine.reading.sources import Reader
+from veilmine_common.progress import ignore_progress
 from veilmine_common.spark.session import open_spark
 
 BASKETS = [
@@ -28,58 +33,166 @@ def order_lines():
     return "Sales\n\nOrder,Item,Qty,Day\n" + "".join(lines)
 
 
-def test_spark_writes_the_same_bytes_as_one_machine(tmp_path, monkeypatch):
-    """One test, since each driver takes seconds to start."""
+def orders(first, stop, shift=0):
+    rows = [(order - shift, item) for order in range(first, stop) for item in BASKETS[order]]
+    return pd.DataFrame(rows, columns=["Order", "Item"])
+
+
+@pytest.fixture(autouse=True)
+def small_pieces(monkeypatch):
     monkeypatch.setattr(pieces, "PIECE_CHARACTERS", 6000)
-    monkeypatch.setattr(loading, "BYTES_PER_PARTITION", 20_000)
-    lines = tmp_path / "lines.csv"
+    monkeypatch.setattr(columnar, "ROWS_AT_ONCE", 500)
+    monkeypatch.setattr(intake, "_LINES_PER_SHELF", 700)
+    monkeypatch.setattr(loading, "LINES_PER_PARTITION", 1500)
+
+
+def test_spark_does_what_one_machine_does(tmp_path, monkeypatch):
+    """One test, since each driver takes seconds to start."""
+    with open_spark("local[2]") as spark:
+        monkeypatch.setattr(method, "open_spark", lambda *_: nullcontext(spark))
+        check_that_it_writes_the_same_bytes(tmp_path)
+        check_that_it_joins_files_alike(tmp_path, spark)
+
+
+def check_that_it_writes_the_same_bytes(folder):
+    lines = folder / "lines.csv"
     lines.write_bytes(gzip.compress(order_lines().encode()))
-    packed = tmp_path / "lines.csv.gz"
+    packed = folder / "lines.csv.gz"
     packed.write_bytes(gzip.compress(order_lines().encode("utf-16")))
-    plain = harness.write_baskets(tmp_path / "plain.csv", oracle.shop(13, 500))
+    plain = harness.write_baskets(folder / "plain.csv", oracle.shop(13, 500))
 
     def hide(sales, secrets, name, **options):
         options = {"min_support": "4%", "min_confidence": "50%", "method": "fsr", **options}
-        report = veilmine.hide(sales, secrets, tmp_path / name, **options)
-        return replace(report, notes=report.notes[:2]), (tmp_path / name).read_bytes()
+        report = veilmine.hide(sales, secrets, folder / name, **options)
+        return replace(report, notes=report.notes[:2]), (folder / name).read_bytes()
 
-    with open_spark("local[2]") as spark:
-        monkeypatch.setattr(method, "open_spark", lambda *_: nullcontext(spark))
-        for sales, secrets in (
-            (veilmine.SalesFile(lines, ignore="postage"), ["i0, i1", "i2, i3, i0", "item: i5"]),
-            (plain, ["i3", "i4 => i0"]),
-            ([packed, plain], ["i0, i1"]),
-            (packed, ["i0, i1"]),
-        ):
-            alone = hide(sales, secrets, "alone.csv")
-            assert alone[0].removed
-            assert hide(sales, secrets, "spread.csv", spark="local[2]") == alone
+    for sales, secrets in (
+        (SalesFile(lines, ignore="postage"), ["i0, i1", "i2, i3, i0", "item: i5"]),
+        (plain, ["i3", "i4 => i0"]),
+        ([packed, plain], ["i0, i1"]),
+    ):
+        alone = hide(sales, secrets, "alone.csv")
+        assert alone[0].removed
+        assert hide(sales, secrets, "spread.csv", spark="local[2]") == alone
 
-        for text, message in (
-            (order_lines() + '9,"open,1,Mon\n', f"Line {order_lines().count(chr(10)) + 1} "),
-            (
-                "Order,Item,Day\n" + "".join(f"{n % 900},i0,{n // 900}\n" for n in range(1800)),
-                "start again",
+    for text, message in (
+        (order_lines() + '9,"open,1,Mon\n', f"Line {order_lines().count(chr(10)) + 1} "),
+        (
+            "Order,Item,Day\n" + "".join(f"{n % 900},i0,{n // 900}\n" for n in range(1800)),
+            "start again",
+        ),
+    ):
+        lines.write_text(text)
+        with pytest.raises(InputError, match=message):
+            hide([plain, lines], ["i0"], "never.csv", spark="local[2]")
+    assert not (folder / "never.csv").exists()
+
+
+def check_that_it_joins_files_alike(folder, spark):
+    def spread(source):
+        with ExitStack() as cleanup:
+            sales, names, notes = loading.load(source, spark, cleanup, ignore_progress)
+            blocks = sales.blocks.collect()
+        rows = (block[row] for block in blocks for row in range(len(block)))
+        return sorted(tuple(names[item] for item in row) for row in rows), notes
+
+    def alone(source):
+        baskets = source.read()
+        return sorted(baskets), baskets.notes
+
+    early, middle, late, anew = (
+        folder / name for name in ("a.csv", "b.parquet", "c.xlsx", "d.csv")
+    )
+    orders(0, 400).to_csv(early, index=False)
+    # The copies outnumber the originals' spelling, and must not decide an item's name.
+    shouted = orders(20, 450).assign(Item=lambda lines: lines.Item.str.upper())
+    pd.concat([shouted, orders(450, 451)[:1]]).to_parquet(middle)
+    pd.concat([orders(450, 451)[1:], orders(451, 455)]).to_excel(late, index=False)
+    orders(500, 900, shift=500).to_csv(anew, index=False)
+
+    months = SalesFile([early, middle, late])
+    assert len(alone(months)[0]) == 455
+    assert "an earlier file has too" in alone(months)[1][1]
+    assert "Joined the lines of 1 basket" in alone(months)[1][2]
+    for source in (
+        months,
+        SalesFile([early, anew], shared_ids="separate"),
+        SalesFile([early, anew], shared_ids="same"),
+        SalesFile(orders(0, 400)),
+    ):
+        assert spread(source) == alone(source)
+    for read in (spread, alone):
+        with pytest.raises(InputError, match=r"a\.csv and \S+d\.csv have the same basket ids"):
+            read(SalesFile([early, late, anew]))
+
+
+class Shelves(list):
+    """Stands in for the spool, which needs Spark to be read."""
+
+    def add_shelf(self):
+        return len(self)
+
+    def append(self, shelf, record):
+        self.insert(shelf, record)
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "write"),
+    [
+        ("a.csv", {}, lambda path: path.write_text(order_lines())),
+        ("a.csv", {"skip_lines": 2}, lambda path: path.write_text(order_lines())),
+        ("a.csv.gz", {}, lambda path: orders(0, 900).to_csv(path, index=False)),
+        ("a.parquet", {}, lambda path: orders(0, 900).to_parquet(path)),
+        (
+            "a.parquet",
+            {},
+            lambda path: (
+                orders(0, 900).astype({"Item": "category"}).to_parquet(path, row_group_size=7)
             ),
-        ):
-            lines.write_text(text)
-            with pytest.raises(InputError, match=message):
-                hide(lines, ["i0"], "never.csv", spark="local[2]")
-    assert not (tmp_path / "never.csv").exists()
+        ),
+        ("a.parquet", {}, lambda path: pd.DataFrame({"items": BASKETS * 3}).to_parquet(path)),
+    ],
+)
+def test_the_driver_never_reads_these_whole(tmp_path, monkeypatch, name, options, write):
+    write(path := tmp_path / name)
+    source, shelves = SalesFile(path, **options), Shelves()
+    (whole,) = source.reader().parts_of_file(path)
+    monkeypatch.delattr(Reader, "parts_of_file")
+    taken = intake.Intake(source, shelves)
+    taken.take_file(path, lambda share: None)
+    assert 3 < len(shelves) < 20
+    assert taken.readings == [(whole.name, whole.how)]
+    assert taken.line_count == len(whole.purchases.baskets)
+    assert taken.left_out == whole.purchases.left_out
 
 
-def test_gzip_is_read_in_pieces_and_within_a_limit(tmp_path, monkeypatch):
-    monkeypatch.setattr(pieces, "PIECE_CHARACTERS", 6000)
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda path: path.write_bytes((order_lines() + "9,café,1,Mon\n").encode("cp1252")),
+        lambda path: pd.DataFrame({"Tea": [1, 0], "Jam": [1, 1]}).to_parquet(path),
+        lambda path: orders(0, 0).to_parquet(path),
+        lambda path: path.write_text("Name,Financial Status,Lineitem name\n#1,paid,Tea\n#1,,Jam\n"),
+        lambda path: path.write_text(""),
+    ],
+)
+def test_other_files_are_known_before_the_first_piece(tmp_path, write):
+    write(path := tmp_path / "sales")
+    assert pieces.in_pieces(path, Hints()) is None
+
+
+def test_pieces_make_up_the_file_and_stay_within_a_limit(tmp_path, monkeypatch):
     monkeypatch.setattr(content, "MAX_FILE_BYTES", 1000)
     path, text = tmp_path / "lines.csv.gz", order_lines().encode()
     path.write_bytes(gzip.compress(text[:99]) + gzip.compress(text[99:]))
-    parts = [piece.utf8 for piece in pieces.pieces(path, ",")]
-    assert len(parts) > 3
-    assert (b"".join(parts), pieces.plain_size(path)) == (text, len(text))
+    assert b"".join(piece.utf8 for piece in pieces.in_pieces(path, Hints()).files) == text
 
     path.write_bytes(gzip.compress(text)[:-20])
     with pytest.raises(InputError, match="cut short"):
-        pieces.plain_size(path)
+        pieces.in_pieces(path, Hints())
     path.write_bytes(gzip.compress(b"a" * 10**6))
     with pytest.raises(veilmine.LimitError, match="more than the limit"):
-        pieces.plain_size(path)
+        pieces.in_pieces(path, Hints())
+    pd.DataFrame({"Order": [1] * 10**6, "Item": "Tea"}).to_parquet(path)
+    with pytest.raises(veilmine.LimitError, match="more than the limit"):
+        pieces.in_pieces(path, Hints())

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from pyarrow import csv, parquet
 
 from veilmine import arrow_text
-from veilmine.reading.content import name_of, too_large
+from veilmine.reading.content import name_of, streamed_limit, too_large
 from veilmine.reading.formats.values import cell_text, from_rows
 from veilmine.reading.formulas import GUARDED, WITH_ANOTHER_GUARD
 from veilmine.reading.text import TextFile
@@ -25,20 +25,34 @@ _PANDAS_INDEX = "__index_level_"
 
 def read_parquet(path: Path, content: bytes) -> TextFile:
     with opened_parquet(path, content) as (file, titles):
-        batches = file.iter_batches(ROWS_AT_ONCE, columns=titles)
-        text = from_batches(path, titles, (batch.columns for batch in batches))
-        fields = (field for field in file.schema_arrow if field.name in titles)
-        return replace(text, list_columns=list_columns(fields))
+        return _text_of(path, file, titles, file.iter_batches(ROWS_AT_ONCE, columns=titles))
+
+
+def parquet_pieces(path: Path) -> Iterator[TextFile]:
+    """Each has the header."""
+    with opened_parquet(path) as (file, titles):
+        batches, rows_before, rows = [], 0, 0
+        # With a dictionary column, a batch ends with its row group, however small that is.
+        for batch in file.iter_batches(ROWS_AT_ONCE, columns=titles):
+            batches.append(batch)
+            rows += batch.num_rows
+            if rows - rows_before >= ROWS_AT_ONCE or rows == file.metadata.num_rows:
+                yield replace(_text_of(path, file, titles, batches), lines_before=rows_before)
+                batches, rows_before = [], rows
 
 
 @contextmanager
-def opened_parquet(path: Path, content: bytes) -> Iterator[tuple[Any, list[str]]]:
-    """The file, and the titles of its columns."""
+def opened_parquet(path: Path, content: bytes | None = None) -> Iterator[tuple[Any, list[str]]]:
+    """The file, and the titles of its columns. Without `content`, it stays on the disk."""
     try:
-        file = parquet.ParquetFile(pa.BufferReader(content))
-        if file.metadata.num_rows * file.metadata.num_columns > MAX_FILE_BYTES:
-            raise too_large(name_of(path))
-        yield file, [name for name in file.schema_arrow.names if not name.startswith(_PANDAS_INDEX)]
+        with pa.OSFile(str(path)) if content is None else pa.BufferReader(content) as source:
+            # Or else Arrow would hold a whole row group, which can be the whole file.
+            file = parquet.ParquetFile(source, buffer_size=2**20, pre_buffer=False)
+            limit = streamed_limit(path) if content is None else MAX_FILE_BYTES
+            if file.metadata.num_rows * file.metadata.num_columns > limit:
+                raise too_large(name_of(path), limit)
+            titles = file.schema_arrow.names
+            yield file, [title for title in titles if not title.startswith(_PANDAS_INDEX)]
     except (pa.ArrowException, OSError):
         raise InputError(
             f"{name_of(path)} is Parquet, but damaged or cut short. Get a whole copy."
@@ -62,6 +76,12 @@ def from_batches(
         if content.tell() > MAX_FILE_BYTES:
             raise too_large(name_of(path))
     return TextFile(path, content.getvalue(), is_converted=True, has_header=True)
+
+
+def _text_of(path: Path, file: Any, titles: list[str], batches: Iterable[Any]) -> TextFile:
+    text = from_batches(path, titles, (batch.columns for batch in batches))
+    fields = (field for field in file.schema_arrow if field.name in titles)
+    return replace(text, list_columns=list_columns(fields))
 
 
 def _as_text(cells: Any) -> Any:

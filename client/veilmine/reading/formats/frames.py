@@ -70,6 +70,13 @@ def one_hot_parquet(path: Path, content: bytes, hints: Hints) -> Part | None:
         return part
 
 
+def starts_one_hot(path: Path, hints: Hints) -> bool:
+    """For a Parquet file with rows. If its first ones are not one-hot, then neither are all."""
+    with columnar.opened_parquet(path) as (file, titles):
+        first = next(file.iter_batches(columnar.ROWS_AT_ONCE, columns=titles))
+        return bool(one_hot_frame(pa.Table.from_batches([first]), hints))
+
+
 def _one_hot(name: str, titles: list[str], columns: Iterable[NonZero], hints: Hints) -> Part | None:
     """None unless every column but the ids is of 0 and 1, or of quantities if the owner says so."""
     if hints.layout not in (None, "onehot") or hints.item_column or hints.skip_lines:

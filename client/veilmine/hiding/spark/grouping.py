@@ -1,0 +1,113 @@
+"""From lines to baskets, on an executor that has every line of its share of the baskets."""
+
+import io
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from veilmine.reading import restarts
+from veilmine.reading.column import groups_of
+from veilmine.reading.overlaps import Overlap, without_copies
+from veilmine_common.ragged import Ints, Ragged, tally
+from veilmine_common.spark.spool import Ticket
+
+# The rows of a table: a basket's id as 128 bits, the spelling, then any days or shops.
+ID, SPELLING, SCOPES = slice(0, 2), 2, slice(3, None)
+# The number of a file, and a table of some of its lines.
+Lines = tuple[int, Ints]
+
+
+@dataclass(frozen=True, eq=False)
+class Census:
+    """What the driver has to know of the shares, summed."""
+
+    uses_of_spelling: Ints
+    overlap: Overlap
+    # By file and scope column: the baskets that have more than one day or shop.
+    splits: Counter[tuple[int, int]]
+
+    def __add__(self, other: "Census") -> "Census":
+        uses = self.uses_of_spelling + other.uses_of_spelling
+        return Census(uses, self.overlap + other.overlap, self.splits + other.splits)
+
+
+class Share(NamedTuple):
+    spellings: Ragged
+    census: Census
+
+
+@dataclass(frozen=True, eq=False)
+class Grouper:
+    file_count: int
+    # Spellings of one name have the same number here.
+    key_of_spelling: Ints
+    # The ids with which one file ends and another starts.
+    cuts: frozenset[tuple[int, ...]]
+
+    def shares_of(self, parts: Iterable[Lines]) -> Iterator[Share]:
+        tables = _by_file(parts)
+        sizes = np.zeros(self.file_count, dtype=np.int64)
+        sizes[list(tables)] = [table.shape[1] for table in tables.values()]
+        none = np.empty((SPELLING + 1, 0), dtype=np.int64)
+        lines = np.hstack([none, *(table[: SPELLING + 1] for table in tables.values())])
+        baskets, spellings = groups_of(list(map(_numbered, lines[ID]))), lines[SPELLING]
+
+        near_cut = np.flatnonzero(np.isin(lines[0], [cut[0] for cut in self.cuts]))
+        is_cut = [tuple(each) in self.cuts for each in lines[ID, near_cut].T.tolist()]
+        cuts = baskets[near_cut[np.array(is_cut, dtype=np.bool_)]]
+        is_kept, overlap = without_copies(baskets, self.key_of_spelling[spellings], sizes, cuts)
+
+        splits, of_file = Counter[tuple[int, int]](), np.split(baskets, sizes.cumsum())
+        for file, table in tables.items():
+            for scope, days in enumerate(table[SCOPES]):
+                splits[file, scope] = restarts.count_split(
+                    of_file[file], _numbered(days), days != 0
+                )
+        baskets, spellings = baskets[is_kept], spellings[is_kept]
+        yield Share(
+            Ragged.from_pairs(baskets, spellings, int(baskets.max(initial=-1)) + 1),
+            Census(tally(spellings, len(self.key_of_spelling)), overlap, splits),
+        )
+
+
+def record_of(file: int, table: Ints) -> bytes:
+    record = io.BytesIO()
+    np.savez(record, file, table)
+    return record.getvalue()
+
+
+def fetched(ticket: Ticket) -> Iterator[Lines]:
+    for record in ticket.records():
+        file, table = np.load(io.BytesIO(record)).values()
+        yield int(file), table
+
+
+def by_basket(partitions: int, lines: Lines) -> Iterator[tuple[int, Lines]]:
+    file, table = lines
+    homes = Ragged.from_pairs(table[0] % partitions, np.arange(table.shape[1]), partitions)
+    for home in np.flatnonzero(homes.lengths()).tolist():
+        yield home, (file, table[:, homes[home]])
+
+
+def census_of(share: Share) -> Census:
+    return share.census
+
+
+def contents_of(item_of_spelling: Ints, share: Share) -> Ragged:
+    baskets, items = share.spellings.row_of_each_value(), item_of_spelling[share.spellings.values]
+    contents = Ragged.from_pairs(baskets[items >= 0], items[items >= 0], len(share.spellings))
+    return contents.without_empty_rows()
+
+
+def _by_file(parts: Iterable[Lines]) -> dict[int, Ints]:
+    tables = defaultdict(list)
+    for file, table in parts:
+        tables[file].append(table)
+    return {file: np.hstack(tables[file]) for file in sorted(tables)}
+
+
+def _numbered(words: Ints) -> Ints:
+    return np.unique(words, return_inverse=True)[1].astype(np.int32)
