@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 
 Ints = NDArray[np.signedinteger[Any]]
 Mask = NDArray[np.bool_]
+Floats = NDArray[np.float64]
+Words = NDArray[np.uint64]
 
 # Working on this many values at a time keeps numpy's temporary arrays in the cache.
 _BLOCK = 2**17

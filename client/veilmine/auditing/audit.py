@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from veilmine.auditing.matching import Floats, Statistics, match
+from veilmine.auditing.matching import Statistics, match
 from veilmine.outsourcing.ordering import lengths_of, order_itemsets, order_rules
 from veilmine.reading.baskets import Baskets
 from veilmine.reading.names import name_key
@@ -20,7 +20,7 @@ from veilmine_common.miners.native import find_itemsets
 from veilmine_common.miners.rules import derive_rules
 from veilmine_common.patterns import WHOLE, Task
 from veilmine_common.progress import OnProgress, Stage, ignore_progress
-from veilmine_common.ragged import Ints
+from veilmine_common.ragged import Floats, Ints
 
 _TOP_RULES = 100
 

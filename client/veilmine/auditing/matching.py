@@ -9,14 +9,11 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 from scipy.sparse import csr_array
 
 from veilmine_common.progress import OnProgress, Stage
-from veilmine_common.ragged import Ints, Ragged
-
-Floats = NDArray[np.float64]
+from veilmine_common.ragged import Floats, Ints, Ragged
 
 # A pair's lift is drawn toward what its items' usual lifts predict, as by this many baskets.
 _PRIOR_BASKETS = 3.0

@@ -12,8 +12,8 @@ import numpy as np
 
 from veilmine.conversations.limits import MAX_ORDERED_TIE
 from veilmine.conversations.noise import FEW_SERVICES
-from veilmine.conversations.runs import NO_ROWS, Counts, Floats, pair_keys, split_keys, starts_run
-from veilmine_common.ragged import Ints, Mask, tally
+from veilmine.conversations.runs import NO_ROWS, Counts, pair_keys, split_keys, starts_run
+from veilmine_common.ragged import Floats, Ints, Mask, tally
 
 _ROUNDS = 15
 # This many calls before a tie may have led to one in it, each with this weight beside a tied one.

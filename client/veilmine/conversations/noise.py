@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from veilmine.conversations.runs import Counts, Floats, pair_keys, split_keys
-from veilmine_common.ragged import Ints, Mask
+from veilmine.conversations.runs import Counts, pair_keys, split_keys
+from veilmine_common.ragged import Floats, Ints, Mask
 
 # Fewer successions than this say nothing about noise.
 LEAST_EVIDENCE = 200

@@ -5,11 +5,8 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from veilmine_common.ragged import Ints, Mask
-
-Floats = NDArray[np.float64]
 
 
 def starts_run(*columns: Ints | Mask) -> Mask:

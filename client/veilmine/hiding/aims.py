@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from veilmine.hiding.owner_key import OwnerKey, Words
+from veilmine.hiding.owner_key import OwnerKey
 from veilmine.hiding.targets import Pattern
 from veilmine.reading.names import name_key
-from veilmine_common.ragged import Ints
+from veilmine_common.ragged import Ints, Words
 
 # Whoever lists the patterns just under a threshold would find the secrets at the top.
 _DEEPEST, _SHALLOWEST = 700, 950

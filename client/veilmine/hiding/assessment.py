@@ -12,9 +12,8 @@ from veilmine.hiding.report import Exposure, HidingReport, Outcome, by_name
 from veilmine.hiding.targets import Targets
 from veilmine.randomness import secret_words
 from veilmine_common.errors import HidingError
-from veilmine_common.miners.kernel import Words
 from veilmine_common.patterns import ANTECEDENT, ROOT, WHOLE
-from veilmine_common.ragged import Ints
+from veilmine_common.ragged import Ints, Words
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,8 @@ import numpy as np
 from veilmine.hiding.findings import Findings
 from veilmine.hiding.report import Change, Exposure, SideEffects
 from veilmine.hiding.targets import Pattern, Targets
-from veilmine_common.miners.kernel import Words
 from veilmine_common.patterns import COUNT, ROOT
-from veilmine_common.ragged import Ints
+from veilmine_common.ragged import Ints, Words
 
 _MOST_NAMED = 250
 

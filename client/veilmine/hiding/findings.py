@@ -9,13 +9,12 @@ import numpy as np
 from veilmine.hiding.sales import Sales
 from veilmine.hiding.targets import Items, Pattern, Targets
 from veilmine_common.miners.database import Database
-from veilmine_common.miners.kernel import Words
 from veilmine_common.miners.native import find_itemsets
 from veilmine_common.miners.rules import derive_rules
 from veilmine_common.miners.tree import sum_along_paths
 from veilmine_common.patterns import ANTECEDENT, CONSEQUENT, ITEM, PARENT, ROOT, WHOLE, Table, Task
 from veilmine_common.progress import OnProgress
-from veilmine_common.ragged import Ints, Mask
+from veilmine_common.ragged import Ints, Mask, Words
 
 
 class Mined(NamedTuple):

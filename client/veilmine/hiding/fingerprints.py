@@ -5,8 +5,8 @@ They depend on what a basket holds and never on where it stood in the file.
 
 import numpy as np
 
-from veilmine.hiding.owner_key import OwnerKey, Words
-from veilmine_common.ragged import Ints, Ragged
+from veilmine.hiding.owner_key import OwnerKey
+from veilmine_common.ragged import Ints, Ragged, Words
 
 
 def sums_by_row(rows: Ragged, word_of_value: Words) -> Words:

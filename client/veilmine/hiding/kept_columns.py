@@ -7,13 +7,13 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from veilmine.hiding.owner_key import OwnerKey, Words
+from veilmine.hiding.owner_key import OwnerKey
 from veilmine.reading import headers
 from veilmine.reading.baskets import Baskets, Lines
 from veilmine.reading.column import Column, groups_of
 from veilmine.reading.names import name_key, quoted, tidy
 from veilmine_common.errors import InputError
-from veilmine_common.ragged import Ints, Ragged
+from veilmine_common.ragged import Ints, Ragged, Words
 
 _NUMBERS_LINES = re.compile(
     r"(line|lineitem|row|pos|position|seq|sequence|index)(no|nr|num|number|id|index)?|itemindex"

@@ -17,8 +17,7 @@ from numpy.typing import ArrayLike, NDArray
 from veilmine_common.errors import InputError
 from veilmine_common.files import read_input, staged
 from veilmine_common.limits import MAX_KEY_FILE_BYTES
-
-Words = NDArray[np.uint64]
+from veilmine_common.ragged import Words
 
 KEY_FILE = "owner-key.json"
 _VERSION = 1

@@ -11,10 +11,9 @@ from typing import Self
 
 import numpy as np
 
-from veilmine.hiding.owner_key import Words
 from veilmine_common.errors import InputError
 from veilmine_common.files import staged
-from veilmine_common.ragged import Ints
+from veilmine_common.ragged import Ints, Words
 
 RECORD_VERSION = 1
 _SAMPLE_SIZE = 256

@@ -10,7 +10,7 @@ from veilmine.hiding.findings import Findings
 from veilmine.hiding.fingerprints import digest_of, shuffled_order, sums_by_row, told_apart
 from veilmine.hiding.kept_columns import KeptColumns, line_fingerprints
 from veilmine.hiding.methods import Method, sanitise
-from veilmine.hiding.owner_key import OwnerKey, Words
+from veilmine.hiding.owner_key import OwnerKey
 from veilmine.hiding.releases import Release, positions_in
 from veilmine.hiding.report import Comparison, by_name
 from veilmine.hiding.sales import Purchases, Sales
@@ -20,7 +20,7 @@ from veilmine.reading.baskets import Baskets, Lines
 from veilmine.reading.names import name_key, quoted
 from veilmine_common.errors import InputError
 from veilmine_common.progress import OnProgress
-from veilmine_common.ragged import Ints, Ragged
+from veilmine_common.ragged import Ints, Ragged, Words
 
 
 class Workbench:

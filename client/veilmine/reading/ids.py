@@ -1,6 +1,7 @@
 """When two lines have the same basket id."""
 
 import re
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -46,7 +47,7 @@ def filled_down(ids: Column) -> Column:
     return ids.at(np.maximum.accumulate(np.where(ids.where(bool), rows, 0)))
 
 
-def first_rounded(codes: list[str] | tuple[str, ...]) -> str | None:
+def first_rounded(codes: Iterable[str]) -> str | None:
     for match in filter(None, (_ROUNDED.fullmatch(text) for text in codes if "+" in text)):
         if int(match[2]) > max(len(match[1]), 10):
             return match[0].upper()

@@ -9,11 +9,10 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from veilmine.rules.independence import Crossing, log_chance, surprise
-from veilmine.rules.measures import Floats
 from veilmine.rules.subsets import by_length
 from veilmine.rules.tables import RuleTable
 from veilmine_common.patterns import ANTECEDENT, CONSEQUENT, WHOLE, Table
-from veilmine_common.ragged import Ints
+from veilmine_common.ragged import Floats, Ints
 
 LEFT, BOTH_SIDES = (ANTECEDENT,), (ANTECEDENT, CONSEQUENT)
 _RULES_AT_ONCE = 2**15

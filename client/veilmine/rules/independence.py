@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from veilmine.rules.measures import Floats
-from veilmine_common.ragged import Ints, Mask
+from veilmine_common.ragged import Floats, Ints, Mask
 
 _NEGLIGIBLE = 1e-13
 

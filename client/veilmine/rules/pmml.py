@@ -10,12 +10,11 @@ import numpy as np
 
 from veilmine import arrow_text
 from veilmine.reading.names import quoted
-from veilmine.rules.measures import Floats
 from veilmine.rules.tables import RuleTable
 from veilmine_common.errors import InputError
 from veilmine_common.patterns import ANTECEDENT, CONSEQUENT
 from veilmine_common.progress import OnProgress, Stage
-from veilmine_common.ragged import Ints
+from veilmine_common.ragged import Floats, Ints
 
 _ROWS_AT_ONCE = 2**14
 _BYTES_AT_ONCE = 2**20

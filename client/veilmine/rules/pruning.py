@@ -6,12 +6,11 @@ import math
 import numpy as np
 
 from veilmine.rules.evidence import LEFT, log_chances
-from veilmine.rules.measures import Floats
 from veilmine.rules.subsets import by_length
 from veilmine.rules.tables import RuleTable
 from veilmine_common.limits import LONGEST_ITEMSET
 from veilmine_common.patterns import ANTECEDENT, WHOLE
-from veilmine_common.ragged import Mask
+from veilmine_common.ragged import Floats, Mask
 
 ALPHA = 0.05
 CORRECTIONS = ("search", "bonferroni", "holm", "fdr", "none")

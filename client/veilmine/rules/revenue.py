@@ -5,9 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from veilmine.rules.measures import Floats
 from veilmine.rules.subsets import by_length
-from veilmine_common.ragged import Ints, Ragged
+from veilmine_common.ragged import Floats, Ints, Ragged
 
 # Whole ten-thousandths add up exactly, so the order of the baskets changes no digit.
 _PARTS_OF_A_UNIT = 10_000

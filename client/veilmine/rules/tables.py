@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 
 from veilmine.phrasing import counted
 from veilmine.rules import frames
-from veilmine.rules.measures import Floats, measure
+from veilmine.rules.measures import measure
 from veilmine.rules.revenue import Takings
 from veilmine.rules.rule import Itemset, Rule
 from veilmine.rules.subsets import SubsetIndex
 from veilmine_common.patterns import ANTECEDENT, CONSEQUENT, WHOLE, Table
-from veilmine_common.ragged import Ints, Mask, Ragged
+from veilmine_common.ragged import Floats, Ints, Mask, Ragged
 
 _Row = TypeVar("_Row")
 _ROWS_AT_ONCE = 2**14

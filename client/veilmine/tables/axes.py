@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from veilmine.reading.column import Coder, Column
 from veilmine.reading.names import quoted
@@ -17,9 +16,8 @@ from veilmine.tables.limits import LONGEST_SET
 from veilmine.tables.numbers import parse_number
 from veilmine.tables.postcodes import prefix_paths
 from veilmine.tables.values import MISSING, Values
-from veilmine_common.ragged import Ints
+from veilmine_common.ragged import Floats, Ints
 
-Floats = NDArray[np.float64]
 ANYTHING = "*"
 RARE = "(rare)"
 

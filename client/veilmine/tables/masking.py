@@ -15,8 +15,7 @@ from veilmine.tables.limits import CLUSTERED_ROWS
 from veilmine.tables.release import MaskedColumn, Masking
 from veilmine.tables.values import Values
 from veilmine_common.errors import InputError
-
-Floats = NDArray[np.float64]
+from veilmine_common.ragged import Floats
 
 # In standard deviations of the column.
 _DEFAULT_NOISE = 0.25

@@ -7,9 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veilmine.tables.values import Values
-from veilmine_common.ragged import Ints, Mask
-
-Floats = NDArray[np.float64]
+from veilmine_common.ragged import Floats, Ints, Mask
 
 
 class Tally:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from veilmine_common.miners.database import Database
-from veilmine_common.miners.kernel import Words, kernel
+from veilmine_common.miners.kernel import kernel
 from veilmine_common.miners.parallel import Appender, Appenders
 from veilmine_common.miners.planes import fill_bitmaps, intersect, plan_bitmaps
 from veilmine_common.miners.projection import Projection, merged, project
@@ -28,7 +28,7 @@ from veilmine_common.miners.tree import (
     read_path,
 )
 from veilmine_common.patterns import ITEM, PARENT, Table
-from veilmine_common.ragged import Ints
+from veilmine_common.ragged import Ints, Words
 
 
 class _Level(NamedTuple):

@@ -4,11 +4,11 @@ A row's children are written together, and then extended from the last to the fi
 its parent's count is a perfect extension: what lies under it is a copy of what lies after it.
 """
 
-from veilmine_common.miners.kernel import Words, inner_kernel, unsigned
+from veilmine_common.miners.kernel import inner_kernel, unsigned
 from veilmine_common.miners.planes import intersect
 from veilmine_common.miners.tree import FULL, NO_ROOM, Bounds
 from veilmine_common.patterns import COUNT, ITEM, PARENT, Table
-from veilmine_common.ragged import Ints
+from veilmine_common.ragged import Ints, Words
 
 # A level of the search: the rows of its children, the next one to extend, where its data begins,
 # and the count that marks a perfect extension.

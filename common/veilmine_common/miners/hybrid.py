@@ -17,7 +17,7 @@ from veilmine_common.miners.eclat import (
     descend_bitmaps,
     open_level,
 )
-from veilmine_common.miners.kernel import Words, inner_kernel
+from veilmine_common.miners.kernel import inner_kernel
 from veilmine_common.miners.parallel import Appender
 from veilmine_common.miners.planes import fill_bitmaps, plan_bitmaps
 from veilmine_common.miners.projection import Extent, Projection, merged, project
@@ -25,7 +25,7 @@ from veilmine_common.miners.rows import Cells, Rows, index_holders
 from veilmine_common.miners.tree import FULL, NO_ROOM, Bounds
 from veilmine_common.miners.vectors import CELLS_PER_BLOCK
 from veilmine_common.patterns import COUNT, ITEM, PARENT, Table
-from veilmine_common.ragged import Ints
+from veilmine_common.ragged import Ints, Words
 
 # The table is full long before an itemset is this long.
 _DEEPEST = 40

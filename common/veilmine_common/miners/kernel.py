@@ -20,7 +20,6 @@ from numpy.typing import NDArray
 
 from veilmine_common.progress import OnProgress, Stage
 
-Words = NDArray[np.uint64]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # Inside a kernel. numba makes a float of a variable that is given both kinds of integer.

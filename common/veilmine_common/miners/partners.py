@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from veilmine_common.miners.kernel import inner_kernel, unsigned
 from veilmine_common.miners.rows import Cells
+from veilmine_common.miners.sorting import sort_first
 from veilmine_common.miners.vectors import CELLS_PER_BLOCK, cells_at_least, lowest_bit
 
 
@@ -39,23 +40,7 @@ def partners_in(tallied: Cells, tally: Cells, spare: Cells, min_count: int, into
             into.items[found], spare[item] = item, tally[item]
             found += 1
         tally[item] = 0
-    _shell_sort(into.items, found)
+    sort_first(into.items, found)
     for slot in range(found):
         into.counts[slot], spare[into.items[slot]] = spare[into.items[slot]], 0
     return found
-
-
-@inner_kernel
-def _shell_sort(numbers: Cells, count: int) -> None:
-    """numba's own sort takes seconds to compile, and these lists are short."""
-    gap = 1
-    while 9 * gap < count:
-        gap = 3 * gap + 1
-    while gap:
-        for start in range(gap, count):
-            moving, place = numbers[start], start
-            while place >= gap and numbers[unsigned(place - gap)] > moving:
-                numbers[unsigned(place)] = numbers[unsigned(place - gap)]
-                place -= gap
-            numbers[unsigned(place)] = moving
-        gap //= 3

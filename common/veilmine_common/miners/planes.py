@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from veilmine_common.miners.kernel import Words, inner_kernel, popcount, signed, unsigned
+from veilmine_common.miners.kernel import inner_kernel, popcount, signed, unsigned
 from veilmine_common.miners.projection import PLANES, Extent, Projection
 from veilmine_common.miners.rows import HEADING, LENGTH, WEIGHT
 from veilmine_common.miners.vectors import WORDS_PER_BLOCK, intersect_blocks
+from veilmine_common.ragged import Words
 
 
 @inner_kernel

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from veilmine_common.miners.kernel import Words, inner_kernel, kernel
+from veilmine_common.miners.kernel import inner_kernel, kernel
 from veilmine_common.patterns import COUNT, ITEM, PARENT, ROOT, Table
-from veilmine_common.ragged import Ints
+from veilmine_common.ragged import Ints, Words
 
 # What a kernel returns, in place of the table's new size, when the result cannot fit.
 FULL = -1

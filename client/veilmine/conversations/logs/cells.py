@@ -20,7 +20,7 @@ def plain_cell(text: str) -> str:
 
 
 def refuse_rounded(cells: Sequence[str], role: str, name: str) -> None:
-    if first_rounded(tuple(cells)):
+    if first_rounded(cells):
         raise InputError(
             f"The {role} column of {name} has numbers like 1.23E+15, which have lost their last "
             "digits. Export it again, with that column as text."

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from veilmine.conversations.graph import ConversationGraph
-from veilmine.conversations.runs import Floats
-from veilmine_common.ragged import Ints
+from veilmine_common.ragged import Floats, Ints
 
 _CELLS_AT_ONCE = 2**20
 # Fewer than a logarithm keeps, so that 0.6 * 0.9 is 0.54 and meets a bound of 0.54.

@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from veilmine.conversations.graph import ConversationGraph
-from veilmine.conversations.runs import Floats
 from veilmine.phrasing import counted
 from veilmine.reading.column import Column
 from veilmine_common.files import PathLike
-from veilmine_common.ragged import Ints, Mask
+from veilmine_common.ragged import Floats, Ints, Mask
 
 if TYPE_CHECKING:
     from veilmine.reading.table_writer import Cells

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from veilmine.hiding.best.batches import ENTRIES_PER_BASKET, Batch, Positions
-from veilmine.hiding.best.prices import HELP, NEXT, Floats, Market, Terms, recount
+from veilmine.hiding.best.prices import HELP, NEXT, Market, Terms, recount
 from veilmine.hiding.best.problem import Problem
 from veilmine_common.miners.kernel import inner_kernel, kernel
-from veilmine_common.ragged import Ints
+from veilmine_common.ragged import Floats, Ints
 
 # A removal that harms no pattern still costs this, so that none is made for nothing.
 _FEE = 0.0005

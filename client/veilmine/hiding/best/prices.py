@@ -2,14 +2,9 @@
 
 from typing import Any, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
 from veilmine.hiding.best.goals import HAIR, Goals
 from veilmine_common.miners.kernel import inner_kernel
-from veilmine_common.ragged import Ints
-
-Floats = NDArray[np.float64]
+from veilmine_common.ragged import Floats, Ints
 
 # Trading: by each goal's price. Repairing: by nearness to harm. Polishing: by the true damage.
 TRADING, REPAIRING, POLISHING = 0, 1, 2

@@ -6,10 +6,10 @@ from functools import partial
 import numpy as np
 
 from veilmine.hiding.fingerprints import digest_of, shuffling_key, sums_by_row, told_apart
-from veilmine.hiding.owner_key import OwnerKey, Words
+from veilmine.hiding.owner_key import OwnerKey
 from veilmine.hiding.spark.spread_sales import SpreadSales
 from veilmine_common.progress import OnProgress, Stage
-from veilmine_common.ragged import Ints, Ragged
+from veilmine_common.ragged import Ints, Ragged, Words
 from veilmine_common.spark.watching import watched
 
 # Baskets, and a word for each.

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from veilmine.tables.search.space import Floats, Numbers
+from veilmine.tables.search.space import Numbers
+from veilmine_common.ragged import Floats
 
 # A column's values go into at most this many bins, and a cut takes a run of bins from the rest.
 BINS = 64

@@ -6,9 +6,10 @@ A cut parts rows for good, and a hierarchy gives the moves no small steps by whi
 import numpy as np
 
 from veilmine.tables.search.compiling import entry, inlined
-from veilmine.tables.search.space import NO_RANK, Floats, Numbers, Space, cell_cost
+from veilmine.tables.search.space import NO_RANK, Numbers, Space, cell_cost
 from veilmine.tables.search.validity import Rules, is_class, is_valid
 from veilmine_common.miners.kernel import signed, unsigned
+from veilmine_common.ragged import Floats
 
 # What a class may cost rises in at most this many steps, to a multiple of a row's usual cost.
 _STEPS, _DEAREST = 64, 7

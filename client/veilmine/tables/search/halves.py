@@ -3,9 +3,10 @@
 from veilmine.tables.search.bench import REST, RUN, WHOLE, Bench
 from veilmine.tables.search.compiling import called
 from veilmine.tables.search.extents import add_row, clear, joint_cost
-from veilmine.tables.search.space import HIGH, LOW, Numbers, Space, sort_first
+from veilmine.tables.search.space import HIGH, LOW, Numbers, Space
 from veilmine.tables.search.validity import Rules, is_valid
 from veilmine_common.miners.kernel import signed
+from veilmine_common.miners.sorting import sort_first
 
 
 @called

@@ -14,13 +14,13 @@ from veilmine.tables.search.space import (
     NEXT_LOW,
     NO_RANK,
     REPEATED_BITS,
-    Floats,
     Numbers,
     Space,
     cell_cost,
 )
 from veilmine.tables.search.validity import Rules, is_valid, stays_valid
 from veilmine_common.miners.kernel import signed, unsigned
+from veilmine_common.ragged import Floats
 
 _MOST_DRAWS = 2**14
 _TRIES = 4

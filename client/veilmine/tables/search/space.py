@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from veilmine.tables.search.compiling import called, inlined
+from veilmine.tables.search.compiling import inlined
 from veilmine_common.miners.kernel import popcount, unsigned
+from veilmine_common.ragged import Floats
 
 Numbers = NDArray[np.int64]
-Floats = NDArray[np.float64]
 
 LINE, SMALL_TREE, TREE, SET = range(4)
 # A class's extent in one column. The last three say what is left if one row goes.
@@ -55,17 +55,3 @@ def cell_cost(space: Space, column: int, low: int, high: int, bits: int) -> floa
             level += 1
         cost = space.node_costs[high, level]
     return cost
-
-
-@called
-def sort_first(numbers: Numbers, count: int) -> None:
-    """Shell's sort, as numba's own takes seconds to compile."""
-    gap = count
-    while gap > 1:
-        gap = 1 if gap < 12 else gap * 4 // 11 | 1
-        for index in range(gap, count):
-            number, place = numbers[index], index
-            while place >= gap and numbers[place - gap] > number:
-                numbers[place] = numbers[place - gap]
-                place -= gap
-            numbers[place] = number

@@ -7,8 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veilmine.tables.search.compiling import called, entry, inlined
-from veilmine.tables.search.space import Floats, Numbers, sort_first
+from veilmine.tables.search.space import Numbers
 from veilmine_common.miners.kernel import signed
+from veilmine_common.miners.sorting import sort_first
+from veilmine_common.ragged import Floats
 
 
 class Rules(NamedTuple):
