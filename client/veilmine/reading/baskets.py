@@ -10,7 +10,7 @@ import numpy as np
 
 from veilmine.phrasing import counted
 from veilmine.reading.column import Column, coded_lists
-from veilmine.reading.formats.values import cell_text
+from veilmine.reading.formats.values import plain_text
 from veilmine.reading.money import Amounts
 from veilmine.reading.names import did_you_mean, name_key, quoted, tidy
 from veilmine_common.errors import InputError
@@ -49,6 +49,8 @@ class Baskets:
     amounts: Amounts | None = None
     # One for each item, if a column of categories was named.
     categories: tuple[str | None, ...] | None = None
+    # Whether `items` are categories, which the sales file does not hold.
+    is_grouped: bool = False
 
     def __len__(self) -> int:
         return len(self.contents)
@@ -114,7 +116,7 @@ def _names_in(basket: Iterable[str | int], number: int) -> list[str]:
         raise InputError(f"Basket {number} is one-hot. Give a data frame, or lists of names.")
     try:
         # Padding, such as None or NaN, gives an empty name.
-        return [name if isinstance(name, str) else cell_text(name) for name in names]
+        return list(map(plain_text, names))
     except (TypeError, ValueError):
         raise InputError(f"Basket {number} holds a table. Give each as a list of names.") from None
 

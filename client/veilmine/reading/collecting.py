@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from veilmine.reading import lists
+from veilmine.reading import lists, rows
 from veilmine.reading.cells import Cells
 from veilmine.reading.column import coded_lists
 from veilmine.reading.footers import FOOTERS, is_label, without_footers
@@ -32,14 +32,16 @@ def collect(file: TextFile, layout: Layout, other_columns: Sequence[int]) -> Pur
         found = Purchases.of_lists(*coded_lists(_listed(layout, cells, left_out)))
     else:
         found = Purchases.of_lists(*cells.lists())
-    if other_columns:
+    found = replace(found, left_out=left_out)
+    details = (*layout.void_columns, *layout.status_columns, *layout.key_columns)
+    if other_columns or details:
         # Where a list of items runs on past the header, rows have no one width.
         is_table = layout.item_columns or layout.kind == "onehot"
-        columns = cells.columns_by_row(other_columns, len(layout.header) if is_table else 0)
-        others = [columns.by_position[position].at(found.baskets) for position in other_columns]
-        found = replace(found, others=others)
-    found = replace(found, left_out=left_out)
-    is_typed = layout.kind == "baskets" and not file.has_header
+        width = len(layout.header) if is_table else 0
+        columns = cells.columns_by_row([*other_columns, *details], width).by_position
+        found = replace(found, others=[columns[at].at(found.baskets) for at in other_columns])
+        found = rows.settled(found, layout, columns) if details else found
+    is_typed = layout.kind == "baskets" and not file.has_header and not found.ids
     return without_footers(found, layout.separator) if is_typed else found
 
 

@@ -1,5 +1,6 @@
 """The columns of order lines besides basket and item: quantity, money, status and date."""
 
+import itertools
 from collections import defaultdict
 from dataclasses import replace
 
@@ -30,14 +31,36 @@ def with_details(file: TextFile, layout: Layout, body: list[Row], hints: Hints) 
         total_column=total,
         void_columns=tuple(headers.matching(header, headers.VOID)),
         status_columns=tuple(headers.matching(header, headers.STATUS)),
-        order_status_column=headers.first(header, headers.ORDER_STATUS)
-        if hints.fill_down
-        else None,
+        order_status_column=_order_status(layout, body, hints),
         fill_down=hints.fill_down,
-        scope_columns=()
-        if hints.basket_columns
-        else tuple(headers.matching(header, headers.SCOPE)),
+        scope_columns=() if hints.basket_columns else _scope_columns(header, body),
     )
+
+
+def _order_status(layout: Layout, body: list[Row], hints: Hints) -> int | None:
+    """A status that stands on each order's first line, and on no other."""
+    if hints.fill_down:
+        return headers.first(layout.header, headers.ORDER_STATUS)
+    for column in headers.matching(layout.header, headers.STATUS):
+        rows = [row for row in body if len(row) > max(column, *layout.basket_columns)]
+        orders = itertools.groupby(rows, lambda row: [row[at] for at in layout.basket_columns])
+        marks = [[bool(row[column].strip()) for row in lines] for key, lines in orders if all(key)]
+        is_on_first_lines = all(first and not any(rest) for first, *rest in marks)
+        if is_on_first_lines and len(marks) < sum(map(len, marks)):
+            return column
+    return None
+
+
+def _scope_columns(header: Row, body: list[Row]) -> tuple[int, ...]:
+    columns = headers.matching(header, headers.SCOPE)
+    if headers.matching(header, headers.DATE):
+        return tuple(columns)
+    dated = (
+        at
+        for at in range(len(header))
+        if headers.may_date_the_sale(header[at]) and shapes.are_dates(shapes.values_in(body, at))
+    )
+    return (*itertools.islice(dated, 1), *columns)
 
 
 def _money_columns(layout: Layout, body: list[Row]) -> tuple[int | None, int | None]:

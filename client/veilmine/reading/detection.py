@@ -9,6 +9,8 @@ from veilmine.reading.details import with_details
 from veilmine.reading.doubts import refuse_if_not_baskets
 from veilmine.reading.layout import COUNTED, Hints, Layout
 from veilmine.reading.names import quoted
+from veilmine.reading.restarts import with_day_columns
+from veilmine.reading.rows import with_row_details
 from veilmine.reading.separators import likeliest_separator, possible_separators
 from veilmine.reading.text import Row, TextFile, filled
 from veilmine_common.errors import InputError
@@ -21,9 +23,14 @@ _PREAMBLE = re.compile(r"$|# |sep=.?$")
 
 def detect_layout(file: TextFile, hints: Hints) -> Layout:
     samples = _samples(file, hints)
-    if layout := _under_known_header(file, samples, hints):
-        return layout
+    layout = _under_known_header(file, samples, hints) or _from_rows_alone(file, samples, hints)
+    body = samples[layout.separator][layout.skipped_rows :]
+    if layout.kind == "lines":
+        return with_day_columns(layout, body)
+    return with_row_details(layout, body, hints) if layout.header else layout
 
+
+def _from_rows_alone(file: TextFile, samples: Samples, hints: Hints) -> Layout:
     mark = likeliest_separator(file, samples)
     rows, title = samples[mark], titles.Title()
     start = _first_content(rows, 0)

@@ -12,7 +12,6 @@ from veilmine_common.errors import InputError
 
 _NUMBERED_LABEL = re.compile(r"(\D{0,12})(\d{1,18}):?")
 _HAS_DIGIT = re.compile(r"\d")
-_DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}\b.*")
 _DECORATION = re.compile(r"\w{0,12} ?\d+[:.)] |T\d+ [^,]*,|[-*\u2022] |[\[{].*[\]}],?\s*$")
 _ALIGNED_PHRASES = re.compile(r"(?=.*\S {2,}\S).*[^\W\d] [^\W\d]")
 _WITH_UTILITIES = re.compile(r"[\d ]+:[\d.]+:[\d. ]+")
@@ -136,7 +135,7 @@ def _starts_with_ids(body: list[Row]) -> bool:
     enough = max(3, len(body) - 1)
     if not items:
         return False
-    if sum(bool(_DATE.fullmatch(cell)) for cell in first) >= enough:
+    if sum(bool(shapes.DATE.fullmatch(cell)) for cell in first) >= enough:
         return True
     labels = [match for cell in first if (match := _NUMBERED_LABEL.fullmatch(cell))]
     return (

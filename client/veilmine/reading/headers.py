@@ -75,6 +75,8 @@ NEVER_A_PRODUCT: Tiers = (*BASKET[:2], *ITEM, *QUANTITY, _joined("customer", "",
 
 # Where the tiers would pick wrongly: an item column, and the basket column that goes with it.
 _BASKET_BESIDE = {"lineitemname": "name", "menuitem": "orderid"}
+_WHEN = re.compile(r"date|time|created|placed|sold|purchased|ordered|when")
+_NOT_WHEN_SOLD = re.compile(r"ship|deliver|due|updat|modif|fulfil|refund|return|cancel|expir|birth")
 _NUMBERED_ITEM = re.compile(r"(?:item|product|article)(\d*)")
 
 
@@ -122,7 +124,11 @@ def preview(row: Row) -> str:
 
 def is_about_basket(title: str) -> bool:
     """Whether it heads something like an id, a date or a customer, and so no item."""
-    return bool(matching([title], (*BASKET, *SCOPE, *CUSTOMER, _joined("id time"))))
+    return bool(matching([title], (*BASKET, *SCOPE, *CUSTOMER, _joined("id index time"))))
+
+
+def may_date_the_sale(title: str) -> bool:
+    return bool(_WHEN.search(key := column_key(title))) and not _NOT_WHEN_SOLD.search(key)
 
 
 def basket_columns(header: Row) -> list[int]:

@@ -11,6 +11,8 @@ from veilmine.reading.names import name_key
 from veilmine_common.errors import InputError
 from veilmine_common.ragged import Mask
 
+NO_ID = "with no basket id"
+
 # Machines make such ids, and some of them differ in nothing but letter case.
 _TOKEN = re.compile(r"(?=\D*\d)[A-Za-z0-9]{12,}")
 # What a spreadsheet leaves of a number that was too long for it.
@@ -37,7 +39,8 @@ def merged(ids: Column) -> Column:
 def are_missing(ids: Column) -> Mask:
     """Among numbered orders, the lines that say NULL would otherwise make one large basket."""
     words = {text for text in ids.texts if len(text) < 5 and text.lower() in MISSING}
-    if words and all(_DIGIT.search(text) for text in ids.texts if text and text not in words):
+    others = (text for text in ids.texts if text and text not in words)
+    if words and 10 * sum(not _DIGIT.search(text) for text in others) <= len(ids.texts):
         return ids.where({"", *words}.__contains__)
     return ~ids.where(bool)
 

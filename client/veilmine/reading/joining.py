@@ -44,7 +44,9 @@ def _stacked(columns: Iterable[Column]) -> Column:
 
 def _baskets(every: list[Purchases], has_ids: list[bool]) -> Ints:
     with_ids = [each.ids for each, has in zip(every, has_ids, strict=True) if has]
-    keys = [ids.merged(_stacked(columns)).codes for columns in zip(*with_ids, strict=True)]
+    width = max(map(len, with_ids), default=0)
+    padded = (each + [each[0].mapped(lambda _: "")] * (width - len(each)) for each in with_ids)
+    keys = [ids.merged(_stacked(columns)).codes for columns in zip(*padded, strict=True)]
     by_id = groups_of(keys) if keys else np.empty(0, dtype=np.int32)
     numbers, unused = [], int(by_id.max(initial=-1)) + 1
     for each, has in zip(every, has_ids, strict=True):

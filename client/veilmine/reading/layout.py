@@ -43,6 +43,8 @@ class Hints:
     total_column: str | None = None
     skip_lines: int | None = None
     fill_down: bool = False
+    # Then an order may be in another file too.
+    is_one_of_several: bool = False
 
     @property
     def columns(self) -> list[str]:
@@ -77,6 +79,10 @@ class Layout:
     variation_column: int | None = None
     # Such as the date or the shop, within which basket numbers may start again.
     scope_columns: tuple[int, ...] = ()
+    # Basket columns that count without their time of day.
+    day_columns: tuple[int, ...] = ()
+    # Where a row holds a basket: the columns by which several rows are one.
+    key_columns: tuple[int, ...] = ()
     # What stands between the items, if a cell holds several.
     list_mark: str | None = None
     # A line with no basket id belongs to the id above it.
@@ -118,16 +124,17 @@ class Layout:
         return tidy(self.header[self.basket_columns[0]]) if is_alone else None
 
     def describe(self) -> str:
+        joined = f" (basket: {self.titles(self.key_columns)})" if self.key_columns else ""
         if self.kind == "onehot":
-            ids = f" (basket: {self._titles(self.basket_columns)})" if self.basket_columns else ""
-            return f"a one-hot table{ids}"
+            skipped = self.titles(self.basket_columns)
+            return "a one-hot table" + (joined or f" (skipping {skipped})" * bool(skipped))
         if self.kind == "baskets":
             words = {mark: word for word, mark in SEPARATORS.items()} | {"\n": "line break"}
             is_one_column = self.header and len(self.item_columns) == 1
-            where = f" in {self._titles(self.item_columns)}" if is_one_column else ""
+            where = f" in {self.titles(self.item_columns)}" if is_one_column else ""
             words |= {COUNTED: "count", BRACKETED: "comma"}
             mark = words[self.list_mark or self.separator]
-            return f"one basket per line{where}, split at {mark}s"
+            return f"one basket per line{where}, split at {mark}s{joined}"
         roles: dict[str, Sequence[int | None]] = {
             "basket": self.basket_columns,
             "items" if self.list_mark else "item": (*self.item_columns, self.variation_column),
@@ -135,13 +142,13 @@ class Layout:
             "price": (self.price_column,),
             "line total": (self.total_column,),
         }
-        titles = {role: self._titles(columns) for role, columns in roles.items()}
+        titles = {role: self.titles(columns) for role, columns in roles.items()}
         found = "; ".join(f"{role}: {title}" for role, title in titles.items() if title)
         if self.export:
             return f"a {self.export} export ({found})"
         return f"{'lists of items' if self.list_mark else 'order lines'} ({found})"
 
-    def _titles(self, columns: Sequence[int | None]) -> str:
+    def titles(self, columns: Sequence[int | None]) -> str:
         return " + ".join(
             (self.header and tidy(self.header[column])) or f"column {column + 1}"
             for column in columns

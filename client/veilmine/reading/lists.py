@@ -11,7 +11,13 @@ from veilmine_common.ragged import Ints, Ragged
 # WooCommerce puts an apostrophe before a cell that starts with a minus. A name can be empty.
 _COUNTED_NAME = re.compile(r"'*(-?\d+(?:[.,]\d+)?) ?[\u00d7xX](?: |$)(.*)")
 # Names may hold commas, so only one before a count ends a name. "Print, 8 x 10" is one name.
-_BEFORE_COUNT = re.compile(r" ?[,;] (?=-?\d+(?:[.,]\d+)?(?:[\u00d7xX](?: |$)| [\u00d7xX] (?!\d)))")
+_MEASURE = r"\d[\d.,]* ?(?:[cm]?m|in|inch|ft|[cm]?l|k?g|oz|\")?(?:$|[,;)])"
+_BEFORE_COUNT = re.compile(
+    rf" ?[,;] (?=-?\d+(?:[.,]\d+)?(?:[\u00d7xX](?: |$)| [\u00d7xX] (?!{_MEASURE})))"
+)
+# A list that starts with the true sign has it throughout, so there "12x 500ml" is part of a name.
+_BEFORE_TIMES = re.compile(r" ?[,;] (?=-?\d+(?:[.,]\d+)?\u00d7(?: |$))")
+_STARTS_WITH_TIMES = re.compile(r"'*-?[\d.,]+\u00d7")
 _ENTRY = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|\d++""")
 _BRACKETED = re.compile(rf"\s*+[\[{{](?:\s*+(?:{_ENTRY.pattern})\s*+,?)*+[\]}}]\s*+")
 _ESCAPES = re.compile(r"(?:\\u[0-9a-fA-F]{4})+|\\x[0-9a-fA-F]{2}|\\.")
@@ -42,7 +48,8 @@ def split(cell: str, mark: str) -> list[str]:
     if mark == BRACKETED:
         return list(map(_unquoted, _ENTRY.findall(cell))) if _BRACKETED.fullmatch(cell) else [cell]
     if mark == COUNTED:
-        return _BEFORE_COUNT.split(tidy(cell))
+        text = tidy(cell)
+        return (_BEFORE_TIMES if _STARTS_WITH_TIMES.match(text) else _BEFORE_COUNT).split(text)
     return list(split_names(cell)) if mark == "," else cell.split(mark)
 
 

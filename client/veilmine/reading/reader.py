@@ -12,6 +12,7 @@ from veilmine.reading.baskets import Baskets, baskets_from_lists
 from veilmine.reading.content import files_behind, name_of
 from veilmine.reading.joining import SHARED_IDS
 from veilmine.reading.layout import LAYOUTS, SEPARATORS, Hints
+from veilmine.reading.names import split_names
 from veilmine.reading.sources import Reader
 from veilmine_common.errors import InputError
 from veilmine_common.files import PathLike
@@ -69,6 +70,8 @@ class SalesFile:
             isinstance(self.skip_lines, int) and self.skip_lines >= 0
         ):
             raise InputError(f"{self.skip_lines!r} is not a number of lines. Give 0 or more.")
+        if isinstance(self.basket_column, str):
+            object.__setattr__(self, "basket_column", split_names(self.basket_column))
         for field in ("basket_column", "ignore", "keep", "sheet"):
             names = getattr(self, field)
             names = names if isinstance(names, Iterable) and not isinstance(names, str) else [names]
@@ -98,6 +101,7 @@ class SalesFile:
             self.total_column,
             self.skip_lines,
             self.fill_down,
+            len(self.paths) > 1 or len(tuple(self.sheet)) > 1,
         )
 
     def reader(self) -> Reader:

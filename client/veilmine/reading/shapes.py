@@ -9,6 +9,7 @@ from veilmine.reading.layout import MISSING, NO, TOTALS, YES
 from veilmine.reading.text import Row, filled
 
 _NUMBER_OR_DATE = re.compile(r"[\W\d]*\d[\W\d]*")
+DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}(?:\b|T).*")
 LONGEST_TITLE = 4
 # Fewer rows than this can look like anything by chance.
 FEW_ROWS = 5
@@ -29,6 +30,10 @@ def values_in(rows: list[Row], column: int) -> list[str]:
 
 def share_of_numbers(cells: list[str]) -> float:
     return sum(bool(_NUMBER_OR_DATE.fullmatch(cell)) for cell in cells) / max(len(cells), 1)
+
+
+def are_dates(cells: list[str]) -> bool:
+    return 2 * sum(bool(DATE.fullmatch(cell)) for cell in cells) > len(cells)
 
 
 def is_spaced_numbers(rows: list[Row]) -> bool:

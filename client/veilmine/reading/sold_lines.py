@@ -7,14 +7,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from veilmine.reading import footers, ids, lists, restarts
+from veilmine.reading import footers, headers, ids, lists, restarts, voids
 from veilmine.reading.cells import Cells
 from veilmine.reading.column import Column, groups_of
-from veilmine.reading.layout import COUNTED, YES, Layout
+from veilmine.reading.layout import COUNTED, Layout
 from veilmine.reading.money import line_amounts
 from veilmine.reading.names import name_key, tidy
 from veilmine.reading.purchases import Purchases
 from veilmine.reading.text import TextFile
+from veilmine_common.errors import InputError
 from veilmine_common.ragged import Ints, Mask
 
 Columns = dict[int, Column]
@@ -24,18 +25,15 @@ _NOT_POSITIVE = re.compile(r"'*[-\u2013\u2212(].*\d.*|.*\d-|\+?[.,]?0[0.,]*(?:e[
 _NEGATIVE_MONEY = re.compile(r"\D{0,4}[-\u2013\u2212(]\D{0,4}[0.,]*[1-9].*|.*\d-")
 # "Total" alone is also a brand.
 _SUM_OF_LINES = re.compile(r"(?i)\s*(?:sub|grand|order)[ -]?total[:\s]*")
-_VOID, _CANCELLED = "marked void or refunded", "marked cancelled or failed"
-_STATUSES = {
-    _VOID: re.compile(r"(wc-)?(refund|return|void|restock)(ed)?"),
-    _CANCELLED: re.compile(r"(wc-)?(cancell?ed|failed)"),
-}
 # Square's name for the variation of an item that has no others.
 _ONLY_VARIATION = {"", "regular", "regular price"}
 
 
 def sold_lines(file: TextFile, layout: Layout, others: Sequence[int]) -> Purchases:
     columns, blank_rows = _columns(file, layout, others)
-    keys = [ids.merged(columns[position]) for position in layout.basket_columns]
+    if (is_header := _repeated_headers(file, layout, columns)).any():
+        columns = _at(columns, ~is_header)
+    keys = [restarts.key_of(layout, at, columns[at]) for at in layout.basket_columns]
     if layout.fill_down:
         keys = list(map(ids.filled_down, keys))
     names, quantity = columns[layout.item_columns[0]], _optional(columns, layout.quantity_column)
@@ -95,32 +93,40 @@ def _reasons_for_no_purchase(
 ) -> Iterator[tuple[str, Mask]]:
     yield "with no item", ~names.where(tidy)
     for column in keys:
-        yield "with no basket id", ids.are_missing(column)
+        yield ids.NO_ID, ids.are_missing(column)
     yield "of totals", footers.labels_among(keys[0])
     if (layout.price_column, layout.total_column) != (None, None):
         yield "of totals", names.where(_SUM_OF_LINES.fullmatch)
     if quantity is not None:
         yield "with a quantity of zero or less", quantity.where(is_no_sale)
-    elif total := _optional(columns, layout.total_column):
-        yield (
-            "with a negative total",
-            total.where(lambda text: _NEGATIVE_MONEY.fullmatch(tidy(text))),
-        )
-    for position in layout.void_columns:
-        yield _VOID, columns[position].where(lambda text: name_key(text) in YES)
+    for kind, position in (("total", layout.total_column), ("price", layout.price_column)):
+        if quantity is None and position is not None:
+            money = columns[position].mapped(tidy)
+            yield f"with a negative {kind}", money.where(_NEGATIVE_MONEY.fullmatch)
+    yield from voids.marked(layout, columns)
     if layout.export == "Square":
-        yield _VOID, names.where(lambda text: name_key(text).endswith("(voided)"))
-    for position in layout.status_columns:
-        yield from _by_status(columns[position])
+        yield voids.VOID, names.where(lambda text: name_key(text).endswith("(voided)"))
     if status := _optional(columns, layout.order_status_column):
-        yield from ((why, _whole_orders(lines, keys)) for why, lines in _by_status(status))
+        yield from ((why, _whole_orders(lines, keys)) for why, lines in voids.by_status(status))
     if times := _optional(columns, layout.cancelled_column):
-        yield _CANCELLED, _whole_orders(times.where(str.strip), keys)
+        yield voids.CANCELLED, _whole_orders(times.where(str.strip), keys)
 
 
-def _by_status(status: Column) -> Iterator[tuple[str, Mask]]:
-    words = status.mapped(name_key)
-    return ((reason, words.where(form.fullmatch)) for reason, form in _STATUSES.items())
+def _repeated_headers(file: TextFile, layout: Layout, columns: Columns) -> Mask:
+    """Exports that were pasted together may spell their titles, or order them, differently."""
+    titles = {at: headers.column_key(title) for at, title in enumerate(layout.header)}
+    known, item = set(titles.values()) - {""}, layout.item_columns[0]
+    is_header = columns[item].where(lambda text: headers.column_key(text) in known)
+    for row in np.flatnonzero(is_header).tolist():
+        cells = {at: columns[at].texts[columns[at].codes[row]] for at in columns}
+        keys = {at: headers.column_key(cell) for at, cell in cells.items()}
+        is_header[row] = keys[layout.basket_columns[0]] in known
+        if is_header[row] and any(key != titles.get(at) for at, key in keys.items()):
+            raise InputError(
+                f"{file.name} has a second header further down, with other columns. "
+                "Give each export as a file of its own."
+            )
+    return is_header
 
 
 def _whole_orders(lines: Mask, keys: list[Column]) -> Mask:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from veilmine.reading import headers
+from veilmine.reading import headers, voids
 from veilmine.reading.collecting import NO_ITEM, collect
 from veilmine.reading.column import Column
 from veilmine.reading.content import name_of, read_content
@@ -55,7 +55,8 @@ class Reader:
         if part.purchases.ids:
             return part
         del part.purchases.left_out[NO_ITEM]
-        return replace(part, basket_count=len(frame))
+        unsold = sum(part.purchases.left_out[why] for why in (voids.VOID, voids.CANCELLED))
+        return replace(part, basket_count=len(frame) - unsold)
 
     @property
     def _needs_columns(self) -> bool:

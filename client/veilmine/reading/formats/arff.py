@@ -105,7 +105,7 @@ class Relation:
             for each in valued[:1]
         )
         how = "an ARFF table with a column per item"
-        how += f" (basket: {' + '.join(self._titles[at] for at in ids)})" if ids else ""
+        how += f" (skipping {' + '.join(self._titles[at] for at in ids)})" if ids else ""
         return Part(self.file.name, how, replace(found, left_out=left_out, remarks=tuple(remarks)))
 
     def _baskets(self, ids: set[int], hints: Hints, left_out: Counter[str]) -> Iterator[list[str]]:

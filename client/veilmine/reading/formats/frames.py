@@ -1,7 +1,7 @@
 """Data frames, and one-hot tables held by column. Neither pandas nor polars is imported."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,9 +17,10 @@ from veilmine.reading.column import Column
 from veilmine.reading.content import name_of
 from veilmine.reading.formats import columnar
 from veilmine.reading.formats.values import cell_text
-from veilmine.reading.layout import Hints
+from veilmine.reading.layout import Hints, Layout
 from veilmine.reading.names import tidy
 from veilmine.reading.purchases import Part, Purchases
+from veilmine.reading.rows import key_columns
 from veilmine.reading.text import TextFile
 from veilmine_common.errors import InputError
 from veilmine_common.ragged import Ints
@@ -28,6 +29,7 @@ from veilmine_common.ragged import Ints
 NonZero = tuple[Ints, NDArray[Any]] | None
 
 _NAME = "the frame"
+_TOP = 1000
 
 
 def as_text(frame: Any) -> TextFile:
@@ -51,10 +53,11 @@ def one_hot_frame(frame: Any, hints: Hints) -> Part | None:
     columns: Iterable[NonZero]
     if _is_pandas(frame):
         titles, columns = _titles(frame), (_non_zero_in_pandas(each) for _, each in frame.items())
+        part = _one_hot(_NAME, titles, columns, lambda at: frame.iloc[:_TOP, at].tolist(), hints)
     else:
         table = _as_arrow(frame)
         titles, columns = table.column_names, map(_non_zero, table.columns)
-    part = _one_hot(_NAME, titles, columns, hints)
+        part = _one_hot(_NAME, titles, columns, lambda at: table[at][:_TOP].to_pylist(), hints)
     return part and replace(part, basket_count=len(frame))
 
 
@@ -64,7 +67,11 @@ def one_hot_parquet(path: Path, content: bytes, hints: Hints) -> Part | None:
         if len(set(titles)) < len(titles) or columnar.list_columns(file.schema_arrow):
             return None
         columns = (_non_zero(file.read([title]).column(0)) for title in titles)
-        if part := _one_hot(name_of(path), titles, columns, hints):
+
+        def top(at: int) -> Any:
+            return file.read([titles[at]])[0][:_TOP].to_pylist()
+
+        if part := _one_hot(name_of(path), titles, columns, top, hints):
             empty = file.metadata.num_rows - len(np.unique(part.purchases.baskets))
             part.purchases.left_out.update(Counter({NO_ITEM: empty}))
         return part
@@ -77,8 +84,19 @@ def starts_one_hot(path: Path, hints: Hints) -> bool:
         return bool(one_hot_frame(pa.Table.from_batches([first]), hints))
 
 
-def _one_hot(name: str, titles: list[str], columns: Iterable[NonZero], hints: Hints) -> Part | None:
-    """None unless every column but the ids is of 0 and 1, or of quantities if the owner says so."""
+def _one_hot(
+    name: str,
+    titles: list[str],
+    columns: Iterable[NonZero],
+    top: Callable[[int], Any],
+    hints: Hints,
+) -> Part | None:
+    """None unless every column but the ids is of 0 and 1, or of quantities if the owner says so.
+
+    Nor is it read here if rows are voided or joined. `top` gives a column's first cells.
+    """
+    if headers.matching(titles, (*headers.VOID, *headers.STATUS)):
+        return None
     if hints.layout not in (None, "onehot") or hints.item_column or hints.skip_lines:
         return None
     if not hints.layout and all(
@@ -93,16 +111,16 @@ def _one_hot(name: str, titles: list[str], columns: Iterable[NonZero], hints: Hi
         is_marks = column is not None and bool((column[1] == 1).all())
         is_certain = headers.matching([titles[at]], headers.BASKET[:2])
         if at in given or is_certain or (not is_marks and headers.is_about_basket(titles[at])):
-            ids.append(titles[at])
+            ids.append(at)
         elif column is not None and (is_marks or hints.layout):
             bought[at] = column[0][column[1] > 0]
         else:
             return None
-    if not bought:
+    if not bought or key_columns(titles, ids, lambda at: list(map(cell_text, top(at))), hints):
         return None
     items = np.repeat(np.array(list(bought), dtype=np.int32), list(map(len, bought.values())))
     baskets = np.concatenate(list(bought.values()), dtype=np.int32)
-    how = "a one-hot table" + (f" (basket: {' + '.join(ids)})" if ids else "")
+    how = Layout("onehot", ",", header=titles, basket_columns=tuple(ids)).describe()
     return Part(name, how, Purchases(baskets, Column(items, list(map(tidy, titles)))))
 
 

@@ -28,7 +28,7 @@ def cell_text(value: object) -> str:
     if isinstance(value, datetime) and not _is_missing(value):
         return str(value.date() if value.time() == time() and not value.tzinfo else value)
     if isinstance(value, list | tuple):
-        return cell_text(join_names(filter(None, map(_name_text, value))))
+        return cell_text(join_names(filter(None, map(plain_text, value))))
     if isinstance(value, set | frozenset):
         return cell_text(sorted(value, key=str))
     if isinstance(value, np.ndarray):
@@ -55,7 +55,8 @@ def from_rows(path: Path, rows: Iterable[Iterable[object]], sheet: str | None = 
     return TextFile(path, content.getvalue(), is_converted=True, sheet=sheet)
 
 
-def _name_text(value: object) -> str:
+def plain_text(value: object) -> str:
+    """For a name that does not pass through CSV."""
     return value if isinstance(value, str) else cell_text(value)
 
 
