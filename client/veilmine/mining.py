@@ -46,8 +46,9 @@ def mine(
 
     `source` is a file, a frame, the result of `read_baskets`, or lists of names. Without a support
     or a count, thresholds that give a readable list are chosen; with one, "auto" is 50%. With
-    `min_confidence=None` only itemsets are found. `closed`, `maximal` and `top_k` select among the
-    itemsets, and leave the rules whole. `categories` maps items to what is mined in their place.
+    `min_confidence=None` only itemsets are found. `closed` and `maximal` select among the
+    itemsets, and leave the rules whole. `top_k` raises the threshold, of the rules too, to the
+    count of the last itemset. `categories` maps items to what is mined in their place.
 
     `provider` is an invite file or an `EmbeddedProvider`; without one, a provider runs on this
     machine for the length of the call. `budget` bounds the traffic of blind mining, and `on_round`

@@ -122,12 +122,15 @@ def conclude(
     takings = None if amounts is None else Takings(baskets.contents, amounts, len(baskets.items))
     rules = replace(rules, itemsets=replace(rules.itemsets, baskets=len(baskets)), takings=takings)
     itemsets, notes = selection.select(rules.itemsets, asked, sent)
-    is_raised = sent.top and len(itemsets) == sent.top
+    min_count = asked.min_count
+    if len(itemsets) == asked.top:
+        min_count = int(itemsets.counts.min())
+        rules = rules.down_to(min_count)
     return MiningResult(
         itemsets=itemsets,
         rules=rules,
         baskets=len(baskets),
-        min_count=int(itemsets.counts.min()) if is_raised else asked.min_count,
+        min_count=min_count,
         min_confidence=asked.min_confidence,
         notes=baskets.notes + notes,
         checked=checked,

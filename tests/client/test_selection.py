@@ -79,6 +79,18 @@ def test_through_a_provider(provider, privacy):
         assert top or len(result.rules) == (26 if confidence else 0)
 
 
+@pytest.mark.parametrize(
+    "options",
+    [{"privacy": "symbols"}, {"privacy": "blind"}, {"privacy": "symbols", "closed": True}],
+)
+def test_the_top_k_raise_the_threshold_of_the_rules_however_they_are_found(provider, options):
+    sales, remote = oracle.shop(10, 300), {"provider": provider.invite, "min_confidence": "20%"}
+    top = veilmine.mine(sales, min_count=15, top_k=20, **options, **remote)
+    assert top.min_count == min(each.count for each in top.itemsets) > 15
+    plain = veilmine.mine(sales, min_count=top.min_count, privacy="symbols", **remote)
+    assert list(top.rules) == list(plain.rules) != []
+
+
 def test_the_top_k_need_no_threshold():
     sales = oracle.shop(10, 1000)
     with veilmine.EmbeddedProvider() as provider:

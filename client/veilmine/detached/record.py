@@ -100,7 +100,14 @@ class Record:
         """With a copy of the baskets, since the sales file may change before the job is checked."""
         record = cls(_folder() / f"{ticket.key.job_id.hex()}.npz")
         paths = list(map(str, baskets.paths))
-        texts = json.dumps({"items": baskets.items, "notes": baskets.notes, "paths": paths})
+        texts = json.dumps(
+            {
+                "items": baskets.items,
+                "notes": baskets.notes,
+                "paths": paths,
+                "is_grouped": baskets.is_grouped,
+            }
+        )
         with staged(record.path, private=True) as draft, draft.open("wb") as file:
             np.savez(
                 file,
@@ -138,6 +145,7 @@ class Record:
                 tuple(texts["notes"]),
                 tuple(map(Path, texts["paths"])),
                 amounts=amounts if len(amounts) else None,
+                is_grouped=texts["is_grouped"],
             )
             return baskets, arrays["item_of_symbol"]
 

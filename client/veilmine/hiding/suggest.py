@@ -15,7 +15,7 @@ from veilmine.phrasing import counted, percent
 from veilmine.reading.names import name_key, tidy
 from veilmine.rules.reader import each_rule, is_large
 from veilmine.rules.result import MiningResult
-from veilmine.rules.rule import SECRETS_HEADING, Rule
+from veilmine.rules.rule import SECRETS_HEADING, Rule, only_rules
 from veilmine.thresholds import Share, parse_confidence
 from veilmine_common.errors import InputError
 from veilmine_common.files import PathLike, check_output, staged
@@ -72,6 +72,8 @@ def suggest(
     threshold = parse_confidence(min_confidence)
     inputs: tuple[Path, ...] = ()
     if isinstance(rules, MiningResult):
+        if rules.sales.is_grouped:
+            raise InputError("Hiding works on items. Mine again without the categories.")
         if rules.min_confidence is None or rules.min_confidence > threshold:
             raise InputError(
                 f"The result lacks rules that reach {percent(threshold)}. "
@@ -80,6 +82,8 @@ def suggest(
         inputs, rules = rules.inputs, rules.rules.between_single_items()
     elif isinstance(rules, str | os.PathLike):
         inputs, rules = (Path(rules).absolute(),), _of_file(Path(rules))
+    else:
+        rules = only_rules(rules)
 
     # a => b, c adds nothing: a => b and a => c are at least as confident, and hiding one hides it.
     pairs = [rule for rule in rules if len(rule.antecedents) == len(rule.consequents) == 1]

@@ -39,6 +39,8 @@ def advice(result: "MiningResult") -> str:
     if result.sales.contents.lengths().max(initial=0) < 2 and result.min_confidence is not None:
         return "No basket holds two items. Check how the file was read."
     what = "item sells" if result.min_confidence is None else "two items are together"
+    if len(result.itemsets) == result.asked.top:
+        return "The commonest itemsets are all single items. Try a higher --top-k."
     if result.min_count <= 2:
         return f"No {what} twice. More sales would help, or --min-count 1 lists every basket."
     return f"No {what} that often. Try a lower --min-support or --min-count."

@@ -12,13 +12,15 @@ from veilmine.phrasing import counted
 from veilmine.reading import headers
 from veilmine.reading.assembly import summed
 from veilmine.reading.baskets import Baskets, name_spellings
+from veilmine.reading.formats.values import plain_text
 from veilmine.reading.names import name_key, quoted, tidy
+from veilmine.reading.reader import Frame, is_frame
 from veilmine.reading.table import Table, read_table
 from veilmine_common.errors import InputError
 from veilmine_common.files import PathLike
 from veilmine_common.ragged import Ragged
 
-Categories = PathLike | Mapping[str, str]
+Categories = PathLike | Frame | Mapping[str, str]
 
 # The first that a mapping file has is taken.
 _TITLES = ("category", "product category", "category name", "department", "group", "type")
@@ -35,6 +37,10 @@ def by_category(baskets: Baskets, categories: Categories | None) -> Baskets:
     if isinstance(categories, str | os.PathLike):
         table = read_table(categories, expected=_TITLES)
         paths, found = paths + table.inputs, _from_table(table, keys)
+    elif is_frame(categories):
+        from veilmine.reading.formats.frames import as_text
+
+        found = _from_table(read_table(as_text(categories), expected=_TITLES), keys)
     elif categories is not None:
         found = _from_mapping(categories, keys)
     else:
@@ -55,19 +61,14 @@ def by_category(baskets: Baskets, categories: Categories | None) -> Baskets:
     note += "category." if groups == 1 else "categories."
     if alone:
         note += f" Kept {len(alone):,} with none by name, such as {quoted(alone[0])}."
-    return Baskets(names, contents, (*baskets.notes, note), paths, amounts=amounts)
+    return Baskets(names, contents, (*baskets.notes, note), paths, amounts=amounts, is_grouped=True)
 
 
-def _from_mapping(mapping: Mapping[str, str], keys: Sequence[str]) -> list[str]:
+def _from_mapping(mapping: Categories, keys: Sequence[str]) -> list[str]:
     # A pandas Series is no Mapping, but has the one method that is needed.
     if not hasattr(mapping, "items"):
         raise InputError("The categories must be a path, or a mapping from item to category.")
-    # None and NaN, which is unequal to itself, are no category.
-    pairs = [
-        (str(item), str(category), "")
-        for item, category in mapping.items()
-        if category is not None and category == category
-    ]
+    pairs = [(plain_text(item), plain_text(category), "") for item, category in mapping.items()]
     return _looked_up(pairs, keys)
 
 

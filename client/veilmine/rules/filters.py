@@ -6,6 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 
+from veilmine.reading.formats.values import plain_text
 from veilmine.reading.names import did_you_mean, name_key, quoted
 from veilmine.rules import pruning
 from veilmine.rules.tables import ItemsetTable, RuleTable
@@ -42,7 +43,7 @@ class RuleFilter:
         for field in _PART_OF_FIELD:
             names = getattr(self, field)
             is_one = isinstance(names, str) or not isinstance(names, Iterable)
-            object.__setattr__(self, field, tuple(map(str, [names] if is_one else names)))
+            object.__setattr__(self, field, tuple(map(plain_text, [names] if is_one else names)))
         for field, parse in (("min_lift", parse_lift), ("alpha", parse_alpha)):
             if getattr(self, field) is not None:
                 object.__setattr__(self, field, parse(getattr(self, field)))

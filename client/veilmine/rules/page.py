@@ -11,7 +11,6 @@ from veilmine.report.data import Block, Texts
 from veilmine.report.limits import MAX_PAGE_RULES
 from veilmine.rules.findings import GRADES, Finding, grades
 from veilmine.rules.rule import SECRETS_HEADING
-from veilmine.rules.tables import ItemsetTable
 
 if TYPE_CHECKING:
     from veilmine.rules.result import Disclosure, MiningResult
@@ -26,7 +25,7 @@ def mining_page(result: "MiningResult") -> report.Page:
     findings = result.findings(_ARROWS)
     blocks: list[Block] = [_figures(result)]
     if result.min_confidence is None:
-        blocks += [_itemset_table(result.itemsets)] if result.itemsets else []
+        blocks += [_itemset_table(result)] if result.itemsets else []
     elif findings:
         blocks += [_cards(findings[:_CARDS]), _graph(findings), *_all_rules(result)]
     if advice := result.advice():
@@ -131,9 +130,11 @@ def _all_rules(result: "MiningResult") -> list[Section]:
         "Each dot is a rule. To the right it covers more baskets, higher up it holds more often, "
         "and darker it is further above the usual."
     )
-    about_table = (
-        "The strongest come first. To keep a rule from a partner, tick it, save the list, and "
-        "give that to veilmine hide --from."
+    about_table = "The strongest come first. " + (
+        "They are about categories, and veilmine hide works on items, so none can be ticked."
+        if result.sales.is_grouped
+        else "To keep a rule from a partner, tick it, save the list, and give that to "
+        "veilmine hide --from."
     )
     if len(rules) < len(result.rules):
         about_table += (
@@ -141,18 +142,23 @@ def _all_rules(result: "MiningResult") -> list[Section]:
             "-o saves them all."
         )
     secret_left, secret_right = (side.texts(join_names) for side in rules.sides().values())
-    table = report.DataTable(fields, "rules", _picking(Joined([secret_left, " => ", secret_right])))
+    picking = _picking(result, Joined([secret_left, " => ", secret_right]))
+    table = report.DataTable(fields, "rules", picking)
     return [
         Section("Support against confidence", [Text(about_chart), chart]),
         Section("All the rules", [Text(about_table), table]),
     ]
 
 
-def _picking(lines: Texts) -> report.Picking:
+def _picking(result: "MiningResult", lines: Texts) -> report.Picking | None:
+    # A category can bear the name of an item, and hiding that one would seem to succeed.
+    if result.sales.is_grouped:
+        return None
     return report.Picking(lines, SECRETS_HEADING, "secrets.txt", "Save ticked as secrets")
 
 
-def _itemset_table(itemsets: ItemsetTable) -> Section:
+def _itemset_table(result: "MiningResult") -> Section:
+    itemsets = result.itemsets
     order = (-itemsets.counts).argsort(kind="stable")[:MAX_PAGE_RULES]
     lists, counts = itemsets.name_lists(order), itemsets.counts[order]
     fields = [
@@ -160,7 +166,7 @@ def _itemset_table(itemsets: ItemsetTable) -> Section:
         Field("Baskets", counts),
         Field("Support", counts / itemsets.baskets, "percent"),
     ]
-    picking = _picking(lists.texts(join_names))
+    picking = _picking(result, lists.texts(join_names))
     caption = f"The commonest {len(order):,} of {len(itemsets):,}."
     return Section("Itemsets", [Text(caption), report.DataTable(fields, "itemsets", picking)])
 

@@ -8,10 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
+from veilmine.reading.formats.values import plain_text
 from veilmine.reading.names import did_you_mean, name_key, quoted
 from veilmine.rules.reader import each_rule, is_large
 from veilmine.rules.result import MiningResult
-from veilmine.rules.rule import Rule
+from veilmine.rules.rule import Rule, only_rules
 from veilmine.rules.tables import RuleTable
 from veilmine.thresholds import parse_count
 from veilmine_common.errors import InputError
@@ -47,7 +48,7 @@ def recommend(
     limit = parse_count(top, "--top")
     if not isinstance(cart, Iterable):
         raise InputError(f"The cart is {cart!r}. Give it as a list of names.")
-    names = map(str, [cart] if isinstance(cart, str) else cart)
+    names = map(plain_text, [cart] if isinstance(cart, str) else cart)
     name_of_key = {name_key(name): name for name in names}
     name_of_key.pop("", None)
     if not name_of_key:
@@ -100,9 +101,7 @@ def _applying(rules: MiningResult | PathLike | Iterable[Rule], in_cart: _InCart)
         )
         return
     is_in_cart = in_cart.__getitem__
-    for rule in rules:
-        if not isinstance(rule, Rule):
-            raise InputError("The rules must be a mining result, a RULES file or a list of rules.")
+    for rule in only_rules(rules):
         on_right = sum(map(is_in_cart, rule.consequents))
         if sum(map(is_in_cart, rule.antecedents)) == len(rule.antecedents) and not on_right:
             yield rule

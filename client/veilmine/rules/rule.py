@@ -1,9 +1,11 @@
 """One itemset and one rule, by name."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from veilmine.reading.names import join_names
 from veilmine.rules.measures import measure
+from veilmine_common.errors import InputError
 
 # The first line of a SECRETS file, in which a rule stands as `str` writes it.
 SECRETS_HEADING = "# Veilmine secrets, format 1"
@@ -51,3 +53,10 @@ class Rule:
 
     def __str__(self) -> str:
         return f"{join_names(self.antecedents)} => {join_names(self.consequents)}"
+
+
+def only_rules(given: object) -> Iterator[Rule]:
+    for rule in given if isinstance(given, Iterable) else [None]:
+        if not isinstance(rule, Rule):
+            raise InputError("The rules must be a mining result, a RULES file or a list of rules.")
+        yield rule

@@ -130,6 +130,13 @@ class RuleTable(_Rows[Rule]):
     def at(self, rules: Ints | Mask | slice) -> Self:
         return replace(self, parts=self.parts[rules])
 
+    def down_to(self, min_count: int) -> Self:
+        """What mining at this higher count gives."""
+        is_kept = self.itemsets.counts >= min_count
+        parts = self.parts[is_kept[self.parts[:, WHOLE]]]
+        positions = is_kept.cumsum(dtype=parts.dtype) - 1
+        return replace(self, itemsets=self.itemsets.where(is_kept), parts=positions[parts])
+
     def between_single_items(self) -> Self:
         return self.at(self.lengths() == 2)
 

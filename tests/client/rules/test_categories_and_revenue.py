@@ -127,3 +127,27 @@ def test_the_mapping_file_is_never_overwritten(mine, tmp_path):
     result = mine(oracle.PAPER_BASKETS, categories=tmp_path / "kinds.csv")
     with pytest.raises(InputError, match="overwrite"):
         result.save(tmp_path / "kinds.csv")
+
+
+@pytest.mark.parametrize(
+    "categories",
+    [
+        {1.0: "Drinks", 2: "Drinks"},
+        pd.DataFrame({"Item": [1, 2], "Category": "Drinks"}),
+        pd.Series({1: "Drinks", 2: "Drinks", 3: None}).convert_dtypes(),
+    ],
+)
+def test_categories_come_as_a_notebook_has_them(mine, categories):
+    result = mine([[1.0, 3.0], [2.0, 3.0]], min_count=2, categories=categories)
+    assert list(map(str, result.filter(left=3.0).rules)) == ["3 => Drinks"]
+
+
+def test_rules_between_categories_are_not_offered_as_secrets(mine, tmp_path):
+    sales, page = [["Cake", "Tea"], ["Bun", "Tea"]], tmp_path / "page.html"
+    plain, grouped = (mine(sales, min_count=1, categories=c) for c in (None, {"Bun": "Cake"}))
+    for result in (plain, grouped):
+        result.save(report=page)
+        assert ("secrets.txt" in page.read_text()) == (result is plain)
+    for rules, message in ((grouped, "works on items"), (plain.rules.to_pandas(), "list of rules")):
+        with pytest.raises(InputError, match=message):
+            veilmine.suggest(rules)
