@@ -49,6 +49,7 @@ def test_a_second_release_says_what_a_comparison_shows(folder):
         (("-o", "out.csv", "--spark", "local"), "only --method fsr"),
         (("-o", "out.csv", "--keep", "Date"), "no header"),
         (("-o", "out.csv", "--after", "nowhere.csv"), "Cannot read"),
+        (("-o", "out.csv", "--after", "a.csv", "--after", "b.csv"), "takes one file"),
         (("-o", "out.csv", "--private-folder", "sales.csv/key"), "private key"),
     ],
 )

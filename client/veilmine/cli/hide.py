@@ -27,7 +27,12 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         "--keep", action="append", default=[], metavar="COLUMN", help="write it too; repeatable"
     )
     group.add_argument(
-        "--after", type=Path, metavar="EARLIER", help="a file already shared, whose edits to repeat"
+        "--after",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="EARLIER",
+        help="a file already shared, whose edits to repeat",
     )
     group.add_argument(
         "--report", type=Path, metavar="PAGE.html", help="before and after; not for sharing"
@@ -80,7 +85,12 @@ def run(options: argparse.Namespace) -> None:
         raise veilmine.InputError("Name the file to write with -o, as in -o shared.csv.")
     if options.compare and options.spark:
         raise veilmine.InputError("--compare runs on this machine. Leave out --spark.")
-    inputs = [*options.files, *map(Path, options.lists), *filter(None, [options.after])]
+    if len(options.after) > 1:
+        raise veilmine.InputError(
+            "--after takes one file, the latest. Releases of separate periods cannot both be "
+            "followed, so share no file that spans them."
+        )
+    inputs = [*options.files, *map(Path, options.lists), *options.after]
     if options.output:
         check_output(options.output, inputs)
     if options.report:
@@ -126,7 +136,7 @@ def _work(options: argparse.Namespace) -> "tuple[veilmine.HidingReport | None, R
             "min_count": options.min_count,
             "min_confidence": options.min_confidence,
             "margin": options.margin == "random",
-            "after": options.after,
+            "after": next(iter(options.after), None),
             "private_folder": options.private_folder,
             "progress": on_progress,
         }

@@ -10,12 +10,13 @@ from veilmine.hiding.assessment import Snapshot, assess, require_sound
 from veilmine.hiding.findings import Findings
 from veilmine.hiding.methods import METHODS, Method, method_named
 from veilmine.hiding.owner_key import KEY_FILE, OwnerKey
-from veilmine.hiding.releases import Release, overlapping_release
+from veilmine.hiding.releases import RECORDS_FOLDER, Release, overlap_warnings
 from veilmine.hiding.report import HidingReport
 from veilmine.hiding.request import Request, Secrets
 from veilmine.hiding.sales import Sales
 from veilmine.hiding.shared_file import read_shared, write_shared
 from veilmine.hiding.workbench import Workbench
+from veilmine.phrasing import counted
 from veilmine.reading.baskets import Baskets
 from veilmine.reading.content import files_behind
 from veilmine.reading.reader import Source, as_baskets, as_file, identified, with_options
@@ -27,8 +28,6 @@ from veilmine_common.progress import OnProgress, Stage, ignore_progress
 from veilmine_common.ragged import tally
 
 Results = dict[str, HidingReport | VeilmineError]
-
-_RECORDS = "releases"
 
 
 def hide(
@@ -118,7 +117,7 @@ def _hide_here(
 ) -> HidingReport:
     bench = _workbench(baskets, request, after, progress)
     edited = bench.sanitised(method)
-    records, notes = request.private_folder / _RECORDS, baskets.notes
+    records, notes = request.private_folder / RECORDS_FOLDER, baskets.notes
     with staged(output) as draft:
         progress(Stage.WRITING, 0, 0)
         write_shared(bench.shuffled_lines(edited), bench.names, draft)
@@ -126,12 +125,14 @@ def _hide_here(
         read_back = read_shared(draft, bench.names)
         report = _assess(bench, method, edited, read_back)
         require_sound(report, read_back, edited)
-        if not after and (other := overlapping_release(records, bench.basket_words, draft)):
-            notes += (
-                f"{other} was made from much the same sales, with other edits. If anyone has it, "
-                f"do not share this file: run again with --after and that file.",
-            )
-        bench.release(edited).save(records, draft, f"An earlier {output.name}")
+        release = bench.release(edited)
+        notes += overlap_warnings(records, draft, release.sketch, release, follows=bool(after))
+        release.save(records, draft, f"An earlier {output.name}")
+    if report.comparison and (dropped := report.comparison.dropped_baskets):
+        notes += (
+            f"Found no match for {counted(dropped, 'basket')} of {after}. If any is still here, "
+            "with an item renamed or ignored or a kept cell rewritten, its edits can show.",
+        )
     return replace(report, notes=notes)
 
 
@@ -139,7 +140,7 @@ def _workbench(
     baskets: Baskets, request: Request, after: PathLike | None, progress: OnProgress
 ) -> Workbench:
     targets = request.targets(baskets.items)
-    earlier = after and Release.of_file(request.private_folder / _RECORDS, Path(after))
+    earlier = after and Release.of_file(request.private_folder / RECORDS_FOLDER, Path(after))
     key = OwnerKey.load_or_create(request.private_folder)
     bench = Workbench(baskets, targets, key, request.margin, progress)
     if after and isinstance(earlier, Release):

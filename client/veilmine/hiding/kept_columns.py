@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from veilmine.hiding.owner_key import OwnerKey
 from veilmine.reading import headers
@@ -13,7 +12,7 @@ from veilmine.reading.baskets import Baskets, Lines
 from veilmine.reading.column import Column, groups_of
 from veilmine.reading.names import name_key, quoted, tidy
 from veilmine_common.errors import InputError
-from veilmine_common.ragged import Ints, Ragged, Words
+from veilmine_common.ragged import Floats, Ints, Ragged, Words
 
 _NUMBERS_LINES = re.compile(
     r"(line|lineitem|row|pos|position|seq|sequence|index)(no|nr|num|number|id|index)?|itemindex"
@@ -23,13 +22,14 @@ _ORDER_SUM = re.compile(
     r"|(order|basket|invoice)(amount|value|size|weight)|(num|n|no|number|count)(of)?(items|lines)"
     r"|tax|taxes|vat|shipping|tip|change|amount(due|paid)|points"
 )
-_NUMBER = re.compile(r"[^\w.,-]{0,2}(?:[A-Z]{3} ?)?(-?\d[\d,. ]{0,24})(?:\W{0,2}|[A-Za-z]{1,3})")
+_NUMBER = re.compile(r"[^\w.,-]{0,2}(?:[A-Z]{3} ?)?(-?\d[\d,. ]{0,24})(?:\W{0,2}|[A-Za-z]{1,12})")
 _FIRST_AND_LAST_NUMBER = (re.compile(r"\D*(\d[\d,.]*).*"), re.compile(r"(?:.*\D)?(\d+)\D*"))
 _DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}\b.*|\d\d?:\d\d.*")
 _TIME = re.compile(r"\d:\d\d|^\d{1,4}[-/.]\d\d?[-/.]\d{1,4}$")
 _CODE = re.compile(r"\d|^\w{16,}$")
 # Among fewer, any column's values can all differ by chance.
 _FEW_ORDERS = 10
+_NEARLY_ALL = 0.9
 _FRACTION = re.compile(r"[.,]\d\d?$")
 
 
@@ -99,10 +99,13 @@ def _fault(
         whole is not None and _is_sum(whole, lines, baskets)
     ):
         return "it looks like a sum over the order, which would no longer add up"
-    if whole is not None and _numbers_orders(title, whole):
-        return "it differs for every order, which ties each basket to your records"
+    if _numbers_rows(title, cells if whole is None else whole) and not _follows_item(cells, lines):
+        kind = "line" if whole is None else "order"
+        return f"it differs for nearly every {kind}, which ties each basket to your records"
     if _lists_items(cells, lines, baskets):
         return "it names other items of the order, among them removed ones"
+    if whole is not None and _lists_lines(whole, lines):
+        return "it grows with the order, as a list of its lines would"
     return None
 
 
@@ -125,19 +128,38 @@ def _is_sum(whole: Column, lines: Lines, baskets: Baskets) -> bool:
     if whole.where(lambda text: _FRACTION.search(text) and not text.endswith(".0")).any():
         return True
     sizes = np.bincount(lines.baskets, minlength=len(baskets))[is_number]
-    ranks = [np.sort(each).searchsorted(each) for each in (numbers[is_number], sizes)]
+    return _go_together(numbers[is_number], sizes, 0.25)
+
+
+def _lists_lines(whole: Column, lines: Lines) -> bool:
+    is_filled = whole.where(bool)
+    lengths = np.array(list(map(len, whole.texts)))[whole.codes]
+    sizes = np.bincount(lines.baskets, minlength=len(whole))
+    return is_filled.sum() >= _FEW_ORDERS and _go_together(
+        lengths[is_filled], sizes[is_filled], 0.6
+    )
+
+
+def _go_together(numbers: Floats | Ints, sizes: Ints, least: float) -> bool:
+    ranks = np.array([np.sort(each).searchsorted(each) for each in (numbers, sizes)], dtype=float)
     # Among few baskets, chance alone gives a high correlation.
-    chance = min(0.25 + 2 / np.sqrt(len(sizes)), 0.8)
-    return bool(ranks[1].any() and abs(np.corrcoef(np.array(ranks, dtype=float))[0, 1]) > chance)
+    chance = min(least + 2 / np.sqrt(len(sizes)), 0.8)
+    return bool(ranks.any(axis=1).all() and abs(np.corrcoef(ranks)[0, 1]) > chance)
 
 
-def _numbers_orders(title: str, whole: Column) -> bool:
+def _numbers_rows(title: str, cells: Column) -> bool:
     """A second id, such as a payment's reference. Times and customers are the owner's choice."""
-    codes = whole.codes[whole.where(bool)]
-    if len(codes) < _FEW_ORDERS or len(np.unique(codes)) < len(codes):
+    is_code = cells.where(lambda text: _CODE.search(text) and not _TIME.search(text))
+    distinct, filled = len(np.unique(cells.codes[is_code])), cells.where(bool).sum()
+    if filled < _FEW_ORDERS or distinct < _NEARLY_ALL * filled:
         return False
-    is_code = whole.where(lambda text: not text or (_CODE.search(text) and not _TIME.search(text)))
-    return bool(is_code.all()) and not headers.matching([title], (*headers.CUSTOMER, *headers.DATE))
+    return not headers.matching([title], (*headers.CUSTOMER, *headers.DATE))
+
+
+def _follows_item(cells: Column, lines: Lines) -> bool:
+    """A product's code or price is no id, even in a file in which few products come twice."""
+    kinds = Ragged.from_pairs(lines.items, cells.codes, int(lines.items.max()) + 1)
+    return bool(kinds.lengths().max() == 1)
 
 
 def _lists_items(cells: Column, lines: Lines, baskets: Baskets) -> bool:
@@ -153,7 +175,7 @@ def _lists_items(cells: Column, lines: Lines, baskets: Baskets) -> bool:
     return 4 * sum(found) > len(found)
 
 
-def _numbers(cells: Column, form: re.Pattern[str]) -> NDArray[np.float64]:
+def _numbers(cells: Column, form: re.Pattern[str]) -> Floats:
     """In any country's notation, and without a sign. NaN where there is none."""
 
     def number(text: str) -> float:

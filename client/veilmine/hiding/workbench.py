@@ -14,6 +14,7 @@ from veilmine.hiding.owner_key import OwnerKey
 from veilmine.hiding.releases import Release, positions_in
 from veilmine.hiding.report import Comparison, by_name
 from veilmine.hiding.sales import Purchases, Sales
+from veilmine.hiding.sketches import sketch_of
 from veilmine.hiding.targets import Items, Targets
 from veilmine.hiding.telltales import refuse_telltales
 from veilmine.reading.baskets import Baskets, Lines
@@ -31,6 +32,7 @@ class Workbench:
         self._key_mark = key.words(["mark"])
         margins = Margins(key, self.names, margin)
         self._item_words = margins.word_of_item
+        self._sketch = sketch_of(key, self._item_words, baskets.contents)
         self._kept = baskets.lines and KeptColumns.vetted(baskets, baskets.lines)
         if self._kept:
             fingerprints = line_fingerprints(self._kept.lines, len(baskets), self._item_words, key)
@@ -63,6 +65,11 @@ class Workbench:
                 "edits. Give the same --keep as then."
             )
         self.brief.settled[:] = np.isin(self.basket_words, earlier.baskets)
+        if not self.brief.settled.any():
+            raise InputError(
+                f"No basket of {path} is in these sales. If they do overlap, spell the items and "
+                "the kept columns as then, dates too; if not, leave out --after."
+            )
         self._earlier, self._start = earlier, self.original.copy()
         self._start.remove_all(*self._located(earlier.removed))
         baskets, items = self._located(earlier.invented)
@@ -108,7 +115,8 @@ class Workbench:
             np.column_stack((self.basket_words[baskets], self._item_words[items]))
             for baskets, items in _edits(self.original, edited)
         )
-        return Release(self.basket_words, removed, invented, self._column_words(), self._key_mark)
+        columns = self._column_words()
+        return Release(self.basket_words, removed, invented, columns, self._key_mark, self._sketch)
 
     def comparison(self, edited: Sales) -> Comparison | None:
         """What someone who has both this release and the earlier one would see."""

@@ -36,6 +36,10 @@ def order_lines(baskets):
                 "G": f"{position + 1} of {len(basket)}",
                 "Id": "" if position else 5_400_000 + 7 * order,
                 "H": f"{order:020}".translate(str.maketrans("0123456789", "aBcDeFgHiJ")),
+                "I": f"{len(basket)} items",
+                "J": f"P{chance.getrandbits(40)}x{position % 2}",
+                "K": "manual" if order < 2 else f"pay_{order * 7919 % 1000:03}",
+                "L": "|".join(f"SKU{len(each)}" for each in basket),
                 "When": f"2026-01-01 {order // 60}:{order % 60:02}",
                 "Deal": "LUNCH" * ({"i0", "i1"} <= {*basket} and order % 2),
             }
@@ -98,8 +102,12 @@ def test_a_cell_on_an_orders_first_line_goes_on_all_and_stays_text(hide):
         ("G", "gap"),
         ("F", "names other items"),
         ("Deal", '"LUNCH" marks baskets with `i0, i1`'),
-        ("Id", "differs for every order"),
-        ("H", "differs for every order"),
+        ("Id", "differs for nearly every order"),
+        ("H", "differs for nearly every order"),
+        ("I", "sum over the order"),
+        ("J", "differs for nearly every line"),
+        ("K", "differs for nearly every order"),
+        ("L", "grows with the order"),
         ("Dtae", 'Did you mean "Date"'),
     ],
 )
@@ -122,6 +130,7 @@ def test_a_later_release_edits_the_same_days(hide, tmp_path):
     _, earlier, _ = hide(["Date"], 300, "may.csv")
     _, later, _ = hide(["Date"], 400, "june.csv", after=tmp_path / "may.csv")
     assert by_basket(earlier, "item", "Date") <= by_basket(later, "item", "Date")
+    assert "much the same sales" in hide([], 400, "plain.csv")[2].notes[-1]
     with pytest.raises(InputError, match="same --keep"):
         hide(["Customer"], 400, "june.csv", after=tmp_path / "may.csv")
 

@@ -48,6 +48,29 @@ def test_without_after_the_edits_show_and_the_owner_is_told(release):
     assert not release("elsewhere.csv", [[*each, "x"] for each in YEAR])[0].notes
 
 
+def days(first, stop):
+    return [[*each, f"day{n // 100}"] for n, each in enumerate(YEAR)][first:stop]
+
+
+def test_a_part_of_an_earlier_release_is_noticed(release):
+    release("year.csv", days(0, 900))
+    assert "year.csv" in release("part.csv", days(700, 900))[0].notes[0]
+
+
+def test_after_one_release_the_owner_is_told_of_another_that_it_does_not_cover(release):
+    release("may.csv", days(0, 400))
+    assert not release("june.csv", days(400, 700))[0].notes
+    with pytest.raises(InputError, match="No basket of"):
+        release("june2.csv", days(400, 700), after="may.csv")
+    assert "may.csv" in release("both.csv", days(0, 700), after="june.csv")[0].notes[0]
+
+
+def test_a_chain_of_releases_draws_no_warning(release):
+    release("may.csv", days(0, 400))
+    release("june.csv", days(0, 700), after="may.csv")
+    assert not release("july.csv", days(0, 900), [*SECRETS, "i1, i5"], after="june.csv")[0].notes
+
+
 def test_a_new_secret_is_reported_as_visible(release):
     _, earlier = release("may.csv", YEAR[:800])
     report, later = release("june.csv", YEAR, [*SECRETS, "i1, i5"], after="may.csv")
@@ -64,10 +87,10 @@ def test_invented_purchases_are_repeated_too(release):
 
 
 def test_a_moving_window_counts_what_left(release):
-    release("may.csv", [[*each, f"day{n // 100}"] for n, each in enumerate(YEAR)][:600])
-    later = [[*each, f"day{n // 100}"] for n, each in enumerate(YEAR)][200:]
-    comparison = release("june.csv", later, after="may.csv")[0].comparison
-    assert (comparison.dropped_baskets, comparison.new_baskets) == (200, 300)
+    release("may.csv", days(0, 600))
+    report, _ = release("june.csv", days(200, 900), after="may.csv")
+    assert (report.comparison.dropped_baskets, report.comparison.new_baskets) == (200, 300)
+    assert "no match for 200 baskets" in report.notes[0]
 
 
 def test_the_earlier_file_may_be_renamed_but_not_changed(release, tmp_path):

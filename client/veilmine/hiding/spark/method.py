@@ -14,6 +14,7 @@ from veilmine.hiding.findings import Findings, Mined
 from veilmine.hiding.methods import nothing_left, unmet_aims
 from veilmine.hiding.owner_key import OwnerKey
 from veilmine.hiding.published.by_support import fsr_victims
+from veilmine.hiding.releases import RECORDS_FOLDER, overlap_warnings
 from veilmine.hiding.report import HidingReport
 from veilmine.hiding.request import Request
 from veilmine.hiding.spark.loading import load
@@ -62,6 +63,8 @@ def hide_on_spark(
             after = Snapshot(read_back, _findings(read_back, targets, on_progress))
             report = assess("fsr", before, after, np.zeros(len(names), dtype=np.int64), targets)
             require_sound(report, read_back, edited)
+            sketch = original.sketch(key, margins.word_of_item)
+            notes += overlap_warnings(request.private_folder / RECORDS_FOLDER, draft, sketch)
     return replace(report, notes=notes)
 
 

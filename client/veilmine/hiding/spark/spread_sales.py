@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
+from veilmine.hiding.owner_key import OwnerKey
 from veilmine.hiding.sales import Sales
+from veilmine.hiding.sketches import merged, sketch_of
 from veilmine.hiding.targets import Items, Pattern
 from veilmine_common.progress import OnProgress, Stage
-from veilmine_common.ragged import Ints, Ragged, tally
+from veilmine_common.ragged import Ints, Ragged, Words, tally
 from veilmine_common.spark.watching import watched
 
 if TYPE_CHECKING:
@@ -49,6 +51,10 @@ class SpreadSales:
     def without(self, victims: list[tuple[Items, int]]) -> "SpreadSales":
         edited = self.blocks.map(partial(_remove, victims, self.item_count))
         return SpreadSales(stored(edited), self.item_count, self._on_progress)
+
+    def sketch(self, key: OwnerKey, item_words: Words) -> Words:
+        merge = partial(self.blocks.map(partial(sketch_of, key, item_words)).reduce, merged)
+        return watched(self.blocks.context, merge, partial(self._on_progress, Stage.CHECKING))
 
     def total(self, measure: Callable[[Ragged], _Sum], zero: _Sum) -> _Sum:
         add_up = partial(self.blocks.map(measure).fold, zero, _add)
