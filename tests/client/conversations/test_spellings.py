@@ -1,5 +1,7 @@
 """Tables as spreadsheets and data frames write them."""
 
+import random
+
 import pytest
 
 import veilmine
@@ -99,3 +101,57 @@ def test_an_unclear_date_is_refused_beside_a_file_with_another(edges_of, tmp_pat
 def test_a_graphs_counts(tmp_path, count):
     rows = f"source;destination;probability;count\na;b;0.5;{count}\n"
     assert veilmine.read_graph(written(tmp_path / "graph.csv", rows)).edge(0).count == 1200
+
+
+def visits(tmp_path, header, *lines):
+    """Three clients in turn. Each line is given a client, a time and a random number."""
+    chance = random.Random(1)
+    rows = [
+        line.format(c=f"203.0.113.{n}", t=f"2026-03-02 10:0{n}:0{at}", n=chance.randint(5, 900))
+        for n in range(3)
+        for at, line in enumerate(lines)
+    ]
+    return written(tmp_path / "calls.log", [f"{row}\n" for row in [*filter(None, [header]), *rows]])
+
+
+@pytest.mark.parametrize("column", ["caller", "source", "client"])
+def test_a_service_with_a_dot_keeps_its_name_when_it_calls(edges_of, tmp_path, column):
+    lines = ("{t},{c},a.svc", "{t},a.svc,b.svc", "{t},b.svc,c.svc")
+    edges = edges_of(visits(tmp_path, f"time,{column},service", *lines))
+    assert edges == {("a.svc", "b.svc"): 3, ("b.svc", "c.svc"): 3}
+
+
+@pytest.mark.parametrize("title", ["@timestamp", "date"])
+def test_a_duration_is_not_the_time_of_a_call(edges_of, tmp_path, title):
+    lines = [f"{{t}},{{n}},{{c}},{service}" for service in "abc"]
+    edges = edges_of(visits(tmp_path, f"{title},time,client,service", *lines))
+    assert edges == {("a", "b"): 3, ("b", "c"): 3}
+
+
+def test_urls_keep_their_hosts_and_lose_what_is_personal(edges_of, tmp_path):
+    urls = ("https://ann:pw@a.shop/api", "https://b.shop/u/ann%2540x.org/@bo@x.org")
+    edges = edges_of(visits(tmp_path, "time,client,service", *(f"{{t}},{{c}},{u}" for u in urls)))
+    assert edges == {("a.shop/api", "b.shop/u/{id}/{id}"): 3}
+
+
+@pytest.mark.parametrize(
+    ("first", "last"),
+    [("10.0.0.1", '"-" "curl" {c}'), ("10.0.0.1", '"{c}"'), ("{c}", '"-" "curl" "10.0.0.9:8080"')],
+)
+def test_the_client_is_told_from_the_proxy_and_the_server(edges_of, tmp_path, first, last):
+    lines = [f'{first} - - [{{t}} +0000] "GET /{path} HTTP/1.1" 200 1 {last}' for path in "ab"]
+    assert edges_of(visits(tmp_path, "", *lines)) == {("/a", "/b"): 3}
+
+
+def test_a_last_line_that_is_cut_inside_quotes_is_counted(embedded, tmp_path):
+    path = visits(tmp_path, "time,client,service", '"{t}","{c}","a"', '"{t}","{c}","b"')
+    path.write_text(path.read_text() + '"2026-03-02 11:00:00","203.0')
+    graph = veilmine.mine_conversations(path, provider=embedded)
+    assert ([edge.count for edge in graph], graph.malformed) == ([3], 1)
+
+
+def test_logs_can_show_a_way_round_what_the_graph_makes_unavoidable(embedded, tmp_path):
+    rows = [f"{n},{n},help\n" for n in range(10, 40)] + ["1,10,home\n", "2,11,home\n"]
+    path = written(tmp_path / "calls.csv", ["time,client,service\n", *rows])
+    table = veilmine.measure_anonymity(veilmine.mine_conversations(path, provider=embedded))
+    assert not table.pair("home", "help").is_unavoidable

@@ -31,7 +31,9 @@ class Assembly:
         return self._names.column().texts
 
     def clients(self) -> list[str]:
-        return [text[1:] for text in self._parties.column().texts if text[0] == "c"]
+        """Without the services among them, whose names are not to be masked."""
+        texts = (text[1:] for text in self._parties.column().texts if text[0] == "c")
+        return [text for text in texts if is_address(text) or text not in self.called]
 
     def requests(self, service: Column, is_call: Mask) -> Calls:
         rows = self.records.requests

@@ -19,7 +19,7 @@ _ADDRESS_IN_NAME = re.compile(
 _IDENTIFIER = re.compile(
     "|".join(
         (
-            r"(?<![^/ ])[^/ @]+@[^/ ]+",
+            r"(?<![^/ ])@?[^/ @]+@[^/ ]+",
             r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}",
             # The two colons of a method's name, as in Cart::add, come after a word.
             rf"(?<![\da-z])(?:{_IPV6})(?![a-z])",
@@ -67,8 +67,14 @@ def endpoint(target: str, depth: int | None = None) -> str:
     path = re.split("[?#;]", target, maxsplit=1)[0]
     if not path.startswith("/"):
         path = re.sub(r"^(\w+ )?https?://[^/]*/?", r"\1/", path)
-    path = masked(unquote(path))
+    # A link that went through a mailer or a proxy is often encoded twice.
+    path = masked(unquote(unquote(path)))
     return "/".join(path.split("/")[: depth + 1]) if depth else path
+
+
+def host_of(url: str) -> str:
+    found = re.match(r"https?://(?:[^/?#]*@)?([^/?#;]*)", url)
+    return masked(found[1]) if found else ""
 
 
 def masked(name: str) -> str:

@@ -108,7 +108,8 @@ class ServiceLogs:
             service, is_call, by = name_requests(records, files, by, self.keep_assets)
             if by == "file":
                 service = service.mapped(lambda name: addresses.get(name, name))
-                called.update(service.texts)
+            if by != "path":
+                called.update(map(name_key, service.texts))
             parts.append(assembly.requests(service, is_call))
             naming = f" Each {by} is a service; --service changes that."
         parts += [assembly.table_calls()] if len(records.calls) else []

@@ -4,12 +4,13 @@ import itertools
 import re
 from array import array
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from veilmine.conversations.logs import roles
 from veilmine.conversations.logs.cells import plain_cell, refuse_rounded
-from veilmine.conversations.logs.naming import endpoint, plain_client, service_of_pod
+from veilmine.conversations.logs.naming import endpoint, host_of, plain_client, service_of_pod
 from veilmine.conversations.logs.parents import fingerprints, plain_id
 from veilmine.conversations.logs.records import Records, coded
 from veilmine.conversations.logs.statuses import outcomes
@@ -31,6 +32,7 @@ def read_call_table(
     sheets: list[TextFile], file: int, records: Records, titles: Mapping[str, str]
 ) -> str:
     """Returns the name of the format."""
+    sheets = [_without_cut_line(sheet, records) for sheet in sheets]
     start = choose_start(sheets, [*roles.EXPECTED, *titles.values()], None, has_header=True)
     path, positions = start.file.path, roles.find_roles(start.header, titles, start.file.name)
     lines, is_whole, cells, ids = _columns(start, positions)
@@ -39,7 +41,7 @@ def read_call_table(
     stamps = cells.pop("time", blank)
     if "date" in cells:
         both = zip(cells["date"].cells(), stamps.cells(), strict=True)
-        stamps = coded(f"{day} {time}" if re.match(r"\d\d?:", time) else time for day, time in both)
+        stamps = coded(itertools.starmap(_stamp, both))
     times = np.array(records.clock.read(stamps.texts, path), np.int64)[stamps.codes]
     if "parent" not in positions and len(lines) > 1 and (times == UNKNOWN).all():
         raise InputError(
@@ -81,6 +83,22 @@ def read_call_table(
     return "call table"
 
 
+def _stamp(day: str, time: str) -> str:
+    if re.match(r"\d\d?:", time):
+        return f"{day} {time}"
+    # Beside a whole timestamp, a short number is how long the call took.
+    return day if ":" in day and re.fullmatch(r"[\d.,]{0,8} ?m?s?", time) else time
+
+
+def _without_cut_line(file: TextFile, records: Records) -> TextFile:
+    """A log that is still being written can end inside quotes."""
+    whole = file.utf8.rfind(b"\n") + 1
+    if not whole or file.utf8.count(b'"', whole) % 2 == 0 or file.utf8.count(b'"') % 2 == 0:
+        return file
+    records.report_malformed(file.path, "line", [file.utf8.count(b"\n") + 1])
+    return replace(file, utf8=file.utf8[:whole])
+
+
 def _columns(start: Start, positions: dict[str, int]) -> tuple[Ints, Mask, dict[str, Column], Ints]:
     """Each row's line, whether it fits the header, the columns with a role, and the spans' ids."""
     ids = {role: array("q") for role in ("span", "parent") if role in positions}
@@ -120,9 +138,12 @@ def _services(cells: dict[str, Column], blank: Column, records: Records) -> Colu
             lambda text: endpoint(re.sub(r" HTTP/[\d.]+$", "", text), records.depth)
         )
     if "service" in cells:
+        has_hosts = len(set(map(host_of, cells["service"].texts)) - {""}) > 1
         service = cells["service"].mapped(
             lambda name: (
-                endpoint(name, records.depth) if set(name) & set("/?") else unguard_formula(name)
+                host_of(name) * has_hosts + endpoint(name, records.depth)
+                if set(name) & set("/?")
+                else unguard_formula(name)
             )
         )
     else:

@@ -12,7 +12,7 @@ from veilmine.conversations.logs.reader import Logs, as_logs
 from veilmine.conversations.logs.times import Duration, parse_duration
 from veilmine.conversations.measures.observed import Observed, observe
 from veilmine.conversations.measures.paths import paths_into
-from veilmine.conversations.measures.routes import unavoidable
+from veilmine.conversations.measures.routes import EXPLAINED, unavoidable
 from veilmine.conversations.measures.table import AnonymityTable
 from veilmine.conversations.windows import form_windows
 from veilmine.phrasing import counted
@@ -75,6 +75,7 @@ def _table(graph: ConversationGraph, seen: Observed | None, least: Fraction) -> 
     notes = list(graph.notes)
     if seen:
         is_giveaway = _as_observed(seen, is_giveaway, least)
+        is_unavoidable &= seen.before >= EXPLAINED * seen.with_service[:, None]
         if unseen := int((seen.with_service == 0).sum()):
             notes.append(f"The logs lack {counted(unseen, 'service')} of the graph.")
 

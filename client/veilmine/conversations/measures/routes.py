@@ -8,7 +8,7 @@ from veilmine.conversations.graph import ConversationGraph
 from veilmine_common.ragged import Mask
 
 # A mined service is an entry if its edges in account for less than this share of its windows.
-_EXPLAINED = 0.9
+EXPLAINED = 0.9
 
 
 def unavoidable(graph: ConversationGraph) -> Mask:
@@ -53,5 +53,5 @@ def _entries(graph: ConversationGraph) -> Mask:
     if graph.counts is not None:
         windows = np.zeros(size)
         windows[sources] = graph.counts / graph.probabilities
-        is_entry |= np.bincount(destinations, graph.counts, size) < _EXPLAINED * windows
+        is_entry |= np.bincount(destinations, graph.counts, size) < EXPLAINED * windows
     return is_entry
