@@ -86,6 +86,11 @@ def composition_risk(
 class _Release:
     def __init__(self, release: TableSource, roles: Roles) -> None:
         source, secret, self._roles = Source(release, roles.titles), roles.sensitive[0], roles
+        if source.table.has("bucket") and not roles.source.table.has("bucket"):
+            raise InputError(
+                f"{source.table.name} is bucketized or sliced, and the attack is on generalized "
+                "releases. Give two of those."
+            )
         columns = [source.table.column(values.title) for values in roles.quasi]
         classes = classes_of([column.codes for column in columns])
         _, firsts, self._sizes = np.unique(classes, return_index=True, return_counts=True)

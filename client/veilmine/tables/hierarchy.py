@@ -9,7 +9,7 @@ from veilmine.phrasing import counted
 from veilmine.reading.formats.values import cell_text
 from veilmine.reading.names import did_you_mean, name_key, quoted, tidy
 from veilmine.reading.table import read_table
-from veilmine.tables.dates import parse_date
+from veilmine.tables.dates import DATE_ORDERS, parse_date
 from veilmine.tables.limits import MAX_HIERARCHY_BYTES, MAX_HIERARCHY_LEVELS
 from veilmine.tables.numbers import parse_number
 from veilmine.tables.values import MISSING, Values
@@ -33,10 +33,13 @@ class Hierarchy:
         found = [self.path_of_key.get(name_key(text)) for text in values.texts]
         if None in found:
             # A spreadsheet may have rewritten the numbers or dates of just one of the files.
-            meant = {_meaning(key): path for key, path in self.path_of_key.items()}
-            meant.setdefault("", (MISSING, *["*"] * (self.levels - 1)))
-            pairs = zip(found, values.texts, strict=True)
-            found = [path or meant.get(_meaning(text)) for path, text in pairs]
+            either, *each = (
+                self._by_meaning(found, values, orders)
+                for orders in (DATE_ORDERS, *([order] for order in DATE_ORDERS))
+            )
+            # 01/02/1990 is clear if just one order of day and month fits the whole column.
+            whole = [paths for paths in each if None not in paths]
+            found = whole[0] if len(whole) == 1 else either
         absent = [text for text, path in zip(values.texts, found, strict=True) if not path]
         if absent:
             more = f" and {counted(len(absent) - 1, 'other value')}" if absent[1:] else ""
@@ -46,6 +49,14 @@ class Hierarchy:
                 f"Add a line for each value, or correct the table.{hint}"
             )
         return [path for path in found if path]
+
+    def _by_meaning(
+        self, found: list[NodePath | None], values: Values, orders: Sequence[str]
+    ) -> list[NodePath | None]:
+        meant = {_meaning(key, orders): path for key, path in self.path_of_key.items()}
+        meant.setdefault("", (MISSING, *["*"] * (self.levels - 1)))
+        pairs = zip(found, values.texts, strict=True)
+        return [path or meant.get(_meaning(text, orders)) for path, text in pairs]
 
 
 def read_hierarchy(source: HierarchySource, title: str) -> Hierarchy:
@@ -106,9 +117,9 @@ def _trimmed(row: Sequence[str]) -> NodePath:
     return (cells[0] or MISSING, *cells[1:])
 
 
-def _meaning(text: str) -> object:
+def _meaning(text: str, orders: Sequence[str]) -> object:
     for number in (parse_number(text), parse_number(text, "comma")):
         if number is not None:
             return number
-    readings = {parse_date(text.upper(), order) for order in ("dmy", "mdy")} - {None}
+    readings = {parse_date(text.upper(), order) for order in orders} - {None}
     return readings.pop() if len(readings) == 1 else name_key(text)

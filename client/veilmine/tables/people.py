@@ -9,11 +9,15 @@ import numpy as np
 from veilmine.phrasing import counted
 from veilmine.reading.table import Column, Table
 from veilmine.tables.numbers import DECIMAL_MARKS, parse_number
-from veilmine_common.ragged import Mask
+from veilmine_common.ragged import Mask, tally
 
 _TOTAL = re.compile(r"(?:grand )?totals?:?", re.IGNORECASE)
+# In the first column, no name reads like this.
+_STATISTIC = re.compile(r"(?:grand |overall )?(?:subtotal|average|avg|median):?", re.IGNORECASE)
+# As a spreadsheet writes it under each group of rows: "Ayr Total".
+_SUBTOTAL = re.compile(r".+ (?:total|subtotal|average|count|sum|max|min)", re.IGNORECASE)
 # These could be names too, so they count only in a row with a gap.
-_SUMMARY = re.compile(r"(?:sum|summe|subtotal|average|mean|median|count):?", re.IGNORECASE)
+_SUMMARY = re.compile(r"(?:sum|summe|mean|count):?", re.IGNORECASE)
 _REMARK = re.compile(r"[^\W\d]\S*(?: +\S+){2}")
 _LONGEST_FOOT = 10
 # One person's number may be the sum of fewer by chance.
@@ -26,6 +30,8 @@ def only_people(table: Table) -> Table:
     for column in table.columns:
         if not is_person.all():
             is_person |= column.where(lambda text: text.strip("-"))
+    for column in table.columns:
+        is_person &= ~_subtotals(column)
     for row in np.flatnonzero(is_person)[::-1][:_LONGEST_FOOT].tolist():
         if not _is_foot(table, row):
             break
@@ -43,6 +49,16 @@ def only_people(table: Table) -> Table:
     )
 
 
+def _subtotals(column: Column) -> Mask:
+    """Each names the group just above it, and comes once."""
+    is_subtotal = column.where(_SUBTOTAL.fullmatch)
+    is_subtotal &= tally(column.codes, len(column.texts))[column.codes] == 1
+    for row in np.flatnonzero(is_subtotal).tolist():
+        group = column.texts[column.codes[row]].rpartition(" ")[0]
+        is_subtotal[row] = row > 0 and column.texts[column.codes[row - 1]] == group
+    return is_subtotal
+
+
 def _is_foot(table: Table, row: int) -> bool:
     cells = [column.texts[column.codes[row]] for column in table.columns]
     own = [
@@ -51,6 +67,8 @@ def _is_foot(table: Table, row: int) -> bool:
         if cell and column.codes[row] not in column.codes[:row]
     ]
     if any(map(_TOTAL.fullmatch, own)):
+        return True
+    if cells[0] in own and _STATISTIC.fullmatch(cells[0]):
         return True
     if all(cells) or not own:
         return False

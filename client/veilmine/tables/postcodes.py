@@ -6,8 +6,11 @@ from collections.abc import Sequence
 from veilmine.tables.limits import LONGEST_POSTCODE
 
 _TITLE = re.compile(
-    r"(?<![a-z])(?:zip|post ?code|postal|plz|postleitzahl|cep|pin ?code|eircode)|(?:zip|post)code"
+    r"(?<![a-z])(?:zips?|postal|plz|postleitzahl|cep|pin ?code|eircode)(?![a-z])"
+    r"|(?:zip|post|postal) ?code"
 )
+# Such a column is about the area, as "zip median income" is.
+_MEASURE = re.compile(r"\b(?:income|count|population|median|mean|average|rate|share|votes?)\b")
 # British and Canadian codes, whose last three characters follow a space.
 _SPACED = re.compile(r"([A-Z]{1,2}\d[A-Z\d]?) ?(\d[A-Z]{2})|([A-Z]\d[A-Z]) ?(\d[A-Z]\d)")
 _WITH_ZERO = re.compile(r"0\d{4}(?:-\d{4})?")
@@ -19,8 +22,9 @@ _AS_NUMBER = re.compile(r'^(\d+)\.0$|^="(.+)"$')
 def are_postcodes(title: str, texts: Sequence[str]) -> bool:
     if not texts or max(map(len, texts)) > LONGEST_POSTCODE:
         return False
-    if _TITLE.search(title.lower().replace("_", " ").replace("-", " ")):
-        return True
+    words = re.sub(r"[_-]|(?<=[a-z])(?=[A-Z])", " ", title).lower()
+    if _TITLE.search(words) and not _MEASURE.search(words):
+        return any(map(str.isdecimal, "".join(texts)))
     if all(map(_DIGITS.fullmatch, texts)):
         return any(map(_WITH_ZERO.fullmatch, texts))
     return all(_SPACED.fullmatch(text.upper()) for text in texts)

@@ -64,3 +64,9 @@ def test_overlapping_classes_leave_a_good_guess_and_open_ends_are_respected():
     risk = veilmine.composition_risk(people, first, second, quasi="age", sensitive="illness")
     assert (risk.people, risk.certain, risk.likely) == (4, Pinned(0, 0, 1), Pinned(2, 0, 3))
     assert risk.notes[0].startswith("Left out 1 row")
+
+
+def test_buckets_are_not_taken_for_classes():
+    first, second = releases(k=5, form="bucketized")
+    with pytest.raises(veilmine.InputError, match="bucketized or sliced"):
+        veilmine.composition_risk(part(100, 200), first, second, **ROLES)

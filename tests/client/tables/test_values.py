@@ -73,6 +73,7 @@ PAYROLL = "Name;Age;Pay\n" + "".join(f"P{n};3{n};1.00{n},50 €\n" for n in rang
         ";;6.018,00 €",
         "Gesamt;;6.018 €",
         "Average;;1.003,00 €",
+        "Average;32,5;1.003,00 €",
         "Total;;6.018,00 €\n;;\nExported on 1 March;;",
     ],
 )
@@ -85,6 +86,31 @@ def test_the_foot_of_a_sheet_is_not_people(tmp_path, foot):
 def test_a_last_person_may_have_gaps_or_an_odd_name(tmp_path, last):
     (path := tmp_path / "table.csv").write_text(f"{PAYROLL}{last}\n", "utf-8")
     assert len(veilmine.anonymize(path, quasi="age", k=7).columns()["Age"]) == 7
+
+
+def test_subtotals_are_not_people():
+    towns = ["Ayr", "Ayr", "Ayr Total", "Rye", "Rye Total", "Ayr Max", "Grand Total"]
+    release = veilmine.anonymize({"town": towns, "pay": [1, 2, 3, 4, 4, 5, 12]}, quasi="pay", k=4)
+    assert release.columns() == {"pay": ["[1, 5]"] * 4}
+
+
+@pytest.mark.parametrize(
+    ("title", "values", "expected"),
+    [
+        ("postal vote", "yes|yes|none|none", {"yes", "none"}),
+        ("zip_median_income", "9500|12000", {"[9500, 12000]"}),
+        ("Zipcar trips", "9|12", {"[9, 12]"}),
+        ("HomeZip", "2141|2142|90210|90210", {"0214*", "90210"}),
+    ],
+)
+def test_a_title_alone_makes_no_postcode(cells, title, values, expected):
+    assert cells(values, title) == expected
+
+
+def test_a_hierarchy_may_spell_its_dates_as_the_table_does(cells):
+    days = ["01/02/1990", "13/02/1990", "03/04/1991", "14/04/1991"]
+    years = [(day, day[-4:], "*") for day in days]
+    assert cells("|".join(days), hierarchies={"x": years}) == {"1990", "1991"}
 
 
 def test_categories_become_sets():
