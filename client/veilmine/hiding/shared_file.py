@@ -1,6 +1,7 @@
 """The SHARED file: one purchase per line, under fresh basket ids, in a secret order."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from veilmine import arrow_text
 from veilmine.hiding.sales import Sales
+from veilmine.reading.assembly import assemble
 from veilmine.reading.baskets import Lines
 from veilmine.reading.formulas import csv_cell
 from veilmine.reading.names import name_key
@@ -40,8 +42,13 @@ def as_sales(path: Path) -> SalesFile:
 
 
 def read_shared(path: Path, names: Sequence[str]) -> Sales:
-    """The file as a recipient reads it, with its items numbered as in `names`."""
-    baskets = as_sales(path).read()
+    """The file as a recipient reads it, with its items numbered as in `names`.
+
+    Every line counts: without the quantities, a kept column can make a sale look like a refund.
+    """
+    reader = as_sales(path).reader()
+    reader = replace(reader, hints=replace(reader.hints, takes_every_line=True))
+    baskets = assemble(reader.parts_of_file(path), (), None)
     return Sales(renumbered(positions(baskets.items, names), baskets.contents), len(names))
 
 

@@ -45,6 +45,7 @@ class Hints:
     fill_down: bool = False
     # Then an order may be in another file too.
     is_one_of_several: bool = False
+    takes_every_line: bool = False
 
     @property
     def columns(self) -> list[str]:

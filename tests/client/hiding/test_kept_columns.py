@@ -162,3 +162,9 @@ def test_a_lines_discount_can_tell_but_a_products_code_cannot(tmp_path, shared):
         with pytest.raises(InputError, match=r'"0\.50" marks'):
             veilmine.hide(sales, [secret], shared, keep="Off", **limits)
     assert veilmine.hide(sales, ["tea, scone"], shared, keep="SKU", **limits).removed
+
+
+def test_a_kept_price_that_is_negative_reads_back(tmp_path, shared):
+    (sales := tmp_path / "sales.csv").write_text("Order,Item,Qty,Price\n1,a,1,2\n1,b,1,-1\n2,a,1,2")
+    veilmine.hide(sales, ["a, b"], shared, min_count=9, keep="Price")
+    assert len(shared.read_text().splitlines()) == 4
