@@ -27,6 +27,7 @@ _FIRST_AND_LAST_NUMBER = (re.compile(r"\D*(\d[\d,.]*).*"), re.compile(r"(?:.*\D)
 _DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}\b.*|\d\d?:\d\d.*")
 _TIME = re.compile(r"\d:\d\d|^\d{1,4}[-/.]\d\d?[-/.]\d{1,4}$")
 _CODE = re.compile(r"\d|^\w{16,}$")
+_LINE_CODE = re.compile(r"[^.,]{8,}|")
 # Among fewer, any column's values can all differ by chance.
 _FEW_ORDERS = 10
 _NEARLY_ALL = 0.9
@@ -99,7 +100,8 @@ def _fault(
         whole is not None and _is_sum(whole, lines, baskets)
     ):
         return "it looks like a sum over the order, which would no longer add up"
-    if _numbers_rows(title, cells if whole is None else whole) and not _follows_item(cells, lines):
+    codes = _line_codes(cells, lines) if whole is None else whole
+    if _numbers_rows(title, codes):
         kind = "line" if whole is None else "order"
         return f"it differs for nearly every {kind}, which ties each basket to your records"
     if _lists_items(cells, lines, baskets):
@@ -135,9 +137,8 @@ def _lists_lines(whole: Column, lines: Lines) -> bool:
     is_filled = whole.where(bool)
     lengths = np.array(list(map(len, whole.texts)))[whole.codes]
     sizes = np.bincount(lines.baskets, minlength=len(whole))
-    return is_filled.sum() >= _FEW_ORDERS and _go_together(
-        lengths[is_filled], sizes[is_filled], 0.6
-    )
+    is_varied = len(np.unique(whole.codes)) >= _FEW_ORDERS
+    return is_varied and _go_together(lengths[is_filled], sizes[is_filled], 0.6)
 
 
 def _go_together(numbers: Floats | Ints, sizes: Ints, least: float) -> bool:
@@ -156,10 +157,11 @@ def _numbers_rows(title: str, cells: Column) -> bool:
     return not headers.matching([title], (*headers.CUSTOMER, *headers.DATE))
 
 
-def _follows_item(cells: Column, lines: Lines) -> bool:
-    """A product's code or price is no id, even in a file in which few products come twice."""
+def _line_codes(cells: Column, lines: Lines) -> Column:
+    """A dash stands for an amount, a weight, or what goes with the product, such as a SKU."""
     kinds = Ragged.from_pairs(lines.items, cells.codes, int(lines.items.max()) + 1)
-    return bool(kinds.lengths().max() == 1)
+    is_of_line = kinds.lengths().max() > 1
+    return cells.mapped(lambda text: text if is_of_line and _LINE_CODE.fullmatch(text) else "-")
 
 
 def _lists_items(cells: Column, lines: Lines, baskets: Baskets) -> bool:

@@ -24,4 +24,6 @@ def one_holds_the_other(one: Words, other: Words) -> bool:
     # Above the end of a full sketch, nothing is known of its file.
     for full in [each for each in (one, other) if len(each) == _SIZE]:
         one, other = one[one <= full[-1]], other[other <= full[-1]]
-    return len(np.intersect1d(one, other)) > _SAME_SALES * min(len(one), len(other))
+    fewer = min(len(one), len(other))
+    # A small file comes near that share by chance.
+    return 0 < min(_SAME_SALES * fewer + fewer**0.5, fewer) <= len(np.intersect1d(one, other))

@@ -75,8 +75,11 @@ NEVER_A_PRODUCT: Tiers = (*BASKET[:2], *ITEM, *QUANTITY, _joined("customer", "",
 
 # Where the tiers would pick wrongly: an item column, and the basket column that goes with it.
 _BASKET_BESIDE = {"lineitemname": "name", "menuitem": "orderid"}
-_WHEN = re.compile(r"date|time|created|placed|sold|purchased|ordered|when")
-_NOT_WHEN_SOLD = re.compile(r"ship|deliver|due|updat|modif|fulfil|refund|return|cancel|expir|birth")
+# A title of these words alone is not about a product's dates, or a delivery's.
+_WHEN_SOLD = re.compile(
+    rf"(?:{_SALES.replace(' ', '|')}|purchase|created|placed|sold|purchased|ordered"
+    r"|date|time|stamp|when|local|utc|at|on|of|and|[/&@]){1,6}"
+)
 _NUMBERED_ITEM = re.compile(r"(?:item|product|article)(\d*)")
 
 
@@ -128,7 +131,7 @@ def is_about_basket(title: str) -> bool:
 
 
 def may_date_the_sale(title: str) -> bool:
-    return bool(_WHEN.search(key := column_key(title))) and not _NOT_WHEN_SOLD.search(key)
+    return bool(_WHEN_SOLD.fullmatch(column_key(title)))
 
 
 def basket_columns(header: Row) -> list[int]:

@@ -82,7 +82,7 @@ class Layout:
     scope_columns: tuple[int, ...] = ()
     # Basket columns that count without their time of day.
     day_columns: tuple[int, ...] = ()
-    # Where a row holds a basket: the columns by which several rows are one.
+    # Where a row holds a basket: the columns by which several rows are one, its id first.
     key_columns: tuple[int, ...] = ()
     # What stands between the items, if a cell holds several.
     list_mark: str | None = None

@@ -11,10 +11,7 @@ from veilmine_common.ragged import Ints, Ragged
 # WooCommerce puts an apostrophe before a cell that starts with a minus. A name can be empty.
 _COUNTED_NAME = re.compile(r"'*(-?\d+(?:[.,]\d+)?) ?[\u00d7xX](?: |$)(.*)")
 # Names may hold commas, so only one before a count ends a name. "Print, 8 x 10" is one name.
-_MEASURE = r"\d[\d.,]* ?(?:[cm]?m|in|inch|ft|[cm]?l|k?g|oz|\")?(?:$|[,;)])"
-_BEFORE_COUNT = re.compile(
-    rf" ?[,;] (?=-?\d+(?:[.,]\d+)?(?:[\u00d7xX](?: |$)| [\u00d7xX] (?!{_MEASURE})))"
-)
+_BEFORE_COUNT = re.compile(r" ?[,;] (?=-?\d+(?:[.,]\d+)?(?:[\u00d7xX](?: |$)| [\u00d7xX] (?!\d)))")
 # A list that starts with the true sign has it throughout, so there "12x 500ml" is part of a name.
 _BEFORE_TIMES = re.compile(r" ?[,;] (?=-?\d+(?:[.,]\d+)?\u00d7(?: |$))")
 _STARTS_WITH_TIMES = re.compile(r"'*-?[\d.,]+\u00d7")

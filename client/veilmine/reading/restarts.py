@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from veilmine.reading import ids
+from veilmine.reading import headers, ids
 from veilmine.reading.column import Column
 from veilmine.reading.layout import Layout
 from veilmine.reading.names import name_key, quoted
@@ -31,10 +31,13 @@ def key_of(layout: Layout, position: int, cells: Column) -> Column:
 def with_day_columns(layout: Layout, body: list[Row]) -> Layout:
     """A time that moves on from line to line would split the baskets that it is to tell apart."""
     columns = layout.basket_columns
+    # Beside a shop or a till, it is the time that tells one sale from the next.
+    if not headers.matching([layout.titles([at]) for at in columns], headers.BASKET):
+        return layout
     keys = [[row[at].strip() for at in columns] for row in body if len(row) > max(columns)]
     pairs = [
         (one, other)
-        for one, other in itertools.pairwise(keys if len(columns) > 1 else ())
+        for one, other in itertools.pairwise(keys)
         if list(map(_day, one)) == list(map(_day, other))
     ]
     moving = [

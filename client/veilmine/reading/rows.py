@@ -41,21 +41,19 @@ def key_columns(
         return [at for at in columns if at is not None and headers.matching([header[at]], tiers)]
 
     def keys(columns: list[int]) -> list[tuple[str, ...]]:
-        rows = zip(*map(first_cells, columns), strict=True)
-        return [key for row in rows if all(key := tuple(map(ids.id_key, row)))]
+        return [tuple(map(ids.id_key, row)) for row in zip(*map(first_cells, columns), strict=True)]
 
     given = [headers.position(header, name) for name in hints.basket_columns]
     customers, dates = titled(headers.CUSTOMER, given), titled(headers.DATE, given)
     if numbers := titled(headers.BASKET, others):
-        columns = numbers + titled(headers.SCOPE, others)
-        found = keys(columns)
+        columns = [*numbers, *titled(headers.SCOPE, others)]
+        found = [key for key in keys(columns) if key[0]]
         # Only runs count: an id that comes again further down may have started again.
         has_runs = len({one == other for one, other in itertools.pairwise(found)}) == 2
-        is_joined = has_runs or (hints.is_one_of_several and 0 < len(found) == len(set(found)))
-    else:
-        columns = customers + dates
-        is_joined = bool(customers and dates) and len(set(keys(columns))) < len(keys(columns))
-    return tuple(sorted(columns)) if is_joined else ()
+        are_ids = 0 < len(set(found)) == sum(map(any, keys(list(others))))
+        return tuple(columns) if has_runs or (hints.is_one_of_several and are_ids) else ()
+    found = [key for key in keys(customers + dates) if all(key)]
+    return (*customers, *dates) if customers and dates and len(set(found)) < len(found) else ()
 
 
 def settled(found: Purchases, layout: Layout, columns: dict[int, Column]) -> Purchases:
@@ -69,6 +67,6 @@ def settled(found: Purchases, layout: Layout, columns: dict[int, Column]) -> Pur
     if not layout.key_columns:
         return replace(found, baskets=(is_sold.cumsum(dtype=np.int32) - 1)[found.baskets])
     keys = [ids.merged(columns[at]).at(found.baskets) for at in layout.key_columns]
-    has_id = ~np.logical_or.reduce(list(map(ids.are_missing, keys)))
+    has_id = ~ids.are_missing(keys[0])
     found.left_out[ids.NO_ID] += len(np.unique(found.baskets[~has_id]))
     return replace(found, baskets=groups_of([key.codes for key in keys]), ids=keys).at(has_id)

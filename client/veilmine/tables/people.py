@@ -15,7 +15,7 @@ _TOTAL = re.compile(r"(?:grand )?totals?:?", re.IGNORECASE)
 # In the first column, no name reads like this.
 _STATISTIC = re.compile(r"(?:grand |overall )?(?:subtotal|average|avg|median):?", re.IGNORECASE)
 # As a spreadsheet writes it under each group of rows: "Ayr Total".
-_SUBTOTAL = re.compile(r".+ (?:total|subtotal|average|count|sum|max|min)", re.IGNORECASE)
+_SUBTOTAL = re.compile(r".+ (?:total|subtotal|average|count|sum)", re.IGNORECASE)
 # These could be names too, so they count only in a row with a gap.
 _SUMMARY = re.compile(r"(?:sum|summe|mean|count):?", re.IGNORECASE)
 _REMARK = re.compile(r"[^\W\d]\S*(?: +\S+){2}")
@@ -56,7 +56,8 @@ def _subtotals(column: Column) -> Mask:
     for row in np.flatnonzero(is_subtotal).tolist():
         group = column.texts[column.codes[row]].rpartition(" ")[0]
         is_subtotal[row] = row > 0 and column.texts[column.codes[row - 1]] == group
-    return is_subtotal
+    # One alone may be a name, as of a toothpaste.
+    return is_subtotal & (np.count_nonzero(is_subtotal) > 1)
 
 
 def _is_foot(table: Table, row: int) -> bool:

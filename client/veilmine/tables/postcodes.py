@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from veilmine.tables.limits import LONGEST_POSTCODE
 
 _TITLE = re.compile(
-    r"(?<![a-z])(?:zips?|postal|plz|postleitzahl|cep|pin ?code|eircode)(?![a-z])"
-    r"|(?:zip|post|postal) ?code"
+    r"(?<![a-z])(?:zip|post ?code|postal|plz|postleitzahl|cep|pin ?code|eircode)|(?:zip|post)code"
 )
+_LIKE_A_CODE = re.compile(r"\d{3}|[A-Za-z]\d")
 # Such a column is about the area, as "zip median income" is.
 _MEASURE = re.compile(r"\b(?:income|count|population|median|mean|average|rate|share|votes?)\b")
 # British and Canadian codes, whose last three characters follow a space.
@@ -24,7 +24,7 @@ def are_postcodes(title: str, texts: Sequence[str]) -> bool:
         return False
     words = re.sub(r"[_-]|(?<=[a-z])(?=[A-Z])", " ", title).lower()
     if _TITLE.search(words) and not _MEASURE.search(words):
-        return any(map(str.isdecimal, "".join(texts)))
+        return any(map(_LIKE_A_CODE.search, texts))
     if all(map(_DIGITS.fullmatch, texts)):
         return any(map(_WITH_ZERO.fullmatch, texts))
     return all(_SPACED.fullmatch(text.upper()) for text in texts)

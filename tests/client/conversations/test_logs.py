@@ -289,7 +289,7 @@ def test_services_that_are_known_by_address_keep_it(edges_of, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "tail", ['"-" "192.0.2.{}:5000{}"', '"-" "[2001:DB8::{}]:5000{}"', '"a \\"b\\"" "192.0.2.{}"']
+    "tail", ['"-" "192.0.2.{}:5{}"', '"-" "[2001:DB8::{}]:5{}"', '"a \\"b\\"" "192.0.2.{}"']
 )
 def test_a_forwarded_client_is_found_however_it_is_written(edges_of, tmp_path, tail):
     lines = [

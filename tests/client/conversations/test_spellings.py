@@ -136,7 +136,12 @@ def test_urls_keep_their_hosts_and_lose_what_is_personal(edges_of, tmp_path):
 
 @pytest.mark.parametrize(
     ("first", "last"),
-    [("10.0.0.1", '"-" "curl" {c}'), ("10.0.0.1", '"{c}"'), ("{c}", '"-" "curl" "10.0.0.9:8080"')],
+    [
+        ("10.0.0.1", '"-" "curl" {c}'),
+        ("10.0.0.1", '"{c}"'),
+        ("{c}", '"-" "curl" "10.0.0.9:8080"'),
+        ("{c}", "10.0.0.9"),
+    ],
 )
 def test_the_client_is_told_from_the_proxy_and_the_server(edges_of, tmp_path, first, last):
     lines = [f'{first} - - [{{t}} +0000] "GET /{path} HTTP/1.1" 200 1 {last}' for path in "ab"]

@@ -168,3 +168,11 @@ def test_a_kept_price_that_is_negative_reads_back(tmp_path, shared):
     (sales := tmp_path / "sales.csv").write_text("Order,Item,Qty,Price\n1,a,1,2\n1,b,1,-1\n2,a,1,2")
     veilmine.hide(sales, ["a, b"], shared, min_count=9, keep="Price")
     assert len(shared.read_text().splitlines()) == 4
+
+
+def test_weights_that_all_differ_are_no_ids(tmp_path, shared):
+    weights = random.Random(1).sample(range(100, 999), 40)
+    lines = [f"{n // 2},{'ab'[n % 2]},0.{weight}" for n, weight in enumerate(weights)]
+    (sales := tmp_path / "sales.csv").write_text("\n".join(["Order,Item,Kilos", *lines]))
+    veilmine.hide(sales, ["a, b"], shared, min_count=15, keep="Kilos")
+    assert shared.read_text().startswith("basket,item,Kilos")

@@ -22,8 +22,7 @@ _REQUEST = (
     # nginx's usual format ends with X-Forwarded-For, whose first address is the real client.
     r'(?: \S+(?:(?: "(?:[^"\\\n]++|\\.)*+"){2})? '
     r'"?(?P<origin>\d+\.\d+\.\d+\.\d+|\[?[\da-fA-F]*:[\da-fA-F]*:[\da-fA-F:.]+\]?)'
-    # A client's port has five digits. With a shorter one, this is the server behind a proxy.
-    r'(?::\d{5})?(?:[,"]|\r?$))?'
+    r'(?::\d+)?(?:[,"]|\r?$))?'
 )
 # Every line matches once, so that a match's position is its line's number.
 _LINE = re.compile(rf"^[ \t]*(?:{_REQUEST}|(?P<other>[^\s#]))?.*", re.MULTILINE)

@@ -12,7 +12,7 @@ from veilmine.conversations.logs.records import Records
 from veilmine.phrasing import counted
 from veilmine.reading.column import Coder, Column
 from veilmine.reading.names import name_key
-from veilmine_common.ragged import Ints, Mask
+from veilmine_common.ragged import Ints, Mask, Ragged
 
 
 @dataclass
@@ -39,8 +39,11 @@ class Assembly:
         rows = self.records.requests
         # The nearer address comes first, and the forwarded one, if any, last.
         both = rows["client"].mapped(lambda text: " ".join(map(plain_client, text.split())))
-        caller = self._named(both.mapped(lambda text: self._service_at(text.partition(" ")[0])))
-        client = self._party("c", both.mapped(lambda text: text.rpartition(" ")[2]))
+        nearer = both.mapped(lambda text: text.partition(" ")[0])
+        forwarded = both.mapped(lambda text: text.partition(" ")[2])
+        caller = self._named(nearer.mapped(self._service_at))
+        is_forwarded = _is_forwarded(nearer, forwarded, rows.files)
+        client = np.where(is_forwarded, self._party("c", forwarded), self._party("c", nearer))
         party = np.where(caller == NOBODY, client, NOBODY)
         untraced = np.zeros(len(rows), np.bool_)
         calls = Calls(
@@ -112,3 +115,13 @@ class Assembly:
     def _party(self, kind: str, column: Column) -> Ints:
         marked = Column(column.codes, [kind + text for text in column.texts])
         return np.where(column.where(bool), self._parties.codes_of(marked), NOBODY)
+
+
+def _is_forwarded(nearer: Column, last: Column, files: Ints) -> Mask:
+    """A file whose lines end in far fewer addresses than they start with names servers there."""
+    has_last = last.where(bool)
+    starts, ends = (
+        Ragged.from_pairs(files[has_last], each.codes[has_last], int(files.max()) + 1).lengths()
+        for each in (nearer, last)
+    )
+    return has_last & (2 * ends >= starts)[files]

@@ -138,10 +138,9 @@ def _services(cells: dict[str, Column], blank: Column, records: Records) -> Colu
             lambda text: endpoint(re.sub(r" HTTP/[\d.]+$", "", text), records.depth)
         )
     if "service" in cells:
-        has_hosts = len(set(map(host_of, cells["service"].texts)) - {""}) > 1
         service = cells["service"].mapped(
             lambda name: (
-                host_of(name) * has_hosts + endpoint(name, records.depth)
+                host_of(name) + endpoint(name, records.depth)
                 if set(name) & set("/?")
                 else unguard_formula(name)
             )

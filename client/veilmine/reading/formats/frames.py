@@ -95,8 +95,6 @@ def _one_hot(
 
     Nor is it read here if rows are voided or joined. `top` gives a column's first cells.
     """
-    if headers.matching(titles, (*headers.VOID, *headers.STATUS)):
-        return None
     if hints.layout not in (None, "onehot") or hints.item_column or hints.skip_lines:
         return None
     if not hints.layout and all(
@@ -110,7 +108,17 @@ def _one_hot(
     for at, column in enumerate(columns):
         is_marks = column is not None and bool((column[1] == 1).all())
         is_certain = headers.matching([titles[at]], headers.BASKET[:2])
-        if at in given or is_certain or (not is_marks and headers.is_about_basket(titles[at])):
+        is_void = headers.matching([titles[at]], headers.VOID)
+        if column is None and headers.matching([titles[at]], headers.STATUS):
+            return None
+        if is_void and (column is None or len(column[0])):
+            return None
+        if (
+            at in given
+            or is_void
+            or is_certain
+            or (not is_marks and headers.is_about_basket(titles[at]))
+        ):
             ids.append(at)
         elif column is not None and (is_marks or hints.layout):
             bought[at] = column[0][column[1] > 0]
