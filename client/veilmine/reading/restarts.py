@@ -32,7 +32,8 @@ def with_day_columns(layout: Layout, body: list[Row]) -> Layout:
     """A time that moves on from line to line would split the baskets that it is to tell apart."""
     columns = layout.basket_columns
     # Beside a shop or a till, it is the time that tells one sale from the next.
-    if not headers.matching([layout.titles([at]) for at in columns], headers.BASKET):
+    numbers = headers.matching([layout.titles([at]) for at in columns], headers.BASKET)
+    if not numbers or len(numbers) == len(columns):
         return layout
     keys = [[row[at].strip() for at in columns] for row in body if len(row) > max(columns)]
     pairs = [
@@ -43,8 +44,8 @@ def with_day_columns(layout: Layout, body: list[Row]) -> Layout:
     moving = [
         at
         for place, at in enumerate(columns)
-        if 20 * sum(_is_moments_later(one[place], other[place]) for one, other in pairs)
-        > len(pairs)
+        if place not in numbers
+        and 20 * sum(_is_moments_later(a[place], b[place]) for a, b in pairs) > len(pairs)
     ]
     remarks = (
         f"Took only the day from {layout.titles([at])}, as the lines of a basket differ in time."

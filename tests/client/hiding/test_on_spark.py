@@ -70,6 +70,7 @@ def check_that_it_writes_the_same_bytes(folder):
         (SalesFile(lines, ignore="postage"), ["i0, i1", "i2, i3, i0", "item: i5"]),
         (plain, ["i3", "i4 => i0"]),
         ([packed, plain], ["i0, i1"]),
+        (packed, ["i0, i1"]),
     ):
         alone = hide(sales, secrets, "alone.csv")
         assert alone[0].removed
@@ -110,12 +111,17 @@ def check_that_it_joins_files_alike(folder, spark):
     pd.concat([orders(450, 451)[1:], orders(451, 455)]).to_excel(late, index=False)
     orders(500, 900, shift=500).to_csv(anew, index=False)
 
+    (lists := folder / "e.csv").write_text(
+        f'Order,Store,Items\n0,,"{", ".join(BASKETS[0])}"\n999,Ayr,"i0, i1"\n'
+    )
+
     months = SalesFile([early, middle, late])
     assert len(alone(months)[0]) == 455
     assert "an earlier file has too" in alone(months)[1][1]
     assert "Joined the lines of 1 basket" in alone(months)[1][2]
     for source in (
         months,
+        SalesFile([early, lists]),
         SalesFile([early, anew], shared_ids="separate"),
         SalesFile([early, anew], shared_ids="same"),
         SalesFile(orders(0, 400)),

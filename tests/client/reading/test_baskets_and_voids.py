@@ -129,3 +129,8 @@ def test_an_order_in_two_files_of_lists_counts_once(save, titles):
 def test_one_odd_id_does_not_make_a_basket_of_the_missing_ones(read):
     lines = "".join(f"{n},Tea\nNULL,Jam\n" for n in range(20))
     assert set(read("Order,Item\nTEST,Tea\n" + lines)) == {("Tea",)}
+
+
+def test_an_order_that_is_known_by_its_time_keeps_it(read):
+    times = "Transaction,Item\n1/3/26 9:05,Tea\n1/3/26 9:05,Jam\n1/3/26 9:06,Gin\n"
+    assert list(read(times)) == [("Jam", "Tea"), ("Gin",)]

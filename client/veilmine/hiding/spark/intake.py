@@ -106,7 +106,10 @@ class Intake:
             return np.stack((found.baskets, np.full_like(found.baskets, self._pieces)))
         series = file if self._source.shared_ids == "separate" else 0
         columns = (column.mapped(id_key) for column in found.ids)
-        words = (_hashed(column, f"{series} {place}") for place, column in enumerate(columns))
+        # A blank adds nothing, so that it matches a file without that column.
+        words = (
+            _hashed(each, f"{series} {at}") * each.where(bool) for at, each in enumerate(columns)
+        )
         return sum(words, np.zeros((2, 1), dtype=np.int64))
 
 
