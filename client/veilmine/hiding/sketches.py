@@ -2,18 +2,17 @@
 
 import numpy as np
 
-from veilmine.hiding.fingerprints import sums_by_row
 from veilmine.hiding.owner_key import OwnerKey
-from veilmine_common.ragged import Ragged, Words
+from veilmine_common.ragged import Words
 
 _SIZE = 4096
 # In a small bakery, up to two thirds of one month's kinds of basket come again in other months.
 _SAME_SALES = 0.8
 
 
-def sketch_of(key: OwnerKey, item_words: Words, baskets: Ragged) -> Words:
-    """The lowest words of the distinct baskets. Other columns and repeats do not count."""
-    return merged(key.derived("sketch").scramble(sums_by_row(baskets, item_words)))
+def sketch_of(key: OwnerKey, fingerprints: Words) -> Words:
+    """The lowest words of the distinct baskets, from fingerprints of their items alone."""
+    return merged(key.derived("sketch").scramble(fingerprints))
 
 
 def merged(*sketches: Words) -> Words:

@@ -32,12 +32,11 @@ class Workbench:
         self._key_mark = key.words(["mark"])
         margins = Margins(key, self.names, margin)
         self._item_words = margins.word_of_item
-        self._sketch = sketch_of(key, self._item_words, baskets.contents)
+        fingerprints = sums_by_row(baskets.contents, self._item_words)
+        self._sketch = sketch_of(key, fingerprints)
         self._kept = baskets.lines and KeptColumns.vetted(baskets, baskets.lines)
         if self._kept:
             fingerprints = line_fingerprints(self._kept.lines, len(baskets), self._item_words, key)
-        else:
-            fingerprints = sums_by_row(baskets.contents, self._item_words)
         words = told_apart(key.derived("baskets"), fingerprints)
         order = np.argsort(words)
         self.basket_words, self._new_position = words[order], np.argsort(order).astype(np.int32)

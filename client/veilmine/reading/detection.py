@@ -7,7 +7,7 @@ from dataclasses import replace
 from veilmine.reading import exports, headers, lists, order_lines, shapes, titles
 from veilmine.reading.details import with_details
 from veilmine.reading.doubts import refuse_if_not_baskets
-from veilmine.reading.layout import COUNTED, Hints, Layout
+from veilmine.reading.layout import COUNTED, SAMPLE_ROWS, Hints, Layout
 from veilmine.reading.names import quoted
 from veilmine.reading.restarts import with_day_columns
 from veilmine.reading.rows import with_row_details
@@ -17,7 +17,6 @@ from veilmine_common.errors import InputError
 
 Samples = dict[str, list[Row]]
 
-_SAMPLE_ROWS = 1000
 _PREAMBLE = re.compile(r"$|# |sep=.?$")
 
 
@@ -154,7 +153,7 @@ def _basket_per_line(file: TextFile, layout: Layout, body: list[Row], hints: Hin
 def _samples(file: TextFile, hints: Hints) -> Samples:
     given = None if file.is_converted else hints.separator
     return {
-        mark: [row for _, row in itertools.islice(file.rows(mark, strict=False), _SAMPLE_ROWS)]
+        mark: [row for _, row in itertools.islice(file.rows(mark, strict=False), SAMPLE_ROWS)]
         for mark in ([given] if given else possible_separators(file))
     }
 

@@ -11,6 +11,8 @@ from veilmine.reading.text import Row
 
 _Cell = TypeVar("_Cell")
 
+# A layout is judged by this many of the first rows.
+SAMPLE_ROWS = 1000
 LAYOUTS = ("baskets", "lines", "onehot")
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "space": " "}
 # The `list_mark` of lists that count each item, as in "2x Tea, 1x Jam".
@@ -45,6 +47,7 @@ class Hints:
     fill_down: bool = False
     # Then an order may be in another file too.
     is_one_of_several: bool = False
+    # For checking a shared file: no other column may turn a line into a refund or a void.
     takes_every_line: bool = False
 
     @property

@@ -38,12 +38,13 @@ def in_pieces(path: Path, hints: Hints) -> Pieces | None:
 
 
 def _of_parquet(path: Path, hints: Hints) -> Pieces | None:
-    first = next(columnar.parquet_pieces(path), None)
-    if not first or hints.skip_lines or frames.starts_one_hot(path, hints):
-        return None
     with columnar.opened_parquet(path) as (file, _):
         rows = file.metadata.num_rows
-    return Pieces(detect_layout(first, hints), rows, columnar.parquet_pieces(path))
+    if not rows or hints.skip_lines or frames.starts_one_hot(path, hints):
+        return None
+    pieces = columnar.parquet_pieces(path)
+    first = next(pieces)
+    return Pieces(detect_layout(first, hints), rows, itertools.chain([first], pieces))
 
 
 def _of_text(path: Path, hints: Hints) -> Pieces | None:
@@ -52,7 +53,7 @@ def _of_text(path: Path, hints: Hints) -> Pieces | None:
     top, skipped = next(_text_pieces(path)), hints.skip_lines or 0
     if top.is_blank() or arff.is_arff(top) or not opening.is_plain(top):
         return None
-    first = next(_text_pieces(path, skipped), None)
+    first = next(_text_pieces(path, skipped), None) if skipped else top
     if not first or spmf.without_metadata(first)[0] is not first:
         return None
     layout = detect_layout(first, hints)

@@ -1,6 +1,7 @@
 """Purchases as a file lists them, before their names are matched and their baskets built."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -56,3 +57,12 @@ class Part:
     id_title: str | None = None
     # For a frame with a row for each basket: as in mlxtend, an empty one counts too.
     basket_count: int | None = None
+
+
+def unmarked(reasons: Iterable[tuple[str, Mask]], size: int, left_out: Counter[str]) -> Mask:
+    """The lines to which no reason applies. Each other is counted under its first reason."""
+    is_kept = np.ones(size, dtype=np.bool_)
+    for reason, applies in reasons:
+        left_out[reason] += int(np.count_nonzero(applies & is_kept))
+        is_kept &= ~applies
+    return is_kept

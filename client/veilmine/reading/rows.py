@@ -1,7 +1,6 @@
 """A basket in each row: the other columns say which rows count, and which belong together."""
 
 import itertools
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -10,7 +9,7 @@ import numpy as np
 from veilmine.reading import headers, ids, voids
 from veilmine.reading.column import Column, groups_of
 from veilmine.reading.layout import Hints, Layout
-from veilmine.reading.purchases import Purchases
+from veilmine.reading.purchases import Purchases, unmarked
 from veilmine.reading.text import Row
 
 
@@ -58,12 +57,9 @@ def key_columns(
 
 def settled(found: Purchases, layout: Layout, columns: dict[int, Column]) -> Purchases:
     """From a basket for each row, to the sold rows with those of one id joined."""
-    is_sold, left_out = np.ones(len(next(iter(columns.values()))), np.bool_), Counter[str]()
-    for reason, applies in voids.marked(layout, columns):
-        left_out[reason] += int(np.count_nonzero(applies & is_sold))
-        is_sold &= ~applies
+    row_count = len(next(iter(columns.values())))
+    is_sold = unmarked(voids.marked(layout, columns), row_count, found.left_out)
     found = found.at(is_sold[found.baskets])
-    found.left_out.update(left_out)
     if not layout.key_columns:
         return replace(found, baskets=(is_sold.cumsum(dtype=np.int32) - 1)[found.baskets])
     keys = [ids.merged(columns[at]).at(found.baskets) for at in layout.key_columns]

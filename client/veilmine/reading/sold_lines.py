@@ -13,7 +13,7 @@ from veilmine.reading.column import Column, groups_of
 from veilmine.reading.layout import COUNTED, Layout
 from veilmine.reading.money import line_amounts
 from veilmine.reading.names import name_key, tidy
-from veilmine.reading.purchases import Purchases
+from veilmine.reading.purchases import Purchases, unmarked
 from veilmine.reading.text import TextFile
 from veilmine_common.errors import InputError
 from veilmine_common.ragged import Ints, Mask
@@ -45,10 +45,8 @@ def sold_lines(file: TextFile, layout: Layout, others: Sequence[int]) -> Purchas
             quantity, names = lists.counts_and_names(names)
 
     left_out: Counter[str] = Counter({"with no item": -blank_rows})
-    is_purchase = np.ones(len(names), dtype=np.bool_)
-    for reason, applies in _reasons_for_no_purchase(layout, columns, keys, names, quantity):
-        left_out[reason] += int(np.count_nonzero(applies & is_purchase))
-        is_purchase &= ~applies
+    reasons = _reasons_for_no_purchase(layout, columns, keys, names, quantity)
+    is_purchase = unmarked(reasons, len(names), left_out)
     if not is_purchase.all():
         columns, keys = _at(columns, is_purchase), [column.at(is_purchase) for column in keys]
         names, quantity = names.at(is_purchase), quantity and quantity.at(is_purchase)

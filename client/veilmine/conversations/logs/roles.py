@@ -9,9 +9,8 @@ from veilmine_common.errors import InputError
 
 # For each role, its usual titles, the likeliest first.
 _TITLES = {
-    "time": "starttimeunixnano starttime timestamp @timestamp datetime time "
-    "start startedat ts timelocal "
-    "timeiso8601 eventtime requesttimestamp timestampms timems epoch createdat",
+    "time": "starttimeunixnano starttime timestamp @timestamp datetime time start startedat ts "
+    "timelocal timeiso8601 eventtime requesttimestamp timestampms timems epoch createdat",
     "date": "date day",
     "service": "service servicename callee calleeservice destination destinationservice target "
     "targetservice to dst ipservice ipdestination app application",

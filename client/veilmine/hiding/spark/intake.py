@@ -32,7 +32,6 @@ class Intake:
         self._source, self._reader, self._spool = source, source.reader(), spool
         self._coder = Coder()
         self._ends: dict[int, tuple[tuple[int, ...], tuple[int, ...]]] = {}
-        self._pieces = 0
         # Each file's name, and how it is read.
         self.readings: list[tuple[str, str]] = []
         # Of the files that came in pieces, and so have not had their basket numbers checked.
@@ -90,7 +89,6 @@ class Intake:
     def _take(self, found: Purchases, scopes: list[Ints]) -> None:
         file = len(self.readings) - 1
         self.line_count += len(found.baskets)
-        self._pieces += 1
         table = np.vstack((self._ids(found, file), self._coder.codes_of(found.spellings), *scopes))
         if not table.size:
             return
@@ -103,7 +101,9 @@ class Intake:
 
     def _ids(self, found: Purchases, file: int) -> Ints:
         if not found.ids:
-            return np.stack((found.baskets, np.full_like(found.baskets, self._pieces)))
+            # No two pieces with lines end at the same count.
+            piece = np.full(len(found.baskets), self.line_count, dtype=np.int64)
+            return np.stack((found.baskets, piece))
         series = file if self._source.shared_ids == "separate" else 0
         columns = (column.mapped(id_key) for column in found.ids)
         # A blank adds nothing, so that it matches a file without that column.

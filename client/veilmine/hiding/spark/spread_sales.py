@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
+from veilmine.hiding.fingerprints import sums_by_row
 from veilmine.hiding.owner_key import OwnerKey
 from veilmine.hiding.sales import Sales
 from veilmine.hiding.sketches import merged, sketch_of
@@ -53,7 +54,7 @@ class SpreadSales:
         return SpreadSales(stored(edited), self.item_count, self._on_progress)
 
     def sketch(self, key: OwnerKey, item_words: Words) -> Words:
-        merge = partial(self.blocks.map(partial(sketch_of, key, item_words)).reduce, merged)
+        merge = partial(self.blocks.map(partial(_sketch, key, item_words)).reduce, merged)
         return watched(self.blocks.context, merge, partial(self._on_progress, Stage.CHECKING))
 
     def total(self, measure: Callable[[Ragged], _Sum], zero: _Sum) -> _Sum:
@@ -68,6 +69,10 @@ class SpreadSales:
 
 def _add(left: _Sum, right: _Sum) -> _Sum:
     return left + right
+
+
+def _sketch(key: OwnerKey, item_words: Words, block: Ragged) -> Words:
+    return sketch_of(key, sums_by_row(block, item_words))
 
 
 def _count_items(item_count: int, block: Ragged) -> Ints:

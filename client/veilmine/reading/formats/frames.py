@@ -17,7 +17,7 @@ from veilmine.reading.column import Column
 from veilmine.reading.content import name_of
 from veilmine.reading.formats import columnar
 from veilmine.reading.formats.values import cell_text
-from veilmine.reading.layout import Hints, Layout
+from veilmine.reading.layout import SAMPLE_ROWS, Hints, Layout
 from veilmine.reading.names import tidy
 from veilmine.reading.purchases import Part, Purchases
 from veilmine.reading.rows import key_columns
@@ -29,7 +29,6 @@ from veilmine_common.ragged import Ints
 NonZero = tuple[Ints, NDArray[Any]] | None
 
 _NAME = "the frame"
-_TOP = 1000
 
 
 def as_text(frame: Any) -> TextFile:
@@ -53,11 +52,15 @@ def one_hot_frame(frame: Any, hints: Hints) -> Part | None:
     columns: Iterable[NonZero]
     if _is_pandas(frame):
         titles, columns = _titles(frame), (_non_zero_in_pandas(each) for _, each in frame.items())
-        part = _one_hot(_NAME, titles, columns, lambda at: frame.iloc[:_TOP, at].tolist(), hints)
+        part = _one_hot(
+            _NAME, titles, columns, lambda at: frame.iloc[:SAMPLE_ROWS, at].tolist(), hints
+        )
     else:
         table = _as_arrow(frame)
         titles, columns = table.column_names, map(_non_zero, table.columns)
-        part = _one_hot(_NAME, titles, columns, lambda at: table[at][:_TOP].to_pylist(), hints)
+        part = _one_hot(
+            _NAME, titles, columns, lambda at: table[at][:SAMPLE_ROWS].to_pylist(), hints
+        )
     return part and replace(part, basket_count=len(frame))
 
 
@@ -69,7 +72,7 @@ def one_hot_parquet(path: Path, content: bytes, hints: Hints) -> Part | None:
         columns = (_non_zero(file.read([title]).column(0)) for title in titles)
 
         def top(at: int) -> Any:
-            return file.read([titles[at]])[0][:_TOP].to_pylist()
+            return file.read([titles[at]])[0][:SAMPLE_ROWS].to_pylist()
 
         if part := _one_hot(name_of(path), titles, columns, top, hints):
             empty = file.metadata.num_rows - len(np.unique(part.purchases.baskets))
