@@ -7,6 +7,7 @@ closes that pipe however the client ends, so no provider is left behind.
 import gc
 import os
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -19,7 +20,9 @@ _UNLIMITED = 10**12
 
 
 @contextmanager
-def serving_one_owner(spark: "SparkHost | None" = None) -> Iterator["Invite"]:
+def serving_one_owner(
+    spark: "SparkHost | None" = None, is_loaded: threading.Event | None = None
+) -> Iterator["Invite"]:
     """On loopback and in this process. The owner's own machine is under no quota."""
     import grpc
 
@@ -43,7 +46,7 @@ def serving_one_owner(spark: "SparkHost | None" = None) -> Iterator["Invite"]:
         rounds_per_day=_UNLIMITED,
         worker_seconds_per_day=_UNLIMITED,
     )
-    runner = InThisProcess(host)
+    runner = InThisProcess(host, is_loaded)
     provider = Provider(store, limits, lambda: runner)
     credentials = grpc.ssl_server_credentials([(pem, pem)])
     try:
@@ -65,12 +68,16 @@ def main() -> None:
         # numba would load SciPy's linear algebra, which no miner uses.
         sys.modules["scipy"] = None  # type: ignore[assignment]
 
-    with serving_one_owner() as invite:
+    # The invite goes out first, so that the upload overlaps the loading. A round must wait: numba
+    # imports modules under its compiler lock, and a second thread could lock the two in reverse.
+    is_loaded = threading.Event()
+    with serving_one_owner(is_loaded=is_loaded) as invite:
         print(f"\n{invite.to_json(indent=None)}", flush=True)
         if is_for_native:
             from veilmine_common.miners.kernel import prepare_to_load
 
             prepare_to_load()
+        is_loaded.set()
         gc.freeze()
         gc.enable()
         sys.stdin.buffer.read()

@@ -14,6 +14,7 @@ from tests.harness import (
     client,
     finished,
     is_gone,
+    succeed,
     wait_until,
     wait_until_mining,
 )
@@ -90,3 +91,33 @@ def test_a_progress_listener_can_stop_the_job(provider, stage):
 
     with pytest.raises(TimeoutError):
         veilmine.mine(PAPER_BASKETS, provider=provider.invite, privacy="symbols", progress=stop)
+
+
+# Keeps the provider's main thread inside numba's compiler lock, until a job has had the time to
+# start building numba's target context. That takes the context's own lock, and then this one.
+SLOW_START = """
+import sys, threading
+if "veilmine_provider.embedded" in sys.orig_argv:
+    from numba.core.compiler_lock import global_compiler_lock as lock
+    from numba.core.cpu import CPUContext
+
+    is_building, acquire, build = threading.Event(), lock.acquire, CPUContext.__init__
+
+    def acquire_and_wait():
+        acquire()
+        if threading.current_thread() is threading.main_thread():
+            is_building.wait(30)
+
+    def announce_and_build(*arguments):
+        is_building.set()
+        build(*arguments)
+
+    lock.acquire, CPUContext.__init__ = acquire_and_wait, announce_and_build
+"""
+
+
+def test_a_job_that_arrives_while_the_miner_is_loading_ends(paper_file, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(SLOW_START)
+    variables = os.environ | {"PYTHONPATH": str(tmp_path)}
+    mined = succeed("veilmine", "mine", paper_file, "--min-count", 2, env=variables)
+    assert "14 itemsets" in mined.stdout

@@ -85,8 +85,10 @@ prefetch: Callable[[NDArray[Any], Any], None] = intrinsic(_prefetch_instruction)
 
 def prepare_to_load() -> None:
     """Do now what numba does before it loads its first kernel, which takes far longer than that."""
+    # Making the context takes its own lock and then the compiler's, so it must come first.
+    context = cpu_target.target_context
     with global_compiler_lock:
-        cpu_target.target_context.refresh()
+        context.refresh()
 
 
 class _CompileListener(event.Listener):  # type: ignore[misc]

@@ -36,13 +36,19 @@ class Runner(Protocol):
 
 
 class InThisProcess:
-    """Under no limit of time or memory. Work stops at its next report of progress."""
+    """Under no limit of time or memory. Work stops at its next report of progress.
 
-    def __init__(self, spark: SparkHost) -> None:
+    No round starts before `is_loaded` is set.
+    """
+
+    def __init__(self, spark: SparkHost, is_loaded: threading.Event | None = None) -> None:
+        self._is_loaded = is_loaded
         self._multipliers = Workers(usable_cores())
         self.engines = rounds.Engines(self._multipliers, spark)
 
     def run(self, assignment: rounds.Assignment, watch: Watch) -> int:
+        if self._is_loaded:
+            self._is_loaded.wait()
         return rounds.run(assignment, self.engines, watch.on_progress)
 
     def close(self) -> None:
