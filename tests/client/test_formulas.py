@@ -10,6 +10,7 @@ import veilmine
 from tests.harness import mine_in_process
 from veilmine.reading.formulas import csv_cell, unguard_formula
 from veilmine.rules.files import write_rules
+from veilmine.rules.provenance import Provenance
 from veilmine_common.patterns import Task
 from veilmine_common.progress import ignore_progress
 
@@ -36,7 +37,7 @@ def test_any_cell_stays_text_and_reads_back(cells):
 
 def test_rules(tmp_path):
     rules, path = mine_in_process([NAMES], Task(1, 1)), tmp_path / "rules.csv"
-    write_rules(rules, path, ".csv", ignore_progress)
+    write_rules(rules, Provenance(1, 0), path, ".csv", ignore_progress)
     assert not formulas(path.read_text())
     assert veilmine.read_rules(path) == list(rules)
 

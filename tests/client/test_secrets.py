@@ -74,3 +74,17 @@ def test_suggestions_are_exact_at_the_threshold_and_read_back(tmp_path):
     assert suggestion.items == ["#1"]
     assert read_secrets(tmp_path / "secrets.txt") == [SensitiveRule(("Salt, coarse",), ("#1",))]
     assert (tmp_path / "secrets.txt").stat().st_mode & 0o777 == 0o600
+
+
+def test_saving_replaces_only_a_suggestion_that_was_not_edited(tmp_path):
+    path = tmp_path / "secrets.txt"
+    first, second = (suggest([Rule(("a",), (item,), 3, 4, 3, 9)]) for item in "bc")
+    first.save(path)
+    second.save(path)
+    assert read_secrets(path) == [SensitiveRule(("a",), ("c",))]
+    written = path.read_text()
+    for edited in (written + "x, y\n", written.replace("a => c", "a => d"), "x, y\n"):
+        path.write_text(edited)
+        with pytest.raises(InputError, match="lose your edits"):
+            first.save(path)
+        assert path.read_text() == edited

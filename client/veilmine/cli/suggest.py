@@ -29,13 +29,13 @@ def run(options: argparse.Namespace) -> None:
     else:
         print(*map(inert, suggestion.to_text().splitlines()), sep="\n")
 
-    if suggestion.items and not suggestion.weaker_rules:
+    if suggestion.items and not suggestion.weaker_rules and not suggestion.provenance:
         note(
             f"No rule of one item falls short of {percent(suggestion.min_confidence)}. If the file "
             "was mined at a higher confidence, mine it again, or some secrets will be missing."
         )
     if not suggestion.items:
-        note(_advice(suggestion))
+        note(f"{_advice(suggestion)} Or hide the strongest pairings: veilmine hide FILE --top 10")
     elif options.output:
         print(inert(summary), end="\n\n")
         display.print_rules(rule for rules in suggestion.rules_by_item.values() for rule in rules)

@@ -3,7 +3,9 @@
 Take the confident rules with one item on the left. The items on their right are sensitive.
 """
 
+import hashlib
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -12,13 +14,20 @@ from pathlib import Path
 
 from veilmine.hiding.secret import SensitiveRule
 from veilmine.phrasing import counted, percent
-from veilmine.reading.names import name_key, tidy
-from veilmine.rules.reader import each_rule, is_large
+from veilmine.reading.names import join_names, name_key, tidy
+from veilmine.rules.provenance import Provenance, require_items
+from veilmine.rules.reader import each_rule, is_large, read_provenance
 from veilmine.rules.result import MiningResult
 from veilmine.rules.rule import SECRETS_HEADING, Rule, only_rules
 from veilmine.thresholds import Share, parse_confidence
 from veilmine_common.errors import InputError
-from veilmine_common.files import PathLike, check_output, staged
+from veilmine_common.files import PathLike, check_output, read_input, staged
+
+# The last line of a saved suggestion has a digest of the rest, which tells whether it was edited.
+_SEAL = b"\n# As suggested: "
+_MOST_BYTES = 2**30
+# The filters that drop pairs for their items or their length, however strong they are.
+_NARROWING = re.compile(r"(item|left|right|without)=|min_length=(?![12]$)")
 
 
 @dataclass(frozen=True)
@@ -29,6 +38,8 @@ class Suggestion:
     # The rules with one item on each side that fall short of it, the most confident first.
     weaker_rules: list[Rule] = field(repr=False)
     inputs: tuple[Path, ...] = field(default=(), repr=False)
+    # How the rules were mined, if that is known.
+    provenance: Provenance | None = field(default=None, repr=False)
 
     @property
     def items(self) -> list[str]:
@@ -46,6 +57,7 @@ class Suggestion:
         lines = [
             SECRETS_HEADING,
             f"# Suggested from rules with at least {percent(self.min_confidence)} confidence.",
+            *self._origin(),
             "# Delete what need not be hidden, and add what should be. Each line is one of:",
             "#   a, b        an itemset",
             "#   a, b => c   a rule",
@@ -58,11 +70,35 @@ class Suggestion:
                 lines += [f"#   {evidence}, {rule.confidence:.1%}", tidy(str(rule))]
         return "\n".join(lines) + "\n"
 
+    def _origin(self) -> list[str]:
+        if not self.provenance:
+            return []
+        least, filters = counted(self.provenance.min_count, "basket"), self.provenance.filters
+        return [f"# They were mined at {least}{f', with {join_names(filters)}' * bool(filters)}."]
+
     def save(self, path: PathLike) -> None:
-        """Write an editable SECRETS file that only its owner can read."""
-        check_output(Path(path), self.inputs)
-        with staged(Path(path), private=True) as draft:
-            draft.write_text(self.to_text(), encoding="utf-8")
+        """Write an editable SECRETS file that only its owner can read.
+
+        It replaces only an earlier suggestion that nobody has edited.
+        """
+        path = Path(path)
+        check_output(path, self.inputs)
+        text = self.to_text()
+        if path.exists() and not _is_unedited(read_input(path, _MOST_BYTES), text):
+            raise InputError(
+                f"{path} is not as `suggest` wrote it, and replacing it would lose your edits. "
+                "Choose another name, or delete it first."
+            )
+        with staged(path, private=True) as draft:
+            draft.write_bytes(_sealed(text.encode()))
+
+
+def _sealed(content: bytes) -> bytes:
+    return content + _SEAL + hashlib.sha256(content).hexdigest()[:16].encode() + b"\n"
+
+
+def _is_unedited(content: bytes, new_text: str) -> bool:
+    return content in (b"", new_text.encode(), _sealed(content.rpartition(_SEAL)[0]))
 
 
 def suggest(
@@ -71,16 +107,15 @@ def suggest(
     """Suggest what to hide, from a mining result, a RULES file or some rules."""
     threshold = parse_confidence(min_confidence)
     inputs: tuple[Path, ...] = ()
+    provenance = None
     if isinstance(rules, MiningResult):
-        if rules.sales.is_grouped:
-            raise InputError("Hiding works on items. Mine again without the categories.")
-        if rules.min_confidence is None or rules.min_confidence > threshold:
-            raise InputError(
-                f"The result lacks rules that reach {percent(threshold)}. "
-                "Mine again at that confidence, or suggest at a higher one."
-            )
+        if rules.min_confidence is None:
+            raise InputError("The result has no rules. Mine again with a confidence.")
+        _require_all_pairs(provenance := rules.provenance(), threshold, "The result")
         inputs, rules = rules.inputs, rules.rules.between_single_items()
     elif isinstance(rules, str | os.PathLike):
+        if provenance := read_provenance(Path(rules)):
+            _require_all_pairs(provenance, threshold, rules)
         inputs, rules = (Path(rules).absolute(),), _of_file(Path(rules))
     else:
         rules = only_rules(rules)
@@ -93,9 +128,24 @@ def suggest(
         if _confidence(rule) >= threshold:
             by_item[rule.consequents[0]].append(rule)
     ordered = {item: by_item[item] for item in sorted(by_item, key=name_key)}
-    return Suggestion(
-        ordered, threshold, [rule for rule in pairs if _confidence(rule) < threshold], inputs
-    )
+    weaker = [rule for rule in pairs if _confidence(rule) < threshold]
+    return Suggestion(ordered, threshold, weaker, inputs, provenance)
+
+
+def _require_all_pairs(provenance: Provenance, threshold: Fraction, source: object) -> None:
+    """Secrets that are missing from the rules would be missing from the list, unnoticed."""
+    require_items(provenance, source)
+    if provenance.min_confidence > float(threshold):
+        raise InputError(
+            f"{source} lacks rules that reach {percent(threshold)}, as it was mined at "
+            f"{percent(provenance.min_confidence)}. Mine again at that confidence, or suggest at a "
+            "higher one."
+        )
+    if narrowing := list(filter(_NARROWING.match, provenance.filters)):
+        raise InputError(
+            f"{source} lacks the rules that were filtered out ({join_names(narrowing)}), so "
+            "secrets would be missed. Mine again without that, and delete from the suggested list."
+        )
 
 
 def _of_file(path: Path) -> Iterable[Rule]:

@@ -20,13 +20,13 @@ class Page:
     title: str
     subtitle: str
     blocks: Sequence[Block]
-    # A banner, such as "Not for sharing: ...". A page with one is readable by its owner only.
+    # A banner, such as "Not for sharing: ...".
     warning: str = ""
 
     def save(self, path: PathLike, *, inputs: Iterable[Path] = ()) -> None:
-        """Write it whole or not at all, and never over one of `inputs`."""
+        """Write it whole or not at all, for its owner only, and never over one of `inputs`."""
         check_page_target(path, inputs)
-        with staged(Path(path), private=bool(self.warning)) as draft:
+        with staged(Path(path), private=True) as draft:
             self.write(draft)
 
     def write(self, draft: Path) -> None:

@@ -2,18 +2,22 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from veilmine.reading.column import Column
 from veilmine.reading.names import join_names
 from veilmine.rules import frames
 from veilmine.rules.frames import Columns, NameLists
+from veilmine.rules.provenance import Provenance
 from veilmine.rules.tables import ItemsetTable, RuleTable
 from veilmine_common.errors import InputError
 from veilmine_common.files import PathLike, check_output
 from veilmine_common.progress import OnProgress, Stage
 
-RULES_VERSION = 1
+RULES_VERSION = 2
 COUNT_COLUMNS = ("count", "antecedent_count", "consequent_count", "baskets")
 ITEMSET_FORMATS = (".csv", ".jsonl", ".xlsx", ".parquet")
 RULE_FORMATS = (*ITEMSET_FORMATS, ".pmml")
@@ -56,12 +60,15 @@ def write_itemsets(itemsets: ItemsetTable, path: Path, form: str, on_progress: O
     _write(path, form, len(itemsets), columns, on_progress)
 
 
-def write_rules(rules: RuleTable, path: Path, form: str, on_progress: OnProgress) -> None:
+def write_rules(
+    rules: RuleTable, provenance: Provenance, path: Path, form: str, on_progress: OnProgress
+) -> None:
     on_progress(Stage.WRITING, 0, 0)
+    constants = {"format_version": RULES_VERSION, **provenance.cells()}
     if form == ".pmml":
         from veilmine.rules.pmml import write_pmml
 
-        write_pmml(rules, path, RULES_VERSION, on_progress)
+        write_pmml(rules, path, constants, on_progress)
         return
     revenue = rules.revenue()
 
@@ -75,11 +82,17 @@ def write_rules(rules: RuleTable, path: Path, form: str, on_progress: OnProgress
             "antecedent_count": left,
             "consequent_count": right,
             "baskets": np.broadcast_to(rules.baskets, len(some)),
-            "format_version": np.broadcast_to(RULES_VERSION, len(some)),
+            **{title: _repeated(value, len(some)) for title, value in constants.items()},
             **({} if revenue is None else {"revenue": revenue[rows]}),
         }
 
     _write(path, form, len(rules), columns, on_progress)
+
+
+def _repeated(value: float | str, rows: int) -> Column | NDArray[Any]:
+    if isinstance(value, str):
+        return Column(np.broadcast_to(0, rows), [value])
+    return np.broadcast_to(value, rows)
 
 
 def _write(

@@ -38,7 +38,7 @@ class NameLists:
         return codes, [convert(names[cut]) for cut in map(slice, starts, starts[1:])]
 
 
-Columns = dict[str, NameLists | NDArray[Any]]
+Columns = dict[str, NameLists | Column | NDArray[Any]]
 
 
 def as_pandas(columns: Columns) -> Any:
@@ -69,7 +69,9 @@ def as_arrow(columns: Columns) -> Any:
 
     from veilmine import arrow_text
 
-    def array(cells: NameLists | NDArray[Any]) -> Any:
+    def array(cells: NameLists | Column | NDArray[Any]) -> Any:
+        if isinstance(cells, Column):
+            return arrow_text.picked(arrow_text.from_strings(cells.texts), cells.codes)
         if not isinstance(cells, NameLists):
             return arrow_text.wrapped(cells)
         members = cells.members.reordered(cells.positions)

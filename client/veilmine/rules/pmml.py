@@ -1,7 +1,7 @@
 """Rules as a PMML 4.4 association model, which other tools can score baskets with."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 from xml.parsers import expat
@@ -10,6 +10,7 @@ import numpy as np
 
 from veilmine import arrow_text
 from veilmine.reading.names import quoted
+from veilmine.rules.provenance import FIELDS
 from veilmine.rules.tables import RuleTable
 from veilmine_common.errors import InputError
 from veilmine_common.patterns import ANTECEDENT, CONSEQUENT
@@ -24,8 +25,7 @@ _NOT_XML = re.compile("[\ufffe\uffff]")
 _OPENING = """<?xml version="1.0" encoding="UTF-8"?>
 <PMML xmlns="http://www.dmg.org/PMML-4_4" version="4.4">
  <Header description="Association rules">
-  <Extension extender="Veilmine" name="format_version" value="{version}"/>
-  <Application name="Veilmine"/>
+{extensions}  <Application name="Veilmine"/>
  </Header>
  <DataDictionary numberOfFields="2">
   <DataField name="basket" optype="categorical" dataType="string"/>
@@ -41,13 +41,18 @@ numberOfItemsets="{itemsets}" numberOfRules="{rules}">
 """
 
 
-def write_pmml(rules: RuleTable, path: Path, version: int, on_progress: OnProgress) -> None:
+def write_pmml(
+    rules: RuleTable, path: Path, constants: Mapping[str, object], on_progress: OnProgress
+) -> None:
     """Ids are positions in the result. Only what some rule refers to is written."""
     itemsets, (both, left, _) = rules.itemsets, rules.counts()
     sides = np.unique(rules.parts[:, (ANTECEDENT, CONSEQUENT)])
     items = np.unique(itemsets.members.reordered(sides).values).tolist()
     opening = _OPENING.format(
-        version=version,
+        extensions="".join(
+            f'  <Extension extender="Veilmine" name="{name}" value="{_escaped(str(value))}"/>\n'
+            for name, value in constants.items()
+        ),
         baskets=rules.baskets,
         support=int(both.min(initial=rules.baskets)) / rules.baskets,
         confidence=float((both / left).min(initial=1)),
@@ -68,10 +73,14 @@ def write_pmml(rules: RuleTable, path: Path, version: int, on_progress: OnProgre
         file.write(b" </AssociationModel>\n</PMML>\n")
 
 
-def _item(number: int, name: str) -> bytes:
+def _escaped(name: str) -> str:
     if _NOT_XML.search(name):
         raise InputError(f"XML cannot hold the name {quoted(name)}. Save in another format.")
-    text = name.translate(_ESCAPES)
+    return name.translate(_ESCAPES)
+
+
+def _item(number: int, name: str) -> bytes:
+    text = _escaped(name)
     # Without a field, some readers take a value with "=" in it for "field=category".
     return f'  <Item id="{number}" value="{text}" field="item" category="{text}"/>\n'.encode()
 
@@ -138,7 +147,7 @@ class _Model:
     def __init__(self) -> None:
         self.baskets = 0
         self.rules: list[tuple[int, dict[str, Any]]] = []
-        self._version = "1"
+        self._constants = {"format_version": "1"}
         self._names: dict[str, str] = {}
         self._itemsets: dict[str, tuple[list[str], int]] = {}
         # Of the latest itemset.
@@ -146,7 +155,7 @@ class _Model:
 
     def add(self, tag: str, values: dict[str, str], line: int) -> None:
         if tag == "AssociationRule":
-            rule: dict[str, Any] = {"baskets": self.baskets, "format_version": self._version}
+            rule: dict[str, Any] = {"baskets": self.baskets, **self._constants}
             for side in ("antecedent", "consequent"):
                 rule[f"{side}s"], rule[f"{side}_count"] = self._itemsets[values[side]]
             self.rules.append((line, rule | {"count": self._count(values)}))
@@ -161,8 +170,8 @@ class _Model:
             self.baskets = int(values["numberOfTransactions"])
         elif tag == "Extension" and values.get("name") == "revenue":
             self.rules[-1][1]["revenue"] = values["value"]
-        elif tag == "Extension" and values.get("name") == "format_version":
-            self._version = values["value"]
+        elif tag == "Extension" and values.get("name") in ("format_version", *FIELDS):
+            self._constants[values["name"]] = values["value"]
 
     def _count(self, values: dict[str, str]) -> int:
         return round(float(values["support"]) * self.baskets)

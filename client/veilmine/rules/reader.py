@@ -13,6 +13,7 @@ from veilmine.reading.formulas import unguard_formula
 from veilmine.reading.names import name_key, split_names
 from veilmine.reading.text import TextFile
 from veilmine.rules.files import COUNT_COLUMNS, ITEMSET_FORMATS, RULES_VERSION, format_of
+from veilmine.rules.provenance import FIELDS, Provenance
 from veilmine.rules.rule import Itemset, Rule
 from veilmine_common.errors import InputError
 from veilmine_common.files import PathLike
@@ -59,6 +60,21 @@ def each_rule(path: Path) -> Iterator[Rule]:
                 f"Line {line} of {path} is not a whole rule with its counts. {advice}"
             ) from None
         yield rule
+
+
+def read_provenance(path: Path) -> Provenance | None:
+    """None for a file of version 1, or with no rule."""
+    refusal = InputError(f"{path} is not a rules file. Give one that `veilmine mine -o` wrote.")
+    for line, record in _records(path, (*SIDES, "format_version", *FIELDS), refusal):
+        try:
+            version = int(record["format_version"])
+            return Provenance.from_cells(record) if version == RULES_VERSION else None
+        except _BROKEN:
+            raise InputError(
+                f"Line {line} of {path} is not a whole rule with how it was mined. Keep every "
+                "column of the file that `veilmine mine -o` wrote."
+            ) from None
+    return None
 
 
 def is_large(path: Path) -> bool:

@@ -11,6 +11,7 @@ from veilmine.reading.baskets import Baskets
 from veilmine.rules import evidence, files
 from veilmine.rules.filters import RuleFilter
 from veilmine.rules.findings import Finding, findings_of
+from veilmine.rules.provenance import Provenance
 from veilmine.rules.tables import ItemsetTable, RuleTable
 from veilmine.thresholds import parse_count
 from veilmine_common.blind.shape import Shape
@@ -110,6 +111,10 @@ class MiningResult:
         confidence = percent(self.min_confidence)
         return f"{found}, and {rules} with at least {confidence} confidence.{kept}"
 
+    def provenance(self) -> Provenance:
+        filters = (RuleFilter(max_length=self.asked.max_length), *self.filters)
+        return Provenance.of(self.min_count, self.min_confidence, self.sales.is_grouped, filters)
+
     def advice(self) -> str:
         """What to try if nothing was found, and otherwise nothing."""
         from veilmine.rules.advice import advice
@@ -124,20 +129,21 @@ class MiningResult:
         report: PathLike | None = None,
         progress: OnProgress = ignore_progress,
     ) -> None:
-        """Write any of these files, each in the format that it names. On an error none appears."""
+        """Write any of these, as private files in the formats named. On an error none appears."""
         if not (rules or itemsets or report):
             raise InputError("There is nowhere to save to. Give rules=, itemsets= or report=.")
         files.check_targets(rules, itemsets, report, self.inputs)
         with ExitStack() as drafts:
             if rules:
-                draft = drafts.enter_context(staged(Path(rules)))
-                files.write_rules(self.rules, draft, files.format_of(Path(rules)), progress)
+                draft = drafts.enter_context(staged(Path(rules), private=True))
+                form = files.format_of(Path(rules))
+                files.write_rules(self.rules, self.provenance(), draft, form, progress)
             if itemsets:
-                draft = drafts.enter_context(staged(Path(itemsets)))
+                draft = drafts.enter_context(staged(Path(itemsets), private=True))
                 files.write_itemsets(
                     self.itemsets, draft, files.format_of(Path(itemsets)), progress
                 )
             if report:
                 from veilmine.rules.page import mining_page
 
-                mining_page(self).write(drafts.enter_context(staged(Path(report))))
+                mining_page(self).write(drafts.enter_context(staged(Path(report), private=True)))

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from veilmine import arrow_text
 from veilmine.arrow_text import Texts
 from veilmine.reading import formulas, names
+from veilmine.reading.column import Column
 from veilmine.rules.frames import Columns, NameLists
 from veilmine_common.machine import usable_cores
 from veilmine_common.progress import OnProgress, Stage
@@ -38,7 +39,7 @@ def write_text(
 
     def lines(start: int) -> memoryview:
         cells = (
-            render(column) if isinstance(column, NameLists) else _numbers(column, form)
+            render(column) if isinstance(column, NameLists) else _cells(column, form)
             for column in columns(slice(start, start + _ROWS_PER_BLOCK)).values()
         )
         parts = itertools.chain.from_iterable(zip(marks, cells, strict=False))
@@ -78,9 +79,12 @@ def _item_list_renderer(item_names: Sequence[str], form: str) -> Callable[[NameL
     return render
 
 
-def _numbers(column: NDArray[Any], form: str) -> Texts | str:
-    if column.dtype.kind != "f" and column.strides == (0,):
-        # One value in every row is converted once.
+def _cells(column: Column | NDArray[Any], form: str) -> Texts | str:
+    # One value in every row is converted once. Only such a column is of text.
+    if isinstance(column, Column):
+        (text,) = column.texts
+        return formulas.csv_cell(text) if form == ".csv" else json.dumps(text, ensure_ascii=False)
+    if column.strides == (0,):
         return str(column[0])
     if column.dtype.kind != "f":
         return arrow_text.from_numbers(column)

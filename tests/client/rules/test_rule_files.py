@@ -13,6 +13,8 @@ import veilmine
 from tests.harness import mine_in_process
 from tests.oracle import AWKWARD, PAPER_BASKETS
 from veilmine.rules import files
+from veilmine.rules.provenance import Provenance
+from veilmine.rules.reader import read_provenance
 from veilmine_common.patterns import Task
 from veilmine_common.progress import ignore_progress
 
@@ -21,7 +23,7 @@ NAMES = [f"rules{form}" for form in files.RULE_FORMATS]
 
 def saved(path, baskets, task):
     rules = mine_in_process(baskets, task)
-    files.write_rules(rules, path, path.suffix, ignore_progress)
+    files.write_rules(rules, Provenance(1, 0), path, path.suffix, ignore_progress)
     return rules
 
 
@@ -91,7 +93,7 @@ def test_rules_saved_again_by_a_spreadsheet_read_back(tmp_path):
         ("r.csv", "antecedents,consequents\na,b\n", "Line 2"),
         ("r.jsonl", '{"items": ["a"], "count": 7}\n', "Line 1"),
         ("r.jsonl", "[" * 100_000, "Line 1"),
-        ("r.jsonl", '{"format_version": 2}', "newer"),
+        ("r.jsonl", '{"format_version": 3}', "newer"),
         ("r.parquet", "antecedents,consequents\n", "not a rules file"),
         ("r.xlsx", "Bread,Milk\n", "not a rules file"),
         ("r.pmml", "<PMML/>", "Line 1"),
@@ -172,3 +174,42 @@ def test_pmml_names_each_items_field(tmp_path):
         ("item", "=cmd|x"),
         ("item", "size=L"),
     ]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_file_records_how_it_was_mined_and_suggest_goes_by_that(mine, tmp_path, name):
+    path, sales = tmp_path / name, [[*basket, "=a, b"] for basket in PAPER_BASKETS]
+    result = mine(sales, min_count=2, min_confidence="2/3", max_length=3)
+    result.filter(min_lift=1.1).save(path)
+    assert read_provenance(path) == Provenance(2, 2 / 3, False, ("max_length=3", "min_lift=1.1"))
+    assert "mined at 2 baskets, with max_length=3, min_lift=1.1" in veilmine.suggest(path).to_text()
+    assert path.stat().st_mode & 0o777 == 0o600
+    with pytest.raises(veilmine.InputError, match=r"mined at 66\.6667%"):
+        veilmine.suggest(path, min_confidence="60%")
+
+    result.filter(right="=a, b").save(path)
+    assert read_provenance(path).filters[-1] == "right==a, b"
+    with pytest.raises(veilmine.InputError, match="filtered out"):
+        veilmine.suggest(path)
+
+    mine(sales, min_count=2, categories={"Sugar": "Salt"}).save(path)
+    with pytest.raises(veilmine.InputError, match="by category"):
+        veilmine.suggest(path)
+    with pytest.raises(veilmine.InputError, match="by category"):
+        veilmine.hide(sales, top=1, among=path, output=tmp_path / "shared.csv")
+
+
+def test_a_file_of_version_1_opens(tmp_path):
+    (path := tmp_path / "rules.csv").write_text(
+        "antecedents,consequents,count,antecedent_count,consequent_count,baskets,format_version\n"
+        "Sugar,Milk,3,3,4,5,1\n"
+    )
+    assert read_provenance(path) is None
+    assert veilmine.suggest(path).items == ["Milk"]
+
+
+def test_itemsets_and_reports_are_private_also_over_an_open_file(mine, tmp_path):
+    paths = tmp_path / "itemsets.csv", tmp_path / "report.html"
+    paths[0].touch(0o644)
+    mine(PAPER_BASKETS, min_count=2).save(itemsets=paths[0], report=paths[1])
+    assert [path.stat().st_mode & 0o777 for path in paths] == [0o600] * 2
