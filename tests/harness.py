@@ -1,6 +1,7 @@
 """Ways to run the product: in this process without a network, and as real commands."""
 
 import json
+import shutil
 import subprocess
 import sys
 import time
@@ -10,10 +11,12 @@ from pathlib import Path
 
 import psutil
 
+import veilmine
 from veilmine.outsourcing.blind.levels import BlindMiner
 from veilmine.outsourcing.disguise import disguise
 from veilmine.outsourcing.reveal import as_answered, reveal
 from veilmine.reading.baskets import baskets_from_lists
+from veilmine.settings import settings_folder
 from veilmine_common import symbols_codec
 from veilmine_common.address import Address
 from veilmine_common.blind.scheme import Scheme
@@ -69,6 +72,13 @@ class InProcessJob:
 def mine_blind_in_process(lists, task, job=None, budget=10**10):
     miner = BlindMiner(job or InProcessJob(), budget, ignore_progress, lambda _: None)
     return miner.mine(baskets_from_lists(lists), task)
+
+
+def hide_afresh(*arguments, **options):
+    """As if no file had been shared before, under the same key."""
+    folder = Path(options.get("private_folder") or settings_folder())
+    shutil.rmtree(folder / "releases", ignore_errors=True)
+    return veilmine.hide(*arguments, **options)
 
 
 def run(program, *arguments, **options):

@@ -101,3 +101,26 @@ def shop(seed, baskets, items=12):
         [item for item, share in shares.items() if chance.random() < share] or ["bag"]
         for _ in range(baskets)
     ]
+
+
+def shuffles(baskets, count):
+    """Swap randomisations, by the Curveball algorithm: two baskets redeal what only one holds."""
+    chance, rows = random.Random(0), list(map(set, baskets))
+    for number in range(count):
+        for _ in range(len(rows) * (1 if number else 5)):
+            one, other = chance.sample(rows, 2)
+            pool = sorted(one ^ other)
+            chance.shuffle(pool)
+            cut, common = len(one - other), one & other
+            for row, dealt in ((one, pool[:cut]), (other, pool[cut:])):
+                row.intersection_update(common)
+                row.update(dealt)
+        yield list(map(frozenset, rows))
+
+
+def private_folder(parent, number):
+    """With a fixed key, so that a failure repeats."""
+    folder = parent / f"private{number}"
+    folder.mkdir(exist_ok=True)
+    (folder / "owner-key.json").write_text(f'{{"version": 1, "key": "{number:064x}"}}')
+    return folder

@@ -103,10 +103,10 @@ def test_names_stay_text_in_the_terminal(tmp_path):
         ("mine sales.csv --engine mlxtend --algorithm eclat -o out.csv", "--engine native"),
         ("mine sales.csv --colour", "--help"),
         ("suggest sales.csv -o out.txt", "not a rules file"),
-        ("hide sales.csv --itemset Milk,Rice -o out.csv", "--min-count"),
+        ("hide sales.csv --itemset Milk,Rice --margin none -o out.csv", "--min-count"),
         ("hide sales.csv --min-count 2 -o out.csv", "Nothing to hide"),
         ("hide sales.csv --min-count 2 --from empty.csv -o out.csv", "no secrets"),
-        ("hide sales.csv --min-count 2 --item Milk -o out.csv", "--min-confidence"),
+        ("hide sales.csv --min-count 2 --item Milk --method dsr -o out.csv", "--min-confidence"),
         ("hide sales.csv --min-count 2 --rule Milk,Rice -o out.csv", "=>"),
         ("hide sales.csv --min-count 2 --itemset Milk,Rce -o out.csv", '"Rice"?'),
         ("hide sales.csv --min-count 2 --itemset Milk,Rice -o ./sales.csv", "overwrite"),
@@ -156,9 +156,9 @@ def test_help_loads_no_heavy_library():
 
 def test_the_demo_and_the_readmes_commands(provider, tmp_path):
     shown = succeed("veilmine", "demo", "--keep", tmp_path).stdout
-    assert re.findall(r"^(\d)\. ", shown, re.MULTILINE) == list("1234567")
+    assert re.findall(r"^(\d)\. .*\n-", shown, re.MULTILINE) == list("1234567")
     assert len(set(re.findall(r"[Pp]rocess (\d+)", shown))) == 2
-    assert "is not among them" in shown
+    assert shown.count("None of them has strong evidence for a secret") == 2
     assert re.search(r"--privacy symbols +--privacy blind", shown)
     assert "The two results are identical" in shown
 

@@ -1,9 +1,11 @@
 import json
+import re
 
 import pytest
 
 from tests import harness, oracle
 from tests.harness import assert_one_line_failure, run, succeed
+from veilmine.sample_shop import write_sample_shop
 
 HIDE = ("veilmine", "hide", "sales.csv", "--min-count", 30, "--min-confidence", "45%")
 
@@ -29,16 +31,36 @@ def test_the_summary_in_words_and_as_json(folder):
 def test_comparing_writes_nothing(folder):
     table = succeed(*HIDE, "--itemset", "i0, i1", "--compare", cwd=folder).stdout
     rows = {line.split()[0]: line.split()[1:] for line in table.splitlines()[3:]}
-    assert len(rows) == 10
+    assert len(rows) == 12
     assert rows["dsr"][:2] == ["not", "usable"]
-    assert int(rows["best"][3]) < int(rows["fsr"][3])
+    assert int(rows["best"][5]) < int(rows["fsr"][5])
+    assert (rows["split"][0], rows["best"][:2]) == ("hidden", ["at", "thresholds"])
     assert [path.name for path in folder.iterdir()] == ["sales.csv"]
 
 
 def test_a_second_release_says_what_a_comparison_shows(folder):
     succeed(*HIDE, "--itemset", "i0, i1", "-o", "may.csv", cwd=folder)
-    options = ("--itemset", "i0, i1", "--itemset", "i2, i3", "--after", "may.csv", "-o", "june.csv")
-    assert "two files would show" in succeed(*HIDE, *options, cwd=folder).stdout
+    second = (*HIDE, "--itemset", "i0, i1", "--itemset", "i2, i3", "-o", "june.csv")
+    refusal = run(*second, cwd=folder)
+    assert_one_line_failure(refusal, "may.csv", "a comparison would show")
+    forget, after = re.findall(r"(--\w+) (\w{8})\.", refusal.stderr)
+    assert re.search(r"would show \d+ new edits", succeed(*second, *after, cwd=folder).stdout)
+    assert forget[0] == "--forget"
+
+
+def test_one_step_says_what_a_recipient_would_see(tmp_path):
+    write_sample_shop(tmp_path / "orders.csv")
+    command = ("veilmine", "hide", "orders.csv", "--top", 3, "-o", "shared.csv")
+    words = succeed(*command, cwd=tmp_path).stdout
+    summary = json.loads(succeed(*command, "--json", cwd=tmp_path).stdout)
+    assert (summary["method"], summary["thresholds_bind"]) == ("remove", False)
+    assert len(summary["outcomes"]) == 3
+    for outcome in summary["outcomes"]:
+        seen = outcome["sighting"]
+        assert f"{outcome['secret']}: hidden." in words
+        assert f"down from {seen['count_before']}. Chance would give {seen['least']} to" in words
+        assert f"{', '.join(seen['bridges'])} still sell" in words
+    assert "holds only at" not in words
 
 
 @pytest.mark.parametrize(

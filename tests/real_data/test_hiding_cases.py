@@ -2,12 +2,14 @@
 
 import csv
 import json
+import re
 from pathlib import Path
 
 import pytest
 
 import veilmine
 from tests import oracle
+from tests.harness import hide_afresh, succeed
 
 
 @pytest.fixture
@@ -22,7 +24,7 @@ def hide(pytestconfig, tmp_path):
         secrets = veilmine.read_secrets(folder / f"cases/hiding/{name}.txt")
         sales = folder / "data/baskets" / cases[name]["dataset"]
         options |= {"min_count": count, "margin": False, "private_folder": tmp_path}
-        report = veilmine.hide(sales, secrets, shared, **options)
+        report = hide_afresh(sales, secrets, shared, **options)
         baskets = oracle.read_shared(shared)
         for secret in secrets:
             assert sum(map(set(secret.items).issubset, baskets)) < count
@@ -46,3 +48,23 @@ def test_the_dense_cases(hide, name, most):
 def test_rules_are_protected_too(hide, name, most):
     report = hide(name, min_confidence="50%")
     assert report.itemsets.lost + report.rules.lost + report.rules.ghosts <= most
+
+
+def test_the_bakerys_top_ten_are_mined_remotely_and_hidden(pytestconfig, provider, tmp_path):
+    sales = Path(pytestconfig.getoption("--real-data")).resolve() / "data/shops/bread_basket.csv"
+    remote = ("--provider", provider.invite, "-o", "rules.csv")
+    shown = succeed("veilmine", "mine", sales, *remote, cwd=tmp_path).stdout
+    for number, among in enumerate((("--among", "rules.csv"), ())):
+        folder = ("--private-folder", oracle.private_folder(tmp_path, number))
+        options = ("--top", 10, *among, *folder, "--json", "-o", "shared.csv")
+        summary = json.loads(succeed("veilmine", "hide", sales, *options, cwd=tmp_path).stdout)
+        links = [outcome["secret"].split(" => ") for outcome in summary["outcomes"]]
+        assert len(links) == 10
+        if among:
+            assert links == list(map(list, re.findall(r"with (.*) also have (.*)\.", shown)))
+        for thresholds in ({}, {"min_count": 2, "min_confidence": "1%"}):
+            result = veilmine.mine(tmp_path / "shared.csv", **thresholds)
+            findings = result.findings(len(result.rules))
+            for rule in (each.rule for each in findings if each.evidence == "strong"):
+                for link in map(set, links):
+                    assert link.isdisjoint(rule.antecedents) or link.isdisjoint(rule.consequents)

@@ -29,15 +29,21 @@ def print_table(
 
 
 def print_findings(findings: Sequence[Finding]) -> None:
-    console, width = _console(), len(str(len(findings)))
-    for number, finding in enumerate(findings, 1):
+    def lines_of(finding: Finding) -> tuple[Text, str]:
         # The two sides are the second part and the fourth.
         parts = zip(map(inert, finding.sentence_parts), ("", "bold", "", "bold", ""), strict=True)
-        sentence = Text.assemble(*parts)
-        for margin, text in (
-            (f"{number}.", sentence),
-            ("", Text(f"{finding.comparison} {finding.verdict}")),
-        ):
+        return Text.assemble(*parts), f"{finding.comparison} {finding.verdict}"
+
+    print_numbered(list(map(lines_of, findings)))
+
+
+def print_numbered(entries: Sequence[Sequence[Text | str]]) -> None:
+    """A numbered list, in which each entry has several lines."""
+    console, width = _console(), len(str(len(entries)))
+    for number, entry in enumerate(entries, 1):
+        margin = f"{number}."
+        for part in entry:
+            text = Text(inert(part)) if isinstance(part, str) else part
             for line in text.wrap(console, max(console.width - width - 2, 20)):
                 line.rstrip()
                 console.print(Text(f"{margin:>{width + 1}} ") + line)

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from veilmine.hiding.hide import Results
     from veilmine.hiding.secret import Secret
 
-SUMMARY = "write a copy of the sales in which the secrets cannot be mined"
+SUMMARY = "write a copy of the sales that does not give the secret pairings away"
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -32,7 +32,14 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="EARLIER",
-        help="a file already shared, whose edits to repeat",
+        help="a shared file, or its id, beside which new edits may show",
+    )
+    group.add_argument(
+        "--forget",
+        action="append",
+        default=[],
+        metavar="EARLIER",
+        help="a file, or its id, that was never shared; repeatable",
     )
     group.add_argument(
         "--report", type=Path, metavar="PAGE.html", help="before and after; not for sharing"
@@ -48,29 +55,38 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("method")
     group.add_argument(
         "--method",
-        default="best",
         metavar="NAME",
-        help="best (the default), fsr, minfia, maxfia, iga, swa, dsr or two-scan; "
-        "or isl or hybrid, which invent purchases",
+        help="split or remove, which hold at any threshold (default: the safer); or, only at "
+        "yours: best, fsr, minfia, maxfia, iga, swa, dsr, two-scan, isl or hybrid",
     )
     group.add_argument("--compare", action="store_true", help="show what each method would cost")
     group.add_argument("--spark", metavar="MASTER", help="run fsr on your own Spark")
 
-    group = shared.add_thresholds(parser, "thresholds (the lowest at which a recipient may mine)")
-    group.add_argument("--min-confidence", metavar="SHARE", help="needed for rules and items")
+    group = shared.add_thresholds(parser, "thresholds (optional; no secret is minable at them)")
+    group.add_argument(
+        "--min-confidence", metavar="SHARE", help="50%% if only the support is given"
+    )
     group.add_argument(
         "--margin",
         choices=("random", "none"),
         default="random",
-        help="push secrets to a random 70 to 95%% of the threshold (default), or just under it",
+        help="push secrets to a random 70 to 95%% of the threshold (default); or just under it, "
+        "which hides them only at these thresholds",
     )
 
-    group = parser.add_argument_group("secrets (each can be repeated)")
+    group = parser.add_argument_group("secrets (they can be combined)")
+    group.add_argument(
+        "--top",
+        type=shared.whole_number,
+        metavar="N",
+        help="the strongest pairings, as `mine` ranks",
+    )
+    group.add_argument("--among", type=Path, metavar="RULES", help="for --top: rank these rules")
     for flag, destination, metavar, meaning in (
         ("--from", "lists", "SECRETS", "a list, such as `veilmine suggest` writes"),
-        ("--itemset", "itemsets", '"a, b"', "items that must not be frequent together"),
-        ("--rule", "rules", '"a, b => c"', "a rule that must not be found"),
-        ("--item", "items", "a", "an item that must be in no rule"),
+        ("--itemset", "itemsets", '"a, b"', "items that must not seem to go together"),
+        ("--rule", "rules", '"a, b => c"', "a rule, with its reverse and all longer ones"),
+        ("--item", "items", "a", "an item that must seem to go with nothing"),
     ):
         group.add_argument(
             flag, dest=destination, action="append", default=[], metavar=metavar, help=meaning
@@ -87,10 +103,14 @@ def run(options: argparse.Namespace) -> None:
         raise veilmine.InputError("--compare runs on this machine. Leave out --spark.")
     if len(options.after) > 1:
         raise veilmine.InputError(
-            "--after takes one file, the latest. Releases of separate periods cannot both be "
-            "followed, so share no file that spans them."
+            "--after takes one file. The edits of the other releases are repeated without it."
         )
-    inputs = [*options.files, *map(Path, options.lists), *options.after]
+    inputs = [
+        *options.files,
+        *map(Path, options.lists),
+        *options.after,
+        *filter(None, [options.among]),
+    ]
     if options.output:
         check_output(options.output, inputs)
     if options.report:
@@ -132,6 +152,8 @@ def _work(options: argparse.Namespace) -> "tuple[veilmine.HidingReport | None, R
         # Standard input can be read only once.
         sales = file.read() if options.compare and options.output else file
         common = {
+            "top": options.top,
+            "among": options.among,
             "min_support": options.min_support,
             "min_count": options.min_count,
             "min_confidence": options.min_confidence,
@@ -142,7 +164,13 @@ def _work(options: argparse.Namespace) -> "tuple[veilmine.HidingReport | None, R
         }
         methods = veilmine.compare_methods(sales, secrets, **common) if options.compare else {}
         report = options.output and veilmine.hide(
-            sales, secrets, options.output, method=options.method, spark=options.spark, **common
+            sales,
+            secrets,
+            options.output,
+            method=options.method,
+            forget=options.forget,
+            spark=options.spark,
+            **common,
         )
     return report, methods
 
@@ -164,6 +192,6 @@ def _secrets(options: argparse.Namespace) -> "list[Secret]":
             if not isinstance(secrets[-1], kind):
                 raise veilmine.InputError(f"`{text}` does not fit its flag. Write {example}.")
     secrets += map(veilmine.SensitiveItem, options.items)
-    if options.lists and not secrets:
+    if options.lists and not secrets and not options.top:
         raise veilmine.InputError(f"{options.lists[0]} lists no secrets. Add one per line.")
     return secrets

@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 
-from veilmine.cli.display import print_table
+from veilmine.cli.display import print_numbered, print_table
+from veilmine.hiding import wording
 from veilmine.hiding.report import Comparison, Exposure, HidingReport, Outcome, SideEffects
 from veilmine.hiding.secret import SensitiveItem
-from veilmine.phrasing import counted, percent
+from veilmine.phrasing import counted
 from veilmine_common.command_line import inert
 from veilmine_common.errors import InputError, VeilmineError
 
@@ -13,15 +14,22 @@ _PRODUCTS_NAMED = 8
 
 
 def print_report(report: HidingReport) -> None:
-    print_table(("Secret", "Result"), ("Before", "After"), map(_outcome_row, report.outcomes))
-    removed = sum(report.removed.values())
-    print(
-        f"\nRemoved {removed:,} of {report.purchases_before:,} purchases "
-        f"({removed / report.purchases_before:.2%}){_by_product(report.removed)}."
-    )
+    if report.hides_links:
+        print("What a recipient would see of each secret:\n")
+        print_numbered([_seen(outcome) for outcome in report.outcomes])
+    else:
+        print_table(("Secret", "Result"), ("Before", "After"), map(_outcome_row, report.outcomes))
+    print()
+    if report.moved:
+        moved = _share_of(report.moved, report)
+        print(f"Moved {moved} to baskets of their own{_by_product(report.moved)}.")
+    if report.removed or not report.moved:
+        print(f"Removed {_share_of(report.removed, report)}{_by_product(report.removed)}.")
     if report.invented:
         invented = counted(sum(report.invented.values()), "purchase")
         print(f"Invented {invented} that never happened{_by_product(report.invented)}.")
+    if not report.thresholds_bind:
+        print(f"The cost is counted at {wording.thresholds_of(report)}, as `mine` would choose.")
     print(_side_effects("itemsets", report.itemsets))
     if report.rules:
         print(_side_effects("rules", report.rules))
@@ -31,37 +39,48 @@ def print_report(report: HidingReport) -> None:
     )
     if report.comparison:
         _print_comparison(report.comparison)
-    confidence = report.min_confidence
-    also = "" if confidence is None else f" and {percent(confidence)} confidence"
-    print(
-        f"Hiding holds only at {counted(report.min_count, 'basket')}{also}, or stricter.\n"
-        "Mining with lower thresholds can find the secrets."
-    )
+    print(*wording.promise_of(report), sep="\n")
+
+
+def _share_of(edits: Mapping[str, int], report: HidingReport) -> str:
+    count, purchases = sum(edits.values()), report.purchases_before
+    return f"{count:,} of {purchases:,} purchases ({count / purchases:.2%})"
+
+
+def _seen(outcome: Outcome) -> list[str]:
+    heading = f"{outcome.secret}: {wording.result_of(outcome)}."
+    if not (sighting := outcome.sighting):
+        return [heading, f"It is in {counted(outcome.after.count, 'basket')}."]
+    return [heading, wording.what_is_seen(sighting), *wording.clues_to(sighting)]
 
 
 def print_methods(results: Mapping[str, HidingReport | VeilmineError]) -> None:
     has_rules = any(isinstance(each, HidingReport) and each.rules for each in results.values())
-    titles = ["Removed", "Invented", "Lost itemsets", "Ghost itemsets"]
+    titles = ["Removed", "Moved", "Invented", "Lost itemsets", "Ghost itemsets"]
     titles += ["Lost rules", "Ghost rules"] * has_rules + ["Hiding ratio", "Misses cost"]
     rows = []
     for name, result in results.items():
         if isinstance(result, HidingReport):
-            counts = [sum(result.removed.values()), sum(result.invented.values())]
+            counts = [
+                sum(each.values()) for each in (result.removed, result.moved, result.invented)
+            ]
             for effects in filter(None, (result.itemsets, result.rules)):
                 counts += [effects.lost, effects.ghosts]
             figures = [f"{count:,}" for count in counts]
             figures += [f"{result.hiding_ratio:.3f}", f"{result.misses_cost:,}"]
-            rows.append([name, "hidden", *figures])
+            rows.append([name, "hidden" if result.hides_links else "at thresholds", *figures])
         else:
             verdict = "not usable" if isinstance(result, InputError) else "failed"
             rows.append([name, verdict, *["-"] * len(titles)])
-    # Each title takes two lines, so that the table fits 80 columns.
+    # Each title takes two lines, to keep the table narrow.
     print_table(("Method", "Result"), [title.replace(" ", "\n") for title in titles], rows)
 
 
 def _print_comparison(comparison: Comparison) -> None:
+    releases = [f"{label} (id {short_id})" for short_id, label in comparison.releases.items()]
+    print(inert(f"Earlier releases with some of these baskets: {', '.join(releases)}."))
     print(
-        f"The earlier release holds {counted(comparison.shared_baskets, 'basket')} of these, with "
+        f"They hold {counted(comparison.shared_baskets, 'basket')} of these, with "
         f"{counted(comparison.repeated_edits, 'edit')} repeated here. "
         f"New baskets: {comparison.new_baskets:,}. No longer here: {comparison.dropped_baskets:,}."
     )
@@ -69,7 +88,7 @@ def _print_comparison(comparison: Comparison) -> None:
         edits = counted(sum(visible.values()), "new edit")
         print(f"Comparing the two files would show {edits}{_by_product(visible)}.")
     else:
-        print("Comparing the two files would show no edit in those baskets.")
+        print("Comparing the two files would show no new edit.")
 
 
 def _by_product(counts: Mapping[str, int]) -> str:
@@ -85,8 +104,12 @@ def _outcome_row(outcome: Outcome) -> tuple[str, ...]:
         confidence = "" if exposure.confidence is None else f", {exposure.confidence:.1%}"
         return counted(exposure.count, unit) + confidence
 
-    result = "hidden" if outcome.before.found else "was not minable"
-    return str(outcome.secret), result, size(outcome.before), size(outcome.after)
+    return (
+        str(outcome.secret),
+        wording.result_of(outcome),
+        size(outcome.before),
+        size(outcome.after),
+    )
 
 
 def _side_effects(kind: str, effects: SideEffects) -> str:

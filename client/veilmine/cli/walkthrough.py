@@ -1,7 +1,9 @@
 """The demo's story. Every figure in it comes from the run that it describes."""
 
 import os
+import tempfile
 from pathlib import Path
+from typing import Any
 
 import veilmine
 from veilmine.cli import display, hiding_summary
@@ -11,7 +13,7 @@ from veilmine.sample_shop import write_sample_shop
 from veilmine_common.ragged import Ragged
 
 _SUPPORT, _CONFIDENCE = "1%", "50%"
-_SAMPLES = 3
+_SAMPLES = _SECRETS = 3
 
 
 def walk_through(folder: Path) -> None:
@@ -34,7 +36,7 @@ def walk_through(folder: Path) -> None:
     display.print_rules(result.rules[:6])
 
     _compare_with_blind(baskets, result)
-    _hide_a_rule(baskets, result, folder)
+    _hide_the_strongest(baskets, folder)
 
 
 def _mine(baskets: veilmine.Baskets, privacy: str) -> veilmine.MiningResult:
@@ -103,28 +105,42 @@ def _compare_with_blind(baskets: veilmine.Baskets, with_symbols: veilmine.Mining
     print("Both providers ran on this machine, so nothing left it.")
 
 
-def _hide_a_rule(baskets: veilmine.Baskets, result: veilmine.MiningResult, folder: Path) -> None:
-    _heading("7. The owner hides a rule before sharing the sales")
-    suggestion = veilmine.suggest(result)
-    suggestion.save(folder / "secrets.txt")
-    print(f"Suggested as sensitive: {', '.join(suggestion.items)}.")
-    secret = result.rules.between_single_items()[0]
-    print(f"The rule to keep secret: {secret}.\n")
-    with showing_progress() as on_progress:
+def _hide_the_strongest(baskets: veilmine.Baskets, folder: Path) -> None:
+    _heading("7. The owner hides the strongest pairings before sharing the sales")
+    # With a key of its own, so that the owner's later runs need not repeat these edits.
+    with showing_progress() as on_progress, tempfile.TemporaryDirectory() as private_folder:
         report = veilmine.hide(
             baskets,
-            [secret],
-            folder / "shared.csv",
-            min_support=_SUPPORT,
-            min_confidence=_CONFIDENCE,
+            top=_SECRETS,
+            output=folder / "shared.csv",
+            private_folder=private_folder,
             progress=on_progress,
         )
     hiding_summary.print_report(report)
 
-    shared = veilmine.read_baskets(folder / "shared.csv")
-    found = [str(rule) for rule in _mine(shared, "symbols").rules]
-    verdict = "among them" if str(secret) in found else "not among them"
-    print(f"\nA partner who mines shared.csv gets {len(found)} rules. {secret} is {verdict}.")
+    print()
+    links = [set(outcome.sighting.products) for outcome in report.outcomes if outcome.sighting]
+    attempts: dict[str, dict[str, Any]] = {
+        "with no flag": {},
+        "at 2 baskets and 1%": {"min_count": 2, "min_confidence": "1%"},
+    }
+    for how, thresholds in attempts.items():
+        with showing_progress() as on_progress:
+            result = veilmine.mine(folder / "shared.csv", progress=on_progress, **thresholds)
+        findings = result.findings(len(result.rules) + 1)
+        telling = [
+            each
+            for each in findings
+            if each.evidence == "strong" and any(_crosses(each.rule, link) for link in links)
+        ]
+        print(
+            f"A partner who mines shared.csv {how} gets {counted(len(result.rules), 'rule')}. "
+            f"{len(telling) or 'None'} of them has strong evidence for a secret."
+        )
+
+
+def _crosses(rule: veilmine.Rule, link: set[str]) -> bool:
+    return not (link.isdisjoint(rule.antecedents) or link.isdisjoint(rule.consequents))
 
 
 def _heading(title: str) -> None:

@@ -1,7 +1,7 @@
-"""How far under its thresholds each secret has to go."""
+"""The secret draws: how far under its thresholds each secret goes, and where in chance's range."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from veilmine.hiding.owner_key import OwnerKey
-from veilmine.hiding.targets import Pattern
+from veilmine.hiding.targets import Items, Pattern
 from veilmine.reading.names import name_key
 from veilmine_common.ragged import Ints, Words
 
@@ -37,12 +37,24 @@ class Margins:
         self.word_of_item = key.derived("items").words(map(name_key, names))
         self.is_wanted = is_wanted
         self._depths, self._pads = key.derived("depths"), key.derived("pads")
+        self._link_draws, self._turns = key.derived("link draws"), key.derived("turns")
+
+    def words_of(self, itemsets: Iterable[Items]) -> Words:
+        return np.array([self.word_of_item[list(each)].sum() for each in itemsets], dtype=np.uint64)
+
+    def link_draws(self, wholes: Words) -> NDArray[np.float64]:
+        """For each link, where in the range of chance it is to end, from 0 to 1."""
+        return self._link_draws.shares(wholes)
+
+    def turns(self, seed: int, wholes: Words, baskets: Ints) -> Words:
+        """For each itemset in a basket, a word that says how soon it is edited there, and how."""
+        return self._turns.scramble(wholes + np.uint64(seed), baskets)
 
     def aims(
         self, patterns: Sequence[Pattern], min_count: int, min_confidence: Fraction | None
     ) -> list[Aim]:
-        sums = [[self.word_of_item[list(side)].sum() for side in each] for each in patterns]
-        wholes, antecedents = np.array(sums, dtype=np.uint64).reshape(-1, 2).T
+        wholes = self.words_of(each.whole for each in patterns)
+        antecedents = self.words_of(each.antecedent for each in patterns)
         most, per_mille = self.depths(wholes, antecedents, min_count)
         ratio = (min_confidence or Fraction(0)) / PER_MILLE
         return [

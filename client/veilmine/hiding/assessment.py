@@ -1,5 +1,6 @@
 """Measuring a result: mining the sales before and after, and comparing what is found."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -7,9 +8,11 @@ import numpy as np
 
 from veilmine.hiding.changes import Patterns, side_effects
 from veilmine.hiding.findings import Findings
+from veilmine.hiding.history import Overlap
 from veilmine.hiding.methods import Countable
-from veilmine.hiding.report import Exposure, HidingReport, Outcome, by_name
+from veilmine.hiding.report import Exposure, HidingReport, Outcome, Sighting, Verdict, by_name
 from veilmine.hiding.targets import Targets
+from veilmine.phrasing import counted
 from veilmine.randomness import secret_words
 from veilmine_common.errors import HidingError
 from veilmine_common.patterns import ANTECEDENT, ROOT, WHOLE
@@ -23,11 +26,10 @@ class Snapshot:
 
 
 def assess(
-    method: str, before: Snapshot, after: Snapshot, invented: Ints, targets: Targets
+    method: str, before: Snapshot, after: Snapshot, moved: Ints, invented: Ints, targets: Targets
 ) -> HidingReport:
-    """`invented` counts the purchases that were added, for each item."""
-    names = targets.names
-    secrets = [*targets.patterns.values(), *targets.items.values()]
+    """`moved` and `invented` count such purchases for each item."""
+    names, secrets = targets.names, targets.secrets
     outcomes = zip(secrets, _exposures(before, targets), _exposures(after, targets), strict=True)
     bought = before.sales.item_counts()
 
@@ -44,26 +46,46 @@ def assess(
         baskets=len(after.sales),
         min_count=after.findings.min_count,
         min_confidence=targets.min_confidence,
+        thresholds_bind=targets.thresholds.are_binding,
         purchases_before=int(bought.sum()),
         removed=by_name(removed, names),
+        moved=by_name(moved, names),
         invented=by_name(invented, names),
         itemsets=itemsets,
         rules=None if targets.min_confidence is None else rules,
         frequent_before=len(before.findings.tree) - 1,
         frequent_after=len(after.findings.tree) - 1,
-        bought=by_name(bought * (removed + invented > 0), names),
+        bought=by_name(bought * (removed + moved + invented > 0), names),
         changes={"itemsets": of_itemsets, "rules": of_rules},
     )
 
 
-def require_sound(report: HidingReport, read_back: Countable, edited: Countable) -> None:
+def require_sound(
+    report: HidingReport, read_back: Countable, edited: Countable, followed: Sequence[Overlap] = ()
+) -> None:
     advice = "so no file was kept. This is a fault in Veilmine or the disk; please report it."
     for outcome in report.outcomes:
         if outcome.after.found:
             raise HidingError(f"`{outcome.secret}` can still be mined from the output, {advice}")
+        if outcome.sighting and outcome.sighting.verdict == Verdict.GAP:
+            raise _gap(outcome.sighting, followed)
     is_same = np.array_equal(read_back.item_counts(), edited.item_counts())
     if len(read_back) != len(edited) or not is_same:
         raise HidingError(f"The output did not read back as it was written, {advice}")
+
+
+def _gap(sighting: Sighting, followed: Sequence[Overlap]) -> HidingError:
+    advice = "The other secrets' edits took it there. Hide fewer at once, or try another method."
+    if edited := sorted({each.id for each in followed if len(each.edits.removed[0])}):
+        advice = (
+            "The edits of earlier releases are repeated here. Give the thresholds that those had; "
+            f"or, if nobody was given them, add --forget {' --forget '.join(edited)}."
+        )
+    return HidingError(
+        f"{' and '.join(sighting.products)} would share {counted(sighting.count, 'basket')}, where "
+        f"chance gives at least {sighting.least:,}. That gap would point at them, so no file was "
+        f"kept. {advice}"
+    )
 
 
 def _exposures(snapshot: Snapshot, targets: Targets) -> list[Exposure]:

@@ -19,8 +19,11 @@ class Brief:
 
     targets: Targets
     margins: Margins
-    # Baskets that an earlier release holds. An edit to one of them shows in a comparison.
+    # Baskets that an earlier release holds. An edit to one of them may show in a comparison.
     settled: Mask
+    # All the baskets that had an earlier release's edits repeated, even if only by coincidence.
+    matched: Mask
+    original: Sales
     seed: int
     on_progress: OnProgress
 

@@ -1,6 +1,8 @@
 """What a recipient would find in some sales, mined here on the owner's machine."""
 
-from collections.abc import Callable
+import copy
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -8,6 +10,8 @@ import numpy as np
 
 from veilmine.hiding.sales import Sales
 from veilmine.hiding.targets import Items, Pattern, Targets
+from veilmine_common.errors import LimitError
+from veilmine_common.limits import MAX_ITEMSETS, MAX_RULES
 from veilmine_common.miners.database import Database
 from veilmine_common.miners.native import find_itemsets
 from veilmine_common.miners.rules import derive_rules
@@ -35,24 +39,36 @@ class Findings:
         on_progress: OnProgress,
     ) -> None:
         self.min_count = targets.support.min_count(baskets)
-        self._mine, self._task = mine, Task(targets.support.count_for_miners(baskets))
+        least, longest = targets.support.count_for_miners(baskets), targets.thresholds.max_length
+        self._mine, self._task = mine, Task(least, max_length=longest)
         self._item_count = item_count
         self._targets = targets
         self._on_progress = on_progress
 
     @classmethod
-    def of(cls, sales: Sales, targets: Targets, on_progress: OnProgress) -> Self:
+    def of(
+        cls, sales: Sales, targets: Targets, on_progress: OnProgress, baskets: int | None = None
+    ) -> Self:
+        """`baskets` is what a share is taken of, if not of all."""
         as_now = sales.copy()
 
         def mine(task: Task) -> Mined:
             database = Database.of_columns(as_now.columns(), len(as_now.lengths), task.min_count)
             return Mined(find_itemsets(database, task, on_progress), database.labels)
 
-        return cls(mine, len(sales), sales.item_count, targets, on_progress)
+        return cls(mine, baskets or len(sales), sales.item_count, targets, on_progress)
+
+    def under(self, targets: Targets) -> Self:
+        """The same findings, for the same secrets with their links."""
+        twin = copy.copy(self)
+        twin._targets = targets
+        vars(twin).pop("keepable", None)
+        return twin
 
     @cached_property
     def mined(self) -> Mined:
-        return self._mine(self._task)
+        with _advising_for_hide("itemsets", MAX_ITEMSETS, "--min-support or --min-count"):
+            return self._mine(self._task)
 
     @property
     def tree(self) -> Table:
@@ -60,7 +76,9 @@ class Findings:
 
     @cached_property
     def rules(self) -> Table:
-        return derive_rules(self.tree, self._targets.min_confidence, self._on_progress)
+        tree = self.tree
+        with _advising_for_hide("rules", MAX_RULES, "the support or --min-confidence"):
+            return derive_rules(tree, self._targets.min_confidence, self._on_progress)
 
     def sums(self, weight_of_item: Words) -> Words:
         """For each itemset, the sum of its items' weights, wrapping around."""
@@ -74,11 +92,17 @@ class Findings:
 
     @cached_property
     def keepable(self) -> Mask:
-        """The itemsets that contain no sensitive itemset."""
+        """The itemsets that contain no sensitive itemset and no hidden link."""
+        targets = self._targets
+        secret = {pattern.whole for pattern in targets.patterns if not pattern.antecedent}
+        for named in targets.patterns.values():
+            secret.update(link.whole for link in targets.links.get(named, ()) if not link.context)
         keepable: Mask = np.arange(len(self.tree)) != ROOT
-        for pattern in self._targets.patterns:
-            if not pattern.antecedent:
-                keepable &= self.overlap(pattern.whole) < len(pattern.whole)
+        for items in secret:
+            keepable &= self.overlap(items) < len(items)
+        if targets.links and targets.items:
+            is_single = self.tree[:, PARENT] == ROOT
+            keepable &= is_single | (self.overlap(frozenset(targets.items)) == 0)
         return keepable
 
     def rules_with(self, items: Items) -> Mask:
@@ -105,3 +129,15 @@ class Findings:
             items.append(int(self.mined.labels[self.tree[row, ITEM]]))
             row = self.tree[row, PARENT]
         return frozenset(items)
+
+
+@contextmanager
+def _advising_for_hide(kind: str, limit: int, thresholds: str) -> Iterator[None]:
+    """The miners' refusals advise options of `mine`, which `hide` does not have."""
+    try:
+        yield
+    except LimitError:
+        raise LimitError(
+            f"These thresholds give more than {limit:,} {kind}, too many to check. "
+            f"Raise {thresholds}, or use the default method with no thresholds."
+        ) from None

@@ -1,7 +1,9 @@
 """The methods by name, and the loop that applies one until every secret has met its aim."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
+
+import numpy as np
 
 from veilmine.hiding.aims import Aim, Margins
 from veilmine.hiding.best.method import hide_at_least_cost
@@ -10,6 +12,7 @@ from veilmine.hiding.findings import Findings
 from veilmine.hiding.published import by_confidence, by_support
 from veilmine.hiding.sales import Sales
 from veilmine.hiding.targets import Pattern, Targets
+from veilmine.hiding.to_chance import LinkThinning
 from veilmine_common.errors import HidingError, InputError, LimitError
 from veilmine_common.ragged import Ints
 
@@ -17,9 +20,15 @@ from veilmine_common.ragged import Ints
 @dataclass(frozen=True)
 class Method:
     name: str
-    edit: Pass
+    # None for the methods that thin links to chance. The others hide only at the thresholds.
+    edit: Pass | None = None
     takes_itemsets: bool = True
     invents: bool = False
+    splits: bool = False
+
+    @property
+    def hides_links(self) -> bool:
+        return self.edit is None
 
     def check_fit(self, targets: Targets) -> None:
         for pattern, secret in targets.patterns.items():
@@ -28,11 +37,18 @@ class Method:
                     f"--method {self.name} hides only rules, and `{secret}` is an itemset. "
                     "Name a rule, or use another method."
                 )
+            if len(pattern.whole) == 1 and not targets.thresholds.are_binding:
+                raise InputError(
+                    f"`{secret}` is one product, which is no link. To hide all of its links, use "
+                    "--item; to make it infrequent, give --min-support or --min-count."
+                )
 
 
 METHODS = {
     method.name: method
     for method in (
+        Method("split", splits=True),
+        Method("remove"),
         Method("best", hide_at_least_cost),
         Method("fsr", by_support.fsr),
         Method("minfia", by_support.minfia),
@@ -45,6 +61,16 @@ METHODS = {
         Method("two-scan", by_confidence.two_scan, takes_itemsets=False),
     )
 }
+# Stands for `split` or `remove`, until the sales show which is the safer.
+SAFER = Method("split or remove")
+
+
+class Edited(NamedTuple):
+    method: Method
+    sales: Sales
+    targets: Targets
+    # The items that were edited for a threshold, now or in an earlier release.
+    forced: frozenset[int]
 
 
 class Countable(Protocol):
@@ -53,13 +79,48 @@ class Countable(Protocol):
     def counts_of(self, patterns: list[Pattern]) -> list[tuple[int, int | None]]: ...
 
 
-def method_named(name: str) -> Method:
+def choose_method(name: str | None, margin: bool, keeps_columns: bool) -> Method:
+    if name is None:
+        if margin and not keeps_columns:
+            return SAFER
+        name = "remove" if margin else "best"
     if name not in METHODS:
         raise InputError(f"{name!r} is not a method. Use one of: {', '.join(METHODS)}.")
+    if METHODS[name].splits and keeps_columns:
+        raise InputError(
+            "--method split takes no --keep: a kept time or customer would join a basket's parts "
+            "again. Use --method remove."
+        )
     return METHODS[name]
 
 
-def sanitise(sales: Sales, findings: Findings, method: Method, brief: Brief) -> None:
+def sanitise(sales: Sales, findings: Findings, method: Method, brief: Brief) -> Edited:
+    """`findings` are those of `sales`, which may be edited in place."""
+    targets = brief.targets
+    if method.edit:
+        start = sales.copy()
+        _meet_thresholds(sales, findings, method, method.edit, brief)
+        edits = sales.edits_since(start)
+        forced = np.append(edits.removed[1], edits.invented[1])
+        return Edited(method, sales, targets, frozenset(np.unique(forced).tolist()))
+
+    thinning = LinkThinning(sales, brief, method.splits)
+    thinning.thin_to_chance(findings)
+    sales, edit_count = thinning.sales, -1
+    # Meeting either promise can break the other.
+    while targets.thresholds.are_binding and sales.edit_count != edit_count:
+        findings = _findings_after(method, sales, brief)
+        before = sales.edit_count
+        _meet_thresholds(sales, findings, method, thinning.thin_to_thresholds, brief)
+        edit_count = sales.edit_count
+        if edit_count != before:
+            thinning.settle()
+    return Edited(method, sales, targets, frozenset(thinning.forced))
+
+
+def _meet_thresholds(
+    sales: Sales, findings: Findings, method: Method, edit: Pass, brief: Brief
+) -> None:
     """Edit the sales in passes, since an edit can expose something else.
 
     A rule's antecedent may get rarer, and emptied baskets lower the count that a percentage means.
@@ -67,7 +128,7 @@ def sanitise(sales: Sales, findings: Findings, method: Method, brief: Brief) -> 
     targets, patterns = brief.targets, set(brief.targets.patterns)
     while aims := unmet_aims(sales, findings, patterns, targets, brief.margins):
         edits_before = sales.edit_count
-        method.edit(sales, findings, aims, brief)
+        edit(sales, findings, aims, brief)
         if sales.edit_count == edits_before:
             raise _stuck(method, aims[0], sales, targets)
         findings = _findings_after(method, sales, brief)
@@ -94,7 +155,8 @@ def nothing_left() -> HidingError:
 
 def _findings_after(method: Method, sales: Sales, brief: Brief) -> Findings:
     if not method.invents:
-        return Findings.of(sales, brief.targets, brief.on_progress)
+        # Split baskets raise the count that a percentage means, but a recipient may drop them.
+        return Findings.of(sales, brief.targets, brief.on_progress, sales.count_before_splits())
     try:
         findings = Findings.of(sales, brief.targets, brief.on_progress)
         _ = findings.rules

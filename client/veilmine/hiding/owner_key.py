@@ -50,10 +50,12 @@ class OwnerKey:
 
     def scramble(self, left: ArrayLike, right: ArrayLike = 0) -> Words:
         """A pseudorandom word for each pair of words. AES serves as a function, not as a mode."""
-        sides = (np.asarray(side).astype("<u8") for side in (left, right))
-        blocks = np.stack(np.broadcast_arrays(*sides), axis=-1).tobytes()
+        blocks = np.empty((*np.broadcast_shapes(np.shape(left), np.shape(right)), 2), dtype="<u8")
+        blocks[..., 0], blocks[..., 1] = left, right
         cipher = Cipher(algorithms.AES(self._digest("", _KEY_BYTES, b"block")), modes.ECB())
-        return np.frombuffer(cipher.encryptor().update(blocks), dtype="<u8")[::2]
+        return np.frombuffer(
+            cipher.encryptor().update(blocks.reshape(-1).view(np.uint8).data), dtype="<u8"
+        )[::2]
 
     def shares(self, left: ArrayLike, right: ArrayLike = 0) -> NDArray[np.float64]:
         """The same, spread evenly from 0 to just under 1."""

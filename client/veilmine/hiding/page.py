@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from veilmine import report
+from veilmine.hiding import wording
 from veilmine.hiding.report import Change, Exposure, HidingReport, Outcome, SideEffects
 from veilmine.hiding.secret import SensitiveItem
-from veilmine.phrasing import counted, percent, rough_percent
+from veilmine.phrasing import counted, rough_percent
 from veilmine.report import DataTable, Field, Section, Text
 from veilmine.report.data import Block
 
@@ -14,25 +15,30 @@ _WARNING = "Not for sharing. This page names your secrets and the edits that hid
 
 
 def hiding_page(hidden: HidingReport) -> report.Page:
-    removed, outcomes = sum(hidden.removed.values()), hidden.outcomes
+    outcomes, is_split = hidden.outcomes, bool(hidden.moved)
+    edits = sum(hidden.removed.values()) + sum(hidden.moved.values())
     others, kind = (hidden.rules, "rules") if hidden.rules else (hidden.itemsets, "itemsets")
     figures = [
         ("secrets found before", f"{sum(each.before.found for each in outcomes):,}"),
         ("secrets found after", f"{hidden.hiding_failures:,}"),
-        (f"of {hidden.purchases_before:,} purchases removed", f"{removed:,}"),
+        (
+            f"of {hidden.purchases_before:,} purchases {'edited' if is_split else 'removed'}",
+            f"{edits:,}",
+        ),
         (f"of {others.before:,} other {kind} lost", f"{others.lost:,}"),
         (f"ghost {kind}", f"{others.ghosts:,}"),
     ]
-    confidence = hidden.min_confidence
-    thresholds = counted(hidden.min_count, "basket")
-    thresholds += "" if confidence is None else f" and {percent(confidence)} confidence"
     limits = [
-        f"Hiding holds only at {thresholds}, or stricter. Mining with lower thresholds can find "
-        "the secrets.",
-        "Whoever also has the original, or a release made without --after, can see the edits.",
+        "Products that sell with both sides of a secret can hint at it."
+        if hidden.hides_links
+        else " ".join(wording.promise_of(hidden)),
+        "A product that was moved often has many baskets of its own, which can show that it was."
+        if is_split
+        else "Whoever knows your true totals can see which products were removed.",
+        "Whoever also has the original can see the edits.",
     ]
     blocks: list[Block] = [report.Figures(figures), _secrets(outcomes)]
-    blocks += [_products(hidden)] if hidden.removed or hidden.invented else []
+    blocks += [_products(hidden)] if edits or hidden.invented else []
     blocks += (
         [_side_effects("rules", hidden.rules, hidden.changes["rules"])] if hidden.rules else []
     )
@@ -41,23 +47,44 @@ def hiding_page(hidden: HidingReport) -> report.Page:
         Section("What is not protected", [report.Bullets(limits)], narrow=True),
         Section("How this was made", [report.Bullets(_making(hidden))], narrow=True),
     ]
-    subtitle = f"What a partner finds who mines the shared file at {thresholds}."
+    subtitle = f"What a partner finds who mines the shared file at {wording.thresholds_of(hidden)}."
+    if hidden.hides_links:
+        subtitle = " ".join(wording.promise_of(hidden))
     return report.Page("Before and after hiding", subtitle, blocks, warning=_WARNING)
 
 
 def _secrets(outcomes: Sequence[Outcome]) -> Section:
     if len(outcomes) <= _MOST_CARDS:
         return Section("The secrets", [report.Cards(list(map(_card, outcomes)))])
+    if any(each.sighting for each in outcomes):
+        return Section("The secrets", [DataTable(_sightings(outcomes), "secrets")])
     fields = [
         Field("Secret", [str(each.secret) for each in outcomes]),
-        Field("Result", [_result(each) for each in outcomes]),
+        Field("Result", [wording.result_of(each) for each in outcomes]),
         *_before_and_after(outcomes, "Count"),
     ]
     caption = "The count is of baskets or, for an item, of the rules that it is in."
     return Section("The secrets", [Text(caption), DataTable(fields, "secrets")])
 
 
+def _sightings(outcomes: Sequence[Outcome]) -> list[Field]:
+    seen = [each.sighting for each in outcomes]
+    return [
+        Field("Secret", [str(each.secret) for each in outcomes]),
+        Field("Result", list(map(wording.result_of, outcomes))),
+        Field("A recipient sees", [wording.what_is_seen(each) if each else "" for each in seen]),
+        Field("Clues", [" ".join(wording.clues_to(each)) if each else "" for each in seen]),
+    ]
+
+
 def _card(outcome: Outcome) -> report.Card:
+    result = f"{wording.result_of(outcome).capitalize()}."
+    if seen := outcome.sighting:
+        counts = {"Before": seen.count_before, "After": seen.count, "Chance, at most": seen.most}
+        most = max(*counts.values(), 1)
+        bars = [(when, count / most, f"{count:,}") for when, count in counts.items()]
+        footnote = " ".join([result, *wording.clues_to(seen)])
+        return report.Card(str(outcome.secret), wording.what_is_seen(seen), bars, footnote)
     before, after = outcome.before, outcome.after
     unit = "rule" if isinstance(outcome.secret, SensitiveItem) else "basket"
     text = f"In {counted(before.count, unit)} before, and in {after.count:,} after."
@@ -68,30 +95,27 @@ def _card(outcome: Outcome) -> report.Card:
         else (when, each.confidence or 0.0, f"{rough_percent(each.confidence or 0)} confidence")
         for when, each in (("Before", before), ("After", after))
     ]
-    return report.Card(str(outcome.secret), text, bars, f"{_result(outcome).capitalize()}.")
-
-
-def _result(outcome: Outcome) -> str:
-    if outcome.after.found:
-        return "still found"
-    return "hidden" if outcome.before.found else "was not minable"
+    return report.Card(str(outcome.secret), text, bars, result)
 
 
 def _products(hidden: HidingReport) -> Section:
-    names = list(hidden.removed | hidden.invented)
+    names = list(hidden.removed | hidden.moved | hidden.invented)
     before = [hidden.bought[name] for name in names]
     change = [hidden.invented.get(name, 0) - hidden.removed.get(name, 0) for name in names]
     fields = [
         Field("Product", names),
         Field("Baskets before", before),
         Field("Removed", [hidden.removed.get(name, 0) for name in names]),
+        *[Field("Moved", [hidden.moved.get(name, 0) for name in names])] * bool(hidden.moved),
         *[Field("Invented", [hidden.invented.get(name, 0) for name in names])]
         * bool(hidden.invented),
         Field("Baskets after", list(map(int.__add__, before, change))),
         Field("Change", [by / of for by, of in zip(change, before, strict=True)], "percent"),
     ]
     share = rough_percent(sum(hidden.removed.values()) / hidden.purchases_before)
-    caption = f"{share} of all purchases were removed. Only these products changed."
+    moved = rough_percent(sum(hidden.moved.values()) / hidden.purchases_before)
+    also = f", and {moved} were moved to baskets of their own" * bool(hidden.moved)
+    caption = f"{share} of all purchases were removed{also}. Only these products changed."
     return Section("The edits", [Text(caption), DataTable(fields, "products")])
 
 
@@ -137,7 +161,8 @@ def _making(hidden: HidingReport) -> list[str]:
     if comparison := hidden.comparison:
         visible = counted(sum(comparison.visible_edits.values()), "new edit")
         lines.append(
-            f"The earlier release holds {counted(comparison.shared_baskets, 'basket')} of these. "
+            f"Earlier releases hold {counted(comparison.shared_baskets, 'basket')} of these. "
             f"Comparing the two files would show {visible}."
         )
-    return [*lines, "The figures for after come from mining the shared file itself."]
+    thresholds = wording.thresholds_of(hidden)
+    return [*lines, f"The figures for after come from mining the shared file at {thresholds}."]

@@ -1,113 +1,164 @@
-"""Private records of what each shared file hid, so that a later one can repeat those edits.
+"""The private records of what each shared file hid, so that a later one can repeat those edits.
 
 A record holds only keyed words. Without the owner's key it names no item and no basket.
 """
 
 import hashlib
+import re
 import zipfile
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 
-from veilmine.hiding.sketches import one_holds_the_other
+from veilmine.hiding.owner_key import KEY_FILE, OwnerKey
 from veilmine_common.errors import InputError
-from veilmine_common.files import staged
-from veilmine_common.ragged import Ints, Words
+from veilmine_common.files import PathLike, staged
+from veilmine_common.ragged import Words
 
-RECORD_VERSION = 1
+RECORD_VERSION = 2
 RECORDS_FOLDER = "releases"
-_SAMPLE_SIZE = 256
-_RECENT_RECORDS = 20
-_DAMAGE = (ValueError, KeyError, EOFError, zipfile.BadZipFile)
+_FORGOTTEN_FOLDER = "forgotten"
+_ID = re.compile(r"[0-9a-f]{8}")
+_DAMAGE = (ValueError, KeyError, EOFError, NotImplementedError, RuntimeError, zipfile.BadZipFile)
+# The names in a stored record, and whether each is a list of edits or of single words.
+_FIELDS = {
+    "baskets": False,
+    "contents": False,
+    "removed": True,
+    "moved": True,
+    "invented": True,
+    "forced": False,
+    "columns": False,
+    "key_mark": False,
+}
 
 
 @dataclass(frozen=True, eq=False)
 class Release:
-    """An edit is a row of two words: its basket's and its item's."""
+    """One shared file. An edit is a row of two words: its basket's and its item's."""
 
     baskets: Words
+    # With kept columns, the same baskets by their items alone. Version 1 has none.
+    contents: Words
+    # All the purchases that left their baskets, and those of them that were split off.
     removed: Words
+    moved: Words
     invented: Words
+    # The items that were edited for a threshold, which may have left a gap.
+    forced: Words
     columns: Words
     # One word, which tells whether the key is still the same.
     key_mark: Words
-    sketch: Words
-
-    def save(self, folder: Path, shared: Path, name: str) -> None:
-        """Filed under the digest of the shared file, so renaming or moving that does no harm."""
-        folder.mkdir(mode=0o700, exist_ok=True)
-        # Two sales files can give one shared file, and neither record may replace the other.
-        path = folder / f"{file_digest(shared)}-{int(self.baskets.sum()):016x}.npz"
-        with staged(path, private=True) as draft, draft.open("wb") as file:
-            sample = np.sort(self.baskets)[:_SAMPLE_SIZE]
-            np.savez(file, version=RECORD_VERSION, name=name, sample=sample, **vars(self))
-
-    def repeats(self, earlier: "Release") -> bool:
-        """Whether it has that one's edits, in the baskets that both hold."""
-
-        def edits_in(release: Release, baskets: Words) -> Words:
-            edits = np.concatenate((release.removed, release.invented))
-            return np.asarray(edits[np.isin(edits[:, 0], baskets)].sum(axis=1))
-
-        own, theirs = edits_in(self, earlier.baskets), edits_in(earlier, self.baskets)
-        return np.array_equal(self.columns, earlier.columns) and bool(np.isin(theirs, own).all())
-
-    @classmethod
-    def of_file(cls, folder: Path, shared: Path) -> Self:
-        releases = [cls.load(path) for path in folder.glob(f"{file_digest(shared)}-*.npz")]
-        if not releases:
-            raise InputError(
-                f"There is no record of {shared} in {folder}. Give the file exactly as `hide` "
-                "wrote it, and the --private-folder that was used then."
-            )
-        return max(releases, key=lambda each: (len(each.removed), int(each.baskets.sum())))
+    # Version 1's stand-in for `contents`: the lowest words of its distinct baskets.
+    sketch: Words | None = None
+    # Of a stored record: the start of the shared file's digest, and its name and date.
+    id: str = ""
+    label: str = ""
 
     @classmethod
     def load(cls, path: Path) -> Self:
         try:
-            with np.load(path) as record:
-                if record["version"] == RECORD_VERSION:
-                    return cls(*(record[field] for field in cls.__dataclass_fields__))
-        except _DAMAGE:
+            with path.open("rb") as file, np.lib.npyio.NpzFile(file) as record:
+                # Reading a member checks it against its CRC.
+                arrays = {name: record[name] for name in record}
+            if arrays["version"] == 1:
+                _upgrade(arrays)
+            if arrays["version"] == RECORD_VERSION and _is_whole(arrays):
+                name = str(arrays["name"]).removeprefix("An earlier ")
+                written = arrays.get("date", date.fromtimestamp(path.stat().st_mtime))
+                fields = {field: arrays[field] for field in _FIELDS}
+                label = f"{name} of {written}"
+                return cls(**fields, sketch=arrays.get("sketch"), id=path.name[:8], label=label)
+        except (*_DAMAGE, OSError):
             pass
-        raise InputError(f"{path} is damaged or from a newer Veilmine. Restore it, or upgrade.")
+        raise InputError(
+            f"{path} is damaged or from a newer Veilmine, so its edits cannot be repeated. Restore "
+            f"it, or upgrade. If that file was never shared, add --forget {path.name[:8]}."
+        )
 
 
-def overlap_warnings(
-    folder: Path, draft: Path, sketch: Words, own: Release | None = None, follows: bool = False
-) -> tuple[str, ...]:
-    """About the latest other file from much the same sales, beside which the edits would show."""
-    digest = file_digest(draft)
-    others = [path for path in folder.glob("*.npz") if not path.name.startswith(digest)]
-    baskets = np.sort(own.baskets) if own else None
-    for path in sorted(others, key=lambda path: -path.stat().st_mtime_ns)[:_RECENT_RECORDS]:
-        # A damaged record is reported when it is asked for, and holds up no other run.
-        with suppress(InputError, *_DAMAGE), np.load(path) as record:
-            is_mostly_here = (
-                baskets is not None and (positions_in(baskets, record["sample"]) >= 0).mean() > 0.5
+def _upgrade(arrays: dict[str, Words]) -> None:
+    """Version 1 split nothing, and made every edit for a threshold."""
+    edited = np.concatenate((arrays["removed"], arrays["invented"])).reshape(-1, 2)[:, 1]
+    arrays["moved"], arrays["contents"] = arrays["removed"][:0], arrays["baskets"][:0]
+    arrays["forced"], arrays["version"] = np.unique(edited), np.array(2, dtype=np.uint64)
+
+
+def _is_whole(arrays: dict[str, Words]) -> bool:
+    return (
+        all(
+            arrays[field].dtype == np.uint64 and arrays[field].shape[1:] == (2,) * is_edits
+            for field, is_edits in _FIELDS.items()
+        )
+        and len(arrays["baskets"]) > 0
+        and len(arrays["contents"]) in (0, len(arrays["baskets"]))
+    )
+
+
+class Records:
+    """The records in a private folder, less those of files that were never shared."""
+
+    def __init__(self, private_folder: Path, forget: Iterable[PathLike] = ()) -> None:
+        self._private_folder, self._folder = private_folder, private_folder / RECORDS_FOLDER
+        self._forgotten = {path for each in forget for path in self._named(each, "*")}
+        self._paths = sorted(set(self._folder.glob("*.npz")) - self._forgotten)
+        self.needs_key = not (private_folder / KEY_FILE).exists()
+        if self.needs_key and self._paths:
+            raise InputError(
+                f"{private_folder} has records of shared files, but {KEY_FILE} is gone, so their "
+                "edits cannot be repeated. Restore the key. If none of those files overlaps these "
+                f"sales or was shared, move {self._folder} away."
             )
-            if not (is_mostly_here or one_holds_the_other(sketch, record["sketch"])):
-                continue
-            if not (follows and own and own.repeats(Release.load(path))):
-                remedy = "" if follows or not own else ": run again with --after and that file"
-                return (
-                    f"{record['name']} was made from much the same sales, with other edits. "
-                    f"If anyone has it, do not share this file{remedy}.",
-                )
-    return ()
+
+    def key(self) -> OwnerKey:
+        return OwnerKey.load_or_create(self._private_folder)
+
+    def releases(self) -> Iterator[Release]:
+        return map(self._load, self._paths)
+
+    def release_of(self, shared: PathLike) -> Release:
+        """Two sales files can give one shared file. This is the one with the more edits."""
+        releases = map(self._load, self._named(shared, ""))
+        return max(releases, key=lambda each: (len(each.removed), int(each.baskets.sum())))
+
+    def add(self, release: Release, shared: Path, name: str) -> None:
+        """File it under the digest of the shared file, so that renaming that does no harm."""
+        self._folder.mkdir(mode=0o700, exist_ok=True)
+        path = self._folder / f"{_digest(shared)}-{int(release.baskets.sum()):016x}.npz"
+        arrays = {field: getattr(release, field) for field in _FIELDS}
+        with staged(path, private=True) as draft, draft.open("wb") as file:
+            np.savez(file, version=RECORD_VERSION, name=name, date=str(date.today()), **arrays)
+        for forgotten in self._forgotten - {path}:
+            (self._folder / _FORGOTTEN_FOLDER).mkdir(mode=0o700, exist_ok=True)
+            forgotten.replace(self._folder / _FORGOTTEN_FOLDER / forgotten.name)
+
+    def _load(self, path: Path) -> Release:
+        release = Release.load(path)
+        if not np.array_equal(release.key_mark, self.key().words(["mark"])):
+            raise InputError(
+                f"{release.label} was written under another key, so its edits cannot be repeated. "
+                f"Restore that key. If the file was never shared, add --forget {release.id}."
+            )
+        return release
+
+    def _named(self, shared: PathLike, below: str) -> list[Path]:
+        """The records of a shared file, or with an id. `below` also matches those forgotten."""
+        is_id = _ID.fullmatch(str(shared)) and not Path(shared).exists()
+        pattern = f"{shared if is_id else _digest(Path(shared))}*.npz"
+        paths = list(self._folder.glob(pattern))
+        if not paths and not (below and any(self._folder.glob(f"{below}/{pattern}"))):
+            raise InputError(
+                f"There is no record of {shared} in {self._folder}. Give the file exactly as "
+                "`hide` wrote it, and the --private-folder that was used then."
+            )
+        return paths
 
 
-def positions_in(words: Words, wanted: Words) -> Ints:
-    """Where each wanted word is among these, or -1."""
-    order = np.argsort(words, kind="stable")
-    found = order.take(words.searchsorted(wanted, sorter=order), mode="clip")
-    return np.where(words[found] == wanted, found, -1)
-
-
-def file_digest(path: Path) -> str:
+def _digest(path: Path) -> str:
     try:
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()

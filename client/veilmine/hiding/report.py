@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
+from enum import StrEnum
 from fractions import Fraction
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from veilmine_common.files import PathLike
 from veilmine_common.ragged import Ints
 
 SUMMARY_VERSION = 1
+# A recipient is taken to try so many pairs from the top of each list.
+FIRST_PLACES = 10
 
 
 @dataclass(frozen=True)
@@ -23,11 +26,51 @@ class Exposure:
     confidence: float | None = None
 
 
+class Verdict(StrEnum):
+    """How a secret's links stand to chance in the shared file."""
+
+    HIDDEN = "hidden"
+    # Chance explained them before any edit.
+    CHANCE = "chance"
+    # A given threshold took one under the range of chance.
+    FORCED = "forced"
+    # One was under that range in the sales themselves, and no other stood out.
+    RARE = "rare"
+    # No file is kept with either of these.
+    EXCESS = "excess"
+    GAP = "gap"
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """What a recipient sees of a secret at any threshold, with its most telling link's counts."""
+
+    verdict: Verdict
+    products: tuple[str, str]
+    count_before: int
+    count: int
+    # The counts that chance explains in the shared file.
+    least: int
+    most: int
+    # For each reader, the best place of any of the secret's edited links among all pairs.
+    places: dict[str, int]
+    # The products that stand out beside both ends of such a link, the strongest first.
+    bridges: tuple[str, ...]
+    # Whether such a link stands out again for a recipient who drops all baskets of one item.
+    stands_out_without_singles: bool
+
+    @property
+    def suspecting_readers(self) -> list[str]:
+        return [reader for reader, place in self.places.items() if place <= FIRST_PLACES]
+
+
 @dataclass(frozen=True)
 class Outcome:
     secret: Secret
     before: Exposure
     after: Exposure
+    # None for the methods that hide only at the thresholds.
+    sighting: Sighting | None = None
 
 
 @dataclass(frozen=True)
@@ -50,7 +93,7 @@ class SideEffects:
 
 @dataclass(frozen=True)
 class Comparison:
-    """How a release stands to the earlier one that it follows."""
+    """How a release stands to the earlier ones that it follows."""
 
     shared_baskets: int
     new_baskets: int
@@ -58,6 +101,8 @@ class Comparison:
     repeated_edits: int
     # New edits in the shared baskets, by product. Comparing the two files shows these.
     visible_edits: dict[str, int]
+    # The name and date of each, by its id.
+    releases: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -68,8 +113,12 @@ class HidingReport:
     # What the support threshold comes to in the shared file.
     min_count: int
     min_confidence: Fraction | None
+    # Whether no secret is minable at those. If not, they were chosen only to count the cost.
+    thresholds_bind: bool
     purchases_before: int
     removed: dict[str, int]
+    # To baskets of their own.
+    moved: dict[str, int]
     invented: dict[str, int]
     itemsets: SideEffects
     # None without a confidence.
@@ -84,6 +133,10 @@ class HidingReport:
     bought: dict[str, int] = field(default_factory=dict, repr=False)
     # For "itemsets" and for "rules": the commonest of the lost, then of the ghosts.
     changes: dict[str, list[Change]] = field(default_factory=dict, repr=False, compare=False)
+
+    @property
+    def hides_links(self) -> bool:
+        return any(outcome.sighting for outcome in self.outcomes)
 
     @property
     def hiding_failures(self) -> int:

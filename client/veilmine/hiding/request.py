@@ -1,12 +1,14 @@
 """What the owner asked to hide and how, checked before any sales are read."""
 
 import os
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Iterable, Set
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
 from typing import Any, Self
 
+from veilmine.choosing.choice import choose
+from veilmine.hiding.methods import Method
 from veilmine.hiding.secret import (
     Secret,
     SensitiveItemset,
@@ -14,14 +16,17 @@ from veilmine.hiding.secret import (
     parse_secret,
     read_secrets,
 )
+from veilmine.hiding.strongest import strongest_pairings
 from veilmine.hiding.suggest import Suggestion
-from veilmine.hiding.targets import Targets
+from veilmine.hiding.targets import Targets, Thresholds
+from veilmine.phrasing import counted
+from veilmine.reading.baskets import Baskets
 from veilmine.reading.reader import Frame, is_frame
 from veilmine.rules.rule import Itemset, Rule
-from veilmine.settings import settings_folder
-from veilmine.thresholds import Share, Support, parse_confidence
+from veilmine.thresholds import USUAL_CONFIDENCE, Share, Support, parse_confidence, parse_count
 from veilmine_common.errors import InputError
 from veilmine_common.files import PathLike
+from veilmine_common.progress import OnProgress
 
 Secrets = Suggestion | PathLike | Frame | Iterable[Secret | Rule | Itemset | Set[str] | str]
 
@@ -29,27 +34,25 @@ Secrets = Suggestion | PathLike | Frame | Iterable[Secret | Rule | Itemset | Set
 @dataclass(frozen=True)
 class Request:
     secrets: list[Secret]
-    support: Support
+    top: int | None
+    among: Path | None
+    support: Support | None
     min_confidence: Fraction | None
     margin: bool
-    private_folder: Path
 
     @classmethod
     def parse(
         cls,
         secrets: Secrets,
+        top: int | None,
+        among: PathLike | None,
         min_support: Share | None,
         min_count: int | None,
         min_confidence: Share | None,
         margin: bool,
-        private_folder: PathLike | None,
     ) -> Self:
         support = Support.parse(min_support, min_count)
-        if support is None:
-            raise InputError(
-                "Hiding needs the threshold to hide under. Give --min-support or --min-count."
-            )
-        if support.share == 1 and "%" not in str(min_support):
+        if support and support.share == 1 and "%" not in str(min_support):
             # Taken as 100% when 1% was meant, it would hide nothing and report success.
             raise InputError(
                 "--min-support 1 is ambiguous. Write 1% or 100%, or use --min-count 1."
@@ -57,13 +60,57 @@ class Request:
         if not isinstance(margin, bool):
             raise InputError(f"margin={margin!r} is not usable. Give True or False.")
         confidence = None if min_confidence is None else parse_confidence(min_confidence)
-        if not (wanted := _as_secrets(secrets)):
-            raise InputError("Nothing to hide was named. Use --from, --itemset, --rule or --item.")
-        folder = Path(private_folder) if private_folder else settings_folder()
-        return cls(wanted, support, confidence, margin, folder)
+        top = None if top is None else parse_count(top, "--top")
+        if among and not top:
+            raise InputError("--among says where --top looks. Add --top, as in --top 10.")
+        if not (wanted := _as_secrets(secrets)) and not top:
+            raise InputError(
+                "Nothing to hide was named. Use --top, --from, --itemset, --rule or --item."
+            )
+        return cls(wanted, top, Path(among) if among else None, support, confidence, margin)
 
-    def targets(self, names: Sequence[str]) -> Targets:
-        return Targets.resolve(self.secrets, names, self.support, self.min_confidence)
+    def check_fit(self, method: Method) -> None:
+        if method.hides_links:
+            return
+        alone = f"--method {method.name}" if self.margin else "--margin none"
+        if self.support is None:
+            raise InputError(
+                f"{alone} hides only under a threshold. Give --min-support or --min-count, or "
+                "leave it out."
+            )
+        if self.min_confidence is None and self._has_rules():
+            raise InputError(
+                f"With {alone}, hiding a rule or an item needs --min-confidence. "
+                "Give the lowest confidence at which a recipient might mine."
+            )
+
+    def targets_in(self, baskets: Baskets, report: OnProgress) -> tuple[Targets, tuple[str, ...]]:
+        """The secrets in these sales, and notes for the owner."""
+        thresholds = self._thresholds_for(baskets)
+        # A misspelt name is refused before anything is mined.
+        targets = Targets.resolve(self.secrets, baskets.items, thresholds)
+        if not self.top:
+            return targets, ()
+        ranked = strongest_pairings(baskets, self.top, thresholds, self.among, report)
+        notes = (f"Found only {counted(len(ranked), 'pairing')} to hide.",) * (
+            len(ranked) < self.top
+        )
+        return Targets.resolve([*ranked, *self.secrets], baskets.items, thresholds), notes
+
+    def _thresholds_for(self, baskets: Baskets) -> Thresholds:
+        """Any that are missing are chosen as `mine` chooses them. They bind if one was given."""
+        if self.support:
+            usual = USUAL_CONFIDENCE if self._has_rules() else None
+            confidence = usual if self.min_confidence is None else self.min_confidence
+            return Thresholds(self.support, confidence)
+        choice = choose(baskets, self.min_confidence, None, is_remote=False)
+        # As a count, since the baskets that are split off would raise what a share comes to.
+        support = Support(count=choice.support.min_count(len(baskets)))
+        are_binding = self.min_confidence is not None
+        return Thresholds(support, choice.confidence, are_binding, choice.max_length)
+
+    def _has_rules(self) -> bool:
+        return bool(self.top) or not all(isinstance(one, SensitiveItemset) for one in self.secrets)
 
 
 def _as_secrets(secrets: Secrets) -> list[Secret]:

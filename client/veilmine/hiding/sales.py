@@ -1,29 +1,47 @@
 """Baskets that can be counted and edited."""
 
 import copy
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from veilmine.hiding.targets import Items, Pattern
-from veilmine_common.ragged import Ints, Mask, Ragged
+from veilmine_common.miners.kernel import kernel
+from veilmine_common.miners.rows import transpose
+from veilmine_common.ragged import Ints, Mask, Ragged, tally
 
 Purchases = tuple[Ints, Ints]
+_LOPSIDED = 32
+
+
+class Edits(NamedTuple):
+    """`removed` are all the purchases that left their baskets, and `moved` those split off."""
+
+    removed: Purchases
+    moved: Purchases
+    invented: Purchases
 
 
 class Sales:
+    """Baskets by item. A purchase that is split off makes a new basket, after all the others."""
+
     def __init__(self, contents: Ragged, item_count: int) -> None:
-        columns = contents.transposed(item_count)
+        columns = transposed(contents, item_count)
         # An edit replaces a column and never changes it, so copies can share them.
         self._baskets_of_item: list[Ints] = [columns[item] for item in range(item_count)]
         self.lengths = contents.lengths()
         self.item_count = item_count
         self.edit_count = 0
         self.has_lost = np.zeros(len(contents), dtype=np.bool_)
+        # For each basket that was split off, the basket that it came from and its item.
+        self._splits: Purchases = (np.empty(0, dtype=np.int32),) * 2
 
     def __len__(self) -> int:
         """Empty baskets do not count, since a recipient never sees them."""
         return int(np.count_nonzero(self.lengths))
+
+    def count_before_splits(self) -> int:
+        return int(np.count_nonzero(self.lengths[: len(self.lengths) - len(self._splits[0])]))
 
     def copy(self) -> Self:
         twin = copy.copy(self)
@@ -48,6 +66,11 @@ class Sales:
     def item_counts(self) -> Ints:
         return np.array([len(baskets) for baskets in self._baskets_of_item])
 
+    def singles(self) -> Ints:
+        """For each item, the baskets that hold nothing else."""
+        is_single = self.lengths == 1
+        return np.array([np.count_nonzero(is_single[each]) for each in self._baskets_of_item])
+
     def remove(self, item: int, baskets: Ints) -> None:
         """Each of these baskets must hold the item."""
         column = self._baskets_of_item[item]
@@ -58,7 +81,8 @@ class Sales:
 
     def add(self, item: int, baskets: Ints) -> None:
         column = self._baskets_of_item[item]
-        baskets = np.sort(baskets[~_among(baskets, column)])
+        baskets = np.sort(baskets).astype(np.int32)
+        baskets = baskets[~_among(baskets, column)]
         self._baskets_of_item[item] = np.insert(column, column.searchsorted(baskets), baskets)
         self.lengths[baskets] += 1
         self.edit_count += len(baskets)
@@ -67,6 +91,30 @@ class Sales:
         by_item = Ragged.from_pairs(items, baskets, self.item_count)
         for item in np.flatnonzero(by_item.lengths()).tolist():
             self.remove(item, by_item[item])
+
+    def split_off(self, baskets: Ints, items: Ints) -> None:
+        """Move each of these purchases to a basket of its own."""
+        self.remove_all(baskets, items)
+        fresh = np.arange(len(baskets)) + len(self.lengths)
+        by_item = Ragged.from_pairs(items, fresh, self.item_count)
+        for item in np.flatnonzero(by_item.lengths()).tolist():
+            self._baskets_of_item[item] = np.append(self._baskets_of_item[item], by_item[item])
+        self.lengths = np.append(self.lengths, np.ones(len(fresh), dtype=np.int64))
+        # So that nothing is invented there, which no record could repeat.
+        self.has_lost = np.append(self.has_lost, np.ones(len(fresh), dtype=np.bool_))
+        self._splits = np.append(self._splits[0], baskets), np.append(self._splits[1], items)
+
+    def edits_since(self, earlier: "Sales") -> Edits:
+        """What was done to the earlier sales' baskets, of which these are an edited copy."""
+        known, (origins, items) = len(earlier.lengths), self._splits
+        is_moved = self.lengths[len(self.lengths) - len(origins) :] > 0
+        is_moved[: len(earlier._splits[0])] = False
+        baskets, added = self.purchases_not_in(earlier)
+        return Edits(
+            earlier.purchases_not_in(self),
+            (origins[is_moved], items[is_moved]),
+            (baskets[baskets < known], added[baskets < known]),
+        )
 
     def purchases(self) -> Purchases:
         """The basket and the item of each purchase."""
@@ -83,13 +131,33 @@ class Sales:
 
     def contents(self) -> Ragged:
         """Every basket, also the empty ones."""
-        return Ragged.from_pairs(*self.purchases(), len(self.lengths))
+        return transposed(self.columns(), len(self.lengths))
 
 
+def transposed(rows: Ragged, column_count: int) -> Ragged:
+    """As `Ragged.transposed`, but compiled, and several times as fast."""
+    columns = Ragged(np.append(0, tally(rows.values, column_count)), np.empty_like(rows.values))
+    transpose(rows.starts, rows.values, columns.starts, columns.values)
+    return columns
+
+
+@kernel
 def _among(baskets: Ints, column: Ints) -> Mask:
-    if not len(column):
-        return np.zeros(len(baskets), dtype=np.bool_)
-    found: Mask = column.take(column.searchsorted(baskets), mode="clip") == baskets
+    """Both are ascending. A far longer column is searched, and any other is merged."""
+    found = np.zeros(len(baskets), dtype=np.bool_)
+    if len(column) > _LOPSIDED * len(baskets):
+        for at in range(len(baskets)):
+            found[at] = (
+                column[min(np.searchsorted(column, baskets[at]), len(column) - 1)] == baskets[at]
+            )
+        return found
+    at = position = 0
+    # Without a branch, which would be mispredicted half of the time.
+    while at < len(baskets) and position < len(column):
+        basket, other = baskets[at], column[position]
+        found[at] = basket == other
+        at += basket <= other
+        position += other <= basket
     return found
 
 

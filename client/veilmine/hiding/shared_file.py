@@ -1,23 +1,26 @@
 """The SHARED file: one purchase per line, under fresh basket ids, in a secret order."""
 
+import functools
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
 
 from veilmine import arrow_text
 from veilmine.hiding.sales import Sales
-from veilmine.reading.assembly import assemble
 from veilmine.reading.baskets import Lines
-from veilmine.reading.formulas import csv_cell
+from veilmine.reading.formulas import csv_cell, unguard_formula
 from veilmine.reading.names import name_key
 from veilmine.reading.reader import SalesFile
 from veilmine_common.errors import HidingError
 from veilmine_common.ragged import Ints, Ragged
 
 _LINES_AT_ONCE = 2**18
+_BLOCK_BYTES = 2**23
 
 
 def write_shared(lines: Lines, names: Sequence[str], path: Path) -> None:
@@ -42,19 +45,44 @@ def as_sales(path: Path) -> SalesFile:
 
 
 def read_shared(path: Path, names: Sequence[str]) -> Sales:
-    """The file as a recipient reads it, with its items numbered as in `names`.
+    """The file read strictly, every line of it, with its items numbered as in `names`."""
+    text = pa.dictionary(pa.int32(), pa.string())
+    wanted = csv.ConvertOptions(
+        column_types={"basket": pa.int32(), "item": text}, include_columns=["basket", "item"]
+    )
+    try:
+        table = csv.read_csv(path, csv.ReadOptions(block_size=_BLOCK_BYTES), convert_options=wanted)
+    except pa.ArrowInvalid:
+        raise HidingError("The output did not read back as CSV, so no file was kept.") from None
+    item_of_key = _items_by_key(names)
+    item_of_cell = functools.cache(
+        lambda cell: item_of_key.get(name_key(unguard_formula(cell)), -1)
+    )
 
-    Every line counts: without the quantities, a kept column can make a sale look like a refund.
-    """
-    reader = as_sales(path).reader()
-    reader = replace(reader, hints=replace(reader.hints, takes_every_line=True))
-    baskets = assemble(reader.parts_of_file(path), (), None)
-    return Sales(renumbered(positions(baskets.items, names), baskets.contents), len(names))
+    def pairs_in(block: Any) -> tuple[Ints, Ints]:
+        cells = block["item"]
+        items = _all_known(map(item_of_cell, cells.dictionary.to_pylist()))
+        ids, codes = (
+            np.from_dlpack(each).view(np.int32) for each in (block["basket"], cells.indices)
+        )
+        return ids - 1, items[codes]
+
+    baskets = pc.max(table["basket"]).as_py() or 0
+    blocks = map(pairs_in, table.to_batches())
+    return Sales(Ragged.from_blocks_of_pairs(blocks, len(table), baskets), len(names))
 
 
 def positions(read_back: Sequence[str], names: Sequence[str]) -> Ints:
-    item_of_key = {name_key(name): item for item, name in enumerate(names)}
-    items = np.array([item_of_key.get(name_key(name), -1) for name in read_back], dtype=np.int32)
+    item_of_key = _items_by_key(names)
+    return _all_known(item_of_key.get(name_key(name), -1) for name in read_back)
+
+
+def _items_by_key(names: Sequence[str]) -> dict[str, int]:
+    return {name_key(name): item for item, name in enumerate(names)}
+
+
+def _all_known(numbers: Iterable[int]) -> Ints:
+    items = np.fromiter(numbers, np.int32)
     if (items < 0).any():
         raise HidingError("An item did not read back as written, so no file was kept. Rename it.")
     return items

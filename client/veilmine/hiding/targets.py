@@ -1,7 +1,7 @@
-"""Secrets in terms of a file's item numbers, and the thresholds that they must fall under."""
+"""Secrets in terms of a file's item numbers, with their links and their thresholds."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import NamedTuple, Self
 
@@ -27,31 +27,64 @@ class Pattern(NamedTuple):
         return len(self.whole), sorted(self.whole), sorted(self.antecedent)
 
 
+class Link(NamedTuple):
+    """Two products, in the baskets that hold the whole context. Most links have no context."""
+
+    one: int
+    other: int
+    context: Items = frozenset()
+
+    @classmethod
+    def between(cls, one: int, other: int, context: Iterable[int] = ()) -> "Link":
+        return cls(min(one, other), max(one, other), frozenset(context))
+
+    @property
+    def whole(self) -> Items:
+        return self.context | {self.one, self.other}
+
+    def order(self) -> tuple[int, int, int, list[int]]:
+        return len(self.context), self.one, self.other, sorted(self.context)
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    """Those at which the cost is counted. If they bind, no secret may be minable at them."""
+
+    support: Support
+    min_confidence: Fraction | None
+    are_binding: bool = True
+    max_length: int | None = None
+
+
 @dataclass(frozen=True)
 class Targets:
     # Each distinct secret, as the file spells it, with what it stands for.
     patterns: dict[Pattern, Secret]
     items: dict[int, Secret]
-    support: Support
-    min_confidence: Fraction | None
+    thresholds: Thresholds
     names: Sequence[str]
+    # Empty for the methods that hide only at the thresholds.
+    links: dict[Secret, list[Link]] = field(default_factory=dict)
+
+    @property
+    def support(self) -> Support:
+        return self.thresholds.support
+
+    @property
+    def min_confidence(self) -> Fraction | None:
+        return self.thresholds.min_confidence
+
+    @property
+    def secrets(self) -> list[Secret]:
+        return [*self.patterns.values(), *self.items.values()]
 
     @classmethod
     def resolve(
-        cls,
-        secrets: Iterable[Secret],
-        names: Sequence[str],
-        support: Support,
-        min_confidence: Fraction | None,
+        cls, secrets: Iterable[Secret], names: Sequence[str], thresholds: Thresholds
     ) -> Self:
         catalogue = _Catalogue(names)
-        targets = cls({}, {}, support, min_confidence, names)
+        targets = cls({}, {}, thresholds, names)
         for secret in secrets:
-            if min_confidence is None and not isinstance(secret, SensitiveItemset):
-                raise InputError(
-                    f"Hiding `{secret}` needs --min-confidence. "
-                    "Give the lowest confidence at which a recipient might mine."
-                )
             if isinstance(secret, SensitiveItem):
                 (item,) = catalogue.find([secret.name])
                 targets.items[item] = SensitiveItem(names[item])

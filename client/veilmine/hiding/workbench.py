@@ -1,27 +1,32 @@
-"""One sales file made ready for hiding: in a secret order, with an earlier release's edits."""
+"""One sales file made ready for hiding: in a secret order, with the earlier releases' edits."""
 
-from pathlib import Path
+import itertools
+from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
 from veilmine.hiding.aims import Margins
+from veilmine.hiding.assessment import Snapshot, assess
 from veilmine.hiding.brief import Brief
 from veilmine.hiding.findings import Findings
 from veilmine.hiding.fingerprints import digest_of, shuffled_order, sums_by_row, told_apart
+from veilmine.hiding.history import History, Identities
 from veilmine.hiding.kept_columns import KeptColumns, line_fingerprints
-from veilmine.hiding.methods import Method, sanitise
+from veilmine.hiding.links import links_of_secrets, would_splitting_show
+from veilmine.hiding.methods import METHODS, SAFER, Edited, Method, sanitise
 from veilmine.hiding.owner_key import OwnerKey
-from veilmine.hiding.releases import Release, positions_in
-from veilmine.hiding.report import Comparison, by_name
-from veilmine.hiding.sales import Purchases, Sales
-from veilmine.hiding.sketches import sketch_of
+from veilmine.hiding.releases import Release
+from veilmine.hiding.report import Comparison, HidingReport, by_name
+from veilmine.hiding.sales import Sales
+from veilmine.hiding.sightings import with_sightings
 from veilmine.hiding.targets import Items, Targets
 from veilmine.hiding.telltales import refuse_telltales
 from veilmine.reading.baskets import Baskets, Lines
 from veilmine.reading.names import name_key, quoted
 from veilmine_common.errors import InputError
 from veilmine_common.progress import OnProgress
-from veilmine_common.ragged import Ints, Ragged, Words
+from veilmine_common.ragged import Ints, Ragged, tally
 
 
 class Workbench:
@@ -29,65 +34,91 @@ class Workbench:
         self, baskets: Baskets, targets: Targets, key: OwnerKey, margin: bool, report: OnProgress
     ) -> None:
         self.names, self._key, self._order_key = baskets.items, key, key.derived("order")
-        self._key_mark = key.words(["mark"])
         margins = Margins(key, self.names, margin)
         self._item_words = margins.word_of_item
-        fingerprints = sums_by_row(baskets.contents, self._item_words)
-        self._sketch = sketch_of(key, fingerprints)
+        fingerprints = item_sums = sums_by_row(baskets.contents, self._item_words)
         self._kept = baskets.lines and KeptColumns.vetted(baskets, baskets.lines)
         if self._kept:
             fingerprints = line_fingerprints(self._kept.lines, len(baskets), self._item_words, key)
         words = told_apart(key.derived("baskets"), fingerprints)
         order = np.argsort(words)
-        self.basket_words, self._new_position = words[order], np.argsort(order).astype(np.int32)
+        self._new_position = np.argsort(order).astype(np.int32)
 
         self.original = Sales(baskets.contents.reordered(order), len(self.names))
-        self.findings = Findings.of(self.original, targets, report)
+        titles = self._kept.lines.columns if self._kept else ()
+        self.identities = Identities(
+            key,
+            fingerprints[order],
+            words[order],
+            self.original.lengths,
+            item_sums[order],
+            self._item_words,
+            np.sort(key.derived("columns").words(map(name_key, titles))),
+        )
+        self._findings = Findings.of(self.original, targets, report)
+        # A result too large to check is refused before any work is spent on it.
+        _ = self._findings.rules
         if self._kept:
             of_items = (
-                self.findings.shortest_rules_with(Items(targets.items)) if targets.items else []
+                self._findings.shortest_rules_with(Items(targets.items)) if targets.items else []
             )
             lines = self._renumbered(self._kept.lines)
             refuse_telltales(lines, self.original, [*targets.patterns, *of_items], targets)
-        self._start, self._findings_at_start = self.original, self.findings
-        self._earlier: Release | None = None
-        settled = np.zeros(len(baskets), dtype=np.bool_)
-        self.brief = Brief(targets, margins, settled, digest_of(key, fingerprints), report)
+        self._start, self._findings_at_start = self.original, self._findings
+        self._history = History(self.identities, (), None)
+        none, seed = self._history.settled, digest_of(key, fingerprints)
+        self._brief = Brief(targets, margins, none, none, self.original, seed, report)
 
-    def follow(self, earlier: Release, path: Path) -> None:
-        """Start from the edits of an earlier release, in the baskets that it shares with this."""
-        if not np.array_equal(earlier.key_mark, self._key_mark):
-            raise InputError(f"{path} was written under another key. Restore that key first.")
-        if not np.array_equal(earlier.columns, self._column_words()):
-            raise InputError(
-                f"{path} was written with other columns, and comparing the two would show the "
-                "edits. Give the same --keep as then."
-            )
-        self.brief.settled[:] = np.isin(self.basket_words, earlier.baskets)
-        if not self.brief.settled.any():
-            raise InputError(
-                f"No basket of {path} is in these sales. If they do overlap, spell the items and "
-                "the kept columns as then, dates too; if not, leave out --after."
-            )
-        self._earlier, self._start = earlier, self.original.copy()
-        self._start.remove_all(*self._located(earlier.removed))
-        baskets, items = self._located(earlier.invented)
+    def follow(self, releases: Iterable[Release], after: Release | None) -> History:
+        """Start from the earlier releases' edits, in the baskets that they share with this one."""
+        history = self._history = History(self.identities, releases, after)
+        removed, moved, (baskets, items) = history.edits
+        start = self.original.copy()
+        is_moved = np.isin(_pairs(*removed), _pairs(*moved))
+        start.remove_all(removed[0][~is_moved], removed[1][~is_moved])
+        start.split_off(*moved)
         for item in np.unique(items).tolist():
-            self._start.add(item, baskets[items == item])
-        self._findings_at_start = Findings.of(
-            self._start, self.brief.targets, self.brief.on_progress
+            start.add(item, baskets[items == item])
+        settled, matched = (
+            np.append(mask, mask[moved[0]]) for mask in (history.spared, history.matched)
         )
+        brief = self._brief = replace(self._brief, settled=settled, matched=matched)
+        if start.edit_count:
+            self._start = start
+            self._findings_at_start = Findings.of(start, brief.targets, brief.on_progress)
+        return history
 
-    def sanitised(self, method: Method) -> Sales:
-        method.check_fit(self.brief.targets)
+    def sanitised(self, method: Method) -> Edited:
+        targets = self._brief.targets
+        method.check_fit(targets)
         if method.invents and self._kept and self._kept.varying:
             raise InputError(
                 f"--method {method.name} invents purchases, which would have no "
                 f"{quoted(self._kept.varying[0])}. Do not keep that column, or use another method."
             )
-        edited = self._start.copy()
-        sanitise(edited, self._findings_at_start, method, self.brief)
-        return edited
+        if method.hides_links:
+            targets = replace(targets, links=links_of_secrets(targets, self._start))
+        if method is SAFER:
+            links = itertools.chain.from_iterable(targets.links.values())
+            method = METHODS["remove" if would_splitting_show(links, self.original) else "split"]
+        brief = replace(self._brief, targets=targets)
+        if not method.hides_links:
+            # These methods keep no fair sample, so they can spare all that may be shared.
+            brief = replace(brief, settled=brief.matched)
+        findings = self._findings_at_start.under(targets)
+        edited = sanitise(self._start.copy(), findings, method, brief)
+        return edited._replace(forced=edited.forced | self._history.forced)
+
+    def assess(self, edited: Edited, read_back: Sales) -> HidingReport:
+        """What a recipient of `read_back` would find, beside what the original would have shown."""
+        targets, edits = edited.targets, edited.sales.edits_since(self.original)
+        before = Snapshot(self.original, self._findings.under(targets))
+        after = Snapshot(read_back, Findings.of(read_back, targets, self._brief.on_progress))
+        moved, invented = (tally(items, len(self.names)) for _, items in edits[1:])
+        report = assess(edited.method.name, before, after, moved, invented, targets)
+        if targets.links:
+            report = with_sightings(report, self.original, read_back, targets, edited.forced)
+        return replace(report, comparison=self._comparison(edited.sales))
 
     def shuffled_lines(self, edited: Sales) -> Lines:
         contents = edited.contents()
@@ -109,27 +140,24 @@ class Workbench:
         ]
         return lines.at(np.lexsort((*ranks, lines.items, lines.baskets)))
 
-    def release(self, edited: Sales) -> Release:
-        removed, invented = (
-            np.column_stack((self.basket_words[baskets], self._item_words[items]))
-            for baskets, items in _edits(self.original, edited)
-        )
-        columns = self._column_words()
-        return Release(self.basket_words, removed, invented, columns, self._key_mark, self._sketch)
-
-    def comparison(self, edited: Sales) -> Comparison | None:
-        """What someone who has both this release and the earlier one would see."""
-        if not self._earlier:
+    def _comparison(self, edited: Sales) -> Comparison | None:
+        """What someone who has both this release and the earlier ones would see."""
+        history = self._history
+        if not history.overlaps:
             return None
-        baskets, items = map(np.concatenate, zip(*_edits(self._start, edited), strict=True))
-        shown = np.bincount(items[self.brief.settled[baskets]], minlength=len(self.names))
-        shared = int(self.brief.settled.sum())
+        removed, _, invented = edited.edits_since(self._start)
+        baskets, items = map(np.concatenate, zip(removed, invented, strict=True))
+        is_shown = history.settled.take(baskets, mode="clip") & (baskets < len(history.settled))
+        shown = tally(items[is_shown], len(self.names))
+        closest = history.after or max(history.overlaps, key=lambda each: int(each.matched.sum()))
+        shared = int(history.matched.sum())
         return Comparison(
             shared_baskets=shared,
-            new_baskets=len(self.basket_words) - shared,
-            dropped_baskets=len(self._earlier.baskets) - shared,
+            new_baskets=len(history.matched) - shared,
+            dropped_baskets=closest.basket_count - int(closest.matched.sum()),
             repeated_edits=self._start.edit_count,
             visible_edits=by_name(shown, self.names),
+            releases={each.id: each.label for each in history.overlaps},
         )
 
     def _lines_of(self, contents: Ragged, kept: KeptColumns) -> Lines:
@@ -145,20 +173,6 @@ class Workbench:
 
     def _renumbered(self, lines: Lines) -> Lines:
         return Lines(self._new_position[lines.baskets], lines.items, lines.columns)
-
-    def _located(self, edits: Words) -> Purchases:
-        baskets = positions_in(self.basket_words, edits[:, 0])
-        items = positions_in(self._item_words, edits[:, 1])
-        is_here = (baskets >= 0) & (items >= 0)
-        return baskets[is_here], items[is_here]
-
-    def _column_words(self) -> Words:
-        titles = self._kept.lines.columns if self._kept else ()
-        return np.sort(self._key.derived("columns").words(map(name_key, titles)))
-
-
-def _edits(before: Sales, after: Sales) -> tuple[Purchases, Purchases]:
-    return before.purchases_not_in(after), after.purchases_not_in(before)
 
 
 def _pairs(baskets: Ints, items: Ints) -> Ints:

@@ -47,8 +47,6 @@ class Hints:
     fill_down: bool = False
     # Then an order may be in another file too.
     is_one_of_several: bool = False
-    # For checking a shared file: no other column may turn a line into a refund or a void.
-    takes_every_line: bool = False
 
     @property
     def columns(self) -> list[str]:

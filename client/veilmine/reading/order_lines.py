@@ -103,7 +103,7 @@ def _completed(file: TextFile, layout: Layout, body: list[Row], hints: Hints) ->
         _refuse_if_ids_on_first_lines(file, layout, body)
     if header and hints.layout is None and (listed := _as_lists(file, layout, body, hints)):
         layout = listed
-    if layout.kind != "lines" or hints.takes_every_line:
+    if layout.kind != "lines":
         return layout
     return exports.as_export(details.with_details(file, layout, body, hints), hints)
 

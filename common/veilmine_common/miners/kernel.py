@@ -71,7 +71,7 @@ def _prefetch_instruction(typing_context: Any, array: Any, position: Any) -> Any
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         data = context.make_array(array)(context, builder, arguments[0]).data
         address = builder.gep(data, [context.cast(builder, arguments[1], position, numba.intp)])
-        number = cgutils.int32_t
+        address, number = builder.bitcast(address, cgutils.voidptr_t), cgutils.int32_t
         kind = ir.FunctionType(ir.VoidType(), [address.type, number, number, number])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         # For reading, into every level of the cache, as data.

@@ -5,8 +5,8 @@ from fractions import Fraction
 
 import pytest
 
-import veilmine
 from tests import oracle
+from tests.harness import hide_afresh
 from veilmine.hiding.best import batches
 
 
@@ -40,7 +40,7 @@ def test_small_cases_come_close_to_the_optimum(shared, confidence):
         baskets += [set(chance.sample("abcde", 2)) for _ in range(6)]
         secret = "a => b" if confidence else "a, b"
         options = {"min_count": 2, "min_confidence": confidence, "margin": False}
-        report = veilmine.hide(baskets, [secret], shared, **options)
+        report = hide_afresh(baskets, [secret], shared, **options)
         least = least_damage(baskets, frozenset("a"), frozenset("b"), confidence)
         gaps.append(damage_of(report) - least)
     assert gaps.count(0) >= 36
@@ -49,7 +49,7 @@ def test_small_cases_come_close_to_the_optimum(shared, confidence):
 
 def test_a_rule_goes_by_confidence_when_that_is_cheaper(shared):
     baskets = [["a", "b"]] * 60 + [["a"]] * 40
-    report = veilmine.hide(
+    report = hide_afresh(
         baskets, ["a => b"], shared, min_count=10, min_confidence="50%", margin=False
     )
     assert (report.removed, damage_of(report)) == ({"b": 11}, 0)
@@ -60,8 +60,8 @@ def test_a_rule_goes_by_support_when_its_consequent_is_fragile(shared):
     baskets = [["a", "b", *(f"x{n}{k}" for k in range(2))] for n in range(8)]
     baskets += [["b", f"x{n}{k}"] for n in range(8) for k in range(2)] * 5
     options = {"min_count": 6, "min_confidence": "90%", "margin": False}
-    report = veilmine.hide(baskets, ["a => b"], shared, **options)
-    by_confidence = veilmine.hide(baskets, ["a => b"], shared, method="dsr", **options)
+    report = hide_afresh(baskets, ["a => b"], shared, **options)
+    by_confidence = hide_afresh(baskets, ["a => b"], shared, method="dsr", **options)
     assert (report.removed, by_confidence.removed) == ({"a": 3}, {"b": 1})
     assert damage_of(report) < damage_of(by_confidence)
 
@@ -72,7 +72,9 @@ def test_a_confidence_protects_the_other_rules(shared):
     before = oracle.rules(oracle.itemsets(baskets, 25), half)
 
     def changed_rules(confidence):
-        veilmine.hide(baskets, secrets, shared, min_count=25, min_confidence=confidence)
+        hide_afresh(
+            baskets, secrets, shared, min_count=25, min_confidence=confidence, method="best"
+        )
         return len(before ^ oracle.rules(oracle.itemsets(oracle.read_shared(shared), 25), half))
 
     assert changed_rules(half) < 0.8 * changed_rules(None)
@@ -83,17 +85,17 @@ def test_baskets_can_be_of_any_length(shared):
     baskets = [[item for pair in pairs for item in pair], *pairs, *pairs]
     baskets += [[pair[number % 2], "keep"] for number, pair in enumerate(pairs)] * 2
     baskets[0].append("keep")
-    report = veilmine.hide(baskets, map(", ".join, pairs), shared, min_count=3, margin=False)
+    report = hide_afresh(baskets, map(", ".join, pairs), shared, min_count=3, margin=False)
     assert (sum(report.removed.values()), report.itemsets.lost) == (200, 0)
 
 
 def test_batches_cost_little_more_than_one_search(shared, monkeypatch):
     baskets, secrets = oracle.shop(4, 6000), ["i0, i3", "i1, i4", "i2, i5, i6", "i7 => i0"]
     options = {"min_count": 200, "min_confidence": "45%", "margin": False}
-    whole = veilmine.hide(baskets, secrets, shared, **options)
+    whole = hide_afresh(baskets, secrets, shared, **options)
     monkeypatch.setattr(batches, "ENTRIES_PER_BATCH", 2**15)
-    split = veilmine.hide(baskets, secrets, shared, **options)
-    naive = veilmine.hide(baskets, secrets, shared, method="minfia", **options)
+    split = hide_afresh(baskets, secrets, shared, **options)
+    naive = hide_afresh(baskets, secrets, shared, method="minfia", **options)
     assert split.removed != whole.removed
     assert damage_of(split) - damage_of(whole) < (damage_of(naive) - damage_of(whole)) / 3
 
@@ -105,13 +107,13 @@ def test_kept_itemsets_do_not_pile_up_at_the_threshold(shared):
     def on_the_threshold(sales):
         return sum(Counter(oracle.itemsets(sales, 200, 3).values())[at] for at in (200, 201))
 
-    veilmine.hide(baskets, secrets, shared, min_count=200, margin=False)
+    hide_afresh(baskets, secrets, shared, min_count=200, margin=False)
     piled = on_the_threshold(oracle.read_shared(shared))
-    veilmine.hide(baskets, secrets, shared, min_count=200)
+    hide_afresh(baskets, secrets, shared, min_count=200, method="best")
     assert on_the_threshold(oracle.read_shared(shared)) < piled / 3
 
 
 def test_baskets_are_not_emptied_when_that_would_lower_the_threshold(shared):
     baskets = [["a"]] * 30 + [["a", "b"]] * 30 + [["c"]] * 39 + [["d"]]
-    report = veilmine.hide(baskets, ["a"], shared, min_support="40%", margin=False)
+    report = hide_afresh(baskets, ["a"], shared, min_support="40%", margin=False)
     assert (report.baskets, report.itemsets.ghosts) == (100, 0)

@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 
 import veilmine
 from tests import oracle
+from tests.harness import hide_afresh
 from veilmine import HidingError, InputError, SensitiveItem, SensitiveItemset, SensitiveRule
 from veilmine.hiding import hide as hide_module
-from veilmine.hiding import workbench
+from veilmine.hiding import methods
 from veilmine.hiding.methods import METHODS
 
 
@@ -70,7 +71,7 @@ def test_the_oracle_finds_no_secret_and_the_same_cost(
     options = {"min_support": share, "min_confidence": confidence, "margin": margin}
     shared.unlink(missing_ok=True)
     try:
-        report = veilmine.hide(baskets, secrets, shared, method=method, **options)
+        report = hide_afresh(baskets, secrets, shared, method=method, **options)
     except HidingError:
         # Only inventing can run out of baskets.
         if not METHODS[method].invents or shared.exists():
@@ -81,6 +82,7 @@ def test_the_oracle_finds_no_secret_and_the_same_cost(
     kept = Counter(item for basket in written for item in basket)
     assert kept + Counter(report.removed) == bought + Counter(report.invented)
     assert METHODS[method].invents or not report.invented
+    assert len(written) <= len(baskets) + sum(report.moved.values())
     before, after = (len(mined(sales, share, confidence)[0]) for sales in (baskets, written))
     assert (report.hiding_ratio, report.misses_cost) == (
         after / before if before else 1,
@@ -96,6 +98,11 @@ def test_the_oracle_finds_no_secret_and_the_same_cost(
     for before, after, is_secret, effects in kinds:
         assert not any(is_secret(pattern, secrets) for pattern in after)
         others = {pattern for pattern in before if not is_secret(pattern, secrets)}
+        if METHODS[method].hides_links:
+            # Patterns with a hidden link are no loss, and which links those are is its own choice.
+            assert effects.lost <= len(others - after)
+            assert effects.ghosts <= len(after - others)
+            continue
         assert vars(effects) == {
             "before": len(others),
             "lost": len(others - after),
@@ -109,7 +116,7 @@ def test_each_secret_has_its_own_margin(shared, method):
     baskets, secrets = [list(pair) for pair in pairs] * 150, list(map(SensitiveItemset, pairs))
 
     def counts(sales, secrets, **options):
-        report = veilmine.hide(sales, secrets, shared, min_count=100, method=method, **options)
+        report = hide_afresh(sales, secrets, shared, min_count=100, method=method, **options)
         return [outcome.after.count for outcome in report.outcomes]
 
     drawn = counts(baskets, secrets)
@@ -123,13 +130,13 @@ def test_each_secret_has_its_own_margin(shared, method):
 def test_confidences_get_a_margin_too(shared, method):
     baskets = [[f"{side}{number}" for side in "ab"] for number in range(20)] * 200
     secrets = [f"a{number} => b{number}" for number in range(20)]
-    report = veilmine.hide(baskets, secrets, shared, min_count=5, min_confidence=0.8, method=method)
+    report = hide_afresh(baskets, secrets, shared, min_count=5, min_confidence=0.8, method=method)
     shares = [outcome.after.confidence / 0.8 for outcome in report.outcomes]
     assert 0.69 < min(shares) < 0.78 < 0.87 < max(shares) <= 0.95
 
 
 def test_a_secret_just_under_the_threshold_is_lowered_too(shared):
-    (outcome,) = veilmine.hide([["a", "b"]] * 99, ["a, b"], shared, min_count=100).outcomes
+    (outcome,) = hide_afresh([["a", "b"]] * 99, ["a, b"], shared, min_count=100).outcomes
     assert not outcome.before.found
     assert 70 <= outcome.after.count <= 95
 
@@ -137,7 +144,7 @@ def test_a_secret_just_under_the_threshold_is_lowered_too(shared):
 def test_a_nested_secret_adds_nothing(shared):
     baskets = oracle.shop(1, 300)
     alone, nested = (
-        veilmine.hide(baskets, secrets, shared, min_count=20, margin=False, method="minfia")
+        hide_afresh(baskets, secrets, shared, min_count=20, margin=False, method="minfia")
         for secrets in (["i0, i1"], ["i0, i1, i2", "I1, i0", "i0, i1"])
     )
     assert (len(nested.outcomes), nested.removed) == (2, alone.removed)
@@ -149,7 +156,7 @@ def test_the_same_run_gives_the_same_file(shared, method):
 
     def written(sales, secrets, **options):
         thresholds = {"min_count": 20, "min_confidence": 0.4}
-        veilmine.hide(sales, secrets, shared, method=method, **thresholds, **options)
+        hide_afresh(sales, secrets, shared, method=method, **thresholds, **options)
         return shared.read_bytes()
 
     first = written(baskets, secrets)
@@ -159,14 +166,12 @@ def test_the_same_run_gives_the_same_file(shared, method):
 
 def test_removals_avoid_a_fragile_itemset(shared):
     baskets = [["a", "b", "c"]] * 9 + [["a", "c"], ["b", "c"]] + [["a", "b"]] * 9
-    report = veilmine.hide(baskets, ["a, b"], shared, min_count=10, margin=False)
+    report = hide_afresh(baskets, ["a, b"], shared, min_count=10, margin=False)
     assert (sum(report.removed.values()), report.itemsets.lost) == (9, 0)
 
 
 def test_a_secret_that_was_not_minable_costs_nothing(shared):
-    report = veilmine.hide(
-        oracle.PAPER_BASKETS, ["salt, BREAD", "Bread, Salt"], shared, min_count=2
-    )
+    report = hide_afresh(oracle.PAPER_BASKETS, ["salt, BREAD", "Bread, Salt"], shared, min_count=2)
     assert [(str(each.secret), each.before.found) for each in report.outcomes] == [
         ("Bread, Salt", False)
     ]
@@ -177,7 +182,7 @@ def test_a_secret_that_was_not_minable_costs_nothing(shared):
 
 def test_baskets_are_shuffled_and_names_stay_text(shared):
     baskets = [[f"item {number:02}", "=cmd|x", "Salt, coarse"] for number in range(50)]
-    veilmine.hide(baskets, ["item 00, item 01"], shared, min_count=2)
+    hide_afresh(baskets, ["item 00, item 01"], shared, min_count=2)
     written = [sorted(basket) for basket in veilmine.read_baskets(shared)]
     assert sorted(written) == [sorted(basket) for basket in baskets] != written
     assert shared.read_text().startswith("basket,item\n1,'=cmd|x\n")
@@ -185,7 +190,7 @@ def test_baskets_are_shuffled_and_names_stay_text(shared):
 
 def test_an_empty_list_is_refused(shared):
     with pytest.raises(InputError, match="Nothing to hide"):
-        veilmine.hide(oracle.PAPER_BASKETS, [], shared, min_count=2)
+        hide_afresh(oracle.PAPER_BASKETS, [], shared, min_count=2)
 
 
 @pytest.mark.parametrize(
@@ -198,20 +203,20 @@ def test_an_empty_list_is_refused(shared):
 )
 def test_a_bad_secret_writes_nothing(shared, secret, message):
     with pytest.raises(InputError, match=message):
-        veilmine.hide(oracle.PAPER_BASKETS, [secret], shared, min_count=2, min_confidence=0.5)
+        hide_afresh(oracle.PAPER_BASKETS, [secret], shared, min_count=2, min_confidence=0.5)
     assert not shared.exists()
 
 
 def test_removing_everything_is_refused(shared):
     with pytest.raises(HidingError, match="every purchase"):
-        veilmine.hide([["a"]], ["a"], shared, min_count=1)
+        hide_afresh([["a"]], ["a"], shared, min_count=1)
 
 
 @pytest.mark.parametrize("secret", ["Milk, Sugar", "Sugar => Milk", "item: Salt"])
 def test_a_method_that_fails_is_caught(shared, monkeypatch, secret):
-    monkeypatch.setattr(workbench, "sanitise", lambda *_: None)
+    monkeypatch.setattr(methods, "_meet_thresholds", lambda *_: None)
     with pytest.raises(HidingError, match="can still be mined"):
-        veilmine.hide(oracle.PAPER_BASKETS, [secret], shared, min_count=2, min_confidence=0.5)
+        hide_afresh(oracle.PAPER_BASKETS, [secret], shared, min_count=2, min_confidence=0.5)
     assert not list(shared.parent.iterdir())
 
 
@@ -224,7 +229,7 @@ def test_the_check_is_of_the_file_on_disk(shared, monkeypatch):
 
     monkeypatch.setattr(hide_module, "write_shared", lose_the_last_line)
     with pytest.raises(HidingError, match="did not read back"):
-        veilmine.hide(oracle.PAPER_BASKETS, ["Milk, Sugar"], shared, min_count=2)
+        hide_afresh(oracle.PAPER_BASKETS, ["Milk, Sugar"], shared, min_count=2)
     assert not list(shared.parent.iterdir())
 
 
@@ -239,7 +244,7 @@ def test_the_check_is_of_the_file_on_disk(shared, monkeypatch):
 )
 def test_secrets_as_a_notebook_holds_them(shared, secrets, text):
     sales = [["a", "b"]] * 5 + [["c"]]
-    report = veilmine.hide(sales, secrets, shared, min_count=3, min_confidence="50%")
+    report = hide_afresh(sales, secrets, shared, min_count=3, min_confidence="50%")
     assert [
         (str(each.secret), each.before.found, each.after.found) for each in report.outcomes
     ] == [(text, True, False)]

@@ -6,6 +6,7 @@ import pytest
 
 import veilmine
 from tests import oracle
+from tests.harness import hide_afresh
 from veilmine import InputError
 
 
@@ -47,14 +48,16 @@ def order_lines(baskets):
 
 @pytest.fixture
 def hide(tmp_path):
-    def hide(keep, baskets=400, name="shared.csv", secrets=("i0, i1", "i2, i3"), **options):
+    def hide(
+        keep, baskets=400, name="shared.csv", secrets=("i0, i1", "i2, i3"), afresh=True, **options
+    ):
         source = list(order_lines(oracle.shop(8, baskets)))
         with (tmp_path / "sales.csv").open("w", newline="") as file:
             writer = csv.DictWriter(file, source[0])
             writer.writeheader()
             writer.writerows(source)
         path = tmp_path / name
-        report = veilmine.hide(
+        report = (hide_afresh if afresh else veilmine.hide)(
             tmp_path / "sales.csv", secrets, path, min_support="8%", keep=keep, **options
         )
         return source, list(csv.DictReader(path.read_text().splitlines())), report
@@ -128,11 +131,12 @@ def test_invented_purchases_take_only_their_baskets_cells(hide):
 
 def test_a_later_release_edits_the_same_days(hide, tmp_path):
     _, earlier, _ = hide(["Date"], 300, "may.csv")
-    _, later, _ = hide(["Date"], 400, "june.csv", after=tmp_path / "may.csv")
+    _, later, _ = hide(["Date"], 400, "june.csv", afresh=False)
     assert by_basket(earlier, "item", "Date") <= by_basket(later, "item", "Date")
-    assert "much the same sales" in hide([], 400, "plain.csv")[2].notes[-1]
+    with pytest.raises(InputError, match=r"other columns.*same --keep"):
+        hide([], 400, "plain.csv", afresh=False)
     with pytest.raises(InputError, match="same --keep"):
-        hide(["Customer"], 400, "june.csv", after=tmp_path / "may.csv")
+        hide(["Customer"], 400, "june.csv", afresh=False, after=tmp_path / "may.csv")
 
 
 @pytest.mark.parametrize(
@@ -146,7 +150,7 @@ def test_a_later_release_edits_the_same_days(hide, tmp_path):
 def test_other_layouts(tmp_path, shared, content, options):
     (tmp_path / "sales.csv").write_text(content)
     sales = veilmine.SalesFile(tmp_path / "sales.csv", keep="Day", **options)
-    veilmine.hide(sales, ["a, c"], shared, min_count=2)
+    hide_afresh(sales, ["a, c"], shared, min_count=2)
     lines = {line.partition(",")[2] for line in shared.read_text().split()[1:]}
     assert lines == {"a,Mon", "b,Mon", "a,Tue", "b,Tue", "c,Wed"}
 
@@ -160,13 +164,13 @@ def test_a_lines_discount_can_tell_but_a_products_code_cannot(tmp_path, shared):
     limits = {"min_count": 10, "min_confidence": "50%"}
     for secret in ("tea, scone", "scone => tea", "item: scone"):
         with pytest.raises(InputError, match=r'"0\.50" marks'):
-            veilmine.hide(sales, [secret], shared, keep="Off", **limits)
-    assert veilmine.hide(sales, ["tea, scone"], shared, keep="SKU", **limits).removed
+            hide_afresh(sales, [secret], shared, keep="Off", **limits)
+    assert hide_afresh(sales, ["tea, scone"], shared, keep="SKU", **limits).removed
 
 
 def test_a_kept_price_that_is_negative_reads_back(tmp_path, shared):
     (sales := tmp_path / "sales.csv").write_text("Order,Item,Qty,Price\n1,a,1,2\n1,b,1,-1\n2,a,1,2")
-    veilmine.hide(sales, ["a, b"], shared, min_count=9, keep="Price")
+    hide_afresh(sales, ["a, b"], shared, min_count=9, keep="Price")
     assert len(shared.read_text().splitlines()) == 4
 
 
@@ -174,5 +178,5 @@ def test_weights_that_all_differ_are_no_ids(tmp_path, shared):
     weights = random.Random(1).sample(range(100, 999), 40)
     lines = [f"{n // 2},{'ab'[n % 2]},0.{weight}" for n, weight in enumerate(weights)]
     (sales := tmp_path / "sales.csv").write_text("\n".join(["Order,Item,Kilos", *lines]))
-    veilmine.hide(sales, ["a, b"], shared, min_count=15, keep="Kilos")
+    hide_afresh(sales, ["a, b"], shared, min_count=15, keep="Kilos")
     assert shared.read_text().startswith("basket,item,Kilos")

@@ -61,9 +61,9 @@ def check_that_it_writes_the_same_bytes(folder):
     packed.write_bytes(gzip.compress(order_lines().encode("utf-16")))
     plain = harness.write_baskets(folder / "plain.csv", oracle.shop(13, 500))
 
-    def hide(sales, secrets, name, **options):
+    def hide(sales, secrets, name, hide=harness.hide_afresh, **options):
         options = {"min_support": "4%", "min_confidence": "50%", "method": "fsr", **options}
-        report = veilmine.hide(sales, secrets, folder / name, **options)
+        report = hide(sales, secrets, folder / name, **options)
         return replace(report, notes=report.notes[:2]), (folder / name).read_bytes()
 
     for sales, secrets in (
@@ -75,6 +75,13 @@ def check_that_it_writes_the_same_bytes(folder):
         alone = hide(sales, secrets, "alone.csv")
         assert alone[0].removed
         assert hide(sales, secrets, "spread.csv", spark="local[2]") == alone
+
+    # Each kind of run leaves a record that the other goes by.
+    assert hide(packed, ["i0, i1"], "again.csv", veilmine.hide)[0].comparison.repeated_edits > 0
+    assert (folder / "again.csv").read_bytes() == alone[1]
+    hide(packed, ["i0, i1"], "alone.csv", method="minfia")
+    with pytest.raises(InputError, match="leave out --spark"):
+        hide(packed, ["i0, i1"], "never.csv", veilmine.hide, spark="local[2]")
 
     for text, message in (
         (order_lines() + '9,"open,1,Mon\n', f"Line {order_lines().count(chr(10)) + 1} "),

@@ -4,6 +4,7 @@ import pytest
 
 import veilmine
 from tests import oracle
+from tests.harness import hide_afresh
 from veilmine import HidingError, InputError
 from veilmine.hiding.published import by_support
 
@@ -16,7 +17,7 @@ ISL_TABLE_4 = ["XYZ", "XYZ", "XYZ", "XY", "X", "XZ"]
 def hide(shared):
     def hide(table, secrets, method, min_count=2, margin=False, **options):
         sales = list(map(list, table))
-        report = veilmine.hide(
+        report = hide_afresh(
             sales, secrets, shared, method=method, min_count=min_count, margin=margin, **options
         )
         return report, oracle.bag_of(oracle.read_shared(shared))
@@ -110,7 +111,7 @@ def test_comparing_gives_what_each_method_would(hide, shared):
     results = veilmine.compare_methods(list(map(list, ISL_TABLE_1)), ["D => X"], **options)
     assert not shared.exists()
     assert isinstance(results.pop("isl"), HidingError)
-    assert len(results) == 9
+    assert len(results) == 11
     for method, result in results.items():
         report, _ = hide(ISL_TABLE_1, ["D => X"], method, **options)
         assert (result.removed, result.rules) == (report.removed, report.rules)

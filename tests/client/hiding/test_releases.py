@@ -1,11 +1,13 @@
+import json
 import shutil
 import stat
 
+import numpy as np
 import pytest
 
 import veilmine
 from tests import oracle
-from veilmine import InputError
+from veilmine import HidingError, InputError
 from veilmine.hiding.owner_key import KEY_FILE
 from veilmine.settings import settings_folder
 
@@ -24,13 +26,13 @@ def release(tmp_path):
     return release
 
 
-@pytest.mark.parametrize("method", ["best", "fsr", "minfia", "swa"])
+@pytest.mark.parametrize("method", ["split", "remove", "best", "fsr", "minfia", "swa"])
 def test_a_longer_period_holds_every_basket_of_the_earlier_file(release, method):
     first, earlier = release("may.csv", YEAR[:600], method=method)
     second, later = release("june.csv", YEAR[::-1], after="may.csv", method=method)
     comparison = second.comparison
     assert (comparison.shared_baskets, comparison.new_baskets) == (600, 300)
-    assert comparison.repeated_edits == sum(first.removed.values())
+    assert comparison.repeated_edits == sum((first.removed | first.moved).values())
     assert not comparison.visible_edits
     assert earlier <= later
     assert (
@@ -38,37 +40,95 @@ def test_a_longer_period_holds_every_basket_of_the_earlier_file(release, method)
     )
 
 
-def test_without_after_the_edits_show_and_the_owner_is_told(release):
-    first, earlier = release("may.csv", YEAR[:600])
-    report, later = release("june.csv", YEAR)
-    assert not earlier <= later
-    assert not first.notes
-    assert "may.csv" in report.notes[0]
-    assert "--after" in report.notes[0]
-    assert not release("elsewhere.csv", [[*each, "x"] for each in YEAR])[0].notes
-
-
 def days(first, stop):
-    return [[*each, f"day{n // 100}"] for n, each in enumerate(YEAR)][first:stop]
+    """Most of these baskets are unique."""
+    return [[*each, f"day{n // 10}"] for n, each in enumerate(YEAR)][first:stop]
 
 
-def test_a_part_of_an_earlier_release_is_noticed(release):
-    release("year.csv", days(0, 900))
-    assert "year.csv" in release("part.csv", days(700, 900))[0].notes[0]
+def of_days(bag, first, stop):
+    names = {f"day{n // 10}" for n in range(first, stop)}
+    return {basket: count for basket, count in bag.items() if basket & names}
 
 
-def test_after_one_release_the_owner_is_told_of_another_that_it_does_not_cover(release):
-    release("may.csv", days(0, 400))
-    assert not release("june.csv", days(400, 700))[0].notes
+@pytest.mark.parametrize("method", ["split", "remove", "best", "minfia"])
+@pytest.mark.parametrize("start", [0, 400, 590])
+def test_with_no_flag_the_shared_days_are_written_alike(release, method, start):
+    _, earlier = release("may.csv", days(0, 600), method=method)
+    report, later = release("june.csv", days(start, 900), method=method)
+    assert of_days(earlier, start, 600) == of_days(later, start, 600)
+    assert of_days(later, start, 600) != oracle.bag_of(days(start, 600))
+    assert report.comparison.shared_baskets == 600 - start
+    assert not report.comparison.visible_edits
+
+
+def test_a_file_that_spans_two_releases_follows_both(release):
+    _, may = release("may.csv", days(0, 400))
+    report, june = release("june.csv", days(400, 700))
+    assert not report.comparison
     with pytest.raises(InputError, match="No basket of"):
         release("june2.csv", days(400, 700), after="may.csv")
-    assert "may.csv" in release("both.csv", days(0, 700), after="june.csv")[0].notes[0]
+    report, both = release("both.csv", days(0, 900))
+    assert may + june <= both
+    assert len(report.comparison.releases) == 2
 
 
-def test_a_chain_of_releases_draws_no_warning(release):
-    release("may.csv", days(0, 400))
-    release("june.csv", days(0, 700), after="may.csv")
-    assert not release("july.csv", days(0, 900), [*SECRETS, "i1, i5"], after="june.csv")[0].notes
+def bakery(seed, size):
+    """Short baskets, of which most come again in any other period."""
+    return [
+        [*each, *(["tea", "cake"], ["soup", "roll"], [], [], [])[n % 5]]
+        for n, each in enumerate(oracle.shop(seed, size, items=8))
+    ]
+
+
+def test_overlapping_periods_of_short_baskets_stay_at_chance_with_no_visible_edit(tmp_path):
+    year = bakery(1, 3000)
+    for number, period in enumerate((year[:1500], year[1000:2500], year)):
+        report = veilmine.hide(period, ["tea => cake"], tmp_path / f"{number}.csv")
+        assert report.outcomes[0].sighting.verdict == "hidden"
+        assert not number or report.comparison.repeated_edits > 100
+
+
+def test_equal_baskets_of_another_period_do_not_bar_a_new_secret(tmp_path):
+    veilmine.hide(bakery(1, 1500), ["tea => cake"], tmp_path / "may.csv")
+    report = veilmine.hide(bakery(2, 1500), ["tea => cake", "soup => roll"], tmp_path / "june.csv")
+    assert [each.sighting.verdict for each in report.outcomes] == ["hidden"] * 2
+    assert report.comparison.shared_baskets > 500
+
+
+def test_edits_that_would_show_are_refused_until_the_file_is_forgotten(release, tmp_path):
+    release("may.csv", YEAR[:800])
+    more = [*SECRETS, "i1, i5"]
+    with pytest.raises(InputError, match=r"may.csv.*--forget \w{8}.*--after \w{8}") as refusal:
+        release("june.csv", YEAR, more)
+    assert not (tmp_path / "june.csv").exists()
+    short_id = str(refusal.value)[-9:-1]
+    first, bag = release("june.csv", YEAR, more, forget=short_id)
+    assert not first.comparison
+    # The same command again, and the next one without the flag.
+    assert release("june.csv", YEAR, more, forget=[tmp_path / "may.csv"])[1] == bag
+    assert short_id not in release("july.csv", YEAR, more)[0].comparison.releases
+
+
+def test_a_gap_that_an_earlier_release_left_is_refused_without_its_thresholds(tmp_path):
+    sales = bakery(1, 1500) + [["tea", "i0"], ["cake", "i1"]] * 400
+    veilmine.hide(sales, ["tea, cake"], tmp_path / "may.csv", min_count=5, method="fsr")
+    with pytest.raises(HidingError, match=r"gap.*--forget \w{8}"):
+        veilmine.hide(sales, ["tea, cake"], tmp_path / "june.csv")
+    report = veilmine.hide(sales, ["tea, cake"], tmp_path / "june.csv", min_count=5)
+    assert report.outcomes[0].sighting.verdict == "forced"
+
+
+def test_a_record_of_version_1_is_followed(release):
+    _, earlier = release("may.csv", days(0, 600), method="best")
+    (path,) = settings_folder().glob("releases/*.npz")
+    with np.load(path) as record:
+        kept = ("baskets", "removed", "invented", "columns", "key_mark")
+        arrays = {name: record[name] for name in kept}
+    words = np.sort(arrays["baskets"])[:256]
+    np.savez(path, version=1, name="An earlier may.csv", sample=words, sketch=words, **arrays)
+    report, later = release("june.csv", days(0, 900))
+    assert earlier <= later
+    assert next(iter(report.comparison.releases.values())).startswith("may.csv of 20")
 
 
 def test_a_new_secret_is_reported_as_visible(release):
@@ -90,7 +150,7 @@ def test_a_moving_window_counts_what_left(release):
     release("may.csv", days(0, 600))
     report, _ = release("june.csv", days(200, 900), after="may.csv")
     assert (report.comparison.dropped_baskets, report.comparison.new_baskets) == (200, 300)
-    assert "no match for 200 baskets" in report.notes[0]
+    assert "no match for 200 baskets" in report.notes[-1]
 
 
 def test_the_earlier_file_may_be_renamed_but_not_changed(release, tmp_path):
@@ -104,18 +164,33 @@ def test_the_earlier_file_may_be_renamed_but_not_changed(release, tmp_path):
         release("may.csv", YEAR, after="may.csv")
 
 
-def test_a_record_made_under_another_key_is_refused(release):
+def test_a_lost_or_replaced_key_stops_the_command(release):
     release("may.csv", YEAR[:600])
-    (settings_folder() / KEY_FILE).unlink()
+    (key := settings_folder() / KEY_FILE).unlink()
+    with pytest.raises(InputError, match="is gone"):
+        release("june.csv", YEAR)
+    assert not key.exists()
+    key.write_text(json.dumps({"version": 1, "key": "11" * 32}))
     with pytest.raises(InputError, match="another key"):
-        release("june.csv", YEAR, after="may.csv")
+        release("june.csv", YEAR)
+
+
+def test_one_flipped_bit_in_a_record_stops_the_command(release):
+    release("may.csv", YEAR[:600])
+    (path,) = settings_folder().glob("releases/*.npz")
+    content = bytearray(path.read_bytes())
+    content[len(content) // 2] ^= 1
+    path.write_bytes(content)
+    with pytest.raises(InputError, match="damaged"):
+        release("june.csv", days(0, 900))
+    assert not release("june.csv", days(0, 900), forget=path.name[:8])[0].comparison
 
 
 def test_the_key_and_the_records_are_private_and_name_nothing(release, tmp_path):
     folder = tmp_path / "private"
     sales = [[f"Truffle {item}" for item in basket] for basket in YEAR]
     report, _ = release("may.csv", sales, ["Truffle i0, Truffle i1"], private_folder=folder)
-    assert "private key" in report.notes[0]
+    assert "private key" in report.notes[-1]
     paths = [folder, *folder.rglob("*")]
     assert len(paths) == 4
     for path in paths:
@@ -130,5 +205,5 @@ def test_damage_is_reported_and_never_overwritten(release, pattern, content):
     (path,) = settings_folder().glob(pattern)
     path.write_bytes(content)
     with pytest.raises(InputError, match="damaged or from a newer"):
-        release("june.csv", YEAR, after="may.csv")
+        release("june.csv", YEAR)
     assert path.read_bytes() == content

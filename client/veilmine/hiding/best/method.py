@@ -13,7 +13,7 @@ from veilmine.hiding.brief import Brief
 from veilmine.hiding.findings import Findings
 from veilmine.hiding.sales import Sales
 from veilmine_common.progress import Stage
-from veilmine_common.ragged import Ints, Mask, Ragged
+from veilmine_common.ragged import Mask
 
 # Steps, not seconds, so that every machine writes the same file. It comes to about ten seconds.
 _WORK = 1.6e9
@@ -47,7 +47,7 @@ def _edit(sales: Sales, problem: Problem, is_editable: Mask, brief: Brief) -> No
     search = Search(scales, np.random.default_rng(brief.seed), on_sweep)
     lost = np.zeros(len(problem.counts))
     done = 0
-    for batch in batches(problem, _by_rank(sales, problem, is_editable)):
+    for batch in batches(problem, problem.by_rank(sales, is_editable)):
         baskets = editable[done : done + len(batch.lengths)]
         # The batches so far answer for their share of every count. Prices carry over.
         share = (done + len(baskets)) / len(editable)
@@ -95,12 +95,7 @@ def _best_plan(
 
 def _market(problem: Problem) -> Market:
     goals, itemsets = problem.goals.copy(), len(problem.counts)
-    numbers, is_rule = np.arange(len(goals)), goals["ratio"] > 0
-    goals_of_itemset = Ragged.from_pairs(
-        np.concatenate((goals["whole"], goals["antecedent"][is_rule])),
-        np.concatenate((numbers, numbers[is_rule])),
-        itemsets,
-    )
+    goals_of_itemset = problem.goals_of_itemset()
     return Market(
         goals,
         goals_of_itemset.starts,
@@ -110,11 +105,3 @@ def _market(problem: Problem) -> Market:
         patience=np.zeros(itemsets, dtype=np.int64),
         work=np.zeros(1, dtype=np.int64),
     )
-
-
-def _by_rank(sales: Sales, problem: Problem, is_editable: Mask) -> Ragged:
-    baskets, items = sales.purchases()
-    chosen = is_editable[baskets]
-    position: Ints = np.cumsum(is_editable, dtype=np.int32) - 1
-    ranks = problem.rank_of_item[items[chosen]]
-    return Ragged.from_pairs(position[baskets[chosen]], ranks, int(is_editable.sum()))

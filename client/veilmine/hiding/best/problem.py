@@ -36,11 +36,31 @@ class Problem(NamedTuple):
         for itemset in np.flatnonzero(self.is_exposed).tolist():
             yield frozenset(self.item_of_victim[self.victims_of_itemset[itemset]].tolist())
 
+    def goals_of_itemset(self) -> Ragged:
+        numbers, is_rule = np.arange(len(self.goals)), self.goals["ratio"] > 0
+        return Ragged.from_pairs(
+            np.concatenate((self.goals["whole"], self.goals["antecedent"][is_rule])),
+            np.concatenate((numbers, numbers[is_rule])),
+            len(self.counts),
+        )
+
+    def by_rank(self, sales: Sales, is_wanted: Mask) -> Ragged:
+        """The wanted baskets, with their items as ranks."""
+        baskets, items = sales.purchases()
+        chosen = is_wanted[baskets]
+        position: Ints = np.cumsum(is_wanted, dtype=np.int32) - 1
+        ranks = self.rank_of_item[items[chosen]]
+        return Ragged.from_pairs(position[baskets[chosen]], ranks, int(is_wanted.sum()))
+
 
 def pose(sales: Sales, findings: Findings, unmet: list[Aim], brief: Brief) -> Problem:
     # A secret that has met its aim must not be pushed back over it.
     patterns = sorted({*brief.targets.patterns, *(aim.pattern for aim in unmet)}, key=Pattern.order)
     aims = brief.margins.aims(patterns, findings.min_count, brief.targets.min_confidence)
+    return pose_aims(sales, findings, aims, brief)
+
+
+def pose_aims(sales: Sales, findings: Findings, aims: list[Aim], brief: Brief) -> Problem:
     forest = Forest(findings, sales, [side for aim in aims for side in aim.pattern])
     secrets = goals_of.secret_goals(aims, forest)
     others = (

@@ -11,16 +11,16 @@ from veilmine.hiding import shared_file
 from veilmine.hiding.aims import Margins
 from veilmine.hiding.assessment import Snapshot, assess, require_sound
 from veilmine.hiding.findings import Findings, Mined
+from veilmine.hiding.history import History
 from veilmine.hiding.methods import nothing_left, unmet_aims
-from veilmine.hiding.owner_key import OwnerKey
 from veilmine.hiding.published.by_support import fsr_victims
-from veilmine.hiding.releases import RECORDS_FOLDER, overlap_warnings
+from veilmine.hiding.releases import Records
 from veilmine.hiding.report import HidingReport
 from veilmine.hiding.request import Request
 from veilmine.hiding.spark.loading import load
 from veilmine.hiding.spark.shuffling import shuffled_blocks
 from veilmine.hiding.spark.spread_sales import SpreadSales
-from veilmine.hiding.targets import Targets
+from veilmine.hiding.targets import Items, Targets, Thresholds
 from veilmine.reading.reader import SalesFile
 from veilmine_common.errors import InputError
 from veilmine_common.files import staged
@@ -31,24 +31,36 @@ from veilmine_common.spark.session import open_spark
 
 
 def hide_on_spark(
-    source: SalesFile, request: Request, master: str, output: Path, on_progress: OnProgress
+    source: SalesFile,
+    request: Request,
+    records: Records,
+    master: str,
+    output: Path,
+    on_progress: OnProgress,
 ) -> HidingReport:
     if source.keep:
         raise InputError("--spark writes no other columns. Leave out --keep.")
     with ExitStack() as cleanup:
         spark = cleanup.enter_context(open_spark(master, partial(on_progress, Stage.READING, 0, 0)))
         original, names, notes = load(source, spark, cleanup, on_progress)
-        targets = request.targets(names)
-        key = OwnerKey.load_or_create(request.private_folder)
+        assert request.support
+        thresholds = Thresholds(request.support, request.min_confidence)
+        targets, key = Targets.resolve(request.secrets, names, thresholds), records.key()
         margins = Margins(key, names, request.margin)
         before = Snapshot(original, _findings(original, targets, on_progress))
 
         edited, findings, patterns = original, before.findings, set(targets.patterns)
+        all_victims: list[tuple[Items, int]] = []
         while aims := unmet_aims(edited, findings, patterns, targets, margins):
-            edited = edited.without(fsr_victims(aims, edited.item_counts()))
+            victims = fsr_victims(aims, edited.item_counts())
+            edited, all_victims = edited.without(victims), all_victims + victims
             findings = _findings(edited, targets, on_progress)
         if not len(edited):
             raise nothing_left()
+        identities, edits = original.as_recorded(key, margins.word_of_item, all_victims)
+        History(identities, records.releases(), None).require_hidden_edits(
+            edits, "Otherwise leave out --spark, which cannot repeat another release's edits."
+        )
 
         with staged(output) as draft:
             blocks = shuffled_blocks(
@@ -61,10 +73,11 @@ def hide_on_spark(
             renumber = partial(shared_file.renumbered, shared_file.positions(read_names, names))
             read_back = SpreadSales(read_back.blocks.map(renumber), len(names), on_progress)
             after = Snapshot(read_back, _findings(read_back, targets, on_progress))
-            report = assess("fsr", before, after, np.zeros(len(names), dtype=np.int64), targets)
+            none = np.zeros(len(names), dtype=np.int64)
+            report = assess("fsr", before, after, none, none, targets)
             require_sound(report, read_back, edited)
-            sketch = original.sketch(key, margins.word_of_item)
-            notes += overlap_warnings(request.private_folder / RECORDS_FOLDER, draft, sketch)
+            forced = {victim for _, victim in all_victims}
+            records.add(identities.release(edits, forced), draft, output.name)
     return replace(report, notes=notes)
 
 

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
-from veilmine.hiding.fingerprints import sums_by_row
+from veilmine.hiding.fingerprints import sums_by_row, told_apart
+from veilmine.hiding.history import Identities
 from veilmine.hiding.owner_key import OwnerKey
-from veilmine.hiding.sales import Sales
-from veilmine.hiding.sketches import merged, sketch_of
+from veilmine.hiding.sales import Edits, Sales
 from veilmine.hiding.targets import Items, Pattern
 from veilmine_common.progress import OnProgress, Stage
 from veilmine_common.ragged import Ints, Ragged, Words, tally
@@ -53,9 +53,17 @@ class SpreadSales:
         edited = self.blocks.map(partial(_remove, victims, self.item_count))
         return SpreadSales(stored(edited), self.item_count, self._on_progress)
 
-    def sketch(self, key: OwnerKey, item_words: Words) -> Words:
-        merge = partial(self.blocks.map(partial(_sketch, key, item_words)).reduce, merged)
-        return watched(self.blocks.context, merge, partial(self._on_progress, Stage.CHECKING))
+    def as_recorded(
+        self, key: OwnerKey, item_words: Words, victims: list[tuple[Items, int]]
+    ) -> tuple[Identities, Edits]:
+        """Brings a word and a size for each basket to the driver, with what `without` removes."""
+        collect = self.blocks.map(partial(_for_record, item_words, victims)).collect
+        parts = watched(self.blocks.context, collect, partial(self._on_progress, Stage.CHECKING))
+        sums, lengths, losses, items = map(np.concatenate, zip(*parts, strict=True))
+        words = told_apart(key.derived("baskets"), sums)
+        removed, none = (np.repeat(np.arange(len(sums)), losses), items), (items[:0], items[:0])
+        identities = Identities(key, sums, words, lengths, sums, item_words, item_words[:0])
+        return identities, Edits(removed, none, none)
 
     def total(self, measure: Callable[[Ragged], _Sum], zero: _Sum) -> _Sum:
         add_up = partial(self.blocks.map(measure).fold, zero, _add)
@@ -71,8 +79,14 @@ def _add(left: _Sum, right: _Sum) -> _Sum:
     return left + right
 
 
-def _sketch(key: OwnerKey, item_words: Words, block: Ragged) -> Words:
-    return sketch_of(key, sums_by_row(block, item_words))
+def _for_record(
+    item_words: Words, victims: list[tuple[Items, int]], block: Ragged
+) -> tuple[Words, Ints, Ints, Ints]:
+    sales = Sales(block, len(item_words))
+    removed = sales.purchases_not_in(_edited(sales.copy(), victims))
+    lost = Ragged.from_pairs(*removed, len(block))
+    lengths, losses = (each.lengths().astype(np.int32) for each in (block, lost))
+    return sums_by_row(block, item_words), lengths, losses, lost.values
 
 
 def _count_items(item_count: int, block: Ragged) -> Ints:
@@ -85,7 +99,10 @@ def _count_patterns(patterns: list[Pattern], item_count: int, block: Ragged) -> 
 
 
 def _remove(victims: list[tuple[Items, int]], item_count: int, block: Ragged) -> Ragged:
-    sales = Sales(block, item_count)
+    return _edited(Sales(block, item_count), victims).contents().without_empty_rows()
+
+
+def _edited(sales: Sales, victims: list[tuple[Items, int]]) -> Sales:
     for whole, victim in victims:
         sales.remove(victim, sales.holders(whole))
-    return sales.contents().without_empty_rows()
+    return sales

@@ -1,0 +1,156 @@
+"""A recipient who looks for hidden links in a shared file, at no particular threshold.
+
+Each reader gives every pair of common products a score, and the recipient tries the highest first.
+"""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from veilmine.hiding.chance import WIDEST, Chance, anscombe
+from veilmine.hiding.sales import Sales
+from veilmine_common.miners.kernel import kernel
+from veilmine_common.ragged import Floats, Ints, Mask
+
+# Readers of a pair's own count: against plain independence, over chance, under chance, and under
+# what the two products' other partners predict.
+COUNT_READERS = ("evidence", "excess", "gap", "neighbours")
+# Readers who first spot the edited products: by known totals, or by their baskets of one.
+PRODUCT_READERS = ("totals", "singles")
+
+# The work is in the cube of this.
+_CATALOGUE = 600
+_MOST_ADDED = 400
+_SMOOTHING_STEPS = 3
+_PRODUCTS_PER_FACTOR = 15
+# In deviations.
+_MANY_SINGLES = 3.0
+
+
+class Recipient:
+    """Reads the commonest products that are in `least` baskets, and the `wanted` ones.
+
+    `true_totals` are those before hiding, which a supplier may know from its deliveries.
+    """
+
+    def __init__(self, sales: Sales, least: int, wanted: Iterable[int], true_totals: Ints) -> None:
+        totals = sales.item_counts()
+        self.chance, self._true_totals = Chance(sales.lengths, totals), true_totals
+        commonest = np.argsort(-totals, kind="stable")
+        is_read = np.zeros(len(totals), dtype=np.bool_)
+        is_read[commonest[:_CATALOGUE]] = True
+        is_read &= totals >= least
+        is_read[commonest[np.isin(commonest, list(wanted)) & ~is_read[commonest]][:_MOST_ADDED]] = 1
+        self.items = np.flatnonzero(is_read & (totals > 0))
+        self._row_of_item = np.full(len(totals), -1)
+        self._row_of_item[self.items] = np.arange(len(self.items))
+
+        contents = sales.contents()
+        self._singles = sales.singles()
+        # A recipient who suspects splitting can drop those baskets, and fit chance to the rest.
+        self.chance_without_singles = Chance(
+            sales.lengths * (sales.lengths > 1), totals - self._singles
+        )
+        self._counts = _pair_counts(
+            contents.starts, contents.values, self._row_of_item, len(self.items)
+        )
+        self._expectation = self.chance.expectation(self.items[:, None], self.items)
+        self._shares = totals[self.items] / self.chance.baskets
+        self._plain = np.outer(self._shares, totals[self.items])
+        self._sorted_scores: dict[str, Floats] = {}
+
+    def reads(self, one: int, other: int) -> bool:
+        return bool(min(self._row_of_item[[one, other]]) >= 0)
+
+    def counts(self, one: Ints, other: Ints) -> Ints:
+        counts: Ints = self._counts[self._row_of_item[one], self._row_of_item[other]]
+        return counts
+
+    def ranks(self, reader: str, one: int, other: int, counts: Ints | None = None) -> Ints:
+        """The pair's place in a reader's list, from 1: as it is, or with each of these counts.
+
+        It comes last among equals.
+        """
+        if reader not in self._sorted_scores:
+            rows, columns = np.triu_indices(len(self.items), 1)
+            scores = self._scores(reader, rows, columns, self._counts[rows, columns])
+            self._sorted_scores[reader] = np.sort(scores)
+        ascending = self._sorted_scores[reader]
+        row, column = np.sort(self._row_of_item[[one, other]])[:, None]
+        own = self._scores(reader, row, column, self._counts[row, column])
+        scores = own if counts is None else self._scores(reader, row, column, counts)
+        ranks: Ints = len(ascending) - ascending.searchsorted(scores) - (own >= scores) + 1
+        return ranks
+
+    @property
+    def pair_count(self) -> int:
+        return len(self.items) * (len(self.items) - 1) // 2
+
+    def bridges(self, one: int, other: int) -> list[int]:
+        """The products that stand out beside both, the strongest first."""
+        rows = self._row_of_item[[one, other]]
+        weaker = self._deviations[rows].min(axis=0)
+        weaker[rows] = 0
+        order = np.argsort(-weaker, kind="stable")[: np.count_nonzero(weaker > WIDEST)]
+        return list(self.items[order].tolist())
+
+    def _scores(self, reader: str, rows: Ints, columns: Ints, counts: Ints) -> Floats:
+        scores: Floats
+        if reader == "evidence":
+            plain = self._plain[rows, columns]
+            spread = plain * (1 - self._shares[rows]) * (1 - self._shares[columns])
+            scores = (counts - plain) / np.sqrt(spread + 1e-9)
+        elif reader in ("excess", "gap"):
+            scores = anscombe(counts, self._expectation.mean[rows, columns])
+            scores = scores if reader == "excess" else -scores
+        else:
+            predicted = self._predicted[rows, columns]
+            scores = (predicted - counts) / np.sqrt(predicted)
+        if reader in PRODUCT_READERS:
+            # Among the pairs of products that look edited, the neighbours tell which it was.
+            is_edited = self._look_edited(reader)
+            scores = np.where(is_edited[rows] & is_edited[columns], scores, -np.inf)
+        return scores
+
+    def _look_edited(self, reader: str) -> Mask:
+        if reader == "totals":
+            is_short: Mask = (self.chance.totals < self._true_totals)[self.items]
+            return is_short
+        return anscombe(self._singles[self.items], self.chance.alone(self.items)) > _MANY_SINGLES
+
+    @cached_property
+    def _deviations(self) -> Floats:
+        return self._expectation.deviations(self._counts)
+
+    @cached_property
+    def _predicted(self) -> Floats:
+        """Each pair's count by a low-rank fit of all log lifts, whose diagonal is imputed."""
+        lifts = np.log((self._counts + 1) / (self._plain + 1))
+        fitted = np.zeros_like(lifts)
+        top = slice(-max(3, len(lifts) // _PRODUCTS_PER_FACTOR), None)
+        for _ in range(_SMOOTHING_STEPS):
+            np.fill_diagonal(lifts, fitted.diagonal())
+            # Its threads wait for each other at every row, and crawl when a core is busy.
+            with threadpool_limits(1):
+                values, vectors = np.linalg.eigh(lifts)
+            fitted = (vectors[:, top] * values[top]) @ vectors[:, top].T
+        predicted: Floats = (self._plain + 1) * np.exp(fitted)
+        return predicted
+
+
+@kernel
+def _pair_counts(starts: Ints, items: Ints, row_of_item: Ints, size: int) -> Ints:
+    counts = np.zeros((size, size), dtype=np.int32)
+    rows = np.empty(size, dtype=np.int64)
+    for basket in range(len(starts) - 1):
+        length = 0
+        for position in range(starts[basket], starts[basket + 1]):
+            row = row_of_item[items[position]]
+            if row >= 0:
+                for earlier in range(length):
+                    counts[row, rows[earlier]] += 1
+                rows[length] = row
+                length += 1
+    return counts + counts.T
