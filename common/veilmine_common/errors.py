@@ -49,7 +49,7 @@ class AccessDeniedError(ExchangeError):
 
 
 class UntrustedProviderError(ExchangeError):
-    """Whoever answered does not hold the keys that the invite pins."""
+    """Whoever answered does not hold the keys that the invite pins, or lacks TLS 1.3."""
 
 
 class TamperingError(ExchangeError):

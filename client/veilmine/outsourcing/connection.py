@@ -3,20 +3,20 @@
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any
 
 import grpc
 from google.protobuf.message import Message
 
-from veilmine.outsourcing.refusals import explain_call
+from veilmine.outsourcing.refusals import explain_call, old_tls
+from veilmine.outsourcing.tls_guard import TlsGuard, guarding
 from veilmine_common import limits, transport
 from veilmine_common.errors import BusyError, UnreachableError
 from veilmine_common.invite import Invite
 from veilmine_common.progress import OnProgress, Stage
 from veilmine_common.wire import mining_pb2 as wire
 
-_LOOPBACK_HOSTS = ("127.", "localhost", "[::1]")
 _SERVICE = wire.DESCRIPTOR.services_by_name["Mining"]
 # Calls that carry batches get the longest deadline, and the others this one.
 _SHORT_CALL_SECONDS = 15
@@ -33,10 +33,15 @@ class Connection:
     """A call's request names its method. The provider makes every call safe to repeat."""
 
     def __init__(
-        self, channel: grpc.Channel, invite: Invite, on_progress: OnProgress, patience: float
+        self,
+        channel: grpc.Channel,
+        guard: TlsGuard | None,
+        invite: Invite,
+        on_progress: OnProgress,
+        patience: float,
     ) -> None:
         self.invite, self.on_progress = invite, on_progress
-        self._channel, self._patience = channel, patience
+        self._channel, self._guard, self._patience = channel, guard, patience
         self.has_answered = False
         self._latest: grpc.Future[bytes] | None = None
         self.bytes_sent = self.bytes_received = 0
@@ -82,6 +87,8 @@ class Connection:
         try:
             content = attempt.result()
         except grpc.RpcError as error:
+            if self._guard and self._guard.has_refused:
+                raise old_tls(self.invite) from None
             raise explain_call(error, self.invite) from None
         self.has_answered = True
         self.bytes_received += len(content)
@@ -99,25 +106,32 @@ class Connection:
 
 
 @contextmanager
-def connect(invite: Invite, on_progress: OnProgress, patient: bool = True) -> Iterator[Connection]:
+def connect(
+    invite: Invite, on_progress: OnProgress, patient: bool = True, is_embedded: bool = False
+) -> Iterator[Connection]:
     on_progress(Stage.CONNECTING, 0, 0)
     options: list[tuple[str, int | str]] = [
-        # gRPC would send even loopback traffic to an https_proxy.
-        ("grpc.enable_http_proxy", int(not invite.address.host.startswith(_LOOPBACK_HOSTS))),
+        # The name that the certificate must have.
+        (
+            "grpc.default_authority",
+            transport.SERVER_NAME if invite.ca_certificate else str(invite.address),
+        ),
+        # gRPC would send even loopback traffic to an https_proxy. The guard uses it instead.
+        ("grpc.enable_http_proxy", 0),
         # A shared connection would remember that the provider was down a moment ago.
         ("grpc.use_local_subchannel_pool", 1),
         ("grpc.initial_reconnect_backoff_ms", 200),
         ("grpc.max_reconnect_backoff_ms", 2000),
         *transport.CHANNEL_OPTIONS,
     ]
-    if invite.ca_certificate:
-        credentials = grpc.ssl_channel_credentials(invite.ca_certificate.encode())
-        options.append(("grpc.default_authority", transport.SERVER_NAME))
-    else:
-        credentials = grpc.ssl_channel_credentials()
-    # Without the scheme, a host called "unix" would name a local socket.
-    with grpc.secure_channel(f"dns:///{invite.address}", credentials, options) as channel:
-        yield Connection(channel, invite, on_progress, patience_seconds() * patient)
+    roots = invite.ca_certificate.encode() if invite.ca_certificate else None
+    credentials = grpc.ssl_channel_credentials(roots)
+    # The embedded provider's TLS key never leaves it, so no proxy can end its connection.
+    with (
+        nullcontext() if is_embedded else guarding(invite.address) as guard,
+        grpc.secure_channel(f"ipv4:{(guard or invite).address}", credentials, options) as channel,
+    ):
+        yield Connection(channel, guard, invite, on_progress, patience_seconds() * patient)
 
 
 def _method_of(request: Message) -> str:

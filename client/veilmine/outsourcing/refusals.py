@@ -50,6 +50,13 @@ def explain_call(error: grpc.RpcError, invite: Invite) -> errors.VeilmineError:
     return _explain(status, details, invite)
 
 
+def old_tls(invite: Invite) -> errors.UntrustedProviderError:
+    return errors.UntrustedProviderError(
+        f"The provider at {invite.address} answers without TLS 1.3, so nothing was sent over that "
+        "connection. Ask its operator to turn TLS 1.3 on in the proxy that stands before it."
+    )
+
+
 def explain_failure(failure: wire.Failure, invite: Invite) -> errors.VeilmineError:
     """Of a round that has ended, which no waiting can mend."""
     return _explain(_STATUS_OF_NUMBER.get(failure.status, _Status.UNKNOWN), failure.message, invite)
