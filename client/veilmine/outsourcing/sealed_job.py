@@ -22,7 +22,9 @@ class SealedJob:
 
     def __init__(self, connection: Connection, key: JobKey | None = None) -> None:
         self.connection, self.key = connection, key or JobKey.generate()
-        self._sealing_key = self._fetch_sealing_key()
+        # A new job makes no contact before its first upload, or the provider could time the
+        # preparation. One that is taken up again must still find the same provider and protocol.
+        self._sealing_key = self._fetch_sealing_key() if key else None
         self._next_round = 0
         self.request_digest = b""
 
@@ -87,10 +89,12 @@ class SealedJob:
 
     def end_in_parting(self, number: int) -> None:
         """Ctrl-C then frees the provider's worker, and a fetched reply leaves its disk."""
-        self.connection.call_in_parting(wire.EndRoundRequest(name=self._name(number)))
+        if self.connection.has_answered:
+            self.connection.call_in_parting(wire.EndRoundRequest(name=self._name(number)))
 
     def _begin(self, number: int, group: list[wire.Batch], detach: bool) -> wire.RoundHeader:
         def send() -> wire.RoundHeader:
+            self._sealing_key = self._sealing_key or self._fetch_sealing_key()
             header = wire.RoundHeader(
                 name=self._name(number),
                 sealing_key_id=self._sealing_key.key_id,
@@ -103,7 +107,7 @@ class SealedJob:
         try:
             return send()
         except StaleKeyError:
-            self._sealing_key = self._fetch_sealing_key()
+            self._sealing_key = None
             return send()
 
     def _fetch_sealing_key(self) -> TrustedSealingKey:

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 
 from veilmine_common import limits
 from veilmine_common.blind.shape import ROW_TILE, TILE_WIDTHS, Plan, Shape, bucket
-from veilmine_common.errors import LimitError
+from veilmine_common.errors import LimitError, ProtocolError
 from veilmine_common.transport import malformed
 from veilmine_common.wire import mining_pb2 as wire
 
-PARAMETER_SET = 1
+PARAMETER_SET = 2
 
 
 def encode_plan(plan: Plan, engine: str = "native") -> wire.BlindTask:
@@ -27,7 +27,11 @@ def encode_plan(plan: Plan, engine: str = "native") -> wire.BlindTask:
 
 def decode_plan(task: wire.BlindTask) -> Plan:
     if task.parameter_set != PARAMETER_SET:
-        raise malformed("the blind task names unknown encryption parameters")
+        older = "client" if task.parameter_set < PARAMETER_SET else "provider"
+        raise ProtocolError(
+            f"The client mines blind with set {task.parameter_set} of encryption parameters, and "
+            f"the provider with set {PARAMETER_SET}. Upgrade Veilmine on the {older}."
+        )
     left, right = task.left_columns, task.right_columns
     shape = Shape(task.rows, left, right, task.is_symmetric)
     if shape != Shape.padded(task.rows, left, None if task.is_symmetric else right):

@@ -2,16 +2,16 @@
 
 DEGREE = 4096
 SLOTS = DEGREE // 2
-# 109 bits in all, which is SEAL's 128-bit level. Data lives under the first prime. The second
-# serves key switching only, and is the larger so that a rotation adds little noise.
-DATA_BITS = 50
-KEY_SWITCHING_BITS = 59
-SCALE = 2.0**20
+# 106 bits in all, the most that the current guideline allows for 128-bit security. Data lives under
+# the first prime. The second serves key switching only: each bit that it has over the first halves
+# a rotation's noise in the worst slot.
+DATA_BITS = 49
+KEY_SWITCHING_BITS = 57
+# A smaller scale is noisier, and a larger overflows sooner. docs/blind.md bounds both.
+SCALE = 13 * 2.0**16
 
 # Noise grows with the root of the baskets in one sum, and the sum itself must not overflow.
 SEGMENT_ROWS = 16_384
-# A count's noise has a standard deviation of at most 0.043.
-ROUNDING_TOLERANCE = 0.4
 
 SEED_BYTES = 64
 POLYNOMIAL_BYTES = DEGREE * DATA_BITS // 8

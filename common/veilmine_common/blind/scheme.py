@@ -32,7 +32,6 @@ _HEADER_BYTES = 16
 _METADATA = struct.Struct("<4Q?3QdQ")
 _COEFFICIENTS_AT = _METADATA.size + _HEADER_BYTES + 8
 _BLAKE2XB = b"\x01"
-_TWO_BIT_SHIFTS = np.array([0, 2, 4, 6], dtype=np.uint8)
 
 
 class Scheme:
@@ -143,10 +142,9 @@ def _ciphertext(
 
 
 def _packed(words: bytes) -> bytes:
-    """64-bit words as 50 bits each: six low bytes of every word, then the top bits, four a byte."""
+    """64-bit words as 49 bits each: six low bytes of every word, then all the top bits."""
     octets = np.frombuffer(words, dtype=np.uint8).reshape(-1, 8)
-    tops = np.bitwise_or.reduce(octets[:, 6].reshape(-1, 4) << _TWO_BIT_SHIFTS, axis=1)
-    return octets[:, :6].tobytes() + bytes(tops.tobytes())
+    return octets[:, :6].tobytes() + np.packbits(octets[:, 6], bitorder="little").tobytes()
 
 
 def _unpacked(record: bytes) -> bytes:
@@ -154,5 +152,5 @@ def _unpacked(record: bytes) -> bytes:
     packed = np.frombuffer(record, dtype=np.uint8)
     octets = np.zeros((count, 8), dtype=np.uint8)
     octets[:, :6] = packed[: 6 * count].reshape(-1, 6)
-    octets[:, 6] = (packed[6 * count :, None] >> _TWO_BIT_SHIFTS & 3).ravel()
+    octets[:, 6] = np.unpackbits(packed[6 * count :], bitorder="little")
     return octets.tobytes()

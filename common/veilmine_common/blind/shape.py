@@ -23,8 +23,8 @@ CONJUGATION = 2 * DEGREE - 1
 # A panel's sums are held at once, at 98 kB each.
 _SUMS_PER_PANEL = 2048
 _RIGHT_PANEL_COLUMNS = 128
-# Measured microseconds for a pair of products and for a key switch, and a byte at 100 Mbit/s.
-_PRODUCT_COST, _KEY_SWITCH_COST, _BYTE_COST = 120, 430, 0.08
+# Measured microseconds for a pair of products and for a key switch; a byte at about 100 Mbit/s.
+_PRODUCT_COST, _KEY_SWITCH_COST, _BYTE_COST = 120, 430, 0.082
 
 
 def bucket(size: int, tile: int) -> int:

@@ -566,7 +566,7 @@ class BlindTask(_message.Message):
     BABY_STEPS_FIELD_NUMBER: _builtins.int
     ENGINE_FIELD_NUMBER: _builtins.int
     parameter_set: _builtins.int
-    """1 is the only set."""
+    """2 is the only set that is run. Set 1 had a modulus of 109 bits."""
     rows: _builtins.int
     left_columns: _builtins.int
     right_columns: _builtins.int

@@ -10,6 +10,7 @@ import numpy as np
 
 from veilmine.outsourcing.blind.cover import cheapest_cover
 from veilmine.outsourcing.blind.product import BlindProduct
+from veilmine.outsourcing.blind.sides import PackedBits, packed_bits
 from veilmine.outsourcing.lattice import Lattice, Level
 from veilmine.outsourcing.ordering import order_rules
 from veilmine.outsourcing.sealed_job import SealedJob
@@ -36,6 +37,7 @@ class BlindMiner:
     on_round: Callable[[BlindRound], None]
     engine: str = "native"
     rounds: list[BlindRound] = field(default_factory=list)
+    _bits: PackedBits = field(init=False, repr=False)
 
     def mine(self, baskets: Baskets, task: Task) -> RuleTable:
         all_counts = baskets.item_counts()
@@ -91,9 +93,12 @@ class BlindMiner:
                 f"{limits.BLIND_WAYS_OUT} Or raise --budget."
             )
         self.on_round(this_round)
+        if this_round.length == 2:
+            # Once, before the provider can time it, and only now that the budget bounds its size.
+            self._bits = packed_bits(contents, item_count)
         self.rounds.append(this_round)
         with closing(Scheme()) as scheme:
-            product = BlindProduct(scheme, plan, contents, item_count, left, right)
+            product = BlindProduct(scheme, plan, self._bits, left, right)
             request = product.request(self.on_progress, self.engine)
             with closing(self.job.run_round(request)) as reply:
                 return product.counts(reply)
@@ -102,7 +107,7 @@ class BlindMiner:
 def _padded_rows(contents: Ragged, kept: Ints, item_count: int) -> Ragged:
     """Every basket stays, so that the number of rows says nothing of their lengths.
 
-    They are shuffled among the padding, so that every segment takes about as long to prepare.
+    They are shuffled among the padding, so that no segment stands for a part of the file.
     """
     number = np.full(item_count, -1, dtype=np.int32)
     number[kept] = np.arange(len(kept))

@@ -7,19 +7,14 @@ from numpy.typing import NDArray
 
 from veilmine.outsourcing.blind.cipher import Cipher
 from veilmine.outsourcing.blind.freivalds import Freivalds, weigh
-from veilmine.outsourcing.blind.sides import Segment, Side
+from veilmine.outsourcing.blind.sides import PackedBits, Segment, Side
 from veilmine_common.blind import codec
-from veilmine_common.blind.parameters import (
-    FRESH_BYTES,
-    KEY_BYTES,
-    RESULT_BYTES,
-    ROUNDING_TOLERANCE,
-)
+from veilmine_common.blind.parameters import FRESH_BYTES, KEY_BYTES, RESULT_BYTES
 from veilmine_common.blind.scheme import Scheme
 from veilmine_common.blind.shape import Diagonal, Plan
 from veilmine_common.errors import VerificationError
 from veilmine_common.progress import OnProgress, Stage
-from veilmine_common.ragged import Ints, Ragged
+from veilmine_common.ragged import Ints
 from veilmine_common.wire import mining_pb2 as wire
 
 
@@ -27,9 +22,9 @@ class BlindProduct:
     """Counts the baskets that hold each left itemset together with each right one."""
 
     def __init__(
-        self, scheme: Scheme, plan: Plan, baskets: Ragged, item_count: int, left: Ints, right: Ints
+        self, scheme: Scheme, plan: Plan, bits: PackedBits, left: Ints, right: Ints
     ) -> None:
-        self._plan, self._baskets, self._item_count = plan, baskets, item_count
+        self._plan, self._bits, item_count = plan, bits, len(bits) - 1
         self._cipher = Cipher(scheme)
         self._right = Side(plan, plan.right_tiles, right, item_count)
         self._left = (
@@ -40,9 +35,6 @@ class BlindProduct:
         self._check = Freivalds(self._left.width, self._right.width)
         self._product = np.zeros((self._left.width, self._right.width), dtype=np.int64)
         self._returned = np.zeros(self._product.shape, dtype=np.bool_)
-        # The furthest that a value lay from an integer.
-        # It says something of the key, so no message may show it.
-        self.largest_error = 0.0
 
     def request(
         self, on_progress: OnProgress, engine: str = "native"
@@ -79,8 +71,7 @@ class BlindProduct:
             product = np.where(self._returned, product, product.T)
             np.fill_diagonal(product, sum(each.ones for each in self._right.leftovers))
         # One verdict, after the whole reply: stopping sooner would tell which forgery failed.
-        is_right = self._check.accepts(product, plan.shape.rows)
-        if not is_right or self.largest_error > ROUNDING_TOLERANCE:
+        if not self._check.accepts(product, plan.shape.rows):
             raise VerificationError(
                 "The provider's encrypted counts are wrong, so the job was ended and nothing was "
                 "written. Each new try can tell a cheating provider a little: use another one."
@@ -90,7 +81,7 @@ class BlindProduct:
     def _ciphertexts(self) -> Iterator[bytes]:
         plan, check = self._plan, self._check
         for rows in plan.segments():
-            segment = Segment(self._baskets, self._item_count, rows)
+            segment = Segment(self._bits, rows)
             weighed: list[Ints] = []
             for side, panels, weights in (
                 (self._right, plan.right_panels(), check.right_weights),
@@ -125,7 +116,10 @@ class BlindProduct:
         signed = (slots * self._left.slot_signs[left] * self._right.slot_signs[right]).sum(axis=1)
         # The sum of (2a - 1)(2b - 1) is 4ab - 2a - 2b + 1, summed over the rows.
         counts = (signed + 2 * of_left.ones[left] + 2 * of_right.ones[right] - rows) / 4
-        rounded = np.rint(counts)
-        self.largest_error = max(self.largest_error, float(np.abs(counts - rounded).max()))
-        self._product[left, right] += rounded.astype(np.int64)
+        self._product[left, right] += _rounded(counts)
         self._returned[left, right] = True
+
+
+def _rounded(counts: NDArray[np.float64]) -> NDArray[np.int64]:
+    """The noise that this removes says something of the key, so it is kept nowhere."""
+    return np.rint(counts).astype(np.int64)

@@ -10,17 +10,25 @@ from veilmine_common.blind.shape import Plan
 from veilmine_common.ragged import Ints, Mask, Ragged
 
 Slots = NDArray[np.complex64]
+PackedBits = NDArray[np.uint8]
+
+
+def packed_bits(baskets: Ragged, item_count: int) -> PackedBits:
+    """By item, eight baskets to a byte. Unlike lists, they take the same time to read if full."""
+    # The extra item is in no basket, and makes the padding columns.
+    bits = np.zeros((item_count + 1, len(baskets) // 8), dtype=np.uint8)
+    for rows, block in baskets.blocks():
+        row = block.row_of_each_value() + rows.start
+        places = block.values.astype(np.int64) * bits.shape[1] + row // 8
+        np.add.at(bits.reshape(-1), places, (128 >> row % 8).astype(np.uint8))
+    return bits
 
 
 class Segment:
     """The bits of every item over some rows."""
 
-    def __init__(self, baskets: Ragged, item_count: int, rows: range) -> None:
-        starts = baskets.starts[rows.start : rows.stop + 1]
-        part = Ragged(starts - starts[0], baskets.values[starts[0] : starts[-1]])
-        # The extra item is in no basket, and makes the padding columns.
-        self.bits = np.zeros((item_count + 1, len(rows)), dtype=np.bool_)
-        self.bits[part.values, part.row_of_each_value()] = True
+    def __init__(self, bits: PackedBits, rows: range) -> None:
+        self.bits = np.unpackbits(bits[:, rows.start // 8 : rows.stop // 8], axis=1).view(np.bool_)
         # Flipping a row on both sides changes no product, and keeps errors from lining up.
         self.row_signs = secret_signs(len(rows))
 
