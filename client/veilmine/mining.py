@@ -52,7 +52,9 @@ def mine(
 
     `provider` is an invite file or an `EmbeddedProvider`; without one, a provider runs on this
     machine for the length of the call. `budget` bounds the traffic of blind mining, and `on_round`
-    hears each level's cost before it is paid. Other keywords are those of `read_baskets`.
+    hears each level's cost before it is paid. A remote provider's whole result is checked, unless
+    `verify` is "sample"; "full" checks the embedded provider's too. Other keywords are those of
+    `read_baskets`.
     """
     source = with_options(source, reading)
     traffic_budget = parse_budget(budget)
@@ -92,6 +94,6 @@ def mine(
         if is_blind:
             answer = exchange.blind(traffic_budget, on_round)
         else:
-            answer = exchange.with_symbols(question.verify_in_full)
+            answer = exchange.with_symbols(question.verify)
     inputs = tuple(Path(path).absolute() for path in (*baskets.paths, invite_file) if path)
     return conclude(answer, baskets, asked, sent, inputs).filter(question.filter)

@@ -38,7 +38,7 @@ class Question:
     # The counts of these two wait for the baskets.
     asked: Task
     sent: Task
-    verify_in_full: bool
+    verify: str
     categories: Categories | None
     filter: RuleFilter
     # Whether the owner left these to be chosen.
@@ -71,8 +71,7 @@ class Question:
             raise InputError("The filter must be a RuleFilter, such as RuleFilter(right='milk').")
         if filter and confidence is None:
             filter.check_for_itemsets()
-        if verify not in ("auto", "full"):
-            raise InputError(f"{verify!r} is not a way to verify. Use auto or full.")
+        check_way_to_verify(verify)
         if closed and maximal:
             raise InputError(
                 "Every maximal itemset is closed. Give only one of --closed and --maximal."
@@ -88,9 +87,7 @@ class Question:
             support = Support()
         is_open = has_no_support and confidence is not None and kind == "all" and not top
         filter = filter or RuleFilter()
-        return cls(
-            support, asked, sent, verify == "full", categories, filter, is_open, confidence_is_open
-        )
+        return cls(support, asked, sent, verify, categories, filter, is_open, confidence_is_open)
 
     def put_to(self, source: Source, is_remote: bool) -> tuple[Baskets, Task, Task]:
         """The baskets to mine, what the owner wants, and the part that the provider is given."""
@@ -140,6 +137,11 @@ def conclude(
         mined=rules,
         inputs=inputs,
     )
+
+
+def check_way_to_verify(verify: str) -> None:
+    if verify not in ("auto", "full", "sample"):
+        raise InputError(f"{verify!r} is not a way to verify. Use auto, full or sample.")
 
 
 def _check_can_run_blind(engine: str, algorithm: str) -> None:

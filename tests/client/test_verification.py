@@ -1,21 +1,31 @@
 """Results that are consistent in themselves, and wrong."""
 
 import random
+from contextlib import suppress
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
 import pytest
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
 
+from tests import oracle
 from tests.harness import mine_in_process
 from veilmine import VerificationError
 from veilmine.outsourcing import verification
+from veilmine.outsourcing.disguise import disguise
+from veilmine.outsourcing.exchange import Exchange
+from veilmine.outsourcing.selection import select
 from veilmine.outsourcing.verification import Slices, verify
 from veilmine.reading.baskets import baskets_from_lists
 from veilmine.rules.tables import ItemsetTable, RuleTable
+from veilmine_common import symbols_codec
 from veilmine_common.miners.database import Database
-from veilmine_common.patterns import Task
+from veilmine_common.patterns import COUNT, ITEM, PARENT, Patterns, Task
 from veilmine_common.progress import ignore_progress
 from veilmine_common.ragged import Ragged
+from veilmine_provider.engines.symbols import mine_symbols
 
 TASK = Task(3, Fraction(9, 10))
 
@@ -86,7 +96,7 @@ def test_tampering_with_a_random_hundredth_is_caught_999_times_in_1000(shop, tam
     assert caught >= 999
 
 
-def test_one_omission_is_caught_about_one_time_in_ten(shop):
+def test_a_sample_catches_one_omission_about_one_time_in_ten(shop):
     _, rules, database = shop
     itemsets = without(rules.itemsets, [len(rules.itemsets) - 1])
     assert (
@@ -96,14 +106,12 @@ def test_one_omission_is_caught_about_one_time_in_ten(shop):
     )
 
 
-@pytest.mark.parametrize(
-    ("tamper", "position", "fault"),
-    [(without, -1, "recount"), (without, 200, "lacks a subset"), (altered, 200, "recount")],
-)
-def test_a_full_check_finds_one_change(shop, tamper, position, fault):
+@pytest.mark.parametrize("position", [200, -1])
+@pytest.mark.parametrize("tamper", [without, altered, with_invented])
+def test_a_full_check_finds_one_change(shop, tamper, position):
     baskets, rules, _ = shop
     itemsets = tamper(rules.itemsets, [position % len(rules.itemsets)])
-    with pytest.raises(VerificationError, match=fault):
+    with pytest.raises(VerificationError, match="recount"):
         verify(
             RuleTable(itemsets, rules.parts[:0], len(baskets)),
             baskets,
@@ -113,7 +121,92 @@ def test_a_full_check_finds_one_change(shop, tamper, position, fault):
         )
 
 
-def test_one_omitted_rule_is_always_caught(shop, monkeypatch):
+def test_a_full_check_finds_two_counts_that_were_swapped(shop):
+    baskets, rules, _ = shop
+    counts = rules.itemsets.counts.copy()
+    counts[[200, -1]] = counts[[-1, 200]]
+    swapped = RuleTable(replace(rules.itemsets, counts=counts), rules.parts[:0], len(baskets))
+    with pytest.raises(VerificationError, match="recount"):
+        verify(swapped, baskets, Task(3), True, ignore_progress)
+
+
+def test_a_sample_finds_any_missing_subset(shop, monkeypatch):
+    baskets, rules, _ = shop
+    monkeypatch.setattr(verification, "CHEAP_ITEMSETS", 0)
+    lacking = RuleTable(without(rules.itemsets, [200]), rules.parts[:0], len(baskets))
+    with pytest.raises(VerificationError, match="lacks a subset"):
+        verify(lacking, baskets, Task(3), False, ignore_progress)
+
+
+def omit_an_itemset(tree, rules, chance):
+    """One that no other builds on, with its rules, so that the rest stays well formed."""
+    row = chance.choice(np.setdiff1d(np.arange(1, len(tree)), tree[:, PARENT]))
+    tree, rules = np.delete(tree, row, axis=0), rules[(rules != row).all(axis=1)]
+    tree[:, PARENT] -= tree[:, PARENT] > row
+    return tree, rules - (rules > row).astype(np.int32)
+
+
+def miscount_an_itemset(tree, rules, chance):
+    tree[chance.choice(np.flatnonzero(tree[:, COUNT])), COUNT] += chance.choice([-1, 1])
+    return tree, rules
+
+
+def add_an_itemset(tree, rules, chance):
+    parent, other = chance.integers(1, len(tree), 2)
+    count = tree[tree[:, COUNT] > 0, COUNT].min()
+    return np.vstack([tree, np.int32([parent, tree[other, ITEM], count])]), rules
+
+
+def omit_a_rule(tree, rules, chance):
+    assume(len(rules))
+    return tree, np.delete(rules, chance.integers(len(rules)), axis=0)
+
+
+def add_a_rule(tree, rules, chance):
+    assume(len(rules))
+    return tree, np.vstack([rules, rules[chance.integers(len(rules)), [0, 2, 1]]])
+
+
+@pytest.mark.parametrize(
+    "task",
+    [
+        Task(2, Fraction(1, 2)),
+        Task(2, Fraction(1, 2), max_length=2),
+        Task(1, Fraction(1, 2), top=9),
+        Task(2, kind="closed"),
+        Task(1, kind="closed", top=5),
+        Task(2, kind="maximal"),
+    ],
+    ids=["all", "max length", "top k", "closed", "top closed", "maximal"],
+)
+@settings(max_examples=40)
+@given(seed=st.integers(0, 2**16), data=st.data())
+def test_by_default_no_single_lie_changes_a_result_however_large(monkeypatch, task, seed, data):
+    monkeypatch.setattr(verification, "CHEAP_ITEMSETS", 0)
+    monkeypatch.setattr(verification, "LEAST_ITEMSETS", 0)
+    baskets = baskets_from_lists(oracle.shop(seed, 60))
+    sent = disguise(baskets, task.min_count)
+    honest = symbols_codec.decode_reply(mine_symbols(task, sent.baskets_of_symbol, ignore_progress))
+
+    def accepted(patterns):
+        exchange = Exchange(baskets, task, None, None, ignore_progress)
+        rules, said = exchange.checked(patterns, sent.item_of_symbol, "auto")
+        assert "whole result" in said
+        return select(rules.itemsets, task, task)[0]
+
+    lies = [omit_an_itemset, miscount_an_itemset, add_an_itemset]
+    lie = data.draw(st.sampled_from(lies + [omit_a_rule, add_a_rule] * bool(task.min_confidence)))
+    truth = list(accepted(honest))
+    false = Patterns(*lie(honest.itemsets.copy(), honest.rules, np.random.default_rng(seed)))
+    with suppress(VerificationError):
+        # Only an itemset beyond the top k can go unmissed.
+        assert list(accepted(false)) == truth
+        assert task.top
+        assert lie is omit_an_itemset
+
+
+@pytest.mark.parametrize("in_full", [True, False])
+def test_one_omitted_rule_is_always_caught(shop, monkeypatch, in_full):
     baskets, rules, _ = shop
     monkeypatch.setattr(verification, "CHEAP_ITEMSETS", 0)
     with pytest.raises(VerificationError, match="rule is missing"):
@@ -121,7 +214,7 @@ def test_one_omitted_rule_is_always_caught(shop, monkeypatch):
             RuleTable(rules.itemsets, rules.parts[1:], len(baskets)),
             baskets,
             TASK,
-            False,
+            in_full,
             ignore_progress,
         )
 

@@ -65,7 +65,7 @@ def symbols_reply(task):
     def opened(parts):
         patterns = symbols_codec.decode_reply(parts)
         exchange = Exchange(BASKETS, task, None, None, ignore_progress)
-        rules, _ = exchange.checked(patterns, DISGUISED.item_of_symbol, in_full=True)
+        rules, _ = exchange.checked(patterns, DISGUISED.item_of_symbol, "full")
         return list(select(rules.itemsets, task, task)[0]), list(rules)
 
     def feed(parts):

@@ -1,6 +1,7 @@
 """Which level of privacy a real provider gets, and what happens when it cheats."""
 
 import json
+import math
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -9,9 +10,13 @@ import pytest
 
 import veilmine
 from tests.harness import assert_one_line_failure, run, started_provider, succeed
+from tests.integration.relay import relaying
 from tests.oracle import PAPER_BASKETS
+from veilmine.outsourcing import verification
+from veilmine.outsourcing.blind import levels
 from veilmine.sample_shop import write_sample_shop
 from veilmine_common import symbols_codec
+from veilmine_common.blind import codec
 from veilmine_common.blind.parameters import RESULT_BYTES
 from veilmine_common.patterns import COUNT, ITEM, Patterns
 from veilmine_provider.embedded import serving_one_owner
@@ -167,6 +172,67 @@ def test_a_lying_provider_is_caught_by_default(paper_file, monkeypatch, lie):
         )
     assert_one_line_failure(done, "result is wrong")
     assert not output.exists()
+
+
+@pytest.fixture
+def omitting(tmp_path, monkeypatch):
+    """The invite of a provider that leaves out the last itemset of every result."""
+    honest = symbols_codec.encode_reply
+    monkeypatch.setattr(
+        symbols_codec,
+        "encode_reply",
+        lambda found: honest(replace(found, itemsets=found.itemsets[:-1])),
+    )
+    with provider_in_this_process(tmp_path / "omitting.invite"):
+        yield tmp_path / "omitting.invite"
+
+
+def test_one_itemset_omitted_from_a_large_result_is_caught_by_default(omitting):
+    # No itemset builds on the longest ones, so a result without one of them is consistent.
+    sales = [range(120)]
+    asked = {"min_count": 1, "max_length": 3, "min_confidence": None, "privacy": "symbols"}
+    assert math.comb(120, 3) > verification.CHEAP_ITEMSETS
+    for _ in range(3):
+        with pytest.raises(veilmine.VerificationError):
+            veilmine.mine(sales, provider=omitting, **asked)
+        with pytest.raises(veilmine.VerificationError):
+            veilmine.submit(sales, provider=omitting, **asked).fetch()
+
+
+@pytest.mark.parametrize(
+    ("verify", "remote", "at_home"),
+    [
+        ("auto", "whole result", "mined here"),
+        ("full", "whole result", "whole result"),
+        ("sample", "secret slices", "secret slices"),
+    ],
+)
+def test_each_way_to_verify_says_what_it_checked(provider, monkeypatch, verify, remote, at_home):
+    monkeypatch.setattr(verification, "CHEAP_ITEMSETS", 0)
+    monkeypatch.setattr(verification, "LEAST_ITEMSETS", 0)
+    asked = {"min_count": 2, "privacy": "symbols", "verify": verify}
+    assert remote in veilmine.mine(PAPER_BASKETS, provider=provider.invite, **asked).checked
+    assert at_home in veilmine.mine(PAPER_BASKETS, **asked).checked
+
+
+def test_a_blind_provider_hears_nothing_until_the_baskets_are_prepared(
+    provider, tmp_path, monkeypatch
+):
+    events, pack = [], levels.packed_bits
+    monkeypatch.setattr(levels, "packed_bits", lambda *given: events.append("pack") or pack(*given))
+    with relaying(provider, tmp_path / "relay.invite") as relay:
+        relay.before = lambda request: events.append("call")
+        veilmine.mine(PAPER_BASKETS, max_length=1, provider=tmp_path / "relay.invite")
+        assert events == []
+        veilmine.mine(PAPER_BASKETS, min_count=2, provider=tmp_path / "relay.invite")
+    assert events[0] == "pack"
+    assert set(events[1:]) == {"call"}
+
+
+def test_a_client_with_the_earlier_encryption_parameters_is_told_to_upgrade(provider, monkeypatch):
+    monkeypatch.setattr(codec, "PARAMETER_SET", 1)
+    with pytest.raises(veilmine.ProtocolError, match="Upgrade Veilmine on the client"):
+        veilmine.mine(PAPER_BASKETS, provider=provider.invite)
 
 
 def test_mining_a_sample_is_caught_even_with_the_single_items_put_right(tmp_path, monkeypatch):

@@ -1,7 +1,9 @@
 """The owner leaves, and comes back for the result."""
 
+import json
 import stat
 
+import numpy as np
 import pytest
 
 import veilmine
@@ -16,6 +18,7 @@ from tests.harness import (
 )
 from tests.integration.relay import relaying
 from veilmine.detached import record
+from veilmine.outsourcing import verification
 from veilmine.settings import settings_folder
 from veilmine_common.wire import mining_pb2 as wire
 
@@ -141,6 +144,35 @@ def test_a_failed_verification_is_never_tried_again(own, monkeypatch):
             job.fetch()
     assert job.status().state == "rejected"
     assert_one_line_failure(run("veilmine", "jobs", "fetch"), "A count is wrong")
+
+
+@pytest.fixture
+def every_result_is_large(monkeypatch):
+    monkeypatch.setattr(verification, "CHEAP_ITEMSETS", 0)
+    monkeypatch.setattr(verification, "LEAST_ITEMSETS", 0)
+
+
+@pytest.mark.usefixtures("every_result_is_large")
+def test_a_job_is_checked_as_it_was_sent_unless_told_otherwise(own):
+    job = veilmine.pending_job(submit(own.invite, verify="sample").id)
+    assert "secret slices" in job.fetch().checked
+    assert "whole result" in job.fetch(verify="full").checked
+    with pytest.raises(veilmine.InputError, match="auto, full or sample"):
+        job.fetch(verify="none")
+    assert "26 rules" in succeed("veilmine", "jobs", "fetch", "--verify", "sample").stdout
+
+
+@pytest.mark.usefixtures("every_result_is_large")
+def test_a_record_of_version_1_opens_and_is_checked_in_full(own):
+    path = settings_folder() / "jobs" / f"{submit(own.invite).id}.npz"
+    with np.load(path) as stored:
+        arrays = dict(stored)
+    ticket = json.loads(arrays["ticket"].tobytes()) | {"version": 1, "verify_in_full": False}
+    del ticket["verify"]
+    np.savez(path, **arrays | {"ticket": np.frombuffer(json.dumps(ticket).encode(), np.uint8)})
+    result = veilmine.pending_job().fetch()
+    assert oracle.itemsets_of(result.itemsets) == EXPECTED
+    assert "whole result" in result.checked
 
 
 def test_a_job_whose_record_cannot_be_written_is_cancelled(own, monkeypatch):

@@ -7,6 +7,7 @@ from pathlib import Path
 import veilmine
 from veilmine.cli import mining_output, rule_filters
 from veilmine.cli.progress import showing_progress
+from veilmine.cli.provider import add_verify
 from veilmine_common.command_line import note
 
 SUMMARY = "list, fetch or cancel the jobs sent with `mine --detach`"
@@ -28,6 +29,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     cancel.add_argument(
         "--here", action="store_true", help="only delete it here, for a provider that is gone"
     )
+    add_verify(fetch, default=None)
     mining_output.add_options(fetch)
     rule_filters.add_options(fetch, with_max_length=True)
 
@@ -74,7 +76,7 @@ def _fetch(options: argparse.Namespace) -> None:
         raise veilmine.InputError("This job has no rules for -o. Use --itemsets.")
     mining_output.check_files(options, job.inputs)
     with showing_progress() as on_progress:
-        result = job.fetch(on_progress, filter=wanted)
+        result = job.fetch(on_progress, filter=wanted, verify=options.verify)
         mining_output.save(result, options, on_progress)
     mining_output.present(result, options, tell_disclosure=True)
     # The terminal or a new filter gives only part of a result, so a job stays until all is saved.

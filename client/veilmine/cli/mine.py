@@ -82,7 +82,7 @@ def _mine(options: argparse.Namespace) -> None:
             **_question(options),
         )
         mining_output.save(result, options, on_progress)
-    mining_output.present(result, options, bool(options.provider) or options.verify == "full")
+    mining_output.present(result, options, bool(options.provider) or options.verify != "auto")
 
 
 def _detach(options: argparse.Namespace) -> None:

@@ -23,14 +23,21 @@ def add_options(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
     group.add_argument(
         "--budget", default="2GB", metavar="SIZE", help="most traffic for `blind`; default: 2GB"
     )
-    group.add_argument(
-        "--verify", default="auto", choices=("auto", "full"), help="`full` recounts every itemset"
-    )
+    add_verify(group, default="auto")
     group.add_argument("--engine", default="native", help="native (the default), mlxtend or spark")
     group.add_argument(
         "--algorithm", default="auto", choices=("auto", "apriori", "fpgrowth", "eclat")
     )
     return group
+
+
+def add_verify(group: argparse._ActionsContainer, default: str | None) -> None:
+    group.add_argument(
+        "--verify",
+        default=default,
+        choices=("auto", "full", "sample"),
+        help="`auto` recounts all of a remote result, `full` a local one too, `sample` only a part",
+    )
 
 
 def announce(level: "veilmine.BlindRound") -> None:

@@ -10,7 +10,7 @@ from veilmine.detached.record import Record, Ticket
 from veilmine.outsourcing.connection import connect
 from veilmine.outsourcing.exchange import Exchange
 from veilmine.outsourcing.sealed_job import SealedJob, open_reply
-from veilmine.question import conclude
+from veilmine.question import check_way_to_verify, conclude
 from veilmine.rules.filters import RuleFilter
 from veilmine.rules.result import Disclosure, MiningResult
 from veilmine_common import batch_file, symbols_codec
@@ -88,13 +88,19 @@ class PendingJob:
         return JobStatus("ready", kept_until=datetime.fromtimestamp(min(max(until, 0), 2**33), UTC))
 
     def fetch(
-        self, progress: OnProgress = ignore_progress, *, filter: RuleFilter | None = None
+        self,
+        progress: OnProgress = ignore_progress,
+        *,
+        filter: RuleFilter | None = None,
+        verify: str | None = None,
     ) -> MiningResult:
         """Waits for the job to end. Interrupting this leaves the job as it is.
 
-        A `filter` takes the place of the one that the job was sent with.
+        `filter` and `verify` take the place of those that the job was sent with.
         """
         record, ticket = self._record, self._ticket
+        verify = ticket.verify if verify is None else verify
+        check_way_to_verify(verify)
         if record.rejection.exists():
             raise VerificationError(record.rejection.read_text("utf-8"))
         baskets, item_of_symbol = record.baskets_and_symbols()
@@ -105,7 +111,7 @@ class PendingJob:
         patterns = symbols_codec.decode_reply(self._opened(batch_file.read_batches(record.reply)))
         exchange = Exchange(baskets, ticket.sent, ticket.invite, None, progress)
         with self._rejecting_for_good():
-            rules, checked = exchange.checked(patterns, item_of_symbol, ticket.verify_in_full)
+            rules, checked = exchange.checked(patterns, item_of_symbol, verify)
         digest, received = ticket.request_digest.hex(), record.reply.stat().st_size
         disclosure = Disclosure("symbols", self.provider, None, digest, ticket.bytes_sent, received)
         answer = (rules, disclosure, checked)
@@ -139,7 +145,7 @@ class PendingJob:
 
     @contextmanager
     def _rejecting_for_good(self) -> Iterator[None]:
-        """Checks are by sample, so a wrong result that could be fetched again might pass."""
+        """A wrong result that could be fetched again might pass a check by sample."""
         try:
             yield
         except VerificationError as error:

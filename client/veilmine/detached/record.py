@@ -21,7 +21,7 @@ from veilmine_common.invite import Invite
 from veilmine_common.patterns import Task
 from veilmine_common.ragged import Ints, Ragged
 
-_VERSION = 1
+_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Ticket:
     # What the owner wants, and the part of it that the provider was given.
     asked: Task
     sent: Task
-    verify_in_full: bool
+    verify: str
     # The files that `veilmine jobs fetch` writes unless it is told others, by their option.
     outputs: dict[str, str]
     filter: RuleFilter
@@ -59,7 +59,7 @@ class Ticket:
                 "inputs": self.inputs,
                 "asked": asdict(self.asked),
                 "sent": asdict(self.sent),
-                "verify_in_full": self.verify_in_full,
+                "verify": self.verify,
                 "outputs": self.outputs,
                 "filter": asdict(self.filter),
             },
@@ -69,7 +69,10 @@ class Ticket:
     @classmethod
     def from_json(cls, document: bytes) -> Self:
         fields = json.loads(document)
-        if fields["version"] != _VERSION:
+        if fields["version"] == 1:
+            # That version had no way to ask for a sample.
+            fields["verify"] = "full"
+        elif fields["version"] != _VERSION:
             raise ValueError("another version")
         return cls(
             Invite.from_json(json.dumps(fields["invite"]).encode(), "The job's invite"),
@@ -81,7 +84,7 @@ class Ticket:
             fields["inputs"],
             _task(fields["asked"]),
             _task(fields["sent"]),
-            fields["verify_in_full"],
+            fields["verify"],
             fields["outputs"],
             RuleFilter(**fields["filter"]),
         )

@@ -90,7 +90,7 @@ def submit(
                 [_absolute(path) for path in (*baskets.paths, provider)],
                 asked,
                 sent,
-                question.verify_in_full,
+                question.verify,
                 {option: _absolute(path) for option, path in (outputs or {}).items()},
                 question.filter,
             )

@@ -33,27 +33,26 @@ class Exchange:
     process_id: int | None
     on_progress: OnProgress
 
-    def with_symbols(self, verify_in_full: bool) -> Answer:
+    def with_symbols(self, verify: str) -> Answer:
         disguised = disguise(self.baskets, self.task.min_count)
         bitmaps = disguised.baskets_of_symbol
         request = symbols_codec.encode_request(self.task, bitmaps, disguised.baskets)
         with self.job() as job, closing(job.run_round(request)) as reply:
             patterns = symbols_codec.decode_reply(reply)
-        rules, checked = self.checked(patterns, disguised.item_of_symbol, verify_in_full)
+        rules, checked = self.checked(patterns, disguised.item_of_symbol, verify)
         return rules, replace(self.disclosure("symbols", job), baskets_of_symbol=bitmaps), checked
 
-    def checked(
-        self, patterns: Patterns, item_of_symbol: Ints, in_full: bool
-    ) -> tuple[RuleTable, str]:
+    def checked(self, patterns: Patterns, item_of_symbol: Ints, way: str) -> tuple[RuleTable, str]:
         self.on_progress(Stage.CHECKING, 0, 0)
         task = as_answered(self.task, patterns)
         rules = reveal(patterns, task, item_of_symbol, self.baskets)
-        if self.process_id and not in_full:
+        # The embedded provider is the owner's own process, so there is no other party to doubt.
+        if self.process_id and way == "auto":
             return rules, "Checked the result's consistency; it was mined here."
 
         from veilmine.outsourcing.verification import verify
 
-        return rules, verify(rules, self.baskets, task, in_full, self.on_progress)
+        return rules, verify(rules, self.baskets, task, way != "sample", self.on_progress)
 
     def blind(self, budget: int, on_round: Callable[[BlindRound], None]) -> Answer:
         from veilmine.outsourcing.blind.levels import BlindMiner
@@ -69,8 +68,9 @@ class Exchange:
 
     @contextmanager
     def job(self) -> Iterator[SealedJob]:
+        is_embedded = bool(self.process_id)
         # An embedded provider that has stopped will not come back.
-        with connect(self.invite, self.on_progress, patient=not self.process_id) as connection:
+        with connect(self.invite, self.on_progress, not is_embedded, is_embedded) as connection:
             yield SealedJob(connection)
 
     def disclosure(self, privacy: str, job: SealedJob) -> Disclosure:
