@@ -16,6 +16,24 @@ from veilmine_common.files import PathLike, check_output, staged
 
 TABLE_FORMATS = (".csv", ".jsonl", ".xlsx", ".parquet")
 
+
+class Numbers(Column):
+    """Numbers in plain digits, which text formats write as they are. A missing one is ""."""
+
+    @property
+    def are_whole(self) -> bool:
+        return not any("." in text for text in self.texts)
+
+    def numbers(self) -> list[float | None]:
+        """Integers if all are whole, with None for a missing one. Otherwise floats, with NaN."""
+        kind, missing = (int, None) if self.are_whole else (float, math.nan)
+        distinct = [kind(text) if text else missing for text in self.texts]
+        return list(map(distinct.__getitem__, self.codes.tolist()))
+
+    def floats(self) -> NDArray[np.float64]:
+        return np.array([float(text or "nan") for text in self.texts])[self.codes]
+
+
 # Text, or numbers among which NaN and None are missing.
 Cells = Column | NDArray[Any] | Sequence[str] | Sequence[float | None]
 Columns = Mapping[str, Column | NDArray[Any]]
@@ -61,7 +79,10 @@ def write_draft(draft: Path, form: str, columns: Mapping[str, Cells]) -> None:
     if form == ".xlsx":
         from veilmine.reading.formats.workbook_writer import write_workbook
 
-        write_workbook(draft, typed, *lengths)
+        floats = {
+            title: each.floats() for title, each in typed.items() if isinstance(each, Numbers)
+        }
+        write_workbook(draft, typed | floats, *lengths)
     elif form == ".parquet":
         _write_parquet(draft, typed)
     else:
@@ -83,10 +104,13 @@ def _write_text(path: Path, form: str, columns: Columns, row_count: int) -> None
     is_csv = form == ".csv"
     write = csv_cell if is_csv else lambda text: json.dumps(text, ensure_ascii=False)
     keys = ["" if is_csv else f"{write(title)}: " for title in columns]
-    written = [
-        Column(cells.codes, list(map(write, cells.texts))) if isinstance(cells, Column) else cells
-        for cells in columns.values()
-    ]
+
+    def spelled(cells: Column) -> Column:
+        if isinstance(cells, Numbers):
+            return Column(cells.codes, [text or ("" if is_csv else "null") for text in cells.texts])
+        return Column(cells.codes, list(map(write, cells.texts)))
+
+    written = [spelled(cells) if isinstance(cells, Column) else cells for cells in columns.values()]
     with path.open("w", encoding="utf-8", newline="") as file:
         file.write(",".join(map(write, columns)) + "\n" if is_csv else "")
         for start in range(0, row_count, _ROWS_AT_ONCE):
@@ -116,11 +140,14 @@ def _write_parquet(path: Path, columns: Columns) -> None:
 
     from veilmine import arrow_text
 
-    arrays = [
-        arrow_text.picked(arrow_text.from_strings(cells.texts), cells.codes)
-        if isinstance(cells, Column)
-        else pa.array(cells, from_pandas=True)
-        for cells in columns.values()
-    ]
+    def as_array(cells: Column | NDArray[Any]) -> Any:
+        if isinstance(cells, Numbers):
+            floats = pa.array(cells.floats(), from_pandas=True)
+            return floats.cast(pa.int64()) if cells.are_whole else floats
+        if isinstance(cells, Column):
+            return arrow_text.picked(arrow_text.from_strings(cells.texts), cells.codes)
+        return pa.array(cells, from_pandas=True)
+
+    arrays = list(map(as_array, columns.values()))
     with path.open("wb") as file:
         parquet.write_table(pa.Table.from_arrays(arrays, list(columns)), file)
