@@ -16,7 +16,8 @@ def tables(pytestconfig):
 
 
 @pytest.mark.parametrize(
-    ("request_", "age", "most"), [({"l": 1}, "age", 0.084), ({"t": 0.2}, "", 0.255)]
+    ("request_", "age", "most"),
+    [({"l": 1}, "age", 0.084), ({"l": 2}, "", 0.112), ({"t": 0.2}, "", 0.205), ({}, "", 0.21)],
 )
 def test_the_loss_on_adult(tables, tmp_path, request_, age, most):
     trees = f"{age} sex race marital-status education native-country workclass occupation"
@@ -30,6 +31,14 @@ def test_the_loss_on_adult(tables, tmp_path, request_, age, most):
     assert (len(written), classes.size().min()) == (30_162, 10)
     assert (classes.mean() - is_high.mean()).abs().max() <= request_.get("t", 1)
     assert release.loss <= most
+    if not request_:
+        assert 0.1 < classes.mean().min() <= classes.mean().max() < 0.8
+
+
+def test_masked_ages_on_adult_are_hardly_better_than_a_guess(tables):
+    (ages,) = veilmine.anonymize(tables / "adult/adult.csv", mask="age").masking.columns
+    assert ages.recovered < 1.25 * ages.guessed
+    assert ages.best_share <= 1.5 * ages.guessed / ages.values
 
 
 @pytest.mark.parametrize(

@@ -37,11 +37,12 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--quasi", **columns, help="what others may know of a person; generalised")
     add("--sensitive", **columns, help="what they must not learn")
     add("--keep", **columns, help="written as they are, unprotected")
+    add("--person", **columns, help="tells whose row it is; none if each row is another's")
     add("--hierarchy", action="append", metavar="COLUMN=FILE", help="optional; as ARX writes it")
 
     add = parser.add_argument_group("what each class of like rows must have").add_argument
-    add("-k", type=whole_number, help="rows; default: 10")
-    add("-l", help="sensitive values; default: 2, unless -t is given")
+    add("-k", type=whole_number, help="people; default: 10")
+    add("-l", help="sensitive values; without -l and -t, none may be nearly certain")
     add("--diversity", choices=("distinct", "entropy", "recursive"), help="the kind of l")
     add("-c", help="for recursive diversity; default: 3")
     add("-t", help="at most this distance from the table's sensitive values, as 0.2")
@@ -54,7 +55,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--form", choices=("generalized", "bucketized", "sliced"), help="default: generalized")
     add("--slice", **columns, help="columns that stay together when sliced; repeatable")
     add("--mask", **columns, help="numbers to put through noise and the S-shaped curve")
-    add("--noise", metavar="SD", help="in standard deviations; default: 0.25 or more")
+    add("--noise", metavar="SD", help="in standard deviations; default: fitted to the column")
     add("--clusters", type=whole_number, metavar="N", help="for the k-means agreement; default: 3")
 
     add = (
@@ -112,7 +113,7 @@ def _keywords(options: argparse.Namespace) -> dict[str, Any]:
     from veilmine.reading.names import split_names
 
     given = {name: getattr(options, name) for name in (*_LEVELS, *_RELEASE)}
-    for role in ("quasi", "sensitive", "keep", "mask"):
+    for role in ("quasi", "sensitive", "keep", "mask", "person"):
         if texts := getattr(options, role):
             given[role] = [name for text in texts for name in split_names(text)]
     given["slices"], given["types"] = options.slice, _pairs(options.type, "--type", "zip=postcode")
@@ -148,6 +149,10 @@ def _anonymize(table: "veilmine.TableFile", keywords: dict[str, Any]) -> None:
     for line in release.notes:
         note(line)
     checked = f" Read back, it meets {release.guarantee}." if release.guarantee else ""
+    if release.guarantee and release.guarantee.limits_shares:
+        checked += (
+            " No class makes a value or a narrow range nearly certain, unless the table does."
+        )
     print(inert(f"Wrote {counted(release.rows, 'row')} to {keywords['output']}.{checked}"))
     _print_grids(release_grids(release))
     for line in release.cautions:
@@ -167,7 +172,7 @@ def _check(table: "veilmine.TableFile", keywords: dict[str, Any]) -> None:
         anonymity, failure = error.anonymity, error
     for line in anonymity.notes:
         note(line)
-    print(f"The table has {counted(anonymity.rows, 'row')}.")
+    print(f"The table has {counted(anonymity.rows + anonymity.suppressed_rows, 'row')}.")
     _print_grids(anonymity_grids(anonymity))
     if failure:
         raise failure

@@ -34,6 +34,7 @@ def anonymize(
     quasi: Names = (),
     sensitive: Names = (),
     keep: Names = (),
+    person: Names = (),
     k: int | None = None,
     l: Amount | None = None,  # noqa: E741
     diversity: str = "distinct",
@@ -51,10 +52,11 @@ def anonymize(
     report: PathLike | None = None,
     progress: OnProgress = ignore_progress,
 ) -> TableRelease:
-    """The named columns, shuffled, with each row among k (10) that share its `quasi` cells.
+    """The named columns, shuffled, with each person among k (10) who share their `quasi` cells.
 
-    With `sensitive` columns and neither `l` nor `t`, l is 2, blanks aside. `output` appears only
-    after it has been read back and measured again. docs/tables.md explains the other keywords.
+    With `sensitive` columns and neither `l` nor `t`, no class makes a value or a narrow range
+    nearly certain. `output` appears only after it has been read back and measured again.
+    docs/tables.md explains the other keywords.
     """
     quasi, sensitive, mask = names_of(quasi), names_of(sensitive), names_of(mask)
     if not quasi and (sensitive or k is not None or form != "generalized" or not mask):
@@ -63,12 +65,12 @@ def anonymize(
         DEFAULT_K if k is None else k, l, diversity, c, t, dlink, bool(sensitive)
     )
     if sensitive and l is None and t is None:
-        asked = replace(asked, l=2, without_missing=True)
+        asked = replace(asked, l=2, limits_shares=True)
     _check_form(form, slices, len(quasi), bool(sensitive))
     share = amount(max_suppressed, "--max-suppressed", 0, 1)
 
     progress(Stage.READING_TABLE, 0, 0)
-    roles = Roles(table, types, hierarchies, quasi, sensitive, mask, keep)
+    roles = Roles(table, types, hierarchies, person, quasi, sensitive, mask, keep)
     groups = forms.column_groups(roles, form, [slices] if isinstance(slices, str) else slices)
     if output is not None:
         check_table_target(output, roles.inputs)
@@ -83,7 +85,7 @@ def anonymize(
     ]
 
     if quasi:
-        grouper = Grouper(roles.quasi, protected, roles.hierarchies, share)
+        grouper = Grouper(roles.quasi, protected, roles.people, roles.hierarchies, share)
         with announcing_compilation(progress):
             grouping = grouper.group(asked, progress=progress)
         if form == "generalized":
@@ -91,7 +93,8 @@ def anonymize(
         else:
             layout = forms.in_buckets(roles, masked, grouping, groups)
         classes = forms.written_classes([layout.cells[title] for title in layout.class_titles])
-        anonymity = measure(classes, [values.at(layout.rows) for values in protected], asked)
+        written = [values.at(layout.rows) for values in protected]
+        anonymity = measure(classes, roles.people[layout.rows], written, asked)
         read_back.require(anonymity, asked)
         left_out = len(roles.source.table) - len(classes)
         release = TableRelease(
@@ -110,7 +113,7 @@ def anonymize(
     def finish(draft: Path | None) -> None:
         if draft:
             progress(Stage.CHECKING, 0, 0)
-            read_back.check_draft(draft, layout, roles.sensitive, release.guarantee)
+            read_back.check_draft(draft, layout, roles, release.guarantee)
         if report is not None:
             release_page(release, Path(roles.source.table.name).name).save(report)
 
@@ -143,6 +146,8 @@ def _masked(
 
     return mask_columns(
         roles.mask,
+        # Rows that a kept id links could be averaged. Without one, equal noise would link them.
+        roles.people if roles.keeps_person else np.arange(len(roles.people), dtype=np.int32),
         None if noise is None else amount(noise, "--noise", 0, MAX_NOISE),
         whole(3 if clusters is None else clusters, "--clusters", MAX_CLUSTERS),
     )

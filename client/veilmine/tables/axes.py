@@ -12,9 +12,11 @@ import numpy as np
 from veilmine.reading.column import Coder, Column
 from veilmine.reading.names import quoted
 from veilmine.tables.hierarchy import Hierarchy, NodePath
+from veilmine.tables.identity import people_in
 from veilmine.tables.limits import LONGEST_SET
 from veilmine.tables.numbers import parse_number
 from veilmine.tables.postcodes import prefix_paths
+from veilmine.tables.rounding import Rounding
 from veilmine.tables.values import MISSING, Values
 from veilmine_common.ragged import Floats, Ints
 
@@ -26,19 +28,28 @@ RARE = "(rare)"
 class Ranges:
     ranks: Ints
     texts: list[str]
-    # From 0 to 1. The missing value lies so far off that a class with it and others costs 1.
+    rounding: Rounding
+    # Where each value lies as a lower end and as an upper end, from 0 to 1. The missing value lies
+    # so far off that a class with it and others costs 1.
     positions: Floats
+    upper_positions: Floats
 
     @classmethod
-    def of(cls, values: Values) -> Self:
-        positions = np.append(_scaled(values.positions), 3.0)[: len(values.texts)]
-        return cls(values.ranks, [text or MISSING for text in values.texts], positions)
+    def of(cls, values: Values, people: Ints, k: int) -> Self:
+        rounding, exact = Rounding.of(values, people, k), values.positions
+        lower, upper = (
+            np.append(_scaled(np.clip(ends, exact[:1], exact[-1:]), exact), 3.0)[
+                : len(values.texts)
+            ]
+            for ends in (rounding.lows, rounding.highs)
+        )
+        return cls(values.ranks, [text or MISSING for text in values.texts], rounding, lower, upper)
 
     def generalise(self, classes: Ints) -> tuple[Column, Floats]:
         lows, highs = _ends(self.ranks, classes)
-        widths = self.positions[highs] - self.positions[lows]
+        widths, end = self.upper_positions[highs] - self.positions[lows], self.rounding.end
         cells = [
-            self.texts[low] if low == high else f"[{self.texts[low]}, {self.texts[high]}]"
+            self.texts[low] if low == high else f"[{end(low, False)}, {end(high, True)}]"
             for low, high in zip(lows.tolist(), highs.tolist(), strict=True)
         ]
         for at in np.flatnonzero(widths > 1):
@@ -64,7 +75,8 @@ class Tree:
         is_number = np.array([number is not None for number in numbers])
         by_width &= sum(leaf[0] != MISSING for leaf in leaves) == is_number.sum()
         positions = np.full(len(leaves), 3.0)
-        positions[is_number] = _scaled(np.array([float(n) for n in numbers if n is not None]))
+        exact = np.array([float(number) for number in numbers if number is not None])
+        positions[is_number] = _scaled(exact, exact)
 
         starts = np.empty((len(leaves), len(leaves[0])), np.int32)
         costs, is_first = np.empty(starts.shape), np.arange(len(leaves)) == 0
@@ -93,7 +105,7 @@ class Tree:
 
 @dataclass(frozen=True, eq=False)
 class Sets:
-    """Values of fewer than k rows are never named: a set of ten surnames would hide nobody."""
+    """Values of fewer than k people are never named: a set of ten surnames would hide nobody."""
 
     # 0 for all the rare values, then from the commonest down.
     ranks: Ints
@@ -101,8 +113,8 @@ class Sets:
     rare_values: int
 
     @classmethod
-    def of(cls, values: Values, k: int) -> Self:
-        counts = np.bincount(values.ranks)
+    def of(cls, values: Values, people: Ints, k: int) -> Self:
+        counts = people_in(values.ranks, people)
         common = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts >= k)]
         ranks = np.zeros(len(counts), np.int32)
         ranks[common] = np.arange(1, len(common) + 1)
@@ -137,7 +149,7 @@ def value_count(axis: Axis) -> int:
     return len(axis.paths if isinstance(axis, Tree) else axis.texts)
 
 
-def axis_of(values: Values, hierarchy: Hierarchy | None, k: int) -> Axis:
+def axis_of(values: Values, hierarchy: Hierarchy | None, people: Ints, k: int) -> Axis:
     if hierarchy:
         return Tree.of(values.ranks, hierarchy.paths(values), by_width=values.kind != "postcode")
     if values.kind == "postcode":
@@ -145,11 +157,11 @@ def axis_of(values: Values, hierarchy: Hierarchy | None, k: int) -> Axis:
         if "" in values.texts:
             paths.append((MISSING, *[ANYTHING] * (len(paths[0]) - 1 if paths else 0)))
         return Tree.of(values.ranks, paths, by_width=False)
-    return Ranges.of(values) if values.is_ordered else Sets.of(values, k)
+    return Ranges.of(values, people, k) if values.is_ordered else Sets.of(values, people, k)
 
 
-def _scaled(numbers: Floats) -> Floats:
-    return (numbers - numbers.min()) / (np.ptp(numbers) or 1) if len(numbers) else numbers
+def _scaled(numbers: Floats, column: Floats) -> Floats:
+    return (numbers - column.min()) / (np.ptp(column) or 1) if len(numbers) else numbers
 
 
 def _ends(ranks: Ints, classes: Ints) -> tuple[Ints, Ints]:

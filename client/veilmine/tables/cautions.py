@@ -6,6 +6,9 @@ import numpy as np
 
 from veilmine.phrasing import counted
 from veilmine.reading.column import groups_of
+from veilmine.tables.exposure import are_gaps
+from veilmine.tables.identity import people_in
+from veilmine.tables.measures import classes_of
 from veilmine.tables.release import TableRelease
 from veilmine.tables.roles import Roles
 from veilmine.tables.suppression import Rows
@@ -23,12 +26,18 @@ def cautions(roles: Roles, release: TableRelease, classes: Ints, rows: Rows) -> 
         )
     if release.loss > _MOSTLY_LOST:
         yield "Most of the detail is lost. Name fewer quasi-identifiers, or relax k, l or t."
-    if release.guarantee and release.guarantee.without_missing:
-        for title in (values.title for values in roles.sensitive if values.has_gaps):
-            yield f"Blanks in {title} did not count towards l. If a blank is an answer, give -l 2."
+    if release.guarantee and release.guarantee.limits_shares:
+        for title in (values.title for values in roles.sensitive if are_gaps(values).any()):
+            yield f"Blanks in {title} did not count as cover for a value, nor did words like N/A."
+    for protection in release.anonymity.sensitive if release.anonymity else ():
+        if exposed := protection.nearly_revealed_rows:
+            yield (
+                f"The classes of {counted(exposed, 'row')} all but give {protection.column} away. "
+                "Without -l and -t, none would."
+            )
     if release.guarantee and not release.buckets:
         for values, loss in zip(roles.quasi, release.losses, strict=True):
-            counts = np.bincount(values.ranks)
+            counts = people_in(values.ranks, roles.people)
             rare = counts[counts < release.guarantee.k].sum() / counts.sum()
             if loss.written_as == "sets" and rare > _MOSTLY_LOST:
                 yield (
@@ -37,8 +46,10 @@ def cautions(roles: Roles, release: TableRelease, classes: Ints, rows: Rows) -> 
                 )
     if not release.anonymity:
         yield "Without --quasi, nothing keeps a row from being recognised."
+    people = classes_of([roles.people[rows]])
     if roles.keep:
-        unique = _unique_rows([classes, *(column.codes[rows] for column in roles.keep.values())])
+        kept = [column.codes[rows] for column in roles.keep.values()]
+        unique = _unique_rows(people, [classes, *kept])
         yield (
             f"Kept columns are not protected. Whoever knows {', '.join(roles.keep)} too "
             f"singles out {unique:,} of {counted(len(rows), 'row')}."
@@ -46,7 +57,7 @@ def cautions(roles: Roles, release: TableRelease, classes: Ints, rows: Rows) -> 
     if release.buckets:
         ranks = {values.title: values.ranks[rows] for values in roles.quasi}
         groups = [group for group in release.buckets.groups if group[0] in ranks]
-        unique = _unique_rows(*([ranks[title] for title in group] for group in groups))
+        unique = _unique_rows(people, *([ranks[title] for title in group] for group in groups))
         yield (
             f"The quasi-identifiers are exact. {unique:,} of {counted(len(rows), 'row')} are "
             "unique within a group of columns, which can show that a person is in the table."
@@ -56,7 +67,7 @@ def cautions(roles: Roles, release: TableRelease, classes: Ints, rows: Rows) -> 
             yield f"Without noise, whoever knows the range of {column.column} can undo its mask."
 
 
-def _unique_rows(*groups: list[Ints]) -> int:
-    """Those that are alone with their cells in any of these groups of columns."""
+def _unique_rows(people: Ints, *groups: list[Ints]) -> int:
+    """Those whose cells in any of these groups of columns nobody else has."""
     classes = map(groups_of, groups)
-    return int(np.logical_or.reduce([np.bincount(each)[each] == 1 for each in classes]).sum())
+    return int(np.logical_or.reduce([people_in(each, people)[each] == 1 for each in classes]).sum())

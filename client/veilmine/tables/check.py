@@ -1,12 +1,17 @@
 """Measuring any table, whoever wrote it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+import numpy as np
+
+from veilmine.phrasing import counted
 from veilmine.tables.guarantee import Amount, DLink, Guarantee
+from veilmine.tables.identity import people_of
 from veilmine.tables.measures import Anonymity, classes_of, measure
 from veilmine.tables.source import Names, Source, TableSource, names_of
 from veilmine_common.errors import AnonymityError, InputError
+from veilmine_common.ragged import Mask
 
 
 class ShortfallError(AnonymityError):
@@ -22,6 +27,7 @@ def check_anonymity(
     *,
     quasi: Names = (),
     sensitive: Names = (),
+    person: Names = (),
     k: int | None = None,
     l: Amount | None = None,  # noqa: E741
     diversity: str = "distinct",
@@ -33,7 +39,8 @@ def check_anonymity(
     """A table's k, l, t and risk. Raises an AnonymityError if it misses any that are given.
 
     `quasi` is by default every column that is not sensitive. Its cells are compared as they are
-    written, since a recipient can tell `male` from `Male`.
+    written, since a recipient can tell `male` from `Male`. A row with `*` in all of them is in
+    no class.
     """
     quasi, sensitive = names_of(quasi), names_of(sensitive)
     asked = Guarantee.parse(1 if k is None else k, l, diversity, c, t, dlink, bool(sensitive))
@@ -41,14 +48,29 @@ def check_anonymity(
     known, secret = source.positions(quasi), source.positions(sensitive)
     source.refuse_shared({"--quasi": known, "--sensitive": secret})
     if not known:
-        known = [at for at in range(len(source.table.header)) if at not in secret]
+        known = [at for at in source.own_columns if at not in secret]
         if not known:
             raise InputError("Every column is sensitive. Name some with --quasi instead.")
         source.notes.append(f"Quasi-identifiers: {', '.join(map(source.title, known))}.")
-    classes = classes_of([source.table.columns[at].codes for at in known])
-    anonymity = measure(classes, [source.values(at) for at in secret], asked)
-    anonymity = replace(anonymity, notes=tuple(source.notes))
+    people, _ = people_of(source, names_of(person), known, secret)
+    is_suppressed = _are_suppressed(source, known)
+    is_suppressed &= not is_suppressed.all()
+    if suppressed := int(is_suppressed.sum()):
+        source.notes.append(f"Left out {counted(suppressed, 'row')} of * as suppressed.")
+    # A suppressed row that still has a sensitive value is part of what a class is compared with.
+    rows = np.flatnonzero(~(is_suppressed & _are_suppressed(source, secret)))
+    classes = classes_of([source.table.columns[at].codes[rows] for at in known])
+    values = [source.values(at).at(rows) for at in secret]
+    anonymity = measure(classes, people[rows], values, asked, is_suppressed[rows])
+    anonymity = replace(anonymity, suppressed_rows=suppressed, notes=tuple(source.notes))
     if shortfalls := anonymity.shortfalls(asked):
         found = " and ".join(shortfalls)
         raise ShortfallError(f"{source.table.name} misses {asked}: it has {found}.", anonymity)
     return anonymity
+
+
+def _are_suppressed(source: Source, columns: Sequence[int]) -> Mask:
+    is_suppressed = np.ones(len(source.table), np.bool_)
+    for at in columns:
+        is_suppressed &= source.table.columns[at].where(lambda text: set(text) == {"*"})
+    return is_suppressed

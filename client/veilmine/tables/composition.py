@@ -12,6 +12,7 @@ from veilmine.phrasing import counted
 from veilmine.reading.names import name_key
 from veilmine.tables.covering import Coverage, as_bits
 from veilmine.tables.hierarchy import HierarchySource
+from veilmine.tables.identity import middle_rows
 from veilmine.tables.limits import ATTACK_BITS, ATTACKED_PEOPLE
 from veilmine.tables.measures import classes_of
 from veilmine.tables.roles import Roles
@@ -46,6 +47,7 @@ def composition_risk(
     *,
     quasi: Names,
     sensitive: Names,
+    person: Names = (),
     hierarchies: Mapping[str, HierarchySource] | None = None,
     types: Mapping[str, str] | None = None,
 ) -> CompositionRisk:
@@ -53,13 +55,12 @@ def composition_risk(
     quasi, sensitive = names_of(quasi), names_of(sensitive)
     if not quasi or len(sensitive) != 1:
         raise InputError("The attack needs --quasi, and one column in --sensitive.")
-    roles = Roles(people, types, hierarchies, quasi, sensitive, (), ())
-    releases, rows = (
-        [_Release(source, roles) for source in (first, second)],
-        len(roles.source.table),
-    )
+    roles = Roles(people, types, hierarchies, person, quasi, sensitive, (), ())
+    releases = [_Release(source, roles) for source in (first, second)]
+    one_each = middle_rows(roles.people, roles.sensitive[0].ranks)
+    rows = len(one_each)
     most = min(ATTACKED_PEOPLE, ATTACK_BITS // sum(len(each.cells) for each in releases))
-    sample, notes = np.random.default_rng(0).permutation(rows)[:most], roles.source.notes
+    sample, notes = np.random.default_rng(0).permutation(one_each)[:most], roles.source.notes
     if rows > most:
         notes.append(f"The attack took a sample of {most:,} of the {rows:,} people.")
     fitting = [

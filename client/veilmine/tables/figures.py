@@ -28,7 +28,7 @@ def anonymity_grids(
         ("Classes", f"{anonymity.classes:,}"),
         ("Highest re-identification risk", f"{anonymity.highest_risk:.1%}"),
         ("Average re-identification risk", f"{anonymity.average_risk:.1%}"),
-        ("Unique rows", share_of(anonymity.unique_rows, anonymity.rows)),
+        ("Unique rows", share_of(anonymity.unique_rows, anonymity.people)),
     ]
     if in_buckets:
         # The exact values can be recognised. What stays hidden is which other cells go with them.
@@ -39,13 +39,17 @@ def anonymity_grids(
             "Average linkage risk",
         )
         rows = [(caption, row[1]) for caption, row in zip(captions, rows, strict=False)]
+    if anonymity.people < anonymity.rows:
+        rows = [(caption.replace("Unique rows", "Unique people"), value) for caption, value in rows]
+        rows.insert(0, ("People", f"{anonymity.people:,}"))
+        rows.append(("Most of a class's rows from one person", f"{anonymity.own_share:.1%}"))
     if loss is not None:
         rows.append(("Information loss (GCP)", f"{loss:.4f}"))
     yield Grid("Anonymity", ("Measure",), ("Value",), rows)
     if not anonymity.sensitive:
         return
     first = anonymity.sensitive[0]
-    titles = ("l", "Entropy l", f"c at l = {first.recursive_l}", "t", "Rows revealed")
+    titles = ("l", "Entropy l", f"c at l = {first.recursive_l}", "t", "Rows revealed", "Or nearly")
     rows = [
         (
             column.column,
@@ -54,6 +58,7 @@ def anonymity_grids(
             rounded_up(column.c),
             rounded_up(column.t),
             share_of(column.revealed_rows, anonymity.rows),
+            share_of(column.nearly_revealed_rows, anonymity.rows),
             *(() if column.link_probability is None else [rounded_down(column.link_probability)]),
         )
         for column in anonymity.sensitive
@@ -100,12 +105,13 @@ def _masking_grids(masking: Masking) -> Iterator[Grid]:
             column.column,
             f"{column.noise:.2f} SD",
             share_of(column.recovered, column.values),
+            f"{column.best_share:.1%}",
             f"{column.guessed / column.values:.1%}",
             f"{column.typical_error:,.{0 if column.typical_error >= 100 else 2}f}",
         )
         for column in masking.columns
     ]
-    titles = ("Noise", "Recoverable", "By guessing", "Typical error")
+    titles = ("Noise", "Recoverable", "At best", "By guessing", "Typical error")
     yield Grid("Masked columns", ("Masked",), titles, rows)
     if masking.agreement is not None:
         rows = [

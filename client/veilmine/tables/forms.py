@@ -93,7 +93,7 @@ def written_classes(columns: Sequence[Cells]) -> Ints:
 
 def _other_cells(roles: Roles, masked: Sequence[Values], rows: Rows) -> dict[str, Cells]:
     # A column that is sensitive and masked comes twice, and the masked one wins.
-    cells = {values.title: as_cells(values.at(rows)) for values in (*roles.sensitive, *masked)}
+    cells: dict[str, Cells] = {v.title: as_cells(v.at(rows)) for v in (*roles.sensitive, *masked)}
     return cells | {title: column.at(rows.astype(np.int32)) for title, column in roles.keep.items()}
 
 

@@ -47,6 +47,7 @@ class Grouping:
 class Grouper:
     quasi: Sequence[Values]
     sensitive: Sequence[Values]
+    people: Ints
     # By the column's title.
     hierarchies: Mapping[str, Hierarchy]
     max_suppressed: float
@@ -56,13 +57,14 @@ class Grouper:
     ) -> Grouping:
         # Sorted first, so that the file's order of rows and columns cannot change the classes.
         columns = _by_title(self.sensitive) + _by_title(self.quasi)
-        order = np.lexsort([values.ranks for values in columns])
+        order = np.lexsort([self.people, *(values.ranks for values in columns)])
         sensitive = [values.at(order) for values in _by_title(self.sensitive)]
 
         def neighbourhoods() -> Ints:
             return self._grouped(order, Guarantee(max(asked.k, _NEIGHBOURS)), 0, progress).classes
 
-        choices = choices_of_rows(len(order), sensitive, asked, self.max_suppressed, neighbourhoods)
+        people = self.people[order]
+        choices = choices_of_rows(people, sensitive, asked, self.max_suppressed, neighbourhoods)
         rows = choices[0]
         if choices[1:]:
             rows = min(
@@ -71,13 +73,18 @@ class Grouper:
         return self._grouped(order[rows], asked, rounds, progress)
 
     def _grouped(self, rows: Rows, asked: Guarantee, rounds: int, progress: OnProgress) -> Grouping:
-        all_rows = len(self.quasi[0].ranks)
+        all_rows = len(self.people)
+        # Numbered as they first appear, since `rows` is in an order that no id changes.
+        _, firsts, own = np.unique(self.people[rows], return_index=True, return_inverse=True)
+        people = np.argsort(np.argsort(firsts)).astype(np.int32)[own]
         axes = {
-            values.title: axis_of(values.at(rows), self.hierarchies.get(values.title), asked.k)
+            values.title: axis_of(
+                values.at(rows), self.hierarchies.get(values.title), people, asked.k
+            )
             for values in _by_title(self.quasi)
         }
         sensitive = [values.at(rows) for values in _by_title(self.sensitive)]
-        classes = find_classes(list(axes.values()), sensitive, asked, rounds, progress)
+        classes = find_classes(list(axes.values()), sensitive, people, asked, rounds, progress)
         cells, losses = [], []
         for values in self.quasi:
             axis = axes[values.title]

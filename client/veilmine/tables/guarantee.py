@@ -34,8 +34,8 @@ class Guarantee:
     c: float = 3
     t: float | None = None
     dlink: DLink | None = None
-    # Whether l must hold without the missing value too, where a column has two others.
-    without_missing: bool = False
+    # Whether no class may make a value nearly certain. exposure.py has the rule.
+    limits_shares: bool = False
 
     @classmethod
     def parse(

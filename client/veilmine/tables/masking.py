@@ -1,6 +1,7 @@
 """Fuzzy masking: secret noise, then the S-shaped membership function."""
 
 import warnings
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -8,19 +9,21 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.cluster.vq import kmeans2
 from scipy.optimize import linear_sum_assignment
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 
 from veilmine.randomness import secret_words
-from veilmine.tables.limits import CLUSTERED_ROWS
+from veilmine.reading.column import groups_of
+from veilmine.tables.limits import CLUSTERED_ROWS, MAX_NOISE
 from veilmine.tables.release import MaskedColumn, Masking
 from veilmine.tables.values import Values
 from veilmine_common.errors import InputError
-from veilmine_common.ragged import Floats
+from veilmine_common.ragged import Floats, Ints
 
 # In standard deviations of the column.
-_DEFAULT_NOISE = 0.25
-# Less noise than this many steps between neighbouring values could be rounded away.
-_LEAST_STEPS = 2
+_LEAST_NOISE = 0.25
+# By default the best attack may beat guessing by half as much again, within these bounds.
+_LEAST_GAIN, _MOST_GAIN = 0.01, 0.05
+_NOISES, _BINS = 128, 1024
 _DECIMALS = 9
 _RESTARTS, _STEPS = 10, 40
 
@@ -45,9 +48,10 @@ class _Masked:
 
 
 def mask_columns(
-    columns: Sequence[Values], noise: float | None, clusters: int
+    columns: Sequence[Values], owners: Ints, noise: float | None, clusters: int
 ) -> tuple[list[Values], Masking]:
-    results = [_masked(values, noise) for values in columns]
+    """Rows with the same owner and the same value get the same noise."""
+    results = [_masked(values, owners, noise) for values in columns]
     is_whole = np.logical_and.reduce([~np.isnan(result.original) for result in results])
     rows = np.random.default_rng(0).permutation(np.flatnonzero(is_whole))[:CLUSTERED_ROWS]
     agreements: list[float | None] = [None, None]
@@ -68,16 +72,18 @@ def agreement(before: NDArray[np.integer], after: NDArray[np.integer]) -> float:
     return float(shared[linear_sum_assignment(shared, maximize=True)].sum() / len(before))
 
 
-def _masked(values: Values, noise: float | None) -> _Masked:
+def _masked(values: Values, owners: Ints, noise: float | None) -> _Masked:
     steps = values.positions
     if values.kind != "number" or len(steps) < 2 or steps[0] == steps[-1]:
         raise InputError(f"--mask needs numbers that differ, and {values.title} has none.")
     original, low, high = np.append(steps, np.nan)[values.ranks], steps[0], steps[-1]
     deviation = float(np.nanstd(original))
+    counts = np.bincount(values.ranks)[: len(steps)]
+    shares, standardised = counts / counts.sum(), (steps - low) / deviation
     if noise is None:
-        least = _LEAST_STEPS * float(np.median(np.diff(steps)))
-        noise = max(_DEFAULT_NOISE, least / deviation)
-    shifts = ndtri(((secret_words(len(original)) >> np.uint64(12)) + 0.5) / 2.0**52)
+        noise = _default_noise(standardised, shares)
+    words = secret_words(len(original))[groups_of([owners, values.ranks])]
+    shifts = ndtri(((words >> np.uint64(12)) + 0.5) / 2.0**52)
     masked = s_curve(original + noise * deviation * shifts, low, high).round(_DECIMALS)
 
     # The attacker knows which values occur, inverts the curve, and takes the nearest.
@@ -91,8 +97,30 @@ def _masked(values: Values, noise: float | None) -> _Masked:
         int((guesses == ranks).sum()),
         int(np.bincount(ranks).max()),
         float(np.median(np.abs(inverted - steps[ranks]))),
+        _best_share(standardised, shares, noise),
     )
     return _Masked(original, s_curve(original, low, high), masked, summary)
+
+
+def _default_noise(numbers: Floats, shares: Floats) -> float:
+    """The least that keeps the best attack near guessing. More noise never helps an attack."""
+    allowed = shares.max() + np.clip(shares.max() / 2, _LEAST_GAIN, _MOST_GAIN)
+    noises: list[float] = np.geomspace(_LEAST_NOISE, MAX_NOISE, _NOISES).round(2).tolist()
+    at = bisect_left(noises, True, key=lambda noise: _best_share(numbers, shares, noise) <= allowed)
+    return noises[min(at, _NOISES - 1)]
+
+
+def _best_share(numbers: Floats, shares: Floats, noise: float) -> float:
+    """The chance that the likeliest value, given a masked one, is right: Bayes's rule, in bins."""
+    if not noise:
+        return 1.0
+    edges = np.linspace(0, numbers[-1], _BINS + 1)
+    # Of values that lie this close, only the commonest is worth naming.
+    order = np.argsort(-shares, kind="stable")
+    named = order[np.unique(np.searchsorted(edges, numbers[order]), return_index=True)[1]]
+    below = ndtr((edges - numbers[named, None]) / noise)
+    chances = np.diff(below, prepend=0, append=1) * shares[named, None]
+    return float(chances.max(axis=0).sum())
 
 
 def _clustered(columns: Sequence[Floats], clusters: int) -> NDArray[np.integer]:

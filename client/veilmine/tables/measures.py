@@ -2,15 +2,18 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from veilmine.phrasing import counted
 from veilmine.reading.column import groups_of
+from veilmine.tables.exposure import are_gaps, exposed_classes
 from veilmine.tables.guarantee import ROUNDING, Guarantee
+from veilmine.tables.identity import people_in
 from veilmine.tables.tally import Tally
 from veilmine.tables.values import Values
-from veilmine_common.ragged import Ints
+from veilmine_common.ragged import Ints, Mask
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,8 @@ class Protection:
     revealed_rows: int
     # Only if dLink was asked for.
     link_probability: float | None
+    # Those rows, and the rows in classes that the default protection would not allow.
+    nearly_revealed_rows: int = 0
 
     def shortfalls(self, asked: Guarantee) -> list[str]:
         found = []
@@ -38,8 +43,10 @@ class Protection:
                 found.append(f"entropy l = {rounded_down(self.entropy_l)}")
         elif self.l < asked.l:
             found.append(f"l = {self.l}")
-        elif asked.without_missing and self.l_without_missing < asked.l:
+        elif asked.limits_shares and self.l_without_missing < asked.l:
             found.append(f"l = {self.l_without_missing} without blanks")
+        elif asked.limits_shares and self.nearly_revealed_rows:
+            found.append(f"{counted(self.nearly_revealed_rows, 'row')} nearly revealed")
         elif asked.diversity == "recursive" and self.c >= asked.c:
             found.append(f"c = {rounded_up(self.c)}")
         if asked.t is not None and self.t > asked.t + ROUNDING:
@@ -53,9 +60,14 @@ class Protection:
 @dataclass(frozen=True)
 class Anonymity:
     rows: int
-    # Each size that a class has, ascending, with the number of such classes.
+    # Each number of people that a class has, ascending, with the number of such classes.
     class_sizes: dict[int, int]
     sensitive: tuple[Protection, ...]
+    people: int
+    # The greatest share of a class's rows that are one person's.
+    own_share: float
+    # Rows with `*` for every quasi-identifier, in a table that was checked. `rows` has none.
+    suppressed_rows: int = 0
     notes: tuple[str, ...] = ()
 
     @property
@@ -80,12 +92,12 @@ class Anonymity:
 
     @property
     def highest_risk(self) -> float:
-        """The chance of picking the right row, for the most exposed person."""
+        """The chance of picking the right person, in the smallest class."""
         return 1 / self.k
 
     @property
     def average_risk(self) -> float:
-        return self.classes / self.rows
+        return self.classes / sum(size * count for size, count in self.class_sizes.items())
 
     def shortfalls(self, asked: Guarantee) -> list[str]:
         found = [f"k = {self.k:,}"] * (self.k < asked.k)
@@ -97,28 +109,51 @@ def classes_of(columns: Sequence[Ints]) -> Ints:
     return np.unique(groups_of(columns), return_inverse=True)[1].astype(np.int32)
 
 
-def measure(classes: Ints, sensitive: Sequence[Values], asked: Guarantee) -> Anonymity:
-    """`asked` only says for which l to find c, and for which dLink the probability."""
-    sizes, counts = np.unique(np.bincount(classes), return_counts=True)
+def measure(
+    classes: Ints,
+    people: Ints,
+    sensitive: Sequence[Values],
+    asked: Guarantee,
+    is_suppressed: Mask | None = None,
+) -> Anonymity:
+    """`asked` only says for which l to find c, and for which dLink the probability.
+
+    A class of suppressed rows is not judged, though its values are still the table's.
+    """
+    members, rows = classes_of([classes, people]), np.bincount(classes)
+    judged = np.ones(len(rows), np.bool_)
+    if is_suppressed is not None:
+        judged[classes[is_suppressed]] = False
+    sizes, counts = np.unique(people_in(classes, members)[judged], return_counts=True)
+
+    def with_exposure(values: Values) -> Protection:
+        tally = Tally(classes, values)
+        is_exposed = exposed_classes(classes, values, members) | (tally.distinct == 1)
+        exposed = int(rows[is_exposed & judged].sum())
+        return replace(protection(tally, values, asked, judged), nearly_revealed_rows=exposed)
+
+    is_judged = judged[classes]
     return Anonymity(
-        len(classes),
+        int(rows[judged].sum()),
         dict(zip(sizes.tolist(), counts.tolist(), strict=True)),
-        tuple(protection(classes, values, asked) for values in sensitive),
+        tuple(map(with_exposure, sensitive)),
+        len(np.unique(people[is_judged])),
+        float((np.bincount(members)[members] / rows[classes])[is_judged].max()),
     )
 
 
-def protection(classes: Ints, values: Values, asked: Guarantee) -> Protection:
-    tally, recursive_l, link = Tally(classes, values), max(2, int(asked.l)), asked.dlink
+def protection(tally: Tally, values: Values, asked: Guarantee, judged: Mask) -> Protection:
+    recursive_l, link = max(2, int(asked.l)), asked.dlink
     return Protection(
         values.title,
-        int(tally.distinct.min()),
-        int((tally.distinct - (values.has_gaps & tally.have_last_value())).min()),
-        math.exp(tally.entropies().min()),
-        float(tally.dominances(recursive_l).max()),
+        int(tally.distinct[judged].min()),
+        int(tally.distinct_among(~are_gaps(values))[judged].min()),
+        math.exp(tally.entropies()[judged].min()),
+        float(tally.dominances(recursive_l)[judged].max()),
         recursive_l,
-        float(tally.distances().max()),
-        int(tally.sizes[tally.distinct == 1].sum()),
-        float(tally.link_chances(link.values, link.other_rows).min()) if link else None,
+        float(tally.distances()[judged].max()),
+        int(tally.sizes[judged & (tally.distinct == 1)].sum()),
+        float(tally.link_chances(link.values, link.other_rows)[judged].min()) if link else None,
     )
 
 

@@ -10,10 +10,12 @@ from veilmine.tables.release import TableRelease
 _EXPLANATIONS = {
     "Sensitive": "l counts the values in a class, and entropy l discounts the rare ones: higher is "
     "safer. c says how far the commonest outnumbers the rest, and t how far a class differs from "
-    "the whole table: lower is safer.",
+    "the whole table: lower is safer. A row is nearly revealed if one value, or a narrow range of "
+    "numbers, fills most of its class.",
     "Combinations of": "A fake is a combination of values that a bucket allows, and nobody has.",
     "Masked": "Recoverable values are those that somebody who knows the column's range gets "
-    "exactly right. Guessing is naming the commonest value every time.",
+    "exactly right. At best, they also know how common each value is. Guessing is naming the "
+    "commonest value every time.",
 }
 
 

@@ -1,6 +1,5 @@
 """Reading a written table as its recipient would, before it gets its name."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,14 +10,13 @@ from veilmine.tables.forms import Layout
 from veilmine.tables.guarantee import Guarantee
 from veilmine.tables.measures import Anonymity, classes_of, measure
 from veilmine.tables.release import Cells
-from veilmine.tables.values import Values, read_values
+from veilmine.tables.roles import Roles
+from veilmine.tables.values import read_values
 from veilmine_common.errors import AnonymityError
 from veilmine_common.ragged import Mask
 
 
-def check_draft(
-    draft: Path, layout: Layout, sensitive: Sequence[Values], asked: Guarantee | None
-) -> None:
+def check_draft(draft: Path, layout: Layout, roles: Roles, asked: Guarantee | None) -> None:
     table = read_table(draft, expected=layout.cells, separator="comma")
     # No reader counts a row with nothing in it.
     rows = np.logical_or.reduce([_is_filled(cells) for cells in layout.cells.values()]).sum()
@@ -28,9 +26,9 @@ def check_draft(
         classes = classes_of([table.column(title).codes for title in layout.class_titles])
         as_written = [
             read_values(table, table.position(values.title), values.kind, "point")
-            for values in sensitive
+            for values in roles.sensitive
         ]
-        require(measure(classes, as_written, asked), asked)
+        require(measure(classes, roles.people[layout.rows], as_written, asked), asked)
 
 
 def require(anonymity: Anonymity, asked: Guarantee) -> None:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from numpy.typing import NDArray
 
 from veilmine.reading.column import Column
+from veilmine.reading.table_writer import Numbers
 from veilmine.tables.guarantee import Guarantee
 from veilmine.tables.measures import Anonymity
 
@@ -26,6 +27,8 @@ class MaskedColumn:
     guessed: int
     # The median distance from an inverted value to the true one.
     typical_error: float
+    # The share that somebody can expect to get right who also knows how common each value is.
+    best_share: float
 
 
 @dataclass(frozen=True)
@@ -77,12 +80,20 @@ class TableRelease:
         return sum(column.loss for column in self.losses) / max(1, len(self.losses))
 
     def columns(self) -> dict[str, list[Any]]:
-        return {
-            title: cells.cells() if isinstance(cells, Column) else cells.tolist()
-            for title, cells in self.cells.items()
-        }
+        return {title: _as_list(cells) for title, cells in self.cells.items()}
 
     def to_pandas(self) -> Any:
         import pandas as pd
 
-        return pd.DataFrame(self.columns())
+        columns: dict[str, Any] = self.columns()
+        for title, cells in self.cells.items():
+            # Left to itself, pandas makes floats of whole numbers with a gap.
+            if isinstance(cells, Numbers) and cells.are_whole and "" in cells.texts:
+                columns[title] = pd.array(columns[title], "Int64")
+        return pd.DataFrame(columns)
+
+
+def _as_list(cells: Cells) -> list[Any]:
+    if isinstance(cells, Numbers):
+        return cells.numbers()
+    return cells.cells() if isinstance(cells, Column) else list(cells.tolist())

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from veilmine.reading.names import name_key, quoted
 from veilmine.tables.hierarchy import Hierarchy, HierarchySource, read_hierarchy
+from veilmine.tables.identity import EACH_ROW, people_of
 from veilmine.tables.limits import MAX_QUASI_IDENTIFIERS
 from veilmine.tables.source import Names, Source, TableSource, names_of
 from veilmine_common.errors import InputError, LimitError
@@ -17,6 +18,7 @@ class Roles:
         table: TableSource,
         types: Mapping[str, str] | None,
         hierarchies: Mapping[str, HierarchySource] | None,
+        person: Names,
         *roles: Names,
     ) -> None:
         """`roles` are the quasi-identifiers, then the sensitive, masked and kept columns."""
@@ -38,6 +40,10 @@ class Roles:
         self.sensitive = [source.values(at) for at in sensitive]
         self.mask = [source.values(at, "number") for at in mask]
         self.keep = {source.title(at): source.table.columns[at] for at in keep}
+        # With only masked columns to write, nothing depends on whose row is whose.
+        person = names_of(person) or (() if quasi or keep else (EACH_ROW,))
+        self.people, ids = people_of(source, person, quasi, sensitive)
+        self.keeps_person = bool(ids) and set(ids) <= set(keep)
         self.inputs = list(source.table.inputs)
         self.hierarchies: dict[str, Hierarchy] = {}
         for name, hierarchy in (hierarchies or {}).items():

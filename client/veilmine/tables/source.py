@@ -46,6 +46,8 @@ class Source:
     ) -> None:
         if isinstance(source, str | os.PathLike):
             source = TableFile(source)
+        # A frame's named index comes last, as it may tell whose row is whose.
+        index = _named_index(source)
         if isinstance(source, TableFile):
             if source.decimal not in (None, *DECIMAL_MARKS):
                 raise InputError(f"--decimal must be {' or '.join(DECIMAL_MARKS)}.")
@@ -54,7 +56,7 @@ class Source:
                 source.path, expected=expected, sheet=source.sheet, separator=source.separator
             )
         else:
-            self._decimal, self.table = None, _from_memory(source)
+            self._decimal, self.table = None, _from_memory(source, index)
         self.table = only_people(self.table)
         if not len(self.table):
             raise InputError(f"{self.table.name} has a header and no rows. Export it again.")
@@ -64,6 +66,7 @@ class Source:
                 f"{MAX_ROWS:,}. Split it by region or by year."
             )
         self.notes = list(self.table.notes)
+        self.own_columns = range(len(self.table.header) - len(index))
         self._types = {self.table.position(name): kind for name, kind in (types or {}).items()}
         if unknown := [kind for kind in self._types.values() if kind not in TYPES]:
             raise InputError(f"{quoted(unknown[0])} is no type. Use one of: {', '.join(TYPES)}.")
@@ -91,11 +94,17 @@ class Source:
                     )
 
 
-def _from_memory(source: Any) -> Table:
+def _named_index(source: Any) -> list[tuple[Any, Any]]:
+    names = getattr(getattr(source, "index", None), "names", ())
+    levels = [at for at, name in enumerate(names) if name and name not in source]
+    return [(names[at], source.index.get_level_values(at)) for at in levels]
+
+
+def _from_memory(source: Any, index: Sequence[tuple[Any, Any]]) -> Table:
     if not hasattr(source, "items"):
         raise InputError("A table is a path, a pandas DataFrame, or a dict of columns.")
     titles, columns = [], []
-    for title, cells in source.items():
+    for title, cells in (*source.items(), *index):
         titles.append(str(title))
         is_series = hasattr(cells, "notna")
         columns.append(

@@ -13,7 +13,9 @@ from numpy.typing import NDArray
 from veilmine.phrasing import counted
 from veilmine.reading.column import groups_of
 from veilmine.tables.guarantee import Guarantee
+from veilmine.tables.identity import counted_people
 from veilmine.tables.measures import Protection, protection, rounded_down
+from veilmine.tables.tally import Tally
 from veilmine.tables.values import Values
 from veilmine_common.errors import AnonymityError
 from veilmine_common.ragged import Ints
@@ -27,24 +29,26 @@ _PASSES = 20
 
 
 def choices_of_rows(
-    rows: int,
+    people: Ints,
     sensitive: Sequence[Values],
     asked: Guarantee,
     max_suppressed: float,
     neighbourhoods: Callable[[], Ints],
 ) -> list[Rows]:
     """Sets of rows that each meet the guarantee as one class. All rows, if they do."""
-    if rows < asked.k:
+    rows, count = len(people), int(people.max()) + 1
+    if count < asked.k:
+        size = counted(rows, "row") + f" of {counted_people(count)}" * (count < rows)
         raise AnonymityError(
-            f"k = {asked.k:,} cannot be met, as the table has {counted(rows, 'row')}. "
-            f"The most that it allows is -k {rows}."
+            f"k = {asked.k:,} cannot be met, as the table has {size}. "
+            f"The most that it allows is -k {count}."
         )
     failing = [values for values in sensitive if _as_one_class(values, asked).shortfalls(asked)]
     if not failing:
         return [np.arange(rows)]
     fewest = math.ceil(rows * (1 - max_suppressed) - 1e-9)
     order = _most_needed_first(neighbourhoods(), failing[0])
-    most = _thinned(order, sensitive, asked)
+    most = _thinned(order, people, sensitive, asked)
     if most is None or len(most) < fewest:
         raise _refusal(failing[0], asked, most)
     stricter = (
@@ -53,12 +57,13 @@ def choices_of_rows(
         else replace(asked, c=asked.c / margin)
         for margin in _MARGINS
     )
-    others = (_thinned(order, sensitive, guarantee) for guarantee in stricter)
+    others = (_thinned(order, people, sensitive, guarantee) for guarantee in stricter)
     return [most, *(kept for kept in others if kept is not None and len(kept) >= fewest)]
 
 
 def _as_one_class(values: Values, asked: Guarantee) -> Protection:
-    return protection(np.zeros(len(values.ranks), np.int32), values, asked)
+    tally = Tally(np.zeros(len(values.ranks), np.int32), values)
+    return protection(tally, values, asked, np.ones(1, np.bool_))
 
 
 def _most_needed_first(neighbourhoods: Ints, values: Values) -> Rows:
@@ -76,7 +81,9 @@ def _places(groups: Ints) -> Rows:
     return places
 
 
-def _thinned(kept: Rows, sensitive: Sequence[Values], asked: Guarantee) -> Rows | None:
+def _thinned(
+    kept: Rows, people: Ints, sensitive: Sequence[Values], asked: Guarantee
+) -> Rows | None:
     """Without the fewest rows of the commonest values, if that is enough."""
     diversity = replace(asked, dlink=None)
     for _ in range(_PASSES):
@@ -86,7 +93,7 @@ def _thinned(kept: Rows, sensitive: Sequence[Values], asked: Guarantee) -> Rows 
         if len(kept) == before:
             break
     is_short = any(_as_one_class(values.at(kept), asked).shortfalls(asked) for values in sensitive)
-    return None if is_short or len(kept) < asked.k else np.sort(kept)
+    return None if is_short or len(np.unique(people[kept])) < asked.k else np.sort(kept)
 
 
 def _capped(rows: Rows, values: Values, asked: Guarantee) -> Rows:

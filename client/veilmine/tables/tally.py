@@ -23,9 +23,8 @@ class Tally:
         self.sizes, self.distinct = np.bincount(classes), np.bincount(self._classes)
         self._starts = np.cumsum(self.distinct) - self.distinct
 
-    def have_last_value(self) -> Mask:
-        have: Mask = self._values[self._starts + self.distinct - 1] == len(self._totals) - 1
-        return have
+    def distinct_among(self, values: Mask) -> Floats:
+        return self._by_class(values[self._values].astype(np.int8))
 
     def entropies(self) -> Floats:
         shares = self._counts / self.sizes[self._classes]

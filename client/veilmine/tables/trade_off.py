@@ -3,6 +3,8 @@
 from contextlib import suppress
 from dataclasses import replace
 
+import numpy as np
+
 from veilmine.tables.grouping import Grouper, Grouping
 from veilmine.tables.guarantee import Guarantee
 from veilmine.tables.limits import FULLY_CHARTED_ROWS
@@ -21,7 +23,7 @@ def trade_off(
     """With the rest of the guarantee as it is."""
     rows = len(chosen.rows)
     rounds = ROUNDS if rows <= FULLY_CHARTED_ROWS else 0
-    sizes = sorted({asked.k, *(k for k in (*_USUAL, 2 * asked.k) if k <= rows)})
+    sizes = sorted({asked.k, *(k for k in (*_USUAL, 2 * asked.k) if k <= grouper.people.max() + 1)})
     points = []
     for done, k in enumerate(sizes):
         progress(Stage.CHARTING, done, len(sizes))
@@ -29,5 +31,6 @@ def trade_off(
             is_known = k == asked.k and rounds > 0
             grouping = chosen if is_known else grouper.group(replace(asked, k=k), rounds)
             classes = classes_of([column.codes for column in grouping.cells])
-            points.append(TradeOff(k, grouping.loss, (int(classes.max()) + 1) / len(classes)))
+            people = len(np.unique(grouper.people[grouping.rows]))
+            points.append(TradeOff(k, grouping.loss, (int(classes.max()) + 1) / people))
     return tuple(points)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from veilmine.reading.names import name_key, quoted, tidy
 from veilmine.reading.table import Column, Table
+from veilmine.reading.table_writer import Numbers
 from veilmine.tables.dates import DATE_ORDERS, as_days, date_text, parse_date
 from veilmine.tables.limits import LONGEST_POSTCODE
 from veilmine.tables.numbers import DECIMAL_MARKS, number_text, parse_number, units_of
@@ -19,8 +20,18 @@ from veilmine_common.ragged import Ints
 
 TYPES = ("number", "date", *DATE_ORDERS, "postcode", "category")
 MISSING = "(missing)"
-# Among categories these are values like any other: NA is also Namibia.
-_BLANKS = {"", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "unknown", "?", "-", ".", MISSING}
+# Among categories these keep their spelling: NA is also Namibia.
+_MISSING = re.compile(
+    r"[-\u2013\u2014?._*/ ]*|[(\[<#_]*(?:n[./\\ ]?[adkr]|\\n|nan|nat|null|nil|none|unk|unknown"
+    r"|missing(?: data| value)?|blank|empty|tb[acd]|pending|refused|declined(?: to \w+)?|withheld"
+    r"|redacted|suppressed|confidential|un(?:available|specified|recorded|disclosed|defined"
+    r"|determined|reported|answered)|no[ _-](?:data|answer|response|record|value|info(?:rmation)?)"
+    r"|not[ _-]?(?:available|applicable|known|recorded|stated|specified|given|provided|reported"
+    r"|disclosed|collected|answered|asked|tested|assessed|set|sure)|(?:don'?t|do not) know"
+    r"|(?:prefers?|rather) not to \w+|(?:value|ref|div/0|num)!|k\. ?a|keine angabe|unbekannt"
+    r"|inconnue?|non renseignée?|desconocido|sin datos?|onbekend)[)\]>._]*",
+    re.IGNORECASE,
+)
 # With this share of numbers or dates, other text is taken for a slip.
 _MOSTLY = 0.8
 _GLANCE = 200
@@ -43,17 +54,16 @@ class Values:
     def is_ordered(self) -> bool:
         return self.kind in ("number", "date")
 
-    @property
-    def has_gaps(self) -> bool:
-        """Whether blanks stand beside two or more values. Beside just one, a blank means "no"."""
-        return len(self.texts) > 2 and not self.texts[-1]
-
     def at(self, rows: NDArray[Any]) -> Self:
         """Only these rows, and only the values that they have."""
         used, ranks = np.unique(self.ranks[rows], return_inverse=True)
         texts = [self.texts[rank] for rank in used.tolist()]
         positions = self.positions[used[used < len(self.positions)]]
         return type(self)(self.title, self.kind, ranks.astype(np.int32), texts, positions)
+
+
+def is_missing(text: str) -> bool:
+    return bool(_MISSING.fullmatch(text))
 
 
 def read_values(table: Table, at: int, kind: str = "", decimal: str | None = None) -> Values:
@@ -76,7 +86,7 @@ class _Reader:
         self.title = table.header[at] or str(at + 1)
         texts = self._column.texts
         self._rows = np.bincount(self._column.codes, minlength=len(texts))
-        self._codes = [code for code, text in enumerate(texts) if text.lower() not in _BLANKS]
+        self._codes = [code for code, text in enumerate(texts) if not is_missing(text)]
         self.filled = [texts[code] for code in self._codes]
 
     def numbers(self, decimal: str | None, is_asked: bool) -> Values | None:
@@ -188,14 +198,7 @@ class _Reader:
         )
 
 
-def as_cells(values: Values) -> Column | NDArray[Any]:
+def as_cells(values: Values) -> Column:
     """Numbers as numbers, where a spreadsheet's 15 digits hold them."""
-    if values.kind != "number" or max(map(len, values.texts)) > 15:
-        return Column(values.ranks, values.texts)
-    numbers: NDArray[Any] = values.positions
-    if "" in values.texts:
-        numbers = np.append(numbers, np.nan)
-    elif (numbers % 1 == 0).all():
-        numbers = numbers.astype(np.int64)
-    cells: NDArray[Any] = numbers[values.ranks]
-    return cells
+    are_numbers = values.kind == "number" and max(map(len, values.texts)) <= 15
+    return (Numbers if are_numbers else Column)(values.ranks, values.texts)

@@ -76,6 +76,16 @@ def meets(some, everybody, k=1, l=1, diversity="distinct", c=3, t=1, dlink=None)
     )
 
 
+def is_nearly_revealed(some, everybody):
+    """Of categories, none of them missing."""
+    for value in set(some):
+        share = Fraction(everybody.count(value), len(everybody))
+        limit = min(max(share + Fraction(2, 10), Fraction(8, 10)), Fraction(9, 10))
+        if some.count(value) >= len(some) * (limit if share < Fraction(9, 10) else (1 + share) / 2):
+            return True
+    return False
+
+
 def covered(cell, title, values, named=()):
     """Those of a column's values that a cell stands for. `named` are all the column's cells."""
     if cell in ("*", "(missing)"):

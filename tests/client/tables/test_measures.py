@@ -72,6 +72,24 @@ def test_a_missing_value_makes_its_own_class_and_counts_as_a_secret():
     assert (found.class_sizes, found.sensitive[0].revealed_rows) == ({1: 1, 3: 1}, 1)
 
 
+@pytest.mark.parametrize("secret", ["*", "7"])
+@pytest.mark.parametrize("hidden", [1, 3])
+def test_a_wholly_suppressed_row_is_nobodys_class(secret, hidden):
+    table = {
+        "age": ["<40", "<40", "*", "*", *["*"] * hidden],
+        "zip": ["52***"] * 4 + ["*****"] * hidden,
+        "pay": ["1", "7", "1", "7", *[secret] * hidden],
+    }
+    found = veilmine.check_anonymity(table, sensitive="pay", k=2, l=2)
+    assert (found.class_sizes, found.rows, found.suppressed_rows) == ({2: 2}, 4, hidden)
+    assert found.sensitive[0].nearly_revealed_rows == 0
+    assert found.t == pytest.approx(0 if secret == "*" else (2 + hidden) / (4 + hidden) - 0.5)
+
+
+def test_a_table_of_nothing_but_suppressed_rows_is_one_class():
+    assert veilmine.check_anonymity({"age": ["*"] * 3}).class_sizes == {3: 1}
+
+
 @pytest.mark.parametrize(
     ("met", "missed", "figure"),
     [

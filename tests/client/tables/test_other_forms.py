@@ -4,6 +4,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from scipy.special import ndtr
 
 import veilmine
 from tests.client.tables import oracle
@@ -23,7 +24,7 @@ def test_the_bare_curve_and_its_inverse():
     )
 
 
-@pytest.mark.parametrize(("noise", "least", "most"), [(0, 1, 1), (None, 0.06, 0.16)])
+@pytest.mark.parametrize(("noise", "least", "most"), [(0, 1, 1), (0.25, 0.06, 0.16)])
 def test_the_recoverable_values_are_those_that_inverting_gets(tmp_path, noise, least, most):
     release = veilmine.anonymize(AGES, tmp_path / "out.csv", mask="age", keep="id", noise=noise)
     right = 0
@@ -41,6 +42,44 @@ def test_the_noise_is_fresh_and_wide_enough_for_few_values(tmp_path):
     assert np.nansum(one.columns()["children"]) != np.nansum(other.columns()["children"])
     assert np.isnan(one.columns()["children"]).sum() == 200
     assert one.masking.columns[0].recovered < 400
+
+
+def recovered_by_bayes(written, numbers):
+    """The share that somebody gets right who knows the noise and how common each number is."""
+    values, counts = np.unique(numbers, return_counts=True)
+    spread, right = written.masking.columns[0].noise * np.std(numbers), 0
+    for row, masked in oracle.rows_of(written.columns()):
+        share = math.sqrt(masked / 2) if masked <= 0.5 else 1 - math.sqrt((1 - masked) / 2)
+        offsets = (values[0] + share * np.ptp(values) - values) / spread
+        chances = {0: ndtr(offsets), 1: ndtr(-offsets)}.get(masked, np.exp(-(offsets**2) / 2))
+        right += values[np.argmax(counts * chances)] == numbers[int(row)]
+    return right / len(numbers)
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda chance: 17 + chance.gamma(3, 7, 4000).astype(int),
+        lambda chance: chance.poisson(1.2, 4000),
+        lambda chance: chance.integers(2, size=4000),
+        lambda chance: chance.choice([10, 11, 12, 500, 501, 9000], 4000),
+        lambda chance: chance.lognormal(10, 1, 4000).round(-3),
+    ],
+    ids=["ages", "children", "a flag", "clusters", "pay"],
+)
+def test_by_default_the_best_attack_is_near_guessing(draw):
+    numbers = draw(np.random.default_rng(0))
+    release = veilmine.anonymize({"id": range(4000), "x": numbers}, mask="x", keep="id")
+    guess, best = max(Counter(numbers).values()) / 4000, release.masking.columns[0].best_share
+    assert guess < best <= min(1.5 * guess, guess + 0.05)
+    assert recovered_by_bayes(release, numbers) == pytest.approx(best, abs=5 * (best / 4000) ** 0.5)
+
+
+def test_the_noise_of_rows_that_an_id_links_cannot_be_averaged():
+    table = {"user_id": list(range(50)) * 4, "age": list(range(20, 70)) * 4}
+    linked = veilmine.anonymize(table, mask="age", keep="user_id", noise=0.01).columns()
+    assert len(set(oracle.rows_of(linked))) == 50
+    assert len(set(veilmine.anonymize(table, mask="age", noise=0.01).columns()["age"])) > 150
 
 
 def test_clusters_survive_a_little_noise_and_not_a_lot():

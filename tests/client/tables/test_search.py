@@ -67,7 +67,7 @@ def test_the_search_accepts_just_the_classes_that_the_oracle_does(title):
     for request in REQUESTS:
         levels = [request.get(name) for name in ("k", "l", "diversity", "c", "t", "dlink")]
         levels[2] = levels[2] or "distinct"
-        rules = rules_of(Guarantee.parse(*levels, True), [values], 40)
+        rules = rules_of(Guarantee.parse(*levels, True), [values], np.arange(40))
         for _ in range(60):
             rows = chance.sample(range(40), chance.choice([2, 3, 4, 8, 16, 32]))
             verdict = oracle.meets([table[title][row] for row in rows], table[title], **request)

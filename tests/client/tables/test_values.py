@@ -1,10 +1,15 @@
-from datetime import date
+import random
+from collections import defaultdict
+from datetime import date, datetime, timedelta
+from decimal import Decimal
 
 import pandas as pd
 import pytest
+from pyarrow import parquet
 
 import veilmine
 from veilmine import InputError, TableFile
+from veilmine.reading.table import read_table
 
 pytestmark = pytest.mark.xdist_group("tables")
 
@@ -27,13 +32,14 @@ def cells(tmp_path):
     [
         ("9|10|100|101", {"[9, 10]", "[100, 101]"}),
         ("5|5.0|-1|(2)", {"5", "[-2, -1]"}),
-        ("1,5|1.200,25", {"[1.5, 1200.25]"}),
-        ("$1,200.50|$3", {"[3, 1200.5]"}),
+        ("1,5|1,50|1.200,25|1200,25", {"1.5", "1200.25"}),
+        ("$1,200.50|$1200.5|$3|$3", {"3", "1200.5"}),
+        ("1|2|Not recorded|<NA>", {"[1, 2]", "(missing)"}),
         ("1|2||n/a", {"[1, 2]", "(missing)"}),
         ("1|2|", {"*"}),
-        ("13/01/1990|02/03/1991", {"[1990-01-13, 1991-03-02]"}),
-        ("1/13/1990|2/3/1991", {"[1990-01-13, 1991-02-03]"}),
-        ("3 Feb 1991|March 4, 1991", {"[1991-02-03, 1991-03-04]"}),
+        ("13/01/1990|02/03/1991", {"[1990-01-01, 1991-03-31]"}),
+        ("1/13/1990|2/3/1991", {"[1990-01-01, 1991-02-28]"}),
+        ("3 Feb 1991|February 3, 1991", {"1991-02-03"}),
         ("02141|02142|02238|02258", {"0214*", "022**"}),
         ("ls1 4ap|LS14AQ|M1 1AE|M1 1AE", {"LS1 4A*", "M1 1AE"}),
         ("008.45|008.45|8.45|8.45", {"008.45", "8.45"}),
@@ -98,7 +104,7 @@ def test_subtotals_are_not_people():
     ("title", "values", "expected"),
     [
         ("postal vote", "yes|yes|none|none", {"yes", "none"}),
-        ("zip_median_income", "9500|12000", {"[9500, 12000]"}),
+        ("zip_median_income", "9500|9600", {"[9500, 9600]"}),
         ("Zipcar trips", "9|12", {"[9, 12]"}),
         ("HomeZip", "2141|2142|90210|90210", {"0214*", "90210"}),
     ],
@@ -113,6 +119,58 @@ def test_a_hierarchy_may_spell_its_dates_as_the_table_does(cells):
     assert cells("|".join(days), hierarchies={"x": years}) == {"1990", "1991"}
 
 
+@pytest.mark.parametrize("blank", [None, "n/a"])
+def test_a_blank_leaves_whole_numbers_whole(tmp_path, blank):
+    table = {"age": [30] * 3, "pay": [2100, blank, 35], "rate": [2, blank, 0.00001]}
+    for form in ("csv", "jsonl", "parquet", "xlsx"):
+        path = tmp_path / f"out.{form}"
+        release = veilmine.anonymize(table, path, quasi="age", sensitive="pay,rate", k=3)
+        assert set(read_table(path).column("pay").cells()) == {"2100", "", "35"}
+    lines = set((tmp_path / "out.csv").read_text().splitlines())
+    assert lines == {"age,pay,rate", "30,2100,2", "30,,", "30,35,0.00001"}
+    assert '"pay": 2100, "rate": 2}' in (tmp_path / "out.jsonl").read_text()
+    assert '"pay": null, "rate": null}' in (tmp_path / "out.jsonl").read_text()
+    assert parquet.read_schema(tmp_path / "out.parquet").types[1:] == ["int64", "double"]
+    assert set(map(repr, release.columns()["pay"])) == {"2100", "None", "35"}
+    assert release.to_pandas()["pay"].dtype == "Int64"
+
+
+DRAWS = {
+    "born": lambda chance: date(1950, 1, 1) + timedelta(chance.randrange(18_000)),
+    "month": lambda chance: date(chance.randrange(1900, 2000), chance.randrange(1, 13), 1),
+    "seen": lambda chance: datetime(2026, 3, 1) + timedelta(seconds=chance.randrange(10**6)),
+    "income": lambda chance: round(chance.lognormvariate(10, 1.5)),
+    "thousands": lambda chance: 1000 * chance.randrange(20, 900),
+    "latitude": lambda chance: Decimal(chance.randrange(-(10**4), 10**4)) / 10**6 - 33,
+    "gain": lambda chance: chance.randrange(1, 10**5) * (chance.random() < 0.4),
+    "long": lambda chance: 10**18 + chance.randrange(10**9),
+}
+
+
+@pytest.mark.parametrize("title", DRAWS)
+def test_the_ends_of_a_range_hold_its_values_and_are_not_rare_ones(title):
+    chance = random.Random(0)
+    values = [DRAWS[title](chance) for _ in range(400)]
+    table = {"row": range(400), title: values, "sex": ["F", "M"] * 200}
+    release = veilmine.anonymize(table, quasi=[title, "sex"], keep="row", k=5)
+    read, members = getattr(type(values[0]), "fromisoformat", Decimal), defaultdict(list)
+    for row, cell, _ in zip(*release.columns().values(), strict=True):
+        members[cell].append(values[int(row)])
+    lost = 0
+    for cell, some in members.items():
+        ends = list(map(read, cell.strip("[]").split(", ")))
+        assert ends[0] <= min(some) <= max(some) <= ends[-1]
+        assert not any(end in some and values.count(end) < 5 for end in ends)
+        width = min(ends[-1], max(values)) - max(ends[0], min(values))
+        lost += len(some) * float(width / (max(values) - min(values))) / 400
+    assert release.losses[0].loss == pytest.approx(lost, abs=1e-4)
+    assert lost < 0.06
+
+
+def test_the_first_and_last_day_of_the_calendar_can_be_ends(cells):
+    assert cells("0101-01-05|9999-12-30") == {"[0100-01-01, 9999-12-31]"}
+
+
 def test_categories_become_sets():
     table = {"town": ["Ayr", "Bath, Avon"] * 2 + ["Rye"] * 4, "age": [1, 1, 9, 9, 5, 5, 5, 5]}
     written = veilmine.anonymize(table, quasi="town,age", k=2).columns()
@@ -123,10 +181,10 @@ def test_categories_become_sets():
     ("values", "message", "answer", "expected"),
     [
         (
-            "1/2/1990|1/3/1990",
+            "1/2/1990|1/2/1990",
             "day or the month",
             {"types": {"x": "mdy"}},
-            "[1990-01-02, 1990-01-03]",
+            "1990-01-02",
         ),
         ("1.200|1.300", "two ways", {"decimal": "comma"}, "[1200, 1300]"),
         ("1|1|1|1|1O", 'Line 6 .* "1O" in x', {"types": {"x": "category"}}, "1"),
@@ -142,7 +200,7 @@ def test_a_data_frame_with_its_own_kinds_of_missing_value():
     frame = pd.DataFrame(
         {
             "age": pd.array([30, 31, None, None], "Int64"),
-            "born": pd.to_datetime([date(1990, 1, 1), date(1990, 1, 2), None, None]),
+            "born": pd.to_datetime([date(1990, 1, 2), date(1990, 1, 3), None, None]),
             "pay": [1.5, 2.5, 1.5, 2.5],
         },
         index=[7, 5, 3, 1],
@@ -150,7 +208,7 @@ def test_a_data_frame_with_its_own_kinds_of_missing_value():
     written = veilmine.anonymize(frame, quasi="age,born", sensitive="pay", k=2).to_pandas()
     assert set(written.itertuples(index=False, name=None)) == {
         (*quasi, pay)
-        for quasi in (("[30, 31]", "[1990-01-01, 1990-01-02]"), ("(missing)", "(missing)"))
+        for quasi in (("[30, 31]", "[1990-01-01, 1990-01-07]"), ("(missing)", "(missing)"))
         for pay in (1.5, 2.5)
     }
 

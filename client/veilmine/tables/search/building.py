@@ -6,10 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from veilmine.tables.axes import Axis, Ranges, Tree, value_count
+from veilmine.tables.exposure import in_each_range, shares_of
 from veilmine.tables.guarantee import ROUNDING, Guarantee
+from veilmine.tables.identity import middle_rows
 from veilmine.tables.search.space import LINE, SET, SMALL_TREE, TREE, Numbers, Space
-from veilmine.tables.search.validity import Rules
+from veilmine.tables.search.validity import Limits, Rules
 from veilmine.tables.values import Values
+from veilmine_common.ragged import Ints
 
 _SMALL_TREE_LEAVES = 256
 _SET_BITS = 62
@@ -23,7 +26,7 @@ def space_of(axes: Sequence[Axis]) -> Space:
     levels = max(axis.starts.shape[1] if isinstance(axis, Tree) else 2 for axis in axes)
     ranks = np.stack([axis.ranks + first for axis, first in zip(axes, firsts, strict=False)], 1)
     kinds, pair_costs = np.zeros(len(axes), np.int64), [np.zeros(0)]
-    positions, node_costs = np.zeros(total), np.ones((total, levels))
+    lower, upper, node_costs = np.zeros(total), np.zeros(total), np.ones((total, levels))
     node_starts = np.empty((total, levels), np.int32)
     pair_rows, bits = np.zeros(total, np.int64), np.zeros(total, np.int64)
     value_costs, rare_costs = np.zeros(len(axes)), np.zeros(len(axes))
@@ -32,7 +35,7 @@ def space_of(axes: Sequence[Axis]) -> Space:
         span = slice(first, firsts[column + 1])
         node_starts[span], node_starts[span, 0] = first, first + own
         if isinstance(axis, Ranges):
-            kinds[column], positions[span] = LINE, axis.positions
+            kinds[column], lower[span], upper[span] = LINE, axis.positions, axis.upper_positions
         elif isinstance(axis, Tree):
             kinds[column], depth = TREE, axis.starts.shape[1]
             node_starts[span, :depth], node_costs[span, :depth] = first + axis.starts, axis.costs
@@ -47,16 +50,17 @@ def space_of(axes: Sequence[Axis]) -> Space:
             rare_costs[column] = (axis.rare_values - 1) / axis.value_count
     return Space(
         ranks.astype(np.int32),
-        *(kinds, positions, node_starts, node_costs, pair_rows, np.concatenate(pair_costs)),
+        *(kinds, lower, upper, node_starts, node_costs, pair_rows, np.concatenate(pair_costs)),
         *(bits, value_costs, rare_costs),
     )
 
 
-def rules_of(guarantee: Guarantee, sensitive: Sequence[Values], rows: int) -> Rules:
+def rules_of(guarantee: Guarantee, sensitive: Sequence[Values], people: Ints) -> Rules:
+    rows, by_person = len(people), np.argsort(people, kind="stable")
     firsts = np.cumsum([0, *(len(column.texts) for column in sensitive)])
     values = np.zeros((len(sensitive), rows), np.int32)
     for at, column in enumerate(sensitive):
-        values[at] = column.ranks + firsts[at]
+        values[at] = column.ranks[by_person] + firsts[at]
     totals = np.bincount(values.ravel(), minlength=firsts[-1]).astype(np.float64)
     running = np.cumsum(totals) - rows * np.repeat(np.arange(len(sensitive)), np.diff(firsts))
     kind, link = guarantee.diversity, guarantee.dlink
@@ -71,21 +75,51 @@ def rules_of(guarantee: Guarantee, sensitive: Sequence[Values], rows: int) -> Ru
         link.values if link else 0,
         float(link.probability) if link else 0.0,
         float(link.other_rows or rows) if link else 0.0,
+        np.append(0, np.cumsum(np.bincount(people))),
         values,
         np.sort(values),
         firsts,
         np.array([column.is_ordered for column in sensitive], np.bool_),
-        np.where([guarantee.without_missing and v.has_gaps for v in sensitive], firsts[1:] - 1, -1),
         *(totals, np.append(0.0, np.cumsum(running))),
         *(counts, counts.copy(), counts.copy()),
         np.zeros((link.values if link else 0) + 1),
+        _limits_of(sensitive if guarantee.limits_shares else (), people),
     )
 
 
-def strata_of(sensitive: Sequence[Values], rows: int) -> Numbers:
-    """Groups of rows with like sensitive values. Halving each keeps a class's mix."""
-    strata = np.zeros(rows, np.int64)
-    for column in sensitive:
+def _limits_of(sensitive: Sequence[Values], people: Ints) -> Limits:
+    every = [shares for values in sensitive for shares in shares_of(values, people)]
+    count, entries, ranges = int(people.max()) + 1, 0, 0
+    weights, starts = (np.zeros((len(every), count + 1), np.int64) for _ in range(2))
+    spans = [np.zeros((0, 2), np.int32)]
+    for at, shares in enumerate(every):
+        owners = people[shares.rows]
+        weights[at, :count] = np.bincount(people[shares.counted], minlength=count)
+        starts[at] = entries + np.append(0, np.cumsum(np.bincount(owners, minlength=count)))
+        spans.append(ranges + np.stack([shares.firsts, shares.lasts], 1)[np.argsort(owners)])
+        entries, ranges = entries + len(owners), ranges + len(shares.limits)
+    return Limits(
+        weights,
+        starts,
+        np.concatenate(spans, dtype=np.int32),
+        np.concatenate([np.zeros(0), *(shares.limits for shares in every)]),
+        np.zeros((ranges, 2), np.int64),
+        np.zeros(ranges + 1, np.int64),
+    )
+
+
+def strata_of(sensitive: Sequence[Values], people: Ints, limits: Limits) -> Numbers:
+    """Groups of people with like sensitive values. Halving each keeps a class's mix."""
+    rows = int(people.max()) + 1
+    strata = np.log2(np.bincount(people)).astype(np.int64)
+    for starts in limits.starts:
+        # By whether they have a value outside the fullest range, whose share is nearest its limit.
+        firsts, lasts = limits.spans[starts[0] : starts[-1]].T
+        fullest = np.argmax(in_each_range(firsts, lasts, lasts.max() + 1))
+        inside = np.append(0, np.cumsum((firsts <= fullest) & (fullest <= lasts)))
+        has_others = np.diff(inside[starts - starts[0]]) < np.diff(starts)
+        strata = np.unique(2 * strata + has_others, return_inverse=True)[1]
+    for column in (values.at(middle_rows(people, values.ranks)) for values in sensitive):
         groups = column.ranks.astype(np.int64)
         if column.is_ordered and len(column.texts) > 4 * _ORDERED_STRATA:
             counts = np.bincount(groups)

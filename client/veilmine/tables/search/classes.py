@@ -5,12 +5,14 @@ intersected. No secret rests on the seed.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from operator import itemgetter
 
 import numpy as np
 
 from veilmine.tables.axes import Axis, Tree
 from veilmine.tables.guarantee import Guarantee
+from veilmine.tables.identity import middle_rows
 from veilmine.tables.search import moves
 from veilmine.tables.search.bench import NO_GAIN, new_bench
 from veilmine.tables.search.building import rules_of, space_of, strata_of
@@ -36,22 +38,30 @@ _REACH = 32
 def find_classes(
     axes: Sequence[Axis],
     sensitive: Sequence[Values],
+    people: Ints,
     guarantee: Guarantee,
     rounds: int = ROUNDS,
     progress: OnProgress = ignore_progress,
 ) -> Ints:
-    """A class for each row. The table as a whole must meet the guarantee."""
-    rows = len(axes[0].ranks)
+    """A class for each row, the same for all of a person's. The table must meet the guarantee.
+
+    In two classes, a person's rows would narrow each other's cells for whoever can link them.
+    """
+    rows = int(people.max()) + 1
     if guarantee == Guarantee(guarantee.k):
         sensitive = ()
-    space, rules = space_of(axes), rules_of(guarantee, sensitive, rows)
-    strata, bench = strata_of(sensitive, rows), new_bench(rows, len(axes))
+    rules, tallied = rules_of(guarantee, sensitive, people), sum(len(v.texts) for v in sensitive)
+    if rows < len(people):
+        axes = [replace(axis, ranks=axis.ranks[middle_rows(people, axis.ranks)]) for axis in axes]
+        tallied = 0
+    space = space_of(axes)
+    strata, bench = strata_of(sensitive, people, rules.limits), new_bench(rows, len(axes))
     largest, chance = 4 * guarantee.k, np.random.default_rng(0)
 
     def cut(of_row: Numbers) -> tuple[moves.Classes, float]:
         order, ends = np.argsort(of_row, kind="stable"), np.cumsum(np.bincount(of_row))
         cut_all(space, rules, bench, strata, order, ends, of_row, largest)
-        classes = moves.new_classes(of_row, len(axes), len(rules.totals))
+        classes = moves.new_classes(of_row, len(axes), tallied)
         moves.link_all(space, rules, classes)
         return classes, float((classes.costs * classes.sizes).sum() / rows)
 
@@ -75,4 +85,4 @@ def find_classes(
             classes, cost = cut(classes.of_row)
             if cost < least:
                 best, least = classes.of_row.astype(np.int32), cost
-    return best
+    return best[people]

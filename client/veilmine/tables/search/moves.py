@@ -18,7 +18,7 @@ from veilmine.tables.search.space import (
     Space,
     cell_cost,
 )
-from veilmine.tables.search.validity import Rules, is_valid, stays_valid
+from veilmine.tables.search.validity import Rules, is_valid, is_within, stays_valid
 from veilmine_common.miners.kernel import signed, unsigned
 from veilmine_common.ragged import Floats
 
@@ -136,9 +136,11 @@ def _offer(
     start = signed(0)
     middle = _list(classes, home, row, other, start)
     stop = _list(classes, away, other, row, middle)
-    if is_tallied or (
-        is_valid(rules, classes.listed, start, middle)
-        and is_valid(rules, classes.listed, middle, stop)
+    listed, limits = classes.listed, rules.limits
+    if (
+        is_within(limits, listed, start, middle) and is_within(limits, listed, middle, stop)
+        if is_tallied
+        else is_valid(rules, listed, start, middle) and is_valid(rules, listed, middle, stop)
     ):
         _assign(space, rules, classes, home, start, middle)
         _assign(space, rules, classes, away, middle, stop)

@@ -1,5 +1,6 @@
 """The quasi-identifiers as the kernels see them, and what a class costs in one of them.
 
+A row here is a person, with the median of each column if the table has several rows of theirs.
 Each value has a rank, and the ranks of all columns are numbered together. A hierarchy's values
 are ranked depth first, so a class's lowest and highest rank decide its node as they do a range.
 """
@@ -24,8 +25,10 @@ NO_RANK = 2**31 - 1
 class Space(NamedTuple):
     ranks: NDArray[np.int32]  # By row and column.
     kinds: Numbers
-    # LINE: where each rank lies. Values that are not numbers lie more than 1 from all others.
+    # LINE: where each rank lies as a lower and as an upper end. Values that are not numbers lie
+    # more than 1 from all others.
     positions: Floats
+    upper_positions: Floats
     # Trees, by rank and level from the leaf up: the first rank under the node, and its cost.
     node_starts: NDArray[np.int32]
     node_costs: Floats
@@ -45,7 +48,7 @@ def cell_cost(space: Space, column: int, low: int, high: int, bits: int) -> floa
     if kind == SMALL_TREE:
         cost = space.pair_costs[unsigned(space.pair_rows[unsigned(low)] + high)]
     elif kind == LINE:
-        cost = min(1.0, space.positions[unsigned(high)] - space.positions[unsigned(low)])
+        cost = min(1.0, space.upper_positions[unsigned(high)] - space.positions[unsigned(low)])
     elif kind == SET:
         values = max(2, popcount(np.uint64(bits))) if low != high else bits & 1
         cost = values * space.value_costs[column] + (bits & 1) * space.rare_costs[column]

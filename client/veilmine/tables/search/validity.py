@@ -13,6 +13,20 @@ from veilmine_common.miners.sorting import sort_first
 from veilmine_common.ragged import Floats
 
 
+class Limits(NamedTuple):
+    """The `Shares` of all sensitive columns, with their ranges numbered together."""
+
+    # By limit and person: how much they count, and where their spans start.
+    weights: Numbers
+    starts: Numbers
+    # The first and the last of the ranges that hold a value.
+    spans: NDArray[np.int32]
+    shares: Floats
+    # Scratch: by range, the spans that start and that end there. All zeros between calls.
+    ends: Numbers
+    seen: Numbers
+
+
 class Rules(NamedTuple):
     k: int
     # Each of these holds for every class when it is 0, and `distance` when it is 1.
@@ -24,13 +38,13 @@ class Rules(NamedTuple):
     shared_values: int
     link_probability: float
     other_rows: float
+    # Where each person's rows start in `values`.
+    first_rows: Numbers
     # By sensitive column and row. The values of all columns are numbered together.
     values: NDArray[np.int32]
     sorted_values: NDArray[np.int32]
     first_values: Numbers
     is_ordered: NDArray[np.bool_]
-    # The value that does not count towards `distinct`, or -1, whose count is always 0.
-    uncounted: Numbers
     # By value: its rows, and the area under the running count of rows before it.
     totals: Floats
     areas: Floats
@@ -39,6 +53,7 @@ class Rules(NamedTuple):
     seen: Numbers
     sorted_counts: Numbers
     chances: Floats
+    limits: Limits
 
 
 @entry
@@ -51,20 +66,50 @@ def is_valid(rules: Rules, rows: Numbers, start: int, stop: int) -> bool:
     if stop - start < rules.k:
         return False
     for column in range(len(rules.is_ordered)):
-        distinct = signed(0)
+        distinct, size = signed(0), signed(0)
         for index in range(start, stop):
-            value = rules.values[column, rows[index]]
-            rules.seen[distinct] = value
-            distinct += rules.counts[value] == 0
-            rules.counts[value] += 1
-        if not _holds(rules, column, distinct, stop - start):
+            for row in range(rules.first_rows[rows[index]], rules.first_rows[rows[index] + 1]):
+                value = rules.values[column, row]
+                rules.seen[distinct] = value
+                distinct += rules.counts[value] == 0
+                rules.counts[value] += 1
+                size += 1
+        if not _holds(rules, column, distinct, size):
+            return False
+    return is_within(rules.limits, rows, start, stop)
+
+
+@called
+def is_within(limits: Limits, rows: Numbers, start: int, stop: int) -> bool:
+    """Whether every share of the class stays under its limit."""
+    ends, seen = limits.ends, limits.seen
+    for limit in range(len(limits.weights)):
+        distinct, size = signed(0), 0
+        for index in range(start, stop):
+            row = rows[index]
+            size += limits.weights[limit, row]
+            for span in range(limits.starts[limit, row], limits.starts[limit, row + 1]):
+                for side in range(2):
+                    place = limits.spans[span, side]
+                    seen[distinct] = place
+                    distinct += ends[place, 0] + ends[place, 1] == 0
+                    ends[place, side] += 1
+        sort_first(seen, distinct)
+        count, holds = 0, True
+        for index in range(distinct):
+            place = seen[index]
+            count += ends[place, 0]
+            holds &= count < limits.shares[place] * size
+            count -= ends[place, 1]
+            ends[place, 0], ends[place, 1] = 0, 0
+        if not holds:
             return False
     return True
 
 
 @called
 def stays_valid(rules: Rules, tallies: Numbers, number: int, leaving: int, joining: int) -> bool:
-    """The same test, from a class's count of each value. A row of -1 is none."""
+    """All but `is_within`, from a class's count of each value. A row of -1 is none."""
     for column in range(len(rules.is_ordered)):
         lost = rules.values[column, leaving] if leaving >= 0 else -1
         gained = rules.values[column, joining] if joining >= 0 else -1
@@ -84,7 +129,7 @@ def stays_valid(rules: Rules, tallies: Numbers, number: int, leaving: int, joini
 @called
 def _holds(rules: Rules, column: int, distinct: int, size: int) -> bool:
     holds = (
-        distinct - (rules.counts[rules.uncounted[column]] > 0) >= rules.distinct
+        distinct >= rules.distinct
         and (rules.entropy == 0 or _entropy(rules, distinct, size) >= rules.entropy)
         and (rules.recursive_l == 0 or _is_recursive(rules, distinct))
         and (rules.distance >= 1 or _distance(rules, column, distinct, size) <= rules.distance)
