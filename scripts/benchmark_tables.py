@@ -1,9 +1,9 @@
 """Loss, time, scaling and the composition attack on Adult, beside anjana and checked by pycanon.
 
-    .venv/bin/python scripts/benchmark_tables.py FOLDER [--parts loss,scale,attack] [--peers VENV]
+    .venv/bin/python scripts/benchmark_tables.py FOLDER [--parts loss,default,scale,attack]
 
 FOLDER has ARX's adult.csv and its adult_hierarchy_COLUMN.csv files. The peers are installed into
-VENV on first use. Times are of whole commands. The loss is worked out here, from the written file.
+--peers on first use. Times are of whole commands. The loss is worked out here, from the file.
 """
 
 import argparse
@@ -28,6 +28,7 @@ import veilmine
 SENSITIVE = "salary-class"
 PEERS = ROOT / "scripts/table_peers.py"
 REQUESTS = {"k = 10": ["-l", "1"], "k = 10, t = 0.2": ["-t", "0.2"]}
+PROTECTIONS = {"k = 10, l = 2": ["-l", "2"], "the default": []}
 
 
 class Adult:
@@ -39,7 +40,8 @@ class Adult:
     def command(self, source: Path, output: Path, request: str, *as_ranges: str) -> list[object]:
         trees = [f"--hierarchy={t}={file}" for t, file in self.files.items() if t not in as_ranges]
         columns = ["--quasi", ",".join(self.quasi), "--sensitive", SENSITIVE, *trees]
-        return [VEILMINE, "anonymize", source, *columns, "-k10", *REQUESTS[request], "-o", output]
+        flags = (REQUESTS | PROTECTIONS)[request]
+        return [VEILMINE, "anonymize", source, *columns, "-k10", *flags, "-o", output]
 
     def loss(self, path: Path) -> str:
         written = pd.read_csv(path, dtype=str)
@@ -105,6 +107,18 @@ def compare(adult: Adult, work: Path, options: argparse.Namespace) -> None:
                 sys.exit(f"--check disagrees: k = {ours.k}, l = {ours.l}, t = {ours.t}")
 
 
+def protect(adult: Adult, work: Path, options: argparse.Namespace) -> None:
+    """What the default costs, and whom the explicit levels leave in one-sided classes."""
+    output = work / "out.csv"
+    for request in REQUESTS | PROTECTIONS:
+        seconds(1, adult.command(adult.folder / "adult.csv", output, request, "age"))
+        written = pd.read_csv(output, dtype=str)
+        classes = (written[SENSITIVE] == ">50K").groupby([written[t] for t in adult.quasi])
+        high, size = classes.transform("sum"), classes.transform("size")
+        sides = [int((10 * rows >= 9 * size).sum()) for rows in (high, size - high)]
+        print(request, adult.loss(output), "90% or more >50K: {:,}, <=50K: {:,}".format(*sides))
+
+
 def scale(adult: Adult, work: Path, options: argparse.Namespace) -> None:
     """Ten copies, in which a third of the cells come from other rows: plain copies need no work."""
     large, chance = pd.concat([adult.table] * 10, ignore_index=True), np.random.default_rng(1)
@@ -129,7 +143,8 @@ def attack(adult: Adult, work: Path, options: argparse.Namespace) -> None:
     roles = {"quasi": quasi, "sensitive": "occupation", "hierarchies": trees}
     for request in (
         *({"k": k, "l": least} for k in (5, 10) for least in (1, 2)),
-        *({"k": 5, "dlink": shared} for shared in (2, 4)),
+        {"k": 5},
+        *({"k": 5, "l": 2, "dlink": shared} for shared in (2, 4)),
         {"k": 10, "t": 0.2},
     ):
         samples = table[:10_000], table[5_000:15_000]
@@ -140,11 +155,11 @@ def attack(adult: Adult, work: Path, options: argparse.Namespace) -> None:
             f"{label} {some.first / risk.people:.2%} by one, {some.both / risk.people:.2%} by two"
             for label, some in (("certain", risk.certain), ("likely", risk.likely))
         ]
-        print(f"{releases[0].guarantee}: GCP {releases[0].loss:.3f}", *shares, sep="; ")
+        print(f"{request}: GCP {releases[0].loss:.3f}", *shares, sep="; ")
 
 
 def main() -> None:
-    parts = {"loss": compare, "scale": scale, "attack": attack}
+    parts = {"loss": compare, "default": protect, "scale": scale, "attack": attack}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--parts", default=",".join(parts))
