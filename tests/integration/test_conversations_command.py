@@ -56,6 +56,52 @@ def test_a_piped_log_gives_every_output_and_no_address(tmp_path):
     assert not any("10.0." in text for text in (*texts, done.stdout, done.stderr))
 
 
+def test_no_output_names_a_person_or_a_secret(command, tmp_path):
+    secrets = ("odile", "quennell", "k7w2p", "5500-0000", "zarathustra", "thaddeus")
+    paths = ("/users/odile/orders", "/Quennell.pdf", "/r/k7w2p", "/pay/5500-0000-0000-0004")
+    lines = [
+        line(f"10.{number}.0.{address}", 4000 * visit + step, each)
+        for number, path in enumerate(paths)
+        for address in range(3)
+        for visit in range(3)
+        for step, each in enumerate(("/login", path, "/logout"))
+    ]
+    written(tmp_path / "logs/access.log", lines)
+    calls = ("Zarathustra,cart", "Zarathustra,pay", "thaddeus,cart", "cart,thaddeus")
+    rows = (f"{1_772_452_800 + at},{call}\n" for at, call in enumerate(calls * 3))
+    written(tmp_path / "logs/calls.csv", ["time,caller,service\n", *rows])
+    done = [
+        command("mine logs -o g.csv --anonymity a.jsonl --dot g.dot --report g.html"),
+        command("anonymity g.csv --logs logs -o b.csv --report b.html"),
+        command("select g.csv --logs logs --source /login --candidates /logout -o s.csv"),
+        command("anonymity g.csv --logs logs --ignore /users/odil"),
+    ]
+    assert [status for status, _, _ in done] == [0, 0, 0, 2]
+    names = ("g.csv", "a.jsonl", "g.dot", "g.html", "b.csv", "b.html", "s.csv")
+    texts = [(tmp_path / name).read_text() for name in names]
+    assert "/login,/users/{id}/orders,0.25,9\n" in texts[0]
+    everything = "".join([*texts, *(out + err for _, out, err in done)]).lower()
+    assert [secret for secret in secrets if secret in everything] == []
+    command("mine logs -o g.csv --keep-name quennell*")
+    assert "/Quennell.pdf" in (tmp_path / "g.csv").read_text()
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "mine access.log -o 1.csv --anonymity 2.xlsx --dot 3.dot --report 4.html",
+        "anonymity graph.csv -o 1.parquet --dot 2.dot --report 3.html",
+        "select graph.csv --source s --candidates a,b -o 1.jsonl",
+        "match policies.toml --composition both -o 1.xlsx",
+    ],
+)
+def test_only_its_owner_can_read_an_output(command, tmp_path, words):
+    outputs = [tmp_path / word for word in words.split() if word[0].isdecimal()]
+    written(outputs[0], "older").chmod(0o644)
+    assert command(words)[0] == 0
+    assert {path.stat().st_mode & 0o777 for path in outputs} == {0o600}
+
+
 def test_a_remote_provider_is_blind_unless_told(command, provider, tmp_path):
     for flags, seen in (("", "ciphertexts"), ("--privacy symbols", "baskets of symbols")):
         status, _, notes = command(f"mine access.log -o g.csv --provider {provider.invite} {flags}")

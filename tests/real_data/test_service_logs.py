@@ -1,6 +1,7 @@
 """Public logs and traces. Run with --real-data=DIR."""
 
 import csv
+import itertools
 from collections import defaultdict
 from pathlib import Path
 
@@ -38,6 +39,21 @@ def test_the_boutique_has_exactly_the_calls_of_its_parent_spans(mine):
         for call, traces in with_call.items()
     }
     assert veilmine.measure_anonymity(graph).giveaways()[0].source == "checkoutservice"
+
+
+def test_the_boutiques_observed_shares_go_by_each_services_first_span(mine):
+    graph = mine("online_boutique_spans.csv")
+    first = defaultdict(dict)
+    rows = csv.DictReader(graph.inputs[0].read_text().splitlines())
+    for row in sorted(rows, key=lambda row: int(row["StartTimeUnixNano"])):
+        first[row["TraceID"]].setdefault(row["PodName"].rsplit("-", 2)[0])
+    orders = [list(services) for services in first.values()]
+    complete = [(a, b, 0.5) for a, b in itertools.permutations(graph.services, 2)]
+    table = veilmine.measure_anonymity(complete, logs=graph.inputs[0])
+    for pair in table:
+        earlier = [o[: o.index(pair.destination)] for o in orders if pair.destination in o]
+        assert pair.observed_share == sum(pair.source in each for each in earlier) / len(earlier)
+    assert table.pair("cartservice", "currencyservice").observed_share == 18 / 417
 
 
 def test_nasa_needs_no_option(mine):

@@ -8,6 +8,9 @@ MAX_LINE_CHARACTERS = 2**20
 MAX_JSON_CHARACTERS = 2**29
 MAX_SERVICES = 500_000
 MAX_NAME_CHARACTERS = 200
+# What follows a link is repeated in each trace that leads to it, which could take quadratic time.
+MAX_LINKED_STEPS = 1_000_000
+LINKED_STEPS_PER_SPAN = 20
 
 # A client that never pauses would be one endless window, with every pair of services in it.
 MAX_WINDOW_CALLS = 200

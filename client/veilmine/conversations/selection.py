@@ -8,14 +8,18 @@ import numpy as np
 
 from veilmine.conversations.graph import ConversationGraph
 from veilmine.conversations.graph_reader import GraphSource, read_graph
+from veilmine.conversations.logs.reader import Logs
+from veilmine.conversations.logs.times import Duration
+from veilmine.conversations.measures.anonymity import giving_away, parse_certainty, with_logs
 from veilmine.conversations.measures.paths import Paths, paths_into
+from veilmine.conversations.output.saving import save_table
 from veilmine.conversations.privacy.matching import Matcher, PrivacyMatch
 from veilmine.conversations.privacy.reader import ModelSource, read_privacy_model
 from veilmine.reading.names import quoted, split_names
-from veilmine.reading.table import write_table
 from veilmine.thresholds import Share, parse_count, parse_probability
 from veilmine_common.errors import InputError
 from veilmine_common.files import PathLike
+from veilmine_common.progress import OnProgress, ignore_progress
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,8 @@ class Candidate:
     privacy: PrivacyMatch | None = None
     # The requirements that it misses, in words.
     faults: tuple[str, ...] = ()
+    # Whether a call to it gives the source away, as `measure_anonymity` says.
+    is_giveaway: bool = False
 
 
 @dataclass(frozen=True)
@@ -47,7 +53,7 @@ class Selection:
 
     def save(self, table: PathLike) -> None:
         rows = self.candidates
-        write_table(
+        save_table(
             table,
             {
                 "service": [row.service for row in rows],
@@ -57,7 +63,7 @@ class Selection:
                 "probabilistic_k": [row.probabilistic_k for row in rows],
                 "faults": ["; ".join(row.faults) for row in rows],
             },
-            inputs=self.inputs,
+            self.inputs,
         )
 
 
@@ -69,12 +75,18 @@ def select_service(
     max_probability: Share = 1,
     min_k: int | None = None,
     policies: ModelSource | None = None,
+    logs: Logs | None = None,
+    window: Duration | None = None,
+    certainty: Share = "90%",
+    progress: OnProgress = ignore_progress,
 ) -> Selection:
     """Pick the candidate with the lowest probabilistic k for `source`.
 
-    The source must reach it. It must be at or under `max_probability`, have at least `min_k`
-    sources and, with `policies`, have a policy that matches the source's requirements. Ties go to
-    the higher matching degree, then to the higher k, then to the first that was named.
+    The source must reach it, and a call to it must not give the source away; `logs`, `window` and
+    `certainty` decide that as in `measure_anonymity`. It must be at or under `max_probability`,
+    have at least `min_k` sources and, with `policies`, have a policy that matches the source's
+    requirements. Ties go to the higher matching degree, then to the higher k, then to the first
+    that was named.
     """
     graph, most = read_graph(graph), float(parse_probability(max_probability, "--max-probability"))
     least = 0 if min_k is None else parse_count(min_k, "--min-k")
@@ -87,10 +99,19 @@ def select_service(
         raise InputError(f"{quoted(source)} is the source. Take it out of the candidates.")
     model = None if policies is None else read_privacy_model(policies)
     matcher = model and Matcher(model, graph)
+    certain, graph = parse_certainty(certainty), with_logs(graph, logs, window, progress)
 
+    measured = list(_measured(graph, start, places))
+    shares = np.array([each.probabilistic_k for each in measured])
+    telling = giving_away(graph, start, np.array(places), shares, certain).tolist()
     judged = [
-        _judged(each, most, least, matcher.match(source, each.service) if matcher else None)
-        for each in _measured(graph, start, places)
+        _judged(
+            replace(each, is_giveaway=is_giveaway),
+            most,
+            least,
+            matcher.match(source, each.service) if matcher else None,
+        )
+        for each, is_giveaway in zip(measured, telling, strict=True)
     ]
     judged.sort(
         key=lambda each: (
@@ -126,6 +147,7 @@ def _measured(graph: ConversationGraph, start: int, places: list[int]) -> Iterat
 def _judged(candidate: Candidate, most: float, least: int, match: PrivacyMatch | None) -> Candidate:
     # Its score of 0 measures nothing, and would beat that of every service in use.
     faults = ["the source never reaches it"] * (not candidate.path_probability)
+    faults += ["a call to it gives the source away"] * candidate.is_giveaway
     faults += [f"probabilistic k is over {most:g}"] * (candidate.probabilistic_k > most)
     faults += [f"k is under {least}"] * (candidate.k < least)
     return replace(

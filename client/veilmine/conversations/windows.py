@@ -23,9 +23,8 @@ class Windows:
     window: Ints
     # Each window's services, callers among them.
     members: Ragged
-    # For each of the members' values, its first and its last time in that window.
+    # For each of the members' values, when it first took part in that window.
     first: Ints
-    last: Ints
     notes: tuple[str, ...]
 
     def __len__(self) -> int:
@@ -38,7 +37,7 @@ def form_windows(log: CallLog, silence: int | None) -> Windows:
     # A service that calls on its own account is a party like any other.
     party = np.where(calls.party == NOBODY, -2 - calls.caller, calls.party)
     order = np.lexsort((calls.service, calls.time, party))
-    silence = silence or choose_silence(_gaps(calls, party, order))
+    silence = silence or choose_silence(*_gaps(calls, party, order))
     causes = callers.find_causes(calls, silence)
     order = order[causes[order] < 0]
 
@@ -75,14 +74,16 @@ def form_windows(log: CallLog, silence: int | None) -> Windows:
     return Windows(log.services, calls, window, *_members(calls, window, count), tuple(notes))
 
 
-def _gaps(calls: Calls, party: Ints, order: Ints) -> Ints:
+def _gaps(calls: Calls, party: Ints, order: Ints) -> tuple[Ints, Ints]:
+    """The time since each call's party last called, or -1; and the call's service."""
     # Services never rest, so their gaps count only if there are no clients.
     untraced = order[~calls.is_traced[order]]
     rows = clients if len(clients := untraced[party[untraced] >= 0]) else untraced
-    return np.diff(calls.time[rows])[~starts_run(party[rows])[1:]]
+    gaps = np.diff(calls.time[rows], prepend=0)
+    return np.where(starts_run(party[rows]), -1, gaps), calls.service[rows]
 
 
-def _members(calls: Calls, window: Ints, count: int) -> tuple[Ragged, Ints, Ints]:
+def _members(calls: Calls, window: Ints, count: int) -> tuple[Ragged, Ints]:
     """A caller was there just before its call, though that is no call to it."""
     has_caller = calls.caller != NOBODY
     keys = np.append(
@@ -90,8 +91,31 @@ def _members(calls: Calls, window: Ints, count: int) -> tuple[Ragged, Ints, Ints
     )
     times = np.append(calls.time, calls.time[has_caller] - 1)
     order = np.argsort(keys, kind="stable")
-    keys, starts = keys[order], np.flatnonzero(starts_run(keys[order]))
-    first = np.minimum.reduceat(times[order], starts)
-    last = np.maximum.reduceat(np.where(order < len(calls), times[order], -1), starts)
-    bounds = np.searchsorted(keys[starts], np.arange(count + 1, dtype=np.int64) << 32)
-    return Ragged(bounds, keys[starts].astype(np.int32)), first, np.maximum(first, last)
+    starts = np.flatnonzero(starts_run(keys[order]))
+    members, first = keys[order[starts]], np.minimum.reduceat(times[order], starts)
+    # The calls are in order of time, so each member's earliest row is the first call to it.
+    rows = order[starts]
+    called = np.flatnonzero(rows < len(calls))
+    called = called[has_caller[rows[called]]]
+    callers = np.searchsorted(members, pair_keys(window[rows[called]], calls.caller[rows[called]]))
+    bounds = np.searchsorted(members, np.arange(count + 1, dtype=np.int64) << 32)
+    return Ragged(bounds, members.astype(np.int32)), _callers_first(first, callers, called)
+
+
+def _callers_first(first: Ints, callers: Ints, called: Ints) -> Ints:
+    """Whole seconds, or lines written when a call ends, may hide that a caller came first."""
+    if (first[callers] < first[called]).all():
+        return first
+    from scipy.sparse import coo_array, csgraph
+
+    links = coo_array((np.ones(len(called)), (callers, called)), (len(first),) * 2)
+    ring = csgraph.connected_components(links, connection="strong")[1]
+    # Among services that call each other, only the times can tell.
+    is_apart = ring[callers] != ring[called]
+    caller_of = np.full(len(first), -1)
+    caller_of[called[is_apart]] = callers[is_apart]
+    moved = called[is_apart]
+    while len(moved := moved[(caller_of[moved] >= 0) & (first[caller_of[moved]] >= first[moved])]):
+        np.minimum.at(first, caller_of[moved], first[moved] - 1)
+        moved = np.unique(caller_of[moved])
+    return first

@@ -218,7 +218,8 @@ def test_a_loop_of_parents_ends(edges_of, tmp_path):
     ("content", "error", "phrase"),
     [
         (b"", InputError, "no calls"),
-        (b"10.0.0.1,pay\n10.0.0.2,pay\n", InputError, "not an access log"),
+        (b"pc 10.0.0.1,pay\npc 10.0.0.2,pay\n", InputError, "not an access log"),
+        (b"10.0.0.1,pay\n10.0.0.2,pay\n", InputError, "--column service=NUMBER"),
         (b"client,service\n10.0.0.1,pay\n", InputError, "no time column"),
         (gzip.compress(line("10.0.0.1", 0, "/").encode())[:-6], InputError, "unfinished gzip"),
         (TRACE_FILES["otlp"][:-9].encode(), InputError, "not valid JSON"),
@@ -226,7 +227,7 @@ def test_a_loop_of_parents_ends(edges_of, tmp_path):
         (b"[" * 100_000, LimitError, "nested too deeply"),
         (line("10.0.0.1", 0, "/").encode() + b"x" * 2**21, LimitError, "line of more than"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_what_is_no_log_is_refused_without_quoting_it(tmp_path, content, error, phrase):
     (tmp_path / "log").write_bytes(content)

@@ -51,6 +51,8 @@ def test_every_measure_agrees_with_a_list_of_all_routes(edges):
         for each in veilmine.select_service(triples, source, names[1:]).candidates:
             pair = table.pair(source, each.service)
             assert each.probabilistic_k == (pair.probabilistic_k if pair else 0)
+            assert each.is_giveaway == bool(pair and pair.is_giveaway)
+            assert not (each.is_giveaway and not each.faults)
             always = {**edges, (source, each.service): 1}
             changed = veilmine.measure_anonymity([(*edge, p) for edge, p in always.items()])
             right = changed.pair(source, each.service).probabilistic_k
@@ -72,11 +74,31 @@ def test_observed_shares_agree_with_a_count_by_hand(tmp_path):
     table = veilmine.measure_anonymity(complete, logs=log)
     for a, b in itertools.permutations("abcd", 2):
         with_b = [route for route in routes if b in route]
-        after_a = [route for route in with_b if a in route and b in route[route.index(a) :]]
+        after_a = [route for route in with_b if a in route[: route.index(b)]]
         pair = table.pair(f"/{a}", f"/{b}")
         assert (pair.windows, pair.observed_share) == (len(with_b), len(after_a) / len(with_b))
     assert table.pair("/a", "/z").observed_share is None
     assert "The logs lack 1 service of the graph." in table.notes
+
+
+def test_a_call_that_also_comes_later_did_not_come_first(embedded, tmp_path):
+    log = written(tmp_path / "access.log", visits(*["rate cart rate"] * 9, "cart rate"))
+    table = veilmine.measure_anonymity(veilmine.mine_conversations(log, provider=embedded))
+    assert table.pair("/cart", "/rate").observed_share == 0.1
+    assert [(pair.source, pair.destination) for pair in table.giveaways()] == [("/rate", "/cart")]
+
+
+@pytest.mark.parametrize("times", [(1, 2, 3), (1, 1, 1), (3, 2, 1)])
+def test_a_caller_came_before_its_call_whenever_the_lines_were_written(embedded, tmp_path, times):
+    calls = list(zip(times, (",web", "web,cart", "cart,stock"), strict=True))
+    rows = [f"{time},t{trace},{call}\n" for trace in range(5) for time, call in calls]
+    log = written(tmp_path / "calls.csv", ["time,trace,caller,service\n", *rows])
+    table = veilmine.measure_anonymity(veilmine.mine_conversations(log, provider=embedded))
+    assert {(pair.source, pair.destination, pair.observed_share) for pair in table} == {
+        ("web", "cart", 1),
+        ("web", "stock", 1),
+        ("cart", "stock", 1),
+    }
 
 
 def test_the_logs_overrule_the_graph_either_way(tmp_path):
@@ -108,7 +130,7 @@ def test_too_many_services_for_all_pairs_can_still_be_selected_from(monkeypatch)
     monkeypatch.setattr(limits, "MAX_PAIRED_SERVICES", 4)
     with pytest.raises(LimitError, match="5 services"):
         veilmine.measure_anonymity(FIVE_SERVICES)
-    assert veilmine.select_service(FIVE_SERVICES, "1", "4, 5").chosen.service == "5"
+    assert veilmine.select_service(FIVE_SERVICES, "4", "5, 3").chosen.service == "3"
 
 
 def test_a_bound_is_inclusive_and_k_can_be_required():
@@ -122,8 +144,28 @@ def test_a_bound_is_inclusive_and_k_can_be_required():
     assert chosen(min_k=3) == "b"
 
 
+def test_a_candidate_that_gives_the_source_away_is_never_chosen():
+    graph = [("s", "mid", 1), ("mid", "a", 1), ("s", "b", 0.7), ("x", "b", 0.3)]
+    selection = veilmine.select_service(graph, "s", "a,b")
+    assert [(each.service, each.probabilistic_k, each.faults) for each in selection.candidates] == [
+        ("b", 0.7, ()),
+        ("a", 0.5, ("a call to it gives the source away",)),
+    ]
+    assert veilmine.select_service(graph, "s", "a,b", certainty="70%").chosen is None
+
+
+def test_the_logs_decide_a_selection_as_they_do_the_table(embedded, tmp_path):
+    routes = ["s a"] * 6 + ["s x a"] * 6 + ["s b"] * 9 + ["x b"] * 2
+    log = written(tmp_path / "access.log", visits(*routes))
+    graph = [("/s", "/a", 0.3), ("/x", "/a", 0.7), ("/s", "/b", 0.6), ("/x", "/b", 0.4)]
+    assert veilmine.select_service(graph, "/s", "/a,/b").chosen.service == "/a"
+    assert veilmine.select_service(graph, "/s", "/a,/b", logs=log).chosen.service == "/b"
+    mined = veilmine.mine_conversations(log, provider=embedded)
+    assert veilmine.select_service(mined, "/s", "/a,/b").chosen.service == "/b"
+
+
 def test_a_candidate_that_the_source_never_reaches_is_never_chosen():
-    graph = [("s", "a", 0.5), ("x", "b", 0.25)]
+    graph = [("s", "a", 0.5), ("y", "a", 0.5), ("x", "b", 0.25)]
     assert veilmine.select_service(graph, "s", "b,x").chosen is None
     selection = veilmine.select_service(graph, "s", "b,a")
     assert selection.chosen.service == "a"

@@ -62,6 +62,37 @@ def test_the_silence_is_found_between_visits(edges_of, tmp_path):
     assert edges_of(written(tmp_path / "a.log", lines)) == {("/a", "/b"): 30, ("/b", "/c"): 30}
 
 
+@pytest.mark.parametrize("pause", [4, 45, 200, 1500])
+@pytest.mark.parametrize(("clients", "days"), [(1, 1), (5, 1), (1, 8), (40, 3)])
+def test_a_pause_within_every_visit_cuts_none(edges_of, tmp_path, pause, clients, days):
+    rows = [
+        f"{86_400 * day + client + second},c{client},{name}\n"
+        for day in range(days)
+        for client in range(clients)
+        for second, name in ((0, "open"), (0.25, "check"), (pause, "shut"))
+    ]
+    edges = edges_of(written(tmp_path / "calls.csv", ["time,client,service\n", *rows]))
+    assert edges == {("open", "check"): clients * days, ("check", "shut"): clients * days}
+
+
+@pytest.mark.parametrize("pause", [15, 300])
+def test_a_pause_cuts_no_visit_though_others_start_at_that_step(edges_of, tmp_path, pause):
+    steps = ((0, "a"), (0.2, "b"), (pause, "c"), (pause + 0.2, "d"))
+    rows = [f"{at},c{n},{name}\n" for n in range(20) for at, name in steps[2 * (n % 2) :]]
+    edges = edges_of(written(tmp_path / "calls.csv", ["time,client,service\n", *rows]))
+    assert edges == {("a", "b"): 10, ("b", "c"): 10, ("c", "d"): 20}
+
+
+def test_a_program_that_starts_anew_every_few_seconds_is_cut_there(edges_of, tmp_path):
+    rows = [
+        f"{20 * run + step / 10},bot,{name}\n"
+        for run in range(60)
+        for step, name in enumerate(("ab", "cd")[run % 2])
+    ]
+    edges = edges_of(written(tmp_path / "calls.csv", ["time,client,service\n", *rows]))
+    assert edges == {("a", "b"): 30, ("c", "d"): 30}
+
+
 def test_a_threshold_that_nothing_meets_gives_an_empty_graph(edges_of, tmp_path):
     log = written(tmp_path / "access.log", visits("a b", "c d"))
     assert edges_of(log, min_support="50%") == {("/a", "/b"): 1, ("/c", "/d"): 1}

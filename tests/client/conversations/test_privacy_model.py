@@ -165,7 +165,8 @@ def test_a_composition_needs_every_dependency(rental):
 
 
 def test_select_passes_over_a_policy_that_fails(rental):
-    graph = [("rental", "atlas", 0.9), ("rental", "globe", 0.1), ("taxi", "globe", 0.9)]
+    graph = [("rental", "atlas", 0.9), ("rental", "globe", 0.1)]
+    graph += [("taxi", "atlas", 0.5), ("taxi", "globe", 0.9)]
     assert veilmine.select_service(graph, "rental", "atlas,globe").chosen.service == "globe"
     selection = veilmine.select_service(graph, "rental", "atlas,globe", policies=rental)
     assert selection.chosen.service == "atlas"

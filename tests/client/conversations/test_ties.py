@@ -58,7 +58,7 @@ def test_waits_far_under_a_second_keep_their_edges(edges_of, tmp_path):
 def test_a_long_window_is_not_cut_within_a_tie(tmp_path):
     lines = [line("10.0.0.1", at // 30, f"/p{at}") for at in range(300)]
     lines += [line("10.0.0.2", 0, f"/p{at}") for at in range(450)]
-    log = ServiceLogs(written(tmp_path / "access.log", lines)).read()
+    log = ServiceLogs(written(tmp_path / "access.log", lines), keep_names="*").read()
     assert form_windows(log, None).members.lengths().tolist() == [210, 90, 200, 200, 50]
 
 

@@ -1,7 +1,6 @@
 """`veilmine conversations anonymity`."""
 
 import argparse
-from pathlib import Path
 
 import veilmine
 from veilmine.cli.conversations import options as shared
@@ -14,12 +13,7 @@ SUMMARY = "measure every pair of services, and name the calls that give others a
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     shared.add_graph(parser)
-    parser.add_argument(
-        "--logs", nargs="+", type=Path, metavar="LOG", help="the graph's logs, for observed shares"
-    )
-    parser.add_argument(
-        "--certainty", default="90%", metavar="SHARE", help="that gives a call away; default: 90%%"
-    )
+    shared.add_evidence(parser)
     shared.add_outputs(parser, "TABLE")
     shared.add_reading(parser)
 
@@ -28,9 +22,7 @@ def run(options: argparse.Namespace) -> None:
     from veilmine.conversations.output.saving import check_targets
 
     outputs = (options.output, options.dot, options.report)
-    logs = shared.service_logs(options, None) if options.logs else None
-    if not logs and any(getattr(options, name) for name in shared.READING):
-        raise veilmine.InputError("There are options for reading logs, but no logs. Give --logs.")
+    logs = shared.logs_of_graph(options)
     inputs = [options.graph, *(logs.inputs() if logs else ())]
     check_targets(inputs, [options.output], options.dot, options.report)
     with showing_progress() as progress:

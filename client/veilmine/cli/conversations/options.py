@@ -6,7 +6,10 @@ from pathlib import Path
 import veilmine
 from veilmine.cli.options import whole_number
 
-READING = ("service", "depth", "ignore", "keep_assets", "addresses", "timezone", "column")
+_READING = (
+    *("service", "depth", "ignore", "keep_name", "keep_assets"),
+    *("addresses", "timezone", "column"),
+)
 
 
 def add_graph(parser: argparse.ArgumentParser) -> None:
@@ -17,6 +20,16 @@ def add_graph(parser: argparse.ArgumentParser) -> None:
         help="a table of source,destination,probability; or WSCL",
     )
     parser.add_argument("--sheet", metavar="NAME", help="of a workbook with several")
+
+
+def add_evidence(parser: argparse.ArgumentParser) -> None:
+    """What decides whether a call gives another away."""
+    parser.add_argument(
+        "--logs", nargs="+", type=Path, metavar="LOG", help="the graph's logs, for observed shares"
+    )
+    parser.add_argument(
+        "--certainty", default="90%", metavar="SHARE", help="that gives a call away; default: 90%%"
+    )
 
 
 def add_outputs(parser: argparse.ArgumentParser, table: str) -> argparse._ArgumentGroup:
@@ -49,6 +62,13 @@ def add_reading(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
         metavar="NAME",
         help="drop a service; * is any text",
     )
+    add(
+        "--keep-name",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="write a path, segment or caller that few clients share; * is any text",
+    )
     add("--keep-assets", action="store_true", help="keep images, scripts and health checks")
     add("--addresses", type=Path, metavar="FILE", help="your own services, as address,service")
     add("--timezone", metavar="ZONE", help="of times that have none, as UTC or Europe/Paris")
@@ -74,7 +94,14 @@ def service_logs(options: argparse.Namespace, sheet: str | None) -> "veilmine.Se
         sheet=sheet,
         timezone=options.timezone,
         addresses=options.addresses,
+        keep_names=options.keep_name,
     )
+
+
+def logs_of_graph(options: argparse.Namespace) -> "veilmine.ServiceLogs | None":
+    if not options.logs and any(getattr(options, name) for name in _READING):
+        raise veilmine.InputError("There are options for reading logs, but no logs. Give --logs.")
+    return service_logs(options, None) if options.logs else None
 
 
 def _role_and_title(text: str) -> tuple[str, str]:

@@ -7,6 +7,7 @@ import veilmine
 from veilmine.cli.conversations import options as shared
 from veilmine.cli.conversations.match import print_match
 from veilmine.cli.options import whole_number
+from veilmine.cli.progress import showing_progress
 from veilmine_common.command_line import inert, note
 
 SUMMARY = "of services that do the same job, pick the one that hides its caller best"
@@ -20,20 +21,27 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--max-probability", default="1", metavar="SHARE", help="highest probabilistic k, as 0.18")
     add("--min-k", type=whole_number, metavar="K", help="fewest services that can reach it")
     add("--policies", type=Path, metavar="FILE", help="its policy must match what S requires")
+    shared.add_evidence(parser)
     shared.add_table(parser, "TABLE")
+    shared.add_reading(parser)
 
 
 def run(options: argparse.Namespace) -> None:
     from veilmine.cli.display import print_table
 
-    selection = veilmine.select_service(
-        veilmine.read_graph(options.graph, sheet=options.sheet),
-        options.source,
-        options.candidates,
-        max_probability=options.max_probability,
-        min_k=options.min_k,
-        policies=options.policies,
-    )
+    with showing_progress() as progress:
+        selection = veilmine.select_service(
+            veilmine.read_graph(options.graph, sheet=options.sheet),
+            options.source,
+            options.candidates,
+            max_probability=options.max_probability,
+            min_k=options.min_k,
+            policies=options.policies,
+            logs=shared.logs_of_graph(options),
+            window=options.window,
+            certainty=options.certainty,
+            progress=progress,
+        )
     if options.output:
         selection.save(options.output)
     if best := selection.chosen:

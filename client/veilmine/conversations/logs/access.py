@@ -1,7 +1,7 @@
-"""Access logs in the common and combined formats, with or without a virtual host first."""
+"""Access logs: common and combined, with or without a virtual host first, and IIS's W3C format."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,11 +11,12 @@ from veilmine.conversations.logs.naming import endpoint
 from veilmine.conversations.logs.opening import whole_lines
 from veilmine.conversations.logs.records import Records, coded, compacted
 from veilmine.conversations.logs.times import SECOND, UNKNOWN
+from veilmine_common.errors import InputError
 
 _REQUEST = (
     r"(?:(?P<host>[\w.-]+)(?::\d+)? (?!- ))?(?P<client>[\w.:%\[\]-]+)"
     # Apache behind a proxy often logs X-Forwarded-For here, with the proxies after the client.
-    r"(?:, ?[\w.:]++){0,16} [\w-]+ \S+(?: \S+)?? "
+    r"(?:, ?[\w.:]++){0,16} [\w-]+ (?P<user>\S+(?: \S+)??) "
     r"\[(?P<minute>[\w/-]{8,12}[:T ]\d\d:\d\d):(?P<second>[0-6]\d(?:[.,]\d{1,9})?)"
     r" ?(?P<zone>[+-]\d\d:?\d\d|Z)?\] "
     r'"(?:(?P<method>[A-Z]+) +(?P<target>[^\s?#;"]++))?.*?(?<!\\)" (?P<status>\d{3})(?!\S)'
@@ -28,9 +29,26 @@ _REQUEST = (
 _LINE = re.compile(rf"^[ \t]*(?:{_REQUEST}|(?P<other>[^\s#]))?.*", re.MULTILINE)
 _START = re.compile(rf"^[ \t]*{_REQUEST}", re.MULTILINE)
 
+_FIELDS = re.compile(r"^#Fields:", re.MULTILINE)
+_W3C_TIME = re.compile(r"(\d\d?:\d\d)(?::([0-6]\d(?:\.\d{1,9})?))?")
+# For each of _LINE's groups, the fields that may hold it. A site may add X-Forwarded-For itself.
+_W3C_FIELDS = {
+    "client": ("c-ip",),
+    "origin": ("x-forwarded-for", "cs(x-forwarded-for)"),
+    "user": ("cs-username",),
+    "host": ("cs-host", "cs(host)", "s-sitename"),
+    "method": ("cs-method",),
+    "target": ("cs-uri-stem", "cs-uri"),
+    "status": ("sc-status",),
+}
+
 
 def is_access_log(head: str) -> bool:
     return bool(_START.search(head))
+
+
+def is_w3c_log(head: str) -> bool:
+    return head.lstrip().startswith("#") and bool(_FIELDS.search(head))
 
 
 def read_access_log(blocks: Iterable[str], path: Path, file: int, records: Records) -> None:
@@ -42,8 +60,62 @@ def read_access_log(blocks: Iterable[str], path: Path, file: int, records: Recor
         first_line += len(rows)
 
 
+def read_w3c_log(blocks: Iterable[str], path: Path, file: int, records: Records) -> None:
+    """The server writes its directives again when it restarts, perhaps with other fields."""
+    first_line, day = 1, ""
+    fields: list[str] = []
+    places: dict[str, int] = {}
+    for lines in whole_lines(blocks, path, limits.MAX_LINE_CHARACTERS):
+        rows = []
+        for line in lines.split("\n"):
+            row, words = dict.fromkeys(_LINE.groupindex, ""), line.split()
+            if line.startswith("#Fields:"):
+                fields = line.removeprefix("#Fields:").lower().split()
+                places = _w3c_places(fields, path)
+            elif line.startswith("#Date:"):
+                day = "".join(words[1:2])
+            elif words and not line.startswith("#"):
+                is_whole = len(words) == len(fields)
+                row.update(_w3c_request(words, places, day) if is_whole else {"other": "yes"})
+            rows.append(row)
+        cells = {group: [row[group] for row in rows] for group in _LINE.groupindex}
+        _add(cells, first_line, path, file, records)
+        first_line += len(rows)
+
+
+def _w3c_places(fields: list[str], path: Path) -> dict[str, int]:
+    wanted = {**_W3C_FIELDS, "date": ("date",), "time": ("time",)}
+    places = {
+        group: fields.index(name)
+        for group, names in wanted.items()
+        for name in reversed(names)
+        if name in fields
+    }
+    for group in ("time", "client", "target"):
+        if group not in places:
+            raise InputError(f"{path} lacks the field {wanted[group][0]}. Have the server log it.")
+    return places
+
+
+def _w3c_request(words: list[str], places: dict[str, int], day: str) -> dict[str, str]:
+    cells = {"method": "GET", "status": "200", "date": day}
+    cells.update((group, "" if words[at] == "-" else words[at]) for group, at in places.items())
+    time = _W3C_TIME.fullmatch(cells.pop("time"))
+    if not (time and cells["target"] and re.fullmatch(r"\d{3}", cells["status"])):
+        return {"other": "yes"}
+    return {
+        **cells,
+        # The format's times are in UTC.
+        "minute": f"{cells['date']} {time[1]}",
+        "zone": "Z",
+        "second": time[2] or "",
+        "origin": cells.get("origin", "").partition(",")[0],
+        "host": re.sub(r":\d+$", "", cells.get("host", "")),
+    }
+
+
 def _add(
-    cells: dict[str, tuple[str, ...]], first_line: int, path: Path, file: int, records: Records
+    cells: Mapping[str, Sequence[str]], first_line: int, path: Path, file: int, records: Records
 ) -> None:
     minutes = coded(map("{}{}".format, cells["minute"], cells["zone"]))
     times = np.array(records.clock.read_minutes(minutes.texts, path))[minutes.codes]
@@ -66,6 +138,7 @@ def _add(
         file,
         (times + np.array(elapsed)[seconds.codes])[kept],
         client=clients.at(kept),
+        user=coded(cells["user"]).at(kept),
         path=targets.mapped(lambda target: endpoint(target, records.depth)),
         host=coded(cells["host"]).at(kept),
     )

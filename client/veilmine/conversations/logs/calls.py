@@ -25,6 +25,8 @@ class Calls:
     caller: Ints
     # Whether only its time tells what led to it.
     is_timed: Mask
+    # Who it was made for, under one number from all their addresses. NOBODY if that is not known.
+    client: Ints
 
     def __len__(self) -> int:
         return len(self.service)

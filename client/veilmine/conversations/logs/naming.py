@@ -1,9 +1,11 @@
 """What a service is called. A name that a client could have typed loses what identifies anyone."""
 
+import ipaddress
 import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from veilmine.conversations.limits import MAX_NAME_CHARACTERS
@@ -27,6 +29,8 @@ _IDENTIFIER = re.compile(
             r"(?<=/)\d+(?=/|$|\.[a-z]+$)",
             r"(?<![a-z\d])(?=[a-f]*\d)[\da-f]{12,}(?![a-z\d])",
             r"(?<![a-z\d])(?=[a-z]*\d)[a-z\d]{20,}",
+            # Cards and phones are written in groups.
+            r"\+?\d(?:[ ().+-]{0,2}\d){6,}",
             r"\d{5,}",
         )
     ),
@@ -40,7 +44,21 @@ _POD_SUFFIXES = re.compile(
 _ROTATION = re.compile(
     r"(?:[._-]\d{4}-?\d\d-?\d\d(?:[T._-]?\d+)*+|\.\d+|\.gz|[._]log|\.txt)+$", re.IGNORECASE
 )
-_ACCESS = re.compile(r"^(?:ssl[._-])?access(?:[._-]log)?(?:[._-]|\d*$)|[._-](?:ssl[._-])?access$")
+_ACCESS = re.compile(
+    r"^(?:ssl[._-])?access(?:[._-]log)?(?:[._-]|\d*$)|[._-](?:ssl[._-])?access$"
+    # IIS names its logs by their date or their number.
+    r"|^(?:u_)?(?:ex|nc|extend|ncsa)\d+(?:_x)?$"
+)
+_CONTACT = re.compile(r"[\w.+%-]{1,64}@[\w.-]{1,200}\.[a-zA-Z]{2,}|\+\d(?:[ ()-]{0,2}\d){6,}")
+_METHOD = re.compile(r"(?:GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS) +", re.IGNORECASE)
+
+
+class NameParts(NamedTuple):
+    """A service's name. Its host and its path are written only as far as clients share them."""
+
+    label: str = ""
+    host: str = ""
+    path: str = ""
 
 
 def is_address(text: str) -> bool:
@@ -59,6 +77,25 @@ def plain_client(text: str) -> str:
         found = re.fullmatch(rf"(?:::ffff:)?({_IPV4})(?::\d+)?|\[(.+)\](?::\d+)?", text)
         return found[1] or found[2] if found else text
     return "" if text == "-" else text
+
+
+def network_of(client: str) -> str:
+    """One device draws ever new IPv6 addresses from its /64."""
+    if ":" not in client:
+        return client
+    try:
+        return str(ipaddress.IPv6Network((client.partition("%")[0], 64), strict=False))
+    except ValueError:
+        return client
+
+
+def split_operation(operation: str, is_path: bool = False) -> NameParts:
+    """Into the words before its path, and that path. Unless `is_path`, there may be none."""
+    start = found.end() if (found := _METHOD.match(operation)) else 0
+    if not is_path:
+        found = re.search(r"(?<!\S)[^\s/]*/\S", operation)
+        start = found.start() if found else len(operation)
+    return NameParts(operation[:start], "", operation[start:])
 
 
 @lru_cache(maxsize=2**16)
@@ -83,7 +120,7 @@ def masked(name: str) -> str:
 
 
 def client_masker(clients: Iterable[str]) -> Callable[[str], str]:
-    """Masks these clients' addresses and host names, which no pattern tells from a service's."""
+    """Masks mailboxes, phones, and these clients' addresses and host names."""
     known = set(clients)
     hosts = {client for client in known if "." in client and not is_address(client)}
     endings = {host.rpartition(".")[2] for host in hosts}
@@ -94,7 +131,7 @@ def client_masker(clients: Iterable[str]) -> Callable[[str], str]:
         return found[0] if known.isdisjoint(spellings) else MASK
 
     def mask(name: str) -> str:
-        name = _ADDRESS_IN_NAME.sub(mask_address, name)
+        name = _ADDRESS_IN_NAME.sub(mask_address, _CONTACT.sub(MASK, name))
         for label in reversed(list(re.finditer(r"(?<=\.)[^\W_]+", name))):
             end = label.end()
             if label[0].casefold() in endings and end <= len(name):

@@ -6,6 +6,7 @@ import numpy as np
 
 from veilmine.conversations.logs.records import Rows
 from veilmine.conversations.logs.times import UNKNOWN
+from veilmine.conversations.runs import NO_ROWS
 from veilmine.reading.column import groups_of
 from veilmine_common.ragged import Ints, Mask
 
@@ -72,8 +73,28 @@ def with_unknown_first(times: Ints) -> Ints:
     return np.where(times == UNKNOWN, 0, times)
 
 
-def unanswered(parents: Ints, service: Ints, peer: Ints) -> Mask:
+def find_links(spans: Rows, links: Rows, service: Ints) -> tuple[Ints, Ints]:
+    """For each link, the span that it names, or -1; and the span that has it."""
+    if not len(links):
+        return NO_ROWS, NO_ROWS
+    code_of = {text: code for code, text in enumerate(spans["trace"].texts)}
+    linked = np.array([code_of.get(text, len(code_of)) for text in links["trace"].texts])
+    traces = np.append(spans["trace"].codes, linked[links["trace"].codes])
+    both = np.unique(np.append(spans.numbers("span"), links.numbers("span")), return_inverse=True)
+    ids, wanted = np.split(groups_of([traces, both[1]]), [len(spans)])
+    return _first_with(ids, wanted, service), links.numbers("row")
+
+
+def unanswered(parents: Ints, service: Ints, has_peer: Mask, linked: Ints) -> Mask:
     """Spans that name whom they called, where the other side, such as a database, left no span."""
     is_answered = np.zeros(len(parents), np.bool_)
     is_answered[parents[(parents >= 0) & (service[parents] != service)]] = True
-    return np.asarray((peer >= 0) & (peer != service) & ~is_answered)
+    is_answered[linked] = True
+    # A library may wrap the span of a call in one of its own, which names the same peer.
+    rows = np.flatnonzero(is_answered & has_peer)
+    while len(rows):
+        above = parents[rows]
+        is_wrapper = (above >= 0) & (service[above] == service[rows]) & has_peer[above]
+        rows = np.unique(above[is_wrapper & ~is_answered[above]])
+        is_answered[rows] = True
+    return has_peer & ~is_answered

@@ -4,24 +4,24 @@ import fnmatch
 import itertools
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
 from veilmine.conversations import limits
-from veilmine.conversations.logs import access, opening, roles, tables, traces
+from veilmine.conversations.logs import access, opening, roles, tables, traces, vocabulary
 from veilmine.conversations.logs.addresses import read_addresses
 from veilmine.conversations.logs.assembly import Assembly
 from veilmine.conversations.logs.calls import NOBODY, CallLog, Calls
-from veilmine.conversations.logs.naming import client_masker, is_address
+from veilmine.conversations.logs.naming import MASK, client_masker, is_address
 from veilmine.conversations.logs.records import Records
 from veilmine.conversations.logs.requests import name_requests
+from veilmine.conversations.logs.sharing import KeptNames, Uses, shown_names
 from veilmine.conversations.logs.times import Clock, parse_zone
 from veilmine.phrasing import counted
 from veilmine.reading.baskets import name_spellings
-from veilmine.reading.column import Column
 from veilmine.reading.formats.opening import open_sheets
 from veilmine.reading.names import did_you_mean, name_key, quoted, tidy
 from veilmine.reading.text import TextFile
@@ -34,6 +34,8 @@ from veilmine_common.ragged import tally
 NAMINGS = ("path", "file", "host", "operation")
 # Web servers keep these in the same folder as their access logs.
 _ERROR_LOG = re.compile(r"(?:^|[._-])error[._]log(?![a-z])")
+# An operation may name whom it was for, as in "notify ann". The first word is the service's.
+_LATER_WORD = re.compile(r"(?<=[ =:'\"(])[^\W\d][\w.-]{2,}")
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,7 @@ class ServiceLogs:
     sheet: str | None = None
     timezone: str | None = None
     addresses: PathLike | Mapping[str, str] | None = None
+    keep_names: str | Iterable[str] = ()
 
     def __post_init__(self) -> None:
         if self.service not in (None, *NAMINGS):
@@ -56,7 +59,7 @@ class ServiceLogs:
         if self.depth is not None:
             parse_count(self.depth, "--depth")
         roles.check_roles(self.columns)
-        for name in ("paths", "ignore"):
+        for name in ("paths", "ignore", "keep_names"):
             object.__setattr__(self, name, _several(getattr(self, name)))
 
     def files(self) -> list[Path]:
@@ -67,7 +70,8 @@ class ServiceLogs:
         listed = [self.addresses] if isinstance(self.addresses, str | os.PathLike) else []
         return tuple(Path(path).absolute() for path in (*self.files(), *listed))
 
-    def read(self, progress: OnProgress = ignore_progress) -> CallLog:
+    def read(self, progress: OnProgress = ignore_progress, known: Iterable[str] = ()) -> CallLog:
+        """`known` are the services of a graph, whose names are no news and stay."""
         files, addresses = self.files(), read_addresses(self.addresses)
         clock = Clock(parse_zone(self.timezone) if self.timezone else None)
         records = Records(clock, self.depth, self.service == "operation")
@@ -76,7 +80,9 @@ class ServiceLogs:
             if kind := self._read_file(path, number, records):
                 records.formats[f"{kind} file"] += 1
         clock.check()
-        return self._assembled(records, files, addresses)
+        return self._assembled(
+            Assembly(records, addresses, KeptNames(self.keep_names, known)), files
+        )
 
     def _read_file(self, path: Path, number: int, records: Records) -> str:
         with opening.opened(path) as text:
@@ -85,6 +91,9 @@ class ServiceLogs:
             blocks = itertools.chain([head], rest)
             if not head.strip():
                 return ""
+            if access.is_w3c_log(head):
+                access.read_w3c_log(blocks, path, number, records)
+                return "IIS log"
             if traces.is_traces(head):
                 return traces.read_traces(blocks, path, number, records)
             if access.is_access_log(head):
@@ -98,18 +107,15 @@ class ServiceLogs:
         sheets = [piped] if piped else open_sheets(path, self.sheet)
         return tables.read_call_table(sheets, number, records, self.columns)
 
-    def _assembled(
-        self, records: Records, files: Sequence[Path], addresses: Mapping[str, str]
-    ) -> CallLog:
-        called = _called(records.calls["service"])
-        assembly, parts, naming = Assembly(records, addresses, called), [], ""
+    def _assembled(self, assembly: Assembly, files: Sequence[Path]) -> CallLog:
+        records, addresses, parts, naming = assembly.records, assembly.addresses, [], ""
         if len(records.requests):
             by = None if self.service == "operation" else self.service
             service, is_call, by = name_requests(records, files, by, self.keep_assets)
             if by == "file":
                 service = service.mapped(lambda name: addresses.get(name, name))
             if by != "path":
-                called.update(map(name_key, service.texts))
+                assembly.called.update(map(name_key, service.texts))
             parts.append(assembly.requests(service, is_call))
             naming = f" Each {by} is a service; --service changes that."
         parts += [assembly.table_calls()] if len(records.calls) else []
@@ -125,18 +131,19 @@ class ServiceLogs:
         raise InputError(" ".join(["The logs hold no calls to mine.", *records.notes(), advice]))
 
     def _named(self, calls: Calls, assembly: Assembly) -> tuple[tuple[str, ...], Calls]:
-        spellings, mask = assembly.spellings(), client_masker(assembly.clients())
+        spellings = assembly.spellings()
         uses = tally(np.append(calls.service, calls.caller[calls.caller >= 0]), len(spellings))
-        if np.count_nonzero(uses) > limits.MAX_SERVICES:
+        # A name that no call has was never judged, and must not come up in a hint.
+        shown = zip(_without_clients(calls, assembly), uses.tolist(), strict=True)
+        names = [name if count else "" for name, count in shown]
+        ignored = _ignored(self.ignore, spellings, names)
+        names = ["" if at in ignored else name for at, name in enumerate(names)]
+        if len(set(names) - {""}) > limits.MAX_SERVICES:
             raise LimitError(
                 f"The logs name more than {limits.MAX_SERVICES:,} services. "
                 "Group their paths with --depth 2, or use --service file."
             )
-        own = {name for name in spellings if is_address(name) and name_key(name) in assembly.called}
-        shown = (name if name in own else mask(name) for name in spellings)
-        names = [tidy(name)[: limits.MAX_NAME_CHARACTERS] for name in shown]
-        ignored = {name for pattern in self.ignore for name in _matching(pattern, names)}
-        services, codes = name_spellings(names, uses, lambda name: name * (name not in ignored), ())
+        services, codes = name_spellings(names, uses, str, ())
         codes = np.append(codes, NOBODY)
         calls = replace(calls, service=codes[calls.service], caller=codes[calls.caller])
         # A call that an ignored service made on its own account belongs to no window.
@@ -145,22 +152,64 @@ class ServiceLogs:
         return services, calls.at(kept)
 
 
-def _called(service: Column) -> set[str]:
-    """Where services have names, a call to a bare address may be one back to a client."""
-    are_named = 2 * service.where(is_address).sum() <= len(service.codes)
-    return {name_key(name) for name in service.texts if not (are_named and is_address(name))}
+def _without_clients(calls: Calls, assembly: Assembly) -> list[str]:
+    """Each spelling as it may be written."""
+    spellings, parts, users = assembly.spellings(), assembly.records.parts, assembly.users()
+    shared = spellings
+    if parts:
+        shared = shown_names(spellings, parts, _uses(calls, spellings, parts), users, assembly.kept)
+    if hidden := sum(a != b for a, b in zip(spellings, shared, strict=True)):
+        assembly.notes.append(
+            f"Masked what too few clients share in {counted(hidden, 'name')}; "
+            "--keep-name keeps what is no secret."
+        )
+    mask = client_masker(assembly.clients())
+
+    def mask_user(word: re.Match[str]) -> str:
+        is_user = word[0].casefold() in users and not vocabulary.is_route(word[0])
+        return MASK if is_user and not assembly.kept.has_part(word[0]) else word[0]
+
+    def shown(name: str) -> str:
+        if name_key(name) in assembly.called_back:
+            return MASK
+        if is_address(name) and name_key(name) in assembly.called:
+            return name
+        return tidy(mask(_LATER_WORD.sub(mask_user, name)))[: limits.MAX_NAME_CHARACTERS]
+
+    written = {name: shown(name) for name in set(shared)}
+    return [written[name] for name in shared]
+
+
+def _uses(calls: Calls, spellings: Sequence[str], parts: Container[str]) -> Uses:
+    """Where a call's client is not known, its trace stands for one, or else the call itself."""
+    is_judged = np.array([*(name in parts for name in spellings), False])
+    unknown = np.where(calls.is_traced, 2 * calls.party, 2 * np.arange(len(calls)) + 1)
+    client = np.where(calls.client == NOBODY, -1 - unknown, calls.client)
+    sides = [(side, is_judged[side]) for side in (calls.service, calls.caller)]
+    return Uses.of(
+        np.concatenate([side[rows] for side, rows in sides]),
+        np.concatenate([client[rows] for _, rows in sides]),
+    )
 
 
 def _several(given: PathLike | Iterable[PathLike]) -> tuple[PathLike, ...]:
     return (given,) if isinstance(given, str | os.PathLike) else tuple(given)
 
 
-def _matching(pattern: str, names: Sequence[str]) -> list[str]:
-    found = [name for name in names if fnmatch.fnmatchcase(name_key(name), name_key(pattern))]
-    if not found:
-        hint = did_you_mean(pattern, names) or " Check its spelling; * stands for any text."
-        raise InputError(f"--ignore {quoted(pattern)} matches no service.{hint}")
-    return found
+def _ignored(patterns: Iterable[str], spellings: Sequence[str], names: Sequence[str]) -> set[int]:
+    """A pattern may match a name as it is written, or before it was masked."""
+    ignored: set[int] = set()
+    for pattern in patterns:
+        found = [
+            at
+            for at, both in enumerate(zip(spellings, names, strict=True))
+            if any(fnmatch.fnmatchcase(name_key(name), name_key(pattern)) for name in both)
+        ]
+        if not found:
+            hint = did_you_mean(pattern, names) or " Check its spelling; * stands for any text."
+            raise InputError(f"--ignore {quoted(pattern)} matches no service.{hint}")
+        ignored.update(found)
+    return ignored
 
 
 Logs = PathLike | Iterable[PathLike] | ServiceLogs

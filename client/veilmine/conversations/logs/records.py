@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from veilmine.conversations import limits
+from veilmine.conversations.logs.naming import NameParts
 from veilmine.conversations.logs.times import Clock
 from veilmine.phrasing import counted
 from veilmine.reading.column import Coder, Column
@@ -64,21 +65,37 @@ class Records:
     # Segments of a path to keep, and whether a span is named by its operation too.
     depth: int | None
     by_operation: bool
-    requests: Rows = field(default_factory=lambda: Rows("client", "path", "host"))
+    requests: Rows = field(default_factory=lambda: Rows("client", "user", "path", "host"))
     # A `source` is a client or a service, and a `caller` is meant to be a service.
     calls: Rows = field(
-        default_factory=lambda: Rows("client", "trace", "source", "caller", "service")
+        default_factory=lambda: Rows("client", "user", "trace", "source", "caller", "service")
     )
-    # A `server` cell is filled for the receiving half of a call, and a `peer` for the sending one.
+    # A `server` cell is filled for the receiving half of a call, which may name its `sender`.
+    # The sending half may name a `peer`, its `host`, or both.
     spans: Rows = field(
         default_factory=lambda: Rows(
-            "trace", "service", "server", "peer", numbered=("span", "parent")
+            *("trace", "service", "server", "sender", "peer", "host", "user"),
+            numbered=("span", "parent"),
         )
     )
+    # The span in that `row` of the spans follows from this other one, beside its parent.
+    links: Rows = field(default_factory=lambda: Rows("trace", numbered=("row", "span")))
+    # The names that have a host or a path.
+    parts: dict[str, NameParts] = field(default_factory=dict)
+    # The callers in a column whose title says that they are services.
+    declared: set[str] = field(default_factory=set)
+    # The columns' roles in each kind of table without a header.
+    headerless: set[str] = field(default_factory=set)
     formats: Counter[str] = field(default_factory=Counter)
     left_out: Counter[str] = field(default_factory=Counter)
     malformed: int = 0
     _places: list[str] = field(default_factory=list)
+
+    def name(self, parts: NameParts) -> str:
+        name = "".join(parts)
+        if parts.host or parts.path:
+            self.parts[name] = parts
+        return name
 
     def report_malformed(self, path: Path, unit: str, numbers: Iterable[int]) -> None:
         """By place only: the text of a line may hold an address."""
@@ -90,6 +107,7 @@ class Records:
     def notes(self) -> list[str]:
         reasons = [counted(count, why) for why, count in self.left_out.items() if count]
         notes = [f"Left out {', '.join(reasons)}."] if reasons else []
+        notes += [f"Read a table without a header as {how}." for how in sorted(self.headerless)]
         if self.malformed:
             more = ", ..." if self.malformed > len(self._places) else "."
             places = ", ".join(self._places)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from veilmine.conversations.logs.naming import masked, services_of_files
+from veilmine.conversations.logs.naming import MASK, NameParts, masked, services_of_files
 from veilmine.conversations.logs.records import Records, Rows
 from veilmine.reading.column import Column
 from veilmine_common.errors import InputError
@@ -34,9 +34,12 @@ def name_requests(
     by = by or _best_naming(requests, by_file)
     if by == "host" and requests["host"].where(lambda host: not host).any():
         raise InputError("Not every line starts with a virtual host. Use --service path or file.")
-    service = {"file": Column(codes, names), "host": requests["host"].mapped(masked)}.get(
-        by, requests["path"]
-    )
+    if by == "file":
+        service = Column(codes, names)
+    elif by == "host":
+        service = requests["host"].mapped(lambda host: records.name(_host(masked(host))))
+    else:
+        service = requests["path"].mapped(lambda path: records.name(NameParts(path=path)))
     why, pattern = (
         ("page asset", _ASSET.search) if by == "path" else ("health check", _PROBE.fullmatch)
     )
@@ -45,10 +48,16 @@ def name_requests(
     return service, ~is_noise, by
 
 
+def _host(host: str) -> NameParts:
+    """A site may give each of its users a subdomain."""
+    return NameParts(host=host) if host.count(".") > 1 else NameParts(host)
+
+
 def _best_naming(requests: Rows, by_file: Column) -> str:
     # Addresses there are a proxy's or the clients', and would all get one name.
     hosts = requests["host"].mapped(masked)
-    if len(set(hosts.texts) - {""}) > 1 and hosts.where(bool).all():
+    sites = {host.casefold().removeprefix("www.") for host in hosts.texts}
+    if len(sites - {"", MASK, "localhost"}) > 1 and hosts.where(bool).all():
         return "host"
     owners = len(set(by_file.texts))
     if owners < 2:

@@ -10,7 +10,15 @@ import numpy as np
 
 from veilmine.conversations.logs import roles
 from veilmine.conversations.logs.cells import plain_cell, refuse_rounded
-from veilmine.conversations.logs.naming import endpoint, host_of, plain_client, service_of_pod
+from veilmine.conversations.logs.naming import (
+    NameParts,
+    endpoint,
+    host_of,
+    masked,
+    plain_client,
+    service_of_pod,
+    split_operation,
+)
 from veilmine.conversations.logs.parents import fingerprints, plain_id
 from veilmine.conversations.logs.records import Records, coded
 from veilmine.conversations.logs.statuses import outcomes
@@ -18,14 +26,18 @@ from veilmine.conversations.logs.times import UNKNOWN
 from veilmine.conversations.logs.traces import span_name
 from veilmine.reading.column import Coder, Column
 from veilmine.reading.formulas import unguard_formula
+from veilmine.reading.headers import column_key
 from veilmine.reading.table_header import Start, choose_start
-from veilmine.reading.text import TextFile
+from veilmine.reading.text import Row, TextFile
 from veilmine_common.errors import InputError
 from veilmine_common.ragged import Ints, Mask
 
 # Up to this share of unknown statuses is damage. More is a way of writing them that is not known.
 _DAMAGED = 0.01
 _ROWS_AT_ONCE = 2**12
+_SAMPLE_ROWS = 200
+_PATH_TITLES = ("endpoint", "path", "uri", "url", "requesturi", "csuristem", "request")
+_ACTIVITY_TITLES = ("conceptname", "activity")
 
 
 def read_call_table(
@@ -33,11 +45,14 @@ def read_call_table(
 ) -> str:
     """Returns the name of the format."""
     sheets = [_without_cut_line(sheet, records) for sheet in sheets]
-    start = choose_start(sheets, [*roles.EXPECTED, *titles.values()], None, has_header=True)
+    start, titles = _start(sheets, titles)
     path, positions = start.file.path, roles.find_roles(start.header, titles, start.file.name)
+    if not any(start.header):
+        records.headerless.add(", ".join(f"{role}={at + 1}" for role, at in positions.items()))
     lines, is_whole, cells, ids = _columns(start, positions)
     blank = Column(np.zeros(len(lines), np.intc), [""])
-    service = _services(cells, blank, records)
+    keys = {role: column_key(start.header[at]) for role, at in positions.items()}
+    service = _services(cells, keys, blank, records)
     stamps = cells.pop("time", blank)
     if "date" in cells:
         both = zip(cells["date"].cells(), stamps.cells(), strict=True)
@@ -54,7 +69,10 @@ def read_call_table(
 
     if "parent" in positions:
         trace, service = cells["trace"].at(is_read).mapped(plain_id), service.at(is_read)
-        records.spans.add(file, times[is_read], *ids[:, is_read], trace=trace, service=service)
+        others = {role: each.at(is_read) for role, each in _about_spans(cells, blank).items()}
+        records.spans.add(
+            file, times[is_read], *ids[:, is_read], trace=trace, service=service, **others
+        )
         return "span table"
     # Tracers write an id of zeros where there is no trace.
     trace = cells.get("trace", blank).mapped(lambda text: re.sub("^0{16,}$", "", text.lower()))
@@ -78,9 +96,41 @@ def read_call_table(
         service=service.at(kept),
         trace=trace.at(kept),
         client=cells.get("client", blank).at(kept).mapped(plain_client),
-        **{role: cells[role].at(kept) for role in ("caller", "source") if role in cells},
+        **{role: cells[role].at(kept) for role in ("caller", "source", "user") if role in cells},
     )
+    if keys.get("caller", "").endswith("service"):
+        records.declared.update(cells["caller"].texts)
     return "call table"
+
+
+def _start(sheets: list[TextFile], titles: Mapping[str, str]) -> tuple[Start, Mapping[str, str]]:
+    """Where the rows start, and the columns that are named by title or by number."""
+    start = choose_start(sheets, [*roles.EXPECTED, *titles.values()], None, has_header=True)
+    is_titled = start.file.has_header or not all(map(str.isdecimal, titles.values()))
+    if is_titled or roles.is_header(start.header, _sample(start)):
+        return start, titles
+    # A call may have drawn the choice away from a header of unknown titles.
+    start = choose_start([start.file], [], None, has_header=True)
+    if roles.is_header(start.header, _sample(start)):
+        return start, titles
+    start = choose_start([start.file], [], None, has_header=False)
+    return start, roles.roles_by_content(_sample(start), titles)
+
+
+def _sample(start: Start) -> list[Row]:
+    rows = (row for _, row in start.file.rows(start.separator, strict=False))
+    return [row for row in itertools.islice(rows, _SAMPLE_ROWS) if any(map(str.strip, row))]
+
+
+def _about_spans(cells: dict[str, Column], blank: Column) -> dict[str, Column]:
+    found = {"user": cells.get("user", cells.get("client", blank))}
+    if cells.keys() & {"peer", "system"}:
+        columns = (cells.get(role, blank).cells() for role in ("peer", "system", "host"))
+        sides = list(zip(*columns, strict=True))
+        found["peer"] = coded(peer or system for peer, system, _ in sides)
+        # Without the spans' kinds, a host alone may be the service's own.
+        found["host"] = coded(host if system and not peer else "" for peer, system, host in sides)
+    return found
 
 
 def _stamp(day: str, time: str) -> str:
@@ -130,24 +180,35 @@ def _columns(start: Start, positions: dict[str, int]) -> tuple[Ints, Mask, dict[
     )
 
 
-def _services(cells: dict[str, Column], blank: Column, records: Records) -> Column:
+def _services(
+    cells: dict[str, Column], titles: dict[str, str], blank: Column, records: Records
+) -> Column:
     operation = cells.get("operation", blank)
     if "service" not in cells and "pod" not in cells:
-        # A whole request line may stand there.
-        return operation.mapped(
-            lambda text: endpoint(re.sub(r" HTTP/[\d.]+$", "", text), records.depth)
-        )
+        return operation.mapped(lambda text: _operation(text, titles["operation"], records))
     if "service" in cells:
-        service = cells["service"].mapped(
-            lambda name: (
-                host_of(name) + endpoint(name, records.depth)
-                if set(name) & set("/?")
-                else unguard_formula(name)
-            )
-        )
+        service = cells["service"].mapped(lambda name: _service(name, "parent" in titles, records))
     else:
         service = cells["pod"].mapped(service_of_pod)
     if not records.by_operation:
         return service
     both = zip(service.cells(), operation.cells(), strict=True)
     return coded(span_name(name, called, records) for name, called in both)
+
+
+def _operation(text: str, title: str, records: Records) -> str:
+    if title in _ACTIVITY_TITLES and not re.search(r"(?<!\S)/\S|://", text):
+        return masked(unguard_formula(text))
+    # A whole request line may stand there.
+    name = endpoint(re.sub(r" HTTP/[\d.]+$", "", text), records.depth)
+    return records.name(split_operation(name, is_path=title in _PATH_TITLES))
+
+
+def _service(name: str, is_traced: bool, records: Records) -> str:
+    if not set(name) & set("/?"):
+        return unguard_formula(name)
+    host, path = host_of(name), endpoint(re.sub(r" HTTP/[\d.]+$", "", name), records.depth)
+    if host:
+        return records.name(NameParts(host=host, path=path))
+    # A tracer may put a namespace before the service.
+    return path if is_traced and not path.startswith("/") else records.name(split_operation(path))

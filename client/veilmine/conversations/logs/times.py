@@ -112,6 +112,11 @@ class Clock:
         return start + int(second or 0) * SECOND + int(fraction[:9].ljust(9, "0"))
 
 
+def is_stamp(text: str) -> bool:
+    """Whether it is a time of day, with or without its date, as no title is."""
+    return bool(_STAMP.fullmatch(text))
+
+
 def from_number(number: int | Decimal) -> int:
     """Seconds, milliseconds, microseconds or nanoseconds: whichever is before the year 2116."""
     for unit in (SECOND, 10**6, 10**3, 1):

@@ -1,14 +1,25 @@
 """Spans as Jaeger, Zipkin and OTLP write them in JSON. None stands for a malformed one."""
 
+import itertools
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
+from veilmine.conversations.logs.naming import host_of
 from veilmine.conversations.logs.times import LATEST, UNKNOWN
 
 _OTLP_KINDS: dict[object, str] = {2: "server", 3: "client", 4: "producer", 5: "consumer"}
 # What any value of the wrong shape raises on its way into a Span.
 MISSHAPEN = (AttributeError, KeyError, TypeError, ValueError, OverflowError)
+
+
+# OpenTelemetry's attributes, each before the older names that it replaces.
+_PEER = ("service.peer.name", "peer.service")
+_SYSTEM = ("db.system.name", "db.system", "db.type", "messaging.system")
+_HOST = ("server.address", "net.peer.name", "peer.hostname")
+_URL = ("url.full", "http.url")
+_USER = ("user.id", "enduser.id", "user.name", "user.email")
+NEEDED_TAGS = frozenset(("service.name", "span.kind", *_PEER, *_SYSTEM, *_HOST, *_URL, *_USER))
 
 
 class Span(NamedTuple):
@@ -18,8 +29,14 @@ class Span(NamedTuple):
     service: str
     operation: str
     kind: str
+    # The other side: its name, or the kind of database or broker that it is, and its host.
     peer: str
+    system: str
+    host: str
+    user: str
     time: int
+    # The trace and the id of each span that it follows from, beside its parent.
+    links: tuple[tuple[str, str], ...] = ()
 
 
 Found = tuple[str, Span | None]
@@ -54,7 +71,7 @@ def _tried(read: Callable[[], Span]) -> Span | None:
         span = read()
     except MISSHAPEN:
         return None
-    is_text = all(isinstance(cell, str) for cell in span[:-1])
+    is_text = all(isinstance(cell, str) for cell in itertools.chain(span[:-2], *span.links))
     return span if is_text and span.trace and span.span and span.service else None
 
 
@@ -67,8 +84,12 @@ def _otlp(span: Any, service: str) -> Span:
         service,
         span.get("name") or "",
         _OTLP_KINDS.get(kind) or str(kind).removeprefix("SPAN_KIND_").lower(),
-        _attributes(span).get("peer.service") or "",
+        *_described(_attributes(span)),
         _time(span.get("startTimeUnixNano"), 1),
+        tuple(
+            (link.get("traceId") or "", link.get("spanId") or "")
+            for link in span.get("links") or ()
+        ),
     )
 
 
@@ -77,24 +98,39 @@ def _attributes(holder: Any) -> Any:
     return {pair["key"]: (pair.get("value") or {}).get("stringValue") for pair in pairs}
 
 
+def _described(tags: Any) -> tuple[str, str, str, str]:
+    """The peer, its system, its host, and the user."""
+    if NEEDED_TAGS.isdisjoint(tags):
+        return "", "", "", ""
+    peer, system, host, url, user = (
+        str(next(filter(None, map(tags.get, names)), ""))
+        for names in (_PEER, _SYSTEM, _HOST, _URL, _USER)
+    )
+    return peer, system, host or host_of(url), user
+
+
 def _jaeger(span: Any, processes: Any) -> Span:
     tags = {tag["key"]: tag.get("value") for tag in span.get("tags") or ()}
     trace = span["traceID"]
-    parents = [each for each in span.get("references") or () if each.get("traceID", trace) == trace]
-    parents.sort(key=lambda reference: reference.get("refType") != "CHILD_OF")
+    references = sorted(span.get("references") or (), key=lambda r: r.get("refType") != "CHILD_OF")
+    links = [(each.get("traceID", trace), each["spanID"]) for each in references]
+    own = (other for linked, other in links if linked == trace)
+    parent = next(own, span.get("parentSpanID") or "")
     return Span(
         trace,
         span["spanID"],
-        parents[0]["spanID"] if parents else span.get("parentSpanID") or "",
+        parent,
         (span.get("process") or processes[span["processID"]])["serviceName"],
         span.get("operationName") or "",
         tags.get("span.kind") or "",
-        tags.get("peer.service") or "",
+        *_described(tags),
         _time(span.get("startTime"), 1000),
+        tuple(link for link in links if link != (trace, parent)),
     )
 
 
 def _zipkin(span: Any) -> Span:
+    peer, system, host, user = _described(span.get("tags") or {})
     return Span(
         span["traceId"],
         span["id"],
@@ -102,7 +138,10 @@ def _zipkin(span: Any) -> Span:
         span["localEndpoint"]["serviceName"],
         span.get("name") or "",
         "server" if span.get("shared") else (span.get("kind") or "").lower(),
-        (span.get("remoteEndpoint") or {}).get("serviceName") or "",
+        (span.get("remoteEndpoint") or {}).get("serviceName") or peer,
+        system,
+        host,
+        user,
         _time(span.get("timestamp"), 1000),
     )
 

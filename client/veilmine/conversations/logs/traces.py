@@ -10,16 +10,15 @@ from typing import Any
 import numpy as np
 
 from veilmine.conversations import limits
-from veilmine.conversations.logs.naming import endpoint, has_address
+from veilmine.conversations.logs.naming import endpoint, split_operation
 from veilmine.conversations.logs.opening import whole_lines
 from veilmine.conversations.logs.parents import fingerprints, plain_id
 from veilmine.conversations.logs.records import Records, coded
-from veilmine.conversations.logs.trace_formats import MISSHAPEN, Span, spans_in
+from veilmine.conversations.logs.trace_formats import MISSHAPEN, NEEDED_TAGS, Span, spans_in
 from veilmine_common.errors import InputError, LimitError
 
 # Most of a trace's size is in these, and nothing in them is needed.
-_BULKY = ("logs", "events", "annotations", "links", "warnings")
-_NEEDED_TAGS = ("service.name", "span.kind", "peer.service")
+_BULKY = ("logs", "events", "annotations", "warnings")
 _UNNEEDED_TAG = {"key": ""}
 _TRACE_KEY = re.compile(r'"(?:resourceSpans|batches|spans|localEndpoint)"\s*:|\A\s*\{\s*"data"')
 _HEAD = 2**12
@@ -108,19 +107,35 @@ def _parsed(line: str) -> Any:
 
 
 def _slimmed(value: dict[str, Any]) -> dict[str, Any]:
-    if "key" in value:
-        return value if value["key"] in _NEEDED_TAGS else _UNNEEDED_TAG
-    for key in (*_BULKY, "tags") if "id" in value else _BULKY:
+    # Zipkin's tags are one object, which may have a tag called "key".
+    if "key" in value and value.keys() <= {"key", "type", "value"}:
+        return value if str(value["key"]) in NEEDED_TAGS else _UNNEEDED_TAG
+    for key in _BULKY:
         value.pop(key, None)
+    if isinstance(tags := value.get("tags"), dict):
+        value["tags"] = {key: tags[key] for key in NEEDED_TAGS.intersection(tags)}
     return value
 
 
 def span_name(service: str, operation: str, records: Records) -> str:
-    is_named = records.by_operation and service.strip()
-    return f"{service} {endpoint(operation, records.depth)}" if is_named else service
+    if not (records.by_operation and service.strip()):
+        return service
+    parts = split_operation(endpoint(operation, records.depth))
+    return records.name(parts._replace(label=f"{service} {parts.label}"))
 
 
 def _add(spans: list[Span], file: int, records: Records) -> None:
+    links = [
+        (row, *link) for row, span in enumerate(spans, len(records.spans)) for link in span.links
+    ]
+    records.links.add(
+        file,
+        np.zeros(len(links), np.int64),
+        np.array([row for row, _, _ in links], np.int64),
+        fingerprints(span for _, _, span in links),
+        trace=coded(plain_id(trace) for _, trace, _ in links),
+    )
+    senders, peers, hosts = zip(*map(_other_side, spans), strict=True)
     records.spans.add(
         file,
         np.array([span.time for span in spans]),
@@ -129,7 +144,19 @@ def _add(spans: list[Span], file: int, records: Records) -> None:
         trace=coded(plain_id(span.trace) for span in spans),
         service=coded(span_name(span.service, span.operation, records) for span in spans),
         server=coded("yes" if span.kind == "server" else "" for span in spans),
-        peer=coded(
-            span.peer if span.kind in ("client", "producer") else "" for span in spans
-        ).mapped(lambda peer: "" if has_address(peer) else peer),
+        sender=coded(senders),
+        peer=coded(peers),
+        host=coded(hosts),
+        user=coded(span.user for span in spans),
     )
+
+
+def _other_side(span: Span) -> tuple[str, str, str]:
+    """Who sent the call, or else whom it went to and at which host."""
+    if span.kind in ("server", "consumer"):
+        return span.peer, "", ""
+    if span.peer:
+        return "", span.peer, ""
+    # On a span of no kind, a host alone may be the service's own.
+    is_sent = span.system or span.kind in ("client", "producer")
+    return "", span.system, span.host if is_sent else ""

@@ -12,14 +12,14 @@ from veilmine.conversations.logs.reader import Logs, as_logs
 from veilmine.conversations.logs.times import Duration, parse_duration
 from veilmine.conversations.measures.observed import Observed, observe
 from veilmine.conversations.measures.paths import paths_into
-from veilmine.conversations.measures.routes import EXPLAINED, unavoidable
+from veilmine.conversations.measures.routes import EXPLAINED, unavoidable, unavoidable_from
 from veilmine.conversations.measures.table import AnonymityTable
 from veilmine.conversations.windows import form_windows
 from veilmine.phrasing import counted
 from veilmine.thresholds import Share, parse_probability
 from veilmine_common.errors import InputError, LimitError
 from veilmine_common.progress import OnProgress, ignore_progress
-from veilmine_common.ragged import Mask
+from veilmine_common.ragged import Floats, Ints, Mask
 
 # A share of fewer windows than this may well be luck, so the graph must agree with it.
 LEAST_WINDOWS = 5
@@ -46,14 +46,33 @@ def measure_anonymity(
             f"The graph has {size:,} services, and all pairs are measured for at most "
             f"{limits.MAX_PAIRED_SERVICES:,}. Mine it with a higher threshold, or with --depth."
         )
-    if logs is not None:
-        source, silence = as_logs(logs), None if window is None else parse_duration(window)
-        windows = form_windows(source.read(progress), silence)
-        inputs, notes = (*graph.inputs, *source.inputs()), (*graph.notes, *windows.notes)
-        graph = replace(graph, windows=windows, inputs=inputs, notes=notes)
-    elif window is not None:
-        raise InputError("--window says how to cut logs, and there are none. Give --logs.")
-    return _table(graph, observe(graph.windows, graph) if graph.windows else None, least)
+    graph = with_logs(graph, logs, window, progress)
+    seen = observe(graph.windows, graph, np.arange(size)) if graph.windows else None
+    return _table(graph, seen, least)
+
+
+def with_logs(
+    graph: ConversationGraph, logs: Logs | None, window: Duration | None, progress: OnProgress
+) -> ConversationGraph:
+    if logs is None:
+        if window is not None:
+            raise InputError("--window says how to cut logs, and there are none. Give --logs.")
+        return graph
+    source, silence = as_logs(logs), None if window is None else parse_duration(window)
+    windows = form_windows(source.read(progress, graph.services), silence)
+    inputs, notes = (*graph.inputs, *source.inputs()), (*graph.notes, *windows.notes)
+    return replace(graph, windows=windows, inputs=inputs, notes=notes)
+
+
+def giving_away(
+    graph: ConversationGraph, source: int, destinations: Ints, shares: Floats, least: Fraction
+) -> Mask:
+    """The table's `gives_away` for one source, whose probabilistic k are `shares`."""
+    by_graph = unavoidable_from(graph, source)[destinations] | (shares >= float(least))
+    if not graph.windows:
+        return by_graph
+    seen = observe(graph.windows, graph, np.append(destinations, source))
+    return _as_observed(seen, np.append(by_graph, False)[:, None], least)[:-1, -1]
 
 
 def parse_certainty(value: Share) -> Fraction:

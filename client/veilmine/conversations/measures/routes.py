@@ -39,6 +39,17 @@ def unavoidable(graph: ConversationGraph) -> Mask:
     return np.unpackbits(packed.reshape(size, width), 1, size, "little").view(np.bool_)
 
 
+def unavoidable_from(graph: ConversationGraph, source: int) -> Mask:
+    """One column of `unavoidable`, for a graph of any size."""
+    from scipy.sparse import csgraph, csr_array
+
+    size, is_open = len(graph.services), graph.sources != source
+    ends = (graph.sources[is_open], graph.destinations[is_open])
+    links = csr_array((np.ones(len(ends[0])), ends), (size, size))
+    steps = csgraph.dijkstra(links, indices=np.flatnonzero(_entries(graph)), min_only=True)
+    return np.asarray(np.isinf(steps))
+
+
 def _entries(graph: ConversationGraph) -> Mask:
     """Where conversations start. If nothing leads into a cycle, that may be anywhere on it."""
     from scipy.sparse import csgraph, csr_array

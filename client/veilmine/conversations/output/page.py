@@ -92,7 +92,7 @@ def _pairs(table: AnonymityTable) -> list[Block]:
         Field("Probabilistic k", table.probabilistic_ks[rows], "percent", "Its share of all paths"),
     ]
     if table.observed_shares is not None:
-        hint = "Of the windows with the call seen, those in which the other came before it"
+        hint = "Of the windows with the call seen, those in which the other came before the first"
         fields.append(Field("Observed", table.observed_shares[rows], "percent", hint))
     return [*_cut(len(table), "most telling"), DataTable(fields, "pairs")]
 

@@ -1,6 +1,6 @@
-"""Writing any of a job's files together: all of them appear, or none."""
+"""Writing any of a job's files together: all of them appear, or none. Each is private."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from veilmine.conversations.measures.anonymity import measure_anonymity
 from veilmine.conversations.measures.table import AnonymityTable
 from veilmine.conversations.output.dot import dot_lines
 from veilmine.conversations.output.page import graph_page
-from veilmine.reading.table_writer import check_table_target, write_draft
+from veilmine.reading.table_writer import Cells, check_table_target, write_draft
 from veilmine.report import check_page_target
 from veilmine_common.errors import InputError
 from veilmine_common.files import PathLike, check_output, staged
@@ -31,6 +31,12 @@ def check_targets(
             taken.append(Path(path))
 
 
+def save_table(path: PathLike, columns: Mapping[str, Cells], inputs: Iterable[Path]) -> None:
+    form = check_table_target(path, inputs)
+    with staged(Path(path), private=True) as draft:
+        write_draft(draft, form, columns)
+
+
 def save(
     graph: ConversationGraph,
     table: AnonymityTable | None = None,
@@ -49,7 +55,7 @@ def save(
     with ExitStack() as stack:
 
         def draft(path: PathLike) -> Path:
-            return stack.enter_context(staged(Path(path)))
+            return stack.enter_context(staged(Path(path), private=True))
 
         for path, rows in ((edges, graph), (pairs, table)):
             if path and rows is not None:

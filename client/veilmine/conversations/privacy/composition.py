@@ -6,11 +6,11 @@ from fractions import Fraction
 from pathlib import Path
 
 from veilmine.conversations.graph_reader import GraphSource
+from veilmine.conversations.output.saving import save_table
 from veilmine.conversations.privacy.matching import Matcher, PrivacyMatch
 from veilmine.conversations.privacy.model import PrivacyModel
 from veilmine.conversations.privacy.reader import ModelSource
 from veilmine.reading.names import did_you_mean, name_key, quoted
-from veilmine.reading.table import write_table
 from veilmine.thresholds import Share
 from veilmine_common.errors import InputError
 from veilmine_common.files import PathLike
@@ -31,7 +31,7 @@ class CompositionMatch:
 
     def save(self, table: PathLike) -> None:
         rows = self.matches
-        write_table(
+        save_table(
             table,
             {
                 "client": [row.client for row in rows],
@@ -41,7 +41,7 @@ class CompositionMatch:
                 "threshold": [float(row.threshold) for row in rows],
                 "failed": [" ".join(map(str, row.failures)) for row in rows],
             },
-            inputs=self.inputs,
+            self.inputs,
         )
 
 
