@@ -63,24 +63,31 @@ def scale(baskets: Path, folder: Path) -> None:
 
 
 def hiding(baskets: Path, folder: Path) -> None:
+    """The default with and without a threshold, and the papers' problem, each against `mine`."""
     for support in ("0.5%", "0.1%"):
-        for times in (1, 3, 10):
+        for times in (1, 10):
             sales = repeated(baskets / "T10I4D100K.dat", times, folder / "sales.dat", varied=True)
-            mined, hidden = timed(*mine(sales, support, folder)), _hide(sales, support, folder)
-            lost = re.search(r"Other itemsets: (.*)", hidden.output)[1]
-            print(
-                f"{times}00,000 baskets at {support}: mine {mined}; hide {hidden}; "
-                f"ratio {hidden.seconds / mined.seconds:.1f}; {lost}",
-                flush=True,
-            )
+            mined = timed(*mine(sales, support, folder))
+            print(f"{times}00,000 baskets at {support}: mine {mined}")
+            secrets, threshold = _secrets(sales, support, folder), ("--min-support", support)
+            for options in ((), threshold, (*threshold, "--margin", "none")):
+                hidden = _hide(sales, secrets, *options)
+                lost = re.search(r"Other itemsets: (.*)", hidden.output)[1]
+                ratio = hidden.seconds / mined.seconds
+                print("  hide", *options, f"{hidden}; ratio {ratio:.1f}; {lost}", flush=True)
 
 
-def _hide(sales: Path, support: str, folder: Path) -> Run:
+def _secrets(sales: Path, support: str, folder: Path) -> Path:
     itemsets = veilmine.mine(sales, min_support=support, min_confidence=None).itemsets
     secrets = random.Random(1).sample([each for each in itemsets if 2 <= len(each.items) <= 4], 100)
     (folder / "secrets.txt").write_text("".join(f"{', '.join(each.items)}\n" for each in secrets))
-    options = ("--from", folder / "secrets.txt", "--margin", "none", "-o", folder / "shared.csv")
-    return timed(VEILMINE, "hide", sales, "--min-support", support, *options)
+    return folder / "secrets.txt"
+
+
+def _hide(sales: Path, secrets: Path, *options: str) -> Run:
+    private = ("--private-folder", tempfile.mkdtemp(dir=secrets.parent))
+    output = secrets.with_name("shared.csv")
+    return timed(VEILMINE, "hide", sales, "--from", secrets, "-o", output, *private, *options)
 
 
 def main() -> None:
@@ -91,7 +98,9 @@ def main() -> None:
         # The first run after an install compiles.
         timed(*mine(data / "groceries.csv", "0.1%", folder))
         if part == "hiding":
-            _hide(data / "groceries.csv", "0.5%", folder)
+            secrets = _secrets(data / "groceries.csv", "0.5%", folder)
+            for margin in ("random", "none"):
+                _hide(data / "groceries.csv", secrets, "--min-support", "0.5%", "--margin", margin)
         {"peers": peers, "scale": scale, "hiding": hiding}[part](data, folder)
 
 

@@ -1,4 +1,4 @@
-"""What hiding costs, and what it gives away: benchmark_hiding.py DATA damage|rules|readers [KEYS]
+"""Hiding at one threshold, and its cost: benchmark_hiding.py DATA damage|rules|readers [KEYS]
 
 DATA holds data/baskets and cases/hiding. Each case is run with KEYS fresh keys, 3 by default.
 """
@@ -73,7 +73,7 @@ def readers(cases: list[Case], folder: Path, keys: int) -> None:
         original = _counts(case.sales, case.min_count)
         original = {itemset: original[itemset] for itemset in original.keys() - secrets}
         for margin in ("none", *["random"] * keys):
-            report = case.hide(folder, margin=margin == "random")
+            report = case.hide(folder, method="best", margin=margin == "random")
             lost[margin] += report.itemsets.lost / (keys if margin == "random" else 1)
             counts = _counts(folder / "shared.csv", case.min_count * hiding_readers.LOWEST_SHARE)
             seen = (counts, case.min_count, secrets)

@@ -5,10 +5,10 @@ peer: it has four readers of its own, and thins each pair at random. Each shop i
 fresh keys, 10 by default. SEED picks ten of its twenty strongest pairs.
 """
 
+import argparse
 import csv
 import random
 import runpy
-import sys
 import tempfile
 import time
 from collections import Counter, defaultdict
@@ -83,10 +83,11 @@ def show(label: str, figures: Counter[str], keys: int) -> None:
 
 
 def main() -> None:
-    data, keys, seed = (
-        Path(sys.argv[1]),
-        *map(int, [*sys.argv[2:], *["10", "1"][len(sys.argv) - 2 :]]),
-    )
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("keys", type=int, nargs="?", default=10)
+    parser.add_argument("seed", type=int, nargs="?", default=1)
+    data, keys, seed = vars(parser.parse_args()).values()
     probe = SimpleNamespace(**runpy.run_path(str(data / "probes/blend.py")))
     totals: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for name, least in SHOPS.items():

@@ -62,7 +62,7 @@ def run(options: argparse.Namespace) -> None:
     for line in graph.notes:
         note(line)
     if graph.disclosure:
-        is_wanted = bool(options.provider) or options.verify == "full"
+        is_wanted = bool(options.provider) or options.verify != "auto"
         outsourced.say_what_it_saw(graph.disclosure, graph.checked, is_wanted)
     _show(graph, options)
     for path in filter(None, outputs):
