@@ -28,7 +28,7 @@ from veilmine_common.progress import OnProgress, Stage, ignore_progress
 Results = dict[str, HidingReport | VeilmineError]
 _WHY = {
     "split": "which keeps every product's total",
-    "remove": "since splitting would show in the baskets of one item",
+    "remove": "since splitting would be easier to see in these sales",
 }
 
 

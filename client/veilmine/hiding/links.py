@@ -1,7 +1,8 @@
 """Secrets as links between two products, and how each link's count stands to chance."""
 
 import functools
-from collections.abc import Iterable, Iterator, Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -130,17 +131,19 @@ def links_in_contexts(links: Sequence[Link], sales: Sales) -> list[Link]:
     return sorted(found, key=found.__getitem__, reverse=True)[:_MOST_CONTEXTS]
 
 
-def would_splitting_show(links: Iterable[Link], sales: Sales) -> bool:
-    """Whether a recipient with no outside knowledge would see splits, by an estimate of them.
+def is_splitting_safer(targets: Targets, sales: Sales) -> bool:
+    """Whether a recipient with no outside knowledge would miss the splits, by an estimate of them.
 
-    That is if a link would stand out again once the baskets of one item are dropped, or if many
-    links would have too many such baskets at both ends.
+    They show if a link stands out again once the baskets of one item are dropped, or if many links
+    have too many such baskets at both ends. They gain nothing where a threshold decides the edits.
     """
+    links = itertools.chain.from_iterable(targets.links.values())
     pairs = sorted({link for link in links if not link.context}, key=Link.order)
     chance, singles = Chance(sales.lengths, sales.item_counts()), sales.singles()
     counts, expectation = measured(pairs, sales, chance)
     is_thinned = counts > expectation.most(EXPLAINED)
-    if not is_thinned.any():
+    is_forced = targets.support.min_count(len(sales)) <= expectation.range()[0]
+    if not is_thinned.any() or (targets.thresholds.are_binding and is_forced[is_thinned].any()):
         return False
     one, other = (ends[is_thinned] for ends in ends_of(pairs))
     halves = np.tile((counts - expectation.mean)[is_thinned] / 2, 2)
@@ -151,7 +154,7 @@ def would_splitting_show(links: Iterable[Link], sales: Sales) -> bool:
     is_marked = anscombe(singles + moved, after.alone(np.arange(sales.item_count))) > WIDEST
     without_singles = Chance(sales.lengths * (sales.lengths > 1), chance.totals - singles - moved)
     lowest = expectation.least(EXPLAINED - 0.5)[is_thinned]
-    return bool(
+    return not (
         (is_marked[one] & is_marked[other]).mean() > _MOST_MARKED
         or (lowest > without_singles.expectation(one, other).most(WIDEST)).any()
     )

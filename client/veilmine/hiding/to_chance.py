@@ -1,5 +1,6 @@
 """The methods `split` and `remove`, which thin every link of a secret until chance explains it.
 
+0. If earlier releases hold some of the baskets, thin each link to chance in the others.
 1. Thin each link that stands out down to the top of chance's range.
 2. Play the recipient on that, and draw each link's aim among the counts that no reader notices.
 3. Thin to those aims.
@@ -8,6 +9,7 @@
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import compress
 
 import numpy as np
@@ -56,6 +58,7 @@ class LinkThinning:
         self._aims: dict[Link, float] = {}
         # The links that are still outside the range when only settled baskets hold them.
         self._urgent: set[Link] = set()
+        self._is_mostly_settled = brief.settled.mean() > 0.5
         # The latest, with the numbers of links and of edits for which its counts hold.
         self._thinning: tuple[Thinning, tuple[int, int]] | None = None
         # The products that were edited only for a threshold.
@@ -64,6 +67,8 @@ class LinkThinning:
     def thin_to_chance(self, findings: Findings) -> None:
         """`findings` are those of the sales as they were given."""
         start = self.sales.copy()
+        if self._brief.settled.any() and not self._brief.matched.all():
+            self._thin_new_baskets()
         self._add_contexts(self._links)
         self._thin(EXPLAINED)
         if self._aims:
@@ -100,6 +105,32 @@ class LinkThinning:
         edits = thinning.thin(Bounds(goals, floors, floors), in_settled=True, is_forced=True)
         self.forced.update(edits[1].tolist())
         (sales.split_off if self._splits and not singles else sales.remove_all)(*edits)
+
+    def _thin_new_baskets(self) -> None:
+        """Subtracting an earlier release isolates them, so they must be at chance by themselves."""
+        brief, pairs = self._brief, [link for link in self._links if not link.context]
+        if not pairs:
+            return
+        original = Chance(brief.original.lengths, brief.original.item_counts())
+        counts, expectation = measured(pairs, brief.original, original)
+        is_real = counts > expectation.most(EXPLAINED)
+        itemsets = [link.whole for link in pairs]
+        thinning = Thinning(self.sales, itemsets, itemsets, replace(brief, settled=brief.matched))
+        # A fresh draw for each release, so that the draws of many do not add up.
+        words = brief.margins.words_of(itemsets) + np.uint64(brief.seed)
+        aims, has_edited = 2 * brief.margins.link_draws(words) - 1, True
+        while has_edited:
+            split_off = np.ones(len(self.sales.lengths) - len(brief.matched), dtype=np.bool_)
+            rows = np.flatnonzero(np.append(~brief.matched, split_off))
+            new = Sales(self.sales.contents().reordered(rows), self.sales.item_count)
+            counts, expectation = measured(pairs, new, Chance(new.lengths, new.item_counts()))
+            excess = (counts - _count_at(expectation, aims)).clip(0) * is_real
+            whole = Chance(self.sales.lengths, self.sales.item_counts())
+            floors = whole.expectation(*ends_of(pairs)).least(_FLOOR)
+            goals = np.maximum(thinning.counts - np.ceil(excess * _STEP).astype(np.int64), floors)
+            edits = thinning.thin(Bounds(goals, floors, floors), in_settled=False, is_forced=False)
+            self._take_out(edits)
+            has_edited = bool(len(edits[0]))
 
     def _take_out(self, edits: Purchases) -> None:
         (self.sales.split_off if self._splits else self.sales.remove_all)(*edits)
@@ -146,6 +177,10 @@ class LinkThinning:
             aims = np.where(np.isnan(aims) & (counts > expectation.most(EXPLAINED)), usual, aims)
             is_thinned = ~np.isnan(aims)
             wanted = _count_at(expectation, np.nan_to_num(aims) if down_to is None else down_to)
+            if self._is_mostly_settled:
+                # A lower aim would have to be met in the few new baskets, and leave a gap there.
+                is_urgent = [link in self._urgent for link in links]
+                wanted = np.where(is_urgent, wanted, _count_at(expectation, EXPLAINED))
             goals = np.where(is_thinned, wanted, NO_GOAL)
             spared = np.where(is_thinned, wanted, expectation.least(_USUAL))
             if step <= _SHORT_STEPS:

@@ -1,6 +1,5 @@
 """One sales file made ready for hiding: in a secret order, with the earlier releases' edits."""
 
-import itertools
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -13,7 +12,7 @@ from veilmine.hiding.findings import Findings
 from veilmine.hiding.fingerprints import digest_of, shuffled_order, sums_by_row, told_apart
 from veilmine.hiding.history import History, Identities
 from veilmine.hiding.kept_columns import KeptColumns, line_fingerprints
-from veilmine.hiding.links import links_of_secrets, would_splitting_show
+from veilmine.hiding.links import is_splitting_safer, links_of_secrets
 from veilmine.hiding.methods import METHODS, SAFER, Edited, Method, sanitise
 from veilmine.hiding.owner_key import OwnerKey
 from veilmine.hiding.releases import Release
@@ -99,8 +98,7 @@ class Workbench:
         if method.hides_links:
             targets = replace(targets, links=links_of_secrets(targets, self._start))
         if method is SAFER:
-            links = itertools.chain.from_iterable(targets.links.values())
-            method = METHODS["remove" if would_splitting_show(links, self.original) else "split"]
+            method = METHODS["split" if is_splitting_safer(targets, self.original) else "remove"]
         brief = replace(self._brief, targets=targets)
         if not method.hides_links:
             # These methods keep no fair sample, so they can spare all that may be shared.

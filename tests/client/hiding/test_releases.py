@@ -1,6 +1,7 @@
 import json
 import shutil
 import stat
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -86,6 +87,21 @@ def test_overlapping_periods_of_short_baskets_stay_at_chance_with_no_visible_edi
         report = veilmine.hide(period, ["tea => cake"], tmp_path / f"{number}.csv")
         assert report.outcomes[0].sighting.verdict == "hidden"
         assert not number or report.comparison.repeated_edits > 100
+
+
+def test_what_each_release_adds_is_at_chance_by_itself(tmp_path):
+    """A week adds too little to the year's count to be noticed there."""
+    year, earlier, added = bakery(1, 7200), Counter(), []
+    for stop in range(6000, 7201, 100):
+        path = tmp_path / f"{stop}.csv"
+        veilmine.hide(year[:stop], ["tea => cake"], path, method="remove")
+        later = oracle.bag_of(oracle.read_shared(path))
+        assert earlier <= later
+        added.append(sum(n for each, n in (later - earlier).items() if {"tea", "cake"} <= each))
+        earlier = later
+    # Each week has 20 such baskets, of which chance explains about 2.
+    assert max(added[1:]) <= 6
+    assert sum(added[1:]) >= 12
 
 
 def test_equal_baskets_of_another_period_do_not_bar_a_new_secret(tmp_path):
