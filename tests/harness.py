@@ -15,7 +15,7 @@ import veilmine
 from veilmine.outsourcing.blind.levels import BlindMiner
 from veilmine.outsourcing.disguise import disguise
 from veilmine.outsourcing.reveal import as_answered, reveal
-from veilmine.reading.baskets import baskets_from_lists
+from veilmine.sales.baskets import baskets_from_lists
 from veilmine.settings import settings_folder
 from veilmine_common import symbols_codec
 from veilmine_common.address import Address

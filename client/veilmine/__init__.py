@@ -49,14 +49,14 @@ if TYPE_CHECKING:
     from veilmine.mining import mine
     from veilmine.outsourcing.consent import allow_symbols
     from veilmine.outsourcing.embedded import EmbeddedProvider
-    from veilmine.reading.baskets import Baskets
-    from veilmine.reading.reader import SalesFile, read_baskets
     from veilmine.rules.filters import RuleFilter
     from veilmine.rules.findings import Finding
     from veilmine.rules.reader import read_itemsets, read_rules
     from veilmine.rules.recommending import Recommendation, recommend
     from veilmine.rules.result import BlindRound, MiningResult
     from veilmine.rules.rule import Itemset, Rule
+    from veilmine.sales.baskets import Baskets
+    from veilmine.sales.reader import SalesFile, read_baskets
     from veilmine.tables.anonymize import anonymize
     from veilmine.tables.check import check_anonymity
     from veilmine.tables.composition import CompositionRisk, composition_risk
@@ -70,7 +70,7 @@ _MODULE_OF_NAME = {
     "Anonymity": "tables.measures",
     "AnonymityTable": "conversations.measures.table",
     "AuditReport": "auditing.audit",
-    "Baskets": "reading.baskets",
+    "Baskets": "sales.baskets",
     "BlindRound": "rules.result",
     "CompositionMatch": "conversations.privacy.composition",
     "CompositionRisk": "tables.composition",
@@ -88,7 +88,7 @@ _MODULE_OF_NAME = {
     "Recommendation": "rules.recommending",
     "Rule": "rules.rule",
     "RuleFilter": "rules.filters",
-    "SalesFile": "reading.reader",
+    "SalesFile": "sales.reader",
     "Selection": "conversations.selection",
     "SensitiveItem": "hiding.secret",
     "SensitiveItemset": "hiding.secret",
@@ -111,7 +111,7 @@ _MODULE_OF_NAME = {
     "mine_conversations": "conversations.mining",
     "pending_job": "detached.pending",
     "pending_jobs": "detached.pending",
-    "read_baskets": "reading.reader",
+    "read_baskets": "sales.reader",
     "read_graph": "conversations.graph_reader",
     "read_itemsets": "rules.reader",
     "read_privacy_model": "conversations.privacy.reader",

@@ -9,10 +9,10 @@ from veilmine.outsourcing.consent import choose_privacy
 from veilmine.outsourcing.embedded import EmbeddedProvider
 from veilmine.outsourcing.exchange import Exchange
 from veilmine.question import Question, conclude
-from veilmine.reading.reader import Source, with_options
 from veilmine.rules.categories import Categories
 from veilmine.rules.filters import RuleFilter
 from veilmine.rules.result import BlindRound, MiningResult
+from veilmine.sales.reader import Source, with_options
 from veilmine.thresholds import Share, parse_budget
 from veilmine_common.errors import InputError
 from veilmine_common.files import PathLike

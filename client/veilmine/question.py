@@ -9,12 +9,12 @@ import numpy as np
 from veilmine.choosing.choice import choose
 from veilmine.outsourcing import selection
 from veilmine.outsourcing.exchange import Answer
-from veilmine.reading.baskets import Baskets
-from veilmine.reading.reader import Source, as_baskets
 from veilmine.rules.categories import Categories, by_category
 from veilmine.rules.filters import RuleFilter
 from veilmine.rules.result import MiningResult
 from veilmine.rules.revenue import Takings
+from veilmine.sales.baskets import Baskets
+from veilmine.sales.reader import Source, as_baskets
 from veilmine.thresholds import (
     USUAL_CONFIDENCE,
     Share,

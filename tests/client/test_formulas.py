@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import veilmine
 from tests.harness import mine_in_process
-from veilmine.reading.formulas import csv_cell, unguard_formula
+from veilmine.io.formulas import csv_cell, unguard_formula
 from veilmine.rules.files import write_rules
 from veilmine.rules.provenance import Provenance
 from veilmine_common.patterns import Task

@@ -11,7 +11,7 @@ from veilmine import (
     read_secrets,
     suggest,
 )
-from veilmine.reading.names import tidy
+from veilmine.io.names import tidy
 
 names = (
     st.lists(

@@ -13,7 +13,7 @@ from tests.harness import mine_in_process
 from veilmine import InputError, VerificationError
 from veilmine.outsourcing.selection import select
 from veilmine.outsourcing.verification import verify
-from veilmine.reading.baskets import baskets_from_lists
+from veilmine.sales.baskets import baskets_from_lists
 from veilmine_common.patterns import COUNT, Patterns, Task
 from veilmine_common.progress import ignore_progress
 

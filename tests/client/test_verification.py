@@ -18,8 +18,8 @@ from veilmine.outsourcing.disguise import disguise
 from veilmine.outsourcing.exchange import Exchange
 from veilmine.outsourcing.selection import select
 from veilmine.outsourcing.verification import Slices, verify
-from veilmine.reading.baskets import baskets_from_lists
 from veilmine.rules.tables import ItemsetTable, RuleTable
+from veilmine.sales.baskets import baskets_from_lists
 from veilmine_common import symbols_codec
 from veilmine_common.miners.database import Database
 from veilmine_common.patterns import COUNT, ITEM, PARENT, Patterns, Task

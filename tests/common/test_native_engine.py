@@ -7,7 +7,7 @@ import pytest
 
 from tests import oracle
 from tests.harness import mine_in_process
-from veilmine.reading.baskets import baskets_from_lists
+from veilmine.sales.baskets import baskets_from_lists
 from veilmine_common.errors import LimitError
 from veilmine_common.miners import hybrid, native
 from veilmine_common.miners.database import Database

@@ -16,7 +16,7 @@ from tests.harness import LOOPBACK
 from veilmine.outsourcing.disguise import disguise
 from veilmine.outsourcing.exchange import Exchange
 from veilmine.outsourcing.selection import select
-from veilmine.reading.baskets import baskets_from_lists
+from veilmine.sales.baskets import baskets_from_lists
 from veilmine_common import batch_file, symbols_codec, transport
 from veilmine_common.blind import codec, parameters
 from veilmine_common.blind.scheme import Scheme

@@ -12,7 +12,7 @@ from tests.oracle import PAPER_BASKETS
 from veilmine.outsourcing.connection import connect
 from veilmine.outsourcing.disguise import disguise
 from veilmine.outsourcing.sealed_job import SealedJob
-from veilmine.reading.baskets import baskets_from_lists
+from veilmine.sales.baskets import baskets_from_lists
 from veilmine_common.errors import BusyError, NoSuchJobError
 from veilmine_common.invite import Invite
 from veilmine_common.patterns import Task

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from veilmine.auditing.matching import Statistics, match
+from veilmine.io.names import name_key
 from veilmine.outsourcing.ordering import lengths_of, order_itemsets, order_rules
-from veilmine.reading.baskets import Baskets
-from veilmine.reading.names import name_key
-from veilmine.reading.reader import Source, as_baskets, with_options
+from veilmine.sales.baskets import Baskets
+from veilmine.sales.reader import Source, as_baskets, with_options
 from veilmine.thresholds import Share, Support, parse_confidence, parse_max_length
 from veilmine_common import limits
 from veilmine_common.errors import InputError

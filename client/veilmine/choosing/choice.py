@@ -7,9 +7,9 @@ from itertools import product
 
 from veilmine.choosing.census import sample_of, take_census
 from veilmine.phrasing import percent
-from veilmine.reading.baskets import Baskets
 from veilmine.rules.evidence import surprises
 from veilmine.rules.tables import RuleTable
+from veilmine.sales.baskets import Baskets
 from veilmine.thresholds import USUAL_CONFIDENCE, USUAL_SUPPORT, Support
 from veilmine_common.patterns import WHOLE
 from veilmine_common.ragged import Ragged

@@ -110,7 +110,7 @@ def _refuse(options: argparse.Namespace, flag: str, names: Iterable[str]) -> Non
 
 
 def _keywords(options: argparse.Namespace) -> dict[str, Any]:
-    from veilmine.reading.names import split_names
+    from veilmine.io.names import split_names
 
     given = {name: getattr(options, name) for name in (*_LEVELS, *_RELEASE)}
     for role in ("quasi", "sensitive", "keep", "mask", "person"):

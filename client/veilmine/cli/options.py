@@ -64,7 +64,7 @@ def add_sales_file(parser: argparse.ArgumentParser, *, with_categories: bool = F
 
 
 def sales_file(options: argparse.Namespace) -> "veilmine.SalesFile":
-    from veilmine.reading.names import split_names
+    from veilmine.io.names import split_names
 
     names = ("layout", "separator", "sheet", "ignore", "skip_lines", "fill_down", "shared_ids")
     columns = (f"{role}_column" for role in _COLUMNS)

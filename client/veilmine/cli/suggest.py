@@ -20,7 +20,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     from veilmine.cli import display
-    from veilmine.reading.names import join_names
+    from veilmine.io.names import join_names
 
     suggestion = veilmine.suggest(options.rules, min_confidence=options.min_confidence)
     summary = f"{counted(len(suggestion.items), 'sensitive item')}: {join_names(suggestion.items)}"

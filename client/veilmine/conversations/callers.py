@@ -5,7 +5,7 @@ import numpy as np
 from veilmine.conversations.logs.calls import NOBODY, Calls
 from veilmine.conversations.logs.times import SECOND
 from veilmine.conversations.runs import pair_keys, run_start, starts_run
-from veilmine.reading.column import groups_of
+from veilmine.io.column import groups_of
 from veilmine_common.ragged import Ints
 
 # A service rarely works longer than this on one request.

@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from veilmine.io.column import Column
+from veilmine.io.names import did_you_mean, name_key, quoted
 from veilmine.phrasing import counted
-from veilmine.reading.column import Column
-from veilmine.reading.names import did_you_mean, name_key, quoted
 from veilmine_common.errors import InputError
 from veilmine_common.files import PathLike
 from veilmine_common.ragged import Ints
 
 if TYPE_CHECKING:
     from veilmine.conversations.windows import Windows
-    from veilmine.reading.table_writer import Cells
+    from veilmine.io.table_writer import Cells
     from veilmine.rules.result import Disclosure
 
 

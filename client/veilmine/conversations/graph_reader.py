@@ -13,14 +13,14 @@ from veilmine.conversations import limits
 from veilmine.conversations.graph import ConversationGraph
 from veilmine.conversations.logs.cells import plain_cell
 from veilmine.conversations.wscl import read_wscl
+from veilmine.io.column import Coder
+from veilmine.io.content import STANDARD_INPUT, name_of, read_content, suffix_of
+from veilmine.io.names import quoted, tidy
+from veilmine.io.opening import sheets_in
+from veilmine.io.table import Table, read_table
+from veilmine.io.table_header import choose_start
 from veilmine.phrasing import counted
-from veilmine.reading.baskets import name_spellings
-from veilmine.reading.column import Coder
-from veilmine.reading.content import STANDARD_INPUT, name_of, read_content, suffix_of
-from veilmine.reading.formats.opening import sheets_in
-from veilmine.reading.names import quoted, tidy
-from veilmine.reading.table import Table, read_table
-from veilmine.reading.table_header import choose_start
+from veilmine.sales.baskets import name_spellings
 from veilmine.thresholds import Share, parse_probability
 from veilmine_common.errors import InputError, LimitError
 from veilmine_common.files import PathLike

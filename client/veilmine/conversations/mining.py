@@ -17,8 +17,8 @@ from veilmine.mining import mine
 from veilmine.outsourcing.consent import choose_privacy
 from veilmine.outsourcing.embedded import EmbeddedProvider
 from veilmine.phrasing import counted
-from veilmine.reading.baskets import Baskets
 from veilmine.rules.result import BlindRound, MiningResult
+from veilmine.sales.baskets import Baskets
 from veilmine.thresholds import Share, Support, parse_budget, parse_confidence
 from veilmine_common.files import PathLike
 from veilmine_common.invite import Invite

@@ -15,7 +15,7 @@ from veilmine.conversations.measures.paths import Paths, paths_into
 from veilmine.conversations.output.saving import save_table
 from veilmine.conversations.privacy.matching import Matcher, PrivacyMatch
 from veilmine.conversations.privacy.reader import ModelSource, read_privacy_model
-from veilmine.reading.names import quoted, split_names
+from veilmine.io.names import quoted, split_names
 from veilmine.thresholds import Share, parse_count, parse_probability
 from veilmine_common.errors import InputError
 from veilmine_common.files import PathLike

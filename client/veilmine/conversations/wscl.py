@@ -6,7 +6,7 @@ from fractions import Fraction
 from typing import NoReturn
 from xml.parsers import expat
 
-from veilmine.reading.names import did_you_mean, quoted
+from veilmine.io.names import did_you_mean, quoted
 from veilmine_common.errors import InputError
 
 _ENDS = ("SourceInteraction", "DestinationInteraction")

@@ -11,8 +11,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from veilmine.reading.baskets import Baskets
 from veilmine.rules.filters import RuleFilter
+from veilmine.sales.baskets import Baskets
 from veilmine.settings import settings_folder
 from veilmine_common.envelope import JobKey
 from veilmine_common.errors import InputError

@@ -11,9 +11,9 @@ from veilmine.outsourcing.consent import choose_privacy
 from veilmine.outsourcing.disguise import disguise
 from veilmine.outsourcing.exchange import Exchange
 from veilmine.question import Question
-from veilmine.reading.reader import Source, with_options
 from veilmine.rules.categories import Categories
 from veilmine.rules.filters import RuleFilter
+from veilmine.sales.reader import Source, with_options
 from veilmine.thresholds import Share
 from veilmine_common import symbols_codec
 from veilmine_common.errors import InputError

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from veilmine.hiding.owner_key import OwnerKey
 from veilmine.hiding.targets import Items, Pattern
-from veilmine.reading.names import name_key
+from veilmine.io.names import name_key
 from veilmine_common.ragged import Ints, Words
 
 # Whoever lists the patterns just under a threshold would find the secrets at the top.

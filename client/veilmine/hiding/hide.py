@@ -14,10 +14,10 @@ from veilmine.hiding.report import HidingReport
 from veilmine.hiding.request import Request, Secrets
 from veilmine.hiding.shared_file import read_shared, write_shared
 from veilmine.hiding.workbench import Workbench
+from veilmine.io.content import files_behind
 from veilmine.phrasing import counted
-from veilmine.reading.baskets import Baskets
-from veilmine.reading.content import files_behind
-from veilmine.reading.reader import Source, as_baskets, as_file, identified, with_options
+from veilmine.sales.baskets import Baskets
+from veilmine.sales.reader import Source, as_baskets, as_file, identified, with_options
 from veilmine.settings import settings_folder
 from veilmine.thresholds import Share
 from veilmine_common.errors import HidingError, InputError, LimitError, VeilmineError

@@ -7,10 +7,11 @@ from typing import Self
 import numpy as np
 
 from veilmine.hiding.owner_key import OwnerKey
-from veilmine.reading import headers
-from veilmine.reading.baskets import Baskets, Lines
-from veilmine.reading.column import Column, groups_of
-from veilmine.reading.names import name_key, quoted, tidy
+from veilmine.io.column import Column, groups_of
+from veilmine.io.header import column_key
+from veilmine.io.names import name_key, quoted, tidy
+from veilmine.sales import headers
+from veilmine.sales.baskets import Baskets, Lines
 from veilmine_common.errors import InputError
 from veilmine_common.ragged import Floats, Ints, Ragged, Words
 
@@ -88,7 +89,7 @@ def _one_per_basket(cells: Column, baskets: Ints, basket_count: int) -> Column |
 def _fault(
     title: str, cells: Column, whole: Column | None, lines: Lines, baskets: Baskets
 ) -> str | None:
-    key = headers.column_key(title)
+    key = column_key(title)
     if key in ("basket", "item"):
         return "the shared file has a column of that name already"
     if title == lines.id_column or headers.matching([title], headers.BASKET):

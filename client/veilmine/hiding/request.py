@@ -20,9 +20,9 @@ from veilmine.hiding.strongest import strongest_pairings
 from veilmine.hiding.suggest import Suggestion
 from veilmine.hiding.targets import Targets, Thresholds
 from veilmine.phrasing import counted
-from veilmine.reading.baskets import Baskets
-from veilmine.reading.reader import Frame, is_frame
 from veilmine.rules.rule import Itemset, Rule
+from veilmine.sales.baskets import Baskets
+from veilmine.sales.reader import Frame, is_frame
 from veilmine.thresholds import USUAL_CONFIDENCE, Share, Support, parse_confidence, parse_count
 from veilmine_common.errors import InputError
 from veilmine_common.files import PathLike

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from veilmine.reading.names import join_names, split_names, tidy
-from veilmine.reading.text import TextFile
+from veilmine.io.names import join_names, split_names, tidy
+from veilmine.io.text import TextFile
 from veilmine.rules.rule import SECRETS_HEADING
 from veilmine_common.errors import InputError
 from veilmine_common.files import PathLike

@@ -10,12 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from veilmine import arrow_text
 from veilmine.hiding.sales import Sales
-from veilmine.reading.baskets import Lines
-from veilmine.reading.formulas import csv_cell, unguard_formula
-from veilmine.reading.names import name_key
-from veilmine.reading.reader import SalesFile
+from veilmine.io import arrow_text
+from veilmine.io.formulas import csv_cell, unguard_formula
+from veilmine.io.names import name_key
+from veilmine.sales.baskets import Lines
+from veilmine.sales.reader import SalesFile
 from veilmine_common.errors import HidingError
 from veilmine_common.ragged import Ints, Ragged
 

@@ -9,13 +9,13 @@ from veilmine.hiding.findings import Findings
 from veilmine.hiding.sales import Sales
 from veilmine.hiding.secret import SensitiveRule
 from veilmine.hiding.targets import Targets, Thresholds
+from veilmine.io.names import name_key
 from veilmine.outsourcing.ordering import lengths_of, order_itemsets, order_rules
-from veilmine.reading.baskets import Baskets
-from veilmine.reading.names import name_key
 from veilmine.rules import evidence
 from veilmine.rules.provenance import require_items
 from veilmine.rules.reader import each_rule, read_provenance
 from veilmine.rules.rule import Rule
+from veilmine.sales.baskets import Baskets
 from veilmine.thresholds import Support, parse_confidence
 from veilmine_common.errors import InputError
 from veilmine_common.progress import OnProgress

@@ -13,8 +13,8 @@ from fractions import Fraction
 from pathlib import Path
 
 from veilmine.hiding.secret import SensitiveRule
+from veilmine.io.names import join_names, name_key, tidy
 from veilmine.phrasing import counted, percent
-from veilmine.reading.names import join_names, name_key, tidy
 from veilmine.rules.provenance import Provenance, require_items
 from veilmine.rules.reader import each_rule, is_large, read_provenance
 from veilmine.rules.result import MiningResult

@@ -6,7 +6,7 @@ from fractions import Fraction
 from typing import NamedTuple, Self
 
 from veilmine.hiding.secret import Secret, SensitiveItem, SensitiveItemset, SensitiveRule
-from veilmine.reading.names import did_you_mean, name_key, quoted
+from veilmine.io.names import did_you_mean, name_key, quoted
 from veilmine.thresholds import Support
 from veilmine_common.errors import InputError
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from veilmine.hiding.sales import Sales
 from veilmine.hiding.targets import Pattern, Targets
-from veilmine.reading.baskets import Lines
-from veilmine.reading.column import groups_of
-from veilmine.reading.names import quoted
+from veilmine.io.column import groups_of
+from veilmine.io.names import quoted
+from veilmine.sales.baskets import Lines
 from veilmine_common.errors import InputError
 from veilmine_common.ragged import Ints, Mask, tally
 

@@ -21,8 +21,8 @@ from veilmine.hiding.sales import Sales
 from veilmine.hiding.sightings import with_sightings
 from veilmine.hiding.targets import Items, Targets
 from veilmine.hiding.telltales import refuse_telltales
-from veilmine.reading.baskets import Baskets, Lines
-from veilmine.reading.names import name_key, quoted
+from veilmine.io.names import name_key, quoted
+from veilmine.sales.baskets import Baskets, Lines
 from veilmine_common.errors import InputError
 from veilmine_common.progress import OnProgress
 from veilmine_common.ragged import Ints, Ragged, tally

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from veilmine.randomness import secret_permutation
-from veilmine.reading.baskets import Baskets
+from veilmine.sales.baskets import Baskets
 from veilmine_common import limits
 from veilmine_common.ragged import Ints, Ragged
 

@@ -9,9 +9,9 @@ from veilmine.outsourcing.disguise import disguise
 from veilmine.outsourcing.reveal import as_answered, reveal
 from veilmine.outsourcing.sealed_job import SealedJob
 from veilmine.phrasing import counted
-from veilmine.reading.baskets import Baskets
 from veilmine.rules.result import BlindRound, Disclosure
 from veilmine.rules.tables import RuleTable
+from veilmine.sales.baskets import Baskets
 from veilmine_common import symbols_codec
 from veilmine_common.invite import Invite
 from veilmine_common.patterns import Patterns, Task

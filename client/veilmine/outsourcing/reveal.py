@@ -9,8 +9,8 @@ import numpy as np
 
 from veilmine.outsourcing.ordering import lengths_of, order_itemsets, order_rules
 from veilmine.randomness import secret_words
-from veilmine.reading.baskets import Baskets
 from veilmine.rules.tables import ItemsetTable, RuleTable
+from veilmine.sales.baskets import Baskets
 from veilmine_common.errors import LimitError, VerificationError
 from veilmine_common.limits import LONGEST_ITEMSET, MAX_MEMBERS
 from veilmine_common.patterns import COUNT, ROOT, Patterns, Table, Task

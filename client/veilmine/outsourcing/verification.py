@@ -15,8 +15,8 @@ from veilmine.outsourcing.lattice import Lattice
 from veilmine.outsourcing.reveal import require, wrong_result
 from veilmine.phrasing import counted
 from veilmine.randomness import secret_permutation, secret_words
-from veilmine.reading.baskets import Baskets
 from veilmine.rules.tables import ItemsetTable, RuleTable
+from veilmine.sales.baskets import Baskets
 from veilmine_common.errors import LimitError
 from veilmine_common.limits import MAX_ITEMSETS
 from veilmine_common.miners import native

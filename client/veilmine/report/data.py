@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from veilmine.reading.column import Column
+from veilmine.io.column import Column
 
 Numbers = NDArray[Any] | Sequence[float] | Sequence[float | None]
 

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from veilmine.io.names import quoted
 from veilmine.phrasing import counted
-from veilmine.reading.names import quoted
 from veilmine.rules.filters import with_any
 from veilmine.rules.subsets import by_length
 from veilmine.rules.tables import ItemsetTable

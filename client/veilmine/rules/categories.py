@@ -8,14 +8,14 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from veilmine.io.header import columns_named
+from veilmine.io.names import name_key, quoted, tidy
+from veilmine.io.table import Table, read_table
+from veilmine.io.values import plain_text
 from veilmine.phrasing import counted
-from veilmine.reading import headers
-from veilmine.reading.assembly import summed
-from veilmine.reading.baskets import Baskets, name_spellings
-from veilmine.reading.formats.values import plain_text
-from veilmine.reading.names import name_key, quoted, tidy
-from veilmine.reading.reader import Frame, is_frame
-from veilmine.reading.table import Table, read_table
+from veilmine.sales.assembly import summed
+from veilmine.sales.baskets import Baskets, name_spellings
+from veilmine.sales.reader import Frame, is_frame
 from veilmine_common.errors import InputError
 from veilmine_common.files import PathLike
 from veilmine_common.ragged import Ragged
@@ -38,7 +38,7 @@ def by_category(baskets: Baskets, categories: Categories | None) -> Baskets:
         table = read_table(categories, expected=_TITLES)
         paths, found = paths + table.inputs, _from_table(table, keys)
     elif is_frame(categories):
-        from veilmine.reading.formats.frames import as_text
+        from veilmine.sales.frames import as_text
 
         found = _from_table(read_table(as_text(categories), expected=_TITLES), keys)
     elif categories is not None:
@@ -75,7 +75,7 @@ def _from_mapping(mapping: Categories, keys: Sequence[str]) -> list[str]:
 def _from_table(table: Table, keys: Sequence[str]) -> list[str]:
     """The items are in the column that names most of them, be it of names or of codes."""
     known, header = set(keys), list(table.header)
-    titled = [at for title in _TITLES for at in headers.named(header, title)][:1]
+    titled = [at for title in _TITLES for at in columns_named(header, title)][:1]
     matches = [
         -1 if [at] == titled else len(known.intersection(map(name_key, [title, *column.texts])))
         for at, (title, column) in enumerate(zip(header, table.columns, strict=True))

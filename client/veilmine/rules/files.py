@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from veilmine.reading.column import Column
-from veilmine.reading.names import join_names
+from veilmine.io.column import Column
+from veilmine.io.names import join_names
 from veilmine.rules import frames
 from veilmine.rules.frames import Columns, NameLists
 from veilmine.rules.provenance import Provenance
@@ -113,7 +113,7 @@ def _write(
 
 
 def _write_workbook(path: Path, row_count: int, columns: Callable[[slice], Columns]) -> None:
-    from veilmine.reading.formats.workbook_writer import refuse_if_too_large, write_workbook
+    from veilmine.io.workbook_writer import refuse_if_too_large, write_workbook
 
     refuse_if_too_large(row_count, [1])
     cells = {

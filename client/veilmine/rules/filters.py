@@ -6,8 +6,8 @@ from fractions import Fraction
 
 import numpy as np
 
-from veilmine.reading.formats.values import plain_text
-from veilmine.reading.names import did_you_mean, name_key, quoted
+from veilmine.io.names import did_you_mean, name_key, quoted
+from veilmine.io.values import plain_text
 from veilmine.rules import pruning
 from veilmine.rules.tables import ItemsetTable, RuleTable
 from veilmine.thresholds import Share, parse_alpha, parse_count, parse_lift

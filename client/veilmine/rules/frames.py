@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from veilmine.reading.column import Column
+from veilmine.io.column import Column
 from veilmine_common.errors import InputError
 from veilmine_common.ragged import Ints, Ragged
 
@@ -67,7 +67,7 @@ def as_polars(columns: Columns) -> Any:
 def as_arrow(columns: Columns) -> Any:
     import pyarrow as pa
 
-    from veilmine import arrow_text
+    from veilmine.io import arrow_text
 
     def array(cells: NameLists | Column | NDArray[Any]) -> Any:
         if isinstance(cells, Column):

@@ -3,9 +3,9 @@
 from typing import TYPE_CHECKING
 
 from veilmine import report
+from veilmine.io.column import Column
+from veilmine.io.names import join_names
 from veilmine.phrasing import counted, data_size, percent
-from veilmine.reading.column import Column
-from veilmine.reading.names import join_names
 from veilmine.report import Bullets, Field, Joined, Section, Text
 from veilmine.report.data import Block, Texts
 from veilmine.report.limits import MAX_PAGE_RULES

@@ -8,8 +8,8 @@ from xml.parsers import expat
 
 import numpy as np
 
-from veilmine import arrow_text
-from veilmine.reading.names import quoted
+from veilmine.io import arrow_text
+from veilmine.io.names import quoted
 from veilmine.rules.provenance import FIELDS
 from veilmine.rules.tables import RuleTable
 from veilmine_common.errors import InputError

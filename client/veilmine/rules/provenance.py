@@ -5,8 +5,8 @@ from dataclasses import dataclass, fields
 from fractions import Fraction
 from typing import Any, Self
 
-from veilmine.reading.formulas import unguard_formula
-from veilmine.reading.names import join_names, split_names
+from veilmine.io.formulas import unguard_formula
+from veilmine.io.names import join_names, split_names
 from veilmine.rules.filters import RuleFilter
 from veilmine_common.errors import InputError
 

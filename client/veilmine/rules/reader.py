@@ -7,14 +7,14 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from veilmine.reading.cells import BULK_BYTES
-from veilmine.reading.content import read_content
-from veilmine.reading.formulas import unguard_formula
-from veilmine.reading.names import name_key, split_names
-from veilmine.reading.text import TextFile
+from veilmine.io.content import read_content
+from veilmine.io.formulas import unguard_formula
+from veilmine.io.names import name_key, split_names
+from veilmine.io.text import TextFile
 from veilmine.rules.files import COUNT_COLUMNS, ITEMSET_FORMATS, RULES_VERSION, format_of
 from veilmine.rules.provenance import FIELDS, Provenance
 from veilmine.rules.rule import Itemset, Rule
+from veilmine.sales.cells import BULK_BYTES
 from veilmine_common.errors import InputError
 from veilmine_common.files import PathLike
 
@@ -121,7 +121,7 @@ def _records(path: Path, fields: Sequence[str], refusal: InputError) -> _Records
         return _parquet_records(read_content(path), fields, refusal)
     if form == ".jsonl":
         return _json_records(TextFile.read(path))
-    from veilmine.reading.formats.opening import open_sheets
+    from veilmine.io.opening import open_sheets
 
     # A spreadsheet may have saved it again, with its own separator or under a title.
     for file, separator in itertools.product(open_sheets(path), ",;\t"):

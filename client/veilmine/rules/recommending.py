@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from veilmine.reading.formats.values import plain_text
-from veilmine.reading.names import did_you_mean, name_key, quoted
+from veilmine.io.names import did_you_mean, name_key, quoted
+from veilmine.io.values import plain_text
 from veilmine.rules.reader import each_rule, is_large
 from veilmine.rules.result import MiningResult
 from veilmine.rules.rule import Rule, only_rules

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any, Self
 
 from veilmine.phrasing import counted, percent
-from veilmine.reading.baskets import Baskets
 from veilmine.rules import evidence, files
 from veilmine.rules.filters import RuleFilter
 from veilmine.rules.findings import Finding, findings_of
 from veilmine.rules.provenance import Provenance
 from veilmine.rules.tables import ItemsetTable, RuleTable
+from veilmine.sales.baskets import Baskets
 from veilmine.thresholds import parse_count
 from veilmine_common.blind.shape import Shape
 from veilmine_common.errors import InputError

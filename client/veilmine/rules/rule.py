@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from veilmine.reading.names import join_names
+from veilmine.io.names import join_names
 from veilmine.rules.measures import measure
 from veilmine_common.errors import InputError
 

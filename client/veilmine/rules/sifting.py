@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv, json, parquet
 
-from veilmine import arrow_text
+from veilmine.io import arrow_text
 from veilmine.rules.files import COUNT_COLUMNS, RULES_VERSION, format_of
 from veilmine.rules.reader import RULE_FIELDS, SIDES, names_in, rule_of
 from veilmine.rules.rule import Rule

@@ -9,10 +9,9 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from veilmine import arrow_text
-from veilmine.arrow_text import Texts
-from veilmine.reading import formulas, names
-from veilmine.reading.column import Column
+from veilmine.io import arrow_text, formulas, names
+from veilmine.io.arrow_text import Texts
+from veilmine.io.column import Column
 from veilmine.rules.frames import Columns, NameLists
 from veilmine_common.machine import usable_cores
 from veilmine_common.progress import OnProgress, Stage

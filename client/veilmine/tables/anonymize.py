@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from veilmine.reading.table import check_table_target, write_table
+from veilmine.io.table import check_table_target, write_table
 from veilmine.report import check_page_target
 from veilmine.tables import forms, read_back
 from veilmine.tables.cautions import cautions

@@ -9,8 +9,8 @@ from typing import Self
 
 import numpy as np
 
-from veilmine.reading.column import Coder, Column
-from veilmine.reading.names import quoted
+from veilmine.io.column import Coder, Column
+from veilmine.io.names import quoted
 from veilmine.tables.hierarchy import Hierarchy, NodePath
 from veilmine.tables.identity import people_in
 from veilmine.tables.limits import LONGEST_SET

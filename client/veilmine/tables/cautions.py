@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from veilmine.io.column import groups_of
 from veilmine.phrasing import counted
-from veilmine.reading.column import groups_of
 from veilmine.tables.exposure import are_gaps
 from veilmine.tables.identity import people_in
 from veilmine.tables.measures import classes_of

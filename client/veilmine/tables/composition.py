@@ -8,8 +8,8 @@ from operator import and_, or_
 
 import numpy as np
 
+from veilmine.io.names import name_key
 from veilmine.phrasing import counted
-from veilmine.reading.names import name_key
 from veilmine.tables.covering import Coverage, as_bits
 from veilmine.tables.hierarchy import HierarchySource
 from veilmine.tables.identity import middle_rows

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from veilmine.reading.names import name_key, split_names
+from veilmine.io.names import name_key, split_names
 from veilmine.tables.axes import ANYTHING, RARE
 from veilmine.tables.dates import as_days, parse_date
 from veilmine.tables.hierarchy import Hierarchy

@@ -16,7 +16,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from veilmine.reading.column import groups_of
+from veilmine.io.column import groups_of
 from veilmine.tables.guarantee import ROUNDING
 from veilmine.tables.identity import middle_rows
 from veilmine.tables.numbers import DECIMAL_MARKS, parse_number

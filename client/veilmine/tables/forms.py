@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from veilmine.io.column import Column
+from veilmine.io.names import name_key
 from veilmine.randomness import secret_permutation
-from veilmine.reading.column import Column
-from veilmine.reading.names import name_key
 from veilmine.tables.buckets import fake_ratio, paired, shuffled_within
 from veilmine.tables.grouping import Grouping
 from veilmine.tables.measures import classes_of

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from veilmine.reading.column import Column
-from veilmine.reading.names import name_key
+from veilmine.io.column import Column
+from veilmine.io.names import name_key
 from veilmine.tables.axes import ANYTHING, Ranges, Sets, axis_of
 from veilmine.tables.guarantee import Guarantee
 from veilmine.tables.hierarchy import Hierarchy

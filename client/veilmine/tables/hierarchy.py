@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from veilmine.io.names import did_you_mean, name_key, quoted, tidy
+from veilmine.io.table import read_table
+from veilmine.io.values import cell_text
 from veilmine.phrasing import counted
-from veilmine.reading.formats.values import cell_text
-from veilmine.reading.names import did_you_mean, name_key, quoted, tidy
-from veilmine.reading.table import read_table
 from veilmine.tables.dates import DATE_ORDERS, parse_date
 from veilmine.tables.limits import MAX_HIERARCHY_BYTES, MAX_HIERARCHY_LEVELS
 from veilmine.tables.numbers import parse_number

@@ -13,10 +13,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from veilmine.io.column import groups_of
+from veilmine.io.names import join_names, name_key
 from veilmine.phrasing import counted
-from veilmine.reading.column import groups_of
-from veilmine.reading.ids import id_key
-from veilmine.reading.names import join_names, name_key
+from veilmine.sales.ids import id_key
 from veilmine.tables.dates import parse_date
 from veilmine.tables.source import Source
 from veilmine.tables.values import is_missing, read_values

@@ -11,8 +11,8 @@ from scipy.cluster.vq import kmeans2
 from scipy.optimize import linear_sum_assignment
 from scipy.special import ndtr, ndtri
 
+from veilmine.io.column import groups_of
 from veilmine.randomness import secret_words
-from veilmine.reading.column import groups_of
 from veilmine.tables.limits import CLUSTERED_ROWS, MAX_NOISE
 from veilmine.tables.release import MaskedColumn, Masking
 from veilmine.tables.values import Values

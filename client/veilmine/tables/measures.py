@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from veilmine.io.column import groups_of
 from veilmine.phrasing import counted
-from veilmine.reading.column import groups_of
 from veilmine.tables.exposure import are_gaps, exposed_classes
 from veilmine.tables.guarantee import ROUNDING, Guarantee
 from veilmine.tables.identity import people_in

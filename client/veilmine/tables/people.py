@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from veilmine.io.table import Column, Table
 from veilmine.phrasing import counted
-from veilmine.reading.table import Column, Table
 from veilmine.tables.numbers import DECIMAL_MARKS, parse_number
 from veilmine_common.ragged import Mask, tally
 

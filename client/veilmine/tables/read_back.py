@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from veilmine.reading.column import Column
-from veilmine.reading.table import read_table
+from veilmine.io.column import Column
+from veilmine.io.table import read_table
 from veilmine.tables.forms import Layout
 from veilmine.tables.guarantee import Guarantee
 from veilmine.tables.measures import Anonymity, classes_of, measure

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
-from veilmine.reading.column import Column
-from veilmine.reading.table_writer import Numbers
+from veilmine.io.column import Column
+from veilmine.io.table_writer import Numbers
 from veilmine.tables.guarantee import Guarantee
 from veilmine.tables.measures import Anonymity
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from veilmine.reading.names import name_key, quoted
+from veilmine.io.names import name_key, quoted
 from veilmine.tables.hierarchy import Hierarchy, HierarchySource, read_hierarchy
 from veilmine.tables.identity import EACH_ROW, people_of
 from veilmine.tables.limits import MAX_QUASI_IDENTIFIERS

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from veilmine.io.names import quoted, split_names
+from veilmine.io.table import Table, read_table
+from veilmine.io.values import from_rows
 from veilmine.phrasing import counted
-from veilmine.reading.formats.values import from_rows
-from veilmine.reading.names import quoted, split_names
-from veilmine.reading.table import Table, read_table
 from veilmine.tables.limits import MAX_ROWS
 from veilmine.tables.numbers import DECIMAL_MARKS
 from veilmine.tables.people import only_people

@@ -10,8 +10,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from veilmine.io.column import groups_of
 from veilmine.phrasing import counted
-from veilmine.reading.column import groups_of
 from veilmine.tables.guarantee import Guarantee
 from veilmine.tables.identity import counted_people
 from veilmine.tables.measures import Protection, protection, rounded_down

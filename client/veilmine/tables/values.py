@@ -8,9 +8,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from veilmine.reading.names import name_key, quoted, tidy
-from veilmine.reading.table import Column, Table
-from veilmine.reading.table_writer import Numbers
+from veilmine.io.names import name_key, quoted, tidy
+from veilmine.io.table import Column, Table
+from veilmine.io.table_writer import Numbers
 from veilmine.tables.dates import DATE_ORDERS, as_days, date_text, parse_date
 from veilmine.tables.limits import LONGEST_POSTCODE
 from veilmine.tables.numbers import DECIMAL_MARKS, number_text, parse_number, units_of

@@ -15,7 +15,7 @@ from tests.harness import hide_afresh
 from veilmine import HidingError, InputError
 from veilmine.hiding import rebalancing, to_chance
 from veilmine.hiding.chance import Chance
-from veilmine.reading.baskets import baskets_from_lists
+from veilmine.sales.baskets import baskets_from_lists
 from veilmine.sample_shop import write_sample_shop
 
 BOTH_WAYS = pytest.mark.parametrize("method", ["split", "remove"])

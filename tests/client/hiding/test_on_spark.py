@@ -10,10 +10,10 @@ import veilmine
 from tests import harness, oracle
 from veilmine import InputError, SalesFile
 from veilmine.hiding.spark import intake, loading, method
-from veilmine.reading import content, pieces
-from veilmine.reading.formats import columnar
-from veilmine.reading.layout import Hints
-from veilmine.reading.sources import Reader
+from veilmine.io import columnar, content
+from veilmine.sales import pieces
+from veilmine.sales.layout import Hints
+from veilmine.sales.sources import Reader
 from veilmine_common.progress import ignore_progress
 from veilmine_common.spark.session import open_spark
 

@@ -10,7 +10,7 @@ import veilmine
 from tests import oracle
 from veilmine.choosing import census
 from veilmine.choosing.choice import ENOUGH_FINDINGS, MOST_RULES
-from veilmine.reading.baskets import baskets_from_lists
+from veilmine.sales.baskets import baskets_from_lists
 
 _chance = random.Random(0)
 # No pair reaches 1%.

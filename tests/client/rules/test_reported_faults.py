@@ -15,7 +15,7 @@ import veilmine
 from tests import oracle
 from tests.harness import wait_until
 from veilmine import InputError, LimitError
-from veilmine.reading import limits
+from veilmine.io import limits
 from veilmine.rules.files import RULE_FORMATS
 
 

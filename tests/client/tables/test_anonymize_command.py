@@ -9,7 +9,7 @@ import veilmine
 from tests.client.tables import oracle
 from tests.harness import assert_one_line_failure, run, succeed
 from veilmine.cli.main import build_parser
-from veilmine.reading.table import write_table
+from veilmine.io.table import write_table
 
 pytest_plugins = ["tests.browser"]
 pytestmark = pytest.mark.xdist_group("tables")

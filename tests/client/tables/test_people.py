@@ -9,7 +9,7 @@ import veilmine
 from tests.client.tables import oracle
 from veilmine import AnonymityError, InputError
 from veilmine.cli.main import build_parser
-from veilmine.reading.table import write_table
+from veilmine.io.table import write_table
 
 pytestmark = pytest.mark.xdist_group("tables")
 

@@ -9,7 +9,7 @@ from pyarrow import parquet
 
 import veilmine
 from veilmine import InputError, TableFile
-from veilmine.reading.table import read_table
+from veilmine.io.table import read_table
 
 pytestmark = pytest.mark.xdist_group("tables")
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from veilmine.conversations.logs.naming import plain_client
-from veilmine.reading.table import read_table
+from veilmine.io.table import read_table
 from veilmine_common.errors import InputError
 from veilmine_common.files import PathLike
 

@@ -23,9 +23,9 @@ from veilmine.conversations.logs.naming import (
 from veilmine.conversations.logs.records import Records, Rows
 from veilmine.conversations.logs.sharing import SEVERAL, KeptNames, Uses, shared_callers
 from veilmine.conversations.runs import pair_keys, split_keys
+from veilmine.io.column import Coder, Column
+from veilmine.io.names import name_key
 from veilmine.phrasing import counted
-from veilmine.reading.column import Coder, Column
-from veilmine.reading.names import name_key
 from veilmine_common.ragged import Ints, Mask, Ragged, tally
 
 

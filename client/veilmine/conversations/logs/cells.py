@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from decimal import Decimal
 
-from veilmine.reading.ids import first_rounded
-from veilmine.reading.layout import MISSING
+from veilmine.sales.ids import first_rounded
+from veilmine.sales.layout import MISSING
 from veilmine_common.errors import InputError
 
 _BLANKS = {*MISSING, "-", "na", "none"}

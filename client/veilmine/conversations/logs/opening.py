@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TextIO
 
 from veilmine.conversations import limits
-from veilmine.reading.content import STANDARD_INPUT
+from veilmine.io.content import STANDARD_INPUT
 from veilmine_common.errors import InputError, LimitError
 from veilmine_common.files import PathLike
 

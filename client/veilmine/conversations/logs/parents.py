@@ -7,7 +7,7 @@ import numpy as np
 from veilmine.conversations.logs.records import Rows
 from veilmine.conversations.logs.times import UNKNOWN
 from veilmine.conversations.runs import NO_ROWS
-from veilmine.reading.column import groups_of
+from veilmine.io.column import groups_of
 from veilmine_common.ragged import Ints, Mask
 
 # Enough doublings for a chain of a million spans. A loop of parents ends here too.

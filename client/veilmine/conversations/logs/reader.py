@@ -20,11 +20,11 @@ from veilmine.conversations.logs.records import Records
 from veilmine.conversations.logs.requests import name_requests
 from veilmine.conversations.logs.sharing import KeptNames, Uses, shown_names
 from veilmine.conversations.logs.times import Clock, parse_zone
+from veilmine.io.names import did_you_mean, name_key, quoted, tidy
+from veilmine.io.opening import open_sheets
+from veilmine.io.text import TextFile
 from veilmine.phrasing import counted
-from veilmine.reading.baskets import name_spellings
-from veilmine.reading.formats.opening import open_sheets
-from veilmine.reading.names import did_you_mean, name_key, quoted, tidy
-from veilmine.reading.text import TextFile
+from veilmine.sales.baskets import name_spellings
 from veilmine.thresholds import parse_count
 from veilmine_common.errors import InputError, LimitError
 from veilmine_common.files import PathLike

@@ -11,9 +11,9 @@ import numpy as np
 from veilmine.conversations import limits
 from veilmine.conversations.logs.naming import NameParts
 from veilmine.conversations.logs.times import Clock
+from veilmine.io.column import Coder, Column
+from veilmine.io.content import name_of
 from veilmine.phrasing import counted
-from veilmine.reading.column import Coder, Column
-from veilmine.reading.content import name_of
 from veilmine_common.errors import LimitError
 from veilmine_common.ragged import Ints
 

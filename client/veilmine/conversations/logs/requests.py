@@ -8,7 +8,7 @@ import numpy as np
 
 from veilmine.conversations.logs.naming import MASK, NameParts, masked, services_of_files
 from veilmine.conversations.logs.records import Records, Rows
-from veilmine.reading.column import Column
+from veilmine.io.column import Column
 from veilmine_common.errors import InputError
 from veilmine_common.ragged import Mask, tally
 

@@ -6,9 +6,9 @@ from http import HTTPStatus
 
 from veilmine.conversations.logs.naming import is_address
 from veilmine.conversations.logs.times import is_stamp
-from veilmine.reading.headers import column_key, position
-from veilmine.reading.names import quoted
-from veilmine.reading.text import Row
+from veilmine.io.header import column_key, column_position
+from veilmine.io.names import quoted
+from veilmine.io.text import Row
 from veilmine_common.errors import InputError
 
 # For each role, its usual titles, the likeliest first.
@@ -132,6 +132,6 @@ def roles_by_content(rows: Sequence[Row], given: Mapping[str, str]) -> dict[str,
 
 
 def _given(header: Row, title: str, name: str) -> int:
-    if (found := position(header, title)) is not None:
+    if (found := column_position(header, title)) is not None:
         return found
     raise InputError(f"{name} has no column {quoted(title)}. Give its title, or its number from 1.")

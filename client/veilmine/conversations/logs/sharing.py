@@ -17,7 +17,7 @@ from veilmine.conversations.limits import MAX_NAME_CHARACTERS
 from veilmine.conversations.logs import vocabulary
 from veilmine.conversations.logs.naming import MASK, NameParts
 from veilmine.conversations.runs import pair_keys, split_keys
-from veilmine.reading.names import name_key
+from veilmine.io.names import name_key
 from veilmine_common.ragged import Floats, Ints, Mask, tally
 
 # The clients that a name needs: any name, one that may be an id, and one that probably is.

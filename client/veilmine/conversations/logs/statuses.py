@@ -4,8 +4,8 @@ import re
 from functools import cache
 from http import HTTPStatus
 
-from veilmine.reading.column import Column
-from veilmine.reading.headers import column_key
+from veilmine.io.column import Column
+from veilmine.io.header import column_key
 from veilmine_common.ragged import Mask
 
 _SUCCESSES = "ok success successful succeeded true yes unset done completed passed"

@@ -24,11 +24,11 @@ from veilmine.conversations.logs.records import Records, coded
 from veilmine.conversations.logs.statuses import outcomes
 from veilmine.conversations.logs.times import UNKNOWN
 from veilmine.conversations.logs.traces import span_name
-from veilmine.reading.column import Coder, Column
-from veilmine.reading.formulas import unguard_formula
-from veilmine.reading.headers import column_key
-from veilmine.reading.table_header import Start, choose_start
-from veilmine.reading.text import Row, TextFile
+from veilmine.io.column import Coder, Column
+from veilmine.io.formulas import unguard_formula
+from veilmine.io.header import column_key
+from veilmine.io.table_header import Start, choose_start
+from veilmine.io.text import Row, TextFile
 from veilmine_common.errors import InputError
 from veilmine_common.ragged import Ints, Mask
 

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from veilmine.conversations.graph import ConversationGraph
+from veilmine.io.column import Column
 from veilmine.phrasing import counted
-from veilmine.reading.column import Column
 from veilmine_common.files import PathLike
 from veilmine_common.ragged import Floats, Ints, Mask
 
 if TYPE_CHECKING:
-    from veilmine.reading.table_writer import Cells
+    from veilmine.io.table_writer import Cells
 
 
 @dataclass(frozen=True, slots=True)

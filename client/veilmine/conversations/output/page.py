@@ -6,8 +6,8 @@ from veilmine import report
 from veilmine.conversations import limits
 from veilmine.conversations.graph import ConversationGraph
 from veilmine.conversations.measures.table import AnonymityTable, Pair
+from veilmine.io.column import Column
 from veilmine.phrasing import counted
-from veilmine.reading.column import Column
 from veilmine.report import DataTable, Field, Section, Text
 from veilmine.report.data import Block
 

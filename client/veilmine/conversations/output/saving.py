@@ -10,7 +10,7 @@ from veilmine.conversations.measures.anonymity import measure_anonymity
 from veilmine.conversations.measures.table import AnonymityTable
 from veilmine.conversations.output.dot import dot_lines
 from veilmine.conversations.output.page import graph_page
-from veilmine.reading.table_writer import Cells, check_table_target, write_draft
+from veilmine.io.table_writer import Cells, check_table_target, write_draft
 from veilmine.report import check_page_target
 from veilmine_common.errors import InputError
 from veilmine_common.files import PathLike, check_output, staged

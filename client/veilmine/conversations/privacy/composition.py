@@ -10,7 +10,7 @@ from veilmine.conversations.output.saving import save_table
 from veilmine.conversations.privacy.matching import Matcher, PrivacyMatch
 from veilmine.conversations.privacy.model import PrivacyModel
 from veilmine.conversations.privacy.reader import ModelSource
-from veilmine.reading.names import did_you_mean, name_key, quoted
+from veilmine.io.names import did_you_mean, name_key, quoted
 from veilmine.thresholds import Share
 from veilmine_common.errors import InputError
 from veilmine_common.files import PathLike

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, NoReturn
 
-from veilmine.reading.names import did_you_mean, quoted, tidy
+from veilmine.io.names import did_you_mean, quoted, tidy
 from veilmine.thresholds import parse_probability
 from veilmine_common.errors import InputError
 

@@ -11,8 +11,8 @@ from veilmine.conversations.measures.anonymity import measure_anonymity
 from veilmine.conversations.measures.table import AnonymityTable
 from veilmine.conversations.privacy.model import Assertion, PrivacyModel, Requirement
 from veilmine.conversations.privacy.reader import ModelSource, read_privacy_model
+from veilmine.io.names import did_you_mean, name_key, quoted
 from veilmine.phrasing import percent
-from veilmine.reading.names import did_you_mean, name_key, quoted
 from veilmine.thresholds import Share, parse_probability
 from veilmine_common.errors import InputError
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
 
-from veilmine.reading.names import name_key
+from veilmine.io.names import name_key
 
 TOPICS = ("purpose", "retention", "recipient", "kanon")
 LEVELS = ("data", "operation")

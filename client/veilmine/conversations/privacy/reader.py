@@ -19,8 +19,8 @@ from veilmine.conversations.privacy.model import (
     Requirement,
     Requirements,
 )
-from veilmine.reading.names import did_you_mean, name_key, quoted, tidy
-from veilmine.reading.text import TextFile
+from veilmine.io.names import did_you_mean, name_key, quoted, tidy
+from veilmine.io.text import TextFile
 from veilmine_common.errors import InputError, LimitError
 from veilmine_common.files import PathLike, read_input
 

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from veilmine.reading import restarts
-from veilmine.reading.column import groups_of
-from veilmine.reading.overlaps import Overlap, without_copies
+from veilmine.io.column import groups_of
+from veilmine.sales import restarts
+from veilmine.sales.overlaps import Overlap, without_copies
 from veilmine_common.ragged import Ints, Ragged, tally
 from veilmine_common.spark.spool import Ticket
 

@@ -9,16 +9,16 @@ from pathlib import Path
 import numpy as np
 
 from veilmine.hiding.spark.grouping import ID, Grouper, record_of
-from veilmine.reading import restarts
-from veilmine.reading.collecting import collect
-from veilmine.reading.column import Coder, Column
-from veilmine.reading.ids import id_key
-from veilmine.reading.layout import Layout
-from veilmine.reading.names import name_key
-from veilmine.reading.pieces import Pieces, in_pieces
-from veilmine.reading.purchases import Part, Purchases
-from veilmine.reading.reader import SalesFile
-from veilmine.reading.sources import lines_above
+from veilmine.io.column import Coder, Column
+from veilmine.io.names import name_key
+from veilmine.sales import restarts
+from veilmine.sales.collecting import collect
+from veilmine.sales.ids import id_key
+from veilmine.sales.layout import Layout
+from veilmine.sales.pieces import Pieces, in_pieces
+from veilmine.sales.purchases import Part, Purchases
+from veilmine.sales.reader import SalesFile
+from veilmine.sales.sources import lines_above
 from veilmine_common.ragged import Ints
 from veilmine_common.spark.spool import Spool
 

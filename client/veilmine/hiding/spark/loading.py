@@ -9,10 +9,10 @@ from veilmine.hiding.spark import grouping
 from veilmine.hiding.spark.grouping import Census, Share
 from veilmine.hiding.spark.intake import Intake
 from veilmine.hiding.spark.spread_sales import SpreadSales, stored
-from veilmine.reading import restarts
-from veilmine.reading.assembly import Size, rounded_codes, summary
-from veilmine.reading.baskets import name_spellings
-from veilmine.reading.reader import SalesFile
+from veilmine.sales import restarts
+from veilmine.sales.assembly import Size, rounded_codes, summary
+from veilmine.sales.baskets import name_spellings
+from veilmine.sales.reader import SalesFile
 from veilmine_common.progress import OnProgress, Stage
 from veilmine_common.spark.session import Spark
 from veilmine_common.spark.spool import Spool

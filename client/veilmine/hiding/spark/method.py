@@ -21,7 +21,7 @@ from veilmine.hiding.spark.loading import load
 from veilmine.hiding.spark.shuffling import shuffled_blocks
 from veilmine.hiding.spark.spread_sales import SpreadSales
 from veilmine.hiding.targets import Items, Targets, Thresholds
-from veilmine.reading.reader import SalesFile
+from veilmine.sales.reader import SalesFile
 from veilmine_common.errors import InputError
 from veilmine_common.files import staged
 from veilmine_common.patterns import Task

@@ -16,9 +16,9 @@ from veilmine.outsourcing.ordering import order_rules
 from veilmine.outsourcing.sealed_job import SealedJob
 from veilmine.phrasing import data_size
 from veilmine.randomness import secret_permutation
-from veilmine.reading.baskets import Baskets
 from veilmine.rules.result import BlindRound
 from veilmine.rules.tables import RuleTable
+from veilmine.sales.baskets import Baskets
 from veilmine_common import limits
 from veilmine_common.blind.codec import check_shape
 from veilmine_common.blind.scheme import Scheme

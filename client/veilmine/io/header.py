@@ -1,0 +1,44 @@
+"""Finding a column in a header, by its name or its number."""
+
+import re
+
+from veilmine.io.names import did_you_mean, name_key, quoted
+from veilmine.io.text import Row, TextFile, filled
+from veilmine_common.errors import InputError
+
+# A header is looked for this many rows down.
+HEADER_DEPTH = 30
+_PREVIEW_CELLS = 8
+
+
+def column_key(name: str) -> str:
+    """Without spaces, punctuation, or a unit such as " (pcs)"."""
+    return re.sub(r" \(.*\)$|[\s_\-.#?:]", "", name_key(name))
+
+
+def columns_named(header: Row, name: str) -> list[int]:
+    """Punctuation counts only where it tells two columns apart, as in `Order` and `Order #`."""
+    exact = [column for column, cell in enumerate(header) if name_key(cell) == name_key(name)]
+    key = column_key(name)
+    return exact or [
+        column for column, cell in enumerate(header) if key and column_key(cell) == key
+    ]
+
+
+def column_position(header: Row, name: str) -> int | None:
+    """By its number from 1, or by its title."""
+    if name.isdecimal() and len(name) < 9 and 1 <= int(name) <= len(header):
+        return int(name) - 1
+    return next(iter(columns_named(header, name)), None)
+
+
+def find_column(file: TextFile, header: Row, name: str) -> int:
+    if (column := column_position(header, name)) is not None:
+        return column
+    hint = did_you_mean(name, filled(header)) or f" Choose from: {preview(header)}."
+    raise InputError(f"{file.name} has no column {quoted(name)}.{hint}")
+
+
+def preview(row: Row) -> str:
+    cells = [cell[:40] for cell in filled(row)]
+    return ", ".join(cells[:_PREVIEW_CELLS] + ["..."] * (len(cells) > _PREVIEW_CELLS))

@@ -1,0 +1,150 @@
+"""Any tabular file as a header and columns of text, and one writer of tables.
+
+    table = read_table("customers.xlsx", expected=["age", "postcode"])
+    ages = table.column("Age")       # a Column: `texts[codes[row]]` is a cell
+    table.lines[row]                 # for "Line 7 of {table.name} has ..."
+    write_table("out.parquet", {"age": ages, "k": [3, 5]}, inputs=table.inputs)
+
+Reads CSV and TSV however they were saved, workbooks, Parquet, JSON Lines, any of them in gzip,
+and standard input as `-`. The content tells the format, so a draft needs no extension.
+"""
+
+import itertools
+from array import array
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from veilmine.io.column import Coder, Column
+from veilmine.io.content import STANDARD_INPUT
+from veilmine.io.formulas import unguard_formula
+from veilmine.io.header import columns_named, preview
+from veilmine.io.names import did_you_mean, quoted, tidy
+from veilmine.io.opening import open_sheets
+from veilmine.io.table_header import Start, choose_start
+from veilmine.io.table_writer import TABLE_FORMATS, check_table_target, write_table
+from veilmine.io.text import Row, TextFile
+from veilmine.phrasing import counted
+from veilmine_common.errors import InputError
+from veilmine_common.files import PathLike
+from veilmine_common.ragged import Ints
+
+__all__ = ["TABLE_FORMATS", "Column", "Table", "check_table_target", "read_table", "write_table"]
+
+_ROWS_AT_ONCE = 2**12
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Table:
+    """Every cell is text, trimmed and otherwise as written. A missing value is "".
+
+    `007`, `NA` and `1,5` stay as they are. A workbook's or Parquet's whole numbers have no ".0",
+    and its dates are ISO. Empty rows and repeats of the header are left out.
+    """
+
+    # For messages: the path with any sheet, or "standard input".
+    name: str
+    # A title may be empty, or come twice.
+    header: tuple[str, ...]
+    columns: tuple[Column, ...]
+    # For each row, its line in the file or its row in the sheet.
+    lines: Ints
+    # Not "," is a sign that numbers may have decimal commas.
+    separator: str
+    # What was left out, as sentences for the user.
+    notes: tuple[str, ...]
+    # The file that was read, which no output may overwrite.
+    inputs: tuple[Path, ...]
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def __repr__(self) -> str:
+        return f"<{counted(len(self), 'row')} of {counted(len(self.header), 'column')}>"
+
+    def has(self, title: str) -> bool:
+        return bool(columns_named(list(self.header), title))
+
+    def position(self, title: str) -> int:
+        """By its title, whatever the letter case and punctuation, or else by its number from 1."""
+        header = list(self.header)
+        found = columns_named(header, title)
+        if len(found) > 1:
+            numbers = " or ".join(str(at + 1) for at in found)
+            raise InputError(f"{self.name} has {quoted(title)} more than once. Say {numbers}.")
+        if found:
+            return found[0]
+        if title.isdecimal() and len(title) < 9 and 1 <= int(title) <= len(header):
+            return int(title) - 1
+        hint = did_you_mean(title, header) or f" Choose from: {preview(header)}."
+        raise InputError(f"{self.name} has no column {quoted(title)}.{hint}")
+
+    def column(self, title: str) -> Column:
+        return self.columns[self.position(title)]
+
+    def rows(self) -> Iterator[tuple[str, ...]]:
+        return zip(*(column.cells() for column in self.columns), strict=True)
+
+
+def read_table(
+    source: PathLike | TextFile,
+    *,
+    expected: Iterable[str] = (),
+    sheet: str | None = None,
+    separator: str | None = None,
+    has_header: bool = True,
+) -> Table:
+    """Read a table, or raise an InputError that names the line and the cause.
+
+    `expected` are titles that the header may have. They help to find the header under a title,
+    the separator and the sheet; `Table.column` is what reports a missing one. Of several sheets
+    that fit equally, the user is asked to choose with `--sheet`. Without `has_header`, every row
+    is data, short ones are padded, and the titles are "1", "2" and so on. A `TextFile` is for a
+    caller that has already looked into the text, as standard input can be read only once.
+    """
+    files = [source] if isinstance(source, TextFile) else open_sheets(Path(source), sheet)
+    start = choose_start(files, list(expected), separator, has_header)
+    file, coders, lines = start.file, [Coder() for _ in start.header], array("q")
+    numbered = _data_rows(start)
+    while some := list(itertools.islice(numbered, _ROWS_AT_ONCE)):
+        lines.extend(line for line, _ in some)
+        for coder, cells in zip(coders, zip(*(row for _, row in some), strict=True), strict=True):
+            coder.add(cells)
+    columns = [coder.column().mapped(_cell) for coder in coders]
+    # A separator at the end of each line makes a column with nothing in it.
+    width = len(columns)
+    while width > 1 and not start.header[width - 1].strip() and not any(columns[width - 1].texts):
+        width -= 1
+    header = [unguard_formula(tidy(title)) for title in start.header[:width]]
+    titles = start.titles_above
+    return Table(
+        file.name,
+        tuple(header) if has_header else tuple(str(at + 1) for at in range(width)),
+        tuple(columns[:width]),
+        np.asarray(lines),
+        start.separator,
+        (f"Left out {counted(titles, 'line')} above the header.",) if titles else (),
+        () if file.path == STANDARD_INPUT else (file.path.absolute(),),
+    )
+
+
+def _data_rows(start: Start) -> Iterator[tuple[int, Row]]:
+    header, width = start.header, len(start.header)
+    for line, row in itertools.islice(start.file.rows(start.separator), start.skipped_rows, None):
+        if not any(map(str.strip, row)):
+            continue
+        # A header comes again where exports were pasted together, perhaps after a BOM.
+        if width > 1 and row[0].lstrip("\ufeff") == header[0] and row[1:] == header[1:]:
+            continue
+        if len(row) > width and any(map(str.strip, row[width:])):
+            raise InputError(
+                f"Line {line} of {start.file.name} has {len(row)} cells under a header of {width}. "
+                f"Put quotes around any value that holds a {start.separator!r}."
+            )
+        yield line, row if len(row) == width else (row + [""] * width)[:width]
+
+
+def _cell(text: str) -> str:
+    return unguard_formula(text.strip())

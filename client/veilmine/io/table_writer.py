@@ -1,0 +1,153 @@
+"""Writing a table in the format that its extension names. Text stays text in each."""
+
+import json
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from veilmine.io.column import Coder, Column
+from veilmine.io.formulas import csv_cell
+from veilmine_common.errors import InputError
+from veilmine_common.files import PathLike, check_output, staged
+
+TABLE_FORMATS = (".csv", ".jsonl", ".xlsx", ".parquet")
+
+
+class Numbers(Column):
+    """Numbers in plain digits, which text formats write as they are. A missing one is ""."""
+
+    @property
+    def are_whole(self) -> bool:
+        return not any("." in text for text in self.texts)
+
+    def numbers(self) -> list[float | None]:
+        """Integers if all are whole, with None for a missing one. Otherwise floats, with NaN."""
+        kind, missing = (int, None) if self.are_whole else (float, math.nan)
+        distinct = [kind(text) if text else missing for text in self.texts]
+        return list(map(distinct.__getitem__, self.codes.tolist()))
+
+    def floats(self) -> NDArray[np.float64]:
+        return np.array([float(text or "nan") for text in self.texts])[self.codes]
+
+
+# Text, or numbers among which NaN and None are missing.
+Cells = Column | NDArray[Any] | Sequence[str] | Sequence[float | None]
+Columns = Mapping[str, Column | NDArray[Any]]
+
+_ROWS_AT_ONCE = 2**14
+
+
+def check_table_target(path: PathLike, inputs: Iterable[Path] = ()) -> str:
+    """Refuse a target before any long work. Gives its format, as one of TABLE_FORMATS."""
+    check_output(Path(path), inputs)
+    if (form := Path(path).suffix.lower()) not in TABLE_FORMATS:
+        raise InputError(
+            f"{path} names no known format. End the name with {', '.join(TABLE_FORMATS[:-1])} "
+            f"or {TABLE_FORMATS[-1]}."
+        )
+    return form
+
+
+def write_table(
+    path: PathLike,
+    columns: Mapping[str, Cells],
+    *,
+    inputs: Iterable[Path] = (),
+    check: Callable[[Path], object] = lambda draft: None,
+) -> None:
+    """Write equally long columns under their titles, whole or not at all, and never over an input.
+
+    `check` gets the finished draft, which `read_table` can read; if it raises, no file appears.
+    The same table always gives the same bytes. In CSV, text that a spreadsheet would run gets an
+    apostrophe in front, which `read_table` removes; the other formats mark text as text.
+    """
+    form = check_table_target(path, inputs)
+    with staged(Path(path)) as draft:
+        write_draft(draft, form, columns)
+        check(draft)
+
+
+def write_draft(draft: Path, form: str, columns: Mapping[str, Cells]) -> None:
+    """For a caller that stages several files together."""
+    typed = {title: as_column(cells) for title, cells in columns.items()}
+    if len(lengths := {len(cells) for cells in typed.values()}) != 1:
+        raise ValueError("A table needs columns, all of one length.")
+    if form == ".xlsx":
+        from veilmine.io.workbook_writer import write_workbook
+
+        floats = {
+            title: each.floats() for title, each in typed.items() if isinstance(each, Numbers)
+        }
+        write_workbook(draft, typed | floats, *lengths)
+    elif form == ".parquet":
+        _write_parquet(draft, typed)
+    else:
+        _write_text(draft, form, typed, *lengths)
+
+
+def as_column(cells: Cells) -> Column | NDArray[Any]:
+    if isinstance(cells, Column) or (isinstance(cells, np.ndarray) and cells.dtype.kind in "iuf"):
+        return cells
+    values = cells.tolist() if isinstance(cells, np.ndarray) else list(cells)
+    if values and not any(isinstance(value, str | bool) for value in values):
+        return np.array([math.nan if value is None else value for value in values])
+    coder = Coder()
+    coder.add("" if value is None else str(value) for value in values)
+    return coder.column()
+
+
+def _write_text(path: Path, form: str, columns: Columns, row_count: int) -> None:
+    is_csv = form == ".csv"
+    write = csv_cell if is_csv else lambda text: json.dumps(text, ensure_ascii=False)
+    keys = ["" if is_csv else f"{write(title)}: " for title in columns]
+
+    def spelled(cells: Column) -> Column:
+        if isinstance(cells, Numbers):
+            return Column(cells.codes, [text or ("" if is_csv else "null") for text in cells.texts])
+        return Column(cells.codes, list(map(write, cells.texts)))
+
+    written = [spelled(cells) if isinstance(cells, Column) else cells for cells in columns.values()]
+    with path.open("w", encoding="utf-8", newline="") as file:
+        file.write(",".join(map(write, columns)) + "\n" if is_csv else "")
+        for start in range(0, row_count, _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            block = [
+                cells.at(rows).cells()
+                if isinstance(cells, Column)
+                else [_number(number, is_csv) for number in cells[rows].tolist()]
+                for cells in written
+            ]
+            for row in zip(*block, strict=True):
+                if is_csv:
+                    file.write(",".join(row) + "\n")
+                else:
+                    file.write("{" + ", ".join(map(str.__add__, keys, row)) + "}\n")
+
+
+def _number(number: float, is_csv: bool) -> str:
+    if math.isfinite(number):
+        return repr(number)
+    return "null" if not is_csv else "" if math.isnan(number) else repr(number)
+
+
+def _write_parquet(path: Path, columns: Columns) -> None:
+    import pyarrow as pa
+    from pyarrow import parquet
+
+    from veilmine.io import arrow_text
+
+    def as_array(cells: Column | NDArray[Any]) -> Any:
+        if isinstance(cells, Numbers):
+            floats = pa.array(cells.floats(), from_pandas=True)
+            return floats.cast(pa.int64()) if cells.are_whole else floats
+        if isinstance(cells, Column):
+            return arrow_text.picked(arrow_text.from_strings(cells.texts), cells.codes)
+        return pa.array(cells, from_pandas=True)
+
+    arrays = list(map(as_array, columns.values()))
+    with path.open("wb") as file:
+        parquet.write_table(pa.Table.from_arrays(arrays, list(columns)), file)

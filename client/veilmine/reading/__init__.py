@@ -1,1 +1,0 @@
-"""From a sales file to baskets."""

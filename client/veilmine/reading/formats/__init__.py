@@ -1,1 +1,0 @@
-"""Workbooks, Parquet, ARFF, JSON Lines and frames. Each becomes CSV text, so one reader serves."""

@@ -1,0 +1,1 @@
+"""From a table to baskets: finding its layout, cleaning its lines, and merging several files."""

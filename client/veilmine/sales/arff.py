@@ -1,0 +1,183 @@
+"""Weka's ARFF, dense or sparse."""
+
+import itertools
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+from veilmine.io.column import coded_lists
+from veilmine.io.header import columns_named, find_column
+from veilmine.io.names import name_key, quoted, tidy
+from veilmine.io.text import TextFile
+from veilmine.io.values import from_rows
+from veilmine.sales import headers
+from veilmine.sales.collecting import NO_ITEM, is_bought
+from veilmine.sales.layout import NO, YES, Hints
+from veilmine.sales.purchases import Part, Purchases
+from veilmine_common.errors import InputError
+
+_START = re.compile(rb"(?:\s|%[^\r\n]*+)*+@relation\b", re.IGNORECASE)
+_TOKEN = re.compile(
+    r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[{}]|%.*|[^\s,{}%'"][^\s,{}%]*|['"]"""
+)
+_ESCAPE = re.compile(r"\\(.)")
+_NUMERIC = {"numeric", "real", "integer"}
+
+
+class Attribute(NamedTuple):
+    name: str
+    is_numeric: bool
+    # Empty unless it is nominal.
+    values: list[str]
+
+    @property
+    def default(self) -> str:
+        """What a sparse row means by leaving it out. Weka's `{t}` is never meant that way."""
+        return self.values[0] if len(self.values) > 1 else "0" * self.is_numeric
+
+    @property
+    def is_mark(self) -> bool:
+        marks = set(map(name_key, self.values))
+        return self.is_numeric or (bool(marks) and marks <= YES | NO)
+
+
+def is_arff(file: TextFile) -> bool:
+    return not file.is_converted and bool(_START.match(file.utf8))
+
+
+@dataclass(frozen=True)
+class Relation:
+    file: TextFile
+    attributes: list[Attribute]
+    # The line of "@data".
+    data_line: int
+
+    @classmethod
+    def of(cls, file: TextFile) -> Self:
+        attributes: list[Attribute] = []
+        for line, tokens in _lines(file, 0):
+            keyword = tokens[0].lower()
+            if keyword == "@data" and attributes:
+                return cls(file, attributes, line)
+            if keyword == "@attribute" and len(tokens) > 2 and tokens[2].lower() != "relational":
+                values = list(map(_value, tokens[3:-1])) if tokens[2] == "{" else []
+                name = tidy(_value(tokens[1]))
+                attributes.append(Attribute(name, tokens[2].lower() in _NUMERIC, values))
+            elif keyword != "@relation":
+                raise _fault(file, line, "is not an @attribute with a name and a plain type")
+        raise InputError(f"{file.name} is ARFF, but has no @data. Get a whole copy.")
+
+    @property
+    def _titles(self) -> list[str]:
+        return [attribute.name for attribute in self.attributes]
+
+    def is_table(self, hints: Hints) -> bool:
+        """Whether its values are the items, as in order lines, and not its attributes."""
+        if hints.layout or hints.item_column:
+            return hints.layout != "onehot"
+        items = [self.attributes[at] for at in headers.matching(self._titles, headers.ITEM)]
+        numbered = [self.attributes[at] for at in headers.numbered_item_columns(self._titles)]
+        return any(each.is_numeric for each in items) or not all(
+            each.is_mark for each in items + numbered
+        )
+
+    def as_table(self) -> TextFile:
+        defaults = [attribute.default for attribute in self.attributes]
+        rows = (list(map(cells.get, itertools.count(), defaults)) for _, cells in self._rows())
+        table = from_rows(self.file.path, itertools.chain([self._titles], rows))
+        return replace(table, has_header=True, lines_before=self.data_line - 1)
+
+    def as_baskets(self, hints: Hints) -> Part:
+        """A marked attribute is an item, and so is any other with its value, as `total=high`."""
+        ids = [find_column(self.file, self._titles, name) for name in hints.basket_columns]
+        named = headers.matching(self._titles, headers.BASKET[:2])
+        ids = ids or named or columns_named(self._titles, "id")
+        left_out = Counter[str]()
+        found = Purchases.of_lists(*coded_lists(self._baskets(set(ids), hints, left_out)))
+        valued = [
+            each for at, each in enumerate(self.attributes) if not each.is_mark and at not in ids
+        ]
+        remarks = (
+            f"Read {quoted(each.name)} as items of the form {each.name}=VALUE"
+            f"{f', and {len(valued) - 1:,} more likewise' if len(valued) > 1 else ''}. "
+            "To skip an attribute, name it in --basket-column."
+            for each in valued[:1]
+        )
+        how = "an ARFF table with a column per item"
+        how += f" (skipping {' + '.join(self._titles[at] for at in ids)})" if ids else ""
+        return Part(self.file.name, how, replace(found, left_out=left_out, remarks=tuple(remarks)))
+
+    def _baskets(self, ids: set[int], hints: Hints, left_out: Counter[str]) -> Iterator[list[str]]:
+        is_mark = [attribute.is_mark for attribute in self.attributes]
+        implied = {
+            at: each.default
+            for at, each in enumerate(self.attributes)
+            if each.default and (not is_mark[at] or is_bought(each.default))
+        }
+        for line, cells in self._rows():
+            basket = []
+            for at, value in (implied | cells).items():
+                if not value or at in ids:
+                    continue
+                name = self.attributes[at].name
+                if not is_mark[at]:
+                    basket.append(tidy(f"{name}={value}"))
+                elif self._is_marked(line, name, value, hints):
+                    basket.append(name)
+            left_out[NO_ITEM] += not basket
+            yield basket
+
+    def _is_marked(self, line: int, name: str, value: str, hints: Hints) -> bool:
+        try:
+            if value.lower() in YES or value.lower() in NO or hints.layout == "onehot":
+                return is_bought(value)
+        except ValueError:
+            pass
+        raise InputError(
+            f"Line {line} of {self.file.name} has {value[:40]!r} for {quoted(name)}, not 0 or 1. "
+            "Add --layout onehot if it is a quantity, or skip it with --basket-column."
+        )
+
+    def _rows(self) -> Iterator[tuple[int, dict[int, str]]]:
+        """The cells that each row gives, by position. A missing value is empty."""
+        width = len(self.attributes)
+        for line, tokens in _lines(self.file, self.data_line):
+            # A weight in braces may follow the values.
+            if tokens[0] != "{":
+                values = tokens[: tokens.index("{")] if "{" in tokens else tokens
+                if len(values) != width:
+                    raise _fault(
+                        self.file, line, f"has {len(values)} values for {width} attributes"
+                    )
+                yield line, dict(enumerate(map(_value, values)))
+                continue
+            pairs = tokens[1 : tokens.index("}")] if "}" in tokens else ["?"]
+            places = [int(at) if at.isdecimal() and len(at) < 9 else width for at in pairs[::2]]
+            if len(pairs) % 2 or max(places, default=0) >= width:
+                raise _fault(self.file, line, "is not a sparse row of these attributes")
+            yield line, dict(zip(places, map(_value, pairs[1::2]), strict=True))
+
+
+def _lines(file: TextFile, skipped: int) -> Iterator[tuple[int, list[str]]]:
+    for line, text in itertools.islice(enumerate(file.lines(), 1), skipped, None):
+        tokens = _TOKEN.findall(text)
+        if tokens and tokens[-1].startswith("%"):
+            tokens.pop()
+        if "'" in tokens or '"' in tokens:
+            raise _fault(file, line, "has a quote that is never closed")
+        if tokens:
+            yield line, tokens
+
+
+def _value(token: str) -> str:
+    if token[0] not in "'\"":
+        return "" if token == "?" else token
+    return _ESCAPE.sub(lambda match: " " if match[1] in "nrt" else match[1], token[1:-1])
+
+
+def _fault(file: TextFile, line: int, fault: str) -> InputError:
+    return InputError(
+        f"Line {line} of {file.name} {fault}. Correct it, or export the sales as CSV."
+    )

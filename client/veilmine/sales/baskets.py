@@ -1,0 +1,130 @@
+"""Baskets in memory, and their assembly from names as they were written."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from veilmine.io.column import Column, coded_lists
+from veilmine.io.names import did_you_mean, name_key, quoted, tidy
+from veilmine.io.values import plain_text
+from veilmine.phrasing import counted
+from veilmine.sales.money import Amounts
+from veilmine_common.errors import InputError
+from veilmine_common.ragged import Ints, Mask, Ragged, tally
+
+
+@dataclass(frozen=True, eq=False)
+class Lines:
+    """Every purchase in the order of the file, repeats too, with its cells in other columns."""
+
+    baskets: Ints
+    items: Ints
+    columns: dict[str, Column]
+    # The column that identifies a basket on its own, if one does.
+    id_column: str | None = None
+
+    def at(self, rows: Ints | Mask | slice) -> "Lines":
+        columns = {title: column.at(rows) for title, column in self.columns.items()}
+        return Lines(self.baskets[rows], self.items[rows], columns, self.id_column)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Baskets:
+    """Iterating gives each basket's names."""
+
+    # In alphabetical order; `contents` holds positions in this tuple.
+    items: tuple[str, ...]
+    contents: Ragged
+    # How the file was read, and what was left out.
+    notes: tuple[str, ...] = ()
+    # The files that were read, which no output may overwrite.
+    paths: tuple[Path, ...] = ()
+    # Present if other columns were asked for.
+    lines: Lines | None = None
+    # The money of each purchase in `contents.values`, if the sales have prices.
+    amounts: Amounts | None = None
+    # One for each item, if a column of categories was named.
+    categories: tuple[str | None, ...] | None = None
+    # Whether `items` are categories, which the sales file does not hold.
+    is_grouped: bool = False
+
+    def __len__(self) -> int:
+        return len(self.contents)
+
+    def __iter__(self) -> Iterator[tuple[str, ...]]:
+        for basket in range(len(self)):
+            yield tuple(self.items[item] for item in self.contents[basket])
+
+    def item_counts(self) -> Ints:
+        """For each item, the number of baskets that hold it."""
+        return tally(self.contents.values, len(self.items))
+
+    def __repr__(self) -> str:
+        return f"<{counted(len(self), 'basket')} of {counted(len(self.items), 'item')}>"
+
+
+def name_items(
+    spellings: Column, clean: Callable[[str], str] = tidy, ignore: Iterable[str] = ()
+) -> tuple[tuple[str, ...], Ints]:
+    """The items, and each cell's position among them, or -1 where `clean` gives no name."""
+    uses = tally(spellings.codes, len(spellings.texts))
+    names, items = name_spellings(spellings.texts, uses, clean, ignore)
+    return names, items[spellings.codes]
+
+
+def name_spellings(
+    spellings: list[str], uses: Ints, clean: Callable[[str], str], ignore: Iterable[str]
+) -> tuple[tuple[str, ...], Ints]:
+    names = [clean(spelling) for spelling in spellings]
+    keys = [name_key(name) for name in names]
+    name_of_key = _commonest_spellings(keys, names, uses)
+    name_of_key.pop("", None)
+    for name in ignore:
+        if name_key(name) not in name_of_key:
+            hint = did_you_mean(name, list(name_of_key.values())) or " Check its spelling."
+            raise InputError(f"--ignore {quoted(name)} matches no item.{hint}")
+    for name in ignore:
+        name_of_key.pop(name_key(name), None)
+
+    item_of_key = {key: item for item, key in enumerate(sorted(name_of_key))}
+    items = np.array([item_of_key.get(key, -1) for key in keys], dtype=np.int32)
+    return tuple(name_of_key[key] for key in item_of_key), items
+
+
+def baskets_from_lists(lists: Iterable[Iterable[str | int]]) -> Baskets:
+    """An empty list counts as a basket."""
+    lengths, spellings = coded_lists(map(_names_in, lists, itertools.count(1)))
+    if not len(lengths):
+        raise InputError("There are no baskets. Give at least one list of names.")
+    names, items = name_items(spellings)
+    # Rows of three or more cells must repeat a mark, which a basket has no reason to do.
+    if names == ("0", "1") and (items >= 0).all() and lengths.min() == lengths.max() > 2:
+        raise InputError("The baskets are one-hot. Give a data frame, or lists of names.")
+    baskets = np.repeat(np.arange(len(lengths), dtype=np.int32), lengths)
+    return Baskets(names, Ragged.from_pairs(baskets[items >= 0], items[items >= 0], len(lengths)))
+
+
+def _names_in(basket: Iterable[str | int], number: int) -> list[str]:
+    if isinstance(basket, str | bytes | Mapping) or not isinstance(basket, Iterable):
+        raise InputError(f"Basket {number} is {basket!r}. Give each as a list of names.")
+    names = list(basket)
+    if any(isinstance(name, bool | np.bool_) for name in names):
+        raise InputError(f"Basket {number} is one-hot. Give a data frame, or lists of names.")
+    try:
+        # Padding, such as None or NaN, gives an empty name.
+        return list(map(plain_text, names))
+    except (TypeError, ValueError):
+        raise InputError(f"Basket {number} holds a table. Give each as a list of names.") from None
+
+
+def _commonest_spellings(keys: list[str], names: list[str], uses: Ints) -> dict[str, str]:
+    total: defaultdict[tuple[str, str], int] = defaultdict(int)
+    for key, name, count in zip(keys, names, uses.tolist(), strict=True):
+        if count:
+            total[key, name] += count
+    # Ties go by the spelling, so that the order of the rows never matters.
+    return dict(sorted(total, key=lambda spelling: (-total[spelling], spelling), reverse=True))

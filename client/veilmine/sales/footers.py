@@ -1,0 +1,80 @@
+"""Lines among the sales that speak of the file: its totals, pages and date of printing."""
+
+import re
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+
+from veilmine.io.column import Column
+from veilmine.io.names import name_key
+from veilmine.sales.layout import Layout
+from veilmine.sales.purchases import Purchases
+from veilmine_common.ragged import Mask
+
+FOOTERS = "of totals or other footers"
+
+_THINGS = r"(?:basket|transaction|order|receipt|record|row|line|sale|purchase)(?:s|\(s\))?"
+_NUMBER = r"[^\w\s]?\d[\d., ]*[^\w\s%]?"
+# Whole lines only, for "Total 0% yoghurt" and "Page markers" are products.
+_FOOTER = re.compile(
+    rf"""(?x) \W* (?:
+        (?:grand\ |sub)?totals? (?:\ (?:of\ |number\ of\ )?(?:{_THINGS}|items))?
+            (?:\ ?[:=,]\ ?|\ ) {_NUMBER} (?:\ ?(?:{_THINGS}|items)\b.*)?
+        | (?:(?:number|no\.?)\ of\ )?{_THINGS} (?:\ count)?\ ?[:=][ ,]* {_NUMBER}
+        | {_NUMBER}\ {_THINGS} (?:\ (?:in\ )?total|\ in\ all|\ selected|\ affected|\ exported)?
+        | end\ of\ (?:report|file|data|export|list)
+        | thank\ you\ for\ (?:shopping|your)\b .*
+        | page\ \d+\ ?(?:of|/)\ ?\d+
+        | (?:report\ )?(?:generated|printed|exported) (?:\ on\b|\ at\b|\ by\b|:|\ \d+[-./]\d) .*
+    ) [^\w%]*"""
+)
+# Every footer has a cell like this, however it was split.
+_CLUE = re.compile(
+    rf"(?i)\W{{0,40}}(?:[\d., ]{{0,20}}{_THINGS}|(?:grand |sub)?totals?"
+    r"|n(?:umber|o\.?) of|end|page|report|generated|printed|exported|thank)\b"
+)
+# In place of an id. A spreadsheet's subtotals say "1041 Total".
+_LABEL = re.compile(r"(?:.* )?(?:sub)?totals? ?:?")
+_LABEL_WORDS = ("total", "end of", "page ", "generated", "printed", "exported", "thank")
+_MOST_CELLS = 12
+_LONGEST = 200
+
+
+def is_footer(text: str) -> bool:
+    return len(text) < _LONGEST and bool(_FOOTER.fullmatch(name_key(text)))
+
+
+def is_label(cell: str) -> bool:
+    """For the cell in which other rows have their basket's id."""
+    if not _has_label_word(cell):
+        return False
+    return bool(_LABEL.fullmatch(name_key(cell))) or is_footer(cell)
+
+
+def labels_among(ids: Column) -> Mask:
+    # A large file has millions of ids, which nearly always need no closer look.
+    if not _has_label_word("".join(ids.texts)):
+        return np.zeros(len(ids), dtype=np.bool_)
+    return ids.where(is_label)
+
+
+def without_footers(found: Purchases, layout: Layout) -> Purchases:
+    """Wherever they stand, as exports are pasted together and large files are read in pieces."""
+    cells, footers, separator = found.spellings, [], layout.separator
+    if not any(map(_CLUE.match, cells.texts)):
+        return found
+    rows = np.unique(found.baskets[cells.where(_CLUE.match)])
+    starts, stops = found.baskets.searchsorted(rows), found.baskets.searchsorted(rows, "right")
+    for row, start, stop in zip(rows.tolist(), starts.tolist(), stops.tolist(), strict=True):
+        texts = list(filter(str.strip, cells.at(slice(start, stop)).cells()))
+        if len(texts) <= _MOST_CELLS and is_footer((" " if separator == " " else ",").join(texts)):
+            footers.append(row)
+    if not footers:
+        return found
+    left_out = found.left_out + Counter({FOOTERS: len(footers)})
+    return replace(found.at(~np.isin(found.baskets, footers)), left_out=left_out)
+
+
+def _has_label_word(text: str) -> bool:
+    return any(map(text.lower().__contains__, _LABEL_WORDS))

@@ -1,0 +1,203 @@
+"""Data frames, and one-hot tables held by column. Neither pandas nor polars is imported."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from veilmine.io import arrow_text, columnar
+from veilmine.io.column import Column
+from veilmine.io.content import name_of
+from veilmine.io.header import column_position
+from veilmine.io.names import tidy
+from veilmine.io.text import TextFile
+from veilmine.io.values import cell_text
+from veilmine.sales import headers
+from veilmine.sales.collecting import NO_ITEM
+from veilmine.sales.layout import SAMPLE_ROWS, Hints, Layout
+from veilmine.sales.purchases import Part, Purchases
+from veilmine.sales.rows import key_columns
+from veilmine_common.errors import InputError
+from veilmine_common.ragged import Ints
+
+# Where a column of numbers is not zero, and its values there. None for any other column.
+NonZero = tuple[Ints, NDArray[Any]] | None
+
+_NAME = "the frame"
+
+
+def as_text(frame: Any) -> TextFile:
+    lists: list[int] = []
+    if _is_pandas(frame):
+        if any(name is not None and name not in frame.columns for name in frame.index.names):
+            frame = frame.reset_index(allow_duplicates=True)
+        columns = [cells for _, cells in frame.items()]
+        lists = [at for at, cells in enumerate(columns) if _holds_lists(cells)]
+        table = pa.table(list(map(_from_pandas, columns)), names=_titles(frame))
+    else:
+        table = _as_arrow(frame)
+    if not table.num_columns or not table.num_rows:
+        raise InputError("The frame is empty. Give one with sales in it.")
+    batches = (batch.columns for batch in table.to_batches(columnar.ROWS_AT_ONCE))
+    file = columnar.from_batches(Path(_NAME), table.column_names, batches)
+    return replace(file, list_columns=(*lists, *columnar.list_columns(table.schema)))
+
+
+def one_hot_frame(frame: Any, hints: Hints) -> Part | None:
+    columns: Iterable[NonZero]
+    if _is_pandas(frame):
+        titles, columns = _titles(frame), (_non_zero_in_pandas(each) for _, each in frame.items())
+        part = _one_hot(
+            _NAME, titles, columns, lambda at: frame.iloc[:SAMPLE_ROWS, at].tolist(), hints
+        )
+    else:
+        table = _as_arrow(frame)
+        titles, columns = table.column_names, map(_non_zero, table.columns)
+        part = _one_hot(
+            _NAME, titles, columns, lambda at: table[at][:SAMPLE_ROWS].to_pylist(), hints
+        )
+    return part and replace(part, basket_count=len(frame))
+
+
+def one_hot_parquet(path: Path, content: bytes, hints: Hints) -> Part | None:
+    """A column at a time, so that memory grows with the purchases alone."""
+    with columnar.opened_parquet(path, content) as (file, titles):
+        if len(set(titles)) < len(titles) or columnar.list_columns(file.schema_arrow):
+            return None
+        columns = (_non_zero(file.read([title]).column(0)) for title in titles)
+
+        def top(at: int) -> Any:
+            return file.read([titles[at]])[0][:SAMPLE_ROWS].to_pylist()
+
+        if part := _one_hot(name_of(path), titles, columns, top, hints):
+            empty = file.metadata.num_rows - len(np.unique(part.purchases.baskets))
+            part.purchases.left_out.update(Counter({NO_ITEM: empty}))
+        return part
+
+
+def starts_one_hot(path: Path, hints: Hints) -> bool:
+    """For a Parquet file with rows. If its first ones are not one-hot, then neither are all."""
+    with columnar.opened_parquet(path) as (file, titles):
+        first = next(file.iter_batches(columnar.ROWS_AT_ONCE, columns=titles))
+        return bool(one_hot_frame(pa.Table.from_batches([first]), hints))
+
+
+def _one_hot(
+    name: str,
+    titles: list[str],
+    columns: Iterable[NonZero],
+    top: Callable[[int], Any],
+    hints: Hints,
+) -> Part | None:
+    """None unless every column but the ids is of 0 and 1, or of quantities if the owner says so.
+
+    Nor is it read here if rows are voided or joined. `top` gives a column's first cells.
+    """
+    if hints.layout not in (None, "onehot") or hints.item_column or hints.skip_lines:
+        return None
+    if not hints.layout and all(
+        headers.matching(titles, tiers) for tiers in (headers.BASKET[:2], headers.ITEM)
+    ):
+        return None
+    given = [column_position(titles, title) for title in hints.basket_columns]
+    if None in given:
+        return None
+    ids, bought = [], {}
+    for at, column in enumerate(columns):
+        is_marks = column is not None and bool((column[1] == 1).all())
+        is_certain = headers.matching([titles[at]], headers.BASKET[:2])
+        is_void = headers.matching([titles[at]], headers.VOID)
+        if column is None and headers.matching([titles[at]], headers.STATUS):
+            return None
+        if is_void and (column is None or len(column[0])):
+            return None
+        if (
+            at in given
+            or is_void
+            or is_certain
+            or (not is_marks and headers.is_about_basket(titles[at]))
+        ):
+            ids.append(at)
+        elif column is not None and (is_marks or hints.layout):
+            bought[at] = column[0][column[1] > 0]
+        else:
+            return None
+    if not bought or key_columns(titles, ids, lambda at: list(map(cell_text, top(at))), hints):
+        return None
+    items = np.repeat(np.array(list(bought), dtype=np.int32), list(map(len, bought.values())))
+    baskets = np.concatenate(list(bought.values()), dtype=np.int32)
+    how = Layout("onehot", ",", header=titles, basket_columns=tuple(ids)).describe()
+    return Part(name, how, Purchases(baskets, Column(items, list(map(tidy, titles)))))
+
+
+def _non_zero(cells: Any) -> NonZero:
+    kind = cells.type
+    if not (pa.types.is_boolean(kind) or pa.types.is_integer(kind) or pa.types.is_floating(kind)):
+        return None
+    # Read from the buffers, because Arrow's own converter imports pandas.
+    numbers = cells.cast(pa.float64(), safe=False).combine_chunks()
+    is_known = np.from_dlpack(numbers.is_valid().cast(pa.uint8())).view(np.bool_)
+    return _without_zeros(np.flatnonzero(is_known), np.from_dlpack(numbers.drop_null()))
+
+
+def _non_zero_in_pandas(cells: Any) -> NonZero:
+    cells = cells.infer_objects()
+    if cells.dtype.kind not in "biuf":
+        return None
+    if hasattr(cells.dtype, "fill_value") and not cells.array.fill_value > 0:
+        return _without_zeros(cells.array.sp_index.indices, cells.array.sp_values)
+    return _without_zeros(np.arange(len(cells)), cells.to_numpy(float, na_value=0))
+
+
+def _without_zeros(rows: Ints, values: NDArray[Any]) -> NonZero:
+    is_kept = (values != 0) & (values == values)
+    return rows[is_kept], values[is_kept]
+
+
+def _is_pandas(frame: Any) -> bool:
+    return hasattr(frame, "iloc")
+
+
+def _titles(frame: Any) -> list[str]:
+    """`unstack` leaves titles such as ("Quantity", "Tea")."""
+    return [cell_text(each[-1] if isinstance(each, tuple) else each) for each in frame.columns]
+
+
+def _as_arrow(frame: Any) -> Any:
+    try:
+        return pa.RecordBatchReader.from_stream(frame).read_all()
+    except pa.ArrowException as error:
+        raise InputError(f"The frame cannot be read ({error}). Give plain columns.") from None
+
+
+def _holds_lists(cells: Any) -> bool:
+    return cells.dtype == object and any(map(_is_list, cells.dropna().iloc[:1]))
+
+
+def _is_list(cell: object) -> bool:
+    return isinstance(cell, Collection) and not isinstance(cell, str | bytes | Mapping)
+
+
+def _from_pandas(cells: Any) -> Any:
+    if hasattr(cells.dtype, "fill_value"):
+        cells = cells.sparse.to_dense()
+    if cells.dtype != object:
+        try:
+            return pa.array(cells, from_pandas=True)
+        except (pa.ArrowException, TypeError):
+            cells = cells.astype(object)
+    return arrow_text.from_strings(list(_texts(cells)))
+
+
+def _texts(cells: Any) -> Iterator[str]:
+    """One column may mix numbers with text."""
+    for cell, is_missing in zip(cells.tolist(), cells.isna().tolist(), strict=True):
+        if isinstance(cell, str) or is_missing:
+            yield "" if is_missing else cell
+        else:
+            yield cell_text(list(cell) if _is_list(cell) else cell)

@@ -1,0 +1,160 @@
+"""How a file holds its baskets."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from veilmine.io.formulas import unguard_formula
+from veilmine.io.names import tidy
+from veilmine.io.text import SEPARATORS, Row
+
+_Cell = TypeVar("_Cell")
+
+# A layout is judged by this many of the first rows.
+SAMPLE_ROWS = 1000
+LAYOUTS = ("baskets", "lines", "onehot")
+# The `list_mark` of lists that count each item, as in "2x Tea, 1x Jam".
+COUNTED = "\u00d7"
+# That of lists as Python and JSON write them.
+BRACKETED = "["
+
+# The cells of a one-hot table, and of a void column.
+YES = frozenset({"1", "1.0", "true", "t", "yes", "y", "x", "\u2713", "\u2714"})
+NO = frozenset({"0", "0.0", "false", "f", "no", "n", "?", ""})
+# What stands in place of an id, on a row that adds up the others.
+TOTALS = frozenset({"total", "totals", "grand total", "subtotal"})
+# What databases, spreadsheets and pandas write for a missing value, in lower case.
+MISSING = frozenset({"null", "\\n", "n/a", "#n/a", "nan", "<na>"})
+# SPMF ends an itemset with -1 and a sequence with -2.
+_SPMF_MARKS = {"-1", "-2"}
+_WHOLE_FLOAT = re.compile(r"\d+\.0")
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the owner said about the file. Columns are names, or numbers from 1."""
+
+    layout: str | None = None
+    separator: str | None = None
+    basket_columns: tuple[str, ...] = ()
+    item_column: str | None = None
+    quantity_column: str | None = None
+    price_column: str | None = None
+    total_column: str | None = None
+    skip_lines: int | None = None
+    fill_down: bool = False
+    # Then an order may be in another file too.
+    is_one_of_several: bool = False
+
+    @property
+    def columns(self) -> list[str]:
+        return [*self.basket_columns, *([self.item_column] if self.item_column else [])]
+
+    @property
+    def trusts_first_row(self) -> bool:
+        return self.layout == "baskets" or self.skip_lines is not None
+
+
+@dataclass(frozen=True)
+class Layout:
+    kind: str
+    separator: str
+    # Rows before the data: titles, then the header if there is one.
+    skipped_rows: int = 0
+    header: Row = field(default_factory=list)
+    basket_columns: tuple[int, ...] = ()
+    # Empty means every column that is not a basket column.
+    item_columns: tuple[int, ...] = ()
+    quantity_column: int | None = None
+    # At most one of these two: the price of one unit, or of the whole line.
+    price_column: int | None = None
+    total_column: int | None = None
+    # What was taken off the line as a whole, if the price is of one unit and before discounts.
+    discount_column: int | None = None
+    currency_column: int | None = None
+    void_columns: tuple[int, ...] = ()
+    # Say whether a line is a sale or a refund.
+    status_columns: tuple[int, ...] = ()
+    # Filled on an order's first line only: its status, and the time at which it was cancelled.
+    order_status_column: int | None = None
+    cancelled_column: int | None = None
+    # Such as the size, which completes the item's name.
+    variation_column: int | None = None
+    # Such as the date or the shop, within which basket numbers may start again.
+    scope_columns: tuple[int, ...] = ()
+    # Basket columns that count without their time of day.
+    day_columns: tuple[int, ...] = ()
+    # Where a row holds a basket: the columns by which several rows are one, its id first.
+    key_columns: tuple[int, ...] = ()
+    # What stands between the items, if a cell holds several.
+    list_mark: str | None = None
+    # A line with no basket id belongs to the id above it.
+    fill_down: bool = False
+    # pandas writes 7 as 7.0 in a column that has gaps.
+    has_float_codes: bool = False
+    # What fills the item columns of a short basket, such as R's NA.
+    padding: str | None = None
+    # The system whose export this is.
+    export: str | None = None
+    # What was assumed, as sentences for the owner.
+    remarks: tuple[str, ...] = ()
+
+    @property
+    def has_independent_rows(self) -> bool:
+        """Whether a piece of the file can be read without the pieces before it."""
+        order_wide = (self.order_status_column, self.cancelled_column)
+        return not self.fill_down and order_wide == (None, None)
+
+    def item_cells(self, row: Sequence[_Cell]) -> list[_Cell]:
+        if self.item_columns:
+            return [row[column] for column in self.item_columns]
+        if self.basket_columns:
+            return [cell for column, cell in enumerate(row) if column not in self.basket_columns]
+        return list(row)
+
+    def item_name(self, spelling: str) -> str:
+        """Empty for a cell that names no item."""
+        name = tidy(spelling)
+        if name == self.padding:
+            return ""
+        if self.has_float_codes and _WHOLE_FLOAT.fullmatch(name):
+            return name.removesuffix(".0")
+        return "" if self.separator == " " and name in _SPMF_MARKS else unguard_formula(name)
+
+    def id_title(self) -> str | None:
+        """Of the column that identifies an order on its own, if one does."""
+        is_alone = self.kind == "lines" and len(self.basket_columns) == 1 and self.header
+        return tidy(self.header[self.basket_columns[0]]) if is_alone else None
+
+    def describe(self) -> str:
+        joined = f" (basket: {self.titles(self.key_columns)})" if self.key_columns else ""
+        if self.kind == "onehot":
+            skipped = self.titles(self.basket_columns)
+            return "a one-hot table" + (joined or f" (skipping {skipped})" * bool(skipped))
+        if self.kind == "baskets":
+            words = {mark: word for word, mark in SEPARATORS.items()} | {"\n": "line break"}
+            is_one_column = self.header and len(self.item_columns) == 1
+            where = f" in {self.titles(self.item_columns)}" if is_one_column else ""
+            words |= {COUNTED: "count", BRACKETED: "comma"}
+            mark = words[self.list_mark or self.separator]
+            return f"one basket per line{where}, split at {mark}s{joined}"
+        roles: dict[str, Sequence[int | None]] = {
+            "basket": self.basket_columns,
+            "items" if self.list_mark else "item": (*self.item_columns, self.variation_column),
+            "quantity": (self.quantity_column,),
+            "price": (self.price_column,),
+            "line total": (self.total_column,),
+        }
+        titles = {role: self.titles(columns) for role, columns in roles.items()}
+        found = "; ".join(f"{role}: {title}" for role, title in titles.items() if title)
+        if self.export:
+            return f"a {self.export} export ({found})"
+        return f"{'lists of items' if self.list_mark else 'order lines'} ({found})"
+
+    def titles(self, columns: Sequence[int | None]) -> str:
+        return " + ".join(
+            (self.header and tidy(self.header[column])) or f"column {column + 1}"
+            for column in columns
+            if column is not None
+        )
