@@ -35,9 +35,9 @@ def read_input(path: Path, max_bytes: int) -> bytes:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
 
 
-def protect_piped(content: bytes) -> None:
+def protect_piped(size: int, sha256: bytes) -> None:
     """From now on, no output replaces a file with this content."""
-    _piped.add((len(content), hashlib.sha256(content).digest()))
+    _piped.add((size, sha256))
 
 
 def check_output(path: Path, other_files: Iterable[Path] = ()) -> None:

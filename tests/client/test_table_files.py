@@ -108,6 +108,7 @@ def test_a_faulty_file_names_the_cause(read, content, message):
 
 def test_sizes_past_the_limits_are_refused(read, monkeypatch, tmp_path):
     monkeypatch.setattr(content, "MAX_FILE_BYTES", 1000)
+    monkeypatch.setattr(content, "MAX_UNPACKING_RATIO", 10)
     with pytest.raises(LimitError):
         read(gzip.compress(b"a,b\n" * 1000))
     with pytest.raises(LimitError, match="rows"):

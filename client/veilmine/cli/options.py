@@ -48,6 +48,7 @@ def add_sales_file(parser: argparse.ArgumentParser, *, with_categories: bool = F
         if with_categories or role != "category":
             group.add_argument(f"--{role}-column", metavar="C", help=meaning)
     group.add_argument("--separator", metavar="NAME", help="comma, semicolon, tab, pipe or space")
+    group.add_argument("--encoding", metavar="NAME", help="of a text, such as cp1251 or gbk")
     for flag, meaning in (("--sheet", "of a workbook"), ("--ignore", "drop an item")):
         group.add_argument(
             flag, action="append", default=[], metavar="NAME", help=f"{meaning}; repeatable"
@@ -66,7 +67,16 @@ def add_sales_file(parser: argparse.ArgumentParser, *, with_categories: bool = F
 def sales_file(options: argparse.Namespace) -> "veilmine.SalesFile":
     from veilmine.io.names import split_names
 
-    names = ("layout", "separator", "sheet", "ignore", "skip_lines", "fill_down", "shared_ids")
+    names = [
+        "layout",
+        "separator",
+        "encoding",
+        "sheet",
+        "ignore",
+        "skip_lines",
+        "fill_down",
+        "shared_ids",
+    ]
     columns = (f"{role}_column" for role in _COLUMNS)
     return veilmine.SalesFile(
         options.files,

@@ -5,11 +5,15 @@ from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from veilmine_common.ragged import Ints, Mask
+
+_Value = TypeVar("_Value", bound=np.generic)
+_BLOCK = 2**16
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +29,10 @@ class Column:
         return list(map(self.texts.__getitem__, self.codes.tolist()))
 
     def where(self, holds: Callable[[str], object]) -> Mask:
-        return np.fromiter(map(holds, self.texts), np.bool_, len(self.texts))[self.codes]
+        marks = np.fromiter(map(holds, self.texts), np.bool_, len(self.texts))
+        if marks.all() or not marks.any():
+            return np.ones(len(self), np.bool_) if marks.any() else np.zeros(len(self), np.bool_)
+        return looked_up(marks, self.codes)
 
     def mapped(self, change: Callable[[str], str]) -> "Column":
         changed = list(map(change, self.texts))
@@ -34,10 +41,19 @@ class Column:
         coder = Coder()
         coder.add(changed)
         merged = coder.column()
-        return Column(merged.codes[self.codes], merged.texts)
+        return Column(looked_up(merged.codes, self.codes), merged.texts)
 
     def at(self, rows: Ints | Mask | slice) -> Self:
         return type(self)(self.codes[rows], self.texts)
+
+    def compacted(self) -> Self:
+        """With only the texts that some cell has, in the order of their first cells."""
+        firsts = np.full(len(self.texts), len(self), dtype=np.int32)
+        # Of several writes to one place the last stays.
+        firsts[self.codes[::-1]] = np.arange(len(self), dtype=np.int32)[::-1]
+        used = np.argsort(firsts)[: np.count_nonzero(firsts < len(self))]
+        firsts[used] = np.arange(len(used))
+        return type(self)(looked_up(firsts, self.codes), [self.texts[at] for at in used.tolist()])
 
 
 class Coder:
@@ -53,10 +69,42 @@ class Coder:
 
     def codes_of(self, column: Column) -> Ints:
         """Its cells in this coder's own codes. Only the texts are remembered."""
-        return np.fromiter(map(self._code_of_text.__getitem__, column.texts), np.intc)[column.codes]
+        codes = np.fromiter(map(self._code_of_text.__getitem__, column.texts), np.intc)
+        return looked_up(codes, column.codes)
+
+    def __len__(self) -> int:
+        return len(self._code_of_text)
 
     def column(self) -> Column:
         return Column(np.asarray(self._codes), list(self._code_of_text))
+
+
+class Stack:
+    """A column that is built from parts, one under the other, in as few bytes as it needs."""
+
+    def __init__(self, parts: Iterable[Column] = ()) -> None:
+        self._coder, self._parts = Coder(), [np.empty(0, dtype=np.int16)]
+        for part in parts:
+            self.add(part)
+
+    def add(self, part: Column) -> None:
+        codes = self._coder.codes_of(part)
+        self._parts.append(codes.astype(np.int16) if len(self._coder) < 2**15 else codes)
+
+    def column(self) -> Column:
+        """It can be taken once."""
+        texts, parts = self._coder.column().texts, self._parts
+        del self._coder, self._parts
+        return Column(np.concatenate(parts), texts)
+
+
+def looked_up(table: NDArray[_Value], codes: Ints) -> NDArray[_Value]:
+    """`table[codes]`, in blocks, as numpy would first copy all the codes to a wider type."""
+    found = np.empty(len(codes), dtype=table.dtype)
+    for start in range(0, len(codes), _BLOCK):
+        block = slice(start, start + _BLOCK)
+        table.take(codes[block], out=found[block], mode="wrap")
+    return found
 
 
 def coded_lists(lists: Iterable[Sequence[str]]) -> tuple[Ints, Column]:

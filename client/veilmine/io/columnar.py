@@ -1,87 +1,132 @@
-"""Parquet files, and any other table that Arrow holds."""
+"""Parquet files, and any other table that Arrow holds. Their cells are never parsed from text."""
 
 import io
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv, parquet
 
 from veilmine.io import arrow_text
-from veilmine.io.content import name_of, streamed_limit, too_large
+from veilmine.io.column import Column
+from veilmine.io.content import held_whole, name_of, streamed_limit, too_large
 from veilmine.io.formulas import GUARDED, WITH_ANOTHER_GUARD
-from veilmine.io.text import TextFile
+from veilmine.io.text import TOP_BYTES, TextFile, TypedBatches
 from veilmine.io.values import cell_text, from_rows
 from veilmine_common.errors import InputError
 from veilmine_common.limits import MAX_FILE_BYTES
 
-ROWS_AT_ONCE = 2**16
+CELLS_AT_ONCE = 2**21
+_TOP_ROWS = 1024
 _PANDAS_INDEX = "__index_level_"
 
 
-def read_parquet(path: Path, content: bytes) -> TextFile:
-    with opened_parquet(path, content) as (file, titles):
-        return _text_of(path, file, titles, file.iter_batches(ROWS_AT_ONCE, columns=titles))
+def read_parquet(path: Path, content: bytes | None) -> TextFile:
+    """Without `content`, the file stays on the disk."""
+    with _damage_reported(path):
+        file = _parquet_file(path, content, [], None)
+        metadata, schema = file.metadata, file.schema_arrow
+        places = [at for at, name in enumerate(schema.names) if not name.startswith(_PANDAS_INDEX)]
+        limit = streamed_limit(path) if content is None else MAX_FILE_BYTES
+        if metadata.num_rows * metadata.num_columns > limit:
+            raise too_large(name_of(path), limit)
+    fields = [schema.field(at) for at in places]
+    titles = [field.name for field in fields]
+    are_distinct = len(set(titles)) == len(titles)
+    # A text that the file stores once is then never written out for each row.
+    texts = [each.name for each in fields if each.type in (pa.string(), pa.large_string())]
+    with _damage_reported(path):
+        file = _parquet_file(path, content, texts * are_distinct, metadata)
+
+    def batches(wanted: Sequence[int]) -> Iterator[list[Any]]:
+        rows = max(CELLS_AT_ONCE // max(len(wanted), 8), 1)
+        names = [titles[at] for at in wanted] if are_distinct else None
+        with _damage_reported(path):
+            for batch in file.iter_batches(rows, columns=names):
+                yield batch.columns if names else [batch.column(places[at]) for at in wanted]
+
+    return _with_top(path, fields, batches)
 
 
-def parquet_pieces(path: Path) -> Iterator[TextFile]:
-    """Each has the header."""
-    with opened_parquet(path) as (file, titles):
-        batches, rows_before, rows = [], 0, 0
-        # With a dictionary column, a batch ends with its row group, however small that is.
-        for batch in file.iter_batches(ROWS_AT_ONCE, columns=titles):
-            batches.append(batch)
-            rows += batch.num_rows
-            if rows - rows_before >= ROWS_AT_ONCE or rows == file.metadata.num_rows:
-                yield replace(_text_of(path, file, titles, batches), lines_before=rows_before)
-                batches, rows_before = [], rows
+def read_arrow(path: Path, table: Any) -> TextFile:
+    def batches(wanted: Sequence[int]) -> Iterator[list[Any]]:
+        rows = max(CELLS_AT_ONCE // max(len(wanted), 8), 1)
+        return (batch.columns for batch in table.select(wanted).to_batches(rows))
+
+    return _with_top(path, list(table.schema), batches)
+
+
+def as_whole_text(file: TextFile) -> TextFile:
+    assert file.typed_batches
+    header = next(file.rows(","))[1]
+    top = file.utf8[: len(file.utf8) - len(file.without_first_rows(1, ",").utf8)]
+    blocks = map(_as_csv, file.typed_batches(range(len(header))))
+    return replace(
+        file, utf8=held_whole(itertools.chain([top], blocks), file.name), typed_batches=None
+    )
+
+
+def as_column(cells: Any) -> Column:
+    """The text that a CSV export would have for each cell, made once for each distinct value."""
+    if not pa.types.is_dictionary(cells.type):
+        is_hashable = not (pa.types.is_nested(cells.type) or pa.types.is_null(cells.type))
+        is_plain = is_hashable and not isinstance(cells.type, pa.BaseExtensionType)
+        cells = pc.dictionary_encode(cells if is_plain else _as_text(cells))
+        texts = _as_text(cells.dictionary) if is_plain else cells.dictionary
+    else:
+        texts = _as_text(cells.dictionary)
+    codes = pc.cast(cells.indices, pa.int32())
+    if codes.null_count:
+        codes = pc.coalesce(codes, arrow_text.wrapped(np.array([len(texts)], dtype=np.int32))[0])
+    distinct = pc.cast(texts, pa.large_string()).to_pylist() + [None] * bool(cells.null_count)
+    return Column(
+        np.from_dlpack(codes).view(np.int32), [text or "" for text in distinct]
+    ).compacted()
+
+
+def _parquet_file(path: Path, content: bytes | None, texts: list[str], metadata: Any) -> Any:
+    source = pa.OSFile(str(path)) if content is None else pa.BufferReader(content)
+    # Without these two, Arrow would hold a whole row group, which can be the whole file.
+    buffering = {"buffer_size": 2**20, "pre_buffer": False}
+    return parquet.ParquetFile(source, metadata=metadata, read_dictionary=texts, **buffering)
 
 
 @contextmanager
-def opened_parquet(path: Path, content: bytes | None = None) -> Iterator[tuple[Any, list[str]]]:
-    """The file, and the titles of its columns. Without `content`, it stays on the disk."""
+def _damage_reported(path: Path) -> Iterator[None]:
     try:
-        with pa.OSFile(str(path)) if content is None else pa.BufferReader(content) as source:
-            # Or else Arrow would hold a whole row group, which can be the whole file.
-            file = parquet.ParquetFile(source, buffer_size=2**20, pre_buffer=False)
-            limit = streamed_limit(path) if content is None else MAX_FILE_BYTES
-            if file.metadata.num_rows * file.metadata.num_columns > limit:
-                raise too_large(name_of(path), limit)
-            titles = file.schema_arrow.names
-            yield file, [title for title in titles if not title.startswith(_PANDAS_INDEX)]
+        yield
     except (pa.ArrowException, OSError):
         raise InputError(
             f"{name_of(path)} is Parquet, but damaged or cut short. Get a whole copy."
         ) from None
 
 
-def list_columns(fields: Iterable[Any]) -> tuple[int, ...]:
+def _with_top(path: Path, fields: list[Any], batches: TypedBatches) -> TextFile:
+    top, rows = from_rows(path, [[field.name for field in fields]]).utf8, 0
+    # A wide table shows its layout in fewer rows.
+    wanted = min(_TOP_ROWS, max(TOP_BYTES // max(16 * len(fields), 1), 16))
+    for arrays in batches(range(len(fields))) if fields else ():
+        top += _as_csv([cells.slice(0, wanted - rows) for cells in arrays])
+        if (rows := rows + len(arrays[0])) >= wanted:
+            break
     kinds = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
-    return tuple(at for at, field in enumerate(fields) if isinstance(field.type, kinds))
+    lists = tuple(at for at, field in enumerate(fields) if isinstance(field.type, kinds))
+    return TextFile(
+        path, top, is_converted=True, has_header=True, list_columns=lists, typed_batches=batches
+    )
 
 
-def from_batches(
-    path: Path, titles: Sequence[object], batches: Iterable[Sequence[Any]]
-) -> TextFile:
-    """Each batch is an Arrow array for each title."""
-    content = io.BytesIO()
-    content.write(from_rows(path, [titles]).utf8)
-    for arrays in batches:
-        texts = pa.RecordBatch.from_arrays(list(map(_as_text, arrays)), [""] * len(arrays))
-        csv.write_csv(texts, content, csv.WriteOptions(include_header=False))
-        if content.tell() > MAX_FILE_BYTES:
-            raise too_large(name_of(path))
-    return TextFile(path, content.getvalue(), is_converted=True, has_header=True)
-
-
-def _text_of(path: Path, file: Any, titles: list[str], batches: Iterable[Any]) -> TextFile:
-    text = from_batches(path, titles, (batch.columns for batch in batches))
-    fields = (field for field in file.schema_arrow if field.name in titles)
-    return replace(text, list_columns=list_columns(fields))
+def _as_csv(arrays: Iterable[Any]) -> bytes:
+    content, texts = io.BytesIO(), list(map(_as_text, arrays))
+    batch = pa.RecordBatch.from_arrays(texts, [""] * len(texts))
+    csv.write_csv(batch, content, csv.WriteOptions(include_header=False))
+    return content.getvalue()
 
 
 def _as_text(cells: Any) -> Any:

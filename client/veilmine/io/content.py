@@ -1,20 +1,24 @@
-"""The bytes of a file or of standard input, unpacked if they are gzip."""
+"""The bytes of a file or of standard input, a block at a time, unpacked if they are gzip."""
 
 import gzip
+import hashlib
 import io
 import sys
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack
 from pathlib import Path
-from typing import IO, BinaryIO, cast
+from typing import Any
 
 from veilmine.io.limits import MAX_UNPACKING_RATIO
 from veilmine_common.errors import InputError, LimitError
-from veilmine_common.files import protect_piped, read_input
+from veilmine_common.files import protect_piped
 from veilmine_common.limits import MAX_FILE_BYTES
 
 STANDARD_INPUT = Path("-")
+BLOCK_BYTES = 2**22
+# A pipe has no size to go by.
+MAX_PIPED_BYTES = 64 * 2**30
 _REDIRECTED = Path("/dev/stdin")
 _GZIP = b"\x1f\x8b"
 
@@ -35,53 +39,45 @@ def files_behind(paths: Iterable[Path]) -> tuple[Path, ...]:
 
 
 def read_content(path: Path) -> bytes:
-    if path != STANDARD_INPUT:
-        content = read_input(path, MAX_FILE_BYTES)
-    elif sys.stdin is None or sys.stdin.isatty():
-        raise InputError("Nothing is piped to standard input. Pipe a file in, or give its path.")
-    else:
-        content = _bounded(sys.stdin.buffer, path)
-        protect_piped(content)
-    if not content.startswith(_GZIP):
-        return content
-    with _unpacking(path):
-        return _bounded(gzip.GzipFile(fileobj=io.BytesIO(content)), path)
+    return held_whole(byte_blocks(path), name_of(path))
 
 
-@contextmanager
-def streamed_content(path: Path) -> Iterator[IO[bytes]]:
-    """For a file on disk that may be too large to hold."""
-    with _opened(path) as file, _unpacking(path):
-        is_packed = file.peek().startswith(_GZIP)
-        yield cast(IO[bytes], gzip.GzipFile(fileobj=file)) if is_packed else file
+def held_whole(blocks: Iterable[bytes], name: str) -> bytes:
+    content = io.BytesIO()
+    for block in blocks:
+        content.write(block)
+        if content.tell() > MAX_FILE_BYTES:
+            raise too_large(name)
+    return content.getvalue()
 
 
-def starts_with(path: Path, mark: bytes) -> bool:
-    with _opened(path) as file:
-        return file.read(len(mark)) == mark
-
-
-def streamed_limit(path: Path) -> int:
-    return max(MAX_FILE_BYTES, MAX_UNPACKING_RATIO * path.stat().st_size)
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[io.BufferedReader]:
+def byte_blocks(path: Path) -> Iterator[bytes]:
+    """Each but the last has `BLOCK_BYTES`."""
+    size, limit = 0, streamed_limit(path)
     try:
-        with path.open("rb") as file:
-            yield file
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
-
-
-@contextmanager
-def _unpacking(path: Path) -> Iterator[None]:
-    try:
-        yield
+        with ExitStack() as cleanup:
+            file: Any = (
+                _piped() if path == STANDARD_INPUT else cleanup.enter_context(path.open("rb"))
+            )
+            if file.peek(2).startswith(_GZIP):
+                file = gzip.GzipFile(fileobj=file)
+            while block := file.read(BLOCK_BYTES):
+                if (size := size + len(block)) > limit:
+                    raise too_large(name_of(path), limit)
+                yield block
     except (gzip.BadGzipFile, EOFError, zlib.error):
         raise InputError(
             f"{name_of(path)} is gzip, but damaged or cut short. Get a whole copy."
         ) from None
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+
+
+def streamed_limit(path: Path) -> int:
+    """How far a file that is read in blocks may unpack."""
+    if path == STANDARD_INPUT or not path.is_file():
+        return MAX_PIPED_BYTES
+    return max(MAX_FILE_BYTES, MAX_UNPACKING_RATIO * path.stat().st_size)
 
 
 def too_large(name: str, limit: int | None = None) -> LimitError:
@@ -91,10 +87,26 @@ def too_large(name: str, limit: int | None = None) -> LimitError:
     )
 
 
-def _bounded(stream: BinaryIO | gzip.GzipFile, path: Path) -> bytes:
-    content = io.BytesIO()
-    while block := stream.read(2**20):
-        content.write(block)
-        if content.tell() > MAX_FILE_BYTES:
-            raise too_large(name_of(path))
-    return content.getvalue()
+def _piped() -> "io.BufferedReader[_StandardInput]":
+    if sys.stdin is None or sys.stdin.isatty():
+        raise InputError("Nothing is piped to standard input. Pipe a file in, or give its path.")
+    return io.BufferedReader(_StandardInput())
+
+
+class _StandardInput(io.RawIOBase):
+    """Once it has all been read, no output may replace a file with the same bytes."""
+
+    def __init__(self) -> None:
+        self._size, self._digest = 0, hashlib.sha256()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        block = sys.stdin.buffer.read(len(buffer))
+        buffer[: len(block)] = block
+        self._size += len(block)
+        self._digest.update(block)
+        if not block:
+            protect_piped(self._size, self._digest.digest())
+        return len(block)

@@ -1,10 +1,19 @@
 """Telling a file's format from its content. Each library loads only for its own format."""
 
+import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from veilmine.io.content import name_of, read_content, suffix_of
+from veilmine.io.content import (
+    BLOCK_BYTES,
+    STANDARD_INPUT,
+    byte_blocks,
+    held_whole,
+    name_of,
+    suffix_of,
+)
 from veilmine.io.markdown import without_markup
 from veilmine.io.text import TextFile
 from veilmine_common.errors import InputError
@@ -18,47 +27,74 @@ _DOCUMENT = re.compile(rb"\s*(?:<\?xml|<!doctype|<html|<table|%pdf-|\{\\rtf|\[\s
 
 
 def open_sheets(path: Path, sheet: str | None = None) -> list[TextFile]:
-    """A workbook's sheets, or else the one file, as text. None of them is empty."""
-    return sheets_in(read_content(path), path, sheet)
+    """A workbook's sheets, or else the one file, as whole texts. None of them is empty."""
+    return list(map(whole_text, stream_sheets(path, [sheet] if sheet else [])))
 
 
-def sheets_in(content: bytes, path: Path, sheet: str | Sequence[str] | None) -> list[TextFile]:
-    wanted = [sheet] if isinstance(sheet, str) else sheet or []
-    if content.startswith(WORKBOOK):
+def sheets_in(content: bytes, path: Path, sheet: str | None) -> list[TextFile]:
+    blocks = (content[at : at + BLOCK_BYTES] for at in range(0, len(content), BLOCK_BYTES))
+    return list(map(whole_text, _sheets(path, blocks, [sheet] if sheet else [], None, True)))
+
+
+def stream_sheets(
+    path: Path, sheets: Sequence[str], encoding: str | None = None, needs_sheets: bool = True
+) -> list[TextFile]:
+    """Likewise, but of a large text or Parquet file only the top is read yet.
+
+    Unless it `needs_sheets`, a file that is no workbook ignores them.
+    """
+    return _sheets(path, byte_blocks(path), sheets, encoding, needs_sheets)
+
+
+def _sheets(
+    path: Path, blocks: Iterator[bytes], sheets: Sequence[str], encoding: str | None, needs: bool
+) -> list[TextFile]:
+    first = next(blocks, b"")
+    blocks = itertools.chain([first], blocks)
+    if first.startswith(WORKBOOK):
         from veilmine.io.workbook import read_sheets
 
-        files = read_sheets(path, content, wanted)
-    elif wanted:
+        files = read_sheets(path, held_whole(blocks, name_of(path)), sheets)
+    elif sheets and needs:
         raise InputError(f"{name_of(path)} is not a workbook, so it has no sheets. Drop --sheet.")
-    elif content.startswith(PARQUET):
+    elif first.startswith(PARQUET):
         from veilmine.io.columnar import read_parquet
 
+        content = None if _is_on_disk(path, first) else held_whole(blocks, name_of(path))
         files = [read_parquet(path, content)]
     else:
-        file = TextFile.decoded(path, content)
-        del content
-        files = [_from_text(file)]
+        files = [_from_text(TextFile.streamed(path, blocks, encoding))]
     if all(file.is_blank() for file in files):
         raise InputError(f"{name_of(path)} is empty. Export it again.")
     return [file for file in files if not file.is_blank()]
 
 
+def _is_on_disk(path: Path, first: bytes) -> bool:
+    """As it is, and not in a pipe or in gzip."""
+    if path == STANDARD_INPUT or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return first.startswith(file.read(len(PARQUET)))
+
+
+def whole_text(file: TextFile) -> TextFile:
+    if file.typed_batches is None:
+        return file.whole()
+    from veilmine.io.columnar import as_whole_text
+
+    return as_whole_text(file)
+
+
 def _from_text(file: TextFile) -> TextFile:
+    if file.rest is not None and without_markup(file) is not file:
+        file = file.whole()
     file = without_markup(file)
     if _JSON_OBJECT.match(file.utf8):
         from veilmine.io.json_lines import read_json_lines
 
-        return read_json_lines(file)
+        return replace(read_json_lines(file.whole()), guessed_texts=file.guessed_texts)
     refuse_if_document(file)
     return file
-
-
-def is_plain(file: TextFile) -> bool:
-    """Whether the text is rows of cells just as it stands."""
-    if _JSON_OBJECT.match(file.utf8):
-        return False
-    refuse_if_document(file)
-    return without_markup(file) is file
 
 
 def refuse_if_document(file: TextFile) -> None:

@@ -9,31 +9,28 @@ Reads CSV and TSV however they were saved, workbooks, Parquet, JSON Lines, any o
 and standard input as `-`. The content tells the format, so a draft needs no extension.
 """
 
-import itertools
-from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from veilmine.io.column import Coder, Column
+from veilmine.io.batches import Body
+from veilmine.io.column import Column, Stack
 from veilmine.io.content import STANDARD_INPUT
 from veilmine.io.formulas import unguard_formula
 from veilmine.io.header import columns_named, preview
 from veilmine.io.names import did_you_mean, quoted, tidy
-from veilmine.io.opening import open_sheets
-from veilmine.io.table_header import Start, choose_start
+from veilmine.io.opening import stream_sheets, whole_text
+from veilmine.io.table_header import choose_start
 from veilmine.io.table_writer import TABLE_FORMATS, check_table_target, write_table
-from veilmine.io.text import Row, TextFile
+from veilmine.io.text import TextFile
 from veilmine.phrasing import counted
 from veilmine_common.errors import InputError
 from veilmine_common.files import PathLike
 from veilmine_common.ragged import Ints
 
 __all__ = ["TABLE_FORMATS", "Column", "Table", "check_table_target", "read_table", "write_table"]
-
-_ROWS_AT_ONCE = 2**12
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -95,6 +92,8 @@ def read_table(
     sheet: str | None = None,
     separator: str | None = None,
     has_header: bool = True,
+    encoding: str | None = None,
+    on_size: Callable[[int, int], None] = lambda rows, columns: None,
 ) -> Table:
     """Read a table, or raise an InputError that names the line and the cause.
 
@@ -103,16 +102,27 @@ def read_table(
     that fit equally, the user is asked to choose with `--sheet`. Without `has_header`, every row
     is data, short ones are padded, and the titles are "1", "2" and so on. A `TextFile` is for a
     caller that has already looked into the text, as standard input can be read only once.
+    `on_size` hears the rows and columns so far, and may raise to stop the reading.
     """
-    files = [source] if isinstance(source, TextFile) else open_sheets(Path(source), sheet)
+    files = (
+        [source]
+        if isinstance(source, TextFile)
+        else stream_sheets(Path(source), [sheet] if sheet else [], encoding)
+    )
+    # Without a header, the widest row of all gives the width.
+    files = files if has_header else list(map(whole_text, files))
     start = choose_start(files, list(expected), separator, has_header)
-    file, coders, lines = start.file, [Coder() for _ in start.header], array("q")
-    numbered = _data_rows(start)
-    while some := list(itertools.islice(numbered, _ROWS_AT_ONCE)):
-        lines.extend(line for line, _ in some)
-        for coder, cells in zip(coders, zip(*(row for _, row in some), strict=True), strict=True):
-            coder.add(cells)
-    columns = [coder.column().mapped(_cell) for coder in coders]
+    file, stacks, lines = start.file, [Stack() for _ in start.header], [np.empty(0, dtype=np.int64)]
+    # A lone title could also be a value.
+    header = start.header if has_header and len(start.header) > 1 else [""] * len(start.header)
+    for rows in Body(file, start.separator, start.skipped_rows, header, len(header)).rows():
+        rows = rows.at(rows.have_text())
+        lines.append(rows.lines)
+        on_size(sum(map(len, lines)), len(header))
+        for position, stack in enumerate(stacks):
+            stack.add(rows.column(position))
+    columns = [stack.column().mapped(_cell) for stack in stacks]
+    columns = [Column(each.codes.astype(np.int32), each.texts) for each in columns]
     # A separator at the end of each line makes a column with nothing in it.
     width = len(columns)
     while width > 1 and not start.header[width - 1].strip() and not any(columns[width - 1].texts):
@@ -123,27 +133,12 @@ def read_table(
         file.name,
         tuple(header) if has_header else tuple(str(at + 1) for at in range(width)),
         tuple(columns[:width]),
-        np.asarray(lines),
+        np.concatenate(lines),
         start.separator,
-        (f"Left out {counted(titles, 'line')} above the header.",) if titles else (),
+        (f"Left out {counted(titles, 'line')} above the header.",) * bool(titles)
+        + file.encoding_notes(),
         () if file.path == STANDARD_INPUT else (file.path.absolute(),),
     )
-
-
-def _data_rows(start: Start) -> Iterator[tuple[int, Row]]:
-    header, width = start.header, len(start.header)
-    for line, row in itertools.islice(start.file.rows(start.separator), start.skipped_rows, None):
-        if not any(map(str.strip, row)):
-            continue
-        # A header comes again where exports were pasted together, perhaps after a BOM.
-        if width > 1 and row[0].lstrip("\ufeff") == header[0] and row[1:] == header[1:]:
-            continue
-        if len(row) > width and any(map(str.strip, row[width:])):
-            raise InputError(
-                f"Line {line} of {start.file.name} has {len(row)} cells under a header of {width}. "
-                f"Put quotes around any value that holds a {start.separator!r}."
-            )
-        yield line, row if len(row) == width else (row + [""] * width)[:width]
 
 
 def _cell(text: str) -> str:

@@ -1,29 +1,38 @@
-"""A text file's lines and its rows of cells."""
+"""A text file: its bytes as UTF-8, its lines, and its rows of cells."""
 
 import _csv
+import codecs
 import csv
 import io
+import itertools
 import math
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
-import charset_normalizer
-
-from veilmine.io.content import name_of, read_content
-from veilmine_common.errors import InputError
+from veilmine.io.content import BLOCK_BYTES, byte_blocks, held_whole, name_of
+from veilmine_common.errors import InputError, LimitError
 
 Row = list[str]
+# Given the positions of some columns, gives their cells as an Arrow array each, in batches.
+TypedBatches = Callable[[Sequence[int]], Iterator[list[Any]]]
 
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "space": " "}
+# Of a longer text, this much is held to tell its layout by.
+TOP_BYTES = 2**20
+# The header of a one-hot table with 100,000 columns fits.
+MAX_LINE_BYTES = 2**22
 _EXCEL_SEPARATOR_LINE = re.compile(rb"sep=([,;\t|])")
-_ENCODINGS = ["utf_16", "utf_8", "cp1252"]
+_ENCODINGS = ["utf_8", "cp1252"]
+_NOT_ASCII = re.compile(r'[^,;\t|"\r\n]{0,20}[^\x00-\x7f][^,;\t|"\r\n]{0,20}')
 
 
 @dataclass(frozen=True)
 class TextFile:
+    """A whole file, or the top of a large one with the means to read the rest once."""
+
     path: Path
     utf8: bytes
     # For a piece of a file.
@@ -37,34 +46,60 @@ class TextFile:
     # The lines that were taken off the top, and those that only decorated the table.
     lines_cut: int = 0
     lines_of_markup: int = 0
+    # The text under `utf8`, in blocks that each end with a line.
+    rest: Iterator[bytes] | None = None
+    # For Parquet and frames: all of the rows under the header, of which `utf8` shows the first.
+    typed_batches: TypedBatches | None = None
+    # Pieces of text that were not UTF-8, and were read as Windows-1252. It grows as `rest` is read.
+    guessed_texts: list[str] = field(default_factory=list)
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        """Text in a file, perhaps gzip, or on standard input if the path is `-`."""
-        return cls.decoded(path, read_content(path))
+        """All the text in a file, perhaps gzip, or on standard input if the path is `-`."""
+        return cls.streamed(path, byte_blocks(path)).whole()
 
     @classmethod
     def decoded(cls, path: Path, content: bytes) -> Self:
-        # Product codes look like noise to the library's scores, so the order alone decides.
-        readings = charset_normalizer.from_bytes(
-            content, cp_isolation=_ENCODINGS, threshold=math.inf
-        )
-        decoded = min(
-            readings, key=lambda reading: _ENCODINGS.index(reading.encoding), default=None
-        )
-        if decoded is None or "\0" in str(decoded):
-            raise InputError(
-                f"{name_of(path)} is binary, not text. Save or export it as CSV (UTF-8)."
-            )
-        return cls(path, str(decoded).encode())
+        starts = range(0, len(content), BLOCK_BYTES)
+        return cls.streamed(path, (content[at : at + BLOCK_BYTES] for at in starts)).whole()
+
+    @classmethod
+    def streamed(cls, path: Path, blocks: Iterator[bytes], encoding: str | None = None) -> Self:
+        first, guessed = next(blocks, b""), list[str]()
+        blocks = itertools.chain([first], blocks)
+        # Its lines cannot be told apart before it is decoded.
+        if encoding or first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            blocks = _transcoded(blocks, encoding or "utf-16", name_of(path))
+        texts = _as_utf8(_in_lines(blocks, name_of(path)), name_of(path), guessed)
+        top = next(texts, b"").removeprefix(codecs.BOM_UTF8)
+        cut = _end_of_last_line(top[:TOP_BYTES]) if len(top) > TOP_BYTES else 0
+        ahead = [each for each in (top[cut:] if cut else b"", next(texts, b"")) if each]
+        rest = itertools.chain(ahead, texts) if ahead else None
+        return cls(path, top[:cut] if cut else top, rest=rest, guessed_texts=guessed)
+
+    def whole(self) -> Self:
+        if self.rest is None:
+            return self
+        utf8 = held_whole(itertools.chain([self.utf8], self.rest), self.name)
+        return replace(self, utf8=utf8, rest=None)
 
     @property
     def name(self) -> str:
         """For messages."""
         return name_of(self.path) + (f' (sheet "{self.sheet}")' if self.sheet else "")
 
+    def encoding_notes(self, names: Iterable[str] = ()) -> tuple[str, ...]:
+        """A sentence on a guessed encoding, with the first of these names that shows it."""
+        if not self.guessed_texts:
+            return ()
+        sample = next((name for name in names if not name.isascii()), self.guessed_texts[0])
+        return (
+            f'{self.name} is not UTF-8, and was read as Windows-1252, as in "{sample.strip()}". '
+            "If that is garbled, name the encoding, as in --encoding cp1251 or --encoding gbk.",
+        )
+
     def is_blank(self) -> bool:
-        return not self.utf8 or self.utf8.isspace()
+        return self.rest is None and (not self.utf8 or self.utf8.isspace())
 
     def lines(self) -> Iterator[str]:
         return io.TextIOWrapper(io.BytesIO(self.utf8), encoding="utf-8", newline="")
@@ -79,30 +114,47 @@ class TextFile:
                 line = line + 1 if self.is_converted else self.lines_before + reader.line_num + 1
         except csv.Error as error:
             if strict:
-                raise InputError(
+                kind = OpenQuoteError if "unexpected end" in str(error) else InputError
+                raise kind(
                     f"Line {line} of {self.name} is not valid CSV ({error}). "
                     "Look for a stray quote there; inside a quoted name, write a quote twice."
                 ) from None
 
-    def after_rows(self, count: int, separator: str) -> memoryview:
-        """The text under its first rows."""
+    def without_first_rows(self, count: int, separator: str) -> Self:
         reader = self._reader(separator, strict=False)
         for _ in zip(range(count), reader, strict=False):
             pass
-        above = zip(range(reader.line_num), self.lines(), strict=False)
-        return memoryview(self.utf8)[sum(len(line.encode()) for _, line in above) :]
+        lines = count if self.is_converted else reader.line_num
+        return replace(
+            self, utf8=self._under(reader.line_num), lines_before=self.lines_before + lines
+        )
 
     def without_first_lines(self, count: int) -> Self:
-        if self.is_converted:
-            rest = bytes(self.after_rows(count, ","))
-        else:
-            above = zip(range(count), self.lines(), strict=False)
-            rest = self.utf8[sum(len(line.encode()) for _, line in above) :]
+        if self.rest is not None and count >= self.utf8.count(b"\n"):
+            return self.whole().without_first_lines(count)
+        rest = self.without_first_rows(count, ",").utf8 if self.is_converted else self._under(count)
         before, cut = self.lines_before + count, self.lines_cut + count
         return replace(self, utf8=rest, has_header=False, lines_before=before, lines_cut=cut)
 
+    def _under(self, lines: int) -> bytes:
+        above = zip(range(lines), self.lines(), strict=False)
+        return self.utf8[sum(len(line.encode()) for _, line in above) :]
+
     def _reader(self, separator: str, strict: bool) -> "_csv.Reader":
         return csv.reader(self.lines(), delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+class OpenQuoteError(InputError):
+    """The text ends inside a quoted cell, which the next block may close."""
+
+
+def check_encoding(name: str) -> None:
+    try:
+        "a".encode(name)
+    except (LookupError, ValueError, TypeError):
+        raise InputError(
+            f"{name!r} is not an encoding. Give one such as utf-8, cp1251, gbk or shift_jis."
+        ) from None
 
 
 def possible_separators(file: TextFile) -> list[str]:
@@ -115,3 +167,67 @@ def possible_separators(file: TextFile) -> list[str]:
 
 def filled(row: Row) -> Row:
     return [cell.strip() for cell in row if cell.strip()]
+
+
+def _transcoded(blocks: Iterator[bytes], encoding: str, name: str) -> Iterator[bytes]:
+    try:
+        yield from map(str.encode, codecs.iterdecode(blocks, encoding))
+    except UnicodeError:
+        raise _not_in(encoding, name) from None
+
+
+def _in_lines(blocks: Iterator[bytes], name: str) -> Iterator[bytes]:
+    """The same bytes, in blocks that each end with a line."""
+    unfinished = b""
+    for block, following in itertools.pairwise(itertools.chain(blocks, [None])):
+        assert block is not None
+        if b"\0" in block:
+            raise InputError(f"{name} is binary, not text. Save or export it as CSV (UTF-8).")
+        room = MAX_LINE_BYTES - len(unfinished)
+        if len(block) > room and block.find(b"\n", 0, room) < 0 and block.find(b"\r", 0, room) < 0:
+            raise LimitError(
+                f"{name} has a line of more than {MAX_LINE_BYTES:,} bytes. "
+                "Check that it is the right file."
+            )
+        cut = len(block) if following is None else _end_of_last_line(block)
+        if cut or following is None:
+            yield b"".join((unfinished, memoryview(block)[:cut]))
+        unfinished = block[cut:] if cut else unfinished + block
+
+
+def _end_of_last_line(block: bytes) -> int:
+    # A carriage return at the very end may be the first half of a line ending.
+    return block.rfind(b"\n") + 1 or block.rfind(b"\r", 0, -1) + 1
+
+
+def _as_utf8(blocks: Iterator[bytes], name: str, guessed: list[str]) -> Iterator[bytes]:
+    """The first block that is not ASCII decides the encoding."""
+    encoding = None
+    for block in blocks:
+        if not block.isascii():
+            encoding = encoding or _encoding_of(block, name)
+            try:
+                text = block.decode(encoding)
+            except UnicodeError:
+                raise _not_in(encoding, name) from None
+            if encoding != "utf_8":
+                guessed += _NOT_ASCII.findall(text)[:1] if not guessed else ()
+                block = text.encode()
+        yield block
+
+
+def _encoding_of(block: bytes, name: str) -> str:
+    import charset_normalizer
+
+    # Product codes look like noise to the library's scores, so the order alone decides.
+    readings = charset_normalizer.from_bytes(block, cp_isolation=_ENCODINGS, threshold=math.inf)
+    if not readings:
+        raise _not_in("UTF-8 or Windows-1252", name)
+    return min((reading.encoding for reading in readings), key=_ENCODINGS.index)
+
+
+def _not_in(encoding: str, name: str) -> InputError:
+    return InputError(
+        f"{name} is not all {encoding.replace('utf_8', 'UTF-8')} text. Name its encoding, as in "
+        "--encoding cp1252 or --encoding shift_jis, or save it as CSV (UTF-8)."
+    )

@@ -13,12 +13,11 @@ from veilmine.io.names import name_key, quoted, tidy
 from veilmine.io.table import Table, read_table
 from veilmine.io.values import plain_text
 from veilmine.phrasing import counted
-from veilmine.sales.assembly import summed
+from veilmine.sales.assembly import grouped
 from veilmine.sales.baskets import Baskets, name_spellings
 from veilmine.sales.reader import Frame, is_frame
 from veilmine_common.errors import InputError
 from veilmine_common.files import PathLike
-from veilmine_common.ragged import Ragged
 
 Categories = PathLike | Frame | Mapping[str, str]
 
@@ -54,8 +53,7 @@ def by_category(baskets: Baskets, categories: Categories | None) -> Baskets:
     spellings = [category or item for item, category in zip(baskets.items, found, strict=True)]
     names, number_of_item = name_spellings(spellings, baskets.item_counts(), tidy, ())
     rows, numbers = baskets.contents.row_of_each_value(), number_of_item[baskets.contents.values]
-    contents = Ragged.from_pairs(rows, numbers, len(baskets))
-    amounts = None if baskets.amounts is None else summed(baskets.amounts, rows, numbers, contents)
+    contents, amounts = grouped(rows, numbers, baskets.amounts, len(baskets), len(names))
     groups = len({name_key(category) for category in found if category})
     note = f"Grouped {counted(len(keys) - len(alone), 'item')} into {groups:,} "
     note += "category." if groups == 1 else "categories."

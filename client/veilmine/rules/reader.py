@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from veilmine.io.batches import BULK_BYTES
 from veilmine.io.content import read_content
 from veilmine.io.formulas import unguard_formula
 from veilmine.io.names import name_key, split_names
@@ -14,7 +15,6 @@ from veilmine.io.text import TextFile
 from veilmine.rules.files import COUNT_COLUMNS, ITEMSET_FORMATS, RULES_VERSION, format_of
 from veilmine.rules.provenance import FIELDS, Provenance
 from veilmine.rules.rule import Itemset, Rule
-from veilmine.sales.cells import BULK_BYTES
 from veilmine_common.errors import InputError
 from veilmine_common.files import PathLike
 

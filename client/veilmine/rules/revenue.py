@@ -1,10 +1,10 @@
 """The money behind an itemset: what its items took, in the baskets that hold them all."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
+from veilmine.io.column import looked_up
 from veilmine.rules.subsets import by_length
 from veilmine_common.ragged import Floats, Ints, Ragged
 
@@ -21,23 +21,30 @@ class Takings:
     amounts: Floats
     item_count: int
 
-    @cached_property
-    def _holders(self) -> Ragged:
-        return self.contents.transposed(self.item_count)
-
     def behind(self, members: Ragged, itemsets: Ints) -> Floats:
         """For these rows of `members`. Only the baskets of each one's rarest item are searched."""
         distinct, places = np.unique(itemsets, return_inverse=True)
-        totals, item_counts = np.zeros(len(distinct)), self._holders.lengths()
+        return self._of_only(members.reordered(distinct).values)._behind(members, distinct)[places]
+
+    def _of_only(self, items: Ints) -> "Takings":
+        """Without the other items, and the baskets that then hold none."""
+        is_wanted = np.zeros(self.item_count, dtype=np.bool_)
+        is_wanted[items] = True
+        is_kept = looked_up(is_wanted, self.contents.values)
+        return Takings(self.contents.keeping(is_kept), self.amounts[is_kept], self.item_count)
+
+    def _behind(self, members: Ragged, distinct: Ints) -> Floats:
+        baskets_of_item = self.contents.transposed(self.item_count)
+        totals, item_counts = np.zeros(len(distinct)), baskets_of_item.lengths()
         for rows, items in by_length(members, distinct):
             rarest = items[np.arange(len(items)), item_counts[items].argmin(axis=1)]
             order = np.argsort(rarest, kind="stable")
             for group in np.split(order, np.flatnonzero(np.diff(rarest[order])) + 1):
-                holders = self._holders[rarest[group[0]]]
+                holders = baskets_of_item[rarest[group[0]]]
                 for start in range(0, len(holders), _BASKETS_AT_ONCE):
                     baskets = holders[start : start + _BASKETS_AT_ONCE]
                     totals[rows[group]] += self._within(baskets, items[group])
-        return totals[places] / _PARTS_OF_A_UNIT
+        return totals / _PARTS_OF_A_UNIT
 
     def _within(self, baskets: Ints, items: Ints) -> Floats:
         involved, rows_of_items = np.unique(items, return_inverse=True)
@@ -57,11 +64,11 @@ class Takings:
         lengths = self.contents.starts[baskets + 1] - starts
         columns = np.repeat(np.arange(len(baskets)), lengths)
         purchases = np.arange(len(columns)) + (starts - lengths.cumsum() + lengths)[columns]
-        bought = self.contents.values[purchases]
-        wanted = np.isin(bought, items, kind="table")
+        row_of_item = np.full(self.item_count, -1, dtype=np.int32)
+        row_of_item[items] = np.arange(len(items))
+        rows = row_of_item.take(self.contents.values.take(purchases))
+        wanted = np.flatnonzero(rows >= 0)
         amounts = np.nan_to_num(self.amounts[purchases[wanted]])
         paid = np.full((len(items), len(baskets)), np.nan)
-        paid[items.searchsorted(bought[wanted]), columns[wanted]] = np.rint(
-            amounts * _PARTS_OF_A_UNIT
-        )
+        paid[rows[wanted], columns[wanted]] = np.rint(amounts * _PARTS_OF_A_UNIT)
         return paid

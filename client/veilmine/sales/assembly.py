@@ -18,6 +18,7 @@ from veilmine_common.errors import InputError
 from veilmine_common.ragged import Ints, Ragged
 
 _NAMES_SHOWN = 3
+_BLOCK = 2**16
 
 
 class Size(NamedTuple):
@@ -43,15 +44,20 @@ def assemble(parts: Iterable[Part], ignore: Sequence[str], shared_ids: str | Non
         others = [column.at(is_named) for column in others]
         amounts = None if amounts is None else amounts[is_named]
 
-    contents = Ragged.from_pairs(baskets, items, rows or int(baskets.max(initial=-1)) + 1)
-    amounts = None if amounts is None else summed(amounts, baskets, items, contents)
+    basket_count = rows or int(baskets.max(initial=-1)) + 1
+    contents, amounts = grouped(baskets, items, amounts, basket_count, len(names))
     categories = lines = None
     if len(others) > len(titles):
         categories, doubts = _categories(others.pop(), items, names)
         remarks += doubts
     if titles:
         renumbered = baskets if rows else (np.cumsum(contents.lengths() > 0) - 1)[baskets]
-        lines = Lines(renumbered, items, dict(zip(titles, others, strict=True)), id_title)
+        lines = Lines(
+            renumbered.astype(np.int32),
+            items.astype(np.int32),
+            dict(zip(titles, others, strict=True)),
+            id_title,
+        )
     if not rows:
         contents = contents.without_empty_rows()
     size = Size(len(contents), len(names), len(contents.values))
@@ -95,11 +101,43 @@ def rounded_codes(names: tuple[str, ...]) -> tuple[str, ...]:
     )
 
 
-def summed(amounts: Amounts, baskets: Ints, items: Ints, contents: Ragged) -> Amounts:
-    """For each value of `contents`, the sum over its lines."""
-    pairs = contents.row_of_each_value().astype(np.int64) << 32 | contents.values
-    places = pairs.searchsorted(baskets.astype(np.int64) << 32 | items)
-    return np.bincount(places, amounts, len(pairs)).astype(np.float64, copy=False)
+def grouped(
+    baskets: Ints, items: Ints, amounts: Amounts | None, basket_count: int, item_count: int
+) -> tuple[Ragged, Amounts | None]:
+    """The baskets' contents, and for each of their values the sum over its lines."""
+    if amounts is None:
+        return Ragged.from_pairs(baskets, items, basket_count), None
+    # Each line's place rides along in the low bits, since a sort is far faster than an argsort.
+    shift = len(items).bit_length()
+    if (basket_count * item_count).bit_length() + shift > 63:
+        shift = 0
+    keys = np.empty(len(items), dtype=np.int64)
+    for start in range(0, len(keys), _BLOCK):
+        some = slice(start, start + _BLOCK)
+        pairs = baskets[some].astype(np.int64) * item_count + items[some]
+        keys[some] = pairs << shift | np.arange(start, start + len(pairs)) * bool(shift)
+    order = None if shift else np.argsort(keys, kind="stable")
+    keys.sort()
+
+    # The sums overwrite the keys that have been read, which saves an array of their size.
+    values, sums, lengths = (
+        np.empty(len(keys), np.int32),
+        keys.view(np.float64),
+        np.zeros(basket_count, np.int64),
+    )
+    start = size = 0
+    while start < len(keys):
+        last = keys[min(start + _BLOCK, len(keys)) - 1] >> shift
+        stop = start + int(keys[start:].searchsorted((last + 1) << shift))
+        pairs = keys[start:stop] >> shift
+        places = keys[start:stop] & (2**shift - 1) if order is None else order[start:stop]
+        firsts = np.flatnonzero(np.append(True, pairs[1:] != pairs[:-1]))
+        owners, found = pairs[firsts] // item_count, slice(size, size + len(firsts))
+        values[found] = pairs[firsts] - owners * item_count
+        sums[found] = np.add.reduceat(amounts.take(places), firsts)
+        lengths[owners[0] : owners[-1] + 1] += np.bincount(owners - owners[0])
+        start, size = stop, found.stop
+    return Ragged.from_lengths(lengths, values[:size]), sums[:size]
 
 
 def _categories(

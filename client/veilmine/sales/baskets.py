@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from veilmine.io.column import Column, coded_lists
+from veilmine.io.column import Column, coded_lists, looked_up
 from veilmine.io.names import did_you_mean, name_key, quoted, tidy
 from veilmine.io.values import plain_text
 from veilmine.phrasing import counted
@@ -73,7 +73,9 @@ def name_items(
     """The items, and each cell's position among them, or -1 where `clean` gives no name."""
     uses = tally(spellings.codes, len(spellings.texts))
     names, items = name_spellings(spellings.texts, uses, clean, ignore)
-    return names, items[spellings.codes]
+    return names, looked_up(
+        items.astype(np.int16) if len(names) < 2**15 else items, spellings.codes
+    )
 
 
 def name_spellings(

@@ -1,48 +1,64 @@
 """Taking the purchases out of a file's rows, once its layout is known."""
 
 import functools
-import itertools
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from veilmine.io.column import coded_lists
+import numpy as np
+
+from veilmine.io.batches import Body, Columns, Rows, gathered
+from veilmine.io.column import Column, Stack, looked_up
 from veilmine.io.names import name_key
-from veilmine.io.text import Row, TextFile, filled
+from veilmine.io.numbers import parse_number
+from veilmine.io.text import TextFile
 from veilmine.sales import lists, rows
-from veilmine.sales.cells import Cells
 from veilmine.sales.footers import FOOTERS, is_label, without_footers
 from veilmine.sales.layout import NO, YES, Layout
 from veilmine.sales.purchases import Purchases
-from veilmine.sales.sold_lines import is_no_sale, sold_lines
+from veilmine.sales.sold_lines import columns_needed, sold_lines
 from veilmine_common.errors import InputError
+from veilmine_common.ragged import Ints, Mask
 
 NO_ITEM = "with no item"
-_AMOUNT = re.compile(r"-?\d+(?:[.,]\d+)?(?:e[-+]?\d+)?")
 
 
-def collect(file: TextFile, layout: Layout, other_columns: Sequence[int]) -> Purchases:
-    cells, left_out = Cells(file, layout), Counter[str]()
+def collect(
+    file: TextFile, layout: Layout, others: Sequence[int], is_one_of_several: bool
+) -> Purchases:
+    """`others` are the positions of more columns, whose cells are wanted for each purchase."""
     if layout.kind == "lines":
-        return sold_lines(file, layout, other_columns)
-    if layout.kind == "onehot":
-        found = Purchases.of_lists(*coded_lists(_one_hot(file, layout, cells, left_out)))
-    elif layout.item_columns or layout.basket_columns or layout.list_mark:
-        found = Purchases.of_lists(*coded_lists(_listed(layout, cells, left_out)))
+        wanted = columns_needed(layout, others)
+        return sold_lines(
+            file, layout, gathered(_lines(file, layout, wanted), wanted), others, is_one_of_several
+        )
+    wanted = _row_details(layout, others)
+    stacks, spellings = {at: Stack() for at in wanted}, Stack()
+    baskets, left_out, row_count = [np.empty(0, dtype=np.int32)], Counter[str](), 0
+    for batch in _rows(file, layout):
+        found = _in_rows(file, layout, batch)
+        baskets.append(found.baskets + row_count)
+        spellings.add(found.spellings)
+        left_out.update(found.left_out)
+        row_count += len(batch)
+        for at, stack in stacks.items():
+            stack.add(batch.column(at))
+    found = Purchases(np.concatenate(baskets), spellings.column(), left_out=left_out)
+    del baskets
+    return _settled(file, layout, found, {at: each.column() for at, each in stacks.items()}, others)
+
+
+def collect_in_batches(
+    file: TextFile, layout: Layout, others: Sequence[int]
+) -> Iterator[Purchases]:
+    """For a layout with independent rows. Each batch numbers its own baskets."""
+    if layout.kind == "lines":
+        for columns in _lines(file, layout, columns_needed(layout, others)):
+            yield sold_lines(file, layout, columns, others, is_open=True)
     else:
-        found = Purchases.of_lists(*cells.lists())
-    found = replace(found, left_out=left_out)
-    details = (*layout.void_columns, *layout.status_columns, *layout.key_columns)
-    if other_columns or details:
-        # Where a list of items runs on past the header, rows have no one width.
-        is_table = layout.item_columns or layout.kind == "onehot"
-        width = len(layout.header) if is_table else 0
-        columns = cells.columns_by_row([*other_columns, *details], width).by_position
-        found = replace(found, others=[columns[at].at(found.baskets) for at in other_columns])
-        found = rows.settled(found, layout, columns) if details else found
-    is_typed = layout.kind == "baskets" and not file.has_header and not found.ids
-    return without_footers(found, layout) if is_typed else found
+        for batch in _rows(file, layout):
+            cells = {at: batch.column(at) for at in _row_details(layout, others)}
+            yield _settled(file, layout, _in_rows(file, layout, batch), cells, others)
 
 
 @functools.lru_cache(maxsize=4096)
@@ -51,44 +67,96 @@ def is_bought(cell: str) -> bool:
     mark = name_key(cell)
     if mark in YES or mark in NO:
         return mark in YES
-    if _AMOUNT.fullmatch(mark):
-        return not is_no_sale(mark)
+    if (number := parse_number(mark)) and not number.unit and number.value() == number.value():
+        return number.value() > 0
     raise ValueError(repr(cell[:40]))
 
 
-def _listed(layout: Layout, cells: Cells, left_out: Counter[str]) -> Iterator[Row]:
-    width = max(len(layout.header), max(layout.item_columns) + 1) if layout.item_columns else 0
-    has_label = 0 not in layout.item_cells(range(max(width, 1)))
-    for _, row in cells.rows(width):
-        names = layout.item_cells(row)
-        if mark := layout.list_mark:
-            names = [name for cell in names for name in lists.split(cell, mark)]
-        if has_label and row and is_label(row[0]):
-            left_out[FOOTERS] += 1
-            names = []
-        elif not any(map(str.strip, names)) and filled(row):
-            left_out[NO_ITEM] += 1
-        yield names
+def _lines(file: TextFile, layout: Layout, wanted: list[int]) -> Iterator[Columns]:
+    width = max(len(layout.header), max(wanted) + 1)
+    return Body(file, layout.separator, layout.skipped_rows, layout.header, width).columns(wanted)
 
 
-def _one_hot(file: TextFile, layout: Layout, cells: Cells, left_out: Counter[str]) -> Iterator[Row]:
-    header, ids = layout.header, layout.basket_columns
-    is_item = [at not in ids and bool(name.strip()) for at, name in enumerate(header)]
-    names = list(itertools.compress(header, is_item))
-    for line, row in cells.rows(len(header)):
-        if any(is_label(row[at]) for at in {0, *ids}):
-            left_out["of totals"] += 1
-            yield []
-            continue
-        try:
-            basket = list(
-                itertools.compress(names, map(is_bought, itertools.compress(row, is_item)))
-            )
-        except ValueError as error:
-            raise InputError(
-                f"Line {line} of {file.name} has {error} where a one-hot table has 0 or "
-                "1. Correct it, or skip its column with --layout onehot --basket-column."
-            ) from None
-        if not basket and filled(row):
-            left_out[NO_ITEM] += 1
-        yield basket
+def _rows(file: TextFile, layout: Layout) -> Iterator[Rows]:
+    # Where a list of items runs on past the header, rows have no one width.
+    is_table = layout.item_columns or layout.kind == "onehot"
+    width = max(len(layout.header), max(layout.item_columns, default=0) + 1) if is_table else 0
+    return Body(file, layout.separator, layout.skipped_rows, layout.header, width).rows()
+
+
+def _row_details(layout: Layout, others: Sequence[int]) -> list[int]:
+    return [*others, *layout.void_columns, *layout.status_columns, *layout.key_columns]
+
+
+def _settled(
+    file: TextFile,
+    layout: Layout,
+    found: Purchases,
+    cells: dict[int, Column],
+    others: Sequence[int],
+) -> Purchases:
+    found = replace(found, others=[cells[at].at(found.baskets) for at in others])
+    if _row_details(layout, ()):
+        found = rows.settled(found, layout, cells)
+    is_typed = layout.kind == "baskets" and not file.has_header and not found.ids
+    return without_footers(found, layout) if is_typed else found
+
+
+def _in_rows(file: TextFile, layout: Layout, batch: Rows) -> Purchases:
+    """With each row's number for its basket."""
+    is_one_hot = layout.kind == "onehot"
+    if not (is_one_hot or layout.item_columns or layout.basket_columns or layout.list_mark):
+        return Purchases.of_lists(batch.lengths, batch.cells)
+    has_label = 0 not in layout.item_cells(range(max(layout.item_columns, default=0) + 1))
+    is_footer = np.zeros(len(batch), dtype=np.bool_)
+    for position in {0, *layout.basket_columns} if is_one_hot else [0] * has_label:
+        is_footer |= batch.column(position).where(is_label)
+    baskets, spellings = (_marked if is_one_hot else _listed)(file, layout, batch, is_footer)
+    is_empty = ~is_footer
+    is_empty[baskets[spellings.where(str.strip)]] = False
+    left_out = {
+        "of totals" if is_one_hot else FOOTERS: int(is_footer.sum()),
+        NO_ITEM: int((is_empty & batch.have_text()).sum()) if is_empty.any() else 0,
+    }
+    return Purchases(baskets.astype(np.int32), spellings, left_out=Counter(left_out))
+
+
+def _listed(_: TextFile, layout: Layout, batch: Rows, is_footer: Mask) -> tuple[Ints, Column]:
+    is_item = np.zeros(max(int(batch.lengths.max(initial=0)), *layout.item_columns, 0) + 1, bool)
+    is_item[layout.item_cells(range(len(is_item)))] = True
+    baskets, positions = batch.places(np.arange(len(batch.cells)))
+    is_wanted = is_item[positions] & ~is_footer[baskets]
+    baskets, spellings = baskets[is_wanted], batch.cells.at(is_wanted).compacted()
+    if not layout.list_mark:
+        return baskets, spellings
+    cells, spellings = lists.spread(spellings, layout.list_mark)
+    return baskets[cells], spellings
+
+
+def _marked(file: TextFile, layout: Layout, batch: Rows, is_footer: Mask) -> tuple[Ints, Column]:
+    header, texts = layout.header, batch.cells.texts
+    is_item = np.array([bool(title.strip()) for title in header] + [False])
+    is_item[list(layout.basket_columns)] = False
+    # Nearly every cell says no, so only the others are placed.
+    says_no = np.array([len(text) < 12 and name_key(text) in NO for text in texts], dtype=np.bool_)
+    cells = np.flatnonzero(looked_up(~says_no, batch.cells.codes))
+    baskets, positions = batch.places(cells)
+    is_wanted = is_item.take(positions, mode="clip") & ~is_footer[baskets]
+    baskets, positions = baskets[is_wanted], positions[is_wanted]
+    marks = batch.cells.at(cells[is_wanted]).compacted()
+    for row in baskets[marks.where(_is_unusual)][:1].tolist():
+        text = marks.at(marks.where(_is_unusual)).cells()[0]
+        raise InputError(
+            f"Line {batch.lines[row]} of {file.name} has {text[:40]!r} where a one-hot table has 0 "
+            "or 1. Correct it, or skip its column with --layout onehot --basket-column."
+        )
+    is_sale = marks.where(is_bought)
+    return baskets[is_sale], Column(positions[is_sale].astype(np.int32), header).compacted()
+
+
+def _is_unusual(cell: str) -> bool:
+    try:
+        is_bought(cell)
+    except ValueError:
+        return True
+    return False

@@ -1,6 +1,5 @@
 """Data frames, and one-hot tables held by column. Neither pandas nor polars is imported."""
 
-from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 
 from veilmine.io import arrow_text, columnar
 from veilmine.io.column import Column
-from veilmine.io.content import name_of
+from veilmine.io.formulas import unguard_formula
 from veilmine.io.header import column_position
 from veilmine.io.names import tidy
 from veilmine.io.text import TextFile
@@ -43,9 +42,8 @@ def as_text(frame: Any) -> TextFile:
         table = _as_arrow(frame)
     if not table.num_columns or not table.num_rows:
         raise InputError("The frame is empty. Give one with sales in it.")
-    batches = (batch.columns for batch in table.to_batches(columnar.ROWS_AT_ONCE))
-    file = columnar.from_batches(Path(_NAME), table.column_names, batches)
-    return replace(file, list_columns=(*lists, *columnar.list_columns(table.schema)))
+    file = columnar.read_arrow(Path(_NAME), table)
+    return replace(file, list_columns=(*lists, *file.list_columns))
 
 
 def one_hot_frame(frame: Any, hints: Hints) -> Part | None:
@@ -64,27 +62,33 @@ def one_hot_frame(frame: Any, hints: Hints) -> Part | None:
     return part and replace(part, basket_count=len(frame))
 
 
-def one_hot_parquet(path: Path, content: bytes, hints: Hints) -> Part | None:
+def one_hot_parquet(file: TextFile, hints: Hints) -> Part | None:
     """A column at a time, so that memory grows with the purchases alone."""
-    with columnar.opened_parquet(path, content) as (file, titles):
-        if len(set(titles)) < len(titles) or columnar.list_columns(file.schema_arrow):
-            return None
-        columns = (_non_zero(file.read([title]).column(0)) for title in titles)
+    rows, batches = [row for _, row in file.rows(",")], file.typed_batches
+    if not batches or file.list_columns or len(rows) < 2:
+        return None
+    titles, size = list(map(unguard_formula, rows[0])), 0
 
-        def top(at: int) -> Any:
-            return file.read([titles[at]])[0][:SAMPLE_ROWS].to_pylist()
+    def non_zero(position: int) -> NonZero:
+        nonlocal size
+        cells = pa.chunked_array([arrays[0] for arrays in batches([position])])
+        size = len(cells)
+        return _non_zero(cells)
 
-        if part := _one_hot(name_of(path), titles, columns, top, hints):
-            empty = file.metadata.num_rows - len(np.unique(part.purchases.baskets))
-            part.purchases.left_out.update(Counter({NO_ITEM: empty}))
-        return part
+    columns = map(non_zero, range(len(titles)))
+    if part := _one_hot(
+        file.name, titles, columns, lambda at: [row[at] for row in rows[1:]], hints
+    ):
+        part.purchases.left_out[NO_ITEM] += size - len(np.unique(part.purchases.baskets))
+    return part
 
 
-def starts_one_hot(path: Path, hints: Hints) -> bool:
-    """For a Parquet file with rows. If its first ones are not one-hot, then neither are all."""
-    with columnar.opened_parquet(path) as (file, titles):
-        first = next(file.iter_batches(columnar.ROWS_AT_ONCE, columns=titles))
-        return bool(one_hot_frame(pa.Table.from_batches([first]), hints))
+def _may_be_one_hot(titles: list[str], hints: Hints) -> bool:
+    if hints.layout not in (None, "onehot") or hints.item_column or hints.skip_lines:
+        return False
+    return bool(hints.layout) or not all(
+        headers.matching(titles, tiers) for tiers in (headers.BASKET[:2], headers.ITEM)
+    )
 
 
 def _one_hot(
@@ -98,11 +102,7 @@ def _one_hot(
 
     Nor is it read here if rows are voided or joined. `top` gives a column's first cells.
     """
-    if hints.layout not in (None, "onehot") or hints.item_column or hints.skip_lines:
-        return None
-    if not hints.layout and all(
-        headers.matching(titles, tiers) for tiers in (headers.BASKET[:2], headers.ITEM)
-    ):
+    if not _may_be_one_hot(titles, hints):
         return None
     given = [column_position(titles, title) for title in hints.basket_columns]
     if None in given:

@@ -1,7 +1,7 @@
 """When two lines have the same basket id."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -17,6 +17,10 @@ NO_ID = "with no basket id"
 _TOKEN = re.compile(r"(?=\D*\d)[A-Za-z0-9]{12,}")
 # What a spreadsheet leaves of a number that was too long for it.
 _ROUNDED = re.compile(r"\d[.,]?(\d*)E\+(\d\d)", re.IGNORECASE)
+# A small letter, and a capital inside, as in aB3x. No person types an order's number so.
+_MIXED_CASE = re.compile(r"(?=.*[a-z])(?=.*\d)[A-Za-z0-9]*[a-z0-9][A-Z][A-Za-z0-9]*")
+_SAMPLE = 1000
+_DASHES = "-\u2013\u2014"
 _DIGIT = re.compile(r"\d")
 
 
@@ -31,18 +35,36 @@ def merged(ids: Column) -> Column:
     together = "".join(ids.texts)
     # A large file has millions of ids, which nearly always need no closer look.
     is_plain = together.isascii() and together.isprintable() and "  " not in together
-    if is_plain and together in (together.upper(), together.lower()):
-        return ids.mapped(str.strip)
+    is_one_case = together in (together.upper(), together.lower())
+    if is_plain and (is_one_case or _are_tokens(ids.texts)):
+        return (
+            ids.mapped(str.strip)
+            if " " in together or len(set(ids.texts)) < len(ids.texts)
+            else ids
+        )
     return ids.mapped(id_key)
+
+
+def key_of(ids: Column) -> Callable[[str], str]:
+    """What makes a key of each of these ids that also matches those of other files."""
+    return str.strip if _are_tokens(ids.texts) else id_key
+
+
+def _are_tokens(texts: list[str]) -> bool:
+    """Whether a machine made these ids of letters in both cases, so that case tells them apart."""
+    sample = [text for text in texts[:_SAMPLE] if text.strip()]
+    return 4 * sum(bool(_MIXED_CASE.fullmatch(text.strip())) for text in sample) > len(sample)
 
 
 def are_missing(ids: Column) -> Mask:
     """Among numbered orders, the lines that say NULL would otherwise make one large basket."""
-    words = {text for text in ids.texts if len(text) < 5 and text.lower() in MISSING}
-    others = (text for text in ids.texts if text and text not in words)
-    if words and 10 * sum(not _DIGIT.search(text) for text in others) <= len(ids.texts):
-        return ids.where({"", *words}.__contains__)
-    return ~ids.where(bool)
+    short = [text for text in ids.texts if len(text) < 5]
+    missing = {text for text in short if not text.strip(_DASHES)}
+    if words := {text for text in short if text.lower() in MISSING}:
+        others = (text for text in ids.texts if text not in missing and text not in words)
+        if 10 * sum(not _DIGIT.search(text) for text in others) <= len(ids.texts):
+            missing |= words
+    return ids.where(missing.__contains__) if missing else np.zeros(len(ids), dtype=np.bool_)
 
 
 def filled_down(ids: Column) -> Column:
@@ -58,7 +80,7 @@ def first_rounded(codes: Iterable[str]) -> str | None:
 
 
 def refuse_rounded(name: str, ids: Column) -> None:
-    if rounded := first_rounded(ids.texts):
+    if "+" in "".join(ids.texts) and (rounded := first_rounded(ids.texts)):
         raise InputError(
             f"{name} has basket ids like {rounded}: a spreadsheet rounded them, which merges "
             "baskets. Export the file again, without saving it there."

@@ -1,83 +1,129 @@
 """Several files as one. An order may run on into the next file, or be in both."""
 
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 
-from veilmine.io.column import Coder, Column, groups_of
+from veilmine.io.column import Stack, groups_of
 from veilmine.io.names import name_key
-from veilmine.sales import ids
+from veilmine.sales import ids, refunds
 from veilmine.sales.money import Amounts
 from veilmine.sales.overlaps import without_copies
 from veilmine.sales.purchases import Part, Purchases
-from veilmine_common.ragged import Ints
+from veilmine_common.ragged import Ints, Mask
 
 SHARED_IDS = ("same", "separate")
 
 
 def joined(parts: list[Part], shared_ids: str | None) -> Purchases:
-    """`shared_ids` says whether an id that is in two files means one basket."""
+    """With the refunds settled. `shared_ids` says whether an id in two files means one basket."""
     every = [part.purchases for part in parts]
     if len(every) == 1:
-        return every[0]
+        return _in_one_currency(_less_own_refunds(every[0]))
+    if shared_ids == "separate":
+        every = list(map(_less_own_refunds, every))
+    returned = {file: each.refunds for file, each in enumerate(every) if each.refunds}
     has_ids = [bool(each.ids) and shared_ids != "separate" for each in every]
-    amounts, unpriced = _amounts(parts)
+    baskets = _baskets([*every, *returned.values()], has_ids + [True] * len(returned))
+    sizes = np.array(list(map(len, every)))
+    amounts, unpriced = _amounts(every, [part.name for part in parts])
     whole = Purchases(
-        _baskets(every, has_ids),
-        _stacked(each.spellings for each in every),
-        [_stacked(columns) for columns in zip(*(each.others for each in every), strict=True)],
+        baskets[: sizes.sum()],
+        Stack(each.spellings for each in every).column(),
+        [Stack(columns).column() for columns in zip(*(each.others for each in every), strict=True)],
         sum((each.left_out for each in every), Counter()),
         amounts=amounts,
         remarks=(*dict.fromkeys(remark for each in every for remark in each.remarks), *unpriced),
+        currencies=frozenset().union(*(each.currencies for each in every)),
     )
-    return _settled(whole, parts, shared_ids) if sum(has_ids) > 1 else whole
+    is_kept = np.ones(len(whole), dtype=np.bool_)
+    if sum(has_ids) > 1:
+        whole, is_kept = _with_overlaps(whole, sizes, [part.name for part in parts], shared_ids)
+    if not returned:
+        return _in_one_currency(whole.at(is_kept))
+    whole = replace(whole, quantities=_quantities(every)).at(is_kept)
+    spellings = Stack(each.spellings for each in returned.values()).column()
+    quantities = _quantities(list(returned.values()))
+    back = Purchases(baskets[sizes.sum() :], spellings, quantities=quantities)
+    files = np.repeat(np.arange(len(every), dtype=np.int32), sizes)[is_kept]
+    their_files = np.repeat(list(returned), list(map(len, returned.values())))
+    return _in_one_currency(_less_refunds(whole, files, back, their_files))
 
 
-def _stacked(columns: Iterable[Column]) -> Column:
-    coder = Coder()
-    for column in columns:
-        coder.add_column(column)
-    return coder.column()
+def _quantities(every: list[Purchases]) -> refunds.Quantities:
+    return np.concatenate([each.quantities_or_ones() for each in every])
+
+
+def _less_own_refunds(sold: Purchases) -> Purchases:
+    if not sold.refunds:
+        return replace(sold, refunds=None, quantities=None)
+    files = (np.broadcast_to(np.int32(0), len(each)) for each in (sold, sold.refunds))
+    return _less_refunds(sold, next(files), sold.refunds, next(files))
+
+
+def _less_refunds(sold: Purchases, files: Ints, back: Purchases, their_files: Ints) -> Purchases:
+    # Only the baskets with a refund matter, and they are few.
+    near = np.flatnonzero(np.isin(sold.baskets, back.baskets, kind="table"))
+    names = Stack([sold.spellings.at(near), back.spellings]).column().mapped(name_key)
+    items, their_items = np.split(names.codes, [len(near)])
+    lines, shares = refunds.shares_left(
+        refunds.Lines(sold.baskets[near], items, files[near], sold.quantities_or_ones()[near]),
+        refunds.Lines(back.baskets, their_items, their_files, back.quantities_or_ones()),
+    )
+    if sold.amounts is not None:
+        sold.amounts[near[lines]] *= shares
+    is_kept = np.ones(len(sold), dtype=np.bool_)
+    is_kept[near[lines[shares == 0]]] = False
+    left_out = sold.left_out + Counter({refunds.REFUNDED: int((shares == 0).sum())})
+    return replace(sold, refunds=None, quantities=None, left_out=left_out).at(is_kept)
+
+
+def _in_one_currency(found: Purchases) -> Purchases:
+    if len(found.currencies) < 2 or found.amounts is None:
+        return found
+    currencies = ", ".join(sorted(found.currencies)[:5])
+    remark = f"Used no prices, as they are in several currencies: {currencies}."
+    return replace(found, amounts=None, remarks=(*found.remarks, remark))
 
 
 def _baskets(every: list[Purchases], has_ids: list[bool]) -> Ints:
     with_ids = [each.ids for each, has in zip(every, has_ids, strict=True) if has]
     width = max(map(len, with_ids), default=0)
     padded = (each + [each[0].mapped(lambda _: "")] * (width - len(each)) for each in with_ids)
-    keys = [ids.merged(_stacked(columns)).codes for columns in zip(*padded, strict=True)]
+    keys = [ids.merged(Stack(columns).column()).codes for columns in zip(*padded, strict=True)]
     by_id = groups_of(keys) if keys else np.empty(0, dtype=np.int32)
     numbers, unused = [], int(by_id.max(initial=-1)) + 1
     for each, has in zip(every, has_ids, strict=True):
         if has:
             own, by_id = np.split(by_id, [len(each.baskets)])
         else:
-            own = each.baskets + unused
+            own = each.baskets.astype(np.int32) + unused
             unused = int(own.max(initial=unused - 1)) + 1
         numbers.append(own)
     return np.concatenate(numbers)
 
 
-def _amounts(parts: list[Part]) -> tuple[Amounts | None, tuple[str, ...]]:
+def _amounts(every: list[Purchases], names: list[str]) -> tuple[Amounts | None, tuple[str, ...]]:
     """The money of only some files would understate every sum."""
-    sold = [part for part in parts if len(part.purchases.baskets)]
-    priced = [part.purchases.amounts for part in sold if part.purchases.amounts is not None]
+    priced = [each.amounts for each in every if each and each.amounts is not None]
     if not priced:
         return None, ()
-    if unpriced := [part.name for part in sold if part.purchases.amounts is None]:
-        return None, (f"Used no prices, as {unpriced[0]} has none.",)
+    for each, name in zip(every, names, strict=True):
+        if each and each.amounts is None:
+            return None, (f"Used no prices, as {name} has none.",)
     return np.concatenate(priced), ()
 
 
-def _settled(whole: Purchases, parts: list[Part], shared_ids: str | None) -> Purchases:
-    sizes = np.array([len(part.purchases.baskets) for part in parts])
+def _with_overlaps(
+    whole: Purchases, sizes: Ints, names: list[str], shared_ids: str | None
+) -> tuple[Purchases, Mask]:
+    """With its notes on the orders that several files hold, and the lines that are no copies."""
     ends = np.cumsum(sizes)[sizes > 0]
     cuts = np.intersect1d(whole.baskets[ends - sizes[sizes > 0]], whole.baskets[ends - 1])
     items = whole.spellings.mapped(name_key).codes
     is_kept, overlap = without_copies(whole.baskets, items, sizes, cuts)
+    left_out, remarks = overlap.left_out(), overlap.remarks(names, shared_ids)
     return replace(
-        whole.at(is_kept) if overlap.copied_lines else whole,
-        left_out=whole.left_out + overlap.left_out(),
-        remarks=whole.remarks + overlap.remarks([part.name for part in parts], shared_ids),
-    )
+        whole, left_out=whole.left_out + left_out, remarks=whole.remarks + remarks
+    ), is_kept

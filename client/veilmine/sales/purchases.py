@@ -9,6 +9,7 @@ import numpy as np
 
 from veilmine.io.column import Column
 from veilmine.sales.money import Amounts
+from veilmine.sales.refunds import Quantities
 from veilmine_common.ragged import Ints, Mask
 
 
@@ -28,18 +29,36 @@ class Purchases:
     amounts: Amounts | None = None
     # What else the owner should know about the reading, as sentences.
     remarks: tuple[str, ...] = ()
+    currencies: frozenset[str] = frozenset()
+    # Until they are settled: the lines that may undo a purchase, and the quantity of each line.
+    refunds: "Purchases | None" = None
+    quantities: Quantities | None = None
+
+    def __len__(self) -> int:
+        return len(self.baskets)
 
     @classmethod
     def of_lists(cls, lengths: Ints, spellings: Column) -> Self:
         return cls(np.repeat(np.arange(len(lengths), dtype=np.int32), lengths), spellings)
 
+    def quantities_or_ones(self) -> Quantities:
+        return np.ones(len(self), dtype=np.float32) if self.quantities is None else self.quantities
+
     def at(self, rows: Mask) -> Self:
+        if rows.all():
+            return self
+        baskets = self.baskets[rows]
         return replace(
             self,
-            baskets=self.baskets[rows],
+            baskets=baskets,
+            quantities=None if self.quantities is None else self.quantities[rows],
             spellings=self.spellings.at(rows),
             others=[column.at(rows) for column in self.others],
-            ids=[column.at(rows) for column in self.ids],
+            # A lone id column is also the baskets' numbers, and is held only once.
+            ids=[
+                Column(baskets, each.texts) if each.codes is self.baskets else each.at(rows)
+                for each in self.ids
+            ],
             amounts=None if self.amounts is None else self.amounts[rows],
         )
 

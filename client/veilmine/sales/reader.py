@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 from veilmine.io.content import files_behind, name_of
 from veilmine.io.names import split_names
-from veilmine.io.text import SEPARATORS
+from veilmine.io.text import SEPARATORS, check_encoding
 from veilmine.sales.assembly import assemble
 from veilmine.sales.baskets import Baskets, baskets_from_lists
 from veilmine.sales.joining import SHARED_IDS
@@ -56,6 +56,7 @@ class SalesFile:
     skip_lines: int | None = None
     fill_down: bool = False
     shared_ids: str | None = None
+    encoding: str | None = None
 
     def __post_init__(self) -> None:
         for value, kind, choices, also in (
@@ -65,6 +66,8 @@ class SalesFile:
         ):
             if value not in (None, *choices, *also):
                 raise InputError(f"{value!r} is not a {kind}. Use one of: {', '.join(choices)}.")
+        if self.encoding is not None:
+            check_encoding(self.encoding)
         if self.price_column and self.total_column:
             raise InputError("Give --price-column or --total-column, but not both.")
         if self.skip_lines is not None and not (
@@ -106,7 +109,9 @@ class SalesFile:
         )
 
     def reader(self) -> Reader:
-        return Reader(self.hints, tuple(self.sheet), tuple(self.keep), self.category_column)
+        return Reader(
+            self.hints, tuple(self.sheet), tuple(self.keep), self.category_column, self.encoding
+        )
 
     def read(self) -> Baskets:
         reader = self.reader()

@@ -7,101 +7,173 @@ from dataclasses import replace
 
 import numpy as np
 
-from veilmine.io.column import Column, groups_of
+from veilmine.io import batches
+from veilmine.io.column import Column, groups_of, looked_up
 from veilmine.io.header import column_key
 from veilmine.io.names import name_key, tidy
 from veilmine.io.text import TextFile
-from veilmine.sales import footers, ids, lists, restarts, voids
-from veilmine.sales.cells import Cells
+from veilmine.sales import footers, ids, lists, refunds, restarts, voids
 from veilmine.sales.layout import COUNTED, Layout
-from veilmine.sales.money import line_amounts
+from veilmine.sales.money import Values, line_amounts, values_of
 from veilmine.sales.purchases import Purchases, unmarked
 from veilmine_common.errors import InputError
 from veilmine_common.ragged import Ints, Mask
 
 Columns = dict[int, Column]
 
-# -2, (2), 2-, or only zeros; in any country's notation, so the number itself is never parsed.
-_NOT_POSITIVE = re.compile(r"'*[-\u2013\u2212(].*\d.*|.*\d-|\+?[.,]?0[0.,]*(?:e[-+]?\d+)?(?: \D*)?")
-_NEGATIVE_MONEY = re.compile(r"\D{0,4}[-\u2013\u2212(]\D{0,4}[0.,]*[1-9].*|.*\d-")
 # "Total" alone is also a brand.
 _SUM_OF_LINES = re.compile(r"(?i)\s*(?:sub|grand|order)[ -]?total[:\s]*")
 # Square's name for the variation of an item that has no others.
 _ONLY_VARIATION = {"", "regular", "regular price"}
+# A line of this type gives an item back. One whose status is "refunded" is the sale itself.
+_GIVING_BACK = {"refund", "return"}
 
 
-def sold_lines(file: TextFile, layout: Layout, others: Sequence[int]) -> Purchases:
-    columns, blank_rows = _columns(file, layout, others)
-    if (is_header := _repeated_headers(file, layout, columns)).any():
-        columns = _at(columns, ~is_header)
-    keys = [restarts.key_of(layout, at, columns[at]) for at in layout.basket_columns]
-    if layout.fill_down:
-        keys = list(map(ids.filled_down, keys))
-    names, quantity = columns[layout.item_columns[0]], _optional(columns, layout.quantity_column)
-    if layout.list_mark:
-        rows, names = lists.spread(names, layout.list_mark)
-        columns, keys = _at(columns, rows), [column.at(rows) for column in keys]
-        quantity = quantity and quantity.at(rows)
-        if layout.list_mark == COUNTED:
-            quantity, names = lists.counts_and_names(names)
-
-    left_out: Counter[str] = Counter({"with no item": -blank_rows})
-    reasons = _reasons_for_no_purchase(layout, columns, keys, names, quantity)
-    is_purchase = unmarked(reasons, len(names), left_out)
-    if not is_purchase.all():
-        columns, keys = _at(columns, is_purchase), [column.at(is_purchase) for column in keys]
-        names, quantity = names.at(is_purchase), quantity and quantity.at(is_purchase)
-
-    if layout.variation_column is not None:
-        names = _with_variations(names, columns[layout.variation_column])
-    baskets = _baskets(file, layout, columns, keys)
-    found = Purchases(baskets, names, [columns[at] for at in others], left_out, keys)
-    if layout.total_column is not None:
-        money = line_amounts(columns[layout.total_column], None, layout.separator)
-    elif layout.price_column is not None:
-        money = line_amounts(columns[layout.price_column], quantity, layout.separator)
-    else:
-        return found
-    return replace(found, amounts=money.amounts, remarks=money.remarks)
-
-
-def is_no_sale(quantity: str) -> bool:
-    return bool(_NOT_POSITIVE.fullmatch(name_key(quantity)))
-
-
-def _columns(file: TextFile, layout: Layout, others: Sequence[int]) -> tuple[Columns, int]:
+def columns_needed(layout: Layout, others: Sequence[int]) -> list[int]:
     optional = (
         layout.quantity_column,
         layout.price_column,
         layout.total_column,
+        layout.discount_column,
+        layout.currency_column,
         layout.order_status_column,
         layout.cancelled_column,
         layout.variation_column,
     )
     wanted = [*layout.item_columns, *layout.basket_columns, *layout.scope_columns, *others]
-    wanted += [
-        *layout.void_columns,
-        *layout.status_columns,
-        *(at for at in optional if at is not None),
-    ]
-    return Cells(file, layout).columns(wanted, max(len(layout.header), max(wanted) + 1))
+    wanted += [*layout.void_columns, *layout.status_columns]
+    return list(dict.fromkeys([*wanted, *(at for at in optional if at is not None)]))
 
 
-def _reasons_for_no_purchase(
-    layout: Layout, columns: Columns, keys: list[Column], names: Column, quantity: Column | None
+def sold_lines(
+    file: TextFile, layout: Layout, table: batches.Columns, others: Sequence[int], is_open: bool
+) -> Purchases:
+    """It empties `table`, so that each column is freed as soon as it can be.
+
+    If it `is_open`, other batches or files may hold the refunds of its sales, or the reverse.
+    """
+    columns = table.cells
+    if (is_header := _repeated_headers(file, layout, columns)).any():
+        _keep(columns, ~is_header)
+    keys = [restarts.key_of(layout, at, columns[at]) for at in layout.basket_columns]
+    if layout.fill_down:
+        keys = list(map(ids.filled_down, keys))
+    names, counts = columns[layout.item_columns[0]], _optional(columns, layout.quantity_column)
+    if layout.list_mark:
+        rows, names = lists.spread(names, layout.list_mark)
+        _keep(columns, rows)
+        keys, counts = [column.at(rows) for column in keys], counts and counts.at(rows)
+        if layout.list_mark == COUNTED:
+            counts, names = lists.counts_and_names(names)
+    numbers = _numbers(layout, columns, counts)
+    is_negative = _are_negative(numbers)
+
+    left_out: Counter[str] = Counter({"with no item": -table.blank_rows})
+    is_line = unmarked(_reasons_for_no_line(layout, keys, names), len(names), left_out)
+    marks = list(_marks(layout, columns, keys, names))
+    reasons = ((why, lines & is_line) for why, lines in (*_no_sale(numbers), *marks))
+    is_sale = is_line & unmarked(reasons, len(names), left_out)
+    if layout.variation_column is not None:
+        names = _with_variations(names, columns[layout.variation_column])
+    baskets = groups_of([column.codes for column in keys])
+    _check_ids(file, layout, columns, keys, baskets, is_sale)
+
+    gives_back = is_negative
+    for position in layout.status_columns:
+        gives_back = gives_back | columns[position].where(
+            lambda text: name_key(text) in _GIVING_BACK
+        )
+    is_refund = is_line & ~is_sale & (gives_back | (is_open and _any(marks, len(names))))
+    lines = Purchases(baskets, names, [columns[at] for at in others], left_out, keys)
+    returned = replace(lines, others=[]).at(is_refund)
+    quantities = _quantities(numbers, is_refund)
+    for why, marked in reversed(marks):
+        code = refunds.VOIDED if why == voids.VOID else refunds.CANCELLED
+        quantities[(marked & ~gives_back)[is_refund]] = code
+    currency = _optional(columns, layout.currency_column)
+    columns.clear()
+    del baskets, names, keys, marks
+
+    lines = lines.at(is_sale)
+    numbers = {role: each._replace(cells=each.cells.at(is_sale)) for role, each in numbers.items()}
+    if is_open or len(quantities):
+        returned = replace(returned, quantities=quantities)
+        lines = replace(lines, quantities=_quantities(numbers, None, len(lines)), refunds=returned)
+    if not (money := numbers.get("total") or numbers.get("price")):
+        return lines
+    quantity = None if "total" in numbers else numbers.get("quantity")
+    amounts, currencies, remarks = line_amounts(
+        money, quantity, numbers.get("discount"), currency and currency.at(is_sale)
+    )
+    return replace(lines, amounts=amounts, currencies=currencies, remarks=remarks)
+
+
+def _numbers(layout: Layout, columns: Columns, counts: Column | None) -> dict[str, Values]:
+    """The columns of numbers, by their roles. A blank quantity is 1."""
+    cells = {
+        "quantity": None if counts is None else counts.mapped(lambda text: text.strip() or "1"),
+        "total": _optional(columns, layout.total_column),
+        "price": _optional(columns, layout.price_column),
+        "discount": _optional(columns, layout.discount_column),
+    }
+    present = {role: column for role, column in cells.items() if column is not None}
+    return dict(zip(present, values_of(list(present.values()), layout.separator), strict=True))
+
+
+def _signed(numbers: dict[str, Values]) -> tuple[str, Values] | None:
+    """The column whose sign tells a refund from a sale."""
+    roles = (role for role in ("quantity", "total", "price") if role in numbers)
+    return next(((role, numbers[role]) for role in roles), None)
+
+
+def _are_negative(numbers: dict[str, Values]) -> Mask | np.bool_:
+    signed = _signed(numbers)
+    return looked_up(signed[1].of_text < 0, signed[1].cells.codes) if signed else np.False_
+
+
+def _no_sale(numbers: dict[str, Values]) -> Iterator[tuple[str, Mask]]:
+    if signed := _signed(numbers):
+        role, values = signed
+        if role == "quantity":
+            yield (
+                "with a quantity of zero or less",
+                looked_up(values.of_text <= 0, values.cells.codes),
+            )
+        else:
+            yield f"with a negative {role}", looked_up(values.of_text < 0, values.cells.codes)
+
+
+def _quantities(
+    numbers: dict[str, Values], lines: Mask | None, count: int = 0
+) -> refunds.Quantities:
+    """Without their signs. Where none is given or readable, a line is of one."""
+    if not (values := numbers.get("quantity")):
+        return np.ones(count if lines is None else int(lines.sum()), dtype=np.float32)
+    of_text = np.nan_to_num(abs(values.of_text), nan=1).astype(np.float32)
+    return looked_up(of_text, values.cells.codes if lines is None else values.cells.codes[lines])
+
+
+def _any(marks: list[tuple[str, Mask]], size: int) -> Mask:
+    is_marked = np.zeros(size, dtype=np.bool_)
+    for _, lines in marks:
+        is_marked |= lines
+    return is_marked
+
+
+def _reasons_for_no_line(
+    layout: Layout, keys: list[Column], names: Column
 ) -> Iterator[tuple[str, Mask]]:
-    yield "with no item", ~names.where(tidy)
+    yield "with no item", ~names.where(layout.item_name)
     for column in keys:
         yield ids.NO_ID, ids.are_missing(column)
     yield "of totals", footers.labels_among(keys[0])
     if (layout.price_column, layout.total_column) != (None, None):
         yield "of totals", names.where(_SUM_OF_LINES.fullmatch)
-    if quantity is not None:
-        yield "with a quantity of zero or less", quantity.where(is_no_sale)
-    for kind, position in (("total", layout.total_column), ("price", layout.price_column)):
-        if quantity is None and position is not None:
-            money = columns[position].mapped(tidy)
-            yield f"with a negative {kind}", money.where(_NEGATIVE_MONEY.fullmatch)
+
+
+def _marks(
+    layout: Layout, columns: Columns, keys: list[Column], names: Column
+) -> Iterator[tuple[str, Mask]]:
     yield from voids.marked(layout, columns)
     if layout.export == "Square":
         yield voids.VOID, names.where(lambda text: name_key(text).endswith("(voided)"))
@@ -147,21 +219,35 @@ def _with_variations(names: Column, variations: Column) -> Column:
     return Column(codes.astype(np.int32), texts)
 
 
-def _baskets(file: TextFile, layout: Layout, columns: Columns, keys: list[Column]) -> Ints:
+def _check_ids(
+    file: TextFile,
+    layout: Layout,
+    columns: Columns,
+    keys: list[Column],
+    baskets: Ints,
+    is_sale: Mask,
+) -> None:
     for column in keys:
         ids.refuse_rounded(file.name, column)
-    baskets = groups_of([column.codes for column in keys])
     for position in layout.scope_columns:
-        days = restarts.days_of(columns[position])
-        split = restarts.count_split(baskets, days.codes, days.where(bool))
-        count = int(np.count_nonzero(np.bincount(baskets)))
-        restarts.refuse_if_many(file.name, layout, position, split, count)
-    return baskets
+        # The lines of an order nearly always follow each other, so few start a run.
+        cells = columns[position]
+        starts_run = is_sale.copy()
+        starts_run[1:] &= (
+            (baskets[1:] != baskets[:-1]) | (cells.codes[1:] != cells.codes[:-1]) | ~is_sale[:-1]
+        )
+        owners, cells = baskets[starts_run], cells.at(starts_run)
+        runs = np.bincount(owners)
+        has_several = runs[owners] > 1
+        days = restarts.days_of(cells.at(has_several).compacted())
+        split = restarts.count_split(owners[has_several], days.codes, days.where(bool))
+        restarts.refuse_if_many(file.name, layout, position, split, int(np.count_nonzero(runs)))
 
 
 def _optional(columns: Columns, position: int | None) -> Column | None:
     return None if position is None else columns[position]
 
 
-def _at(columns: Columns, rows: Ints | Mask) -> Columns:
-    return {position: column.at(rows) for position, column in columns.items()}
+def _keep(columns: Columns, rows: Ints | Mask) -> None:
+    for position, column in columns.items():
+        columns[position] = column.at(rows)

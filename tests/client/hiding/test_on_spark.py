@@ -11,8 +11,6 @@ from tests import harness, oracle
 from veilmine import InputError, SalesFile
 from veilmine.hiding.spark import intake, loading, method
 from veilmine.io import columnar, content
-from veilmine.sales import pieces
-from veilmine.sales.layout import Hints
 from veilmine.sales.sources import Reader
 from veilmine_common.progress import ignore_progress
 from veilmine_common.spark.session import open_spark
@@ -28,7 +26,13 @@ def order_lines():
         for order, basket in enumerate(BASKETS)
         for item in basket
     ]
-    lines += ["5,I0,-1,Mon\n", "6,postage,1,Mon\n", "7,I1,1,Mon\n", ",,,\n"]
+    lines += [
+        "5,I0,-1,Mon\n",
+        f"8,{BASKETS[8][0]},-1,Tue\n",
+        "6,postage,1,Mon\n",
+        "7,I1,1,Mon\n",
+        ",,,\n",
+    ]
     random.Random(1).shuffle(lines)
     return "Sales\n\nOrder,Item,Qty,Day\n" + "".join(lines)
 
@@ -40,8 +44,8 @@ def orders(first, stop, shift=0):
 
 @pytest.fixture(autouse=True)
 def small_pieces(monkeypatch):
-    monkeypatch.setattr(pieces, "PIECE_CHARACTERS", 6000)
-    monkeypatch.setattr(columnar, "ROWS_AT_ONCE", 500)
+    monkeypatch.setattr(content, "BLOCK_BYTES", 6000)
+    monkeypatch.setattr(columnar, "CELLS_AT_ONCE", 4000)
     monkeypatch.setattr(intake, "_LINES_PER_SHELF", 700)
     monkeypatch.setattr(loading, "LINES_PER_PARTITION", 1500)
 
@@ -122,12 +126,20 @@ def check_that_it_joins_files_alike(folder, spark):
         f'Order,Store,Items\n0,,"{", ".join(BASKETS[0])}"\n999,Ayr,"i0, i1"\n'
     )
 
+    (undone := folder / "f.csv").write_text(
+        "Order,Item,Status\n"
+        + "".join(f"{n},{BASKETS[n][0]},refunded\n" for n in range(9))
+        + "950,i0,paid\n"
+    )
+    assert "9 lines that were refunded" in alone(SalesFile([early, undone]))[1][1]
+
     months = SalesFile([early, middle, late])
     assert len(alone(months)[0]) == 455
     assert "an earlier file has too" in alone(months)[1][1]
     assert "Joined the lines of 1 basket" in alone(months)[1][2]
     for source in (
         months,
+        SalesFile([early, undone]),
         SalesFile([early, lists]),
         SalesFile([early, anew], shared_ids="separate"),
         SalesFile([early, anew], shared_ids="same"),
@@ -172,40 +184,8 @@ def test_the_driver_never_reads_these_whole(tmp_path, monkeypatch, name, options
     (whole,) = source.reader().parts_of_file(path)
     monkeypatch.delattr(Reader, "parts_of_file")
     taken = intake.Intake(source, shelves)
-    taken.take_file(path, lambda share: None)
-    assert 3 < len(shelves) < 20
+    taken.take_file(path, lambda: None)
+    assert 3 < len(shelves) < 700
     assert taken.readings == [(whole.name, whole.how)]
-    assert taken.line_count == len(whole.purchases.baskets)
+    assert taken.line_count == len(whole.purchases)
     assert taken.left_out == whole.purchases.left_out
-
-
-@pytest.mark.parametrize(
-    "write",
-    [
-        lambda path: path.write_bytes((order_lines() + "9,café,1,Mon\n").encode("cp1252")),
-        lambda path: pd.DataFrame({"Tea": [1, 0], "Jam": [1, 1]}).to_parquet(path),
-        lambda path: orders(0, 0).to_parquet(path),
-        lambda path: path.write_text("Name,Financial Status,Lineitem name\n#1,paid,Tea\n#1,,Jam\n"),
-        lambda path: path.write_text(""),
-    ],
-)
-def test_other_files_are_known_before_the_first_piece(tmp_path, write):
-    write(path := tmp_path / "sales")
-    assert pieces.in_pieces(path, Hints()) is None
-
-
-def test_pieces_make_up_the_file_and_stay_within_a_limit(tmp_path, monkeypatch):
-    monkeypatch.setattr(content, "MAX_FILE_BYTES", 1000)
-    path, text = tmp_path / "lines.csv.gz", order_lines().encode()
-    path.write_bytes(gzip.compress(text[:99]) + gzip.compress(text[99:]))
-    assert b"".join(piece.utf8 for piece in pieces.in_pieces(path, Hints()).files) == text
-
-    path.write_bytes(gzip.compress(text)[:-20])
-    with pytest.raises(InputError, match="cut short"):
-        pieces.in_pieces(path, Hints())
-    path.write_bytes(gzip.compress(b"a" * 10**6))
-    with pytest.raises(veilmine.LimitError, match="more than the limit"):
-        pieces.in_pieces(path, Hints())
-    pd.DataFrame({"Order": [1] * 10**6, "Item": "Tea"}).to_parquet(path)
-    with pytest.raises(veilmine.LimitError, match="more than the limit"):
-        pieces.in_pieces(path, Hints())

@@ -94,13 +94,21 @@ LINE = st.tuples(
 @given(lines=st.lists(LINE, max_size=12))
 def test_amounts_are_the_sums_of_their_purchases(read, lines):
     lines = [(0, "a", 1, 1), (0, "c", 1, 1), *lines]
-    orders = {order: defaultdict(int) for order, *_ in lines}
+    orders = {order: defaultdict(lambda: [0, 0, 0]) for order, *_ in lines}
     for order, item, quantity, price in lines:
-        if item not in ("", "c") and quantity > 0:
-            orders[order][item.strip().lower()] += quantity * price
+        if item not in ("", "c") and quantity:
+            sold, refunded, money = orders[order][item.strip().lower()]
+            more = max(quantity, 0)
+            totals = sold + more, refunded + more - quantity, money + more * price
+            orders[order][item.strip().lower()] = totals
+    expected = [
+        (name, pytest.approx(money * (sold - refunded) / sold))
+        for order in orders.values()
+        for name, (sold, refunded, money) in sorted(order.items())
+        if sold > refunded
+    ]
     baskets = read(as_csv([("Order", "Item", "Qty", "Price"), *lines]), ignore="c")
-    found = [(name.lower(), money) for name, money in money_by_purchase(baskets)]
-    assert found == [pair for order in orders.values() for pair in sorted(order.items())]
+    assert [(name.lower(), money) for name, money in money_by_purchase(baskets)] == expected
 
 
 def test_categories(read):

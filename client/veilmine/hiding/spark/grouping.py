@@ -9,13 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from veilmine.io.column import groups_of
-from veilmine.sales import restarts
+from veilmine.sales import refunds, restarts
 from veilmine.sales.overlaps import Overlap, without_copies
 from veilmine_common.ragged import Ints, Ragged, tally
 from veilmine_common.spark.spool import Ticket
 
-# The rows of a table: a basket's id as 128 bits, the spelling, then any days or shops.
-ID, SPELLING, SCOPES = slice(0, 2), 2, slice(3, None)
+# The rows of a table: a basket's id as 128 bits, the spelling, the bits of the quantity as a
+# float that is negative for a refund, then any days or shops.
+ID, SPELLING, QUANTITY, SCOPES = slice(0, 2), 2, 3, slice(4, None)
 # The number of a file, and a table of some of its lines.
 Lines = tuple[int, Ints]
 
@@ -28,10 +29,16 @@ class Census:
     overlap: Overlap
     # By file and scope column: the baskets that have more than one day or shop.
     splits: Counter[tuple[int, int]]
+    refunded_lines: int
 
     def __add__(self, other: "Census") -> "Census":
         uses = self.uses_of_spelling + other.uses_of_spelling
-        return Census(uses, self.overlap + other.overlap, self.splits + other.splits)
+        return Census(
+            uses,
+            self.overlap + other.overlap,
+            self.splits + other.splits,
+            self.refunded_lines + other.refunded_lines,
+        )
 
 
 class Share(NamedTuple):
@@ -48,12 +55,12 @@ class Grouper:
     cuts: frozenset[tuple[int, ...]]
 
     def shares_of(self, parts: Iterable[Lines]) -> Iterator[Share]:
-        tables = _by_file(parts)
-        sizes = np.zeros(self.file_count, dtype=np.int64)
-        sizes[list(tables)] = [table.shape[1] for table in tables.values()]
-        none = np.empty((SPELLING + 1, 0), dtype=np.int64)
-        lines = np.hstack([none, *(table[: SPELLING + 1] for table in tables.values())])
-        baskets, spellings = groups_of(list(map(_numbered, lines[ID]))), lines[SPELLING]
+        every = _by_file(parts)
+        tables = {file: table[:, table[QUANTITY] >= 0] for file, table in every.items()}
+        returned = {file: table[:, table[QUANTITY] < 0] for file, table in every.items()}
+        (lines, sizes), (back, back_sizes) = self._joined(tables), self._joined(returned)
+        numbers = groups_of(list(map(_numbered, np.hstack((lines, back))[ID])))
+        (baskets, back_baskets), spellings = np.split(numbers, [sizes.sum()]), lines[SPELLING]
 
         near_cut = np.flatnonzero(np.isin(lines[0], [cut[0] for cut in self.cuts]))
         is_cut = [tuple(each) in self.cuts for each in lines[ID, near_cut].T.tolist()]
@@ -66,11 +73,27 @@ class Grouper:
                 splits[file, scope] = restarts.count_split(
                     of_file[file], _numbered(days), days != 0
                 )
+        sold = self._lines(baskets, lines, sizes).at(is_kept)
+        touched, shares = refunds.shares_left(sold, self._lines(back_baskets, back, back_sizes))
+        undone = np.flatnonzero(is_kept)[touched[shares == 0]]
+        is_kept[undone] = False
         baskets, spellings = baskets[is_kept], spellings[is_kept]
         yield Share(
             Ragged.from_pairs(baskets, spellings, int(baskets.max(initial=-1)) + 1),
-            Census(tally(spellings, len(self.key_of_spelling)), overlap, splits),
+            Census(tally(spellings, len(self.key_of_spelling)), overlap, splits, len(undone)),
         )
+
+    def _joined(self, tables: dict[int, Ints]) -> tuple[Ints, Ints]:
+        """All the files' lines, without their days and shops, and how many each file has."""
+        sizes = np.zeros(self.file_count, dtype=np.int64)
+        sizes[list(tables)] = [table.shape[1] for table in tables.values()]
+        none = np.empty((QUANTITY + 1, 0), dtype=np.int64)
+        return np.hstack([none, *(table[: QUANTITY + 1] for table in tables.values())]), sizes
+
+    def _lines(self, baskets: Ints, table: Ints, sizes: Ints) -> refunds.Lines:
+        files = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
+        quantities = abs(table[QUANTITY].astype(np.int32).view(np.float32))
+        return refunds.Lines(baskets, self.key_of_spelling[table[SPELLING]], files, quantities)
 
 
 def record_of(file: int, table: Ints) -> bytes:

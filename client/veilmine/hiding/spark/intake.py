@@ -3,7 +3,6 @@
 import hashlib
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,13 +11,10 @@ from veilmine.hiding.spark.grouping import ID, Grouper, record_of
 from veilmine.io.column import Coder, Column
 from veilmine.io.names import name_key
 from veilmine.sales import restarts
-from veilmine.sales.collecting import collect
-from veilmine.sales.ids import id_key
+from veilmine.sales.ids import key_of
 from veilmine.sales.layout import Layout
-from veilmine.sales.pieces import Pieces, in_pieces
 from veilmine.sales.purchases import Part, Purchases
 from veilmine.sales.reader import SalesFile
-from veilmine.sales.sources import lines_above
 from veilmine_common.ragged import Ints
 from veilmine_common.spark.spool import Spool
 
@@ -42,13 +38,23 @@ class Intake:
         # Whether the lines of a basket may lie on several shelves.
         self.is_scattered = False
 
-    def take_file(self, path: Path, on_share: Callable[[float], None]) -> None:
-        on_share(0)
-        if pieces := in_pieces(path, self._source.hints):
-            self._take_pieces(str(path), pieces, on_share)
-        else:
-            for part in self._reader.parts_of_file(path):
-                self.take_part(part)
+    def take_file(self, path: Path, on_batch: Callable[[], None]) -> None:
+        on_batch()
+        for table in self._reader.batches_of_file(path):
+            if isinstance(table, Part):
+                self.take_part(table)
+                continue
+            self.layouts[len(self.readings)] = table.layout
+            self.readings.append((table.name, table.layout.describe()))
+            left_out = Counter[str]()
+            for found in table.purchases:
+                on_batch()
+                left_out.update(found.left_out)
+                self.is_scattered |= bool(found.ids)
+                self._take(found, list(map(_days, found.others)))
+            whole = table.described(left_out)
+            self.remarks += whole.remarks
+            self.left_out += whole.left_out
 
     def take_part(self, part: Part) -> None:
         self.readings.append((part.name, part.how))
@@ -66,38 +72,25 @@ class Intake:
         firsts, lasts = ({ends[side] for ends in self._ends.values()} for side in (0, 1))
         return Grouper(len(self.readings), keys.codes, frozenset(firsts & lasts))
 
-    def _take_pieces(self, name: str, pieces: Pieces, on_share: Callable[[float], None]) -> None:
-        layout = self.layouts[len(self.readings)] = pieces.layout
-        self.readings.append((name, layout.describe()))
-        self.remarks += layout.remarks
-        left_out = Counter[str]()
-        for number, piece in enumerate(pieces.files):
-            on_share(min(piece.lines_before / pieces.line_count, 1))
-            if number:
-                layout = replace(layout, skipped_rows=int(piece.has_header))
-            else:
-                self._reader.refuse_unused_options(piece, layout)
-                left_out.update(lines_above(piece, layout))
-            # One piece is too little to judge by whether the basket numbers start again.
-            found = collect(piece, replace(layout, scope_columns=()), layout.scope_columns)
-            left_out.update(found.left_out)
-            self.is_scattered |= bool(found.ids)
-            named = replace(found, spellings=found.spellings.mapped(layout.item_name))
-            self._take(named, list(map(_days, found.others)))
-        self.left_out += left_out
-
     def _take(self, found: Purchases, scopes: list[Ints]) -> None:
         file = len(self.readings) - 1
-        self.line_count += len(found.baskets)
-        table = np.vstack((self._ids(found, file), self._coder.codes_of(found.spellings), *scopes))
-        if not table.size:
-            return
-        first, last = map(tuple, table[ID, [0, -1]].T.tolist())
-        self._ends[file] = self._ends.get(file, (first,))[0], last
-        step = _LINES_PER_SHELF if self.is_scattered else table.shape[1]
+        self.line_count += len(found)
+        table = self._table(found, file, 1, scopes)
+        if table.size:
+            first, last = map(tuple, table[ID, [0, -1]].T.tolist())
+            self._ends[file] = self._ends.get(file, (first,))[0], last
+        if back := found.refunds:
+            no_days = [np.zeros(len(back), dtype=np.int64)] * len(scopes)
+            table = np.hstack((table, self._table(back, file, -1, no_days)))
+        step = _LINES_PER_SHELF if self.is_scattered else max(table.shape[1], 1)
         for start in range(0, table.shape[1], step):
             record = record_of(file, table[:, start : start + step])
             self._spool.append(self._spool.add_shelf(), record)
+
+    def _table(self, found: Purchases, file: int, sign: int, scopes: list[Ints]) -> Ints:
+        quantities = np.copysign(found.quantities_or_ones(), np.float32(sign)).view(np.int32)
+        spellings = self._coder.codes_of(found.spellings)
+        return np.vstack((self._ids(found, file), spellings, quantities, *scopes))
 
     def _ids(self, found: Purchases, file: int) -> Ints:
         if not found.ids:
@@ -105,7 +98,7 @@ class Intake:
             piece = np.full(len(found.baskets), self.line_count, dtype=np.int64)
             return np.stack((found.baskets, piece))
         series = file if self._source.shared_ids == "separate" else 0
-        columns = (column.mapped(id_key) for column in found.ids)
+        columns = (column.mapped(key_of(column)) for column in found.ids)
         # A blank adds nothing, so that it matches a file without that column.
         words = (
             _hashed(each, f"{series} {at}") * each.where(bool) for at, each in enumerate(columns)

@@ -1,5 +1,6 @@
 """From sales to baskets on the executors, with the notes and refusals that one machine gives."""
 
+from collections import Counter
 from contextlib import ExitStack, closing
 from functools import partial
 from operator import add
@@ -9,7 +10,7 @@ from veilmine.hiding.spark import grouping
 from veilmine.hiding.spark.grouping import Census, Share
 from veilmine.hiding.spark.intake import Intake
 from veilmine.hiding.spark.spread_sales import SpreadSales, stored
-from veilmine.sales import restarts
+from veilmine.sales import refunds, restarts
 from veilmine.sales.assembly import Size, rounded_codes, summary
 from veilmine.sales.baskets import name_spellings
 from veilmine.sales.reader import SalesFile
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
     from pyspark import RDD
 
 LINES_PER_PARTITION = 2**22
-_STEPS_PER_FILE = 1000
 
 
 class Loaded(NamedTuple):
@@ -45,19 +45,16 @@ def load(source: SalesFile, spark: Spark, cleanup: ExitStack, on_progress: OnPro
     sales = SpreadSales(blocks, len(names), on_progress)
     size = Size(len(sales), len(names), int(sales.item_counts().sum()))
     left_out = intake.left_out + census.overlap.left_out()
+    left_out += Counter({refunds.REFUNDED: census.refunded_lines})
     notes = summary(intake.readings, size, left_out, source.ignore)
     remarks = (*dict.fromkeys(intake.remarks), *joining, *rounded_codes(names))
     return Loaded(sales, names, notes + remarks)
 
 
 def _taken_in(source: SalesFile, spool: Spool, on_progress: OnProgress) -> Intake:
-    def report(files_done: int, share: float) -> None:
-        done = int(_STEPS_PER_FILE * (files_done + share))
-        on_progress(Stage.READING, done, _STEPS_PER_FILE * len(source.paths))
-
     intake = Intake(source, spool)
     for number, path in enumerate(source.paths):
-        intake.take_file(path, partial(report, number))
+        intake.take_file(path, partial(on_progress, Stage.READING, number, len(source.paths)))
     if not source.paths:
         intake.take_part(source.reader().part_of_frame(source.path))
     return intake

@@ -1,0 +1,76 @@
+"""Refunds that cancel their sales, and money that must not be added up."""
+
+import pytest
+
+from veilmine import read_baskets
+
+HEADER = "Order,Item,Qty,Price,Type\n"
+
+
+def bought(baskets):
+    return sorted(baskets), None if baskets.amounts is None else round(baskets.amounts.sum(), 6)
+
+
+@pytest.mark.parametrize(
+    ("refund", "first", "money"),
+    [
+        ("1,SCONE,-2,4,", ("Tea",), 6),
+        ("1,Scone,(2),4,", ("Tea",), 6),
+        ("1,Scone,2,4,Refund", ("Tea",), 6),
+        ("1,Scone,-5,4,", ("Tea",), 6),
+        ("1,Scone,-1,4,", ("Scone", "Tea"), 10),
+        ("9,Scone,-2,4,", ("Scone", "Tea"), 14),
+        # A voided line is a sale that never was, and takes back no other.
+        ("1,Scone,2,4,Void", ("Scone", "Tea"), 14),
+    ],
+)
+def test_a_refund_cancels_as_much_of_its_own_order(read, refund, first, money):
+    sales = "1,Tea,1,3,\n1,Scone,2,4,\n2,Tea,1,3,\n"
+    for lines in (f"{sales}{refund}\n", f"{refund}\n{sales}"):
+        assert bought(read(HEADER + lines)) == (sorted([first, ("Tea",)]), money)
+
+
+def test_a_refund_in_a_later_export_counts_once_although_two_exports_list_it(save):
+    sale, refund = "1,Tea,2,3,\n1,Jam,1,5,\n", "1,Tea,-1,3,\n1,Jam,-1,5,\n2,Bun,1,1,\n"
+    texts = (sale, sale + refund, refund)
+    files = [save(HEADER + text, f"{number}.csv") for number, text in enumerate(texts)]
+    assert bought(read_baskets(files)) == ([("Bun",), ("Tea",)], 4)
+    assert sorted(read_baskets(files[::2], shared_ids="separate")) == [("Bun",), ("Jam", "Tea")]
+
+
+@pytest.mark.parametrize(
+    ("statuses", "stands"),
+    [
+        (("paid", "refunded"), False),
+        (("refunded", "paid"), False),
+        (("paid", "cancelled"), False),
+        (("failed", "paid"), True),
+    ],
+)
+def test_an_order_whose_status_changed_between_exports(save, statuses, stands):
+    files = [
+        save(f"Order,Item,Status\n1,Tea,{status}\n1,Jam,{status}\n2,Bun,paid\n", f"{status}.csv")
+        for status in statuses
+    ]
+    assert sorted(read_baskets(files)) == [("Bun",), *[("Jam", "Tea")] * stands]
+
+
+@pytest.mark.parametrize(
+    ("prices", "money"),
+    [(("€3", "$4"), None), (("3 SEK", "4 NOK"), None), (("€3", "4 EUR"), 7), (("3 each", "$4"), 7)],
+)
+def test_prices_in_two_currencies_are_not_added(read, save, prices, money):
+    lines = [f"{order},Tea,1,{price},\n" for order, price in enumerate(prices)]
+    files = [save(HEADER + line, f"{number}.csv") for number, line in enumerate(lines)]
+    for baskets in (read(HEADER + "".join(lines)), read_baskets(files)):
+        assert bought(baskets)[1] == money
+        assert any("several currencies" in note for note in baskets.notes) == (money is None)
+
+
+def test_dashes_are_no_id(read):
+    assert sorted(read("Order,Item\n1,Tea\n--,Fee\n--,Tax\n2,Jam\n")) == [("Jam",), ("Tea",)]
+
+
+def test_letter_case_counts_in_generated_ids_and_not_in_typed_ones(read):
+    assert len(read("Order,Item\nxK7p,Tea\nXk7P,Jam\nm2Qa,Tea\nm2Qa,Bun\n")) == 3
+    assert len(read("Order,Item\nInv7,Tea\nINV7,Jam\ninv8,Tea\nInv8,Bun\n")) == 2
