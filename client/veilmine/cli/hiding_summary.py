@@ -78,9 +78,9 @@ def print_methods(results: Mapping[str, HidingReport | VeilmineError]) -> None:
 
 def _print_comparison(comparison: Comparison) -> None:
     releases = [f"{label} (id {short_id})" for short_id, label in comparison.releases.items()]
-    print(inert(f"Earlier releases with some of these baskets: {', '.join(releases)}."))
+    print(inert(f"Earlier releases with equal baskets: {', '.join(releases)}."))
     print(
-        f"They hold {counted(comparison.shared_baskets, 'basket')} of these, with "
+        f"They match {counted(comparison.shared_baskets, 'basket')} of these, with "
         f"{counted(comparison.repeated_edits, 'edit')} repeated here. "
         f"New baskets: {comparison.new_baskets:,}. No longer here: {comparison.dropped_baskets:,}."
     )

@@ -76,7 +76,7 @@ def require_sound(
 
 def _gap(sighting: Sighting, followed: Sequence[Overlap]) -> HidingError:
     advice = "The other secrets' edits took it there. Hide fewer at once, or try another method."
-    if edited := sorted({each.id for each in followed if len(each.edits.removed[0])}):
+    if edited := sorted({each.release.id for each in followed if each.is_evident}):
         advice = (
             "The edits of earlier releases are repeated here. Give the thresholds that those had; "
             f"or, if nobody was given them, add --forget {' --forget '.join(edited)}."

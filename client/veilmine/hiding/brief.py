@@ -10,7 +10,7 @@ from veilmine.hiding.findings import Findings
 from veilmine.hiding.sales import Sales
 from veilmine.hiding.targets import Targets
 from veilmine_common.progress import OnProgress
-from veilmine_common.ragged import Ints, Mask
+from veilmine_common.ragged import Ints, Mask, Words
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +23,10 @@ class Brief:
     settled: Mask
     # All the baskets that had an earlier release's edits repeated, even if only by coincidence.
     matched: Mask
+    # Those that plainly are in an earlier release.
+    known: Mask
+    # The rows of `Release.links` of all the earlier releases.
+    earlier_links: Words
     original: Sales
     seed: int
     on_progress: OnProgress

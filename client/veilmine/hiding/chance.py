@@ -22,6 +22,8 @@ _MOST_STEPS = 150
 _TOLERANCE = 1e-5
 _LEAST_EXPECTED = 1e-6
 _LEAST_ROOM = 1e-3
+# Where baskets hold every product, the factors would grow without end.
+_MOST_FACTOR = 1e9
 # For products in nearly every basket, where the model's own error outweighs the sampling error.
 _LEAST_DISPERSION = 0.1
 
@@ -43,9 +45,11 @@ class Chance:
         of_size, of_level = sizes / scale, levels / scale
         sold = products * (levels > 0)
         for _ in range(_MOST_STEPS):
-            of_size = of_size * _correction(sizes, _holds(of_size, of_level) @ sold, sold.sum())
+            of_size = of_size.clip(max=_MOST_FACTOR) * _correction(
+                sizes, _holds(of_size, of_level) @ sold, sold.sum()
+            )
             change = _correction(levels, self._baskets @ _holds(of_size, of_level), self.baskets)
-            of_level = of_level * change
+            of_level = (of_level * change).clip(max=_MOST_FACTOR)
             if np.allclose(change[levels > 0], 1, rtol=_TOLERANCE, atol=0):
                 break
         self._holds = _holds(of_size, of_level)

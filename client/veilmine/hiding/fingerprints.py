@@ -17,11 +17,16 @@ def sums_by_row(rows: Ragged, word_of_value: Words) -> Words:
 
 def told_apart(key: OwnerKey, fingerprints: Words) -> Words:
     """Equal baskets get different words: the first of them one, the second another, and so on."""
-    order = np.argsort(fingerprints, kind="stable")
-    ascending = fingerprints[order]
-    occurrence = np.empty(len(order), dtype=np.int64)
-    occurrence[order] = np.arange(len(order)) - ascending.searchsorted(ascending)
-    return key.scramble(fingerprints, occurrence)
+    return key.scramble(fingerprints, occurrences(fingerprints))
+
+
+def occurrences(words: Words) -> Ints:
+    """For each word, how many equal ones come before it."""
+    order = np.argsort(words, kind="stable")
+    ascending = words[order]
+    before = np.empty(len(order), dtype=np.int64)
+    before[order] = np.arange(len(order)) - ascending.searchsorted(ascending)
+    return before
 
 
 def digest_of(key: OwnerKey, fingerprints: Words) -> int:

@@ -27,7 +27,7 @@ from veilmine_common.progress import OnProgress, Stage, ignore_progress
 
 Results = dict[str, HidingReport | VeilmineError]
 _WHY = {
-    "split": "which keeps every product's total",
+    "split": "which moves purchases in place of removing them",
     "remove": "since splitting would be easier to see in these sales",
 }
 
@@ -146,8 +146,7 @@ def _hide_here(
     bench = Workbench(baskets, targets, records.key(), request.margin, progress)
     history = bench.follow(records.releases(), records.release_of(after) if after else None)
     edited = bench.sanitised(method)
-    edits = edited.sales.edits_since(bench.original)
-    history.require_hidden_edits(edits)
+    history.require_hidden_edits(edited.sales.edits_since(bench.original))
     with staged(output) as draft:
         progress(Stage.WRITING, 0, 0)
         write_shared(bench.shuffled_lines(edited.sales), bench.names, draft)
@@ -155,14 +154,14 @@ def _hide_here(
         read_back = read_shared(draft, bench.names)
         report = bench.assess(edited, read_back)
         require_sound(report, read_back, edited.sales, history.overlaps)
-        records.add(bench.identities.release(edits, edited.forced), draft, output.name)
-    if method is SAFER and edited.sales.edit_count:
+        records.add(bench.release(edited), draft, output.name)
+    if method is SAFER and edited.sales.edit_count > len(history.edits.removed[0]):
         notes += (f"Chose --method {report.method}, {_WHY[report.method]}.",)
     return replace(report, notes=baskets.notes + notes + _unmatched(history.after, after))
 
 
 def _unmatched(overlap: Overlap | None, after: PathLike | None) -> tuple[str, ...]:
-    if not overlap or not (dropped := overlap.basket_count - int(overlap.matched.sum())):
+    if not overlap or not (dropped := len(overlap.release.baskets) - int(overlap.matched.sum())):
         return ()
     return (
         f"Found no match for {counted(dropped, 'basket')} of {after}. If any is still here, "

@@ -1,17 +1,22 @@
 """How some sales overlap the owner's earlier releases, and which edits must be repeated in them.
 
 Two releases show their edits wherever they differ. Baskets are matched as a recipient would match
-them: by their items and kept cells. Equal baskets of two periods therefore match by coincidence.
-Their edits are repeated too, which does no harm, but only a real overlap bars further edits.
+them: by their kind, which is their items and kept cells. Each released basket has a lasting id.
+
+- If a release plainly overlaps these sales, they take over its baskets' ids, and with those its
+  edits. Equal baskets of separate periods keep separate ids, so that parts add up to their whole.
+- Otherwise equal baskets may be coincidence or a very small overlap. The rare ones get the same
+  edits, which does no harm, and keep ids of their own.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from veilmine.hiding.fingerprints import told_apart
+from veilmine.hiding.fingerprints import occurrences
 from veilmine.hiding.owner_key import OwnerKey
 from veilmine.hiding.releases import Release
 from veilmine.hiding.sales import Edits, Purchases
@@ -19,97 +24,142 @@ from veilmine_common.errors import InputError
 from veilmine_common.ragged import Ints, Mask, Words
 
 # If this share of one file's baskets is in the other, a recipient can line up even common ones.
-_NESTED, _SAME = 0.9, 0.99
+_NESTED = 0.98
 # Otherwise those with more copies than this differ too much by sampling for an edit to show.
 _MOST_COPIES = 3
-# So many matches beyond coincidence show that the periods overlap.
-_EVIDENT = 5
+# Periods plainly overlap if so many baskets without a copy, and this share, match beyond chance.
+_EVIDENT, _EVIDENT_SHARE = 10, 0.05
+# With other cells, a smaller overlap is followed by the baskets' items and not refused.
+_INCOMPARABLE_SHARE = 0.25
 _FEW = 0.05
 
 
 @dataclass(frozen=True, eq=False)
-class Identities:
-    """The keyed words that stand for a file's baskets, items and kept columns in a record."""
+class Fingerprints:
+    """The keyed words that stand for a file's baskets, items and kept columns."""
 
     key: OwnerKey
-    # For each basket: a word for its items and kept cells, the same made unique, and its size.
-    fingerprints: Words
-    baskets: Words
-    lengths: Ints
-    # For each basket, a word for its items alone.
+    # For each basket: a word for its items and kept cells, one for its items alone, and its size.
+    wholes: Words
     item_sums: Words
+    lengths: Ints
     items: Words
     columns: Words
 
     @cached_property
-    def contents(self) -> Words:
-        is_plain = not len(self.columns)
-        return self.baskets if is_plain else told_apart(self.key.derived("baskets"), self.item_sums)
+    def kinds(self) -> "_Kinds":
+        return _Kinds.of(self.key.derived("baskets").scramble(self.wholes))
 
-    def release(self, edits: Edits, forced: Iterable[int]) -> Release:
-        removed, moved, invented = (
-            np.column_stack((self.baskets[baskets], self.items[items])) for baskets, items in edits
-        )
-        contents = self.contents if len(self.columns) else self.baskets[:0]
-        of_forced, mark = self.items[sorted(forced)], self.key.words(["mark"])
-        return Release(
-            self.baskets, contents, removed, moved, invented, of_forced, self.columns, mark
-        )
+    @cached_property
+    def contents(self) -> "_Kinds":
+        return _Kinds.of(self.key.derived("baskets").scramble(self.item_sums))
+
+
+class _Kinds(NamedTuple):
+    """For each basket: its kind's word, how many have that, and which of them it is."""
+
+    words: Words
+    copies: Ints
+    occurrences: Ints
+
+    @classmethod
+    def of(cls, words: Words) -> "_Kinds":
+        _, numbers, counts = np.unique(words, return_inverse=True, return_counts=True)
+        return cls(words, counts[numbers], occurrences(words))
+
+    def among(self, words: Words) -> Ints:
+        """For each basket, the place of the same occurrence of its kind among these, or -1."""
+        order = np.argsort(words, kind="stable")
+        places = words[order].searchsorted(self.words) + self.occurrences
+        found = order.take(places, mode="clip")
+        return np.where((places < len(words)) & (words[found] == self.words), found, -1)
 
 
 @dataclass(frozen=True, eq=False)
 class Overlap:
     """One earlier release, in terms of the present baskets and items."""
 
-    id: str
-    label: str
-    basket_count: int
-    matched: Mask
+    release: Release
+    # For each basket, its place in the release, or -1.
+    places: Ints
     # The matched baskets in which a comparison would show a difference.
     settled: Mask
-    edits: Edits
-    forced: Ints
+    is_evident: bool
+    is_nested: bool
+
+    @property
+    def matched(self) -> Mask:
+        return self.places >= 0
+
+    def edits(self, own: Fingerprints) -> Edits:
+        release, matched = self.release, self.matched
+        own_of_theirs = np.full(len(release.baskets), -1)
+        own_of_theirs[self.places[matched]] = np.flatnonzero(matched)
+        located = []
+        for edits in (release.removed, release.moved, release.invented):
+            baskets = own_of_theirs[_positions(release.baskets, edits[:, 0])]
+            items = _positions(own.items, edits[:, 1])
+            is_here = (baskets >= 0) & (items >= 0)
+            located.append((baskets[is_here], items[is_here]))
+        if len(own.columns):
+            # A purchase that stood alone would need cells, which would lead back to its basket.
+            located[1] = _joined(())
+        return Edits(*located)
 
 
 class History:
     """The edits of all the earlier releases. Those of `after` come first, if it is given."""
 
-    def __init__(self, own: Identities, releases: Iterable[Release], after: Release | None) -> None:
-        self.after = _overlap(own, after, is_named=True) if after else None
-        others = (
-            _overlap(own, each, is_named=False)
-            for each in releases
-            if not (after and each.id == after.id)
-        )
-        overlaps = [each for each in (self.after, *others) if each and each.matched.any()]
-        self.overlaps, size = overlaps, len(own.baskets)
+    def __init__(
+        self, own: Fingerprints, releases: Iterable[Release], after: Release | None
+    ) -> None:
+        self._own, size = own, len(own.wholes)
+        others = [each for each in releases if not (after and each.id == after.id)]
+        every = [_by_kind(own, each, each is after) for each in (*filter(None, [after]), *others)]
+        self._taken_ids = _ids_to_take(own, every)
+        # The baskets that plainly are in an earlier release.
+        self.known: Mask = self._taken_ids != 0
+        every = [_by_id(each, self._taken_ids, own) for each in every]
+        is_free = ~np.logical_or.reduce([self.known, *(each.matched for each in every)])
+        every = [_by_items(each, own, is_free) for each in every]
+
+        self.after = every[0] if after else None
+        self.overlaps = [each for each in every if each.matched.any()]
+        self._edits = [each.edits(own) for each in self.overlaps]
         self.matched, self.settled = np.zeros((2, size), dtype=np.bool_)
-        for overlap in overlaps:
+        for overlap in self.overlaps:
             self.matched |= overlap.matched
             self.settled |= overlap.settled
         # A very small overlap looks like coincidence. Sparing a few baskets slants no sample.
-        self.spared = self.settled
-        if (self.matched & ~self.settled).any():
-            is_rare = self.matched & ~self.settled & (_copies(own.fingerprints) <= _MOST_COPIES)
-            self.spared = self.settled | (is_rare & (is_rare.mean() <= _FEW))
-        self.forced = {item for each in overlaps for item in each.forced.tolist()}
+        is_doubtful = self.matched & ~self.settled & ~self.known
+        self.spared = self.settled | (is_doubtful & (is_doubtful.mean() <= _FEW))
+        forced = (_positions(own.items, each.release.forced) for each in self.overlaps)
+        self.forced = {item for items in forced for item in items.tolist()} - {-1}
+        self.links = np.concatenate(
+            [np.empty((0, 4), np.uint64), *(each.release.links for each in every)]
+        )
+        self.edits = self._to_repeat()
 
-        # In each basket the release with the most edits is followed. In a chain that is the last.
-        most, followed = np.full(size, -1), np.zeros(size, dtype=np.int64)
-        for number, overlap in enumerate(overlaps):
-            edited = np.append(overlap.edits.removed[0], overlap.edits.invented[0])
-            counts = np.bincount(edited, minlength=size)
-            counts += (overlap.settled.astype(np.int64) << 32) + ((overlap is self.after) << 40)
-            is_better = overlap.matched & (counts > most)
-            most[is_better], followed[is_better] = counts[is_better], number
-        self.edits = Edits(
-            *(
-                _joined(
-                    _where(each.edits[kind], followed == number)
-                    for number, each in enumerate(overlaps)
-                )
-                for kind in range(len(Edits._fields))
-            )
+    def release(self, edits: Edits, forced: Iterable[int], links: Words) -> Release:
+        """The record of these sales, with these edits."""
+        own = self._own
+        digest = int(own.kinds.words.sum())
+        fresh = own.key.derived(f"ids {digest}").scramble(own.kinds.words, own.kinds.occurrences)
+        ids = np.where(self.known, self._taken_ids, fresh)
+        removed, moved, invented = (
+            np.column_stack((ids[baskets], own.items[items])) for baskets, items in edits
+        )
+        return Release(
+            baskets=ids,
+            kinds=own.kinds.words,
+            contents=own.contents.words if len(own.columns) else ids[:0],
+            removed=removed,
+            moved=moved,
+            invented=invented,
+            forced=own.items[sorted(forced)],
+            links=links,
+            columns=own.columns,
+            key_mark=own.key.words(["mark"]),
         )
 
     def require_hidden_edits(self, edits: Edits, advice: str = "") -> None:
@@ -119,15 +169,15 @@ class History:
         """
         if self.after:
             return
-        own, repeated = _words(edits), _words(self.edits)
-        new = np.setdiff1d(own, repeated) >> 32
+        own = _words(edits)
+        new = np.setdiff1d(own, _words(self.edits)) >> 32
         shown = {
-            overlap: int(overlap.settled[new].sum())
-            + int(overlap.settled[np.setdiff1d(_words(overlap.edits), own) >> 32].sum())
-            for overlap in self.overlaps
+            overlap.release: int(overlap.settled[new].sum())
+            + int(overlap.settled[np.setdiff1d(_words(theirs), own) >> 32].sum())
+            for overlap, theirs in zip(self.overlaps, self._edits, strict=True)
         }
-        if exposing := [overlap for overlap, count in shown.items() if count]:
-            worst = max(exposing, key=lambda each: (shown[each], len(each.edits.removed[0])))
+        if exposing := [release for release, count in shown.items() if count]:
+            worst = max(exposing, key=lambda each: (shown[each], len(each.removed)))
             forget = " ".join(f"--forget {each}" for each in sorted({one.id for one in exposing}))
             raise InputError(
                 f"{' and '.join(each.label for each in exposing)} came from some of the same "
@@ -136,63 +186,113 @@ class History:
                 f"{forget}. {advice or f'To share both all the same, add --after {worst.id}.'}"
             )
 
+    def _to_repeat(self) -> Edits:
+        """In each basket, those of the release with the most. In a chain that is the last."""
+        size = len(self.known)
+        most, followed = np.full(size, -1), np.zeros(size, dtype=np.int64)
+        for number, (overlap, edits) in enumerate(zip(self.overlaps, self._edits, strict=True)):
+            counts = np.bincount(np.append(edits.removed[0], edits.invented[0]), minlength=size)
+            # Of coincidences, the one with the most would be an ever more edited one.
+            counts *= overlap.is_evident | overlap.settled
+            counts += (overlap.settled.astype(np.int64) << 32) + ((overlap is self.after) << 40)
+            is_better = overlap.matched & (counts > most)
+            most[is_better], followed[is_better] = counts[is_better], number
+        return Edits(
+            *(
+                _joined(_where(each[kind], followed == at) for at, each in enumerate(self._edits))
+                for kind in range(len(Edits._fields))
+            )
+        )
 
-def _overlap(own: Identities, release: Release, is_named: bool) -> Overlap:
-    has_same_columns = np.array_equal(release.columns, own.columns)
-    if is_named and not has_same_columns:
+
+def _by_kind(own: Fingerprints, release: Release, is_named: bool) -> Overlap:
+    """With equal baskets matched in their order, which tells how far the two overlap."""
+    if is_named and not np.array_equal(release.columns, own.columns):
         raise _incomparable(release, "with other columns", "Give the same --keep as then")
-    positions = _positions(release.baskets, own.baskets)
-    matched = positions >= 0
+    if not len(release.kinds):
+        release = _with_kinds(release, own)
+    places = own.kinds.among(release.kinds)
+    matched, size = places >= 0, len(release.baskets)
     if is_named and not matched.any():
         raise InputError(
             f"No basket of {release.label} is in these sales. If they do overlap, spell the items "
             "and the kept columns as then, dates too; if not, leave out --after."
         )
-    settled = matched.copy()
-    if not is_named and matched.sum() < _NESTED * min(len(matched), len(release.baskets)):
-        copies = _copies(own.fingerprints)
-        settled = _beyond_coincidence(matched, copies, own.lengths, len(release.baskets))
-        if settled.sum() >= _EVIDENT:
-            settled = matched & (copies <= _MOST_COPIES)
-    if len(own.columns) or len(release.columns):
-        _match_by_items(own, release, positions, settled)
-    matched = positions >= 0
+    telling = _beyond_coincidence(matched, own.kinds.copies, own.lengths, size)
+    is_nested = is_named or bool(matched.sum() >= _NESTED * min(len(matched), size))
+    is_evident = is_nested or _are_many(telling, own.kinds.copies, size, _EVIDENT_SHARE)
+    return Overlap(release, places, telling, is_evident, is_nested)
 
-    own_of_theirs = np.full(len(release.baskets), -1)
-    own_of_theirs[positions[matched]] = np.flatnonzero(matched)
-    located = []
-    for edits in (release.removed, release.moved, release.invented):
-        baskets = own_of_theirs[_positions(release.baskets, edits[:, 0])]
-        items = _positions(own.items, edits[:, 1])
-        is_here = (baskets >= 0) & (items >= 0)
-        located.append((baskets[is_here], items[is_here]))
-    if len(own.columns):
-        # A purchase that stood alone would need cells, which would lead back to its basket.
-        located[1] = _joined(())
-    forced = _positions(own.items, release.forced)
-    size, edits_here = len(release.baskets), Edits(*located)
-    return Overlap(
-        release.id, release.label, size, matched, settled, edits_here, forced[forced >= 0]
+
+def _with_kinds(release: Release, own: Fingerprints) -> Release:
+    """In version 1 an id followed from the kind, so the kind is found for the present baskets."""
+    ids = own.key.derived("baskets").scramble(own.wholes, own.kinds.occurrences)
+    places = _positions(ids, release.baskets)
+    return replace(release, kinds=np.where(places >= 0, own.kinds.words[places], release.baskets))
+
+
+def _ids_to_take(own: Fingerprints, overlaps: list[Overlap]) -> Words:
+    """For each basket, the id of an equal one in a release that plainly overlaps; or 0."""
+    if not (evident := [each for each in overlaps if each.is_evident]):
+        return np.zeros(len(own.wholes), dtype=np.uint64)
+
+    def ids_of(some: Iterable[Overlap]) -> Words:
+        return np.concatenate([own.wholes[:0], *(each.release.baskets for each in some)])
+
+    ids, firsts = np.unique(ids_of(evident), return_index=True)
+    kinds = np.concatenate([each.release.kinds for each in evident])[firsts]
+    # First those of releases that lie wholly within these sales, and last those of other periods.
+    is_inside = np.isin(
+        ids, ids_of(e for e in evident if e.matched.sum() >= _NESTED * len(e.release.baskets))
     )
+    is_outside = np.isin(ids, ids_of(each for each in overlaps if not each.is_evident))
+    order = np.lexsort((is_outside, ~is_inside))
+    places = own.kinds.among(kinds[order])
+    return np.where(places >= 0, ids[order][places], np.uint64(0))
 
 
-def _match_by_items(own: Identities, release: Release, positions: Ints, settled: Mask) -> None:
+def _by_id(overlap: Overlap, ids: Words, own: Fingerprints) -> Overlap:
+    is_rare = own.kinds.copies <= _MOST_COPIES
+    if overlap.is_evident:
+        places = _positions(overlap.release.baskets, ids)
+        return replace(
+            overlap, places=places, settled=(places >= 0) & (is_rare | overlap.is_nested)
+        )
+    # With kept cells, even a common basket is seldom matched by coincidence.
+    is_copied = (ids == 0) & (is_rare | bool(len(own.columns)))
+    places = np.where(is_copied, overlap.places, -1)
+    return replace(overlap, places=places, settled=overlap.settled & is_copied)
+
+
+def _by_items(overlap: Overlap, own: Fingerprints, is_free: Mask) -> Overlap:
     """Add the baskets whose cells differ but whose items give them away; or refuse, if many do."""
-    size, copies = len(release.baskets), _copies(own.item_sums)
-    contents = release.contents if len(release.columns) else release.baskets
-    theirs = _positions(contents, own.contents) if len(contents) else np.full(len(copies), -1)
-    alike = theirs >= 0
-    if not len(contents) and release.sketch is not None:
-        alike = np.isin(own.key.derived("sketch").scramble(own.item_sums), release.sketch)
+    release = overlap.release
+    if not (len(own.columns) or len(release.columns)) or overlap.is_evident:
+        return overlap
+    size, copies = len(release.baskets), own.contents.copies
+    places, alike = _with_equal_items(own, release)
     telling = _beyond_coincidence(alike, copies, own.lengths, size)
-    if (positions < 0).all():
-        is_same = len(contents) and alike.sum() >= _SAME * max(len(alike), size)
-        if is_same or telling.sum() >= (_EVIDENT if len(contents) else 1):
-            if np.array_equal(release.columns, own.columns):
-                raise _incomparable(release, "with other cells", "Write the kept columns as then")
-            raise _incomparable(release, "with other columns", "Give the same --keep as then")
-    is_added = telling & (theirs >= 0) & (positions < 0) & ~np.isin(theirs, positions)
-    positions[is_added], settled[is_added] = theirs[is_added], True
+    share = _INCOMPARABLE_SHARE if (places >= 0).any() else 0
+    is_same = alike.sum() >= _NESTED * max(len(alike), size)
+    if is_same or _are_many(telling & ~overlap.matched, copies, size, share):
+        if np.array_equal(release.columns, own.columns):
+            raise _incomparable(release, "with other cells", "Write the kept columns as then")
+        raise _incomparable(release, "with other columns", "Give the same --keep as then")
+    is_added = telling & is_free & (places >= 0) & ~np.isin(places, overlap.places)
+    return replace(overlap, places=np.where(is_added, places, overlap.places))
+
+
+def _with_equal_items(own: Fingerprints, release: Release) -> tuple[Ints, Mask]:
+    """Each basket's place in the release by its items alone, and whether it has its like there."""
+    if release.sketch is None:
+        places = own.contents.among(release.contents if len(release.columns) else release.kinds)
+    elif not len(release.columns):
+        ids = own.key.derived("baskets").scramble(own.item_sums, own.contents.occurrences)
+        places = _positions(release.baskets, ids)
+    else:
+        alike = np.isin(own.key.derived("sketch").scramble(own.item_sums), release.sketch)
+        return np.full(len(alike), -1), alike
+    return places, places >= 0
 
 
 def _incomparable(release: Release, how: str, remedy: str) -> InputError:
@@ -216,9 +316,9 @@ def _beyond_coincidence(matched: Mask, copies: Ints, lengths: Ints, other_size: 
     return telling
 
 
-def _copies(fingerprints: Words) -> Ints:
-    _, kinds, counts = np.unique(fingerprints, return_inverse=True, return_counts=True)
-    return counts[kinds]
+def _are_many(telling: Mask, copies: Ints, other_size: int, share: float) -> bool:
+    singles = np.count_nonzero(copies == 1) * min(other_size / len(copies), 1)
+    return bool(telling.sum() >= max(_EVIDENT, share * singles))
 
 
 def _positions(words: Words, wanted: Words) -> Ints:

@@ -11,7 +11,7 @@ from veilmine.hiding.brief import Brief, Pass
 from veilmine.hiding.findings import Findings
 from veilmine.hiding.published import by_confidence, by_support
 from veilmine.hiding.sales import Sales
-from veilmine.hiding.targets import Pattern, Targets
+from veilmine.hiding.targets import Link, Pattern, Targets
 from veilmine.hiding.to_chance import LinkThinning
 from veilmine_common.errors import HidingError, InputError, LimitError
 from veilmine_common.ragged import Ints
@@ -71,6 +71,8 @@ class Edited(NamedTuple):
     targets: Targets
     # The items that were edited for a threshold, now or in an earlier release.
     forced: frozenset[int]
+    # The links that were thinned toward chance.
+    thinned: frozenset[Link] = frozenset()
 
 
 class Countable(Protocol):
@@ -115,7 +117,7 @@ def sanitise(sales: Sales, findings: Findings, method: Method, brief: Brief) -> 
         edit_count = sales.edit_count
         if edit_count != before:
             thinning.settle()
-    return Edited(method, sales, targets, frozenset(thinning.forced))
+    return Edited(method, sales, targets, frozenset(thinning.forced), thinning.thinned)
 
 
 def _meet_thresholds(

@@ -11,12 +11,13 @@ from threadpoolctl import threadpool_limits
 
 from veilmine.hiding.chance import WIDEST, Chance, anscombe
 from veilmine.hiding.sales import Sales
+from veilmine.rules.independence import Crossing, surprise
 from veilmine_common.miners.kernel import kernel
 from veilmine_common.ragged import Floats, Ints, Mask
 
-# Readers of a pair's own count: against plain independence, over chance, under chance, and under
-# what the two products' other partners predict.
-COUNT_READERS = ("evidence", "excess", "gap", "neighbours")
+# Readers of a pair's own count: against plain independence, by likelihood and by correlation; over
+# chance; under chance; and under what the two products' other partners predict.
+COUNT_READERS = ("mine", "evidence", "excess", "gap", "neighbours")
 # Readers who first spot the edited products: by known totals, or by their baskets of one.
 PRODUCT_READERS = ("totals", "singles")
 
@@ -98,7 +99,16 @@ class Recipient:
 
     def _scores(self, reader: str, rows: Ints, columns: Ints, counts: Ints) -> Floats:
         scores: Floats
-        if reader == "evidence":
+        if reader == "mine":
+            totals = self.chance.totals[self.items]
+            tables = counts, totals[rows], totals[columns], np.array(self.chance.baskets)
+            both, one, other, baskets = (
+                each.astype(np.int64) for each in np.broadcast_arrays(*tables)
+            )
+            scores = surprise(
+                Crossing(np.minimum(both, np.minimum(one, other)), one, other, baskets)
+            )
+        elif reader == "evidence":
             plain = self._plain[rows, columns]
             spread = plain * (1 - self._shares[rows]) * (1 - self._shares[columns])
             scores = (counts - plain) / np.sqrt(spread + 1e-9)

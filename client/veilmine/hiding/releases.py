@@ -4,7 +4,6 @@ A record holds only keyed words. Without the owner's key it names no item and no
 """
 
 import hashlib
-import re
 import zipfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -22,18 +21,19 @@ from veilmine_common.ragged import Words
 RECORD_VERSION = 2
 RECORDS_FOLDER = "releases"
 _FORGOTTEN_FOLDER = "forgotten"
-_ID = re.compile(r"[0-9a-f]{8}")
 _DAMAGE = (ValueError, KeyError, EOFError, NotImplementedError, RuntimeError, zipfile.BadZipFile)
-# The names in a stored record, and whether each is a list of edits or of single words.
+# The arrays of a stored record, with the shape of one entry.
 _FIELDS = {
-    "baskets": False,
-    "contents": False,
-    "removed": True,
-    "moved": True,
-    "invented": True,
-    "forced": False,
-    "columns": False,
-    "key_mark": False,
+    "baskets": (),
+    "kinds": (),
+    "contents": (),
+    "removed": (2,),
+    "moved": (2,),
+    "invented": (2,),
+    "forced": (),
+    "links": (4,),
+    "columns": (),
+    "key_mark": (),
 }
 
 
@@ -41,8 +41,10 @@ _FIELDS = {
 class Release:
     """One shared file. An edit is a row of two words: its basket's and its item's."""
 
+    # For each basket: its lasting id; a word for its items and kept cells; and, if there are such
+    # cells, one for its items alone. Version 1 has only the first.
     baskets: Words
-    # With kept columns, the same baskets by their items alone. Version 1 has none.
+    kinds: Words
     contents: Words
     # All the purchases that left their baskets, and those of them that were split off.
     removed: Words
@@ -50,6 +52,9 @@ class Release:
     invented: Words
     # The items that were edited for a threshold, which may have left a gap.
     forced: Words
+    # For each hidden link: its word and, in the baskets that were new, its count before and after,
+    # and what chance gives in thousandths.
+    links: Words
     columns: Words
     # One word, which tells whether the key is still the same.
     key_mark: Words
@@ -85,17 +90,18 @@ def _upgrade(arrays: dict[str, Words]) -> None:
     """Version 1 split nothing, and made every edit for a threshold."""
     edited = np.concatenate((arrays["removed"], arrays["invented"])).reshape(-1, 2)[:, 1]
     arrays["moved"], arrays["contents"] = arrays["removed"][:0], arrays["baskets"][:0]
+    arrays["kinds"], arrays["links"] = arrays["contents"], np.empty((0, 4), dtype=np.uint64)
     arrays["forced"], arrays["version"] = np.unique(edited), np.array(2, dtype=np.uint64)
 
 
 def _is_whole(arrays: dict[str, Words]) -> bool:
     return (
         all(
-            arrays[field].dtype == np.uint64 and arrays[field].shape[1:] == (2,) * is_edits
-            for field, is_edits in _FIELDS.items()
+            arrays[field].dtype == np.uint64 and arrays[field].shape[1:] == entry
+            for field, entry in _FIELDS.items()
         )
         and len(arrays["baskets"]) > 0
-        and len(arrays["contents"]) in (0, len(arrays["baskets"]))
+        and {len(arrays["kinds"]), len(arrays["contents"])} <= {0, len(arrays["baskets"])}
     )
 
 
@@ -104,7 +110,9 @@ class Records:
 
     def __init__(self, private_folder: Path, forget: Iterable[PathLike] = ()) -> None:
         self._private_folder, self._folder = private_folder, private_folder / RECORDS_FOLDER
-        self._forgotten = {path for each in forget for path in self._named(each, "*")}
+        self._forgotten = {
+            path for each in forget for path in self._named(each, with_forgotten=True)
+        }
         self._paths = sorted(set(self._folder.glob("*.npz")) - self._forgotten)
         self.needs_key = not (private_folder / KEY_FILE).exists()
         if self.needs_key and self._paths:
@@ -122,7 +130,7 @@ class Records:
 
     def release_of(self, shared: PathLike) -> Release:
         """Two sales files can give one shared file. This is the one with the more edits."""
-        releases = map(self._load, self._named(shared, ""))
+        releases = map(self._load, self._named(shared, with_forgotten=False))
         return max(releases, key=lambda each: (len(each.removed), int(each.baskets.sum())))
 
     def add(self, release: Release, shared: Path, name: str) -> None:
@@ -130,6 +138,9 @@ class Records:
         self._folder.mkdir(mode=0o700, exist_ok=True)
         path = self._folder / f"{_digest(shared)}-{int(release.baskets.sum()):016x}.npz"
         arrays = {field: getattr(release, field) for field in _FIELDS}
+        # The same release again adds no basket, and must not lose what the first one added.
+        if path.exists() and path not in self._forgotten:
+            arrays["links"] = np.concatenate((Release.load(path).links, release.links))
         with staged(path, private=True) as draft, draft.open("wb") as file:
             np.savez(file, version=RECORD_VERSION, name=name, date=str(date.today()), **arrays)
         for forgotten in self._forgotten - {path}:
@@ -145,12 +156,14 @@ class Records:
             )
         return release
 
-    def _named(self, shared: PathLike, below: str) -> list[Path]:
-        """The records of a shared file, or with an id. `below` also matches those forgotten."""
-        is_id = _ID.fullmatch(str(shared)) and not Path(shared).exists()
-        pattern = f"{shared if is_id else _digest(Path(shared))}*.npz"
-        paths = list(self._folder.glob(pattern))
-        if not paths and not (below and any(self._folder.glob(f"{below}/{pattern}"))):
+    def _named(self, shared: PathLike, with_forgotten: bool) -> list[Path]:
+        """The records of a shared file, or with an id. One that is already forgotten has none."""
+        every = list((self._folder.rglob if with_forgotten else self._folder.glob)("*.npz"))
+        is_id = not Path(shared).exists() and any(path.name[:8] == str(shared) for path in every)
+        start = str(shared) if is_id else _digest(Path(shared))
+        named = [path for path in every if path.name.startswith(start)]
+        paths = [path for path in named if path.parent == self._folder]
+        if not named:
             raise InputError(
                 f"There is no record of {shared} in {self._folder}. Give the file exactly as "
                 "`hide` wrote it, and the --private-folder that was used then."

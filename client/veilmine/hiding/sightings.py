@@ -17,7 +17,12 @@ _BRIDGES_NAMED = 5
 
 
 def with_sightings(
-    report: HidingReport, original: Sales, shared: Sales, targets: Targets, forced: frozenset[int]
+    report: HidingReport,
+    original: Sales,
+    shared: Sales,
+    targets: Targets,
+    forced: frozenset[int],
+    thinned: frozenset[Link],
 ) -> HidingReport:
     """`forced` are the items that were edited for a threshold."""
     totals = original.item_counts()
@@ -28,7 +33,9 @@ def with_sightings(
     outcomes = []
     for outcome in report.outcomes:
         if links := targets.links[outcome.secret]:
-            sighting = _sighting(links, original, chance_before, shared, recipient, targets, forced)
+            sighting = _sighting(
+                links, original, chance_before, shared, recipient, targets, forced, thinned
+            )
             outcome = _judged(outcome, sighting, targets.thresholds.are_binding)
         outcomes.append(outcome)
     if not targets.thresholds.are_binding:
@@ -44,11 +51,12 @@ def _sighting(
     recipient: Recipient,
     targets: Targets,
     forced: frozenset[int],
+    aimed: frozenset[Link],
 ) -> Sighting:
     before, expected_before = measured(links, original, chance_before)
     counts, expected = measured(links, shared, recipient.chance)
     (low, high), is_pair = expected.range(), ~have_context(links)
-    stood_out = before > expected_before.most(EXPLAINED)
+    stood_out = (before > expected_before.most(EXPLAINED)) | [link in aimed for link in links]
     is_under = is_pair & (counts < low)
     # A gap is the edits' doing only if the true count would have left none.
     is_gap = is_under & (before >= low)
@@ -59,7 +67,7 @@ def _sighting(
         for verdict, is_such in (
             (Verdict.EXCESS, is_pair & (counts > high)),
             (Verdict.GAP, is_gap & ~is_forced),
-            (Verdict.FORCED, is_gap),
+            (Verdict.FORCED, is_gap | (is_under & is_forced & (counts < before))),
             (Verdict.HIDDEN, stood_out & (counts < before)),
             (Verdict.RARE, is_under & is_under[is_pair].all()),
             (Verdict.CHANCE, is_pair),

@@ -1,6 +1,6 @@
 """The methods `split` and `remove`, which thin every link of a secret until chance explains it.
 
-0. If earlier releases hold some of the baskets, thin each link to chance in the others.
+0. If there are earlier releases, thin each link to chance in the baskets that this one adds.
 1. Thin each link that stands out down to the top of chance's range.
 2. Play the recipient on that, and draw each link's aim among the counts that no reader notices.
 3. Thin to those aims.
@@ -32,17 +32,18 @@ from veilmine.hiding.sales import Purchases, Sales
 from veilmine.hiding.targets import Items, Link
 from veilmine.hiding.thinning import NO_FLOOR, NO_GOAL, Bounds, Thinning
 from veilmine_common.progress import Stage
-from veilmine_common.ragged import Floats, Ints
+from veilmine_common.ragged import Floats, Ints, Words
 
 # In deviations: the usual range of an aim, and how low the thinning of other links may take one.
 _USUAL, _FLOOR = 1.25, 2.0
 # A count is unnoticed if it keeps the pair out of this many first places, with room to spare.
-_PLACES = {"evidence": 100, "excess": 100, "gap": 100, "neighbours": 25}
+_PLACES = {"evidence": 100, "excess": 100, "gap": 100, "neighbours": 25, "mine": 25}
 # The neighbours point at many pairs that are no secret, so the other readers matter more.
-_WEIGHTS = {"evidence": 5, "excess": 5, "gap": 5, "neighbours": 1}
+_WEIGHTS = {"evidence": 5, "excess": 5, "gap": 5, "neighbours": 1, "mine": 2}
 # Overlapping links thin each other, so all approach their aims together, in steps of this share.
 _STEP, _SHORT_STEPS = 0.5, 6
 _MOST_CONTEXT_SEARCHES = 3
+_THOUSAND = 1000
 # In a larger sample, sampling error leaves no room to spare a pattern.
 _MOST_EDITS_REBALANCED = 50_000
 
@@ -58,16 +59,21 @@ class LinkThinning:
         self._aims: dict[Link, float] = {}
         # The links that are still outside the range when only settled baskets hold them.
         self._urgent: set[Link] = set()
+        self._pooled: set[Link] = set()
         self._is_mostly_settled = brief.settled.mean() > 0.5
         # The latest, with the numbers of links and of edits for which its counts hold.
         self._thinning: tuple[Thinning, tuple[int, int]] | None = None
         # The products that were edited only for a threshold.
         self.forced: set[int] = set()
 
+    @property
+    def thinned(self) -> frozenset[Link]:
+        return frozenset(self._pooled.union(self._aims))
+
     def thin_to_chance(self, findings: Findings) -> None:
         """`findings` are those of the sales as they were given."""
         start = self.sales.copy()
-        if self._brief.settled.any() and not self._brief.matched.all():
+        if self._links and not self._brief.known.all():
             self._thin_new_baskets()
         self._add_contexts(self._links)
         self._thin(EXPLAINED)
@@ -107,27 +113,32 @@ class LinkThinning:
         (sales.split_off if self._splits and not singles else sales.remove_all)(*edits)
 
     def _thin_new_baskets(self) -> None:
-        """Subtracting an earlier release isolates them, so they must be at chance by themselves."""
-        brief, pairs = self._brief, [link for link in self._links if not link.context]
-        if not pairs:
+        """A recipient can subtract releases to isolate these, or pool them with all the earlier.
+
+        So they are thinned until the pool meets the link's aim, as far as their own range allows.
+        """
+        brief, pairs = self._brief, _pairs_of(self._brief)
+        earlier_sold, earlier_counts, earlier_means = _pooled(brief, pairs)
+        if not (brief.known.any() or earlier_means.any()):
             return
         original = Chance(brief.original.lengths, brief.original.item_counts())
         counts, expectation = measured(pairs, brief.original, original)
         is_real = counts > expectation.most(EXPLAINED)
-        itemsets = [link.whole for link in pairs]
-        thinning = Thinning(self.sales, itemsets, itemsets, replace(brief, settled=brief.matched))
-        # A fresh draw for each release, so that the draws of many do not add up.
-        words = brief.margins.words_of(itemsets) + np.uint64(brief.seed)
-        aims, has_edited = 2 * brief.margins.link_draws(words) - 1, True
+        itemsets, aims = [link.whole for link in pairs], self._usual_aims(pairs)
+        barred = replace(brief, settled=brief.settled | brief.known)
+        thinning, has_edited = Thinning(self.sales, itemsets, itemsets, barred), True
         while has_edited:
-            split_off = np.ones(len(self.sales.lengths) - len(brief.matched), dtype=np.bool_)
-            rows = np.flatnonzero(np.append(~brief.matched, split_off))
-            new = Sales(self.sales.contents().reordered(rows), self.sales.item_count)
-            counts, expectation = measured(pairs, new, Chance(new.lengths, new.item_counts()))
-            excess = (counts - _count_at(expectation, aims)).clip(0) * is_real
+            counts, own = _in_new_baskets(pairs, self.sales, brief)
+            pool = replace(own, mean=own.mean + earlier_means)
+            is_real |= counts + earlier_sold > pool.most(EXPLAINED)
+            wanted = (_count_at(pool, aims) - earlier_counts).clip(
+                own.least(_FLOOR), own.most(EXPLAINED)
+            )
+            excess = (counts - wanted).clip(0) * is_real
             whole = Chance(self.sales.lengths, self.sales.item_counts())
             floors = whole.expectation(*ends_of(pairs)).least(_FLOOR)
             goals = np.maximum(thinning.counts - np.ceil(excess * _STEP).astype(np.int64), floors)
+            self._pooled.update(compress(pairs, goals < thinning.counts))
             edits = thinning.thin(Bounds(goals, floors, floors), in_settled=False, is_forced=False)
             self._take_out(edits)
             has_edited = bool(len(edits[0]))
@@ -234,6 +245,44 @@ class LinkThinning:
             notice += 0.2 * (abs(grid) > _USUAL)
             best = grid[notice <= notice.min() + 0.05]
             self._aims[link] = float(np.interp(draw, np.linspace(0, 1, len(best)), best))
+
+
+def added_counts(brief: Brief, shared: Sales) -> Words:
+    """The rows of `Release.links` for a release of these sales."""
+    pairs = _pairs_of(brief)
+    counts, expectation = _in_new_baskets(pairs, shared, brief)
+    sold = _in_new_baskets(pairs, brief.original, brief)[0]
+    figures = np.column_stack((sold, counts, np.rint(expectation.mean * _THOUSAND))).astype(
+        np.uint64
+    )
+    return np.column_stack((brief.margins.words_of(link.whole for link in pairs), figures))
+
+
+def _pooled(brief: Brief, pairs: list[Link]) -> tuple[Ints, Ints, Floats]:
+    """Each link's count in all earlier releases together, before and after, and by chance."""
+    words = np.append(
+        brief.margins.words_of(link.whole for link in pairs), brief.earlier_links[:, 0]
+    )
+    own, theirs = np.split(np.unique(words, return_inverse=True)[1], [len(pairs)])
+    sold, counts, means = (
+        np.bincount(theirs, brief.earlier_links[:, at].astype(np.float64), len(words))[own]
+        for at in (1, 2, 3)
+    )
+    return sold.astype(np.int64), counts.astype(np.int64), means / _THOUSAND
+
+
+def _pairs_of(brief: Brief) -> list[Link]:
+    links = (link for each in brief.targets.links.values() for link in each)
+    return sorted({link for link in links if not link.context}, key=Link.order)
+
+
+def _in_new_baskets(pairs: list[Link], sales: Sales, brief: Brief) -> tuple[Ints, Expectation]:
+    if brief.known.any():
+        is_new = np.ones(len(sales.lengths), dtype=np.bool_)
+        is_new[: len(brief.known)] = ~brief.known[: len(is_new)]
+        rows = np.flatnonzero(is_new)
+        sales = Sales(sales.contents().reordered(rows), sales.item_count)
+    return measured(pairs, sales, Chance(sales.lengths, sales.item_counts()))
 
 
 def _count_at(expectation: Expectation, deviations: Floats | float) -> Ints:

@@ -10,7 +10,8 @@ _RESULTS = {
     Verdict.RARE: "already rarer than chance",
 }
 _SUSPECTING = {
-    "evidence": "ranks pairs as `mine` does",
+    "mine": "ranks pairs as `mine` does, which favours those of large baskets",
+    "evidence": "ranks pairs by their correlation",
     "excess": "looks for pairs that are too common",
     "gap": "looks for pairs that are too rare",
     "neighbours": "goes by what else the two sell with",

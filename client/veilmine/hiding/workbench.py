@@ -10,7 +10,7 @@ from veilmine.hiding.assessment import Snapshot, assess
 from veilmine.hiding.brief import Brief
 from veilmine.hiding.findings import Findings
 from veilmine.hiding.fingerprints import digest_of, shuffled_order, sums_by_row, told_apart
-from veilmine.hiding.history import History, Identities
+from veilmine.hiding.history import Fingerprints, History
 from veilmine.hiding.kept_columns import KeptColumns, line_fingerprints
 from veilmine.hiding.links import is_splitting_safer, links_of_secrets
 from veilmine.hiding.methods import METHODS, SAFER, Edited, Method, sanitise
@@ -21,6 +21,7 @@ from veilmine.hiding.sales import Sales
 from veilmine.hiding.sightings import with_sightings
 from veilmine.hiding.targets import Items, Targets
 from veilmine.hiding.telltales import refuse_telltales
+from veilmine.hiding.to_chance import added_counts
 from veilmine.io.names import name_key, quoted
 from veilmine.sales.baskets import Baskets, Lines
 from veilmine_common.errors import InputError
@@ -45,12 +46,11 @@ class Workbench:
 
         self.original = Sales(baskets.contents.reordered(order), len(self.names))
         titles = self._kept.lines.columns if self._kept else ()
-        self.identities = Identities(
+        self._fingerprints = Fingerprints(
             key,
             fingerprints[order],
-            words[order],
-            self.original.lengths,
             item_sums[order],
+            self.original.lengths,
             self._item_words,
             np.sort(key.derived("columns").words(map(name_key, titles))),
         )
@@ -64,13 +64,15 @@ class Workbench:
             lines = self._renumbered(self._kept.lines)
             refuse_telltales(lines, self.original, [*targets.patterns, *of_items], targets)
         self._start, self._findings_at_start = self.original, self._findings
-        self._history = History(self.identities, (), None)
+        self._history = History(self._fingerprints, (), None)
         none, seed = self._history.settled, digest_of(key, fingerprints)
-        self._brief = Brief(targets, margins, none, none, self.original, seed, report)
+        self._brief = Brief(
+            targets, margins, none, none, none, self._history.links, self.original, seed, report
+        )
 
     def follow(self, releases: Iterable[Release], after: Release | None) -> History:
         """Start from the earlier releases' edits, in the baskets that they share with this one."""
-        history = self._history = History(self.identities, releases, after)
+        history = self._history = History(self._fingerprints, releases, after)
         removed, moved, (baskets, items) = history.edits
         start = self.original.copy()
         is_moved = np.isin(_pairs(*removed), _pairs(*moved))
@@ -78,10 +80,11 @@ class Workbench:
         start.split_off(*moved)
         for item in np.unique(items).tolist():
             start.add(item, baskets[items == item])
-        settled, matched = (
-            np.append(mask, mask[moved[0]]) for mask in (history.spared, history.matched)
+        masks = history.spared, history.matched, history.known
+        settled, matched, known = (np.append(mask, mask[moved[0]]) for mask in masks)
+        brief = self._brief = replace(
+            self._brief, settled=settled, matched=matched, known=known, earlier_links=history.links
         )
-        brief = self._brief = replace(self._brief, settled=settled, matched=matched)
         if start.edit_count:
             self._start = start
             self._findings_at_start = Findings.of(start, brief.targets, brief.on_progress)
@@ -107,6 +110,12 @@ class Workbench:
         edited = sanitise(self._start.copy(), findings, method, brief)
         return edited._replace(forced=edited.forced | self._history.forced)
 
+    def release(self, edited: Edited) -> Release:
+        links = np.empty((0, 4), dtype=np.uint64)
+        if edited.targets.links and not self._brief.known.all():
+            links = added_counts(replace(self._brief, targets=edited.targets), edited.sales)
+        return self._history.release(edited.sales.edits_since(self.original), edited.forced, links)
+
     def assess(self, edited: Edited, read_back: Sales) -> HidingReport:
         """What a recipient of `read_back` would find, beside what the original would have shown."""
         targets, edits = edited.targets, edited.sales.edits_since(self.original)
@@ -115,7 +124,9 @@ class Workbench:
         moved, invented = (tally(items, len(self.names)) for _, items in edits[1:])
         report = assess(edited.method.name, before, after, moved, invented, targets)
         if targets.links:
-            report = with_sightings(report, self.original, read_back, targets, edited.forced)
+            report = with_sightings(
+                report, self.original, read_back, targets, edited.forced, edited.thinned
+            )
         return replace(report, comparison=self._comparison(edited.sales))
 
     def shuffled_lines(self, edited: Sales) -> Lines:
@@ -152,10 +163,10 @@ class Workbench:
         return Comparison(
             shared_baskets=shared,
             new_baskets=len(history.matched) - shared,
-            dropped_baskets=closest.basket_count - int(closest.matched.sum()),
+            dropped_baskets=len(closest.release.baskets) - int(closest.matched.sum()),
             repeated_edits=self._start.edit_count,
             visible_edits=by_name(shown, self.names),
-            releases={each.id: each.label for each in history.overlaps},
+            releases={each.release.id: each.release.label for each in history.overlaps},
         )
 
     def _lines_of(self, contents: Ragged, kept: KeptColumns) -> Lines:

@@ -198,6 +198,18 @@ def test_thresholds_hold_as_well_and_say_when_they_force_a_gap(shared):
     assert 3 == fewer < 10 < left < 100
 
 
+def test_a_threshold_that_deepens_a_gap_is_named_for_it(shared):
+    sales = [each | {"tea" if n % 2 else "coffee"} for n, each in enumerate(DELI)]
+    report = hide_afresh(sales + [{"tea", "coffee"}] * 90, ["tea, coffee"], shared, min_count=20)
+    assert verdicts(report) == ["forced"]
+
+
+@pytest.mark.filterwarnings("error")
+def test_baskets_that_hold_every_product_overflow_nothing(shared):
+    report = hide_afresh([["a", "b"]] * 50 + [["c"]] * 50, ["a => b"], shared)
+    assert verdicts(report) == ["hidden"]
+
+
 def test_a_share_holds_for_a_recipient_who_drops_the_split_baskets(shared):
     report = hide_afresh(
         DELI, ["bagels, cheese"], shared, min_support="2%", method="split", margin=False

@@ -9,7 +9,8 @@ import pytest
 import veilmine
 from tests import oracle
 from veilmine import HidingError, InputError
-from veilmine.hiding.owner_key import KEY_FILE
+from veilmine.hiding.fingerprints import told_apart
+from veilmine.hiding.owner_key import KEY_FILE, OwnerKey
 from veilmine.settings import settings_folder
 
 YEAR = oracle.shop(6, 900)
@@ -86,7 +87,7 @@ def test_overlapping_periods_of_short_baskets_stay_at_chance_with_no_visible_edi
     for number, period in enumerate((year[:1500], year[1000:2500], year)):
         report = veilmine.hide(period, ["tea => cake"], tmp_path / f"{number}.csv")
         assert report.outcomes[0].sighting.verdict == "hidden"
-        assert not number or report.comparison.repeated_edits > 100
+        assert not number or report.comparison.repeated_edits > 50
 
 
 def test_what_each_release_adds_is_at_chance_by_itself(tmp_path):
@@ -108,7 +109,7 @@ def test_equal_baskets_of_another_period_do_not_bar_a_new_secret(tmp_path):
     veilmine.hide(bakery(1, 1500), ["tea => cake"], tmp_path / "may.csv")
     report = veilmine.hide(bakery(2, 1500), ["tea => cake", "soup => roll"], tmp_path / "june.csv")
     assert [each.sighting.verdict for each in report.outcomes] == ["hidden"] * 2
-    assert report.comparison.shared_baskets > 500
+    assert not report.comparison.visible_edits
 
 
 def test_edits_that_would_show_are_refused_until_the_file_is_forgotten(release, tmp_path):
@@ -135,16 +136,68 @@ def test_a_gap_that_an_earlier_release_left_is_refused_without_its_thresholds(tm
 
 
 def test_a_record_of_version_1_is_followed(release):
-    _, earlier = release("may.csv", days(0, 600), method="best")
-    (path,) = settings_folder().glob("releases/*.npz")
-    with np.load(path) as record:
-        kept = ("baskets", "removed", "invented", "columns", "key_mark")
-        arrays = {name: record[name] for name in kept}
-    words = np.sort(arrays["baskets"])[:256]
-    np.savez(path, version=1, name="An earlier may.csv", sample=words, sketch=words, **arrays)
-    report, later = release("june.csv", days(0, 900))
+    """There a basket's id followed from its items, and from how many equal ones came before it."""
+    sales = days(0, 600)
+    key = OwnerKey.load_or_create(settings_folder())
+
+    def word(item):
+        return key.derived("items").words([item])
+
+    sums = np.array([np.concatenate(list(map(word, each))).sum() for each in sales])
+    ids = told_apart(key.derived("baskets"), sums)
+    edited = [n for n, each in enumerate(sales) if {"i0", "i1"} <= {*each} and n % 4]
+    removed = np.column_stack((ids[edited], np.repeat(word("i0"), len(edited))))
+    arrays = {"baskets": ids, "removed": removed, "invented": removed[:0], "columns": ids[:0]}
+    arrays |= {"sample": ids[:256], "sketch": ids[:256], "key_mark": key.words(["mark"])}
+    (settings_folder() / "releases").mkdir()
+    np.savez(
+        settings_folder() / f"releases/{'0' * 64}-1.npz",
+        version=1,
+        name="An earlier may.csv",
+        **arrays,
+    )
+
+    earlier = oracle.bag_of({*each} - {"i0" * (n in edited)} for n, each in enumerate(sales))
+    report, later = release("june.csv", days(0, 900), ["i0, i1"], min_support="12%")
     assert earlier <= later
-    assert next(iter(report.comparison.releases.values())).startswith("may.csv of 20")
+    assert report.comparison.releases["00000000"].startswith("may.csv of 20")
+
+
+@pytest.mark.parametrize("whole_first", [False, True])
+@pytest.mark.parametrize("method", ["split", "remove"])
+def test_the_parts_of_a_period_add_up_to_its_whole(tmp_path, whole_first, method):
+    year = [[*each, f"rare{n}"] if n % 7 == 0 else each for n, each in enumerate(bakery(1, 3000))]
+    periods = [year[:900], year[900:2000], year[2000:], year]
+    bags = {}
+    for number in (3, 0, 1, 2) if whole_first else range(4):
+        path = tmp_path / f"{number}.csv"
+        veilmine.hide(periods[number], ["tea => cake"], path, method=method)
+        bags[number] = oracle.bag_of(oracle.read_shared(path))
+    assert bags[0] + bags[1] + bags[2] == bags[3]
+
+
+def test_many_small_releases_do_not_add_up_to_the_secret(tmp_path):
+    """Each week alone is within the range of chance."""
+    pooled, sold = [], []
+    for week in range(30):
+        sales = [[*each, f"week{week}"] for each in oracle.shop(week, 100, items=8)]
+        for step, products in ((5, ["tea"]), (7, ["cake"]), (27, ["tea", "cake"])):
+            for basket in sales[step // 2 :: step]:
+                basket += products
+        veilmine.hide(sales, ["tea => cake"], path := tmp_path / f"{week}.csv", method="remove")
+        pooled += oracle.read_shared(path)
+        sold += map(set, sales)
+
+    def deviation(baskets):
+        baskets = [{item for item in each if "week" not in item} for each in baskets]
+        counts = [
+            sum(map({"tea", "cake"}.issubset, each))
+            for each in (baskets, *oracle.shuffles(baskets, 8))
+        ]
+        mean = sum(counts[1:]) / 8
+        return (counts[0] - mean) / mean**0.5
+
+    assert abs(deviation(pooled)) < 2.5 < 4 < deviation(sold)
 
 
 def test_a_new_secret_is_reported_as_visible(release):
@@ -199,7 +252,8 @@ def test_one_flipped_bit_in_a_record_stops_the_command(release):
     path.write_bytes(content)
     with pytest.raises(InputError, match="damaged"):
         release("june.csv", days(0, 900))
-    assert not release("june.csv", days(0, 900), forget=path.name[:8])[0].comparison
+    path.rename(path.with_name("copy.npz"))
+    assert not release("june.csv", days(0, 900), forget="copy.npz")[0].comparison
 
 
 def test_the_key_and_the_records_are_private_and_name_nothing(release, tmp_path):

@@ -57,8 +57,9 @@ def hide_on_spark(
             findings = _findings(edited, targets, on_progress)
         if not len(edited):
             raise nothing_left()
-        identities, edits = original.as_recorded(key, margins.word_of_item, all_victims)
-        History(identities, records.releases(), None).require_hidden_edits(
+        fingerprints, edits = original.as_recorded(key, margins.word_of_item, all_victims)
+        history = History(fingerprints, records.releases(), None)
+        history.require_hidden_edits(
             edits, "Otherwise leave out --spark, which cannot repeat another release's edits."
         )
 
@@ -77,7 +78,7 @@ def hide_on_spark(
             report = assess("fsr", before, after, none, none, targets)
             require_sound(report, read_back, edited)
             forced = {victim for _, victim in all_victims}
-            records.add(identities.release(edits, forced), draft, output.name)
+            records.add(history.release(edits, forced, history.links[:0]), draft, output.name)
     return replace(report, notes=notes)
 
 

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
-from veilmine.hiding.fingerprints import sums_by_row, told_apart
-from veilmine.hiding.history import Identities
+from veilmine.hiding.fingerprints import sums_by_row
+from veilmine.hiding.history import Fingerprints
 from veilmine.hiding.owner_key import OwnerKey
 from veilmine.hiding.sales import Edits, Sales
 from veilmine.hiding.targets import Items, Pattern
@@ -55,15 +55,14 @@ class SpreadSales:
 
     def as_recorded(
         self, key: OwnerKey, item_words: Words, victims: list[tuple[Items, int]]
-    ) -> tuple[Identities, Edits]:
+    ) -> tuple[Fingerprints, Edits]:
         """Brings a word and a size for each basket to the driver, with what `without` removes."""
         collect = self.blocks.map(partial(_for_record, item_words, victims)).collect
         parts = watched(self.blocks.context, collect, partial(self._on_progress, Stage.CHECKING))
         sums, lengths, losses, items = map(np.concatenate, zip(*parts, strict=True))
-        words = told_apart(key.derived("baskets"), sums)
         removed, none = (np.repeat(np.arange(len(sums)), losses), items), (items[:0], items[:0])
-        identities = Identities(key, sums, words, lengths, sums, item_words, item_words[:0])
-        return identities, Edits(removed, none, none)
+        fingerprints = Fingerprints(key, sums, sums, lengths, item_words, item_words[:0])
+        return fingerprints, Edits(removed, none, none)
 
     def total(self, measure: Callable[[Ragged], _Sum], zero: _Sum) -> _Sum:
         add_up = partial(self.blocks.map(measure).fold, zero, _add)
