@@ -119,7 +119,8 @@ class History:
         self._taken_ids = _ids_to_take(own, every)
         # The baskets that plainly are in an earlier release.
         self.known: Mask = self._taken_ids != 0
-        every = [_by_id(each, self._taken_ids, own) for each in every]
+        is_copied = ~self.known & _are_rare(own, [each.release for each in every])
+        every = [_by_id(each, self._taken_ids, is_copied, own) for each in every]
         is_free = ~np.logical_or.reduce([self.known, *(each.matched for each in every)])
         every = [_by_items(each, own, is_free) for each in every]
 
@@ -251,17 +252,26 @@ def _ids_to_take(own: Fingerprints, overlaps: list[Overlap]) -> Words:
     return np.where(places >= 0, ids[order][places], np.uint64(0))
 
 
-def _by_id(overlap: Overlap, ids: Words, own: Fingerprints) -> Overlap:
-    is_rare = own.kinds.copies <= _MOST_COPIES
-    if overlap.is_evident:
-        places = _positions(overlap.release.baskets, ids)
-        return replace(
-            overlap, places=places, settled=(places >= 0) & (is_rare | overlap.is_nested)
-        )
-    # With kept cells, even a common basket is seldom matched by coincidence.
-    is_copied = (ids == 0) & (is_rare | bool(len(own.columns)))
-    places = np.where(is_copied, overlap.places, -1)
-    return replace(overlap, places=places, settled=overlap.settled & is_copied)
+def _are_rare(own: Fingerprints, releases: list[Release]) -> Mask:
+    """The baskets whose match may well be no coincidence: with few copies, here and before."""
+    if len(own.columns) or not releases:
+        return np.ones(len(own.wholes), dtype=np.bool_)
+    firsts = np.unique(np.concatenate([each.baskets for each in releases]), return_index=True)[1]
+    kinds, words = (
+        np.sort(np.concatenate([each.kinds for each in releases])[firsts]),
+        own.kinds.words,
+    )
+    before = kinds.searchsorted(words, side="right") - kinds.searchsorted(words)
+    return np.maximum(own.kinds.copies, before) <= _MOST_COPIES
+
+
+def _by_id(overlap: Overlap, ids: Words, is_copied: Mask, own: Fingerprints) -> Overlap:
+    if not overlap.is_evident:
+        places = np.where(is_copied, overlap.places, -1)
+        return replace(overlap, places=places, settled=overlap.settled & is_copied)
+    places = _positions(overlap.release.baskets, ids)
+    would_show = overlap.is_nested | (own.kinds.copies <= _MOST_COPIES)
+    return replace(overlap, places=places, settled=(places >= 0) & would_show)
 
 
 def _by_items(overlap: Overlap, own: Fingerprints, is_free: Mask) -> Overlap:
