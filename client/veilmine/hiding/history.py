@@ -262,7 +262,8 @@ def _are_rare(own: Fingerprints, releases: list[Release]) -> Mask:
         own.kinds.words,
     )
     before = kinds.searchsorted(words, side="right") - kinds.searchsorted(words)
-    return np.maximum(own.kinds.copies, before) <= _MOST_COPIES
+    is_rare: Mask = np.maximum(own.kinds.copies, before) <= _MOST_COPIES
+    return is_rare
 
 
 def _by_id(overlap: Overlap, ids: Words, is_copied: Mask, own: Fingerprints) -> Overlap:
