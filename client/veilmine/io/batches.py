@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -21,6 +21,9 @@ from veilmine.io.text import OpenQuoteError, Row, TextFile
 from veilmine_common.errors import InputError
 from veilmine_common.machine import usable_cores
 from veilmine_common.ragged import Ints, Mask
+
+if TYPE_CHECKING:
+    from veilmine.io import arrow_text
 
 _In = TypeVar("_In")
 _Out = TypeVar("_Out")
@@ -81,6 +84,16 @@ class Columns(NamedTuple):
     blank_rows: int
 
 
+class _Coded(NamedTuple):
+    """The same as Arrow has them, before any text is a Python object."""
+
+    cells: dict[int, "arrow_text.Coded"]
+    blank_rows: int
+
+    def as_columns(self) -> Columns:
+        return Columns({at: each.as_column() for at, each in self.cells.items()}, self.blank_rows)
+
+
 @dataclass(frozen=True)
 class Body:
     """The rows of a file under its header, less the header's repeats. It can be read once.
@@ -102,18 +115,43 @@ class Body:
 
     def columns(self, wanted: Iterable[int]) -> Iterator[Columns]:
         """Only these are converted. A row that is too short for one has a blank there."""
-        positions = list(dict.fromkeys(wanted))
-        if self.file.typed_batches:
-            return map(self._without_headers, self._typed_columns(positions))
+        for batch in self._columns(list(dict.fromkeys(wanted))):
+            yield self._without_headers(batch.as_columns() if isinstance(batch, _Coded) else batch)
 
-        def of_rows(rows: Rows) -> Columns:
+    def whole_columns(self, wanted: Iterable[int]) -> Columns:
+        """All of `columns` as one. A text that many batches have becomes a Python object once."""
+        positions = list(dict.fromkeys(wanted))
+        batches = self._columns(positions)
+        first = list(itertools.islice(batches, 2))
+        if len(first) < 2 and not any(isinstance(batch, _Coded) for batch in first):
+            none = Columns({at: Stack().column() for at in positions}, 0)
+            return self._without_headers(next(iter(first), none))  # type: ignore[arg-type]
+        from veilmine.io import arrow_text
+
+        stacks, blank_rows = {at: arrow_text.CodedStack() for at in positions}, 0
+        for batch in itertools.chain(first, batches):
+            blank_rows += batch.blank_rows
+            for at, cells in batch.cells.items():
+                stacks[at].add(
+                    arrow_text.Coded.of_column(cells) if isinstance(cells, Column) else cells
+                )
+        first.clear()
+        whole = {at: stacks.pop(at).column() for at in positions}
+        arrow_text.release_unused_memory()
+        return self._without_headers(Columns(whole, blank_rows))
+
+    def _columns(self, positions: list[int]) -> Iterator[Columns | _Coded]:
+        if self.file.typed_batches:
+            return self._typed_columns(positions)
+
+        def of_rows(rows: Rows) -> Columns | _Coded:
             rows = self._checked(rows)
             rows = rows.at(rows.lengths > 0)
             blank_rows = len(rows) - int(rows.have_text().sum())
             return Columns({at: rows.column(at) for at in positions}, blank_rows)
 
         project = partial(_project, self.separator, self.width, positions)
-        return self._parsed(project, lambda found, _: self._without_headers(found), of_rows)
+        return self._parsed(project, lambda found, _: found, of_rows)
 
     def _parsed(
         self,
@@ -143,27 +181,31 @@ class Body:
         if unfinished[0]:
             raise unfinished[1]
 
-    def _typed_columns(self, positions: Sequence[int]) -> Iterator[Columns]:
-        from veilmine.io.columnar import as_column
+    def _typed_columns(self, positions: Sequence[int]) -> Iterator[_Coded]:
+        from veilmine.io.columnar import as_coded
 
-        def convert(arrays: list[Any]) -> Columns:
-            cells = dict(zip(positions, map(as_column, arrays), strict=True))
-            return Columns(cells, 0)
+        def convert(arrays: list[Any]) -> _Coded:
+            cells = dict(zip(positions, map(as_coded, arrays), strict=True))
+            is_blank: Mask | bool = True
+            for column in cells.values():
+                is_blank = is_blank & column.are_blank() if np.any(is_blank) else False
+            return _Coded(cells, int(np.count_nonzero(is_blank)))
+
+        def under_the_header(batches: Iterator[list[Any]]) -> Iterator[list[Any]]:
+            # The header is the first of the skipped rows.
+            skipped = self.file.lines_cut + self.skipped_rows - 1
+            for arrays in batches:
+                yield [cells.slice(min(max(skipped, 0), len(cells))) for cells in arrays]
+                skipped -= len(arrays[0])
 
         assert self.file.typed_batches
-        # The header is the first of the skipped rows.
-        skipped = self.file.lines_cut + self.skipped_rows - 1
-        for cells, _ in _in_threads(convert, self.file.typed_batches(positions)):
-            size = len(cells[positions[0]])
-            cells = {at: column.at(slice(max(skipped, 0), None)) for at, column in cells.items()}
-            is_blank = np.logical_and.reduce([~each.where(str.strip) for each in cells.values()])
-            yield Columns(cells, int(is_blank.sum()))
-            skipped -= size
+        return _in_threads(convert, under_the_header(self.file.typed_batches(positions)))
 
     def _typed_rows(self) -> Iterator[Rows]:
         width = len(next(self.file.rows(","), (0, []))[1])
         line = self.file.lines_before + self.skipped_rows
-        for cells, _ in self._typed_columns(range(width)) if width else ():
+        for batch in self._typed_columns(range(width)) if width else ():
+            cells = batch.as_columns().cells
             stacked, size = Stack(cells.values()).column(), len(cells[0])
             by_row = Column(stacked.codes.reshape(width, size).T.ravel(), stacked.texts)
             yield Rows(np.full(size, width), by_row, np.arange(size) + line + 1)
@@ -201,16 +243,6 @@ class Body:
                 return found
         is_kept = np.logical_not(is_header)
         return found._replace(cells={at: each.at(is_kept) for at, each in found.cells.items()})
-
-
-def gathered(batches: Iterable[Columns], positions: Iterable[int]) -> Columns:
-    """All the batches as one."""
-    stacks, blank_rows = {at: Stack() for at in positions}, 0
-    for batch in batches:
-        blank_rows += batch.blank_rows
-        for at, column in batch.cells.items():
-            stacks[at].add(column)
-    return Columns({at: stack.column() for at, stack in stacks.items()}, blank_rows)
 
 
 def _as_title(text: str) -> str:
@@ -277,7 +309,7 @@ def _split(separator: str, block: bytes) -> tuple[Ints, Column] | None:
     # A line ending is a separator too, so one scan finds every cell.
     ends = np.flatnonzero((content == _NEWLINE) | (content == ord(separator)))
     last_cells = np.flatnonzero(content[ends] == _NEWLINE)
-    cells = _coded(arrow_text.from_bytes(block, np.append(0, ends + 1)))
+    cells = arrow_text.Coded.of(arrow_text.from_bytes(block, np.append(0, ends + 1))).as_column()
     texts = [text[:-1].lstrip(" ") for text in cells.texts]
     for at, text in enumerate(texts if b'"' in block else ()):
         if text.startswith('"'):
@@ -297,10 +329,12 @@ def _split(separator: str, block: bytes) -> tuple[Ints, Column] | None:
     return lengths, Column(cells.codes[is_kept], texts)
 
 
-def _project(separator: str, width: int, wanted: Sequence[int], block: bytes) -> Columns | None:
+def _project(separator: str, width: int, wanted: Sequence[int], block: bytes) -> _Coded | None:
     """Some columns; or None unless all rows have this width, and all quotes their usual use."""
     import pyarrow as pa
     from pyarrow import csv as arrow_csv
+
+    from veilmine.io import arrow_text
 
     if (
         separator == " "
@@ -322,15 +356,15 @@ def _project(separator: str, width: int, wanted: Sequence[int], block: bytes) ->
         )
     except pa.ArrowInvalid:
         return None
-    if not len(table):
+    if not len(table) or table.columns[0].num_chunks > 1:
         return None
-    cells = {
-        at: _coded(each.combine_chunks()) for at, each in zip(wanted, table.columns, strict=True)
-    }
-    if any(max(map(len, column.texts)) > csv.field_size_limit() for column in cells.values()):
+    cells = dict(
+        zip(wanted, (arrow_text.Coded.of(each.chunk(0)) for each in table.columns), strict=True)
+    )
+    if any(column.longest() > csv.field_size_limit() for column in cells.values()):
         return None
-    may_be_blank = all(any(not text.strip() for text in each.texts) for each in cells.values())
-    return Columns(cells, _count_blank_rows(block, separator, width) if may_be_blank else 0)
+    may_be_blank = all(column.are_blank().any() for column in cells.values())
+    return _Coded(cells, _count_blank_rows(block, separator, width) if may_be_blank else 0)
 
 
 def _has_plain_quotes(block: bytes, separator: str) -> bool:
@@ -353,13 +387,6 @@ def _has_plain_quotes(block: bytes, separator: str) -> bool:
     cell = rf'(?:"(?:[^"]|"")*"| *(?:[^" {mark}\r\n][^{mark}\r\n]*)?)'
     whole = arrow_text.from_bytes(block, (0, len(block)))
     return bool(pc.match_substring_regex(whole, rf"^(?:{cell}[{mark}\r\n])*{cell}$")[0].as_py())
-
-
-def _coded(cells: Any) -> Column:
-    import pyarrow as pa
-
-    encoded = cells if pa.types.is_dictionary(cells.type) else cells.dictionary_encode()
-    return Column(np.from_dlpack(encoded.indices).view(np.int32), encoded.dictionary.to_pylist())
 
 
 def _count_blank_rows(block: bytes, separator: str, width: int) -> int:

@@ -14,7 +14,6 @@ import pyarrow.compute as pc
 from pyarrow import csv, parquet
 
 from veilmine.io import arrow_text
-from veilmine.io.column import Column
 from veilmine.io.content import held_whole, name_of, streamed_limit, too_large
 from veilmine.io.formulas import GUARDED, WITH_ANOTHER_GUARD
 from veilmine.io.text import TOP_BYTES, TextFile, TypedBatches
@@ -72,22 +71,21 @@ def as_whole_text(file: TextFile) -> TextFile:
     )
 
 
-def as_column(cells: Any) -> Column:
+def as_coded(cells: Any) -> arrow_text.Coded:
     """The text that a CSV export would have for each cell, made once for each distinct value."""
-    if not pa.types.is_dictionary(cells.type):
-        is_hashable = not (pa.types.is_nested(cells.type) or pa.types.is_null(cells.type))
-        is_plain = is_hashable and not isinstance(cells.type, pa.BaseExtensionType)
-        cells = pc.dictionary_encode(cells if is_plain else _as_text(cells))
-        texts = _as_text(cells.dictionary) if is_plain else cells.dictionary
-    else:
-        texts = _as_text(cells.dictionary)
-    codes = pc.cast(cells.indices, pa.int32())
-    if codes.null_count:
-        codes = pc.coalesce(codes, arrow_text.wrapped(np.array([len(texts)], dtype=np.int32))[0])
-    distinct = pc.cast(texts, pa.large_string()).to_pylist() + [None] * bool(cells.null_count)
-    return Column(
-        np.from_dlpack(codes).view(np.int32), [text or "" for text in distinct]
-    ).compacted()
+    kind = cells.type
+    is_plain = not (
+        pa.types.is_nested(kind) or pa.types.is_null(kind) or isinstance(kind, pa.BaseExtensionType)
+    )
+    cells = cells if is_plain else _as_text(cells)
+    # Of a dictionary, this drops the values that no cell has, and numbers the rest by first use.
+    is_coded = pa.types.is_dictionary(kind)
+    used = pc.dictionary_encode(cells.indices if is_coded else cells, null_encoding="encode")
+    values = cells.dictionary if is_coded else used.dictionary
+    texts = pc.cast(_as_text(values) if is_plain else values, pa.large_string())
+    texts = texts.take(used.dictionary) if is_coded else texts
+    blank = arrow_text.from_strings([""])[0]
+    return arrow_text.Coded(np.from_dlpack(used.indices).view(np.int32), pc.coalesce(texts, blank))
 
 
 def _parquet_file(path: Path, content: bytes | None, texts: list[str], metadata: Any) -> Any:
@@ -140,6 +138,8 @@ def _as_text(cells: Any) -> Any:
         return pc.replace_substring_regex(texts, r"( 00:00:00)?\.0+$| 00:00:00$", "")
     if kind in (pa.string(), pa.large_string(), pa.string_view()):
         texts = pc.cast(cells, pa.large_string())
+        if b"'" not in (texts.buffers()[2] or pa.py_buffer(b"")).to_pybytes():
+            return texts
         return pc.replace_substring_regex(texts, GUARDED, WITH_ANOTHER_GUARD)
     if pa.types.is_nested(kind):
         return arrow_text.from_strings(list(map(cell_text, cells.to_pylist())))

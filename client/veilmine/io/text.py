@@ -114,6 +114,11 @@ class TextFile:
                 line = line + 1 if self.is_converted else self.lines_before + reader.line_num + 1
         except csv.Error as error:
             if strict:
+                if self.is_converted:
+                    raise LimitError(
+                        f"Row {line} of {self.name} has a cell of more than "
+                        f"{csv.field_size_limit():,} characters. Shorten it."
+                    ) from None
                 kind = OpenQuoteError if "unexpected end" in str(error) else InputError
                 raise kind(
                     f"Line {line} of {self.name} is not valid CSV ({error}). "

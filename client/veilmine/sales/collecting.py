@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from veilmine.io.batches import Body, Columns, Rows, gathered
+from veilmine.io.batches import Body, Rows
 from veilmine.io.column import Column, Stack, looked_up
 from veilmine.io.names import name_key
 from veilmine.io.numbers import parse_number
@@ -30,7 +30,11 @@ def collect(
     if layout.kind == "lines":
         wanted = columns_needed(layout, others)
         return sold_lines(
-            file, layout, gathered(_lines(file, layout, wanted), wanted), others, is_one_of_several
+            file,
+            layout,
+            _lines(file, layout, wanted).whole_columns(wanted),
+            others,
+            is_one_of_several,
         )
     wanted = _row_details(layout, others)
     stacks, spellings = {at: Stack() for at in wanted}, Stack()
@@ -53,7 +57,8 @@ def collect_in_batches(
 ) -> Iterator[Purchases]:
     """For a layout with independent rows. Each batch numbers its own baskets."""
     if layout.kind == "lines":
-        for columns in _lines(file, layout, columns_needed(layout, others)):
+        wanted = columns_needed(layout, others)
+        for columns in _lines(file, layout, wanted).columns(wanted):
             yield sold_lines(file, layout, columns, others, is_open=True)
     else:
         for batch in _rows(file, layout):
@@ -72,9 +77,9 @@ def is_bought(cell: str) -> bool:
     raise ValueError(repr(cell[:40]))
 
 
-def _lines(file: TextFile, layout: Layout, wanted: list[int]) -> Iterator[Columns]:
+def _lines(file: TextFile, layout: Layout, wanted: list[int]) -> Body:
     width = max(len(layout.header), max(wanted) + 1)
-    return Body(file, layout.separator, layout.skipped_rows, layout.header, width).columns(wanted)
+    return Body(file, layout.separator, layout.skipped_rows, layout.header, width)
 
 
 def _rows(file: TextFile, layout: Layout) -> Iterator[Rows]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from veilmine.io.column import Stack, groups_of
+from veilmine.io.column import Stack, groups_of, looked_up
 from veilmine.io.names import name_key
 from veilmine.sales import ids, refunds
 from veilmine.sales.money import Amounts
@@ -64,7 +64,9 @@ def _less_own_refunds(sold: Purchases) -> Purchases:
 
 def _less_refunds(sold: Purchases, files: Ints, back: Purchases, their_files: Ints) -> Purchases:
     # Only the baskets with a refund matter, and they are few.
-    near = np.flatnonzero(np.isin(sold.baskets, back.baskets, kind="table"))
+    has_refund = np.zeros(1 + int(max(sold.baskets.max(initial=0), back.baskets.max())), np.bool_)
+    has_refund[back.baskets] = True
+    near = np.flatnonzero(looked_up(has_refund, sold.baskets))
     names = Stack([sold.spellings.at(near), back.spellings]).column().mapped(name_key)
     items, their_items = np.split(names.codes, [len(near)])
     lines, shares = refunds.shares_left(

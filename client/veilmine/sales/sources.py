@@ -23,6 +23,7 @@ from veilmine.sales.separators import out_of_one_column
 from veilmine_common.errors import InputError
 
 ABOVE_THE_DATA = "above the data"
+_SHEETS_NAMED = 12
 
 
 class Batches(NamedTuple):
@@ -122,7 +123,7 @@ class Reader:
         fitting = [file for file in files if has_order_lines(file, self.hints)]
         if len(fitting) == 1:
             return fitting[0]
-        names = " or ".join(quoted(file.sheet or "") for file in fitting or files)
+        names = " or ".join(quoted(file.sheet or "") for file in (fitting or files)[:_SHEETS_NAMED])
         raise InputError(
             f"In {name_of(files[0].path)} the sales could be on the sheet {names}. "
             "Say which with --sheet, or repeat it to read several."
