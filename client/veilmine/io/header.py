@@ -1,6 +1,7 @@
 """Finding a column in a header, by its name or its number."""
 
 import re
+import unicodedata
 
 from veilmine.io.names import did_you_mean, name_key, quoted
 from veilmine.io.text import Row, TextFile, filled
@@ -9,11 +10,17 @@ from veilmine_common.errors import InputError
 # A header is looked for this many rows down.
 HEADER_DEPTH = 30
 _PREVIEW_CELLS = 8
+_IGNORED = re.compile(r" \(.*\)$|[\s_\-.#?:\u0300-\u036f]")
+# Letters that Unicode does not take apart.
+_PLAIN_LETTERS = str.maketrans({"\u0131": "i", "\u0142": "l", "\u00f8": "o", "\u00e6": "ae"})
 
 
 def column_key(name: str) -> str:
-    """Without spaces, punctuation, or a unit such as " (pcs)"."""
-    return re.sub(r" \(.*\)$|[\s_\-.#?:]", "", name_key(name))
+    """Without accents, spaces, punctuation, or a unit such as " (pcs)"."""
+    if name.isascii() and name.isprintable():
+        return _IGNORED.sub("", name.strip().lower())
+    key = _IGNORED.sub("", unicodedata.normalize("NFD", name_key(name)))
+    return unicodedata.normalize("NFC", key).translate(_PLAIN_LETTERS)
 
 
 def columns_named(header: Row, name: str) -> list[int]:

@@ -16,7 +16,8 @@ from veilmine.sales import headers
 from veilmine.sales.collecting import NO_ITEM, is_bought
 from veilmine.sales.layout import NO, YES, Hints
 from veilmine.sales.purchases import Part, Purchases
-from veilmine_common.errors import InputError
+from veilmine.sales.questions import Choice, UnclearError, column_names
+from veilmine_common.errors import InputError, LimitError
 
 _START = re.compile(rb"(?:\s|%[^\r\n]*+)*+@relation\b", re.IGNORECASE)
 _TOKEN = re.compile(
@@ -24,6 +25,9 @@ _TOKEN = re.compile(
 )
 _ESCAPE = re.compile(r"\\(.)")
 _NUMERIC = {"numeric", "real", "integer"}
+_WHOLE_WEIGHT = re.compile(r"\{ (\d{1,9})(?:\.0*)? \}")
+# A weight repeats its row, so a few bytes could otherwise fill the memory.
+_MOST_REPEATED_CELLS = 10_000_000
 
 
 class Attribute(NamedTuple):
@@ -124,40 +128,66 @@ class Relation:
                 name = self.attributes[at].name
                 if not is_mark[at]:
                     basket.append(tidy(f"{name}={value}"))
-                elif self._is_marked(line, name, value, hints):
+                elif not _is_clear(value, hints.layout):
+                    raise self._unclear(line, at, value, ids)
+                elif is_bought(value):
                     basket.append(name)
             left_out[NO_ITEM] += not basket
             yield basket
 
-    def _is_marked(self, line: int, name: str, value: str, hints: Hints) -> bool:
-        try:
-            if value.lower() in YES or value.lower() in NO or hints.layout == "onehot":
-                return is_bought(value)
-        except ValueError:
-            pass
-        raise InputError(
-            f"Line {line} of {self.file.name} has {value[:40]!r} for {quoted(name)}, not 0 or 1. "
-            "Add --layout onehot if it is a quantity, or skip it with --basket-column."
+    def _unclear(self, line: int, column: int, value: str, ids: set[int]) -> UnclearError:
+        marks = {at for at, each in enumerate(self.attributes) if each.is_mark} - ids
+        cells = {cell for _, row in self._rows() for cell in row.items() if cell[0] in marks}
+
+        def skipping(layout: str | None) -> tuple[str, ...]:
+            unclear = {at for at, text in cells if not _is_clear(text, layout)}
+            return column_names(self._titles, sorted(ids | unclear))
+
+        choices = [
+            Choice(
+                "numbers are quantities", {"layout": "onehot", "basket_columns": skipping("onehot")}
+            ),
+            Choice("such attributes are no items", {"basket_columns": skipping(None)}),
+        ]
+        return UnclearError(
+            f"Line {line} of {self.file.name} has {value[:40]!r} for "
+            f"{quoted(self._titles[column])}, not 0 or 1.",
+            choices[not _is_clear(value, "onehot") :],
         )
 
     def _rows(self) -> Iterator[tuple[int, dict[int, str]]]:
-        """The cells that each row gives, by position. A missing value is empty."""
-        width = len(self.attributes)
+        """The cells that each row gives, by position, as often as its weight says."""
+        width, repeated = len(self.attributes), 0
         for line, tokens in _lines(self.file, self.data_line):
-            # A weight in braces may follow the values.
+            end = tokens.index("{", 1) if "{" in tokens[1:] else len(tokens)
+            if not (weight := _WHOLE_WEIGHT.fullmatch(" ".join(tokens[end:]) or "{ 1 }")):
+                raise _fault(self.file, line, "has a weight that is no whole number of baskets")
             if tokens[0] != "{":
-                values = tokens[: tokens.index("{")] if "{" in tokens else tokens
-                if len(values) != width:
-                    raise _fault(
-                        self.file, line, f"has {len(values)} values for {width} attributes"
-                    )
-                yield line, dict(enumerate(map(_value, values)))
-                continue
-            pairs = tokens[1 : tokens.index("}")] if "}" in tokens else ["?"]
-            places = [int(at) if at.isdecimal() and len(at) < 9 else width for at in pairs[::2]]
-            if len(pairs) % 2 or max(places, default=0) >= width:
-                raise _fault(self.file, line, "is not a sparse row of these attributes")
-            yield line, dict(zip(places, map(_value, pairs[1::2]), strict=True))
+                if end != width:
+                    raise _fault(self.file, line, f"has {end} values for {width} attributes")
+                cells = dict(enumerate(map(_value, tokens[:end])))
+            else:
+                pairs = tokens[1 : end - 1] if tokens[end - 1] == "}" else ["?"]
+                places = [int(at) if at.isdecimal() and len(at) < 9 else width for at in pairs[::2]]
+                if len(pairs) % 2 or max(places, default=0) >= width:
+                    raise _fault(self.file, line, "is not a sparse row of these attributes")
+                cells = dict(zip(places, map(_value, pairs[1::2]), strict=True))
+            repeated += max(int(weight[1]) - 1, 0) * (len(cells) + 1)
+            if repeated > _MOST_REPEATED_CELLS:
+                raise LimitError(
+                    f"The weights in {self.file.name} repeat over {_MOST_REPEATED_CELLS:,} values. "
+                    "Divide them all by one number."
+                )
+            yield from itertools.repeat((line, cells), int(weight[1]))
+
+
+def _is_clear(value: str, layout: str | None) -> bool:
+    """Whether it says if an item was bought. A quantity does so only if the owner says so."""
+    try:
+        is_bought(value)
+    except ValueError:
+        return False
+    return layout == "onehot" or value.lower() in YES or value.lower() in NO
 
 
 def _lines(file: TextFile, skipped: int) -> Iterator[tuple[int, list[str]]]:

@@ -10,9 +10,10 @@ from dataclasses import replace
 from veilmine.io.column import coded_lists
 from veilmine.io.names import name_key
 from veilmine.io.text import Row, TextFile, filled
-from veilmine.sales import lists, rows
+from veilmine.sales import basket_keys as rows
+from veilmine.sales import lists
 from veilmine.sales.cells import Cells
-from veilmine.sales.footers import FOOTERS, is_label, without_footers
+from veilmine.sales.exclusions import FOOTERS, is_label, without_footers
 from veilmine.sales.layout import NO, YES, Layout
 from veilmine.sales.purchases import Purchases
 from veilmine.sales.sold_lines import is_no_sale, sold_lines

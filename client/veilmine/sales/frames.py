@@ -18,10 +18,10 @@ from veilmine.io.names import tidy
 from veilmine.io.text import TextFile
 from veilmine.io.values import cell_text
 from veilmine.sales import headers
+from veilmine.sales.basket_keys import key_columns
 from veilmine.sales.collecting import NO_ITEM
 from veilmine.sales.layout import SAMPLE_ROWS, Hints, Layout
 from veilmine.sales.purchases import Part, Purchases
-from veilmine.sales.rows import key_columns
 from veilmine_common.errors import InputError
 from veilmine_common.ragged import Ints
 

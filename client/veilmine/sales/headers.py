@@ -1,113 +1,124 @@
-"""Which column of a header holds the basket, the item, the quantity, the price and the status."""
+"""What a column's title says of its role, and which system wrote a header.
 
+The words and the exports are in headers.toml.
+"""
+
+import functools
 import re
-from collections.abc import Sequence
+import tomllib
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
 
 from veilmine.io.header import column_key, columns_named
 from veilmine.io.text import Row
 
-Tiers = Sequence[frozenset[str]]
+# Roles, of which an earlier one wins. Two columns with the same role are ambiguous.
+Tiers = Sequence[str]
+Export = dict[str, Any]
 
-
-def _joined(stems: str, *endings: str) -> frozenset[str]:
-    return frozenset(stem + ending for stem in stems.split() for ending in endings or ("",))
-
-
-_SALES = "basket transaction trans txn order invoice receipt bill check ticket cart sale"
-_GOODS = "item product article menuitem lineitem"
-
-# An earlier tier wins. Two matches in one tier are ambiguous.
-BASKET: Tiers = (
-    _joined(_SALES, "id") | {"tid"},
-    _joined(_SALES, "no", "nr", "num", "number"),
-    _joined(_SALES),
-)
-ITEM: Tiers = (
-    _joined(_GOODS, "name", "title"),
-    _joined(_GOODS, "", "s", "(s)"),
-    _joined(_GOODS, "description") | {"description"},
-    _joined(_GOODS, "id", "code", "no", "number", "sku") | _joined("sku stockcode barcode ean upc"),
-)
-QUANTITY: Tiers = (
-    _joined("quantity qty units", "", "sold", "ordered") | _joined(_GOODS, "quantity", "qty"),
-)
-VOID: Tiers = (
-    _joined("void voided refunded returned cancelled canceled")
-    | _joined("is", "void", "voided", "refund", "refunded", "return", "returned", "cancelled"),
-)
-ORDER_STATUS: Tiers = (_joined("order financial payment", "status"),)
-STATUS: Tiers = (
-    _joined("event transaction line sale", "type")
-    | _joined("transaction line sale item lineitemfulfillment", "status")
-    | ORDER_STATUS[0]
-    | {"type", "status"},
-)
-UNIT_PRICE: Tiers = (
-    _joined("unit", "price") | _joined("price", "each", "perunit", "peritem"),
-    _joined(f"{_GOODS} sale sales selling retail", "price") | {"price"},
-)
-LINE_TOTAL: Tiers = (
-    _joined("line item lineitem product extended", "total", "amount", "value")
-    | _joined("netsales lineprice extendedprice"),
-)
-# Some tills mean the line by these, and others the whole order.
-SOME_TOTAL: Tiers = (
-    _joined("net sale sales total", "amount", "value", "revenue")
-    | _joined("revenue sales grosssales totalsales totalprice total subtotal amount"),
-)
-CUSTOMER: Tiers = (
-    _joined("customer member client user card loyalty", "id", "no", "number"),
-    _joined("customer member client user", "", "name") | {"email"},
-)
-DATE: Tiers = (_joined(_SALES, "date") | _joined("date datetime businessdate day"),)
-SCOPE: Tiers = (
-    DATE[0] | _joined("store shop branch location till register", "", "id", "no", "name"),
-)
-# Heads a column that may hold a whole basket in each cell.
-ITEM_LIST: Tiers = (_joined(_GOODS, "s", "(s)"),)
+BASKET: Tiers = ("order_id", "order_number", "order")
+ITEM: Tiers = ("item_name", "item", "item_description", "item_code")
+QUANTITY: Tiers = ("quantity",)
+PRICE: Tiers = ("unit_price", "price")
+VOID: Tiers = ("void",)
+STATUS: Tiers = ("status",)
+CUSTOMER: Tiers = ("customer_id", "customer")
+DATE: Tiers = ("date",)
+SCOPE: Tiers = ("date", "shop")
 # No product is called this, so a row with one of them is a header. "Basket" can be a product.
-NEVER_A_PRODUCT: Tiers = (*BASKET[:2], *ITEM, *QUANTITY, _joined("customer", "", "id"))
+NEVER_A_PRODUCT: Tiers = (*BASKET[:2], *ITEM, *QUANTITY, *CUSTOMER)
 
-# Where the tiers would pick wrongly: an item column, and the basket column that goes with it.
-_BASKET_BESIDE = {"lineitemname": "name", "menuitem": "orderid"}
-# A title of these words alone is not about a product's dates, or a delivery's.
-_WHEN_SOLD = re.compile(
-    rf"(?:{_SALES.replace(' ', '|')}|purchase|created|placed|sold|purchased|ordered"
-    r"|date|time|stamp|when|local|utc|at|on|of|and|[/&@]){1,6}"
-)
-_NUMBERED_ITEM = re.compile(r"(?:item|product|article)(\d*)")
+_DATA = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
+EXPORTS: list[Export] = _DATA["exports"]
+_NUMBERED = re.compile(r"(\D+)(\d*)")
+_PLURAL = re.compile(r"\((s|e|en|es)\)$")
+_UNIT = re.compile(r"(?<=.)[(\[\uff08].*|, .*")
+_LONGEST_TITLE = 60
+
+
+def _entries(text: str) -> list[str]:
+    return [entry.strip() for entry in text.split(",")]
+
+
+YES = frozenset(_entries(_DATA["marks"]["yes"]))
+NO = frozenset(["", *_entries(_DATA["marks"]["no"])])
 
 
 def matching(header: Row, tiers: Tiers) -> list[int]:
-    keys = [column_key(cell) for cell in header]
-    for tier in tiers:
-        if columns := [column for column, key in enumerate(keys) if key in tier]:
-            return columns
-    return []
+    """The columns of the first role that any column has."""
+    return next(filter(None, (having(header, [tier]) for tier in tiers)), [])
 
 
-def first(header: Row, tiers: Tiers) -> int | None:
-    return next(iter(matching(header, tiers)), None)
+def having(header: Row, tiers: Tiers) -> list[int]:
+    """The columns of all these roles, the preferred first."""
+    known = [(at, roles) for at, roles in enumerate(map(roles_of, header)) if roles]
+    return list(dict.fromkeys(at for tier in tiers for at, roles in known if tier in roles))
 
 
 def is_about_basket(title: str) -> bool:
     """Whether it heads something like an id, a date or a customer, and so no item."""
-    return bool(matching([title], (*BASKET, *SCOPE, *CUSTOMER, _joined("id index time"))))
-
-
-def may_date_the_sale(title: str) -> bool:
-    return bool(_WHEN_SOLD.fullmatch(column_key(title)))
-
-
-def basket_columns(header: Row) -> list[int]:
-    for item_name, basket_name in _BASKET_BESIDE.items():
-        if columns_named(header, item_name) and columns_named(header, basket_name):
-            return columns_named(header, basket_name)
-    return matching(header, BASKET)
+    return not roles_of(title).isdisjoint((*BASKET, *SCOPE, *CUSTOMER, "time", "index"))
 
 
 def numbered_item_columns(row: Row) -> list[int]:
     """The columns of `Item 1, Item 2`, or of `Item, Item 2`."""
-    matches = [_NUMBERED_ITEM.fullmatch(column_key(cell)) for cell in row]
-    columns = [column for column, match in enumerate(matches) if match]
-    return columns if len(columns) > 1 and any(match and match[1] for match in matches) else []
+    matches = enumerate(_NUMBERED.fullmatch(_key(cell)) for cell in row)
+    numbers = {at: match[2] for at, match in matches if match and "item" in kinds_of(match[1])}
+    return list(numbers) if len(numbers) > 1 and any(numbers.values()) else []
+
+
+def export_of(header: Row) -> Export:
+    """Empty for a header of no known system."""
+    fitting = (each for each in EXPORTS if all(columns_named(header, name) for name in each["has"]))
+    return next(fitting, {})
+
+
+@functools.lru_cache(maxsize=2**16)
+def roles_of(title: str) -> frozenset[str]:
+    if len(title) > _LONGEST_TITLE:
+        return frozenset()
+    key, roles = _key(_UNIT.sub("", _PLURAL.sub(r"\1", title.strip().lower()))), _roles()
+    return frozenset(role for kinds in _parses(key) for role in roles.get(tuple(sorted(kinds)), ()))
+
+
+def kinds_of(word: str) -> set[str]:
+    """The kinds that one whole word has, such as `refund` for "Rückgabe"."""
+    return _words().get(_key(word), set())
+
+
+def _parses(key: str, before: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
+    """Each way to cut a title into known words. Many languages put no spaces between them."""
+    words = _words()
+    for end in range(1, len(key) + 1 if len(before) < 4 else 0):
+        rest = key[end:]
+        for kind in words.get(key[:end], ()):
+            if kind not in ("of", "unit"):
+                yield from _parses(rest, (*before, kind)) if rest else [(*before, kind)]
+            elif before and (kind == "of") == bool(rest):
+                yield from _parses(rest, before) if rest else [before]
+
+
+@functools.lru_cache(maxsize=2**16)
+def _key(text: str) -> str:
+    return re.sub(r"\W", "", column_key(text.replace("\u00b0", "o")))
+
+
+@functools.cache
+def _words() -> dict[str, set[str]]:
+    words = defaultdict(set)
+    for language in _DATA["words"].values():
+        for kind, text in language.items():
+            for word in _entries(text):
+                words[_key(word)].add(kind)
+    return dict(words)
+
+
+@functools.cache
+def _roles() -> dict[tuple[str, ...], list[str]]:
+    roles = defaultdict(list)
+    for role, text in _DATA["roles"].items():
+        for kinds in _entries(text):
+            roles[tuple(sorted(kinds.split()))].append(role)
+    return dict(roles)

@@ -8,6 +8,7 @@ from typing import TypeVar
 from veilmine.io.formulas import unguard_formula
 from veilmine.io.names import tidy
 from veilmine.io.text import SEPARATORS, Row
+from veilmine.sales import headers
 
 _Cell = TypeVar("_Cell")
 
@@ -20,14 +21,21 @@ COUNTED = "\u00d7"
 BRACKETED = "["
 
 # The cells of a one-hot table, and of a void column.
-YES = frozenset({"1", "1.0", "true", "t", "yes", "y", "x", "\u2713", "\u2714"})
-NO = frozenset({"0", "0.0", "false", "f", "no", "n", "?", ""})
+YES, NO = headers.YES, headers.NO
 # What stands in place of an id, on a row that adds up the others.
 TOTALS = frozenset({"total", "totals", "grand total", "subtotal"})
-# What databases, spreadsheets and pandas write for a missing value, in lower case.
-MISSING = frozenset({"null", "\\n", "n/a", "#n/a", "nan", "<na>"})
-# SPMF ends an itemset with -1 and a sequence with -2.
-_SPMF_MARKS = {"-1", "-2"}
+# What databases, spreadsheets, pandas and eBay write for a missing value, in lower case.
+MISSING = frozenset({"null", "\\n", "n/a", "#n/a", "nan", "<na>", "--"})
+# SPMF ends an itemset with -1 and a sequence with -2, and may start one with its time.
+_SPMF_MARK = re.compile(r"-[12]|<\d+>")
+# "2 x Tea". WooCommerce puts an apostrophe before a minus, and may give no name.
+COUNT_FIRST = re.compile(r"'*(?P<count>-?\d+(?:[.,]\d+)?) ?[\u00d7xX](?: |$)(?P<name>.*)")
+# "Tea x 2", but not "Print 8 x 10".
+COUNT_LAST = re.compile(
+    r"(?P<name>.+) (?:(?<!\d )|(?!. ))\(?[\u00d7xX] ?(?P<count>\d+(?:[.,]\d+)?)\)?"
+)
+# As in Orange's basket files.
+COUNT_ASSIGNED = re.compile(r"(?P<name>[^=]*[^= ]) ?= ?(?P<count>\d+(?:\.\d+)?)")
 _WHOLE_FLOAT = re.compile(r"\d+\.0")
 
 
@@ -70,12 +78,16 @@ class Layout:
     # At most one of these two: the price of one unit, or of the whole line.
     price_column: int | None = None
     total_column: int | None = None
-    # What was taken off the line as a whole, if the price is of one unit and before discounts.
+    # What was taken off the line as a whole, with either sign, if its money is before discounts.
     discount_column: int | None = None
     currency_column: int | None = None
     void_columns: tuple[int, ...] = ()
     # Say whether a line is a sale or a refund.
     status_columns: tuple[int, ...] = ()
+    # Those of them in which "Return" is a kind of ticket.
+    fare_columns: tuple[int, ...] = ()
+    # The status of a sale, where other rows may be fees or payouts.
+    sale_type: str | None = None
     # Filled on an order's first line only: its status, and the time at which it was cancelled.
     order_status_column: int | None = None
     cancelled_column: int | None = None
@@ -83,6 +95,8 @@ class Layout:
     variation_column: int | None = None
     # Such as the date or the shop, within which basket numbers may start again.
     scope_columns: tuple[int, ...] = ()
+    # Those of them that are blank in some lines.
+    scope_with_gaps: tuple[int, ...] = ()
     # Basket columns that count without their time of day.
     day_columns: tuple[int, ...] = ()
     # Where a row holds a basket: the columns by which several rows are one, its id first.
@@ -93,6 +107,10 @@ class Layout:
     fill_down: bool = False
     # pandas writes 7 as 7.0 in a column that has gaps.
     has_float_codes: bool = False
+    # Names come with their counts, as in "tea=2", where a row holds a basket.
+    has_counts: bool = False
+    # What starts a comment, anywhere among rows that each hold a basket.
+    comment_marks: tuple[str, ...] = ()
     # What fills the item columns of a short basket, such as R's NA.
     padding: str | None = None
     # The system whose export this is.
@@ -116,11 +134,16 @@ class Layout:
     def item_name(self, spelling: str) -> str:
         """Empty for a cell that names no item."""
         name = tidy(spelling)
-        if name == self.padding:
+        if name in (self.padding, "--"):
             return ""
+        if self.has_counts:
+            forms = (COUNT_FIRST, COUNT_LAST, COUNT_ASSIGNED)
+            if match := next(filter(None, (form.fullmatch(name) for form in forms)), None):
+                name = match["name"] if re.match(r"[0.,]*[1-9]", match["count"]) else ""
         if self.has_float_codes and _WHOLE_FLOAT.fullmatch(name):
             return name.removesuffix(".0")
-        return "" if self.separator == " " and name in _SPMF_MARKS else unguard_formula(name)
+        is_spaced = " " in (self.separator, self.list_mark)
+        return "" if is_spaced and _SPMF_MARK.fullmatch(name) else unguard_formula(name)
 
     def id_title(self) -> str | None:
         """Of the column that identifies an order on its own, if one does."""
@@ -145,11 +168,14 @@ class Layout:
             "quantity": (self.quantity_column,),
             "price": (self.price_column,),
             "line total": (self.total_column,),
+            "discount": (self.discount_column,),
         }
         titles = {role: self.titles(columns) for role, columns in roles.items()}
         found = "; ".join(f"{role}: {title}" for role, title in titles.items() if title)
         if self.export:
-            return f"a {self.export} export ({found})"
+            return (
+                f"{'an' if self.export[0] in 'AEIOUaeiou' else 'a'} {self.export} export ({found})"
+            )
         return f"{'lists of items' if self.list_mark else 'order lines'} ({found})"
 
     def titles(self, columns: Sequence[int | None]) -> str:

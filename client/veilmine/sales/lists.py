@@ -5,24 +5,34 @@ import re
 
 from veilmine.io.column import Column, coded_lists
 from veilmine.io.names import split_names, tidy
-from veilmine.sales.layout import BRACKETED, COUNTED
+from veilmine.sales.layout import BRACKETED, COUNT_ASSIGNED, COUNT_FIRST, COUNT_LAST, COUNTED
+from veilmine_common.errors import InputError
 from veilmine_common.ragged import Ints, Ragged
 
-# WooCommerce puts an apostrophe before a cell that starts with a minus. A name can be empty.
-_COUNTED_NAME = re.compile(r"'*(-?\d+(?:[.,]\d+)?) ?[\u00d7xX](?: |$)(.*)")
-# Names may hold commas, so only one before a count ends a name. "Print, 8 x 10" is one name.
-_BEFORE_COUNT = re.compile(r" ?[,;] (?=-?\d+(?:[.,]\d+)?(?:[\u00d7xX](?: |$)| [\u00d7xX] (?!\d)))")
+_COUNT = r"-?\d+(?:[.,]\d+)?"
+# In "Print, 8 x 10 cm" and "Water, 6 x 500ml", a size ends the name. "2 x 7 Up" starts one.
+_UNIT = r'(?:[cm]?[ml]|k?g|oz|in|inch(?:es)?|ft|")?'
+_SIZE = rf"{_COUNT}(?: ?[\u00d7xX] ?{_COUNT})? ?{_UNIT}(?:[,;|]|$| [-(])"
+# Names may hold commas, so only one before a count ends a name.
+_BEFORE_COUNT = re.compile(
+    rf" ?[,;|] ?(?<!\d,)(?={_COUNT}(?:[\u00d7xX](?: |$)| [\u00d7xX] (?!{_SIZE})))"
+)
+_BEFORE_ANY_COUNT = re.compile(rf" ?[,;|] (?={_COUNT} ?[\u00d7xX] )")
 # A list that starts with the true sign has it throughout, so there "12x 500ml" is part of a name.
-_BEFORE_TIMES = re.compile(r" ?[,;] (?=-?\d+(?:[.,]\d+)?\u00d7(?: |$))")
+_BEFORE_TIMES = re.compile(rf" ?[,;|] (?={_COUNT}\u00d7(?: |$))")
 _STARTS_WITH_TIMES = re.compile(r"'*-?[\d.,]+\u00d7")
+_STARTS_WITH_CODE = re.compile(r"\d+ ?[xX] \d+[,;|] ")
+_AFTER_COUNT = re.compile(rf"( (?:(?<!\d )|(?!. ))\(?[\u00d7xX] ?{_COUNT}\)?) ?[,;|] ?")
 _ENTRY = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|\d++""")
-_BRACKETED = re.compile(rf"\s*+[\[{{](?:\s*+(?:{_ENTRY.pattern})\s*+,?)*+[\]}}]\s*+")
+# As Python, NumPy and JSON write a list; and with bare names, as R's arules and PostgreSQL do.
+_QUOTED_LIST = re.compile(rf"\s*+[\[{{(](?:\s*+(?:{_ENTRY.pattern})\s*+,?)*+[\]}})],?\s*+")
+_BARE_LIST = re.compile(r"""\s*+[\[{](?!.*['"]\s*:)([^\[\]{}]*+)[\]}],?\s*+""")
 _ESCAPES = re.compile(r"(?:\\u[0-9a-fA-F]{4})+|\\x[0-9a-fA-F]{2}|\\.")
 
 
 def evident_mark(cells: list[str]) -> str | None:
     """The kind of list, where the cells show it whatever their column is called."""
-    if cells and all(map(_BRACKETED.fullmatch, cells)):
+    if cells and all(_QUOTED_LIST.fullmatch(cell) or _BARE_LIST.fullmatch(cell) for cell in cells):
         return BRACKETED
     is_counted = are_counted(cells) and any(len(split(cell, COUNTED)) > 1 for cell in cells)
     return COUNTED if is_counted else None
@@ -30,8 +40,27 @@ def evident_mark(cells: list[str]) -> str | None:
 
 def are_counted(cells: list[str]) -> bool:
     """Nearly all, for a repeated header or a last line of totals may be among them."""
-    others = sum(not _COUNTED_NAME.fullmatch(tidy(cell)) for cell in cells)
+    others = sum(not _counted(tidy(cell)) for cell in cells)
     return 4 * others < len(cells)
+
+
+def have_counts(names: set[str], is_orange: bool) -> bool:
+    """For the items of plain baskets. Unless `tea` also stands alone, `tea=2` may be a value."""
+    assigned = {match["name"] for match in map(COUNT_ASSIGNED.fullmatch, names) if match}
+    return is_orange or bool(assigned & names) or (len(names) > 1 and all(map(_counted, names)))
+
+
+def commonest_mark(cells: list[str]) -> str | None:
+    uses = {mark: sum(mark in cell for cell in cells) for mark in ",;|\n"}
+    best = max(uses, key=uses.__getitem__)
+    return best if uses[best] else None
+
+
+def refuse_nested(name: str, cells: list[str]) -> None:
+    if cells and all(cell.lstrip('"').startswith(("[", "{")) for cell in cells):
+        raise InputError(
+            f"{name} has brackets in its lists of items. Give plain names, between commas."
+        )
 
 
 def share_entries(cells: list[str], mark: str) -> bool:
@@ -43,10 +72,16 @@ def share_entries(cells: list[str], mark: str) -> bool:
 
 def split(cell: str, mark: str) -> list[str]:
     if mark == BRACKETED:
-        return list(map(_unquoted, _ENTRY.findall(cell))) if _BRACKETED.fullmatch(cell) else [cell]
+        if _QUOTED_LIST.fullmatch(cell):
+            return list(map(_unquoted, _ENTRY.findall(cell)))
+        return list(split_names(bare[1])) if (bare := _BARE_LIST.fullmatch(cell)) else [cell]
     if mark == COUNTED:
-        text = tidy(cell)
-        return (_BEFORE_TIMES if _STARTS_WITH_TIMES.match(text) else _BEFORE_COUNT).split(text)
+        text = tidy(cell.strip().replace("\n", "; "))
+        if not COUNT_FIRST.fullmatch(text):
+            return _AFTER_COUNT.sub("\\1\n", text).split("\n")
+        if _STARTS_WITH_TIMES.match(text):
+            return _BEFORE_TIMES.split(text)
+        return (_BEFORE_ANY_COUNT if _STARTS_WITH_CODE.match(text) else _BEFORE_COUNT).split(text)
     return list(split_names(cell)) if mark == "," else cell.split(mark)
 
 
@@ -60,10 +95,14 @@ def spread(cells: Column, mark: str) -> tuple[Ints, Column]:
 
 
 def counts_and_names(entries: Column) -> tuple[Column, Column]:
-    matches = [(_COUNTED_NAME.fullmatch(text), text) for text in entries.texts]
-    counts = [match[1] if match else "" for match, _ in matches]
-    names = [match[2] if match else text for match, text in matches]
+    matches = [(_counted(text), text) for text in entries.texts]
+    counts = [match["count"] if match else "" for match, _ in matches]
+    names = [match["name"] if match else text for match, text in matches]
     return Column(entries.codes, counts), Column(entries.codes, names)
+
+
+def _counted(text: str) -> re.Match[str] | None:
+    return COUNT_FIRST.fullmatch(text) or COUNT_LAST.fullmatch(text)
 
 
 def _unquoted(entry: str) -> str:

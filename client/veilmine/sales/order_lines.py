@@ -1,185 +1,402 @@
-"""Finding the columns of a table with a basket id and an item."""
+"""The columns of a table with a basket id and an item in each line."""
 
+import itertools
+import math
 import re
+from collections import Counter, defaultdict
 from dataclasses import replace
+from typing import Any
 
-from veilmine.io.header import columns_named, find_column, preview
-from veilmine.io.names import quoted
-from veilmine.io.text import Row, TextFile, filled
-from veilmine.sales import details, exports, headers, lists, shapes
-from veilmine.sales.layout import COUNTED, Hints, Layout
+import numpy as np
+
+from veilmine.io.column import Column
+from veilmine.io.header import columns_named, preview
+from veilmine.io.text import filled
+from veilmine.sales import basket_keys, headers, lists, sniffing
+from veilmine.sales.headers import Export
+from veilmine.sales.layout import COUNTED, Layout
+from veilmine.sales.money import line_amounts
+from veilmine.sales.questions import Choice, UnclearError
+from veilmine.sales.sniffing import Sample
 from veilmine_common.errors import InputError
 
 _PRICE = re.compile(r"\D?\d+[.,]\d[1-9]|\D?\d+[.,][1-9]0?")
+_ROWS_TO_A_STATUS = 5
 
 
-def from_header(
-    file: TextFile, separator: str, rows: list[Row], depth: int, hints: Hints
-) -> Layout | None:
-    """The layout if the row at `depth` is a header with a basket and an item column."""
-    if any(map(str.isdecimal, hints.columns)):
-        return None
-    header, body = rows[depth], rows[depth + 1 :]
-    basket_choices = [columns_named(header, name) for name in hints.basket_columns]
-    basket_choices = basket_choices or [_basket_candidates(header, body)]
-    item_choices = (
-        columns_named(header, hints.item_column)
-        if hints.item_column
-        else _item_candidates(header, body)
+def is_header(table: Sample) -> bool:
+    """Whether its first row has the titles that were given, and names a basket and an item."""
+    hints, header = table.hints, table.header
+    titles = [name for name in hints.columns if not name.isdecimal()]
+    if not all(columns_named(header, name) for name in titles):
+        return False
+    if not titles and not _translated(table) and not any(map(headers.roles_of, set(header))):
+        return False
+    # Columns that are both given by number say nothing of where the header is.
+    is_told = bool(titles) or not (hints.basket_columns and hints.item_column)
+    has_item = (is_told and hints.item_column) or item_candidates(table)
+    return bool(has_item and ((is_told and hints.basket_columns) or basket_candidates(table)))
+
+
+def layout_of(table: Sample) -> Layout:
+    hints = table.hints
+    baskets = tuple(map(table.column, hints.basket_columns))
+    baskets = baskets or (only(table, basket_candidates(table), "basket"),)
+    items = [table.column(hints.item_column)] if hints.item_column else item_candidates(table)
+    if (item := only(table, items, "item")) in baskets:
+        raise InputError("One column cannot be both basket and item. Name two different ones.")
+    layout = table.layout("lines", basket_columns=baskets, item_columns=(item,))
+    if hints.layout is None:
+        _ask_if_ids_on_first_lines(table, layout)
+        layout = _as_lists(table, layout) if table.header else layout
+    return with_optional_columns(table, layout) if layout.kind == "lines" else layout
+
+
+def with_optional_columns(table: Sample, layout: Layout) -> Layout:
+    """Adds those of quantity, money, status and date."""
+    hints, header, export = table.hints, table.header, _export(table)
+    export = {} if export.get("counted") and layout.list_mark != COUNTED else export
+
+    def found(field: str, *others: int) -> list[int]:
+        given = getattr(hints, f"{field}_column", None)
+        return [table.column(given)] if given else _preset(table, export, field, list(others))
+
+    def first(field: str, *others: int) -> int | None:
+        return next(iter(found(field, *others)), None)
+
+    statuses = found("status", *headers.having(header, headers.STATUS))
+    is_scoped = not (hints.basket_columns or export.get("unique_ids"))
+    layout = replace(
+        layout,
+        export=export.get("name"),
+        quantity_column=first("quantity", *headers.having(header, headers.QUANTITY)),
+        currency_column=first("currency", *headers.having(header, ["currency"])),
+        variation_column=None if hints.item_column else first("variation"),
+        void_columns=tuple(headers.having(header, headers.VOID)),
+        order_status_column=first("order_status", *_order_statuses(table, layout, statuses)),
+        cancelled_column=first("cancelled"),
+        sale_type=export.get("sale_type"),
+        fill_down=hints.fill_down,
     )
-    if not all(basket_choices) or not item_choices:
-        return None
-    baskets = tuple(only(file, header, found, "--basket-column") for found in basket_choices)
-    item = only(file, header, item_choices, "--item-column")
-    return _completed(
-        file, Layout("lines", separator, depth + 1, header, baskets, (item,)), body, hints
+    layout = basket_keys.with_days(table, with_statuses(table, layout, statuses))
+    layout = basket_keys.with_scope(table, layout) if is_scoped else layout
+    if layout.list_mark:
+        # Any money is of the whole order, and says nothing of one item.
+        return replace(layout, currency_column=None)
+    price, total = first("price"), first("total")
+    if hints.price_column or hints.total_column:
+        price, total = (price, None) if hints.price_column else (None, total)
+    layout = replace(layout, price_column=price, total_column=total)
+    layout = _with_money(table, layout) if (price, total) == (None, None) else layout
+    if "discount" in export.get("columns", ()) and not hints.total_column:
+        return replace(layout, discount_column=first("discount"))
+    return _with_discount(table, layout)
+
+
+def with_statuses(table: Sample, layout: Layout, columns: list[int]) -> Layout:
+    """A type that never says "Sale" is that of the goods, so its "Return" may be a ticket's."""
+    fares, remarks = [], list(layout.remarks)
+    for at in set(columns).intersection(headers.having(table.header, ["type"])):
+        words = {cell for (cell,) in table.cells(at)}
+        if all(word and "sale" not in headers.kinds_of(word) for word in words):
+            fares.append(at)
+            remarks += (
+                f'Counted the lines with "{word}" in {layout.titles([at])} as sales.'
+                for word in sorted(words)
+                if "return" in headers.kinds_of(word)
+            )
+    return replace(
+        layout, status_columns=tuple(columns), fare_columns=tuple(fares), remarks=tuple(remarks)
     )
 
 
-def from_given_columns(
-    file: TextFile, separator: str, rows: list[Row], start: int, hints: Hints
-) -> Layout:
-    """The layout from column numbers, or the reason why the names given do not do."""
-    depth = next((at for at in range(start, len(rows)) if len(filled(rows[at])) > 1), start)
-    first, body = rows[depth], rows[depth + 1 :]
-    baskets = [find_column(file, first, name) for name in hints.basket_columns]
-    items = [find_column(file, first, hints.item_column)] if hints.item_column else []
-    baskets = baskets or _basket_candidates(first, body)[:1]
-    items = items or _item_candidates(first, body)[:1]
-    if not baskets or not items:
-        missing = "--item-column" if baskets else "--basket-column"
-        raise InputError(f"{file.name} needs {missing}. Choose from: {preview(first)}.")
-    layout = Layout("lines", separator, depth, [], tuple(baskets), tuple(items))
-    if (
-        file.has_header
-        or not all(map(str.isdecimal, hints.columns))
-        or [cell.strip() for cell in first] == [str(at) for at in range(len(first))]
-        or headers.matching(first, headers.NEVER_A_PRODUCT)
-        or shapes.starts_with_header(rows[depth:])
-        # A word without a digit, over ids that all have one.
-        or (
-            body
-            and not _has_digits([first[baskets[0]]])
-            and _has_digits(shapes.values_in(body, baskets[0]))
-        )
-    ):
-        layout = replace(layout, skipped_rows=depth + 1, header=first)
-    return _completed(file, layout, body, hints)
-
-
-def _basket_candidates(header: Row, body: list[Row]) -> list[int]:
-    best = [
-        column
-        for column in headers.basket_columns(header)
-        if not any(map(_PRICE.fullmatch, shapes.values_in(body, column)))
-    ]
-    if len(best) == 1 and not _repeats(body, best[0]):
+def basket_candidates(table: Sample) -> list[int]:
+    if preset := _preset(table, _export(table), "basket", []):
+        return preset
+    titled = headers.matching(table.header, headers.BASKET)
+    best = [at for at in titled if not any(map(_PRICE.fullmatch, table.values(at)))]
+    if len(best) == 1 and not table.repeats(*best):
         # It may number the lines, while another column groups them.
-        others = [
-            column for tier in headers.BASKET[:2] for column in headers.matching(header, [tier])
-        ]
-        best += [column for column in others if _repeats(body, column)]
+        return [*filter(table.repeats, headers.having(table.header, headers.BASKET)), *best]
     return best
 
 
-def _item_candidates(header: Row, body: list[Row]) -> list[int]:
+def item_candidates(table: Sample) -> list[int]:
     """The best-named columns, but names before numbers: "Item" may be the line's position."""
-    if headers.numbered_item_columns(header):
+    tiers = list(filter(None, (headers.having(table.header, [tier]) for tier in headers.ITEM)))
+    if preset := _preset(table, _export(table) if tiers else _translated(table), "item", []):
+        return preset
+    if not tiers or headers.numbered_item_columns(table.header):
         return []
-    tiers = [columns for tier in headers.ITEM if (columns := headers.matching(header, [tier]))]
-    for columns in tiers:
-        if named := [
-            at for at in columns if shapes.share_of_numbers(shapes.values_in(body, at) or ["0"]) < 1
-        ]:
-            return named
-    return tiers[0] if tiers else []
+    named = (
+        [at for at in columns if sniffing.share_of_numbers(table.values(at) or ["0"]) < 1]
+        for columns in tiers
+    )
+    return next(filter(None, named), tiers[0])
 
 
-def _completed(file: TextFile, layout: Layout, body: list[Row], hints: Hints) -> Layout:
-    header, (item,) = layout.header, layout.item_columns
-    if item in layout.basket_columns:
-        raise InputError("One column cannot be both basket and item. Name two different ones.")
-    if hints.layout is None and not hints.fill_down:
-        _refuse_if_ids_on_first_lines(file, layout, body)
-    if header and hints.layout is None and (listed := _as_lists(file, layout, body, hints)):
-        layout = listed
-    if layout.kind != "lines":
-        return layout
-    return exports.as_export(details.with_details(file, layout, body, hints), hints)
+def ask_if_ids_restart(table: Sample, layout: Layout, choice: Choice) -> None:
+    """Reading would ask this later, or not at all once a choice has named the basket column."""
+    is_answered = basket_keys.NUMBERS_RUN_ON in choice.condition
+    if len(layout.basket_columns) > 1 or is_answered or _export(table).get("unique_ids"):
+        return
+    layout = basket_keys.with_scope(table, layout)
+    for at in layout.scope_columns:
+        pairs = {
+            (key, basket_keys.day(cell)) for key, cell in table.cells(*layout.basket_columns, at)
+        }
+        days = Counter(key for key, day in pairs if key and day)
+        split = sum(count > 1 for count in days.values())
+        basket_keys.refuse_if_many(table.file.name, layout, at, split, len(days))
 
 
-def _as_lists(file: TextFile, layout: Layout, body: list[Row], hints: Hints) -> Layout | None:
+def _export(table: Sample) -> Export:
+    return headers.export_of(table.header) or _translated(table)
+
+
+def _translated(table: Sample) -> Export:
+    """An export that is known by its statuses and its counted lists, whatever its titles."""
+    for export in headers.EXPORTS:
+        if not (signs := export.get("translated")) or len(table.header) < signs["least_columns"]:
+            continue
+        statuses, top = set(signs["statuses"]), table.rows[table.start :][: _ROWS_TO_A_STATUS + 1]
+        has_status = [not statuses.isdisjoint(map(str.lower, set(row))) for row in top]
+        if has_status[0] or not any(has_status) or len(filled(top[0])) < signs["least_columns"]:
+            continue
+        columns = list(enumerate(map(table.values, range(len(table.header)))))
+        item = [at for at, cells in columns if lists.are_counted(cells)]
+        status = [
+            at
+            for at, cells in columns
+            if 2 * sum(cell.lower() in statuses for cell in cells) > len(cells)
+        ]
+        if len(item) == 1 and status:
+            found = {"basket": [signs["basket_position"] - 1], "item": item, "status": status[:1]}
+            return export | {"columns": found, "unique_ids": True}
+    return {}
+
+
+def _preset(table: Sample, export: Export, field: str, otherwise: list[int]) -> list[int]:
+    if (titles := export.get("columns", {}).get(field)) is None:
+        return otherwise
+    found = (
+        [each] if isinstance(each, int) else columns_named(table.header, each) for each in titles
+    )
+    return next(filter(None, found), [])[:1]
+
+
+def only(table: Sample, columns: list[int], role: str) -> int:
+    if len(columns) == 1:
+        return columns[0]
+    choices = likely_columns(table)
+    if columns:
+        values = (table.names(at) if role == "basket" else table.names(at)[0] for at in columns)
+        field = "basket_columns" if role == "basket" else "item_column"
+        choices = [
+            Choice(f"{table.shown(at)} is the {role}", {field: value})
+            for at, value in zip(columns, values, strict=True)
+        ]
+    doubt = f"In {table.file.name} the {role} column is unclear ({preview(table.first)})."
+    raise UnclearError(doubt, choices)
+
+
+def likely_columns(table: Sample) -> list[Choice]:
+    """The basket and item columns to suggest, from their cells where their titles do not tell."""
+    hints, header, columns = table.hints, table.header, range(min(len(table.first), 100))
+    items = [table.column(hints.item_column)] if hints.item_column else item_candidates(table)
+
+    def as_basket(at: int) -> tuple[bool, ...] | tuple[bool, bool, int]:
+        runs = [value for value, _ in itertools.groupby(table.values(at))]
+        is_grouped = 1 < len(runs) == len(set(runs)) < len(table.values(at))
+        return is_grouped, is_grouped and not sniffing.are_dates(runs), is_grouped * len(runs)
+
+    def as_item(at: int) -> tuple[bool, bool, int]:
+        is_text = sniffing.share_of_numbers(table.values(at) or ["0"]) < 0.5
+        has_role = bool(header and headers.roles_of(header[at]))
+        return not has_role, is_text, len(set(table.cells(*baskets, at)))
+
+    visit = [headers.matching(header, tiers)[:1] for tiers in (headers.CUSTOMER, headers.DATE)]
+    baskets = list(map(table.column, hints.basket_columns)) or basket_candidates(table)[:1]
+    if not baskets:
+        others = sorted((at for at in columns if at not in items), key=as_basket, reverse=True)
+        baskets = [*visit[0], *visit[1]] if visit[0] else others[:1]
+    items = items or sorted((at for at in columns if at not in baskets), key=as_item, reverse=True)
+    return [
+        Choice(
+            f"{table.shown(*baskets)} is the basket and {table.shown(item)} the item",
+            {"basket_columns": table.names(*baskets), "item_column": table.names(item)[0]},
+        )
+        for item in items[: 1 if baskets else 0]
+    ]
+
+
+def _as_lists(table: Sample, layout: Layout) -> Layout:
     """As in `Transaction,Items` over `T1,"Bread, Milk"`: no id repeats, and cells hold lists."""
-    header, (item,) = layout.header, layout.item_columns
-    cells = shapes.values_in(body, item)
-    is_plural = bool(headers.matching([header[item]], headers.ITEM_LIST))
+    hints, header, (item,) = table.hints, table.header, layout.item_columns
+    cells = table.values(item)
+    is_plural = "item_list" in headers.roles_of(header[item]) or _export(table).get("counted")
     if evident := COUNTED if is_plural and lists.are_counted(cells) else lists.evident_mark(cells):
         return replace(layout, list_mark=evident)
-    if item in file.list_columns:
-        refuse_brackets(file, cells)
-        return replace(layout, list_mark=",", kind="lines" if hints.basket_columns else "baskets")
-    mark, name = shapes.list_mark(cells), quoted(header[item].strip())
-    if _repeats(body, *layout.basket_columns) or hints.fill_down:
-        if is_plural and mark and lists.share_entries(cells, mark):
-            ids = quoted(",".join(header[at].strip() for at in layout.basket_columns))
-            raise InputError(
-                f"In {file.name}, {name} may hold lists. If it does, add --layout baskets "
-                f"--item-column {name} --basket-column {ids}; if not, add --layout lines."
-            )
-        return None
+    mark = "," if item in table.file.list_columns else lists.commonest_mark(cells)
+    as_lists: dict[str, Any] = {"layout": "baskets", "item_column": table.names(item)[0]}
+    as_lists_by_id = as_lists | {"basket_columns": table.names(*layout.basket_columns)}
     # Without quotes, a list runs on into the cells after the last column.
-    runs_on = item == len(header) - 1 and any(filled(row[len(header) :]) for row in body)
-    words = {word for cell in cells for word in cell.split()}
-    is_spaced = any(" " in cell for cell in cells) and len(words) <= len(set(cells))
-    if is_plural and (mark or runs_on):
-        refuse_brackets(file, cells)
+    runs_on = item == len(header) - 1 and any(filled(row[len(header) :]) for row in table.body)
+    if item in table.file.list_columns:
+        is_list, runs_on = True, False
+    elif table.repeats(*layout.basket_columns) or hints.fill_down:
+        if not (is_plural and mark and lists.share_entries(cells, mark)):
+            return layout
+        is_list, as_lists = False, as_lists_by_id
+    elif not (is_list := bool(is_plural and (mark or runs_on))):
+        words = " ".join(set(cells)).split()
+        is_spaced = len(set(words)) <= len(set(cells)) < len(words)
+        if len(cells) < 2 or not (mark or is_spaced or runs_on):
+            return layout
         if runs_on:
-            ids_and_more = tuple(range(item))
-            return replace(
-                layout, kind="baskets", basket_columns=ids_and_more, item_columns=(), list_mark=mark
-            )
-        has_voids = headers.matching(header, (*headers.STATUS, *headers.VOID))
-        is_grouped = has_voids or hints.basket_columns
-        return replace(layout, kind="lines" if is_grouped else "baskets", list_mark=mark)
-    if len(cells) > 1 and (mark or is_spaced):
-        raise InputError(
-            f"In {file.name} each basket has one line, and {name} may hold lists. If it does, add "
-            f"--layout baskets --item-column {name}; if not, add --layout lines."
-        )
-    return None
+            as_lists = {"layout": "baskets", "basket_columns": table.names(*range(item))}
+    if not is_list:
+        choices = [Choice("it does", as_lists), Choice("it holds one item", {"layout": "lines"})]
+        doubt = f"In {table.file.name}, {table.shown(item)} may hold lists."
+        raise UnclearError(doubt, choices[: 1 if runs_on else 2])
+    lists.refuse_nested(table.file.name, cells)
+    if runs_on:
+        layout = replace(layout, basket_columns=tuple(range(item)), item_columns=())
+    is_grouped = hints.basket_columns or headers.having(header, (*headers.STATUS, *headers.VOID))
+    if is_grouped and not runs_on:
+        return replace(layout, list_mark=mark)
+    return basket_keys.with_row_keys(table, replace(layout, kind="baskets", list_mark=mark))
 
 
-def _refuse_if_ids_on_first_lines(file: TextFile, layout: Layout, body: list[Row]) -> None:
-    columns = (*layout.item_columns, *layout.basket_columns)
-    rows = [row for row in body if len(row) > max(columns) and row[columns[0]].strip()]
-    has_id = [all(row[at].strip() for at in layout.basket_columns) for row in rows]
-    are_many_blank = 4 * has_id.count(False) >= len(rows) > 2
-    if are_many_blank and has_id[0] and not _repeats(rows, *layout.basket_columns):
-        raise InputError(
-            f"In {file.name} no basket id repeats, and many lines have none. If they belong to "
-            "the id above them, add --fill-down; to leave them out, add --layout lines."
-        )
-
-
-def refuse_brackets(file: TextFile, cells: list[str]) -> None:
-    if cells and all(cell.lstrip('"').startswith(("[", "{")) for cell in cells):
-        raise InputError(
-            f"{file.name} has brackets in its lists of items. Give plain names, between commas."
+def _ask_if_ids_on_first_lines(table: Sample, layout: Layout) -> None:
+    lines = table.cells(*layout.item_columns, *layout.basket_columns)
+    keys = [key for item, *key in lines if item]
+    ids = [tuple(key) for key in keys if all(key)]
+    are_many_blank = 4 * (len(keys) - len(ids)) >= len(keys) > 2
+    if are_many_blank and all(keys[0]) and len(set(ids)) == len(ids) and not table.hints.fill_down:
+        raise UnclearError(
+            f"In {table.file.name} no basket id repeats, and many lines have none.",
+            [
+                Choice("they belong to the id above them", {"fill_down": True}),
+                Choice("they are to be left out", {"layout": "lines"}),
+            ],
         )
 
 
-def _repeats(body: list[Row], *columns: int) -> bool:
-    keys = [tuple(row[at].strip() for at in columns) for row in body if len(row) > max(columns)]
-    keys = [key for key in keys if all(key)]
-    return len(set(keys)) < len(keys)
+def _order_statuses(table: Sample, layout: Layout, statuses: list[int]) -> list[int]:
+    """Those that stand on each order's first line, and on no other."""
+    if table.hints.fill_down:
+        return headers.having(table.header, ["order_status"])
+
+    def is_on_first_lines(column: int) -> bool:
+        orders = itertools.groupby(table.cells(column, *layout.basket_columns), lambda row: row[1:])
+        marks = [[bool(row[0]) for row in lines] for key, lines in orders if all(key)]
+        has_several = len(marks) < sum(map(len, marks))
+        return has_several and all(first and not any(rest) for first, *rest in marks)
+
+    return list(filter(is_on_first_lines, statuses))
 
 
-def _has_digits(cells: list[str]) -> bool:
-    return all(re.search(r"\d", cell) for cell in cells)
+def _with_money(table: Sample, layout: Layout) -> Layout:
+    """The total of a line, or else the price of a unit."""
+    totals = _with_numbers(table, ["line_total"])
+    prices = [] if totals else _with_numbers(table, headers.PRICE)
+    if not prices:
+        return replace(layout, total_column=next(iter(totals or _line_totals(table, layout)), None))
+    price, (item,), quantity = prices[0], layout.item_columns, layout.quantity_column
+    if quantity is None or "unit_price" in headers.roles_of(table.header[price]):
+        return replace(layout, price_column=price)
+    # A price of one unit stays the same as the quantity changes, while a line's total grows.
+    cells = zip(_cells(table, item), _numbers(table, quantity), _numbers(table, price), strict=True)
+    sold = {(name, count, money) for name, count, money in cells if count > 0 and money > 0}
+    least = {name: count for name, count, _ in sorted(sold, reverse=True)}
+    larger = [line for line in sold if line[1] > least[line[0]]]
+    same = sum((name, least[name], money) in sold for name, _, money in larger)
+    growing = sum(
+        (name, least[name], round(m / n * least[name], 2)) in sold for name, n, m in larger
+    )
+    if growing <= same or 3 * growing < len(larger):
+        return replace(layout, price_column=price)
+    if growing < max(2, 4 * same):
+        name = table.names(price)[0]
+        raise UnclearError(
+            f"In {table.file.name}, {table.shown(price)} grows with the quantity in some lines.",
+            [
+                Choice("it is the line's total", {"total_column": name}),
+                Choice("it is the price of one unit", {"price_column": name}),
+            ],
+        )
+    remark = f"Took {layout.titles([price])} for the line's total, as it grows with the quantity."
+    return replace(layout, total_column=price, remarks=(*layout.remarks, remark))
 
 
-def only(file: TextFile, header: Row, columns: list[int], flag: str) -> int:
-    if len(columns) > 1:
-        names = " or ".join(f"{quoted(header[at].strip())} (column {at + 1})" for at in columns)
-        raise InputError(f"In {file.name} it could be {names}. Say which with {flag}.")
-    return columns[0]
+def _with_discount(table: Sample, layout: Layout) -> Layout:
+    """Only an amount of money that is the line's own, beside money that is before discounts."""
+    price, total, header = layout.price_column, layout.total_column, table.header
+    is_gross = header and total is not None and "gross" in headers.roles_of(header[total])
+    discounts = _with_numbers(table, ["line_discount", "discount"])
+    if not discounts or (price is None and not is_gross):
+        return layout
+    at, money = discounts[0], _numbers(table, max(price or 0, total or 0))
+    if price is not None and layout.quantity_column is not None:
+        money = [n * m for n, m in zip(_numbers(table, layout.quantity_column), money, strict=True)]
+    pairs = [(abs(off), abs(m)) for off, m in zip(_numbers(table, at), money, strict=True) if off]
+    is_rate = "%" in "".join([header[at], *table.values(at)]) or any(off > m for off, m in pairs)
+    if pairs and "line_discount" not in headers.roles_of(header[at]):
+        has_cents = any(m % 1 for _, m in pairs)
+        is_rate |= all(off < 1 for off, _ in pairs) and not _are_written_alike(table, at)
+        is_rate |= has_cents and all(off % 5 == 0 and off <= 100 for off, _ in pairs)
+    orders = _by_order(table, layout, at).values()
+    several = [cells for cells in orders if len(cells) > 1 and re.search("[1-9]", "".join(cells))]
+    is_of_order = len(several) > 1 and all(len(set(cells)) == 1 for cells in several)
+    if not is_rate and not is_of_order:
+        return replace(layout, discount_column=at)
+    if not table.hints.price_column and (totals := _line_totals(table, layout)) and not is_gross:
+        return replace(layout, price_column=None, total_column=totals[0])
+    remark = f"Did not take off {layout.titles([at])}, which may be a rate or the whole order's."
+    return replace(layout, remarks=(*layout.remarks, remark))
+
+
+def _are_written_alike(table: Sample, column: int) -> bool:
+    """Money is written with all its decimals, as 0.50, and a rate as 0.5."""
+    return any(re.search(r"[.,]\d0$|[^\d.,\s-]", cell) for cell in table.values(column))
+
+
+def _line_totals(table: Sample, layout: Layout) -> list[int]:
+    """An order's total is the same on all its lines, and a whole "Amount" may be a quantity."""
+
+    def is_of_line(at: int) -> bool:
+        is_whole = all(cell.lstrip("-").isdecimal() for cell in table.values(at))
+        may_count = (
+            "amount" in headers.roles_of(table.header[at]) and layout.quantity_column is None
+        )
+        orders = _by_order(table, layout, at).values()
+        # A refund under the order's own number makes a few orders vary.
+        varies = 10 * sum(len(set(cells)) > 1 for cells in orders) > len(orders)
+        return varies and not (is_whole and may_count)
+
+    return list(filter(is_of_line, _with_numbers(table, ["some_total"])))
+
+
+def _by_order(table: Sample, layout: Layout, column: int) -> dict[tuple[str, ...], list[str]]:
+    orders = defaultdict(list)
+    for cell, *key in table.cells(column, *layout.basket_columns):
+        if cell:
+            orders[tuple(key)].append(cell)
+    return orders
+
+
+def _with_numbers(table: Sample, tiers: headers.Tiers) -> list[int]:
+    columns = headers.having(table.header, tiers)
+    return [at for at in columns if not all(map(math.isnan, _numbers(table, at)))]
+
+
+def _cells(table: Sample, column: int) -> list[str]:
+    return [row[column] if column < len(row) else "" for row in table.body]
+
+
+def _numbers(table: Sample, column: int) -> list[float]:
+    """One for each row. All are NaN if no cell is a number."""
+    cells = [cell.replace("%", "") for cell in _cells(table, column)]
+    amounts = line_amounts(Column(np.arange(len(cells)), cells), None, table.separator).amounts
+    return [math.nan] * len(cells) if amounts is None else amounts.tolist()

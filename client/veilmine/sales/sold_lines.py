@@ -11,7 +11,10 @@ from veilmine.io.column import Column, groups_of
 from veilmine.io.header import column_key
 from veilmine.io.names import name_key, tidy
 from veilmine.io.text import TextFile
-from veilmine.sales import footers, ids, lists, restarts, voids
+from veilmine.sales import basket_keys as restarts
+from veilmine.sales import exclusions as footers
+from veilmine.sales import exclusions as voids
+from veilmine.sales import ids, lists
 from veilmine.sales.cells import Cells
 from veilmine.sales.layout import COUNTED, Layout
 from veilmine.sales.money import line_amounts

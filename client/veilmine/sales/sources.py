@@ -12,12 +12,13 @@ from veilmine.io.header import find_column
 from veilmine.io.names import quoted, tidy
 from veilmine.io.opening import PARQUET, WORKBOOK, sheets_in
 from veilmine.io.text import TextFile
-from veilmine.sales import arff, spmf, voids
+from veilmine.sales import arff, spmf
+from veilmine.sales import exclusions as voids
 from veilmine.sales.collecting import NO_ITEM, collect
 from veilmine.sales.detection import detect_layout, has_order_lines
 from veilmine.sales.layout import Hints, Layout
 from veilmine.sales.purchases import Part
-from veilmine.sales.separators import out_of_one_column
+from veilmine.sales.sniffing import out_of_one_column
 from veilmine_common.errors import InputError
 
 ABOVE_THE_DATA = "above the data"

@@ -80,6 +80,11 @@ def test_a_frame_counts_no_basket_for_a_cancelled_row():
     assert list(read_baskets(pd.DataFrame(rows, columns=["status", "items"]))) == SOLD
 
 
+@pytest.mark.parametrize(("other", "count"), [("Single", 2), ("Sale", 1), ("", 1)])
+def test_a_return_is_a_refund_unless_it_is_a_kind_of_ticket(read, other, count):
+    assert len(read(f"Order,Item,Type\n1,York,{other}\n2,Leeds,Return\n3,Hull,Refund\n")) == count
+
+
 def test_a_status_that_marks_single_lines_spares_their_order(read):
     assert list(read("Order,Status,Item\n1,void,Gin\n1,,Tea\n2,,Jam\n")) == [("Tea",), ("Jam",)]
 
@@ -105,6 +110,11 @@ def test_one_hot_rows_of_one_order_are_one_basket(tmp_path, form):
     ("cell", "items"),
     [
         ("1 x Print, 8 x 10 cm, 2 x Tea", ("Print, 8 x 10 cm", "Tea")),
+        ("1 x Pizza, 2 x 7 Up, 1 x 12 inch sub", ("12 inch sub", "7 Up", "Pizza")),
+        ("1 x Water, 6 x 500ml,2 x Tea", ("Tea", "Water, 6 x 500ml")),
+        ("1 x 101, 2 x 205", ("101", "205")),
+        ("Salt, coarse x 2; Tea x1", ("Salt, coarse", "Tea")),
+        ("1 x Tea\n2 x Jam", ("Jam", "Tea")),
         ("1\u00d7 Water, 12x 500ml, 2\u00d7 Tea", ("Tea", "Water, 12x 500ml")),
     ],
 )

@@ -1,4 +1,4 @@
-"""Made-up rows in the layouts of four shop systems."""
+"""Made-up rows in the layouts of well-known shop systems."""
 
 import pytest
 
@@ -48,8 +48,58 @@ WOO_LEFT_OUT = (
     "1 line with no item, 1 line with a quantity of zero or less, "
     "2 lines marked void or refunded, 1 line marked cancelled or failed"
 )
+ETSY = """Sale Date,Item Name,Buyer,Quantity,Price,Discount Amount,Item Total,Currency,\
+Transaction ID,Listing ID,Order ID
+03/01/26,Mug,ann,2,6.00,1.00,12.00,USD,801,51,31
+03/01/26,Bowl,ann,1,9.00,1.00,9.00,USD,802,52,31
+03/02/26,Mug,bob,1,6.00,0.00,6.00,USD,803,51,32
+03/02/26,,bob,1,6.00,0.00,6.00,USD,804,51,32
+"""
+EBAY_ORDERS = """Sales Record Number,Order Number,Item Number,Item Title,Quantity,Sold For,\
+Total Price,Sale Date,Transaction ID
+7,01-1,,,3,$21.00,$25.00,Mar-01-26,
+7,01-1,51,Mug,2,$6.00,,Mar-01-26,801
+7,01-1,52,Bowl,1,$9.00,,Mar-01-26,802
+8,01-2,51,Mug,1,$6.00,$8.00,Mar-02-26,803
+"""
+EBAY_PAYMENTS = """Transaction creation date,Type,Order number,Net amount,Item ID,Transaction ID,\
+Item title,Quantity,Item subtotal,Transaction currency
+2026-03-01,Order,01-1,10.90,51,801,Mug,2,12.00,USD
+2026-03-01,Order,01-1,8.10,52,802,Bowl,1,9.00,USD
+2026-03-02,Order,01-2,5.40,51,803,Mug,1,6.00,USD
+2026-03-03,Other fee,01-2,-0.50,53,--,Vase,--,--,USD
+"""
+AMAZON = """amazon-order-id,merchant-order-id,purchase-date,order-status,product-name,sku,\
+item-status,quantity,currency,item-price,item-promotion-discount
+111-1,,2026-03-01T09:00:00+00:00,Shipped,Mug,M,Shipped,2,EUR,12.00,
+111-1,,2026-03-01T09:00:00+00:00,Shipped,Bowl,B,Shipped,1,EUR,9.00,
+111-2,,2026-03-02T09:00:00+00:00,Shipped,Mug,M,Shipped,1,EUR,6.00,
+111-3,,2026-03-02T09:00:00+00:00,Cancelled,Vase,V,,1,EUR,4.00,
+"""
+AMAZON_TO_SHIP = (
+    AMAZON.replace("amazon-order-id,merchant-order-id", "order-id,order-item-id")
+).replace(",quantity,", ",quantity-purchased,")
+LOYVERSE = """Date,Receipt number,Receipt type,SKU,Item,Variant,Quantity,Gross sales,Discounts,\
+Net sales,POS,Store,Status
+01/03/2026 09:00,1-1,Sale,1,Tea,Pot,2,8.00,1.00,7.00,POS 1,Main,Closed
+01/03/2026 09:00,1-1,Sale,2,Bun,,1,3.00,0.00,3.00,POS 1,Main,Closed
+01/03/2026 09:30,1-2,Sale,3,Pie,,1,5.00,0.00,5.00,POS 1,Main,Cancelled
+"""
+LOYVERSE_RECEIPTS = """Date,Receipt number,Receipt type,Gross sales,Net sales,Description,Status
+01/03/2026 09:00,1-1,Sale,8.00,8.00,"2 x Tea, 1 x Pie",Closed
+01/03/2026 09:10,1-2,Refund,-3.00,-3.00,1 x Bun,Closed
+"""
+MUGS, MUG_MONEY = [("Bowl", "Mug"), ("Mug",)], [9, 12, 6]
+ONE_CANCELLED = "1 line marked cancelled or failed"
 
 EXPORTS = [
+    ("Etsy", ETSY, MUGS, MUG_MONEY, "1 line with no item"),
+    ("eBay", EBAY_ORDERS, MUGS, MUG_MONEY, "1 line with no item"),
+    ("eBay", EBAY_PAYMENTS, MUGS, MUG_MONEY, "1 line of fees or other charges"),
+    ("Amazon", AMAZON, MUGS, MUG_MONEY, ONE_CANCELLED),
+    ("Amazon", AMAZON_TO_SHIP, MUGS, MUG_MONEY, ONE_CANCELLED),
+    ("Loyverse", LOYVERSE, [("Bun", "Tea (Pot)")], [3, 7], ONE_CANCELLED),
+    ("Loyverse", LOYVERSE_RECEIPTS, [("Pie", "Tea")], None, "1 line marked void or refunded"),
     (
         "Shopify",
         SHOPIFY,
@@ -83,7 +133,7 @@ def test_an_export_is_recognised_without_its_refunds_and_voids(read, export, for
     baskets = read(FORMATS[form](rows_of(text)))
     assert list(baskets) == expected
     assert (baskets.amounts if amounts is None else baskets.amounts.tolist()) == amounts
-    assert f"as a {system} export" in baskets.notes[0]
+    assert f" {system} export" in baskets.notes[0]
     assert baskets.notes[1:] == (f"Left out {left_out}.",)
 
 

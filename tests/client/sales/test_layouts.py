@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 from tests.sales_files import BASKETS, CLEAN, LINES, LISTS, ONE_HOT, as_csv
-from veilmine import InputError
+from veilmine import InputError, LimitError, read_baskets
 from veilmine.sales.baskets import baskets_from_lists
 
+NAMES = sorted(set().union(*CLEAN))
 SAVED_AS = {
     "as it is": lambda text: text,
     "semicolons": lambda text: text.replace(",", ";"),
@@ -99,6 +100,18 @@ def test_however_it_was_saved(read, clean, saved_as):
         (ONE_HOT.replace("\n1,1", "\n2,1"), {}),
         (ONE_HOT.replace("1", "TRUE").replace("0", "False"), {}),
         (ONE_HOT.replace("1", "x").replace("0", ""), {}),
+        (ONE_HOT.replace("1", "WAHR").replace("0", "FALSCH"), {}),
+        (re.sub(r".+", r"[\g<0>]", BASKETS), {}),
+        ("".join(f"{list(each)}\n" for each in CLEAN), {}),
+        (as_csv([("items", "tid"), *((f"{{{','.join(b)}}}", n) for n, b in enumerate(CLEAN))]), {}),
+        (re.sub(r"[^,\n]+", r"2 x \g<0>", BASKETS), {}),
+        (re.sub(r"(Bread|Jam|milk|€2)", r"\1 x2", LISTS), {}),
+        (BASKETS.replace("Bread,Jam", "Bread=2, Jam = 1.5, Gin=0"), {}),
+        (",goods\n" + "".join(f"{n},{b}\n" for n, b in enumerate(BASKETS.splitlines(), 1)), {}),
+        (as_csv([NAMES, *([name * (name in each) for name in NAMES] for each in CLEAN)]), {}),
+        ('"Order,""Item"""' + LINES.removeprefix("Order,Item"), {}),
+        (LINES + "4,--\n", {}),
+        ("# March, till 2\n" + BASKETS.replace("\nJam", "\n# April, till 2\nJam"), {}),
         (ONE_HOT.replace(",1", ",3"), {"layout": "onehot"}),
         ("Receipt," + re.sub(r"\n(?=.)", "\nR7,", ONE_HOT), {}),
     ],
@@ -114,6 +127,13 @@ def test_other_shapes_of_the_same_sales(read, content, options):
         ("1 -1 2 -1 -2\n", [("1", "2")]),
         ("@CONVERTED_FROM_TEXT\n@ITEM=1=Tea\n@ITEM=-1=|\n% 2\n1 -1 2 -1 -2\n", [("2", "Tea")]),
         ("Corner shop\n1 2\n2 3 4\n", [("1", "2"), ("2", "3", "4")]),
+        ("1 2\n#a, b\n% c\n@d\n2 3\n", [("1", "2"), ("2", "3")]),
+        ("@ITEM=2=Tea\n1 2|7\n% c\n3|9\n", [("1", "Tea"), ("3",)]),
+        ("1 2:9:4 5\n2 3:7:5 2\n", [("1", "2"), ("2", "3")]),
+        ("<0> 1 -1 <4> 2 -1 -2\n", [("1", "2")]),
+        ("# tea, jam\ntea jam\ntea\n", [("jam", "tea"), ("tea",)]),
+        ("age=3,size=2\nage=4\n", [("age=3", "size=2"), ("age=4",)]),
+        ("#2 pencil,tea\ntea\n", [("#2 pencil", "tea"), ("tea",)]),
         ("0,1,2\n1,2\n", [("0", "1", "2"), ("1", "2")]),
         ("2,3,4\n0,1\n3\n", [("2", "3", "4"), ("0", "1"), ("3",)]),
         ("0 1\n0 2\n", [("0", "1"), ("0", "2")]),
@@ -171,35 +191,14 @@ def test_receipt_numbers_that_start_again_each_day(read):
         (" \n\n", "empty"),
         (b"PK\x03\x04\0\0", "binary"),
         ("Order,Item\n", "no purchases"),
-        (LINES.replace("Order,Item", "Bon,Artikel"), "--basket-column"),
-        (LINES.removeprefix("Order,Item\n"), "--basket-column"),
-        ("Who,What\n" + "Ann,Tea\nAnn,Jam\nBob,Tea\n" * 2, "--basket-column"),
-        ("Member,Date,itemDescription\n7,1-1-26,Tea\n", "--basket-column"),
-        ("Customer,Product,Sale\nAnn,Tea,2.50\nAnn,Jam,2.50\n", "--basket-column"),
-        ("Order ID,Invoice ID,Item\n1,1,Tea\n", "Say which"),
-        ("Transaction ID,Receipt No,Item\n1,100,Tea\n2,100,Jam\n", "Say which"),
-        (LISTS.replace("Items", "Item"), "may hold lists"),
-        (LISTS.removeprefix("Order,Items\n").replace('"', ""), "--basket-column 1"),
-        (re.sub(r".+", r"2026-01-01,\g<0>", BASKETS), "--basket-column 1"),
         (re.sub(r".+", r"T1: \g<0>", BASKETS), "label"),
-        (re.sub(r".+", r"[\g<0>]", BASKETS), "bracket"),
         (re.sub(r".+", r'"\g<0>"', LINES), "one pair of quotes"),
-        (ONE_HOT.replace("1", "WAHR").replace("0", "FALSCH"), "one-hot"),
+        (ONE_HOT.replace("1", "got").replace("0", "not"), "one-hot"),
         (ONE_HOT.replace("\n1,1", "\nn/a,1"), "Line 2"),
-        ("a b\nb c\na b c\na c\na,b\n", "--separator"),
-        ("whole milk    brown bread\n", "commas"),
+        ("whole milk    brown bread\nwhole milk\nbrown bread\n", "commas"),
         (LINES + "5,Salt, coarse\n", "Line 10"),
         (LINES.replace("2,Jam", '2,"Jam'), "Line 5"),
         ("Order,Item\n1.23457E+18,Tea\n", "rounded"),
-        ("A-1,Tea\nA-1,Jam\nA-2,Tea\n", "--basket-column"),
-        ("Bon,Artikel\nA,Tea\nA,Jam\nB,Tea\nB,Bread\n", "--basket-column"),
-        ("0,1\n" + LINES.removeprefix("Order,Item\n"), "--basket-column"),
-        ("0,1,2\n5,6,7\n8,6,9\n", "--skip-lines 1"),
-        ("\nThe little shop\n" + BASKETS, "--skip-lines 2"),
-        ("Bakery\n" + BASKETS.lower(), "--skip-lines 1"),
-        ("Order,Item\n1,Tea\n,Jam\n2,Tea\n,Bread\n", "--fill-down"),
-        (LISTS + "T4,Jam\n", "may hold lists"),
-        ("1 2:9:4 5\n2 3:7:5 2\n", "utilities"),
         (f"```\n{BASKETS}```\n```\n{BASKETS}```\n", "several Markdown"),
         (f"\n```\n{LINES}5,Salt, coarse\n```", "Line 12"),
     ],
@@ -229,6 +228,28 @@ def test_a_first_line_that_could_be_either_is_named(read):
     assert list(plain) == [("Rye bread",), *CLEAN]
     assert "--skip-lines 1" in plain.notes[1]
     assert len(read("Whole milk\n" + BASKETS).notes) == 1
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["Period pads", "Truffle oil", "Gift baskets", "Export lager", "Diary 2026", "Data cable"],
+)
+def test_a_first_basket_of_one_product_is_no_title(read, name):
+    assert (name,) in list(read(f"{name}\n{BASKETS.lower() * 9}"))
+
+
+def test_an_orange_file_has_counts_even_if_no_name_stands_alone(save):
+    assert list(read_baskets(save("tea=2, jam=1\n", "sales.basket"))) == [("jam", "tea")]
+
+
+def test_arff_weights_repeat_a_basket(read):
+    top = "@relation r\n@attribute tea {0,1}\n@attribute jam {0,1}\n@data\n"
+    baskets = read(top + "1,1,{2}\n{0 1}, {3.0}\n0,1,{0}\n")
+    assert list(baskets) == [("jam", "tea")] * 2 + [("tea",)] * 3
+    with pytest.raises(InputError, match="whole number"):
+        read(top + "1,1,{0.5}\n")
+    with pytest.raises(LimitError, match="weights"):
+        read(top + "1,1,{999999999}\n")
 
 
 def test_rounded_item_codes_are_pointed_out(read):

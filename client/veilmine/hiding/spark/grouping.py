@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from veilmine.io.column import groups_of
-from veilmine.sales import restarts
+from veilmine.sales import basket_keys as restarts
 from veilmine.sales.overlaps import Overlap, without_copies
 from veilmine_common.ragged import Ints, Ragged, tally
 from veilmine_common.spark.spool import Ticket

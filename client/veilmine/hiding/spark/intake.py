@@ -11,7 +11,7 @@ import numpy as np
 from veilmine.hiding.spark.grouping import ID, Grouper, record_of
 from veilmine.io.column import Coder, Column
 from veilmine.io.names import name_key
-from veilmine.sales import restarts
+from veilmine.sales import basket_keys as restarts
 from veilmine.sales.collecting import collect
 from veilmine.sales.ids import id_key
 from veilmine.sales.layout import Layout

@@ -9,7 +9,7 @@ from veilmine.hiding.spark import grouping
 from veilmine.hiding.spark.grouping import Census, Share
 from veilmine.hiding.spark.intake import Intake
 from veilmine.hiding.spark.spread_sales import SpreadSales, stored
-from veilmine.sales import restarts
+from veilmine.sales import basket_keys as restarts
 from veilmine.sales.assembly import Size, rounded_codes, summary
 from veilmine.sales.baskets import name_spellings
 from veilmine.sales.reader import SalesFile

@@ -1,18 +1,23 @@
-"""Lines among the sales that speak of the file: its totals, pages and date of printing."""
+"""Lines that are no sale: refunds and voids, comments, and footers such as totals."""
 
 import re
 from collections import Counter
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from veilmine.io.column import Column
 from veilmine.io.names import name_key
-from veilmine.sales.layout import Layout
+from veilmine.sales import headers
+from veilmine.sales.layout import YES, Layout
 from veilmine.sales.purchases import Purchases
 from veilmine_common.ragged import Mask
 
-FOOTERS = "of totals or other footers"
+FOOTERS, COMMENTS = "of totals or other footers", "of comments"
+VOID, CANCELLED = "marked void or refunded", "marked cancelled or failed"
+# Neither a sale nor the undoing of one.
+CHARGES = "of fees or other charges"
 
 _THINGS = r"(?:basket|transaction|order|receipt|record|row|line|sale|purchase)(?:s|\(s\))?"
 _NUMBER = r"[^\w\s]?\d[\d., ]*[^\w\s%]?"
@@ -41,6 +46,29 @@ _MOST_CELLS = 12
 _LONGEST = 200
 
 
+def marked(layout: Layout, columns: Mapping[int, Column]) -> Iterator[tuple[str, Mask]]:
+    """The lines that a tick or a status marks as no sale, for each reason."""
+    for at in layout.void_columns:
+        yield VOID, columns[at].where(lambda text: name_key(text) in YES)
+    for at in layout.status_columns:
+        marks = dict(by_status(columns[at], has_fares=at in layout.fare_columns))
+        yield from marks.items()
+        if sale := layout.sale_type:
+            is_sale = columns[at].mapped(name_key).where(name_key(sale).__eq__)
+            yield CHARGES, ~(is_sale | marks[VOID] | marks[CANCELLED])
+
+
+def by_status(status: Column, has_fares: bool = False) -> Iterator[tuple[str, Mask]]:
+    def among(*kinds: str) -> Mask:
+        # WooCommerce stores its statuses with a prefix.
+        return status.where(
+            lambda text: bool(headers.kinds_of(text.removeprefix("wc-")) & {*kinds})
+        )
+
+    yield VOID, among("refund") if has_fares else among("refund", "return")
+    yield CANCELLED, among("cancellation")
+
+
 def is_footer(text: str) -> bool:
     return len(text) < _LONGEST and bool(_FOOTER.fullmatch(name_key(text)))
 
@@ -61,19 +89,26 @@ def labels_among(ids: Column) -> Mask:
 
 def without_footers(found: Purchases, layout: Layout) -> Purchases:
     """Wherever they stand, as exports are pasted together and large files are read in pieces."""
-    cells, footers, separator = found.spellings, [], layout.separator
-    if not any(map(_CLUE.match, cells.texts)):
+    cells, marks, gone = found.spellings, layout.comment_marks, {}
+
+    def is_clue(text: str) -> bool:
+        return bool(_CLUE.match(text)) or f"{text} ".startswith(marks)
+
+    if not any(map(is_clue, cells.texts)):
         return found
-    rows = np.unique(found.baskets[cells.where(_CLUE.match)])
+    rows = np.unique(found.baskets[cells.where(is_clue)])
     starts, stops = found.baskets.searchsorted(rows), found.baskets.searchsorted(rows, "right")
     for row, start, stop in zip(rows.tolist(), starts.tolist(), stops.tolist(), strict=True):
         texts = list(filter(str.strip, cells.at(slice(start, stop)).cells()))
-        if len(texts) <= _MOST_CELLS and is_footer((" " if separator == " " else ",").join(texts)):
-            footers.append(row)
-    if not footers:
+        line = (" " if layout.separator == " " else ",").join(texts)
+        if f"{line} ".startswith(marks):
+            gone[row] = COMMENTS
+        elif len(texts) <= _MOST_CELLS and is_footer(line):
+            gone[row] = FOOTERS
+    if not gone:
         return found
-    left_out = found.left_out + Counter({FOOTERS: len(footers)})
-    return replace(found.at(~np.isin(found.baskets, footers)), left_out=left_out)
+    left_out = found.left_out + Counter(gone.values())
+    return replace(found.at(~np.isin(found.baskets, list(gone))), left_out=left_out)
 
 
 def _has_label_word(text: str) -> bool:

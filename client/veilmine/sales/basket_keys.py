@@ -1,0 +1,156 @@
+"""The columns that identify a basket, where numbers start again or a basket has several rows."""
+
+import itertools
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from veilmine.io.column import Column, groups_of
+from veilmine.io.header import column_position
+from veilmine.io.names import name_key
+from veilmine.io.text import Row
+from veilmine.sales import exclusions, headers, ids
+from veilmine.sales.layout import Hints, Layout
+from veilmine.sales.purchases import Purchases, unmarked
+from veilmine.sales.questions import Choice, UnclearError, column_names
+from veilmine.sales.sniffing import Sample, are_dates
+from veilmine_common.ragged import Ints, Mask, Ragged
+
+NUMBERS_RUN_ON = "its numbers never start again"
+_TIME_OF_DAY = re.compile(r"[ T](\d\d?):(\d\d).*")
+# The lines of one sale are rung up within this many minutes of each other.
+_CLOSE_MINUTES = 10
+
+
+def day(text: str) -> str:
+    return _TIME_OF_DAY.sub("", text)
+
+
+def days_of(scope: Column) -> Column:
+    return scope.mapped(day).mapped(name_key)
+
+
+def key_of(layout: Layout, position: int, cells: Column) -> Column:
+    """What a column adds to the basket's id."""
+    return days_of(cells) if position in layout.day_columns else ids.merged(cells)
+
+
+def with_scope(table: Sample, layout: Layout) -> Layout:
+    """Adds the date and the shop, within which basket numbers may start again."""
+    header = table.header
+    times = [at for at in headers.having(header, ["time"]) if are_dates(table.values(at))]
+    found = (
+        *(headers.having(header, headers.DATE) or times[:1]),
+        *headers.having(header, ["shop"]),
+    )
+    scope = tuple(at for at in found if at not in layout.basket_columns)
+    lines = {at: table.cells(at, *layout.item_columns, *layout.basket_columns) for at in scope}
+    gaps = tuple(at for at in scope if any(all(rest) and not cell for cell, *rest in lines[at]))
+    return replace(layout, scope_columns=scope, scope_with_gaps=gaps)
+
+
+def with_days(table: Sample, layout: Layout) -> Layout:
+    """A time that moves on from line to line would split the baskets that it is to tell apart."""
+    columns = layout.basket_columns
+    # Beside a shop or a till, it is the time that tells one sale from the next.
+    numbers = headers.matching([layout.titles([at]) for at in columns], headers.BASKET)
+    if not numbers or len(numbers) == len(columns):
+        return layout
+    keys = table.cells(*columns)
+    pairs = [
+        (one, other)
+        for one, other in itertools.pairwise(keys)
+        if list(map(day, one)) == list(map(day, other))
+    ]
+    moving = [
+        at
+        for place, at in enumerate(columns)
+        if place not in numbers
+        and 20 * sum(_is_moments_later(a[place], b[place]) for a, b in pairs) > len(pairs)
+    ]
+    remarks = (
+        f"Took only the day from {layout.titles([at])}, as the lines of a basket differ in time."
+        for at in moving
+    )
+    return replace(layout, day_columns=tuple(moving), remarks=(*layout.remarks, *remarks))
+
+
+def _is_moments_later(*texts: str) -> bool:
+    times = filter(None, map(_TIME_OF_DAY.search, set(texts)))
+    minutes = [60 * int(time[1]) + int(time[2]) for time in times]
+    return len(minutes) == 2 and abs(minutes[0] - minutes[1]) <= _CLOSE_MINUTES
+
+
+def count_split(baskets: Ints, days: Ints, is_filled: Mask) -> int:
+    """The baskets that have more than one day."""
+    basket_count = int(baskets.max(initial=-1)) + 1
+    distinct = Ragged.from_pairs(baskets[is_filled], days[is_filled], basket_count).lengths()
+    return int(np.count_nonzero(distinct > 1))
+
+
+def refuse_if_many(name: str, layout: Layout, scope_column: int, split: int, baskets: int) -> None:
+    # A few may straddle midnight.
+    if 20 * split <= baskets:
+        return
+    # Numbers that start again each day may also do so in each shop.
+    gaps, header, number = layout.scope_with_gaps, layout.header, layout.basket_columns
+    scope = [at for at in layout.scope_columns if at == scope_column or at not in gaps]
+    scoped = {"basket_columns": column_names(header, (*scope, *number))}
+    raise UnclearError(
+        f"In {name} the same {layout.titles(number)} comes with more than one "
+        f"{layout.titles([scope_column])}.",
+        [
+            Choice(
+                "its numbers start again",
+                scoped | ({"fill_down": True} if scope_column in gaps else {}),
+            ),
+            Choice(NUMBERS_RUN_ON, {"basket_columns": column_names(header, number)}),
+        ],
+    )
+
+
+def with_row_keys(table: Sample, layout: Layout) -> Layout:
+    items = set(layout.item_cells(range(len(table.header))))
+    others = [at for at in range(len(table.header)) if at not in items]
+    rows = [row for row in table.body if len(row) > max(others, default=0)]
+    keys = key_columns(table.header, others, lambda at: [row[at] for row in rows], table.hints)
+    return replace(layout, key_columns=keys)
+
+
+def key_columns(
+    header: Row, others: Sequence[int], first_cells: Callable[[int], list[str]], hints: Hints
+) -> tuple[int, ...]:
+    """The columns that identify a basket, if the first rows show that it may have several."""
+
+    def titled(tiers: headers.Tiers, columns: Sequence[int | None]) -> list[int]:
+        return [at for at in columns if at is not None and headers.matching([header[at]], tiers)]
+
+    def keys(columns: list[int]) -> list[tuple[str, ...]]:
+        return [tuple(map(ids.id_key, row)) for row in zip(*map(first_cells, columns), strict=True)]
+
+    given = [column_position(header, name) for name in hints.basket_columns]
+    customers, dates = titled(headers.CUSTOMER, given), titled(headers.DATE, given)
+    if numbers := titled(headers.BASKET, others):
+        columns = [*numbers, *titled(headers.SCOPE, others)]
+        found = [key for key in keys(columns) if key[0] and not exclusions.is_label(key[0])]
+        # Only runs count: an id that comes again further down may have started again.
+        has_runs = len({one == other for one, other in itertools.pairwise(found)}) == 2
+        are_ids = 0 < len(set(found)) == sum(map(any, keys(list(others))))
+        return tuple(columns) if has_runs or (hints.is_one_of_several and are_ids) else ()
+    found = [key for key in keys(customers + dates) if all(key)]
+    return (*customers, *dates) if customers and dates and len(set(found)) < len(found) else ()
+
+
+def settled(found: Purchases, layout: Layout, columns: dict[int, Column]) -> Purchases:
+    """From a basket for each row, to the sold rows with those of one id joined."""
+    row_count = len(next(iter(columns.values())))
+    is_sold = unmarked(exclusions.marked(layout, columns), row_count, found.left_out)
+    found = found.at(is_sold[found.baskets])
+    if not layout.key_columns:
+        return replace(found, baskets=(is_sold.cumsum(dtype=np.int32) - 1)[found.baskets])
+    keys = [ids.merged(columns[at]).at(found.baskets) for at in layout.key_columns]
+    has_id = ~ids.are_missing(keys[0])
+    found.left_out[ids.NO_ID] += len(np.unique(found.baskets[~has_id]))
+    return replace(found, baskets=groups_of([key.codes for key in keys]), ids=keys).at(has_id)
