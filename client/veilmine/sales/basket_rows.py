@@ -10,7 +10,7 @@ from veilmine.io.header import HEADER_DEPTH, column_key, column_position, column
 from veilmine.io.names import name_key, quoted, split_names
 from veilmine.io.text import Row, TextFile, filled
 from veilmine.sales import basket_keys, headers, lists, order_lines, sniffing
-from veilmine.sales.layout import BRACKETED, COUNTED, MISSING, NO, TOTALS, YES, Layout
+from veilmine.sales.layout import COUNT_FIRST, COUNTED, MISSING, NO, TOTALS, YES, Layout
 from veilmine.sales.questions import Choice, UnclearError
 from veilmine.sales.sniffing import Sample, is_rectangular, share_of_numbers
 
@@ -19,9 +19,10 @@ _PLACEHOLDER = re.compile(r"(|v|x|col|column|field|unnamed)(\d{1,5})")
 _NUMBERED_LABEL = re.compile(r"(\D{0,12})(\d{1,18}):?")
 _DECORATION = re.compile(r"\w{0,12} ?\d+[:.)] |T\d+ [^,]*,|[-*\u2022] |[\[{].*[\]}],?\s*$")
 _ALIGNED_PHRASES = re.compile(r"(?!#)(?=.*\S {2,}\S).*[^\W\d] [^\W\d]")
-_QUANTITY = re.compile(r"-?\d{1,4}(?:[.,]\d+)?")
+_QUANTITY = re.compile(r"-?\d{1,4}(?:[.,]\d+)?(?:e[-+]?\d\d?)?")
 _DIGIT = re.compile(r"\d")
 _MARKS = YES | NO
+_PADDING = {*MISSING, "na", "none", "-"}
 # Fewer rows than this can look like anything by chance.
 _FEW_ROWS = 5
 
@@ -38,12 +39,20 @@ def layout_of(sample: Sample) -> Layout:
     return replace(layout, remarks=(*remarks, *layout.remarks))
 
 
-def bracketed_layout(file: TextFile) -> Layout | None:
-    """Lines such as `{tea,jam}`. They hold no tab, so each is read as one cell."""
+def lone_lists(file: TextFile) -> Layout | None:
+    """Lines such as `{tea,jam}` or `"2 x tea, 1 x jam"`, perhaps under a heading."""
+    # Without a tab, each line is read as one cell.
+    rows = [row for _, row in itertools.islice(file.rows("\t", strict=False), HEADER_DEPTH)]
+    has_heading = bool(rows) and _has_known_title(rows[0])
+    cells = filled(list(itertools.chain(*rows[has_heading:])))
+    mark = lists.evident_mark(cells)
+    # Other columns would stand before the first count, or outside the quotes.
     lines = filled(list(itertools.islice(file.lines(), HEADER_DEPTH)))
-    if lists.evident_mark(lines) == BRACKETED and "\t" not in "".join(lines):
-        return Layout("baskets", "\t", list_mark=BRACKETED)
-    return None
+    is_alone = all(line.startswith('"') == line.endswith('"') for line in lines)
+    is_alone &= mark != COUNTED or all(map(COUNT_FIRST.fullmatch, cells))
+    if not mark or not is_alone or any(row[1:] for row in rows):
+        return None
+    return Layout("baskets", "\t", int(has_heading), list_mark=mark, has_counts=mark == COUNTED)
 
 
 def _after_preamble(table: Sample) -> tuple[Sample, list[str]]:
@@ -70,7 +79,7 @@ def _after_preamble(table: Sample) -> tuple[Sample, list[str]]:
         skip = f"--skip-lines {table.file.lines_cut}"
         remarks = [f"Took {shown} for a title. If it is a basket, add {skip}."]
         return under, remarks if under.start == table.start + length else []
-    is_alone = len(first) == 1 and any(len(filled(row)) > 1 for row in below)
+    is_alone = first == filled(table.first[:1]) and any(len(filled(row)) > 1 for row in below)
     if is_alone and table.separator != " " and sniffing.is_lone_phrase(first, below, ","):
         skip = f"--skip-lines {table.file.lines_cut + table.start + 1}"
         return table, [f"Took {shown} for a basket. If it is a title, add {skip}."]
@@ -130,8 +139,11 @@ def _basket_per_line(table: Sample, ids: tuple[int, ...]) -> Layout:
         return headed.layout("baskets", basket_columns=ids, item_columns=columns)
     # These headers are not kept, for a basket of the same items would be taken for their repeat.
     if not hints.trusts_first_row and _has_own_columns(table):
-        skipped = tuple(at for at, title in enumerate(first) if title not in headed.values(at))
-        return headed.layout("baskets", header=[], basket_columns=skipped)
+        skipped = tuple(_beside_items(first))
+        words = {cell for row in headed.body for cell in filled(row) if cell.lower() in _PADDING}
+        return headed.layout(
+            "baskets", header=[], basket_columns=skipped, padding=min(words, default=None)
+        )
     if (index := _placeholder_index(table)) is not None:
         ids = ids or tuple(range(index))
         table = table.at(table.start + 1)
@@ -143,8 +155,10 @@ def _basket_per_line(table: Sample, ids: tuple[int, ...]) -> Layout:
         layout = table.layout("baskets", basket_columns=ids)
     if hints.layout is None and table.body and not ids:
         _ask_unless_baskets(table, file.has_header and index is None and not table.has_header)
-    has_lists = sniffing.has_only_lists(list(filter(filled, map(layout.item_cells, table.body))))
-    return replace(layout, list_mark="," if has_lists else None)
+    rows = list(filter(None, map(filled, map(layout.item_cells, table.body))))
+    mark = None if any(row[1:] for row in rows) else lists.evident_mark([row[0] for row in rows])
+    mark = mark or ("," if sniffing.has_only_lists(rows) else None)
+    return replace(layout, list_mark=mark, has_counts=mark == COUNTED)
 
 
 def _with_row_columns(table: Sample, layout: Layout) -> Layout:
@@ -168,7 +182,7 @@ def _with_plain_names(table: Sample, layout: Layout) -> Layout:
     layout = replace(layout, has_counts=has_counts)
     for word in sorted({row[-1] for row in rows if len(row) > 2 and row[-1] == row[-2]}):
         is_last = all({*row[row.index(word) :]} == {word} for row in rows if word in row)
-        if word.lower() in (*MISSING, "na", "none", "-") and is_last and is_rectangular(whole):
+        if word.lower() in _PADDING and is_last and is_rectangular(whole):
             remark = f"Took {quoted(word)} for an empty cell, as it only fills up short rows."
             return replace(layout, padding=word, remarks=(*layout.remarks, remark))
     return layout
@@ -212,14 +226,20 @@ def _has_numbered_items(table: Sample) -> bool:
 def _has_own_columns(table: Sample) -> bool:
     """Each item has a column, which holds its name or nothing, perhaps beside ids and dates."""
     first, rest = table.first, table.body[1:]
-    if len(rest) < 3 or len(filled(first)) < 3 or table.separator == " ":
+    if len(rest) < 3 or len(filled(first)) < 2 or table.separator == " ":
         return False
-    places = [at for at, title in enumerate(first) if title and not headers.is_about_basket(title)]
-    has_gap = any(not a and b for row in rest for a, b in itertools.pairwise(row))
-    return has_gap and all(
-        len(row) <= len(first) and all(row[at] in ("", first[at]) for at in places if at < len(row))
-        for row in rest
-    )
+    others, titles, has_gap = _beside_items(first), [name_key(title) for title in first], False
+    for row in rest:
+        cells = [(at, cell.strip()) for at, cell in enumerate(row) if at not in others]
+        named = [(at, cell) for at, cell in cells if cell and cell.lower() not in _PADDING]
+        if len(row) > len(first) or any(name_key(cell) != titles[at] for at, cell in named):
+            return False
+        has_gap = has_gap or named != cells[: len(named)]
+    return has_gap
+
+
+def _beside_items(header: Row) -> list[int]:
+    return [at for at, title in enumerate(header) if not title or headers.is_about_basket(title)]
 
 
 def _placeholder_index(table: Sample) -> int | None:
@@ -307,7 +327,10 @@ def _ask_unless_baskets(table: Sample, is_table: bool) -> None:
     body, mark, choices = table.body, table.separator, []
     start = table.start + table.has_header
     tops = range(start, min(start + (1 if mark == " " else HEADER_DEPTH), len(table.rows)))
-    titled = (at for at in tops if _is_header(table.rows[at], is_first=table.rows[at] is body[0]))
+    fits = not any(filled(row[len(body[0]) :]) for row in body)
+    titled = (
+        at for at in tops if _is_header(table.rows[at], is_first=table.rows[at] is body[0] and fits)
+    )
     depth = next(titled, None)
     records = table.at(start if depth is None else depth)
     lines = itertools.islice(table.file.lines(), table.start, len(table.rows))
@@ -321,7 +344,8 @@ def _ask_unless_baskets(table: Sample, is_table: bool) -> None:
         options = {"layout": "onehot", "basket_columns": records.under_header.names(*others)}
         options |= _skipping(records, 0) if records.start != start else {}
         choices = [Choice("its columns of numbers are items", options)]
-        choices += order_lines.likely_columns(records.under_header) if others else []
+        if any(map(records.under_header.repeats, others or [0])):
+            choices += order_lines.likely_columns(records.under_header)
     elif mark != " " and _has_unknown_marks(body):
         doubt = "looks like a one-hot table with unusual cells. Use one header row, and 0 or 1."
     elif (is_table or depth is not None or _are_records(records)) and not has_ids:
@@ -345,7 +369,7 @@ def _ask_unless_baskets(table: Sample, is_table: bool) -> None:
 
 
 def _is_header(row: Row, is_first: bool) -> bool:
-    """Further down, one known word may be an item."""
+    """Unless it is the first row and spans the others, one known word may be an item."""
     known = sum(map(bool, map(headers.roles_of, row)))
     return len(filled(row)) > 1 and known > (not is_first) and _has_known_title(row)
 
@@ -359,24 +383,31 @@ def _without_ids(table: Sample) -> Choice:
 
 
 def _beside_quantities(table: Sample) -> list[int] | None:
-    """The other columns, if several hold small numbers that are often zero or missing."""
-    header, others, cells, has_numbers = table.header, [], [], False
-    ids = _one_hot_ids(table) if table.body else ()
-    for at, title in enumerate(header):
-        values = table.values(at)
-        is_count = all(
-            each.casefold() in _MARKS or _QUANTITY.fullmatch(each) for each in set(values)
-        )
-        is_plain = {each.casefold() for each in values} <= _MARKS
-        if at in ids or not is_count or (headers.roles_of(title) and not is_plain):
-            others.append(at)
-        elif values:
-            cells.append(sum(each.casefold() not in NO for each in values))
-            has_numbers = has_numbers or share_of_numbers(values) > 0
+    """The other columns, if several hold small numbers: all of them, or many that are blank."""
+    header, body = table.header, table.body
     has_titles = table.file.has_header or not share_of_numbers(filled(header))
-    is_sparse = 10 * sum(cells) < 9 * len(cells) * len(table.body)
-    is_wide = has_numbers and len(cells) > 1 and is_rectangular([header, *table.body])
-    return others if has_titles and is_sparse and is_wide and len(table.body) > 1 else None
+    if not has_titles or len(body) < 2 or not is_rectangular([header, *body]):
+        return None
+    others, columns = list(_one_hot_ids(table)), []
+    for at in sorted(set(range(len(header))) - set(others)):
+        cells = [cell.casefold() for cell in table.values(at)]
+        unmarked = [cell for cell in cells if cell not in _MARKS]
+        odd = [cell for cell in unmarked if not _QUANTITY.fullmatch(cell)]
+        if 4 * len(odd) > len(cells) or (unmarked and headers.roles_of(header[at])):
+            others.append(at)
+        elif cells:
+            columns.append((at, cells, odd))
+    bought = [cell for _, cells, _ in columns for cell in cells if cell not in NO]
+    is_sparse = 10 * len(bought) < 9 * len(columns) * len(body)
+    if len(columns) < 2 or not any(map(_DIGIT.search, bought)) or not (is_sparse or not others):
+        return None
+    for at, _, odd in (column for column in columns if column[2]):
+        raise UnclearError(
+            f"{table.file.name} looks like a one-hot table, but has {odd[0][:40]!r} in "
+            f"{table.shown(at)}. Make that a number.",
+            order_lines.likely_columns(table),
+        )
+    return sorted(others)
 
 
 def _has_unknown_marks(body: list[Row]) -> bool:

@@ -41,7 +41,7 @@ def _layout(file: TextFile, hints: Hints) -> Layout:
     if table := _under_header_of_lines(samples):
         return order_lines.layout_of(table)
     if not (file.is_converted or hints.separator or hints.columns):
-        if layout := spmf.annotated_layout(file) or basket_rows.bracketed_layout(file):
+        if layout := spmf.annotated_layout(file) or basket_rows.lone_lists(file):
             return layout
         if " " in samples and spmf.is_numbers(file):
             return basket_rows.layout_of(replace(samples[" "], comment_marks=spmf.COMMENT_MARKS))

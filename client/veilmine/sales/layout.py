@@ -29,7 +29,9 @@ MISSING = frozenset({"null", "\\n", "n/a", "#n/a", "nan", "<na>", "--"})
 # SPMF ends an itemset with -1 and a sequence with -2, and may start one with its time.
 _SPMF_MARK = re.compile(r"-[12]|<\d+>")
 # "2 x Tea". WooCommerce puts an apostrophe before a minus, and may give no name.
-COUNT_FIRST = re.compile(r"'*(?P<count>-?\d+(?:[.,]\d+)?) ?[\u00d7xX](?: |$)(?P<name>.*)")
+COUNT_FIRST = re.compile(
+    r"'*(?P<count>-?\d+(?:[.,]\d+)?) ?[\u00d7xX](?: |$|(?=[A-Z][a-z]))(?P<name>.*)"
+)
 # "Tea x 2", but not "Print 8 x 10".
 COUNT_LAST = re.compile(
     r"(?P<name>.+) (?:(?<!\d )|(?!. ))\(?[\u00d7xX] ?(?P<count>\d+(?:[.,]\d+)?)\)?"

@@ -15,7 +15,7 @@ _UNIT = r'(?:[cm]?[ml]|k?g|oz|in|inch(?:es)?|ft|")?'
 _SIZE = rf"{_COUNT}(?: ?[\u00d7xX] ?{_COUNT})? ?{_UNIT}(?:[,;|]|$| [-(])"
 # Names may hold commas, so only one before a count ends a name.
 _BEFORE_COUNT = re.compile(
-    rf" ?[,;|] ?(?<!\d,)(?={_COUNT}(?:[\u00d7xX](?: |$)| [\u00d7xX] (?!{_SIZE})))"
+    rf" ?[,;|] ?(?<!\d,)(?={_COUNT}(?:[\u00d7xX](?: |$|[A-Z][a-z])| [\u00d7xX] (?!{_SIZE})))"
 )
 _BEFORE_ANY_COUNT = re.compile(rf" ?[,;|] (?={_COUNT} ?[\u00d7xX] )")
 # A list that starts with the true sign has it throughout, so there "12x 500ml" is part of a name.
@@ -39,9 +39,9 @@ def evident_mark(cells: list[str]) -> str | None:
 
 
 def are_counted(cells: list[str]) -> bool:
-    """Nearly all, for a repeated header or a last line of totals may be among them."""
+    """Most, for a repeated header or a last line of totals may be among them."""
     others = sum(not _counted(tidy(cell)) for cell in cells)
-    return 4 * others < len(cells)
+    return 2 * others < len(cells)
 
 
 def have_counts(names: set[str], is_orange: bool) -> bool:

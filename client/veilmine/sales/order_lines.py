@@ -48,7 +48,7 @@ def layout_of(table: Sample) -> Layout:
     layout = table.layout("lines", basket_columns=baskets, item_columns=(item,))
     if hints.layout is None:
         _ask_if_ids_on_first_lines(table, layout)
-        layout = _as_lists(table, layout) if table.header else layout
+        layout = _as_lists(table, layout)
     return with_optional_columns(table, layout) if layout.kind == "lines" else layout
 
 
@@ -234,9 +234,11 @@ def _as_lists(table: Sample, layout: Layout) -> Layout:
     """As in `Transaction,Items` over `T1,"Bread, Milk"`: no id repeats, and cells hold lists."""
     hints, header, (item,) = table.hints, table.header, layout.item_columns
     cells = table.values(item)
-    is_plural = "item_list" in headers.roles_of(header[item]) or _export(table).get("counted")
+    is_plural = item in headers.having(header, ["item_list"]) or _export(table).get("counted")
     if evident := COUNTED if is_plural and lists.are_counted(cells) else lists.evident_mark(cells):
         return replace(layout, list_mark=evident)
+    if not header:
+        return layout
     mark = "," if item in table.file.list_columns else lists.commonest_mark(cells)
     as_lists: dict[str, Any] = {"layout": "baskets", "item_column": table.names(item)[0]}
     as_lists_by_id = as_lists | {"basket_columns": table.names(*layout.basket_columns)}

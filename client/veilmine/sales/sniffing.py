@@ -16,6 +16,7 @@ from veilmine.sales.questions import Choice, UnclearError, column_names
 
 DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}(?:\b|T).*")
 LONGEST_TITLE = 4
+_COMMENT_MARKS = ("# ", "% ", "// ")
 _NUMBER_OR_DATE = re.compile(r"[\W\d]*\d[\W\d]*")
 _DECIMAL_COMMA = re.compile(r"\d,\d")
 _UNSPLIT = re.compile(r"[,;\t|]|^\d+ [\d -]+$")
@@ -24,6 +25,7 @@ _TITLE_NOUN = r"sales|report|export(?:ed)?|orders|transactions|baskets|receipts|
 _TITLE_CLUE = re.compile(
     rf"\b(?:({_TITLE_NOUN})|data|dataset|(?:dai|week|month|quarter|year)ly|(?:19|20)\d\d)\b|:"
 )
+_TITLE_END = re.compile(r"\b(?:sales|report|orders|transactions|receipts|purchases)$")
 # A very wide table needs fewer rows to show what it is.
 _SAMPLE_CELLS = 200_000
 _LEAST_ROWS = 40
@@ -112,7 +114,9 @@ def likeliest(samples: dict[str, Sample]) -> Sample:
     some = next(iter(samples.values()))
     if some.file.is_converted or some.hints.separator or some.file.utf8.startswith(b"sep="):
         return some
-    rows = {mark: replace(each, comment_marks=("# ",)).body for mark, each in samples.items()}
+    rows = {
+        mark: replace(each, comment_marks=_COMMENT_MARKS).body for mark, each in samples.items()
+    }
     uses = {mark: sum(len(row) > 1 for row in each) for mark, each in rows.items()}
     if uses.get(";") and "," in rows:
         uses[","] = sum("," in _DECIMAL_COMMA.sub("", ",".join(row)) for row in rows[","])
@@ -125,8 +129,9 @@ def likeliest(samples: dict[str, Sample]) -> Sample:
     if best == " " or not uses[best]:
         lines = {tuple(filled(row)) for row in rows[" "] if not is_footer(" ".join(row))}
         words = set(itertools.chain(*lines))
-        # Items meet in many combinations, while the words of a name stay together.
-        are_names = 2 * sum(map(len, lines)) < 3 * len(words)
+        # Items meet in many combinations and any order, while the words of a name stay in place.
+        ends, others = {line[-1] for line in lines}, {word for line in lines for word in line[:-1]}
+        are_names = 2 * sum(map(len, lines)) < 3 * len(words) or ends.isdisjoint(others)
         if not are_names or 2 * sum(len(w) > 1 and w.isalpha() for w in words) <= len(words):
             return samples[" "]
         best = ","
@@ -143,12 +148,14 @@ def likeliest(samples: dict[str, Sample]) -> Sample:
 
 def after_comments(sample: Sample) -> Sample:
     """Skips empty rows, comments, and the line that tells Excel the separator."""
-    rows, start, marks = sample.rows, sample.start, sample.comment_marks
+    rows, start, is_spaced = sample.rows, sample.start, sample.separator == " "
+    # Between spaces, these marks on their own are never items.
+    marks = sample.comment_marks or _COMMENT_MARKS * is_spaced
     while start < len(rows):
-        if is_comment(rows[start], marks or ("# ",)) and (
-            sample.separator == " " or rows[start][0] != "#"
+        if is_comment(rows[start], marks or _COMMENT_MARKS) and (
+            is_spaced or " " in rows[start][0]
         ):
-            marks = marks or ("# ",)
+            marks = marks or _COMMENT_MARKS
         elif not re.fullmatch(r"|sep=.?", "".join(filled(rows[start]))):
             break
         start += 1
@@ -167,9 +174,9 @@ def title_rows(sample: Sample) -> int:
             return depth if blocks <= 3 and len(below) >= 3 else length
         if len(below) < 2 or not is_lone_phrase(cells, below, sample.separator):
             break
-        clues = _TITLE_CLUE.findall(name_key(" ".join(cells)))
+        clues = _TITLE_CLUE.findall(text := name_key(" ".join(cells)))
         over_numbers = not any(c.isalpha() for row in below for cell in row for c in cell)
-        if over_numbers or (len(clues) > 1 and any(clues)):
+        if over_numbers or _TITLE_END.search(text) or (len(clues) > 1 and any(clues)):
             length = depth + 1
     return length
 

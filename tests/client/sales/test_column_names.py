@@ -59,7 +59,8 @@ def test_the_usual_titles_and_refunds(read, language, typed):
 
 
 @pytest.mark.parametrize(
-    "title", ["Order notes", "Orders", "Ship date", "Bonbons", "Jam", "Carton", "Product category"]
+    "title",
+    ["Order notes", "Orders", "Ship date", "Bonbons", "Jam", "Carton", "Product line", "Venta"],
 )
 def test_other_titles_have_no_role(title):
     assert not headers.roles_of(title)
