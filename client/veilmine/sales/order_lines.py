@@ -7,15 +7,12 @@ from collections import Counter, defaultdict
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
-from veilmine.io.column import Column
 from veilmine.io.header import columns_named, preview
+from veilmine.io.numbers import value_of
 from veilmine.io.text import filled
 from veilmine.sales import basket_keys, headers, lists, sniffing
 from veilmine.sales.headers import Export
 from veilmine.sales.layout import COUNTED, Layout
-from veilmine.sales.money import line_amounts
 from veilmine.sales.questions import Choice, UnclearError
 from veilmine.sales.sniffing import Sample
 from veilmine_common.errors import InputError
@@ -342,7 +339,11 @@ def _with_discount(table: Sample, layout: Layout) -> Layout:
     at, money = discounts[0], _numbers(table, max(price or 0, total or 0))
     if price is not None and layout.quantity_column is not None:
         money = [n * m for n, m in zip(_numbers(table, layout.quantity_column), money, strict=True)]
-    pairs = [(abs(off), abs(m)) for off, m in zip(_numbers(table, at), money, strict=True) if off]
+    pairs = [
+        (abs(off), abs(m))
+        for off, m in zip(_numbers(table, at), money, strict=True)
+        if abs(off * m) > 0
+    ]
     is_rate = "%" in "".join([header[at], *table.values(at)]) or any(off > m for off, m in pairs)
     if pairs and "line_discount" not in headers.roles_of(header[at]):
         has_cents = any(m % 1 for _, m in pairs)
@@ -398,7 +399,6 @@ def _cells(table: Sample, column: int) -> list[str]:
 
 
 def _numbers(table: Sample, column: int) -> list[float]:
-    """One for each row. All are NaN if no cell is a number."""
-    cells = [cell.replace("%", "") for cell in _cells(table, column)]
-    amounts = line_amounts(Column(np.arange(len(cells)), cells), None, table.separator).amounts
-    return [math.nan] * len(cells) if amounts is None else amounts.tolist()
+    """One for each row, or NaN."""
+    mark = "," if table.separator == ";" else "."
+    return [value_of(cell.replace("%", ""), mark) for cell in _cells(table, column)]
