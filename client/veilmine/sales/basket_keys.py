@@ -45,7 +45,7 @@ def with_scope(table: Sample, layout: Layout) -> Layout:
         *(headers.having(header, headers.DATE) or times[:1]),
         *headers.having(header, ["shop"]),
     )
-    scope = tuple(at for at in found if at not in layout.basket_columns)
+    scope = tuple(at for at in found if at not in (*layout.basket_columns, *layout.item_columns))
     lines = {at: table.cells(at, *layout.item_columns, *layout.basket_columns) for at in scope}
     gaps = tuple(at for at in scope if any(all(rest) and not cell for cell, *rest in lines[at]))
     return replace(layout, scope_columns=scope, scope_with_gaps=gaps)

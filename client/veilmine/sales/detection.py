@@ -62,14 +62,23 @@ def _under_header_of_lines(samples: dict[str, Sample]) -> Sample | None:
 def _completed(file: TextFile, hints: Hints, choice: Choice, asked: int = 1) -> Iterator[Choice]:
     """The choice with the answers to any questions that follow it. Nothing, if it cannot work."""
     options: dict[str, Any] = choice.options
-    rest = file.without_first_lines(max(options.get("skip_lines", 0) - file.lines_cut, 0))
-    rest = rest if "skip_lines" in options else file
+    if more_lines := options.get("skip_lines", file.lines_cut) - file.lines_cut:
+        # Only the top is looked at, so the rest of a large file must stay unread.
+        file = replace(file, rest=None).without_first_lines(more_lines)
     answered = replace(hints, **options)
     try:
-        layout = _layout(rest, answered)
-        if layout.kind == "lines" and layout.header and not hints.basket_columns:
-            rows = sniffing.samples_of(rest, answered)[layout.separator]
-            order_lines.ask_if_ids_restart(rows.at(layout.skipped_rows - 1, True), layout, choice)
+        layout = _layout(file, answered)
+        is_priced = hints.price_column or hints.total_column
+        if is_priced and (layout.kind != "lines" or layout.list_mark):
+            return
+        if layout.kind == "lines" and layout.header:
+            table = sniffing.samples_of(file, answered)[layout.separator]
+            table = table.at(layout.skipped_rows - 1, has_header=True)
+            too_long = sum(any(row[len(layout.header) :]) for row in table.body)
+            if 5 * too_long > len(table.body):
+                return
+            if not hints.basket_columns:
+                order_lines.ask_if_ids_restart(table, layout, choice)
         yield choice
     except UnclearError as error:
         for condition, more in error.choices if asked < _MOST_QUESTIONS else ():

@@ -65,8 +65,13 @@ def by_status(status: Column, has_fares: bool = False) -> Iterator[tuple[str, Ma
             lambda text: bool(headers.kinds_of(text.removeprefix("wc-")) & {*kinds})
         )
 
-    yield VOID, among("refund") if has_fares else among("refund", "return")
+    yield VOID, among("refund", "refunded", *([] if has_fares else ["return"]))
     yield CANCELLED, among("cancellation")
+
+
+def gives_back(status: str) -> bool:
+    """A line that says "Refund" gives an item back. One that says "Refunded" is the sale itself."""
+    return not headers.kinds_of(status).isdisjoint(("refund", "return"))
 
 
 def is_footer(text: str) -> bool:

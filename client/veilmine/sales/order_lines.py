@@ -139,9 +139,10 @@ def ask_if_ids_restart(table: Sample, layout: Layout, choice: Choice) -> None:
         return
     layout = basket_keys.with_scope(table, layout)
     for at in layout.scope_columns:
-        pairs = {
-            (key, basket_keys.day(cell)) for key, cell in table.cells(*layout.basket_columns, at)
-        }
+        pairs, above = set(), ""
+        for key, cell in table.cells(*layout.basket_columns, at):
+            above = key or (above if layout.fill_down else "")
+            pairs.add((above, basket_keys.day(cell)))
         days = Counter(key for key, day in pairs if key and day)
         split = sum(count > 1 for count in days.values())
         basket_keys.refuse_if_many(table.file.name, layout, at, split, len(days))
