@@ -12,8 +12,9 @@ from veilmine.io.column import Column, Stack, looked_up
 from veilmine.io.names import name_key
 from veilmine.io.numbers import parse_number
 from veilmine.io.text import TextFile
-from veilmine.sales import lists, rows
-from veilmine.sales.footers import FOOTERS, is_label, without_footers
+from veilmine.sales import basket_keys as rows
+from veilmine.sales import lists
+from veilmine.sales.exclusions import FOOTERS, is_label, without_footers
 from veilmine.sales.layout import NO, YES, Layout
 from veilmine.sales.purchases import Purchases
 from veilmine.sales.sold_lines import columns_needed, sold_lines

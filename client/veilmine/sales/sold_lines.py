@@ -12,7 +12,10 @@ from veilmine.io.column import Column, groups_of, looked_up
 from veilmine.io.header import column_key
 from veilmine.io.names import name_key, tidy
 from veilmine.io.text import TextFile
-from veilmine.sales import footers, ids, lists, refunds, restarts, voids
+from veilmine.sales import basket_keys as restarts
+from veilmine.sales import exclusions as footers
+from veilmine.sales import exclusions as voids
+from veilmine.sales import ids, lists, refunds
 from veilmine.sales.layout import COUNTED, Layout
 from veilmine.sales.money import Values, line_amounts, values_of
 from veilmine.sales.purchases import Purchases, unmarked

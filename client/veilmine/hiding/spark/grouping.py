@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from veilmine.io.column import groups_of
-from veilmine.sales import refunds, restarts
+from veilmine.sales import basket_keys as restarts
+from veilmine.sales import refunds
 from veilmine.sales.overlaps import Overlap, without_copies
 from veilmine_common.ragged import Ints, Ragged, tally
 from veilmine_common.spark.spool import Ticket
