@@ -12,10 +12,7 @@ from veilmine.io.column import Column, groups_of, looked_up
 from veilmine.io.header import column_key
 from veilmine.io.names import name_key, tidy
 from veilmine.io.text import TextFile
-from veilmine.sales import basket_keys as restarts
-from veilmine.sales import exclusions as footers
-from veilmine.sales import exclusions as voids
-from veilmine.sales import ids, lists, refunds
+from veilmine.sales import basket_keys, exclusions, ids, lists, refunds
 from veilmine.sales.layout import COUNTED, Layout
 from veilmine.sales.money import Values, line_amounts, values_of
 from veilmine.sales.purchases import Purchases, unmarked
@@ -28,8 +25,6 @@ Columns = dict[int, Column]
 _SUM_OF_LINES = re.compile(r"(?i)\s*(?:sub|grand|order)[ -]?total[:\s]*")
 # Square's name for the variation of an item that has no others.
 _ONLY_VARIATION = {"", "regular", "regular price"}
-# A line of this type gives an item back. One whose status is "refunded" is the sale itself.
-_GIVING_BACK = {"refund", "return"}
 
 
 def columns_needed(layout: Layout, others: Sequence[int]) -> list[int]:
@@ -58,7 +53,7 @@ def sold_lines(
     columns = table.cells
     if (is_header := _repeated_headers(file, layout, columns)).any():
         _keep(columns, ~is_header)
-    keys = [restarts.key_of(layout, at, columns[at]) for at in layout.basket_columns]
+    keys = [basket_keys.key_of(layout, at, columns[at]) for at in layout.basket_columns]
     if layout.fill_down:
         keys = list(map(ids.filled_down, keys))
     names, counts = columns[layout.item_columns[0]], _optional(columns, layout.quantity_column)
@@ -83,19 +78,18 @@ def sold_lines(
 
     gives_back = is_negative
     for position in layout.status_columns:
-        gives_back = gives_back | columns[position].where(
-            lambda text: name_key(text) in _GIVING_BACK
-        )
-    is_refund = is_line & ~is_sale & (gives_back | (is_open and _any(marks, len(names))))
+        gives_back = gives_back | columns[position].where(exclusions.gives_back)
+    undoing = [mark for mark in marks if mark[0] != exclusions.CHARGES]
+    is_refund = is_line & ~is_sale & (gives_back | (is_open and _any(undoing, len(names))))
     lines = Purchases(baskets, names, [columns[at] for at in others], left_out, keys)
     returned = replace(lines, others=[]).at(is_refund)
     quantities = _quantities(numbers, is_refund)
-    for why, marked in reversed(marks):
-        code = refunds.VOIDED if why == voids.VOID else refunds.CANCELLED
+    for why, marked in reversed(undoing):
+        code = refunds.VOIDED if why == exclusions.VOID else refunds.CANCELLED
         quantities[(marked & ~gives_back)[is_refund]] = code
     currency = _optional(columns, layout.currency_column)
     columns.clear()
-    del baskets, names, keys, marks
+    del baskets, names, keys, marks, undoing
 
     lines = lines.at(is_sale)
     numbers = {role: each._replace(cells=each.cells.at(is_sale)) for role, each in numbers.items()}
@@ -169,7 +163,7 @@ def _reasons_for_no_line(
     yield "with no item", ~names.where(layout.item_name)
     for column in keys:
         yield ids.NO_ID, ids.are_missing(column)
-    yield "of totals", footers.labels_among(keys[0])
+    yield "of totals", exclusions.labels_among(keys[0])
     if (layout.price_column, layout.total_column) != (None, None):
         yield "of totals", names.where(_SUM_OF_LINES.fullmatch)
 
@@ -177,13 +171,15 @@ def _reasons_for_no_line(
 def _marks(
     layout: Layout, columns: Columns, keys: list[Column], names: Column
 ) -> Iterator[tuple[str, Mask]]:
-    yield from voids.marked(layout, columns)
+    yield from exclusions.marked(layout, columns)
     if layout.export == "Square":
-        yield voids.VOID, names.where(lambda text: name_key(text).endswith("(voided)"))
+        yield exclusions.VOID, names.where(lambda text: name_key(text).endswith("(voided)"))
     if status := _optional(columns, layout.order_status_column):
-        yield from ((why, _whole_orders(lines, keys)) for why, lines in voids.by_status(status))
+        yield from (
+            (why, _whole_orders(lines, keys)) for why, lines in exclusions.by_status(status)
+        )
     if times := _optional(columns, layout.cancelled_column):
-        yield voids.CANCELLED, _whole_orders(times.where(str.strip), keys)
+        yield exclusions.CANCELLED, _whole_orders(times.where(str.strip), keys)
 
 
 def _repeated_headers(file: TextFile, layout: Layout, columns: Columns) -> Mask:
@@ -242,9 +238,9 @@ def _check_ids(
         owners, cells = baskets[starts_run], cells.at(starts_run)
         runs = np.bincount(owners)
         has_several = runs[owners] > 1
-        days = restarts.days_of(cells.at(has_several).compacted())
-        split = restarts.count_split(owners[has_several], days.codes, days.where(bool))
-        restarts.refuse_if_many(file.name, layout, position, split, int(np.count_nonzero(runs)))
+        days = basket_keys.days_of(cells.at(has_several).compacted())
+        split = basket_keys.count_split(owners[has_several], days.codes, days.where(bool))
+        basket_keys.refuse_if_many(file.name, layout, position, split, int(np.count_nonzero(runs)))
 
 
 def _optional(columns: Columns, position: int | None) -> Column | None:

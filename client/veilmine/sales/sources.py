@@ -14,8 +14,7 @@ from veilmine.io.header import find_column
 from veilmine.io.names import quoted, tidy
 from veilmine.io.opening import stream_sheets
 from veilmine.io.text import TextFile
-from veilmine.sales import arff, spmf
-from veilmine.sales import exclusions as voids
+from veilmine.sales import arff, exclusions, spmf
 from veilmine.sales.collecting import NO_ITEM, collect, collect_in_batches
 from veilmine.sales.detection import detect_layout, has_order_lines
 from veilmine.sales.layout import Hints, Layout
@@ -97,7 +96,9 @@ class Reader:
         if part.purchases.ids:
             return part
         del part.purchases.left_out[NO_ITEM]
-        unsold = sum(part.purchases.left_out[why] for why in (voids.VOID, voids.CANCELLED))
+        unsold = sum(
+            part.purchases.left_out[why] for why in (exclusions.VOID, exclusions.CANCELLED)
+        )
         return replace(part, basket_count=len(frame) - unsold)
 
     def _tables_in(self, path: Path) -> Iterator[Part | _Table]:

@@ -82,7 +82,7 @@ def test_the_sheet_is_asked_for(read):
 
 @pytest.mark.parametrize(
     "data",
-    ["1,t,0,1,high\n\n2,?,1,0,low,{2}\n", "{0 1,1 t,3 1,4 high}\n% 2\n{0 2, 2 1} % low\n"],
+    ["1,t,0,1,high\n\n2,?,1,0,low,{1}\n", "{0 1,1 t,3 1,4 high}\n% 2\n{0 2, 2 1} % low\n"],
     ids=["dense", "sparse"],
 )
 def test_arff(read, data):
@@ -107,7 +107,7 @@ def test_arff(read, data):
         (ARFF + "1,'t,0,1,low\n", "Line 9 .*quote"),
         (ARFF.removesuffix("@data\n"), "no @data"),
         (ARFF.replace("jam numeric", "jam"), "Line 6"),
-        (as_parquet({"a": [["x"]], "b": [["y"]]}), "Say which with --item-column"),
+        (as_parquet({"a": [["x"]], "b": [["y"]]}), 'add --item-column "a"'),
         (as_parquet({"items": [[{"name": "Tea"}]]}), "brackets"),
         (as_parquet({"first": ["Tea"], "second": ["Jam"]}), "columns are unclear"),
         (as_parquet({"Order": [1], "Item": ["Tea"]})[:-9], "cut short"),

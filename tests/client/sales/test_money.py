@@ -107,7 +107,7 @@ def test_amounts_are_the_sums_of_their_purchases(read, lines):
         for name, (sold, refunded, money) in sorted(order.items())
         if sold > refunded
     ]
-    baskets = read(as_csv([("Order", "Item", "Qty", "Price"), *lines]), ignore="c")
+    baskets = read(as_csv([("Order", "Item", "Qty", "Price"), *lines]), ignore="c", price_column=4)
     assert [(name.lower(), money) for name, money in money_by_purchase(baskets)] == expected
 
 

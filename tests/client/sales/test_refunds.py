@@ -74,3 +74,15 @@ def test_dashes_are_no_id(read):
 def test_letter_case_counts_in_generated_ids_and_not_in_typed_ones(read):
     assert len(read("Order,Item\nxK7p,Tea\nXk7P,Jam\nm2Qa,Tea\nm2Qa,Bun\n")) == 3
     assert len(read("Order,Item\nInv7,Tea\nINV7,Jam\ninv8,Tea\nInv8,Bun\n")) == 2
+
+
+def test_a_refund_in_another_language_cancels_its_sale(read):
+    text = "Bon;Artikel;Typ\n1;Tee;Verkauf\n1;Brot;Verkauf\n1;Brot;Rückgabe\n"
+    assert list(read(text)) == [("Tee",)]
+
+
+def test_a_fee_in_a_later_export_cancels_nothing(save):
+    top = "Type,Order number,Item ID,Transaction ID,Item title\n"
+    early = save(top + "Order,1,51,801,Mug\n", "early.csv")
+    late = save(top + "Other fee,1,51,--,Mug\nOrder,2,52,802,Bowl\n", "late.csv")
+    assert list(read_baskets([early, late])) == [("Mug",), ("Bowl",)]

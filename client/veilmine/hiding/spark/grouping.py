@@ -9,8 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from veilmine.io.column import groups_of
-from veilmine.sales import basket_keys as restarts
-from veilmine.sales import refunds
+from veilmine.sales import basket_keys, refunds
 from veilmine.sales.overlaps import Overlap, without_copies
 from veilmine_common.ragged import Ints, Ragged, tally
 from veilmine_common.spark.spool import Ticket
@@ -71,7 +70,7 @@ class Grouper:
         splits, of_file = Counter[tuple[int, int]](), np.split(baskets, sizes.cumsum())
         for file, table in tables.items():
             for scope, days in enumerate(table[SCOPES]):
-                splits[file, scope] = restarts.count_split(
+                splits[file, scope] = basket_keys.count_split(
                     of_file[file], _numbered(days), days != 0
                 )
         sold = self._lines(baskets, lines, sizes).at(is_kept)

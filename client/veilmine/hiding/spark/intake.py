@@ -10,7 +10,7 @@ import numpy as np
 from veilmine.hiding.spark.grouping import ID, Grouper, record_of
 from veilmine.io.column import Coder, Column
 from veilmine.io.names import name_key
-from veilmine.sales import basket_keys as restarts
+from veilmine.sales import basket_keys
 from veilmine.sales.ids import key_of
 from veilmine.sales.layout import Layout
 from veilmine.sales.purchases import Part, Purchases
@@ -107,7 +107,7 @@ class Intake:
 
 
 def _days(scope: Column) -> Ints:
-    days = restarts.days_of(scope)
+    days = basket_keys.days_of(scope)
     return np.where(days.where(bool), _hashed(days, "")[0] | 1, 0)
 
 

@@ -10,8 +10,7 @@ from veilmine.hiding.spark import grouping
 from veilmine.hiding.spark.grouping import Census, Share
 from veilmine.hiding.spark.intake import Intake
 from veilmine.hiding.spark.spread_sales import SpreadSales, stored
-from veilmine.sales import basket_keys as restarts
-from veilmine.sales import refunds
+from veilmine.sales import basket_keys, refunds
 from veilmine.sales.assembly import Size, rounded_codes, summary
 from veilmine.sales.baskets import name_spellings
 from veilmine.sales.reader import SalesFile
@@ -75,4 +74,4 @@ def _refuse_restarts(intake: Intake, census: Census) -> None:
     for file, layout in intake.layouts.items():
         name, baskets = intake.readings[file][0], int(census.overlap.baskets[file])
         for scope, column in enumerate(layout.scope_columns):
-            restarts.refuse_if_many(name, layout, column, census.splits[file, scope], baskets)
+            basket_keys.refuse_if_many(name, layout, column, census.splits[file, scope], baskets)
