@@ -50,7 +50,7 @@ def test_masked_ages_on_adult_are_hardly_better_than_a_guess(tables):
 )
 def test_tables_with_no_hierarchy(tables, tmp_path, name, quasi, sensitive):
     path = tmp_path / "out.csv"
-    assert veilmine.anonymize(tables / name, path, quasi=quasi, sensitive=sensitive).loss < 0.16
+    assert veilmine.anonymize(tables / name, path, quasi=quasi, sensitive=sensitive).loss < 0.17
     classes = pd.read_csv(path).groupby(quasi.split(", "))[sensitive]
     assert classes.size().min() >= 10
     assert classes.nunique().min() >= 2

@@ -4,6 +4,7 @@
 2. A number stands for the narrow ranges that start at it, and a category for itself.
 3. Its share of a class stays under a limit, which follows from its share of the whole table.
 4. Where people have several rows, that holds for the share of the people too.
+5. No person has most of a class's rows, since its commonest values would then be theirs.
 
 The whole table meets its own limits, and so does the union of two classes that meet them.
 """
@@ -33,7 +34,15 @@ _NARROW = (1 / 5, 1 / 50)
 _NEGATIVES = ("none", "nil", "-")
 # What statistics packages write for a missing number.
 _LOW_CODE, _HIGH_CODE = re.compile(r"-(?:1|9+)"), re.compile(r"99+(?:\.9+)?")
-_AMOUNT = re.compile(r"(\D*?)(-?\d(?:[\d.,' ]*\d)?)(\D*)")
+# A time or a month is read like a decimal, and a band by its first number.
+_TIME_OR_MONTH = re.compile(r"^(\d+)[:-](\d\d)(?::(\d\d))?$")
+_AMOUNT = re.compile(r"(\D*?)(-?\d(?:[\d.,' ]*\d)?)(.*)")
+# Among words, these are gaps too.
+_FILLER = re.compile(r"-1|-9+|99+|xx+|void|invalid", re.IGNORECASE)
+# "Other/Unknown" and "n/a (moved)" are gaps, but "asthma, unspecified" is none.
+_REMARK, _OR = re.compile(r" - |(?<=.)[(,;:]"), re.compile(r"(?<=\w\w) ?/ ?| or ")
+# What tells "H.I.V." from "HIV", and "hep-C" from "hep C".
+_PUNCTUATION = re.compile(r"[ ._'-](?=[^\W\d])|\.$")
 # Fewer distinct numbers than this are more likely grades or kinds than amounts.
 _MANY = 10
 
@@ -65,6 +74,9 @@ def shares_of(values: Values, people: Ints) -> Iterator[Shares]:
         middles = rows[middle_rows(people[rows], own[rows])]
         distinct = rows[np.unique(groups_of([people[rows], own[rows]]), return_index=True)[1]]
         countings.append((middles, middles if len(numbers) else distinct, True))
+        everybody, share = np.arange(len(own)), np.bincount(people) / len(people)
+        limits = np.where(share > 1 / 2, (1 + share) / 2, 1 / 2) + ROUNDING
+        yield Shares(everybody, everybody, people, people, limits)
     for starts in _first_ranges(numbers, own[rows]):
         for counted, adding, by_person in countings:
             firsts, lasts = starts[own[adding]], own[adding]
@@ -132,6 +144,12 @@ def _recorded(values: Values) -> tuple[Ints, Floats]:
         places = np.where(np.isnan(numbers), -1, np.searchsorted(distinct, numbers))
         return places.astype(np.int32), distinct
     is_recorded = np.array([not is_missing(text) for text in values.texts])
+    if not values.is_ordered:
+        meanings = [_meaning(text) for text in values.texts]
+        place_of = {each: place for place, each in enumerate(dict.fromkeys(["", *meanings]), -1)}
+        # With fewer, what looked like a gap or a second spelling is the other answer.
+        if len(place_of) > 2:
+            return np.array([place_of[each] for each in meanings], np.int32), np.zeros(0)
     if is_recorded.sum() < 2:
         is_recorded |= [text.lower() in _NEGATIVES for text in values.texts]
     if is_recorded.sum() > 1:
@@ -141,6 +159,13 @@ def _recorded(values: Values) -> tuple[Ints, Floats]:
         places = np.unique(is_recorded, return_inverse=True)[1]
         places = places if places.any() else np.arange(len(places))
     return places.astype(np.int32), np.zeros(0)
+
+
+def _meaning(text: str) -> str:
+    """Equal for spellings of one category, and empty for a gap."""
+    parts = filter(None, _OR.split(_REMARK.split(text)[0].strip()))
+    is_gap = _FILLER.fullmatch(text) or any(map(is_missing, [text, *parts]))
+    return "" if is_gap else _PUNCTUATION.sub("", text).casefold()
 
 
 def _missing_codes(values: Values) -> list[int]:
@@ -156,13 +181,13 @@ def _missing_codes(values: Values) -> list[int]:
 def _amounts(texts: list[str]) -> Floats:
     """The numbers in categories such as `24 kg`, or among words. NaN for every other value."""
     by_unit: dict[tuple[str, str], dict[int, str]] = defaultdict(dict)
-    for rank, match in enumerate(map(_AMOUNT.fullmatch, texts)):
-        if match:
-            by_unit[match[1].strip(), match[3].strip()][rank] = match[2]
+    for rank, text in enumerate(texts):
+        if match := _AMOUNT.fullmatch(_TIME_OR_MONTH.sub(r"\1.\2\3", text)):
+            by_unit[match[1].strip(), re.sub(r"[\d.,]", "", match[3]).strip()][rank] = match[2]
     digits, numbers = max(by_unit.values(), key=len, default={}), np.full(len(texts), np.nan)
     # Plain numbers alone are categories only because --type says so.
     is_plain = all(digits.get(at, "").lstrip("0") == text for at, text in enumerate(texts) if text)
-    if len(digits) < max(_MANY, len(texts) / 2) or is_plain:
+    if len(set(digits.values())) < _MANY or len(digits) < len(texts) / 2 or is_plain:
         return numbers
     readings = ([parse_number(text, mark) for text in digits.values()] for mark in DECIMAL_MARKS)
     best = min(readings, key=lambda reading: sum(number is None for number in reading))

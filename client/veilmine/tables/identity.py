@@ -59,6 +59,7 @@ _FRACTION = re.compile(r"\W?[\d.,]*[.,]\d*[1-9]\d*\W?")
 _GENERALISED = re.compile(r"[\[\]{][^,]*,.*|\(rare\)|[^*]+\*+")
 # As a spreadsheet or pandas rewrites a number.
 _PADDING = re.compile(r"^0*(\d+)(?:\.0+)?$")
+_UNSPACED = re.compile("[!-~]*")
 
 _GLANCE, _LONGEST_ID = 200, 100
 # A column with fewer values is a flag or a kind, unless its title ends in "id" or the like.
@@ -254,7 +255,14 @@ def _are_fractions_or_dates(glance: Sequence[str]) -> bool:
 def _ranked_ids(source: Source, at: int) -> Ints:
     """In the order of the ids themselves, so that the file's order changes nothing."""
     column = source.table.columns[at]
-    keys = ["" if is_missing(t) else _PADDING.sub(r"\1", id_key(t)) for t in column.texts]
+    keys, together = column.texts, "".join(column.texts)
+    # Millions of ids nearly always have one letter case and no spaces, and are their own keys.
+    if not (_UNSPACED.fullmatch(together) and together in (together.upper(), together.lower())):
+        keys = list(map(id_key, keys))
+    keys = [
+        "" if is_missing(key) else _PADDING.sub(r"\1", key) if key[0].isdecimal() else key
+        for key in keys
+    ]
     rank_of = {key: rank for rank, key in enumerate(sorted({"", *keys}), -1)}
     return np.array([rank_of[key] for key in keys], np.int32)[column.codes]
 

@@ -3,6 +3,7 @@
 A value that k people share stays exact. Any other gives way to the finest round interval that
 holds k people, or to the widest that is no more than a tenth of the column's range. A value on
 the edge of its interval takes the next one too, so that it is never an end itself.
+Ages and years single out nobody by their precision, so only unusual ones are rounded.
 """
 
 import math
@@ -19,10 +20,10 @@ from veilmine.tables.dates import date_text
 from veilmine.tables.identity import people_in
 from veilmine.tables.numbers import number_text
 from veilmine.tables.values import Values
-from veilmine_common.ragged import Floats, Ints
+from veilmine_common.ragged import Floats, Ints, Mask
 
-# Whole numbers within such a span, as ages and years are, single out nobody by their precision.
-_AGES = 150
+# Ages and years are whole numbers within the wider span, and grades and flags within the other.
+_GRADES, _AGES = 10, 150
 _WIDEST = 1 / 10
 # The units that an interval spans: always the first, and the second if it is then not too wide.
 _LEAST_UNITS = np.array([5, 10])
@@ -118,7 +119,10 @@ class Rounding:
         positions = values.positions
         chosen = np.full(len(values.texts), _EXACT, np.int32)
         is_open = people_in(values.ranks, people)[: len(positions)] < k
-        if not is_open.any() or _is_coarse(values):
+        if _is_coarse(values):
+            is_open &= _are_unusual(values, people) & (np.ptp(positions) > _GRADES)
+        # A lone value among blanks is in a class of `*`.
+        if len(positions) < 2 or not is_open.any():
             return cls(positions, positions, values.texts, chosen)
         grids = (_DateGrids if values.kind == "date" else _NumberGrids)(values)
         lows, highs, usable = positions.copy(), positions.copy(), _usable(grids, positions)
@@ -142,10 +146,16 @@ class Rounding:
 
 def _is_coarse(values: Values) -> bool:
     numbers = values.positions
-    # A lone value among blanks is in a class of `*`.
-    if len(numbers) < 2:
-        return True
-    return values.kind == "number" and bool(np.ptp(numbers) <= _AGES) and not (numbers % 1).any()
+    is_whole = values.kind == "number" and len(numbers) > 0 and not (numbers % 1).any()
+    return is_whole and bool(np.ptp(numbers) <= _AGES)
+
+
+def _are_unusual(values: Values, people: Ints) -> Mask:
+    """Further from the median than the quartiles are apart, as no evenly spread value is."""
+    numbers = values.positions
+    everybody = np.repeat(numbers, people_in(values.ranks, people)[: len(numbers)])
+    low, median, high = np.quantile(everybody, [0.25, 0.5, 0.75])
+    return np.asarray(abs(numbers - median) > high - low)
 
 
 def _usable(grids: _NumberGrids | _DateGrids, positions: Floats) -> range:

@@ -25,9 +25,11 @@ _MISSING = re.compile(
     r"[-\u2013\u2014?._*/ ]*|[(\[<#_]*(?:n[./\\ ]?[adkr]|\\n|nan|nat|null|nil|none|unk|unknown"
     r"|missing(?: data| value)?|blank|empty|tb[acd]|pending|refused|declined(?: to \w+)?|withheld"
     r"|redacted|suppressed|confidential|un(?:available|specified|recorded|disclosed|defined"
-    r"|determined|reported|answered)|no[ _-](?:data|answer|response|record|value|info(?:rmation)?)"
+    r"|determined|reported|answered|mapped|coded|assigned|classified)"
+    r"|no[ _-](?:data|answer|response|record|value|entry|result|info(?:rmation)?)"
     r"|not[ _-]?(?:available|applicable|known|recorded|stated|specified|given|provided|reported"
-    r"|disclosed|collected|answered|asked|tested|assessed|set|sure)|(?:don'?t|do not) know"
+    r"|disclosed|collected|answered|asked|tested|assessed|set|sure|entered|mapped|coded|found"
+    r"|documented|determined|measured|supplied|captured|on file)|(?:don'?t|do not) know"
     r"|(?:prefers?|rather) not to \w+|(?:value|ref|div/0|num)!|k\. ?a|keine angabe|unbekannt"
     r"|inconnue?|non renseignée?|desconocido|sin datos?|onbekend)[)\]>._]*",
     re.IGNORECASE,

@@ -43,7 +43,10 @@ def test_no_value_is_nearly_certain_unless_the_table_makes_it_so(share):
 
 @pytest.mark.parametrize(
     "gaps",
-    ["", "N/A", "n.a.", "NULL", "--", "?", "\\N", "<NA>", "Not recorded|unknown|Prefer not to say"],
+    [
+        *("", "N/A", "n.a.", "NULL", "--", "?", "\\N", "<NA>", "999|-9|xxx", "Not Mapped"),
+        *("Not recorded|unknown|Prefer not to say", "Other/Unknown|n/a - moved|Unknown (left)"),
+    ],
 )
 def test_no_spelling_of_a_gap_is_cover_for_a_value(gaps):
     gaps = gaps.split("|")
@@ -51,6 +54,27 @@ def test_no_spelling_of_a_gap_is_cover_for_a_value(gaps):
     for some in classes_of(secrets):
         recorded = [value for value in some if value not in gaps]
         assert recorded.count("HIV") < 0.8 * len(recorded)
+
+
+def test_punctuation_makes_no_second_value():
+    for some in classes_of(["HIV"] * 6 + ["H.I.V.", "HIV."] * 2 + ["flu", "gout", "pox"] * 10):
+        assert sum(value.startswith("H") for value in some) < 0.8 * len(some)
+
+
+@pytest.mark.parametrize(
+    "pair", [("A+", "A-"), ("flu, unspecified", "gout, unspecified"), ("999", "x"), ("a b", "a-b")]
+)
+def test_values_that_only_resemble_a_gap_or_each_other_are_two(pair):
+    table = {"age": [1] * 10 + [2] * 10, "secret": [*pair] * 5 + [*pair[::-1]] * 5}
+    release = veilmine.anonymize(table, quasi="age", sensitive="secret")
+    assert (release.loss, release.cautions) == (0, ())
+
+
+@pytest.mark.parametrize("form", ["{0}:{1:02}:30", "20{0}-{1:02}", "{0}{1:02}0-{0}{1:02}9"])
+def test_times_months_and_bands_are_not_pinned_either(form):
+    secrets = [form.format(first, second) for first in (10, 15, 23) for second in range(1, 13)]
+    cluster = {text: at // 12 for at, text in enumerate(secrets)}
+    assert all(share_within([cluster[v] for v in some], 0) < 0.8 for some in classes_of(secrets))
 
 
 def test_having_nothing_on_record_is_not_nearly_certain_either():
@@ -119,6 +143,17 @@ def test_many_rows_of_one_person_are_no_cover_for_the_others():
     written = veilmine.anonymize(table, quasi="age", sensitive="illness", keep="patient_id")
     for people in oracle.classes(written.columns(), ["age"], "patient_id"):
         assert sum(int(person) < 9 for person in set(people)) < 0.8 * len(set(people))
+
+
+@pytest.mark.parametrize(("visits", "most"), [(10, 1 / 2), (40, 1 / 2), (180, 4 / 5)])
+def test_no_person_has_most_of_a_class_unless_they_have_most_of_the_table(visits, most):
+    ids = [*range(120), *[120] * visits]
+    illnesses = ["flu", "gout", "pox"] * 40 + ["HIV", "hepatitis"] * (visits // 2)
+    table = {"patient_id": ids, "age": ids, "illness": illnesses}
+    written = veilmine.anonymize(table, quasi="age", sensitive="illness", keep="patient_id")
+    classes = oracle.classes(written.columns(), ["age"], "patient_id")
+    assert len(classes) > 3
+    assert all(max(Counter(people).values()) <= most * len(people) for people in classes)
 
 
 @pytest.mark.parametrize("seed", range(12))

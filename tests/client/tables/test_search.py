@@ -32,7 +32,9 @@ def cost(cell, title, table, k):
     common = [town for town, rows in Counter(table["town"]).items() if rows >= k]
     under = oracle.covered(cell, title, values, common)
     if title == "age" and cell.startswith("["):
-        return np.ptp(list(under)) / np.ptp(list(values - {None}))
+        ages = values - {None}
+        ends = np.clip(list(map(int, cell.strip("[]").split(", "))), min(ages), max(ages))
+        return np.ptp(ends) / np.ptp(list(ages))
     return 0 if len(under) == 1 and cell != "(rare)" else len(under) / len(values)
 
 

@@ -167,6 +167,22 @@ def test_the_ends_of_a_range_hold_its_values_and_are_not_rare_ones(title):
     assert lost < 0.06
 
 
+@pytest.mark.parametrize(
+    ("values", "ends"),
+    [
+        ([*range(21, 61)] * 2 + [103], (21, 105)),
+        ([1912] + [*range(1961, 2000)] * 2, (1910, 1999)),
+        ([*range(21, 61)] * 2 + [103] * 10, (21, 103)),
+        ([1] * 40 + [2] * 40 + [7], (1, 7)),
+    ],
+    ids=["an age", "a year", "shared by k", "a grade"],
+)
+def test_an_unusual_age_or_year_is_no_end_and_a_usual_one_is(values, ends):
+    cells = veilmine.anonymize({"x": values}, quasi="x").columns()["x"]
+    written = [int(end) for cell in cells for end in str(cell).strip("[]").split(", ")]
+    assert (min(written), max(written)) == ends
+
+
 def test_the_first_and_last_day_of_the_calendar_can_be_ends(cells):
     assert cells("0101-01-05|9999-12-30") == {"[0100-01-01, 9999-12-31]"}
 
