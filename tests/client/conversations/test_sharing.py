@@ -200,6 +200,17 @@ def test_a_caller_that_is_plainly_a_service_is_written(edges_of, table, caller):
     assert edges_of(table("caller,service", [f"{caller},cart"])) == {(caller, "cart"): 1}
 
 
+def test_a_source_that_is_plainly_a_program_is_a_caller_unless_it_describes_a_visit(
+    edges_of, table
+):
+    rows = ["gateway,cart", "admin,cart", "odile,cart"]
+    assert edges_of(table("source,destination", rows)) == {("gateway", "cart"): 1}
+    rows = ["t,gateway,cart", "t,cart,pay"]
+    assert edges_of(table("trace,from,to", rows)).keys() == {("gateway", "cart"), ("cart", "pay")}
+    rows = ["t,web,cart", "t,web,pay"]
+    assert edges_of(table("session,source,service", rows)) == {("cart", "pay"): 1}
+
+
 def test_any_other_caller_needs_clients_a_title_or_the_owners_word(edges_of, table):
     def is_written(*given, **options):
         return ("zephyr", "cart") in edges_of(table(*given, **options))
@@ -219,6 +230,7 @@ def test_any_other_caller_needs_clients_a_title_or_the_owners_word(edges_of, tab
         ("caller,service", ["odile,cart", "cart,odile"]),
         ("source,destination", ["pc7.home.test,cart", "cart,pc7.home.test"]),
         ("caller,service", ["Odile Varga,cart", "mailer,Odile Varga"]),
+        ("caller,service", ["Odile Varga,cart", "cart,Odile Varga", "mailer,Silas Okoro"]),
         ("user,caller,service", [",mailer,odile", "odile,,cart"]),
         ("source,destination", ["192.0.2.7:5001,10.0.0.1", "10.0.0.1:5002,192.0.2.7:80"]),
     ],

@@ -90,8 +90,9 @@ class Assembly:
         person = np.where(at_address == NOBODY, self._person(client), NOBODY)
         person = self._joined(person, rows["user"])
         services = self._services_among(meant, person)
+        programs = self._programs_among(source)
         caller = np.maximum(
-            self._named(source.mapped(lambda text: self._caller(text, ()))),
+            self._named(source.mapped(lambda text: self._caller(text, programs))),
             self._named(meant.mapped(lambda text: self._caller(text, services))),
         )
         party = np.where(at_address == NOBODY, self._party("c", client), NOBODY)
@@ -217,6 +218,15 @@ class Assembly:
         }
         return plain | {others[at] for at in shared_callers(others, uses)}
 
+    def _programs_among(self, sources: Column) -> set[str]:
+        """Beside a client or a trace, a source such as `web` may only say how a visit came in."""
+        rows = self.records.calls
+        is_alone = ~(rows["client"].where(bool) | rows["trace"].where(bool))
+        has_callers = any(name_key(text) in self.called for text in sources.texts if text)
+        codes = np.unique(sources.codes[is_alone | has_callers]).tolist()
+        names = (sources.texts[code] for code in codes)
+        return {name for name in names if vocabulary.is_program(name) and not has_address(name)}
+
     def _service_at(self, client: str) -> str:
         # Clients and services may both be numbered or lettered.
         is_service = client in self.called and len(client) > 1 and not client.isdecimal()
@@ -265,7 +275,8 @@ def _called_back(rows: Rows) -> list[str]:
     """The clients among the names that a table has on both sides of its calls.
 
     A login is one. Any other has few callers, and shows two of three signs: it called before it
-    was called, its own calls lead to all that call it, and it is named as a person is.
+    was called, its own calls lead to all that call it, and it is named as a person is. Where
+    people so named are called back, others so named may be called without ever calling.
     """
     parties = Coder()
     parties.add([""])
@@ -294,12 +305,15 @@ def _called_back(rows: Rows) -> list[str]:
     ring = csgraph.connected_components(calls, connection="strong")[1]
     is_enclosed = tally(destination[ring[source] != ring[destination]], size) == 0
     signs = is_enclosed.astype(np.int64) + (first_calling < first_called)
-    is_doubted = is_calling & (first_called < len(rows)) & (tally(destination, size) < SEVERAL)
+    is_doubted = (first_called < len(rows)) & (tally(destination, size) < SEVERAL)
     clients = users | {
         names[at]
-        for at in np.flatnonzero(is_doubted).tolist()
+        for at in np.flatnonzero(is_doubted & is_calling).tolist()
         if signs[at] + vocabulary.is_like_name(names[at]) > 1
     }
+    if any(map(vocabulary.is_like_name, clients.intersection(names))):
+        only_called = (names[at] for at in np.flatnonzero(is_doubted & ~is_calling).tolist())
+        clients |= set(filter(vocabulary.is_like_name, only_called))
     spellings = (name for name in rows["service"].texts if plain_client(name) in clients)
     # Clients and services may both be numbered.
     return [name for name in spellings if not (vocabulary.is_service(name) or name.isdecimal())]

@@ -81,9 +81,12 @@ def is_service(name: str) -> bool:
     words = _words(name)
     if not words or "@" in name:
         return False
-    if words[-1] in _PROGRAM_WORDS or _JOINED_PROGRAM.search(words[-1]):
-        return True
-    return is_route(name) and not any(map(_is_personal, words))
+    return is_program(name) or (is_route(name) and not any(map(_is_personal, words)))
+
+
+def is_program(name: str) -> bool:
+    last = "".join(_words(name)[-1:])
+    return "@" not in name and bool(last in _PROGRAM_WORDS or _JOINED_PROGRAM.search(last))
 
 
 @lru_cache(maxsize=2**12)
