@@ -1,6 +1,5 @@
 """JSON Lines: one object in each line, as `write_table` makes them."""
 
-import io
 import json
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,7 +8,6 @@ from typing import Any
 from veilmine.io.limits import (
     MAX_JSON_DEPTH,
     MAX_JSON_KEYS,
-    MAX_JSON_LINE_CHARACTERS,
     max_json_cells,
 )
 from veilmine.io.text import TextFile
@@ -41,13 +39,7 @@ def read_json_lines(file: TextFile) -> TextFile:
 
 def _records(file: TextFile) -> Iterator[tuple[dict[str, Any], int]]:
     """Each line's object and length."""
-    lines = io.TextIOWrapper(io.BytesIO(file.utf8), encoding="utf-8", newline="")
-    for line, text in enumerate(iter(lambda: lines.readline(MAX_JSON_LINE_CHARACTERS + 1), ""), 1):
-        if len(text) > MAX_JSON_LINE_CHARACTERS:
-            raise LimitError(
-                f"Line {line} of {file.name} is longer than the limit of "
-                f"{MAX_JSON_LINE_CHARACTERS:,} characters. Put each row in a line of its own."
-            )
+    for line, text in enumerate(file.lines(), 1):
         try:
             record = _DECODER.decode(text) if text.strip() else {}
             if text.count("[") + text.count("{") > 3:

@@ -157,7 +157,7 @@ def test_a_far_column_keeps_its_cells_and_merged_ranges(tmp_path):
         (lambda: '{"a": ' * 100_000 + "1" + "}" * 100_000, "nested deeper"),
         (lambda: "".join(f'{{"k{at}": 1}}\n' for at in range(100_000)), "different keys"),
         (lambda: json.dumps(dict.fromkeys(range(100_000), 1)), "different keys"),
-        (lambda: '{"items": [' + "[]," * 10**7 + "[]]}", "longer than"),
+        (lambda: '{"items": [' + "[]," * 10**7 + "[]]}", "a line of more than"),
     ],
 )
 def test_json_lines_past_a_limit_are_refused(tmp_path, make, phrase):
