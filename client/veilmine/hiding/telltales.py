@@ -6,7 +6,7 @@ import numpy as np
 
 from veilmine.hiding.sales import Sales
 from veilmine.hiding.targets import Pattern, Targets
-from veilmine.io.column import groups_of
+from veilmine.io.column import first_rows
 from veilmine.io.names import quoted
 from veilmine.sales.baskets import Lines
 from veilmine_common.errors import InputError
@@ -30,7 +30,7 @@ def refuse_telltales(
     secrets = [(each, sales.holders(each.whole)) for each in patterns]
     item_counts = np.maximum(tally(lines.items, sales.item_count), 1)
     for title, column in lines.columns.items():
-        once = np.unique(groups_of([lines.baskets, column.codes]), return_index=True)[1]
+        once = first_rows([lines.baskets, column.codes])
         baskets, items, values = lines.baskets[once], lines.items[once], column.codes[once]
         uses = tally(values, len(column.texts))
         for pattern, holders in secrets:

@@ -22,6 +22,7 @@ from veilmine.hiding.sightings import with_sightings
 from veilmine.hiding.targets import Items, Targets
 from veilmine.hiding.telltales import refuse_telltales
 from veilmine.hiding.to_chance import added_counts
+from veilmine.io.column import stable_order
 from veilmine.io.names import name_key, quoted
 from veilmine.sales.baskets import Baskets, Lines
 from veilmine_common.errors import InputError
@@ -136,7 +137,7 @@ class Workbench:
             order = shuffled_order(self._order_key, sums_by_row(contents, self._item_words))
             contents = contents.reordered(order)
             return Lines(contents.row_of_each_value(), contents.values, {})
-        lines = self._lines_of(contents, self._kept)
+        lines = self._lines_of(edited, contents, self._kept)
         filled = np.flatnonzero(edited.lengths)
         fingerprints = line_fingerprints(lines, len(contents), self._item_words, self._key)[filled]
         fresh = np.zeros(len(contents), dtype=np.int32)
@@ -144,10 +145,10 @@ class Workbench:
         lines = Lines(fresh[lines.baskets], lines.items, lines.columns)
         # Repeated lines go by their texts, since the order in the export could tell.
         ranks = [
-            np.unique(each.texts, return_inverse=True)[1][each.codes]
+            np.unique(each.texts, return_inverse=True)[1].astype(np.int32)[each.codes]
             for each in lines.columns.values()
         ]
-        return lines.at(np.lexsort((*ranks, lines.items, lines.baskets)))
+        return lines.at(stable_order([lines.baskets, lines.items, *ranks[::-1]]))
 
     def _comparison(self, edited: Sales) -> Comparison | None:
         """What someone who has both this release and the earlier ones would see."""
@@ -169,13 +170,15 @@ class Workbench:
             releases={each.release.id: each.release.label for each in history.overlaps},
         )
 
-    def _lines_of(self, contents: Ragged, kept: KeptColumns) -> Lines:
+    def _lines_of(self, edited: Sales, contents: Ragged, kept: KeptColumns) -> Lines:
         lines = self._renumbered(kept.lines)
-        baskets = contents.row_of_each_value()
         if kept.varying:
-            return lines.at(
-                np.isin(_pairs(lines.baskets, lines.items), _pairs(baskets, contents.values))
-            )
+            near = np.flatnonzero(edited.has_lost[lines.baskets])
+            removed = _pairs(*self.original.purchases_not_in(edited))
+            is_kept = np.ones(len(lines.items), dtype=np.bool_)
+            is_kept[near] = ~np.isin(_pairs(lines.baskets[near], lines.items[near]), removed)
+            return lines.at(is_kept)
+        baskets = contents.row_of_each_value()
         any_line = np.zeros(len(contents), dtype=np.int32)
         any_line[lines.baskets] = np.arange(len(lines.baskets))
         return Lines(baskets, contents.values, lines.at(any_line[baskets]).columns)

@@ -117,9 +117,46 @@ def coded_lists(lists: Iterable[Sequence[str]]) -> tuple[Ints, Column]:
 
 
 def groups_of(columns: Sequence[Ints]) -> Ints:
-    """A number for each row, the same for rows that agree in all of these columns."""
-    groups = columns[0]
-    for column in columns[1:]:
-        pairs = groups.astype(np.int64) << 32 | column
-        groups = np.unique(pairs, return_inverse=True)[1].astype(np.int32)
+    """A number for each row, the same for rows that agree in all of these columns.
+
+    With several columns, the numbers follow the order of their values.
+    """
+    if len(columns) == 1:
+        return columns[0]
+    order, starts_group = _sorted_runs(columns)
+    groups = np.empty(len(order), dtype=np.int32)
+    groups[order] = starts_group.cumsum(dtype=np.int32) - 1
     return groups
+
+
+def first_rows(columns: Sequence[Ints]) -> Ints:
+    """The first row of each group, in the order of the groups."""
+    order, starts_group = _sorted_runs(columns)
+    return order[starts_group]
+
+
+def stable_order(columns: Sequence[Ints]) -> Ints:
+    """The rows by their first column, then by their second, and so on. No value is negative."""
+    return _sorted_runs(columns)[0]
+
+
+def _sorted_runs(columns: Sequence[Ints]) -> tuple[Ints, Mask]:
+    size = len(columns[0])
+    widths = [int(column.max(initial=0)).bit_length() for column in columns]
+    starts_run = np.ones(size, dtype=np.bool_)
+    if sum(widths) + size.bit_length() > 63:
+        order = np.lexsort(columns[::-1])
+        starts_run[1:] = np.logical_or.reduce([np.diff(column[order]) != 0 for column in columns])
+        return order, starts_run
+    # Each row's place rides along in the low bits, since a sort is far faster than an argsort.
+    keys = np.zeros(size, dtype=np.int64)
+    for column, width in zip(
+        [*columns, np.arange(size, dtype=np.int32)], [*widths, size.bit_length()], strict=True
+    ):
+        keys <<= width
+        keys |= column
+    keys.sort()
+    order = keys.astype(np.int32) & np.int32(2 ** size.bit_length() - 1)
+    keys >>= size.bit_length()
+    np.not_equal(keys[1:], keys[:-1], out=starts_run[1:])
+    return order, starts_run

@@ -1,11 +1,13 @@
 """The money behind an itemset: what its items took, in the baskets that hold them all."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
 
 from veilmine.io.column import looked_up
 from veilmine.rules.subsets import by_length
+from veilmine_common.machine import usable_cores
 from veilmine_common.ragged import Floats, Ints, Ragged
 
 # Whole ten-thousandths add up exactly, so the order of the baskets changes no digit.
@@ -36,14 +38,20 @@ class Takings:
     def _behind(self, members: Ragged, distinct: Ints) -> Floats:
         baskets_of_item = self.contents.transposed(self.item_count)
         totals, item_counts = np.zeros(len(distinct)), baskets_of_item.lengths()
-        for rows, items in by_length(members, distinct):
-            rarest = items[np.arange(len(items)), item_counts[items].argmin(axis=1)]
-            order = np.argsort(rarest, kind="stable")
-            for group in np.split(order, np.flatnonzero(np.diff(rarest[order])) + 1):
-                holders = baskets_of_item[rarest[group[0]]]
-                for start in range(0, len(holders), _BASKETS_AT_ONCE):
-                    baskets = holders[start : start + _BASKETS_AT_ONCE]
-                    totals[rows[group]] += self._within(baskets, items[group])
+
+        def add_up(rows: Ints, items: Ints, rarest: int) -> None:
+            holders = baskets_of_item[rarest]
+            for start in range(0, len(holders), _BASKETS_AT_ONCE):
+                totals[rows] += self._within(holders[start : start + _BASKETS_AT_ONCE], items)
+
+        with ThreadPoolExecutor(usable_cores()) as threads:
+            for rows, items in by_length(members, distinct):
+                rarest = items[np.arange(len(items)), item_counts[items].argmin(axis=1)]
+                order = np.argsort(rarest, kind="stable")
+                groups = np.split(order, np.flatnonzero(np.diff(rarest[order])) + 1)
+                tasks = [threads.submit(add_up, rows[g], items[g], rarest[g[0]]) for g in groups]
+                for task in tasks:
+                    task.result()
         return totals / _PARTS_OF_A_UNIT
 
     def _within(self, baskets: Ints, items: Ints) -> Floats:

@@ -16,8 +16,8 @@ from veilmine.sales import basket_keys, lists
 from veilmine.sales.exclusions import FOOTERS, is_label, without_footers
 from veilmine.sales.layout import NO, YES, Layout
 from veilmine.sales.purchases import Purchases
+from veilmine.sales.questions import Choice, UnclearError, column_names
 from veilmine.sales.sold_lines import columns_needed, sold_lines
-from veilmine_common.errors import InputError
 from veilmine_common.ragged import Ints, Mask
 
 NO_ITEM = "with no item"
@@ -149,11 +149,15 @@ def _marked(file: TextFile, layout: Layout, batch: Rows, is_footer: Mask) -> tup
     is_wanted = is_item.take(positions, mode="clip") & ~is_footer[baskets]
     baskets, positions = baskets[is_wanted], positions[is_wanted]
     marks = batch.cells.at(cells[is_wanted]).compacted()
-    for row in baskets[marks.where(_is_unusual)][:1].tolist():
-        text = marks.at(marks.where(_is_unusual)).cells()[0]
-        raise InputError(
-            f"Line {batch.lines[row]} of {file.name} has {text[:40]!r} where a one-hot table has 0 "
-            "or 1. Correct it, or skip its column with --layout onehot --basket-column."
+    if (is_unusual := marks.where(_is_unusual)).any():
+        first = int(is_unusual.argmax())
+        others = {*layout.basket_columns, *positions[is_unusual].tolist()}
+        options = {"layout": "onehot", "basket_columns": column_names(header, sorted(others))}
+        raise UnclearError(
+            f"Line {batch.lines[baskets[first]]} of {file.name} has "
+            f"{marks.texts[marks.codes[first]][:40]!r} where a one-hot table has 0 or 1. "
+            "Correct it.",
+            [Choice("its column is no item", options)],
         )
     is_sale = marks.where(is_bought)
     return baskets[is_sale], Column(positions[is_sale].astype(np.int32), header).compacted()
