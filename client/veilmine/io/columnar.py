@@ -141,7 +141,7 @@ def _as_text(cells: Any) -> Any:
         if b"'" not in (texts.buffers()[2] or pa.py_buffer(b"")).to_pybytes():
             return texts
         return pc.replace_substring_regex(texts, GUARDED, WITH_ANOTHER_GUARD)
-    if pa.types.is_nested(kind):
+    if pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType):
         return arrow_text.from_strings(list(map(cell_text, cells.to_pylist())))
     if kind == pa.float32():
         # Through its shortest digits, so that 2.1 does not become 2.0999999046325684.

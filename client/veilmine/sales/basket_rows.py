@@ -146,7 +146,7 @@ def _basket_per_line(table: Sample, ids: tuple[int, ...]) -> Layout:
         )
     if (index := _placeholder_index(table)) is not None:
         ids = ids or tuple(range(index))
-        table = table.at(table.start + 1)
+        table = sniffing.after_comments(table.at(table.start + 1))
         layout = table.layout("baskets", basket_columns=ids, has_float_codes=True)
     else:
         is_lone = len(filled(first)) == 1 and (file.has_header or _has_known_title(first))
@@ -336,7 +336,7 @@ def _ask_unless_baskets(table: Sample, is_table: bool) -> None:
     lines = itertools.islice(table.file.lines(), table.start, len(table.rows))
     has_ids = _starts_with_ids(body)
     if sniffing.has_only_lists(body):
-        if not _is_header(list(split_names("".join(body[0]))), is_first=True):
+        if not _is_header(list(split_names("".join(table.first))), is_first=True):
             return
         doubt = "is a table with each line in one pair of quotes. Export it again as CSV."
     elif mark != " " and (others := _beside_quantities(records.under_header)) is not None:

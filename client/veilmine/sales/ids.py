@@ -18,7 +18,7 @@ _TOKEN = re.compile(r"(?=\D*\d)[A-Za-z0-9]{12,}")
 # What a spreadsheet leaves of a number that was too long for it.
 _ROUNDED = re.compile(r"\d[.,]?(\d*)E\+(\d\d)", re.IGNORECASE)
 # A small letter, and a capital inside, as in aB3x. No person types an order's number so.
-_MIXED_CASE = re.compile(r"(?=.*[a-z])(?=.*\d)[A-Za-z0-9]*[a-z0-9][A-Z][A-Za-z0-9]*")
+_MIXED_CASE = re.compile(r"(?a)(?=.*[a-z])(?=.*\d)\w*[a-z0-9][A-Z]\w*")
 _SAMPLE = 1000
 _DASHES = "-\u2013\u2014"
 _DIGIT = re.compile(r"\d")
@@ -58,7 +58,7 @@ def _are_tokens(texts: list[str]) -> bool:
 
 def are_missing(ids: Column) -> Mask:
     """Among numbered orders, the lines that say NULL would otherwise make one large basket."""
-    short = [text for text in ids.texts if len(text) < 5]
+    short = [text for text in ids.texts if len(text) < 5 or text[0] in _DASHES]
     missing = {text for text in short if not text.strip(_DASHES)}
     if words := {text for text in short if text.lower() in MISSING}:
         others = (text for text in ids.texts if text not in missing and text not in words)

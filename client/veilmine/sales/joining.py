@@ -8,7 +8,7 @@ import numpy as np
 from veilmine.io.column import Stack, groups_of, looked_up
 from veilmine.io.names import name_key
 from veilmine.sales import ids, refunds
-from veilmine.sales.money import Amounts
+from veilmine.sales.money import Amounts, are_one_currency
 from veilmine.sales.overlaps import without_copies
 from veilmine.sales.purchases import Part, Purchases
 from veilmine_common.ragged import Ints, Mask
@@ -45,7 +45,8 @@ def joined(parts: list[Part], shared_ids: str | None) -> Purchases:
     whole = replace(whole, quantities=_quantities(every)).at(is_kept)
     spellings = Stack(each.spellings for each in returned.values()).column()
     quantities = _quantities(list(returned.values()))
-    back = Purchases(baskets[sizes.sum() :], spellings, quantities=quantities)
+    given_back = np.concatenate([_money_or_zeros(each) for each in returned.values()])
+    back = Purchases(baskets[sizes.sum() :], spellings, amounts=given_back, quantities=quantities)
     files = np.repeat(np.arange(len(every), dtype=np.int32), sizes)[is_kept]
     their_files = np.repeat(list(returned), list(map(len, returned.values())))
     return _in_one_currency(_less_refunds(whole, files, back, their_files))
@@ -53,6 +54,10 @@ def joined(parts: list[Part], shared_ids: str | None) -> Purchases:
 
 def _quantities(every: list[Purchases]) -> refunds.Quantities:
     return np.concatenate([each.quantities_or_ones() for each in every])
+
+
+def _money_or_zeros(lines: Purchases) -> Amounts:
+    return np.zeros(len(lines)) if lines.amounts is None else lines.amounts
 
 
 def _less_own_refunds(sold: Purchases) -> Purchases:
@@ -69,12 +74,18 @@ def _less_refunds(sold: Purchases, files: Ints, back: Purchases, their_files: In
     near = np.flatnonzero(looked_up(has_refund, sold.baskets))
     names = Stack([sold.spellings.at(near), back.spellings]).column().mapped(name_key)
     items, their_items = np.split(names.codes, [len(near)])
-    lines, shares = refunds.shares_left(
-        refunds.Lines(sold.baskets[near], items, files[near], sold.quantities_or_ones()[near]),
-        refunds.Lines(back.baskets, their_items, their_files, back.quantities_or_ones()),
-    )
+    sales = refunds.Lines(sold.baskets[near], items, files[near], sold.quantities_or_ones()[near])
+    returns = refunds.Lines(back.baskets, their_items, their_files, back.quantities_or_ones())
+    lines, shares = refunds.shares_left(sales, returns)
     if sold.amounts is not None:
-        sold.amounts[near[lines]] *= shares
+        # A refund that names its money takes back that much, and any other its share by quantity.
+        paid = sales._replace(quantities=sold.amounts[near])
+        repaid, shares_of_money = refunds.shares_left(
+            paid, returns._replace(quantities=_money_or_zeros(back))
+        )
+        left = np.ones(len(near))
+        left[lines], left[repaid] = shares, shares_of_money
+        sold.amounts[near] *= left
     is_kept = np.ones(len(sold), dtype=np.bool_)
     is_kept[near[lines[shares == 0]]] = False
     left_out = sold.left_out + Counter({refunds.REFUNDED: int((shares == 0).sum())})
@@ -82,7 +93,7 @@ def _less_refunds(sold: Purchases, files: Ints, back: Purchases, their_files: In
 
 
 def _in_one_currency(found: Purchases) -> Purchases:
-    if len(found.currencies) < 2 or found.amounts is None:
+    if are_one_currency(found.currencies) or found.amounts is None:
         return found
     currencies = ", ".join(sorted(found.currencies)[:5])
     remark = f"Used no prices, as they are in several currencies: {currencies}."

@@ -32,12 +32,13 @@ _SPMF_MARK = re.compile(r"-[12]|<\d+>")
 COUNT_FIRST = re.compile(
     r"'*(?P<count>-?\d+(?:[.,]\d+)?) ?[\u00d7xX](?: |$|(?=[A-Z][a-z]))(?P<name>.*)"
 )
-# "Tea x 2", but not "Print 8 x 10".
+# "Tea x 2" and "Tea x2", but not "Print 8 x 10" or "BMW X5".
 COUNT_LAST = re.compile(
-    r"(?P<name>.+) (?:(?<!\d )|(?!. ))\(?[\u00d7xX] ?(?P<count>\d+(?:[.,]\d+)?)\)?"
+    r"(?P<name>.+) (?:(?<!\d )|(?!. ))\(?(?:[\u00d7x] ?|X )(?P<count>\d+(?:[.,]\d+)?)\)?"
 )
 # As in Orange's basket files.
 COUNT_ASSIGNED = re.compile(r"(?P<name>[^=]*[^= ]) ?= ?(?P<count>\d+(?:\.\d+)?)")
+_DASHES = re.compile("--+")
 _WHOLE_FLOAT = re.compile(r"\d+\.0")
 
 
@@ -82,6 +83,8 @@ class Layout:
     total_column: int | None = None
     # What was taken off the line as a whole, with either sign, if its money is before discounts.
     discount_column: int | None = None
+    # Its title does not say whether it holds money or rates.
+    is_discount_unclear: bool = False
     currency_column: int | None = None
     void_columns: tuple[int, ...] = ()
     # Say whether a line is a sale or a refund.
@@ -136,7 +139,7 @@ class Layout:
     def item_name(self, spelling: str) -> str:
         """Empty for a cell that names no item."""
         name = tidy(spelling)
-        if name in (self.padding, "--"):
+        if name == self.padding or _DASHES.fullmatch(name):
             return ""
         if self.has_counts:
             forms = (COUNT_FIRST, COUNT_LAST, COUNT_ASSIGNED)

@@ -3,64 +3,39 @@
 import math
 import unicodedata
 from collections import Counter
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from veilmine.io.column import Column, looked_up
 from veilmine.io.names import name_key, quoted
-from veilmine.io.numbers import Number, decimal_marks, is_number, parse_number
+from veilmine.io.numbers import Number, decimal_marks, parse_number
 from veilmine.phrasing import counted
+from veilmine.sales.layout import MISSING
 from veilmine_common.ragged import Floats, tally
-
-__all__ = ["Amounts", "Money", "Values", "is_number", "line_amounts", "values_of"]
 
 Amounts = Floats
 
-_CODE_OF_SIGN = {"\u20ac": "eur", "\u00a3": "gbp", "$": "usd", "us$": "usd", "\u00a5": "jpy"}
 # Other words beside a price are units, such as "each".
-_CODES = frozenset(
-    [
-        "aed",
-        "aud",
-        "brl",
-        "cad",
-        "chf",
-        "cny",
-        "czk",
-        "dkk",
-        "eur",
-        "gbp",
-        "hkd",
-        "huf",
-        "idr",
-        "ils",
-        "inr",
-        "jpy",
-        "krw",
-        "mxn",
-        "myr",
-        "nok",
-        "nzd",
-        "php",
-        "pln",
-        "ron",
-        "rub",
-        "sar",
-        "sek",
-        "sgd",
-        "thb",
-        "try",
-        "twd",
-        "uah",
-        "usd",
-        "vnd",
-        "zar",
-        "kr",
-        "zł",
-        "kč",
-    ]
-)
+_CURRENCIES = {
+    "usd cad aud nzd sgd hkd twd mxn": "$",
+    "usd": "us$",
+    "eur": "\u20ac",
+    "gbp": "\u00a3",
+    "jpy cny": "\u00a5",
+    "inr": "\u20b9",
+    "sek nok dkk": "kr",
+    "pln": "zł",
+    "czk": "kč",
+    "brl": "r$",
+    "krw": "\u20a9",
+    "rub": "\u20bd",
+    "try": "\u20ba",
+    "aed chf huf idr ils myr php ron sar thb uah vnd zar": "",
+}
+_CODES_OF_SIGN = {sign: set(codes.split()) for codes, sign in _CURRENCIES.items() if sign}
+_CODES = frozenset(" ".join(_CURRENCIES).split()).union(_CODES_OF_SIGN)
 
 
 class Values(NamedTuple):
@@ -73,6 +48,13 @@ class Values(NamedTuple):
 
     def array(self) -> Floats:
         return looked_up(self.of_text, self.cells.codes)
+
+
+class Discount(NamedTuple):
+    values: Values
+    title: str
+    # Whether the title leaves open that these are rates.
+    is_unclear: bool
 
 
 class Money(NamedTuple):
@@ -100,7 +82,7 @@ def values_of(columns: list[Column], separator: str) -> list[Values]:
 
 
 def line_amounts(
-    price: Values, quantity: Values | None, discount: Values | None, currency: Column | None
+    price: Values, quantity: Values | None, discount: Discount | None, currency: Column | None
 ) -> Money:
     """Price times quantity, less the discount, whichever sign that is written with."""
     amounts, remarks = price.array(), price.remarks
@@ -110,7 +92,7 @@ def line_amounts(
             amounts[lines] *= quantity.of_text.take(quantity.cells.codes[lines])
         remarks += quantity.remarks
     if discount:
-        amounts -= discount._replace(of_text=np.nan_to_num(abs(discount.of_text))).array()
+        remarks += _take_off(discount, amounts)
     is_unknown = np.isnan(amounts)
     if is_unknown.all():
         return Money(None, frozenset(), ())
@@ -123,6 +105,32 @@ def line_amounts(
     return Money(amounts, _currencies_in(currency), remarks)
 
 
+def are_one_currency(names: Iterable[str]) -> bool:
+    """A sign such as $ goes with any one of the currencies that use it."""
+    codes = [_CODES_OF_SIGN.get(name.lower(), {name.lower()}) for name in names]
+    return not codes or bool(set.intersection(*codes))
+
+
+def _take_off(discount: Discount, amounts: Amounts) -> tuple[str, ...]:
+    """Takes the discounts off, unless the whole column leaves a doubt that they are money."""
+    values = discount.values
+    sizes = np.nan_to_num(abs(values.of_text))
+    lines = np.flatnonzero(looked_up(sizes > 0, values.cells.codes))
+    taken = sizes[values.cells.codes[lines]]
+    # A rate is a fraction, or a round percentage such as 10 or 12.5, and has no sign.
+    is_like_money = any(
+        number.is_negative or number.unit or (size > 1 and size % 1 and size % 2.5)
+        for number, size in zip(values.numbers, sizes.tolist(), strict=True)
+        if number and size
+    )
+    exceeds_line = 20 * np.count_nonzero(taken > amounts[lines] + 0.01) > len(lines)
+    if len(lines) and (exceeds_line or (discount.is_unclear and not is_like_money)):
+        advice = ' If it is money, call the column "Discount amount".' * (not exceeds_line)
+        return (f"Did not take off {discount.title}, which may be a rate.{advice}",)
+    amounts[lines] -= taken
+    return ()
+
+
 def _is_currency(unit: str) -> bool:
     return unit in _CODES or (len(unit) < 5 and "Sc" in map(unicodedata.category, unit))
 
@@ -131,5 +139,5 @@ def _currencies_in(cells: Column) -> frozenset[str]:
     if not any(cells.texts):
         return frozenset()
     used = np.flatnonzero(tally(cells.codes, len(cells.texts))).tolist()
-    names = {name_key(cells.texts[code]).strip("-") for code in used} - {""}
-    return frozenset(_CODE_OF_SIGN.get(name, name).upper() for name in names)
+    names = {name_key(cells.texts[code]).strip("-") for code in used} - {"", *MISSING}
+    return frozenset(map(str.upper, names))

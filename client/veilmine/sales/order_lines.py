@@ -91,17 +91,12 @@ def with_optional_columns(table: Sample, layout: Layout) -> Layout:
 
 
 def with_statuses(table: Sample, layout: Layout, columns: list[int]) -> Layout:
-    """A type that never says "Sale" is that of the goods, so its "Return" may be a ticket's."""
+    """Where a type also says "Single", its "Return" is a ticket's."""
     fares, remarks = [], list(layout.remarks)
     for at in set(columns).intersection(headers.having(table.header, ["type"])):
-        words = {cell for (cell,) in table.cells(at)}
-        if all(word and "sale" not in headers.kinds_of(word) for word in words):
+        if any("fare" in headers.kinds_of(word) for word in set(table.values(at))):
             fares.append(at)
-            remarks += (
-                f'Counted the lines with "{word}" in {layout.titles([at])} as sales.'
-                for word in sorted(words)
-                if "return" in headers.kinds_of(word)
-            )
+            remarks.append(f'Took "Return" in {layout.titles([at])} for a kind of ticket.')
     return replace(
         layout, status_columns=tuple(columns), fare_columns=tuple(fares), remarks=tuple(remarks)
     )
@@ -337,33 +332,19 @@ def _with_discount(table: Sample, layout: Layout) -> Layout:
     discounts = _with_numbers(table, ["line_discount", "discount"])
     if not discounts or (price is None and not is_gross):
         return layout
-    at, money = discounts[0], _numbers(table, max(price or 0, total or 0))
-    if price is not None and layout.quantity_column is not None:
-        money = [n * m for n, m in zip(_numbers(table, layout.quantity_column), money, strict=True)]
-    pairs = [
-        (abs(off), abs(m))
-        for off, m in zip(_numbers(table, at), money, strict=True)
-        if abs(off * m) > 0
-    ]
-    is_rate = "%" in "".join([header[at], *table.values(at)]) or any(off > m for off, m in pairs)
-    if pairs and "line_discount" not in headers.roles_of(header[at]):
-        has_cents = any(m % 1 for _, m in pairs)
-        is_rate |= all(off < 1 for off, _ in pairs) and not _are_written_alike(table, at)
-        is_rate |= has_cents and all(off % 5 == 0 and off <= 100 for off, _ in pairs)
+    at = discounts[0]
+    is_unclear = "line_discount" not in headers.roles_of(header[at])
     orders = _by_order(table, layout, at).values()
     several = [cells for cells in orders if len(cells) > 1 and re.search("[1-9]", "".join(cells))]
     is_of_order = len(several) > 1 and all(len(set(cells)) == 1 for cells in several)
-    if not is_rate and not is_of_order:
-        return replace(layout, discount_column=at)
-    if not table.hints.price_column and (totals := _line_totals(table, layout)) and not is_gross:
+    is_unusable = is_of_order or "%" in "".join([header[at], *table.values(at)])
+    may_use_totals = not table.hints.price_column and not is_gross
+    if (is_unclear or is_unusable) and may_use_totals and (totals := _line_totals(table, layout)):
         return replace(layout, price_column=None, total_column=totals[0])
+    if not is_unusable:
+        return replace(layout, discount_column=at, is_discount_unclear=is_unclear)
     remark = f"Did not take off {layout.titles([at])}, which may be a rate or the whole order's."
     return replace(layout, remarks=(*layout.remarks, remark))
-
-
-def _are_written_alike(table: Sample, column: int) -> bool:
-    """Money is written with all its decimals, as 0.50, and a rate as 0.5."""
-    return any(re.search(r"[.,]\d0$|[^\d.,\s-]", cell) for cell in table.values(column))
 
 
 def _line_totals(table: Sample, layout: Layout) -> list[int]:

@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 from veilmine.io.column import groups_of
 from veilmine_common.ragged import Floats, Ints, Mask
 
-REFUNDED = "that were refunded afterwards"
+REFUNDED = "cancelled by a refund"
 # In place of a refund's quantity, for a line that is itself the sale and is marked as undone. A
 # void or refund is final. A failed order can be paid later, so it undoes only an earlier file's.
 VOIDED, CANCELLED = np.inf, np.nan
 
-Quantities = NDArray[np.float32]
+Quantities = NDArray[np.floating]
 
 
 class Lines(NamedTuple):

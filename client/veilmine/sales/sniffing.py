@@ -66,7 +66,8 @@ class Sample:
 
     @cached_property
     def body(self) -> list[Row]:
-        rows = self.rows[self.start + self.has_header :]
+        """Without the header's repeats, which exports that were pasted together have."""
+        rows = (row for row in self.rows[self.start + self.has_header :] if row != self.header)
         return [row for row in rows if _is_filled(row) and not is_comment(row, self.comment_marks)]
 
     def values(self, column: int) -> list[str]:

@@ -14,7 +14,7 @@ from veilmine.io.names import name_key, tidy
 from veilmine.io.text import TextFile
 from veilmine.sales import basket_keys, exclusions, ids, lists, refunds
 from veilmine.sales.layout import COUNTED, Layout
-from veilmine.sales.money import Values, line_amounts, values_of
+from veilmine.sales.money import Discount, Money, Values, line_amounts, values_of
 from veilmine.sales.purchases import Purchases, unmarked
 from veilmine_common.errors import InputError
 from veilmine_common.ragged import Ints, Mask
@@ -23,6 +23,7 @@ Columns = dict[int, Column]
 
 # "Total" alone is also a brand.
 _SUM_OF_LINES = re.compile(r"(?i)\s*(?:sub|grand|order)[ -]?total[:\s]*")
+_LEAST_MONEY = 0.001
 # Square's name for the variation of an item that has no others.
 _ONLY_VARIATION = {"", "regular", "regular price"}
 
@@ -87,22 +88,35 @@ def sold_lines(
     for why, marked in reversed(undoing):
         code = refunds.VOIDED if why == exclusions.VOID else refunds.CANCELLED
         quantities[(marked & ~gives_back)[is_refund]] = code
+    unsigned = {role: each._replace(of_text=abs(each.of_text)) for role, each in numbers.items()}
+    if (repaid := _money(layout, _at(unsigned, is_refund), None).amounts) is not None:
+        returned = replace(returned, amounts=repaid * np.isfinite(quantities))
     currency = _optional(columns, layout.currency_column)
     columns.clear()
-    del baskets, names, keys, marks, undoing
+    del baskets, names, keys, marks, undoing, unsigned
 
     lines = lines.at(is_sale)
-    numbers = {role: each._replace(cells=each.cells.at(is_sale)) for role, each in numbers.items()}
+    numbers = _at(numbers, is_sale)
     if is_open or len(quantities):
         returned = replace(returned, quantities=quantities)
         lines = replace(lines, quantities=_quantities(numbers, None, len(lines)), refunds=returned)
-    if not (money := numbers.get("total") or numbers.get("price")):
-        return lines
-    quantity = None if "total" in numbers else numbers.get("quantity")
-    amounts, currencies, remarks = line_amounts(
-        money, quantity, numbers.get("discount"), currency and currency.at(is_sale)
-    )
+    amounts, currencies, remarks = _money(layout, numbers, currency and currency.at(is_sale))
     return replace(lines, amounts=amounts, currencies=currencies, remarks=remarks)
+
+
+def _at(numbers: dict[str, Values], lines: Mask) -> dict[str, Values]:
+    return {role: each._replace(cells=each.cells.at(lines)) for role, each in numbers.items()}
+
+
+def _money(layout: Layout, numbers: dict[str, Values], currency: Column | None) -> Money:
+    if not (price := numbers.get("total") or numbers.get("price")):
+        return Money(None, frozenset(), ())
+    discount = None
+    if values := numbers.get("discount"):
+        title = layout.titles([layout.discount_column])
+        discount = Discount(values, title, layout.is_discount_unclear)
+    quantity = None if "total" in numbers else numbers.get("quantity")
+    return line_amounts(price, quantity, discount, currency)
 
 
 def _numbers(layout: Layout, columns: Columns, counts: Column | None) -> dict[str, Values]:
@@ -143,10 +157,14 @@ def _no_sale(numbers: dict[str, Values]) -> Iterator[tuple[str, Mask]]:
 def _quantities(
     numbers: dict[str, Values], lines: Mask | None, count: int = 0
 ) -> refunds.Quantities:
-    """Without their signs. Where none is given or readable, a line is of one."""
-    if not (values := numbers.get("quantity")):
+    """Without their signs. Money stands in for them, so that a coupon cancels no whole sale."""
+    if not (signed := _signed(numbers)):
         return np.ones(count if lines is None else int(lines.sum()), dtype=np.float32)
+    role, values = signed
     of_text = np.nan_to_num(abs(values.of_text), nan=1).astype(np.float32)
+    if role != "quantity":
+        # A free item can be returned too.
+        of_text[of_text == 0] = _LEAST_MONEY
     return looked_up(of_text, values.cells.codes if lines is None else values.cells.codes[lines])
 
 

@@ -80,7 +80,7 @@ def test_a_frame_counts_no_basket_for_a_cancelled_row():
     assert list(read_baskets(pd.DataFrame(rows, columns=["status", "items"]))) == SOLD
 
 
-@pytest.mark.parametrize(("other", "count"), [("Single", 2), ("Sale", 1), ("", 1)])
+@pytest.mark.parametrize(("other", "count"), [("Single", 2), ("Dine in", 1), ("", 1)])
 def test_a_return_is_a_refund_unless_it_is_a_kind_of_ticket(read, other, count):
     assert len(read(f"Order,Item,Type\n1,York,{other}\n2,Leeds,Return\n3,Hull,Refund\n")) == count
 

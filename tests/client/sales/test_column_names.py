@@ -79,7 +79,10 @@ def test_a_price_that_grows_with_the_quantity_is_not_multiplied(read, prices, to
     ("titles", "cells", "is_taken_off"),
     [
         ("Price,Discount", ("4.00,1.50", "3.00,0", "4.00,0", "3.00,0"), True),
-        ("Preis,Rabatt", ("4.00,0.50", "3.00,0", "4.00,0", "3.00,0"), True),
+        ("Preis,Rabatt", ("4.00,0.50", "3.00,0", "4.00,1.20", "3.00,0"), True),
+        ("Price,Discount", ("19.99,0.10", "4.99,0.00", "19.99,0.20", "7.99,0.15"), False),
+        ("Price,Discount", ("200,10", "50,0", "200,12.5", "80,15"), False),
+        ("Price,Item discount", ("4.00,25", "3.00,0", "4.00,10", "3.00,0"), False),
         ("Price,Line discount", ("10,10", "3.50,0", "10,5", "3.50,0"), True),
         ("Gross sales,Discounts", ("4.00,-1.50", "3.00,0", "4.00,0", "3.00,0"), True),
         ("Net sales,Discounts", ("4.00,1.50", "3.00,0", "4.00,0", "3.00,0"), False),
@@ -89,9 +92,21 @@ def test_a_price_that_grows_with_the_quantity_is_not_multiplied(read, prices, to
         ("Price,Discount amount", ("4.00,1.50", "3.00,1.50", "4.00,2.00", "3.00,2.00"), False),
     ],
 )
-def test_only_a_lines_own_amount_is_a_discount(titles, cells, is_taken_off):
+def test_only_a_lines_own_amount_is_a_discount(read, titles, cells, is_taken_off):
     text = "Order,Item,{}\n1,Tea,{}\n1,Jam,{}\n2,Tea,{}\n2,Jam,{}\n".format(titles, *cells)
-    assert layout_of(text).discount_column == (3 if is_taken_off else None)
+    prices, discounts = zip(*(map(float, line.split(",")) for line in cells), strict=True)
+    expected = sum(prices) - is_taken_off * sum(map(abs, discounts))
+    assert read(text).amounts.sum() == pytest.approx(expected)
+
+
+def test_discounts_are_judged_by_their_whole_column(read):
+    lines = (
+        f"{line // 2},Tea {line % 2},4.00,{25 * (line % 2) * (line > 1200)}\n"
+        for line in range(2000)
+    )
+    baskets = read("Order,Item,Price,Discount\n" + "".join(lines))
+    assert baskets.amounts.sum() == 8000
+    assert "Did not take off Discount, which may be a rate." in baskets.notes
 
 
 def test_shopifys_discount_is_the_lines_and_not_the_orders():

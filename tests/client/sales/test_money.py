@@ -94,18 +94,23 @@ LINE = st.tuples(
 @given(lines=st.lists(LINE, max_size=12))
 def test_amounts_are_the_sums_of_their_purchases(read, lines):
     lines = [(0, "a", 1, 1), (0, "c", 1, 1), *lines]
-    orders = {order: defaultdict(lambda: [0, 0, 0]) for order, *_ in lines}
+    orders = {order: defaultdict(list) for order, *_ in lines}
     for order, item, quantity, price in lines:
-        if item not in ("", "c") and quantity:
-            sold, refunded, money = orders[order][item.strip().lower()]
-            more = max(quantity, 0)
-            totals = sold + more, refunded + more - quantity, money + more * price
-            orders[order][item.strip().lower()] = totals
+        if item not in ("", "c"):
+            orders[order][item.strip().lower()].append((quantity, price))
+
+    def money_left(own):
+        paid = sum(quantity * price for quantity, price in own if quantity > 0)
+        if repaid := -sum(quantity * price for quantity, price in own if quantity < 0):
+            return max(paid - repaid, 0)
+        quantities = [quantity for quantity, _ in own]
+        return paid * sum(quantities) / sum(max(each, 0) for each in quantities)
+
     expected = [
-        (name, pytest.approx(money * (sold - refunded) / sold))
+        (name, pytest.approx(money_left(own)))
         for order in orders.values()
-        for name, (sold, refunded, money) in sorted(order.items())
-        if sold > refunded
+        for name, own in sorted(order.items())
+        if sum(quantity for quantity, _ in own) > 0
     ]
     baskets = read(as_csv([("Order", "Item", "Qty", "Price"), *lines]), ignore="c", price_column=4)
     assert [(name.lower(), money) for name, money in money_by_purchase(baskets)] == expected

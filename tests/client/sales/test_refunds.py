@@ -19,6 +19,8 @@ def bought(baskets):
         ("1,Scone,2,4,Refund", ("Tea",), 6),
         ("1,Scone,-5,4,", ("Tea",), 6),
         ("1,Scone,-1,4,", ("Scone", "Tea"), 10),
+        ("1,Scone,-1,3,", ("Scone", "Tea"), 11),
+        ("1,Scone,-1,,", ("Scone", "Tea"), 10),
         ("9,Scone,-2,4,", ("Scone", "Tea"), 14),
         # A voided line is a sale that never was, and takes back no other.
         ("1,Scone,2,4,Void", ("Scone", "Tea"), 14),
@@ -28,6 +30,14 @@ def test_a_refund_cancels_as_much_of_its_own_order(read, refund, first, money):
     sales = "1,Tea,1,3,\n1,Scone,2,4,\n2,Tea,1,3,\n"
     for lines in (f"{sales}{refund}\n", f"{refund}\n{sales}"):
         assert bought(read(HEADER + lines)) == (sorted([first, ("Tea",)]), money)
+
+
+@pytest.mark.parametrize(
+    ("amount", "items", "money"), [(-1, ("Jam", "Tea"), 12), (-10, ("Jam",), 3)]
+)
+def test_without_quantities_a_negative_line_takes_back_only_its_money(read, amount, items, money):
+    baskets = read(f"Order,Item,Amount\n1,Tea,10.00\n1,Tea,{amount}.00\n1,Jam,3.00\n")
+    assert bought(baskets) == ([items], money)
 
 
 def test_a_refund_in_a_later_export_counts_once_although_two_exports_list_it(save):
@@ -57,7 +67,14 @@ def test_an_order_whose_status_changed_between_exports(save, statuses, stands):
 
 @pytest.mark.parametrize(
     ("prices", "money"),
-    [(("€3", "$4"), None), (("3 SEK", "4 NOK"), None), (("€3", "4 EUR"), 7), (("3 each", "$4"), 7)],
+    [
+        (("€3", "$4"), None),
+        (("3 SEK", "4 NOK"), None),
+        (("€3", "4 EUR"), 7),
+        (("3 each", "$4"), 7),
+        (("3 kr", "4 SEK"), 7),
+        (("$3", "4 CAD"), 7),
+    ],
 )
 def test_prices_in_two_currencies_are_not_added(read, save, prices, money):
     lines = [f"{order},Tea,1,{price},\n" for order, price in enumerate(prices)]
@@ -68,11 +85,15 @@ def test_prices_in_two_currencies_are_not_added(read, save, prices, money):
 
 
 def test_dashes_are_no_id(read):
-    assert sorted(read("Order,Item\n1,Tea\n--,Fee\n--,Tax\n2,Jam\n")) == [("Jam",), ("Tea",)]
+    assert sorted(read("Order,Item\n1,Tea\n--,Fee\n-----,Tax\n2,---\n2,Jam\n")) == [
+        ("Jam",),
+        ("Tea",),
+    ]
 
 
 def test_letter_case_counts_in_generated_ids_and_not_in_typed_ones(read):
     assert len(read("Order,Item\nxK7p,Tea\nXk7P,Jam\nm2Qa,Tea\nm2Qa,Bun\n")) == 3
+    assert len(read("Order,Item\nord_aB3x,Tea\nord_Ab3X,Jam\nord_zQ9k,Tea\n")) == 3
     assert len(read("Order,Item\nInv7,Tea\nINV7,Jam\ninv8,Tea\nInv8,Bun\n")) == 2
 
 
