@@ -145,6 +145,8 @@ def _sorted_runs(columns: Sequence[Ints]) -> tuple[Ints, Mask]:
     widths = [int(column.max(initial=0)).bit_length() for column in columns]
     starts_run = np.ones(size, dtype=np.bool_)
     if sum(widths) + size.bit_length() > 63:
+        if len(columns) > 2:
+            return _sorted_runs([groups_of(columns[:2]), *columns[2:]])
         order = np.lexsort(columns[::-1])
         starts_run[1:] = np.logical_or.reduce([np.diff(column[order]) != 0 for column in columns])
         return order, starts_run
