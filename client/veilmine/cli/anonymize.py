@@ -86,10 +86,13 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--decimal", choices=("point", "comma"), help="the mark in 1.5 or 1,5")
     add("--sheet", metavar="NAME", help="of a workbook")
     add("--separator", metavar="NAME", help="comma, semicolon, tab, pipe or space")
+    add("--encoding", metavar="NAME", help="of a text, such as cp1251 or gbk")
 
 
 def run(options: argparse.Namespace) -> None:
-    table = veilmine.TableFile(options.table, options.sheet, options.separator, options.decimal)
+    table = veilmine.TableFile(
+        options.table, options.sheet, options.separator, options.decimal, options.encoding
+    )
     if options.check:
         _refuse(options, "--check", (*_RELEASE, "slice", "hierarchy"))
         _check(table, _keywords(options))

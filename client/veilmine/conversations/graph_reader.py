@@ -11,14 +11,15 @@ import numpy as np
 
 from veilmine.conversations import limits
 from veilmine.conversations.graph import ConversationGraph
-from veilmine.conversations.logs.cells import plain_cell
 from veilmine.conversations.wscl import read_wscl
 from veilmine.io.column import Coder
-from veilmine.io.content import STANDARD_INPUT, name_of, read_content, suffix_of
+from veilmine.io.content import STANDARD_INPUT, byte_blocks, name_of, suffix_of
 from veilmine.io.names import quoted, tidy
+from veilmine.io.numbers import parse_whole
 from veilmine.io.opening import sheets_in
 from veilmine.io.table import Table, read_table
 from veilmine.io.table_header import choose_start
+from veilmine.io.text import check_encoding
 from veilmine.phrasing import counted
 from veilmine.sales.baskets import name_spellings
 from veilmine.thresholds import Share, parse_probability
@@ -31,6 +32,7 @@ _TITLES = (
     ("destination", "to", "target", "dst", "callee", "downstream", "ip_destination", "ip_service"),
     ("probability", "prob", "p", "confidence", "weight"),
 )
+_MOST_WINDOWS = 10**15
 _EXPECTED = [title for titles in _TITLES for title in titles]
 
 # A source, a destination and a probability.
@@ -40,19 +42,21 @@ GraphSource = PathLike | ConversationGraph | Edges
 _Row = tuple[str, str, str, Share | None]
 
 
-def read_graph(source: GraphSource, *, sheet: str | None = None) -> ConversationGraph:
+def read_graph(
+    source: GraphSource, *, sheet: str | None = None, encoding: str | None = None
+) -> ConversationGraph:
     """Read a table of `source,destination,probability`, a WSCL file, or a list of such triples."""
     if isinstance(source, ConversationGraph):
         return source
     if isinstance(source, Iterable) and not isinstance(source, str):
         return _graph((f"Edge {at}", str(a), str(b), p) for at, (a, b, p) in enumerate(source, 1))
     path = Path(source)
-    content = read_content(path)
-    if len(content) > limits.MAX_GRAPH_BYTES:
-        raise LimitError(
-            f"{name_of(path)} is larger than the limit of {limits.MAX_GRAPH_BYTES:,} bytes for a "
-            "graph. Check that it is the right file."
-        )
+    blocks = _blocks(path)
+    content = b"".join(blocks)
+    if encoding is not None:
+        check_encoding(encoding)
+        # What `mine` wrote is UTF-8, also beside logs that are not.
+        encoding = encoding if re.search("[\0\ufffd]", content.decode(errors="replace")) else None
     head = content[:1024].decode(json.detect_encoding(content[:4]), "replace")
     if re.match(r"\s*<[?!\w][^,;\t\n>]*(?:[\n ]|>(?![,;\t]))", head):
         graph = _from_wscl(content, name_of(path))
@@ -60,10 +64,23 @@ def read_graph(source: GraphSource, *, sheet: str | None = None) -> Conversation
         # That format has no header to stand for a graph without edges.
         graph = _graph([])
     else:
-        start = choose_start(sheets_in(content, path, sheet), _EXPECTED, None, has_header=True)
+        sheets = sheets_in(path, iter(blocks), [sheet] if sheet else [], encoding, True)
+        start = choose_start(sheets, _EXPECTED, None, has_header=True)
         table = read_table(start.file, expected=_EXPECTED, has_header=start.matches > 1)
         graph = _from_table(table, has_header=start.matches > 1)
     return replace(graph, inputs=() if path == STANDARD_INPUT else (path.absolute(),))
+
+
+def _blocks(path: Path) -> list[bytes]:
+    blocks = []
+    for block in byte_blocks(path):
+        blocks.append(block)
+        if sum(map(len, blocks)) > limits.MAX_GRAPH_BYTES:
+            raise LimitError(
+                f"{name_of(path)} is larger than the limit of {limits.MAX_GRAPH_BYTES:,} bytes for "
+                "a graph. Check that it is the right file."
+            )
+    return blocks
 
 
 def _from_wscl(content: bytes, name: str) -> ConversationGraph:
@@ -98,10 +115,11 @@ def _from_table(table: Table, has_header: bool) -> ConversationGraph:
 
 
 def _counts(table: Table) -> list[int] | None:
-    cells = table.column("count").cells() if table.has("count") else []
-    cells = [re.sub(r"[.,'\s](?=\d{3})", "", plain_cell(cell)) for cell in cells]
-    is_whole = cells and all(re.fullmatch(r"\d{1,15}", cell) for cell in cells)
-    return list(map(int, cells)) if is_whole else None
+    try:
+        counts = list(map(parse_whole, table.column("count").cells())) if table.has("count") else []
+    except ValueError:
+        return None
+    return counts if counts and all(0 <= count < _MOST_WINDOWS for count in counts) else None
 
 
 def _graph(rows: Iterable[_Row], counts: list[int] | None = None) -> ConversationGraph:

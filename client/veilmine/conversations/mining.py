@@ -45,6 +45,7 @@ def mine_conversations(
     engine: str = "native",
     verify: str = "auto",
     budget: str | int = "2GB",
+    encoding: str | None = None,
     progress: OnProgress = ignore_progress,
     on_round: Callable[[BlindRound], None] = lambda _: None,
 ) -> ConversationGraph:
@@ -56,7 +57,7 @@ def mine_conversations(
     provider's arguments are those of `mine`. It finds the services that share windows, and
     never gets a client, a time or an order.
     """
-    source, support = as_logs(logs), Support.parse(min_support, min_count)
+    source, support = as_logs(logs, encoding), Support.parse(min_support, min_count)
     confidence = parse_confidence(min_confidence)
     silence = None if window is None else parse_duration(window)
     parse_budget(budget)

@@ -78,6 +78,7 @@ def select_service(
     logs: Logs | None = None,
     window: Duration | None = None,
     certainty: Share = "90%",
+    encoding: str | None = None,
     progress: OnProgress = ignore_progress,
 ) -> Selection:
     """Pick the candidate with the lowest probabilistic k for `source`.
@@ -88,7 +89,10 @@ def select_service(
     requirements. Ties go to the higher matching degree, then to the higher k, then to the first
     that was named.
     """
-    graph, most = read_graph(graph), float(parse_probability(max_probability, "--max-probability"))
+    graph, most = (
+        read_graph(graph, encoding=encoding),
+        float(parse_probability(max_probability, "--max-probability")),
+    )
     least = 0 if min_k is None else parse_count(min_k, "--min-k")
     names = split_names(candidates) if isinstance(candidates, str) else candidates
     start, places = graph.position(source), list(dict.fromkeys(map(graph.position, names)))
@@ -99,7 +103,7 @@ def select_service(
         raise InputError(f"{quoted(source)} is the source. Take it out of the candidates.")
     model = None if policies is None else read_privacy_model(policies)
     matcher = model and Matcher(model, graph)
-    certain, graph = parse_certainty(certainty), with_logs(graph, logs, window, progress)
+    certain, graph = parse_certainty(certainty), with_logs(graph, logs, window, encoding, progress)
 
     measured = list(_measured(graph, start, places))
     shares = np.array([each.probabilistic_k for each in measured])

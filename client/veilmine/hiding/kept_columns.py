@@ -1,5 +1,6 @@
 """Which other columns may go into a shared file: those that a removal leaves believable."""
 
+import math
 import re
 from dataclasses import dataclass
 from typing import Self
@@ -7,9 +8,11 @@ from typing import Self
 import numpy as np
 
 from veilmine.hiding.owner_key import OwnerKey
+from veilmine.io import dates
 from veilmine.io.column import Column, groups_of
 from veilmine.io.header import column_key
 from veilmine.io.names import name_key, quoted, tidy
+from veilmine.io.numbers import value_of
 from veilmine.sales import headers
 from veilmine.sales.baskets import Baskets, Lines
 from veilmine_common.errors import InputError
@@ -23,16 +26,28 @@ _ORDER_SUM = re.compile(
     r"|(order|basket|invoice)(amount|value|size|weight)|(num|n|no|number|count)(of)?(items|lines)"
     r"|tax|taxes|vat|shipping|tip|change|amount(due|paid)|points"
 )
-_NUMBER = re.compile(r"[^\w.,-]{0,2}(?:[A-Z]{3} ?)?(-?\d[\d,. ]{0,24})(?:\W{0,2}|[A-Za-z]{1,12})")
-_FIRST_AND_LAST_NUMBER = (re.compile(r"\D*(\d[\d,.]*).*"), re.compile(r"(?:.*\D)?(\d+)\D*"))
-_DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}\b.*|\d\d?:\d\d.*")
-_TIME = re.compile(r"\d:\d\d|^\d{1,4}[-/.]\d\d?[-/.]\d{1,4}$")
+_ONE_NUMBER = re.compile(r"\D{0,12}(\d[\d,.'\u2019 ]*)\D{0,20}")
+_FIRST_AND_LAST_NUMBER = (
+    re.compile(r"\D*(\d[\d,.'\u2019]*).*"),
+    re.compile(r"(?:.*\D)?(\d+)\D*"),
+)
+# The titles under which a code may differ for every order. They are fewer than those that the
+# reader knows, among which a "Buyer reference" or a "Card ref" is the order's own.
+_CUSTOMER = re.compile(
+    r"(customer|member|client|user)(id|no|number|name)?|(card|loyalty)(id|no|number)|email"
+)
+# A day without marks, seconds since 1970 or their fractions, and a spreadsheet's day number.
+_TIME_AS_NUMBER = re.compile(
+    r"20\d\d(0[1-9]|1[0-2])[0-3]\d|1[2-9]\d{8}((\d{3})*|\.\d+)|[34]\d{4}[.,]\d+"
+)
 _CODE = re.compile(r"\d|^\w{16,}$")
 _LINE_CODE = re.compile(r"[^.,]{8,}|")
 # Among fewer, any column's values can all differ by chance.
 _FEW_ORDERS = 10
 _NEARLY_ALL = 0.9
-_FRACTION = re.compile(r"[.,]\d\d?$")
+_FRACTION = re.compile(r"\d[.,]\d\d?\D*$|^[.,]\d\d?$")
+# A float holds this many.
+_EXACT_DIGITS = 15
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,8 +139,8 @@ def _counts_up(cells: Column, baskets: Ints) -> bool:
 
 def _is_sum(whole: Column, lines: Lines, baskets: Baskets) -> bool:
     """Amounts of money, or numbers that grow with the size of the basket."""
-    numbers = _numbers(whole, _NUMBER)
-    is_number = ~np.isnan(numbers) & ~whole.where(_DATE.fullmatch)
+    numbers = _numbers(whole, _ONE_NUMBER)
+    is_number = ~np.isnan(numbers) & ~whole.where(dates.DATED.fullmatch)
     if is_number.sum() < 0.5 * whole.where(bool).sum() or len(set(numbers[is_number])) < 2:
         return False
     if whole.where(lambda text: _FRACTION.search(text) and not text.endswith(".0")).any():
@@ -151,11 +166,21 @@ def _go_together(numbers: Floats | Ints, sizes: Ints, least: float) -> bool:
 
 def _numbers_rows(title: str, cells: Column) -> bool:
     """A second id, such as a payment's reference. Times and customers are the owner's choice."""
-    is_code = cells.where(lambda text: _CODE.search(text) and not _TIME.search(text))
-    distinct, filled = len(np.unique(cells.codes[is_code])), cells.where(bool).sum()
-    if filled < _FEW_ORDERS or distinct < _NEARLY_ALL * filled:
+    filled = cells.where(bool).sum()
+    if filled < _FEW_ORDERS or _CUSTOMER.fullmatch(column_key(title)):
         return False
-    return not headers.matching([title], (*headers.CUSTOMER, *headers.DATE))
+    # A title alone shows no date: "Data" is one in Italian, and anything at all in English.
+    is_dated = bool(headers.matching([title], headers.DATE))
+    used = [cells.texts[code] for code in np.unique(cells.codes).tolist()]
+    codes = (text for text in used if _CODE.search(text) and not _is_time(text, is_dated))
+    return bool(len(used) >= _NEARLY_ALL * filled and len(list(codes)) >= _NEARLY_ALL * filled)
+
+
+def _is_time(text: str, is_dated: bool) -> bool:
+    """An invoice's number such as 2026-01-0042 has the shape of a date, and is none."""
+    if dates.CLOCK.search(text) or any(dates.parse_date(text, each) for each in dates.DATE_ORDERS):
+        return True
+    return is_dated and bool(_TIME_AS_NUMBER.fullmatch(text) or dates.COMPACT_STAMP.fullmatch(text))
 
 
 def _line_codes(cells: Column, lines: Lines) -> Column:
@@ -184,9 +209,9 @@ def _numbers(cells: Column, form: re.Pattern[str]) -> Floats:
     def number(text: str) -> float:
         if not (match := form.fullmatch(text)):
             return np.nan
-        digits = match[1].strip()
-        fraction = _FRACTION.search(digits)
-        whole = re.sub(r"\D", "", digits[: fraction.start()] if fraction else digits)[-15:]
-        return float(f"{whole or 0}.{fraction[0][1:] if fraction else 0}")
+        digits = re.sub(r"\D", "", match[1])
+        value = value_of(match[1]) if len(digits) <= _EXACT_DIGITS else math.nan
+        # The digits of a long id, or of a list such as 1,2,3, can still rise.
+        return float(digits[-_EXACT_DIGITS:]) if math.isnan(value) else value
 
     return np.array([number(text) for text in cells.texts])[cells.codes]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from veilmine.io.names import join_names, split_names, tidy
-from veilmine.io.text import TextFile
+from veilmine.io.text import TextFile, without_options
 from veilmine.rules.rule import SECRETS_HEADING
 from veilmine_common.errors import InputError
 from veilmine_common.files import PathLike
@@ -72,7 +72,9 @@ def parse_secret(text: str) -> Secret:
 def read_secrets(path: PathLike) -> list[Secret]:
     """The secrets in a SECRETS file, one per line."""
     secrets = []
-    for number, line in enumerate(map(tidy, TextFile.read(Path(path)).lines()), 1):
+    with without_options():
+        file = TextFile.read(Path(path))
+    for number, line in enumerate(map(tidy, file.lines()), 1):
         if _HEADING.fullmatch(line) and line != SECRETS_HEADING:
             raise InputError(f"{path} is from a newer Veilmine. Upgrade this one.")
         if number == 1 and "antecedents" in line and "consequents" in line:

@@ -1,20 +1,48 @@
-"""Numbers as people write them: with a decimal comma, thousands marks, a currency or a unit."""
+"""Numbers as people write them: with a decimal comma, thousands marks, a currency or a unit.
+
+A text is split in one way for all callers. `parse_number` is for a column that is known to hold
+amounts, and takes any unit. `exact_number` is for one that may hold codes or bands instead.
+"""
 
 import math
 import re
 from collections import Counter
 from collections.abc import Iterable
+from decimal import Context, Decimal
 from typing import NamedTuple
 
 from veilmine.io.names import name_key
 
-_EXPONENT = re.compile(r"[-+]?\d(?:\.\d{1,20})?e[-+]?\d\d?")
+_LONGEST = 60
+_EXACT = Context(prec=_LONGEST)
+_SPACES = " \u00a0\u202f'\u2019"
 # A sign, a currency or a unit may stand on either side. The dot of "Rs.12" is no decimal point.
-_WRITTEN = re.compile(r"(\D{0,8}?)((?:\d|(?<![^\W\d])[.,]\d)[\d.,'\u2019 ]{0,30})([^\d%]{0,10})")
+_WRITTEN = re.compile(
+    rf"(\D{{0,8}}?)((?:\d|(?<![^\W\d])[.,]\d)[\d.,{_SPACES}]{{0,{_LONGEST}}})"
+    r"((?:[eE][-+]?\d\d?)?)(\D{0,10})"
+)
+_PLAIN = re.compile(r"-?\d+(?:\.\d+)?", re.ASCII)
+# An amount such as "12e3" is likelier a code.
+_SCIENTIFIC = re.compile(r"[-+]?\d(?:\.\d{1,20})?e[-+]?\d\d?")
+_LONGEST_AMOUNT = 31
 _NEGATIVE_BEFORE = re.compile(r"[-\u2013\u2212(]")
 # A thousand and a half, or one and a half.
 _EITHER_WAY = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _NOT_A_UNIT = re.compile(r"[-+\u2013\u2212()' .,]")
+_UNIT_SIGN = re.compile(r"[$€£¥₹%]")
+# What may stand around the digits of an exact number, whose place is marked by 0.
+_SIGNS = {"0", "+0", "-0", "\u20130", "\u22120", "(0)", "0-"}
+
+
+def _grouped(decimal_mark: str, group_mark: str) -> re.Pattern[str]:
+    # The groups of two are India's.
+    group = f"[{group_mark}{_SPACES}]"
+    whole = rf"[1-9]\d{{0,2}}(?:(?:{group}\d{{3}})+|(?:,\d\d)+,\d{{3}})|\d*"
+    return re.compile(rf"({whole})(?:[{decimal_mark}](\d+))?[ \u00a0\u202f]*", re.ASCII)
+
+
+_GROUPED = {"point": _grouped(".", ","), "comma": _grouped(",", ".")}
+DECIMAL_MARKS = tuple(_GROUPED)
 
 
 class Number(NamedTuple):
@@ -52,14 +80,64 @@ class Number(NamedTuple):
 
 def parse_number(text: str) -> Number | None:
     text = name_key(text).lstrip("'")
-    if _EXPONENT.fullmatch(text):
+    if _SCIENTIFIC.fullmatch(text):
         return Number(text.startswith("-"), text.lstrip("-+"))
     if not (match := _WRITTEN.fullmatch(text)):
         return None
-    before, digits, after = match[1], re.sub(r"['\u2019 ]", "", match[2]), match[3]
+    before, digits, exponent, after = match.groups()
+    if exponent or "%" in after or len(digits) > _LONGEST_AMOUNT:
+        return None
+    digits = re.sub(r"['\u2019 ]", "", digits)
+    unit = _NOT_A_UNIT.sub("", before + after)
+    return Number(_is_negative(before, digits, after), digits.rstrip(".,"), unit)
+
+
+def exact_number(text: str, decimal: str = "point") -> Decimal | None:
+    """None unless its groups are regular, and its only unit is a currency's sign or a percent."""
+    if len(text) > _LONGEST:
+        return None
+    if decimal == "point" and _PLAIN.fullmatch(text):
+        return Decimal(text)
+    if not (match := _WRITTEN.fullmatch(text)):
+        return None
+    before, digits, exponent, after = match.groups()
+    if not (parts := _GROUPED[decimal].fullmatch(digits)):
+        return None
+    sign = ""
+    if before or after:
+        if "".join(_UNIT_SIGN.sub("", f"{before}0{after}", count=1).split()) not in _SIGNS:
+            return None
+        sign = "-" * _is_negative(before, digits.rstrip(), _UNIT_SIGN.sub("", after).strip())
+    whole = "".join(filter(str.isdecimal, parts[1]))
+    return Decimal(f"{sign}{whole}.{parts[2] or 0}{exponent}")
+
+
+def _is_negative(before: str, digits: str, after: str) -> bool:
     # "12-" is negative, but "12,-" is a round price.
-    is_negative = bool(_NEGATIVE_BEFORE.search(before)) or (after == "-" and digits[-1].isdecimal())
-    return Number(is_negative, digits.rstrip(".,"), _NOT_A_UNIT.sub("", before + after))
+    return bool(_NEGATIVE_BEFORE.search(before)) or (after == "-" and digits[-1].isdecimal())
+
+
+def readings(text: str) -> list[Decimal]:
+    """Its exact value with a decimal point, then with a decimal comma, where it has one."""
+    numbers = (exact_number(text, mark) for mark in DECIMAL_MARKS)
+    return [number for number in numbers if number is not None]
+
+
+def parse_whole(text: str) -> int:
+    """A count, in which `1.000` is a thousand. Raises a ValueError for anything else."""
+    if text.isdecimal():
+        return int(text)
+    whole = (int(number) for number in readings(text.strip()) if number == int(number))
+    return max(() if _UNIT_SIGN.search(text) else whole, key=abs)
+
+
+def number_text(number: Decimal) -> str:
+    """One spelling for each number, so that `5.0` among `5`s marks no row."""
+    return f"{number.normalize(_EXACT):f}" if number else "0"
+
+
+def unit_signs(texts: Iterable[str]) -> list[str]:
+    return sorted(set(_UNIT_SIGN.findall("".join(texts))))
 
 
 def value_of(text: str, usual_mark: str = ".") -> float:

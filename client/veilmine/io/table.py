@@ -10,21 +10,21 @@ and standard input as `-`. The content tells the format, so a draft needs no ext
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from veilmine.io.batches import Body
 from veilmine.io.column import Column, Stack
 from veilmine.io.content import STANDARD_INPUT
 from veilmine.io.formulas import unguard_formula
 from veilmine.io.header import columns_named, preview
 from veilmine.io.names import did_you_mean, quoted, tidy
 from veilmine.io.opening import stream_sheets, whole_text
-from veilmine.io.table_header import choose_start
+from veilmine.io.table_header import Start, choose_start
 from veilmine.io.table_writer import TABLE_FORMATS, check_table_target, write_table
-from veilmine.io.text import TextFile
+from veilmine.io.text import TextFile, check_encoding, without_options
 from veilmine.phrasing import counted
 from veilmine_common.errors import InputError
 from veilmine_common.files import PathLike
@@ -94,6 +94,7 @@ def read_table(
     has_header: bool = True,
     encoding: str | None = None,
     on_size: Callable[[int, int], None] = lambda rows, columns: None,
+    has_options: bool = True,
 ) -> Table:
     """Read a table, or raise an InputError that names the line and the cause.
 
@@ -102,23 +103,31 @@ def read_table(
     that fit equally, the user is asked to choose with `--sheet`. Without `has_header`, every row
     is data, short ones are padded, and the titles are "1", "2" and so on. A `TextFile` is for a
     caller that has already looked into the text, as standard input can be read only once.
-    `on_size` hears the rows and columns so far, and may raise to stop the reading.
+    `on_size` hears the rows and columns so far, and may raise to stop the reading. Unless the user
+    `has_options` for this file, no message advises `--sheet` or `--encoding`.
     """
-    files = (
-        [source]
-        if isinstance(source, TextFile)
-        else stream_sheets(Path(source), [sheet] if sheet else [], encoding)
-    )
-    # Without a header, the widest row of all gives the width.
-    files = files if has_header else list(map(whole_text, files))
-    start = choose_start(files, list(expected), separator, has_header)
+    if encoding is not None:
+        check_encoding(encoding)
+    with nullcontext() if has_options else without_options():
+        files = (
+            [source]
+            if isinstance(source, TextFile)
+            else stream_sheets(Path(source), [sheet] if sheet else [], encoding)
+        )
+        # Without a header, the widest row of all gives the width.
+        files = files if has_header else list(map(whole_text, files))
+        start = choose_start(files, list(expected), separator, has_header)
+        return _table(start, has_header, on_size, has_options)
+
+
+def _table(
+    start: Start, has_header: bool, on_size: Callable[[int, int], None], has_options: bool
+) -> Table:
     file, stacks, lines = start.file, [Stack() for _ in start.header], [np.empty(0, dtype=np.int64)]
-    # A lone title could also be a value.
-    header = start.header if has_header and len(start.header) > 1 else [""] * len(start.header)
-    for rows in Body(file, start.separator, start.skipped_rows, header, len(header)).rows():
+    for rows in start.body().rows():
         rows = rows.at(rows.have_text())
         lines.append(rows.lines)
-        on_size(sum(map(len, lines)), len(header))
+        on_size(sum(map(len, lines)), len(stacks))
         for position, stack in enumerate(stacks):
             stack.add(rows.column(position))
     columns = [stack.column().mapped(_cell) for stack in stacks]
@@ -136,7 +145,7 @@ def read_table(
         np.concatenate(lines),
         start.separator,
         (f"Left out {counted(titles, 'line')} above the header.",) * bool(titles)
-        + file.encoding_notes(),
+        + file.encoding_notes(has_option=has_options),
         () if file.path == STANDARD_INPUT else (file.path.absolute(),),
     )
 

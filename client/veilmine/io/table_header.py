@@ -4,10 +4,11 @@ import itertools
 from collections import Counter
 from typing import NamedTuple
 
+from veilmine.io.batches import Body
 from veilmine.io.content import name_of
 from veilmine.io.header import HEADER_DEPTH, columns_named
 from veilmine.io.names import quoted
-from veilmine.io.text import SEPARATORS, Row, TextFile, filled, possible_separators
+from veilmine.io.text import SEPARATORS, OptionError, Row, TextFile, filled, possible_separators
 from veilmine_common.errors import InputError
 
 _SAMPLE_ROWS = 200
@@ -23,6 +24,12 @@ class Start(NamedTuple):
     titles_above: int
     # How many of the expected titles the header has.
     matches: int
+
+    def body(self, refuses_wider: bool = True) -> Body:
+        # A lone title could also be a value.
+        header = self.header if len(self.header) > 1 else [""] * len(self.header)
+        width = len(header) * refuses_wider
+        return Body(self.file, self.separator, self.skipped_rows, header, width)
 
 
 def choose_start(
@@ -43,7 +50,8 @@ def choose_start(
 
 def which_sheet(files: list[TextFile]) -> InputError:
     names = " or ".join(quoted(file.sheet or "") for file in files)
-    return InputError(f"In {name_of(files[0].path)} the sheet could be {names}. Give --sheet.")
+    finding = f"In {name_of(files[0].path)} the sheet could be {names}."
+    return OptionError(f"{finding} Give --sheet.", f"{finding} Save that sheet on its own.")
 
 
 def _start(file: TextFile, expected: list[str], given: str | None, has_header: bool) -> Start:

@@ -32,10 +32,11 @@ def by_category(baskets: Baskets, categories: Categories | None) -> Baskets:
     """
     if categories is not None and baskets.categories is not None:
         raise InputError("--categories and --category-column both give categories. Use one.")
-    paths, keys = baskets.paths, [name_key(item) for item in baskets.items]
+    paths, notes = baskets.paths, baskets.notes
+    keys = [name_key(item) for item in baskets.items]
     if isinstance(categories, str | os.PathLike):
-        table = read_table(categories, expected=_TITLES)
-        paths, found = paths + table.inputs, _from_table(table, keys)
+        table = read_table(categories, expected=_TITLES, has_options=False)
+        paths, found, notes = paths + table.inputs, _from_table(table, keys), notes + table.notes
     elif is_frame(categories):
         from veilmine.sales.frames import as_text
 
@@ -59,7 +60,7 @@ def by_category(baskets: Baskets, categories: Categories | None) -> Baskets:
     note += "category." if groups == 1 else "categories."
     if alone:
         note += f" Kept {len(alone):,} with none by name, such as {quoted(alone[0])}."
-    return Baskets(names, contents, (*baskets.notes, note), paths, amounts=amounts, is_grouped=True)
+    return Baskets(names, contents, (*notes, note), paths, amounts=amounts, is_grouped=True)
 
 
 def _from_mapping(mapping: Categories, keys: Sequence[str]) -> list[str]:

@@ -5,8 +5,8 @@ from dataclasses import dataclass, fields
 from fractions import Fraction
 from typing import Any, Self
 
-from veilmine.io.formulas import unguard_formula
 from veilmine.io.names import join_names, split_names
+from veilmine.io.numbers import parse_whole, readings
 from veilmine.rules.filters import RuleFilter
 from veilmine_common.errors import InputError
 
@@ -36,10 +36,12 @@ class Provenance:
     def from_cells(cls, cells: Mapping[str, Any]) -> Self:
         if cells["mined_by"] not in ("item", "category"):
             raise ValueError
-        # A spreadsheet may have saved it with a decimal comma.
-        confidence = float(str(cells["min_confidence"]).replace(",", "."))
-        filters = split_names(unguard_formula(cells.get("filters") or ""))
-        return cls(int(cells["min_count"]), confidence, cells["mined_by"] == "category", filters)
+        # A spreadsheet may have saved it with a decimal comma, or as a percentage.
+        confidence = float(min(readings(written := str(cells["min_confidence"]).strip())))
+        confidence /= 100 if "%" in written else 1
+        filters = split_names(cells.get("filters") or "")
+        least = parse_whole(str(cells["min_count"]))
+        return cls(least, confidence, cells["mined_by"] == "category", filters)
 
     def cells(self) -> dict[str, int | float | str]:
         mined_by = "category" if self.is_by_category else "item"

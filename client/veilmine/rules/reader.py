@@ -1,17 +1,21 @@
 """Reading RULES and ITEMSETS files back."""
 
 import functools
-import itertools
 import json
+import math
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from veilmine.io.batches import BULK_BYTES
-from veilmine.io.content import read_content
-from veilmine.io.formulas import unguard_formula
-from veilmine.io.names import name_key, split_names
-from veilmine.io.text import TextFile
+from veilmine.io.content import byte_blocks, read_content
+from veilmine.io.names import split_names
+from veilmine.io.numbers import parse_whole, value_of
+from veilmine.io.opening import stream_sheets
+from veilmine.io.table import read_table
+from veilmine.io.table_header import Start, choose_start
+from veilmine.io.text import TextFile, without_options
 from veilmine.rules.files import COUNT_COLUMNS, ITEMSET_FORMATS, RULES_VERSION, format_of
 from veilmine.rules.provenance import FIELDS, Provenance
 from veilmine.rules.rule import Itemset, Rule
@@ -24,7 +28,7 @@ _Records = Iterator[tuple[int, Any]]
 SIDES = ("antecedents", "consequents")
 RULE_FIELDS = (*SIDES, *COUNT_COLUMNS, "format_version", "revenue")
 _BROKEN = (KeyError, TypeError, ValueError, OverflowError)
-_HEADER_DEPTH = 30
+_TOP_ROWS = 100
 _SIDES_REMEMBERED = 2**16
 
 
@@ -40,19 +44,20 @@ def read_itemsets(path: PathLike) -> list[Itemset]:
     format_of(path, ITEMSET_FORMATS)
     for line, record in _records(path, ("items", "count"), refusal):
         try:
-            itemsets.append(Itemset(names_in(record["items"]), int(record["count"])))
+            itemsets.append(Itemset(names_in(record["items"]), _whole(record["count"])))
         except _BROKEN:
             raise InputError(f"Line {line} of {path} is not an itemset with its count.") from None
     return itemsets
 
 
 def each_rule(path: Path) -> Iterator[Rule]:
+    """Names the line of any fault. `sifting` is faster for a large file that has none."""
     advice = "Give one that `veilmine mine -o` wrote."
     refusal = InputError(f"{path} is not a rules file. {advice}")
     split = functools.lru_cache(_SIDES_REMEMBERED)(names_in)
     for line, record in _records(path, RULE_FIELDS, refusal):
         try:
-            if int(record["format_version"]) > RULES_VERSION:
+            if _whole(record["format_version"]) > RULES_VERSION:
                 raise InputError(f"{path} is from a newer Veilmine. Upgrade this one.")
             rule = rule_of(record, split)
         except _BROKEN:
@@ -65,9 +70,9 @@ def each_rule(path: Path) -> Iterator[Rule]:
 def read_provenance(path: Path) -> Provenance | None:
     """None for a file of version 1, or with no rule."""
     refusal = InputError(f"{path} is not a rules file. Give one that `veilmine mine -o` wrote.")
-    for line, record in _records(path, (*SIDES, "format_version", *FIELDS), refusal):
+    for line, record in _records(path, (*SIDES, "format_version", *FIELDS), refusal, top_only=True):
         try:
-            version = int(record["format_version"])
+            version = _whole(record["format_version"])
             return Provenance.from_cells(record) if version == RULES_VERSION else None
         except _BROKEN:
             raise InputError(
@@ -85,14 +90,14 @@ def is_large(path: Path) -> bool:
 def rule_of(record: Any, split: Callable[[str], tuple[str, ...]] | None = None) -> Rule:
     sides = record["antecedents"], record["consequents"]
     left, right = map(split if split and isinstance(sides[0], str) else names_in, sides)
-    count, on_left, on_right, baskets = (int(record[each]) for each in COUNT_COLUMNS)
+    count, on_left, on_right, baskets = (_whole(record[each]) for each in COUNT_COLUMNS)
     if not 1 <= count <= min(on_left, on_right) <= on_left + on_right - count <= baskets:
         raise ValueError
     return Rule(left, right, count, on_left, on_right, baskets, _money(record.get("revenue")))
 
 
 def names_in(value: object) -> tuple[str, ...]:
-    items = split_names(unguard_formula(value.strip())) if isinstance(value, str) else value
+    items = split_names(value) if isinstance(value, str) else value
     if (
         not isinstance(items, list | tuple)
         or not items
@@ -102,64 +107,62 @@ def names_in(value: object) -> tuple[str, ...]:
     return tuple(items)
 
 
-def _money(value: Any) -> float | None:
+def start_of(path: Path, titles: Sequence[str]) -> Start | None:
+    """The header that has these titles. A spreadsheet may have saved the table again."""
+    start = choose_start(stream_sheets(path, []), list(titles), None, has_header=True)
+    return start if start.matches == len(titles) else None
+
+
+def _whole(value: Any) -> int:
+    return parse_whole(value) if isinstance(value, str) else int(value)
+
+
+def _money(value: Any, usual_mark: str = ".") -> float | None:
     """A spreadsheet may have dressed it as currency. The rule stands without it."""
     try:
         return float(value)
     except (TypeError, ValueError):
-        return None
+        amount = value_of(value, usual_mark) if isinstance(value, str) else math.nan
+        return None if math.isnan(amount) else amount
 
 
-def _records(path: Path, fields: Sequence[str], refusal: InputError) -> _Records:
+def _records(
+    path: Path, fields: Sequence[str], refusal: InputError, top_only: bool = False
+) -> _Records:
     """The first two of `fields` are what a header is known by."""
     form = format_of(path)
-    if form == ".pmml":
-        from veilmine.rules.pmml import read_pmml
+    with without_options():
+        if form == ".pmml":
+            from veilmine.rules.pmml import read_pmml
 
-        return read_pmml(read_content(path))
-    if form == ".parquet":
-        return _parquet_records(read_content(path), fields, refusal)
-    if form == ".jsonl":
-        return _json_records(TextFile.read(path))
-    from veilmine.io.opening import open_sheets
+            return read_pmml(read_content(path))
+        if form == ".jsonl":
+            file = TextFile.streamed(path, byte_blocks(path))
+            return _json_records(file if top_only else file.whole())
+        if not (start := start_of(path, fields[:2])):
+            raise refusal
+        table = read_table(_top(start) if top_only else start.file, expected=fields[:2])
+    cells: dict[str, list[Any]] = {
+        field: table.column(field).cells() for field in fields if table.has(field)
+    }
+    if table.separator == ";" and "revenue" in cells:
+        cells["revenue"] = [_money(text, ",") for text in cells["revenue"]]
+    records = (dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True))
+    return zip(table.lines.tolist(), records, strict=True)
 
-    # A spreadsheet may have saved it again, with its own separator or under a title.
-    for file, separator in itertools.product(open_sheets(path), ",;\t"):
-        for line, row in itertools.islice(file.rows(separator, strict=False), _HEADER_DEPTH):
-            header = [name_key(cell).replace(" ", "_") for cell in row]
-            if set(fields[:2]) <= set(header):
-                return _rows_under(header, line, file, separator)
-    raise refusal
 
-
-def _rows_under(header: list[str], header_line: int, file: TextFile, separator: str) -> _Records:
-    for line, cells in file.rows(separator):
-        if line > header_line and any(map(str.strip, cells)):
-            record = dict(zip(header, cells, strict=False))
-            if separator == ";" and "revenue" in record:
-                record["revenue"] = record["revenue"].replace(",", ".")
-            yield line, record
+def _top(start: Start) -> TextFile:
+    file = start.file
+    under = file.without_first_rows(start.skipped_rows + _TOP_ROWS, start.separator).utf8
+    top = file.utf8[: len(file.utf8) - len(under)]
+    return replace(file, utf8=top, rest=None, typed_batches=None)
 
 
 def _json_records(file: TextFile) -> _Records:
+    """Each line is an object with lists in it, which a table's cells would have to spell out."""
     for line, text in enumerate(file.lines(), 1):
         if text.strip():
             try:
                 yield line, json.loads(text)
             except (ValueError, RecursionError):
                 yield line, None
-
-
-def _parquet_records(content: bytes, fields: Sequence[str], refusal: InputError) -> _Records:
-    import pyarrow as pa
-    from pyarrow import parquet
-
-    try:
-        file = parquet.ParquetFile(pa.BufferReader(content))
-        present = [field for field in fields if field in file.schema_arrow.names]
-        if not set(fields[:2]) <= set(present):
-            raise refusal
-        batches = (batch.to_pylist() for batch in file.iter_batches(columns=present))
-        yield from enumerate(itertools.chain.from_iterable(batches), 1)
-    except (pa.ArrowException, OSError):
-        raise refusal from None

@@ -1,13 +1,13 @@
 """The columns that identify a basket, where numbers start again or a basket has several rows."""
 
 import itertools
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from veilmine.io.column import Column, groups_of
+from veilmine.io.dates import TIME_AFTER_DAY
 from veilmine.io.header import column_position
 from veilmine.io.names import name_key
 from veilmine.io.text import Row
@@ -19,13 +19,12 @@ from veilmine.sales.sniffing import Sample, are_dates
 from veilmine_common.ragged import Ints, Mask, Ragged
 
 NUMBERS_RUN_ON = "its numbers never start again"
-_TIME_OF_DAY = re.compile(r"[ T](\d\d?):(\d\d).*")
 # The lines of one sale are rung up within this many minutes of each other.
 _CLOSE_MINUTES = 10
 
 
 def day(text: str) -> str:
-    return _TIME_OF_DAY.sub("", text)
+    return TIME_AFTER_DAY.sub("", text)
 
 
 def days_of(scope: Column) -> Column:
@@ -78,7 +77,7 @@ def with_days(table: Sample, layout: Layout) -> Layout:
 
 
 def _is_moments_later(*texts: str) -> bool:
-    times = filter(None, map(_TIME_OF_DAY.search, set(texts)))
+    times = filter(None, map(TIME_AFTER_DAY.search, set(texts)))
     minutes = [60 * int(time[1]) + int(time[2]) for time in times]
     return len(minutes) == 2 and abs(minutes[0] - minutes[1]) <= _CLOSE_MINUTES
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
+from veilmine.io import dates
 from veilmine.io.header import find_column
 from veilmine.io.names import name_key, quoted
 from veilmine.io.text import Row, TextFile, filled, possible_separators
@@ -14,7 +15,7 @@ from veilmine.sales.exclusions import is_footer
 from veilmine.sales.layout import MISSING, SAMPLE_ROWS, Hints, Layout
 from veilmine.sales.questions import Choice, UnclearError, column_names
 
-DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}(?:\b|T).*")
+DATE = dates.DATED
 LONGEST_TITLE = 4
 _COMMENT_MARKS = ("# ", "% ", "// ")
 _NUMBER_OR_DATE = re.compile(r"[\W\d]*\d[\W\d]*")

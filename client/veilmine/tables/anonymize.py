@@ -18,7 +18,7 @@ from veilmine.tables.measures import measure
 from veilmine.tables.page import release_page
 from veilmine.tables.release import Masking, TableRelease
 from veilmine.tables.roles import Roles
-from veilmine.tables.source import Names, TableSource, names_of
+from veilmine.tables.source import Names, TableSource, names_of, with_encoding
 from veilmine.tables.trade_off import trade_off
 from veilmine.tables.values import Values
 from veilmine_common.errors import InputError
@@ -44,6 +44,7 @@ def anonymize(
     max_suppressed: Amount = "5%",
     hierarchies: Mapping[str, HierarchySource] | None = None,
     types: Mapping[str, str] | None = None,
+    encoding: str | None = None,
     mask: Names = (),
     noise: Amount | None = None,
     clusters: int | None = None,
@@ -70,7 +71,9 @@ def anonymize(
     share = amount(max_suppressed, "--max-suppressed", 0, 1)
 
     progress(Stage.READING_TABLE, 0, 0)
-    roles = Roles(table, types, hierarchies, person, quasi, sensitive, mask, keep)
+    roles = Roles(
+        with_encoding(table, encoding), types, hierarchies, person, quasi, sensitive, mask, keep
+    )
     groups = forms.column_groups(roles, form, [slices] if isinstance(slices, str) else slices)
     if output is not None:
         check_table_target(output, roles.inputs)

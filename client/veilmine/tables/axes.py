@@ -11,10 +11,10 @@ import numpy as np
 
 from veilmine.io.column import Coder, Column
 from veilmine.io.names import quoted
+from veilmine.io.numbers import exact_number
 from veilmine.tables.hierarchy import Hierarchy, NodePath
 from veilmine.tables.identity import people_in
 from veilmine.tables.limits import LONGEST_SET
-from veilmine.tables.numbers import parse_number
 from veilmine.tables.postcodes import prefix_paths
 from veilmine.tables.rounding import Rounding
 from veilmine.tables.values import MISSING, Values
@@ -71,7 +71,7 @@ class Tree:
         """With `by_width`, a node over numbers costs what their range would."""
         leaves = sorted({(*path, ANYTHING) for path in paths}, key=lambda path: path[::-1])
         rank_of = {leaf[:-1]: rank for rank, leaf in enumerate(leaves)}
-        numbers = [parse_number(leaf[0]) for leaf in leaves]
+        numbers = [exact_number(leaf[0]) for leaf in leaves]
         is_number = np.array([number is not None for number in numbers])
         by_width &= sum(leaf[0] != MISSING for leaf in leaves) == is_number.sum()
         positions = np.full(len(leaves), 3.0)

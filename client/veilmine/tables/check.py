@@ -9,7 +9,7 @@ from veilmine.phrasing import counted
 from veilmine.tables.guarantee import Amount, DLink, Guarantee
 from veilmine.tables.identity import people_of
 from veilmine.tables.measures import Anonymity, classes_of, measure
-from veilmine.tables.source import Names, Source, TableSource, names_of
+from veilmine.tables.source import Names, Source, TableSource, names_of, with_encoding
 from veilmine_common.errors import AnonymityError, InputError
 from veilmine_common.ragged import Mask
 
@@ -35,6 +35,7 @@ def check_anonymity(
     t: Amount | None = None,
     dlink: DLink | int | None = None,
     types: Mapping[str, str] | None = None,
+    encoding: str | None = None,
 ) -> Anonymity:
     """A table's k, l, t and risk. Raises an AnonymityError if it misses any that are given.
 
@@ -44,7 +45,7 @@ def check_anonymity(
     """
     quasi, sensitive = names_of(quasi), names_of(sensitive)
     asked = Guarantee.parse(1 if k is None else k, l, diversity, c, t, dlink, bool(sensitive))
-    source = Source(table, [*quasi, *sensitive], types)
+    source = Source(with_encoding(table, encoding), [*quasi, *sensitive], types)
     known, secret = source.positions(quasi), source.positions(sensitive)
     source.refuse_shared({"--quasi": known, "--sensitive": secret})
     if not known:

@@ -16,7 +16,7 @@ from veilmine.tables.identity import middle_rows
 from veilmine.tables.limits import ATTACK_BITS, ATTACKED_PEOPLE
 from veilmine.tables.measures import classes_of
 from veilmine.tables.roles import Roles
-from veilmine.tables.source import Names, Source, TableSource, names_of
+from veilmine.tables.source import Names, Source, TableFile, TableSource, names_of, with_encoding
 from veilmine.tables.values import Values
 from veilmine_common.errors import InputError
 
@@ -50,12 +50,15 @@ def composition_risk(
     person: Names = (),
     hierarchies: Mapping[str, HierarchySource] | None = None,
     types: Mapping[str, str] | None = None,
+    encoding: str | None = None,
 ) -> CompositionRisk:
     """Attack two generalised releases. `people` has the original rows of those who are in both."""
     quasi, sensitive = names_of(quasi), names_of(sensitive)
     if not quasi or len(sensitive) != 1:
         raise InputError("The attack needs --quasi, and one column in --sensitive.")
-    roles = Roles(people, types, hierarchies, person, quasi, sensitive, (), ())
+    roles = Roles(
+        with_encoding(people, encoding), types, hierarchies, person, quasi, sensitive, (), ()
+    )
     releases = [_Release(source, roles) for source in (first, second)]
     one_each = middle_rows(roles.people, roles.sensitive[0].ranks)
     rows = len(one_each)
@@ -86,7 +89,8 @@ def composition_risk(
 
 class _Release:
     def __init__(self, release: TableSource, roles: Roles) -> None:
-        source, secret, self._roles = Source(release, roles.titles), roles.sensitive[0], roles
+        source = Source(release, roles.titles, has_options=isinstance(release, TableFile))
+        secret, self._roles = roles.sensitive[0], roles
         if source.table.has("bucket") and not roles.source.table.has("bucket"):
             raise InputError(
                 f"{source.table.name} is bucketized or sliced, and the attack is on generalized "

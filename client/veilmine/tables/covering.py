@@ -8,11 +8,11 @@ from functools import lru_cache
 
 import numpy as np
 
+from veilmine.io.dates import as_days, parse_date
 from veilmine.io.names import name_key, split_names
+from veilmine.io.numbers import exact_number
 from veilmine.tables.axes import ANYTHING, RARE
-from veilmine.tables.dates import as_days, parse_date
 from veilmine.tables.hierarchy import Hierarchy
-from veilmine.tables.numbers import parse_number
 from veilmine.tables.values import MISSING, Values
 from veilmine_common.ragged import Mask
 
@@ -70,7 +70,7 @@ class Coverage:
     def _position(self, text: str) -> float | None:
         if self._people.kind == "date":
             return as_days(moment) if (moment := parse_date(text)) else None
-        return None if (number := parse_number(text)) is None else float(number)
+        return None if (number := exact_number(text)) is None else float(number)
 
 
 def _members(cell: str) -> tuple[str, ...]:

@@ -18,9 +18,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veilmine.io.column import groups_of
+from veilmine.io.numbers import DECIMAL_MARKS, exact_number
 from veilmine.tables.guarantee import ROUNDING
 from veilmine.tables.identity import middle_rows
-from veilmine.tables.numbers import DECIMAL_MARKS, parse_number
 from veilmine.tables.values import Values, is_missing
 from veilmine_common.ragged import Floats, Ints, Mask
 
@@ -189,7 +189,7 @@ def _amounts(texts: list[str]) -> Floats:
     is_plain = all(digits.get(at, "").lstrip("0") == text for at, text in enumerate(texts) if text)
     if len(set(digits.values())) < _MANY or len(digits) < len(texts) / 2 or is_plain:
         return numbers
-    readings = ([parse_number(text, mark) for text in digits.values()] for mark in DECIMAL_MARKS)
+    readings = ([exact_number(text, mark) for text in digits.values()] for mark in DECIMAL_MARKS)
     best = min(readings, key=lambda reading: sum(number is None for number in reading))
     numbers[list(digits)] = [np.nan if number is None else float(number) for number in best]
     return numbers

@@ -2,16 +2,16 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from veilmine.io.dates import DATE_ORDERS, parse_date
 from veilmine.io.names import did_you_mean, name_key, quoted, tidy
+from veilmine.io.numbers import readings
 from veilmine.io.table import read_table
 from veilmine.io.values import cell_text
 from veilmine.phrasing import counted
-from veilmine.tables.dates import DATE_ORDERS, parse_date
 from veilmine.tables.limits import MAX_HIERARCHY_BYTES, MAX_HIERARCHY_LEVELS
-from veilmine.tables.numbers import parse_number
 from veilmine.tables.values import MISSING, Values
 from veilmine_common.errors import InputError, LimitError
 from veilmine_common.files import PathLike
@@ -27,6 +27,7 @@ class Hierarchy:
     name: str
     path_of_key: dict[str, NodePath]
     levels: int
+    notes: tuple[str, ...] = ()
 
     def paths(self, values: Values) -> list[NodePath]:
         """One for each of the column's values. The missing value needs no line."""
@@ -66,8 +67,9 @@ def read_hierarchy(source: HierarchySource, title: str) -> Hierarchy:
                 f"{source} is larger than a hierarchy's limit of {MAX_HIERARCHY_BYTES:,} bytes. "
                 "Check that it is the right file."
             )
-        table = read_table(source, has_header=False)
-        return _checked(table.name, zip(table.lines.tolist(), table.rows(), strict=True))
+        table = read_table(source, has_header=False, has_options=False)
+        rows_of_file = zip(table.lines.tolist(), table.rows(), strict=True)
+        return replace(_checked(table.name, rows_of_file), notes=table.notes)
     rows = (list(map(cell_text, row)) for row in source)
     return _checked(f"the hierarchy of {title}", enumerate(rows, 1))
 
@@ -118,8 +120,7 @@ def _trimmed(row: Sequence[str]) -> NodePath:
 
 
 def _meaning(text: str, orders: Sequence[str]) -> object:
-    for number in (parse_number(text), parse_number(text, "comma")):
-        if number is not None:
-            return number
-    readings = {parse_date(text.upper(), order) for order in orders} - {None}
-    return readings.pop() if len(readings) == 1 else name_key(text)
+    if numbers := readings(text):
+        return numbers[0]
+    dates = {parse_date(text.upper(), order) for order in orders} - {None}
+    return dates.pop() if len(dates) == 1 else name_key(text)

@@ -14,10 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veilmine.io.column import groups_of
+from veilmine.io.dates import parse_date
 from veilmine.io.names import join_names, name_key
 from veilmine.phrasing import counted
 from veilmine.sales.ids import id_key
-from veilmine.tables.dates import parse_date
 from veilmine.tables.source import Source
 from veilmine.tables.values import is_missing, read_values
 from veilmine_common.errors import InputError

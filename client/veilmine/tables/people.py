@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from veilmine.io.numbers import DECIMAL_MARKS, exact_number
 from veilmine.io.table import Column, Table
 from veilmine.phrasing import counted
-from veilmine.tables.numbers import DECIMAL_MARKS, parse_number
 from veilmine_common.ragged import Mask, tally
 
 _TOTAL = re.compile(r"(?:grand )?totals?:?", re.IGNORECASE)
@@ -82,12 +82,12 @@ def _is_foot(table: Table, row: int) -> bool:
 
 def _is_sum(column: Column, row: int, mark: str) -> bool:
     """Of the numbers above it, which shows a total whatever its label, or with none."""
-    total = float(parse_number(column.texts[column.codes[row]], mark) or 0)
+    total = float(exact_number(column.texts[column.codes[row]], mark) or 0)
     if total <= 0:
         return False
     so_far, terms = 0.0, 0
     for text, rows in zip(column.texts, np.bincount(column.codes[:row]).tolist(), strict=False):
-        if number := parse_number(text, mark):
+        if number := exact_number(text, mark):
             so_far, terms = so_far + rows * float(number), terms + rows
         if so_far > 2 * total:
             return False

@@ -51,6 +51,7 @@ class Roles:
             if title in self.hierarchies:
                 raise InputError(f"{title} has two hierarchies. Give one.")
             self.hierarchies[title] = read_hierarchy(hierarchy, title)
+            source.notes += self.hierarchies[title].notes
             if isinstance(hierarchy, str | os.PathLike):
                 self.inputs.append(Path(hierarchy))
 

@@ -16,9 +16,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from veilmine.tables.dates import date_text
+from veilmine.io.dates import date_text
+from veilmine.io.numbers import number_text
 from veilmine.tables.identity import people_in
-from veilmine.tables.numbers import number_text
 from veilmine.tables.values import Values
 from veilmine_common.ragged import Floats, Ints, Mask
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from veilmine.io.content import name_of
 from veilmine.io.names import quoted, split_names
+from veilmine.io.numbers import DECIMAL_MARKS
 from veilmine.io.table import Table, read_table
 from veilmine.io.values import from_rows
-from veilmine.phrasing import counted
 from veilmine.tables.limits import MAX_ROWS
-from veilmine.tables.numbers import DECIMAL_MARKS
 from veilmine.tables.people import only_people
 from veilmine.tables.values import TYPES, Values, read_values
 from veilmine_common.errors import InputError, LimitError
@@ -30,6 +30,8 @@ class TableFile:
     separator: str | None = None
     # "point" or "comma".
     decimal: str | None = None
+    # Of a text that is not UTF-8, such as "cp1251".
+    encoding: str | None = None
 
 
 # A pandas DataFrame will do for the mapping of titles to columns.
@@ -40,9 +42,23 @@ def names_of(names: Names) -> tuple[str, ...]:
     return split_names(names) if isinstance(names, str) else tuple(map(str, names))
 
 
+def with_encoding(source: TableSource, encoding: str | None) -> TableSource:
+    if encoding is None:
+        return source
+    if isinstance(source, str | os.PathLike):
+        return TableFile(source, encoding=encoding)
+    if not isinstance(source, TableFile):
+        raise InputError("An encoding is for a file, and this table is in memory. Drop it.")
+    return replace(source, encoding=encoding)
+
+
 class Source:
     def __init__(
-        self, source: TableSource, expected: Sequence[str], types: Mapping[str, str] | None = None
+        self,
+        source: TableSource,
+        expected: Sequence[str],
+        types: Mapping[str, str] | None = None,
+        has_options: bool = True,
     ) -> None:
         if isinstance(source, str | os.PathLike):
             source = TableFile(source)
@@ -53,18 +69,19 @@ class Source:
                 raise InputError(f"--decimal must be {' or '.join(DECIMAL_MARKS)}.")
             self._decimal = source.decimal
             self.table = read_table(
-                source.path, expected=expected, sheet=source.sheet, separator=source.separator
+                source.path,
+                expected=expected,
+                sheet=source.sheet,
+                separator=source.separator,
+                encoding=source.encoding,
+                on_size=lambda rows, _: _check_rows(name_of(Path(source.path)), rows),
+                has_options=has_options,
             )
         else:
             self._decimal, self.table = None, _from_memory(source, index)
         self.table = only_people(self.table)
         if not len(self.table):
             raise InputError(f"{self.table.name} has a header and no rows. Export it again.")
-        if len(self.table) > MAX_ROWS:
-            raise LimitError(
-                f"{self.table.name} has {counted(len(self.table), 'row')}, and the limit is "
-                f"{MAX_ROWS:,}. Split it by region or by year."
-            )
         self.notes = list(self.table.notes)
         self.own_columns = range(len(self.table.header) - len(index))
         self._types = {self.table.position(name): kind for name, kind in (types or {}).items()}
@@ -94,6 +111,13 @@ class Source:
                     )
 
 
+def _check_rows(name: str, rows: int) -> None:
+    if rows > MAX_ROWS:
+        raise LimitError(
+            f"{name} has too many rows: the limit is {MAX_ROWS:,}. Split it by region or by year."
+        )
+
+
 def _named_index(source: Any) -> list[tuple[Any, Any]]:
     names = getattr(getattr(source, "index", None), "names", ())
     levels = [at for at, name in enumerate(names) if name and name not in source]
@@ -112,5 +136,6 @@ def _from_memory(source: Any, index: Sequence[tuple[Any, Any]]) -> Table:
         )
     if len(set(map(len, columns))) != 1:
         raise InputError("A table needs columns, all of one length.")
+    _check_rows("the table", len(columns[0]))
     file = from_rows(Path("the table"), [titles, *zip(*columns, strict=True)])
     return replace(read_table(file, expected=titles), inputs=())

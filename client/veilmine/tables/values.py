@@ -8,12 +8,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from veilmine.io.dates import DATE_ORDERS, as_days, date_text, parse_date
 from veilmine.io.names import name_key, quoted, tidy
+from veilmine.io.numbers import DECIMAL_MARKS, exact_number, number_text, unit_signs
 from veilmine.io.table import Column, Table
 from veilmine.io.table_writer import Numbers
-from veilmine.tables.dates import DATE_ORDERS, as_days, date_text, parse_date
 from veilmine.tables.limits import LONGEST_POSTCODE
-from veilmine.tables.numbers import DECIMAL_MARKS, number_text, parse_number, units_of
 from veilmine.tables.postcodes import are_postcodes, postcode_texts
 from veilmine_common.errors import InputError
 from veilmine_common.ragged import Ints
@@ -95,13 +95,13 @@ class _Reader:
         marks: Sequence[str] = [decimal] if decimal else DECIMAL_MARKS
         if not decimal and self._table.separator == "," and "," not in "".join(self.filled):
             marks = ["point"]
-        readings = self._readings(parse_number, marks, "numbers", is_asked)
+        readings = self._readings(exact_number, marks, "numbers", is_asked)
         if not readings:
             return None
         # In a file with commas between its cells, "1,200" is twelve hundred.
         if self._table.separator != ",":
             self._refuse_two(readings, "be read in two ways", "--decimal point or --decimal comma")
-        if len(units := units_of(self.filled)) > 1:
+        if len(units := unit_signs(self.filled)) > 1:
             at = next(at for at, text in enumerate(self.filled) if units[1] in text)
             raise self._fault(at, f"which also has amounts in {units[0]}. Use one unit")
         notes = [f"{self.title} is in {unit}, and is written without that sign." for unit in units]

@@ -221,7 +221,7 @@ def test_a_loop_of_parents_ends(edges_of, tmp_path):
         (b"pc 10.0.0.1,pay\npc 10.0.0.2,pay\n", InputError, "not an access log"),
         (b"10.0.0.1,pay\n10.0.0.2,pay\n", InputError, "--column service=NUMBER"),
         (b"client,service\n10.0.0.1,pay\n", InputError, "no time column"),
-        (gzip.compress(line("10.0.0.1", 0, "/").encode())[:-6], InputError, "unfinished gzip"),
+        (gzip.compress(line("10.0.0.1", 0, "/").encode())[:-6], InputError, "gzip, but damaged"),
         (TRACE_FILES["otlp"][:-9].encode(), InputError, "not valid JSON"),
         (b'{"resourceSpans": [7]}', InputError, "not laid out"),
         (b"[" * 100_000, LimitError, "nested too deeply"),

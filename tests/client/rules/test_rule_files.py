@@ -94,7 +94,7 @@ def test_rules_saved_again_by_a_spreadsheet_read_back(tmp_path):
         ("r.jsonl", '{"items": ["a"], "count": 7}\n', "Line 1"),
         ("r.jsonl", "[" * 100_000, "Line 1"),
         ("r.jsonl", '{"format_version": 3}', "newer"),
-        ("r.parquet", "antecedents,consequents\n", "not a rules file"),
+        ("r.parquet", "Bread,Milk\n", "not a rules file"),
         ("r.xlsx", "Bread,Milk\n", "not a rules file"),
         ("r.pmml", "<PMML/>", "Line 1"),
         ("r.pmml", "<PMML>\n<AssociationModel numberOfTransactions='5'>", "Line 2"),

@@ -27,7 +27,7 @@ def run(options: argparse.Namespace) -> None:
     check_targets(inputs, [options.output], options.dot, options.report)
     with showing_progress() as progress:
         table = veilmine.measure_anonymity(
-            veilmine.read_graph(options.graph, sheet=options.sheet),
+            shared.graph_of(options),
             logs=logs,
             window=options.window,
             certainty=options.certainty,

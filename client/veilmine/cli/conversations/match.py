@@ -18,6 +18,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--service", metavar="S", help="against whose policy")
     add("--composition", metavar="NAME", help="or every dependency of one in the file")
     add("--graph", type=Path, metavar="GRAPH", help="measures kanon; alone, its edges are matched")
+    shared.add_file_options(parser)
     add("--threshold", metavar="SHARE", help="least matching degree, in place of the file's")
     shared.add_table(parser, "TABLE")
 
@@ -26,10 +27,13 @@ def run(options: argparse.Namespace) -> None:
     pair = (options.client, options.service)
     if any(pair) and (options.composition or not all(pair)):
         raise veilmine.InputError("Give both --client and --service, or else --composition.")
+    graph = shared.graph_of(options) if options.graph else None
+    for line in () if graph is None else graph.notes:
+        note(line)
     result = veilmine.match_composition(
         options.policies,
         [pair] if any(pair) else options.composition,
-        graph=options.graph,
+        graph=graph,
         threshold=options.threshold,
     )
     if options.output:

@@ -31,7 +31,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     shared.add_outputs(parser, "GRAPH").add_argument(
         "--anonymity", type=Path, metavar="TABLE", help="all pairs, with their observed shares"
     )
-    shared.add_reading(parser).add_argument("--sheet", metavar="NAME", help="of a workbook")
+    shared.add_file_options(shared.add_reading(parser))
     outsourced.add_options(parser)
     parser.set_defaults(algorithm=None)
 

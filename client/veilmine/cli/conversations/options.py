@@ -19,7 +19,16 @@ def add_graph(parser: argparse.ArgumentParser) -> None:
         metavar="GRAPH",
         help="a table of source,destination,probability; or WSCL",
     )
+    add_file_options(parser)
+
+
+def add_file_options(parser: argparse._ActionsContainer) -> None:
     parser.add_argument("--sheet", metavar="NAME", help="of a workbook with several")
+    parser.add_argument("--encoding", metavar="NAME", help="of a text, such as cp1251 or gbk")
+
+
+def graph_of(options: argparse.Namespace) -> "veilmine.ConversationGraph":
+    return veilmine.read_graph(options.graph, sheet=options.sheet, encoding=options.encoding)
 
 
 def add_evidence(parser: argparse.ArgumentParser) -> None:
@@ -95,6 +104,7 @@ def service_logs(options: argparse.Namespace, sheet: str | None) -> "veilmine.Se
         timezone=options.timezone,
         addresses=options.addresses,
         keep_names=options.keep_name,
+        encoding=options.encoding,
     )
 
 

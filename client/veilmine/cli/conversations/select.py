@@ -31,7 +31,7 @@ def run(options: argparse.Namespace) -> None:
 
     with showing_progress() as progress:
         selection = veilmine.select_service(
-            veilmine.read_graph(options.graph, sheet=options.sheet),
+            shared.graph_of(options),
             options.source,
             options.candidates,
             max_probability=options.max_probability,

@@ -10,10 +10,13 @@ from veilmine_common.files import PathLike
 _TITLES = ("address", "service")
 
 
-def read_addresses(source: PathLike | Mapping[str, str] | None) -> dict[str, str]:
+def read_addresses(
+    source: PathLike | Mapping[str, str] | None,
+) -> tuple[dict[str, str], tuple[str, ...]]:
+    """Each address's service, and notes on how the file was read."""
     if source is None or isinstance(source, Mapping):
-        return {plain_client(address): name for address, name in (source or {}).items()}
-    table = read_table(source, expected=_TITLES)
+        return {plain_client(address): name for address, name in (source or {}).items()}, ()
+    table = read_table(source, expected=_TITLES, has_options=False)
     if not all(map(table.has, _TITLES)):
         raise InputError(f"{table.name} needs the header address,service. Add it.")
     services: dict[str, str] = {}
@@ -25,4 +28,4 @@ def read_addresses(source: PathLike | Mapping[str, str] | None) -> dict[str, str
                 f"Line {line} of {table.name} lacks a cell or repeats an address. "
                 "Give each address one service."
             )
-    return services
+    return services, table.notes

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from decimal import Decimal
 
+from veilmine.io.numbers import readings
 from veilmine.sales.ids import first_rounded
 from veilmine.sales.layout import MISSING
 from veilmine_common.errors import InputError
@@ -15,7 +15,7 @@ _WHOLE = re.compile(r"-?\d{1,20}[.,]00?|-?\d(?:[.,]\d{1,20})?e\+\d\d", re.IGNORE
 def plain_cell(text: str) -> str:
     """A frame writes 12 as 12.0 in a column with gaps, and NULL would be one busy client."""
     if ("." in text or "," in text or "+" in text) and _WHOLE.fullmatch(text):
-        return str(int(Decimal(text.replace(",", "."))))
+        return next((str(int(number)) for number in readings(text)), text)
     return "" if len(text) < 5 and text.lower() in _BLANKS else text
 
 

@@ -1,21 +1,17 @@
-"""Logs as streams of text, gzipped or not."""
+"""The files of logs, and their text in blocks."""
 
-import gzip
+import codecs
 import io
+import itertools
 import json
-import sys
-import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TextIO
 
 from veilmine.conversations import limits
-from veilmine.io.content import STANDARD_INPUT
 from veilmine_common.errors import InputError, LimitError
 from veilmine_common.files import PathLike
 
-_BLOCK_CHARACTERS = 2**20
+_BLOCK_BYTES = 2**20
 
 
 def log_files(given: Iterable[PathLike]) -> list[Path]:
@@ -38,34 +34,21 @@ def _is_shown_file(path: Path, folder: Path) -> bool:
     return path.is_file() and not any(part[0] == "." for part in path.relative_to(folder).parts)
 
 
-@contextmanager
-def opened(path: Path) -> Iterator[TextIO]:
-    is_piped = path == STANDARD_INPUT
-    if is_piped and sys.stdin.isatty():
-        raise InputError("Nothing is piped to standard input. Pipe a log in, or give its path.")
-    try:
-        with ExitStack() as stack:
-            source = sys.stdin.fileno() if is_piped else path
-            raw = stack.enter_context(io.BufferedReader(io.FileIO(source, closefd=not is_piped)))
-            stream = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
-            encoding = json.detect_encoding(stream.peek(4)[:4])
-            yield io.TextIOWrapper(stream, encoding, errors="replace")
-    except (EOFError, zlib.error, gzip.BadGzipFile):
-        raise InputError(f"{path} is a damaged or unfinished gzip file. Copy it again.") from None
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
-
-
-def blocks_of(text: TextIO, path: Path) -> Iterator[str]:
-    size = 0
-    while block := text.read(_BLOCK_CHARACTERS):
-        size += len(block)
-        if size > limits.MAX_LOG_CHARACTERS:
-            raise LimitError(
-                f"{path} holds more than {limits.MAX_LOG_CHARACTERS:,} characters. "
-                "Mine a shorter period."
-            )
-        yield block
+def blocks_of(content: Iterator[bytes], path: Path, encoding: str | None) -> Iterator[str]:
+    """A server logs whatever bytes a client sent, so those that are no text are replaced."""
+    first, size = next(content, b""), 0
+    decoder = codecs.getincrementaldecoder(encoding or json.detect_encoding(first[:4]))("replace")
+    decode = io.IncrementalNewlineDecoder(decoder, translate=True).decode
+    for block in itertools.chain([first], content):
+        for start in range(0, len(block), _BLOCK_BYTES):
+            text = decode(block[start : start + _BLOCK_BYTES])
+            if (size := size + len(text)) > limits.MAX_LOG_CHARACTERS:
+                raise LimitError(
+                    f"{path} holds more than {limits.MAX_LOG_CHARACTERS:,} characters. "
+                    "Mine a shorter period."
+                )
+            yield text
+    yield decode(b"", final=True)
 
 
 def whole_lines(blocks: Iterable[str], path: Path, longest: int) -> Iterator[str]:

@@ -20,9 +20,10 @@ from veilmine.conversations.logs.records import Records
 from veilmine.conversations.logs.requests import name_requests
 from veilmine.conversations.logs.sharing import KeptNames, Uses, shown_names
 from veilmine.conversations.logs.times import Clock, parse_zone
+from veilmine.io.content import byte_blocks
 from veilmine.io.names import did_you_mean, name_key, quoted, tidy
-from veilmine.io.opening import open_sheets
-from veilmine.io.text import TextFile
+from veilmine.io.opening import sheets_in
+from veilmine.io.text import check_encoding
 from veilmine.phrasing import counted
 from veilmine.sales.baskets import name_spellings
 from veilmine.thresholds import parse_count
@@ -52,12 +53,15 @@ class ServiceLogs:
     timezone: str | None = None
     addresses: PathLike | Mapping[str, str] | None = None
     keep_names: str | Iterable[str] = ()
+    encoding: str | None = None
 
     def __post_init__(self) -> None:
         if self.service not in (None, *NAMINGS):
             raise InputError(f"{self.service!r} cannot name services. Use: {', '.join(NAMINGS)}.")
         if self.depth is not None:
             parse_count(self.depth, "--depth")
+        if self.encoding is not None:
+            check_encoding(self.encoding)
         roles.check_roles(self.columns)
         for name in ("paths", "ignore", "keep_names"):
             object.__setattr__(self, name, _several(getattr(self, name)))
@@ -72,9 +76,9 @@ class ServiceLogs:
 
     def read(self, progress: OnProgress = ignore_progress, known: Iterable[str] = ()) -> CallLog:
         """`known` are the services of a graph, whose names are no news and stay."""
-        files, addresses = self.files(), read_addresses(self.addresses)
+        files, (addresses, notes) = self.files(), read_addresses(self.addresses)
         clock = Clock(parse_zone(self.timezone) if self.timezone else None)
-        records = Records(clock, self.depth, self.service == "operation")
+        records = Records(clock, self.depth, self.service == "operation", remarks=list(notes))
         for number, path in enumerate(files):
             progress(Stage.READING_LOGS, number, len(files) if len(files) > 1 else 0)
             if kind := self._read_file(path, number, records):
@@ -85,26 +89,25 @@ class ServiceLogs:
         )
 
     def _read_file(self, path: Path, number: int, records: Records) -> str:
-        with opening.opened(path) as text:
-            rest = opening.blocks_of(text, path)
-            head = next(rest, "")
-            blocks = itertools.chain([head], rest)
-            if not head.strip():
-                return ""
-            if access.is_w3c_log(head):
-                access.read_w3c_log(blocks, path, number, records)
-                return "IIS log"
-            if traces.is_traces(head):
-                return traces.read_traces(blocks, path, number, records)
-            if access.is_access_log(head):
-                access.read_access_log(blocks, path, number, records)
-                return "access log"
-            if _ERROR_LOG.search(path.name):
-                records.left_out["error log"] += 1
-                return ""
-            # A pipe cannot be read again.
-            piped = None if path.is_file() else TextFile(path, "".join(blocks).encode())
-        sheets = [piped] if piped else open_sheets(path, self.sheet)
+        rest = byte_blocks(path)
+        first = next(rest, b"")
+        content = itertools.chain([first], rest)
+        head = next(opening.blocks_of(iter([first]), path, self.encoding))
+        blocks = opening.blocks_of(content, path, self.encoding)
+        if not head.strip():
+            return ""
+        if access.is_w3c_log(head):
+            access.read_w3c_log(blocks, path, number, records)
+            return "IIS log"
+        if traces.is_traces(head):
+            return traces.read_traces(blocks, path, number, records)
+        if access.is_access_log(head):
+            access.read_access_log(blocks, path, number, records)
+            return "access log"
+        if _ERROR_LOG.search(path.name):
+            records.left_out["error log"] += 1
+            return ""
+        sheets = sheets_in(path, content, [self.sheet] if self.sheet else [], self.encoding, True)
         return tables.read_call_table(sheets, number, records, self.columns)
 
     def _assembled(self, assembly: Assembly, files: Sequence[Path]) -> CallLog:
@@ -215,5 +218,6 @@ def _ignored(patterns: Iterable[str], spellings: Sequence[str], names: Sequence[
 Logs = PathLike | Iterable[PathLike] | ServiceLogs
 
 
-def as_logs(logs: Logs) -> ServiceLogs:
-    return logs if isinstance(logs, ServiceLogs) else ServiceLogs(logs)
+def as_logs(logs: Logs, encoding: str | None) -> ServiceLogs:
+    source = logs if isinstance(logs, ServiceLogs) else ServiceLogs(logs)
+    return source if encoding is None else replace(source, encoding=encoding)

@@ -47,10 +47,7 @@ class Rows:
 
     def add(self, file: int, times: Ints, *numbers: Ints, **columns: Column) -> None:
         """A column of text that is not given is empty."""
-        if len(self) + len(times) > limits.MAX_CALLS:
-            raise LimitError(
-                f"The logs hold more than {limits.MAX_CALLS:,} calls. Mine a shorter period."
-            )
+        check_calls(len(self) + len(times))
         self._times.frombytes(times.astype(np.int64).tobytes())
         self._files.frombytes(np.full(len(times), file, np.intc).tobytes())
         for stored, more in zip(self._numbers.values(), numbers, strict=True):
@@ -86,6 +83,8 @@ class Records:
     declared: set[str] = field(default_factory=set)
     # The columns' roles in each kind of table without a header.
     headerless: set[str] = field(default_factory=set)
+    # On the encodings that were guessed.
+    remarks: list[str] = field(default_factory=list)
     formats: Counter[str] = field(default_factory=Counter)
     left_out: Counter[str] = field(default_factory=Counter)
     malformed: int = 0
@@ -112,7 +111,14 @@ class Records:
             more = ", ..." if self.malformed > len(self._places) else "."
             places = ", ".join(self._places)
             notes.append(f"Skipped {counted(self.malformed, 'malformed line')}: {places}{more}")
-        return notes
+        return notes + self.remarks[:_PLACES_SHOWN]
+
+
+def check_calls(count: int) -> None:
+    if count > limits.MAX_CALLS:
+        raise LimitError(
+            f"The logs hold more than {limits.MAX_CALLS:,} calls. Mine a shorter period."
+        )
 
 
 def coded(cells: Iterable[str]) -> Column:

@@ -2,8 +2,7 @@
 
 import itertools
 import re
-from array import array
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -20,7 +19,7 @@ from veilmine.conversations.logs.naming import (
     split_operation,
 )
 from veilmine.conversations.logs.parents import fingerprints, plain_id
-from veilmine.conversations.logs.records import Records, coded
+from veilmine.conversations.logs.records import Records, check_calls, coded
 from veilmine.conversations.logs.statuses import outcomes
 from veilmine.conversations.logs.times import UNKNOWN
 from veilmine.conversations.logs.traces import span_name
@@ -34,7 +33,6 @@ from veilmine_common.ragged import Ints, Mask
 
 # Up to this share of unknown statuses is damage. More is a way of writing them that is not known.
 _DAMAGED = 0.01
-_ROWS_AT_ONCE = 2**12
 _SAMPLE_ROWS = 200
 _PATH_TITLES = ("endpoint", "path", "uri", "url", "requesturi", "csuristem", "request")
 _ACTIVITY_TITLES = ("conceptname", "activity")
@@ -50,6 +48,7 @@ def read_call_table(
     if not any(start.header):
         records.headerless.add(", ".join(f"{role}={at + 1}" for role, at in positions.items()))
     lines, is_whole, cells, ids = _columns(start, positions)
+    records.remarks += start.file.encoding_notes()
     blank = Column(np.zeros(len(lines), np.intc), [""])
     keys = {role: column_key(start.header[at]) for role, at in positions.items()}
     service = _services(cells, keys, blank, records)
@@ -142,42 +141,50 @@ def _stamp(day: str, time: str) -> str:
 
 def _without_cut_line(file: TextFile, records: Records) -> TextFile:
     """A log that is still being written can end inside quotes."""
-    whole = file.utf8.rfind(b"\n") + 1
-    if not whole or file.utf8.count(b'"', whole) % 2 == 0 or file.utf8.count(b'"') % 2 == 0:
-        return file
-    records.report_malformed(file.path, "line", [file.utf8.count(b"\n") + 1])
-    return replace(file, utf8=file.utf8[:whole])
+
+    def blocks() -> Iterator[bytes]:
+        quotes = lines = 0
+        for block in itertools.chain([file.utf8], file.rest or ()):
+            quotes, lines = quotes + block.count(b'"'), lines + block.count(b"\n")
+            whole = block.rfind(b"\n") + 1
+            is_cut = lines and quotes % 2 and block.count(b'"', whole) % 2
+            if is_cut:
+                records.report_malformed(file.path, "line", [lines + 1])
+            yield block[:whole] if is_cut else block
+
+    checked = blocks()
+    return replace(file, utf8=next(checked), rest=file.rest and checked)
 
 
 def _columns(start: Start, positions: dict[str, int]) -> tuple[Ints, Mask, dict[str, Column], Ints]:
     """Each row's line, whether it fits the header, the columns with a role, and the spans' ids."""
-    ids = {role: array("q") for role in ("span", "parent") if role in positions}
+    none = np.empty(0, np.int64)
+    ids = {role: [none] for role in ("span", "parent") if role in positions}
     coders = {role: Coder() for role in positions if role not in ids}
-    width, needed = len(start.header), max(positions.values()) + 1
-    below = itertools.islice(start.file.rows(start.separator), start.skipped_rows, None)
-    rows = ((line, row) for line, row in below if any(map(str.strip, row)) and row != start.header)
-    lines, is_whole = array("q"), array("b")
-    while some := list(itertools.islice(rows, _ROWS_AT_ONCE)):
-        lines.extend(line for line, _ in some)
-        is_whole.extend(not any(row[width:]) for _, row in some)
-        padded = [row if len(row) >= needed else row + [""] * needed for _, row in some]
+    lines, are_whole = [none], [np.empty(0, np.bool_)]
+    for rows in start.body(refuses_wider=False).rows():
+        rows = rows.at(rows.have_text())
+        lines.append(rows.lines)
+        check_calls(sum(map(len, lines)))
+        are_whole.append(is_whole := rows.lengths <= len(start.header))
+        if not is_whole.all():
+            owners, places = rows.places(np.flatnonzero(rows.cells.where(bool)))
+            is_whole[:] = True
+            is_whole[owners[places >= len(start.header)]] = False
         for role, at in positions.items():
-            cells = [row[at].strip() for row in padded]
+            cells = rows.column(at)
+            texts = list(map(str.strip, cells.texts))
             if role in ids:
-                refuse_rounded(cells, role, start.file.name)
-                ids[role].frombytes(fingerprints(map(plain_cell, cells)).tobytes())
+                refuse_rounded(texts, role, start.file.name)
+                ids[role].append(fingerprints(map(plain_cell, texts))[cells.codes])
             else:
-                coders[role].add(cells)
+                coders[role].add_column(Column(cells.codes, texts))
     columns = {role: coder.column() for role, coder in coders.items()}
     for role in [role for role in columns if role not in ("time", "date")]:
         refuse_rounded(columns[role].texts, role, start.file.name)
         columns[role] = columns[role].mapped(plain_cell)
-    return (
-        np.asarray(lines),
-        np.asarray(is_whole).astype(np.bool_),
-        columns,
-        np.array([*ids.values()]),
-    )
+    spans = np.array([np.concatenate(parts) for parts in ids.values()])
+    return np.concatenate(lines), np.concatenate(are_whole), columns, spans
 
 
 def _services(

@@ -1,15 +1,14 @@
 """Times as they are written, to nanoseconds since 1970 in UTC."""
 
 import re
-from collections.abc import Iterable, Sequence
-from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
+from collections.abc import Sequence
+from datetime import UTC, date, timedelta, tzinfo
 from decimal import Decimal
 from functools import lru_cache
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from dateutil import parser
-
+from veilmine.io import dates
 from veilmine_common.errors import InputError
 
 Duration = str | float | timedelta
@@ -20,14 +19,6 @@ UNKNOWN = -(2**62)
 LATEST = 2**62
 
 _NUMBER = re.compile(r"\d{1,20}(?:[.,]\d{1,12})?(?:e\+?\d\d?)?", re.IGNORECASE)
-_STAMP = re.compile(
-    r"\[?(?:(.{6,40}?)(?:[T :_]|, | at ))? *(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d{1,12}))?)?"
-    r" *([AP]M)? *(Z|UTC|GMT)? ?([+-]\d\d?(?::?\d\d)?)?(?: UTC)?\]?",
-    re.IGNORECASE,
-)
-_COMPACT = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)T?(\d\d)(\d\d)(\d\d)((?:[.Z+-].*)?)")
-_OFFSET = re.compile(r"([+-])(\d\d?):?(\d\d)?")
-_ANY_YEAR = datetime(2000, 1, 1)
 _UNITS = {"ms": 0.001, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 
 
@@ -47,7 +38,7 @@ def spoken_duration(nanoseconds: int) -> str:
 
 def parse_zone(name: str) -> tzinfo:
     try:
-        return _fixed_zone(name) or ZoneInfo(name)
+        return dates.fixed_zone(name) or ZoneInfo(name)
     except (KeyError, ValueError, OSError):
         raise InputError(
             f"--timezone {name} is not a time zone. Write it like UTC, +02:00 or Europe/Paris."
@@ -68,9 +59,9 @@ class Clock:
         """UNKNOWN for whatever is no time."""
         _refuse_serial_days(texts, path)
         _refuse_rounded(texts, path)
-        is_day_first, unclear = _day_order(texts)
+        order, unclear = dates.order_of(texts)
         self._unclear.update(dict.fromkeys(unclear or [""] * any(texts), path))
-        return [self._read(text.strip(), is_day_first, path) for text in texts]
+        return [self._read(text.strip(), order, path) for text in texts]
 
     def read_minutes(self, texts: Sequence[str], path: Path) -> list[int]:
         """The same for whole minutes, which the logs of all services have in common."""
@@ -95,17 +86,17 @@ class Clock:
                 f"{self._first_file[True]} do. Name the missing one, as in --timezone UTC."
             )
 
-    def _read(self, text: str, is_day_first: bool, path: Path) -> int:
-        if compact := _COMPACT.fullmatch(text):
+    def _read(self, text: str, order: str, path: Path) -> int:
+        if compact := dates.COMPACT_STAMP.fullmatch(text):
             text = compact.expand(r"\1-\2-\3 \4:\5:\6\7")
         elif _NUMBER.fullmatch(text):
             self._first_file.setdefault(True, path)
             return from_number(int(text) if text.isdecimal() else Decimal(text.replace(",", ".")))
-        if not (match := _STAMP.fullmatch(text)):
+        if not (match := dates.STAMP.fullmatch(text)):
             return UNKNOWN
         day, hour, minute, second, fraction, half, utc, offset = match.groups("")
         zone = offset or ("+00" if utc else "")
-        start = _minute(day, hour, minute, half, zone, is_day_first, self._zone)
+        start = _minute(day, hour, minute, half, zone, order, self._zone)
         if start == UNKNOWN or second > "60":
             return UNKNOWN
         self._first_file.setdefault(bool(zone), path)
@@ -114,7 +105,7 @@ class Clock:
 
 def is_stamp(text: str) -> bool:
     """Whether it is a time of day, with or without its date, as no title is."""
-    return bool(_STAMP.fullmatch(text))
+    return bool(dates.STAMP.fullmatch(text))
 
 
 def from_number(number: int | Decimal) -> int:
@@ -127,36 +118,16 @@ def from_number(number: int | Decimal) -> int:
 
 @lru_cache(maxsize=2**16)
 def _minute(
-    day: str, hour: str, minute: str, half: str, zone: str, is_day_first: bool, usual: tzinfo | None
+    day: str, hour: str, minute: str, half: str, zone: str, order: str, usual: tzinfo | None
 ) -> int:
-    if not (found := _date(day, is_day_first) if day else date(1970, 1, 2)):
+    if not (found := dates.completed_day(day, order) if day else date(1970, 1, 2)):
         return UNKNOWN
-    hours = int(hour) % 12 + 12 * (half.upper() == "PM") if half else int(hour)
     try:
-        place = _fixed_zone(zone) or usual or UTC
-        start = datetime(found.year, found.month, found.day, hours, int(minute), tzinfo=place)
+        start = dates.at_minute(found, hour, minute, half, dates.fixed_zone(zone) or usual or UTC)
     except ValueError:
         return UNKNOWN
     nanoseconds = int(start.timestamp()) * SECOND
     return nanoseconds if 0 <= nanoseconds < LATEST else UNKNOWN
-
-
-@lru_cache(maxsize=2**12)
-def _date(text: str, is_day_first: bool) -> date | None:
-    try:
-        # dateutil would read 2024-01-02 as the first of February if told that days come first.
-        dayfirst = is_day_first and not text[:4].isdecimal()
-        found: datetime = parser.parse(text, default=_ANY_YEAR, dayfirst=dayfirst, ignoretz=True)
-    except (ValueError, OverflowError):
-        return None
-    return found.date()
-
-
-def _fixed_zone(text: str) -> tzinfo | None:
-    if not (match := _OFFSET.fullmatch(text)):
-        return UTC if text.upper() in ("UTC", "Z") else None
-    offset = timedelta(hours=int(match[2]), minutes=int(match[3] or 0))
-    return timezone(-offset if match[1] == "-" else offset)
 
 
 def _refuse_serial_days(texts: Sequence[str], path: Path) -> None:
@@ -179,14 +150,3 @@ def _refuse_rounded(texts: Sequence[str], path: Path) -> None:
             f"The times in {path} are numbers like 1.77E+09, which have lost their seconds. "
             "Export it again, with that column as text."
         )
-
-
-def _day_order(texts: Iterable[str]) -> tuple[bool, list[str]]:
-    """Whether the day comes first, and the dates that could be read either way."""
-    short = re.compile(r"\s*(\d\d?)([/.-])(\d\d?)\2\d\d")
-    dates = {(int(found[1]), found[2], int(found[3])) for found in map(short.match, texts) if found}
-    if any(first > 12 or mark == "." for first, mark, _ in dates):
-        return True, []
-    if any(second > 12 for _, _, second in dates) or all(a == b for a, _, b in dates):
-        return False, []
-    return False, [f"{first:02}/{second:02}" for first, _, second in dates]

@@ -31,6 +31,7 @@ def measure_anonymity(
     logs: Logs | None = None,
     window: Duration | None = None,
     certainty: Share = "90%",
+    encoding: str | None = None,
     progress: OnProgress = ignore_progress,
 ) -> AnonymityTable:
     """Give each pair's best path probability, k and probabilistic k.
@@ -39,26 +40,30 @@ def measure_anonymity(
     in `mine_conversations`, or from a graph that has just been mined. A call gives another away
     if it implies it with at least this `certainty`.
     """
-    graph, least = read_graph(graph), parse_certainty(certainty)
+    graph, least = read_graph(graph, encoding=encoding), parse_certainty(certainty)
     size = len(graph.services)
     if size > limits.MAX_PAIRED_SERVICES:
         raise LimitError(
             f"The graph has {size:,} services, and all pairs are measured for at most "
             f"{limits.MAX_PAIRED_SERVICES:,}. Mine it with a higher threshold, or with --depth."
         )
-    graph = with_logs(graph, logs, window, progress)
+    graph = with_logs(graph, logs, window, encoding, progress)
     seen = observe(graph.windows, graph, np.arange(size)) if graph.windows else None
     return _table(graph, seen, least)
 
 
 def with_logs(
-    graph: ConversationGraph, logs: Logs | None, window: Duration | None, progress: OnProgress
+    graph: ConversationGraph,
+    logs: Logs | None,
+    window: Duration | None,
+    encoding: str | None,
+    progress: OnProgress,
 ) -> ConversationGraph:
     if logs is None:
         if window is not None:
             raise InputError("--window says how to cut logs, and there are none. Give --logs.")
         return graph
-    source, silence = as_logs(logs), None if window is None else parse_duration(window)
+    source, silence = as_logs(logs, encoding), None if window is None else parse_duration(window)
     windows = form_windows(source.read(progress, graph.services), silence)
     inputs, notes = (*graph.inputs, *source.inputs()), (*graph.notes, *windows.notes)
     return replace(graph, windows=windows, inputs=inputs, notes=notes)

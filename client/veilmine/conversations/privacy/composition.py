@@ -51,13 +51,14 @@ def match_composition(
     *,
     graph: GraphSource | None = None,
     threshold: Share | None = None,
+    encoding: str | None = None,
 ) -> CompositionMatch:
     """Match every dependency of a composition: a name in the file, or (client, provider) pairs.
 
     Without one, the dependencies are the `graph`'s edges from clients that have requirements.
     The other arguments are those of `match_privacy`.
     """
-    matcher = Matcher(policies, graph, threshold)
+    matcher = Matcher(policies, graph, threshold, encoding)
     model = matcher.model
     if isinstance(composition, str):
         pairs = list(_named(model, composition))

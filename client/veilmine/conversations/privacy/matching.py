@@ -68,21 +68,28 @@ def match_privacy(
     *,
     graph: GraphSource | None = None,
     threshold: Share | None = None,
+    encoding: str | None = None,
 ) -> PrivacyMatch:
     """Match one client's requirements against one provider's policy.
 
     With a `graph`, `kanon` is measured in it. `threshold` replaces the client's own.
     """
-    matcher = Matcher(policies, graph, threshold)
+    matcher = Matcher(policies, graph, threshold, encoding)
     return matcher.match(client, matcher.known(provider))
 
 
 class Matcher:
     def __init__(
-        self, policies: ModelSource, graph: GraphSource | None, threshold: Share | None = None
+        self,
+        policies: ModelSource,
+        graph: GraphSource | None,
+        threshold: Share | None = None,
+        encoding: str | None = None,
     ) -> None:
         self.model: PrivacyModel = read_privacy_model(policies)
-        self.graph: ConversationGraph | None = None if graph is None else read_graph(graph)
+        self.graph: ConversationGraph | None = (
+            None if graph is None else read_graph(graph, encoding=encoding)
+        )
         self._threshold = None if threshold is None else parse_probability(threshold, "--threshold")
 
     def known(self, service: str) -> str:

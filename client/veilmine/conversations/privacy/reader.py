@@ -20,7 +20,7 @@ from veilmine.conversations.privacy.model import (
     Requirements,
 )
 from veilmine.io.names import did_you_mean, name_key, quoted, tidy
-from veilmine.io.text import TextFile
+from veilmine.io.text import TextFile, without_options
 from veilmine_common.errors import InputError, LimitError
 from veilmine_common.files import PathLike, read_input
 
@@ -74,7 +74,8 @@ def read_privacy_model(source: ModelSource) -> PrivacyModel:
 
 
 def _document(path: Path) -> Entry:
-    text = TextFile.decoded(path, read_input(path, MAX_POLICY_BYTES)).utf8.decode()
+    with without_options():
+        text = TextFile.decoded(path, read_input(path, MAX_POLICY_BYTES)).utf8.decode()
     try:
         return Entry(str(path), tomllib.loads(text))
     except ValueError as error:
