@@ -124,12 +124,11 @@ def _table(
     start: Start, has_header: bool, on_size: Callable[[int, int], None], has_options: bool
 ) -> Table:
     file, stacks, lines = start.file, [Stack() for _ in start.header], [np.empty(0, dtype=np.int64)]
-    for rows in start.body().rows():
-        rows = rows.at(rows.have_text())
+    for rows in start.body().numbered_columns(range(len(stacks))):
         lines.append(rows.lines)
         on_size(sum(map(len, lines)), len(stacks))
         for position, stack in enumerate(stacks):
-            stack.add(rows.column(position))
+            stack.add(rows.cells[position])
     columns = [stack.column().mapped(_cell) for stack in stacks]
     columns = [Column(each.codes.astype(np.int32), each.texts) for each in columns]
     # A separator at the end of each line makes a column with nothing in it.

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from pyarrow import json, parquet
 
 from veilmine.io import arrow_text
+from veilmine.io.column import looked_up
 from veilmine.io.formulas import unguard_formula
 from veilmine.io.header import columns_named
 from veilmine.rules.files import COUNT_COLUMNS, RULES_VERSION, format_of
@@ -102,7 +103,7 @@ def _check(block: Any) -> None:
 def _of_each_side(sides: Any, test: Callable[[Any, Ints], Mask]) -> Mask:
     """`test` is given the names of many sides, and how many each has."""
     if pa.types.is_dictionary(sides.type):
-        return _of_each_side(_split(sides.dictionary), test)[_numbers(sides.indices)]
+        return _of_each_side(_split(sides.dictionary), test)[np.from_dlpack(sides.indices)]
     names, lengths = pc.list_flatten(sides), _numbers(pc.list_value_length(sides))
     if names.null_count or not lengths.all():
         raise ValueError
@@ -124,13 +125,13 @@ def _split(sides: Any) -> Any:
     is_odd = pc.invert(pc.match_substring_regex(sides, _PLAIN))
     written = pc.filter(sides, is_odd).to_pylist()
     odd = ["\n".join(names_in(unguard_formula(side.strip()))) for side in written]
+    if not odd:
+        return pc.split_pattern(sides, ", ")
     lines = pc.replace_substring(sides, ", ", "\n")
-    if odd:
-        lines = pc.replace_with_mask(lines, is_odd, arrow_text.from_strings(odd))
-    return pc.split_pattern(lines, "\n")
+    return pc.split_pattern(pc.replace_with_mask(lines, is_odd, arrow_text.from_strings(odd)), "\n")
 
 
 def _numbers(column: Any) -> Ints:
     if pa.types.is_dictionary(column.type):
-        return _numbers(column.dictionary)[_numbers(column.indices)]
+        return looked_up(_numbers(column.dictionary), np.from_dlpack(column.indices))
     return np.from_dlpack(pc.cast(column, pa.int64())).view(np.int64)

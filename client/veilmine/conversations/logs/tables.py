@@ -162,17 +162,12 @@ def _columns(start: Start, positions: dict[str, int]) -> tuple[Ints, Mask, dict[
     ids = {role: [none] for role in ("span", "parent") if role in positions}
     coders = {role: Coder() for role in positions if role not in ids}
     lines, are_whole = [none], [np.empty(0, np.bool_)]
-    for rows in start.body(refuses_wider=False).rows():
-        rows = rows.at(rows.have_text())
+    for rows in start.body(refuses_wider=False).numbered_columns(positions.values()):
         lines.append(rows.lines)
         check_calls(sum(map(len, lines)))
-        are_whole.append(is_whole := rows.lengths <= len(start.header))
-        if not is_whole.all():
-            owners, places = rows.places(np.flatnonzero(rows.cells.where(bool)))
-            is_whole[:] = True
-            is_whole[owners[places >= len(start.header)]] = False
+        are_whole.append(~rows.are_wider)
         for role, at in positions.items():
-            cells = rows.column(at)
+            cells = rows.cells[at]
             texts = list(map(str.strip, cells.texts))
             if role in ids:
                 refuse_rounded(texts, role, start.file.name)
