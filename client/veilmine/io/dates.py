@@ -110,10 +110,17 @@ def _from_words(text: str, order: str) -> datetime | None:
     if not (day := _day(written, order)):
         return None
     start = at_minute(day, hour, minute, half, fixed_zone(offset or utc) if offset or utc else None)
-    return start.replace(second=int(second or 0), microsecond=int(fraction[:6].ljust(6, "0")))
+    return start + _seconds(second, fraction) if second else start
 
 
 @lru_cache(maxsize=2**12)
+def _seconds(second: str, fraction: str) -> timedelta:
+    if int(second) > 59:
+        raise ValueError(second)
+    return timedelta(seconds=int(second), microseconds=int(fraction[:6].ljust(6, "0")))
+
+
+@lru_cache(maxsize=2**16)
 def _day(text: str, order: str) -> datetime | None:
     if not (match := _DAY.fullmatch(text)):
         return None

@@ -31,7 +31,7 @@ _EITHER_WAY = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _NOT_A_UNIT = re.compile(r"[-+\u2013\u2212()' .,]")
 _UNIT_SIGN = re.compile(r"[$€£¥₹%]")
 # What may stand around the digits of an exact number, whose place is marked by 0.
-_SIGNS = {"0", "+0", "-0", "\u20130", "\u22120", "(0)", "0-"}
+_SIGNS = {"0", "+0", "-0", "\u20130", "(0)", "0-"}
 
 
 def _grouped(decimal_mark: str, group_mark: str) -> re.Pattern[str]:
@@ -98,7 +98,7 @@ def exact_number(text: str, decimal: str = "point") -> Decimal | None:
         return None
     if decimal == "point" and _PLAIN.fullmatch(text):
         return Decimal(text)
-    if not (match := _WRITTEN.fullmatch(text)):
+    if not (match := _WRITTEN.fullmatch(text.replace("\u2212", "-"))):
         return None
     before, digits, exponent, after = match.groups()
     if not (parts := _GROUPED[decimal].fullmatch(digits)):

@@ -9,6 +9,7 @@ Reads CSV and TSV however they were saved, workbooks, Parquet, JSON Lines, any o
 and standard input as `-`. The content tells the format, so a draft needs no extension.
 """
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -17,11 +18,11 @@ from pathlib import Path
 import numpy as np
 
 from veilmine.io.column import Column, Stack
-from veilmine.io.content import STANDARD_INPUT
+from veilmine.io.content import STANDARD_INPUT, byte_blocks
 from veilmine.io.formulas import unguard_formula
 from veilmine.io.header import columns_named, preview
 from veilmine.io.names import did_you_mean, quoted, tidy
-from veilmine.io.opening import stream_sheets, whole_text
+from veilmine.io.opening import sheets_in, whole_text
 from veilmine.io.table_header import Start, choose_start
 from veilmine.io.table_writer import TABLE_FORMATS, check_table_target, write_table
 from veilmine.io.text import TextFile, check_encoding, without_options
@@ -31,6 +32,8 @@ from veilmine_common.files import PathLike
 from veilmine_common.ragged import Ints
 
 __all__ = ["TABLE_FORMATS", "Column", "Table", "check_table_target", "read_table", "write_table"]
+
+_JSON_START = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"')
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -109,15 +112,27 @@ def read_table(
     if encoding is not None:
         check_encoding(encoding)
     with nullcontext() if has_options else without_options():
-        files = (
-            [source]
-            if isinstance(source, TextFile)
-            else stream_sheets(Path(source), [sheet] if sheet else [], encoding)
-        )
+        if isinstance(source, TextFile):
+            files = [source]
+        else:
+            blocks = _counting_objects(byte_blocks(Path(source)), on_size)
+            files = sheets_in(Path(source), blocks, [sheet] if sheet else [], encoding, True)
         # Without a header, the widest row of all gives the width.
         files = files if has_header else list(map(whole_text, files))
         start = choose_start(files, list(expected), separator, has_header)
         return _table(start, has_header, on_size, has_options)
+
+
+def _counting_objects(
+    blocks: Iterator[bytes], on_size: Callable[[int, int], None]
+) -> Iterator[bytes]:
+    """JSON Lines have no columns until all are read, so their rows are counted in the bytes."""
+    rows, is_json = 0, None
+    for block in blocks:
+        is_json = bool(_JSON_START.match(block)) if is_json is None else is_json
+        if is_json:
+            on_size(rows := rows + block.count(b"}\n") + block.count(b"}\r"), 0)
+        yield block
 
 
 def _table(

@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 from fractions import Fraction
 from typing import Any, Self
 
+from veilmine.io.formulas import unguard_formula
 from veilmine.io.names import join_names, split_names
 from veilmine.io.numbers import parse_whole, readings
 from veilmine.rules.filters import RuleFilter
@@ -37,9 +38,9 @@ class Provenance:
         if cells["mined_by"] not in ("item", "category"):
             raise ValueError
         # A spreadsheet may have saved it with a decimal comma, or as a percentage.
-        confidence = float(min(readings(written := str(cells["min_confidence"]).strip())))
-        confidence /= 100 if "%" in written else 1
-        filters = split_names(cells.get("filters") or "")
+        written = str(cells["min_confidence"]).strip()
+        confidence = float(min(readings(written)) / (100 if "%" in written else 1))
+        filters = split_names(unguard_formula(cells.get("filters") or ""))
         least = parse_whole(str(cells["min_count"]))
         return cls(least, confidence, cells["mined_by"] == "category", filters)
 

@@ -10,10 +10,11 @@ from typing import Any
 
 from veilmine.io.batches import BULK_BYTES
 from veilmine.io.content import byte_blocks, read_content
+from veilmine.io.formulas import unguard_formula
+from veilmine.io.header import columns_named
 from veilmine.io.names import split_names
 from veilmine.io.numbers import parse_whole, value_of
 from veilmine.io.opening import stream_sheets
-from veilmine.io.table import read_table
 from veilmine.io.table_header import Start, choose_start
 from veilmine.io.text import TextFile, without_options
 from veilmine.rules.files import COUNT_COLUMNS, ITEMSET_FORMATS, RULES_VERSION, format_of
@@ -97,7 +98,7 @@ def rule_of(record: Any, split: Callable[[str], tuple[str, ...]] | None = None) 
 
 
 def names_in(value: object) -> tuple[str, ...]:
-    items = split_names(value) if isinstance(value, str) else value
+    items = split_names(unguard_formula(value.strip())) if isinstance(value, str) else value
     if (
         not isinstance(items, list | tuple)
         or not items
@@ -105,12 +106,6 @@ def names_in(value: object) -> tuple[str, ...]:
     ):
         raise ValueError
     return tuple(items)
-
-
-def start_of(path: Path, titles: Sequence[str]) -> Start | None:
-    """The header that has these titles. A spreadsheet may have saved the table again."""
-    start = choose_start(stream_sheets(path, []), list(titles), None, has_header=True)
-    return start if start.matches == len(titles) else None
 
 
 def _whole(value: Any) -> int:
@@ -135,27 +130,35 @@ def _records(
         if form == ".pmml":
             from veilmine.rules.pmml import read_pmml
 
-            return read_pmml(read_content(path))
-        if form == ".jsonl":
+            yield from read_pmml(read_content(path))
+        elif form == ".jsonl":
             file = TextFile.streamed(path, byte_blocks(path))
-            return _json_records(file if top_only else file.whole())
-        if not (start := start_of(path, fields[:2])):
-            raise refusal
-        table = read_table(_top(start) if top_only else start.file, expected=fields[:2])
-    cells: dict[str, list[Any]] = {
-        field: table.column(field).cells() for field in fields if table.has(field)
-    }
-    if table.separator == ";" and "revenue" in cells:
-        cells["revenue"] = [_money(text, ",") for text in cells["revenue"]]
-    records = (dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True))
-    return zip(table.lines.tolist(), records, strict=True)
+            yield from _json_records(file if top_only else file.whole())
+        else:
+            # A spreadsheet may have saved it again, with its own separator or under a title.
+            start = choose_start(stream_sheets(path, []), list(fields[:2]), None, has_header=True)
+            if start.matches < 2:
+                raise refusal
+            yield from _table_records(_top(start) if top_only else start, fields)
 
 
-def _top(start: Start) -> TextFile:
+def _table_records(start: Start, fields: Sequence[str]) -> _Records:
+    places = {field: at for field in fields for at in columns_named(start.header, field)[:1]}
+    for batch in start.body(refuses_wider=False).numbered_columns(places.values()):
+        cells: dict[str, list[Any]] = {
+            field: batch.cells[at].mapped(str.strip).cells() for field, at in places.items()
+        }
+        if start.separator == ";" and "revenue" in cells:
+            cells["revenue"] = [_money(text, ",") for text in cells["revenue"]]
+        for line, *row in zip(batch.lines.tolist(), *cells.values(), strict=True):
+            yield line, dict(zip(cells, row, strict=True))
+
+
+def _top(start: Start) -> Start:
     file = start.file
     under = file.without_first_rows(start.skipped_rows + _TOP_ROWS, start.separator).utf8
     top = file.utf8[: len(file.utf8) - len(under)]
-    return replace(file, utf8=top, rest=None, typed_batches=None)
+    return start._replace(file=replace(file, utf8=top, rest=None, typed_batches=None))
 
 
 def _json_records(file: TextFile) -> _Records:

@@ -1,10 +1,12 @@
 """Hierarchy files as ARX writes them: no header, and on each line a value and its ancestors."""
 
+import itertools
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from veilmine.io.content import byte_blocks
 from veilmine.io.dates import DATE_ORDERS, parse_date
 from veilmine.io.names import did_you_mean, name_key, quoted, tidy
 from veilmine.io.numbers import readings
@@ -62,7 +64,8 @@ class Hierarchy:
 
 def read_hierarchy(source: HierarchySource, title: str) -> Hierarchy:
     if isinstance(source, str | os.PathLike):
-        if Path(source).is_file() and Path(source).stat().st_size > MAX_HIERARCHY_BYTES:
+        sizes = map(len, byte_blocks(Path(source)) if Path(source).is_file() else ())
+        if any(size > MAX_HIERARCHY_BYTES for size in itertools.accumulate(sizes)):
             raise LimitError(
                 f"{source} is larger than a hierarchy's limit of {MAX_HIERARCHY_BYTES:,} bytes. "
                 "Check that it is the right file."

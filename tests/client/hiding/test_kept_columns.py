@@ -1,6 +1,7 @@
 import csv
 import random
 from collections import Counter, defaultdict
+from datetime import date, timedelta
 
 import pytest
 
@@ -172,6 +173,47 @@ def test_a_kept_price_that_is_negative_reads_back(tmp_path, shared):
     (sales := tmp_path / "sales.csv").write_text("Order,Item,Qty,Price\n1,a,1,2\n1,b,1,-1\n2,a,1,2")
     hide_afresh(sales, ["a, b"], shared, min_count=9, keep="Price")
     assert len(shared.read_text().splitlines()) == 4
+
+
+def hide_keeping(folder, title, cell_of):
+    """Each order has one cell, made from its number and its size."""
+    baskets = oracle.shop(8, 200)
+    with (folder / "sales.csv").open("w", newline="", encoding="utf-8") as file:
+        rows = [(n, item, cell_of(n, len(each))) for n, each in enumerate(baskets) for item in each]
+        csv.writer(file).writerows([("Order", "Item", title), *rows])
+    sales = veilmine.SalesFile(folder / "sales.csv", basket_column="Order", keep=title)
+    hide_afresh(sales, ["i0, i1"], folder / "shared.csv", min_support="8%")
+    return (folder / "shared.csv").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    "form", ["{}'200", "{}\u2019200.50", "CHF {}'000", "{}-", "Items: {}", "{}%"]
+)
+def test_a_sum_is_refused_in_any_notation(tmp_path, form):
+    with pytest.raises(InputError, match="sum over the order"):
+        hide_keeping(tmp_path, "X", lambda _, size: form.format(size))
+
+
+@pytest.mark.parametrize(
+    ("title", "form"),
+    [
+        *((title, "pay_{:04}") for title in ("Data", "Date", "Buyer", "Client ref", "Card ref")),
+        ("X", "2026-01-{:04}"),
+    ],
+)
+def test_a_second_id_is_refused_under_a_title_of_dates_or_buyers(tmp_path, title, form):
+    with pytest.raises(InputError, match="differs for nearly every order"):
+        hide_keeping(tmp_path, title, lambda order, _: form.format(100 + order * 7919 % 1000))
+
+
+@pytest.mark.parametrize(
+    ("title", "form"),
+    [("Data", "{:%d/%m/%Y}"), ("Data", "{:%Y%m%d}"), ("X", "{:%d %b %Y}"), ("Member", "M{:%j}")],
+)
+def test_days_and_customer_numbers_that_all_differ_are_kept(tmp_path, title, form):
+    days = [date(2026, 1, 1) + timedelta(order) for order in range(200)]
+    written = hide_keeping(tmp_path, title, lambda order, _: form.format(days[order]))
+    assert form.format(days[7]) in written
 
 
 def test_weights_that_all_differ_are_no_ids(tmp_path, shared):

@@ -199,6 +199,19 @@ def test_a_file_records_how_it_was_mined_and_suggest_goes_by_that(mine, tmp_path
         veilmine.hide(sales, top=1, among=path, output=tmp_path / "shared.csv")
 
 
+def test_numbers_that_a_spreadsheet_formatted_read_back(tmp_path):
+    (path := tmp_path / "rules.csv").write_text(
+        "antecedents;consequents;count;antecedent_count;consequent_count;baskets;format_version;"
+        "min_count;min_confidence;mined_by;revenue\n"
+        "Sugar;Milk;3,0;1.200;1 400;5.000;2;2;7,5%;item;1.234,50 €\n",
+        encoding="utf-8",
+    )
+    (rule,) = veilmine.read_rules(path)
+    assert (rule.count, rule.antecedent_count, rule.consequent_count) == (3, 1200, 1400)
+    assert (rule.baskets, rule.revenue) == (5000, 1234.5)
+    assert read_provenance(path) == Provenance(2, 0.075)
+
+
 def test_a_file_of_version_1_opens(tmp_path):
     (path := tmp_path / "rules.csv").write_text(
         "antecedents,consequents,count,antecedent_count,consequent_count,baskets,format_version\n"

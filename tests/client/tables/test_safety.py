@@ -169,5 +169,5 @@ def test_limits(monkeypatch):
     with pytest.raises(LimitError, match="limit is 64"):
         veilmine.anonymize(wide, quasi=list(wide))
     monkeypatch.setattr(source, "MAX_ROWS", 39)
-    with pytest.raises(LimitError, match="40 rows"):
+    with pytest.raises(LimitError, match="too many rows: the limit is 39"):
         veilmine.check_anonymity(SPLIT)
