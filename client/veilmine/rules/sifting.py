@@ -1,4 +1,8 @@
-"""Finding a few rules in a large file, a block at a time and with no object for each rule."""
+"""Finding a few rules in a large file, a block at a time and with no object for each rule.
+
+Only a file as `mine` wrote it is read here, so Arrow can parse it with fixed types. `Body` would
+first check its quotes and count its lines, which takes a third longer.
+"""
 
 import itertools
 from collections.abc import Callable, Iterator
