@@ -9,7 +9,7 @@ import numpy as np
 
 from veilmine.hiding.owner_key import OwnerKey
 from veilmine.io import dates
-from veilmine.io.column import Column, groups_of
+from veilmine.io.column import Column, first_rows, stable_order
 from veilmine.io.header import column_key
 from veilmine.io.names import name_key, quoted, tidy
 from veilmine.io.numbers import value_of
@@ -69,7 +69,7 @@ class KeptColumns:
             varying += [title] * (whole is None)
         kept = Lines(lines.baskets, lines.items, columns)
         if not varying:
-            kept = kept.at(np.unique(groups_of([kept.baskets, kept.items]), return_index=True)[1])
+            kept = kept.at(first_rows([kept.baskets, kept.items]))
         return cls(kept, tuple(varying))
 
 
@@ -91,7 +91,7 @@ def _one_per_basket(cells: Column, baskets: Ints, basket_count: int) -> Column |
     is_filled = cells.where(bool)
     filled = Ragged.from_pairs(baskets[is_filled], cells.codes[is_filled], basket_count)
     is_first_line = np.zeros(len(baskets), dtype=np.bool_)
-    is_first_line[np.unique(baskets, return_index=True)[1]] = True
+    is_first_line[first_rows([baskets])] = True
     has_gaps = (~is_filled & (filled.lengths() > 0)[baskets]).any()
     if (filled.lengths() > 1).any() or (has_gaps and (is_filled & ~is_first_line).any()):
         return None
@@ -129,9 +129,10 @@ def _fault(
 
 def _counts_up(cells: Column, baskets: Ints) -> bool:
     """Line numbers, row ids and running totals rise from line to line."""
-    order = np.argsort(baskets, kind="stable")
+    order = stable_order([baskets])
+    cells, is_same_basket = cells.at(order), np.diff(baskets[order]) == 0
     for form in _FIRST_AND_LAST_NUMBER:
-        steps = np.diff(_numbers(cells, form)[order])[np.diff(baskets[order]) == 0]
+        steps = np.diff(_numbers(cells, form))[is_same_basket]
         if len(steps) > 2 and max((steps > 0).mean(), (steps < 0).mean()) >= 0.9:
             return True
     return False
@@ -195,12 +196,15 @@ def _lists_items(cells: Column, lines: Lines, baskets: Baskets) -> bool:
     pairs = np.flatnonzero((np.diff(lines.baskets) == 0) & (np.diff(lines.items) != 0))[:2000]
     found = []
     for line in pairs.tolist():
-        name = re.escape(name_key(baskets.items[lines.items[line]]))
+        names = [name_key(baskets.items[lines.items[at]]) for at in (line, line + 1)]
         texts = (name_key(cells.texts[cells.codes[at]]) for at in (line, line + 1))
-        other = re.escape(name_key(baskets.items[lines.items[line + 1]]))
-        patterns = [re.compile(rf"(?<!\w){each}(?!\w)") for each in (name, other)]
-        found.append(any(all(each.search(text) for each in patterns) for text in texts))
+        found.append(any(all(_has_phrase(text, name) for name in names) for text in texts))
     return 4 * sum(found) > len(found)
+
+
+def _has_phrase(text: str, phrase: str) -> bool:
+    # Compiling the pattern is slow, and nearly always needless.
+    return phrase in text and bool(re.search(rf"(?<!\w){re.escape(phrase)}(?!\w)", text))
 
 
 def _numbers(cells: Column, form: re.Pattern[str]) -> Floats:

@@ -84,6 +84,15 @@ class Columns(NamedTuple):
     blank_rows: int
 
 
+class NumberedColumns(NamedTuple):
+    """Some columns of some rows that are not blank, with the line of each row."""
+
+    cells: dict[int, Column]
+    lines: Ints
+    # The rows that have text past the header.
+    are_wider: Mask
+
+
 class _Coded(NamedTuple):
     """The same as Arrow has them, before any text is a Python object."""
 
@@ -139,6 +148,49 @@ class Body:
         whole = {at: stacks.pop(at).column() for at in positions}
         arrow_text.release_unused_memory()
         return self._without_headers(Columns(whole, blank_rows))
+
+    def numbered_columns(self, wanted: Iterable[int]) -> Iterator[NumberedColumns]:
+        """`columns` for callers that name lines. Only an irregular block is split whole."""
+        positions, width = list(dict.fromkeys(wanted)), len(self.header)
+
+        def of_rows(rows: Rows) -> NumberedColumns:
+            rows = self._checked(rows)
+            rows = rows.at(rows.have_text())
+            are_wider = np.zeros(len(rows), np.bool_)
+            if (rows.lengths > width).any():
+                owners, places = rows.places(np.flatnonzero(rows.cells.where(str.strip)))
+                are_wider[owners[places >= width]] = True
+            return NumberedColumns({at: rows.column(at) for at in positions}, rows.lines, are_wider)
+
+        def in_bulk(block: bytes) -> Columns | tuple[Ints, Column] | None:
+            coded = _project(self.separator, width, positions, block)
+            line_count = _count_lines(block) + (not block.endswith((b"\n", b"\r")))
+            if (
+                coded
+                and not coded.blank_rows
+                and len(coded.cells[positions[0]].codes) == line_count
+            ):
+                found = coded.as_columns()
+                if replace(self, width=width)._without_headers(found) is found:
+                    return found
+            return _split(self.separator, block)
+
+        def finish(found: Columns | tuple[Ints, Column], before: int) -> NumberedColumns:
+            if not isinstance(found, Columns):
+                return of_rows(_numbered(found, before))
+            lines = np.arange(len(found.cells[positions[0]])) + before + 1
+            return NumberedColumns(found.cells, lines, np.zeros(len(lines), np.bool_))
+
+        def typed() -> Iterator[NumberedColumns]:
+            before = self.file.lines_before + self.skipped_rows
+            for batch in self._typed_columns(positions):
+                cells, lines, are_wider = finish(batch.as_columns(), before)
+                before += len(lines)
+                kept = np.logical_or.reduce([each.where(str.strip) for each in cells.values()])
+                cells = {at: each.at(kept).compacted() for at, each in cells.items()}
+                yield NumberedColumns(cells, lines[kept], are_wider[kept])
+
+        return typed() if self.file.typed_batches else self._parsed(in_bulk, finish, of_rows)
 
     def _columns(self, positions: list[int]) -> Iterator[Columns | _Coded]:
         if self.file.typed_batches:

@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from veilmine.io.content import (
-    BLOCK_BYTES,
     STANDARD_INPUT,
     byte_blocks,
     held_whole,
@@ -26,27 +25,18 @@ _NOT_TABLES = {".htm", ".html", ".pdf", ".rtf", ".xml"}
 _DOCUMENT = re.compile(rb"\s*(?:<\?xml|<!doctype|<html|<table|%pdf-|\{\\rtf|\[\s*\{\s*\")", re.I)
 
 
-def open_sheets(path: Path, sheet: str | None = None) -> list[TextFile]:
-    """A workbook's sheets, or else the one file, as whole texts. None of them is empty."""
-    return list(map(whole_text, stream_sheets(path, [sheet] if sheet else [])))
-
-
-def sheets_in(content: bytes, path: Path, sheet: str | None) -> list[TextFile]:
-    blocks = (content[at : at + BLOCK_BYTES] for at in range(0, len(content), BLOCK_BYTES))
-    return list(map(whole_text, _sheets(path, blocks, [sheet] if sheet else [], None, True)))
-
-
 def stream_sheets(
     path: Path, sheets: Sequence[str], encoding: str | None = None, needs_sheets: bool = True
 ) -> list[TextFile]:
-    """Likewise, but of a large text or Parquet file only the top is read yet.
+    """A workbook's sheets, or else the one file. None of them is empty.
 
+    Of a large text or Parquet file only the top is read yet.
     Unless it `needs_sheets`, a file that is no workbook ignores them.
     """
-    return _sheets(path, byte_blocks(path), sheets, encoding, needs_sheets)
+    return sheets_in(path, byte_blocks(path), sheets, encoding, needs_sheets)
 
 
-def _sheets(
+def sheets_in(
     path: Path, blocks: Iterator[bytes], sheets: Sequence[str], encoding: str | None, needs: bool
 ) -> list[TextFile]:
     first = next(blocks, b"")

@@ -8,6 +8,7 @@ import itertools
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -88,14 +89,15 @@ class TextFile:
         """For messages."""
         return name_of(self.path) + (f' (sheet "{self.sheet}")' if self.sheet else "")
 
-    def encoding_notes(self, names: Iterable[str] = ()) -> tuple[str, ...]:
+    def encoding_notes(self, names: Iterable[str] = (), has_option: bool = True) -> tuple[str, ...]:
         """A sentence on a guessed encoding, with the first of these names that shows it."""
         if not self.guessed_texts:
             return ()
         sample = next((name for name in names if not name.isascii()), self.guessed_texts[0])
+        advice = "name the encoding, as in --encoding cp1251 or --encoding gbk"
         return (
             f'{self.name} is not UTF-8, and was read as Windows-1252, as in "{sample.strip()}". '
-            "If that is garbled, name the encoding, as in --encoding cp1251 or --encoding gbk.",
+            f"If that is garbled, {advice if has_option else 'save it as UTF-8'}.",
         )
 
     def is_blank(self) -> bool:
@@ -151,6 +153,23 @@ class TextFile:
 
 class OpenQuoteError(InputError):
     """The text ends inside a quoted cell, which the next block may close."""
+
+
+class OptionError(InputError):
+    """A refusal that advises an option. `otherwise` is the message for a file that has none."""
+
+    def __init__(self, message: str, otherwise: str = "") -> None:
+        super().__init__(message)
+        self.otherwise = otherwise
+
+
+@contextmanager
+def without_options() -> Iterator[None]:
+    """For reading a file to which neither --encoding nor --sheet applies."""
+    try:
+        yield
+    except OptionError as error:
+        raise InputError(error.otherwise) from None
 
 
 def check_encoding(name: str) -> None:
@@ -232,7 +251,9 @@ def _encoding_of(block: bytes, name: str) -> str:
 
 
 def _not_in(encoding: str, name: str) -> InputError:
-    return InputError(
-        f"{name} is not all {encoding.replace('utf_8', 'UTF-8')} text. Name its encoding, as in "
-        "--encoding cp1252 or --encoding shift_jis, or save it as CSV (UTF-8)."
+    finding = f"{name} is not all {encoding.replace('utf_8', 'UTF-8')} text."
+    return OptionError(
+        f"{finding} Name its encoding, as in "
+        "--encoding cp1252 or --encoding shift_jis, or save it as CSV (UTF-8).",
+        f"{finding} Save it as UTF-8.",
     )

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from veilmine.io import dates
 from veilmine.io.header import HEADER_DEPTH, column_key, column_position, columns_named, preview
 from veilmine.io.names import name_key, quoted, split_names
 from veilmine.io.text import Row, TextFile, filled
@@ -459,7 +460,7 @@ def _starts_with_ids(body: list[Row]) -> bool:
     first = [row[0].strip() for row in body]
     items = {cell for row in body for cell in filled(row[1:])}
     enough = max(3, len(body) - 1)
-    if items and sum(bool(sniffing.DATE.fullmatch(cell)) for cell in first) >= enough:
+    if items and sum(bool(dates.DATED.fullmatch(cell)) for cell in first) >= enough:
         return True
     labels = [match for cell in first if (match := _NUMBERED_LABEL.fullmatch(cell))]
     return (

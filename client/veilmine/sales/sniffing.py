@@ -15,7 +15,6 @@ from veilmine.sales.exclusions import is_footer
 from veilmine.sales.layout import MISSING, SAMPLE_ROWS, Hints, Layout
 from veilmine.sales.questions import Choice, UnclearError, column_names
 
-DATE = dates.DATED
 LONGEST_TITLE = 4
 _COMMENT_MARKS = ("# ", "% ", "// ")
 _NUMBER_OR_DATE = re.compile(r"[\W\d]*\d[\W\d]*")
@@ -221,7 +220,7 @@ def share_of_numbers(cells: list[str]) -> float:
 
 
 def are_dates(cells: list[str]) -> bool:
-    return 2 * sum(bool(DATE.fullmatch(cell)) for cell in cells) > len(cells)
+    return 2 * sum(bool(dates.DATED.fullmatch(cell)) for cell in cells) > len(cells)
 
 
 def has_only_lists(rows: list[Row]) -> bool:
