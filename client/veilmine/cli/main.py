@@ -1,5 +1,7 @@
 """The entry point."""
 
+import atexit
+import gc
 from collections.abc import Sequence
 
 from veilmine.cli import (
@@ -15,6 +17,8 @@ from veilmine.cli import (
     suggest,
 )
 from veilmine_common import command_line
+
+_OBJECTS_BETWEEN_SEARCHES = 50_000
 
 
 def build_parser() -> command_line.Parser:
@@ -44,4 +48,8 @@ def build_parser() -> command_line.Parser:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if arguments is None:
+        # In a process of its own, searches for cycles would take a tenth of a short run.
+        gc.set_threshold(_OBJECTS_BETWEEN_SEARCHES)
+        atexit.register(gc.freeze)
     return command_line.run(build_parser(), arguments)
