@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from veilmine.io.column import Column, looked_up
+from veilmine.io.column import Column, GrowingCodes, looked_up
 
 Texts = Any
 _TEXTS_AT_ONCE = 2**17
@@ -106,7 +106,7 @@ class CodedStack:
     """A column that is built from parts, whose texts are matched in bulk."""
 
     def __init__(self) -> None:
-        self._texts, self._done = from_strings([]), [np.empty(0, dtype=np.int16)]
+        self._texts, self._done = from_strings([]), GrowingCodes()
         self._waiting: list[Coded] = []
         self._waiting_texts = 0
 
@@ -120,7 +120,7 @@ class CodedStack:
 
     def column(self) -> Column:
         self._match()
-        return Column(np.concatenate(self._done), self._texts.to_pylist())
+        return Column(self._done.array(), self._texts.to_pylist())
 
     def _match(self) -> None:
         # Codes go by first use, so the known texts keep theirs.
@@ -130,7 +130,7 @@ class CodedStack:
         )
         table: Any = codes.astype(np.int16) if len(self._texts) < 2**15 else codes
         for part in self._waiting:
-            self._done.append(looked_up(table[start : start + len(part.texts)], part.codes))
+            self._done.add(looked_up(table[start : start + len(part.texts)], part.codes))
             start += len(part.texts)
         self._waiting, self._waiting_texts = [], 0
 

@@ -79,23 +79,38 @@ class Coder:
         return Column(np.asarray(self._codes), list(self._code_of_text))
 
 
+class GrowingCodes:
+    """Codes in one buffer that grows in place. Joining many parts would hold them twice."""
+
+    def __init__(self) -> None:
+        self._bytes, self._type = bytearray(), np.dtype(np.int16)
+
+    def add(self, codes: Ints) -> None:
+        if codes.itemsize > self._type.itemsize:
+            self._bytes, self._type = bytearray(self.array().astype(codes.dtype).data), codes.dtype
+        self._bytes += codes.astype(self._type, copy=False).data
+
+    def array(self) -> Ints:
+        return np.frombuffer(self._bytes, dtype=self._type)
+
+
 class Stack:
     """A column that is built from parts, one under the other, in as few bytes as it needs."""
 
     def __init__(self, parts: Iterable[Column] = ()) -> None:
-        self._coder, self._parts = Coder(), [np.empty(0, dtype=np.int16)]
+        self._coder, self._parts = Coder(), GrowingCodes()
         for part in parts:
             self.add(part)
 
     def add(self, part: Column) -> None:
         codes = self._coder.codes_of(part)
-        self._parts.append(codes.astype(np.int16) if len(self._coder) < 2**15 else codes)
+        self._parts.add(codes.astype(np.int16) if len(self._coder) < 2**15 else codes)
 
     def column(self) -> Column:
         """It can be taken once."""
-        texts, parts = self._coder.column().texts, self._parts
+        column = Column(self._parts.array(), self._coder.column().texts)
         del self._coder, self._parts
-        return Column(np.concatenate(parts), texts)
+        return column
 
 
 def looked_up(table: NDArray[_Value], codes: Ints) -> NDArray[_Value]:
