@@ -68,7 +68,7 @@ def hiding(baskets: Path, folder: Path) -> None:
         for times in (1, 10):
             sales = repeated(baskets / "T10I4D100K.dat", times, folder / "sales.dat", varied=True)
             mined = timed(*mine(sales, support, folder))
-            print(f"{times}00,000 baskets at {support}: mine {mined}")
+            print(f"{times * 100_000:,} baskets at {support}: mine {mined}")
             secrets, threshold = _secrets(sales, support, folder), ("--min-support", support)
             for options in ((), threshold, (*threshold, "--margin", "none")):
                 hidden = _hide(sales, secrets, *options)
