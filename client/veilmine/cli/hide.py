@@ -132,9 +132,7 @@ def run(options: argparse.Namespace) -> None:
     else:
         if methods:
             hiding_summary.print_methods(methods)
-            for result in methods.values():
-                if isinstance(result, veilmine.VeilmineError):
-                    note(str(result))
+            _note_refusals(methods)
         if report:
             hiding_summary.print_report(report)
     if report:
@@ -173,6 +171,17 @@ def _work(options: argparse.Namespace) -> "tuple[veilmine.HidingReport | None, R
             **common,
         )
     return report, methods
+
+
+def _note_refusals(methods: "Results") -> None:
+    """One line for all the methods that have the same reason."""
+    alike: dict[str, list[str]] = {}
+    for name, result in methods.items():
+        if isinstance(result, veilmine.VeilmineError):
+            reason = str(result).replace(f"--method {name}", "this method")
+            alike.setdefault(reason, []).append(name)
+    for reason, names in alike.items():
+        note(f"{', '.join(names)}: {reason}")
 
 
 def _as_json(result: "veilmine.HidingReport | veilmine.VeilmineError") -> dict[str, object]:

@@ -50,7 +50,8 @@ def find_parents(spans: Rows, service: Ints) -> tuple[Ints, int]:
 
 
 def _first_with(keys: Ints, wanted: Ints, tie_break: Ints | None = None) -> Ints:
-    order = np.argsort(keys) if tie_break is None else np.lexsort((tie_break, keys))
+    # Stable, or the choice among spans with one id would follow the process's hash seed.
+    order = np.lexsort((keys,) if tie_break is None else (tie_break, keys))
     found = order[np.searchsorted(keys[order], wanted).clip(max=len(keys) - 1)]
     return np.where(keys[found] == wanted, found, -1)
 
