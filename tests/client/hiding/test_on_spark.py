@@ -131,7 +131,7 @@ def check_that_it_joins_files_alike(folder, spark):
         + "".join(f"{n},{BASKETS[n][0]},refunded\n" for n in range(9))
         + "950,i0,paid\n"
     )
-    assert "9 lines that were refunded" in alone(SalesFile([early, undone]))[1][1]
+    assert "9 lines cancelled by a refund" in alone(SalesFile([early, undone]))[1][1]
 
     months = SalesFile([early, middle, late])
     assert len(alone(months)[0]) == 455
