@@ -52,7 +52,7 @@ def test_every_layout_in_every_format(read, layout, form):
         as_parquet({str(n): [(*each, None, None)[n] for each in CLEAN] for n in range(3)}),
         "\n".join(f'{{"bought": {list(each)}}}'.replace("'", '"') for each in CLEAN),
     ],
-    ids=lambda content: len(content),
+    ids=lambda _: "",
 )
 def test_typed_formats(read, content):
     assert list(read(content)) == CLEAN
@@ -114,7 +114,7 @@ def test_arff(read, data):
         (FORMATS["csv.gz"](rows_of(LINES))[:-9], "cut short"),
         ("<!DOCTYPE html><table>", "not CSV"),
     ],
-    ids=lambda value: str(len(value)),
+    ids=lambda _: "",
 )
 def test_a_faulty_file_names_the_cause(read, content, message):
     with pytest.raises(InputError, match=message):
