@@ -13,7 +13,7 @@ def run_demo(bin_folder: Path, folder: Path, source: str) -> None:
     demo = subprocess.run(
         [bin_folder / "veilmine", "demo"], cwd=folder, capture_output=True, text=True
     )
-    if demo.returncode or "is not among them" not in demo.stdout:
+    if demo.returncode or "None of them has strong evidence" not in demo.stdout:
         sys.exit(f"{demo.stdout}{demo.stderr}\nThe demo failed when installed from {source}.")
     print(f"The demo runs when installed from {source}.", flush=True)
 
