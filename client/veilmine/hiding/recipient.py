@@ -30,6 +30,11 @@ _PRODUCTS_PER_FACTOR = 15
 _MANY_SINGLES = 3.0
 
 
+def chance_without_singles(sales: Sales) -> Chance:
+    """Chance as a recipient fits it who suspects edits, and drops the baskets of one item."""
+    return Chance(sales.lengths * (sales.lengths > 1), sales.item_counts() - sales.singles())
+
+
 class Recipient:
     """Reads the commonest products that are in `least` baskets, and the `wanted` ones.
 
@@ -50,10 +55,7 @@ class Recipient:
 
         contents = sales.contents()
         self._singles = sales.singles()
-        # A recipient who suspects splitting can drop those baskets, and fit chance to the rest.
-        self.chance_without_singles = Chance(
-            sales.lengths * (sales.lengths > 1), totals - self._singles
-        )
+        self.chance_without_singles = chance_without_singles(sales)
         self._counts = _pair_counts(
             contents.starts, contents.values, self._row_of_item, len(self.items)
         )

@@ -6,6 +6,7 @@
 3. Thin to those aims.
 4. Exchange edits between like baskets, to spare other patterns.
 5. Thin whatever stands out again, since every edit moves the margins that chance is fitted to.
+6. When removing, go on until no link stands out without the baskets of one item either.
 """
 
 from collections.abc import Sequence
@@ -27,7 +28,7 @@ from veilmine.hiding.links import (
     measured,
 )
 from veilmine.hiding.rebalancing import rebalanced
-from veilmine.hiding.recipient import COUNT_READERS, Recipient
+from veilmine.hiding.recipient import COUNT_READERS, Recipient, chance_without_singles
 from veilmine.hiding.sales import Purchases, Sales
 from veilmine.hiding.targets import Items, Link
 from veilmine.hiding.thinning import NO_FLOOR, NO_GOAL, Bounds, Thinning
@@ -42,6 +43,8 @@ _PLACES = {"evidence": 100, "excess": 100, "gap": 100, "neighbours": 25, "mine":
 _WEIGHTS = {"evidence": 5, "excess": 5, "gap": 5, "neighbours": 1, "mine": 2}
 # Overlapping links thin each other, so all approach their aims together, in steps of this share.
 _STEP, _SHORT_STEPS = 0.5, 6
+# In deviations: how far an aim is lowered at a time.
+_AIM_STEP = 0.25
 _MOST_CONTEXT_SEARCHES = 3
 _THOUSAND = 1000
 # In a larger sample, sampling error leaves no room to spare a pattern.
@@ -94,6 +97,34 @@ class LinkThinning:
 
     def settle(self) -> None:
         self._thin()
+        while not self._splits and (exposed := self._exposed_without_singles()):
+            if not (self._remove_remainders(exposed) or self._lower_aims(exposed)):
+                break
+            self._thin()
+
+    def _exposed_without_singles(self) -> list[Link]:
+        if not (pairs := [link for link in self._aims if not link.context]):
+            return []
+        counts, expectation = measured(pairs, self.sales, chance_without_singles(self.sales))
+        return list(compress(pairs, counts > expectation.range()[1]))
+
+    def _remove_remainders(self, links: list[Link]) -> bool:
+        """Empties the baskets that removals left with only one of these links' products.
+
+        They add to its total, and so to chance, but only until a recipient drops them.
+        """
+        sales, edits_before = self.sales, self.sales.edit_count
+        is_remainder = (sales.lengths == 1) & sales.has_lost & ~self._brief.matched
+        for item in sorted({item for link in links for item in link[:2]}):
+            holders = sales.holders(Items([item]))
+            sales.remove(item, holders[is_remainder[holders]])
+        return sales.edit_count > edits_before
+
+    def _lower_aims(self, links: list[Link]) -> bool:
+        aims = self._aims
+        lower = {link: aims[link] - _AIM_STEP for link in links if aims[link] > -_FLOOR}
+        aims.update(lower)
+        return bool(lower)
 
     def thin_to_thresholds(self, sales: Sales, _: Findings, aims: list[Aim], brief: Brief) -> None:
         """A pass toward the thresholds' aims, which spares the links as far as it can."""

@@ -263,6 +263,16 @@ def test_kept_columns_are_never_split(tmp_path, shared):
         hide_afresh(orders, ["Pesto, Fresh pasta"], shared, keep="Date", method="split")
 
 
+def test_a_removed_link_stays_at_chance_once_baskets_of_one_item_are_dropped(tmp_path, shared):
+    write_sample_shop(orders := tmp_path / "orders.csv")
+    pair = ("Croissant", "Flat white")
+    report = hide_afresh(orders, [", ".join(pair)], shared)
+    assert not report.outcomes[0].sighting.stands_out_without_singles
+    baskets = list(map(set, veilmine.read_baskets(shared)))
+    for some in (baskets, [basket for basket in baskets if len(basket) > 1]):
+        assert abs(deviations(some, [pair])[0]) < 3.5
+
+
 def test_the_top_pairings_are_those_that_mine_shows_and_no_rule_shows_them_after(tmp_path, shared):
     write_sample_shop(orders := tmp_path / "orders.csv")
     with veilmine.EmbeddedProvider() as provider:
