@@ -19,7 +19,8 @@ import numpy as np
 from veilmine.hiding.fingerprints import occurrences
 from veilmine.hiding.owner_key import OwnerKey
 from veilmine.hiding.releases import Release
-from veilmine.hiding.sales import Edits, Purchases
+from veilmine.hiding.sales import Edits, Purchases, packed
+from veilmine.io.column import positions_among
 from veilmine_common.errors import InputError
 from veilmine_common.ragged import Ints, Mask, Words
 
@@ -97,8 +98,8 @@ class Overlap:
         own_of_theirs[self.places[matched]] = np.flatnonzero(matched)
         located = []
         for edits in (release.removed, release.moved, release.invented):
-            baskets = own_of_theirs[_positions(release.baskets, edits[:, 0])]
-            items = _positions(own.items, edits[:, 1])
+            baskets = own_of_theirs[positions_among(release.baskets, edits[:, 0])]
+            items = positions_among(own.items, edits[:, 1])
             is_here = (baskets >= 0) & (items >= 0)
             located.append((baskets[is_here], items[is_here]))
         if len(own.columns):
@@ -134,7 +135,7 @@ class History:
         # A very small overlap looks like coincidence. Sparing a few baskets slants no sample.
         is_doubtful = self.matched & ~self.settled & ~self.known
         self.spared = self.settled | (is_doubtful & (is_doubtful.mean() <= _FEW))
-        forced = (_positions(own.items, each.release.forced) for each in self.overlaps)
+        forced = (positions_among(own.items, each.release.forced) for each in self.overlaps)
         self.forced = {item for items in forced for item in items.tolist()} - {-1}
         self.links = np.concatenate(
             [np.empty((0, 4), np.uint64), *(each.release.links for each in every)]
@@ -228,7 +229,7 @@ def _by_kind(own: Fingerprints, release: Release, is_named: bool) -> Overlap:
 def _with_kinds(release: Release, own: Fingerprints) -> Release:
     """In version 1 an id followed from the kind, so the kind is found for the present baskets."""
     ids = own.key.derived("baskets").scramble(own.wholes, own.kinds.occurrences)
-    places = _positions(ids, release.baskets)
+    places = positions_among(ids, release.baskets)
     return replace(release, kinds=np.where(places >= 0, own.kinds.words[places], release.baskets))
 
 
@@ -270,7 +271,7 @@ def _by_id(overlap: Overlap, ids: Words, is_copied: Mask, own: Fingerprints) -> 
     if not overlap.is_evident:
         places = np.where(is_copied, overlap.places, -1)
         return replace(overlap, places=places, settled=overlap.settled & is_copied)
-    places = _positions(overlap.release.baskets, ids)
+    places = positions_among(overlap.release.baskets, ids)
     would_show = overlap.is_nested | (own.kinds.copies <= _MOST_COPIES)
     return replace(overlap, places=places, settled=(places >= 0) & would_show)
 
@@ -299,7 +300,7 @@ def _with_equal_items(own: Fingerprints, release: Release) -> tuple[Ints, Mask]:
         places = own.contents.among(release.contents if len(release.columns) else release.kinds)
     elif not len(release.columns):
         ids = own.key.derived("baskets").scramble(own.item_sums, own.contents.occurrences)
-        places = _positions(release.baskets, ids)
+        places = positions_among(release.baskets, ids)
     else:
         alike = np.isin(own.key.derived("sketch").scramble(own.item_sums), release.sketch)
         return np.full(len(alike), -1), alike
@@ -332,13 +333,6 @@ def _are_many(telling: Mask, copies: Ints, other_size: int, share: float) -> boo
     return bool(telling.sum() >= max(_EVIDENT, share * singles))
 
 
-def _positions(words: Words, wanted: Words) -> Ints:
-    """Where each wanted word is among these, or -1."""
-    order = np.argsort(words, kind="stable")
-    found = order.take(words[order].searchsorted(wanted), mode="clip")
-    return np.where(words[found] == wanted, found, -1)
-
-
 def _where(purchases: Purchases, is_wanted: Mask) -> Purchases:
     baskets, items = purchases
     return baskets[is_wanted[baskets]], items[is_wanted[baskets]]
@@ -352,5 +346,4 @@ def _joined(parts: Iterable[Purchases]) -> Purchases:
 
 def _words(edits: Edits) -> Ints:
     """One number for each change to a basket."""
-    baskets, items = _joined((edits.removed, edits.invented))
-    return baskets << 32 | items
+    return packed(*_joined((edits.removed, edits.invented)))

@@ -14,6 +14,11 @@ Purchases = tuple[Ints, Ints]
 _LOPSIDED = 32
 
 
+def packed(baskets: Ints, items: Ints) -> Ints:
+    """One number for each purchase, with its basket in the upper half."""
+    return baskets.astype(np.int64) << 32 | items
+
+
 class Edits(NamedTuple):
     """`removed` are all the purchases that left their baskets, and `moved` those split off."""
 

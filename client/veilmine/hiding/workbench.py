@@ -17,7 +17,7 @@ from veilmine.hiding.methods import METHODS, SAFER, Edited, Method, sanitise
 from veilmine.hiding.owner_key import OwnerKey
 from veilmine.hiding.releases import Release
 from veilmine.hiding.report import Comparison, HidingReport, by_name
-from veilmine.hiding.sales import Sales
+from veilmine.hiding.sales import Sales, packed
 from veilmine.hiding.sightings import with_sightings
 from veilmine.hiding.targets import Items, Targets
 from veilmine.hiding.telltales import refuse_telltales
@@ -27,7 +27,7 @@ from veilmine.io.names import name_key, quoted
 from veilmine.sales.baskets import Baskets, Lines
 from veilmine_common.errors import InputError
 from veilmine_common.progress import OnProgress
-from veilmine_common.ragged import Ints, Ragged, tally
+from veilmine_common.ragged import Ragged, tally
 
 
 class Workbench:
@@ -76,7 +76,7 @@ class Workbench:
         history = self._history = History(self._fingerprints, releases, after)
         removed, moved, (baskets, items) = history.edits
         start = self.original.copy()
-        is_moved = np.isin(_pairs(*removed), _pairs(*moved))
+        is_moved = np.isin(packed(*removed), packed(*moved))
         start.remove_all(removed[0][~is_moved], removed[1][~is_moved])
         start.split_off(*moved)
         for item in np.unique(items).tolist():
@@ -174,9 +174,9 @@ class Workbench:
         lines = self._renumbered(kept.lines)
         if kept.varying:
             near = np.flatnonzero(edited.has_lost[lines.baskets])
-            removed = _pairs(*self.original.purchases_not_in(edited))
+            removed = packed(*self.original.purchases_not_in(edited))
             is_kept = np.ones(len(lines.items), dtype=np.bool_)
-            is_kept[near] = ~np.isin(_pairs(lines.baskets[near], lines.items[near]), removed)
+            is_kept[near] = ~np.isin(packed(lines.baskets[near], lines.items[near]), removed)
             return lines.at(is_kept)
         baskets = contents.row_of_each_value()
         any_line = np.zeros(len(contents), dtype=np.int32)
@@ -185,7 +185,3 @@ class Workbench:
 
     def _renumbered(self, lines: Lines) -> Lines:
         return Lines(self._new_position[lines.baskets], lines.items, lines.columns)
-
-
-def _pairs(baskets: Ints, items: Ints) -> Ints:
-    return baskets.astype(np.int64) << 32 | items

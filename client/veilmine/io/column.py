@@ -155,6 +155,15 @@ def stable_order(columns: Sequence[Ints]) -> Ints:
     return _sorted_runs(columns)[0]
 
 
+def positions_among(
+    keys: NDArray[np.integer], wanted: NDArray[np.integer], tie_break: Ints | None = None
+) -> Ints:
+    """Where each wanted key first is, or -1. Of equal keys, the lowest `tie_break` is first."""
+    order = np.lexsort((keys,) if tie_break is None else (tie_break, keys))
+    found = order.take(keys[order].searchsorted(wanted), mode="clip")
+    return np.where(keys[found] == wanted, found, -1)
+
+
 def _sorted_runs(columns: Sequence[Ints]) -> tuple[Ints, Mask]:
     size = len(columns[0])
     widths = [int(column.max(initial=0)).bit_length() for column in columns]

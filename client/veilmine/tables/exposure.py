@@ -17,7 +17,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from veilmine.io.column import groups_of
+from veilmine.io.column import first_rows
 from veilmine.io.numbers import DECIMAL_MARKS, exact_number
 from veilmine.tables.guarantee import ROUNDING
 from veilmine.tables.identity import middle_rows
@@ -72,7 +72,7 @@ def shares_of(values: Values, people: Ints) -> Iterator[Shares]:
     if people.max() + 1 < len(people):
         # A person has each of their categories, and the median of their numbers.
         middles = rows[middle_rows(people[rows], own[rows])]
-        distinct = rows[np.unique(groups_of([people[rows], own[rows]]), return_index=True)[1]]
+        distinct = rows[first_rows([people[rows], own[rows]])]
         countings.append((middles, middles if len(numbers) else distinct, True))
         everybody, share = np.arange(len(own)), np.bincount(people) / len(people)
         limits = np.where(share > 1 / 2, (1 + share) / 2, 1 / 2) + ROUNDING

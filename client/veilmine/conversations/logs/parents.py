@@ -7,7 +7,7 @@ import numpy as np
 from veilmine.conversations.logs.records import Rows
 from veilmine.conversations.logs.times import UNKNOWN
 from veilmine.conversations.runs import NO_ROWS
-from veilmine.io.column import groups_of
+from veilmine.io.column import groups_of, positions_among
 from veilmine_common.ragged import Ints, Mask
 
 # Enough doublings for a chain of a million spans. A loop of parents ends here too.
@@ -35,25 +35,18 @@ def find_parents(spans: Rows, service: Ints) -> tuple[Ints, int]:
     is_server = spans["server"].where(bool)
 
     # Zipkin gives the two halves of a call one id, and the receiving half does the later work.
-    parents = _first_with(ids << 32 | service, parent_ids << 32 | service)
+    parents = positions_among(ids << 32 | service, parent_ids << 32 | service)
     for half in (is_server, ~is_server):
         missing = parents < 0
-        parents[missing] = _first_with(np.where(half, ids, -1), parent_ids[missing], service)
+        parents[missing] = positions_among(np.where(half, ids, -1), parent_ids[missing], service)
     has_parent = ~np.isin(wanted, fingerprints(_NO_PARENT))
     parents[~has_parent] = -1
-    senders = _first_with(np.where(is_server, -1, ids), ids, service)
+    senders = positions_among(np.where(is_server, -1, ids), ids, service)
     is_second_half = is_server & (senders >= 0) & (service[senders] != service)
     parents = np.where(is_second_half, senders, parents)
     parents[parents == np.arange(len(parents))] = -1
     # A parent of zeros is none, unless the spans are numbered from 0.
     return parents, int((has_parent & (parents < 0) & (wanted != fingerprints(["0"]))).sum())
-
-
-def _first_with(keys: Ints, wanted: Ints, tie_break: Ints | None = None) -> Ints:
-    # Stable, or the choice among spans with one id would follow the process's hash seed.
-    order = np.lexsort((keys,) if tie_break is None else (tie_break, keys))
-    found = order[np.searchsorted(keys[order], wanted).clip(max=len(keys) - 1)]
-    return np.where(keys[found] == wanted, found, -1)
 
 
 def after_parents(times: Ints, parents: Ints) -> Ints:
@@ -83,7 +76,7 @@ def find_links(spans: Rows, links: Rows, service: Ints) -> tuple[Ints, Ints]:
     traces = np.append(spans["trace"].codes, linked[links["trace"].codes])
     both = np.unique(np.append(spans.numbers("span"), links.numbers("span")), return_inverse=True)
     ids, wanted = np.split(groups_of([traces, both[1]]), [len(spans)])
-    return _first_with(ids, wanted, service), links.numbers("row")
+    return positions_among(ids, wanted, service), links.numbers("row")
 
 
 def unanswered(parents: Ints, service: Ints, has_peer: Mask, linked: Ints) -> Mask:
