@@ -27,7 +27,7 @@ def shuffled(baskets: veilmine.Baskets, seed: int) -> veilmine.Baskets:
     chance, counts = np.random.default_rng(seed), baskets.item_counts()
     rows = np.concatenate([chance.choice(len(baskets), count, replace=False) for count in counts])
     contents = Ragged.from_pairs(rows, np.repeat(np.arange(len(counts)), counts), len(baskets))
-    return replace(baskets, contents=contents, amounts=None)
+    return replace(baskets, contents=contents, money=None)
 
 
 def measure(label: str, work: Callable[[], object]) -> None:

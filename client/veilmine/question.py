@@ -115,8 +115,7 @@ def conclude(
     answer: Answer, baskets: Baskets, asked: Task, sent: Task, inputs: tuple[Path, ...]
 ) -> MiningResult:
     rules, disclosure, checked = answer
-    amounts = baskets.amounts
-    takings = None if amounts is None else Takings(baskets.contents, amounts, len(baskets.items))
+    takings = None if baskets.money is None else Takings(baskets)
     rules = replace(rules, itemsets=replace(rules.itemsets, baskets=len(baskets)), takings=takings)
     itemsets, notes = selection.select(rules.itemsets, asked, sent)
     min_count = asked.min_count

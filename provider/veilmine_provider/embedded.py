@@ -74,9 +74,9 @@ def main() -> None:
     with serving_one_owner(is_loaded=is_loaded) as invite:
         print(f"\n{invite.to_json(indent=None)}", flush=True)
         if is_for_native:
-            from veilmine_common.miners.kernel import prepare_to_load
+            from veilmine_provider.engines.symbols import preload_kernels
 
-            prepare_to_load()
+            preload_kernels()
         is_loaded.set()
         gc.freeze()
         gc.enable()

@@ -13,6 +13,7 @@ import numpy as np
 
 from veilmine.rules.filters import RuleFilter
 from veilmine.sales.baskets import Baskets
+from veilmine.sales.money import PARTS_OF_A_UNIT, whole_parts
 from veilmine.settings import settings_folder
 from veilmine_common.envelope import JobKey
 from veilmine_common.errors import InputError
@@ -118,7 +119,7 @@ class Record:
                 texts=_as_array(texts),
                 starts=baskets.contents.starts,
                 contents=baskets.contents.values,
-                amounts=np.empty(0) if baskets.amounts is None else baskets.amounts,
+                amounts=np.empty(0) if (amounts := baskets.amounts) is None else amounts,
                 item_of_symbol=item_of_symbol,
             )
         sync_folder(_folder())
@@ -147,7 +148,7 @@ class Record:
                 contents,
                 tuple(texts["notes"]),
                 tuple(map(Path, texts["paths"])),
-                amounts=amounts if len(amounts) else None,
+                money=whole_parts(amounts * PARTS_OF_A_UNIT) if len(amounts) else None,
                 is_grouped=texts["is_grouped"],
             )
             return baskets, arrays["item_of_symbol"]

@@ -11,7 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from veilmine.io.column import Column, GrowingCodes, looked_up
+from veilmine.io.blocks import GrowingArray
+from veilmine.io.column import Column, looked_up
 
 Texts = Any
 _TEXTS_AT_ONCE = 2**17
@@ -21,6 +22,14 @@ def from_bytes(content: bytes | memoryview, starts: Sequence[int] | NDArray[np.i
     offsets = np.asarray(starts, dtype=np.int64)
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(content)]
     return pa.Array.from_buffers(pa.large_string(), len(offsets) - 1, buffers)
+
+
+def is_utf8(content: bytes) -> bool:
+    try:
+        from_bytes(content, (0, len(content))).validate(full=True)
+    except pa.ArrowInvalid:
+        return False
+    return True
 
 
 def from_strings(strings: Sequence[str]) -> Texts:
@@ -106,7 +115,7 @@ class CodedStack:
     """A column that is built from parts, whose texts are matched in bulk."""
 
     def __init__(self) -> None:
-        self._texts, self._done = from_strings([]), GrowingCodes()
+        self._texts, self._done = from_strings([]), GrowingArray()
         self._waiting: list[Coded] = []
         self._waiting_texts = 0
 

@@ -7,19 +7,17 @@ read it the same way, and otherwise to that module, which can name the line of a
 import csv
 import itertools
 import re
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from veilmine.io.blocks import in_threads
 from veilmine.io.column import Column, Stack, coded_lists, looked_up
 from veilmine.io.text import OpenQuoteError, Row, TextFile
 from veilmine_common.errors import InputError
-from veilmine_common.machine import usable_cores
 from veilmine_common.ragged import Ints, Mask
 
 if TYPE_CHECKING:
@@ -31,7 +29,6 @@ _Out = TypeVar("_Out")
 # Under this size, the csv module has finished before Arrow has loaded.
 BULK_BYTES = 2**19
 _BLOCK_BYTES = 2**22
-_MOST_THREADS = 8
 _LINE_END = re.compile(rb"\r\n?|\n")
 _QUOTE, _NEWLINE, _RETURN = b'"\n\r'
 
@@ -219,7 +216,7 @@ class Body:
 
         blocks = itertools.chain(_cut(file.utf8), file.rest or ())
         line, unfinished = file.lines_before, (b"", OpenQuoteError())
-        for block, found, line_count in _in_threads(attempt, blocks):
+        for block, found, line_count in in_threads(attempt, blocks):
             if unfinished[0]:
                 block, found, line_count = attempt(unfinished[0] + block)
             if found is None:
@@ -251,7 +248,7 @@ class Body:
                 skipped -= len(arrays[0])
 
         assert self.file.typed_batches
-        return _in_threads(convert, under_the_header(self.file.typed_batches(positions)))
+        return in_threads(convert, under_the_header(self.file.typed_batches(positions)))
 
     def _typed_rows(self) -> Iterator[Rows]:
         width = len(next(self.file.rows(","), (0, []))[1])
@@ -303,19 +300,6 @@ def _as_title(text: str) -> str:
 
 def _are_title(cells: Column, title: str) -> Mask:
     return cells.where(lambda text: text.endswith(title) and _as_title(text) == title)
-
-
-def _in_threads(work: Callable[[_In], _Out], inputs: Iterable[_In]) -> Iterator[_Out]:
-    """`map`, with a few inputs in work ahead of the one that is asked for."""
-    count = min(usable_cores(), _MOST_THREADS)
-    with ThreadPoolExecutor(count) as threads:
-        ahead = deque[Any]()
-        for each in inputs:
-            ahead.append(threads.submit(work, each))
-            if len(ahead) > count + 1:
-                yield ahead.popleft().result()
-        while ahead:
-            yield ahead.popleft().result()
 
 
 def _cut(text: bytes) -> Iterator[bytes]:

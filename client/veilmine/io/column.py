@@ -10,10 +10,10 @@ from typing import Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from veilmine.io.blocks import GrowingArray, blocks
 from veilmine_common.ragged import Ints, Mask
 
 _Value = TypeVar("_Value", bound=np.generic)
-_BLOCK = 2**16
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,12 +48,8 @@ class Column:
 
     def compacted(self) -> Self:
         """With only the texts that some cell has, in the order of their first cells."""
-        firsts = np.full(len(self.texts), len(self), dtype=np.int32)
-        # Of several writes to one place the last stays.
-        firsts[self.codes[::-1]] = np.arange(len(self), dtype=np.int32)[::-1]
-        used = np.argsort(firsts)[: np.count_nonzero(firsts < len(self))]
-        firsts[used] = np.arange(len(used))
-        return type(self)(looked_up(firsts, self.codes), [self.texts[at] for at in used.tolist()])
+        codes, used = by_first_use(self.codes, len(self.texts))
+        return type(self)(codes, [self.texts[at] for at in used.tolist()])
 
 
 class Coder:
@@ -79,26 +75,11 @@ class Coder:
         return Column(np.asarray(self._codes), list(self._code_of_text))
 
 
-class GrowingCodes:
-    """Codes in one buffer that grows in place. Joining many parts would hold them twice."""
-
-    def __init__(self) -> None:
-        self._bytes, self._type = bytearray(), np.dtype(np.int16)
-
-    def add(self, codes: Ints) -> None:
-        if codes.itemsize > self._type.itemsize:
-            self._bytes, self._type = bytearray(self.array().astype(codes.dtype).data), codes.dtype
-        self._bytes += codes.astype(self._type, copy=False).data
-
-    def array(self) -> Ints:
-        return np.frombuffer(self._bytes, dtype=self._type)
-
-
 class Stack:
     """A column that is built from parts, one under the other, in as few bytes as it needs."""
 
     def __init__(self, parts: Iterable[Column] = ()) -> None:
-        self._coder, self._parts = Coder(), GrowingCodes()
+        self._coder, self._parts = Coder(), GrowingArray()
         for part in parts:
             self.add(part)
 
@@ -116,10 +97,20 @@ class Stack:
 def looked_up(table: NDArray[_Value], codes: Ints) -> NDArray[_Value]:
     """`table[codes]`, in blocks, as numpy would first copy all the codes to a wider type."""
     found = np.empty(len(codes), dtype=table.dtype)
-    for start in range(0, len(codes), _BLOCK):
-        block = slice(start, start + _BLOCK)
+    for block in blocks(len(codes)):
         table.take(codes[block], out=found[block], mode="wrap")
     return found
+
+
+def by_first_use(codes: Ints, count: int) -> tuple[NDArray[np.int32], Ints]:
+    """Codes under `count`, numbered anew in the order of their first use; and the old of each."""
+    firsts = np.full(count, len(codes), dtype=np.int32)
+    # Of several writes to one place the last stays.
+    firsts[codes[::-1]] = np.arange(len(codes), dtype=np.int32)[::-1]
+    used = np.flatnonzero(firsts < len(codes))
+    used = used[np.argsort(firsts[used])]
+    firsts[used] = np.arange(len(used))
+    return looked_up(firsts, codes), used
 
 
 def coded_lists(lists: Iterable[Sequence[str]]) -> tuple[Ints, Column]:
@@ -138,21 +129,30 @@ def groups_of(columns: Sequence[Ints]) -> Ints:
     """
     if len(columns) == 1:
         return columns[0]
-    order, starts_group = _sorted_runs(columns)
+    order, starts_group = sorted_runs(columns)
     groups = np.empty(len(order), dtype=np.int32)
     groups[order] = starts_group.cumsum(dtype=np.int32) - 1
     return groups
 
 
+def run_starts(columns: Sequence[Ints | Mask]) -> Ints:
+    """The first row, and each that differs from the one above it."""
+    starts = [np.arange(min(len(columns[0]), 1))]
+    for block in blocks(len(columns[0]) - 1):
+        differs = np.logical_or.reduce([each[1:][block] != each[:-1][block] for each in columns])
+        starts.append(np.flatnonzero(differs) + (block.start + 1))
+    return np.concatenate(starts)
+
+
 def first_rows(columns: Sequence[Ints]) -> Ints:
     """The first row of each group, in the order of the groups."""
-    order, starts_group = _sorted_runs(columns)
+    order, starts_group = sorted_runs(columns)
     return order[starts_group]
 
 
 def stable_order(columns: Sequence[Ints]) -> Ints:
     """The rows by their first column, then by their second, and so on. No value is negative."""
-    return _sorted_runs(columns)[0]
+    return sorted_runs(columns)[0]
 
 
 def positions_among(
@@ -164,13 +164,14 @@ def positions_among(
     return np.where(keys[found] == wanted, found, -1)
 
 
-def _sorted_runs(columns: Sequence[Ints]) -> tuple[Ints, Mask]:
+def sorted_runs(columns: Sequence[Ints]) -> tuple[Ints, Mask]:
+    """`stable_order`, and the places in it at which a new group starts."""
     size = len(columns[0])
     widths = [int(column.max(initial=0)).bit_length() for column in columns]
     starts_run = np.ones(size, dtype=np.bool_)
     if sum(widths) + size.bit_length() > 63:
         if len(columns) > 2:
-            return _sorted_runs([groups_of(columns[:2]), *columns[2:]])
+            return sorted_runs([groups_of(columns[:2]), *columns[2:]])
         order = np.lexsort(columns[::-1])
         starts_run[1:] = np.logical_or.reduce([np.diff(column[order]) != 0 for column in columns])
         return order, starts_run

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from pyarrow import csv, parquet
 
 from veilmine.io import arrow_text
+from veilmine.io.column import by_first_use
 from veilmine.io.content import held_whole, name_of, streamed_limit, too_large
 from veilmine.io.formulas import GUARDED, WITH_ANOTHER_GUARD
 from veilmine.io.text import TOP_BYTES, TextFile, TypedBatches
@@ -43,14 +44,14 @@ def read_parquet(path: Path, content: bytes | None) -> TextFile:
     with _damage_reported(path):
         file = _parquet_file(path, content, texts * are_distinct, metadata)
 
-    def batches(wanted: Sequence[int]) -> Iterator[list[Any]]:
-        rows = max(CELLS_AT_ONCE // max(len(wanted), 8), 1)
+    def batches(wanted: Sequence[int], most_rows: int = CELLS_AT_ONCE) -> Iterator[list[Any]]:
+        rows = min(max(CELLS_AT_ONCE // max(len(wanted), 8), 1), most_rows)
         names = [titles[at] for at in wanted] if are_distinct else None
         with _damage_reported(path):
             for batch in file.iter_batches(rows, columns=names):
                 yield batch.columns if names else [batch.column(places[at]) for at in wanted]
 
-    return _with_top(path, fields, batches)
+    return _with_top(path, fields, batches, batches(range(len(fields)), _TOP_ROWS))
 
 
 def read_arrow(path: Path, table: Any) -> TextFile:
@@ -58,7 +59,7 @@ def read_arrow(path: Path, table: Any) -> TextFile:
         rows = max(CELLS_AT_ONCE // max(len(wanted), 8), 1)
         return (batch.columns for batch in table.select(wanted).to_batches(rows))
 
-    return _with_top(path, list(table.schema), batches)
+    return _with_top(path, list(table.schema), batches, batches(range(table.num_columns)))
 
 
 def as_whole_text(file: TextFile) -> TextFile:
@@ -78,14 +79,17 @@ def as_coded(cells: Any) -> arrow_text.Coded:
         pa.types.is_nested(kind) or pa.types.is_null(kind) or isinstance(kind, pa.BaseExtensionType)
     )
     cells = cells if is_plain else _as_text(cells)
-    # Of a dictionary, this drops the values that no cell has, and numbers the rest by first use.
-    is_coded = pa.types.is_dictionary(kind)
-    used = pc.dictionary_encode(cells.indices if is_coded else cells, null_encoding="encode")
-    values = cells.dictionary if is_coded else used.dictionary
-    texts = pc.cast(_as_text(values) if is_plain else values, pa.large_string())
-    texts = texts.take(used.dictionary) if is_coded else texts
-    blank = arrow_text.from_strings([""])[0]
-    return arrow_text.Coded(np.from_dlpack(used.indices).view(np.int32), pc.coalesce(texts, blank))
+    blank = arrow_text.from_strings([""])
+    if pa.types.is_dictionary(kind):
+        # A dictionary may hold values that no cell has. A null takes the code after them.
+        count = len(cells.dictionary)
+        indices = pc.coalesce(cells.indices, arrow_text.wrapped(np.array([count], np.int32))[0])
+        codes, used = by_first_use(np.from_dlpack(indices), count + 1)
+        every = pa.concat_arrays([pc.cast(_as_text(cells.dictionary), pa.large_string()), blank])
+        return arrow_text.Coded(codes, pc.coalesce(arrow_text.picked(every, used), blank[0]))
+    coded = pc.dictionary_encode(cells, null_encoding="encode")
+    texts = pc.cast(_as_text(coded.dictionary) if is_plain else coded.dictionary, pa.large_string())
+    return arrow_text.Coded(np.from_dlpack(coded.indices), pc.coalesce(texts, blank[0]))
 
 
 def _parquet_file(path: Path, content: bytes | None, texts: list[str], metadata: Any) -> Any:
@@ -105,11 +109,13 @@ def _damage_reported(path: Path) -> Iterator[None]:
         ) from None
 
 
-def _with_top(path: Path, fields: list[Any], batches: TypedBatches) -> TextFile:
+def _with_top(
+    path: Path, fields: list[Any], batches: TypedBatches, first: Iterator[list[Any]]
+) -> TextFile:
     top, rows = from_rows(path, [[field.name for field in fields]]).utf8, 0
     # A wide table shows its layout in fewer rows.
     wanted = min(_TOP_ROWS, max(TOP_BYTES // max(16 * len(fields), 1), 16))
-    for arrays in batches(range(len(fields))) if fields else ():
+    for arrays in first if fields else ():
         top += _as_csv([cells.slice(0, wanted - rows) for cells in arrays])
         if (rows := rows + len(arrays[0])) >= wanted:
             break

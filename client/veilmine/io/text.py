@@ -228,16 +228,29 @@ def _as_utf8(blocks: Iterator[bytes], name: str, guessed: list[str]) -> Iterator
     """The first block that is not ASCII decides the encoding."""
     encoding = None
     for block in blocks:
-        if not block.isascii():
+        if block.isascii():
+            yield block
+        elif encoding != "cp1252" and _is_much_utf8(block):
+            encoding = "utf_8"
+            yield block
+        else:
             encoding = encoding or _encoding_of(block, name)
             try:
                 text = block.decode(encoding)
             except UnicodeError:
                 raise _not_in(encoding, name) from None
-            if encoding != "utf_8":
-                guessed += _NOT_ASCII.findall(text)[:1] if not guessed else ()
-                block = text.encode()
-        yield block
+            if encoding != "utf_8" and not guessed:
+                guessed += _NOT_ASCII.findall(text)[:1]
+            yield block if encoding == "utf_8" else text.encode()
+
+
+def _is_much_utf8(block: bytes) -> bool:
+    """Arrow checks a large block ten times as fast as Python decodes it."""
+    if len(block) < TOP_BYTES:
+        return False
+    from veilmine.io.arrow_text import is_utf8
+
+    return is_utf8(block)
 
 
 def _encoding_of(block: bytes, name: str) -> str:

@@ -6,6 +6,7 @@ import numpy as np
 
 from veilmine.randomness import secret_permutation
 from veilmine.sales.baskets import Baskets
+from veilmine.sales.vertical import baskets_of_items
 from veilmine_common import limits
 from veilmine_common.ragged import Ints, Ragged
 
@@ -20,18 +21,18 @@ class Disguise:
 
 
 def disguise(baskets: Baskets, min_count: int) -> Disguise:
-    is_frequent = baskets.item_counts() >= min_count
+    counts, contents = baskets.item_counts(), baskets.contents
+    is_frequent = counts >= min_count
     frequent = np.flatnonzero(is_frequent)
-    contents = baskets.contents.keeping(is_frequent[baskets.contents.values])
-    limits.check_upload_size(len(contents), len(frequent), len(contents.values))
+    is_sent = np.zeros(len(contents), dtype=np.bool_)
+    for rows, block in contents.blocks():
+        before = np.append(0, is_frequent.take(block.values).cumsum(dtype=np.int32))
+        is_sent[rows] = np.diff(before[block.starts]) > 0
+    sent = np.flatnonzero(is_sent)
+    limits.check_upload_size(len(sent), len(frequent), int(counts[frequent].sum()))
 
     item_of_symbol = frequent[secret_permutation(len(frequent))]
-    symbol_of_item = np.zeros(len(baskets.items), dtype=np.int32)
-    symbol_of_item[item_of_symbol] = np.arange(len(frequent))
-    new_positions, basket_count = secret_permutation(len(contents)), len(contents)
-    purchases = (
-        (symbol_of_item[block.values], np.repeat(new_positions[rows], block.lengths()))
-        for rows, block in contents.blocks()
+    order = sent[secret_permutation(len(sent))]
+    return Disguise(
+        item_of_symbol, baskets_of_items(contents, item_of_symbol, counts, order)[0], len(sent)
     )
-    bitmaps = Ragged.from_blocks_of_pairs(purchases, len(contents.values), len(frequent))
-    return Disguise(item_of_symbol, bitmaps, basket_count)

@@ -18,6 +18,7 @@ from veilmine.sales.baskets import Baskets, name_spellings
 from veilmine.sales.reader import Frame, is_frame
 from veilmine_common.errors import InputError
 from veilmine_common.files import PathLike
+from veilmine_common.ragged import Ragged
 
 Categories = PathLike | Frame | Mapping[str, str]
 
@@ -54,13 +55,14 @@ def by_category(baskets: Baskets, categories: Categories | None) -> Baskets:
     spellings = [category or item for item, category in zip(baskets.items, found, strict=True)]
     names, number_of_item = name_spellings(spellings, baskets.item_counts(), tidy, ())
     rows, numbers = baskets.contents.row_of_each_value(), number_of_item[baskets.contents.values]
-    contents, amounts = grouped(rows, numbers, baskets.amounts, len(baskets), len(names))
+    lengths, values, money = grouped(rows, numbers, baskets.money, len(baskets), len(names))
     groups = len({name_key(category) for category in found if category})
     note = f"Grouped {counted(len(keys) - len(alone), 'item')} into {groups:,} "
     note += "category." if groups == 1 else "categories."
     if alone:
         note += f" Kept {len(alone):,} with none by name, such as {quoted(alone[0])}."
-    return Baskets(names, contents, (*notes, note), paths, amounts=amounts, is_grouped=True)
+    contents = Ragged.from_lengths(lengths, values)
+    return Baskets(names, contents, (*notes, note), paths, money=money, is_grouped=True)
 
 
 def _from_mapping(mapping: Categories, keys: Sequence[str]) -> list[str]:

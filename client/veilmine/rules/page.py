@@ -50,8 +50,8 @@ def _figures(result: "MiningResult") -> report.Figures:
     sales = result.sales
     figures = [("baskets", f"{result.baskets:,}"), ("different items", f"{len(sales.items):,}")]
     figures.append(("items in a basket", f"{len(sales.contents.values) / result.baskets:,.1f}"))
-    if sales.amounts is not None:
-        figures.append(("revenue", f"{sales.amounts.sum():,.0f}"))
+    if (amounts := sales.amounts) is not None:
+        figures.append(("revenue", f"{amounts.sum():,.0f}"))
     if result.min_confidence is None:
         return report.Figures([*figures, ("itemsets", f"{len(result.itemsets):,}")])
     return report.Figures([*figures, ("rules", f"{len(result.rules):,}")])

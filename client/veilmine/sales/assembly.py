@@ -5,20 +5,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from veilmine.io.column import Column
+from veilmine.io.blocks import GrowingArray, blocks, in_threads
+from veilmine.io.column import Column, sorted_runs
 from veilmine.io.formulas import unguard_formula
 from veilmine.io.names import quoted, tidy
 from veilmine.phrasing import counted
 from veilmine.sales import ids
 from veilmine.sales.baskets import Baskets, Lines, name_items
 from veilmine.sales.joining import joined
-from veilmine.sales.money import Amounts
+from veilmine.sales.money import Amounts, whole_parts
 from veilmine.sales.purchases import Part
 from veilmine_common.errors import InputError
 from veilmine_common.ragged import Ints, Ragged
 
 _NAMES_SHOWN = 3
-_BLOCK = 2**16
+_MOST_RANGES = 128
 
 
 class Size(NamedTuple):
@@ -38,28 +39,29 @@ def assemble(parts: Iterable[Part], ignore: Sequence[str], shared_ids: str | Non
     left_out, remarks = found.left_out, found.remarks + rounded_codes(names)
     # Each of these is as long as the purchases, so none is held longer than it is needed.
     del parts, found
-    if not (is_named := items >= 0).all():
+    if items.min(initial=0) < 0:
+        is_named = items >= 0
         baskets = baskets[is_named]
         items = items[is_named]
         others = [column.at(is_named) for column in others]
         amounts = None if amounts is None else amounts[is_named]
 
     basket_count = rows or int(baskets.max(initial=-1)) + 1
-    contents, amounts = grouped(baskets, items, amounts, basket_count, len(names))
+    lengths, values, amounts = grouped(baskets, items, amounts, basket_count, len(names))
     categories = lines = None
     if len(others) > len(titles):
         categories, doubts = _categories(others.pop(), items, names)
         remarks += doubts
     if titles:
-        renumbered = baskets if rows else (np.cumsum(contents.lengths() > 0) - 1)[baskets]
+        renumbered = baskets if rows else (np.cumsum(lengths > 0) - 1)[baskets]
         lines = Lines(
             renumbered.astype(np.int32),
             items.astype(np.int32),
             dict(zip(titles, others, strict=True)),
             id_title,
         )
-    if not rows:
-        contents = contents.without_empty_rows()
+    del baskets, items
+    contents = Ragged.from_lengths(lengths if rows else lengths[lengths > 0], values)
     size = Size(len(contents), len(names), len(contents.values))
     notes = summary(readings, size, left_out, ignore) + remarks
     return Baskets(names, contents, notes, (), lines, amounts, categories)
@@ -103,41 +105,38 @@ def rounded_codes(names: tuple[str, ...]) -> tuple[str, ...]:
 
 def grouped(
     baskets: Ints, items: Ints, amounts: Amounts | None, basket_count: int, item_count: int
-) -> tuple[Ragged, Amounts | None]:
-    """The baskets' contents, and for each of their values the sum over its lines."""
-    if amounts is None:
-        return Ragged.from_pairs(baskets, items, basket_count), None
-    # Each line's place rides along in the low bits, since a sort is far faster than an argsort.
-    shift = len(items).bit_length()
-    if (basket_count * item_count).bit_length() + shift > 63:
-        shift = 0
-    keys = np.empty(len(items), dtype=np.int64)
-    for start in range(0, len(keys), _BLOCK):
-        some = slice(start, start + _BLOCK)
-        pairs = baskets[some].astype(np.int64) * item_count + items[some]
-        keys[some] = pairs << shift | np.arange(start, start + len(pairs)) * bool(shift)
-    order = None if shift else np.argsort(keys, kind="stable")
-    keys.sort()
+) -> tuple[Ints, Ints, Amounts | None]:
+    """Each basket's number of items, those items, and for each the sum over its lines."""
+    extents = [(each, baskets[each].min(), baskets[each].max()) for each in blocks(len(baskets))]
+    item_bits = item_count.bit_length()
 
-    # The sums overwrite the keys that have been read, which saves an array of their size.
-    values, sums, lengths = (
-        np.empty(len(keys), np.int32),
-        keys.view(np.float64),
-        np.zeros(basket_count, np.int64),
-    )
-    start = size = 0
-    while start < len(keys):
-        last = keys[min(start + _BLOCK, len(keys)) - 1] >> shift
-        stop = start + int(keys[start:].searchsorted((last + 1) << shift))
-        pairs = keys[start:stop] >> shift
-        places = keys[start:stop] & (2**shift - 1) if order is None else order[start:stop]
-        firsts = np.flatnonzero(np.append(True, pairs[1:] != pairs[:-1]))
-        owners, found = pairs[firsts] // item_count, slice(size, size + len(firsts))
-        values[found] = pairs[firsts] - owners * item_count
-        sums[found] = np.add.reduceat(amounts.take(places), firsts)
-        lengths[owners[0] : owners[-1] + 1] += np.bincount(owners - owners[0])
-        start, size = stop, found.stop
-    return Ragged.from_lengths(lengths, values[:size]), sums[:size]
+    def of_range(first: int) -> tuple[Ints, Ints, Amounts | None]:
+        stop = min(first + step, basket_count)
+        found = [
+            np.flatnonzero((baskets[each] >= first) & (baskets[each] <= stop - 1)) + each.start
+            for each, least, most in extents
+            if least < stop and most >= first
+        ]
+        lines = np.concatenate([*found, np.empty(0, dtype=np.int64)])
+        pairs = (baskets.take(lines).astype(np.int64) - first) << item_bits | items.take(lines)
+        order, is_first = sorted_runs([pairs])
+        pairs = pairs.take(order[is_first])
+        lengths = np.bincount(pairs >> item_bits, minlength=stop - first)
+        pairs &= 2**item_bits - 1
+        if amounts is None:
+            return lengths, pairs, None
+        sums = np.bincount(is_first.cumsum(), amounts.take(lines.take(order)))[1:]
+        return lengths, pairs, whole_parts(sums)
+
+    # Where the lines are not grouped, each range of baskets takes a pass over all of them.
+    step = basket_count // min(max(len(extents), 1), _MOST_RANGES) + 1
+    lengths, values, sums = GrowingArray(), GrowingArray(), GrowingArray()
+    for some in in_threads(of_range, list(range(0, basket_count, step))):
+        lengths.add(some[0])
+        values.add(some[1].astype(items.dtype))
+        if some[2] is not None:
+            sums.add(some[2])
+    return lengths.array(), values.array(), None if amounts is None else sums.array()
 
 
 def _categories(

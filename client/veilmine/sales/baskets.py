@@ -4,6 +4,7 @@ import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -12,9 +13,9 @@ from veilmine.io.column import Column, coded_lists, looked_up
 from veilmine.io.names import did_you_mean, name_key, quoted, tidy
 from veilmine.io.values import plain_text
 from veilmine.phrasing import counted
-from veilmine.sales.money import Amounts
+from veilmine.sales.money import PARTS_OF_A_UNIT, Amounts
 from veilmine_common.errors import InputError
-from veilmine_common.ragged import Ints, Mask, Ragged, tally
+from veilmine_common.ragged import Floats, Ints, Mask, Ragged, tally
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +47,7 @@ class Baskets:
     # Present if other columns were asked for.
     lines: Lines | None = None
     # The money of each purchase in `contents.values`, if the sales have prices.
-    amounts: Amounts | None = None
+    money: Amounts | None = None
     # One for each item, if a column of categories was named.
     categories: tuple[str | None, ...] | None = None
     # Whether `items` are categories, which the sales file does not hold.
@@ -59,8 +60,17 @@ class Baskets:
         for basket in range(len(self)):
             yield tuple(self.items[item] for item in self.contents[basket])
 
+    @property
+    def amounts(self) -> Floats | None:
+        """`money` in the sales' own unit."""
+        return None if self.money is None else self.money / PARTS_OF_A_UNIT
+
     def item_counts(self) -> Ints:
         """For each item, the number of baskets that hold it."""
+        return self._item_counts.copy()
+
+    @cached_property
+    def _item_counts(self) -> Ints:
         return tally(self.contents.values, len(self.items))
 
     def __repr__(self) -> str:

@@ -37,12 +37,14 @@ def merged(ids: Column) -> Column:
     is_plain = together.isascii() and together.isprintable() and "  " not in together
     is_one_case = together in (together.upper(), together.lower())
     if is_plain and (is_one_case or _are_tokens(ids.texts)):
-        return (
-            ids.mapped(str.strip)
-            if " " in together or len(set(ids.texts)) < len(ids.texts)
-            else ids
-        )
+        return ids.mapped(str.strip) if " " in together or _may_repeat(ids.texts) else ids
     return ids.mapped(id_key)
+
+
+def _may_repeat(texts: list[str]) -> bool:
+    """By their hashes, which take a fifth of the memory of a set."""
+    hashes = np.sort(np.fromiter(map(hash, texts), np.int64, len(texts)))
+    return bool((hashes[1:] == hashes[:-1]).any())
 
 
 def key_of(ids: Column) -> Callable[[str], str]:

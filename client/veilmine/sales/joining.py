@@ -79,13 +79,13 @@ def _less_refunds(sold: Purchases, files: Ints, back: Purchases, their_files: In
     lines, shares = refunds.shares_left(sales, returns)
     if sold.amounts is not None:
         # A refund that names its money takes back that much, and any other its share by quantity.
-        paid = sales._replace(quantities=sold.amounts[near])
+        paid = sales._replace(quantities=sold.amounts[near] * 1.0)
         repaid, shares_of_money = refunds.shares_left(
-            paid, returns._replace(quantities=_money_or_zeros(back))
+            paid, returns._replace(quantities=_money_or_zeros(back) * 1.0)
         )
         left = np.ones(len(near))
         left[lines], left[repaid] = shares, shares_of_money
-        sold.amounts[near] *= left
+        sold.amounts[near] = np.rint(sold.amounts[near] * left)
     is_kept = np.ones(len(sold), dtype=np.bool_)
     is_kept[near[lines[shares == 0]]] = False
     left_out = sold.left_out + Counter({refunds.REFUNDED: int((shares == 0).sum())})

@@ -3,19 +3,24 @@
 import math
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from veilmine.io.blocks import GrowingArray, blocks, in_threads
 from veilmine.io.column import Column, looked_up
 from veilmine.io.names import name_key, quoted
 from veilmine.io.numbers import Number, decimal_marks, parse_number
 from veilmine.phrasing import counted
 from veilmine.sales.layout import MISSING
-from veilmine_common.ragged import Floats, tally
+from veilmine_common.ragged import Floats, Ints, tally
 
-Amounts = Floats
+# In whole ten-thousandths, which add up exactly, so the order of the lines changes no digit.
+# They are int32 where all fit, and otherwise floats.
+Amounts = NDArray[Any]
+PARTS_OF_A_UNIT = 10_000
 
 # Other words beside a price are units, such as "each".
 _CURRENCIES = {
@@ -46,8 +51,8 @@ class Values(NamedTuple):
     of_text: Floats
     remarks: tuple[str, ...]
 
-    def array(self) -> Floats:
-        return looked_up(self.of_text, self.cells.codes)
+    def at(self, lines: Ints | slice) -> Floats:
+        return self.of_text.take(self.cells.codes[lines])
 
 
 class Discount(NamedTuple):
@@ -85,24 +90,37 @@ def line_amounts(
     price: Values, quantity: Values | None, discount: Discount | None, currency: Column | None
 ) -> Money:
     """Price times quantity, less the discount, whichever sign that is written with."""
-    amounts, remarks = price.array(), price.remarks
-    if quantity:
-        for start in range(0, len(amounts), 2**16):
-            lines = slice(start, start + 2**16)
-            amounts[lines] *= quantity.of_text.take(quantity.cells.codes[lines])
-        remarks += quantity.remarks
-    if discount:
-        remarks += _take_off(discount, amounts)
-    is_unknown = np.isnan(amounts)
-    if is_unknown.all():
+
+    def gross(lines: Ints | slice) -> Floats:
+        return price.at(lines) * quantity.at(lines) if quantity else price.at(lines)
+
+    remarks = price.remarks + (quantity.remarks if quantity else ())
+    taken, doubts = _as_money(discount, gross) if discount else (None, ())
+
+    def net(lines: slice) -> tuple[Amounts, int]:
+        amounts = gross(lines) - taken.at(lines) if taken else gross(lines)
+        amounts[is_unknown := np.isnan(amounts)] = 0
+        return whole_parts(amounts * PARTS_OF_A_UNIT), int(np.count_nonzero(is_unknown))
+
+    amounts, unknown = GrowingArray(), 0
+    for part, unknown_in_part in in_threads(net, blocks(len(price.cells))):
+        amounts.add(part)
+        unknown += unknown_in_part
+    if unknown == len(price.cells):
         return Money(None, frozenset(), ())
-    if unknown := int(is_unknown.sum()):
+    remarks += doubts
+    if unknown:
         remarks += (f"Counted no money for {counted(unknown, 'line')} with no readable price.",)
-        amounts[is_unknown] = 0
     if currency is None:
         units = [each.unit if each and _is_currency(each.unit) else "" for each in price.numbers]
         currency = Column(price.cells.codes, units)
-    return Money(amounts, _currencies_in(currency), remarks)
+    return Money(amounts.array(), _currencies_in(currency), remarks)
+
+
+def whole_parts(parts: NDArray[Any]) -> Amounts:
+    """Rounded, and in half the bytes where they fit."""
+    whole: Floats = np.rint(parts)
+    return whole.astype(np.int32) if abs(whole).max(initial=0) < 2**31 else whole
 
 
 def are_one_currency(names: Iterable[str]) -> bool:
@@ -111,8 +129,10 @@ def are_one_currency(names: Iterable[str]) -> bool:
     return not codes or bool(set.intersection(*codes))
 
 
-def _take_off(discount: Discount, amounts: Amounts) -> tuple[str, ...]:
-    """Takes the discounts off, unless the whole column leaves a doubt that they are money."""
+def _as_money(
+    discount: Discount, gross: Callable[[Ints], Floats]
+) -> tuple[Values | None, tuple[str, ...]]:
+    """The discounts to take off, or a remark if the column leaves a doubt that it is money."""
     values = discount.values
     sizes = np.nan_to_num(abs(values.of_text))
     lines = np.flatnonzero(looked_up(sizes > 0, values.cells.codes))
@@ -123,12 +143,11 @@ def _take_off(discount: Discount, amounts: Amounts) -> tuple[str, ...]:
         for number, size in zip(values.numbers, sizes.tolist(), strict=True)
         if number and size
     )
-    exceeds_line = 20 * np.count_nonzero(taken > amounts[lines] + 0.01) > len(lines)
+    exceeds_line = 20 * np.count_nonzero(taken > gross(lines) + 0.01) > len(lines)
     if len(lines) and (exceeds_line or (discount.is_unclear and not is_like_money)):
         advice = ' If it is money, call the column "Discount amount".' * (not exceeds_line)
-        return (f"Did not take off {discount.title}, which may be a rate.{advice}",)
-    amounts[lines] -= taken
-    return ()
+        return None, (f"Did not take off {discount.title}, which may be a rate.{advice}",)
+    return values._replace(of_text=sizes), ()
 
 
 def _is_currency(unit: str) -> bool:

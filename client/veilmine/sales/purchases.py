@@ -23,7 +23,7 @@ class Purchases:
     others: list[Column] = field(default_factory=list)
     # Lines that hold no purchase, by the words that complete "lines ...".
     left_out: Counter[str] = field(default_factory=Counter)
-    # The cells that identify each purchase's basket, in order lines.
+    # The cells that identify each purchase's basket, where another file may have it too.
     ids: list[Column] = field(default_factory=list)
     # The money of each purchase, where there are prices.
     amounts: Amounts | None = None
@@ -44,8 +44,8 @@ class Purchases:
     def quantities_or_ones(self) -> Quantities:
         return np.ones(len(self), dtype=np.float32) if self.quantities is None else self.quantities
 
-    def at(self, rows: Mask) -> Self:
-        if rows.all():
+    def at(self, rows: Ints | Mask) -> Self:
+        if rows.dtype == np.bool_ and rows.all():
             return self
         baskets = self.baskets[rows]
         return replace(
@@ -81,7 +81,14 @@ class Part:
 def unmarked(reasons: Iterable[tuple[str, Mask]], size: int, left_out: Counter[str]) -> Mask:
     """The lines to which no reason applies. Each other is counted under its first reason."""
     is_kept = np.ones(size, dtype=np.bool_)
-    for reason, applies in reasons:
-        left_out[reason] += int(np.count_nonzero(applies & is_kept))
-        is_kept &= ~applies
+    leave_out(reasons, is_kept, left_out)
     return is_kept
+
+
+def leave_out(reasons: Iterable[tuple[str, Mask]], is_kept: Mask, left_out: Counter[str]) -> None:
+    """Clears the lines to which a reason applies."""
+    for reason, applies in reasons:
+        left_out[reason] += int(np.count_nonzero(is_kept))
+        np.greater(is_kept, applies, out=is_kept)
+        left_out[reason] -= int(np.count_nonzero(is_kept))
+        del applies

@@ -1,5 +1,6 @@
 """The purchases among order lines: all but the refunds, the voids and the incomplete lines."""
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -8,16 +9,16 @@ from dataclasses import replace
 import numpy as np
 
 from veilmine.io import batches
-from veilmine.io.column import Column, groups_of, looked_up
+from veilmine.io.column import Column, groups_of, looked_up, run_starts
 from veilmine.io.header import column_key
 from veilmine.io.names import name_key, tidy
 from veilmine.io.text import TextFile
 from veilmine.sales import basket_keys, exclusions, ids, lists, refunds
 from veilmine.sales.layout import COUNTED, Layout
 from veilmine.sales.money import Discount, Money, Values, line_amounts, values_of
-from veilmine.sales.purchases import Purchases, unmarked
+from veilmine.sales.purchases import Purchases, leave_out, unmarked
 from veilmine_common.errors import InputError
-from veilmine_common.ragged import Ints, Mask
+from veilmine_common.ragged import Ints, Mask, tally
 
 Columns = dict[int, Column]
 
@@ -65,46 +66,62 @@ def sold_lines(
         if layout.list_mark == COUNTED:
             counts, names = lists.counts_and_names(names)
     numbers = _numbers(layout, columns, counts)
-    is_negative = _are_negative(numbers)
 
     left_out: Counter[str] = Counter({"with no item": -table.blank_rows})
-    is_line = unmarked(_reasons_for_no_line(layout, keys, names), len(names), left_out)
+    is_sale = unmarked(_reasons_for_no_line(layout, keys, names), len(names), left_out)
+    incomplete = np.flatnonzero(~is_sale)
     marks = list(_marks(layout, columns, keys, names))
-    reasons = ((why, lines & is_line) for why, lines in (*_no_sale(numbers), *marks))
-    is_sale = is_line & unmarked(reasons, len(names), left_out)
+    leave_out(itertools.chain(_no_sale(numbers), marks), is_sale, left_out)
+    unsold = np.setdiff1d(np.flatnonzero(~is_sale), incomplete, assume_unique=True)
     if layout.variation_column is not None:
         names = _with_variations(names, columns[layout.variation_column])
     baskets = groups_of([column.codes for column in keys])
-    _check_ids(file, layout, columns, keys, baskets, is_sale)
+    has_sale = _check_ids(file, layout, columns, keys, baskets, is_sale)
 
-    gives_back = is_negative
-    for position in layout.status_columns:
-        gives_back = gives_back | columns[position].where(exclusions.gives_back)
-    undoing = [mark for mark in marks if mark[0] != exclusions.CHARGES]
-    is_refund = is_line & ~is_sale & (gives_back | (is_open and _any(undoing, len(names))))
-    lines = Purchases(baskets, names, [columns[at] for at in others], left_out, keys)
-    returned = replace(lines, others=[]).at(is_refund)
-    quantities = _quantities(numbers, is_refund)
-    for why, marked in reversed(undoing):
-        code = refunds.VOIDED if why == exclusions.VOID else refunds.CANCELLED
-        quantities[(marked & ~gives_back)[is_refund]] = code
-    unsigned = {role: each._replace(of_text=abs(each.of_text)) for role, each in numbers.items()}
-    if (repaid := _money(layout, _at(unsigned, is_refund), None).amounts) is not None:
-        returned = replace(returned, amounts=repaid * np.isfinite(quantities))
+    lines = Purchases(baskets, names, [columns[at] for at in others], left_out, keys * is_open)
+    unsold = unsold if is_open else unsold[has_sale[baskets[unsold]]]
+    returned = _refunds(layout, columns, numbers, marks, lines, unsold, is_open)
     currency = _optional(columns, layout.currency_column)
+    # Each of these is as long as the file, so none is held longer than it is needed.
     columns.clear()
-    del baskets, names, keys, marks, undoing, unsigned
+    del baskets, names, counts, keys, marks
 
     lines = lines.at(is_sale)
     numbers = _at(numbers, is_sale)
-    if is_open or len(quantities):
-        returned = replace(returned, quantities=quantities)
-        lines = replace(lines, quantities=_quantities(numbers, None, len(lines)), refunds=returned)
+    if is_open or returned:
+        lines = replace(lines, quantities=_quantities(numbers, len(lines)), refunds=returned)
     amounts, currencies, remarks = _money(layout, numbers, currency and currency.at(is_sale))
     return replace(lines, amounts=amounts, currencies=currencies, remarks=remarks)
 
 
-def _at(numbers: dict[str, Values], lines: Mask) -> dict[str, Values]:
+def _refunds(
+    layout: Layout,
+    columns: Columns,
+    numbers: dict[str, Values],
+    marks: list[tuple[str, Mask]],
+    lines: Purchases,
+    unsold: Ints,
+    is_open: bool,
+) -> Purchases:
+    """Those of the unsold lines that may undo a sale."""
+    signed = _signed(numbers)
+    gives_back = signed[1].at(unsold) < 0 if signed else np.zeros(len(unsold), dtype=np.bool_)
+    for position in layout.status_columns:
+        gives_back |= columns[position].at(unsold).where(exclusions.gives_back)
+    quantities, is_refund = _quantities(_at(numbers, unsold), len(unsold)), gives_back.copy()
+    for why, marked in reversed(marks):
+        if is_open and why != exclusions.CHARGES:
+            code = refunds.VOIDED if why == exclusions.VOID else refunds.CANCELLED
+            quantities[marked[unsold] & ~gives_back] = code
+            is_refund |= marked[unsold]
+    rows, quantities = unsold[is_refund], quantities[is_refund]
+    unsigned = {role: each._replace(of_text=abs(each.of_text)) for role, each in numbers.items()}
+    repaid = _money(layout, _at(unsigned, rows), None).amounts
+    amounts = None if repaid is None else repaid * np.isfinite(quantities)
+    return replace(replace(lines, others=[]).at(rows), quantities=quantities, amounts=amounts)
+
+
+def _at(numbers: dict[str, Values], lines: Ints | Mask) -> dict[str, Values]:
     return {role: each._replace(cells=each.cells.at(lines)) for role, each in numbers.items()}
 
 
@@ -137,11 +154,6 @@ def _signed(numbers: dict[str, Values]) -> tuple[str, Values] | None:
     return next(((role, numbers[role]) for role in roles), None)
 
 
-def _are_negative(numbers: dict[str, Values]) -> Mask | np.bool_:
-    signed = _signed(numbers)
-    return looked_up(signed[1].of_text < 0, signed[1].cells.codes) if signed else np.False_
-
-
 def _no_sale(numbers: dict[str, Values]) -> Iterator[tuple[str, Mask]]:
     if signed := _signed(numbers):
         role, values = signed
@@ -154,31 +166,22 @@ def _no_sale(numbers: dict[str, Values]) -> Iterator[tuple[str, Mask]]:
             yield f"with a negative {role}", looked_up(values.of_text < 0, values.cells.codes)
 
 
-def _quantities(
-    numbers: dict[str, Values], lines: Mask | None, count: int = 0
-) -> refunds.Quantities:
+def _quantities(numbers: dict[str, Values], count: int) -> refunds.Quantities:
     """Without their signs. Money stands in for them, so that a coupon cancels no whole sale."""
     if not (signed := _signed(numbers)):
-        return np.ones(count if lines is None else int(lines.sum()), dtype=np.float32)
+        return np.ones(count, dtype=np.float32)
     role, values = signed
     of_text = np.nan_to_num(abs(values.of_text), nan=1).astype(np.float32)
     if role != "quantity":
         # A free item can be returned too.
         of_text[of_text == 0] = _LEAST_MONEY
-    return looked_up(of_text, values.cells.codes if lines is None else values.cells.codes[lines])
-
-
-def _any(marks: list[tuple[str, Mask]], size: int) -> Mask:
-    is_marked = np.zeros(size, dtype=np.bool_)
-    for _, lines in marks:
-        is_marked |= lines
-    return is_marked
+    return looked_up(of_text, values.cells.codes)
 
 
 def _reasons_for_no_line(
     layout: Layout, keys: list[Column], names: Column
 ) -> Iterator[tuple[str, Mask]]:
-    yield "with no item", ~names.where(layout.item_name)
+    yield "with no item", names.where(lambda text: not layout.item_name(text))
     for column in keys:
         yield ids.NO_ID, ids.are_missing(column)
     yield "of totals", exclusions.labels_among(keys[0])
@@ -243,22 +246,22 @@ def _check_ids(
     keys: list[Column],
     baskets: Ints,
     is_sale: Mask,
-) -> None:
+) -> Mask:
+    """Refuses ids that were rounded or that start again. Returns which baskets have a sale."""
     for column in keys:
         ids.refuse_rounded(file.name, column)
+    # The lines of an order nearly always follow each other, so few start a run.
+    starts = run_starts([baskets, is_sale, *(columns[at].codes for at in layout.scope_columns)])
+    starts = starts[is_sale[starts]]
+    owners = baskets[starts]
+    runs = tally(owners, int(baskets.max(initial=-1)) + 1)
+    has_several = (runs > 1)[owners]
     for position in layout.scope_columns:
-        # The lines of an order nearly always follow each other, so few start a run.
-        cells = columns[position]
-        starts_run = is_sale.copy()
-        starts_run[1:] &= (
-            (baskets[1:] != baskets[:-1]) | (cells.codes[1:] != cells.codes[:-1]) | ~is_sale[:-1]
-        )
-        owners, cells = baskets[starts_run], cells.at(starts_run)
-        runs = np.bincount(owners)
-        has_several = runs[owners] > 1
+        cells = columns[position].at(starts)
         days = basket_keys.days_of(cells.at(has_several).compacted())
         split = basket_keys.count_split(owners[has_several], days.codes, days.where(bool))
         basket_keys.refuse_if_many(file.name, layout, position, split, int(np.count_nonzero(runs)))
+    return runs > 0
 
 
 def _optional(columns: Columns, position: int | None) -> Column | None:

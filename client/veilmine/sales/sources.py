@@ -92,8 +92,8 @@ class Reader:
 
         if not self._needs_columns and (part := frames.one_hot_frame(frame, self.hints)):
             return part
-        part = self._part(self._table(frames.as_text(frame)))
-        if part.purchases.ids:
+        part = self._part(table := self._table(frames.as_text(frame)))
+        if part.purchases.ids or (isinstance(table, _Table) and table.layout.kind == "lines"):
             return part
         del part.purchases.left_out[NO_ITEM]
         unsold = sum(

@@ -1,11 +1,13 @@
 """A `symbols` round: an engine finds the itemsets, and the rules are derived from them."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
+from fractions import Fraction
 
 from veilmine_common import symbols_codec
 from veilmine_common.miners.database import Database
-from veilmine_common.miners.kernel import announcing_compilation
+from veilmine_common.miners.kernel import announcing_compilation, prepare_to_load
 from veilmine_common.miners.native import threshold_for_top
 from veilmine_common.miners.rules import derive_rules
 from veilmine_common.patterns import ITEM, Patterns, Task
@@ -30,3 +32,23 @@ def mine_symbols(
         rules = derive_rules(itemsets, task.min_confidence, on_progress)
     itemsets[1:, ITEM] = database.labels[itemsets[1:, ITEM]]
     return symbols_codec.encode_reply(Patterns(itemsets, rules))
+
+
+class _NotCompiledError(Exception):
+    pass
+
+
+def preload_kernels() -> None:
+    """Load the usual kernels from numba's cache, by mining two baskets.
+
+    Compiling is left to a round, which can tell its owner about the wait.
+    """
+
+    def stop_at_compiling(stage: Stage, done: int, total: int) -> None:
+        if stage is Stage.COMPILING:
+            raise _NotCompiledError
+
+    prepare_to_load()
+    task = Task(1, Fraction(1, 2), None, "native", "auto")
+    with suppress(_NotCompiledError):
+        mine_symbols(task, Ragged.from_lengths([2, 2], [0, 1, 0, 1]), stop_at_compiling)

@@ -1,0 +1,56 @@
+"""Work on long arrays a block at a time, which keeps temporary arrays small, and on every core."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from veilmine_common.machine import usable_cores
+
+_In = TypeVar("_In")
+_Out = TypeVar("_Out")
+
+# A few arrays of this many numbers fit in a core's cache.
+BLOCK = 2**17
+_MOST_THREADS = 8
+
+
+def blocks(length: int) -> list[slice]:
+    return [slice(start, start + BLOCK) for start in range(0, length, BLOCK)]
+
+
+def in_threads(work: Callable[[_In], _Out], inputs: Iterable[_In]) -> Iterator[_Out]:
+    """`map`, with a few inputs in work ahead of the one that is asked for."""
+    if isinstance(inputs, list) and len(inputs) < 2:
+        yield from map(work, inputs)
+        return
+    count = min(usable_cores(), _MOST_THREADS)
+    with ThreadPoolExecutor(count) as threads:
+        ahead = deque[Future[_Out]]()
+        for each in inputs:
+            ahead.append(threads.submit(work, each))
+            if len(ahead) > count + 1:
+                yield ahead.popleft().result()
+        while ahead:
+            yield ahead.popleft().result()
+
+
+class GrowingArray:
+    """Numbers in one buffer that grows in place. Joining many parts would hold them twice.
+
+    It takes the widest type among its parts.
+    """
+
+    def __init__(self) -> None:
+        self._bytes, self._type = bytearray(), np.dtype(np.int16)
+
+    def add(self, part: NDArray[Any]) -> None:
+        if part.itemsize > self._type.itemsize:
+            self._bytes, self._type = bytearray(self.array().astype(part.dtype).data), part.dtype
+        self._bytes += part.astype(self._type, copy=False).data
+
+    def array(self) -> NDArray[Any]:
+        return np.frombuffer(self._bytes, dtype=self._type)
