@@ -48,8 +48,8 @@ def run(parser: Parser, arguments: Sequence[str] | None) -> int:
     parser.add_argument("--version", action=_ShowVersion, nargs=0, help="show the version and exit")
     # gRPC's own log would bury the one-line error under handshake details.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
-    # Arrow's allocator reserves a gigabyte of addresses at a time, which counts against a cap.
-    os.environ.setdefault("MIMALLOC_ARENA_RESERVE", "64MiB")
+    # Arrow's own allocator holds on to freed memory, and reserves addresses by the gigabyte.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     # Unwinding, as on Ctrl-C, removes drafts and stops child processes. nohup is left in charge.
     for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
         if signal.getsignal(number) == signal.SIG_DFL:

@@ -11,11 +11,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from veilmine.io.blocks import GrowingArray
+from veilmine.io.blocks import GrowingArray, release_unused_memory
 from veilmine.io.column import Column, looked_up
 
 Texts = Any
 _TEXTS_AT_ONCE = 2**17
+_TEXTS_IN_ONE_TABLE = 2**18
+_PARTITIONS = 16
 
 
 def from_bytes(content: bytes | memoryview, starts: Sequence[int] | NDArray[np.int64]) -> Texts:
@@ -129,14 +131,15 @@ class CodedStack:
 
     def column(self) -> Column:
         self._match()
+        release_unused_memory()
         return Column(self._done.array(), self._texts.to_pylist())
 
     def _match(self) -> None:
         # Codes go by first use, so the known texts keep theirs.
         start = len(self._texts)
-        codes, self._texts = Coded.of(
-            pa.concat_arrays([self._texts, *(each.texts for each in self._waiting)])
-        )
+        texts = pa.concat_arrays([self._texts, *(each.texts for each in self._waiting)])
+        is_long = len(texts) > _TEXTS_IN_ONE_TABLE
+        codes, self._texts = _coded_in_partitions(texts) if is_long else Coded.of(texts)
         table: Any = codes.astype(np.int16) if len(self._texts) < 2**15 else codes
         for part in self._waiting:
             self._done.add(looked_up(table[start : start + len(part.texts)], part.codes))
@@ -144,5 +147,20 @@ class CodedStack:
         self._waiting, self._waiting_texts = [], 0
 
 
-def release_unused_memory() -> None:
-    pa.default_memory_pool().release_unused()
+def _coded_in_partitions(texts: Texts) -> Coded:
+    """`Coded.of`, by the texts' last bytes. One hash table for all would take 170 bytes a text."""
+    _, offsets, content = texts.buffers()
+    ends, content = np.frombuffer(offsets, np.int64, len(texts) + 1), np.frombuffer(content, "u1")
+    partitions = np.zeros(len(texts), dtype=np.uint8)
+    for back in (1, 2, 3):
+        last = content.take(ends[1:] - back, mode="clip") * (np.diff(ends) >= back)
+        partitions = partitions * 3 + last
+    firsts = np.empty(len(texts), dtype=np.int32)
+    for partition in range(_PARTITIONS):
+        places = np.flatnonzero(partitions % _PARTITIONS == partition)
+        codes = Coded.of(picked(texts, places)).codes
+        is_new = np.diff(np.maximum.accumulate(codes), prepend=-1) > 0
+        firsts[places] = places[is_new][codes]
+    is_first = firsts == np.arange(len(texts), dtype=np.int32)
+    codes = looked_up(is_first.cumsum(dtype=np.int32) - 1, firsts)
+    return Coded(codes, picked(texts, np.flatnonzero(is_first)))

@@ -143,7 +143,6 @@ class Body:
                 )
         first.clear()
         whole = {at: stacks.pop(at).column() for at in positions}
-        arrow_text.release_unused_memory()
         return self._without_headers(Columns(whole, blank_rows))
 
     def numbered_columns(self, wanted: Iterable[int]) -> Iterator[NumberedColumns]:

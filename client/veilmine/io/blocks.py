@@ -1,5 +1,6 @@
 """Work on long arrays a block at a time, which keeps temporary arrays small, and on every core."""
 
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -36,6 +37,12 @@ def in_threads(work: Callable[[_In], _Out], inputs: Iterable[_In]) -> Iterator[_
                 yield ahead.popleft().result()
         while ahead:
             yield ahead.popleft().result()
+
+
+def release_unused_memory() -> None:
+    """Give freed memory back to the system. Only a large file leaves much, and it loads Arrow."""
+    if arrow := sys.modules.get("pyarrow"):
+        arrow.default_memory_pool().release_unused()
 
 
 class GrowingArray:

@@ -48,7 +48,7 @@ def read_parquet(path: Path, content: bytes | None) -> TextFile:
         rows = min(max(CELLS_AT_ONCE // max(len(wanted), 8), 1), most_rows)
         names = [titles[at] for at in wanted] if are_distinct else None
         with _damage_reported(path):
-            for batch in file.iter_batches(rows, columns=names):
+            for batch in file.iter_batches(rows, columns=names, use_threads=False):
                 yield batch.columns if names else [batch.column(places[at]) for at in wanted]
 
     return _with_top(path, fields, batches, batches(range(len(fields)), _TOP_ROWS))

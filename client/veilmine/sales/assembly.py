@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from veilmine.io.blocks import GrowingArray, blocks, in_threads
+from veilmine.io.blocks import GrowingArray, blocks, in_threads, release_unused_memory
 from veilmine.io.column import Column, sorted_runs
 from veilmine.io.formulas import unguard_formula
 from veilmine.io.names import quoted, tidy
@@ -19,7 +19,7 @@ from veilmine_common.errors import InputError
 from veilmine_common.ragged import Ints, Ragged
 
 _NAMES_SHOWN = 3
-_MOST_RANGES = 128
+_MOST_RANGES = 256
 
 
 class Size(NamedTuple):
@@ -39,6 +39,7 @@ def assemble(parts: Iterable[Part], ignore: Sequence[str], shared_ids: str | Non
     left_out, remarks = found.left_out, found.remarks + rounded_codes(names)
     # Each of these is as long as the purchases, so none is held longer than it is needed.
     del parts, found
+    release_unused_memory()
     if items.min(initial=0) < 0:
         is_named = items >= 0
         baskets = baskets[is_named]

@@ -75,17 +75,20 @@ def sold_lines(
     unsold = np.setdiff1d(np.flatnonzero(~is_sale), incomplete, assume_unique=True)
     if layout.variation_column is not None:
         names = _with_variations(names, columns[layout.variation_column])
+    for column in keys:
+        ids.refuse_rounded(file.name, column)
     baskets = groups_of([column.codes for column in keys])
-    has_sale = _check_ids(file, layout, columns, keys, baskets, is_sale)
-
     lines = Purchases(baskets, names, [columns[at] for at in others], left_out, keys * is_open)
-    unsold = unsold if is_open else unsold[has_sale[baskets[unsold]]]
-    returned = _refunds(layout, columns, numbers, marks, lines, unsold, is_open)
     currency = _optional(columns, layout.currency_column)
     # Each of these is as long as the file, so none is held longer than it is needed.
-    columns.clear()
-    del baskets, names, counts, keys, marks
+    _only(columns, [*layout.scope_columns, *layout.status_columns])
+    del baskets, names, counts, keys, column
 
+    has_sale = _check_scopes(file, layout, columns, lines.baskets, is_sale)
+    unsold = unsold if is_open else unsold[has_sale[lines.baskets[unsold]]]
+    returned = _refunds(layout, columns, numbers, marks, lines, unsold, is_open)
+    columns.clear()
+    del marks
     lines = lines.at(is_sale)
     numbers = _at(numbers, is_sale)
     if is_open or returned:
@@ -239,17 +242,10 @@ def _with_variations(names: Column, variations: Column) -> Column:
     return Column(codes.astype(np.int32), texts)
 
 
-def _check_ids(
-    file: TextFile,
-    layout: Layout,
-    columns: Columns,
-    keys: list[Column],
-    baskets: Ints,
-    is_sale: Mask,
+def _check_scopes(
+    file: TextFile, layout: Layout, columns: Columns, baskets: Ints, is_sale: Mask
 ) -> Mask:
-    """Refuses ids that were rounded or that start again. Returns which baskets have a sale."""
-    for column in keys:
-        ids.refuse_rounded(file.name, column)
+    """Refuses ids that start again on another day or in another shop. Returns those with a sale."""
     # The lines of an order nearly always follow each other, so few start a run.
     starts = run_starts([baskets, is_sale, *(columns[at].codes for at in layout.scope_columns)])
     starts = starts[is_sale[starts]]
@@ -271,3 +267,8 @@ def _optional(columns: Columns, position: int | None) -> Column | None:
 def _keep(columns: Columns, rows: Ints | Mask) -> None:
     for position, column in columns.items():
         columns[position] = column.at(rows)
+
+
+def _only(columns: Columns, positions: list[int]) -> None:
+    for position in columns.keys() - positions:
+        del columns[position]

@@ -1,0 +1,57 @@
+"""What is done in blocks and partitions for long files gives what the plain way gives."""
+
+from collections import defaultdict
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from veilmine.io import arrow_text, blocks
+from veilmine.io.column import run_starts
+from veilmine.sales import vertical
+from veilmine.sales.assembly import grouped
+from veilmine_common.ragged import Ragged, tally
+
+
+@given(st.lists(st.text("ab1é", max_size=4), max_size=40))
+def test_partitions_number_texts_by_first_use(texts):
+    texts = ["x", *texts]
+    coded = arrow_text._coded_in_partitions(arrow_text.from_strings(texts)).as_column()
+    assert (coded.cells(), coded.texts) == (texts, list(dict.fromkeys(texts)))
+
+
+@pytest.fixture
+def short_blocks(monkeypatch):
+    for module in (blocks, vertical):
+        monkeypatch.setattr(module, "BLOCK", 16)
+
+
+@pytest.mark.parametrize("is_grouped", [True, False])
+@pytest.mark.parametrize("seed", range(5))
+def test_lines_become_baskets_and_tid_lists_in_any_order(short_blocks, seed, is_grouped):
+    random = np.random.default_rng(seed)
+    baskets, items = random.integers(60, size=300), random.integers(9, size=300, dtype=np.int16)
+    baskets = np.sort(baskets) if is_grouped else baskets
+    # Sums that outgrow 32 bits must widen.
+    amounts = random.integers(2**31 if seed else 99, size=300, dtype=np.int32)
+    paid = defaultdict(int)
+    for basket, item, amount in zip(baskets, items, amounts.tolist(), strict=True):
+        paid[basket, item] += amount
+    changes = [row for row in range(300) if not row or baskets[row] != baskets[row - 1]]
+    assert run_starts([baskets]).tolist() == changes
+
+    lengths, values, sums = grouped(baskets, items, amounts, 61, 9)
+    contents = Ragged.from_lengths(lengths, values)
+    pairs = zip(contents.row_of_each_value(), values, strict=True)
+    assert (len(contents), list(zip(pairs, sums, strict=True))) == (61, sorted(paid.items()))
+
+    wanted, order = np.array([7, 0, 3]), random.permutation(61)
+    rows, moved = vertical.baskets_of_items(contents, wanted, tally(values, 9), order, sums)
+    expected = [
+        (row, place, paid[basket, item])
+        for row, item in enumerate(wanted)
+        for place, basket in enumerate(order)
+        if (basket, item) in paid
+    ]
+    assert list(zip(rows.row_of_each_value(), rows.values, moved, strict=True)) == expected
