@@ -1,7 +1,9 @@
 """The entry point."""
 
 import atexit
+import functools
 import gc
+import warnings
 from collections.abc import Sequence
 
 from veilmine.cli import (
@@ -52,4 +54,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # In a process of its own, searches for cycles would take a tenth of a short run.
         gc.set_threshold(_OBJECTS_BETWEEN_SEARCHES)
         atexit.register(gc.freeze)
-    return command_line.run(build_parser(), arguments)
+    # A file may be read twice, and is remarked on once.
+    note = functools.cache(command_line.note)
+    with warnings.catch_warnings(action="always", category=UnicodeWarning):
+        warnings.showwarning = lambda message, *_, **__: note(str(message))
+        return command_line.run(build_parser(), arguments)

@@ -58,6 +58,11 @@ def add_sales_file(parser: argparse.ArgumentParser, *, with_categories: bool = F
         "--fill-down", action="store_true", help="a line with no basket id takes the one above"
     )
     group.add_argument(
+        "--counts",
+        action=argparse.BooleanOptionalAction,
+        help="whether the numbers in lists such as 2 Tea or Tea (2) are quantities",
+    )
+    group.add_argument(
         "--shared-ids",
         choices=("same", "separate"),
         help="whether an id that is in two files means the same basket",
@@ -75,6 +80,7 @@ def sales_file(options: argparse.Namespace) -> "veilmine.SalesFile":
         "ignore",
         "skip_lines",
         "fill_down",
+        "counts",
         "shared_ids",
     ]
     columns = (f"{role}_column" for role in _COLUMNS)

@@ -74,6 +74,7 @@ def read_secrets(path: PathLike) -> list[Secret]:
     secrets = []
     with without_options():
         file = TextFile.read(Path(path))
+    file.warn_if_guessed()
     for number, line in enumerate(map(tidy, file.lines()), 1):
         if _HEADING.fullmatch(line) and line != SECRETS_HEADING:
             raise InputError(f"{path} is from a newer Veilmine. Upgrade this one.")

@@ -32,6 +32,8 @@ _DAY = re.compile(
 _ISO = re.compile(r"\d{4}-\d\d-\d\d")
 _DAY_AND_MONTH = re.compile(r"\s*(\d\d?)([/.-])(\d\d?)\2\d\d")
 _OFFSET = re.compile(r"([+-])(\d\d?):?(\d\d)?")
+SERIAL = re.compile(r"[1-9]\d{4}(?:[.,]\d+)?")
+_SERIAL_ZERO = datetime(1899, 12, 30)
 _START = datetime(1, 1, 1)
 _ANY_YEAR = datetime(2000, 1, 1)
 
@@ -46,6 +48,13 @@ def parse_date(text: str, order: str = "dmy") -> datetime | None:
         return moment.astimezone(UTC).replace(tzinfo=None) if moment and moment.tzinfo else moment
     except (ValueError, OverflowError):
         return None
+
+
+def parse_date_or_serial(text: str, order: str) -> datetime | None:
+    """Also a spreadsheet's number for a day from 1927 on, where the cell has lost its format."""
+    if not SERIAL.fullmatch(text):
+        return parse_date(text, order)
+    return _SERIAL_ZERO + timedelta(seconds=round(float(text.replace(",", ".")) * 86400))
 
 
 @lru_cache(maxsize=2**12)

@@ -31,6 +31,8 @@ _EITHER_WAY = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _NOT_A_UNIT = re.compile(r"[-+\u2013\u2212()' .,]")
 _UNIT_SIGN = re.compile(r"[$€£¥₹%]")
 # What may stand around the digits of an exact number, whose place is marked by 0.
+# Full-width signs and digits, and the true minus. NFKC would also make a digit of a superscript.
+_NARROW = {code: code - 0xFEE0 for code in range(0xFF05, 0xFF1A)} | {0x2212: ord("-")}
 _SIGNS = {"0", "+0", "-0", "\u20130", "(0)", "0-"}
 
 
@@ -98,7 +100,7 @@ def exact_number(text: str, decimal: str = "point") -> Decimal | None:
         return None
     if decimal == "point" and _PLAIN.fullmatch(text):
         return Decimal(text)
-    if not (match := _WRITTEN.fullmatch(text.replace("\u2212", "-"))):
+    if not (match := _WRITTEN.fullmatch(text.translate(_NARROW))):
         return None
     before, digits, exponent, after = match.groups()
     if not (parts := _GROUPED[decimal].fullmatch(digits)):

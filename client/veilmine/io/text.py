@@ -7,6 +7,7 @@ import io
 import itertools
 import math
 import re
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -99,6 +100,11 @@ class TextFile:
             f'{self.name} is not UTF-8, and was read as Windows-1252, as in "{sample.strip()}". '
             f"If that is garbled, {advice if has_option else 'save it as UTF-8'}.",
         )
+
+    def warn_if_guessed(self) -> None:
+        """For a reader whose result has no notes. The command prints the warning as one."""
+        for note in self.encoding_notes(has_option=False):
+            warnings.warn(note, UnicodeWarning, stacklevel=2)
 
     def is_blank(self) -> bool:
         return self.rest is None and (not self.utf8 or self.utf8.isspace())

@@ -214,7 +214,7 @@ def _chosen(file: str, book: calamine.CalamineWorkbook, wanted: Sequence[str]) -
     if len(names) > limits.MAX_SHEETS:
         raise LimitError(
             f"{file} has more than the limit of {limits.MAX_SHEETS:,} sheets. "
-            f"Choose one, as in --sheet {quoted(names[0])}."
+            "Save the one sheet on its own."
         )
     return names
 

@@ -134,12 +134,14 @@ def _records(
         elif form == ".jsonl":
             file = TextFile.streamed(path, byte_blocks(path))
             yield from _json_records(file if top_only else file.whole())
+            file.warn_if_guessed()
         else:
             # A spreadsheet may have saved it again, with its own separator or under a title.
             start = choose_start(stream_sheets(path, []), list(fields[:2]), None, has_header=True)
             if start.matches < 2:
                 raise refusal
             yield from _table_records(_top(start) if top_only else start, fields)
+            start.file.warn_if_guessed()
 
 
 def _table_records(start: Start, fields: Sequence[str]) -> _Records:

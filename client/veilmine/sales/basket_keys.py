@@ -1,6 +1,8 @@
 """The columns that identify a basket, where numbers start again or a basket has several rows."""
 
 import itertools
+import re
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -21,6 +23,7 @@ from veilmine_common.ragged import Ints, Mask, Ragged
 NUMBERS_RUN_ON = "its numbers never start again"
 # The lines of one sale are rung up within this many minutes of each other.
 _CLOSE_MINUTES = 10
+_SERIAL = re.compile(r"\D*(\d{1,9})")
 
 
 def day(text: str) -> str:
@@ -82,6 +85,34 @@ def _is_moments_later(*texts: str) -> bool:
     return len(minutes) == 2 and abs(minutes[0] - minutes[1]) <= _CLOSE_MINUTES
 
 
+def ask_if_repeated(table: Sample, layout: Layout) -> None:
+    for at in layout.scope_columns:
+        days = Counter(itertools.chain(*_ids_by_day(table, layout, at)))
+        split = sum(count > 1 for count in days.values())
+        refuse_if_many(table.file.name, layout, at, split, len(days))
+
+
+def ask_if_counted_from_one(table: Sample, layout: Layout) -> None:
+    """If each day counts 1, 2, 3, a refund's number may be its own and not an earlier sale's."""
+
+    def is_count(keys: set[str]) -> bool:
+        numbers = {int(match[1]) for match in map(_SERIAL.fullmatch, keys) if match}
+        return numbers == set(range(1, len(keys) + 1))
+
+    for at in layout.scope_columns:
+        days = _ids_by_day(table, layout, at)
+        if len(days) > 1 and all(map(is_count, days)) and set.intersection(*days):
+            raise _restart_question(table.file.name, layout, at)
+
+
+def _ids_by_day(table: Sample, layout: Layout, scope_column: int) -> list[set[str]]:
+    days, above = defaultdict(set), ""
+    for key, cell in table.cells(*layout.basket_columns, scope_column):
+        if (above := key or (above if layout.fill_down else "")) and cell:
+            days[name_key(day(cell))].add(above)
+    return list(days.values())
+
+
 def count_split(baskets: Ints, days: Ints, is_filled: Mask) -> int:
     """The baskets that have more than one day."""
     basket_count = int(baskets.max(initial=-1)) + 1
@@ -91,13 +122,16 @@ def count_split(baskets: Ints, days: Ints, is_filled: Mask) -> int:
 
 def refuse_if_many(name: str, layout: Layout, scope_column: int, split: int, baskets: int) -> None:
     # A few may straddle midnight.
-    if 20 * split <= baskets:
-        return
+    if 20 * split > baskets:
+        raise _restart_question(name, layout, scope_column)
+
+
+def _restart_question(name: str, layout: Layout, scope_column: int) -> UnclearError:
     # Numbers that start again each day may also do so in each shop.
     gaps, header, number = layout.scope_with_gaps, layout.header, layout.basket_columns
     scope = [at for at in layout.scope_columns if at == scope_column or at not in gaps]
     scoped = {"basket_columns": column_names(header, (*scope, *number))}
-    raise UnclearError(
+    return UnclearError(
         f"In {name} the same {layout.titles(number)} comes with more than one "
         f"{layout.titles([scope_column])}.",
         [

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -156,6 +157,8 @@ def _basket_per_line(table: Sample, ids: tuple[int, ...]) -> Layout:
         layout = table.layout("baskets", basket_columns=ids)
     if hints.layout is None and table.body and not ids:
         _ask_unless_baskets(table, file.has_header and index is None and not table.has_header)
+        if index is None and not (table.has_header or hints.trusts_first_row):
+            _ask_if_header(table)
     rows = list(filter(None, map(filled, map(layout.item_cells, table.body))))
     mark = None if any(row[1:] for row in rows) else lists.evident_mark([row[0] for row in rows])
     mark = mark or ("," if sniffing.has_only_lists(rows) else None)
@@ -367,6 +370,27 @@ def _ask_unless_baskets(table: Sample, is_table: bool) -> None:
         return
     plain = Choice("each line is a basket just as it stands", {"layout": "baskets"})
     raise UnclearError(f"{table.file.name} {doubt}", [*choices, plain])
+
+
+def _ask_if_header(table: Sample) -> None:
+    """A first row of words that spans the others, and is too unlike them for chance."""
+    titles, rows = filled(table.first), table.under_header.body
+    if table.separator == " " or len(titles) < 2 or share_of_numbers(titles):
+        return
+    if any(filled(row[len(titles) :]) for row in rows):
+        return
+    uses = Counter(name_key(cell) for row in rows for cell in filled(row))
+    # The chance that an item is in no other basket.
+    chance = (list(uses.values()).count(1) + 1) / (uses.total() + 2)
+    if chance ** len(titles) > 0.1 or any(uses[name_key(title)] for title in titles):
+        return
+    skip = _skipping(table, 1)
+    choices = [Choice("that is a header", skip), Choice("it is a basket", {"layout": "baskets"})]
+    others = {name_key(cell) for row in rows for cell in row[1:]}
+    if others.isdisjoint(name_key(row[0]) for row in rows):
+        ids = skip | {"layout": "baskets", "basket_columns": ("1",)}
+        choices.insert(0, Choice("that is a header, and the first column is no item", ids))
+    raise UnclearError(f"{table.file.name} starts with {preview(titles)}.", choices)
 
 
 def _is_header(row: Row, is_first: bool) -> bool:

@@ -11,7 +11,7 @@ from typing import Any
 
 from veilmine.io.header import HEADER_DEPTH
 from veilmine.io.text import TextFile
-from veilmine.sales import basket_rows, order_lines, sniffing, spmf
+from veilmine.sales import basket_keys, basket_rows, counts, order_lines, sniffing, spmf
 from veilmine.sales.layout import Hints, Layout
 from veilmine.sales.questions import Choice, UnclearError
 from veilmine.sales.sniffing import Sample
@@ -38,6 +38,15 @@ def has_order_lines(file: TextFile, hints: Hints) -> bool:
 
 def _layout(file: TextFile, hints: Hints) -> Layout:
     samples = sniffing.samples_of(file, hints)
+    layout = _columns(file, hints, samples)
+    mark = layout.separator
+    if mark == " " or not (layout.kind == "baskets" or layout.list_mark):
+        return layout
+    table = samples.get(mark) or sniffing.samples_of(file, replace(hints, separator=mark))[mark]
+    return counts.with_count_form(table.at(layout.skipped_rows), layout)
+
+
+def _columns(file: TextFile, hints: Hints, samples: dict[str, Sample]) -> Layout:
     if table := _under_header_of_lines(samples):
         return order_lines.layout_of(table)
     if not (file.is_converted or hints.separator or hints.columns):
@@ -77,8 +86,10 @@ def _completed(file: TextFile, hints: Hints, choice: Choice, asked: int = 1) -> 
             too_long = sum(any(row[len(layout.header) :]) for row in table.body)
             if 5 * too_long > len(table.body):
                 return
-            if not hints.basket_columns:
-                order_lines.ask_if_ids_restart(table, layout, choice)
+            # Reading would ask this later, or not at all once a choice has named the basket.
+            is_answered = hints.basket_columns or basket_keys.NUMBERS_RUN_ON in choice.condition
+            if not is_answered and order_lines.may_restart(table, layout):
+                basket_keys.ask_if_repeated(table, basket_keys.with_scope(table, layout))
         yield choice
     except UnclearError as error:
         for condition, more in error.choices if asked < _MOST_QUESTIONS else ():

@@ -38,7 +38,7 @@ COUNT_LAST = re.compile(
 )
 # As in Orange's basket files.
 COUNT_ASSIGNED = re.compile(r"(?P<name>[^=]*[^= ]) ?= ?(?P<count>\d+(?:\.\d+)?)")
-_DASHES = re.compile("--+")
+_DASHES = re.compile("--+|[\u2013\u2014]+")
 _WHOLE_FLOAT = re.compile(r"\d+\.0")
 
 
@@ -55,6 +55,7 @@ class Hints:
     total_column: str | None = None
     skip_lines: int | None = None
     fill_down: bool = False
+    counts: bool | None = None
     # Then an order may be in another file too.
     is_one_of_several: bool = False
 
@@ -114,6 +115,8 @@ class Layout:
     has_float_codes: bool = False
     # Names come with their counts, as in "tea=2", where a row holds a basket.
     has_counts: bool = False
+    # The form of counts that could also be part of a name, as in "2 Tea".
+    count_form: re.Pattern[str] | None = None
     # What starts a comment, anywhere among rows that each hold a basket.
     comment_marks: tuple[str, ...] = ()
     # What fills the item columns of a short basket, such as R's NA.
@@ -127,7 +130,7 @@ class Layout:
     def has_independent_rows(self) -> bool:
         """Whether a piece of the file can be read without the pieces before it."""
         order_wide = (self.order_status_column, self.cancelled_column)
-        return not self.fill_down and order_wide == (None, None)
+        return not (self.fill_down or self.count_form) and order_wide == (None, None)
 
     def item_cells(self, row: Sequence[_Cell]) -> list[_Cell]:
         if self.item_columns:

@@ -40,8 +40,12 @@ def evident_mark(cells: list[str]) -> str | None:
 
 def are_counted(cells: list[str]) -> bool:
     """Most, for a repeated header or a last line of totals may be among them."""
-    others = sum(not _counted(tidy(cell)) for cell in cells)
-    return 2 * others < len(cells)
+    others = [cell for cell in cells if not _counted(tidy(cell))]
+    if 2 * len(others) >= len(cells):
+        return False
+    # Where a count of 1 goes unwritten, as in "Tea x2, Jam", the counts do not part the entries.
+    names = {match["name"] for match in map(_counted, _pieces(cells)) if match}
+    return not any(piece in names or _counted(piece) for piece in _pieces(others))
 
 
 def have_counts(names: set[str], is_orange: bool) -> bool:
@@ -99,6 +103,10 @@ def counts_and_names(entries: Column) -> tuple[Column, Column]:
     counts = [match["count"] if match else "" for match, _ in matches]
     names = [match["name"] if match else text for match, text in matches]
     return Column(entries.codes, counts), Column(entries.codes, names)
+
+
+def _pieces(cells: list[str]) -> set[str]:
+    return set(map(tidy, re.split("[,;|]", ",".join(cells)))) - {""}
 
 
 def _counted(text: str) -> re.Match[str] | None:

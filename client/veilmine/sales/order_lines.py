@@ -3,7 +3,7 @@
 import itertools
 import math
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
@@ -62,7 +62,6 @@ def with_optional_columns(table: Sample, layout: Layout) -> Layout:
         return next(iter(found(field, *others)), None)
 
     statuses = found("status", *headers.having(header, headers.STATUS))
-    is_scoped = not (hints.basket_columns or export.get("unique_ids"))
     layout = replace(
         layout,
         export=export.get("name"),
@@ -76,7 +75,9 @@ def with_optional_columns(table: Sample, layout: Layout) -> Layout:
         fill_down=hints.fill_down,
     )
     layout = basket_keys.with_days(table, with_statuses(table, layout, statuses))
-    layout = basket_keys.with_scope(table, layout) if is_scoped else layout
+    if not hints.basket_columns and may_restart(table, layout):
+        layout = basket_keys.with_scope(table, layout)
+        basket_keys.ask_if_counted_from_one(table, layout)
     if layout.list_mark:
         # Any money is of the whole order, and says nothing of one item.
         return replace(layout, currency_column=None)
@@ -127,20 +128,8 @@ def item_candidates(table: Sample) -> list[int]:
     return next(filter(None, named), tiers[0])
 
 
-def ask_if_ids_restart(table: Sample, layout: Layout, choice: Choice) -> None:
-    """Reading would ask this later, or not at all once a choice has named the basket column."""
-    is_answered = basket_keys.NUMBERS_RUN_ON in choice.condition
-    if len(layout.basket_columns) > 1 or is_answered or _export(table).get("unique_ids"):
-        return
-    layout = basket_keys.with_scope(table, layout)
-    for at in layout.scope_columns:
-        pairs, above = set(), ""
-        for key, cell in table.cells(*layout.basket_columns, at):
-            above = key or (above if layout.fill_down else "")
-            pairs.add((above, basket_keys.day(cell)))
-        days = Counter(key for key, day in pairs if key and day)
-        split = sum(count > 1 for count in days.values())
-        basket_keys.refuse_if_many(table.file.name, layout, at, split, len(days))
+def may_restart(table: Sample, layout: Layout) -> bool:
+    return len(layout.basket_columns) == 1 and not _export(table).get("unique_ids")
 
 
 def _export(table: Sample) -> Export:

@@ -45,12 +45,14 @@ def column_names(header: Row, columns: Iterable[int]) -> tuple[str, ...]:
 def _flags(options: dict[str, Any]) -> str:
     words = []
     for field, value in options.items():
-        flag = "--" + field.replace("_", "-").replace("columns", "column")
+        flag = ("--no-" if value is False else "--") + field.replace("_", "-").replace(
+            "columns", "column"
+        )
         text = ",".join(value) if isinstance(value, tuple) else str(value)
         if field == "separator":
             text = next(name for name, mark in SEPARATORS.items() if mark == value)
         elif "column" in field and not text.isdecimal():
             text = f'"{text}"'
         if value != ():
-            words.append(flag if value is True else f"{flag} {text}")
+            words.append(flag if isinstance(value, bool) else f"{flag} {text}")
     return " ".join(words)

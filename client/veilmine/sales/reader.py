@@ -57,6 +57,7 @@ class SalesFile:
     fill_down: bool = False
     shared_ids: str | None = None
     encoding: str | None = None
+    counts: bool | None = None
 
     def __post_init__(self) -> None:
         for value, kind, choices, also in (
@@ -105,6 +106,7 @@ class SalesFile:
             self.total_column,
             self.skip_lines,
             self.fill_down,
+            self.counts,
             len(self.paths) > 1 or len(tuple(self.sheet)) > 1,
         )
 

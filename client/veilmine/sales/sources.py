@@ -16,6 +16,7 @@ from veilmine.io.opening import stream_sheets
 from veilmine.io.text import TextFile
 from veilmine.sales import arff, exclusions, spmf
 from veilmine.sales.collecting import NO_ITEM, collect, collect_in_batches
+from veilmine.sales.counts import without_counts
 from veilmine.sales.detection import detect_layout, has_order_lines
 from veilmine.sales.layout import Hints, Layout
 from veilmine.sales.purchases import Part, Purchases
@@ -163,6 +164,7 @@ class Reader:
         found = table.described(
             table.named(collect(file, layout, others, self.hints.is_one_of_several))
         )
+        found = without_counts(found, layout.count_form) if layout.count_form else found
         titles = tuple(tidy(layout.header[at]) for at in kept)
         if len(set(titles)) < len(titles):
             raise InputError(f"Two of the columns to keep have one title in {file.name}. Keep one.")

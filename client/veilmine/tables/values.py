@@ -8,7 +8,14 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from veilmine.io.dates import DATE_ORDERS, as_days, date_text, parse_date
+from veilmine.io.dates import (
+    DATE_ORDERS,
+    SERIAL,
+    as_days,
+    date_text,
+    parse_date,
+    parse_date_or_serial,
+)
 from veilmine.io.names import name_key, quoted, tidy
 from veilmine.io.numbers import DECIMAL_MARKS, exact_number, number_text, unit_signs
 from veilmine.io.table import Column, Table
@@ -37,6 +44,7 @@ _MISSING = re.compile(
 # With this share of numbers or dates, other text is taken for a slip.
 _MOSTLY = 0.8
 _GLANCE = 200
+_DATE_TITLE = re.compile(r"(?i)(?<![a-z])(?:date|dob|born)(?![a-z])|birth(?:date|day)")
 _PADDED = re.compile(r"0\d+(?:\.\d+)?")
 
 
@@ -73,6 +81,8 @@ def read_values(table: Table, at: int, kind: str = "", decimal: str | None = Non
     reader = _Reader(table, at)
     if kind == "postcode" or (not kind and are_postcodes(reader.title, reader.filled)):
         return reader.postcodes()
+    if not kind:
+        reader.refuse_serial_days()
     values = None
     # 008.45 is a code, and would not be the same without its zeros.
     if kind == "number" or not (kind or any(map(_PADDED.fullmatch, reader.filled))):
@@ -109,7 +119,8 @@ class _Reader:
 
     def dates(self, kind: str) -> Values | None:
         orders = [kind] if kind in DATE_ORDERS else DATE_ORDERS
-        readings = self._readings(parse_date, orders, "dates", is_asked=bool(kind))
+        parse = parse_date_or_serial if kind else parse_date
+        readings = self._readings(parse, orders, "dates", is_asked=bool(kind))
         if not readings:
             return None
         for at, moment in enumerate(readings[0]):
@@ -118,6 +129,12 @@ class _Reader:
         choice = " or ".join(f"--type {self._setting(order)}" for order in DATE_ORDERS)
         self._refuse_two(readings, "have the day or the month first", choice)
         return self._ranked("date", readings[0], date_text, as_days)
+
+    def refuse_serial_days(self) -> None:
+        is_dated = self.filled and _DATE_TITLE.search(self.title)
+        if is_dated and all(map(SERIAL.fullmatch, self.filled)):
+            choice = " or ".join(f"--type {self._setting(kind)}" for kind in ("date", "number"))
+            raise self._fault(0, f"which could be a spreadsheet's number for a day. Give {choice}")
 
     def postcodes(self) -> Values:
         for at, text in enumerate(self.filled):

@@ -4,20 +4,25 @@ import csv
 import gzip
 import io
 import random
+from datetime import date
 from pathlib import Path
 
 import pytest
 
 import veilmine
+from tests.sales_files import workbook
 from veilmine import InputError, LimitError
 from veilmine.cli.main import main
 from veilmine.conversations.logs.cells import plain_cell
 from veilmine.io import batches
 from veilmine.io.batches import Body
+from veilmine.io.limits import MAX_SHEETS
+from veilmine.io.table import read_table
 from veilmine.io.text import TextFile
 from veilmine.rules.categories import by_category
 from veilmine.tables import source
 from veilmine.tables.hierarchy import read_hierarchy
+from veilmine.tables.values import read_values
 
 PEOPLE = "age,city\n" + "30,Тверь\n" * 12
 CALLS = "time,client,service\n" + "".join(
@@ -105,6 +110,54 @@ def test_a_command_says_what_it_guessed_and_takes_its_own_advice(
 def test_a_file_that_takes_no_option_is_refused_without_advising_one(tmp_path, read):
     with pytest.raises(InputError, match=r"text\. Save it as UTF-8\.$"):
         read(saved(tmp_path, "file.csv", UNREADABLE))
+
+
+@pytest.mark.parametrize(
+    ("read", "name", "text"),
+    [
+        (veilmine.read_secrets, "secrets.txt", "Café, Tea\n"),
+        (veilmine.read_privacy_model, "policies.toml", POLICIES.replace("name", "Café")),
+        (veilmine.read_itemsets, "sets.csv", "items,count\nCafé,2\n"),
+        (veilmine.read_itemsets, "sets.jsonl", '{"items": ["Café"], "count": 2}\n'),
+    ],
+    ids=range(4),
+)
+def test_a_reader_without_notes_warns_of_what_it_guessed(tmp_path, read, name, text):
+    with pytest.warns(UnicodeWarning, match="Café.*save it as UTF-8"):
+        read(saved(tmp_path, name, text.encode("cp1252")))
+
+
+def test_a_command_says_once_what_it_guessed_of_rules(tmp_path, capsys):
+    titles = "antecedents,consequents,count,antecedent_count,consequent_count,baskets"
+    text = f"{titles},format_version\nTea,Café,5,5,5,20,1\n"
+    assert not main(["recommend", str(saved(tmp_path, "r.csv", text.encode("cp1252"))), "Tea"])
+    (note,) = (line for line in capsys.readouterr().err.splitlines() if "1252" in line)
+    assert note.startswith(str(tmp_path))
+
+
+def test_too_many_sheets_are_refused_without_advising_an_option(tmp_path):
+    book = workbook(**{f"s{number}": [] for number in range(MAX_SHEETS + 1)})
+    with pytest.raises(LimitError, match=r"sheets\. Save the one sheet on its own\.$"):
+        veilmine.read_rules(saved(tmp_path, "rules.xlsx", book))
+
+
+@pytest.mark.parametrize(("second", "kind"), [(date(1990, 1, 2), ""), (32875, "date")])
+def test_a_workbooks_dates_are_dates(tmp_path, second, kind):
+    book = workbook(people=[["born"], [date(1925, 12, 31)], [second]])
+    values = read_values(read_table(saved(tmp_path, "people.xlsx", book)), 0, kind)
+    assert (values.kind, values.texts) == ("date", ["1925-12-31", "1990-01-02"])
+
+
+def test_day_numbers_under_a_dates_title_are_asked_about(tmp_path):
+    table = read_table(saved(tmp_path, "people.csv", "born,pay\n32875,32875\n"))
+    with pytest.raises(InputError, match="--type born=date or --type born=number"):
+        read_values(table, 0)
+    assert read_values(table, 0, "number").texts == read_values(table, 1).texts == ["32875"]
+
+
+def test_full_width_digits_in_a_table_are_numbers(tmp_path):
+    table = read_table(saved(tmp_path, "people.csv", "pay\n\uff11\uff0e\uff15\n2\n".encode()))
+    assert read_values(table, 0).texts == ["1.5", "2"]
 
 
 def test_a_hierarchy_says_what_was_guessed(tmp_path):

@@ -87,6 +87,12 @@ UNCLEAR = {
     "ids before baskets, under a title": "Weekly sales\n" + numbered(BASKETS, str),
     "row names under one title": "goods\n" + numbered(BASKETS, str),
     "row names under a known title": "items\n" + numbered(BASKETS, str),
+    "unknown titles over ragged rows": "First,Second,Third\n" + BASKETS,
+    "unknown titles over padded rows": as_csv(
+        [*row, "", ""][:3] for row in [("Wahl 1", "Wahl 2", "Wahl 3"), *CLEAN]
+    ),
+    "unknown titles over names and ragged rows": "Who,First,Second,Third\n"
+    + numbered(BASKETS, " ABCD".__getitem__),
     "quantities": QUANTITIES,
     "quantities beside other columns": "when,weekday,total,"
     + re.sub(r"\n(?=.)", "\n1/3/26 9:05,Sat,1250,", QUANTITIES),

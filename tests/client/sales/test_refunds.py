@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.advice import readings
 from veilmine import read_baskets
 
 HEADER = "Order,Item,Qty,Price,Type\n"
@@ -85,7 +86,7 @@ def test_prices_in_two_currencies_are_not_added(read, save, prices, money):
 
 
 def test_dashes_are_no_id(read):
-    assert sorted(read("Order,Item\n1,Tea\n--,Fee\n-----,Tax\n2,---\n2,Jam\n")) == [
+    assert sorted(read("Order,Item\n1,Tea\n--,Fee\n-----,Tax\n2,---\n2,\u2014\n2,Jam\n")) == [
         ("Jam",),
         ("Tea",),
     ]
@@ -107,3 +108,38 @@ def test_a_fee_in_a_later_export_cancels_nothing(save):
     early = save(top + "Order,1,51,801,Mug\n", "early.csv")
     late = save(top + "Other fee,1,51,--,Mug\nOrder,2,52,802,Bowl\n", "late.csv")
     assert list(read_baskets([early, late])) == [("Mug",), ("Bowl",)]
+
+
+def dated(first, second, later):
+    sales = f"1/3/26,{first},Tea,1\n1/3/26,{first},Jam,1\n1/3/26,{second},Tea,1\n"
+    return f"Date,Receipt,Item,Qty\n{sales}5/3/26,{first},Jam,-1\n{later}"
+
+
+@pytest.mark.parametrize("numbers", [("1", "2"), ("R-001", "R-002")])
+def test_a_refund_whose_number_may_have_started_again_is_asked_about(save, numbers):
+    anew, running_on = map(list, readings([save(dated(*numbers, ""))]))
+    assert (anew, running_on) == ([("Jam", "Tea"), ("Tea",)], [("Tea",), ("Tea",)])
+
+
+@pytest.mark.parametrize(
+    "numbers", [(1041, 1042, ""), (2, 1, ""), (1, 2, "5/3/26,3,Tea,1"), (1, 2, "3/3/26,3,Tea,1")]
+)
+def test_a_later_refund_cancels_where_numbers_run_on(read, numbers):
+    assert read(dated(*numbers)).items == ("Tea",)
+
+
+@pytest.mark.parametrize(
+    ("titles", "cells", "money"),
+    [
+        ("Qty,Price,Disc %,Total", ("2,3,10,5.40", "1,4,0,4.00"), 9.4),
+        ("Qty,Price,Dto.", ("2,3,1.20", "1,4,0"), 8.8),
+        ("Qty,Price,Ext Price", ("2,3,5.40", "1,4,4"), 9.4),
+        ("Qty,Price,Row Total", ("2,3,5.40", "1,4,4"), 9.4),
+        ("Count,Price", ("2,3", "1,4"), 10),
+        ("Qty,Price,Ccy", ("2,3,EUR", "1,4,JPY"), None),
+        ("Qty,Price,State", ("2,3,complete", "1,4,canceled"), 6),
+        ("Qty,Price,Action", ("2,3,Sale", "1,4,Refund"), 6),
+    ],
+)
+def test_other_titles_for_money_and_status(read, titles, cells, money):
+    assert bought(read(f"Order,Item,{titles}\n1,Tea,{cells[0]}\n1,Jam,{cells[1]}\n"))[1] == money

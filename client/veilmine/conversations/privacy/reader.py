@@ -75,9 +75,10 @@ def read_privacy_model(source: ModelSource) -> PrivacyModel:
 
 def _document(path: Path) -> Entry:
     with without_options():
-        text = TextFile.decoded(path, read_input(path, MAX_POLICY_BYTES)).utf8.decode()
+        file = TextFile.decoded(path, read_input(path, MAX_POLICY_BYTES))
+    file.warn_if_guessed()
     try:
-        return Entry(str(path), tomllib.loads(text))
+        return Entry(str(path), tomllib.loads(file.utf8.decode()))
     except ValueError as error:
         raise InputError(f"{path} is not valid TOML: {error}. Correct it.") from None
     except RecursionError:
