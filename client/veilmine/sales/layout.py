@@ -79,6 +79,8 @@ class Layout:
     # Empty means every column that is not a basket column.
     item_columns: tuple[int, ...] = ()
     quantity_column: int | None = None
+    # How much of the line's quantity came back, or was cancelled.
+    returned_columns: tuple[int, ...] = ()
     # At most one of these two: the price of one unit, or of the whole line.
     price_column: int | None = None
     total_column: int | None = None

@@ -37,7 +37,11 @@ _CURRENCIES = {
     "krw": "\u20a9",
     "rub": "\u20bd",
     "try": "\u20ba",
-    "aed chf huf idr ils myr php ron sar thb uah vnd zar": "",
+    "huf": "ft",
+    "idr": "rp",
+    "myr": "rm",
+    "ron": "lei",
+    "aed chf ils php sar thb uah vnd zar": "",
 }
 _CODES_OF_SIGN = {sign: set(codes.split()) for codes, sign in _CURRENCIES.items() if sign}
 _CODES = frozenset(" ".join(_CURRENCIES).split()).union(_CODES_OF_SIGN)

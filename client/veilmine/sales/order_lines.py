@@ -81,6 +81,9 @@ def with_optional_columns(table: Sample, layout: Layout) -> Layout:
     if layout.list_mark:
         # Any money is of the whole order, and says nothing of one item.
         return replace(layout, currency_column=None)
+    if layout.quantity_column is not None:
+        returned = set(headers.having(header, ["returned_quantity"])) - {layout.quantity_column}
+        layout = replace(layout, returned_columns=tuple(sorted(returned)))
     price, total = first("price"), first("total")
     if hints.price_column or hints.total_column:
         price, total = (price, None) if hints.price_column else (None, total)

@@ -15,10 +15,10 @@ from veilmine.io.names import name_key, tidy
 from veilmine.io.text import TextFile
 from veilmine.sales import basket_keys, exclusions, ids, lists, refunds
 from veilmine.sales.layout import COUNTED, Layout
-from veilmine.sales.money import Discount, Money, Values, line_amounts, values_of
+from veilmine.sales.money import Discount, Money, Values, line_amounts, values_of, whole_parts
 from veilmine.sales.purchases import Purchases, leave_out, unmarked
 from veilmine_common.errors import InputError
-from veilmine_common.ragged import Ints, Mask, tally
+from veilmine_common.ragged import Floats, Ints, Mask, tally
 
 Columns = dict[int, Column]
 
@@ -41,7 +41,7 @@ def columns_needed(layout: Layout, others: Sequence[int]) -> list[int]:
         layout.variation_column,
     )
     wanted = [*layout.item_columns, *layout.basket_columns, *layout.scope_columns, *others]
-    wanted += [*layout.void_columns, *layout.status_columns]
+    wanted += [*layout.void_columns, *layout.status_columns, *layout.returned_columns]
     return list(dict.fromkeys([*wanted, *(at for at in optional if at is not None)]))
 
 
@@ -71,8 +71,9 @@ def sold_lines(
     is_sale = unmarked(_reasons_for_no_line(layout, keys, names), len(names), left_out)
     incomplete = np.flatnonzero(~is_sale)
     marks = list(_marks(layout, columns, keys, names))
+    if (shares := _shares_kept(layout, columns, numbers)) is not None:
+        marks.append((exclusions.VOID, shares <= 0))
     leave_out(itertools.chain(_no_sale(numbers), marks), is_sale, left_out)
-    unsold = np.setdiff1d(np.flatnonzero(~is_sale), incomplete, assume_unique=True)
     if layout.variation_column is not None:
         names = _with_variations(names, columns[layout.variation_column])
     for column in keys:
@@ -84,9 +85,12 @@ def sold_lines(
     _only(columns, [*layout.scope_columns, *layout.status_columns])
     del baskets, names, counts, keys, column
 
+    is_sale[reversals := _reversals(numbers, lines, is_sale)] = False
+    left_out["that take back their sale's money"] += len(reversals)
+    unsold = np.setdiff1d(np.flatnonzero(~is_sale), incomplete, assume_unique=True)
     has_sale = _check_scopes(file, layout, columns, lines.baskets, is_sale)
     unsold = unsold if is_open else unsold[has_sale[lines.baskets[unsold]]]
-    returned = _refunds(layout, columns, numbers, marks, lines, unsold, is_open)
+    returned = _refunds(layout, columns, numbers, marks, lines, unsold, reversals, is_open)
     columns.clear()
     del marks
     lines = lines.at(is_sale)
@@ -94,6 +98,8 @@ def sold_lines(
     if is_open or returned:
         lines = replace(lines, quantities=_quantities(numbers, len(lines)), refunds=returned)
     amounts, currencies, remarks = _money(layout, numbers, currency and currency.at(is_sale))
+    if amounts is not None and shares is not None:
+        amounts = whole_parts(amounts * shares[is_sale])
     return replace(lines, amounts=amounts, currencies=currencies, remarks=remarks)
 
 
@@ -104,11 +110,13 @@ def _refunds(
     marks: list[tuple[str, Mask]],
     lines: Purchases,
     unsold: Ints,
+    reversals: Ints,
     is_open: bool,
 ) -> Purchases:
     """Those of the unsold lines that may undo a sale."""
-    signed = _signed(numbers)
-    gives_back = signed[1].at(unsold) < 0 if signed else np.zeros(len(unsold), dtype=np.bool_)
+    gives_back = np.isin(unsold, reversals)
+    if signed := _signed(numbers):
+        gives_back |= signed[1].at(unsold) < 0
     for position in layout.status_columns:
         gives_back |= columns[position].at(unsold).where(exclusions.gives_back)
     quantities, is_refund = _quantities(_at(numbers, unsold), len(unsold)), gives_back.copy()
@@ -122,6 +130,35 @@ def _refunds(
     repaid = _money(layout, _at(unsigned, rows), None).amounts
     amounts = None if repaid is None else repaid * np.isfinite(quantities)
     return replace(replace(lines, others=[]).at(rows), quantities=quantities, amounts=amounts)
+
+
+def _reversals(numbers: dict[str, Values], lines: Purchases, is_sale: Mask) -> Ints:
+    """Refunds with a quantity above zero: an order has the same item at a price and its negative.
+
+    Any other negative price, such as a coupon's, only lowers the money.
+    """
+    money, quantity = numbers.get("total") or numbers.get("price"), numbers.get("quantity")
+    if not (money and quantity and (money.of_text < 0).any()):
+        return np.empty(0, dtype=np.int64)
+    has_credit = np.zeros(int(lines.baskets.max(initial=-1)) + 1, dtype=np.bool_)
+    has_credit[lines.baskets[looked_up(money.of_text < 0, money.cells.codes)]] = True
+    near = np.flatnonzero(looked_up(has_credit, lines.baskets))
+    near = near[is_sale[near]]
+    prices = money.at(near) / (quantity.at(near) if "total" in numbers else 1)
+    _, sizes = np.unique(abs(prices).round(2), return_inverse=True)
+    alike = groups_of([lines.baskets[near], lines.spellings.codes[near], sizes])
+    return near[(prices < 0) & np.isin(alike, alike[prices > 0])]
+
+
+def _shares_kept(layout: Layout, columns: Columns, numbers: dict[str, Values]) -> Floats | None:
+    """Of each line, where other columns say how much of it came back."""
+    if not layout.returned_columns:
+        return None
+    returned = values_of([columns[at] for at in layout.returned_columns], layout.separator)
+    count = np.sum([np.nan_to_num(abs(each.at(slice(None)))) for each in returned], axis=0)
+    bought = np.nan_to_num(numbers["quantity"].at(slice(None)), nan=1)
+    shares: Floats = 1 - count / bought.clip(min=1e-9)
+    return shares
 
 
 def _at(numbers: dict[str, Values], lines: Ints | Mask) -> dict[str, Values]:

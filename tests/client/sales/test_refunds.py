@@ -22,6 +22,10 @@ def bought(baskets):
         ("1,Scone,-1,4,", ("Scone", "Tea"), 10),
         ("1,Scone,-1,3,", ("Scone", "Tea"), 11),
         ("1,Scone,-1,,", ("Scone", "Tea"), 10),
+        ("1,Scone,2,-4,", ("Tea",), 6),
+        ("1,Scone,1,-4,", ("Scone", "Tea"), 10),
+        # At a price that it never sells for, this is a coupon.
+        ("1,Scone,2,-0.5,", ("Scone", "Tea"), 13),
         ("9,Scone,-2,4,", ("Scone", "Tea"), 14),
         # A voided line is a sale that never was, and takes back no other.
         ("1,Scone,2,4,Void", ("Scone", "Tea"), 14),
@@ -71,6 +75,7 @@ def test_an_order_whose_status_changed_between_exports(save, statuses, stands):
     [
         (("€3", "$4"), None),
         (("3 SEK", "4 NOK"), None),
+        (("€3", "400 Ft"), None),
         (("€3", "4 EUR"), 7),
         (("3 each", "$4"), 7),
         (("3 kr", "4 SEK"), 7),
@@ -143,3 +148,13 @@ def test_a_later_refund_cancels_where_numbers_run_on(read, numbers):
 )
 def test_other_titles_for_money_and_status(read, titles, cells, money):
     assert bought(read(f"Order,Item,{titles}\n1,Tea,{cells[0]}\n1,Jam,{cells[1]}\n"))[1] == money
+
+
+def test_a_negative_total_beside_a_quantity_is_a_refund(read):
+    text = "Order,Item,Qty,Line Total\n1,Tea,1,3\n1,Jam,1,4\n1,Jam,1,(4.00)\n2,Jam,2,8\n"
+    assert bought(read(text)) == ([("Jam",), ("Tea",)], 11)
+
+
+def test_a_column_of_returned_quantities_is_taken_off(read):
+    text = "Order,Item,Qty,Qty Refunded,Qty Canceled,Price\n1,Tea,4,1,,3\n1,Jam,2,1,1,5\n"
+    assert bought(read(text)) == ([("Tea",)], 9)
