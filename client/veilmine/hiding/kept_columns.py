@@ -9,7 +9,8 @@ import numpy as np
 
 from veilmine.hiding.owner_key import OwnerKey
 from veilmine.io import dates
-from veilmine.io.column import Column, first_rows, stable_order
+from veilmine.io.blocks import blocks, in_threads
+from veilmine.io.column import Column, first_rows, looked_up, stable_order
 from veilmine.io.header import column_key
 from veilmine.io.names import name_key, quoted, tidy
 from veilmine.io.numbers import value_of
@@ -75,29 +76,36 @@ class KeptColumns:
 
 def line_fingerprints(lines: Lines, basket_count: int, item_words: Words, key: OwnerKey) -> Words:
     """For each basket, a word that covers its items and all their cells."""
-    words = item_words[lines.items]
-    for title, column in lines.columns.items():
-        titled = key.derived(f"column {name_key(title)}")
-        words = words + titled.scramble(
-            item_words[lines.items], titled.words(column.texts)[column.codes]
-        )
+    keys = [key.derived(f"column {name_key(title)}") for title in lines.columns]
+    columns = [
+        (its_key, its_key.words(column.texts), column.codes)
+        for its_key, column in zip(keys, lines.columns.values(), strict=True)
+    ]
+
+    def of_lines(some: slice) -> tuple[Ints, Words]:
+        words = items = item_words.take(lines.items[some])
+        for its_key, cell_words, codes in columns:
+            words = words + its_key.scramble(items, cell_words.take(codes[some]))
+        return lines.baskets[some], words
+
     sums = np.zeros(basket_count, dtype=np.uint64)
-    np.add.at(sums, lines.baskets, words)
+    for baskets, words in in_threads(of_lines, blocks(len(lines.items))):
+        np.add.at(sums, baskets, words)
     return sums
 
 
 def _one_per_basket(cells: Column, baskets: Ints, basket_count: int) -> Column | None:
     """Each basket's text, unless some basket has two."""
     is_filled = cells.where(bool)
-    filled = Ragged.from_pairs(baskets[is_filled], cells.codes[is_filled], basket_count)
-    is_first_line = np.zeros(len(baskets), dtype=np.bool_)
-    is_first_line[first_rows([baskets])] = True
-    has_gaps = (~is_filled & (filled.lengths() > 0)[baskets]).any()
-    if (filled.lengths() > 1).any() or (has_gaps and (is_filled & ~is_first_line).any()):
-        return None
     codes = np.empty(basket_count, dtype=np.int32)
     codes[baskets] = cells.codes
-    codes[filled.lengths() > 0] = filled.values
+    codes[baskets[is_filled]] = cells.codes[is_filled]
+    differs = looked_up(codes, baskets) != cells.codes
+    if (differs & is_filled).any():
+        return None
+    # Where some lines of a basket are blank, only first lines may be filled.
+    if differs.any() and is_filled[first_rows([baskets])].sum() < is_filled.sum():
+        return None
     return Column(codes, cells.texts)
 
 
@@ -130,10 +138,19 @@ def _fault(
 def _counts_up(cells: Column, baskets: Ints) -> bool:
     """Line numbers, row ids and running totals rise from line to line."""
     order = stable_order([baskets])
-    cells, is_same_basket = cells.at(order), np.diff(baskets[order]) == 0
+    codes, baskets = looked_up(cells.codes, order), looked_up(baskets, order)
+    is_same_basket = baskets[1:] == baskets[:-1]
+    steps, texts = (
+        np.count_nonzero(is_same_basket),
+        Column(np.arange(len(cells.texts)), cells.texts),
+    )
     for form in _FIRST_AND_LAST_NUMBER:
-        steps = np.diff(_numbers(cells, form))[is_same_basket]
-        if len(steps) > 2 and max((steps > 0).mean(), (steps < 0).mean()) >= 0.9:
+        numbers = looked_up(_numbers(texts, form), codes)
+        rises, falls = (
+            np.count_nonzero(compare(numbers[1:], numbers[:-1]) & is_same_basket)
+            for compare in (np.greater, np.less)
+        )
+        if steps > 2 and max(rises, falls) >= 0.9 * steps:
             return True
     return False
 

@@ -12,6 +12,7 @@ from pyarrow import csv
 
 from veilmine.hiding.sales import Sales
 from veilmine.io import arrow_text
+from veilmine.io.blocks import blocks, in_threads
 from veilmine.io.formulas import csv_cell, unguard_formula
 from veilmine.io.names import name_key
 from veilmine.sales.baskets import Lines
@@ -19,7 +20,6 @@ from veilmine.sales.reader import SalesFile
 from veilmine_common.errors import HidingError
 from veilmine_common.ragged import Ints, Ragged
 
-_LINES_AT_ONCE = 2**18
 _BLOCK_BYTES = 2**23
 
 
@@ -30,11 +30,11 @@ def write_shared(lines: Lines, names: Sequence[str], path: Path) -> None:
         _write_lines(file, lines, _item_cells(names))
 
 
-def write_blocks(blocks: Iterable[Ragged], names: Sequence[str], path: Path) -> None:
+def write_blocks(parts: Iterable[Ragged], names: Sequence[str], path: Path) -> None:
     items, written = _item_cells(names), 0
     with path.open("wb") as file:
         file.write(_header(()))
-        for block in blocks:
+        for block in parts:
             baskets = block.row_of_each_value().astype(np.int64) + written
             _write_lines(file, Lines(baskets, block.values, {}), items)
             written += len(block)
@@ -68,8 +68,8 @@ def read_shared(path: Path, names: Sequence[str]) -> Sales:
         return ids - 1, items[codes]
 
     baskets = pc.max(table["basket"]).as_py() or 0
-    blocks = map(pairs_in, table.to_batches())
-    return Sales(Ragged.from_blocks_of_pairs(blocks, len(table), baskets), len(names))
+    pairs = map(pairs_in, table.to_batches())
+    return Sales(Ragged.from_blocks_of_pairs(pairs, len(table), baskets), len(names))
 
 
 def positions(read_back: Sequence[str], names: Sequence[str]) -> Ints:
@@ -105,9 +105,11 @@ def _write_lines(file: BinaryIO, lines: Lines, items: arrow_text.Texts) -> None:
     columns = [(items, lines.items)]
     for column in lines.columns.values():
         columns.append((arrow_text.from_strings(list(map(csv_cell, column.texts))), column.codes))
-    for start in range(0, len(lines.items), _LINES_AT_ONCE):
-        rows = slice(start, start + _LINES_AT_ONCE)
+
+    def as_text(rows: slice) -> memoryview:
         parts = [arrow_text.from_numbers(lines.baskets[rows] + 1)]
         for cells, codes in columns:
             parts += [",", arrow_text.picked(cells, codes[rows])]
-        file.write(arrow_text.as_bytes(arrow_text.joined(*parts, "\n")))
+        return arrow_text.as_bytes(arrow_text.joined(*parts, "\n"))
+
+    file.writelines(in_threads(as_text, blocks(len(lines.items))))

@@ -22,7 +22,7 @@ from veilmine.hiding.sightings import with_sightings
 from veilmine.hiding.targets import Items, Targets
 from veilmine.hiding.telltales import refuse_telltales
 from veilmine.hiding.to_chance import added_counts
-from veilmine.io.column import stable_order
+from veilmine.io.column import looked_up, stable_order
 from veilmine.io.names import name_key, quoted
 from veilmine.sales.baskets import Baskets, Lines
 from veilmine_common.errors import InputError
@@ -142,10 +142,10 @@ class Workbench:
         fingerprints = line_fingerprints(lines, len(contents), self._item_words, self._key)[filled]
         fresh = np.zeros(len(contents), dtype=np.int32)
         fresh[filled[shuffled_order(self._order_key, fingerprints)]] = np.arange(len(filled))
-        lines = Lines(fresh[lines.baskets], lines.items, lines.columns)
+        lines = Lines(looked_up(fresh, lines.baskets), lines.items, lines.columns)
         # Repeated lines go by their texts, since the order in the export could tell.
         ranks = [
-            np.unique(each.texts, return_inverse=True)[1].astype(np.int32)[each.codes]
+            looked_up(np.unique(each.texts, return_inverse=True)[1].astype(np.int32), each.codes)
             for each in lines.columns.values()
         ]
         return lines.at(stable_order([lines.baskets, lines.items, *ranks[::-1]]))
@@ -173,7 +173,7 @@ class Workbench:
     def _lines_of(self, edited: Sales, contents: Ragged, kept: KeptColumns) -> Lines:
         lines = self._renumbered(kept.lines)
         if kept.varying:
-            near = np.flatnonzero(edited.has_lost[lines.baskets])
+            near = np.flatnonzero(looked_up(edited.has_lost, lines.baskets))
             removed = packed(*self.original.purchases_not_in(edited))
             is_kept = np.ones(len(lines.items), dtype=np.bool_)
             is_kept[near] = ~np.isin(packed(lines.baskets[near], lines.items[near]), removed)
@@ -184,4 +184,4 @@ class Workbench:
         return Lines(baskets, contents.values, lines.at(any_line[baskets]).columns)
 
     def _renumbered(self, lines: Lines) -> Lines:
-        return Lines(self._new_position[lines.baskets], lines.items, lines.columns)
+        return Lines(looked_up(self._new_position, lines.baskets), lines.items, lines.columns)

@@ -142,7 +142,8 @@ class Body:
                     arrow_text.Coded.of_column(cells) if isinstance(cells, Column) else cells
                 )
         first.clear()
-        whole = {at: stacks.pop(at).column() for at in positions}
+        finished = in_threads(lambda at: stacks.pop(at).column(), positions)
+        whole = dict(zip(positions, finished, strict=True))
         return self._without_headers(Columns(whole, blank_rows))
 
     def numbered_columns(self, wanted: Iterable[int]) -> Iterator[NumberedColumns]:

@@ -84,12 +84,14 @@ def as_coded(cells: Any) -> arrow_text.Coded:
         # A dictionary may hold values that no cell has. A null takes the code after them.
         count = len(cells.dictionary)
         indices = pc.coalesce(cells.indices, arrow_text.wrapped(np.array([count], np.int32))[0])
-        codes, used = by_first_use(np.from_dlpack(indices), count + 1)
+        codes, used = by_first_use(np.from_dlpack(indices).astype(np.int32), count + 1)
         every = pa.concat_arrays([pc.cast(_as_text(cells.dictionary), pa.large_string()), blank])
         return arrow_text.Coded(codes, pc.coalesce(arrow_text.picked(every, used), blank[0]))
     coded = pc.dictionary_encode(cells, null_encoding="encode")
     texts = pc.cast(_as_text(coded.dictionary) if is_plain else coded.dictionary, pa.large_string())
-    return arrow_text.Coded(np.from_dlpack(coded.indices), pc.coalesce(texts, blank[0]))
+    return arrow_text.Coded(
+        np.from_dlpack(coded.indices).view(np.int32), pc.coalesce(texts, blank[0])
+    )
 
 
 def _parquet_file(path: Path, content: bytes | None, texts: list[str], metadata: Any) -> Any:
