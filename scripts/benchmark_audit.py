@@ -13,7 +13,7 @@ from fractions import Fraction
 import numpy as np
 
 from veilmine import read_baskets
-from veilmine.auditing.audit import name_items, random_halves
+from veilmine.protocol.audit import name_items, random_halves
 from veilmine_common.progress import ignore_progress
 
 

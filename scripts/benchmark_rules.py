@@ -17,9 +17,9 @@ from pathlib import Path
 import numpy as np
 
 import veilmine
-from veilmine.choosing.choice import choose
-from veilmine.rules.files import RULE_FORMATS
-from veilmine.rules.pruning import CORRECTIONS
+from veilmine.mining.choice import choose
+from veilmine.rules.filters import CORRECTIONS
+from veilmine.rules.writing import RULE_FORMATS
 from veilmine_common.ragged import Ragged
 
 

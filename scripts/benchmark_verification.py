@@ -14,12 +14,11 @@ from pathlib import Path
 from timing import VEILMINE, median_of, repeated
 
 import veilmine
-from veilmine.outsourcing.disguise import disguise
-from veilmine.outsourcing.reveal import reveal
-from veilmine.outsourcing.verification import verify
-from veilmine_common import symbols_codec
+from veilmine.protocol.symbols import disguise, reveal
+from veilmine.protocol.verification import verify
 from veilmine_common.patterns import Task
 from veilmine_common.progress import ignore_progress
+from veilmine_common.protocol import codecs
 from veilmine_provider.engines.symbols import mine_symbols
 
 REPEATS = 3
@@ -38,7 +37,7 @@ def compare_checks(path: Path, task: Task) -> None:
     baskets = veilmine.read_baskets(path)
     disguised = disguise(baskets, task.min_count)
     mine = partial(mine_symbols, task, disguised.baskets_of_symbol, ignore_progress)
-    patterns = symbols_codec.decode_reply(mine())
+    patterns = codecs.decode_reply(mine())
     opened = partial(reveal, patterns, task, disguised.item_of_symbol, baskets)
     rules = opened()
     steps = {

@@ -20,9 +20,8 @@ import psutil
 from repeated_sales import RepeatedSales, add_sales_options
 
 import veilmine
-from veilmine_common.address import Address
-from veilmine_common.invite import Invite
 from veilmine_common.progress import Stage
+from veilmine_common.protocol.invite import Address, Invite
 from veilmine_common.spark.master import SECRET_FILE_VARIABLE
 from veilmine_provider.storage.state import State
 

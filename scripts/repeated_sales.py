@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from veilmine.outsourcing.connection import connect
-from veilmine.outsourcing.sealed_job import SealedJob
-from veilmine_common import symbols_codec
+from veilmine.protocol.channel import connect
+from veilmine.protocol.sealed_job import SealedJob
 from veilmine_common.miners import native
 from veilmine_common.miners.database import Database
 from veilmine_common.patterns import ITEM, Task
 from veilmine_common.progress import ignore_progress
+from veilmine_common.protocol import codecs
 from veilmine_common.ragged import Ragged
 
 
@@ -51,9 +51,9 @@ class RepeatedSales:
 
     def mine(self, invite, algorithm="auto", on_progress=ignore_progress):
         task = Task(self.min_count, engine="spark", algorithm=algorithm)
-        request = symbols_codec.encode_request(task, self._columns, self.baskets)
+        request = codecs.encode_request(task, self._columns, self.baskets)
         with connect(invite, on_progress) as connection:
-            return symbols_codec.decode_reply(SealedJob(connection).run_round(request)).itemsets
+            return codecs.decode_reply(SealedJob(connection).run_round(request)).itemsets
 
     @staticmethod
     def itemsets_of(tree):

@@ -16,9 +16,8 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from veilmine_common.errors import VeilmineError
-from veilmine_common.spark.installation import spark_home
 from veilmine_common.spark.master import SECRET_FILE_VARIABLE
-from veilmine_common.spark.settings import SECURITY
+from veilmine_common.spark.session import SECURITY, spark_home
 
 START_SECONDS = 180
 

@@ -12,17 +12,16 @@ from pathlib import Path
 import psutil
 
 import veilmine
-from veilmine.outsourcing.blind.levels import BlindMiner
-from veilmine.outsourcing.disguise import disguise
-from veilmine.outsourcing.reveal import as_answered, reveal
+from veilmine.protocol.blind.levels import BlindMiner
+from veilmine.protocol.symbols import as_answered, disguise, reveal
 from veilmine.sales.baskets import baskets_from_lists
 from veilmine.settings import settings_folder
-from veilmine_common import symbols_codec
-from veilmine_common.address import Address
-from veilmine_common.blind.scheme import Scheme
+from veilmine_common.ckks.scheme import Scheme
 from veilmine_common.progress import ignore_progress
-from veilmine_provider.engines.blind.multiply import multiply
-from veilmine_provider.running.rounds import Engines, answer
+from veilmine_common.protocol import codecs
+from veilmine_common.protocol.invite import Address
+from veilmine_provider.engines.blind_worker import multiply
+from veilmine_provider.rounds.kinds import Engines, answer
 from veilmine_provider.storage.ledger import STATES, Ledger
 from veilmine_provider.storage.state import State
 
@@ -42,8 +41,8 @@ def mine_in_process(lists, task, falsify=lambda patterns: patterns):
     """Both parties' halves of the exchange, without sealing. Returns the rule table."""
     baskets = baskets_from_lists(lists)
     disguised = disguise(baskets, task.min_count)
-    request = symbols_codec.encode_request(task, disguised.baskets_of_symbol, disguised.baskets)
-    patterns = falsify(symbols_codec.decode_reply(answer(request, None, None, ignore_progress)))
+    request = codecs.encode_request(task, disguised.baskets_of_symbol, disguised.baskets)
+    patterns = falsify(codecs.decode_reply(answer(request, None, None, ignore_progress)))
     return reveal(patterns, as_answered(task, patterns), disguised.item_of_symbol, baskets)
 
 

@@ -28,61 +28,64 @@ from veilmine_common.errors import (
 from veilmine_common.progress import Stage
 
 if TYPE_CHECKING:
-    from veilmine.auditing.audit import AuditReport, audit
+    from veilmine.anonymity.anonymize import anonymize
+    from veilmine.anonymity.check import check_anonymity
+    from veilmine.anonymity.composition import CompositionRisk, composition_risk
+    from veilmine.anonymity.guarantee import DLink
+    from veilmine.anonymity.measures import Anonymity
+    from veilmine.anonymity.release import TableRelease
+    from veilmine.anonymity.source import TableFile
+    from veilmine.conversations.anonymity import measure_anonymity
+    from veilmine.conversations.anonymity_table import AnonymityTable
     from veilmine.conversations.graph import ConversationGraph
-    from veilmine.conversations.graph_reader import read_graph
+    from veilmine.conversations.graph_files import read_graph
     from veilmine.conversations.logs.reader import ServiceLogs
-    from veilmine.conversations.measures.anonymity import measure_anonymity
-    from veilmine.conversations.measures.table import AnonymityTable
     from veilmine.conversations.mining import mine_conversations
-    from veilmine.conversations.privacy.composition import CompositionMatch, match_composition
-    from veilmine.conversations.privacy.matching import PrivacyMatch, match_privacy
+    from veilmine.conversations.privacy.matching import (
+        CompositionMatch,
+        PrivacyMatch,
+        match_composition,
+        match_privacy,
+    )
     from veilmine.conversations.privacy.model import PrivacyModel
     from veilmine.conversations.privacy.reader import read_privacy_model
     from veilmine.conversations.selection import Selection, select_service
-    from veilmine.detached.pending import JobStatus, PendingJob, pending_job, pending_jobs
-    from veilmine.detached.submitting import submit
     from veilmine.hiding.hide import compare_methods, hide
-    from veilmine.hiding.report import HidingReport
     from veilmine.hiding.secret import SensitiveItem, SensitiveItemset, SensitiveRule, read_secrets
     from veilmine.hiding.suggest import Suggestion, suggest
-    from veilmine.mining import mine
-    from veilmine.outsourcing.consent import allow_symbols
-    from veilmine.outsourcing.embedded import EmbeddedProvider
+    from veilmine.hiding.summary import HidingReport
+    from veilmine.mining.jobs import JobStatus, PendingJob, pending_job, pending_jobs, submit
+    from veilmine.mining.run import mine
+    from veilmine.protocol.audit import AuditReport, audit
+    from veilmine.protocol.consent import allow_symbols
+    from veilmine.protocol.embedded import EmbeddedProvider
     from veilmine.rules.filters import RuleFilter
     from veilmine.rules.findings import Finding
-    from veilmine.rules.reader import read_itemsets, read_rules
+    from veilmine.rules.reading import read_itemsets, read_rules
     from veilmine.rules.recommending import Recommendation, recommend
     from veilmine.rules.result import BlindRound, MiningResult
     from veilmine.rules.rule import Itemset, Rule
     from veilmine.sales.baskets import Baskets
     from veilmine.sales.reader import SalesFile, read_baskets
-    from veilmine.tables.anonymize import anonymize
-    from veilmine.tables.check import check_anonymity
-    from veilmine.tables.composition import CompositionRisk, composition_risk
-    from veilmine.tables.guarantee import DLink
-    from veilmine.tables.measures import Anonymity
-    from veilmine.tables.release import TableRelease
-    from veilmine.tables.source import TableFile
 
 # Loaded on first use, so that `veilmine --help` imports no heavy library.
 _MODULE_OF_NAME = {
-    "Anonymity": "tables.measures",
-    "AnonymityTable": "conversations.measures.table",
-    "AuditReport": "auditing.audit",
+    "Anonymity": "anonymity.measures",
+    "AnonymityTable": "conversations.anonymity_table",
+    "AuditReport": "protocol.audit",
     "Baskets": "sales.baskets",
     "BlindRound": "rules.result",
-    "CompositionMatch": "conversations.privacy.composition",
-    "CompositionRisk": "tables.composition",
+    "CompositionMatch": "conversations.privacy.matching",
+    "CompositionRisk": "anonymity.composition",
     "ConversationGraph": "conversations.graph",
-    "DLink": "tables.guarantee",
-    "EmbeddedProvider": "outsourcing.embedded",
+    "DLink": "anonymity.guarantee",
+    "EmbeddedProvider": "protocol.embedded",
     "Finding": "rules.findings",
-    "HidingReport": "hiding.report",
+    "HidingReport": "hiding.summary",
     "Itemset": "rules.rule",
-    "JobStatus": "detached.pending",
+    "JobStatus": "mining.jobs",
     "MiningResult": "rules.result",
-    "PendingJob": "detached.pending",
+    "PendingJob": "mining.jobs",
     "PrivacyMatch": "conversations.privacy.matching",
     "PrivacyModel": "conversations.privacy.model",
     "Recommendation": "rules.recommending",
@@ -95,31 +98,31 @@ _MODULE_OF_NAME = {
     "SensitiveRule": "hiding.secret",
     "ServiceLogs": "conversations.logs.reader",
     "Suggestion": "hiding.suggest",
-    "TableFile": "tables.source",
-    "TableRelease": "tables.release",
-    "allow_symbols": "outsourcing.consent",
-    "anonymize": "tables.anonymize",
-    "audit": "auditing.audit",
-    "check_anonymity": "tables.check",
+    "TableFile": "anonymity.source",
+    "TableRelease": "anonymity.release",
+    "allow_symbols": "protocol.consent",
+    "anonymize": "anonymity.anonymize",
+    "audit": "protocol.audit",
+    "check_anonymity": "anonymity.check",
     "compare_methods": "hiding.hide",
-    "composition_risk": "tables.composition",
+    "composition_risk": "anonymity.composition",
     "hide": "hiding.hide",
-    "match_composition": "conversations.privacy.composition",
+    "match_composition": "conversations.privacy.matching",
     "match_privacy": "conversations.privacy.matching",
-    "measure_anonymity": "conversations.measures.anonymity",
-    "mine": "mining",
+    "measure_anonymity": "conversations.anonymity",
+    "mine": "mining.run",
     "mine_conversations": "conversations.mining",
-    "pending_job": "detached.pending",
-    "pending_jobs": "detached.pending",
+    "pending_job": "mining.jobs",
+    "pending_jobs": "mining.jobs",
     "read_baskets": "sales.reader",
-    "read_graph": "conversations.graph_reader",
-    "read_itemsets": "rules.reader",
+    "read_graph": "conversations.graph_files",
+    "read_itemsets": "rules.reading",
     "read_privacy_model": "conversations.privacy.reader",
-    "read_rules": "rules.reader",
+    "read_rules": "rules.reading",
     "read_secrets": "hiding.secret",
     "recommend": "rules.recommending",
     "select_service": "conversations.selection",
-    "submit": "detached.submitting",
+    "submit": "mining.jobs",
     "suggest": "hiding.suggest",
 }
 

@@ -9,7 +9,7 @@ from fractions import Fraction
 from typing import Self
 
 from veilmine_common.errors import InputError
-from veilmine_common.limits import LONGEST_ITEMSET, MAX_DENOMINATOR
+from veilmine_common.protocol.limits import LONGEST_ITEMSET, MAX_DENOMINATOR
 
 Share = str | float | Fraction | Decimal
 

@@ -9,7 +9,7 @@ from typing import BinaryIO
 from google.protobuf.message import DecodeError, Message
 
 from veilmine_common.errors import TamperingError
-from veilmine_common.limits import MAX_MESSAGE_BYTES
+from veilmine_common.protocol.limits import MAX_MESSAGE_BYTES
 from veilmine_common.wire import mining_pb2 as wire
 
 _LENGTH = struct.Struct(">I")

@@ -23,7 +23,13 @@ class Child:
         self._connection, theirs = multiprocessing.Pipe()
         with theirs:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", module, str(theirs.fileno())],
+                [
+                    sys.executable,
+                    "-P",
+                    "-c",
+                    f"from {module} import main; main()",
+                    str(theirs.fileno()),
+                ],
                 pass_fds=[theirs.fileno()],
                 # Nothing is written to this pipe. The child exits when it closes.
                 stdin=subprocess.PIPE,

@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from veilmine_common.invite import Invite
+    from veilmine_common.protocol.invite import Invite
     from veilmine_provider.engines.spark.host import SparkHost
 
 _UNLIMITED = 10**12
@@ -26,12 +26,12 @@ def serving_one_owner(
     """On loopback and in this process. The owner's own machine is under no quota."""
     import grpc
 
-    from veilmine_common.address import Address
-    from veilmine_common.limits import ProviderLimits
+    from veilmine_common.protocol.invite import Address
+    from veilmine_common.protocol.limits import ProviderLimits
     from veilmine_common.spark.master import DEFAULT_MASTER, Master
     from veilmine_provider.engines.spark.host import SparkHost
     from veilmine_provider.identity import Identity
-    from veilmine_provider.running.runner import InThisProcess
+    from veilmine_provider.rounds.runner import InThisProcess
     from veilmine_provider.server import Provider, listening
     from veilmine_provider.storage.store import Store
 

@@ -9,7 +9,7 @@ from typing import Self
 import grpc
 
 from veilmine_common.errors import BusyError, LimitError, VeilmineError
-from veilmine_common.transport import STATUS_OF_ERROR
+from veilmine_common.protocol.transport import STATUS_OF_ERROR
 from veilmine_provider.child import WorkerLostError
 
 _DISK_RETRY_SECONDS = 30

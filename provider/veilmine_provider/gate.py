@@ -11,8 +11,8 @@ from typing import Any
 
 import grpc
 
-from veilmine_common import limits, transport
 from veilmine_common.errors import AccessDeniedError, BusyError, ProtocolError
+from veilmine_common.protocol import limits, transport
 from veilmine_common.wire import mining_pb2 as wire
 from veilmine_provider.failures import Failure
 from veilmine_provider.logs import log

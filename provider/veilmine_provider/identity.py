@@ -10,9 +10,8 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519
 
-from veilmine_common.address import Address
-from veilmine_common.invite import Invite
-from veilmine_common.transport import SERVER_NAME
+from veilmine_common.protocol.invite import Address, Invite
+from veilmine_common.protocol.transport import SERVER_NAME
 
 _VERSION = 1
 _CA_LIFETIME = timedelta(days=30 * 365)

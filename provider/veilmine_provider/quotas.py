@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from veilmine_common.errors import BusyError, LimitError
-from veilmine_common.limits import ProviderLimits
+from veilmine_common.protocol.limits import ProviderLimits
 from veilmine_provider.failures import disk_is_full
+from veilmine_provider.storage.ledger import seconds_until_tomorrow
 from veilmine_provider.storage.store import Store
-from veilmine_provider.storage.usage import seconds_until_tomorrow
 
 MB = 10**6
 _QUEUE_RETRY_SECONDS = 5

@@ -10,15 +10,15 @@ from functools import partial
 
 import grpc
 
-from veilmine_common.address import Address
 from veilmine_common.errors import InputError
-from veilmine_common.limits import MAX_OPEN_CALLS, ProviderLimits
-from veilmine_common.transport import CHANNEL_OPTIONS
+from veilmine_common.protocol.invite import Address
+from veilmine_common.protocol.limits import MAX_OPEN_CALLS, ProviderLimits
+from veilmine_common.protocol.transport import CHANNEL_OPTIONS
 from veilmine_provider.failures import Failure
 from veilmine_provider.gate import Gate
 from veilmine_provider.logs import log
-from veilmine_provider.running.runner import Runner
-from veilmine_provider.running.scheduler import Scheduler
+from veilmine_provider.rounds.runner import Runner
+from veilmine_provider.rounds.scheduler import Scheduler
 from veilmine_provider.service import MiningService
 from veilmine_provider.storage.store import Store
 

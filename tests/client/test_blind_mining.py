@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from tests import oracle
 from tests.harness import InProcessJob, mine_blind_in_process, mine_in_process
 from veilmine import LimitError
-from veilmine.outsourcing import lattice
-from veilmine.outsourcing.blind import cipher
-from veilmine.outsourcing.blind.levels import BlindMiner
-from veilmine_common import limits
+from veilmine.protocol import lattice
+from veilmine.protocol.blind import product
+from veilmine.protocol.blind.levels import BlindMiner
 from veilmine_common.patterns import Task
+from veilmine_common.protocol import limits
 
 tasks = st.builds(
     Task,
@@ -93,9 +93,9 @@ def test_files_in_the_same_buckets_give_requests_that_read_the_same():
 
 
 def test_no_key_is_used_twice(monkeypatch):
-    made, generator = [], cipher.seal.KeyGenerator
+    made, generator = [], product.seal.KeyGenerator
     monkeypatch.setattr(
-        cipher.seal, "KeyGenerator", lambda context: made.append(1) or generator(context)
+        product.seal, "KeyGenerator", lambda context: made.append(1) or generator(context)
     )
     assert len(requests_for(oracle.PAPER_BASKETS, Task(2))) == len(made) == 2
 

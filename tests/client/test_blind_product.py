@@ -9,13 +9,11 @@ from tenseal import sealapi as seal
 
 from tests.harness import InProcessJob
 from veilmine import LimitError, ProtocolError, VerificationError
-from veilmine.outsourcing.blind import product
-from veilmine.outsourcing.blind.cipher import Cipher
-from veilmine.outsourcing.blind.freivalds import Freivalds, weigh
-from veilmine.outsourcing.blind.product import BlindProduct
-from veilmine.outsourcing.blind.sides import packed_bits
-from veilmine_common.blind import codec, shape
-from veilmine_common.blind.parameters import (
+from veilmine.protocol.blind import product
+from veilmine.protocol.blind.operands import packed_bits
+from veilmine.protocol.blind.product import BlindProduct, Cipher, Freivalds, weigh
+from veilmine_common.ckks import codec, parameters
+from veilmine_common.ckks.parameters import (
     DATA_BITS,
     DEGREE,
     FRESH_BYTES,
@@ -25,9 +23,13 @@ from veilmine_common.blind.parameters import (
     SCALE,
     SEGMENT_ROWS,
     SLOTS,
+    TILE_WIDTHS,
+    Plan,
+    Shape,
+    bucket,
+    plan_for,
 )
-from veilmine_common.blind.scheme import Scheme
-from veilmine_common.blind.shape import TILE_WIDTHS, Plan, Shape, bucket, plan_for
+from veilmine_common.ckks.scheme import Scheme
 from veilmine_common.progress import ignore_progress
 from veilmine_common.ragged import Ragged
 from veilmine_common.wire import mining_pb2 as wire
@@ -91,9 +93,9 @@ def test_every_tiling_is_exact(left, right, tiling):
 
 @pytest.mark.parametrize(("left", "right"), [(70, None), (70, 40)])
 def test_many_panels_and_segments_are_exact_and_within_the_estimate(monkeypatch, left, right):
-    monkeypatch.setattr(shape, "SEGMENT_ROWS", 1024)
-    monkeypatch.setattr(shape, "_RIGHT_PANEL_COLUMNS", 32)
-    monkeypatch.setattr(shape, "_SUMS_PER_PANEL", 64)
+    monkeypatch.setattr(parameters, "SEGMENT_ROWS", 1024)
+    monkeypatch.setattr(parameters, "_RIGHT_PANEL_COLUMNS", 32)
+    monkeypatch.setattr(parameters, "_SUMS_PER_PANEL", 64)
     counted = Round(1100, left, right, tiling=(16, 4))
     reply = counted.reply()
     assert (

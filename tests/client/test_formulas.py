@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 import veilmine
 from tests.harness import mine_in_process
 from veilmine.io.formulas import csv_cell, unguard_formula
-from veilmine.rules.files import write_rules
 from veilmine.rules.provenance import Provenance
+from veilmine.rules.writing import write_rules
 from veilmine_common.patterns import Task
 from veilmine_common.progress import ignore_progress
 

@@ -11,8 +11,8 @@ import veilmine
 from tests import oracle
 from tests.harness import mine_in_process
 from veilmine import InputError, VerificationError
-from veilmine.outsourcing.selection import select
-from veilmine.outsourcing.verification import verify
+from veilmine.mining.request import select
+from veilmine.protocol.verification import verify
 from veilmine.sales.baskets import baskets_from_lists
 from veilmine_common.patterns import COUNT, Patterns, Task
 from veilmine_common.progress import ignore_progress

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from veilmine import InputError
 from veilmine.thresholds import Support, parse_confidence
-from veilmine_common.limits import MAX_DENOMINATOR
+from veilmine_common.protocol.limits import MAX_DENOMINATOR
 
 
 @pytest.mark.parametrize(

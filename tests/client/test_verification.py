@@ -13,17 +13,17 @@ from hypothesis import strategies as st
 from tests import oracle
 from tests.harness import mine_in_process
 from veilmine import VerificationError
-from veilmine.outsourcing import verification
-from veilmine.outsourcing.disguise import disguise
-from veilmine.outsourcing.exchange import Exchange
-from veilmine.outsourcing.selection import select
-from veilmine.outsourcing.verification import Slices, verify
+from veilmine.mining.request import select
+from veilmine.protocol import verification
+from veilmine.protocol.exchange import Exchange
+from veilmine.protocol.symbols import disguise
+from veilmine.protocol.verification import Slices, verify
 from veilmine.rules.tables import ItemsetTable, RuleTable
 from veilmine.sales.baskets import baskets_from_lists
-from veilmine_common import symbols_codec
 from veilmine_common.miners.database import Database
 from veilmine_common.patterns import COUNT, ITEM, PARENT, Patterns, Task
 from veilmine_common.progress import ignore_progress
+from veilmine_common.protocol import codecs
 from veilmine_common.ragged import Ragged
 from veilmine_provider.engines.symbols import mine_symbols
 
@@ -186,7 +186,7 @@ def test_by_default_no_single_lie_changes_a_result_however_large(monkeypatch, ta
     monkeypatch.setattr(verification, "LEAST_ITEMSETS", 0)
     baskets = baskets_from_lists(oracle.shop(seed, 60))
     sent = disguise(baskets, task.min_count)
-    honest = symbols_codec.decode_reply(mine_symbols(task, sent.baskets_of_symbol, ignore_progress))
+    honest = codecs.decode_reply(mine_symbols(task, sent.baskets_of_symbol, ignore_progress))
 
     def accepted(patterns):
         exchange = Exchange(baskets, task, None, None, ignore_progress)

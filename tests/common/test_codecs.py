@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from veilmine_common import limits, symbols_codec
-from veilmine_common.bitmaps import SLICE_PURCHASES, decode_bitmaps, encode_bitmaps
 from veilmine_common.errors import LimitError, ProtocolError
 from veilmine_common.patterns import Task
+from veilmine_common.protocol import codecs, limits
+from veilmine_common.protocol.codecs import SLICE_PURCHASES, decode_bitmaps, encode_bitmaps
 from veilmine_common.ragged import Ragged
 from veilmine_common.wire import mining_pb2 as wire
 
@@ -32,12 +32,10 @@ def test_a_rare_symbol_in_a_huge_file_is_small():
 
 def test_a_large_request_is_split_into_parts_that_grpc_accepts():
     columns = Ragged.from_lengths([10**6] * 5, np.tile(np.arange(10**6) * 9, 5))
-    task, *parts = symbols_codec.encode_request(Task(1), columns, 9 * 10**6)
+    task, *parts = codecs.encode_request(Task(1), columns, 9 * 10**6)
     assert len(parts) > 2
     assert max(part.ByteSize() for part in parts) < 2 * limits.PART_BYTES
-    assert np.array_equal(
-        symbols_codec.decode_baskets(task.symbols_task, parts).values, columns.values
-    )
+    assert np.array_equal(codecs.decode_baskets(task.symbols_task, parts).values, columns.values)
 
 
 @pytest.mark.parametrize(
@@ -97,18 +95,18 @@ def test_whatever_decodes_is_safe_for_the_kernels(fields, purchases):
 )
 def test_a_bad_task_is_refused(changes, error):
     fields = {"baskets": 1, "symbols": 1, "purchases": 1, "min_count": 1}
-    assert symbols_codec.decode_task(wire.SymbolsTask(**fields)).min_count == 1
+    assert codecs.decode_task(wire.SymbolsTask(**fields)).min_count == 1
     with pytest.raises(error):
-        symbols_codec.decode_task(wire.SymbolsTask(**fields | changes))
+        codecs.decode_task(wire.SymbolsTask(**fields | changes))
 
 
 @pytest.mark.parametrize("part", [wire.ReplyPart(), wire.ReplyPart(rules=b"short")])
 def test_a_reply_must_hold_whole_rows(part):
     with pytest.raises(ProtocolError, match="whole rows"):
-        symbols_codec.decode_reply([part])
+        codecs.decode_reply([part])
 
 
 def test_an_endless_reply_is_refused(monkeypatch):
     monkeypatch.setattr(limits, "MAX_ITEMSETS", 100)
     with pytest.raises(ProtocolError, match="limit"):
-        symbols_codec.decode_reply(iter(lambda: wire.ReplyPart(itemsets=bytes(12)), None))
+        codecs.decode_reply(iter(lambda: wire.ReplyPart(itemsets=bytes(12)), None))

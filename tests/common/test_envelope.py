@@ -5,9 +5,9 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric import ed25519
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-from veilmine_common.envelope import Direction, JobKey, Opener, Sealer
 from veilmine_common.errors import TamperingError, UntrustedProviderError
-from veilmine_common.sealing_key import SealingKeyPair, verify_sealing_key
+from veilmine_common.protocol.envelope import Direction, JobKey, Opener, Sealer
+from veilmine_common.protocol.keys import SealingKeyPair, verify_sealing_key
 
 KEY = JobKey(bytes(range(16)), bytes(range(32)))
 STREAM = (KEY, Direction.REPLY, 3, b"d" * 32)

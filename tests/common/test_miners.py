@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 from tests import oracle
 from tests.harness import MINERS, mine_in_process
-from veilmine_common import limits
 from veilmine_common.errors import InputError, LimitError
 from veilmine_common.patterns import Task
+from veilmine_common.protocol import limits
 
 every_miner = pytest.mark.parametrize(("engine", "algorithm"), MINERS)
 

@@ -13,22 +13,23 @@ from typing import NamedTuple
 
 from tests import oracle
 from tests.harness import LOOPBACK
-from veilmine.outsourcing.disguise import disguise
-from veilmine.outsourcing.exchange import Exchange
-from veilmine.outsourcing.selection import select
+from veilmine.mining.request import select
+from veilmine.protocol.exchange import Exchange
+from veilmine.protocol.symbols import disguise
 from veilmine.sales.baskets import baskets_from_lists
-from veilmine_common import batch_file, symbols_codec, transport
-from veilmine_common.blind import codec, parameters
-from veilmine_common.blind.scheme import Scheme
-from veilmine_common.blind.shape import Plan, Shape
-from veilmine_common.envelope import Direction, JobKey, Opener, Sealer
-from veilmine_common.invite import Invite
+from veilmine_common import batch_file
+from veilmine_common.ckks import codec, parameters
+from veilmine_common.ckks.parameters import Plan, Shape
+from veilmine_common.ckks.scheme import Scheme
 from veilmine_common.patterns import Task
 from veilmine_common.progress import ignore_progress
-from veilmine_common.sealing_key import SealingKeyPair, verify_sealing_key
+from veilmine_common.protocol import codecs, transport
+from veilmine_common.protocol.envelope import Direction, JobKey, Opener, Sealer
+from veilmine_common.protocol.invite import Invite
+from veilmine_common.protocol.keys import SealingKeyPair, verify_sealing_key
 from veilmine_common.wire import mining_pb2 as wire
 from veilmine_provider.identity import Identity
-from veilmine_provider.running.rounds import answer, summarise
+from veilmine_provider.rounds.kinds import answer, summarise
 
 BASKETS = baskets_from_lists(oracle.shop(1, 300, items=7))
 TASK = Task(12, Fraction(1, 2))
@@ -41,7 +42,7 @@ class Target(NamedTuple):
 
 
 def request_for(task):
-    return list(symbols_codec.encode_request(task, DISGUISED.baskets_of_symbol, DISGUISED.baskets))
+    return list(codecs.encode_request(task, DISGUISED.baskets_of_symbol, DISGUISED.baskets))
 
 
 def _parsed(kind, parts):
@@ -63,7 +64,7 @@ def symbols_reply(task):
     """Whatever passes a full verification must be the true result."""
 
     def opened(parts):
-        patterns = symbols_codec.decode_reply(parts)
+        patterns = codecs.decode_reply(parts)
         exchange = Exchange(BASKETS, task, None, None, ignore_progress)
         rules, _ = exchange.checked(patterns, DISGUISED.item_of_symbol, "full")
         return list(select(rules.itemsets, task, task)[0]), list(rules)

@@ -6,10 +6,10 @@ from dataclasses import replace
 import grpc
 
 from tests.harness import LOOPBACK
-from veilmine.outsourcing.connection import connect
-from veilmine_common.invite import Invite
+from veilmine.protocol.channel import connect
 from veilmine_common.progress import ignore_progress
-from veilmine_common.transport import SERVER_NAME
+from veilmine_common.protocol.invite import Invite
+from veilmine_common.protocol.transport import SERVER_NAME
 from veilmine_common.wire import mining_pb2 as wire
 from veilmine_provider.gate import Gate
 from veilmine_provider.server import listening

@@ -10,16 +10,15 @@ import pytest
 from tests.harness import assert_one_line_failure, run, succeed, wait_until
 from tests.integration.relay import channel_to, method
 from veilmine import AccessDeniedError
-from veilmine.outsourcing.connection import connect
-from veilmine.outsourcing.sealed_job import SealedJob
-from veilmine_common.address import Address
-from veilmine_common.invite import Invite
-from veilmine_common.limits import MAX_OPEN_CALLS_PER_TENANT
+from veilmine.protocol.channel import connect
+from veilmine.protocol.sealed_job import SealedJob
 from veilmine_common.patterns import Task
 from veilmine_common.progress import ignore_progress
+from veilmine_common.protocol.codecs import encode_request
+from veilmine_common.protocol.invite import Address, Invite
+from veilmine_common.protocol.limits import MAX_OPEN_CALLS_PER_TENANT
+from veilmine_common.protocol.transport import PROTOCOL_VERSION, SERVER_NAME
 from veilmine_common.ragged import Ragged
-from veilmine_common.symbols_codec import encode_request
-from veilmine_common.transport import PROTOCOL_VERSION, SERVER_NAME
 from veilmine_common.wire import mining_pb2 as wire
 from veilmine_provider.identity import Identity
 from veilmine_provider.storage.state import State

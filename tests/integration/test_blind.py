@@ -12,16 +12,16 @@ import veilmine
 from tests.harness import assert_one_line_failure, run, started_provider, succeed
 from tests.integration.relay import relaying
 from tests.oracle import PAPER_BASKETS
-from veilmine.outsourcing import verification
-from veilmine.outsourcing.blind import levels
-from veilmine.sample_shop import write_sample_shop
-from veilmine_common import symbols_codec
-from veilmine_common.blind import codec
-from veilmine_common.blind.parameters import RESULT_BYTES
+from veilmine.cli.walkthrough import write_sample_shop
+from veilmine.protocol import verification
+from veilmine.protocol.blind import levels
+from veilmine_common.ckks import codec
+from veilmine_common.ckks.parameters import RESULT_BYTES
 from veilmine_common.patterns import COUNT, ITEM, Patterns
+from veilmine_common.protocol import codecs
 from veilmine_provider.embedded import serving_one_owner
 from veilmine_provider.engines import symbols
-from veilmine_provider.running import rounds
+from veilmine_provider.rounds import kinds
 
 
 def privacy_with(invite, **options):
@@ -100,19 +100,19 @@ def assert_refused(sales, words, *options):
 
 
 def test_a_refusal_of_blind_does_not_lead_to_symbols(paper_file, monkeypatch):
-    kinds = []
+    contents = []
 
     def refuse(parts, *_):
-        kinds.append(next(parts).WhichOneof("content"))
+        contents.append(next(parts).WhichOneof("content"))
         raise veilmine.InputError("Send symbols instead.")
 
-    monkeypatch.setattr(rounds, "answer", refuse)
+    monkeypatch.setattr(kinds, "answer", refuse)
     assert_refused(paper_file, "Send symbols instead")
-    assert kinds == ["blind_task"]
+    assert contents == ["blind_task"]
 
 
 def test_a_wrong_blind_level_is_the_last(paper_file, monkeypatch):
-    honest, replies = rounds.answer, []
+    honest, replies = kinds.answer, []
 
     def swap_two_results(*arguments):
         (part,) = honest(*arguments)
@@ -120,7 +120,7 @@ def test_a_wrong_blind_level_is_the_last(paper_file, monkeypatch):
         replies.append(part)
         return iter([part])
 
-    monkeypatch.setattr(rounds, "answer", swap_two_results)
+    monkeypatch.setattr(kinds, "answer", swap_two_results)
     assert_refused(paper_file, "encrypted counts are wrong")
     assert len(replies) == 1
 
@@ -153,8 +153,8 @@ LIES = {
 @pytest.mark.parametrize("lie", LIES)
 def test_a_lying_provider_is_caught_by_default(paper_file, monkeypatch, lie):
     falsify, options = LIES[lie]
-    honest = symbols_codec.encode_reply
-    monkeypatch.setattr(symbols_codec, "encode_reply", lambda found: honest(falsify(found)))
+    honest = codecs.encode_reply
+    monkeypatch.setattr(codecs, "encode_reply", lambda found: honest(falsify(found)))
     invite, output = paper_file.with_name("liar.invite"), paper_file.with_name("out.csv")
     with provider_in_this_process(invite):
         flag = "--itemsets" if options else "-o"
@@ -177,9 +177,9 @@ def test_a_lying_provider_is_caught_by_default(paper_file, monkeypatch, lie):
 @pytest.fixture
 def omitting(tmp_path, monkeypatch):
     """The invite of a provider that leaves out the last itemset of every result."""
-    honest = symbols_codec.encode_reply
+    honest = codecs.encode_reply
     monkeypatch.setattr(
-        symbols_codec,
+        codecs,
         "encode_reply",
         lambda found: honest(replace(found, itemsets=found.itemsets[:-1])),
     )
@@ -255,9 +255,9 @@ def test_mining_a_sample_is_caught_even_with_the_single_items_put_right(tmp_path
 
 def test_an_earlier_result_sealed_afresh_is_caught(tmp_path, monkeypatch):
     write_sample_shop(tmp_path / "orders.csv")
-    honest, results = symbols_codec.encode_reply, []
+    honest, results = codecs.encode_reply, []
     monkeypatch.setattr(
-        symbols_codec, "encode_reply", lambda found: results.append(found) or honest(results[0])
+        codecs, "encode_reply", lambda found: results.append(found) or honest(results[0])
     )
     with provider_in_this_process(tmp_path / "first.invite"):
         veilmine.mine(

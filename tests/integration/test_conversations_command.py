@@ -110,10 +110,10 @@ def test_a_remote_provider_is_blind_unless_told(command, provider, tmp_path):
 
 
 def test_the_provider_gets_only_sets_of_symbols_and_runs_fp_growth(provider, tmp_path, monkeypatch):
-    from veilmine_common import symbols_codec
+    from veilmine_common.protocol import codecs
 
-    sent, encode = [], symbols_codec.encode_request
-    monkeypatch.setattr(symbols_codec, "encode_request", lambda *a: sent.append(a) or encode(*a))
+    sent, encode = [], codecs.encode_request
+    monkeypatch.setattr(codecs, "encode_request", lambda *a: sent.append(a) or encode(*a))
     log = written(tmp_path / "access.log", visits(*ROUTES))
     veilmine.mine_conversations(log, provider=provider.invite, privacy="symbols")
     ((task, baskets_of_symbol, baskets),) = sent

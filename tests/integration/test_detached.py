@@ -17,8 +17,8 @@ from tests.harness import (
     wait_until,
 )
 from tests.integration.relay import relaying
-from veilmine.detached import record
-from veilmine.outsourcing import verification
+from veilmine.mining import job_record
+from veilmine.protocol import verification
 from veilmine.settings import settings_folder
 from veilmine_common.wire import mining_pb2 as wire
 
@@ -139,7 +139,7 @@ def test_a_failed_verification_is_never_tried_again(own, monkeypatch):
 
     job = submit(own.invite)
     with monkeypatch.context() as patch:
-        patch.setattr("veilmine.outsourcing.verification.verify", reject)
+        patch.setattr("veilmine.protocol.verification.verify", reject)
         with pytest.raises(veilmine.VerificationError):
             job.fetch()
     assert job.status().state == "rejected"
@@ -179,7 +179,7 @@ def test_a_job_whose_record_cannot_be_written_is_cancelled(own, monkeypatch):
     def fail(*_, **__):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(record.np, "savez", fail)
+    monkeypatch.setattr(job_record.np, "savez", fail)
     with pytest.raises(veilmine.VeilmineError, match="No space"):
         submit(own.invite)
     assert own.rounds()[-1].state in ("cancelled", "fetched")

@@ -21,11 +21,10 @@ import veilmine
 from tests.harness import assert_one_line_failure, run, started_provider, succeed
 from tests.integration.relay import channel_to
 from tests.oracle import PAPER_BASKETS
-from veilmine_common.address import Address
-from veilmine_common.invite import Invite
-from veilmine_common.transport import SERVER_NAME
+from veilmine_common.protocol.invite import Address, Invite
+from veilmine_common.protocol.transport import SERVER_NAME
 from veilmine_provider import identity
-from veilmine_provider.operating.certificates import Certificates
+from veilmine_provider.certificates import Certificates
 from veilmine_provider.storage.state import State
 
 

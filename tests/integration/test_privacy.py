@@ -8,7 +8,7 @@ import numpy as np
 
 import veilmine
 from tests.harness import started_provider, succeed
-from veilmine_common.invite import Invite
+from veilmine_common.protocol.invite import Invite
 
 MARK = "zqxjk"
 ENCODINGS = ("utf-8", "utf-16-le", "utf-32-le")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import veilmine
 from tests.harness import BIN, succeed, write_baskets
-from veilmine.sample_shop import write_sample_shop
+from veilmine.cli.walkthrough import write_sample_shop
 
 GUIDE = (Path(__file__).parents[2] / "docs/rules.md").read_text()
 

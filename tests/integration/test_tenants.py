@@ -9,15 +9,15 @@ import pytest
 import veilmine
 from tests.harness import is_gone, started_provider, wait_until
 from tests.oracle import PAPER_BASKETS
-from veilmine.outsourcing.connection import connect
-from veilmine.outsourcing.disguise import disguise
-from veilmine.outsourcing.sealed_job import SealedJob
+from veilmine.protocol.channel import connect
+from veilmine.protocol.sealed_job import SealedJob
+from veilmine.protocol.symbols import disguise
 from veilmine.sales.baskets import baskets_from_lists
 from veilmine_common.errors import BusyError, NoSuchJobError
-from veilmine_common.invite import Invite
 from veilmine_common.patterns import Task
 from veilmine_common.progress import ignore_progress
-from veilmine_common.symbols_codec import encode_request
+from veilmine_common.protocol.codecs import encode_request
+from veilmine_common.protocol.invite import Invite
 
 _chance = random.Random(1)
 RUNAWAY = [_chance.sample(range(60), 30) for _ in range(20_000)], Task(800, engine="mlxtend")

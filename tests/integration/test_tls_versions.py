@@ -15,12 +15,11 @@ import pytest
 import veilmine
 from tests.harness import assert_one_line_failure, run
 from tests.oracle import PAPER_BASKETS
-from veilmine.outsourcing.connection import connect
-from veilmine.outsourcing.tls_guard import proxy_for, read_server_hello
-from veilmine_common.address import Address
-from veilmine_common.invite import Invite
+from veilmine.protocol.channel import connect
+from veilmine.protocol.tls_guard import proxy_for, read_server_hello
 from veilmine_common.progress import ignore_progress
-from veilmine_common.transport import PROTOCOL_VERSION, SERVER_NAME
+from veilmine_common.protocol.invite import Address, Invite
+from veilmine_common.protocol.transport import PROTOCOL_VERSION, SERVER_NAME
 from veilmine_common.wire import mining_pb2 as wire
 
 HELLO = wire.GetSealingKeyRequest(protocol_version=PROTOCOL_VERSION)

@@ -6,11 +6,10 @@ from contextlib import closing
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ed25519
 
-from veilmine_common.address import Address
-from veilmine_common.envelope import JobKey
 from veilmine_common.errors import InputError, TamperingError
-from veilmine_common.invite import Invite
-from veilmine_common.sealing_key import verify_sealing_key
+from veilmine_common.protocol.envelope import JobKey
+from veilmine_common.protocol.invite import Address, Invite
+from veilmine_common.protocol.keys import verify_sealing_key
 from veilmine_common.wire import mining_pb2 as wire
 from veilmine_provider.storage.keyring import LIFETIME_SECONDS, Keyring
 from veilmine_provider.storage.state import State

@@ -16,13 +16,13 @@ from veilmine_common.errors import ExchangeError, InputError, LimitError
 from veilmine_common.patterns import Task
 from veilmine_common.progress import Stage, ignore_progress
 from veilmine_common.ragged import Ragged
-from veilmine_common.spark import groups, plan
+from veilmine_common.spark import plan
 from veilmine_common.spark.session import open_spark
 from veilmine_common.spark.watching import watched
-from veilmine_provider.engines.spark import mllib, symbols, upload
+from veilmine_provider.engines.spark import symbols
 
 pytestmark = pytest.mark.xdist_group("spark")
-both_miners = pytest.mark.parametrize("miner", [plan, mllib], ids=["plan", "mllib"])
+both_miners = pytest.mark.parametrize("miner", [plan, symbols], ids=["plan", "mllib"])
 
 
 def shop(baskets, seed=1):
@@ -55,9 +55,9 @@ def busy_tasks(context):
 def test_gives_the_oracles_answer_in_the_native_engines_bytes(
     invite, tmp_path, monkeypatch, algorithm, max_length
 ):
-    monkeypatch.setattr(upload, "BLOCK_PURCHASES", 100)
-    monkeypatch.setattr(upload, "HELD_PURCHASES", 50)
-    monkeypatch.setattr(groups, "GROUP_PURCHASES", 300)
+    monkeypatch.setattr(symbols, "BLOCK_PURCHASES", 100)
+    monkeypatch.setattr(symbols, "HELD_PURCHASES", 50)
+    monkeypatch.setattr(plan, "GROUP_PURCHASES", 300)
     # As floats, 7 / 100 * 100 is over 7.
     baskets = shop(100)
     expected = oracle.itemsets(baskets, 7, max_length)
@@ -109,7 +109,7 @@ def test_the_limit_is_exact_and_on_the_sum_of_all_tasks(miner, context):
 
 
 def test_conversations_run_on_mllib(invite, tmp_path, monkeypatch):
-    runs, find = [], mllib.find_itemsets
+    runs, find = [], symbols.find_itemsets
     monkeypatch.setitem(symbols._ALGORITHMS, "fpgrowth", lambda *a: runs.append(a) or find(*a))
     monkeypatch.setattr("signal.signal", lambda *_: None)
     log = written(tmp_path / "access.log", visits("a b c", "a b c", "a b", "a d"))
@@ -126,7 +126,7 @@ def test_an_explosion_is_refused(invite):
 
 
 def test_a_length_limit_tames_a_long_basket_for_mllib_too(context):
-    tree = mine_rows(mllib, context, [range(40)], Task(1, max_length=2), 1000)
+    tree = mine_rows(symbols, context, [range(40)], Task(1, max_length=2), 1000)
     assert len(tree) == 1 + 40 + 780
 
 

@@ -12,9 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from veilmine_common.ragged import Ragged
-from veilmine_common.spark.groups import count_groups, join_tails, split_into_tails
+from veilmine_common.spark.plan import count_groups, join_tails, split_into_tails
 from veilmine_common.spark.spool import Spool, SpoolError
-from veilmine_provider.engines.spark import upload
+from veilmine_provider.engines.spark import symbols as upload
 
 # All that a spool asks of Spark is the driver's address.
 DRIVER = SimpleNamespace(getConf=lambda: {"spark.driver.host": "127.0.0.1"})

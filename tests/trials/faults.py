@@ -19,7 +19,7 @@ from tests import oracle
 from tests.harness import started_provider, wait_until
 from tests.trials.wiretap import Wiretap
 from veilmine.sales.baskets import baskets_from_lists
-from veilmine_common.invite import Invite
+from veilmine_common.protocol.invite import Invite
 from veilmine_provider.storage.ledger import STORED, Ledger
 from veilmine_provider.storage.state import State
 

@@ -14,12 +14,12 @@ from tests.fuzzing.damage import damaged
 from tests.fuzzing.targets import TARGETS, TASK, request_for
 from tests.harness import started_provider
 from tests.integration.relay import channel_to
-from veilmine.outsourcing.connection import connect
-from veilmine.outsourcing.sealed_job import SealedJob
-from veilmine_common.envelope import Direction, JobKey, Sealer
-from veilmine_common.invite import Invite
+from veilmine.protocol.channel import connect
+from veilmine.protocol.sealed_job import SealedJob
 from veilmine_common.progress import ignore_progress
-from veilmine_common.sealing_key import verify_sealing_key
+from veilmine_common.protocol.envelope import Direction, JobKey, Sealer
+from veilmine_common.protocol.invite import Invite
+from veilmine_common.protocol.keys import verify_sealing_key
 from veilmine_common.wire import mining_pb2 as wire
 
 CAP_MB = 1500

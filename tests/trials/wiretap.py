@@ -4,7 +4,7 @@ import socket
 import threading
 from contextlib import closing, suppress
 
-from veilmine_common.address import Address
+from veilmine_common.protocol.invite import Address
 
 
 class Wiretap:

@@ -14,7 +14,7 @@ from veilmine_common.command_line import inert, note
 from veilmine_common.errors import InputError
 
 if TYPE_CHECKING:
-    from veilmine.tables.figures import Grid
+    from veilmine.anonymity.summary import Grid
 
 SUMMARY = "anonymise a table of people, or measure how anonymous one is"
 
@@ -145,7 +145,7 @@ def _pairs(texts: Sequence[str] | None, flag: str, example: str) -> dict[str, st
 
 
 def _anonymize(table: "veilmine.TableFile", keywords: dict[str, Any]) -> None:
-    from veilmine.tables.figures import release_grids
+    from veilmine.anonymity.summary import release_grids
 
     with showing_progress() as on_progress:
         release = veilmine.anonymize(table, **keywords, progress=on_progress)
@@ -165,8 +165,8 @@ def _anonymize(table: "veilmine.TableFile", keywords: dict[str, Any]) -> None:
 
 
 def _check(table: "veilmine.TableFile", keywords: dict[str, Any]) -> None:
-    from veilmine.tables.check import ShortfallError
-    from veilmine.tables.figures import anonymity_grids
+    from veilmine.anonymity.check import ShortfallError
+    from veilmine.anonymity.summary import anonymity_grids
 
     failure = None
     try:
@@ -182,7 +182,7 @@ def _check(table: "veilmine.TableFile", keywords: dict[str, Any]) -> None:
 
 
 def _attack(table: "veilmine.TableFile", paths: list[Path], keywords: dict[str, Any]) -> None:
-    from veilmine.tables.figures import Grid, share_of
+    from veilmine.anonymity.summary import Grid, share_of
 
     risk = veilmine.composition_risk(table, *paths, **keywords)
     for line in risk.notes:

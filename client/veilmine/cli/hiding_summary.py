@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 
 from veilmine.cli.display import print_numbered, print_table
-from veilmine.hiding import wording
-from veilmine.hiding.report import Comparison, Exposure, HidingReport, Outcome, SideEffects
+from veilmine.hiding import summary
 from veilmine.hiding.secret import SensitiveItem
+from veilmine.hiding.summary import Comparison, Exposure, HidingReport, Outcome, SideEffects
 from veilmine.phrasing import counted
 from veilmine_common.command_line import inert
 from veilmine_common.errors import InputError, VeilmineError
@@ -29,7 +29,7 @@ def print_report(report: HidingReport) -> None:
         invented = counted(sum(report.invented.values()), "purchase")
         print(f"Invented {invented} that never happened{_by_product(report.invented)}.")
     if not report.thresholds_bind:
-        print(f"The cost is counted at {wording.thresholds_of(report)}, as `mine` would choose.")
+        print(f"The cost is counted at {summary.thresholds_of(report)}, as `mine` would choose.")
     print(_side_effects("itemsets", report.itemsets))
     if report.rules:
         print(_side_effects("rules", report.rules))
@@ -39,7 +39,7 @@ def print_report(report: HidingReport) -> None:
     )
     if report.comparison:
         _print_comparison(report.comparison)
-    print(*wording.promise_of(report), sep="\n")
+    print(*summary.promise_of(report), sep="\n")
 
 
 def _share_of(edits: Mapping[str, int], report: HidingReport) -> str:
@@ -48,10 +48,10 @@ def _share_of(edits: Mapping[str, int], report: HidingReport) -> str:
 
 
 def _seen(outcome: Outcome) -> list[str]:
-    heading = f"{outcome.secret}: {wording.result_of(outcome)}."
+    heading = f"{outcome.secret}: {summary.result_of(outcome)}."
     if not (sighting := outcome.sighting):
         return [heading, f"It is in {counted(outcome.after.count, 'basket')}."]
-    return [heading, wording.what_is_seen(sighting), *wording.clues_to(sighting)]
+    return [heading, summary.what_is_seen(sighting), *summary.clues_to(sighting)]
 
 
 def print_methods(results: Mapping[str, HidingReport | VeilmineError]) -> None:
@@ -106,7 +106,7 @@ def _outcome_row(outcome: Outcome) -> tuple[str, ...]:
 
     return (
         str(outcome.secret),
-        wording.result_of(outcome),
+        summary.result_of(outcome),
         size(outcome.before),
         size(outcome.after),
     )

@@ -5,7 +5,7 @@ from datetime import datetime
 from pathlib import Path
 
 import veilmine
-from veilmine.cli import mining_output, rule_filters
+from veilmine.cli import mine, rule_filters
 from veilmine.cli.progress import showing_progress
 from veilmine.cli.provider import add_verify
 from veilmine_common.command_line import note
@@ -30,7 +30,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         "--here", action="store_true", help="only delete it here, for a provider that is gone"
     )
     add_verify(fetch, default=None)
-    mining_output.add_options(fetch)
+    mine.add_output_options(fetch)
     rule_filters.add_options(fetch, with_max_length=True)
 
 
@@ -70,15 +70,15 @@ def _list(_: argparse.Namespace) -> None:
 def _fetch(options: argparse.Namespace) -> None:
     job = _chosen(options)
     wanted = rule_filters.rule_filter(options) or None
-    if not mining_output.files_named(options) and not wanted:
+    if not mine.files_named(options) and not wanted:
         vars(options).update({option: Path(path) for option, path in job.outputs.items()})
     if options.output and not job.has_rules:
         raise veilmine.InputError("This job has no rules for -o. Use --itemsets.")
-    mining_output.check_files(options, job.inputs)
+    mine.check_files(options, job.inputs)
     with showing_progress() as on_progress:
         result = job.fetch(on_progress, filter=wanted, verify=options.verify)
-        mining_output.save(result, options, on_progress)
-    mining_output.present(result, options, tell_disclosure=True)
+        mine.save(result, options, on_progress)
+    mine.present(result, options, tell_disclosure=True)
     # The terminal or a new filter gives only part of a result, so a job stays until all is saved.
     if (options.output if job.has_rules else options.itemsets) and not wanted:
         job.forget()

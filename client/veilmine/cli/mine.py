@@ -1,16 +1,102 @@
 """`veilmine mine`."""
 
 import argparse
+from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import veilmine
-from veilmine.cli import mining_output, rule_filters
 from veilmine.cli import options as shared
 from veilmine.cli import provider as outsourced
+from veilmine.cli import rule_filters
 from veilmine.cli.progress import showing_progress
+from veilmine.cli.provider import say_what_it_saw
 from veilmine_common.command_line import note
+from veilmine_common.progress import OnProgress
+
+# MERGED: Saving and showing a result, for `mine` and `jobs fetch`.
+
+_RULES_SHOWN, _ITEMSETS_SHOWN = 10, 20
+
+
+def add_output_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("output")
+    group.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        metavar="RULES",
+        help="as .csv, .jsonl, .xlsx, .parquet or .pmml",
+    )
+    group.add_argument("--itemsets", type=Path, metavar="ITEMSETS", help="likewise, but not .pmml")
+    group.add_argument("--report", type=Path, metavar="PAGE.html", help="a page to read and search")
+    group.add_argument(
+        "--top",
+        type=shared.whole_number,
+        metavar="N",
+        help="how many to show; default: 10 rules or 20 itemsets",
+    )
+
+
+def files_named(options: argparse.Namespace) -> dict[str, Path]:
+    names = ("output", "itemsets", "report")
+    return {option: path for option in names if (path := getattr(options, option))}
+
+
+def check_files(options: argparse.Namespace, inputs: Iterable[Path]) -> None:
+    from veilmine.rules.writing import check_targets
+
+    check_targets(options.output, options.itemsets, options.report, list(inputs))
+
+
+def save(
+    result: "veilmine.MiningResult", options: argparse.Namespace, on_progress: OnProgress
+) -> None:
+    if files_named(options):
+        result.save(options.output, options.itemsets, report=options.report, progress=on_progress)
+
+
+def present(
+    result: "veilmine.MiningResult", options: argparse.Namespace, tell_disclosure: bool
+) -> None:
+    for line in result.notes:
+        note(line)
+    say_what_it_saw(result.disclosure, result.checked, tell_disclosure)
+    _show(result, options)
+    for path in files_named(options).values():
+        note(f"Wrote {path}.")
+
+
+def _show(result: "veilmine.MiningResult", options: argparse.Namespace) -> None:
+    print(result.summary())
+    if advice := result.advice():
+        note(advice)
+    elif options.top != 0:
+        print()
+        (_show_itemsets if result.min_confidence is None else _show_rules)(result, options)
+
+
+def _show_rules(result: "veilmine.MiningResult", options: argparse.Namespace) -> None:
+    from veilmine.cli import display
+
+    findings = result.findings(options.top or _RULES_SHOWN)
+    display.print_findings(findings)
+    if len(findings) < len(result.rules):
+        is_saved = options.output or options.report
+        more = "" if is_saved else " See them all with --report FILE.html or -o FILE.csv."
+        note(f"Showing the strongest {len(findings):,} of {len(result.rules):,}.{more}")
+
+
+def _show_itemsets(result: "veilmine.MiningResult", options: argparse.Namespace) -> None:
+    from veilmine.cli import display
+
+    shown = result.itemsets.commonest(options.top or _ITEMSETS_SHOWN)
+    display.print_itemsets(shown)
+    if len(shown) < len(result.itemsets):
+        more = "" if options.itemsets else " Save them all with --itemsets FILE.csv."
+        note(f"Showing the first {len(shown):,} of {len(result.itemsets):,}.{more}")
+
 
 SUMMARY = "find the itemsets and rules in a sales file"
 
@@ -39,7 +125,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         "--top-k", type=shared.whole_number, metavar="K", help="the K commonest; needs no threshold"
     )
 
-    mining_output.add_options(parser)
+    add_output_options(parser)
     rule_filters.add_options(parser)
 
     outsourced.add_options(parser).add_argument(
@@ -71,7 +157,7 @@ def _mine(options: argparse.Namespace) -> None:
         # The libraries load while the provider starts.
         from veilmine.cli import display  # noqa: F401
 
-        mining_output.check_files(options, _inputs(options))
+        check_files(options, _inputs(options))
         on_progress = stack.enter_context(showing_progress())
         result = veilmine.mine(
             shared.sales_file(options),
@@ -81,8 +167,8 @@ def _mine(options: argparse.Namespace) -> None:
             on_round=outsourced.announce,
             **_question(options),
         )
-        mining_output.save(result, options, on_progress)
-    mining_output.present(result, options, bool(options.provider) or options.verify != "auto")
+        save(result, options, on_progress)
+    present(result, options, bool(options.provider) or options.verify != "auto")
 
 
 def _detach(options: argparse.Namespace) -> None:
@@ -90,12 +176,12 @@ def _detach(options: argparse.Namespace) -> None:
         raise veilmine.InputError(
             "--detach needs --provider: the embedded provider stops with this command."
         )
-    mining_output.check_files(options, _inputs(options))
+    check_files(options, _inputs(options))
     with showing_progress() as on_progress:
         job = veilmine.submit(
             shared.sales_file(options),
             provider=options.provider,
-            outputs=mining_output.files_named(options),
+            outputs=files_named(options),
             progress=on_progress,
             **_question(options),
         )

@@ -104,6 +104,6 @@ class ConversationGraph:
         report: PathLike | None = None,
     ) -> None:
         """Write the edges, the pairs, DOT, a page, or several. On an error none appears."""
-        from veilmine.conversations.output.saving import save
+        from veilmine.conversations.saving import save
 
         save(self, edges=table, pairs=anonymity, dot=dot, report=report)

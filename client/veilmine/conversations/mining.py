@@ -13,16 +13,16 @@ from veilmine.conversations.logs.times import Duration, parse_duration
 from veilmine.conversations.runs import NO_COUNTS, Counts, pair_keys, split_keys
 from veilmine.conversations.steps import Steps, find_steps
 from veilmine.conversations.windows import Windows, form_windows
-from veilmine.mining import mine
-from veilmine.outsourcing.consent import choose_privacy
-from veilmine.outsourcing.embedded import EmbeddedProvider
+from veilmine.mining.run import mine
 from veilmine.phrasing import counted
+from veilmine.protocol.consent import choose_privacy
+from veilmine.protocol.embedded import EmbeddedProvider
 from veilmine.rules.result import BlindRound, MiningResult
 from veilmine.sales.baskets import Baskets
 from veilmine.thresholds import Share, Support, parse_budget, parse_confidence
 from veilmine_common.files import PathLike
-from veilmine_common.invite import Invite
 from veilmine_common.progress import OnProgress, ignore_progress
+from veilmine_common.protocol.invite import Invite
 from veilmine_common.ragged import Ints, Mask
 
 # One succession alone is no sign that two calls belong together.

@@ -6,15 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
+from veilmine.conversations.anonymity import giving_away, parse_certainty, with_logs
 from veilmine.conversations.graph import ConversationGraph
-from veilmine.conversations.graph_reader import GraphSource, read_graph
+from veilmine.conversations.graph_files import GraphSource, read_graph
 from veilmine.conversations.logs.reader import Logs
 from veilmine.conversations.logs.times import Duration
-from veilmine.conversations.measures.anonymity import giving_away, parse_certainty, with_logs
-from veilmine.conversations.measures.paths import Paths, paths_into
-from veilmine.conversations.output.saving import save_table
+from veilmine.conversations.paths import Paths, paths_into
 from veilmine.conversations.privacy.matching import Matcher, PrivacyMatch
 from veilmine.conversations.privacy.reader import ModelSource, read_privacy_model
+from veilmine.conversations.saving import save_table
 from veilmine.io.names import quoted, split_names
 from veilmine.thresholds import Share, parse_count, parse_probability
 from veilmine_common.errors import InputError

@@ -4,15 +4,120 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from veilmine.conversations import callers, ties
+from veilmine.conversations import tie_order
 from veilmine.conversations.limits import MAX_WINDOW_CALLS
-from veilmine.conversations.logs.calls import NOBODY, CallLog, Calls
-from veilmine.conversations.logs.parents import after_parents
-from veilmine.conversations.logs.times import spoken_duration
+from veilmine.conversations.logs.records import NOBODY, CallLog, Calls
+from veilmine.conversations.logs.spans import after_parents
+from veilmine.conversations.logs.times import SECOND, spoken_duration
 from veilmine.conversations.runs import pair_keys, run_start, starts_run
-from veilmine.conversations.silence import choose_silence
+from veilmine.io.column import groups_of
 from veilmine.phrasing import counted
-from veilmine_common.ragged import Ints, Ragged
+from veilmine_common.ragged import Ints, Ragged, tally
+
+# MERGED: How long a silence ends a window, when the owner does not say.
+
+# The usual timeout of a visit to a web site.
+LONGEST = 1800 * SECOND
+_CHOICES = np.array([2, 5, 10, 20, 30, 60, 120, 300, 600, 1200, 1800]) * SECOND
+# A person may well pause this long between two steps.
+_PAUSE = 60 * SECOND
+# A client that starts anew this often in one visit is a program or a proxy.
+_BUSY_RESTARTS = 20
+# This share of the windows that a cut makes must follow more than a pause, and open as visits do:
+# with a service that opens them, at up to so many times its usual rate.
+_ALIKE, _SLACK = 0.9, 1.5
+
+
+def choose_silence(gaps: Ints, services: Ints) -> int:
+    """The valley between the waits inside conversations and the waits between them.
+
+    For each call, `gaps` has the time since its client's last, or -1. On a log scale they form two
+    hills where clients come back, but also where quick steps and slow ones make up one visit. So a
+    valley counts only if conversations start anew after it.
+    """
+    floor = _valley(np.sort(gaps[gaps >= 0]))
+    if not floor:
+        return LONGEST
+    size = int(services.max()) + 1
+    opens_visit = (gaps < 0) | (gaps > LONGEST)
+    visits = tally(services[opens_visit], size)
+    for silence in floor[len(floor) // 2 :]:
+        is_cut = (gaps > silence) & ~opens_visit
+        if not is_cut.any():
+            return silence
+        restarts = tally(services[is_cut], size)
+        is_busy = restarts.sum() >= _BUSY_RESTARTS * visits.sum()
+        alike = np.minimum(restarts / restarts.sum(), _SLACK * visits / visits.sum()).sum()
+        # A few long visits cannot show every opening: Good and Turing's estimate of the rest.
+        alike += is_busy * (visits == 1).sum() / visits.sum()
+        if alike >= _ALIKE and (is_busy or np.mean(gaps[is_cut] > _PAUSE) >= _ALIKE):
+            return silence
+    return LONGEST
+
+
+def _valley(gaps: Ints) -> list[int]:
+    """The choices on the floor of the last clear valley, if there is one. The gaps are sorted."""
+    around = np.searchsorted(gaps, _CHOICES * 2, "right") - np.searchsorted(gaps, _CHOICES // 2)
+    shorter = np.searchsorted(gaps, _CHOICES, "right")
+    fewer = np.minimum(shorter, len(gaps) - shorter)
+    # The gaps on a valley's floor are few beside those on either side.
+    is_valley = (around / np.maximum(fewer, 1) <= 0.15) & (fewer >= max(0.03 * len(gaps), 1))
+    if not is_valley.any():
+        return []
+    # Of several valleys the last counts: an earlier one parts a page's burst from the next click.
+    last = first = int(np.flatnonzero(is_valley)[-1])
+    while first and is_valley[first - 1]:
+        first -= 1
+    around = around[first : last + 1]
+    return list(map(int, _CHOICES[first : last + 1][around == around.min()]))
+
+
+# MERGED: A call that a service made is joined to the call that the service was then answering.
+
+# A service rarely works longer than this on one request.
+_LONGEST_ANSWER = 60 * SECOND
+
+
+def find_causes(calls: Calls, silence: int) -> Ints:
+    """For each call with a caller and no known party, the nearest call to that caller, or -1.
+
+    Nearest, not latest: some servers log a request's start, and others its end.
+    """
+    causes = np.full(len(calls), -1)
+    made = np.flatnonzero(calls.party == NOBODY)
+    if not len(made):
+        return causes
+    ticks = np.unique(calls.time, return_inverse=True)[1]
+    keys = pair_keys(calls.service, ticks)
+    order = np.lexsort((calls.party, calls.caller, keys))
+    keys, wanted = keys[order], pair_keys(calls.caller[made], ticks[made])
+    after = np.searchsorted(keys, wanted)
+    sides = np.stack(((after - 1).clip(min=0), after.clip(max=len(keys) - 1)))
+    distances = np.abs(calls.time[order[sides]] - calls.time[made])
+    distances[calls.service[order[sides]] != calls.caller[made]] = np.iinfo(np.int64).max
+    nearest = keys[np.take_along_axis(sides, distances.argmin(0)[None], 0)[0]]
+
+    # Calls that bear the same time are shared out among the requests that do.
+    first, stop = np.searchsorted(keys, nearest), np.searchsorted(keys, nearest, "right")
+    alike = groups_of([calls.caller[made], calls.service[made], ticks[made]])
+    grouped, turn = np.argsort(alike, kind="stable"), np.empty(len(made), np.int64)
+    turn[grouped] = np.arange(len(made)) - run_start(starts_run(alike[grouped]))
+    found = order[first + turn % (stop - first)]
+    is_close = (distances.min(0) <= min(silence, _LONGEST_ANSWER)) & (found != made)
+    causes[made[is_close]] = found[is_close]
+    return causes
+
+
+def share_windows(window: Ints, causes: Ints) -> Ints:
+    """Each caused call takes the window of its first cause. A ring of causes gets its own."""
+    from scipy.sparse import coo_array, csgraph
+
+    caused = np.flatnonzero(causes >= 0)
+    links = coo_array((np.ones(len(caused)), (caused, causes[caused])), (len(causes),) * 2)
+    count, family = csgraph.connected_components(links, directed=False)
+    shared = window.max(initial=-1) + 1 + np.arange(count)
+    shared[family[causes < 0]] = window[causes < 0]
+    return np.unique(shared[family], return_inverse=True)[1]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,7 +143,7 @@ def form_windows(log: CallLog, silence: int | None) -> Windows:
     party = np.where(calls.party == NOBODY, -2 - calls.caller, calls.party)
     order = np.lexsort((calls.service, calls.time, party))
     silence = silence or choose_silence(*_gaps(calls, party, order))
-    causes = callers.find_causes(calls, silence)
+    causes = find_causes(calls, silence)
     order = order[causes[order] < 0]
 
     own = calls.at(order)
@@ -51,10 +156,12 @@ def form_windows(log: CallLog, silence: int | None) -> Windows:
     window, time = np.full(len(calls), -1), calls.time.copy()
     window[order] = np.cumsum(starts | is_cut) - 1
     if len(timed := order[own.is_timed]):
-        file_order = ties.order_of_files(calls)
-        time[timed] += ties.places_in_ties(calls.at(timed), window[timed], timed + 1, file_order)
+        file_order = tie_order.order_of_files(calls)
+        time[timed] += tie_order.places_in_ties(
+            calls.at(timed), window[timed], timed + 1, file_order
+        )
     if (causes >= 0).any():
-        window, time = callers.share_windows(window, causes), after_parents(time, causes)
+        window, time = share_windows(window, causes), after_parents(time, causes)
 
     ending = f"one client's calls up to {spoken_duration(silence)} of silence{how}"
     kinds = [

@@ -8,12 +8,12 @@ from typing import Any
 
 from veilmine.hiding.assessment import require_sound
 from veilmine.hiding.history import Overlap
-from veilmine.hiding.methods import METHODS, SAFER, Method, choose_method
+from veilmine.hiding.methods.registry import METHODS, SAFER, Method, choose_method
 from veilmine.hiding.releases import Records
-from veilmine.hiding.report import HidingReport
 from veilmine.hiding.request import Request, Secrets
+from veilmine.hiding.session import Workbench
 from veilmine.hiding.shared_file import read_shared, write_shared
-from veilmine.hiding.workbench import Workbench
+from veilmine.hiding.summary import HidingReport
 from veilmine.io.content import files_behind
 from veilmine.phrasing import counted
 from veilmine.sales.baskets import Baskets

@@ -16,8 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from veilmine.hiding.fingerprints import occurrences
-from veilmine.hiding.owner_key import OwnerKey
+from veilmine.hiding.keys import OwnerKey, occurrences
 from veilmine.hiding.releases import Release
 from veilmine.hiding.sales import Edits, Purchases, packed
 from veilmine.io.column import positions_among

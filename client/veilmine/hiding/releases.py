@@ -13,7 +13,7 @@ from typing import Self
 
 import numpy as np
 
-from veilmine.hiding.owner_key import KEY_FILE, OwnerKey
+from veilmine.hiding.keys import KEY_FILE, OwnerKey
 from veilmine_common.errors import InputError
 from veilmine_common.files import PathLike, staged
 from veilmine_common.ragged import Words

@@ -6,8 +6,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from veilmine.hiding.targets import Items, Pattern
+from veilmine_common.miners.database import transpose
 from veilmine_common.miners.kernel import kernel
-from veilmine_common.miners.rows import transpose
 from veilmine_common.ragged import Ints, Mask, Ragged, tally
 
 Purchases = tuple[Ints, Ints]

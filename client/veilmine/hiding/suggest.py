@@ -16,7 +16,7 @@ from veilmine.hiding.secret import SensitiveRule
 from veilmine.io.names import join_names, name_key, tidy
 from veilmine.phrasing import counted, percent
 from veilmine.rules.provenance import Provenance, require_items
-from veilmine.rules.reader import each_rule, is_large, read_provenance
+from veilmine.rules.reading import each_rule, is_large, read_provenance
 from veilmine.rules.result import MiningResult
 from veilmine.rules.rule import SECRETS_HEADING, Rule, only_rules
 from veilmine.thresholds import Share, parse_confidence

@@ -13,7 +13,7 @@ from typing import Any
 from veilmine.io.limits import MAX_UNPACKING_RATIO
 from veilmine_common.errors import InputError, LimitError
 from veilmine_common.files import protect_piped
-from veilmine_common.limits import MAX_FILE_BYTES
+from veilmine_common.protocol.limits import MAX_FILE_BYTES
 
 STANDARD_INPUT = Path("-")
 BLOCK_BYTES = 2**22

@@ -12,7 +12,7 @@ from veilmine.io.content import name_of, too_large
 from veilmine.io.formulas import keep_apostrophes
 from veilmine.io.names import join_names
 from veilmine.io.text import TextFile
-from veilmine_common.limits import MAX_FILE_BYTES
+from veilmine_common.protocol.limits import MAX_FILE_BYTES
 
 # A spreadsheet keeps 15 digits of a number.
 _EXACT_BELOW = 1e15

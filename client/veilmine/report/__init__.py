@@ -13,12 +13,21 @@ Every string is shown as text, never as markup, so callers escape nothing. The p
 it make no network request and run no script but its own.
 """
 
-from veilmine.report.blocks import Bullets, Card, Cards, Figures, Section, Text
-from veilmine.report.chart import Chart, Series
-from veilmine.report.data import Joined
-from veilmine.report.data_table import DataTable, Field, Picking
+from veilmine.report.blocks import (
+    Bullets,
+    Card,
+    Cards,
+    Chart,
+    DataTable,
+    Field,
+    Figures,
+    Picking,
+    Section,
+    Series,
+    Text,
+)
 from veilmine.report.graph import Edge, Graph
-from veilmine.report.page import Page, check_page_target
+from veilmine.report.page import Joined, Page, check_page_target
 
 __all__ = [
     "Bullets",

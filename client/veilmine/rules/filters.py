@@ -1,5 +1,7 @@
 """Keeping some of the rules. It happens here, so a provider learns nothing of what was sought."""
 
+import itertools
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -8,12 +10,92 @@ import numpy as np
 
 from veilmine.io.names import did_you_mean, name_key, quoted
 from veilmine.io.values import plain_text
-from veilmine.rules import pruning
-from veilmine.rules.tables import ItemsetTable, RuleTable
+from veilmine.rules.evidence import LEFT, log_chances
+from veilmine.rules.tables import ItemsetTable, RuleTable, by_length
 from veilmine.thresholds import Share, parse_alpha, parse_count, parse_lift
 from veilmine_common.errors import InputError
 from veilmine_common.patterns import ANTECEDENT, CONSEQUENT, WHOLE
-from veilmine_common.ragged import Mask
+from veilmine_common.protocol.limits import LONGEST_ITEMSET
+from veilmine_common.ragged import Floats, Mask
+
+# MERGED: Rules that a shorter rule beats, and rules that chance could explain.
+
+ALPHA = 0.05
+CORRECTIONS = ("search", "bonferroni", "holm", "fdr", "none")
+# A p-value that is exactly on its level must not be lost to the rounding of logarithms.
+_ROUNDING = 1e-9
+
+
+def redundant(rules: RuleTable) -> Mask:
+    """Where a part of the left side predicts the same right side at least as confidently.
+
+    This is an improvement of zero or less (Bayardo, Agrawal and Gunopulos).
+    """
+    beaten = np.zeros(len(rules), dtype=np.bool_)
+    for rows, items in by_length(rules.itemsets.members, rules.parts[:, ANTECEDENT]):
+        length = items.shape[1]
+        choices = (itertools.combinations(range(length), size) for size in range(1, length))
+        # Dropping a single item settles most rules, so few meet all the larger choices.
+        for dropped in itertools.chain.from_iterable(choices):
+            index = rules.itemsets.subsets
+            whole, left = rules.parts[rows, WHOLE], rules.parts[rows, ANTECEDENT]
+            words = index.word_of_item[items[:, dropped]].sum(axis=1, dtype=np.uint64)
+            is_beaten = (
+                index.count(index.keys[whole] - words) * rules.itemsets.counts[left]
+                >= index.count(index.keys[left] - words) * rules.itemsets.counts[whole]
+            )
+            beaten[rows[is_beaten]] = True
+            rows, items = rows[~is_beaten], items[~is_beaten]
+            if not len(rows):
+                break
+    return beaten
+
+
+def significant(rules: RuleTable, mined: RuleTable, alpha: float, correction: str) -> Mask:
+    """Where every item on the left raises the odds of the right side by more than chance would.
+
+    The correction counts all that was `mined`, so a filter never makes a rule pass.
+    """
+    return passes(log_chances(rules, LEFT), rules, mined, alpha, correction)
+
+
+def passes(
+    chances: Floats, rules: RuleTable, mined: RuleTable, alpha: float, correction: str
+) -> Mask:
+    level: Floats | float = math.log(alpha)
+    if correction == "search":
+        level -= _log_search_sizes(mined)[rules.lengths()]
+    elif correction == "bonferroni":
+        level -= math.log(max(len(mined), 1))
+    elif correction != "none":
+        family = chances if len(rules) == len(mined) else log_chances(mined, LEFT)
+        level = _stepwise_level(np.sort(family), alpha, correction)
+    return chances <= level + _ROUNDING
+
+
+def _log_search_sizes(mined: RuleTable) -> Floats:
+    """By length, how many rules the frequent items could form (Webb's layered critical values).
+
+    Half of alpha goes to the pairs, a quarter to the triples and so on, so all add up to alpha.
+    """
+    items = int(np.count_nonzero(mined.itemsets.members.lengths() == 1))
+    return np.array(
+        [
+            math.log(max(math.comb(items, length) * (2**length - 2) * 2**length // 2, 1))
+            for length in range(LONGEST_ITEMSET + 1)
+        ]
+    )
+
+
+def _stepwise_level(rising: Floats, alpha: float, correction: str) -> float:
+    """The greatest chance that Holm's procedure, or Benjamini and Hochberg's, accepts."""
+    ranks = np.arange(1, len(rising) + 1)
+    if correction == "holm":
+        accepted = np.logical_and.accumulate(rising <= np.log(alpha / ranks[::-1]) + _ROUNDING)
+    else:
+        accepted = rising <= np.log(alpha * ranks / len(ranks)) + _ROUNDING
+    return float(rising[accepted].max(initial=-np.inf))
+
 
 Names = str | Iterable[str]
 
@@ -50,8 +132,8 @@ class RuleFilter:
         for length, flag in ((self.min_length, "--min-length"), (self.max_length, "--max-length")):
             if length is not None:
                 parse_count(length, flag)
-        if self.correction not in (None, *pruning.CORRECTIONS):
-            choices = ", ".join(pruning.CORRECTIONS)
+        if self.correction not in (None, *CORRECTIONS):
+            choices = ", ".join(CORRECTIONS)
             raise InputError(f"{self.correction!r} is not a correction. Use one of: {choices}.")
         if self.alpha is not None or self.correction:
             object.__setattr__(self, "significant", True)
@@ -107,10 +189,10 @@ class RuleFilter:
             least = Fraction(self.min_lift)
             rules = keep(_reaches_lift(rules, least), f"with a lift under {float(least):g}")
         if self.non_redundant:
-            rules = keep(~pruning.redundant(rules), "that a shorter rule beats")
+            rules = keep(~redundant(rules), "that a shorter rule beats")
         if self.significant:
-            alpha, correction = float(self.alpha or pruning.ALPHA), self.correction or "search"
-            kept = pruning.significant(rules, mined, alpha, correction)
+            alpha, correction = float(self.alpha or ALPHA), self.correction or "search"
+            kept = significant(rules, mined, alpha, correction)
             rules = keep(kept, "that chance could explain")
         return rules, left_out
 

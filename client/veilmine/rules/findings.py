@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from veilmine.phrasing import counted, rough_percent
-from veilmine.rules import pruning
+from veilmine.rules import filters
 from veilmine.rules.evidence import BOTH_SIDES, log_chances
 from veilmine.rules.rule import Rule
 from veilmine.rules.tables import RuleTable
@@ -65,7 +65,7 @@ def grades(rules: RuleTable, mined: RuleTable) -> Ints:
     """Each rule's position in GRADES: by the strictest correction that it survives."""
     chances = log_chances(rules, BOTH_SIDES)
     is_strong, is_suggestive = (
-        pruning.passes(chances, rules, mined, pruning.ALPHA, correction)
+        filters.passes(chances, rules, mined, filters.ALPHA, correction)
         for correction in ("search", "bonferroni")
     )
     return np.where(is_strong, 2, is_suggestive.astype(int))

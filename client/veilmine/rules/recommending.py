@@ -10,7 +10,7 @@ import numpy as np
 
 from veilmine.io.names import did_you_mean, name_key, quoted
 from veilmine.io.values import plain_text
-from veilmine.rules.reader import each_rule, is_large
+from veilmine.rules.reading import each_rule, is_large
 from veilmine.rules.result import MiningResult
 from veilmine.rules.rule import Rule, only_rules
 from veilmine.rules.tables import RuleTable

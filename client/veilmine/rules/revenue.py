@@ -6,9 +6,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from veilmine.io.blocks import in_threads
-from veilmine.sales.baskets import Baskets
+from veilmine.sales.baskets import Baskets, baskets_of_items
 from veilmine.sales.money import PARTS_OF_A_UNIT
-from veilmine.sales.vertical import baskets_of_items
 from veilmine_common.ragged import Floats, Ints, Ragged
 
 _BASKETS_AT_ONCE = 2**13

@@ -16,9 +16,9 @@ import pyarrow.compute as pc
 from pyarrow import csv, json, parquet
 
 from veilmine.io import arrow_text
-from veilmine.rules.files import COUNT_COLUMNS, RULES_VERSION, format_of
-from veilmine.rules.reader import RULE_FIELDS, SIDES, names_in, rule_of
+from veilmine.rules.reading import RULE_FIELDS, SIDES, names_in, rule_of
 from veilmine.rules.rule import Rule
+from veilmine.rules.writing import COUNT_COLUMNS, RULES_VERSION, format_of
 from veilmine_common.ragged import Ints, Mask
 
 _NUMBERS = (*COUNT_COLUMNS, "format_version")

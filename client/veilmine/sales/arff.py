@@ -8,15 +8,13 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 from veilmine.io.column import coded_lists
-from veilmine.io.header import columns_named, find_column
-from veilmine.io.names import name_key, quoted, tidy
+from veilmine.io.names import columns_named, find_column, name_key, quoted, tidy
 from veilmine.io.text import TextFile
 from veilmine.io.values import from_rows
 from veilmine.sales import headers
 from veilmine.sales.collecting import NO_ITEM, is_bought
-from veilmine.sales.layout import NO, YES, Hints
+from veilmine.sales.layout import NO, YES, Choice, Hints, UnclearError, column_names
 from veilmine.sales.purchases import Part, Purchases
-from veilmine.sales.questions import Choice, UnclearError, column_names
 from veilmine_common.errors import InputError, LimitError
 
 _START = re.compile(rb"(?:\s|%[^\r\n]*+)*+@relation\b", re.IGNORECASE)

@@ -10,9 +10,9 @@ from veilmine.io.column import Column, sorted_runs
 from veilmine.io.formulas import unguard_formula
 from veilmine.io.names import quoted, tidy
 from veilmine.phrasing import counted
-from veilmine.sales import ids
+from veilmine.sales import basket_ids
 from veilmine.sales.baskets import Baskets, Lines, name_items
-from veilmine.sales.joining import joined
+from veilmine.sales.merging import joined
 from veilmine.sales.money import Amounts, whole_parts
 from veilmine.sales.purchases import Part
 from veilmine_common.errors import InputError
@@ -96,7 +96,7 @@ def _listed(files: list[str]) -> str:
 
 
 def rounded_codes(names: tuple[str, ...]) -> tuple[str, ...]:
-    if not (rounded := ids.first_rounded(names)):
+    if not (rounded := basket_ids.first_rounded(names)):
         return ()
     return (
         f"The item {rounded} looks like a code that a spreadsheet rounded, which merges items. "

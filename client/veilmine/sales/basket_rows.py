@@ -8,12 +8,29 @@ from dataclasses import replace
 from typing import Any
 
 from veilmine.io import dates
-from veilmine.io.header import HEADER_DEPTH, column_key, column_position, columns_named, preview
-from veilmine.io.names import name_key, quoted, split_names
+from veilmine.io.names import (
+    HEADER_DEPTH,
+    column_key,
+    column_position,
+    columns_named,
+    name_key,
+    preview,
+    quoted,
+    split_names,
+)
 from veilmine.io.text import Row, TextFile, filled
-from veilmine.sales import basket_keys, headers, lists, order_lines, sniffing
-from veilmine.sales.layout import COUNT_FIRST, COUNTED, MISSING, NO, TOTALS, YES, Layout
-from veilmine.sales.questions import Choice, UnclearError
+from veilmine.sales import basket_ids, headers, lists, order_lines, sniffing
+from veilmine.sales.layout import (
+    COUNT_FIRST,
+    COUNTED,
+    MISSING,
+    NO,
+    TOTALS,
+    YES,
+    Choice,
+    Layout,
+    UnclearError,
+)
 from veilmine.sales.sniffing import Sample, is_rectangular, share_of_numbers
 
 # What pandas, R and Excel call columns that have no names.
@@ -174,7 +191,7 @@ def _with_row_columns(table: Sample, layout: Layout) -> Layout:
     items = set(layout.item_cells(range(len(table.header))))
     statuses = [at for at in headers.having(table.header, headers.STATUS) if at not in items]
     layout = replace(layout, void_columns=tuple(at for at in voids if at not in items))
-    return basket_keys.with_row_keys(table, order_lines.with_statuses(table, layout, statuses))
+    return basket_ids.with_row_keys(table, order_lines.with_statuses(table, layout, statuses))
 
 
 def _with_plain_names(table: Sample, layout: Layout) -> Layout:

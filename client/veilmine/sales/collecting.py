@@ -12,11 +12,10 @@ from veilmine.io.column import Column, Stack, looked_up
 from veilmine.io.names import name_key
 from veilmine.io.numbers import parse_number
 from veilmine.io.text import TextFile
-from veilmine.sales import basket_keys, lists
+from veilmine.sales import basket_ids, lists
 from veilmine.sales.exclusions import FOOTERS, is_label, without_footers
-from veilmine.sales.layout import NO, YES, Layout
+from veilmine.sales.layout import NO, YES, Choice, Layout, UnclearError, column_names
 from veilmine.sales.purchases import Purchases
-from veilmine.sales.questions import Choice, UnclearError, column_names
 from veilmine.sales.sold_lines import columns_needed, sold_lines
 from veilmine_common.ragged import Ints, Mask
 
@@ -102,7 +101,7 @@ def _settled(
 ) -> Purchases:
     found = replace(found, others=[cells[at].at(found.baskets) for at in others])
     if _row_details(layout, ()):
-        found = basket_keys.settled(found, layout, cells)
+        found = basket_ids.settled(found, layout, cells)
     is_typed = layout.kind == "baskets" and not file.has_header and not found.ids
     return without_footers(found, layout) if is_typed else found
 

@@ -12,12 +12,11 @@ from numpy.typing import NDArray
 from veilmine.io import arrow_text, columnar
 from veilmine.io.column import Column
 from veilmine.io.formulas import unguard_formula
-from veilmine.io.header import column_position
-from veilmine.io.names import tidy
+from veilmine.io.names import column_position, tidy
 from veilmine.io.text import TextFile
 from veilmine.io.values import cell_text
 from veilmine.sales import headers
-from veilmine.sales.basket_keys import key_columns
+from veilmine.sales.basket_ids import key_columns
 from veilmine.sales.collecting import NO_ITEM
 from veilmine.sales.layout import SAMPLE_ROWS, Hints, Layout
 from veilmine.sales.purchases import Part, Purchases

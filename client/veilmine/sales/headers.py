@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from veilmine.io.header import column_key, columns_named
+from veilmine.io.names import column_key, columns_named
 from veilmine.io.text import Row
 
 # Roles, of which an earlier one wins. Two columns with the same role are ambiguous.

@@ -7,13 +7,12 @@ from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
-from veilmine.io.header import columns_named, preview
+from veilmine.io.names import columns_named, preview
 from veilmine.io.numbers import value_of
 from veilmine.io.text import filled
-from veilmine.sales import basket_keys, headers, lists, sniffing
+from veilmine.sales import basket_ids, headers, lists, sniffing
 from veilmine.sales.headers import Export
-from veilmine.sales.layout import COUNTED, Layout
-from veilmine.sales.questions import Choice, UnclearError
+from veilmine.sales.layout import COUNTED, Choice, Layout, UnclearError
 from veilmine.sales.sniffing import Sample
 from veilmine_common.errors import InputError
 
@@ -74,10 +73,10 @@ def with_optional_columns(table: Sample, layout: Layout) -> Layout:
         sale_type=export.get("sale_type"),
         fill_down=hints.fill_down,
     )
-    layout = basket_keys.with_days(table, with_statuses(table, layout, statuses))
+    layout = basket_ids.with_days(table, with_statuses(table, layout, statuses))
     if not hints.basket_columns and may_restart(table, layout):
-        layout = basket_keys.with_scope(table, layout)
-        basket_keys.ask_if_counted_from_one(table, layout)
+        layout = basket_ids.with_scope(table, layout)
+        basket_ids.ask_if_counted_from_one(table, layout)
     if layout.list_mark:
         # Any money is of the whole order, and says nothing of one item.
         return replace(layout, currency_column=None)
@@ -252,7 +251,7 @@ def _as_lists(table: Sample, layout: Layout) -> Layout:
     is_grouped = hints.basket_columns or headers.having(header, (*headers.STATUS, *headers.VOID))
     if is_grouped and not runs_on:
         return replace(layout, list_mark=mark)
-    return basket_keys.with_row_keys(table, replace(layout, kind="baskets", list_mark=mark))
+    return basket_ids.with_row_keys(table, replace(layout, kind="baskets", list_mark=mark))
 
 
 def _ask_if_ids_on_first_lines(table: Sample, layout: Layout) -> None:

@@ -8,12 +8,18 @@ from functools import cached_property
 from typing import Any, Self
 
 from veilmine.io import dates
-from veilmine.io.header import find_column
-from veilmine.io.names import name_key, quoted
+from veilmine.io.names import find_column, name_key, quoted
 from veilmine.io.text import Row, TextFile, filled, possible_separators
 from veilmine.sales.exclusions import is_footer
-from veilmine.sales.layout import MISSING, SAMPLE_ROWS, Hints, Layout
-from veilmine.sales.questions import Choice, UnclearError, column_names
+from veilmine.sales.layout import (
+    MISSING,
+    SAMPLE_ROWS,
+    Choice,
+    Hints,
+    Layout,
+    UnclearError,
+    column_names,
+)
 
 LONGEST_TITLE = 4
 _COMMENT_MARKS = ("# ", "% ", "// ")

@@ -10,10 +10,9 @@ import numpy as np
 
 from veilmine.io import batches
 from veilmine.io.column import Column, groups_of, looked_up, run_starts
-from veilmine.io.header import column_key
-from veilmine.io.names import name_key, tidy
+from veilmine.io.names import column_key, name_key, tidy
 from veilmine.io.text import TextFile
-from veilmine.sales import basket_keys, exclusions, ids, lists, refunds
+from veilmine.sales import basket_ids, exclusions, lists, refunds
 from veilmine.sales.layout import COUNTED, Layout
 from veilmine.sales.money import Discount, Money, Values, line_amounts, values_of, whole_parts
 from veilmine.sales.purchases import Purchases, leave_out, unmarked
@@ -55,9 +54,9 @@ def sold_lines(
     columns = table.cells
     if (is_header := _repeated_headers(file, layout, columns)).any():
         _keep(columns, ~is_header)
-    keys = [basket_keys.key_of(layout, at, columns[at]) for at in layout.basket_columns]
+    keys = [basket_ids.id_part(layout, at, columns[at]) for at in layout.basket_columns]
     if layout.fill_down:
-        keys = list(map(ids.filled_down, keys))
+        keys = list(map(basket_ids.filled_down, keys))
     names, counts = columns[layout.item_columns[0]], _optional(columns, layout.quantity_column)
     if layout.list_mark:
         rows, names = lists.spread(names, layout.list_mark)
@@ -77,7 +76,7 @@ def sold_lines(
     if layout.variation_column is not None:
         names = _with_variations(names, columns[layout.variation_column])
     for column in keys:
-        ids.refuse_rounded(file.name, column)
+        basket_ids.refuse_rounded(file.name, column)
     baskets = groups_of([column.codes for column in keys])
     lines = Purchases(baskets, names, [columns[at] for at in others], left_out, keys * is_open)
     currency = _optional(columns, layout.currency_column)
@@ -223,7 +222,7 @@ def _reasons_for_no_line(
 ) -> Iterator[tuple[str, Mask]]:
     yield "with no item", names.where(lambda text: not layout.item_name(text))
     for column in keys:
-        yield ids.NO_ID, ids.are_missing(column)
+        yield basket_ids.NO_ID, basket_ids.are_missing(column)
     yield "of totals", exclusions.labels_among(keys[0])
     if (layout.price_column, layout.total_column) != (None, None):
         yield "of totals", names.where(_SUM_OF_LINES.fullmatch)
@@ -291,9 +290,9 @@ def _check_scopes(
     has_several = (runs > 1)[owners]
     for position in layout.scope_columns:
         cells = columns[position].at(starts)
-        days = basket_keys.days_of(cells.at(has_several).compacted())
-        split = basket_keys.count_split(owners[has_several], days.codes, days.where(bool))
-        basket_keys.refuse_if_many(file.name, layout, position, split, int(np.count_nonzero(runs)))
+        days = basket_ids.days_of(cells.at(has_several).compacted())
+        split = basket_ids.count_split(owners[has_several], days.codes, days.where(bool))
+        basket_ids.refuse_if_many(file.name, layout, position, split, int(np.count_nonzero(runs)))
     return runs > 0
 
 

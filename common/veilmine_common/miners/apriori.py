@@ -10,12 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from veilmine_common.miners.database import Database
+from veilmine_common.miners.database import Database, Rows
+from veilmine_common.miners.eclat import fill_bitmaps, intersect, plan_bitmaps
 from veilmine_common.miners.kernel import kernel
 from veilmine_common.miners.parallel import Appender, Appenders
-from veilmine_common.miners.planes import fill_bitmaps, intersect, plan_bitmaps
 from veilmine_common.miners.projection import Projection, merged, project
-from veilmine_common.miners.rows import Rows
 from veilmine_common.miners.tree import (
     ABSENT,
     FULL,

@@ -9,16 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from veilmine_common import limits
 from veilmine_common.errors import LimitError
-from veilmine_common.miners.database import Database
+from veilmine_common.miners.database import HEADING, Database, Rows
+from veilmine_common.miners.eclat import fill_bitmaps, intersect, plan_bitmaps
 from veilmine_common.miners.kernel import inner_kernel
 from veilmine_common.miners.parallel import Appender
-from veilmine_common.miners.planes import fill_bitmaps, intersect, plan_bitmaps
 from veilmine_common.miners.projection import Projection, merged, project
-from veilmine_common.miners.rows import HEADING, Rows
 from veilmine_common.miners.tree import ABSENT, FULL, NO_ROOM, Bounds
 from veilmine_common.patterns import COUNT, ITEM, PARENT, ROOT, Table
+from veilmine_common.protocol import limits
 from veilmine_common.ragged import Ints, Words
 
 # A level: its candidates, the next to be added, and the length of its itemset.

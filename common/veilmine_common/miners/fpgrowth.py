@@ -5,13 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from veilmine_common.limits import LONGEST_ITEMSET
-from veilmine_common.miners.database import Database
+from veilmine_common.miners.database import (
+    HASH_MULTIPLIER,
+    HEADING,
+    LENGTH,
+    WEIGHT,
+    Cells,
+    Database,
+)
 from veilmine_common.miners.kernel import kernel, signed
 from veilmine_common.miners.parallel import Appenders
-from veilmine_common.miners.rows import HASH_MULTIPLIER, HEADING, LENGTH, WEIGHT, Cells
 from veilmine_common.miners.tree import FULL, Bounds, append
 from veilmine_common.patterns import Table
+from veilmine_common.protocol.limits import LONGEST_ITEMSET
 from veilmine_common.ragged import Ints
 
 # An FP-tree node's columns. Node 0 is the root, and also ends a chain.

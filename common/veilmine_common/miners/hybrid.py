@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from veilmine_common.miners.database import Database
+from veilmine_common.miners.database import Cells, Database, Rows, index_holders
 from veilmine_common.miners.eclat import (
     BASE,
     FIRST,
@@ -15,13 +15,13 @@ from veilmine_common.miners.eclat import (
     STOP,
     copy_later,
     descend_bitmaps,
+    fill_bitmaps,
     open_level,
+    plan_bitmaps,
 )
 from veilmine_common.miners.kernel import inner_kernel
 from veilmine_common.miners.parallel import Appender
-from veilmine_common.miners.planes import fill_bitmaps, plan_bitmaps
 from veilmine_common.miners.projection import Extent, Projection, merged, project
-from veilmine_common.miners.rows import Cells, Rows, index_holders
 from veilmine_common.miners.tree import FULL, NO_ROOM, Bounds
 from veilmine_common.miners.vectors import CELLS_PER_BLOCK
 from veilmine_common.patterns import COUNT, ITEM, PARENT, Table

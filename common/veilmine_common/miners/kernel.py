@@ -1,4 +1,4 @@
-"""Compiling kernels, and the pieces that they share."""
+"""Sorting short lists inside a kernel. numba's own sort takes seconds to compile."""
 
 import functools
 import hashlib
@@ -19,6 +19,8 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from veilmine_common.progress import OnProgress, Stage
+
+# MERGED: Compiling kernels, and the pieces that they share.
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -110,3 +112,19 @@ def announcing_compilation(on_progress: OnProgress) -> Iterator[None]:
     """Report when numba compiles. Loading from its cache is not reported."""
     with event.install_listener("numba:compile", _CompileListener(on_progress)):
         yield
+
+
+@inner_kernel
+def sort_first(numbers: NDArray[Any], count: int) -> None:
+    """By Shell's method, in place."""
+    gap = 1
+    while 9 * gap < count:
+        gap = 3 * gap + 1
+    while gap:
+        for start in range(gap, count):
+            moving, place = numbers[start], start
+            while place >= gap and numbers[unsigned(place - gap)] > moving:
+                numbers[unsigned(place)] = numbers[unsigned(place - gap)]
+                place -= gap
+            numbers[unsigned(place)] = moving
+        gap //= 3

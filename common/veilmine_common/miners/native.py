@@ -7,7 +7,6 @@ from functools import partial
 
 import numpy as np
 
-from veilmine_common import limits
 from veilmine_common.errors import InputError, LimitError
 from veilmine_common.miners import apriori, closed, fpgrowth, hybrid, parallel
 from veilmine_common.miners.database import Database
@@ -15,6 +14,7 @@ from veilmine_common.miners.parallel import Appenders
 from veilmine_common.miners.tree import Bounds
 from veilmine_common.patterns import COUNT, Table, Task, single_items
 from veilmine_common.progress import OnProgress, Stage
+from veilmine_common.protocol import limits
 from veilmine_common.ragged import Ints
 
 ALGORITHMS = ("auto", "apriori", "fpgrowth", "eclat")

@@ -5,13 +5,13 @@ from functools import partial
 
 import numpy as np
 
-from veilmine_common import limits
-from veilmine_common.limits import LONGEST_ITEMSET
 from veilmine_common.miners import parallel
 from veilmine_common.miners.kernel import kernel
 from veilmine_common.miners.tree import FULL, Children, find_subset, index_children, read_path
 from veilmine_common.patterns import ANTECEDENT, CONSEQUENT, COUNT, WHOLE, Table
 from veilmine_common.progress import OnProgress, Stage
+from veilmine_common.protocol import limits
+from veilmine_common.protocol.limits import LONGEST_ITEMSET
 from veilmine_common.ragged import Ints
 
 _ITEMSETS_PER_CHUNK = 2**12

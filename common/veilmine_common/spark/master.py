@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
-from veilmine_common.address import Address
 from veilmine_common.errors import ExchangeError, InputError
+from veilmine_common.protocol.invite import Address
 
 DEFAULT_MASTER = "local[*]"
 SECRET_VARIABLE = "VEILMINE_SPARK_SECRET"

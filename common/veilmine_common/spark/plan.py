@@ -1,17 +1,145 @@
 """The distributed native plan: one shuffle of baskets' tails, then the native kernels."""
 
-from collections.abc import Iterable, Iterator
+import math
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
-from veilmine_common import limits
+from veilmine_common.errors import LimitError
 from veilmine_common.patterns import PARENT, Table, Task, single_items
-from veilmine_common.progress import OnProgress, ignore_progress
+from veilmine_common.progress import OnProgress, Stage, ignore_progress
+from veilmine_common.protocol import limits
 from veilmine_common.ragged import Ints, Ragged
-from veilmine_common.spark.gathering import gather
-from veilmine_common.spark.groups import Tails, count_groups, join_tails, split_into_tails
+from veilmine_common.spark.watching import watched
+
+# MERGED: Dividing the search among groups of items, as Parallel FP-Growth does.
+#
+# Items are numbered from the rarest up, and item i is in group i modulo the number of groups. A
+# group finds the itemsets whose rarest item it holds. So from each basket it needs only the tail
+# that begins at the first of its own items.
+
+# An executor's core holds one group at a time.
+GROUP_PURCHASES = 2**24
+
+
+class Tails(NamedTuple):
+    """Both in the narrowest type that fits, as they are encrypted and cross the network."""
+
+    lengths: NDArray[Any]
+    items: NDArray[Any]
+
+
+def count_groups(counts: Ints, baskets: int, cores: int) -> int:
+    """One for each core, and more if a group's tails would not fit. `counts` ascend."""
+    purchases = int(counts.sum())
+    if purchases <= GROUP_PURCHASES:
+        return min(cores, len(counts))
+    # The tails' total with one group for each item, if items were bought independently.
+    commoner = purchases - np.cumsum(counts)
+    tails = float(counts @ (1 + commoner / baskets))
+    return min(cores * math.ceil(tails / GROUP_PURCHASES / cores), len(counts))
+
+
+def split_into_tails(baskets: Ragged, groups: int) -> Iterator[tuple[int, Tails]]:
+    items = _narrowed(baskets.values)
+    group_of_purchase = _narrowed(baskets.values % groups)
+    by_group = np.argsort(group_of_purchase, kind="stable")
+    bounds = np.cumsum(np.bincount(group_of_purchase, minlength=groups))
+    end_of_basket = np.repeat(baskets.starts[1:], baskets.lengths())
+    for group, positions in enumerate(np.split(by_group, bounds[:-1])):
+        if not len(positions):
+            continue
+        ends = end_of_basket[positions]
+        firsts = np.flatnonzero(np.diff(ends, prepend=0))
+        starts, ends = positions[firsts], ends[firsts]
+        lengths = ends - starts
+        taken = np.repeat(ends - np.cumsum(lengths), lengths)
+        taken += np.arange(len(taken))
+        yield group, Tails(_narrowed(lengths), items[taken])
+
+
+def join_tails(shares: Iterable[Tails]) -> Ragged:
+    nothing = np.empty(0, dtype=np.uint8)
+    lengths, items = zip(Tails(nothing, nothing), *shares, strict=True)
+    return Ragged.from_lengths(np.concatenate(lengths), np.concatenate(items, dtype=np.int32))
+
+
+def _narrowed(numbers: Ints) -> NDArray[Any]:
+    return numbers.astype(np.min_scalar_type(numbers.max(initial=0)))
+
+
+# MERGED: Bringing itemsets to the driver, but only once they are known to be within the limit.
+
+if TYPE_CHECKING:
+    from pyspark import RDD, AccumulatorParam
+
+_Input = TypeVar("_Input")
+_Found = TypeVar("_Found")
+_Sizes = dict[int, int]
+
+
+class _SizesByPartition:
+    """Keyed by partition, so that a task which Spark runs twice counts once."""
+
+    def zero(self, sizes: _Sizes) -> _Sizes:
+        return {}
+
+    def addInPlace(self, sizes: _Sizes, more: _Sizes) -> _Sizes:  # noqa: N802
+        return sizes | more
+
+
+def gather(
+    source: "RDD[_Input]",
+    mine: Callable[[int, Iterable[_Input]], tuple[int, _Found]],
+    room: int,
+    refusal: LimitError,
+    on_progress: OnProgress,
+) -> list[_Found]:
+    """Run `mine` on each partition, for a number of itemsets and the itemsets themselves.
+
+    Raises `refusal` as soon as the numbers add up to more than `room`, or one `mine` raises a
+    `LimitError`.
+    """
+    from pyspark import StorageLevel
+
+    context = source.context
+    sizes = context.accumulator(_Sizes(), cast("AccumulatorParam[_Sizes]", _SizesByPartition()))
+
+    def sized(partition: int, records: Iterable[_Input]) -> Iterator[_Found]:
+        try:
+            size, found = mine(partition, records)
+        except LimitError:
+            # Spark would take an exception for bad luck, and try again.
+            sizes.add({partition: room + 1})
+        else:
+            sizes.add({partition: size})
+            yield found
+
+    def report(done: int, total: int) -> None:
+        on_progress(Stage.MINING, done, total)
+        if sum(sizes.value.values()) > room:
+            raise refusal
+
+    def count_then_collect() -> list[_Found]:
+        # Counted in the JVM, which spares a pass through Python.
+        cast(Any, results)._jrdd.count()
+        if sum(sizes.value.values()) > room:
+            raise refusal
+        return results.collect()
+
+    results = source.mapPartitionsWithIndex(sized).persist(StorageLevel.DISK_ONLY)
+    try:
+        return watched(context, count_then_collect, report)
+    finally:
+        # A long-lived driver would otherwise keep these files until its next full collection.
+        with suppress(Exception):
+            results.unpersist()
+            results.cleanShuffleDependencies()
+
 
 if TYPE_CHECKING:
     from pyspark import RDD

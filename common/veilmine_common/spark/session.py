@@ -4,18 +4,209 @@ with open_spark("local[*]") as spark:
     watched(spark.context, spark.context.range(10).sum, report)
 """
 
+import logging
 import os
+import re
+import shutil
+import struct
+import subprocess
 import sys
+import tempfile
+import threading
+import time
+import warnings
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
+from importlib.util import find_spec
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
-from veilmine_common.spark.installation import spark_home
-from veilmine_common.spark.jvm import Jvm, spark_failed
-from veilmine_common.spark.master import DEFAULT_MASTER, Master
-from veilmine_common.spark.process_state import only_driver
-from veilmine_common.spark.settings import SECURITY, TUNING
+from veilmine_common.errors import ExchangeError, InputError
+from veilmine_common.spark.master import DEFAULT_MASTER, SECRET_VARIABLE, Master
 from veilmine_common.spark.watching import awaited, explaining_failures, in_background
+
+# MERGED: Finding pyspark and Java, or saying what to install.
+
+_OLDEST_JAVA = 17
+_INSTALL_JAVA = (
+    f"Install Java {_OLDEST_JAVA} (on Debian: apt install openjdk-{_OLDEST_JAVA}-jre-headless), "
+    "or point JAVA_HOME at it."
+)
+
+
+def spark_home() -> Path:
+    """pyspark's own folder, once it is known that a Java is there to run it."""
+    package = find_spec("pyspark")
+    if package is None or package.origin is None:
+        raise InputError(
+            f"Spark needs pyspark and Java {_OLDEST_JAVA}. Run: pip install 'veilmine[spark]'"
+        )
+    _require_java()
+    return Path(package.origin).parent
+
+
+def _require_java() -> None:
+    # The order in which Spark's own scripts look.
+    home = os.environ.get("JAVA_HOME")
+    java = shutil.which(Path(home, "bin/java") if home else "java")
+    if java is None:
+        raise InputError(f"Spark needs Java, and none was found. {_INSTALL_JAVA}")
+    banner = subprocess.run([java, "-version"], capture_output=True, text=True).stderr
+    version = re.search(r'version "(?:1\.)?(\d+)', banner)
+    if version and int(version[1]) < _OLDEST_JAVA:
+        raise InputError(f"Spark does not run on Java {version[1]}. {_INSTALL_JAVA}")
+
+
+# MERGED: The driver's JVM, as a child that is silent and ends when this process does.
+#
+# pyspark's own launcher forks with Python code in the child, which is unsafe beside gRPC's threads.
+# This one starts the same command, and hands pyspark the running gateway.
+
+LOG_VARIABLE = "VEILMINE_SPARK_LOG"
+_EXIT_SECONDS = 15
+
+
+class Jvm:
+    def __init__(self, home: Path, own_host: str) -> None:
+        self._folder = tempfile.TemporaryDirectory(prefix="veilmine-spark-")
+        self._greeting = Path(self._folder.name, "gateway")
+        variables = {
+            "SPARK_LOCAL_IP": own_host,
+            **{name: value for name, value in os.environ.items() if name != SECRET_VARIABLE},
+            "SPARK_HOME": str(home),
+            "SPARK_CONNECT_MODE": "0",
+            "_PYSPARK_DRIVER_CONN_INFO_PATH": str(self._greeting),
+            # Keeps the working directory off the import path of Spark's Python workers.
+            "PYTHONSAFEPATH": "1",
+        }
+        with Path(os.environ.get(LOG_VARIABLE) or os.devnull).open("ab") as log:
+            self._process = subprocess.Popen(
+                [home / "bin/spark-submit", "pyspark-shell"],
+                # Nothing is written to this pipe. The JVM cleans up and exits when it closes.
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
+                env=variables,
+                # Ctrl-C should reach only this process.
+                start_new_session=True,
+            )
+
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
+
+    def connect(self) -> Any:
+        """Wait for the JVM's gateway, which listens on loopback and asks for a token."""
+        from pyspark.java_gateway import launch_gateway
+
+        with self._folder:
+            while not self._greeting.exists():
+                if not self.is_alive():
+                    raise spark_failed("Spark's JVM did not start")
+                time.sleep(0.02)
+            greeting = self._greeting.read_bytes()
+        port, length = struct.unpack_from(">ii", greeting)
+        # pyspark takes a running gateway's address from nowhere else.
+        address = {
+            "PYSPARK_GATEWAY_PORT": str(port),
+            "PYSPARK_GATEWAY_SECRET": greeting[8 : 8 + length].decode(),
+        }
+        os.environ.update(address)
+        try:
+            return launch_gateway()  # type: ignore[no-untyped-call]
+        finally:
+            for name in address:
+                del os.environ[name]
+
+    def stop(self) -> None:
+        """Returns once the JVM has gone. Any thread may call this, at any time."""
+        if self._process.stdin:
+            self._process.stdin.close()
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(_EXIT_SECONDS)
+        self._process.kill()
+        self._process.wait()
+        self._folder.cleanup()
+
+
+def spark_failed(what: str) -> ExchangeError:
+    return ExchangeError(f"{what}. To see Spark's own log, set {LOG_VARIABLE} to a file.")
+
+
+# MERGED: What pyspark keeps for the whole process: its one driver, and its logging.
+
+_in_use = threading.Lock()
+
+
+@contextmanager
+def only_driver() -> Iterator[None]:
+    """Held for a driver's life. Afterwards pyspark is ready for another."""
+    pyspark = sys.modules.get("pyspark")
+    if _in_use.locked() or (pyspark and pyspark.SparkContext._gateway):
+        raise InputError(
+            "This process already has a Spark driver, and pyspark allows only one. "
+            "Run Veilmine in a process of its own."
+        )
+    with _in_use:
+        _silence_python_side()
+        try:
+            yield
+        finally:
+            _forget_driver()
+
+
+def _silence_python_side() -> None:
+    logging.getLogger("py4j").setLevel(logging.CRITICAL)
+    # py4j reports a lost connection on the root logger too, and then raises it anyway.
+    logging.getLogger().addFilter(_is_not_from_py4j)
+    warnings.filterwarnings("ignore", module=r"pyspark\.")
+
+
+def _is_not_from_py4j(record: logging.LogRecord) -> bool:
+    return f"{os.sep}py4j{os.sep}" not in record.pathname
+
+
+def _forget_driver() -> None:
+    """pyspark keeps its JVM in class attributes, and has no public way to take another."""
+    from pyspark import SparkContext
+    from pyspark.sql import SparkSession
+
+    if context := SparkContext._active_spark_context:
+        context._jsc = None
+        context.stop()
+    if SparkContext._gateway:
+        SparkContext._gateway.close()
+    SparkContext._gateway = SparkContext._jvm = None
+    SparkSession._instantiatedSession = SparkSession._activeSession = None
+
+
+# MERGED: Spark's settings. docs/spark.md explains them.
+
+# These override any that the operator made. A cluster's master and workers need the same.
+SECURITY = {
+    "spark.authenticate": "true",
+    "spark.network.crypto.enabled": "true",
+    # The defaults of these three keep older peers working, at the cost of integrity.
+    "spark.network.crypto.authEngineVersion": "2",
+    "spark.network.crypto.cipher": "AES/GCM/NoPadding",
+    "spark.network.crypto.saslFallback": "false",
+    "spark.io.encryption.enabled": "true",
+    "spark.io.encryption.keySizeBits": "256",
+    "spark.ui.enabled": "false",
+    "spark.ui.showConsoleProgress": "false",
+    "spark.eventLog.enabled": "false",
+}
+
+# These yield to the operator's spark-defaults.conf.
+TUNING = {
+    # One tenant's long job should not hold up all others.
+    "spark.scheduler.mode": "FAIR",
+    # An idle core is worth more than a nearby block.
+    "spark.locality.wait": "0",
+    "spark.executorEnv.OPENBLAS_NUM_THREADS": "1",
+    # Spark runs a task on each core already.
+    "spark.executorEnv.VEILMINE_THREADS": "1",
+}
+
 
 if TYPE_CHECKING:
     from pyspark import SparkContext

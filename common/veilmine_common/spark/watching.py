@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, TypeVar
 
 from veilmine_common.errors import ExchangeError
-from veilmine_common.spark.jvm import spark_failed
+from veilmine_common.spark.session import spark_failed
 
 if TYPE_CHECKING:
     from pyspark import SparkContext

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from mlxtend.frequent_patterns import apriori, fpgrowth
 
-from veilmine_common import limits
 from veilmine_common.errors import InputError, LimitError
 from veilmine_common.miners import native
 from veilmine_common.miners.database import Database
 from veilmine_common.patterns import ROOT, Table, Task
 from veilmine_common.progress import OnProgress, Stage
+from veilmine_common.protocol import limits
 
 _ALGORITHMS = {
     "auto": fpgrowth,

@@ -5,13 +5,13 @@ from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
 
-from veilmine_common import symbols_codec
 from veilmine_common.miners.database import Database
 from veilmine_common.miners.kernel import announcing_compilation, prepare_to_load
 from veilmine_common.miners.native import threshold_for_top
 from veilmine_common.miners.rules import derive_rules
 from veilmine_common.patterns import ITEM, Patterns, Task
 from veilmine_common.progress import OnProgress, Stage
+from veilmine_common.protocol import codecs
 from veilmine_common.ragged import Ragged
 from veilmine_common.wire import mining_pb2 as wire
 from veilmine_provider.engines import load_engine
@@ -31,7 +31,7 @@ def mine_symbols(
         itemsets = find_itemsets(database, task, on_progress)
         rules = derive_rules(itemsets, task.min_confidence, on_progress)
     itemsets[1:, ITEM] = database.labels[itemsets[1:, ITEM]]
-    return symbols_codec.encode_reply(Patterns(itemsets, rules))
+    return codecs.encode_reply(Patterns(itemsets, rules))
 
 
 class _NotCompiledError(Exception):

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric import ed25519
 
-from veilmine_common.envelope import JobKey
 from veilmine_common.errors import InputError, StaleKeyError
 from veilmine_common.files import staged, sync_folder
-from veilmine_common.sealing_key import SealingKeyPair
+from veilmine_common.protocol.envelope import JobKey
+from veilmine_common.protocol.keys import SealingKeyPair
 from veilmine_common.wire import mining_pb2 as wire
 
 LIFETIME_SECONDS = 24 * 3600

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from veilmine_common.address import Address
 from veilmine_common.errors import InputError
 from veilmine_common.files import check_output, staged
+from veilmine_common.protocol.invite import Address
 from veilmine_provider.identity import Identity
+from veilmine_provider.storage.blobs import Folder
 from veilmine_provider.storage.database import Database, NewerVersionError
 from veilmine_provider.storage.keyring import Keyring
 from veilmine_provider.storage.ledger import UNFINISHED, Ledger
-from veilmine_provider.storage.shelves import Folder
 from veilmine_provider.storage.store import Store
 from veilmine_provider.storage.tenants import Tenants, check_name
 

@@ -4,13 +4,13 @@ import time
 from dataclasses import dataclass
 from typing import Self
 
-from veilmine_common.limits import ProviderLimits
+from veilmine_common.protocol.limits import ProviderLimits
 from veilmine_provider.identity import Identity
 from veilmine_provider.logs import log
+from veilmine_provider.storage.blobs import Shelves, UnnamedFiles
 from veilmine_provider.storage.database import Database
 from veilmine_provider.storage.keyring import Keyring
 from veilmine_provider.storage.ledger import STORED, UNFINISHED, Ledger
-from veilmine_provider.storage.shelves import Shelves, UnnamedFiles
 from veilmine_provider.storage.tenants import Tenants
 
 

@@ -2,7 +2,7 @@ import pytest
 
 import veilmine
 from tests.service_logs import FIVE_SERVICES, visits, written
-from veilmine.conversations.output import saving
+from veilmine.conversations import saving
 
 pytest_plugins = ["tests.browser"]
 pytestmark = pytest.mark.xdist_group("browser")

@@ -10,7 +10,7 @@ import pytest
 from scripts.simulated_services import Scenario, write_logs
 from tests.service_logs import line, written
 from veilmine import ServiceLogs
-from veilmine.conversations import lineage
+from veilmine.conversations import tie_order
 from veilmine.conversations.windows import form_windows
 
 
@@ -24,7 +24,7 @@ def one_log_each(folder, windows):
 
 @pytest.mark.parametrize("size", [1, 2, 3, 4])
 def test_the_chances_agree_with_a_list_of_all_the_ways(size, monkeypatch):
-    monkeypatch.setattr(lineage, "_BEFORE_WEIGHT", 1)
+    monkeypatch.setattr(tie_order, "_BEFORE_WEIGHT", 1)
     # The sources are the tie's own calls, two before it, and none.
     rates, right = np.random.default_rng(size).random((size + 3, size)), np.zeros((size + 3, size))
     np.fill_diagonal(rates, 0)
@@ -34,7 +34,7 @@ def test_the_chances_agree_with_a_list_of_all_the_ways(size, monkeypatch):
             ends = [parents[at] if at < size else at for at in ends]
         if min(ends) >= size:
             right[parents, range(size)] += math.prod(rates[parents, range(size)])
-    found = lineage._chances(rates[None, :-1].copy(), rates[None, -1])[0]
+    found = tie_order._chances(rates[None, :-1].copy(), rates[None, -1])[0]
     assert found == pytest.approx((right / right.sum(0))[:-1])
 
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from veilmine.hiding.owner_key import KEY_FILE
+from veilmine.hiding.keys import KEY_FILE
 from veilmine.settings import settings_folder
 
 

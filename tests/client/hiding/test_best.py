@@ -7,7 +7,7 @@ import pytest
 
 from tests import oracle
 from tests.harness import hide_afresh
-from veilmine.hiding.best import batches
+from veilmine.hiding.methods.best import moves
 
 
 def damage_of(report):
@@ -93,7 +93,7 @@ def test_batches_cost_little_more_than_one_search(shared, monkeypatch):
     baskets, secrets = oracle.shop(4, 6000), ["i0, i3", "i1, i4", "i2, i5, i6", "i7 => i0"]
     options = {"min_count": 200, "min_confidence": "45%", "margin": False}
     whole = hide_afresh(baskets, secrets, shared, **options)
-    monkeypatch.setattr(batches, "ENTRIES_PER_BATCH", 2**15)
+    monkeypatch.setattr(moves, "ENTRIES_PER_BATCH", 2**15)
     split = hide_afresh(baskets, secrets, shared, **options)
     naive = hide_afresh(baskets, secrets, shared, method="minfia", **options)
     assert split.removed != whole.removed

@@ -13,8 +13,8 @@ from tests import oracle
 from tests.harness import hide_afresh
 from veilmine import HidingError, InputError, SensitiveItem, SensitiveItemset, SensitiveRule
 from veilmine.hiding import hide as hide_module
-from veilmine.hiding import methods
-from veilmine.hiding.methods import METHODS
+from veilmine.hiding.methods import registry
+from veilmine.hiding.methods.registry import METHODS
 
 
 def secrets_among(names):
@@ -214,7 +214,7 @@ def test_removing_everything_is_refused(shared):
 
 @pytest.mark.parametrize("secret", ["Milk, Sugar", "Sugar => Milk", "item: Salt"])
 def test_a_method_that_fails_is_caught(shared, monkeypatch, secret):
-    monkeypatch.setattr(methods, "_meet_thresholds", lambda *_: None)
+    monkeypatch.setattr(registry, "_meet_thresholds", lambda *_: None)
     with pytest.raises(HidingError, match="can still be mined"):
         hide_afresh(oracle.PAPER_BASKETS, [secret], shared, min_count=2, min_confidence=0.5)
     assert not list(shared.parent.iterdir())

@@ -9,9 +9,9 @@ import pytest
 import veilmine
 from tests import harness, oracle
 from veilmine import InputError, SalesFile
-from veilmine.hiding.spark import intake, loading, method
+from veilmine.hiding.spark import loading, method
 from veilmine.io import columnar, content
-from veilmine.sales.sources import Reader
+from veilmine.sales.reader import Reader
 from veilmine_common.progress import ignore_progress
 from veilmine_common.spark.session import open_spark
 
@@ -46,7 +46,7 @@ def orders(first, stop, shift=0):
 def small_pieces(monkeypatch):
     monkeypatch.setattr(content, "BLOCK_BYTES", 6000)
     monkeypatch.setattr(columnar, "CELLS_AT_ONCE", 4000)
-    monkeypatch.setattr(intake, "_LINES_PER_SHELF", 700)
+    monkeypatch.setattr(loading, "_LINES_PER_SHELF", 700)
     monkeypatch.setattr(loading, "LINES_PER_PARTITION", 1500)
 
 
@@ -183,7 +183,7 @@ def test_the_driver_never_reads_these_whole(tmp_path, monkeypatch, name, options
     source, shelves = SalesFile(path, **options), Shelves()
     (whole,) = source.reader().parts_of_file(path)
     monkeypatch.delattr(Reader, "parts_of_file")
-    taken = intake.Intake(source, shelves)
+    taken = loading.Intake(source, shelves)
     taken.take_file(path, lambda: None)
     assert 3 < len(shelves) < 700
     assert taken.readings == [(whole.name, whole.how)]

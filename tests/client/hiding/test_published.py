@@ -6,7 +6,7 @@ import veilmine
 from tests import oracle
 from tests.harness import hide_afresh
 from veilmine import HidingError, InputError
-from veilmine.hiding.published import by_support
+from veilmine.hiding.methods import published
 
 FSR_TABLE_I = ["ABC", "ABCD", "BCE", "ACDE", "DE", "AB"]
 ISL_TABLE_1 = ["XYD", "Y", "XZD", "XY", "XYD"]
@@ -55,7 +55,7 @@ def test_swa_takes_the_shortest_baskets_and_the_item_in_most_of_their_secrets(hi
 def test_swa_shares_the_removals_among_its_windows(hide, monkeypatch):
     table = ["ab"] * 50 + ["abx"] * 50
     assert frozenset("ab") not in hide(table, ["a, b"], "swa", min_count=51)[1]
-    monkeypatch.setattr(by_support, "WINDOW_BASKETS", 2)
+    monkeypatch.setattr(published, "WINDOW_BASKETS", 2)
     report, written = hide(table, ["a, b"], "swa", min_count=51)
     assert report.outcomes[0].after.count == 50
     assert written[frozenset("ab")] > 0

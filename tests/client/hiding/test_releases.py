@@ -9,8 +9,7 @@ import pytest
 import veilmine
 from tests import oracle
 from veilmine import HidingError, InputError
-from veilmine.hiding.fingerprints import told_apart
-from veilmine.hiding.owner_key import KEY_FILE, OwnerKey
+from veilmine.hiding.keys import KEY_FILE, OwnerKey, told_apart
 from veilmine.settings import settings_folder
 
 YEAR = oracle.shop(6, 900)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from veilmine.io import arrow_text, blocks
 from veilmine.io.column import run_starts
-from veilmine.sales import vertical
+from veilmine.sales import baskets as vertical
 from veilmine.sales.assembly import grouped
 from veilmine_common.ragged import Ragged, tally
 

@@ -12,17 +12,17 @@ import pytest
 import veilmine
 from tests.sales_files import workbook
 from veilmine import InputError, LimitError
+from veilmine.anonymity import source
+from veilmine.anonymity.hierarchy import read_hierarchy
+from veilmine.anonymity.values import read_values
 from veilmine.cli.main import main
-from veilmine.conversations.logs.cells import plain_cell
+from veilmine.conversations.logs.tables import plain_cell
 from veilmine.io import batches
 from veilmine.io.batches import Body
 from veilmine.io.limits import MAX_SHEETS
 from veilmine.io.table import read_table
 from veilmine.io.text import TextFile
-from veilmine.rules.categories import by_category
-from veilmine.tables import source
-from veilmine.tables.hierarchy import read_hierarchy
-from veilmine.tables.values import read_values
+from veilmine.sales.categories import by_category
 
 PEOPLE = "age,city\n" + "30,Тверь\n" * 12
 CALLS = "time,client,service\n" + "".join(

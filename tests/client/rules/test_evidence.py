@@ -10,8 +10,8 @@ from scipy import stats
 
 from tests import oracle
 from tests.harness import mine_in_process
-from veilmine.rules import evidence, pruning
-from veilmine.rules.independence import Crossing, log_chance
+from veilmine.rules import evidence, filters
+from veilmine.rules.evidence import Crossing, log_chance
 from veilmine_common.patterns import Task
 
 
@@ -66,7 +66,7 @@ def test_redundant_rules_are_those_that_a_shorter_one_beats_or_ties(baskets, con
     def sureness(left, rule):
         return Fraction(count[left | set(rule.consequents)], count[left])
 
-    assert pruning.redundant(rules).tolist() == [
+    assert filters.redundant(rules).tolist() == [
         any(
             sureness(part, rule) >= Fraction(rule.count, rule.antecedent_count)
             for part in oracle.subsets(rule.antecedents)
@@ -96,10 +96,10 @@ def test_each_correction_keeps_what_its_definition_does(seed):
     for correction, values in adjusted.items():
         expected = [value <= 0.05 for value in values]
         assert any(expected)
-        assert pruning.significant(rules, rules, 0.05, correction).tolist() == expected
+        assert filters.significant(rules, rules, 0.05, correction).tolist() == expected
         # A filter that came first changes no verdict.
         some = rules.at(slice(None, None, 3))
-        assert pruning.significant(some, rules, 0.05, correction).tolist() == expected[::3]
+        assert filters.significant(some, rules, 0.05, correction).tolist() == expected[::3]
 
 
 def test_by_default_nothing_passes_in_sales_that_are_pure_chance():
@@ -109,7 +109,7 @@ def test_by_default_nothing_passes_in_sales_that_are_pure_chance():
         baskets = [[item for item in range(60) if chance.random() < 0.04] for _ in range(2000)]
         rules = mine_in_process(baskets, Task(3, Fraction(1, 2)))
         for correction in passed:
-            passed[correction] += pruning.significant(rules, rules, 0.05, correction).sum()
+            passed[correction] += filters.significant(rules, rules, 0.05, correction).sum()
     assert passed["search"] == 0
     assert passed["bonferroni"] > 5
 

@@ -5,7 +5,7 @@ import pytest
 
 import veilmine
 from tests import oracle
-from veilmine.rules import page
+from veilmine.report.pages import mining
 
 pytest_plugins = ["tests.browser"]
 pytestmark = pytest.mark.xdist_group("browser")
@@ -108,7 +108,7 @@ def test_fifty_thousand_rules_are_all_searchable_in_a_small_document(mine, show,
 
 
 def test_a_page_that_cannot_hold_every_rule_says_so(mine, deli, show, browser, monkeypatch):
-    monkeypatch.setattr(page, "MAX_PAGE_RULES", 20)
+    monkeypatch.setattr(mining, "MAX_PAGE_RULES", 20)
     show(mine(deli))
     assert any("the strongest 20 of 81" in text for text in browser.texts("p"))
 

@@ -5,7 +5,7 @@ import pytest
 import veilmine
 from tests import oracle
 from veilmine import InputError, Rule, recommend
-from veilmine.rules import reader, sifting
+from veilmine.rules import reading, sifting
 
 
 def test_every_cart_gets_each_likelier_item_once_and_none_of_its_own(mine, tmp_path):
@@ -66,7 +66,7 @@ def test_a_large_file_gives_the_same_offers(mine, tmp_path, monkeypatch, form):
     result.save(path)
     assert sifting.for_cart(path, lambda _: True) == list(result.rules)
     assert sifting.between_single_items(path) == list(result.rules.between_single_items()) != []
-    monkeypatch.setattr(reader, "BULK_BYTES", 0)
+    monkeypatch.setattr(reading, "BULK_BYTES", 0)
     assert veilmine.suggest(path, min_confidence=0.5).secrets == (
         veilmine.suggest(result, min_confidence=0.5).secrets
     )
@@ -80,7 +80,7 @@ def test_a_large_file_that_was_changed_is_read_or_refused_as_a_small_one(
 ):
     result, path = mine(oracle.PAPER_BASKETS), tmp_path / "rules.csv"
     result.save(path)
-    monkeypatch.setattr(reader, "BULK_BYTES", 0)
+    monkeypatch.setattr(reading, "BULK_BYTES", 0)
     header, first, *rest = path.read_text().splitlines()
     path.write_text("\n".join(["My rules", header, first, *rest]))
     assert recommend(path, "Sugar") == recommend(result, "Sugar") != []

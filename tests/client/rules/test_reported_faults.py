@@ -16,7 +16,7 @@ from tests import oracle
 from tests.harness import wait_until
 from veilmine import InputError, LimitError
 from veilmine.io import limits
-from veilmine.rules.files import RULE_FORMATS
+from veilmine.rules.writing import RULE_FORMATS
 
 
 @pytest.mark.parametrize(("count", "size"), [(7, 100), (14, 25), (29, 100), (55, 100), (3, 40)])

@@ -12,18 +12,18 @@ from mlxtend.frequent_patterns import association_rules
 import veilmine
 from tests.harness import mine_in_process
 from tests.oracle import AWKWARD, PAPER_BASKETS
-from veilmine.rules import files
+from veilmine.rules import writing
 from veilmine.rules.provenance import Provenance
-from veilmine.rules.reader import read_provenance
+from veilmine.rules.reading import read_provenance
 from veilmine_common.patterns import Task
 from veilmine_common.progress import ignore_progress
 
-NAMES = [f"rules{form}" for form in files.RULE_FORMATS]
+NAMES = [f"rules{form}" for form in writing.RULE_FORMATS]
 
 
 def saved(path, baskets, task):
     rules = mine_in_process(baskets, task)
-    files.write_rules(rules, Provenance(1, 0), path, path.suffix, ignore_progress)
+    writing.write_rules(rules, Provenance(1, 0), path, path.suffix, ignore_progress)
     return rules
 
 
@@ -112,7 +112,7 @@ def test_other_files_are_refused(tmp_path, name, content, message):
         veilmine.read_rules(tmp_path / name)
 
 
-@pytest.mark.parametrize("form", files.RULE_FORMATS)
+@pytest.mark.parametrize("form", writing.RULE_FORMATS)
 def test_every_export_reads_back_and_has_the_same_bytes_for_shuffled_sales(
     mine, deli, tmp_path, form
 ):
@@ -133,7 +133,7 @@ def test_every_export_reads_back_and_has_the_same_bytes_for_shuffled_sales(
     assert veilmine.read_itemsets(itemsets) == list(result.itemsets)
 
 
-@pytest.mark.parametrize("form", files.ITEMSET_FORMATS)
+@pytest.mark.parametrize("form", writing.ITEMSET_FORMATS)
 def test_awkward_itemsets_read_back(mine, tmp_path, form):
     result = mine([AWKWARD], min_count=1, max_length=2, min_confidence=None)
     result.save(itemsets=tmp_path / f"i{form}")

@@ -3,7 +3,7 @@ import pytest
 import veilmine
 from tests.client.tables import oracle
 from tests.client.tables.oracle import JOBS, QUASI
-from veilmine.tables.composition import Pinned
+from veilmine.anonymity.composition import Pinned
 
 pytestmark = pytest.mark.xdist_group("tables")
 

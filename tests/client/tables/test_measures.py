@@ -6,8 +6,8 @@ import pytest
 
 import veilmine
 from tests.client.tables import oracle
-from veilmine.tables.source import Source
-from veilmine.tables.tally import Tally
+from veilmine.anonymity.measures import Tally
+from veilmine.anonymity.source import Source
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from scipy.special import ndtr
 
 import veilmine
 from tests.client.tables import oracle
-from veilmine.tables import buckets, masking
+from veilmine.anonymity import forms, masking
 
 pytestmark = pytest.mark.xdist_group("tables")
 
@@ -133,7 +133,7 @@ def test_buckets_keep_each_group_and_cut_the_links(tmp_path, monkeypatch, form, 
     ratios = fake_ratio(written, groups), fake_ratio(written, every)
     assert (release.buckets.fake_ratio, release.buckets.fake_row_ratio) == pytest.approx(ratios)
 
-    monkeypatch.setattr(buckets, "LISTED_COMBINATIONS", 0)
+    monkeypatch.setattr(forms, "LISTED_COMBINATIONS", 0)
     estimate = veilmine.anonymize(PEOPLE, **request, form=form, slices=slices).buckets
     assert (estimate.fake_ratio, estimate.fake_row_ratio) == pytest.approx(ratios, rel=0.1)
 

@@ -5,9 +5,9 @@ import pytest
 import veilmine
 from tests.client.tables import oracle
 from veilmine import AnonymityError, InputError, LimitError
+from veilmine.anonymity import grouping, source
 from veilmine.io import table_writer
 from veilmine.io.table import read_table, write_table
-from veilmine.tables import grouping, source
 
 pytestmark = pytest.mark.xdist_group("tables")
 

@@ -8,10 +8,10 @@ import pytest
 import veilmine
 from tests.client.tables import oracle
 from tests.client.tables.oracle import JOBS, QUASI
-from veilmine.tables.guarantee import Guarantee
-from veilmine.tables.search.building import rules_of
-from veilmine.tables.search.validity import is_class
-from veilmine.tables.source import Source
+from veilmine.anonymity.guarantee import Guarantee
+from veilmine.anonymity.search.classes import rules_of
+from veilmine.anonymity.search.validity import is_class
+from veilmine.anonymity.source import Source
 
 pytestmark = pytest.mark.xdist_group("tables")
 

@@ -19,7 +19,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from veilmine.conversations.output.saving import check_targets
+    from veilmine.conversations.saving import check_targets
 
     outputs = (options.output, options.dot, options.report)
     logs = shared.logs_of_graph(options)

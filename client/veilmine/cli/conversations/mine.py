@@ -43,7 +43,7 @@ def run(options: argparse.Namespace) -> None:
             veilmine.EmbeddedProvider(options.engine)
         )
         # The libraries load while the provider starts.
-        from veilmine.conversations.output.saving import check_targets
+        from veilmine.conversations.saving import check_targets
 
         logs = shared.service_logs(options, options.sheet)
         inputs = [*logs.inputs(), *filter(None, [options.provider])]

@@ -8,10 +8,8 @@ from itertools import starmap
 
 import numpy as np
 
-from veilmine.conversations.logs import parents as family
-from veilmine.conversations.logs import vocabulary
-from veilmine.conversations.logs.calls import NOBODY, Calls
-from veilmine.conversations.logs.links import LinkedSpans
+from veilmine.conversations.logs import naming
+from veilmine.conversations.logs import spans as family
 from veilmine.conversations.logs.naming import (
     NameParts,
     has_address,
@@ -20,8 +18,9 @@ from veilmine.conversations.logs.naming import (
     network_of,
     plain_client,
 )
-from veilmine.conversations.logs.records import Records, Rows
+from veilmine.conversations.logs.records import NOBODY, Calls, Records, Rows
 from veilmine.conversations.logs.sharing import SEVERAL, KeptNames, Uses, shared_callers
+from veilmine.conversations.logs.spans import LinkedSpans
 from veilmine.conversations.runs import pair_keys, split_keys
 from veilmine.io.column import Coder, Column
 from veilmine.io.names import name_key
@@ -199,7 +198,7 @@ class Assembly:
         return found
 
     def _is_service(self, caller: str) -> bool:
-        is_named = self.kept.has(caller) or vocabulary.is_service(caller)
+        is_named = self.kept.has(caller) or naming.is_service(caller)
         return is_named and not has_address(caller)
 
     def _services_among(self, callers: Column, person: Ints) -> set[str]:
@@ -225,7 +224,7 @@ class Assembly:
         has_callers = any(name_key(text) in self.called for text in sources.texts if text)
         codes = np.unique(sources.codes[is_alone | has_callers]).tolist()
         names = (sources.texts[code] for code in codes)
-        return {name for name in names if vocabulary.is_program(name) and not has_address(name)}
+        return {name for name in names if naming.is_program(name) and not has_address(name)}
 
     def _service_at(self, client: str) -> str:
         # Clients and services may both be numbered or lettered.
@@ -309,14 +308,14 @@ def _called_back(rows: Rows) -> list[str]:
     clients = users | {
         names[at]
         for at in np.flatnonzero(is_doubted & is_calling).tolist()
-        if signs[at] + vocabulary.is_like_name(names[at]) > 1
+        if signs[at] + naming.is_like_name(names[at]) > 1
     }
-    if any(map(vocabulary.is_like_name, clients.intersection(names))):
+    if any(map(naming.is_like_name, clients.intersection(names))):
         only_called = (names[at] for at in np.flatnonzero(is_doubted & ~is_calling).tolist())
-        clients |= set(filter(vocabulary.is_like_name, only_called))
+        clients |= set(filter(naming.is_like_name, only_called))
     spellings = (name for name in rows["service"].texts if plain_client(name) in clients)
     # Clients and services may both be numbered.
-    return [name for name in spellings if not (vocabulary.is_service(name) or name.isdecimal())]
+    return [name for name in spellings if not (naming.is_service(name) or name.isdecimal())]
 
 
 def _is_forwarded(nearer: Column, last: Column, files: Ints) -> Mask:

@@ -11,18 +11,17 @@ from pathlib import Path
 import numpy as np
 
 from veilmine.conversations import limits
-from veilmine.conversations.logs import access, opening, roles, tables, traces, vocabulary
-from veilmine.conversations.logs.addresses import read_addresses
+from veilmine.conversations.logs import access, naming, opening, tables, traces
+from veilmine.conversations.logs.access import name_requests
 from veilmine.conversations.logs.assembly import Assembly
-from veilmine.conversations.logs.calls import NOBODY, CallLog, Calls
-from veilmine.conversations.logs.naming import MASK, client_masker, is_address
-from veilmine.conversations.logs.records import Records
-from veilmine.conversations.logs.requests import name_requests
+from veilmine.conversations.logs.naming import MASK, client_masker, is_address, plain_client
+from veilmine.conversations.logs.records import NOBODY, CallLog, Calls, Records
 from veilmine.conversations.logs.sharing import KeptNames, Uses, shown_names
 from veilmine.conversations.logs.times import Clock, parse_zone
 from veilmine.io.content import byte_blocks
 from veilmine.io.names import did_you_mean, name_key, quoted, tidy
 from veilmine.io.opening import sheets_in
+from veilmine.io.table import read_table
 from veilmine.io.text import check_encoding
 from veilmine.phrasing import counted
 from veilmine.sales.baskets import name_spellings
@@ -31,6 +30,32 @@ from veilmine_common.errors import InputError, LimitError
 from veilmine_common.files import PathLike
 from veilmine_common.progress import OnProgress, Stage, ignore_progress
 from veilmine_common.ragged import tally
+
+# MERGED: The addresses of the owner's own services, whose calls show who called whom.
+
+_TITLES = ("address", "service")
+
+
+def read_addresses(
+    source: PathLike | Mapping[str, str] | None,
+) -> tuple[dict[str, str], tuple[str, ...]]:
+    """Each address's service, and notes on how the file was read."""
+    if source is None or isinstance(source, Mapping):
+        return {plain_client(address): name for address, name in (source or {}).items()}, ()
+    table = read_table(source, expected=_TITLES, has_options=False)
+    if not all(map(table.has, _TITLES)):
+        raise InputError(f"{table.name} needs the header address,service. Add it.")
+    services: dict[str, str] = {}
+    rows = zip(table.lines.tolist(), *(table.column(t).cells() for t in _TITLES), strict=True)
+    for line, address, name in rows:
+        key = plain_client(address)
+        if not key or not name or services.setdefault(key, name) != name:
+            raise InputError(
+                f"Line {line} of {table.name} lacks a cell or repeats an address. "
+                "Give each address one service."
+            )
+    return services, table.notes
+
 
 NAMINGS = ("path", "file", "host", "operation")
 # Web servers keep these in the same folder as their access logs.
@@ -62,7 +87,7 @@ class ServiceLogs:
             parse_count(self.depth, "--depth")
         if self.encoding is not None:
             check_encoding(self.encoding)
-        roles.check_roles(self.columns)
+        tables.check_roles(self.columns)
         for name in ("paths", "ignore", "keep_names"):
             object.__setattr__(self, name, _several(getattr(self, name)))
 
@@ -169,7 +194,7 @@ def _without_clients(calls: Calls, assembly: Assembly) -> list[str]:
     mask = client_masker(assembly.clients())
 
     def mask_user(word: re.Match[str]) -> str:
-        is_user = word[0].casefold() in users and not vocabulary.is_route(word[0])
+        is_user = word[0].casefold() in users and not naming.is_route(word[0])
         return MASK if is_user and not assembly.kept.has_part(word[0]) else word[0]
 
     def shown(name: str) -> str:

@@ -2,9 +2,10 @@
 
 from array import array
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, fields
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
@@ -15,7 +16,51 @@ from veilmine.io.column import Coder, Column
 from veilmine.io.content import name_of
 from veilmine.phrasing import counted
 from veilmine_common.errors import LimitError
-from veilmine_common.ragged import Ints
+from veilmine_common.ragged import Ints, Mask
+
+# MERGED: The cleaned calls of all the logs. From here on a client is only a number.
+
+NOBODY = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Calls:
+    """In the order of the files and their lines."""
+
+    service: Ints
+    time: Ints
+    file: Ints
+    # The client or the trace. NOBODY for a service's own call that names neither.
+    party: Ints
+    is_traced: Mask
+    # The service that made the call, where the log says.
+    caller: Ints
+    # Whether only its time tells what led to it.
+    is_timed: Mask
+    # Who it was made for, under one number from all their addresses. NOBODY if that is not known.
+    client: Ints
+
+    def __len__(self) -> int:
+        return len(self.service)
+
+    def at(self, rows: Ints | Mask) -> Self:
+        return type(self)(*(getattr(self, column.name)[rows] for column in fields(self)))
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        columns = ([getattr(part, column.name) for part in parts] for column in fields(cls))
+        return cls(*map(np.concatenate, columns))
+
+
+@dataclass(frozen=True, eq=False)
+class CallLog:
+    # In alphabetical order.
+    services: tuple[str, ...]
+    calls: Calls
+    malformed: int
+    # How the logs were read, and what was left out.
+    notes: tuple[str, ...]
+
 
 _PLACES_SHOWN = 3
 

@@ -14,7 +14,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from veilmine.conversations.limits import MAX_NAME_CHARACTERS
-from veilmine.conversations.logs import vocabulary
+from veilmine.conversations.logs import naming
 from veilmine.conversations.logs.naming import MASK, NameParts
 from veilmine.conversations.runs import pair_keys, split_keys
 from veilmine.io.names import name_key
@@ -109,7 +109,7 @@ def shown_names(
 def _is_plain_host(host: str) -> bool:
     labels = host.partition(":")[0].split(".")
     # Kubernetes names its services NAME.NAMESPACE.svc.
-    is_plain = "svc" in labels[1:] or all(map(vocabulary.is_service, labels[:-2] or labels[:1]))
+    is_plain = "svc" in labels[1:] or all(map(naming.is_service, labels[:-2] or labels[:1]))
     return not host or is_plain
 
 
@@ -126,9 +126,9 @@ def _mask_segments(
         values = {}
         for at, place in places.items():
             text, before = paths[at][depth], paths[at][depth - 1] if depth else ""
-            if not (vocabulary.is_route(text) or kept.has_part(text)):
+            if not (naming.is_route(text) or kept.has_part(text)):
                 is_named = text.startswith(("~", "@")) or text.casefold() in clients
-                values[at] = _Value(place, text, is_named or vocabulary.leads_to_person(before))
+                values[at] = _Value(place, text, is_named or naming.leads_to_person(before))
         for at in values.keys() - _shared(values, uses):
             paths[at][depth] = MASK
         deeper = [at for at in places if len(paths[at]) > depth + 1]
@@ -186,9 +186,9 @@ def _is_parameter(place: Ints, value: Ints, client: Ints, weight: Floats, everyo
 
 def _least_clients(value: _Value) -> int:
     """What its looks ask for. No number of traces makes up for these."""
-    if value.is_personal or vocabulary.is_like_token(value.text):
+    if value.is_personal or naming.is_like_token(value.text):
         return CROWD
-    return MANY if vocabulary.is_like_name(value.text) or vocabulary.is_like_code(value.text) else 0
+    return MANY if naming.is_like_name(value.text) or naming.is_like_code(value.text) else 0
 
 
 def _numbered(keys: Iterable[Hashable]) -> Ints:

@@ -2,34 +2,230 @@
 
 import itertools
 import re
-from collections.abc import Iterator, Mapping
+import unicodedata
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
+from http import HTTPStatus
 
 import numpy as np
 
-from veilmine.conversations.logs import roles
-from veilmine.conversations.logs.cells import plain_cell, refuse_rounded
 from veilmine.conversations.logs.naming import (
     NameParts,
     endpoint,
     host_of,
+    is_address,
     masked,
     plain_client,
     service_of_pod,
     split_operation,
 )
-from veilmine.conversations.logs.parents import fingerprints, plain_id
 from veilmine.conversations.logs.records import Records, check_calls, coded
-from veilmine.conversations.logs.statuses import outcomes
-from veilmine.conversations.logs.times import UNKNOWN
+from veilmine.conversations.logs.spans import fingerprints, plain_id
+from veilmine.conversations.logs.times import UNKNOWN, is_stamp
 from veilmine.conversations.logs.traces import span_name
 from veilmine.io.column import Coder, Column
 from veilmine.io.formulas import unguard_formula
-from veilmine.io.header import column_key
-from veilmine.io.table_header import Start, choose_start
+from veilmine.io.names import column_key, column_position, quoted
+from veilmine.io.numbers import readings
+from veilmine.io.table import Start, choose_start
 from veilmine.io.text import Row, TextFile
+from veilmine.sales.basket_ids import first_rounded
+from veilmine.sales.layout import MISSING
 from veilmine_common.errors import InputError
 from veilmine_common.ragged import Ints, Mask
+
+# MERGED: A table's cells, as spreadsheets and data frames rewrite them.
+
+_BLANKS = {*MISSING, "-", "na", "none"}
+_FORMULA_ERROR = re.compile(r"#(?:DIV/0|VALUE|REF|NUM|NULL|SPILL)!|#NAME\?")
+_WHOLE = re.compile(r"-?\d{1,20}[.,]00?|-?\d(?:[.,]\d{1,20})?e\+\d\d", re.IGNORECASE)
+
+
+def plain_cell(text: str) -> str:
+    """A frame writes 12 as 12.0 in a column with gaps, and NULL would be one busy client."""
+    if ("." in text or "," in text or "+" in text) and _WHOLE.fullmatch(text):
+        return next((str(int(number)) for number in readings(text)), text)
+    if not text.isascii() and text.isdecimal():
+        return unicodedata.normalize("NFKC", text)
+    if text.startswith("#") and _FORMULA_ERROR.fullmatch(text):
+        return ""
+    return "" if len(text) < 5 and text.lower() in _BLANKS else text
+
+
+def refuse_rounded(cells: Sequence[str], role: str, name: str) -> None:
+    if first_rounded(cells):
+        raise InputError(
+            f"The {role} column of {name} has numbers like 1.23E+15, which have lost their last "
+            "digits. Export it again, with that column as text."
+        )
+
+
+# MERGED: Whether a call in a table succeeded.
+
+_SUCCESSES = "ok success successful succeeded true yes unset done completed passed"
+_FAILURES = "error err fail failed failure false no timeout timedout denied refused rejected"
+_HTTP = re.compile(r"(?:http ?)?([1-5])(?:\d\d|xx)\b", re.IGNORECASE)
+
+
+def outcomes(status: Column, title: str) -> tuple[Mask, Mask]:
+    """The calls that failed, and those whose status says neither. An empty one is a success."""
+    if column_key(title) in ("success", "ok"):
+        numbers = {"0": False, "1": True}
+    else:
+        # Among HTTP's codes 0 is no answer. For gRPC and for a process it is a success.
+        numbers = {"0": not any(map(_HTTP.match, status.texts))}
+    known = {**_words(), **numbers, "": True}
+
+    def succeeded(text: str) -> bool | None:
+        code = _HTTP.match(text)
+        return code[1] < "4" if code else known.get(column_key(text).removeprefix("statuscode"))
+
+    return (
+        status.where(lambda text: succeeded(text) is False),
+        status.where(lambda text: succeeded(text) is None),
+    )
+
+
+@cache
+def _words() -> dict[str, bool]:
+    import grpc
+
+    return {
+        **{column_key(code.name): False for code in grpc.StatusCode},
+        **{column_key(code.phrase): code < 400 for code in HTTPStatus},
+        **dict.fromkeys(_FAILURES.split(), False),
+        **dict.fromkeys(_SUCCESSES.split(), True),
+    }
+
+
+# MERGED: Which column of a table of calls or spans holds what.
+
+# For each role, its usual titles, the likeliest first.
+_TITLES = {
+    "time": "timetimestamp starttimeunixnano starttime timestamp @timestamp datetime time start "
+    "startedat ts timelocal timeiso8601 eventtime requesttimestamp timestampms timems epoch "
+    "createdat",
+    "date": "date day",
+    "service": "service servicename callee calleeservice destination destinationservice target "
+    "targetservice to dst ipservice ipdestination app application",
+    "pod": "podname pod k8spodname",
+    "operation": "conceptname operation operationname spanname endpoint path uri url requesturi "
+    "csuristem request api activity name",
+    "client": "client clientip clientid clientaddress ip ipaddress ipclient remoteaddr remoteip "
+    "remotehost sourceip srcip cip userid user username customerid customer",
+    "user": "userid user username enduserid remoteuser csusername customerid customer",
+    "caller": "caller callerservice sourceservice parentservice fromservice",
+    "source": "source src from ipsource",
+    "trace": "caseconceptname traceid trace correlationid conversationid sessionid session caseid",
+    "span": "spanid span id",
+    "parent": "parentspanid parentid parentspan parent",
+    "peer": "servicepeername peerservice",
+    "system": "dbsystemname dbsystem",
+    "host": "serveraddress",
+    "status": "status statuscode httpstatus scstatus responsecode result outcome success ok",
+}
+EXPECTED = [title for titles in _TITLES.values() for title in titles.split()]
+# In an event log as pm4py has it, any other column is an attribute, whatever its title.
+_EVENT_ROLES = ("time", "operation", "trace")
+_SPAN_ROLES = ("span", "parent", "peer", "system", "host")
+# A table needs one role of each group.
+_NEEDS = {
+    "service": ("service", "pod", "operation"),
+    "client": ("client", "trace", "caller", "source"),
+    "time": ("time", "parent"),
+}
+
+_REQUEST = re.compile(r"(?:[A-Z]+ )?(?:/|https?://)\S*(?: HTTP/[\d.]+)?")
+_STATUSES = {str(code.value) for code in HTTPStatus}
+_CONTENTS: dict[str, Callable[[str], object]] = {
+    "time": is_stamp,
+    "date": re.compile(r"\d{4}-\d\d-\d\d|\d\d?[/.]\d\d?[/.]\d{2,4}").fullmatch,
+    "client": is_address,
+    "operation": _REQUEST.fullmatch,
+    "status": _STATUSES.__contains__,
+}
+
+
+def check_roles(given: Mapping[str, str]) -> None:
+    for role in given:
+        if role not in _TITLES:
+            raise InputError(f"--column {role} is no role. Use one of: {', '.join(_TITLES)}.")
+
+
+def find_roles(header: Row, given: Mapping[str, str], name: str) -> dict[str, int]:
+    """No message quotes the header: without one, the first row of addresses stands there."""
+    keys = [column_key(title) for title in header]
+    found = {role: _given(header, title, name) for role, title in given.items()}
+    is_event_log = {"caseconceptname", "conceptname"} <= set(keys)
+    for role in _EVENT_ROLES if is_event_log else _TITLES:
+        usual = (keys.index(title) for title in _TITLES[role].split() if title in keys)
+        free = [at for at in usual if at not in found.values()]
+        if free and role not in found:
+            found[role] = free[0]
+    if "pod" in given and "service" not in given:
+        found.pop("service", None)
+    if "time" not in found and "date" in found:
+        found["time"] = found.pop("date")
+    if not {"trace", "span", "parent"} <= found.keys():
+        found = {role: at for role, at in found.items() if role not in _SPAN_ROLES}
+    if "user" in found:
+        found.setdefault("client", found["user"])
+    elif "client" in found and keys[found["client"]] in _TITLES["user"].split():
+        found["user"] = found["client"]
+    if not found:
+        raise InputError(
+            f"{name} is not an access log, traces in JSON, or a table with known titles. "
+            "For a table, give it a header such as time,client,service, or number its columns, "
+            "as in --column time=1 --column client=2 --column service=3."
+        )
+    for role, enough in _NEEDS.items():
+        if not found.keys() & enough:
+            how = "TITLE" if any(header) else "NUMBER"
+            raise InputError(f"{name} has no {role} column. Name it with --column {role}={how}.")
+    return found
+
+
+def is_header(row: Row, rows: Sequence[Row]) -> bool:
+    """Whether the row that fits best is titles, and not a call whose cells pass for some."""
+    cells = [cell.strip() for cell in row]
+    titles = sum(column_key(cell) in EXPECTED for cell in cells)
+    if any(map(is_stamp, cells)):
+        return False
+    # A data frame without titles writes its columns' numbers.
+    if titles > 2 or [cell for cell in cells if cell] in _countings(len(cells)):
+        return True
+    if any(re.fullmatch(r"[\d.]+", c) or is_address(c) or _REQUEST.fullmatch(c) for c in cells):
+        return False
+    others = [other for other in rows if other != row]
+    recurs = (a == b.strip() for other in others for a, b in zip(cells, other, strict=False) if a)
+    return titles == 2 or not any(recurs)
+
+
+def _countings(width: int) -> list[Row]:
+    return [list(map(str, range(size))) for size in (width, width - 1)]
+
+
+def roles_by_content(rows: Sequence[Row], given: Mapping[str, str]) -> dict[str, str]:
+    """For a table without a header: the given columns, and any that alone can have its role."""
+    found = dict(given)
+    for role, holds in _CONTENTS.items():
+        fitting = [
+            str(at + 1)
+            for at in range(max(map(len, rows), default=0))
+            if sum(bool(holds(row[at].strip())) for row in rows if at < len(row)) >= 0.9 * len(rows)
+        ]
+        is_met = any(role in group and given.keys() & group for group in _NEEDS.values())
+        if len(fitting) == 1 and fitting[0] not in found.values() and not is_met:
+            found.setdefault(role, fitting[0])
+    return found
+
+
+def _given(header: Row, title: str, name: str) -> int:
+    if (found := column_position(header, title)) is not None:
+        return found
+    raise InputError(f"{name} has no column {quoted(title)}. Give its title, or its number from 1.")
+
 
 # Up to this share of unknown statuses is damage. More is a way of writing them that is not known.
 _DAMAGED = 0.01
@@ -44,7 +240,7 @@ def read_call_table(
     """Returns the name of the format."""
     sheets = [_without_cut_line(sheet, records) for sheet in sheets]
     start, titles = _start(sheets, titles)
-    path, positions = start.file.path, roles.find_roles(start.header, titles, start.file.name)
+    path, positions = start.file.path, find_roles(start.header, titles, start.file.name)
     if not any(start.header):
         records.headerless.add(", ".join(f"{role}={at + 1}" for role, at in positions.items()))
     lines, is_whole, cells, ids = _columns(start, positions)
@@ -104,16 +300,16 @@ def read_call_table(
 
 def _start(sheets: list[TextFile], titles: Mapping[str, str]) -> tuple[Start, Mapping[str, str]]:
     """Where the rows start, and the columns that are named by title or by number."""
-    start = choose_start(sheets, [*roles.EXPECTED, *titles.values()], None, has_header=True)
+    start = choose_start(sheets, [*EXPECTED, *titles.values()], None, has_header=True)
     is_titled = start.file.has_header or not all(map(str.isdecimal, titles.values()))
-    if is_titled or roles.is_header(start.header, _sample(start)):
+    if is_titled or is_header(start.header, _sample(start)):
         return start, titles
     # A call may have drawn the choice away from a header of unknown titles.
     start = choose_start([start.file], [], None, has_header=True)
-    if roles.is_header(start.header, _sample(start)):
+    if is_header(start.header, _sample(start)):
         return start, titles
     start = choose_start([start.file], [], None, has_header=False)
-    return start, roles.roles_by_content(_sample(start), titles)
+    return start, roles_by_content(_sample(start), titles)
 
 
 def _sample(start: Start) -> list[Row]:

@@ -1,23 +1,259 @@
 """From sales to baskets on the executors, with the notes and refusals that one machine gives."""
 
-from collections import Counter
+import hashlib
+import io
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing
+from dataclasses import dataclass
 from functools import partial
 from operator import add
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from veilmine.hiding.spark import grouping
-from veilmine.hiding.spark.grouping import Census, Share
-from veilmine.hiding.spark.intake import Intake
-from veilmine.hiding.spark.spread_sales import SpreadSales, stored
-from veilmine.sales import basket_keys, refunds
+import numpy as np
+
+from veilmine.hiding.spark.sales import SpreadSales, stored
+from veilmine.io.column import Coder, Column, groups_of
+from veilmine.io.names import name_key
+from veilmine.sales import basket_ids, refunds
 from veilmine.sales.assembly import Size, rounded_codes, summary
+from veilmine.sales.basket_ids import key_of
 from veilmine.sales.baskets import name_spellings
+from veilmine.sales.layout import Layout
+from veilmine.sales.merging import Overlap, without_copies
+from veilmine.sales.purchases import Part, Purchases
 from veilmine.sales.reader import SalesFile
 from veilmine_common.progress import OnProgress, Stage
+from veilmine_common.ragged import Ints, Ragged, tally
 from veilmine_common.spark.session import Spark
-from veilmine_common.spark.spool import Spool
+from veilmine_common.spark.spool import Spool, Ticket
 from veilmine_common.spark.watching import watched
+
+# MERGED: From lines to baskets, on an executor that has every line of its share of the baskets.
+
+# The rows of a table: a basket's id as 128 bits, the spelling, the bits of the quantity as a
+# float that is negative for a refund, then any days or shops.
+ID, SPELLING, QUANTITY, SCOPES = slice(0, 2), 2, 3, slice(4, None)
+# The number of a file, and a table of some of its lines.
+Lines = tuple[int, Ints]
+
+
+@dataclass(frozen=True, eq=False)
+class Census:
+    """What the driver has to know of the shares, summed."""
+
+    uses_of_spelling: Ints
+    overlap: Overlap
+    # By file and scope column: the baskets that have more than one day or shop.
+    splits: Counter[tuple[int, int]]
+    refunded_lines: int
+
+    def __add__(self, other: "Census") -> "Census":
+        uses = self.uses_of_spelling + other.uses_of_spelling
+        return Census(
+            uses,
+            self.overlap + other.overlap,
+            self.splits + other.splits,
+            self.refunded_lines + other.refunded_lines,
+        )
+
+
+class Share(NamedTuple):
+    spellings: Ragged
+    census: Census
+
+
+@dataclass(frozen=True, eq=False)
+class Grouper:
+    file_count: int
+    # Spellings of one name have the same number here.
+    key_of_spelling: Ints
+    # The ids with which one file ends and another starts.
+    cuts: frozenset[tuple[int, ...]]
+
+    def shares_of(self, parts: Iterable[Lines]) -> Iterator[Share]:
+        every = _by_file(parts)
+        tables = {file: table[:, table[QUANTITY] >= 0] for file, table in every.items()}
+        returned = {file: table[:, table[QUANTITY] < 0] for file, table in every.items()}
+        (lines, sizes), (back, back_sizes) = self._joined(tables), self._joined(returned)
+        numbers = groups_of(list(map(_numbered, np.hstack((lines, back))[ID])))
+        (baskets, back_baskets), spellings = np.split(numbers, [sizes.sum()]), lines[SPELLING]
+
+        near_cut = np.flatnonzero(np.isin(lines[0], [cut[0] for cut in self.cuts]))
+        is_cut = [tuple(each) in self.cuts for each in lines[ID, near_cut].T.tolist()]
+        cuts = baskets[near_cut[np.array(is_cut, dtype=np.bool_)]]
+        is_kept, overlap = without_copies(baskets, self.key_of_spelling[spellings], sizes, cuts)
+
+        splits, of_file = Counter[tuple[int, int]](), np.split(baskets, sizes.cumsum())
+        for file, table in tables.items():
+            for scope, days in enumerate(table[SCOPES]):
+                splits[file, scope] = basket_ids.count_split(
+                    of_file[file], _numbered(days), days != 0
+                )
+        sold = self._lines(baskets, lines, sizes).at(is_kept)
+        touched, shares = refunds.shares_left(sold, self._lines(back_baskets, back, back_sizes))
+        undone = np.flatnonzero(is_kept)[touched[shares == 0]]
+        is_kept[undone] = False
+        baskets, spellings = baskets[is_kept], spellings[is_kept]
+        yield Share(
+            Ragged.from_pairs(baskets, spellings, int(baskets.max(initial=-1)) + 1),
+            Census(tally(spellings, len(self.key_of_spelling)), overlap, splits, len(undone)),
+        )
+
+    def _joined(self, tables: dict[int, Ints]) -> tuple[Ints, Ints]:
+        """All the files' lines, without their days and shops, and how many each file has."""
+        sizes = np.zeros(self.file_count, dtype=np.int64)
+        sizes[list(tables)] = [table.shape[1] for table in tables.values()]
+        none = np.empty((QUANTITY + 1, 0), dtype=np.int64)
+        return np.hstack([none, *(table[: QUANTITY + 1] for table in tables.values())]), sizes
+
+    def _lines(self, baskets: Ints, table: Ints, sizes: Ints) -> refunds.Lines:
+        files = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
+        quantities = abs(table[QUANTITY].astype(np.int32).view(np.float32))
+        return refunds.Lines(baskets, self.key_of_spelling[table[SPELLING]], files, quantities)
+
+
+def record_of(file: int, table: Ints) -> bytes:
+    record = io.BytesIO()
+    np.savez(record, file, table)
+    return record.getvalue()
+
+
+def fetched(ticket: Ticket) -> Iterator[Lines]:
+    for record in ticket.records():
+        file, table = np.load(io.BytesIO(record)).values()
+        yield int(file), table
+
+
+def by_basket(partitions: int, lines: Lines) -> Iterator[tuple[int, Lines]]:
+    file, table = lines
+    homes = Ragged.from_pairs(table[0] % partitions, np.arange(table.shape[1]), partitions)
+    for home in np.flatnonzero(homes.lengths()).tolist():
+        yield home, (file, table[:, homes[home]])
+
+
+def census_of(share: Share) -> Census:
+    return share.census
+
+
+def contents_of(item_of_spelling: Ints, share: Share) -> Ragged:
+    baskets, items = share.spellings.row_of_each_value(), item_of_spelling[share.spellings.values]
+    contents = Ragged.from_pairs(baskets[items >= 0], items[items >= 0], len(share.spellings))
+    return contents.without_empty_rows()
+
+
+def _by_file(parts: Iterable[Lines]) -> dict[int, Ints]:
+    tables = defaultdict(list)
+    for file, table in parts:
+        tables[file].append(table)
+    return {file: np.hstack(tables[file]) for file in sorted(tables)}
+
+
+def _numbered(words: Ints) -> Ints:
+    return np.unique(words, return_inverse=True)[1].astype(np.int32)
+
+
+# MERGED: The driver's part of reading: each file, a piece at a time, as tables of numbers in a spool.
+
+_LINES_PER_SHELF = 2**20
+
+
+class Intake:
+    """A sheet of a workbook counts as a file."""
+
+    def __init__(self, source: SalesFile, spool: Spool) -> None:
+        self._source, self._reader, self._spool = source, source.reader(), spool
+        self._coder = Coder()
+        self._ends: dict[int, tuple[tuple[int, ...], tuple[int, ...]]] = {}
+        # Each file's name, and how it is read.
+        self.readings: list[tuple[str, str]] = []
+        # Of the files that came in pieces, and so have not had their basket numbers checked.
+        self.layouts: dict[int, Layout] = {}
+        self.left_out = Counter[str]()
+        self.remarks: list[str] = []
+        self.line_count = 0
+        # Whether the lines of a basket may lie on several shelves.
+        self.is_scattered = False
+
+    def take_file(self, path: Path, on_batch: Callable[[], None]) -> None:
+        on_batch()
+        for table in self._reader.batches_of_file(path):
+            if isinstance(table, Part):
+                self.take_part(table)
+                continue
+            self.layouts[len(self.readings)] = table.layout
+            self.readings.append((table.name, table.layout.describe()))
+            left_out = Counter[str]()
+            for found in table.purchases:
+                on_batch()
+                left_out.update(found.left_out)
+                self.is_scattered |= bool(found.ids)
+                self._take(found, list(map(_days, found.others)))
+            whole = table.described(left_out)
+            self.remarks += whole.remarks
+            self.left_out += whole.left_out
+
+    def take_part(self, part: Part) -> None:
+        self.readings.append((part.name, part.how))
+        self.remarks += part.purchases.remarks
+        self.left_out += part.purchases.left_out
+        self.is_scattered = True
+        self._take(part.purchases, [])
+
+    def spellings(self) -> list[str]:
+        return self._coder.column().texts
+
+    def grouper(self) -> Grouper:
+        spellings = self.spellings()
+        keys = Column(np.arange(len(spellings), dtype=np.int32), spellings).mapped(name_key)
+        firsts, lasts = ({ends[side] for ends in self._ends.values()} for side in (0, 1))
+        return Grouper(len(self.readings), keys.codes, frozenset(firsts & lasts))
+
+    def _take(self, found: Purchases, scopes: list[Ints]) -> None:
+        file = len(self.readings) - 1
+        self.line_count += len(found)
+        table = self._table(found, file, 1, scopes)
+        if table.size:
+            first, last = map(tuple, table[ID, [0, -1]].T.tolist())
+            self._ends[file] = self._ends.get(file, (first,))[0], last
+        if back := found.refunds:
+            no_days = [np.zeros(len(back), dtype=np.int64)] * len(scopes)
+            table = np.hstack((table, self._table(back, file, -1, no_days)))
+        step = _LINES_PER_SHELF if self.is_scattered else max(table.shape[1], 1)
+        for start in range(0, table.shape[1], step):
+            record = record_of(file, table[:, start : start + step])
+            self._spool.append(self._spool.add_shelf(), record)
+
+    def _table(self, found: Purchases, file: int, sign: int, scopes: list[Ints]) -> Ints:
+        quantities = np.copysign(found.quantities_or_ones(), np.float32(sign)).view(np.int32)
+        spellings = self._coder.codes_of(found.spellings)
+        return np.vstack((self._ids(found, file), spellings, quantities, *scopes))
+
+    def _ids(self, found: Purchases, file: int) -> Ints:
+        if not found.ids:
+            # No two pieces with lines end at the same count.
+            piece = np.full(len(found.baskets), self.line_count, dtype=np.int64)
+            return np.stack((found.baskets, piece))
+        series = file if self._source.shared_ids == "separate" else 0
+        columns = (column.mapped(key_of(column)) for column in found.ids)
+        # A blank adds nothing, so that it matches a file without that column.
+        words = (
+            _hashed(each, f"{series} {at}") * each.where(bool) for at, each in enumerate(columns)
+        )
+        return sum(words, np.zeros((2, 1), dtype=np.int64))
+
+
+def _days(scope: Column) -> Ints:
+    days = basket_ids.days_of(scope)
+    return np.where(days.where(bool), _hashed(days, "")[0] | 1, 0)
+
+
+def _hashed(column: Column, salt: str) -> Ints:
+    digests = (hashlib.blake2b(f"{salt} {text}".encode(), digest_size=16) for text in column.texts)
+    words = np.frombuffer(b"".join(each.digest() for each in digests), dtype=np.int64)
+    return words.reshape(-1, 2)[column.codes].T
+
 
 if TYPE_CHECKING:
     from pyspark import RDD
@@ -35,13 +271,13 @@ def load(source: SalesFile, spark: Spark, cleanup: ExitStack, on_progress: OnPro
     spool = cleanup.enter_context(closing(Spool(shelves=0)))
     intake = _taken_in(source, spool, on_progress)
     shares = stored(_shares(intake, spool, spark))
-    add_up = partial(shares.map(grouping.census_of).reduce, add)
+    add_up = partial(shares.map(census_of).reduce, add)
     census = watched(spark.context, add_up, partial(on_progress, Stage.READING))
     _refuse_restarts(intake, census)
     joining = census.overlap.remarks([name for name, _ in intake.readings], source.shared_ids)
 
     names, items = name_spellings(intake.spellings(), census.uses_of_spelling, str, source.ignore)
-    blocks = stored(shares.map(partial(grouping.contents_of, items)))
+    blocks = stored(shares.map(partial(contents_of, items)))
     sales = SpreadSales(blocks, len(names), on_progress)
     size = Size(len(sales), len(names), int(sales.item_counts().sum()))
     left_out = intake.left_out + census.overlap.left_out()
@@ -63,9 +299,9 @@ def _taken_in(source: SalesFile, spool: Spool, on_progress: OnProgress) -> Intak
 def _shares(intake: Intake, spool: Spool, spark: Spark) -> "RDD[Share]":
     partitions = max(spark.cores(), -(-intake.line_count // LINES_PER_PARTITION))
     tickets = spark.context.parallelize(spool.tickets(spark.context), partitions)
-    lines = tickets.flatMap(grouping.fetched)
+    lines = tickets.flatMap(fetched)
     if intake.is_scattered:
-        homes = lines.flatMap(partial(grouping.by_basket, partitions))
+        homes = lines.flatMap(partial(by_basket, partitions))
         lines = homes.partitionBy(partitions, int).values()
     return lines.mapPartitions(intake.grouper().shares_of)
 
@@ -74,4 +310,4 @@ def _refuse_restarts(intake: Intake, census: Census) -> None:
     for file, layout in intake.layouts.items():
         name, baskets = intake.readings[file][0], int(census.overlap.baskets[file])
         for scope, column in enumerate(layout.scope_columns):
-            basket_keys.refuse_if_many(name, layout, column, census.splits[file, scope], baskets)
+            basket_ids.refuse_if_many(name, layout, column, census.splits[file, scope], baskets)

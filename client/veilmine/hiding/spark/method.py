@@ -8,18 +8,17 @@ from pathlib import Path
 import numpy as np
 
 from veilmine.hiding import shared_file
-from veilmine.hiding.aims import Margins
 from veilmine.hiding.assessment import Snapshot, assess, require_sound
-from veilmine.hiding.findings import Findings, Mined
 from veilmine.hiding.history import History
-from veilmine.hiding.methods import nothing_left, unmet_aims
-from veilmine.hiding.published.by_support import fsr_victims
+from veilmine.hiding.keys import Margins
+from veilmine.hiding.methods.published import fsr_victims
+from veilmine.hiding.methods.registry import nothing_left, unmet_aims
+from veilmine.hiding.mined_patterns import Findings, Mined
 from veilmine.hiding.releases import Records
-from veilmine.hiding.report import HidingReport
 from veilmine.hiding.request import Request
 from veilmine.hiding.spark.loading import load
-from veilmine.hiding.spark.shuffling import shuffled_blocks
-from veilmine.hiding.spark.spread_sales import SpreadSales
+from veilmine.hiding.spark.sales import SpreadSales, shuffled_blocks
+from veilmine.hiding.summary import HidingReport
 from veilmine.hiding.targets import Items, Targets, Thresholds
 from veilmine.sales.reader import SalesFile
 from veilmine_common.errors import InputError

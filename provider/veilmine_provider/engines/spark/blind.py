@@ -6,12 +6,12 @@ from concurrent.futures import CancelledError, Future
 from contextlib import closing
 from functools import cache, partial
 
-from veilmine_common.blind.scheme import Scheme
+from veilmine_common.ckks.scheme import Scheme
 from veilmine_common.errors import VeilmineError
 from veilmine_common.spark.session import Spark
 from veilmine_common.spark.spool import Spool, Ticket
 from veilmine_common.spark.watching import explaining_failures, in_background, watched
-from veilmine_provider.engines.blind.multiply import Piece, multiply
+from veilmine_provider.engines.blind_worker import Piece, multiply
 
 
 class SparkWorkers:

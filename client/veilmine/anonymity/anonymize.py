@@ -1,0 +1,191 @@
+"""Anonymising a table, from the request to the checked file."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from veilmine.anonymity import forms
+from veilmine.anonymity.forms import Layout
+from veilmine.anonymity.grouping import Grouper, trade_off
+from veilmine.anonymity.guarantee import DEFAULT_K, Amount, DLink, Guarantee, amount, whole
+from veilmine.anonymity.hierarchy import HierarchySource
+from veilmine.anonymity.limits import MAX_CLUSTERS, MAX_NOISE
+from veilmine.anonymity.measures import Anonymity, classes_of, measure
+from veilmine.anonymity.release import Cells, Masking, TableRelease
+from veilmine.anonymity.roles import Roles
+from veilmine.anonymity.source import Names, TableSource, names_of, with_encoding
+from veilmine.anonymity.summary import cautions
+from veilmine.anonymity.values import Values, read_values
+from veilmine.io.column import Column
+from veilmine.io.table import check_table_target, read_table, write_table
+from veilmine.report import check_page_target
+from veilmine.report.pages.anonymity import release_page
+from veilmine_common.errors import AnonymityError, InputError
+from veilmine_common.files import PathLike
+from veilmine_common.miners.kernel import announcing_compilation
+from veilmine_common.progress import OnProgress, Stage, ignore_progress
+from veilmine_common.ragged import Mask
+
+# MERGED: Reading a written table as its recipient would, before it gets its name.
+
+
+def check_draft(draft: Path, layout: Layout, roles: Roles, asked: Guarantee | None) -> None:
+    table = read_table(draft, expected=layout.cells, separator="comma")
+    # No reader counts a row with nothing in it.
+    rows = np.logical_or.reduce([_is_filled(cells) for cells in layout.cells.values()]).sum()
+    if list(table.header) != list(layout.cells) or len(table) != rows:
+        raise _failure("other rows or columns than were meant")
+    if asked:
+        classes = classes_of([table.column(title).codes for title in layout.class_titles])
+        as_written = [
+            read_values(table, table.position(values.title), values.kind, "point")
+            for values in roles.sensitive
+        ]
+        require(measure(classes, roles.people[layout.rows], as_written, asked), asked)
+
+
+def require(anonymity: Anonymity, asked: Guarantee) -> None:
+    if shortfalls := anonymity.shortfalls(asked):
+        raise _failure(f"{' and '.join(shortfalls)}, short of {asked}")
+
+
+def _is_filled(cells: Cells) -> Mask:
+    return cells.where(bool) if isinstance(cells, Column) else ~np.isnan(cells)
+
+
+def _failure(finding: str) -> AnonymityError:
+    return AnonymityError(
+        f"The anonymised table failed its check, and was not kept: it has {finding}. "
+        "Please report this as a bug."
+    )
+
+
+def anonymize(
+    table: TableSource,
+    output: PathLike | None = None,
+    *,
+    quasi: Names = (),
+    sensitive: Names = (),
+    keep: Names = (),
+    person: Names = (),
+    k: int | None = None,
+    l: Amount | None = None,  # noqa: E741
+    diversity: str = "distinct",
+    c: Amount | None = None,
+    t: Amount | None = None,
+    dlink: DLink | int | None = None,
+    max_suppressed: Amount = "5%",
+    hierarchies: Mapping[str, HierarchySource] | None = None,
+    types: Mapping[str, str] | None = None,
+    encoding: str | None = None,
+    mask: Names = (),
+    noise: Amount | None = None,
+    clusters: int | None = None,
+    form: str = "generalized",
+    slices: Sequence[Names] = (),
+    report: PathLike | None = None,
+    progress: OnProgress = ignore_progress,
+) -> TableRelease:
+    """The named columns, shuffled, with each person among k (10) who share their `quasi` cells.
+
+    With `sensitive` columns and neither `l` nor `t`, no class makes a value or a narrow range
+    nearly certain. `output` appears only after it has been read back and measured again.
+    docs/tables.md explains the other keywords.
+    """
+    quasi, sensitive, mask = names_of(quasi), names_of(sensitive), names_of(mask)
+    if not quasi and (sensitive or k is not None or form != "generalized" or not mask):
+        raise InputError("Name the columns that could identify a person, as in --quasi age,zip.")
+    asked = Guarantee.parse(
+        DEFAULT_K if k is None else k, l, diversity, c, t, dlink, bool(sensitive)
+    )
+    if sensitive and l is None and t is None:
+        asked = replace(asked, l=2, limits_shares=True)
+    _check_form(form, slices, len(quasi), bool(sensitive))
+    share = amount(max_suppressed, "--max-suppressed", 0, 1)
+
+    progress(Stage.READING_TABLE, 0, 0)
+    roles = Roles(
+        with_encoding(table, encoding), types, hierarchies, person, quasi, sensitive, mask, keep
+    )
+    groups = forms.column_groups(roles, form, [slices] if isinstance(slices, str) else slices)
+    if output is not None:
+        check_table_target(output, roles.inputs)
+    if report is not None:
+        check_page_target(report, roles.inputs)
+    masked, masking = _masked(roles, noise, clusters)
+    # A sensitive column that is masked must be diverse both in truth and as written.
+    protected = roles.sensitive + [
+        replace(values, title=f"{values.title} (masked)")
+        for values in masked
+        if any(values.title == other.title for other in roles.sensitive)
+    ]
+
+    if quasi:
+        grouper = Grouper(roles.quasi, protected, roles.people, roles.hierarchies, share)
+        with announcing_compilation(progress):
+            grouping = grouper.group(asked, progress=progress)
+        if form == "generalized":
+            layout = forms.generalised(roles, masked, grouping)
+        else:
+            layout = forms.in_buckets(roles, masked, grouping, groups)
+        classes = forms.written_classes([layout.cells[title] for title in layout.class_titles])
+        written = [values.at(layout.rows) for values in protected]
+        anonymity = measure(classes, roles.people[layout.rows], written, asked)
+        require(anonymity, asked)
+        left_out = len(roles.source.table) - len(classes)
+        release = TableRelease(
+            len(classes), layout.cells, asked, anonymity, grouping.losses, left_out
+        )
+        if report is not None:
+            release = replace(release, trade_off=trade_off(grouper, asked, grouping, progress))
+    else:
+        layout = forms.only_shuffled(roles, masked)
+        classes = np.zeros(len(layout.rows), np.int32)
+        release = TableRelease(len(classes), layout.cells)
+    release = replace(release, masking=masking, buckets=layout.buckets)
+    open_points = tuple(cautions(roles, release, classes, layout.rows))
+    release = replace(release, notes=tuple(roles.source.notes), cautions=open_points)
+
+    def finish(draft: Path | None) -> None:
+        if draft:
+            progress(Stage.CHECKING, 0, 0)
+            check_draft(draft, layout, roles, release.guarantee)
+        if report is not None:
+            release_page(release, Path(roles.source.table.name).name).save(report)
+
+    if output is None:
+        finish(None)
+    else:
+        progress(Stage.WRITING, 0, 0)
+        write_table(output, layout.cells, inputs=roles.inputs, check=finish)
+    return release
+
+
+def _check_form(form: str, slices: Sequence[Names], quasi: int, has_sensitive: bool) -> None:
+    if form not in forms.FORMS:
+        raise InputError(f"--form must be one of: {', '.join(forms.FORMS)}.")
+    if slices and form != "sliced":
+        raise InputError("--slice belongs to slicing. Add --form sliced.")
+    if not has_sensitive and (form == "bucketized" or (form == "sliced" and quasi == 1)):
+        raise InputError(f"--form {form} would hide nothing here. Name a column with --sensitive.")
+
+
+def _masked(
+    roles: Roles, noise: Amount | None, clusters: int | None
+) -> tuple[list[Values], Masking | None]:
+    if not roles.mask:
+        if (noise, clusters) != (None, None):
+            raise InputError("--noise and --clusters belong to masking. Add --mask COLUMN.")
+        return [], None
+    # Only masking needs scipy, which is slow to load.
+    from veilmine.anonymity.masking import mask_columns
+
+    return mask_columns(
+        roles.mask,
+        # Rows that a kept id links could be averaged. Without one, equal noise would link them.
+        roles.people if roles.keeps_person else np.arange(len(roles.people), dtype=np.int32),
+        None if noise is None else amount(noise, "--noise", 0, MAX_NOISE),
+        whole(3 if clusters is None else clusters, "--clusters", MAX_CLUSTERS),
+    )

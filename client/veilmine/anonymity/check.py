@@ -1,0 +1,77 @@
+"""Measuring any table, whoever wrote it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from veilmine.anonymity.guarantee import Amount, DLink, Guarantee
+from veilmine.anonymity.measures import Anonymity, classes_of, measure
+from veilmine.anonymity.persons import people_of
+from veilmine.anonymity.source import Names, Source, TableSource, names_of, with_encoding
+from veilmine.phrasing import counted
+from veilmine_common.errors import AnonymityError, InputError
+from veilmine_common.ragged import Mask
+
+
+class ShortfallError(AnonymityError):
+    """Holds the figures of a table that missed what was asked."""
+
+    def __init__(self, message: str, anonymity: Anonymity) -> None:
+        super().__init__(message)
+        self.anonymity = anonymity
+
+
+def check_anonymity(
+    table: TableSource,
+    *,
+    quasi: Names = (),
+    sensitive: Names = (),
+    person: Names = (),
+    k: int | None = None,
+    l: Amount | None = None,  # noqa: E741
+    diversity: str = "distinct",
+    c: Amount | None = None,
+    t: Amount | None = None,
+    dlink: DLink | int | None = None,
+    types: Mapping[str, str] | None = None,
+    encoding: str | None = None,
+) -> Anonymity:
+    """A table's k, l, t and risk. Raises an AnonymityError if it misses any that are given.
+
+    `quasi` is by default every column that is not sensitive. Its cells are compared as they are
+    written, since a recipient can tell `male` from `Male`. A row with `*` in all of them is in
+    no class.
+    """
+    quasi, sensitive = names_of(quasi), names_of(sensitive)
+    asked = Guarantee.parse(1 if k is None else k, l, diversity, c, t, dlink, bool(sensitive))
+    source = Source(with_encoding(table, encoding), [*quasi, *sensitive], types)
+    known, secret = source.positions(quasi), source.positions(sensitive)
+    source.refuse_shared({"--quasi": known, "--sensitive": secret})
+    if not known:
+        known = [at for at in source.own_columns if at not in secret]
+        if not known:
+            raise InputError("Every column is sensitive. Name some with --quasi instead.")
+        source.notes.append(f"Quasi-identifiers: {', '.join(map(source.title, known))}.")
+    people, _ = people_of(source, names_of(person), known, secret)
+    is_suppressed = _are_suppressed(source, known)
+    is_suppressed &= not is_suppressed.all()
+    if suppressed := int(is_suppressed.sum()):
+        source.notes.append(f"Left out {counted(suppressed, 'row')} of * as suppressed.")
+    # A suppressed row that still has a sensitive value is part of what a class is compared with.
+    rows = np.flatnonzero(~(is_suppressed & _are_suppressed(source, secret)))
+    classes = classes_of([source.table.columns[at].codes[rows] for at in known])
+    values = [source.values(at).at(rows) for at in secret]
+    anonymity = measure(classes, people[rows], values, asked, is_suppressed[rows])
+    anonymity = replace(anonymity, suppressed_rows=suppressed, notes=tuple(source.notes))
+    if shortfalls := anonymity.shortfalls(asked):
+        found = " and ".join(shortfalls)
+        raise ShortfallError(f"{source.table.name} misses {asked}: it has {found}.", anonymity)
+    return anonymity
+
+
+def _are_suppressed(source: Source, columns: Sequence[int]) -> Mask:
+    is_suppressed = np.ones(len(source.table), np.bool_)
+    for at in columns:
+        is_suppressed &= source.table.columns[at].where(lambda text: set(text) == {"*"})
+    return is_suppressed

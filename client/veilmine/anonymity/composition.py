@@ -1,0 +1,214 @@
+"""The composition attack: intersecting what two releases allow each person's secret to be."""
+
+import re
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache, reduce
+from operator import and_, or_
+
+import numpy as np
+
+from veilmine.anonymity.generalization import ANYTHING, RARE
+from veilmine.anonymity.hierarchy import Hierarchy, HierarchySource
+from veilmine.anonymity.limits import ATTACK_BITS, ATTACKED_PEOPLE
+from veilmine.anonymity.measures import classes_of
+from veilmine.anonymity.persons import middle_rows
+from veilmine.anonymity.roles import Roles
+from veilmine.anonymity.source import Names, Source, TableFile, TableSource, names_of, with_encoding
+from veilmine.anonymity.values import MISSING, Values
+from veilmine.io.dates import as_days, parse_date
+from veilmine.io.names import name_key, split_names
+from veilmine.io.numbers import exact_number
+from veilmine.phrasing import counted
+from veilmine_common.errors import InputError
+from veilmine_common.ragged import Mask
+
+# MERGED: Which people a generalised cell could stand for. A set of people is the bits of an integer.
+
+# ARX leaves an end out by turning its bracket.
+_RANGE = re.compile(r"([\[\](])([^,]+), ?([^,]+)([\[\])])")
+_REMEMBERED_CELLS = 2**12
+
+
+def as_bits(people: Mask) -> int:
+    return int.from_bytes(np.packbits(people).tobytes(), "little")
+
+
+class Coverage:
+    """Of one column of one release."""
+
+    def __init__(self, people: Values, hierarchy: Hierarchy | None, cells: Iterable[str]) -> None:
+        self._people = people
+        self._ranks_of_name = defaultdict(list)
+        paths = hierarchy.paths(people) if hierarchy else [()] * len(people.texts)
+        for rank, (text, path) in enumerate(zip(people.texts, paths, strict=True)):
+            for name in {text, text or MISSING, *path}:
+                self._ranks_of_name[name_key(name)].append(rank)
+        self._codes = list(filter(None, people.texts))
+        self._is_rare = np.ones(len(people.texts), np.bool_)
+        for cell in cells:
+            self._is_rare[self._named(cell)] = False
+        self.people_in = lru_cache(_REMEMBERED_CELLS)(self._people_in)
+
+    def _people_in(self, cell: str) -> int:
+        covered = np.full(len(self._people.texts), cell == ANYTHING)
+        covered[self._named(cell)] = True
+        if RARE in _members(cell):
+            covered |= self._is_rare
+        elif self._people.kind == "postcode" and cell.endswith("*"):
+            prefix = cell.rstrip("*")
+            ends = (bisect_left(self._codes, text) for text in (prefix, prefix + "\uffff"))
+            covered[slice(*ends)] = True
+        elif self._people.is_ordered:
+            covered[self._span(cell)] = True
+        return as_bits(covered[self._people.ranks])
+
+    def _named(self, cell: str) -> list[int]:
+        keys = map(name_key, {cell, *_members(cell)})
+        return [rank for key in keys for rank in self._ranks_of_name.get(key, ())]
+
+    def _span(self, cell: str) -> slice:
+        match = _RANGE.fullmatch(cell)
+        opening, first, last, closing = match.groups() if match else ("[", cell, cell, "]")
+        low, high, positions = self._position(first), self._position(last), self._people.positions
+        if low is None or high is None:
+            return slice(0)
+        start = positions.searchsorted(low, "left" if opening == "[" else "right")
+        return slice(start, positions.searchsorted(high, "right" if closing == "]" else "left"))
+
+    def _position(self, text: str) -> float | None:
+        if self._people.kind == "date":
+            return as_days(moment) if (moment := parse_date(text)) else None
+        return None if (number := exact_number(text)) is None else float(number)
+
+
+def _members(cell: str) -> tuple[str, ...]:
+    return split_names(cell[1:-1]) if cell.startswith("{") and cell.endswith("}") else (cell,)
+
+
+@dataclass(frozen=True)
+class Pinned:
+    """People who are left with one value, their true one: by each release alone, and by both."""
+
+    first: int
+    second: int
+    both: int
+
+
+@dataclass(frozen=True)
+class CompositionRisk:
+    people: int
+    # By an attacker who allows every class that fits the person, and so is never wrong.
+    certain: Pinned
+    # By one who bets on the likeliest class, as classes may overlap.
+    likely: Pinned
+    notes: tuple[str, ...]
+
+
+def composition_risk(
+    people: TableSource,
+    first: TableSource,
+    second: TableSource,
+    *,
+    quasi: Names,
+    sensitive: Names,
+    person: Names = (),
+    hierarchies: Mapping[str, HierarchySource] | None = None,
+    types: Mapping[str, str] | None = None,
+    encoding: str | None = None,
+) -> CompositionRisk:
+    """Attack two generalised releases. `people` has the original rows of those who are in both."""
+    quasi, sensitive = names_of(quasi), names_of(sensitive)
+    if not quasi or len(sensitive) != 1:
+        raise InputError("The attack needs --quasi, and one column in --sensitive.")
+    roles = Roles(
+        with_encoding(people, encoding), types, hierarchies, person, quasi, sensitive, (), ()
+    )
+    releases = [_Release(source, roles) for source in (first, second)]
+    one_each = middle_rows(roles.people, roles.sensitive[0].ranks)
+    rows = len(one_each)
+    most = min(ATTACKED_PEOPLE, ATTACK_BITS // sum(len(each.cells) for each in releases))
+    sample, notes = np.random.default_rng(0).permutation(one_each)[:most], roles.source.notes
+    if rows > most:
+        notes.append(f"The attack took a sample of {most:,} of the {rows:,} people.")
+    fitting = [
+        release.fitting([values.at(sample) for values in roles.quasi]) for release in releases
+    ]
+    found = reduce(and_, (reduce(or_, classes) for classes in fitting))
+    advice = "Give only the people who are in both, and each --hierarchy that the releases used."
+    if not found:
+        raise InputError(f"Nobody in {roles.source.table.name} fits both releases. {advice}")
+    if unmatched := len(sample) - found.bit_count():
+        notes.append(
+            f"Left out {counted(unmatched, 'row')} that a release has no class for. {advice}"
+        )
+    truth = roles.sensitive[0].at(sample)
+    likeliest = list(map(_Release.likeliest, releases, fitting))
+    return CompositionRisk(
+        found.bit_count(),
+        _pinned(releases, fitting, truth, found),
+        _pinned(releases, likeliest, truth, found),
+        tuple(notes),
+    )
+
+
+class _Release:
+    def __init__(self, release: TableSource, roles: Roles) -> None:
+        source = Source(release, roles.titles, has_options=isinstance(release, TableFile))
+        secret, self._roles = roles.sensitive[0], roles
+        if source.table.has("bucket") and not roles.source.table.has("bucket"):
+            raise InputError(
+                f"{source.table.name} is bucketized or sliced, and the attack is on generalized "
+                "releases. Give two of those."
+            )
+        columns = [source.table.column(values.title) for values in roles.quasi]
+        classes = classes_of([column.codes for column in columns])
+        _, firsts, self._sizes = np.unique(classes, return_index=True, return_counts=True)
+        self._texts = [column.texts for column in columns]
+        samples = (column.at(firsts.astype(np.int32)).cells() for column in columns)
+        self.cells = list(zip(*samples, strict=True))
+        values = source.values(source.table.position(secret.title), secret.kind)
+        keys = list(map(name_key, values.texts))
+        self.classes_of_value: dict[str, list[int]] = defaultdict(list)
+        for pair in np.unique(classes.astype(np.int64) << 32 | values.ranks).tolist():
+            self.classes_of_value[keys[pair & 0xFFFFFFFF]].append(pair >> 32)
+
+    def fitting(self, people: Sequence[Values]) -> list[int]:
+        """For each class, the people whom its cells cover."""
+        columns = [
+            Coverage(values, self._roles.hierarchies.get(values.title), texts)
+            for values, texts in zip(people, self._texts, strict=True)
+        ]
+        return [
+            reduce(and_, (each.people_in(cell) for each, cell in zip(columns, cells, strict=True)))
+            for cells in self.cells
+        ]
+
+    def likeliest(self, fitting: Sequence[int]) -> list[int]:
+        """Each person in one class only: the one with most rows for each person that it fits."""
+        crowding = np.array([people.bit_count() for people in fitting]) / self._sizes
+        own, placed = list(fitting), 0
+        for number in np.argsort(crowding, kind="stable").tolist():
+            own[number] &= ~placed
+            placed |= own[number]
+        return own
+
+
+def _pinned(
+    releases: Sequence[_Release], members: Sequence[Sequence[int]], truth: Values, found: int
+) -> Pinned:
+    rank_of_key = {name_key(text): rank for rank, text in enumerate(truth.texts)}
+    # For each of the three attacks: who keeps the true value, and who keeps a false one.
+    right, wrong = [0, 0, 0], [0, 0, 0]
+    for key in {key for release in releases for key in release.classes_of_value}:
+        one, other = (
+            reduce(or_, (people[number] for number in release.classes_of_value.get(key, ())), 0)
+            for release, people in zip(releases, members, strict=True)
+        )
+        have_it = as_bits(truth.ranks == rank_of_key[key]) if key in rank_of_key else 0
+        for attack, allowed in enumerate((one, other, one & other)):
+            right[attack] |= allowed & have_it
+            wrong[attack] |= allowed & ~have_it
+    return Pinned(*((found & right[attack] & ~wrong[attack]).bit_count() for attack in range(3)))

@@ -1,0 +1,346 @@
+"""The three ways to generalise a quasi-identifier: to ranges, to a tree's nodes, and to sets.
+
+`generalise` gives each class's cell, and its cost from 0 (exact) to 1 (says nothing).
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from decimal import Context, Decimal
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from veilmine.anonymity.hierarchy import Hierarchy, NodePath
+from veilmine.anonymity.limits import LONGEST_SET
+from veilmine.anonymity.persons import people_in
+from veilmine.anonymity.values import MISSING, Values, prefix_paths
+from veilmine.io.column import Coder, Column
+from veilmine.io.dates import date_text
+from veilmine.io.names import quoted
+from veilmine.io.numbers import exact_number, number_text
+from veilmine_common.ragged import Floats, Ints, Mask
+
+# MERGED: Rounding the ends of ranges outward, so that they are not one person's birth date or income.
+#
+# A value that k people share stays exact. Any other gives way to the finest round interval that
+# holds k people, or to the widest that is no more than a tenth of the column's range. A value on
+# the edge of its interval takes the next one too, so that it is never an end itself.
+# Ages and years single out nobody by their precision, so only unusual ones are rounded.
+
+# Ages and years are whole numbers within the wider span, and grades and flags within the other.
+_GRADES, _AGES = 10, 150
+_WIDEST = 1 / 10
+# The units that an interval spans: always the first, and the second if it is then not too wide.
+_LEAST_UNITS = np.array([5, 10])
+# The column's unit is the widest step that this share of its values are multiples of.
+_MOST = 0.75
+_EXACT = -1
+_PRECISE = Context(prec=400)
+_DAY = np.timedelta64(1, "D")
+_FIRST, _LAST = np.datetime64(datetime.min), np.datetime64(datetime.max)
+
+
+class _NumberGrids:
+    """Multiples of 1, 2 and 5 times each power of ten."""
+
+    def __init__(self, values: Values) -> None:
+        self._texts, self._numbers = values.texts, values.positions
+        # Past 15 digits, two numbers may have one position.
+        finest = max(abs(self._numbers).max() * 1e-14, float(np.median(np.diff(self._numbers))))
+        ends = finest / 10, max(finest, np.ptp(self._numbers)) * 10
+        powers = range(math.floor(math.log10(ends[0])), math.ceil(math.log10(ends[1])) + 1)
+        self._steps = [Decimal(digit).scaleb(power) for power in powers for digit in (1, 2, 5)]
+        self.widths = np.array(self._steps, np.float64)
+
+    def starts(self, grid: int) -> Floats:
+        starts: Floats = np.floor(self._numbers / self.widths[grid] + 1e-9) * self.widths[grid]
+        return starts
+
+    def ends(self, grid: int) -> tuple[Floats, Floats]:
+        width = self.widths[grid]
+        lows = (np.ceil(self._numbers / width - 1e-9) - (self._numbers != 0)) * width
+        return lows, self.starts(grid) + width
+
+    def end(self, rank: int, grid: int, is_high: bool) -> str:
+        step = self._steps[grid]
+        steps = _PRECISE.divide(Decimal(self._texts[rank]), step)
+        # Below 0 there is often nothing, so 0 stays.
+        count = math.floor(steps) + 1 if is_high else math.ceil(steps) - bool(steps)
+        return number_text(_PRECISE.multiply(count, step))
+
+
+class _DateGrids:
+    """From seconds to decades. Weeks start on Monday."""
+
+    _SECONDS = (1, 60, 600, 3600, 6 * 3600, 86_400, 7 * 86_400)
+    _MONTHS = (1, 3, 6, 12, 60, 120, 600)
+
+    def __init__(self, values: Values) -> None:
+        self._moments = np.array(values.texts[: len(values.positions)], "datetime64[us]")
+        # A range of days ends on the last day, and one of times where the next would start.
+        self._short = _DAY * int((self._moments == self._moments.astype("datetime64[D]")).all())
+        self.widths = np.append(np.divide(self._SECONDS, 86_400), np.multiply(self._MONTHS, 30.44))
+
+    def starts(self, grid: int) -> Floats:
+        days: Floats = (self._interval(self._moments, grid)[0] - _FIRST) / _DAY
+        return days
+
+    def ends(self, grid: int) -> tuple[Floats, Floats]:
+        lows, highs = ((ends - _FIRST) / _DAY for ends in self._ends(self._moments, grid))
+        return lows, highs
+
+    def end(self, rank: int, grid: int, is_high: bool) -> str:
+        return date_text(self._ends(self._moments[rank], grid)[is_high].item())
+
+    def _ends(self, moments: Any, grid: int) -> tuple[Any, Any]:
+        before, after = moments - np.timedelta64(1, "us"), moments + self._short
+        return self._interval(before, grid)[0], self._interval(after, grid)[1]
+
+    def _interval(self, moments: Any, grid: int) -> tuple[Any, Any]:
+        step: Any
+        if grid < len(self._SECONDS):
+            step = np.timedelta64(self._SECONDS[grid], "s")
+            lows = moments - (moments - _FIRST) % step
+        else:
+            step = np.timedelta64(self._MONTHS[grid - len(self._SECONDS)], "M")
+            months = moments.astype("datetime64[M]")
+            lows = months - (months - np.datetime64("2000-01")) % step
+        highs = np.minimum((lows + step).astype(_LAST.dtype) - self._short, _LAST)
+        return np.maximum(lows.astype(_FIRST.dtype), _FIRST), highs
+
+
+@dataclass(frozen=True, eq=False)
+class Rounding:
+    """What each of a column's numbers or dates becomes, as a range's lower and upper end."""
+
+    lows: Floats
+    highs: Floats
+    _texts: Sequence[str]
+    _grid_of_rank: Ints
+    _grids: _NumberGrids | _DateGrids | None = None
+
+    @classmethod
+    def of(cls, values: Values, people: Ints, k: int) -> Self:
+        positions = values.positions
+        chosen = np.full(len(values.texts), _EXACT, np.int32)
+        is_open = people_in(values.ranks, people)[: len(positions)] < k
+        if _is_coarse(values):
+            is_open &= _are_unusual(values, people) & (np.ptp(positions) > _GRADES)
+        # A lone value among blanks is in a class of `*`.
+        if len(positions) < 2 or not is_open.any():
+            return cls(positions, positions, values.texts, chosen)
+        grids = (_DateGrids if values.kind == "date" else _NumberGrids)(values)
+        lows, highs, usable = positions.copy(), positions.copy(), _usable(grids, positions)
+        for grid in usable:
+            below, above = grids.ends(grid)
+            fits = is_open & (
+                _sharing(grids.starts(grid), values.ranks, people) >= k * (grid != usable[-1])
+            )
+            lows[fits], highs[fits], chosen[np.flatnonzero(fits)] = below[fits], above[fits], grid
+            is_open &= ~fits
+            if not is_open.any():
+                break
+        return cls(lows, highs, values.texts, chosen, grids)
+
+    def end(self, rank: int, is_high: bool) -> str:
+        grid = int(self._grid_of_rank[rank])
+        if grid == _EXACT or not self._grids:
+            return self._texts[rank]
+        return self._grids.end(rank, grid, is_high)
+
+
+def _is_coarse(values: Values) -> bool:
+    numbers = values.positions
+    is_whole = values.kind == "number" and len(numbers) > 0 and not (numbers % 1).any()
+    return is_whole and bool(np.ptp(numbers) <= _AGES)
+
+
+def _are_unusual(values: Values, people: Ints) -> Mask:
+    """Further from the median than the quartiles are apart, as no evenly spread value is."""
+    numbers = values.positions
+    everybody = np.repeat(numbers, people_in(values.ranks, people)[: len(numbers)])
+    low, median, high = np.quantile(everybody, [0.25, 0.5, 0.75])
+    return np.asarray(abs(numbers - median) > high - low)
+
+
+def _usable(grids: _NumberGrids | _DateGrids, positions: Floats) -> range:
+    widths, unit = grids.widths, 0.0
+    for grid, width in enumerate(widths):
+        is_on = np.isclose(positions, grids.starts(grid), rtol=1e-14, atol=0)
+        unit = width if is_on.mean() > _MOST else unit
+    least, better = np.searchsorted(widths[:-1], _LEAST_UNITS * unit * 0.999).tolist()
+    last = max(least, int(np.searchsorted(widths, _WIDEST * np.ptp(positions), "right")) - 1)
+    return range(min(better, last), last + 1)
+
+
+def _sharing(starts: Floats, ranks: Ints, people: Ints) -> NDArray[np.intp]:
+    """For each value, the people in its interval."""
+    intervals = np.cumsum(np.append(False, starts[1:] != starts[:-1]))
+    of_rank = np.append(intervals, intervals[-1] + 1).astype(np.int32)
+    sharing: NDArray[np.intp] = people_in(of_rank[ranks], people)[intervals]
+    return sharing
+
+
+ANYTHING = "*"
+RARE = "(rare)"
+
+
+@dataclass(frozen=True, eq=False)
+class Ranges:
+    ranks: Ints
+    texts: list[str]
+    rounding: Rounding
+    # Where each value lies as a lower end and as an upper end, from 0 to 1. The missing value lies
+    # so far off that a class with it and others costs 1.
+    positions: Floats
+    upper_positions: Floats
+
+    @classmethod
+    def of(cls, values: Values, people: Ints, k: int) -> Self:
+        rounding, exact = Rounding.of(values, people, k), values.positions
+        lower, upper = (
+            np.append(_scaled(np.clip(ends, exact[:1], exact[-1:]), exact), 3.0)[
+                : len(values.texts)
+            ]
+            for ends in (rounding.lows, rounding.highs)
+        )
+        return cls(values.ranks, [text or MISSING for text in values.texts], rounding, lower, upper)
+
+    def generalise(self, classes: Ints) -> tuple[Column, Floats]:
+        lows, highs = _ends(self.ranks, classes)
+        widths, end = self.upper_positions[highs] - self.positions[lows], self.rounding.end
+        cells = [
+            self.texts[low] if low == high else f"[{end(low, False)}, {end(high, True)}]"
+            for low, high in zip(lows.tolist(), highs.tolist(), strict=True)
+        ]
+        for at in np.flatnonzero(widths > 1):
+            cells[at] = ANYTHING
+        return _column(cells), np.minimum(widths, 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Tree:
+    # Depth first, so that the values under a node are a run of ranks.
+    ranks: Ints
+    paths: list[NodePath]
+    # By rank and level: the first rank under the node, and the node's cost.
+    starts: Ints
+    costs: Floats
+
+    @classmethod
+    def of(cls, ranks: Ints, paths: Sequence[NodePath], by_width: bool) -> Self:
+        """With `by_width`, a node over numbers costs what their range would."""
+        leaves = sorted({(*path, ANYTHING) for path in paths}, key=lambda path: path[::-1])
+        rank_of = {leaf[:-1]: rank for rank, leaf in enumerate(leaves)}
+        numbers = [exact_number(leaf[0]) for leaf in leaves]
+        is_number = np.array([number is not None for number in numbers])
+        by_width &= sum(leaf[0] != MISSING for leaf in leaves) == is_number.sum()
+        positions = np.full(len(leaves), 3.0)
+        exact = np.array([float(number) for number in numbers if number is not None])
+        positions[is_number] = _scaled(exact, exact)
+
+        starts = np.empty((len(leaves), len(leaves[0])), np.int32)
+        costs, is_first = np.empty(starts.shape), np.arange(len(leaves)) == 0
+        for level in reversed(range(starts.shape[1])):
+            names = _column([leaf[level] for leaf in leaves]).codes
+            is_first[1:] |= names[1:] != names[:-1]
+            firsts = np.flatnonzero(is_first)
+            sizes = np.diff(firsts, append=len(leaves))
+            cost = np.where(sizes > 1, sizes / len(leaves), 0)
+            if by_width:
+                highs = np.maximum.reduceat(positions, firsts)
+                cost = np.minimum(highs - np.minimum.reduceat(positions, firsts), 1)
+            starts[:, level], costs[:, level] = np.repeat(firsts, sizes), np.repeat(cost, sizes)
+        return cls(
+            np.array([rank_of[path] for path in paths], np.int32)[ranks], leaves, starts, costs
+        )
+
+    def generalise(self, classes: Ints) -> tuple[Column, Floats]:
+        lows, highs = _ends(self.ranks, classes)
+        levels = (self.starts[highs] > lows[:, None]).sum(axis=1)
+        nodes = zip(highs.tolist(), levels.tolist(), strict=True)
+        return _column([self.paths[high][level] for high, level in nodes]), self.costs[
+            highs, levels
+        ]
+
+
+@dataclass(frozen=True, eq=False)
+class Sets:
+    """Values of fewer than k people are never named: a set of ten surnames would hide nobody."""
+
+    # 0 for all the rare values, then from the commonest down.
+    ranks: Ints
+    texts: list[str]
+    rare_values: int
+
+    @classmethod
+    def of(cls, values: Values, people: Ints, k: int) -> Self:
+        counts = people_in(values.ranks, people)
+        common = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts >= k)]
+        ranks = np.zeros(len(counts), np.int32)
+        ranks[common] = np.arange(1, len(common) + 1)
+        texts = [RARE, *(values.texts[rank] or MISSING for rank in common.tolist())]
+        return cls(ranks[values.ranks], texts, len(counts) - len(common))
+
+    @property
+    def value_count(self) -> int:
+        return len(self.texts) - 1 + self.rare_values
+
+    def generalise(self, classes: Ints) -> tuple[Column, Floats]:
+        pairs = np.unique(classes.astype(np.int64) << 32 | self.ranks)
+        ends = np.cumsum(np.bincount(pairs >> 32)).tolist()
+        ranks, cells, costs = (pairs & 0xFFFFFFFF).tolist(), [], []
+        for start, end in zip([0, *ends], ends, strict=False):
+            names = sorted((self.texts[rank] for rank in ranks[start:end]), key=str.casefold)
+            covered = len(names) + (self.rare_values - 1 if ranks[start] == 0 else 0)
+            is_exact = covered == 1 and ranks[start] != 0
+            costs.append(0 if is_exact else covered / self.value_count)
+            if len(names) > 1:
+                names = ["{" + ", ".join(map(_member, names)) + "}"]
+            if len(names[0]) > LONGEST_SET and not is_exact:
+                costs[-1] = 1
+            cells.append(ANYTHING if costs[-1] == 1 else names[0])
+        return _column(cells), np.array(costs, np.float64)
+
+
+Axis = Ranges | Tree | Sets
+
+
+def value_count(axis: Axis) -> int:
+    return len(axis.paths if isinstance(axis, Tree) else axis.texts)
+
+
+def axis_of(values: Values, hierarchy: Hierarchy | None, people: Ints, k: int) -> Axis:
+    if hierarchy:
+        return Tree.of(values.ranks, hierarchy.paths(values), by_width=values.kind != "postcode")
+    if values.kind == "postcode":
+        paths = prefix_paths(list(filter(None, values.texts)))
+        if "" in values.texts:
+            paths.append((MISSING, *[ANYTHING] * (len(paths[0]) - 1 if paths else 0)))
+        return Tree.of(values.ranks, paths, by_width=False)
+    return Ranges.of(values, people, k) if values.is_ordered else Sets.of(values, people, k)
+
+
+def _scaled(numbers: Floats, column: Floats) -> Floats:
+    return (numbers - column.min()) / (np.ptp(column) or 1) if len(numbers) else numbers
+
+
+def _ends(ranks: Ints, classes: Ints) -> tuple[Ints, Ints]:
+    highs = np.zeros(classes.max() + 1, np.int32)
+    np.maximum.at(highs, classes, ranks)
+    lows = highs.copy()
+    np.minimum.at(lows, classes, ranks)
+    return lows, highs
+
+
+def _member(name: str) -> str:
+    return quoted(name) if "," in name or '"' in name else name
+
+
+def _column(cells: Sequence[str]) -> Column:
+    coder = Coder()
+    coder.add(cells)
+    return coder.column()

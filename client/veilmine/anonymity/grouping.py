@@ -1,0 +1,135 @@
+"""What other values of k would lose."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from veilmine.anonymity.generalization import ANYTHING, Ranges, Sets, axis_of
+from veilmine.anonymity.guarantee import Guarantee
+from veilmine.anonymity.hierarchy import Hierarchy
+from veilmine.anonymity.limits import FULLY_CHARTED_ROWS
+from veilmine.anonymity.measures import classes_of
+from veilmine.anonymity.release import TradeOff
+from veilmine.anonymity.search.classes import ROUNDS, find_classes
+from veilmine.anonymity.suppression import Rows, choices_of_rows
+from veilmine.anonymity.values import Values
+from veilmine.io.column import Column
+from veilmine.io.names import name_key
+from veilmine_common.errors import AnonymityError
+from veilmine_common.progress import OnProgress, Stage, ignore_progress
+from veilmine_common.ragged import Ints
+
+# MERGED: From columns and a guarantee to classes, their cells and their loss.
+
+# Enough rows to show a region's mix of sensitive values.
+_NEIGHBOURS = 50
+
+
+@dataclass(frozen=True)
+class ColumnLoss:
+    column: str
+    # "ranges", "sets", "prefixes" or "hierarchy".
+    written_as: str
+    # The mean cost of a cell. One in a row that was left out costs 1.
+    loss: float
+    suppressed_cells: int
+
+
+@dataclass(frozen=True, eq=False)
+class Grouping:
+    # The table's rows that are kept. `classes` and `cells` have an entry for each.
+    rows: Rows
+    classes: Ints
+    cells: list[Column]
+    losses: tuple[ColumnLoss, ...]
+
+    @property
+    def loss(self) -> float:
+        return sum(column.loss for column in self.losses) / len(self.losses)
+
+
+@dataclass(frozen=True, eq=False)
+class Grouper:
+    quasi: Sequence[Values]
+    sensitive: Sequence[Values]
+    people: Ints
+    # By the column's title.
+    hierarchies: Mapping[str, Hierarchy]
+    max_suppressed: float
+
+    def group(
+        self, asked: Guarantee, rounds: int = ROUNDS, progress: OnProgress = ignore_progress
+    ) -> Grouping:
+        # Sorted first, so that the file's order of rows and columns cannot change the classes.
+        columns = _by_title(self.sensitive) + _by_title(self.quasi)
+        order = np.lexsort([self.people, *(values.ranks for values in columns)])
+        sensitive = [values.at(order) for values in _by_title(self.sensitive)]
+
+        def neighbourhoods() -> Ints:
+            return self._grouped(order, Guarantee(max(asked.k, _NEIGHBOURS)), 0, progress).classes
+
+        people = self.people[order]
+        choices = choices_of_rows(people, sensitive, asked, self.max_suppressed, neighbourhoods)
+        rows = choices[0]
+        if choices[1:]:
+            rows = min(
+                choices, key=lambda rows: self._grouped(order[rows], asked, 0, progress).loss
+            )
+        return self._grouped(order[rows], asked, rounds, progress)
+
+    def _grouped(self, rows: Rows, asked: Guarantee, rounds: int, progress: OnProgress) -> Grouping:
+        all_rows = len(self.people)
+        # Numbered as they first appear, since `rows` is in an order that no id changes.
+        _, firsts, own = np.unique(self.people[rows], return_index=True, return_inverse=True)
+        people = np.argsort(np.argsort(firsts)).astype(np.int32)[own]
+        axes = {
+            values.title: axis_of(
+                values.at(rows), self.hierarchies.get(values.title), people, asked.k
+            )
+            for values in _by_title(self.quasi)
+        }
+        sensitive = [values.at(rows) for values in _by_title(self.sensitive)]
+        classes = find_classes(list(axes.values()), sensitive, people, asked, rounds, progress)
+        cells, losses = [], []
+        for values in self.quasi:
+            axis = axes[values.title]
+            by_class, costs = axis.generalise(classes)
+            cells.append(by_class.at(classes))
+            tree = "hierarchy" if values.title in self.hierarchies else "prefixes"
+            losses.append(
+                ColumnLoss(
+                    values.title,
+                    {Ranges: "ranges", Sets: "sets"}.get(type(axis), tree),
+                    float(costs[classes].sum() + all_rows - len(rows)) / all_rows,
+                    int(cells[-1].where(ANYTHING.__eq__).sum()),
+                )
+            )
+        return Grouping(rows, classes, cells, tuple(losses))
+
+
+def _by_title(columns: Sequence[Values]) -> list[Values]:
+    return sorted(columns, key=lambda values: name_key(values.title))
+
+
+_USUAL = (2, 3, 5, 10, 20, 50, 100)
+
+
+def trade_off(
+    grouper: Grouper, asked: Guarantee, chosen: Grouping, progress: OnProgress
+) -> tuple[TradeOff, ...]:
+    """With the rest of the guarantee as it is."""
+    rows = len(chosen.rows)
+    rounds = ROUNDS if rows <= FULLY_CHARTED_ROWS else 0
+    sizes = sorted({asked.k, *(k for k in (*_USUAL, 2 * asked.k) if k <= grouper.people.max() + 1)})
+    points = []
+    for done, k in enumerate(sizes):
+        progress(Stage.CHARTING, done, len(sizes))
+        with suppress(AnonymityError):
+            is_known = k == asked.k and rounds > 0
+            grouping = chosen if is_known else grouper.group(replace(asked, k=k), rounds)
+            classes = classes_of([column.codes for column in grouping.cells])
+            people = len(np.unique(grouper.people[grouping.rows]))
+            points.append(TradeOff(k, grouping.loss, (int(classes.max()) + 1) / people))
+    return tuple(points)

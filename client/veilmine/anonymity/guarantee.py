@@ -1,0 +1,112 @@
+"""What every class of a release must meet."""
+
+import math
+import numbers
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Self
+
+from veilmine.anonymity.limits import MAX_SHARED_VALUES
+from veilmine_common.errors import InputError
+
+Amount = str | float | Fraction
+DIVERSITIES = ("distinct", "entropy", "recursive")
+DEFAULT_K = 10
+# For the rounding of floats only, so that a class exactly on a bound meets it.
+ROUNDING = 1e-12
+
+
+@dataclass(frozen=True)
+class DLink:
+    """Each class shares `values` sensitive values, with this probability, with another release."""
+
+    values: int
+    probability: Amount = 0.9
+    # The other release's size. By default, this one's.
+    other_rows: int | None = None
+
+
+@dataclass(frozen=True)
+class Guarantee:
+    k: int = 1
+    l: float = 1  # noqa: E741
+    diversity: str = "distinct"
+    c: float = 3
+    t: float | None = None
+    dlink: DLink | None = None
+    # Whether no class may make a value nearly certain. exposure.py has the rule.
+    limits_shares: bool = False
+
+    @classmethod
+    def parse(
+        cls,
+        k: int,
+        least: Amount | None,
+        diversity: str,
+        c: Amount | None,
+        t: Amount | None,
+        dlink: DLink | int | None,
+        has_sensitive: bool,
+    ) -> Self:
+        if diversity not in DIVERSITIES:
+            raise InputError(f"--diversity must be one of: {', '.join(DIVERSITIES)}.")
+        if not has_sensitive and (least not in (None, 1, "1") or (t, dlink) != (None, None)):
+            raise InputError("-l, -t and --dlink protect a column. Name it with --sensitive.")
+        if diversity != "distinct" and least is None:
+            raise InputError(f"--diversity {diversity} needs a value for l, as in -l 2.")
+        if c is not None and diversity != "recursive":
+            raise InputError("-c belongs to recursive diversity. Add --diversity recursive.")
+        level = 1.0 if least is None else amount(least, "-l", 1, math.inf)
+        if level % 1 and diversity != "entropy":
+            raise InputError("-l must be a whole number, unless with --diversity entropy.")
+        if dlink is not None:
+            dlink = dlink if isinstance(dlink, DLink) else DLink(dlink)
+            rows = dlink.other_rows
+            dlink = DLink(
+                whole(dlink.values, "--dlink", MAX_SHARED_VALUES),
+                amount(dlink.probability, "--dlink-probability", 0, 1),
+                None if rows is None else whole(rows, "--other-rows"),
+            )
+        return cls(
+            whole(k, "-k"),
+            level,
+            diversity if level > 1 else "distinct",
+            3 if c is None else amount(c, "-c", 0, math.inf),
+            None if t is None else amount(t, "-t", 0, 1),
+            dlink,
+        )
+
+    def __str__(self) -> str:
+        parts = [f"k = {self.k:,}", *[self.diversity_text] * (self.l > 1)]
+        if self.t is not None:
+            parts.append(f"t = {self.t:g}")
+        if self.dlink:
+            parts.append(f"dLink ({self.dlink.values}, {self.dlink.probability})")
+        return ", ".join(parts)
+
+    @property
+    def diversity_text(self) -> str:
+        if self.diversity == "recursive":
+            return f"recursive (c, l) = ({self.c:g}, {self.l:g})"
+        return f"{self.diversity} l = {self.l:g}".removeprefix("distinct ")
+
+
+def amount(value: Amount, flag: str, least: float, most: float) -> float:
+    """A number, given as 0.2, "0,2", "20%" or "1/5"."""
+    text = str(value).strip().replace(",", ".")
+    try:
+        top, _, bottom = text.removesuffix("%").partition("/")
+        number = float(top) / float(bottom or 1) / (100 if text.endswith("%") else 1)
+    except (ValueError, ZeroDivisionError):
+        number = math.nan
+    if not (math.isfinite(number) and least <= number <= most):
+        bounds = f"from {least:g} to {most:g}" if most < math.inf else f"of {least:g} or more"
+        raise InputError(f"{flag} must be a number {bounds}, not {value}.")
+    return number
+
+
+def whole(value: int, flag: str, most: int = 10**18) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not 1 <= value <= most:
+        bounds = f"from 1 to {most:,}" if most < 10**18 else "of 1 or more"
+        raise InputError(f"{flag} must be a whole number {bounds}, not {value}.")
+    return int(value)

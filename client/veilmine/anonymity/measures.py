@@ -1,0 +1,243 @@
+"""How anonymous a table is, given its classes."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from veilmine.anonymity.exposure import are_gaps, exposed_classes
+from veilmine.anonymity.guarantee import ROUNDING, Guarantee
+from veilmine.anonymity.persons import people_in
+from veilmine.anonymity.values import Values
+from veilmine.io.column import groups_of
+from veilmine.phrasing import counted
+from veilmine_common.ragged import Floats, Ints, Mask
+
+# MERGED: Each class's sensitive values, and what follows from them. One number for each class.
+#
+# The search has its own versions of these sums. Sharing none of its code is what makes this a check.
+
+
+class Tally:
+    def __init__(self, classes: Ints, values: Values) -> None:
+        """`classes` numbers the rows' classes from 0, with none left out."""
+        pairs, self._counts = np.unique(
+            classes.astype(np.int64) << 32 | values.ranks, return_counts=True
+        )
+        # One entry for each value in each class, ordered by class and then by value.
+        self._classes, self._values = pairs >> 32, pairs & 0xFFFFFFFF
+        self._totals, self._rows = np.bincount(values.ranks), len(classes)
+        self._is_ordered = values.is_ordered
+        self.sizes, self.distinct = np.bincount(classes), np.bincount(self._classes)
+        self._starts = np.cumsum(self.distinct) - self.distinct
+
+    def distinct_among(self, values: Mask) -> Floats:
+        return self._by_class(values[self._values].astype(np.int8))
+
+    def entropies(self) -> Floats:
+        shares = self._counts / self.sizes[self._classes]
+        return self._by_class(-shares * np.log(shares))
+
+    def dominances(self, diversity: int) -> Floats:
+        """The commonest value's rows, over those of the l-th commonest and all rarer ones."""
+        counts = self._counts[np.lexsort((-self._counts, self._classes))]
+        places = np.arange(len(counts)) - self._starts[self._classes]
+        with np.errstate(divide="ignore"):
+            ratios: Floats = counts[self._starts] / self._by_class(
+                counts * (places >= diversity - 1)
+            )
+        return ratios
+
+    def distances(self) -> Floats:
+        """The earth mover's distance to the whole table."""
+        # Shares are scaled by both sizes, to whole numbers, so that equal ones differ by 0.
+        sizes, scale = self.sizes[self._classes], 1.0 * self.sizes * self._rows
+        if not self._is_ordered:
+            surplus = self._counts * self._rows - self._totals[self._values] * sizes
+            return self._by_class(np.maximum(surplus, 0)) / scale
+
+        # A class's running share is level from one of its values to the next.
+        running = np.cumsum(self._totals)
+        areas = np.append(0.0, np.cumsum(running))
+        earlier = (np.cumsum(self.sizes) - self.sizes)[self._classes]
+        levels = 1.0 * (np.cumsum(self._counts) - earlier) * self._rows
+        starts, stops = self._values, np.roll(self._values, -1)
+        stops[self._starts - 1] = len(running)
+        crossings = np.clip(np.searchsorted(running, levels / sizes), starts, stops)
+        work = levels * (2 * crossings - starts - stops)
+        work += sizes * (areas[starts] + areas[stops] - 2 * areas[crossings])
+        before_first = self.sizes * areas[starts[self._starts]]
+        distances: Floats = (self._by_class(work) + before_first) / scale / max(1, len(running) - 1)
+        return distances
+
+    def link_chances(self, shared: int, other_rows: int | None) -> Floats:
+        """The chance that another release has `shared` of the class's values in its region."""
+        per_row = self.sizes[self._classes] / self._rows * self._totals[self._values] / self._rows
+        with np.errstate(divide="ignore"):
+            shows = -np.expm1(float(other_rows or self._rows) * np.log1p(-per_row))
+        # By class: the chance of exactly 0, 1, ... shared values so far, and last that of enough.
+        chances = np.zeros((len(self.sizes), shared + 1))
+        chances[:, 0], place, open_ones = 1, 0, np.arange(len(self.sizes))
+        while len(open_ones):
+            moved = chances[open_ones, :-1] * shows[self._starts[open_ones] + place, None]
+            chances[open_ones, :-1] -= moved
+            chances[open_ones, 1:] += moved
+            place += 1
+            is_unsure = chances[open_ones, :-1].sum(axis=1) > 1e-17
+            open_ones = open_ones[is_unsure & (self.distinct[open_ones] > place)]
+        return chances[:, -1]
+
+    def _by_class(self, amounts: NDArray[np.number]) -> Floats:
+        return np.add.reduceat(amounts, self._starts, dtype=np.float64)
+
+
+@dataclass(frozen=True)
+class Protection:
+    """Of one sensitive column. Each figure is that of the worst class."""
+
+    column: str
+    l: int  # noqa: E741
+    # The same as l, unless the column has gaps: then they do not count.
+    l_without_missing: int
+    entropy_l: float
+    # The column is recursive (c, `recursive_l`)-diverse for any c above this one.
+    c: float
+    recursive_l: int
+    t: float
+    # In classes where everybody has the same value.
+    revealed_rows: int
+    # Only if dLink was asked for.
+    link_probability: float | None
+    # Those rows, and the rows in classes that the default protection would not allow.
+    nearly_revealed_rows: int = 0
+
+    def shortfalls(self, asked: Guarantee) -> list[str]:
+        found = []
+        if asked.diversity == "entropy":
+            if math.log(self.entropy_l) < math.log(asked.l) - ROUNDING:
+                found.append(f"entropy l = {rounded_down(self.entropy_l)}")
+        elif self.l < asked.l:
+            found.append(f"l = {self.l}")
+        elif asked.limits_shares and self.l_without_missing < asked.l:
+            found.append(f"l = {self.l_without_missing} without blanks")
+        elif asked.limits_shares and self.nearly_revealed_rows:
+            found.append(f"{counted(self.nearly_revealed_rows, 'row')} nearly revealed")
+        elif asked.diversity == "recursive" and self.c >= asked.c:
+            found.append(f"c = {rounded_up(self.c)}")
+        if asked.t is not None and self.t > asked.t + ROUNDING:
+            found.append(f"t = {rounded_up(self.t)}")
+        chance = self.link_probability or 0
+        if asked.dlink and chance < float(asked.dlink.probability) - ROUNDING:
+            found.append(f"a dLink probability of {rounded_down(chance)}")
+        return [f"{figure} in {self.column}" for figure in found]
+
+
+@dataclass(frozen=True)
+class Anonymity:
+    rows: int
+    # Each number of people that a class has, ascending, with the number of such classes.
+    class_sizes: dict[int, int]
+    sensitive: tuple[Protection, ...]
+    people: int
+    # The greatest share of a class's rows that are one person's.
+    own_share: float
+    # Rows with `*` for every quasi-identifier, in a table that was checked. `rows` has none.
+    suppressed_rows: int = 0
+    notes: tuple[str, ...] = ()
+
+    @property
+    def classes(self) -> int:
+        return sum(self.class_sizes.values())
+
+    @property
+    def k(self) -> int:
+        return min(self.class_sizes)
+
+    @property
+    def l(self) -> int | None:  # noqa: E743
+        return min((column.l for column in self.sensitive), default=None)
+
+    @property
+    def t(self) -> float | None:
+        return max((column.t for column in self.sensitive), default=None)
+
+    @property
+    def unique_rows(self) -> int:
+        return self.class_sizes.get(1, 0)
+
+    @property
+    def highest_risk(self) -> float:
+        """The chance of picking the right person, in the smallest class."""
+        return 1 / self.k
+
+    @property
+    def average_risk(self) -> float:
+        return self.classes / sum(size * count for size, count in self.class_sizes.items())
+
+    def shortfalls(self, asked: Guarantee) -> list[str]:
+        found = [f"k = {self.k:,}"] * (self.k < asked.k)
+        return found + [text for column in self.sensitive for text in column.shortfalls(asked)]
+
+
+def classes_of(columns: Sequence[Ints]) -> Ints:
+    """Numbered from 0, with none left out."""
+    return np.unique(groups_of(columns), return_inverse=True)[1].astype(np.int32)
+
+
+def measure(
+    classes: Ints,
+    people: Ints,
+    sensitive: Sequence[Values],
+    asked: Guarantee,
+    is_suppressed: Mask | None = None,
+) -> Anonymity:
+    """`asked` only says for which l to find c, and for which dLink the probability.
+
+    A class of suppressed rows is not judged, though its values are still the table's.
+    """
+    members, rows = classes_of([classes, people]), np.bincount(classes)
+    judged = np.ones(len(rows), np.bool_)
+    if is_suppressed is not None:
+        judged[classes[is_suppressed]] = False
+    sizes, counts = np.unique(people_in(classes, members)[judged], return_counts=True)
+
+    def with_exposure(values: Values) -> Protection:
+        tally = Tally(classes, values)
+        is_exposed = exposed_classes(classes, values, members) | (tally.distinct == 1)
+        exposed = int(rows[is_exposed & judged].sum())
+        return replace(protection(tally, values, asked, judged), nearly_revealed_rows=exposed)
+
+    is_judged = judged[classes]
+    return Anonymity(
+        int(rows[judged].sum()),
+        dict(zip(sizes.tolist(), counts.tolist(), strict=True)),
+        tuple(map(with_exposure, sensitive)),
+        len(np.unique(people[is_judged])),
+        float((np.bincount(members)[members] / rows[classes])[is_judged].max()),
+    )
+
+
+def protection(tally: Tally, values: Values, asked: Guarantee, judged: Mask) -> Protection:
+    recursive_l, link = max(2, int(asked.l)), asked.dlink
+    return Protection(
+        values.title,
+        int(tally.distinct[judged].min()),
+        int(tally.distinct_among(~are_gaps(values))[judged].min()),
+        math.exp(tally.entropies()[judged].min()),
+        float(tally.dominances(recursive_l)[judged].max()),
+        recursive_l,
+        float(tally.distances()[judged].max()),
+        int(tally.sizes[judged & (tally.distinct == 1)].sum()),
+        float(tally.link_chances(link.values, link.other_rows)[judged].min()) if link else None,
+    )
+
+
+# A printed figure never claims more than the table has.
+def rounded_down(figure: float) -> str:
+    return f"{math.floor(figure * 1000 + 1e-10) / 1000:.10g}"
+
+
+def rounded_up(figure: float) -> str:
+    return f"{math.ceil(figure * 1000 - 1e-10) / 1000:.10g}" if figure < math.inf else "none"

@@ -1,0 +1,99 @@
+"""What `anonymize` returns."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from numpy.typing import NDArray
+
+from veilmine.anonymity.guarantee import Guarantee
+from veilmine.anonymity.measures import Anonymity
+from veilmine.io.column import Column
+from veilmine.io.table_writer import Numbers
+
+if TYPE_CHECKING:
+    from veilmine.anonymity.grouping import ColumnLoss
+
+Cells = Column | NDArray[Any]
+
+
+@dataclass(frozen=True)
+class MaskedColumn:
+    column: str
+    # In standard deviations of the column.
+    noise: float
+    values: int
+    # Those that somebody gets exactly right by inverting the curve, and by naming the commonest.
+    recovered: int
+    guessed: int
+    # The median distance from an inverted value to the true one.
+    typical_error: float
+    # The share that somebody can expect to get right who also knows how common each value is.
+    best_share: float
+
+
+@dataclass(frozen=True)
+class Masking:
+    columns: tuple[MaskedColumn, ...]
+    clusters: int
+    # The share of rows that k-means puts where it did before. None if the rows are too few.
+    agreement: float | None
+    agreement_without_noise: float | None
+
+
+@dataclass(frozen=True)
+class Buckets:
+    column: str
+    # The columns that stay together.
+    groups: tuple[tuple[str, ...], ...]
+    # Fake combinations for each original one: of the quasi-identifiers, and of whole rows.
+    fake_ratio: float
+    fake_row_ratio: float
+
+
+@dataclass(frozen=True)
+class TradeOff:
+    k: int
+    loss: float
+    average_risk: float
+
+
+@dataclass(frozen=True, eq=False)
+class TableRelease:
+    rows: int
+    cells: dict[str, Cells] = field(repr=False)
+    # These two are None for a table that is only masked.
+    guarantee: Guarantee | None = None
+    anonymity: Anonymity | None = None
+    losses: "tuple[ColumnLoss, ...]" = ()
+    suppressed_rows: int = 0
+    masking: Masking | None = None
+    buckets: Buckets | None = None
+    # Only with a report.
+    trade_off: tuple[TradeOff, ...] = ()
+    # How the table was read, and what the release does not protect.
+    notes: tuple[str, ...] = ()
+    cautions: tuple[str, ...] = ()
+
+    @property
+    def loss(self) -> float:
+        """GCP: the mean cost of a quasi-identifier's cell, from 0 (exact) to 1 (says nothing)."""
+        return sum(column.loss for column in self.losses) / max(1, len(self.losses))
+
+    def columns(self) -> dict[str, list[Any]]:
+        return {title: _as_list(cells) for title, cells in self.cells.items()}
+
+    def to_pandas(self) -> Any:
+        import pandas as pd
+
+        columns: dict[str, Any] = self.columns()
+        for title, cells in self.cells.items():
+            # Left to itself, pandas makes floats of whole numbers with a gap.
+            if isinstance(cells, Numbers) and cells.are_whole and "" in cells.texts:
+                columns[title] = pd.array(columns[title], "Int64")
+        return pd.DataFrame(columns)
+
+
+def _as_list(cells: Cells) -> list[Any]:
+    if isinstance(cells, Numbers):
+        return cells.numbers()
+    return cells.cells() if isinstance(cells, Column) else list(cells.tolist())

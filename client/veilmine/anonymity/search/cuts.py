@@ -1,0 +1,277 @@
+"""Greedy cuts: split a class where the loss falls most and both parts stay valid."""
+
+import numpy as np
+
+from veilmine.anonymity.search.space import (
+    BEFORE,
+    BINS,
+    CUTS_PER_COLUMN,
+    FROM,
+    HIGH,
+    LINE,
+    LOW,
+    NO_GAIN,
+    REST,
+    RUN,
+    SET,
+    WHOLE,
+    Bench,
+    Numbers,
+    Space,
+    add_row,
+    called,
+    clear,
+    entry,
+    inlined,
+    join,
+    joint_cost,
+)
+from veilmine.anonymity.search.validity import Rules, is_valid
+from veilmine_common.miners.kernel import signed, sort_first
+
+# MERGED: The cuts that one column offers in a class, and what each would gain.
+
+# In a class this large, peeling off slivers one by one would take quadratic time.
+_LARGE, _SLIVER = 8192, 128
+# Up to here any run of bins is a candidate. Beyond, only a threshold, a node or a category is.
+_FEW_BINS = 16
+
+
+@inlined
+def binning(space: Space, bench: Bench, column: int) -> tuple[int, int]:
+    """The level of a tree whose nodes stay whole in a bin, and the ranks that the bins span."""
+    low, high = bench.extents[WHOLE, column, LOW], bench.extents[WHOLE, column, HIGH]
+    level = 0
+    if high - low >= BINS:
+        while space.node_starts[high, level + 1] > low:
+            level += 1
+    return level, max(BINS, space.node_starts[high, level] - low + 1)
+
+
+@inlined
+def bin_of(space: Space, bench: Bench, column: int, level: int, width: int, row: int) -> int:
+    offset = space.node_starts[space.ranks[row, column], level] - bench.extents[WHOLE, column, LOW]
+    return signed(max(0, offset) if width == BINS else max(0, offset) * BINS // width)
+
+
+@called
+def list_cuts(
+    space: Space,
+    bench: Bench,
+    rows: Numbers,
+    start: int,
+    stop: int,
+    column: int,
+    whole: float,
+    k: int,
+    count: int,
+) -> int:
+    """Adds to the `count` candidates on the bench, and returns their new number."""
+    extents, sizes, filled, size = bench.extents, bench.sizes, bench.filled, stop - start
+    level, width = binning(space, bench, column)
+    for place in range(BINS):
+        sizes[place] = 0
+    for index in range(start, stop):
+        place = bin_of(space, bench, column, level, width, rows[index])
+        if sizes[place] == 0:
+            clear(extents, place)
+        sizes[place] += 1
+        add_row(space, extents, place, rows[index])
+    bins = 0
+    for place in range(BINS):
+        filled[bins] = place
+        bins += sizes[place] > 0
+    clear(extents, signed(BEFORE))
+    clear(extents, FROM + bins)
+    for index in range(bins):
+        join(extents, BEFORE + index + 1, BEFORE + index, filled[index])
+        back = bins - 1 - index
+        join(extents, FROM + back, FROM + back + 1, filled[back])
+
+    run, limit = signed(RUN), count + CUTS_PER_COLUMN
+    for first in range(bins - 1):
+        clear(extents, run)
+        taken = 0
+        for last in range(first, bins - 1):
+            join(extents, run, run, filled[last])
+            taken += sizes[filled[last]]
+            if taken < k or size - taken < k or count == limit:
+                continue
+            if first > 0 and bins > _FEW_BINS and not _is_node(space, bench, column, first, last):
+                continue
+            gain = size * whole - taken * joint_cost(space, extents, run, run)
+            gain -= (size - taken) * joint_cost(space, extents, BEFORE + first, FROM + last + 1)
+            # In a large class any cut will do, a sliver last of all.
+            smaller = min(taken, size - taken)
+            if size > _LARGE and smaller * _SLIVER < size:
+                gain = smaller / size - 1
+            elif size > _LARGE:
+                gain += NO_GAIN * smaller
+            elif gain <= NO_GAIN:
+                continue
+            bench.cuts[count, 0], bench.gains[count] = column, gain
+            bench.cuts[count, 1], bench.cuts[count, 2] = filled[first], filled[last]
+            count += 1
+    return count
+
+
+@inlined
+def _is_node(space: Space, bench: Bench, column: int, first: int, last: int) -> bool:
+    """Whether a run of bins is one category, or all that the class has under some node."""
+    kind = space.kinds[column]
+    if kind in (LINE, SET):
+        return bool(kind == SET and first == last)
+    low, high = bench.extents[RUN, column, LOW], bench.extents[RUN, column, HIGH]
+    before = bench.extents[bench.filled[first - 1], column, HIGH]
+    after = bench.extents[bench.filled[last + 1], column, LOW]
+    level = 0
+    while space.node_starts[high, level] > low:
+        level += 1
+    return bool(before < space.node_starts[high, level] != space.node_starts[after, level])
+
+
+# MERGED: A cut for classes in which every plain one would break l or t.
+
+_ATTEMPTS = 32
+
+
+@called
+def halve(
+    space: Space,
+    rules: Rules,
+    bench: Bench,
+    strata: Numbers,
+    rows: Numbers,
+    start: int,
+    stop: int,
+    whole: float,
+    least_gain: float,
+) -> int:
+    """Take the lower half of each stratum, so that both parts have the class's sensitive mix."""
+    keys, size, found = bench.keys, stop - start, start
+    # Near a limit, or where people differ in their rows, even halves may miss by one person.
+    is_delicate = len(rules.limits.weights) > 0 or rules.values.shape[1] > len(strata)
+    for column in range(len(space.kinds)):
+        low = bench.extents[WHOLE, column, LOW]
+        if low == bench.extents[WHOLE, column, HIGH] and (column > 0 or whole > 0):
+            continue
+        for index in range(size):
+            row = rows[start + index]
+            # MAX_ROWS is under 2 ** 24.
+            keys[index] = strata[row] << 48 | (space.ranks[row, column] - low) << 24 | row
+        sort_first(keys, size)
+        for attempt in range(_ATTEMPTS):
+            middle = _deal(space, bench, size, attempt)
+            if not 0 < middle < size:
+                continue
+            gain = size * whole - middle * joint_cost(
+                space, bench.extents, signed(RUN), signed(RUN)
+            )
+            gain -= (size - middle) * joint_cost(space, bench.extents, signed(REST), signed(REST))
+            if (
+                gain > least_gain
+                and is_valid(rules, bench.halves, signed(0), middle)
+                and is_valid(rules, bench.halves, middle, size)
+            ):
+                least_gain, found = gain, start + middle
+                for index in range(size):
+                    rows[start + index] = bench.halves[index]
+            if least_gain >= 0 or found > start or not is_delicate:
+                break
+    return found
+
+
+@called
+def _deal(space: Space, bench: Bench, size: int, attempt: int) -> int:
+    """Part the sorted keys. Each attempt after the first shifts each stratum's cut a little."""
+    clear(bench.extents, signed(RUN))
+    clear(bench.extents, signed(REST))
+    keys, reach = bench.keys, (attempt + 7) // 8
+    middle, back, first, shift = signed(0), size, 0, 0
+    for end in range(1, size + 1):
+        if end == size or keys[end] >> 48 != keys[first] >> 48:
+            shift += ((end + 977 * attempt) ** 2 % 7919) % (2 * reach + 1) - reach
+            for index in range(first, end):
+                row = keys[index] & 0xFFFFFF
+                if middle < end // 2 + shift:
+                    bench.halves[middle] = row
+                    middle += 1
+                    add_row(space, bench.extents, signed(RUN), row)
+                else:
+                    back -= 1
+                    bench.halves[back] = row
+                    add_row(space, bench.extents, signed(REST), row)
+            first = end
+    return middle
+
+
+# Testing a cut takes a pass over its class, so only the best are tried.
+_TRIES = 48
+
+
+@entry
+def cut_all(
+    space: Space,
+    rules: Rules,
+    bench: Bench,
+    strata: Numbers,
+    rows: Numbers,
+    ends: Numbers,
+    classes: Numbers,
+    largest: int,
+) -> None:
+    """Cut the classes, which end at `ends` in `rows`, until none gains. Numbers them afresh."""
+    start, number = signed(0), 0
+    for end in ends:
+        bench.pending[0], depth = end, 1
+        while depth:
+            stop = bench.pending[depth - 1]
+            middle = start
+            if stop - start >= 2 * rules.k:
+                clear(bench.extents, signed(WHOLE))
+                for index in range(start, stop):
+                    add_row(space, bench.extents, signed(WHOLE), rows[index])
+                whole = joint_cost(space, bench.extents, signed(WHOLE), signed(WHOLE))
+                gain = 0.0
+                if whole > 0:
+                    middle, gain = _best_cut(space, rules, bench, rows, start, stop, whole)
+                if middle == start or stop - start < largest:
+                    # A large class is halved even at no gain, as the moves are slow in it.
+                    least = gain + NO_GAIN if stop - start <= largest else -1.0
+                    half = halve(space, rules, bench, strata, rows, start, stop, whole, least)
+                    if half > start:
+                        middle = half
+            if middle > start:
+                bench.pending[depth] = middle
+                depth += 1
+                continue
+            for index in range(start, stop):
+                classes[rows[index]] = number
+            start, number, depth = stop, number + 1, depth - 1
+
+
+@called
+def _best_cut(
+    space: Space, rules: Rules, bench: Bench, rows: Numbers, start: int, stop: int, whole: float
+) -> tuple[int, float]:
+    count = signed(0)
+    for column in range(len(space.kinds)):
+        if bench.extents[WHOLE, column, LOW] < bench.extents[WHOLE, column, HIGH]:
+            count = list_cuts(space, bench, rows, start, stop, column, whole, rules.k, count)
+    for _ in range(min(count, _TRIES)):
+        best = 0
+        for index in range(count):
+            if bench.gains[index] > bench.gains[best]:
+                best = index
+        column, middle = bench.cuts[best, 0], start
+        level, width = binning(space, bench, column)
+        for index in range(start, stop):
+            row = rows[index]
+            place = bin_of(space, bench, column, level, width, row)
+            if bench.cuts[best, 1] <= place <= bench.cuts[best, 2]:
+                rows[index], rows[middle] = rows[middle], row
+                middle += 1
+        if is_valid(rules, rows, start, middle) and is_valid(rules, rows, middle, stop):
+            return middle, bench.gains[best]
+        bench.gains[best] = -np.inf
+    return start, 0.0

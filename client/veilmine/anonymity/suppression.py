@@ -1,0 +1,132 @@
+"""Requests that the table fails even as one class: leaving rows out, or saying what could be met.
+
+Any other request needs no row to go, as classes can merge until they meet it.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from veilmine.anonymity.guarantee import Guarantee
+from veilmine.anonymity.measures import Protection, Tally, protection, rounded_down
+from veilmine.anonymity.persons import counted_people
+from veilmine.anonymity.values import Values
+from veilmine.io.column import groups_of
+from veilmine.phrasing import counted
+from veilmine_common.errors import AnonymityError
+from veilmine_common.ragged import Ints
+
+Rows = NDArray[np.intp]
+
+# A table that only just meets l cannot be cut. Leaving out more rows may then lose less in all.
+_MARGINS = (1.02, 1.05, 1.1, 1.2, 1.5)
+# Thinning out one column's values can upset another's.
+_PASSES = 20
+
+
+def choices_of_rows(
+    people: Ints,
+    sensitive: Sequence[Values],
+    asked: Guarantee,
+    max_suppressed: float,
+    neighbourhoods: Callable[[], Ints],
+) -> list[Rows]:
+    """Sets of rows that each meet the guarantee as one class. All rows, if they do."""
+    rows, count = len(people), int(people.max()) + 1
+    if count < asked.k:
+        size = counted(rows, "row") + f" of {counted_people(count)}" * (count < rows)
+        raise AnonymityError(
+            f"k = {asked.k:,} cannot be met, as the table has {size}. "
+            f"The most that it allows is -k {count}."
+        )
+    failing = [values for values in sensitive if _as_one_class(values, asked).shortfalls(asked)]
+    if not failing:
+        return [np.arange(rows)]
+    fewest = math.ceil(rows * (1 - max_suppressed) - 1e-9)
+    order = _most_needed_first(neighbourhoods(), failing[0])
+    most = _thinned(order, people, sensitive, asked)
+    if most is None or len(most) < fewest:
+        raise _refusal(failing[0], asked, most)
+    stricter = (
+        replace(asked, l=asked.l * margin)
+        if asked.diversity == "entropy"
+        else replace(asked, c=asked.c / margin)
+        for margin in _MARGINS
+    )
+    others = (_thinned(order, people, sensitive, guarantee) for guarantee in stricter)
+    return [most, *(kept for kept in others if kept is not None and len(kept) >= fewest)]
+
+
+def _as_one_class(values: Values, asked: Guarantee) -> Protection:
+    tally = Tally(np.zeros(len(values.ranks), np.int32), values)
+    return protection(tally, values, asked, np.ones(1, np.bool_))
+
+
+def _most_needed_first(neighbourhoods: Ints, values: Values) -> Rows:
+    """Last come the rows whose value most outnumbers the others among their neighbours."""
+    pairs = groups_of([neighbourhoods, values.ranks])
+    others = np.bincount(neighbourhoods)[neighbourhoods] - np.bincount(pairs)[pairs]
+    order = np.random.default_rng(0).permutation(len(pairs))
+    return order[np.argsort(_places(pairs[order]) / (others[order] + 1), kind="stable")]
+
+
+def _places(groups: Ints) -> Rows:
+    """For each entry, how many of its group come before it."""
+    order, places = np.argsort(groups, kind="stable"), np.empty(len(groups), np.intp)
+    places[order] = np.arange(len(groups)) - np.searchsorted(groups[order], groups[order])
+    return places
+
+
+def _thinned(
+    kept: Rows, people: Ints, sensitive: Sequence[Values], asked: Guarantee
+) -> Rows | None:
+    """Without the fewest rows of the commonest values, if that is enough."""
+    diversity = replace(asked, dlink=None)
+    for _ in range(_PASSES):
+        before = len(kept)
+        for values in sensitive:
+            kept = _capped(kept, values, diversity)
+        if len(kept) == before:
+            break
+    is_short = any(_as_one_class(values.at(kept), asked).shortfalls(asked) for values in sensitive)
+    return None if is_short or len(np.unique(people[kept])) < asked.k else np.sort(kept)
+
+
+def _capped(rows: Rows, values: Values, asked: Guarantee) -> Rows:
+    """The first rows of each value, up to the highest number that keeps the column diverse."""
+    places = _places(values.ranks[rows])
+    low, high = 1, int(places.max()) + 1
+    while low < high:
+        cap = (low + high + 1) // 2
+        if _as_one_class(values.at(rows[places < cap]), asked).shortfalls(asked):
+            high = cap - 1
+        else:
+            low = cap
+    return rows[places < low]
+
+
+def _refusal(values: Values, asked: Guarantee, most: Rows | None) -> AnonymityError:
+    whole, rows = _as_one_class(values, asked), len(values.ranks)
+    what, reason = asked.diversity_text, f"one value of {values.title} is too common"
+    if whole.l < asked.l:
+        reason, fix = f"{values.title} has {counted(whole.l, 'value')}", f"-l {whole.l}"
+        fix += ", which lets a class reveal it" * (whole.l == 1)
+    elif asked.dlink and not whole.shortfalls(replace(asked, dlink=None)):
+        what, chance = "dLink", rounded_down(whole.link_probability or 0)
+        reason = f"even the whole table shares {asked.dlink.values} values of {values.title} "
+        reason += f"with another release only with probability {chance}"
+        fix = f"--dlink-probability {chance}, or a lower --dlink"
+        if whole.l < asked.dlink.values:
+            reason, fix = f"{values.title} has {counted(whole.l, 'value')}", f"--dlink {whole.l}"
+    elif asked.diversity == "entropy":
+        fix = f"-l {rounded_down(whole.entropy_l)}"
+    else:
+        fix = f"-c {math.floor(whole.c * 100 + 1e-9) / 100 + 0.01:.2f}"
+    if most is not None:
+        left_out = rows - len(most)
+        fix += f". Or let it leave out {counted(left_out, 'row')} or more, with "
+        fix += f"--max-suppressed {math.ceil(1000 * left_out / rows) / 10:g}%"
+    return AnonymityError(f"The table cannot meet {what}, as {reason}. It allows {fix}.")

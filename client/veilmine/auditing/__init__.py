@@ -1,1 +1,0 @@
-"""Measuring what `symbols` would give away."""

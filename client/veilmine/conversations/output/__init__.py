@@ -1,1 +1,0 @@
-"""Graphs and their measures as files: tables, DOT and a page."""

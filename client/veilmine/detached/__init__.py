@@ -1,1 +1,0 @@
-"""Jobs that run while the owner is away."""

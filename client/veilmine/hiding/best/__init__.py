@@ -1,1 +1,0 @@
-"""The default method: a search by prices for the removals that do the least damage."""

@@ -1,1 +1,0 @@
-"""The methods of the literature, as docs/hiding.md describes them."""

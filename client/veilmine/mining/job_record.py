@@ -1,0 +1,195 @@
+"""What the owner keeps of a detached job. docs/files.md describes it."""
+
+import json
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, replace
+from fractions import Fraction
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from veilmine.rules.filters import RuleFilter
+from veilmine.sales.baskets import Baskets
+from veilmine.sales.money import PARTS_OF_A_UNIT, whole_parts
+from veilmine.settings import settings_folder
+from veilmine_common.errors import InputError
+from veilmine_common.files import staged, sync_folder
+from veilmine_common.patterns import Task
+from veilmine_common.protocol.envelope import JobKey
+from veilmine_common.protocol.invite import Invite
+from veilmine_common.ragged import Ints, Ragged
+
+_VERSION = 2
+
+
+@dataclass(frozen=True)
+class Ticket:
+    """Small, so that listing jobs reads none of their baskets."""
+
+    invite: Invite
+    key: JobKey
+    request_digest: bytes
+    bytes_sent: int
+    # Seconds since the Unix epoch.
+    submitted_at: float
+    sales_file: str | None
+    # What saving the result must not overwrite.
+    inputs: list[str]
+    # What the owner wants, and the part of it that the provider was given.
+    asked: Task
+    sent: Task
+    verify: str
+    # The files that `veilmine jobs fetch` writes unless it is told others, by their option.
+    outputs: dict[str, str]
+    filter: RuleFilter
+
+    def to_json(self) -> str:
+        return json.dumps(
+            {
+                "version": _VERSION,
+                "invite": json.loads(self.invite.to_json()),
+                "job_id": self.key.job_id.hex(),
+                "job_key": self.key.secret.hex(),
+                "request_digest": self.request_digest.hex(),
+                "bytes_sent": self.bytes_sent,
+                "submitted_at": self.submitted_at,
+                "sales_file": self.sales_file,
+                "inputs": self.inputs,
+                "asked": asdict(self.asked),
+                "sent": asdict(self.sent),
+                "verify": self.verify,
+                "outputs": self.outputs,
+                "filter": asdict(self.filter),
+            },
+            default=str,
+        )
+
+    @classmethod
+    def from_json(cls, document: bytes) -> Self:
+        fields = json.loads(document)
+        if fields["version"] == 1:
+            # That version had no way to ask for a sample.
+            fields["verify"] = "full"
+        elif fields["version"] != _VERSION:
+            raise ValueError("another version")
+        return cls(
+            Invite.from_json(json.dumps(fields["invite"]).encode(), "The job's invite"),
+            JobKey(bytes.fromhex(fields["job_id"]), bytes.fromhex(fields["job_key"])),
+            bytes.fromhex(fields["request_digest"]),
+            fields["bytes_sent"],
+            fields["submitted_at"],
+            fields["sales_file"],
+            fields["inputs"],
+            _task(fields["asked"]),
+            _task(fields["sent"]),
+            fields["verify"],
+            fields["outputs"],
+            RuleFilter(**fields["filter"]),
+        )
+
+
+@dataclass(frozen=True)
+class Record:
+    path: Path
+
+    @classmethod
+    def all(cls) -> list[Self]:
+        return list(map(cls, sorted(_folder().glob("*.npz"))))
+
+    @classmethod
+    def create(cls, ticket: Ticket, baskets: Baskets, item_of_symbol: Ints) -> Self:
+        """With a copy of the baskets, since the sales file may change before the job is checked."""
+        record = cls(_folder() / f"{ticket.key.job_id.hex()}.npz")
+        paths = list(map(str, baskets.paths))
+        texts = json.dumps(
+            {
+                "items": baskets.items,
+                "notes": baskets.notes,
+                "paths": paths,
+                "is_grouped": baskets.is_grouped,
+            }
+        )
+        with staged(record.path, private=True) as draft, draft.open("wb") as file:
+            np.savez(
+                file,
+                ticket=_as_array(ticket.to_json()),
+                texts=_as_array(texts),
+                starts=baskets.contents.starts,
+                contents=baskets.contents.values,
+                amounts=np.empty(0) if (amounts := baskets.amounts) is None else amounts,
+                item_of_symbol=item_of_symbol,
+            )
+        sync_folder(_folder())
+        return record
+
+    @property
+    def reply(self) -> Path:
+        """Still sealed. Once it is here, the provider has been told to delete its own."""
+        return self.path.with_suffix(".reply")
+
+    @property
+    def rejection(self) -> Path:
+        return self.path.with_suffix(".rejected")
+
+    def ticket(self) -> Ticket:
+        with self._opened() as arrays:
+            return Ticket.from_json(arrays["ticket"].tobytes())
+
+    def baskets_and_symbols(self) -> tuple[Baskets, Ints]:
+        with self._opened() as arrays:
+            texts = json.loads(arrays["texts"].tobytes())
+            contents = Ragged(arrays["starts"], arrays["contents"])
+            amounts = arrays["amounts"]
+            baskets = Baskets(
+                tuple(texts["items"]),
+                contents,
+                tuple(texts["notes"]),
+                tuple(map(Path, texts["paths"])),
+                money=whole_parts(amounts * PARTS_OF_A_UNIT) if len(amounts) else None,
+                is_grouped=texts["is_grouped"],
+            )
+            return baskets, arrays["item_of_symbol"]
+
+    def delete(self) -> None:
+        # The key goes first: without it the others mean nothing.
+        for path in (self.path, self.reply, self.rejection):
+            path.unlink(missing_ok=True)
+
+    @contextmanager
+    def _opened(self) -> Iterator[Any]:
+        try:
+            with np.load(self.path) as arrays:
+                yield arrays
+        except FileNotFoundError:
+            raise InputError(f"Job {self.path.stem} was fetched or cancelled already.") from None
+        except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile):
+            raise InputError(
+                f"{self.path} is damaged or from a newer Veilmine. Restore it, or upgrade."
+            ) from None
+
+
+def prepare_folder() -> None:
+    """Before the upload, so that no job is sent whose record has no place."""
+    try:
+        for folder in (settings_folder(), _folder()):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"Cannot make {_folder()}: {error.strerror}. Set XDG_CONFIG_HOME to a folder of yours."
+        ) from None
+
+
+def _folder() -> Path:
+    return settings_folder() / "jobs"
+
+
+def _task(fields: dict[str, Any]) -> Task:
+    confidence = fields["min_confidence"]
+    return replace(Task(**fields), min_confidence=confidence and Fraction(confidence))
+
+
+def _as_array(text: str) -> Any:
+    return np.frombuffer(text.encode(), dtype=np.uint8)

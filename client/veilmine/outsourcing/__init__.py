@@ -1,1 +1,0 @@
-"""The client's half of the exchange with a provider."""

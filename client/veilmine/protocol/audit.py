@@ -1,0 +1,236 @@
+"""`audit`: how many of a file's items and rules a provider could name from a `symbols` upload."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any, Self
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.sparse import csr_array
+
+from veilmine.io.names import name_key
+from veilmine.rules.ordering import lengths_of, order_itemsets, order_rules
+from veilmine.sales.baskets import Baskets
+from veilmine.sales.reader import Source, as_baskets, with_options
+from veilmine.thresholds import Share, Support, parse_confidence, parse_max_length
+from veilmine_common.errors import InputError
+from veilmine_common.miners.database import Database
+from veilmine_common.miners.kernel import announcing_compilation
+from veilmine_common.miners.native import find_itemsets
+from veilmine_common.miners.rules import derive_rules
+from veilmine_common.patterns import WHOLE, Task
+from veilmine_common.progress import OnProgress, Stage, ignore_progress
+from veilmine_common.protocol import limits
+from veilmine_common.ragged import Floats, Ints, Ragged
+
+# MERGED: Naming symbols as a provider could, by matching their counts to those of similar sales.
+#
+# If symbols a and b are items i and j, then a's count should be near i's, and a and b should be
+# together about as often as chance would have it, times the lift of i and j. Every symbol starts
+# with a spread of guesses by count. The evidence of the pairs is then turned up step by step.
+
+# A pair's lift is drawn toward what its items' usual lifts predict, as by this many baskets.
+_PRIOR_BASKETS = 3.0
+# Popularity drifts between shops and periods by about this share.
+_DRIFT = 0.03
+# It ends well under 1, as the background is noisy too and each pair is counted from both ends.
+_PAIR_WEIGHTS = np.geomspace(0.02, 0.4, 80)
+_BALANCING_ROUNDS = 40
+
+
+@dataclass(frozen=True, eq=False)
+class Statistics:
+    baskets: int
+    counts: Floats
+    # With zeros on the diagonal.
+    pair_counts: Floats
+
+    @classmethod
+    def of(cls, contents: Ragged, item_count: int, items: Ints) -> Self:
+        ones = np.ones(len(contents.values))
+        shape = (len(contents), item_count)
+        matrix = csr_array((ones, contents.values, contents.starts), shape)[:, items]
+        pairs = (matrix.T @ matrix).toarray()
+        counts = pairs.diagonal().copy()
+        np.fill_diagonal(pairs, 0)
+        return cls(len(contents), counts, pairs)
+
+    def pairs_by_chance(self) -> Floats:
+        expected = np.outer(self.counts, self.counts) / self.baskets
+        np.fill_diagonal(expected, 0)
+        return expected
+
+
+def match(upload: Statistics, background: Statistics, on_progress: OnProgress) -> Ints:
+    """For each symbol, its likeliest position among the background's items, or -1."""
+    by_count = _count_scores(upload, background)
+    lift = _smoothed_lift(background)
+    log_lift, by_chance = np.log(lift), upload.pairs_by_chance()
+    belief = _balanced(by_count)
+    for step, weight in enumerate(_PAIR_WEIGHTS):
+        on_progress(Stage.AUDITING, step, len(_PAIR_WEIGHTS))
+        # The Poisson log-likelihood of a symbol's pairs, given what the others are believed to be.
+        by_pairs = upload.pair_counts @ belief @ log_lift - by_chance @ belief @ lift
+        belief = (belief + _balanced(by_count + weight * by_pairs)) / 2
+    symbols, items = linear_sum_assignment(belief, maximize=True)
+    guesses = np.full(len(upload.counts), -1)
+    guesses[symbols] = items
+    return guesses
+
+
+def _count_scores(upload: Statistics, background: Statistics) -> Floats:
+    """On the square-root scale, where a count's noise is the same at every size."""
+    scale = upload.baskets / background.baskets
+    expected = background.counts * scale
+    variance = (1 + scale + _DRIFT**2 * expected) / 4
+    distances = (np.sqrt(upload.counts)[:, None] - np.sqrt(expected)) ** 2 / variance
+    # Student's t: an item whose sales have changed must stay possible.
+    scores: Floats = -5 * np.log1p(distances / 9)
+    return scores
+
+
+def _smoothed_lift(sales: Statistics) -> Floats:
+    by_chance = sales.pairs_by_chance()
+    # Some items are bought with everything, since they come in long baskets.
+    sociability = np.ones(len(sales.counts))
+    for _ in range(20):
+        fitted = (sales.pair_counts.sum(axis=1) + 1) / (by_chance @ sociability + 1)
+        sociability = np.sqrt(sociability * fitted)
+    usual = np.outer(sociability, sociability)
+    lift: Floats = (
+        usual * (sales.pair_counts + _PRIOR_BASKETS) / (by_chance * usual + _PRIOR_BASKETS)
+    )
+    return lift
+
+
+def _balanced(scores: Floats) -> Floats:
+    """Chances from scores, such that each symbol is one item and each item at most one symbol."""
+    odds = np.exp(np.maximum(scores - scores.max(axis=1, keepdims=True), -200))
+    discount = np.ones(odds.shape[1])
+    for _ in range(_BALANCING_ROUNDS):
+        demand = (1 / (odds @ discount)) @ odds
+        discount = np.minimum(1, 1 / demand)
+    chances: Floats = odds * discount / (odds @ discount)[:, None]
+    return chances
+
+
+_TOP_RULES = 100
+
+
+@dataclass(frozen=True)
+class Named:
+    """How many a provider gets right. A rule is named when all of its items are."""
+
+    items: int
+    rules: int
+
+
+@dataclass(frozen=True)
+class AuditReport:
+    """Lower bounds: a better attack, or better data, would name more."""
+
+    min_count: int
+    # The items that would be sent, and the most confident rules.
+    items: int
+    rules: int
+    from_counts: Named
+    from_background: Named
+    # Those named from the background, the commonest first.
+    named_items: list[str]
+    notes: tuple[str, ...]
+
+
+def audit(
+    source: Source,
+    *,
+    min_support: Share | None = None,
+    min_count: int | None = None,
+    min_confidence: Share = "50%",
+    max_length: int | None = None,
+    background: Source | None = None,
+    progress: OnProgress = ignore_progress,
+    **reading: Any,
+) -> AuditReport:
+    """Play the provider, on this machine. Without `background`, half the sales stand in for it."""
+    support = Support.parse_or_default(min_support, min_count)
+    confidence = parse_confidence(min_confidence)
+    length = parse_max_length(max_length)
+    progress(Stage.READING, 0, 0)
+    baskets = as_baskets(with_options(source, reading))
+    if background is None:
+        # The same split each time, so that a report can be repeated.
+        upload, known = random_halves(baskets, np.random.default_rng(0))
+    else:
+        upload, known = baskets, as_baskets(background)
+
+    task = Task(support.count_for_miners(len(baskets)), max_length=length)
+    with announcing_compilation(progress):
+        database = Database.of_baskets(baskets.contents, len(baskets.items), task.min_count)
+    commonest_first = database.labels[::-1]
+    top_rules = _top_rules(baskets, database, task, confidence, progress)
+
+    # Items with equal counts can only be guessed among, so each is right once in that many.
+    counts = baskets.item_counts()
+    by_counts = 1 / np.bincount(counts)[counts]
+    by_background = name_items(upload, known, commonest_first, progress)
+
+    def named(chance_of_item: Floats) -> Named:
+        rules = sum(chance_of_item[items].prod() for items in top_rules)
+        return Named(round(chance_of_item[commonest_first].sum()), round(rules))
+
+    notes = baskets.notes + known.notes
+    if len(commonest_first) > limits.MAX_AUDIT_SYMBOLS:
+        notes += (f"Only the {limits.MAX_AUDIT_SYMBOLS:,} commonest items were matched.",)
+    return AuditReport(
+        support.min_count(len(baskets)),
+        len(commonest_first),
+        len(top_rules),
+        named(by_counts),
+        named(by_background),
+        [baskets.items[item] for item in commonest_first if by_background[item]],
+        notes,
+    )
+
+
+def name_items(
+    upload: Baskets, known: Baskets, commonest_first: Ints, on_progress: OnProgress
+) -> Floats:
+    """For each of the upload's items, 1 if the matching names it rightly, else 0."""
+    is_named = np.zeros(len(upload.items))
+    if not len(commonest_first):
+        return is_named
+    # In any telling order, ties would be broken by what the provider does not know.
+    symbols = np.random.default_rng(0).permutation(commonest_first[: limits.MAX_AUDIT_SYMBOLS])
+    candidates = np.argsort(-known.item_counts(), kind="stable")[: 3 * len(symbols) // 2 + 10]
+    guesses = match(
+        Statistics.of(upload.contents, len(upload.items), symbols),
+        Statistics.of(known.contents, len(known.items), candidates),
+        on_progress,
+    )
+    for item, guess in zip(symbols[guesses >= 0], candidates[guesses[guesses >= 0]], strict=True):
+        is_named[item] = name_key(upload.items[item]) == name_key(known.items[guess])
+    return is_named
+
+
+def random_halves(baskets: Baskets, chance: np.random.Generator) -> tuple[Baskets, Baskets]:
+    contents = baskets.contents
+    in_first = chance.permutation(len(baskets))[contents.row_of_each_value()] % 2 == 0
+    first, second = (
+        Baskets(baskets.items, contents.keeping(half)) for half in (in_first, ~in_first)
+    )
+    if not len(first) or not len(second):
+        raise InputError("There are too few baskets to split in two. Give --background.")
+    return first, second
+
+
+def _top_rules(
+    baskets: Baskets, database: Database, task: Task, confidence: Fraction, on_progress: OnProgress
+) -> list[Ints]:
+    with announcing_compilation(on_progress):
+        tree = find_itemsets(database, task, on_progress)
+        parts = derive_rules(tree, confidence, on_progress)
+    itemsets, position_of_row = order_itemsets(
+        tree, lengths_of(tree), database.labels, baskets.items
+    )
+    rules = order_rules(itemsets, position_of_row[parts], len(baskets))
+    return [itemsets.members[whole] for whole in rules.parts[:_TOP_RULES, WHOLE]]

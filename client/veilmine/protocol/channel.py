@@ -1,0 +1,228 @@
+"""A pinned, authenticated gRPC channel to one provider, whose calls outlast an outage."""
+
+import math
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from typing import Any
+
+import grpc
+from google.protobuf.message import Message
+
+from veilmine.protocol.tls_guard import TlsGuard, guarding
+from veilmine_common import errors
+from veilmine_common.command_line import inert
+from veilmine_common.errors import BusyError, UnreachableError
+from veilmine_common.progress import OnProgress, Stage
+from veilmine_common.protocol import limits, transport
+from veilmine_common.protocol.invite import Invite
+from veilmine_common.protocol.limits import MAX_REMOTE_MESSAGE_CHARACTERS
+from veilmine_common.wire import mining_pb2 as wire
+
+# MERGED: A provider's failures, in the owner's terms.
+
+_Status = grpc.StatusCode
+_ERROR_OF_STATUS = {
+    status: error
+    for error, status in transport.STATUS_OF_ERROR.items()
+    if not issubclass(error, errors.UnreachableError)
+}
+_STATUS_OF_NUMBER = {status.value[0]: status for status in _Status}
+# What gRPC reports of a server that is stopping, or a connection that is cut.
+_BROKEN = (_Status.UNAVAILABLE, _Status.DEADLINE_EXCEEDED, _Status.CANCELLED, _Status.UNKNOWN)
+_UNTRUSTED = ("CERTIFICATE_VERIFY_FAILED", "Hostname Verification Check failed")
+_DEFAULT_RETRY_SECONDS = 1
+
+
+def explain_call(error: grpc.RpcError, invite: Invite) -> errors.VeilmineError:
+    status, details = error.code(), error.details() or ""
+    provider = f"The provider at {invite.address}"
+    if status == _Status.UNAVAILABLE and any(sign in details for sign in _UNTRUSTED):
+        return errors.UntrustedProviderError(
+            f"{provider} has a certificate that the invite does not vouch for, so nothing was "
+            "sent. Check this machine's clock, or ask the operator for a new invite."
+        )
+    if status in _BROKEN:
+        return errors.UnreachableError(
+            f"{provider} cannot be reached, or the connection broke. "
+            "Check that `veilmine-provider serve` runs there, then try again."
+        )
+    if status == _Status.RESOURCE_EXHAUSTED:
+        seconds = _retry_seconds(error)
+        return errors.BusyError(
+            f"{provider} cannot take the job now: {_said(details)} Try again in {_span(seconds)}.",
+            seconds,
+        )
+    if status == _Status.UNIMPLEMENTED:
+        return errors.ProtocolError(
+            f"{provider} does not speak protocol version {transport.PROTOCOL_VERSION}. "
+            "Check that client and provider run the same version of Veilmine."
+        )
+    return _explain(status, details, invite)
+
+
+def old_tls(invite: Invite) -> errors.UntrustedProviderError:
+    return errors.UntrustedProviderError(
+        f"The provider at {invite.address} answers without TLS 1.3, so nothing was sent over that "
+        "connection. Ask its operator to turn TLS 1.3 on in the proxy that stands before it."
+    )
+
+
+def explain_failure(failure: wire.Failure, invite: Invite) -> errors.VeilmineError:
+    """Of a round that has ended, which no waiting can mend."""
+    return _explain(_STATUS_OF_NUMBER.get(failure.status, _Status.UNKNOWN), failure.message, invite)
+
+
+def _explain(status: grpc.StatusCode, details: str, invite: Invite) -> errors.VeilmineError:
+    provider = f"The provider at {invite.address}"
+    if status == _Status.UNAUTHENTICATED:
+        return errors.AccessDeniedError(
+            f"{provider} does not accept the invite's token: it is wrong or revoked. "
+            "Ask its operator for a new invite."
+        )
+    if status in _ERROR_OF_STATUS:
+        return _ERROR_OF_STATUS[status](f"The provider says: {_said(details)}")
+    return errors.ExchangeError(
+        f"{provider} failed: {_said(details)} Try again, then tell its operator."
+    )
+
+
+def _said(details: str) -> str:
+    """The provider chose these words, so they are bounded and cannot steer the terminal."""
+    return inert(details[:MAX_REMOTE_MESSAGE_CHARACTERS]).rstrip(". ") + "."
+
+
+def _retry_seconds(error: grpc.RpcError) -> float:
+    for name, value in error.trailing_metadata() or ():  # type: ignore[misc]
+        if name == transport.RETRY_HEADER and str(value).isdecimal():  # type: ignore[has-type]
+            return int(str(value)[:12]) / 1000  # type: ignore[has-type]
+    return _DEFAULT_RETRY_SECONDS
+
+
+def _span(seconds: float) -> str:
+    for unit, length in (("hours", 3600), ("minutes", 60)):
+        if seconds > 2 * length:
+            return f"{math.ceil(seconds / length):,} {unit}"
+    return f"{max(math.ceil(seconds), 2)} seconds"
+
+
+_SERVICE = wire.DESCRIPTOR.services_by_name["Mining"]
+# Calls that carry batches get the longest deadline, and the others this one.
+_SHORT_CALL_SECONDS = 15
+_PARTING_SECONDS = 3
+_PAUSE_SECONDS = 0.25
+
+
+def patience_seconds() -> int:
+    wanted = os.environ.get("VEILMINE_PATIENCE", "")
+    return int(wanted) if wanted.isdecimal() else limits.PATIENCE_SECONDS
+
+
+class Connection:
+    """A call's request names its method. The provider makes every call safe to repeat."""
+
+    def __init__(
+        self,
+        channel: grpc.Channel,
+        guard: TlsGuard | None,
+        invite: Invite,
+        on_progress: OnProgress,
+        patience: float,
+    ) -> None:
+        self.invite, self.on_progress = invite, on_progress
+        self._channel, self._guard, self._patience = channel, guard, patience
+        self.has_answered = False
+        self._latest: grpc.Future[bytes] | None = None
+        self.bytes_sent = self.bytes_received = 0
+
+    def call(self, request: Message) -> Any:
+        return self.begin(request)()
+
+    def begin(self, request: Message) -> Callable[[], Any]:
+        """Send now. The function returned waits for the answer, and tries again as needed."""
+        is_long = isinstance(request, wire.UploadRequest | wire.DownloadRequest)
+        seconds = limits.MAX_CALL_SECONDS if is_long else _SHORT_CALL_SECONDS
+        first_try = self._send(request, seconds)
+
+        def answer() -> Any:
+            attempt, give_up_at = first_try, None
+            while True:
+                try:
+                    return self._receive(request, attempt)
+                except UnreachableError as error:
+                    give_up_at = give_up_at or time.monotonic() + self._patience
+                    self._pause(error, give_up_at)
+                attempt = self._send(request, seconds)
+
+        return answer
+
+    def call_in_parting(self, request: Message) -> None:
+        """One quick try, whose failure is no news. An earlier call must not overtake it."""
+        with suppress(grpc.FutureTimeoutError):
+            if self._latest:
+                self._latest.exception(_PARTING_SECONDS)
+        self._send(request, _PARTING_SECONDS).exception()
+
+    def _send(self, request: Message, seconds: float) -> "grpc.Future[bytes]":
+        content, token = request.SerializeToString(), transport.TOKEN_PREFIX + self.invite.token
+        self.bytes_sent += len(content)
+        method: grpc.UnaryUnaryMultiCallable[bytes, bytes] = self._channel.unary_unary(
+            f"/{_SERVICE.full_name}/{_method_of(request)}"
+        )
+        self._latest = method.future(content, seconds, ((transport.TOKEN_HEADER, token),))
+        return self._latest
+
+    def _receive(self, request: Message, attempt: "grpc.Future[bytes]") -> Any:
+        try:
+            content = attempt.result()
+        except grpc.RpcError as error:
+            if self._guard and self._guard.has_refused:
+                raise old_tls(self.invite) from None
+            raise explain_call(error, self.invite) from None
+        self.has_answered = True
+        self.bytes_received += len(content)
+        return transport.parse(getattr(wire, f"{_method_of(request)}Response"), content)
+
+    def _pause(self, error: UnreachableError, give_up_at: float) -> None:
+        is_busy = isinstance(error, BusyError)
+        resume_at = time.monotonic() + max(getattr(error, "retry_seconds", 0), _PAUSE_SECONDS)
+        # A provider that has never answered is more likely misnamed than restarting.
+        if resume_at > give_up_at or not (self.has_answered or is_busy):
+            raise error
+        while (left := resume_at - time.monotonic()) > 0:
+            self.on_progress(Stage.QUEUED if is_busy else Stage.RECONNECTING, 0, 0)
+            time.sleep(min(left, _PAUSE_SECONDS))
+
+
+@contextmanager
+def connect(
+    invite: Invite, on_progress: OnProgress, patient: bool = True, is_embedded: bool = False
+) -> Iterator[Connection]:
+    on_progress(Stage.CONNECTING, 0, 0)
+    options: list[tuple[str, int | str]] = [
+        # The name that the certificate must have.
+        (
+            "grpc.default_authority",
+            transport.SERVER_NAME if invite.ca_certificate else str(invite.address),
+        ),
+        # gRPC would send even loopback traffic to an https_proxy. The guard uses it instead.
+        ("grpc.enable_http_proxy", 0),
+        # A shared connection would remember that the provider was down a moment ago.
+        ("grpc.use_local_subchannel_pool", 1),
+        ("grpc.initial_reconnect_backoff_ms", 200),
+        ("grpc.max_reconnect_backoff_ms", 2000),
+        *transport.CHANNEL_OPTIONS,
+    ]
+    roots = invite.ca_certificate.encode() if invite.ca_certificate else None
+    credentials = grpc.ssl_channel_credentials(roots)
+    # The embedded provider's TLS key never leaves it, so no proxy can end its connection.
+    with (
+        nullcontext() if is_embedded else guarding(invite.address) as guard,
+        grpc.secure_channel(f"ipv4:{(guard or invite).address}", credentials, options) as channel,
+    ):
+        yield Connection(channel, guard, invite, on_progress, patience_seconds() * patient)
+
+
+def _method_of(request: Message) -> str:
+    return type(request).__name__.removesuffix("Request")

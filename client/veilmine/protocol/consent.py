@@ -1,0 +1,63 @@
+"""The owner's own record of the providers that may have `symbols`.
+
+It is kept apart from invites, because providers write those.
+"""
+
+import hashlib
+import json
+from pathlib import Path
+
+from veilmine.settings import settings_folder
+from veilmine_common.errors import InputError
+from veilmine_common.files import PathLike, read_input, staged
+from veilmine_common.protocol.invite import Invite
+from veilmine_common.protocol.limits import MAX_CONSENT_BYTES
+
+_VERSION = 1
+
+
+def allow_symbols(invite: PathLike, allowed: bool = True) -> Path:
+    """Make `symbols` this provider's default, or `blind` again. Returns the record's path."""
+    provider = Invite.load(Path(invite))
+    providers = _recorded()
+    providers.pop(_fingerprint(provider), None)
+    if allowed:
+        # The address is only a reminder for whoever reads the file.
+        providers[_fingerprint(provider)] = str(provider.address)
+    _path().parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with staged(_path(), private=True) as draft:
+        draft.write_text(json.dumps({"version": _VERSION, "providers": providers}, indent=2) + "\n")
+    return _path()
+
+
+def choose_privacy(asked: str | None, remote: Invite | None) -> str:
+    """Settled before any contact, so that nothing a provider says or does can change it."""
+    if asked not in (None, "blind", "symbols"):
+        raise InputError(f"{asked!r} is not a level of privacy. Use blind or symbols.")
+    return asked or ("symbols" if remote is None or may_have_symbols(remote) else "blind")
+
+
+def may_have_symbols(provider: Invite) -> bool:
+    return _fingerprint(provider) in _recorded()
+
+
+def _path() -> Path:
+    return settings_folder() / "symbols-allowed.json"
+
+
+def _fingerprint(provider: Invite) -> str:
+    """Of the key that vouches for whoever can open the baskets. A name or address can be copied."""
+    return hashlib.sha256(provider.signing_key).hexdigest()
+
+
+def _recorded() -> dict[str, object]:
+    if not _path().exists():
+        return {}
+    try:
+        record = json.loads(read_input(_path(), MAX_CONSENT_BYTES))
+    except (ValueError, RecursionError):
+        record = None
+    match record:
+        case {"version": version, "providers": dict(providers)} if version == _VERSION:
+            return providers
+    raise InputError(f"{_path()} is damaged or from a newer Veilmine. Delete it, or upgrade.")

@@ -1,0 +1,228 @@
+"""Several files as one. An order may run on into the next file, or be in both."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from veilmine.io.column import Stack, groups_of, looked_up
+from veilmine.io.names import name_key
+from veilmine.phrasing import counted
+from veilmine.sales import basket_ids, refunds
+from veilmine.sales.money import Amounts, are_one_currency
+from veilmine.sales.purchases import Part, Purchases
+from veilmine_common.errors import InputError
+from veilmine_common.ragged import Ints, Mask, Ragged, tally
+
+# MERGED: Orders that are in more than one file: copies, continuations, or ids that start again.
+
+
+@dataclass(frozen=True, eq=False)
+class Overlap:
+    """Those found in separate shares of the baskets add up to that of the whole."""
+
+    # For each file: its baskets, those that have other items elsewhere, and the first such place.
+    baskets: Ints
+    torn: Ints
+    rival: Ints
+    joined_baskets: int = 0
+    copied_lines: int = 0
+
+    def __add__(self, other: "Overlap") -> "Overlap":
+        return Overlap(
+            self.baskets + other.baskets,
+            self.torn + other.torn,
+            np.minimum(self.rival, other.rival),
+            self.joined_baskets + other.joined_baskets,
+            self.copied_lines + other.copied_lines,
+        )
+
+    def left_out(self) -> Counter[str]:
+        return Counter({"of baskets that an earlier file has too": self.copied_lines})
+
+    def remarks(self, files: Sequence[str], shared_ids: str | None) -> tuple[str, ...]:
+        """Unless the owner said what a shared id means, ids that seem to restart are refused."""
+        if shared_ids or not self.joined_baskets:
+            return ()
+        # A few orders are amended between two exports.
+        if suspects := np.flatnonzero(100 * self.torn > self.baskets).tolist():
+            first, second = sorted((suspects[0], int(self.rival[suspects[0]])))
+            raise InputError(
+                f"{files[first]} and {files[second]} have the same basket ids, with other items. "
+                "If each file numbers its own baskets, add --shared-ids separate; if an id means "
+                "one basket in all files, add --shared-ids same."
+            )
+        return (
+            f"Joined the lines of {counted(self.joined_baskets, 'basket')} found in more than one "
+            "file. If each file numbers its own baskets, add --shared-ids separate.",
+        )
+
+
+def without_copies(baskets: Ints, items: Ints, sizes: Ints, cuts: Ints) -> tuple[Mask, Overlap]:
+    """Marks all lines but those of an order's later copies.
+
+    `sizes` counts the lines of each file in turn. `cuts` are the baskets with which one file ends
+    and another starts.
+    """
+    files = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
+    count = int(baskets.max(initial=-1)) + 1
+    homes = Ragged.from_pairs(baskets, files, count)
+    is_shared = homes.lengths() > 1
+    lines = np.flatnonzero(is_shared[baskets])
+    baskets, items, files = baskets[lines], items[lines], files[lines]
+
+    def distinct(values: Ints) -> Ints:
+        return Ragged.from_pairs(baskets, values, count).lengths()
+
+    is_copy = distinct(groups_of([items, files])) == distinct(items) * homes.lengths()
+    is_kept = np.ones(sizes.sum(), dtype=np.bool_)
+    is_kept[lines] = ~is_copy[baskets] | (files == homes.values[homes.starts[baskets]])
+    differing = np.flatnonzero(is_shared & ~is_copy)
+    torn = homes.reordered(np.setdiff1d(differing, cuts))
+    return is_kept, Overlap(
+        tally(homes.values, len(sizes)),
+        tally(torn.values, len(sizes)),
+        _rivals(torn, len(sizes)),
+        len(differing),
+        int(np.count_nonzero(~is_kept)),
+    )
+
+
+def _rivals(homes: Ragged, file_count: int) -> Ints:
+    starts = homes.starts[homes.row_of_each_value()]
+    others = homes.values[starts + (homes.values[starts] == homes.values)]
+    rivals = np.full(file_count, file_count)
+    np.minimum.at(rivals, homes.values, others)
+    return rivals
+
+
+SHARED_IDS = ("same", "separate")
+
+
+def joined(parts: list[Part], shared_ids: str | None) -> Purchases:
+    """With the refunds settled. `shared_ids` says whether an id in two files means one basket."""
+    every = [part.purchases for part in parts]
+    if len(every) == 1:
+        return _in_one_currency(_less_own_refunds(every[0]))
+    if shared_ids == "separate":
+        every = list(map(_less_own_refunds, every))
+    returned = {file: each.refunds for file, each in enumerate(every) if each.refunds}
+    has_ids = [bool(each.ids) and shared_ids != "separate" for each in every]
+    baskets = _baskets([*every, *returned.values()], has_ids + [True] * len(returned))
+    sizes = np.array(list(map(len, every)))
+    amounts, unpriced = _amounts(every, [part.name for part in parts])
+    whole = Purchases(
+        baskets[: sizes.sum()],
+        Stack(each.spellings for each in every).column(),
+        [Stack(columns).column() for columns in zip(*(each.others for each in every), strict=True)],
+        sum((each.left_out for each in every), Counter()),
+        amounts=amounts,
+        remarks=(*dict.fromkeys(remark for each in every for remark in each.remarks), *unpriced),
+        currencies=frozenset().union(*(each.currencies for each in every)),
+    )
+    is_kept = np.ones(len(whole), dtype=np.bool_)
+    if sum(has_ids) > 1:
+        whole, is_kept = _with_overlaps(whole, sizes, [part.name for part in parts], shared_ids)
+    if not returned:
+        return _in_one_currency(whole.at(is_kept))
+    whole = replace(whole, quantities=_quantities(every)).at(is_kept)
+    spellings = Stack(each.spellings for each in returned.values()).column()
+    quantities = _quantities(list(returned.values()))
+    given_back = np.concatenate([_money_or_zeros(each) for each in returned.values()])
+    back = Purchases(baskets[sizes.sum() :], spellings, amounts=given_back, quantities=quantities)
+    files = np.repeat(np.arange(len(every), dtype=np.int32), sizes)[is_kept]
+    their_files = np.repeat(list(returned), list(map(len, returned.values())))
+    return _in_one_currency(_less_refunds(whole, files, back, their_files))
+
+
+def _quantities(every: list[Purchases]) -> refunds.Quantities:
+    return np.concatenate([each.quantities_or_ones() for each in every])
+
+
+def _money_or_zeros(lines: Purchases) -> Amounts:
+    return np.zeros(len(lines)) if lines.amounts is None else lines.amounts
+
+
+def _less_own_refunds(sold: Purchases) -> Purchases:
+    if not sold.refunds:
+        return replace(sold, refunds=None, quantities=None)
+    files = (np.broadcast_to(np.int32(0), len(each)) for each in (sold, sold.refunds))
+    return _less_refunds(sold, next(files), sold.refunds, next(files))
+
+
+def _less_refunds(sold: Purchases, files: Ints, back: Purchases, their_files: Ints) -> Purchases:
+    # Only the baskets with a refund matter, and they are few.
+    has_refund = np.zeros(1 + int(max(sold.baskets.max(initial=0), back.baskets.max())), np.bool_)
+    has_refund[back.baskets] = True
+    near = np.flatnonzero(looked_up(has_refund, sold.baskets))
+    names = Stack([sold.spellings.at(near), back.spellings]).column().mapped(name_key)
+    items, their_items = np.split(names.codes, [len(near)])
+    sales = refunds.Lines(sold.baskets[near], items, files[near], sold.quantities_or_ones()[near])
+    returns = refunds.Lines(back.baskets, their_items, their_files, back.quantities_or_ones())
+    lines, shares = refunds.shares_left(sales, returns)
+    if sold.amounts is not None:
+        # A refund that names its money takes back that much, and any other its share by quantity.
+        paid = sales._replace(quantities=sold.amounts[near] * 1.0)
+        repaid, shares_of_money = refunds.shares_left(
+            paid, returns._replace(quantities=_money_or_zeros(back) * 1.0)
+        )
+        left = np.ones(len(near))
+        left[lines], left[repaid] = shares, shares_of_money
+        sold.amounts[near] = np.rint(sold.amounts[near] * left)
+    is_kept = np.ones(len(sold), dtype=np.bool_)
+    is_kept[near[lines[shares == 0]]] = False
+    left_out = sold.left_out + Counter({refunds.REFUNDED: int((shares == 0).sum())})
+    return replace(sold, refunds=None, quantities=None, left_out=left_out).at(is_kept)
+
+
+def _in_one_currency(found: Purchases) -> Purchases:
+    if are_one_currency(found.currencies) or found.amounts is None:
+        return found
+    currencies = ", ".join(sorted(found.currencies)[:5])
+    remark = f"Used no prices, as they are in several currencies: {currencies}."
+    return replace(found, amounts=None, remarks=(*found.remarks, remark))
+
+
+def _baskets(every: list[Purchases], has_ids: list[bool]) -> Ints:
+    with_ids = [each.ids for each, has in zip(every, has_ids, strict=True) if has]
+    width = max(map(len, with_ids), default=0)
+    padded = (each + [each[0].mapped(lambda _: "")] * (width - len(each)) for each in with_ids)
+    keys = [
+        basket_ids.merged(Stack(columns).column()).codes for columns in zip(*padded, strict=True)
+    ]
+    by_id = groups_of(keys) if keys else np.empty(0, dtype=np.int32)
+    numbers, unused = [], int(by_id.max(initial=-1)) + 1
+    for each, has in zip(every, has_ids, strict=True):
+        if has:
+            own, by_id = np.split(by_id, [len(each.baskets)])
+        else:
+            own = each.baskets.astype(np.int32) + unused
+            unused = int(own.max(initial=unused - 1)) + 1
+        numbers.append(own)
+    return np.concatenate(numbers)
+
+
+def _amounts(every: list[Purchases], names: list[str]) -> tuple[Amounts | None, tuple[str, ...]]:
+    """The money of only some files would understate every sum."""
+    priced = [each.amounts for each in every if each and each.amounts is not None]
+    if not priced:
+        return None, ()
+    for each, name in zip(every, names, strict=True):
+        if each and each.amounts is None:
+            return None, (f"Used no prices, as {name} has none.",)
+    return np.concatenate(priced), ()
+
+
+def _with_overlaps(
+    whole: Purchases, sizes: Ints, names: list[str], shared_ids: str | None
+) -> tuple[Purchases, Mask]:
+    """With its notes on the orders that several files hold, and the lines that are no copies."""
+    ends = np.cumsum(sizes)[sizes > 0]
+    cuts = np.intersect1d(whole.baskets[ends - sizes[sizes > 0]], whole.baskets[ends - 1])
+    items = whole.spellings.mapped(name_key).codes
+    is_kept, overlap = without_copies(whole.baskets, items, sizes, cuts)
+    left_out, remarks = overlap.left_out(), overlap.remarks(names, shared_ids)
+    return replace(
+        whole, left_out=whole.left_out + left_out, remarks=whole.remarks + remarks
+    ), is_kept

@@ -1,1 +1,0 @@
-"""Anonymising a table of people, and measuring how anonymous a table is."""

@@ -1,1 +1,0 @@
-"""Counting on ciphertext: what both parties must agree on. docs/blind.md derives it."""

@@ -1,0 +1,128 @@
+"""`veilmine-provider tenants`, `jobs` and `usage`. They need no keys and no running server."""
+
+import argparse
+import json
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from veilmine_common.command_line import note
+from veilmine_common.errors import InputError
+from veilmine_common.protocol.invite import Address
+from veilmine_provider.certificates import Certificates
+from veilmine_provider.storage.ledger import STATES, STORED, Amounts, Ledger
+from veilmine_provider.storage.state import State
+from veilmine_provider.storage.tenants import Tenants
+
+# MERGED: The commands that change a provider's state. A running server follows them within a second.
+
+
+def invite(options: argparse.Namespace) -> None:
+    state, address = State(options.state, options.keys), Address.parse(options.address)
+    state.invite(options.name, address, options.output, options.public_ca)
+    print(f"Wrote {options.output}. It holds a secret token: give it to {options.name} privately.")
+
+
+def revoke(options: argparse.Namespace) -> None:
+    State(options.state).revoke(options.name)
+    print(f"Revoked the invite of {options.name}.")
+
+
+def cancel(options: argparse.Namespace) -> None:
+    with State(options.state).database() as database, database.transaction():
+        ledger, start = Ledger(database), options.job.strip().lower()
+        rounds = [r for r in ledger.in_state(*STORED) if start and r.job_id.hex().startswith(start)]
+        if len({(each.tenant, each.job_id) for each in rounds}) != 1:
+            raise InputError(
+                f"{'More than one' if rounds else 'No'} open job has an id that starts with "
+                f"{options.job!r}. See `veilmine-provider jobs`."
+            )
+        ledger.cancel(rounds, "Its operator cancelled the job.")
+    print(f"Cancelled job {rounds[0].job_id.hex()} of {rounds[0].tenant}.")
+
+
+def renew_certificate(options: argparse.Namespace) -> None:
+    state = State(options.state, options.keys)
+    expiry = Certificates(state.identity(), state.keys_directory).renew()
+    print(f"Issued a certificate until {expiry:%Y-%m-%d}. New connections get it.")
+
+
+def rotate_key(options: argparse.Namespace) -> None:
+    State(options.state, options.keys).keyring().rotate()
+    print("Made a new sealing key. The server destroys the old one once no job needs it.")
+
+
+Row = dict[str, object]
+
+
+def tenants(options: argparse.Namespace) -> None:
+    with State(options.state).database() as database:
+        stored = Ledger(database).stored_bytes()
+        rows: list[Row] = [
+            {
+                "tenant": each.name,
+                "access": "active" if each.is_active else "revoked",
+                "invited": f"{each.invited_at.replace(' ', 'T')}Z",
+                "stored_bytes": stored.get(each.name, 0),
+            }
+            for each in Tenants(database).all()
+        ]
+    _show(rows, options.json, "There are no tenants.")
+
+
+def jobs(options: argparse.Namespace) -> None:
+    with State(options.state).database() as database:
+        if options.tenant:
+            Tenants(database).require(options.tenant)
+        rows: list[Row] = [
+            {
+                **each.label,
+                "privacy": each.privacy,
+                "engine": each.engine,
+                "state": each.state,
+                "begun": f"{datetime.fromtimestamp(each.created_at, UTC):%Y-%m-%dT%H:%M:%SZ}",
+                "seconds": round(each.seconds, 2),
+                "request_bytes": each.request_bytes,
+                "reply_bytes": each.reply_bytes,
+                **({"failure": each.failure, "starts": each.starts} if options.json else {}),
+            }
+            for each in Ledger(database).in_state(*(STATES if options.all else STORED))
+            if each.tenant.lower() == (options.tenant or each.tenant).lower()
+        ]
+    empty = "There are no jobs." if options.all else "No job is open. --all shows ended ones too."
+    _show(rows, options.json, empty)
+
+
+def usage(options: argparse.Namespace) -> None:
+    today = datetime.now(UTC).date()
+    last = options.until or today
+    first = options.since or last.replace(day=1)
+    if first > last:
+        raise InputError(f"{first} is after {last}. Give an earlier --since.")
+    with State(options.state).database() as database:
+        totals = Ledger(database).usage.totals(first.isoformat(), last.isoformat())
+        rows: list[Row] = []
+        for tenant in Tenants(database).all():
+            used = totals.get(tenant.name, Amounts())
+            figures = used._asdict() | {"seconds": round(used.seconds, 2)}
+            del figures["begun"]
+            rows.append({"tenant": tenant.name, **figures})
+    note(f"From {first} to {last}, in UTC.")
+    _show(rows, options.json, "There are no tenants.")
+
+
+def _show(rows: Sequence[Row], as_json: bool, if_empty: str) -> None:
+    if as_json:
+        print(*map(json.dumps, rows), sep="\n", end="\n" * bool(rows))
+    elif not rows:
+        note(if_empty)
+    else:
+        columns = [_aligned(title, [row[title] for row in rows]) for title in rows[0]]
+        for cells in zip(*columns, strict=True):
+            print("  ".join(cells).rstrip())
+
+
+def _aligned(title: str, values: list[object]) -> list[str]:
+    is_text = isinstance(values[0], str)
+    cells = [title.upper(), *(str(value) if is_text else f"{value:,}" for value in values)]
+    width = max(map(len, cells))
+    return [cell.ljust(width) if is_text else cell.rjust(width) for cell in cells]

@@ -1,0 +1,78 @@
+"""`veilmine-provider serve`."""
+
+import argparse
+import threading
+from contextlib import ExitStack, suppress
+from dataclasses import asdict, replace
+from functools import partial
+
+from veilmine_common.errors import InputError
+from veilmine_common.protocol.invite import Address
+from veilmine_common.protocol.limits import ProviderLimits
+from veilmine_common.spark.master import DEFAULT_MASTER, Master
+from veilmine_common.spark.session import spark_home
+from veilmine_provider.certificates import Certificates
+from veilmine_provider.logs import log, log_as_json
+from veilmine_provider.monitoring import health_handler, publishing
+from veilmine_provider.rounds.workers import Confined, memory_limit_mb
+from veilmine_provider.server import Provider, listening
+from veilmine_provider.storage.state import State
+
+_MAY_BE_ZERO = ("round_memory_mb", "spare_disk_mb", "drain_seconds")
+_MOST_WORKERS = 1024
+_STOP_SECONDS = 5
+
+
+def serve(options: argparse.Namespace) -> None:
+    limits, listen = parse_limits(options.limit), Address.parse(options.listen)
+    master = Master.parse(DEFAULT_MASTER if options.spark is None else options.spark)
+    if options.spark is not None:
+        # The operator should hear what is missing before a tenant does.
+        spark_home()
+    if bool(options.certificate) != bool(options.certificate_key):
+        raise InputError("Give both --certificate and --certificate-key, or neither.")
+    state = State(options.state, options.keys)
+    public = options.certificate and (options.certificate_key, options.certificate)
+    certificates = Certificates(state.identity(), state.keys_directory, public)
+
+    log_as_json()
+    with ExitStack() as stack:
+        store = stack.enter_context(state.held_for_serving())
+        provider = Provider(store, limits, partial(Confined, limits, master))
+        handlers = [provider.gate.handler(), health_handler(provider.is_healthy)]
+        address = stack.enter_context(listening(handlers, certificates.credentials(), listen))
+        metrics = None
+        if options.metrics != "off":
+            wanted = options.metrics and Address.parse(options.metrics, "--metrics")
+            metrics = str(stack.enter_context(publishing(provider, certificates, wanted)))
+        stack.enter_context(provider.working(_STOP_SECONDS))
+        with suppress(KeyboardInterrupt):
+            log("listening", address=str(address), metrics=metrics, limits=asdict(limits))
+            print(f"Listening on {address}", flush=True)
+            threading.Event().wait()
+        # A second signal cuts the drain short.
+        with suppress(KeyboardInterrupt):
+            provider.drain()
+    log("stopped")
+
+
+def parse_limits(settings: list[str]) -> ProviderLimits:
+    defaults, chosen = asdict(ProviderLimits()), {}
+    for setting in settings:
+        name, _, value = setting.partition("=")
+        name = name.strip().lower().replace("-", "_")
+        if name not in defaults:
+            raise InputError(f"There is no limit {name!r}. Choose from: {', '.join(defaults)}.")
+        least, most = int(name not in _MAY_BE_ZERO), _MOST_WORKERS if name == "workers" else 10**12
+        if not (value.strip().isdecimal() and len(value) < 20 and least <= int(value) <= most):
+            raise InputError(
+                f"--limit {setting} needs a whole number from {least} to {most:,}, "
+                f"like {name}={defaults[name]}."
+            )
+        chosen[name] = int(value)
+    limits = ProviderLimits(**chosen)
+    if "workers_per_tenant" not in chosen:
+        # One worker stays for the others, so that no tenant can hold them all.
+        share = min(limits.workers_per_tenant, max(limits.workers - 1, 1))
+        limits = replace(limits, workers_per_tenant=share)
+    return replace(limits, round_memory_mb=memory_limit_mb(limits))

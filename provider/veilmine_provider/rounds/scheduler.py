@@ -1,0 +1,206 @@
+"""Starts queued rounds, and records how they end. The ledger, not this, says what is wanted."""
+
+import logging
+import sqlite3
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+
+from veilmine_common import batch_file
+from veilmine_common.progress import Stage
+from veilmine_common.protocol.limits import MAX_RERUNS, ProviderLimits
+from veilmine_provider.failures import Failure
+from veilmine_provider.logs import log
+from veilmine_provider.rounds.kinds import Assignment
+from veilmine_provider.rounds.runner import Report, Runner, Watch
+from veilmine_provider.storage.ledger import Round
+from veilmine_provider.storage.store import Store
+
+# MERGED: Whose round runs next.
+
+
+def next_round(
+    queued: Sequence[Round],
+    running: Sequence[Round],
+    last_served: Mapping[str, float],
+    limits: ProviderLimits,
+) -> Round | None:
+    """That of the tenant with the fewest running, and then with the longest wait for a turn."""
+    if len(running) >= limits.workers:
+        return None
+    busy = Counter(each.tenant for each in running)
+    # One driver takes a whole cluster, so a second would wait for executors in vain.
+    is_spark_free = all(each.engine != "spark" for each in running)
+    return min(
+        (
+            each
+            for each in queued
+            if busy[each.tenant] < limits.workers_per_tenant
+            and (is_spark_free or each.engine != "spark")
+        ),
+        key=lambda each: (busy[each.tenant], last_served.get(each.tenant, 0), each.number),
+        default=None,
+    )
+
+
+_LEDGER_RETRY_SECONDS = 1
+
+
+class Scheduler:
+    def __init__(self, store: Store, limits: ProviderLimits, new: Callable[[], Runner]) -> None:
+        self._store, self._ledger, self._limits = store, store.ledger, limits
+        # A runner starts its process on first use. The one on top is the warmest.
+        self._idle, self._for_spark = [new() for _ in range(limits.workers)], new()
+        self._runners = [*self._idle, self._for_spark]
+        self._running: dict[int, tuple[Round, Watch]] = {}
+        self._last_served: dict[str, float] = {}
+        self.starts_rounds = True
+        # Why the ledger could not be written: by round, and under None for `catch_up`.
+        self.setbacks: dict[int | None, sqlite3.Error] = {}
+        # Notified whenever a round ends.
+        self.changed = threading.Condition()
+
+    @property
+    def running_count(self) -> int:
+        return len(self._running)
+
+    def progress_of(self, round_: Round) -> Report:
+        _, watch = self._running.get(round_.number, (None, None))
+        return watch.latest if watch else (Stage.QUEUED, 0, 0)
+
+    def catch_up(self) -> None:
+        """Make what runs match the ledger, which a crash or another process may have changed."""
+        with self.changed, self._noting_setback(None):
+            wanted = {each.number: each for each in self._ledger.in_state("running")}
+            for number, (_, watch) in self._running.items():
+                if not wanted.pop(number, None):
+                    watch.stop.set()
+            for orphan in wanted.values():
+                self._ledger.move(orphan, "queued")
+                log("recovered", **orphan.label)
+            while self.starts_rounds and (chosen := self._choose()):
+                self._start(chosen)
+
+    def close(self, wait_seconds: float) -> None:
+        """Rounds that are stopped here stay accepted, and run again under the next server."""
+        with self.changed:
+            self.starts_rounds = False
+            for _, watch in self._running.values():
+                watch.stop.set()
+            self.changed.wait_for(lambda: not self._running, wait_seconds)
+        for runner in self._runners:
+            runner.close()
+
+    @contextmanager
+    def _noting_setback(self, number: int | None) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            if number not in self.setbacks:
+                log("cannot write the database", logging.ERROR, cause=str(error))
+            self.setbacks[number] = error
+            raise
+        self.setbacks.pop(number, None)
+
+    def _choose(self) -> Round | None:
+        now, usage, queued = time.time(), self._ledger.usage, self._ledger.in_state("queued")
+        allowed = {
+            tenant
+            for tenant in {each.tenant for each in queued}
+            if usage.today(tenant).seconds < self._limits.worker_seconds_per_day
+        }
+        due = [
+            each
+            for each in queued
+            if each.tenant in allowed and (each.changed_at <= now or not each.reruns)
+        ]
+        running = [each for each, _ in self._running.values()]
+        return next_round(due, running, self._last_served, self._limits)
+
+    def _start(self, queued: Round) -> None:
+        if round_ := self._ledger.move(queued, "running", starts=queued.starts + 1):
+            runner = self._for_spark if round_.engine == "spark" else self._idle.pop()
+            self._running[round_.number] = round_, (watch := Watch())
+            self._last_served[round_.tenant] = time.monotonic()
+            threading.Thread(target=self._run, args=(round_, runner, watch), daemon=True).start()
+
+    def _run(self, round_: Round, runner: Runner, watch: Watch) -> None:
+        log("started", **round_.label, engine=round_.engine)
+        started = time.monotonic()
+        try:
+            outcome = runner.run(self._assignment(round_), watch)
+        except Exception as error:
+            outcome = Failure.of(error)
+        seconds = time.monotonic() - started
+        while not self._release(round_, runner, watch, outcome, seconds):
+            time.sleep(_LEDGER_RETRY_SECONDS)
+        # The janitor does both again within a second, and reports what goes wrong.
+        with suppress(OSError, sqlite3.Error):
+            self._store.delete_unused_files()
+            self.catch_up()
+
+    def _assignment(self, round_: Round) -> Assignment:
+        shelves = self._store.shelves
+        request = shelves.path(round_.request_file)
+        header = batch_file.read_header(request)
+        return Assignment(
+            self._store.keyring.unwrap(header),
+            round_.round,
+            request,
+            batch_file.size_of([header]),
+            shelves.create(round_.reply_file),
+            shelves.is_durable,
+            self._limits.result_mb,
+        )
+
+    def _release(
+        self, round_: Round, runner: Runner, watch: Watch, outcome: int | Failure, seconds: float
+    ) -> bool:
+        """False if the ledger cannot be written yet. The outcome is too dear to drop for that."""
+        if isinstance(outcome, Failure):
+            # On a full disk, half a reply may be what keeps the ledger from being written.
+            with suppress(OSError):
+                self._store.shelves.delete(round_.reply_file)
+        with self.changed:
+            try:
+                with self._noting_setback(round_.number), self._ledger.transaction():
+                    state = self._record(round_, watch, outcome, seconds)
+            except sqlite3.Error:
+                return False
+            del self._running[round_.number]
+            if round_.engine != "spark":
+                self._idle.append(runner)
+            _log_end(round_, state, outcome, seconds)
+            self.changed.notify_all()
+        return True
+
+    def _record(self, round_: Round, watch: Watch, outcome: int | Failure, seconds: float) -> str:
+        """A start that the provider itself cut short costs the tenant nothing."""
+        ledger = self._ledger
+        if isinstance(outcome, int):
+            moved = ledger.move(round_, "ready", reply_bytes=outcome)
+        elif watch.stop.is_set():
+            moved = ledger.move(round_, "queued")
+        elif outcome.retry_seconds is not None and round_.reruns < MAX_RERUNS:
+            due = time.time() + outcome.retry_seconds
+            moved = ledger.move(round_, "queued", reruns=round_.reruns + 1, changed_at=due)
+        else:
+            status = outcome.status.name
+            moved = ledger.move(round_, "failed", failure_status=status, failure=outcome.message)
+        if not moved or moved.state != "queued":
+            ledger.charge_time(round_, seconds, moved.reply_bytes if moved else 0)
+        return moved.state if moved else "cancelled"
+
+
+def _log_end(round_: Round, state: str, outcome: int | Failure, seconds: float) -> None:
+    fields = {**round_.label, "seconds": round(seconds, 3)}
+    event = "queued again" if state == "queued" else state
+    if isinstance(outcome, int):
+        log(event, **fields, reply_bytes=outcome)
+    elif state == "cancelled" or (state == "queued" and outcome.retry_seconds is None):
+        log(event, **fields)
+    else:
+        level = logging.ERROR if outcome.cause else logging.WARNING
+        log(event, level, **fields, reason=outcome.message, cause=outcome.cause)

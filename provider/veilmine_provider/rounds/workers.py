@@ -1,0 +1,112 @@
+"""A worker process, which runs the rounds that its server assigns to it."""
+
+import threading
+import time
+from concurrent.futures import CancelledError
+from contextlib import suppress
+
+import psutil
+
+from veilmine_common.errors import LimitError
+from veilmine_common.progress import Stage
+from veilmine_common.protocol.limits import ProviderLimits
+from veilmine_common.spark.master import Master
+from veilmine_provider.child import Child, serving_the_parent
+from veilmine_provider.engines.spark.host import SparkHost
+from veilmine_provider.failures import Failure
+from veilmine_provider.quotas import MB
+from veilmine_provider.rounds import kinds
+from veilmine_provider.rounds.kinds import Assignment
+from veilmine_provider.rounds.runner import InThisProcess, Watch
+
+# MERGED: Running rounds in a worker process, which is killed when one passes its time or its memory.
+
+_CHECK_SECONDS = 0.1
+_LEAST_MEMORY_MB = 2000
+
+
+def memory_limit_mb(limits: ProviderLimits) -> int:
+    share = psutil.virtual_memory().total // 4 // MB
+    return limits.round_memory_mb or max(share, _LEAST_MEMORY_MB)
+
+
+class Confined:
+    def __init__(self, limits: ProviderLimits, master: Master) -> None:
+        self._seconds, self._memory_mb = limits.round_seconds, memory_limit_mb(limits)
+        self._master = master
+        self._worker: Child | None = None
+
+    def run(self, assignment: Assignment, watch: Watch) -> int | Failure:
+        try:
+            if not (self._worker and self._worker.is_alive()):
+                self.close()
+                self._worker = Child(__name__)
+                self._worker.send(self._master)
+            self._worker.send(assignment)
+            outcome = self._outcome(self._worker, watch)
+        except BaseException:
+            self.close()
+            raise
+        # What a round leaves in memory would count against the next, which may be another's.
+        if _resident_mb(self._worker) > self._memory_mb / 2:
+            self.close()
+        return outcome
+
+    def close(self) -> None:
+        """The worker's own children end when it does."""
+        worker, self._worker = self._worker, None
+        if worker:
+            worker.stop()
+
+    def _outcome(self, worker: Child, watch: Watch) -> int | Failure:
+        started = checked = time.monotonic()
+        while not isinstance(message := worker.receive(_CHECK_SECONDS), int | Failure):
+            if watch.stop.is_set():
+                raise CancelledError
+            if isinstance(message, tuple):
+                watch.latest = message
+            if (now := time.monotonic()) - checked >= _CHECK_SECONDS:
+                checked = now
+                if now - started > self._seconds:
+                    raise _past(f"{self._seconds:,} seconds")
+                if _resident_mb(worker) > self._memory_mb:
+                    raise _past(f"{self._memory_mb:,} MB of memory")
+        return message
+
+
+def _resident_mb(worker: Child) -> float:
+    """With its blind multipliers, and with Spark's JVM and local executors."""
+    total = 0
+    with suppress(psutil.Error):
+        root = psutil.Process(worker.process_id)
+        for process in (root, *root.children(recursive=True)):
+            with suppress(psutil.Error):
+                memory = process.memory_info()
+                # Libraries are mapped into every one of them, and are there only once.
+                total += memory.rss - getattr(memory, "shared", 0)
+    return total / MB
+
+
+def _past(limit: str) -> LimitError:
+    return LimitError(
+        f"The job needed more than this provider's limit of {limit}. "
+        "Raise the threshold, set --max-length, or ask its operator for more."
+    )
+
+
+def main() -> None:
+    with serving_the_parent() as server:
+        engines, sending = InThisProcess(SparkHost(server.recv())).engines, threading.Lock()
+
+        def send(message: object) -> None:
+            with sending:
+                server.send(message)
+
+        def report(stage: Stage, done: int, total: int) -> None:
+            send((stage, done, total))
+
+        while assignment := server.recv():
+            try:
+                send(kinds.run(assignment, engines, report))
+            except Exception as error:
+                send(Failure.of(error))

@@ -1,1 +1,0 @@
-"""Running accepted rounds, fairly and within limits."""
