@@ -38,7 +38,7 @@ def measure(label: str, work: Callable[[], object]) -> None:
 
 def time_the_page(page: Path, word: str) -> None:
     sys.path.insert(0, str(Path(__file__).parents[1]))
-    from tests.browser import started_browser
+    from tests.support.browser import started_browser
 
     with started_browser() as browser:
         measure("open the page", lambda: browser.open(page))

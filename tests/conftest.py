@@ -3,9 +3,9 @@ import signal
 import pytest
 from hypothesis import HealthCheck, settings
 
-pytest.register_assert_rewrite("tests.harness")
+pytest.register_assert_rewrite("tests.support.harness")
 
-from tests import harness, oracle  # noqa: E402
+from tests.support import harness, oracle  # noqa: E402
 
 settings.register_profile(
     "seeded",

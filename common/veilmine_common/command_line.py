@@ -5,7 +5,7 @@ import io
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, NoReturn
 
@@ -43,8 +43,11 @@ def note(text: str) -> None:
         print(inert(text), file=sys.stderr)
 
 
-def run(parser: Parser, arguments: Sequence[str] | None) -> int:
-    """Call the `run` function that the chosen subcommand set as a default."""
+def run(parser: Parser, arguments: Sequence[str] | None, reword: Callable[[str], str] = str) -> int:
+    """Call the `run` function that the chosen subcommand set as a default.
+
+    An error's message passes through `reword`.
+    """
     parser.add_argument("--version", action=_ShowVersion, nargs=0, help="show the version and exit")
     # gRPC's own log would bury the one-line error under handshake details.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
@@ -64,7 +67,7 @@ def run(parser: Parser, arguments: Sequence[str] | None) -> int:
             parser.print_help()
         sys.stdout.flush()
     except VeilmineError as error:
-        note(f"{parser.prog}: {error}")
+        note(f"{parser.prog}: {reword(str(error))}")
         return 2 if isinstance(error, InputError) else 1
     except MemoryError:
         note(f"{parser.prog}: Out of memory. Raise the threshold, or use a larger machine.")

@@ -17,10 +17,10 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 import veilmine
-from tests import oracle
 from tests.compatibility import shop
 from tests.compatibility.versions import PROGRAMS, TODAY
-from tests.harness import wait_until
+from tests.support import oracle
+from tests.support.harness import wait_until
 
 pytestmark = pytest.mark.xdist_group("released")
 

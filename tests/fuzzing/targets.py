@@ -11,8 +11,8 @@ from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
-from tests import oracle
-from tests.harness import LOOPBACK
+from tests.support import oracle
+from tests.support.harness import LOOPBACK
 from veilmine.mining.request import select
 from veilmine.protocol.exchange import Exchange
 from veilmine.protocol.symbols import disguise

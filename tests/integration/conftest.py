@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from tests.harness import write_baskets
+from tests.support.harness import write_baskets
 
 
 @pytest.fixture(scope="session")

@@ -7,8 +7,8 @@ from dataclasses import replace
 import grpc
 import pytest
 
-from tests.harness import assert_one_line_failure, run, succeed, wait_until
-from tests.integration.relay import channel_to, method
+from tests.support.harness import assert_one_line_failure, run, succeed, wait_until
+from tests.support.relay import channel_to, method
 from veilmine import AccessDeniedError
 from veilmine.protocol.channel import connect
 from veilmine.protocol.sealed_job import SealedJob

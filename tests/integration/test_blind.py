@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 import veilmine
-from tests.harness import assert_one_line_failure, run, started_provider, succeed
-from tests.integration.relay import relaying
-from tests.oracle import PAPER_BASKETS
+from tests.support.harness import assert_one_line_failure, run, started_provider, succeed
+from tests.support.oracle import PAPER_BASKETS
+from tests.support.relay import relaying
 from veilmine.cli.walkthrough import write_sample_shop
 from veilmine.protocol import verification
 from veilmine.protocol.blind import levels

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 import veilmine
-from tests import oracle
-from tests.harness import BIN, MINERS, assert_one_line_failure, run, succeed, write_baskets
+from tests.support import oracle
+from tests.support.harness import BIN, MINERS, assert_one_line_failure, run, succeed, write_baskets
 from veilmine.cli.walkthrough import write_sample_shop
 
 ROOT = Path(__file__).parents[2]

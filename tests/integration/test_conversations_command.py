@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 import veilmine
-from tests.harness import assert_one_line_failure, run, succeed
-from tests.service_logs import line, visits, written
+from tests.support.harness import assert_one_line_failure, run, succeed
+from tests.support.service_logs import line, visits, written
 from veilmine.cli.main import main
 
 ROUTES = ["quote order pay"] * 6 + ["quote help"] * 2

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import veilmine
-from tests import oracle
-from tests.harness import (
+from tests.support import oracle
+from tests.support.harness import (
     assert_one_line_failure,
     is_gone,
     run,
@@ -16,7 +16,7 @@ from tests.harness import (
     succeed,
     wait_until,
 )
-from tests.integration.relay import relaying
+from tests.support.relay import relaying
 from veilmine.mining import job_record
 from veilmine.protocol import verification
 from veilmine.settings import settings_folder

@@ -7,8 +7,8 @@ from collections import Counter
 import pytest
 
 import veilmine
-from tests import oracle
-from tests.harness import (
+from tests.support import oracle
+from tests.support.harness import (
     assert_one_line_failure,
     client,
     finished,
@@ -16,7 +16,7 @@ from tests.harness import (
     started_provider,
     wait_until,
 )
-from tests.integration.relay import relaying
+from tests.support.relay import relaying
 from veilmine import Stage
 from veilmine_common.wire import mining_pb2 as wire
 from veilmine_provider.storage.state import State

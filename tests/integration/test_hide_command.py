@@ -3,8 +3,8 @@ import re
 
 import pytest
 
-from tests import harness, oracle
-from tests.harness import assert_one_line_failure, run, succeed
+from tests.support import harness, oracle
+from tests.support.harness import assert_one_line_failure, run, succeed
 from veilmine.cli.walkthrough import write_sample_shop
 
 HIDE = ("veilmine", "hide", "sales.csv", "--min-count", 30, "--min-confidence", "45%")

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 import veilmine
-from tests.harness import (
+from tests.support.harness import (
     assert_one_line_failure,
     client,
     finished,
@@ -18,7 +18,7 @@ from tests.harness import (
     wait_until,
     wait_until_mining,
 )
-from tests.oracle import PAPER_BASKETS
+from tests.support.oracle import PAPER_BASKETS
 
 
 def embedded_provider(process, busy):

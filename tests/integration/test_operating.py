@@ -18,9 +18,9 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from prometheus_client.parser import text_string_to_metric_families
 
 import veilmine
-from tests.harness import assert_one_line_failure, run, started_provider, succeed
-from tests.integration.relay import channel_to
-from tests.oracle import PAPER_BASKETS
+from tests.support.harness import assert_one_line_failure, run, started_provider, succeed
+from tests.support.oracle import PAPER_BASKETS
+from tests.support.relay import channel_to
 from veilmine_common.protocol.invite import Address, Invite
 from veilmine_common.protocol.transport import SERVER_NAME
 from veilmine_provider import identity

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 import veilmine
-from tests.harness import started_provider, succeed
+from tests.support.harness import started_provider, succeed
 from veilmine_common.protocol.invite import Invite
 
 MARK = "zqxjk"

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import veilmine
-from tests.harness import BIN, succeed, write_baskets
+from tests.support.harness import BIN, succeed, write_baskets
 from veilmine.cli.walkthrough import write_sample_shop
 
 GUIDE = (Path(__file__).parents[2] / "docs/rules.md").read_text()

@@ -5,9 +5,9 @@ import gzip
 import pytest
 
 import veilmine
-from tests import oracle
-from tests.harness import assert_one_line_failure, run, succeed
-from tests.sales_files import FORMATS, as_csv, as_lines
+from tests.support import oracle
+from tests.support.harness import assert_one_line_failure, run, succeed
+from tests.support.sales_files import FORMATS, as_csv, as_lines
 
 SALES = [sorted(basket) for basket in oracle.shop(3, 120) if basket]
 HEADER, *ROWS = [

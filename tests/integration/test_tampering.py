@@ -1,9 +1,9 @@
 import pytest
 
 import veilmine
-from tests.harness import assert_one_line_failure, run
-from tests.integration.relay import relaying
-from tests.oracle import PAPER_BASKETS
+from tests.support.harness import assert_one_line_failure, run
+from tests.support.oracle import PAPER_BASKETS
+from tests.support.relay import relaying
 
 
 @pytest.fixture

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 import pytest
 
 import veilmine
-from tests.harness import is_gone, started_provider, wait_until
-from tests.oracle import PAPER_BASKETS
+from tests.support.harness import is_gone, started_provider, wait_until
+from tests.support.oracle import PAPER_BASKETS
 from veilmine.protocol.channel import connect
 from veilmine.protocol.sealed_job import SealedJob
 from veilmine.protocol.symbols import disguise

@@ -13,8 +13,8 @@ from dataclasses import replace
 import pytest
 
 import veilmine
-from tests.harness import assert_one_line_failure, run
-from tests.oracle import PAPER_BASKETS
+from tests.support.harness import assert_one_line_failure, run
+from tests.support.oracle import PAPER_BASKETS
 from veilmine.protocol.channel import connect
 from veilmine.protocol.tls_guard import proxy_for, read_server_hello
 from veilmine_common.progress import ignore_progress

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 import veilmine
-from tests import oracle
-from tests.harness import hide_afresh, succeed
+from tests.support import oracle
+from tests.support.harness import hide_afresh, succeed
 
 
 @pytest.fixture

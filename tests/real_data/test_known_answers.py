@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 import veilmine
-from tests import oracle
-from tests.harness import MINERS, succeed
+from tests.support import oracle
+from tests.support.harness import MINERS, succeed
 
 
 def folder_of(config):

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from tests.advice import read_with_flags, readings
+from tests.support.advice import read_with_flags, readings
 
 
 def folder_of(config):

@@ -8,9 +8,9 @@ import psutil
 import pytest
 
 import veilmine
-from tests import oracle
-from tests.harness import wait_until
-from tests.service_logs import visits, written
+from tests.support import oracle
+from tests.support.harness import wait_until
+from tests.support.service_logs import visits, written
 from veilmine.cli.main import main
 from veilmine_common.errors import ExchangeError, InputError, LimitError
 from veilmine_common.patterns import Task

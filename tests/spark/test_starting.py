@@ -10,8 +10,8 @@ import psutil
 import pytest
 
 import veilmine
-from tests.harness import assert_one_line_failure, run, started_provider, wait_until
-from tests.oracle import PAPER_BASKETS, itemsets, itemsets_of
+from tests.support.harness import assert_one_line_failure, run, started_provider, wait_until
+from tests.support.oracle import PAPER_BASKETS, itemsets, itemsets_of
 from veilmine_common.errors import ExchangeError, InputError
 from veilmine_common.spark.master import SECRET_FILE_VARIABLE, SECRET_VARIABLE, Master
 from veilmine_common.spark.session import open_spark

@@ -11,8 +11,8 @@ from functools import partial
 import psutil
 
 import veilmine
-from tests import oracle
-from tests.harness import started_provider, wait_until
+from tests.support import oracle
+from tests.support.harness import started_provider, wait_until
 
 _WAVES = 10
 # Short, so that the records of ended jobs come and go within the run.

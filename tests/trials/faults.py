@@ -15,8 +15,8 @@ from typing import NamedTuple
 import psutil
 
 import veilmine
-from tests import oracle
-from tests.harness import started_provider, wait_until
+from tests.support import oracle
+from tests.support.harness import started_provider, wait_until
 from tests.trials.wiretap import Wiretap
 from veilmine.sales.baskets import baskets_from_lists
 from veilmine_common.protocol.invite import Invite

@@ -9,11 +9,11 @@ import grpc
 import psutil
 
 import veilmine
-from tests import oracle
 from tests.fuzzing.damage import damaged
 from tests.fuzzing.targets import TARGETS, TASK, request_for
-from tests.harness import started_provider
-from tests.integration.relay import channel_to
+from tests.support import oracle
+from tests.support.harness import started_provider
+from tests.support.relay import channel_to
 from veilmine.protocol.channel import connect
 from veilmine.protocol.sealed_job import SealedJob
 from veilmine_common.progress import ignore_progress

@@ -7,8 +7,8 @@ import subprocess
 from contextlib import ExitStack
 from pathlib import Path
 
-from tests import oracle
-from tests.harness import BIN, succeed, write_baskets
+from tests.support import oracle
+from tests.support.harness import BIN, succeed, write_baskets
 
 _PAGE = Path(__file__).parents[2] / "docs/provider.md"
 

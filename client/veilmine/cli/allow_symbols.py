@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 import veilmine
-from veilmine_common.command_line import note
+from veilmine.cli.messages import note
 
 SUMMARY = "record that one provider may see baskets of symbols"
 

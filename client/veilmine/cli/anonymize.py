@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import veilmine
+from veilmine.cli.messages import note
 from veilmine.cli.options import whole_number
 from veilmine.cli.progress import showing_progress
 from veilmine.phrasing import counted
-from veilmine_common.command_line import inert, note
+from veilmine_common.command_line import inert
 from veilmine_common.errors import InputError
 
 if TYPE_CHECKING:

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import veilmine
 from veilmine.cli import options as shared
+from veilmine.cli.messages import note
 from veilmine.cli.progress import showing_progress
 from veilmine.phrasing import counted
-from veilmine_common.command_line import inert, note
+from veilmine_common.command_line import inert
 
 SUMMARY = "show what --privacy symbols would give away on a sales file"
 _ITEMS_SHOWN = 8

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 import veilmine
 from veilmine.cli import options as shared
+from veilmine.cli.messages import note
 from veilmine.cli.progress import showing_progress
 from veilmine.phrasing import counted
-from veilmine_common.command_line import note
 from veilmine_common.files import check_output
 
 if TYPE_CHECKING:

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import veilmine
 from veilmine.cli import mine, rule_filters
+from veilmine.cli.messages import note
 from veilmine.cli.progress import showing_progress
 from veilmine.cli.provider import add_verify
-from veilmine_common.command_line import note
 
 SUMMARY = "list, fetch or cancel the jobs sent with `mine --detach`"
 

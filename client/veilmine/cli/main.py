@@ -18,6 +18,7 @@ from veilmine.cli import (
     recommend,
     suggest,
 )
+from veilmine.parameters import in_flags
 from veilmine_common import command_line
 
 _OBJECTS_BETWEEN_SEARCHES = 50_000
@@ -58,4 +59,4 @@ def main(arguments: Sequence[str] | None = None) -> int:
     note = functools.cache(command_line.note)
     with warnings.catch_warnings(action="always", category=UnicodeWarning):
         warnings.showwarning = lambda message, *_, **__: note(str(message))
-        return command_line.run(build_parser(), arguments)
+        return command_line.run(build_parser(), arguments, in_flags)

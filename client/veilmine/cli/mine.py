@@ -10,9 +10,9 @@ import veilmine
 from veilmine.cli import options as shared
 from veilmine.cli import provider as outsourced
 from veilmine.cli import rule_filters
+from veilmine.cli.messages import note
 from veilmine.cli.progress import showing_progress
 from veilmine.cli.provider import say_what_it_saw
-from veilmine_common.command_line import note
 from veilmine_common.progress import OnProgress
 
 # MERGED: Saving and showing a result, for `mine` and `jobs fetch`.

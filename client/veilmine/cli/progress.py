@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from veilmine_common.command_line import note
+from veilmine.cli.messages import note
 from veilmine_common.progress import OnProgress, Stage
 
 _SECONDS_BETWEEN_LINES = 10

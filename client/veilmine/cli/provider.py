@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import veilmine
+from veilmine.cli.messages import note
 from veilmine.phrasing import data_size
-from veilmine_common.command_line import note
 
 if TYPE_CHECKING:
     from veilmine.rules.result import Disclosure

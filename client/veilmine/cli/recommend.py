@@ -6,7 +6,7 @@ from pathlib import Path
 
 import veilmine
 from veilmine.cli import options as shared
-from veilmine_common.command_line import note
+from veilmine.cli.messages import note
 
 SUMMARY = "say what to offer with a cart, from mined rules"
 

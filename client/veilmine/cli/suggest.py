@@ -4,8 +4,9 @@ import argparse
 from pathlib import Path
 
 import veilmine
+from veilmine.cli.messages import note
 from veilmine.phrasing import counted, percent
-from veilmine_common.command_line import inert, note
+from veilmine_common.command_line import inert
 
 SUMMARY = "pick sensitive items from mined rules, as an editable list"
 

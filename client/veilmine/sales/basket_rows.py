@@ -392,7 +392,7 @@ def _ask_unless_baskets(table: Sample, is_table: bool) -> None:
 def _ask_if_header(table: Sample) -> None:
     """A first row of words that spans the others, and is too unlike them for chance."""
     titles, rows = filled(table.first), table.under_header.body
-    if table.separator == " " or len(titles) < 2 or share_of_numbers(titles):
+    if table.separator == " " or len(titles) < 2 or len(rows) < 2 or share_of_numbers(titles):
         return
     if any(filled(row[len(titles) :]) for row in rows):
         return

@@ -21,9 +21,15 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
-from veilmine_common.errors import ExchangeError, InputError
+from veilmine_common.errors import InputError
 from veilmine_common.spark.master import DEFAULT_MASTER, SECRET_VARIABLE, Master
-from veilmine_common.spark.watching import awaited, explaining_failures, in_background
+from veilmine_common.spark.watching import (
+    LOG_VARIABLE,
+    awaited,
+    explaining_failures,
+    in_background,
+    spark_failed,
+)
 
 # MERGED: Finding pyspark and Java, or saying what to install.
 
@@ -62,7 +68,6 @@ def _require_java() -> None:
 # pyspark's own launcher forks with Python code in the child, which is unsafe beside gRPC's threads.
 # This one starts the same command, and hands pyspark the running gateway.
 
-LOG_VARIABLE = "VEILMINE_SPARK_LOG"
 _EXIT_SECONDS = 15
 
 
@@ -126,10 +131,6 @@ class Jvm:
         self._process.kill()
         self._process.wait()
         self._folder.cleanup()
-
-
-def spark_failed(what: str) -> ExchangeError:
-    return ExchangeError(f"{what}. To see Spark's own log, set {LOG_VARIABLE} to a file.")
 
 
 # MERGED: What pyspark keeps for the whole process: its one driver, and its logging.

@@ -9,7 +9,6 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, TypeVar
 
 from veilmine_common.errors import ExchangeError
-from veilmine_common.spark.session import spark_failed
 
 if TYPE_CHECKING:
     from pyspark import SparkContext
@@ -27,6 +26,13 @@ _CAUSES = {
 }
 
 _Result = TypeVar("_Result")
+
+
+LOG_VARIABLE = "VEILMINE_SPARK_LOG"
+
+
+def spark_failed(what: str) -> ExchangeError:
+    return ExchangeError(f"{what}. To see Spark's own log, set {LOG_VARIABLE} to a file.")
 
 
 def watched(

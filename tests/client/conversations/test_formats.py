@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 import veilmine
-from tests.service_logs import written
+from tests.support.service_logs import written
 from veilmine import InputError, LimitError, ServiceLogs
 from veilmine.conversations import limits
 

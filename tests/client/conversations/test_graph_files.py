@@ -1,7 +1,7 @@
 import pytest
 
 import veilmine
-from tests.service_logs import FIVE_SERVICES, written
+from tests.support.service_logs import FIVE_SERVICES, written
 from veilmine import InputError
 
 SHOP = """<?xml version="1.0" encoding="{encoding}"?>

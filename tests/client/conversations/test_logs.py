@@ -5,7 +5,7 @@ import random
 import pytest
 
 import veilmine
-from tests.service_logs import line, visits, written
+from tests.support.service_logs import line, visits, written
 from veilmine import InputError, LimitError, ServiceLogs
 from veilmine.conversations import limits
 

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import veilmine
-from tests.service_logs import FIVE_SERVICES, visits, written
+from tests.support.service_logs import FIVE_SERVICES, visits, written
 from veilmine import InputError, LimitError
 from veilmine.conversations import limits
 

@@ -7,7 +7,7 @@ import pytest
 
 import veilmine
 from scripts.simulated_services import Scenario, write_logs
-from tests.service_logs import line, visits, written
+from tests.support.service_logs import line, visits, written
 
 
 def naive_graph(calls, silence, min_count, min_confidence):

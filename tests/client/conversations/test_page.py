@@ -1,10 +1,10 @@
 import pytest
 
 import veilmine
-from tests.service_logs import FIVE_SERVICES, visits, written
+from tests.support.service_logs import FIVE_SERVICES, visits, written
 from veilmine.conversations import saving
 
-pytest_plugins = ["tests.browser"]
+pytest_plugins = ["tests.support.browser"]
 pytestmark = pytest.mark.xdist_group("browser")
 
 

@@ -4,7 +4,7 @@ from fractions import Fraction
 import pytest
 
 import veilmine
-from tests.service_logs import written
+from tests.support.service_logs import written
 from veilmine import InputError
 
 RENTAL = """

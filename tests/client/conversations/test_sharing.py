@@ -7,7 +7,7 @@ import string
 import pytest
 
 import veilmine
-from tests.service_logs import line, written
+from tests.support.service_logs import line, written
 from veilmine import ServiceLogs
 
 

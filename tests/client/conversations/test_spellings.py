@@ -5,7 +5,7 @@ import random
 import pytest
 
 import veilmine
-from tests.service_logs import written
+from tests.support.service_logs import written
 from veilmine import InputError, ServiceLogs
 
 

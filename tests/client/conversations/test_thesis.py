@@ -3,7 +3,7 @@
 import pytest
 
 import veilmine
-from tests.service_logs import FIVE_SERVICES, visits, written
+from tests.support.service_logs import FIVE_SERVICES, visits, written
 
 
 def test_tables_2_1_and_2_2_give_15_itemsets_at_a_count_of_3(embedded, tmp_path):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from scripts.simulated_services import Scenario, write_logs
-from tests.service_logs import line, written
+from tests.support.service_logs import line, written
 from veilmine import ServiceLogs
 from veilmine.conversations import tie_order
 from veilmine.conversations.windows import form_windows

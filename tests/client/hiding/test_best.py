@@ -5,8 +5,8 @@ from fractions import Fraction
 
 import pytest
 
-from tests import oracle
-from tests.harness import hide_afresh
+from tests.support import oracle
+from tests.support.harness import hide_afresh
 from veilmine.hiding.methods.best import moves
 
 

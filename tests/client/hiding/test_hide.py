@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import veilmine
-from tests import oracle
-from tests.harness import hide_afresh
+from tests.support import oracle
+from tests.support.harness import hide_afresh
 from veilmine import HidingError, InputError, SensitiveItem, SensitiveItemset, SensitiveRule
 from veilmine.hiding import hide as hide_module
 from veilmine.hiding.methods import registry

@@ -6,8 +6,8 @@ from datetime import date, timedelta
 import pytest
 
 import veilmine
-from tests import oracle
-from tests.harness import hide_afresh
+from tests.support import oracle
+from tests.support.harness import hide_afresh
 from veilmine import InputError
 
 

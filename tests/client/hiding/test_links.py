@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 import veilmine
-from tests import oracle
-from tests.harness import hide_afresh
+from tests.support import oracle
+from tests.support.harness import hide_afresh
 from veilmine import HidingError, InputError
 from veilmine.cli.walkthrough import write_sample_shop
 from veilmine.hiding.links import Chance

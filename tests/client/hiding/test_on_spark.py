@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import veilmine
-from tests import harness, oracle
+from tests.support import harness, oracle
 from veilmine import InputError, SalesFile
 from veilmine.hiding.spark import loading, method
 from veilmine.io import columnar, content

@@ -3,8 +3,8 @@
 import pytest
 
 import veilmine
-from tests import oracle
-from tests.harness import hide_afresh
+from tests.support import oracle
+from tests.support.harness import hide_afresh
 from veilmine import HidingError, InputError
 from veilmine.hiding.methods import published
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import veilmine
-from tests import oracle
+from tests.support import oracle
 from veilmine import HidingError, InputError
 from veilmine.hiding.keys import KEY_FILE, OwnerKey, told_apart
 from veilmine.settings import settings_folder

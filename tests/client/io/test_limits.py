@@ -9,7 +9,7 @@ import pytest
 import xlsxwriter
 from xlsxwriter.utility import xl_rowcol_to_cell
 
-from tests.harness import assert_one_line_failure, run
+from tests.support.harness import assert_one_line_failure, run
 from veilmine import LimitError, read_baskets
 from veilmine.io import limits
 from veilmine.io.table import read_table

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import veilmine
-from tests.sales_files import workbook
+from tests.support.sales_files import workbook
 from veilmine import InputError, LimitError
 from veilmine.anonymity import source
 from veilmine.anonymity.hierarchy import read_hierarchy

@@ -6,7 +6,7 @@ import pytest
 from veilmine import InputError, report
 from veilmine.report import Chart, DataTable, Edge, Field, Graph, Page, Picking, Section, Series
 
-pytest_plugins = ["tests.browser"]
+pytest_plugins = ["tests.support.browser"]
 pytestmark = pytest.mark.xdist_group("browser")
 
 MARKUP = "</script><img src=x onerror=document.title=1>\"'<!--&amp;"

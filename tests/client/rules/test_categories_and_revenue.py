@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import veilmine
-from tests import oracle
+from tests.support import oracle
 from veilmine import InputError
 from veilmine.rules import revenue
 

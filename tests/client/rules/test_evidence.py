@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from tests import oracle
-from tests.harness import mine_in_process
+from tests.support import oracle
+from tests.support.harness import mine_in_process
 from veilmine.rules import evidence, filters
 from veilmine.rules.evidence import Crossing, log_chance
 from veilmine_common.patterns import Task

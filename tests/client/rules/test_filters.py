@@ -5,7 +5,7 @@ from fractions import Fraction
 import pytest
 
 import veilmine
-from tests import oracle
+from tests.support import oracle
 from veilmine import InputError, RuleFilter
 
 

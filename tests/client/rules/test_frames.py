@@ -6,7 +6,7 @@ from mlxtend.frequent_patterns import apriori, association_rules
 from mlxtend.preprocessing import TransactionEncoder
 
 import veilmine
-from tests import oracle
+from tests.support import oracle
 
 BASKETS = oracle.shop(4, 64, items=6)
 

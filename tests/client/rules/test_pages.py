@@ -4,10 +4,10 @@ from fractions import Fraction
 import pytest
 
 import veilmine
-from tests import oracle
+from tests.support import oracle
 from veilmine.report.pages import mining
 
-pytest_plugins = ["tests.browser"]
+pytest_plugins = ["tests.support.browser"]
 pytestmark = pytest.mark.xdist_group("browser")
 
 HOSTILE = [*oracle.AWKWARD, "</script><img src=x onerror=document.title=1>"]

@@ -3,7 +3,7 @@ import itertools
 import pytest
 
 import veilmine
-from tests import oracle
+from tests.support import oracle
 from veilmine import InputError, Rule, recommend
 from veilmine.rules import reading, sifting
 

@@ -12,8 +12,8 @@ import psutil
 import pytest
 
 import veilmine
-from tests import oracle
-from tests.harness import wait_until
+from tests.support import oracle
+from tests.support.harness import wait_until
 from veilmine import InputError, LimitError
 from veilmine.io import limits
 from veilmine.rules.writing import RULE_FORMATS

@@ -10,8 +10,8 @@ import pytest
 from mlxtend.frequent_patterns import association_rules
 
 import veilmine
-from tests.harness import mine_in_process
-from tests.oracle import AWKWARD, PAPER_BASKETS
+from tests.support.harness import mine_in_process
+from tests.support.oracle import AWKWARD, PAPER_BASKETS
 from veilmine.rules import writing
 from veilmine.rules.provenance import Provenance
 from veilmine.rules.reading import read_provenance

@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 
-from tests.sales_files import CLEAN, FORMATS, LINES, as_csv, rows_of
+from tests.support.sales_files import CLEAN, FORMATS, LINES, as_csv, rows_of
 from veilmine import InputError, read_baskets
 
 ORDERS = [("paid", "Bread", "Jam"), ("Cancelled", "Gin", "Ice"), ("paid", "Jam", "Tea")]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.sales_files import as_csv
+from tests.support.sales_files import as_csv
 from veilmine.io.text import TextFile
 from veilmine.sales import headers
 from veilmine.sales.detection import detect_layout

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.advice import readings
-from tests.sales_files import as_csv
+from tests.support.advice import readings
+from tests.support.sales_files import as_csv
 
 ORDERS = [{"Tea": 2, "Jam": 1}, {"7 Up": 3, "Tea": 1}, {"Jam": 2}, {"Jam": 1, "7 Up": 1}]
 SHAPES = {

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.sales_files import FORMATS, as_csv, rows_of
+from tests.support.sales_files import FORMATS, as_csv, rows_of
 
 SHOPIFY = """Name,Financial Status,Total,Lineitem quantity,Lineitem name,Lineitem price,\
 Lineitem sku,Lineitem fulfillment status,Cancelled at,Refunded Amount,Id,Receipt Number

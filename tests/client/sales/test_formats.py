@@ -4,7 +4,7 @@ from datetime import datetime
 
 import pytest
 
-from tests.sales_files import (
+from tests.support.sales_files import (
     BASKETS,
     CLEAN,
     FORMATS,

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 from mlxtend.preprocessing import TransactionEncoder
 
-from tests.sales_files import CLEAN, LINES, ONE_HOT, rows_of
+from tests.support.sales_files import CLEAN, LINES, ONE_HOT, rows_of
 from veilmine import InputError, read_baskets
 from veilmine.sales.reader import as_baskets
 

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 
-from tests.sales_files import BASKETS, CLEAN, LINES, LISTS, ONE_HOT, as_csv
+from tests.support.sales_files import BASKETS, CLEAN, LINES, LISTS, ONE_HOT, as_csv
 from veilmine import InputError, LimitError, read_baskets
 from veilmine.sales.baskets import baskets_from_lists
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.sales_files import BASKETS, as_csv
+from tests.support.sales_files import BASKETS, as_csv
 from veilmine import InputError
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from tests.sales_files import FORMATS, LAYOUTS, as_csv, as_lines, as_parquet
+from tests.support.sales_files import FORMATS, LAYOUTS, as_csv, as_lines, as_parquet
 from veilmine import read_baskets
 from veilmine.sales.reader import as_baskets
 

@@ -6,8 +6,17 @@ import subprocess
 
 import pytest
 
-from tests.advice import advice_in, read_with_flags, readings
-from tests.sales_files import BASKETS, CLEAN, LINES, LISTS, ONE_HOT, as_csv, as_parquet, rows_of
+from tests.support.advice import advice_in, read_with_flags, readings
+from tests.support.sales_files import (
+    BASKETS,
+    CLEAN,
+    LINES,
+    LISTS,
+    ONE_HOT,
+    as_csv,
+    as_parquet,
+    rows_of,
+)
 from veilmine import InputError
 
 ROWS = rows_of(LINES)[1:]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.advice import readings
+from tests.support.advice import readings
 from veilmine import read_baskets
 
 HEADER = "Order,Item,Qty,Price,Type\n"

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.sales_files import BASKETS, CLEAN, FORMATS, LINES, ONE_HOT, as_csv, rows_of
+from tests.support.sales_files import BASKETS, CLEAN, FORMATS, LINES, ONE_HOT, as_csv, rows_of
 from veilmine import InputError, read_baskets
 from veilmine.sales.reader import as_baskets
 

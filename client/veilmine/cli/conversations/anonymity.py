@@ -4,9 +4,9 @@ import argparse
 
 import veilmine
 from veilmine.cli.conversations import options as shared
+from veilmine.cli.messages import note
 from veilmine.cli.progress import showing_progress
 from veilmine.phrasing import counted
-from veilmine_common.command_line import note
 
 SUMMARY = "measure every pair of services, and name the calls that give others away"
 

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import veilmine
 from veilmine.cli.conversations import options as shared
+from veilmine.cli.messages import note
 from veilmine.phrasing import percent
-from veilmine_common.command_line import inert, note
+from veilmine_common.command_line import inert
 
 SUMMARY = "match privacy requirements against policies, for one service or a composition"
 

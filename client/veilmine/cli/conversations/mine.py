@@ -8,10 +8,10 @@ from pathlib import Path
 import veilmine
 from veilmine.cli import provider as outsourced
 from veilmine.cli.conversations import options as shared
+from veilmine.cli.messages import note
 from veilmine.cli.options import whole_number
 from veilmine.cli.progress import showing_progress
 from veilmine.phrasing import counted
-from veilmine_common.command_line import note
 
 SUMMARY = "find which service leads to which, in access logs, tables of calls or traces"
 

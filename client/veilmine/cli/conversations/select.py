@@ -6,9 +6,10 @@ from pathlib import Path
 import veilmine
 from veilmine.cli.conversations import options as shared
 from veilmine.cli.conversations.match import print_match
+from veilmine.cli.messages import note
 from veilmine.cli.options import whole_number
 from veilmine.cli.progress import showing_progress
-from veilmine_common.command_line import inert, note
+from veilmine_common.command_line import inert
 
 SUMMARY = "of services that do the same job, pick the one that hides its caller best"
 

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import veilmine
-from tests.client.tables import oracle
+from tests.support import anonymity_oracle as oracle
 from veilmine import AnonymityError, InputError
 from veilmine.cli.main import build_parser
 from veilmine.io.table import write_table

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from tenseal import sealapi as seal
 
-from tests.harness import InProcessJob
+from tests.support.harness import InProcessJob
 from veilmine import LimitError, ProtocolError, VerificationError
 from veilmine.protocol.blind import product
 from veilmine.protocol.blind.operands import packed_bits
@@ -119,7 +119,7 @@ def test_the_modulus_has_at_most_106_bits():
 
 def test_the_docs_name_the_bundled_seal():
     header = seal.Serialization.SEALHeader()
-    page = (Path(__file__).parents[2] / "docs" / "blind.md").read_text()
+    page = (Path(__file__).parents[3] / "docs" / "blind.md").read_text()
     assert f"Microsoft SEAL {header.version_major}.{header.version_minor}" in page
 
 

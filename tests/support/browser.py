@@ -1,7 +1,7 @@
 """Headless Chromium, driven over a pipe, so that it needs no driver and no socket.
 
 A test module gets the `browser` fixture with `pytestmark = pytest.mark.xdist_group("browser")`
-and `pytest_plugins = ["tests.browser"]`:
+and `pytest_plugins = ["tests.support.browser"]`:
 
     browser.open(tmp_path / "page.html")
     browser.type("input[type=search]", "milk")

@@ -1,8 +1,8 @@
 import pytest
 
 import veilmine
-from tests.client.tables import oracle
-from tests.client.tables.oracle import JOBS, QUASI
+from tests.support import anonymity_oracle as oracle
+from tests.support.anonymity_oracle import JOBS, QUASI
 from veilmine.anonymity.composition import Pinned
 
 pytestmark = pytest.mark.xdist_group("tables")

@@ -3,7 +3,7 @@ import re
 import pytest
 
 import veilmine
-from tests.client.tables import oracle
+from tests.support import anonymity_oracle as oracle
 from veilmine import AnonymityError, InputError, LimitError
 from veilmine.anonymity import grouping, source
 from veilmine.io import table_writer

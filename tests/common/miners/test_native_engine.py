@@ -5,8 +5,8 @@ import random
 import numpy as np
 import pytest
 
-from tests import oracle
-from tests.harness import mine_in_process
+from tests.support import oracle
+from tests.support.harness import mine_in_process
 from veilmine.sales.baskets import baskets_from_lists
 from veilmine_common.errors import LimitError
 from veilmine_common.miners import hybrid, native

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
-from tests.sales_files import workbook
+from tests.support.sales_files import workbook
 from veilmine import InputError, LimitError
 from veilmine.io import content, limits
 from veilmine.io.table import TABLE_FORMATS, read_table, write_table

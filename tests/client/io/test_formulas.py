@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import veilmine
-from tests.harness import mine_in_process
+from tests.support.harness import mine_in_process
 from veilmine.io.formulas import csv_cell, unguard_formula
 from veilmine.rules.provenance import Provenance
 from veilmine.rules.writing import write_rules

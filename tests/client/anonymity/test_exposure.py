@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import veilmine
-from tests.client.tables import oracle
+from tests.support import anonymity_oracle as oracle
 from veilmine.anonymity.exposure import exposed_classes
 from veilmine.anonymity.guarantee import Guarantee
 from veilmine.anonymity.search.classes import rules_of

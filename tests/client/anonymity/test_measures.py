@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import veilmine
-from tests.client.tables import oracle
+from tests.support import anonymity_oracle as oracle
 from veilmine.anonymity.measures import Tally
 from veilmine.anonymity.source import Source
 

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import veilmine
-from tests import oracle
+from tests.support import oracle
 from veilmine.mining import choice
 from veilmine.mining.choice import ENOUGH_FINDINGS, MOST_RULES
 from veilmine.sales.baskets import baskets_from_lists

@@ -10,8 +10,8 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from tests import oracle
-from tests.harness import mine_in_process
+from tests.support import oracle
+from tests.support.harness import mine_in_process
 from veilmine import VerificationError
 from veilmine.mining.request import select
 from veilmine.protocol import verification

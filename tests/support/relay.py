@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import grpc
 
-from tests.harness import LOOPBACK
+from tests.support.harness import LOOPBACK
 from veilmine.protocol.channel import connect
 from veilmine_common.progress import ignore_progress
 from veilmine_common.protocol.invite import Invite

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests import oracle
-from tests.harness import MINERS, mine_in_process
+from tests.support import oracle
+from tests.support.harness import MINERS, mine_in_process
 from veilmine_common.errors import InputError, LimitError
 from veilmine_common.patterns import Task
 from veilmine_common.protocol import limits

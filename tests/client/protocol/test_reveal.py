@@ -5,8 +5,8 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from tests.harness import mine_in_process
-from tests.oracle import PAPER_BASKETS
+from tests.support.harness import mine_in_process
+from tests.support.oracle import PAPER_BASKETS
 from veilmine import VerificationError
 from veilmine_common.patterns import COUNT, ITEM, PARENT, Patterns, Task
 

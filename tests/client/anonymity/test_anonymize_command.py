@@ -6,12 +6,12 @@ from pathlib import Path
 import pytest
 
 import veilmine
-from tests.client.tables import oracle
-from tests.harness import assert_one_line_failure, run, succeed
+from tests.support import anonymity_oracle as oracle
+from tests.support.harness import assert_one_line_failure, run, succeed
 from veilmine.cli.main import build_parser
 from veilmine.io.table import write_table
 
-pytest_plugins = ["tests.browser"]
+pytest_plugins = ["tests.support.browser"]
 pytestmark = pytest.mark.xdist_group("tables")
 
 MANUAL = Path(__file__).parents[3] / "docs/tables.md"

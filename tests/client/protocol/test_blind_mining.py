@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests import oracle
-from tests.harness import InProcessJob, mine_blind_in_process, mine_in_process
+from tests.support import oracle
+from tests.support.harness import InProcessJob, mine_blind_in_process, mine_in_process
 from veilmine import LimitError
 from veilmine.protocol import lattice
 from veilmine.protocol.blind import product

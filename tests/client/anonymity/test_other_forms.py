@@ -7,7 +7,7 @@ import pytest
 from scipy.special import ndtr
 
 import veilmine
-from tests.client.tables import oracle
+from tests.support import anonymity_oracle as oracle
 from veilmine.anonymity import forms, masking
 
 pytestmark = pytest.mark.xdist_group("tables")

@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import veilmine
-from tests import oracle
-from tests.harness import mine_in_process
+from tests.support import oracle
+from tests.support.harness import mine_in_process
 from veilmine import InputError, VerificationError
 from veilmine.mining.request import select
 from veilmine.protocol.verification import verify

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import veilmine
-from tests.client.tables import oracle
-from tests.client.tables.oracle import JOBS, QUASI
+from tests.support import anonymity_oracle as oracle
+from tests.support.anonymity_oracle import JOBS, QUASI
 from veilmine.anonymity.guarantee import Guarantee
 from veilmine.anonymity.search.classes import rules_of
 from veilmine.anonymity.search.validity import is_class
