@@ -29,7 +29,7 @@ _Bitmaps = NDArray[np.uint64]
 
 
 @dataclass(frozen=True, eq=False)
-class Census:
+class SampleCounts:
     # Holds every itemset that is in `least` baskets or more.
     lattice: Lattice
     least: int
@@ -52,7 +52,7 @@ def sample_of(contents: Ragged) -> Ragged:
     return contents.reordered(np.argsort(np.concatenate(keys))[places])
 
 
-def take_census(contents: Ragged, least: int, room: int, max_length: int | None) -> Census:
+def sample_counts(contents: Ragged, least: int, room: int, max_length: int | None) -> SampleCounts:
     """From `least` baskets up, or from whatever higher count leaves `room` longer itemsets."""
     counts = tally(contents.values, int(contents.values.max(initial=0)) + 1)
     least = _raised(least, counts, _MOST_ITEMS)
@@ -68,7 +68,7 @@ def take_census(contents: Ragged, least: int, room: int, max_length: int | None)
         lattice.add(level, found)
         least = _raised(least, np.concatenate(lattice.counts[1:]), room)
         lattice = _from_count(lattice, least)
-    return Census(lattice, least, items)
+    return SampleCounts(lattice, least, items)
 
 
 def _raised(least: int, counts: Ints, room: int) -> int:
@@ -215,13 +215,13 @@ def _readable(
 ) -> Iterator[Choice]:
     supports = [replace(USUAL_SUPPORT, share=share) for share in shares]
     counts = [support.min_count(len(sample)) for support in supports]
-    census = take_census(sample, min(counts), _MOST_ITEMSETS, max_length)
-    itemsets = census.lattice.itemsets(census.items, names)
-    rules = RuleTable(itemsets, census.lattice.rules(min(confidences)), len(sample))
+    counted = sample_counts(sample, min(counts), _MOST_ITEMSETS, max_length)
+    itemsets = counted.lattice.itemsets(counted.items, names)
+    rules = RuleTable(itemsets, counted.lattice.rules(min(confidences)), len(sample))
     both, left, _ = rules.counts()
     is_founded = surprises(rules, _WELL_FOUNDED) > _WELL_FOUNDED
     for (support, count), confidence in product(zip(supports, counts, strict=True), confidences):
         kept = (both >= count) & (both * confidence.denominator >= left * confidence.numerator)
-        if count >= census.least and kept.sum() <= MOST_RULES:
+        if count >= counted.least and kept.sum() <= MOST_RULES:
             findings = len(set(rules.parts[kept & is_founded, WHOLE].tolist()))
             yield Choice(support, confidence, max_length, findings, bool(kept.any()))

@@ -92,7 +92,7 @@ class Ticket:
 
 
 @dataclass(frozen=True)
-class Record:
+class JobRecord:
     path: Path
 
     @classmethod

@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from veilmine.mining.job_record import Record, Ticket, prepare_folder
-from veilmine.mining.request import Question, check_way_to_verify, conclude
+from veilmine.mining.job_record import JobRecord, Ticket, prepare_folder
+from veilmine.mining.request import MiningRequest, check_way_to_verify, conclude
 from veilmine.protocol.channel import connect
 from veilmine.protocol.consent import choose_privacy
 from veilmine.protocol.exchange import Exchange
@@ -56,7 +56,7 @@ class JobStatus:
 class PendingJob:
     """It stays among `pending_jobs()` until `cancel` or `forget`."""
 
-    def __init__(self, record: Record, ticket: Ticket) -> None:
+    def __init__(self, record: JobRecord, ticket: Ticket) -> None:
         self._record, self._ticket = record, ticket
         self.id = ticket.key.job_id.hex()
         self.short_id = self.id[:_SHORT_ID]
@@ -148,7 +148,7 @@ class PendingJob:
                 written = batch_file.copied_to(draft, job.download(_ROUND))
                 codecs.decode_reply(self._opened(written))
             sync_folder(self._record.reply.parent)
-            job.end_in_parting(_ROUND)
+            job.end_best_effort(_ROUND)
 
     def _opened(self, batches: Iterable[wire.Batch]) -> Iterator[wire.ReplyPart]:
         return open_reply(self._ticket.key, _ROUND, self._ticket.request_digest, batches)
@@ -192,14 +192,14 @@ class PendingJob:
 
 def pending_jobs() -> list[PendingJob]:
     """The oldest first."""
-    jobs = [PendingJob(record, record.ticket()) for record in Record.all()]
+    jobs = [PendingJob(record, record.ticket()) for record in JobRecord.all()]
     return sorted(jobs, key=lambda job: job.submitted_at)
 
 
 def pending_job(start_of_id: str | None = None) -> PendingJob:
     """The id can be left out while there is only one."""
     start = (start_of_id or "").strip().lower()
-    found = [record for record in Record.all() if record.path.stem.startswith(start)]
+    found = [record for record in JobRecord.all() if record.path.stem.startswith(start)]
     if len(found) == 1:
         return PendingJob(found[0], found[0].ticket())
     if found:
@@ -243,7 +243,7 @@ def submit(
             "A blind job needs its client for every round, so it cannot be detached. "
             "Leave out --detach, or accept --privacy symbols."
         )
-    question = Question.parse(
+    question = MiningRequest.parse(
         min_support=min_support,
         min_count=min_count,
         min_confidence=min_confidence,
@@ -260,7 +260,7 @@ def submit(
     )
     prepare_folder()
     progress(Stage.READING, 0, 0)
-    baskets, asked, sent = question.put_to(source, is_remote=True)
+    baskets, asked, sent = question.resolve(source, is_remote=True)
     # Only this process knows what was piped in.
     for output in (outputs or {}).values():
         check_output(Path(output), baskets.paths)
@@ -283,10 +283,10 @@ def submit(
                 {option: _absolute(path) for option, path in (outputs or {}).items()},
                 question.filter,
             )
-            return PendingJob(Record.create(ticket, baskets, disguised.item_of_symbol), ticket)
+            return PendingJob(JobRecord.create(ticket, baskets, disguised.item_of_symbol), ticket)
         except BaseException:
             # Without its record, no one could ever open the result.
-            job.end_in_parting(0)
+            job.end_best_effort(0)
             raise
 
 

@@ -78,7 +78,7 @@ _BLIND_ENGINES = ("native", "spark")
 
 
 @dataclass(frozen=True)
-class Question:
+class MiningRequest:
     """Checked before any file is read or any provider hears of it."""
 
     support: Support
@@ -136,7 +136,7 @@ class Question:
         filter = filter or RuleFilter()
         return cls(support, asked, sent, verify, categories, filter, is_open, confidence_is_open)
 
-    def put_to(self, source: Source, is_remote: bool) -> tuple[Baskets, Task, Task]:
+    def resolve(self, source: Source, is_remote: bool) -> tuple[Baskets, Task, Task]:
         """The baskets to mine, what the owner wants, and the part that the provider is given."""
         baskets = as_baskets(source)
         if self.categories is not None or baskets.categories is not None:

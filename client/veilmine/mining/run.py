@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from veilmine.mining.request import Question, conclude
+from veilmine.mining.request import MiningRequest, conclude
 from veilmine.protocol.consent import choose_privacy
 from veilmine.protocol.embedded import EmbeddedProvider
 from veilmine.protocol.exchange import Exchange
@@ -67,7 +67,7 @@ def mine(
         )
     remote = None if invite_file is None else Invite.load(Path(invite_file))
     is_blind = choose_privacy(privacy, remote) == "blind"
-    question = Question.parse(
+    question = MiningRequest.parse(
         min_support=min_support,
         min_count=min_count,
         min_confidence=min_confidence,
@@ -86,7 +86,7 @@ def mine(
         # An embedded provider starts up while the file is being read.
         party = remote or embedded or stack.enter_context(EmbeddedProvider(engine))
         progress(Stage.READING, 0, 0)
-        baskets, asked, sent = question.put_to(source, is_remote=remote is not None)
+        baskets, asked, sent = question.resolve(source, is_remote=remote is not None)
         if isinstance(party, Invite):
             exchange = Exchange(baskets, sent, party, None, progress)
         else:

@@ -39,7 +39,7 @@ _BALANCING_ROUNDS = 40
 
 
 @dataclass(frozen=True, eq=False)
-class Statistics:
+class PairCounts:
     baskets: int
     counts: Floats
     # With zeros on the diagonal.
@@ -61,7 +61,7 @@ class Statistics:
         return expected
 
 
-def match(upload: Statistics, background: Statistics, on_progress: OnProgress) -> Ints:
+def match(upload: PairCounts, background: PairCounts, on_progress: OnProgress) -> Ints:
     """For each symbol, its likeliest position among the background's items, or -1."""
     by_count = _count_scores(upload, background)
     lift = _smoothed_lift(background)
@@ -78,7 +78,7 @@ def match(upload: Statistics, background: Statistics, on_progress: OnProgress) -
     return guesses
 
 
-def _count_scores(upload: Statistics, background: Statistics) -> Floats:
+def _count_scores(upload: PairCounts, background: PairCounts) -> Floats:
     """On the square-root scale, where a count's noise is the same at every size."""
     scale = upload.baskets / background.baskets
     expected = background.counts * scale
@@ -89,14 +89,14 @@ def _count_scores(upload: Statistics, background: Statistics) -> Floats:
     return scores
 
 
-def _smoothed_lift(sales: Statistics) -> Floats:
+def _smoothed_lift(sales: PairCounts) -> Floats:
     by_chance = sales.pairs_by_chance()
     # Some items are bought with everything, since they come in long baskets.
-    sociability = np.ones(len(sales.counts))
+    affinity = np.ones(len(sales.counts))
     for _ in range(20):
-        fitted = (sales.pair_counts.sum(axis=1) + 1) / (by_chance @ sociability + 1)
-        sociability = np.sqrt(sociability * fitted)
-    usual = np.outer(sociability, sociability)
+        fitted = (sales.pair_counts.sum(axis=1) + 1) / (by_chance @ affinity + 1)
+        affinity = np.sqrt(affinity * fitted)
+    usual = np.outer(affinity, affinity)
     lift: Floats = (
         usual * (sales.pair_counts + _PRIOR_BASKETS) / (by_chance * usual + _PRIOR_BASKETS)
     )
@@ -118,7 +118,7 @@ _TOP_RULES = 100
 
 
 @dataclass(frozen=True)
-class Named:
+class NamedCounts:
     """How many a provider gets right. A rule is named when all of its items are."""
 
     items: int
@@ -133,8 +133,8 @@ class AuditReport:
     # The items that would be sent, and the most confident rules.
     items: int
     rules: int
-    from_counts: Named
-    from_background: Named
+    from_counts: NamedCounts
+    from_background: NamedCounts
     # Those named from the background, the commonest first.
     named_items: list[str]
     notes: tuple[str, ...]
@@ -174,9 +174,9 @@ def audit(
     by_counts = 1 / np.bincount(counts)[counts]
     by_background = name_items(upload, known, commonest_first, progress)
 
-    def named(chance_of_item: Floats) -> Named:
+    def named(chance_of_item: Floats) -> NamedCounts:
         rules = sum(chance_of_item[items].prod() for items in top_rules)
-        return Named(round(chance_of_item[commonest_first].sum()), round(rules))
+        return NamedCounts(round(chance_of_item[commonest_first].sum()), round(rules))
 
     notes = baskets.notes + known.notes
     if len(commonest_first) > limits.MAX_AUDIT_SYMBOLS:
@@ -203,8 +203,8 @@ def name_items(
     symbols = np.random.default_rng(0).permutation(commonest_first[: limits.MAX_AUDIT_SYMBOLS])
     candidates = np.argsort(-known.item_counts(), kind="stable")[: 3 * len(symbols) // 2 + 10]
     guesses = match(
-        Statistics.of(upload.contents, len(upload.items), symbols),
-        Statistics.of(known.contents, len(known.items), candidates),
+        PairCounts.of(upload.contents, len(upload.items), symbols),
+        PairCounts.of(known.contents, len(known.items), candidates),
         on_progress,
     )
     for item, guess in zip(symbols[guesses >= 0], candidates[guesses[guesses >= 0]], strict=True):

@@ -157,7 +157,7 @@ class Connection:
 
         return answer
 
-    def call_in_parting(self, request: Message) -> None:
+    def call_best_effort(self, request: Message) -> None:
         """One quick try, whose failure is no news. An earlier call must not overtake it."""
         with suppress(grpc.FutureTimeoutError):
             if self._latest:

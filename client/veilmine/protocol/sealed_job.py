@@ -35,7 +35,7 @@ class SealedJob:
             self.wait(number)
             yield from open_reply(self.key, number, self.request_digest, self.download(number))
         finally:
-            self.end_in_parting(number)
+            self.end_best_effort(number)
 
     def upload(self, number: int, parts: Iterable[wire.RequestPart], detach: bool = False) -> None:
         self.connection.on_progress(Stage.SENDING, 0, 0)
@@ -86,10 +86,10 @@ class SealedJob:
     def end(self, number: int) -> None:
         self.connection.call(wire.EndRoundRequest(name=self._name(number)))
 
-    def end_in_parting(self, number: int) -> None:
+    def end_best_effort(self, number: int) -> None:
         """Ctrl-C then frees the provider's worker, and a fetched reply leaves its disk."""
         if self.connection.has_answered:
-            self.connection.call_in_parting(wire.EndRoundRequest(name=self._name(number)))
+            self.connection.call_best_effort(wire.EndRoundRequest(name=self._name(number)))
 
     def _begin(self, number: int, group: list[wire.Batch], detach: bool) -> wire.RoundHeader:
         def send() -> wire.RoundHeader:

@@ -30,9 +30,9 @@ def flags_of(result):
 
 @settings(max_examples=50)
 @given(oracle.random_baskets, st.integers(1, 5), st.integers(1, 40))
-def test_a_census_is_complete_from_the_count_that_it_states(lists, least, room):
+def test_sample_counts_are_complete_from_the_count_that_they_state(lists, least, room):
     baskets = baskets_from_lists(lists)
-    taken = choice.take_census(baskets.contents, least, room, None)
+    taken = choice.sample_counts(baskets.contents, least, room, None)
     found = oracle.itemsets_of(taken.lattice.itemsets(taken.items, baskets.items))
 
     def longer(itemsets):

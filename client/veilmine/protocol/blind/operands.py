@@ -34,7 +34,7 @@ class Segment:
 
 
 @dataclass(frozen=True, eq=False)
-class Leftovers:
+class CorrectionTerms:
     """What must be taken out of one segment's results to leave counts, by column."""
 
     ones: Ints
@@ -42,7 +42,7 @@ class Leftovers:
     self_products: Ints
 
 
-class Side:
+class Operand:
     def __init__(self, plan: Plan, tiles: int, itemsets: Ints, item_count: int) -> None:
         self._plan = plan
         self.width = tiles * plan.tile_width
@@ -51,11 +51,13 @@ class Side:
         self._itemsets[self.column_of_itemset] = itemsets
         # Slots of random sign make a result's coefficients small, so that they cannot overflow.
         self.slot_signs = secret_signs(self.width * plan.lanes).reshape(self.width, plan.lanes)
-        self.leftovers: list[Leftovers] = []
+        self.corrections: list[CorrectionTerms] = []
 
     def begin_segment(self) -> None:
         self_products = np.zeros(self.slot_signs.shape, dtype=np.int16)
-        self.leftovers.append(Leftovers(np.zeros(self.width, dtype=np.int32), self_products))
+        self.corrections.append(
+            CorrectionTerms(np.zeros(self.width, dtype=np.int32), self_products)
+        )
 
     def columns_of(self, tiles: range) -> slice:
         return slice(tiles.start * self._plan.tile_width, tiles.stop * self._plan.tile_width)
@@ -72,9 +74,9 @@ class Side:
         lanes = self._plan.lanes
         values = ((2 * bits.view(np.int8) - 1) * segment.row_signs).reshape(len(bits), -1, 2, lanes)
         real, imaginary = values[:, :, 0], values[:, :, 1]
-        leftovers = self.leftovers[-1]
-        leftovers.ones[columns] = bits.sum(axis=1)
-        leftovers.self_products[columns] = (
+        corrections = self.corrections[-1]
+        corrections.ones[columns] = bits.sum(axis=1)
+        corrections.self_products[columns] = (
             real[:, ::2] * real[:, 1::2] - imaginary[:, ::2] * imaginary[:, 1::2]
         ).sum(axis=1)
         slots = np.empty((real.shape[1], len(bits), lanes), dtype=np.complex64)

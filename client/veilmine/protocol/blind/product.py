@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from tenseal import sealapi as seal
 
-from veilmine.protocol.blind.operands import PackedBits, Segment, Side, Slots
+from veilmine.protocol.blind.operands import Operand, PackedBits, Segment, Slots
 from veilmine.randomness import secret_words
 from veilmine_common.ckks import codec
 from veilmine_common.ckks.parameters import (
@@ -111,11 +111,11 @@ class BlindProduct:
     ) -> None:
         self._plan, self._bits, item_count = plan, bits, len(bits) - 1
         self._cipher = Cipher(scheme)
-        self._right = Side(plan, plan.right_tiles, right, item_count)
+        self._right = Operand(plan, plan.right_tiles, right, item_count)
         self._left = (
             self._right
             if plan.shape.is_symmetric
-            else Side(plan, plan.left_tiles, left, item_count)
+            else Operand(plan, plan.left_tiles, left, item_count)
         )
         self._check = Freivalds(self._left.width, self._right.width)
         self._product = np.zeros((self._left.width, self._right.width), dtype=np.int64)
@@ -154,7 +154,7 @@ class BlindProduct:
         product = self._product
         if plan.shape.is_symmetric:
             product = np.where(self._returned, product, product.T)
-            np.fill_diagonal(product, sum(each.ones for each in self._right.leftovers))
+            np.fill_diagonal(product, sum(each.ones for each in self._right.corrections))
         # One verdict, after the whole reply: stopping sooner would tell which forgery failed.
         if not self._check.accepts(product, plan.shape.rows):
             raise VerificationError(
@@ -196,7 +196,7 @@ class BlindProduct:
         width = self._plan.tile_width
         left = diagonal.left_tile * width + (np.arange(width) - diagonal.giant) % width
         right = diagonal.right_tile * width + (np.arange(width) + diagonal.baby) % width
-        of_left, of_right = self._left.leftovers[segment], self._right.leftovers[segment]
+        of_left, of_right = self._left.corrections[segment], self._right.corrections[segment]
         slots = slots - of_left.self_products[left] - of_right.self_products[right]
         signed = (slots * self._left.slot_signs[left] * self._right.slot_signs[right]).sum(axis=1)
         # The sum of (2a - 1)(2b - 1) is 4ab - 2a - 2b + 1, summed over the rows.
