@@ -144,7 +144,7 @@ _DOWNWARDS = _percents("0.7 0.5 0.3 0.2 0.15 0.1 0.07 0.05 0.03 0.02 0.01")
 
 
 @dataclass(frozen=True)
-class Choice:
+class ThresholdChoice:
     support: Support
     confidence: Fraction
     max_length: int | None
@@ -173,13 +173,13 @@ class Choice:
 
 def choose(
     baskets: Baskets, confidence: Fraction | None, max_length: int | None, *, is_remote: bool
-) -> Choice:
+) -> ThresholdChoice:
     """A `confidence` or a `max_length` that is given is never loosened.
 
     For a remote provider the support is at least the usual 1%. A lower one would show it rarer
     items, or cost more blind rounds, and that is for the owner to decide.
     """
-    usual = Choice(
+    usual = ThresholdChoice(
         USUAL_SUPPORT, USUAL_CONFIDENCE if confidence is None else confidence, max_length
     )
     if max_length == 1 or not len(baskets.contents.values):
@@ -187,10 +187,10 @@ def choose(
     sample = sample_of(baskets.contents)
     confidences = _CONFIDENCES if confidence is None else [confidence]
 
-    def best_of(shares: list[Fraction], length: int | None) -> list[Choice]:
+    def best_of(shares: list[Fraction], length: int | None) -> list[ThresholdChoice]:
         readable = _readable(sample, baskets.items, shares, confidences, length)
         # Of equals the first stays first, which is the nearest to the usual.
-        return sorted(readable, key=Choice.merit, reverse=True)[:1]
+        return sorted(readable, key=ThresholdChoice.merit, reverse=True)[:1]
 
     best = best_of(_UPWARDS, max_length)
     lower = [share for share in _DOWNWARDS if share * len(baskets) > _FEWEST_BASKETS - 1]
@@ -203,7 +203,7 @@ def choose(
         return replace(best[0], is_held_back=True)
     elif lower:
         best += best_of(lower, max_length)
-    return max(best, key=Choice.merit, default=replace(usual, max_length=2))
+    return max(best, key=ThresholdChoice.merit, default=replace(usual, max_length=2))
 
 
 def _readable(
@@ -212,7 +212,7 @@ def _readable(
     shares: list[Fraction],
     confidences: list[Fraction],
     max_length: int | None,
-) -> Iterator[Choice]:
+) -> Iterator[ThresholdChoice]:
     supports = [replace(USUAL_SUPPORT, share=share) for share in shares]
     counts = [support.min_count(len(sample)) for support in supports]
     counted = sample_counts(sample, min(counts), _MOST_ITEMSETS, max_length)
@@ -224,4 +224,4 @@ def _readable(
         kept = (both >= count) & (both * confidence.denominator >= left * confidence.numerator)
         if count >= counted.least and kept.sum() <= MOST_RULES:
             findings = len(set(rules.parts[kept & is_founded, WHOLE].tolist()))
-            yield Choice(support, confidence, max_length, findings, bool(kept.any()))
+            yield ThresholdChoice(support, confidence, max_length, findings, bool(kept.any()))

@@ -26,7 +26,7 @@ _VERSION = 2
 
 
 @dataclass(frozen=True)
-class Ticket:
+class JobTicket:
     """Small, so that listing jobs reads none of their baskets."""
 
     invite: Invite
@@ -100,7 +100,7 @@ class JobRecord:
         return list(map(cls, sorted(_folder().glob("*.npz"))))
 
     @classmethod
-    def create(cls, ticket: Ticket, baskets: Baskets, item_of_symbol: Ints) -> Self:
+    def create(cls, ticket: JobTicket, baskets: Baskets, item_of_symbol: Ints) -> Self:
         """With a copy of the baskets, since the sales file may change before the job is checked."""
         record = cls(_folder() / f"{ticket.key.job_id.hex()}.npz")
         paths = list(map(str, baskets.paths))
@@ -134,9 +134,9 @@ class JobRecord:
     def rejection(self) -> Path:
         return self.path.with_suffix(".rejected")
 
-    def ticket(self) -> Ticket:
+    def ticket(self) -> JobTicket:
         with self._opened() as arrays:
-            return Ticket.from_json(arrays["ticket"].tobytes())
+            return JobTicket.from_json(arrays["ticket"].tobytes())
 
     def baskets_and_symbols(self) -> tuple[Baskets, Ints]:
         with self._opened() as arrays:

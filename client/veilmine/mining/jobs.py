@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from veilmine.mining.job_record import JobRecord, Ticket, prepare_folder
+from veilmine.mining.job_record import JobRecord, JobTicket, prepare_folder
 from veilmine.mining.request import MiningRequest, check_way_to_verify, conclude
 from veilmine.protocol.channel import connect
 from veilmine.protocol.consent import choose_privacy
@@ -56,7 +56,7 @@ class JobStatus:
 class PendingJob:
     """It stays among `pending_jobs()` until `cancel` or `forget`."""
 
-    def __init__(self, record: JobRecord, ticket: Ticket) -> None:
+    def __init__(self, record: JobRecord, ticket: JobTicket) -> None:
         self._record, self._ticket = record, ticket
         self.id = ticket.key.job_id.hex()
         self.short_id = self.id[:_SHORT_ID]
@@ -269,7 +269,7 @@ def submit(
     with Exchange(baskets, sent, invite, None, progress).job() as job:
         try:
             job.upload(0, request, detach=True)
-            ticket = Ticket(
+            ticket = JobTicket(
                 invite,
                 job.key,
                 job.request_digest,
