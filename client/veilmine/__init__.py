@@ -35,6 +35,14 @@ if TYPE_CHECKING:
     from veilmine.anonymity.measures import Anonymity
     from veilmine.anonymity.release import TableRelease
     from veilmine.anonymity.source import TableFile
+    from veilmine.api.mining import (
+        MiningResult,
+        PendingJob,
+        mine,
+        pending_job,
+        pending_jobs,
+        submit,
+    )
     from veilmine.conversations.anonymity import measure_anonymity
     from veilmine.conversations.anonymity_table import AnonymityTable
     from veilmine.conversations.graph import ConversationGraph
@@ -54,8 +62,7 @@ if TYPE_CHECKING:
     from veilmine.hiding.secret import SensitiveItem, SensitiveItemset, SensitiveRule, read_secrets
     from veilmine.hiding.suggest import Suggestion, suggest
     from veilmine.hiding.summary import HidingReport
-    from veilmine.mining.jobs import JobStatus, PendingJob, pending_job, pending_jobs, submit
-    from veilmine.mining.run import mine
+    from veilmine.mining.jobs import JobStatus
     from veilmine.protocol.audit import AuditReport, audit
     from veilmine.protocol.consent import allow_symbols
     from veilmine.protocol.embedded import EmbeddedProvider
@@ -63,7 +70,7 @@ if TYPE_CHECKING:
     from veilmine.rules.findings import Finding
     from veilmine.rules.reading import read_itemsets, read_rules
     from veilmine.rules.recommending import Recommendation, recommend
-    from veilmine.rules.result import BlindRound, MiningResult
+    from veilmine.rules.result import BlindRound
     from veilmine.rules.rule import Itemset, Rule
     from veilmine.sales.baskets import Baskets
     from veilmine.sales.reader import SalesFile, read_baskets
@@ -84,8 +91,8 @@ _MODULE_OF_NAME = {
     "HidingReport": "hiding.summary",
     "Itemset": "rules.rule",
     "JobStatus": "mining.jobs",
-    "MiningResult": "rules.result",
-    "PendingJob": "mining.jobs",
+    "MiningResult": "api.mining",
+    "PendingJob": "api.mining",
     "PrivacyMatch": "conversations.privacy.matching",
     "PrivacyModel": "conversations.privacy.model",
     "Recommendation": "rules.recommending",
@@ -110,10 +117,10 @@ _MODULE_OF_NAME = {
     "match_composition": "conversations.privacy.matching",
     "match_privacy": "conversations.privacy.matching",
     "measure_anonymity": "conversations.anonymity",
-    "mine": "mining.run",
+    "mine": "api.mining",
     "mine_conversations": "conversations.mining",
-    "pending_job": "mining.jobs",
-    "pending_jobs": "mining.jobs",
+    "pending_job": "api.mining",
+    "pending_jobs": "api.mining",
     "read_baskets": "sales.reader",
     "read_graph": "conversations.graph_files",
     "read_itemsets": "rules.reading",
@@ -122,7 +129,7 @@ _MODULE_OF_NAME = {
     "read_secrets": "hiding.secret",
     "recommend": "rules.recommending",
     "select_service": "conversations.selection",
-    "submit": "mining.jobs",
+    "submit": "api.mining",
     "suggest": "hiding.suggest",
 }
 

@@ -1,4 +1,4 @@
-"""Shuffles that must stay secret."""
+"""Random numbers that another party must not predict. All come from the system's generator."""
 
 import secrets
 
@@ -11,6 +11,7 @@ def secret_words(count: int) -> NDArray[np.uint64]:
 
 
 def secret_signs(count: int) -> NDArray[np.int8]:
+    """Values of 1 and -1."""
     return np.frombuffer(secrets.token_bytes(count), dtype=np.int8) % 2 * 2 - 1
 
 

@@ -16,11 +16,12 @@ _LENGTH = struct.Struct(">I")
 
 
 def size_of(messages: Iterable[Message]) -> int:
+    """The bytes that these messages take in a file."""
     return sum(_LENGTH.size + message.ByteSize() for message in messages)
 
 
 def write(path: Path, offset: int, messages: Iterable[Message], *, durably: bool = True) -> int:
-    """Into a file that exists, in place of whatever followed `offset`. Returns the new size."""
+    """Write into a file that exists, in place of all after `offset`. Returns the new size."""
     with path.open("r+b") as file:
         file.truncate(offset)
         file.seek(offset)
@@ -41,7 +42,7 @@ def copied_to(path: Path, batches: Iterable[wire.Batch]) -> Iterator[wire.Batch]
 
 
 def read_header(path: Path) -> wire.RoundHeader:
-    """A request begins with one, and its batches follow."""
+    """The header with which a request's file begins. Its batches follow."""
     header = wire.RoundHeader()
     _parse(header, next(_contents(path, 0), b""))
     return header

@@ -1,4 +1,4 @@
-"""The one place where a command's failure becomes a line and an exit status."""
+"""What both commands share: the one place where a failure becomes a line and an exit status."""
 
 import argparse
 import io
@@ -13,34 +13,14 @@ from veilmine_common.errors import InputError, VeilmineError
 
 
 class Parser(argparse.ArgumentParser):
+    """An argument parser whose complaints are `InputError`s of one line."""
+
     def __init__(self, **options: Any) -> None:
         # An abbreviation that works today would break when a flag is added.
         super().__init__(allow_abbrev=False, **options)
 
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message[0].upper()}{message[1:]}. See `{self.prog} --help`.")
-
-
-class _ShowVersion(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, *_: object) -> NoReturn:
-        # Looked up only now, as it would take longer than all the rest of a command's start.
-        from importlib import metadata
-
-        print(metadata.version("veilmine"))
-        parser.exit()
-
-
-def inert(text: str) -> str:
-    """One line that cannot move the cursor, recolour the terminal or reorder itself."""
-    return "".join(character if character.isprintable() else " " for character in text)
-
-
-def note(text: str) -> None:
-    # Results and notes keep their order when both go to one pipe.
-    with suppress(OSError):
-        sys.stdout.flush()
-    with suppress(OSError):
-        print(inert(text), file=sys.stderr)
 
 
 def run(parser: Parser, arguments: Sequence[str] | None, reword: Callable[[str], str] = str) -> int:
@@ -83,3 +63,26 @@ def run(parser: Parser, arguments: Sequence[str] | None, reword: Callable[[str],
         note(f"{parser.prog}: {error}. Check the path, its permissions and the free space.")
         return 1
     return 0
+
+
+def note(text: str) -> None:
+    """Print one inert line to standard error."""
+    # Results and notes keep their order when both go to one pipe.
+    with suppress(OSError):
+        sys.stdout.flush()
+    with suppress(OSError):
+        print(inert(text), file=sys.stderr)
+
+
+def inert(text: str) -> str:
+    """The text as one line that cannot move the cursor, recolour the terminal or reorder itself."""
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+class _ShowVersion(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object) -> NoReturn:
+        # Looked up only now, as it would take longer than all the rest of a command's start.
+        from importlib import metadata
+
+        print(metadata.version("veilmine"))
+        parser.exit()

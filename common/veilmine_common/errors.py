@@ -66,3 +66,11 @@ class ProtocolError(ExchangeError):
 
 class VerificationError(ExchangeError):
     """The provider's answer arrived intact, and is wrong. Do not try again automatically."""
+
+
+def malformed(what: str) -> ProtocolError:
+    """The error for a message of the other party's that breaks the protocol in this way."""
+    return ProtocolError(
+        f"The protocol was broken: {what}. "
+        "Check that client and provider run the same version of Veilmine."
+    )

@@ -17,6 +17,7 @@ _piped: set[tuple[int, bytes]] = set()
 
 
 def read_input(path: Path, max_bytes: int) -> bytes:
+    """The whole content of a file or a pipe, refused if it is over `max_bytes`."""
     too_large = LimitError(
         f"{path} is larger than the limit of {max_bytes:,} bytes. Check that it is the right file."
     )
@@ -79,6 +80,15 @@ def staged(path: Path, *, private: bool = False) -> Iterator[Path]:
         ) from None
 
 
+def sync_folder(folder: Path) -> None:
+    """Make the names of a folder's new files outlast a power cut."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
 def _refuse_if_piped(path: Path) -> None:
     if _piped and path.is_file() and (size := path.stat().st_size) in dict(_piped):
         with path.open("rb") as file:
@@ -86,12 +96,3 @@ def _refuse_if_piped(path: Path) -> None:
                 raise InputError(
                     f"Writing {path} would overwrite what was piped in. Choose another name."
                 )
-
-
-def sync_folder(folder: Path) -> None:
-    """Make the names of its new files outlast a power cut."""
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

@@ -16,12 +16,13 @@ ROOT = 0
 # A rule is three row numbers in that tree.
 WHOLE, ANTECEDENT, CONSEQUENT = 0, 1, 2
 
+# Rows of three numbers: a tree of itemsets, or the rules over one.
 Table = NDArray[np.int32]
 
 
 @dataclass(frozen=True)
 class Task:
-    """Both thresholds are inclusive. Without a confidence there are no rules."""
+    """What a miner is asked for. Thresholds are inclusive, and no confidence means no rules."""
 
     min_count: int
     min_confidence: Fraction | None = None
@@ -35,7 +36,7 @@ class Task:
     top: int | None = None
 
     def as_far_as_engines_go(self) -> Self:
-        """Without the selection that its engine cannot make, which is left to the client."""
+        """The task without any selection that its engine cannot make. The client does that."""
         is_native = self.engine == "native"
         is_plain = self.min_confidence is None and self.max_length is None
         if (
@@ -51,12 +52,14 @@ class Task:
 
 @dataclass(frozen=True, eq=False)
 class Patterns:
+    """A miner's findings: the prefix tree of the itemsets, and the rules over its rows."""
+
     itemsets: Table
     rules: Table
 
 
 def single_items(counts: Ints) -> Table:
-    """The root, then item i alone in row i + 1."""
+    """The tree of the single items: the root, then item i alone in row i + 1."""
     tree = np.full((len(counts) + 1, 3), ROOT, dtype=np.int32)
     tree[1:, ITEM], tree[1:, COUNT] = np.arange(len(counts)), counts
     return tree

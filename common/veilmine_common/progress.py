@@ -5,6 +5,8 @@ from enum import Enum
 
 
 class Stage(Enum):
+    """What long work is doing. The value is the text that a progress bar shows."""
+
     READING = "Reading the baskets"
     READING_LOGS = "Reading the logs"
     CONNECTING = "Connecting to the provider"

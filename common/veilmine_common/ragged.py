@@ -17,18 +17,12 @@ Words = NDArray[np.uint64]
 _BLOCK = 2**17
 
 
-def tally(values: Ints, size: int) -> NDArray[np.int64]:
-    """How often each number under `size` occurs."""
-    counts = np.zeros(size, dtype=np.int64)
-    step = max(_BLOCK, size)
-    for start in range(0, len(values), step):
-        counts += np.bincount(values[start : start + step], minlength=size)
-    return counts
-
-
 @dataclass(frozen=True, eq=False)
 class Ragged:
-    """Row i is values[starts[i]:starts[i + 1]], ascending and without repeats."""
+    """Rows of integers, such as the items of each basket or the baskets of each item.
+
+    Row i is values[starts[i]:starts[i + 1]], ascending and without repeats.
+    """
 
     starts: NDArray[np.int64]
     values: NDArray[np.int32]
@@ -73,6 +67,7 @@ class Ragged:
         return np.repeat(np.arange(len(self), dtype=np.int32), self.lengths())
 
     def blocks(self) -> Iterator[tuple[slice, Self]]:
+        """Runs of whole rows that fit the cache, each with its place among the rows."""
         cuts = self.starts.searchsorted(np.arange(_BLOCK, len(self.values), _BLOCK)).tolist()
         for first, stop in itertools.pairwise([0, *cuts, len(self)]):
             starts = self.starts[first : stop + 1]
@@ -107,3 +102,12 @@ class Ragged:
             return rows
         lengths = np.add.reduceat(kept_values, rows.starts[:-1], dtype=np.int32)
         return self.from_lengths(lengths[lengths > 0], self.values[kept_values])
+
+
+def tally(values: Ints, size: int) -> NDArray[np.int64]:
+    """How often each number under `size` occurs."""
+    counts = np.zeros(size, dtype=np.int64)
+    step = max(_BLOCK, size)
+    for start in range(0, len(values), step):
+        counts += np.bincount(values[start : start + step], minlength=size)
+    return counts

@@ -32,8 +32,8 @@ def test_seven_of_a_hundred_however_it_is_written(share):
 
 
 @pytest.mark.parametrize("share", ["5", 5, 2.5])
-def test_a_count_given_as_support_names_both_flags(share):
-    with pytest.raises(InputError, match=rf"--min-support {share}%.*--min-count"):
+def test_a_count_given_as_support_names_both_parameters(share):
+    with pytest.raises(InputError, match=rf"`min_support='{share}%'`.*`min_count="):
         Support.parse(share, None)
 
 
@@ -55,13 +55,13 @@ def test_a_count_given_as_support_names_both_flags(share):
     ],
 )
 def test_a_bad_support_is_refused(share):
-    with pytest.raises(InputError, match="--min-support"):
+    with pytest.raises(InputError, match="`min_support=`"):
         Support.parse(share, None)
 
 
 @pytest.mark.parametrize("count", [0, -3, 2.5, "2", True])
 def test_a_bad_count_is_refused(count):
-    with pytest.raises(InputError, match="--min-count"):
+    with pytest.raises(InputError, match="`min_count=`"):
         Support.parse(None, count)
 
 

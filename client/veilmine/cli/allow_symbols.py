@@ -1,4 +1,4 @@
-"""`veilmine allow-symbols`."""
+"""`veilmine allow-symbols`: record or withdraw the owner's consent for one provider."""
 
 import argparse
 from pathlib import Path

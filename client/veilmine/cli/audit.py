@@ -1,4 +1,4 @@
-"""`veilmine audit`."""
+"""`veilmine audit`: a table of what `symbols` would give away."""
 
 import argparse
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""`veilmine jobs`."""
+"""`veilmine jobs`: list, fetch and cancel detached jobs."""
 
 import argparse
 from datetime import datetime

@@ -1,4 +1,4 @@
-"""`veilmine mine`."""
+"""`veilmine mine`, and the saving and showing of a result, which `jobs fetch` shares."""
 
 import argparse
 from collections.abc import Iterable
@@ -12,91 +12,9 @@ from veilmine.cli import provider as outsourced
 from veilmine.cli import rule_filters
 from veilmine.cli.messages import note
 from veilmine.cli.progress import showing_progress
-from veilmine.cli.provider import say_what_it_saw
 from veilmine_common.progress import OnProgress
 
-# MERGED: Saving and showing a result, for `mine` and `jobs fetch`.
-
 _RULES_SHOWN, _ITEMSETS_SHOWN = 10, 20
-
-
-def add_output_options(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("output")
-    group.add_argument(
-        "-o",
-        "--output",
-        type=Path,
-        metavar="RULES",
-        help="as .csv, .jsonl, .xlsx, .parquet or .pmml",
-    )
-    group.add_argument("--itemsets", type=Path, metavar="ITEMSETS", help="likewise, but not .pmml")
-    group.add_argument("--report", type=Path, metavar="PAGE.html", help="a page to read and search")
-    group.add_argument(
-        "--top",
-        type=shared.whole_number,
-        metavar="N",
-        help="how many to show; default: 10 rules or 20 itemsets",
-    )
-
-
-def files_named(options: argparse.Namespace) -> dict[str, Path]:
-    names = ("output", "itemsets", "report")
-    return {option: path for option in names if (path := getattr(options, option))}
-
-
-def check_files(options: argparse.Namespace, inputs: Iterable[Path]) -> None:
-    from veilmine.rules.writing import check_targets
-
-    check_targets(options.output, options.itemsets, options.report, list(inputs))
-
-
-def save(
-    result: "veilmine.MiningResult", options: argparse.Namespace, on_progress: OnProgress
-) -> None:
-    if files_named(options):
-        result.save(options.output, options.itemsets, report=options.report, progress=on_progress)
-
-
-def present(
-    result: "veilmine.MiningResult", options: argparse.Namespace, tell_disclosure: bool
-) -> None:
-    for line in result.notes:
-        note(line)
-    say_what_it_saw(result.disclosure, result.checked, tell_disclosure)
-    _show(result, options)
-    for path in files_named(options).values():
-        note(f"Wrote {path}.")
-
-
-def _show(result: "veilmine.MiningResult", options: argparse.Namespace) -> None:
-    print(result.summary())
-    if advice := result.advice():
-        note(advice)
-    elif options.top != 0:
-        print()
-        (_show_itemsets if result.min_confidence is None else _show_rules)(result, options)
-
-
-def _show_rules(result: "veilmine.MiningResult", options: argparse.Namespace) -> None:
-    from veilmine.cli import display
-
-    findings = result.findings(options.top or _RULES_SHOWN)
-    display.print_findings(findings)
-    if len(findings) < len(result.rules):
-        is_saved = options.output or options.report
-        more = "" if is_saved else " See them all with --report FILE.html or -o FILE.csv."
-        note(f"Showing the strongest {len(findings):,} of {len(result.rules):,}.{more}")
-
-
-def _show_itemsets(result: "veilmine.MiningResult", options: argparse.Namespace) -> None:
-    from veilmine.cli import display
-
-    shown = result.itemsets.commonest(options.top or _ITEMSETS_SHOWN)
-    display.print_itemsets(shown)
-    if len(shown) < len(result.itemsets):
-        more = "" if options.itemsets else " Save them all with --itemsets FILE.csv."
-        note(f"Showing the first {len(shown):,} of {len(result.itemsets):,}.{more}")
-
 
 SUMMARY = "find the itemsets and rules in a sales file"
 
@@ -149,6 +67,57 @@ def run(options: argparse.Namespace) -> None:
         _mine(options)
 
 
+def add_output_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("output")
+    group.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        metavar="RULES",
+        help="as .csv, .jsonl, .xlsx, .parquet or .pmml",
+    )
+    group.add_argument("--itemsets", type=Path, metavar="ITEMSETS", help="likewise, but not .pmml")
+    group.add_argument("--report", type=Path, metavar="PAGE.html", help="a page to read and search")
+    group.add_argument(
+        "--top",
+        type=shared.whole_number,
+        metavar="N",
+        help="how many to show; default: 10 rules or 20 itemsets",
+    )
+
+
+def files_named(options: argparse.Namespace) -> dict[str, Path]:
+    """The files to write, by the option that names each."""
+    names = ("output", "itemsets", "report")
+    return {option: path for option in names if (path := getattr(options, option))}
+
+
+def check_files(options: argparse.Namespace, inputs: Iterable[Path]) -> None:
+    """Refuse those files before any long work, if they cannot be written."""
+    from veilmine.api.mining import check_targets
+
+    check_targets(options.output, options.itemsets, options.report, inputs)
+
+
+def save(
+    result: "veilmine.MiningResult", options: argparse.Namespace, on_progress: OnProgress
+) -> None:
+    if files_named(options):
+        result.save(options.output, options.itemsets, report=options.report, progress=on_progress)
+
+
+def present(
+    result: "veilmine.MiningResult", options: argparse.Namespace, tell_disclosure: bool
+) -> None:
+    """Print the notes, what the provider saw, the best of the result and the files written."""
+    for line in result.notes:
+        note(line)
+    outsourced.say_what_it_saw(result.disclosure, result.checked, tell_disclosure)
+    _show(result, options)
+    for path in files_named(options).values():
+        note(f"Wrote {path}.")
+
+
 def _mine(options: argparse.Namespace) -> None:
     with ExitStack() as stack:
         provider = options.provider or stack.enter_context(
@@ -165,7 +134,7 @@ def _mine(options: argparse.Namespace) -> None:
             budget=options.budget,
             progress=on_progress,
             on_round=outsourced.announce,
-            **_question(options),
+            **_mining_options(options),
         )
         save(result, options, on_progress)
     present(result, options, bool(options.provider) or options.verify != "auto")
@@ -177,19 +146,24 @@ def _detach(options: argparse.Namespace) -> None:
             "--detach needs --provider: the embedded provider stops with this command."
         )
     check_files(options, _inputs(options))
-    with showing_progress() as on_progress:
-        job = veilmine.submit(
-            shared.sales_file(options),
-            provider=options.provider,
-            outputs=files_named(options),
-            progress=on_progress,
-            **_question(options),
-        )
+    try:
+        with showing_progress() as on_progress:
+            job = veilmine.submit(
+                shared.sales_file(options),
+                provider=options.provider,
+                outputs=files_named(options),
+                progress=on_progress,
+                **_mining_options(options),
+            )
+    except veilmine.InputError as error:
+        # What is another function in Python is a flag here.
+        reworded = str(error).replace("Call `mine` instead", "Leave out --detach")
+        raise veilmine.InputError(reworded) from None
     print(job.short_id)
     note(f"The provider has the job. For its result, run: veilmine jobs fetch {job.short_id}")
 
 
-def _question(options: argparse.Namespace) -> dict[str, Any]:
+def _mining_options(options: argparse.Namespace) -> dict[str, Any]:
     names = ("min_support", "min_count", "max_length", "closed", "maximal", "top_k", "categories")
     ways = ("privacy", "algorithm", "engine", "verify")
     confidence = None if options.no_rules else options.min_confidence
@@ -199,3 +173,33 @@ def _question(options: argparse.Namespace) -> dict[str, Any]:
 
 def _inputs(options: argparse.Namespace) -> list[Path]:
     return [path for path in (*options.files, options.categories, options.provider) if path]
+
+
+def _show(result: "veilmine.MiningResult", options: argparse.Namespace) -> None:
+    print(result.summary())
+    if advice := result.advice():
+        note(advice)
+    elif options.top != 0:
+        print()
+        (_show_itemsets if result.min_confidence is None else _show_rules)(result, options)
+
+
+def _show_rules(result: "veilmine.MiningResult", options: argparse.Namespace) -> None:
+    from veilmine.cli import display
+
+    findings = result.findings(options.top or _RULES_SHOWN)
+    display.print_findings(findings)
+    if len(findings) < len(result.rules):
+        is_saved = options.output or options.report
+        more = "" if is_saved else " See them all with --report FILE.html or -o FILE.csv."
+        note(f"Showing the strongest {len(findings):,} of {len(result.rules):,}.{more}")
+
+
+def _show_itemsets(result: "veilmine.MiningResult", options: argparse.Namespace) -> None:
+    from veilmine.cli import display
+
+    shown = result.itemsets.commonest(options.top or _ITEMSETS_SHOWN)
+    display.print_itemsets(shown)
+    if len(shown) < len(result.itemsets):
+        more = "" if options.itemsets else " Save them all with --itemsets FILE.csv."
+        note(f"Showing the first {len(shown):,} of {len(result.itemsets):,}.{more}")

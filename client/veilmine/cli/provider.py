@@ -41,12 +41,14 @@ def add_verify(group: argparse._ActionsContainer, default: str | None) -> None:
 
 
 def announce(level: "veilmine.BlindRound") -> None:
+    """Say what a blind round will cost, before it is sent."""
     note(
         f"Counting sets of {level.length} items blind: {level.shape}, {data_size(level.traffic)}..."
     )
 
 
 def say_what_it_saw(sent: "Disclosure", checked: str, is_wanted: bool) -> None:
+    """Say what the provider saw and what was checked: if wanted, and always after blind rounds."""
     if sent.bytes_sent and (is_wanted or sent.rounds):
         seen = "ciphertexts and padded sizes" if sent.rounds else "baskets of symbols"
         traffic = data_size(sent.bytes_sent + sent.bytes_received)

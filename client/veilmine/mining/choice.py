@@ -1,4 +1,7 @@
-"""The thresholds nearest to 1% and 50% that give a list worth reading."""
+"""Choosing thresholds: those nearest to 1% and 50% that give a list worth reading.
+
+They are tried on a sample, which is counted with numpy, since loading the miner would take longer.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -8,6 +11,7 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
+from veilmine.parameters import parameters
 from veilmine.phrasing import percent
 from veilmine.protocol.lattice import Lattice, Level
 from veilmine.rules.evidence import surprises
@@ -17,8 +21,6 @@ from veilmine.thresholds import USUAL_CONFIDENCE, USUAL_SUPPORT, Support
 from veilmine_common.patterns import WHOLE
 from veilmine_common.ragged import Ints, Ragged, tally
 
-# MERGED: The commonest itemsets, counted quickly with numpy, since loading the miner would take longer.
-
 # Past this many baskets, an even sample stands in for them.
 MOST_BASKETS = 2**16
 # The work is in the square of this.
@@ -27,14 +29,102 @@ _WORDS_AT_ONCE = 2**16
 
 _Bitmaps = NDArray[np.uint64]
 
+# A list is readable up to this many rules, and worth it from this many well-founded itemsets.
+MOST_RULES = 1000
+ENOUGH_FINDINGS = 20
+_MOST_ITEMSETS = 2000
+# A p-value of about 0.0002.
+_WELL_FOUNDED = 6.0
+# Under the usual share, rules on fewer baskets than this are mostly luck.
+_FEWEST_BASKETS = 5
+
+# None is above the usual, so that `suggest` always finds the rules that it needs.
+_CONFIDENCES = [Fraction(each, 100) for each in (50, 40, 30, 20, 10)]
+# The supports to try in percent, from the usual one outwards.
+_UPWARDS = "1 1.5 2 3 4 5 7 10 15 20 25 30 35 40 45 50 60 70 80 85 90 95 97 98 99 100"
+_DOWNWARDS = "0.7 0.5 0.3 0.2 0.15 0.1 0.07 0.05 0.03 0.02 0.01"
+
+
+@dataclass(frozen=True)
+class ThresholdChoice:
+    """Thresholds that could be used, with what the sample leads one to expect of them."""
+
+    support: Support
+    confidence: Fraction
+    max_length: int | None
+    # What is expected of it: itemsets with a well-founded rule, and whether there is any rule.
+    findings: int = 0
+    has_rules: bool = False
+    # Whether a lower support would have been tried, but for a remote provider.
+    is_held_back: bool = False
+
+    def merit(self) -> tuple[int, bool]:
+        """The key by which choices are compared. Findings beyond enough add nothing."""
+        return min(self.findings, ENOUGH_FINDINGS), self.has_rules
+
+    def notes(
+        self, baskets: int, given_confidence: Fraction | None, given_length: int | None
+    ) -> tuple[str, ...]:
+        """What was chosen, as the parameters that repeat it."""
+        count, share = self.support.min_count(baskets), self.support.share
+        is_share = count == Support(share).min_count(baskets)
+        values: dict[str, object] = (
+            {"min_support": percent(share)} if is_share else {"min_count": count}
+        )
+        if given_confidence is None:
+            values["min_confidence"] = percent(self.confidence)
+        if self.max_length != given_length:
+            values["max_length"] = self.max_length
+        chosen = f"Chose {parameters(**values)}."
+        held_back = "A lower `min_support=` may find more, but would show the provider more."
+        return (chosen, held_back) if self.is_held_back else (chosen,)
+
 
 @dataclass(frozen=True, eq=False)
 class SampleCounts:
+    """A sample's commonest itemsets, with their counts."""
+
     # Holds every itemset that is in `least` baskets or more.
     lattice: Lattice
     least: int
     # The item that each number in the lattice stands for.
     items: Ints
+
+
+def choose(
+    baskets: Baskets, confidence: Fraction | None, max_length: int | None, *, is_remote: bool
+) -> ThresholdChoice:
+    """The best thresholds for these baskets. One that is given is never loosened.
+
+    For a remote provider the support is at least the usual 1%. A lower one would show it rarer
+    items, or cost more blind rounds, and that is for the owner to decide.
+    """
+    usual = ThresholdChoice(
+        USUAL_SUPPORT, USUAL_CONFIDENCE if confidence is None else confidence, max_length
+    )
+    if max_length == 1 or not len(baskets.contents.values):
+        return usual
+    sample = sample_of(baskets.contents)
+    confidences = _CONFIDENCES if confidence is None else [confidence]
+
+    def best_of(shares: list[Fraction], length: int | None) -> list[ThresholdChoice]:
+        readable = _readable(sample, baskets.items, shares, confidences, length)
+        # Of equals the first stays first, which is the nearest to the usual.
+        return sorted(readable, key=ThresholdChoice.merit, reverse=True)[:1]
+
+    higher = _shares(_UPWARDS)
+    lower = [share for share in _shares(_DOWNWARDS) if share * len(baskets) > _FEWEST_BASKETS - 1]
+    best = best_of(higher, max_length)
+    if best and best[0].findings >= ENOUGH_FINDINGS:
+        return best[0]
+    if not best or best[0].support != USUAL_SUPPORT:
+        # Items that nearly always sell together make too many long rules at any useful support.
+        best += best_of(higher, 2)
+    elif lower and is_remote:
+        return replace(best[0], is_held_back=True)
+    elif lower:
+        best += best_of(lower, max_length)
+    return max(best, key=ThresholdChoice.merit, default=replace(usual, max_length=2))
 
 
 def sample_of(contents: Ragged) -> Ragged:
@@ -53,7 +143,7 @@ def sample_of(contents: Ragged) -> Ragged:
 
 
 def sample_counts(contents: Ragged, least: int, room: int, max_length: int | None) -> SampleCounts:
-    """From `least` baskets up, or from whatever higher count leaves `room` longer itemsets."""
+    """The itemsets in `least` baskets or more, or in as many as leave `room` longer itemsets."""
     counts = tally(contents.values, int(contents.values.max(initial=0)) + 1)
     least = _raised(least, counts, _MOST_ITEMS)
     items = np.flatnonzero(counts >= least)
@@ -71,12 +161,39 @@ def sample_counts(contents: Ragged, least: int, room: int, max_length: int | Non
     return SampleCounts(lattice, least, items)
 
 
+def _shares(percents: str) -> list[Fraction]:
+    return [Fraction(number) / 100 for number in percents.split()]
+
+
+def _readable(
+    sample: Ragged,
+    names: tuple[str, ...],
+    shares: list[Fraction],
+    confidences: list[Fraction],
+    max_length: int | None,
+) -> Iterator[ThresholdChoice]:
+    """Each pair of a share and a confidence that gives few enough rules to read."""
+    supports = [replace(USUAL_SUPPORT, share=share) for share in shares]
+    counts = [support.min_count(len(sample)) for support in supports]
+    common = sample_counts(sample, min(counts), _MOST_ITEMSETS, max_length)
+    itemsets = common.lattice.itemsets(common.items, names)
+    rules = RuleTable(itemsets, common.lattice.rules(min(confidences)), len(sample))
+    both, left, _ = rules.counts()
+    is_founded = surprises(rules, _WELL_FOUNDED) > _WELL_FOUNDED
+    for (support, count), confidence in product(zip(supports, counts, strict=True), confidences):
+        kept = (both >= count) & (both * confidence.denominator >= left * confidence.numerator)
+        if count >= common.least and kept.sum() <= MOST_RULES:
+            findings = len(set(rules.parts[kept & is_founded, WHOLE].tolist()))
+            yield ThresholdChoice(support, confidence, max_length, findings, bool(kept.any()))
+
+
 def _raised(least: int, counts: Ints, room: int) -> int:
+    """The lowest count from `least` up that at most `room` of these counts reach."""
     return least if len(counts) <= room else max(least, int(np.sort(counts)[-room - 1]) + 1)
 
 
 def _from_count(lattice: Lattice, least: int) -> Lattice:
-    """Without the rarer itemsets. Single items all stay, so that they keep their numbers."""
+    """The lattice without its rarer itemsets. Single items all stay, to keep their numbers."""
     kept_lattice = Lattice(lattice.levels[:1], lattice.counts[:1])
     new_positions = np.arange(len(lattice.levels[0]))
     for level, counts in zip(lattice.levels[1:], lattice.counts[1:], strict=True):
@@ -121,107 +238,3 @@ def _counted(bitmaps: _Bitmaps, itemsets: Ints) -> Ints:
             common &= bitmaps[column]
         counts[start : start + step] = np.bitwise_count(common).sum(axis=1, dtype=np.int32)
     return counts
-
-
-# A list is readable up to this many rules, and worth it from this many well-founded itemsets.
-MOST_RULES = 1000
-ENOUGH_FINDINGS = 20
-_MOST_ITEMSETS = 2000
-# A p-value of about 0.0002.
-_WELL_FOUNDED = 6.0
-# Under the usual share, rules on fewer baskets than this are mostly luck.
-_FEWEST_BASKETS = 5
-
-
-def _percents(numbers: str) -> list[Fraction]:
-    return [Fraction(number) / 100 for number in numbers.split()]
-
-
-# None is above the usual, so that `suggest` always finds the rules that it needs.
-_CONFIDENCES = _percents("50 40 30 20 10")
-_UPWARDS = _percents("1 1.5 2 3 4 5 7 10 15 20 25 30 35 40 45 50 60 70 80 85 90 95 97 98 99 100")
-_DOWNWARDS = _percents("0.7 0.5 0.3 0.2 0.15 0.1 0.07 0.05 0.03 0.02 0.01")
-
-
-@dataclass(frozen=True)
-class ThresholdChoice:
-    support: Support
-    confidence: Fraction
-    max_length: int | None
-    # What is expected of it: itemsets with a well-founded rule, and whether there is any rule.
-    findings: int = 0
-    has_rules: bool = False
-    # Whether a lower support would have been tried, but for a remote provider.
-    is_held_back: bool = False
-
-    def merit(self) -> tuple[int, bool]:
-        return min(self.findings, ENOUGH_FINDINGS), self.has_rules
-
-    def notes(
-        self, baskets: int, given_confidence: Fraction | None, given_length: int | None
-    ) -> tuple[str, ...]:
-        """What was chosen, as the flags that repeat it."""
-        count, share = self.support.min_count(baskets), self.support.share
-        is_share = count == Support(share).min_count(baskets)
-        flags = [f"--min-support {percent(share)}" if is_share else f"--min-count {count}"]
-        flags += [f"--min-confidence {percent(self.confidence)}"] * (given_confidence is None)
-        flags += [f"--max-length {self.max_length}"] * (self.max_length != given_length)
-        chosen = f"Chose {' '.join(flags)}."
-        held_back = "A lower --min-support may find more, but would show the provider more."
-        return (chosen, held_back) if self.is_held_back else (chosen,)
-
-
-def choose(
-    baskets: Baskets, confidence: Fraction | None, max_length: int | None, *, is_remote: bool
-) -> ThresholdChoice:
-    """A `confidence` or a `max_length` that is given is never loosened.
-
-    For a remote provider the support is at least the usual 1%. A lower one would show it rarer
-    items, or cost more blind rounds, and that is for the owner to decide.
-    """
-    usual = ThresholdChoice(
-        USUAL_SUPPORT, USUAL_CONFIDENCE if confidence is None else confidence, max_length
-    )
-    if max_length == 1 or not len(baskets.contents.values):
-        return usual
-    sample = sample_of(baskets.contents)
-    confidences = _CONFIDENCES if confidence is None else [confidence]
-
-    def best_of(shares: list[Fraction], length: int | None) -> list[ThresholdChoice]:
-        readable = _readable(sample, baskets.items, shares, confidences, length)
-        # Of equals the first stays first, which is the nearest to the usual.
-        return sorted(readable, key=ThresholdChoice.merit, reverse=True)[:1]
-
-    best = best_of(_UPWARDS, max_length)
-    lower = [share for share in _DOWNWARDS if share * len(baskets) > _FEWEST_BASKETS - 1]
-    if best and best[0].findings >= ENOUGH_FINDINGS:
-        return best[0]
-    if not best or best[0].support != USUAL_SUPPORT:
-        # Items that nearly always sell together make too many long rules at any useful support.
-        best += best_of(_UPWARDS, 2)
-    elif lower and is_remote:
-        return replace(best[0], is_held_back=True)
-    elif lower:
-        best += best_of(lower, max_length)
-    return max(best, key=ThresholdChoice.merit, default=replace(usual, max_length=2))
-
-
-def _readable(
-    sample: Ragged,
-    names: tuple[str, ...],
-    shares: list[Fraction],
-    confidences: list[Fraction],
-    max_length: int | None,
-) -> Iterator[ThresholdChoice]:
-    supports = [replace(USUAL_SUPPORT, share=share) for share in shares]
-    counts = [support.min_count(len(sample)) for support in supports]
-    counted = sample_counts(sample, min(counts), _MOST_ITEMSETS, max_length)
-    itemsets = counted.lattice.itemsets(counted.items, names)
-    rules = RuleTable(itemsets, counted.lattice.rules(min(confidences)), len(sample))
-    both, left, _ = rules.counts()
-    is_founded = surprises(rules, _WELL_FOUNDED) > _WELL_FOUNDED
-    for (support, count), confidence in product(zip(supports, counts, strict=True), confidences):
-        kept = (both >= count) & (both * confidence.denominator >= left * confidence.numerator)
-        if count >= counted.least and kept.sum() <= MOST_RULES:
-            findings = len(set(rules.parts[kept & is_founded, WHOLE].tolist()))
-            yield ThresholdChoice(support, confidence, max_length, findings, bool(kept.any()))

@@ -27,7 +27,7 @@ _VERSION = 2
 
 @dataclass(frozen=True)
 class JobTicket:
-    """Small, so that listing jobs reads none of their baskets."""
+    """All of a job's record but its baskets, so that listing jobs reads none of those."""
 
     invite: Invite
     key: JobKey
@@ -93,6 +93,8 @@ class JobTicket:
 
 @dataclass(frozen=True)
 class JobRecord:
+    """A job's files in the private folder: its ticket and baskets, then its reply or rejection."""
+
     path: Path
 
     @classmethod
@@ -101,7 +103,7 @@ class JobRecord:
 
     @classmethod
     def create(cls, ticket: JobTicket, baskets: Baskets, item_of_symbol: Ints) -> Self:
-        """With a copy of the baskets, since the sales file may change before the job is checked."""
+        """Store a job with a copy of its baskets, since the sales file may change meanwhile."""
         record = cls(_folder() / f"{ticket.key.job_id.hex()}.npz")
         paths = list(map(str, baskets.paths))
         texts = json.dumps(
@@ -127,11 +129,12 @@ class JobRecord:
 
     @property
     def reply(self) -> Path:
-        """Still sealed. Once it is here, the provider has been told to delete its own."""
+        """The file of the sealed reply. Once it exists, the provider was told to delete its own."""
         return self.path.with_suffix(".reply")
 
     @property
     def rejection(self) -> Path:
+        """The file that says why the result failed its check, if it did."""
         return self.path.with_suffix(".rejected")
 
     def ticket(self) -> JobTicket:
@@ -172,7 +175,7 @@ class JobRecord:
 
 
 def prepare_folder() -> None:
-    """Before the upload, so that no job is sent whose record has no place."""
+    """Make the folder of records. No job may be sent whose record has no place."""
     try:
         for folder in (settings_folder(), _folder()):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -1,4 +1,4 @@
-"""`submit`: send a job, and keep what is needed to open its result later."""
+"""Detached jobs: the owner sends one and leaves, and later fetches or cancels it."""
 
 import time
 from collections.abc import Iterable, Iterator, Mapping
@@ -6,20 +6,19 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Self
 
 from veilmine.mining.job_record import JobRecord, JobTicket, prepare_folder
-from veilmine.mining.request import MiningRequest, check_way_to_verify, conclude
+from veilmine.mining.request import MiningOptions, MiningRequest, PreparedJob
 from veilmine.protocol.channel import connect
-from veilmine.protocol.consent import choose_privacy
-from veilmine.protocol.exchange import Exchange
+from veilmine.protocol.consent import read_invite
+from veilmine.protocol.exchange import Answer, Exchange
 from veilmine.protocol.sealed_job import SealedJob, open_reply
 from veilmine.protocol.symbols import disguise
+from veilmine.protocol.verification import check_result, parse_verify
 from veilmine.rules.filters import RuleFilter
-from veilmine.rules.result import Disclosure, MiningResult
-from veilmine.sales.categories import Categories
-from veilmine.sales.reader import Source, with_options
-from veilmine.thresholds import Share
+from veilmine.rules.result import BaseMiningResult, Disclosure
+from veilmine.sales.reader import Source
 from veilmine_common import batch_file
 from veilmine_common.errors import (
     AccessDeniedError,
@@ -33,18 +32,18 @@ from veilmine_common.errors import (
 from veilmine_common.files import PathLike, check_output, staged, sync_folder
 from veilmine_common.progress import OnProgress, Stage, ignore_progress
 from veilmine_common.protocol import codecs
-from veilmine_common.protocol.invite import Invite
 from veilmine_common.protocol.transport import PROTOCOL_VERSION
 from veilmine_common.wire import mining_pb2 as wire
 
-# MERGED: A job that has been sent: asking after it, fetching its result, and cancelling it.
-
+# A detached job has this one round.
 _ROUND = 0
 _SHORT_ID = 8
 
 
 @dataclass(frozen=True)
 class JobStatus:
+    """How far a pending job has come."""
+
     # queued, running, ready, downloaded, rejected, failed, gone or unknown.
     state: str
     # Why, for the last four.
@@ -53,8 +52,8 @@ class JobStatus:
     kept_until: datetime | None = None
 
 
-class PendingJob:
-    """It stays among `pending_jobs()` until `cancel` or `forget`."""
+class DetachedJob:
+    """A job that a provider holds, and whose key and baskets are in a record here."""
 
     def __init__(self, record: JobRecord, ticket: JobTicket) -> None:
         self._record, self._ticket = record, ticket
@@ -66,18 +65,66 @@ class PendingJob:
         self.submitted_at = datetime.fromtimestamp(ticket.submitted_at, UTC)
         self.has_rules = ticket.asked.min_confidence is not None
 
+    @classmethod
+    def submit(
+        cls,
+        source: Source,
+        provider: PathLike,
+        options: MiningOptions,
+        outputs: Mapping[str, PathLike],
+        progress: OnProgress,
+    ) -> Self:
+        """Steps 1 to 4: send a job, and store what is needed to open its result later."""
+        invite = read_invite(provider)
+        request = MiningRequest.parse(source, invite, options)
+        if request.privacy == "blind":
+            raise InputError(
+                "A blind job needs its client for every round, so it cannot be detached. "
+                "Call `mine` instead, or accept `privacy='symbols'`."
+            )
+        prepare_folder()
+        prepared = request.resolve(progress)
+        baskets, task = prepared.baskets, prepared.sent
+        # Only this process knows what was piped in.
+        for output in outputs.values():
+            check_output(Path(output), baskets.paths)
+        sent = disguise(baskets, task.min_count)
+        with Exchange(baskets, task, invite, None, progress).job() as job:
+            try:
+                job.upload(_ROUND, sent.request(task), detach=True)
+                ticket = JobTicket(
+                    invite=invite,
+                    key=job.key,
+                    request_digest=job.request_digest,
+                    bytes_sent=job.connection.bytes_sent,
+                    submitted_at=time.time(),
+                    sales_file=_absolute(baskets.paths[0]) if baskets.paths else None,
+                    inputs=[_absolute(path) for path in (*baskets.paths, provider)],
+                    asked=prepared.asked,
+                    sent=task,
+                    verify=request.verify,
+                    outputs={option: _absolute(path) for option, path in outputs.items()},
+                    filter=request.filter,
+                )
+                return cls(JobRecord.create(ticket, baskets, sent.item_of_symbol), ticket)
+            except BaseException:
+                # Without its record, no one could ever open the result.
+                job.end_best_effort(_ROUND)
+                raise
+
     def __repr__(self) -> str:
         return f"<job {self.short_id} at {self.provider}>"
 
-    def through(self, invite: PathLike) -> "PendingJob":
+    def through(self, invite: PathLike) -> Self:
         """The same job by a newer invite, for a provider that has moved or replaced the token."""
-        newer = Invite.load(Path(invite))
+        newer = read_invite(invite)
         if newer.signing_key != self._ticket.invite.signing_key:
             raise InputError(f"{invite} is from another provider than job {self.short_id}.")
-        inputs = [*self._ticket.inputs, str(Path(invite).absolute())]
-        return PendingJob(self._record, replace(self._ticket, invite=newer, inputs=inputs))
+        inputs = [*self._ticket.inputs, _absolute(invite)]
+        return type(self)(self._record, replace(self._ticket, invite=newer, inputs=inputs))
 
     def status(self) -> JobStatus:
+        """The job's state. Only one without a reply or a rejection here needs the provider."""
         if self._record.rejection.exists():
             return JobStatus("rejected", self._record.rejection.read_text("utf-8"))
         if self._record.reply.exists():
@@ -103,14 +150,10 @@ class PendingJob:
         *,
         filter: RuleFilter | None = None,
         verify: str | None = None,
-    ) -> MiningResult:
-        """Waits for the job to end. Interrupting this leaves the job as it is.
-
-        `filter` and `verify` take the place of those that the job was sent with.
-        """
+    ) -> BaseMiningResult:
+        """Step 6: wait for the reply, keep it, and check it."""
         record, ticket = self._record, self._ticket
-        verify = ticket.verify if verify is None else verify
-        check_way_to_verify(verify)
+        verify = parse_verify(ticket.verify if verify is None else verify)
         if record.rejection.exists():
             raise VerificationError(record.rejection.read_text("utf-8"))
         baskets, item_of_symbol = record.baskets_and_symbols()
@@ -119,17 +162,17 @@ class PendingJob:
         if not record.reply.exists():
             self._download(progress)
         patterns = codecs.decode_reply(self._opened(batch_file.read_batches(record.reply)))
-        exchange = Exchange(baskets, ticket.sent, ticket.invite, None, progress)
         with self._rejecting_for_good():
-            rules, checked = exchange.checked(patterns, item_of_symbol, verify)
+            rules, checked = check_result(
+                patterns, ticket.sent, item_of_symbol, baskets, verify, progress
+            )
         digest, received = ticket.request_digest.hex(), record.reply.stat().st_size
         disclosure = Disclosure("symbols", self.provider, None, digest, ticket.bytes_sent, received)
-        answer = (rules, disclosure, checked)
-        result = conclude(answer, baskets, ticket.asked, ticket.sent, self.inputs)
-        return result.filter(wanted)
+        job = PreparedJob(baskets, ticket.asked, ticket.sent, wanted)
+        return job.conclude(Answer(rules, disclosure, checked), self.inputs)
 
     def cancel(self) -> None:
-        """Stop it, and delete it at the provider and here."""
+        """Stop the job, and delete it at the provider and here."""
         if not (self._record.reply.exists() or self._record.rejection.exists()):
             # Revoking an invite has cancelled its jobs.
             with suppress(NoSuchJobError, AccessDeniedError), self._job(ignore_progress) as job:
@@ -155,7 +198,7 @@ class PendingJob:
 
     @contextmanager
     def _rejecting_for_good(self) -> Iterator[None]:
-        """A wrong result that could be fetched again might pass a check by sample."""
+        """Record a failed check, as a wrong result might pass a second check by sample."""
         try:
             yield
         except VerificationError as error:
@@ -175,7 +218,7 @@ class PendingJob:
             raise
 
     def _refuse_another_tenant(self) -> None:
-        """A tenant has one token at a time, so two that both work are two tenants'."""
+        """Refuse a second token that works beside the first: a tenant has one at a time."""
         invite, first_token = self._ticket.invite, self._record.ticket().invite.token
         if invite.token == first_token:
             return
@@ -186,108 +229,8 @@ class PendingJob:
             return
         raise InputError(
             f"That invite is another tenant's than the one that sent job {self.short_id}. "
-            "Give that tenant's invite, or leave out --provider."
+            "Give that tenant's invite, or leave out `provider=`."
         )
-
-
-def pending_jobs() -> list[PendingJob]:
-    """The oldest first."""
-    jobs = [PendingJob(record, record.ticket()) for record in JobRecord.all()]
-    return sorted(jobs, key=lambda job: job.submitted_at)
-
-
-def pending_job(start_of_id: str | None = None) -> PendingJob:
-    """The id can be left out while there is only one."""
-    start = (start_of_id or "").strip().lower()
-    found = [record for record in JobRecord.all() if record.path.stem.startswith(start)]
-    if len(found) == 1:
-        return PendingJob(found[0], found[0].ticket())
-    if found:
-        raise InputError("More than one job is pending. Give the id that `veilmine jobs` shows.")
-    raise InputError(
-        f"No pending job has the id {start_of_id!r}. See `veilmine jobs`."
-        if start
-        else "No job is pending. `veilmine mine --detach` sends one."
-    )
-
-
-def submit(
-    source: Source,
-    *,
-    provider: PathLike,
-    privacy: str | None = None,
-    min_support: Share | None = None,
-    min_count: int | None = None,
-    min_confidence: Share | None = "auto",
-    max_length: int | None = None,
-    closed: bool = False,
-    maximal: bool = False,
-    top_k: int | None = None,
-    categories: Categories | None = None,
-    filter: RuleFilter | None = None,
-    algorithm: str = "auto",
-    engine: str = "native",
-    verify: str = "auto",
-    outputs: Mapping[str, PathLike] | None = None,
-    progress: OnProgress = ignore_progress,
-    **reading: Any,
-) -> PendingJob:
-    """Like `mine`, but returns once the provider has the job on disk. It needs `symbols`.
-
-    `outputs` names the files that `veilmine jobs fetch` will write, by their options.
-    """
-    source = with_options(source, reading)
-    invite = Invite.load(Path(provider))
-    if choose_privacy(privacy, invite) == "blind":
-        raise InputError(
-            "A blind job needs its client for every round, so it cannot be detached. "
-            "Leave out --detach, or accept --privacy symbols."
-        )
-    question = MiningRequest.parse(
-        min_support=min_support,
-        min_count=min_count,
-        min_confidence=min_confidence,
-        max_length=max_length,
-        closed=closed,
-        maximal=maximal,
-        top_k=top_k,
-        algorithm=algorithm,
-        engine=engine,
-        verify=verify,
-        categories=categories,
-        filter=filter,
-        is_blind=False,
-    )
-    prepare_folder()
-    progress(Stage.READING, 0, 0)
-    baskets, asked, sent = question.resolve(source, is_remote=True)
-    # Only this process knows what was piped in.
-    for output in (outputs or {}).values():
-        check_output(Path(output), baskets.paths)
-    disguised = disguise(baskets, sent.min_count)
-    request = codecs.encode_request(sent, disguised.baskets_of_symbol, disguised.baskets)
-    with Exchange(baskets, sent, invite, None, progress).job() as job:
-        try:
-            job.upload(0, request, detach=True)
-            ticket = JobTicket(
-                invite,
-                job.key,
-                job.request_digest,
-                job.connection.bytes_sent,
-                time.time(),
-                _absolute(baskets.paths[0]) if baskets.paths else None,
-                [_absolute(path) for path in (*baskets.paths, provider)],
-                asked,
-                sent,
-                question.verify,
-                {option: _absolute(path) for option, path in (outputs or {}).items()},
-                question.filter,
-            )
-            return PendingJob(JobRecord.create(ticket, baskets, disguised.item_of_symbol), ticket)
-        except BaseException:
-            # Without its record, no one could ever open the result.
-            job.end_best_effort(0)
-            raise
 
 
 def _absolute(path: PathLike) -> str:

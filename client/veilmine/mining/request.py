@@ -1,22 +1,34 @@
-"""What the owner asks of a provider, and how the provider's answer becomes the result."""
+"""A request to mine, from its keywords to its result.
 
+    request = MiningRequest.parse(source, invite, options)  # nothing is read or sent yet
+    job = request.resolve(on_progress)                      # step 1
+    answer = ...                                            # steps 2 to 6, in any way
+    result = job.conclude(answer)
+
+`mine` and `submit` differ only in how they get the `Answer`.
+"""
+
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import Self, TypedDict
 
 import numpy as np
 
 from veilmine.mining.choice import choose
+from veilmine.parameters import parameters
 from veilmine.phrasing import counted
+from veilmine.protocol.consent import choose_privacy
 from veilmine.protocol.exchange import Answer
 from veilmine.protocol.lattice import Lattice
+from veilmine.protocol.verification import parse_verify
 from veilmine.rules.filters import RuleFilter
-from veilmine.rules.result import MiningResult
+from veilmine.rules.result import BaseMiningResult
 from veilmine.rules.revenue import Takings
 from veilmine.rules.tables import ItemsetTable
 from veilmine.sales.baskets import Baskets
 from veilmine.sales.categories import Categories, by_category
-from veilmine.sales.reader import Source, as_baskets
+from veilmine.sales.reader import Source, as_baskets, with_options
 from veilmine.thresholds import (
     USUAL_CONFIDENCE,
     Share,
@@ -27,13 +39,166 @@ from veilmine.thresholds import (
 )
 from veilmine_common.errors import InputError
 from veilmine_common.patterns import Task
+from veilmine_common.progress import OnProgress, Stage
+from veilmine_common.protocol.invite import Invite
 from veilmine_common.protocol.limits import MAX_ITEMSETS
 
-# MERGED: Picking the closed, the maximal or the commonest among itemsets that are already here.
+_BLIND_ENGINES = ("native", "spark")
+
+
+class ReadingOptions(TypedDict, total=False):
+    """The keywords that say how to read the sales. They are fields of `SalesFile`."""
+
+    layout: str | None
+    basket_column: str | Iterable[str]
+    item_column: str | None
+    category_column: str | None
+    quantity_column: str | None
+    price_column: str | None
+    total_column: str | None
+    separator: str | None
+    encoding: str | None
+    sheet: str | Iterable[str]
+    ignore: str | Iterable[str]
+    skip_lines: int | None
+    fill_down: bool
+    counts: bool | None
+    shared_ids: str | None
+
+
+class MiningOptions(ReadingOptions, total=False):
+    """The keywords that `mine` and `submit` share. `mine` explains them."""
+
+    min_support: Share | None
+    min_count: int | None
+    min_confidence: Share | None
+    max_length: int | None
+    closed: bool
+    maximal: bool
+    top_k: int | None
+    categories: Categories | None
+    filter: RuleFilter | None
+    privacy: str | None
+    algorithm: str
+    engine: str
+    verify: str
+
+
+_MINING_KEYWORDS = MiningOptions.__optional_keys__ - ReadingOptions.__optional_keys__
+
+
+@dataclass(frozen=True, eq=False)
+class PreparedJob:
+    """A request whose baskets have been read and whose thresholds are settled."""
+
+    baskets: Baskets
+    # What the owner wants, and the part of it that the provider is given.
+    asked: Task
+    sent: Task
+    filter: RuleFilter
+
+    def conclude(self, answer: Answer, inputs: tuple[Path, ...]) -> BaseMiningResult:
+        """The result, with what the provider left undone: revenue, selection and filters."""
+        baskets, asked, rules = self.baskets, self.asked, answer.rules
+        takings = None if baskets.money is None else Takings(baskets)
+        found = replace(rules.itemsets, baskets=len(baskets))
+        rules = replace(rules, itemsets=found, takings=takings)
+        itemsets, notes = select(found, asked, self.sent)
+        min_count = asked.min_count
+        if len(itemsets) == asked.top:
+            min_count = int(itemsets.counts.min())
+            rules = rules.down_to(min_count)
+        return BaseMiningResult(
+            itemsets=itemsets,
+            rules=rules,
+            baskets=len(baskets),
+            min_count=min_count,
+            min_confidence=asked.min_confidence,
+            notes=baskets.notes + notes,
+            checked=answer.checked,
+            disclosure=answer.disclosure,
+            asked=asked,
+            sales=baskets,
+            mined=rules,
+            inputs=inputs,
+        ).filter(self.filter)
+
+
+@dataclass(frozen=True, eq=False)
+class MiningRequest:
+    """What the owner asks for, checked before the sales are read or a provider hears of it."""
+
+    source: Source
+    categories: Categories | None
+    # None if the thresholds are to be chosen.
+    support: Support | None
+    has_auto_confidence: bool
+    # The counts of these two tasks wait for the baskets.
+    asked: Task
+    sent: Task
+    filter: RuleFilter
+    is_remote: bool
+    privacy: str
+    verify: str
+
+    @classmethod
+    def parse(cls, source: Source, remote: Invite | None, options: MiningOptions) -> Self:
+        """The request that these keywords make, of a remote provider or of the embedded one."""
+        reading = {name: each for name, each in options.items() if name not in _MINING_KEYWORDS}
+        source = with_options(source, reading)
+        privacy = choose_privacy(options.get("privacy"), remote)
+        thresholds = options.get("min_support"), options.get("min_count")
+        support: Support | None = Support.parse_or_default(*thresholds)
+        asked = _task_of(options)
+        if privacy == "blind":
+            _check_can_run_blind(asked)
+            sent = replace(asked, kind="all", top=None)
+        else:
+            sent = asked.as_far_as_engines_go()
+        if thresholds == (None, None):
+            if sent.top:
+                # The provider searches for the count.
+                support = Support()
+            elif asked.min_confidence is not None and asked.kind == "all" and not asked.top:
+                support = None
+        return cls(
+            source=source,
+            categories=options.get("categories"),
+            support=support,
+            has_auto_confidence=options.get("min_confidence", "auto") == "auto",
+            asked=asked,
+            sent=sent,
+            filter=_filter_of(options, asked),
+            is_remote=remote is not None,
+            privacy=privacy,
+            verify=parse_verify(options.get("verify", "auto")),
+        )
+
+    def resolve(self, on_progress: OnProgress) -> PreparedJob:
+        """Step 1: read the baskets, and settle the thresholds for them."""
+        on_progress(Stage.READING, 0, 0)
+        baskets = as_baskets(self.source)
+        if self.categories is not None or baskets.categories is not None:
+            baskets = by_category(baskets, self.categories)
+        # A misspelt name must not cost a job.
+        self.filter.marked(baskets.items)
+        support, asked, sent = self.support, self.asked, self.sent
+        if support is None:
+            given = None if self.has_auto_confidence else asked.min_confidence, asked.max_length
+            choice = choose(baskets, *given, is_remote=self.is_remote)
+            baskets = replace(baskets, notes=baskets.notes + choice.notes(len(baskets), *given))
+            support = choice.support
+            asked, sent = (
+                replace(task, min_confidence=choice.confidence, max_length=choice.max_length)
+                for task in (asked, sent)
+            )
+        least = max(support.count_for_miners(len(baskets)), _least_for_top(baskets, sent))
+        asked = replace(asked, min_count=support.min_count(len(baskets)))
+        return PreparedJob(baskets, asked, replace(sent, min_count=least), self.filter)
 
 
 def select(found: ItemsetTable, asked: Task, done: Task) -> tuple[ItemsetTable, tuple[str, ...]]:
-    """Makes the selection that the provider has not, and says what the owner should know of it."""
+    """The closed, maximal or commonest itemsets that were asked for, with notes on them."""
     if asked.kind != done.kind:
         found = _condensed(found, asked.kind)
     if not asked.top:
@@ -49,8 +214,56 @@ def select(found: ItemsetTable, asked: Task, done: Task) -> tuple[ItemsetTable, 
     return found, ()
 
 
+def _task_of(options: MiningOptions) -> Task:
+    share = options.get("min_confidence", "auto")
+    share = USUAL_CONFIDENCE if share == "auto" else share
+    closed, maximal, top = options.get("closed"), options.get("maximal"), options.get("top_k")
+    if closed and maximal:
+        raise InputError(
+            "Every maximal itemset is closed. Give only one of `closed=` and `maximal=`."
+        )
+    return Task(
+        min_count=1,
+        min_confidence=None if share is None else parse_confidence(share),
+        max_length=parse_max_length(options.get("max_length")),
+        engine=options.get("engine", "native"),
+        algorithm=options.get("algorithm", "auto"),
+        kind="closed" if closed else "maximal" if maximal else "all",
+        top=None if top is None else min(parse_count(top, "`top_k=`"), MAX_ITEMSETS + 1),
+    )
+
+
+def _filter_of(options: MiningOptions, asked: Task) -> RuleFilter:
+    given = options.get("filter")
+    if not isinstance(given, RuleFilter | None):
+        raise InputError("The filter must be a RuleFilter, such as RuleFilter(right='milk').")
+    if given and asked.min_confidence is None:
+        given.check_for_itemsets()
+    return given or RuleFilter()
+
+
+def _check_can_run_blind(task: Task) -> None:
+    if task.engine not in _BLIND_ENGINES:
+        choice = parameters(engine=task.engine)
+    elif task.algorithm not in ("auto", "apriori"):
+        choice = parameters(algorithm=task.algorithm)
+    else:
+        return
+    raise InputError(
+        f"{choice} cannot run blind: only Apriori can, native or on Spark. Leave it out, "
+        "use the embedded provider, or accept `privacy='symbols'`."
+    )
+
+
+def _least_for_top(baskets: Baskets, task: Task) -> int:
+    """The lowest count that the top k can have, which is that of the k-th commonest item."""
+    if task.kind != "all" or not task.top or task.top > len(baskets.items):
+        return 1
+    return int(np.sort(baskets.item_counts())[-task.top])
+
+
 def _condensed(itemsets: ItemsetTable, kind: str) -> ItemsetTable:
-    """Those with no superset among them; for "closed", with none of the same count."""
+    """The itemsets with no superset among them; for "closed", with none of the same count."""
     lattice = Lattice.of(itemsets)
     kept = [np.ones(len(level), dtype=np.bool_) for level in lattice.levels]
     for shorter, level in enumerate(lattice.levels[1:]):
@@ -64,7 +277,7 @@ def _condensed(itemsets: ItemsetTable, kind: str) -> ItemsetTable:
 
 
 def _top(itemsets: ItemsetTable, count: int) -> tuple[ItemsetTable, int]:
-    """The commonest, and how many more tie with the last. A tie goes by length, then by name."""
+    """The commonest itemsets, and how many more tie with the last. Ties go by length and name."""
     if len(itemsets) <= count:
         return itemsets, 0
     order = np.argsort(-itemsets.counts, kind="stable")
@@ -72,135 +285,3 @@ def _top(itemsets: ItemsetTable, count: int) -> tuple[ItemsetTable, int]:
     kept[order[:count]] = True
     tied = np.count_nonzero(itemsets.counts[order[count:]] == itemsets.counts[order[count - 1]])
     return itemsets.where(kept), int(tied)
-
-
-_BLIND_ENGINES = ("native", "spark")
-
-
-@dataclass(frozen=True)
-class MiningRequest:
-    """Checked before any file is read or any provider hears of it."""
-
-    support: Support
-    # The counts of these two wait for the baskets.
-    asked: Task
-    sent: Task
-    verify: str
-    categories: Categories | None
-    filter: RuleFilter
-    # Whether the owner left these to be chosen.
-    support_is_open: bool
-    confidence_is_open: bool
-
-    @classmethod
-    def parse(
-        cls,
-        *,
-        min_support: Share | None,
-        min_count: int | None,
-        min_confidence: Share | None,
-        max_length: int | None,
-        closed: bool,
-        maximal: bool,
-        top_k: int | None,
-        algorithm: str,
-        engine: str,
-        verify: str,
-        categories: Categories | None,
-        filter: RuleFilter | None,
-        is_blind: bool,
-    ) -> Self:
-        support = Support.parse_or_default(min_support, min_count)
-        confidence_is_open = min_confidence == "auto"
-        min_confidence = USUAL_CONFIDENCE if confidence_is_open else min_confidence
-        confidence = None if min_confidence is None else parse_confidence(min_confidence)
-        if not isinstance(filter, RuleFilter | None):
-            raise InputError("The filter must be a RuleFilter, such as RuleFilter(right='milk').")
-        if filter and confidence is None:
-            filter.check_for_itemsets()
-        check_way_to_verify(verify)
-        if closed and maximal:
-            raise InputError(
-                "Every maximal itemset is closed. Give only one of --closed and --maximal."
-            )
-        if is_blind:
-            _check_can_run_blind(engine, algorithm)
-        kind = "closed" if closed else "maximal" if maximal else "all"
-        top = None if top_k is None else min(parse_count(top_k, "--top-k"), MAX_ITEMSETS + 1)
-        asked = Task(1, confidence, parse_max_length(max_length), engine, algorithm, kind, top)
-        sent = replace(asked, kind="all", top=None) if is_blind else asked.as_far_as_engines_go()
-        has_no_support = min_support is None and min_count is None
-        if sent.top and has_no_support:
-            support = Support()
-        is_open = has_no_support and confidence is not None and kind == "all" and not top
-        filter = filter or RuleFilter()
-        return cls(support, asked, sent, verify, categories, filter, is_open, confidence_is_open)
-
-    def resolve(self, source: Source, is_remote: bool) -> tuple[Baskets, Task, Task]:
-        """The baskets to mine, what the owner wants, and the part that the provider is given."""
-        baskets = as_baskets(source)
-        if self.categories is not None or baskets.categories is not None:
-            baskets = by_category(baskets, self.categories)
-        # A misspelt name must not cost a job.
-        self.filter.marked(baskets.items)
-        support, asked, sent = self.support, self.asked, self.sent
-        if self.support_is_open:
-            given = None if self.confidence_is_open else asked.min_confidence, asked.max_length
-            choice = choose(baskets, *given, is_remote=is_remote)
-            baskets = replace(baskets, notes=baskets.notes + choice.notes(len(baskets), *given))
-            support = choice.support
-            asked, sent = (
-                replace(task, min_confidence=choice.confidence, max_length=choice.max_length)
-                for task in (asked, sent)
-            )
-        least = max(support.count_for_miners(len(baskets)), _least_for_top(baskets, sent))
-        asked = replace(asked, min_count=support.min_count(len(baskets)))
-        return baskets, asked, replace(sent, min_count=least)
-
-
-def conclude(
-    answer: Answer, baskets: Baskets, asked: Task, sent: Task, inputs: tuple[Path, ...]
-) -> MiningResult:
-    rules, disclosure, checked = answer
-    takings = None if baskets.money is None else Takings(baskets)
-    rules = replace(rules, itemsets=replace(rules.itemsets, baskets=len(baskets)), takings=takings)
-    itemsets, notes = select(rules.itemsets, asked, sent)
-    min_count = asked.min_count
-    if len(itemsets) == asked.top:
-        min_count = int(itemsets.counts.min())
-        rules = rules.down_to(min_count)
-    return MiningResult(
-        itemsets=itemsets,
-        rules=rules,
-        baskets=len(baskets),
-        min_count=min_count,
-        min_confidence=asked.min_confidence,
-        notes=baskets.notes + notes,
-        checked=checked,
-        disclosure=disclosure,
-        asked=asked,
-        sales=baskets,
-        mined=rules,
-        inputs=inputs,
-    )
-
-
-def check_way_to_verify(verify: str) -> None:
-    if verify not in ("auto", "full", "sample"):
-        raise InputError(f"{verify!r} is not a way to verify. Use auto, full or sample.")
-
-
-def _check_can_run_blind(engine: str, algorithm: str) -> None:
-    if engine not in _BLIND_ENGINES or algorithm not in ("auto", "apriori"):
-        choice = f"--algorithm {algorithm}" if engine in _BLIND_ENGINES else f"--engine {engine}"
-        raise InputError(
-            f"{choice} cannot run blind: only Apriori can, native or on Spark. Leave it out, "
-            "use the embedded provider, or accept --privacy symbols."
-        )
-
-
-def _least_for_top(baskets: Baskets, task: Task) -> int:
-    """Single items are itemsets too, so one that is rarer than k others need not be sent."""
-    if task.kind != "all" or not task.top or task.top > len(baskets.items):
-        return 1
-    return int(np.sort(baskets.item_counts())[-task.top])

@@ -1,4 +1,10 @@
-"""`audit`: how many of a file's items and rules a provider could name from a `symbols` upload."""
+"""`audit`: how many of a file's items and rules a provider could name from a `symbols` upload.
+
+The attack matches the symbols' counts to those of similar sales, the background. If symbols a and
+b are items i and j, then a's count should be near i's, and a and b should be together about as
+often as chance would have it, times the lift of i and j. Every symbol starts with a spread of
+guesses by count. The evidence of the pairs is then turned up step by step.
+"""
 
 from dataclasses import dataclass
 from fractions import Fraction
@@ -20,14 +26,11 @@ from veilmine_common.miners.native import find_itemsets
 from veilmine_common.miners.rules import derive_rules
 from veilmine_common.patterns import WHOLE, Task
 from veilmine_common.progress import OnProgress, Stage, ignore_progress
-from veilmine_common.protocol import limits
 from veilmine_common.ragged import Floats, Ints, Ragged
 
-# MERGED: Naming symbols as a provider could, by matching their counts to those of similar sales.
-#
-# If symbols a and b are items i and j, then a's count should be near i's, and a and b should be
-# together about as often as chance would have it, times the lift of i and j. Every symbol starts
-# with a spread of guesses by count. The evidence of the pairs is then turned up step by step.
+# Matching takes time in the cube of this.
+MAX_AUDIT_SYMBOLS = 1000
+_TOP_RULES = 100
 
 # A pair's lift is drawn toward what its items' usual lifts predict, as by this many baskets.
 _PRIOR_BASKETS = 3.0
@@ -38,8 +41,33 @@ _PAIR_WEIGHTS = np.geomspace(0.02, 0.4, 80)
 _BALANCING_ROUNDS = 40
 
 
+@dataclass(frozen=True)
+class NamedCounts:
+    """How many items and rules a provider gets right. A rule is named when all its items are."""
+
+    items: int
+    rules: int
+
+
+@dataclass(frozen=True)
+class AuditReport:
+    """What a provider could name. These are lower bounds: a better attack or data names more."""
+
+    min_count: int
+    # The items that would be sent, and the most confident rules.
+    items: int
+    rules: int
+    from_counts: NamedCounts
+    from_background: NamedCounts
+    # Those named from the background, the commonest first.
+    named_items: list[str]
+    notes: tuple[str, ...]
+
+
 @dataclass(frozen=True, eq=False)
 class PairCounts:
+    """How often some items sold, alone and in pairs."""
+
     baskets: int
     counts: Floats
     # With zeros on the diagonal.
@@ -59,85 +87,6 @@ class PairCounts:
         expected = np.outer(self.counts, self.counts) / self.baskets
         np.fill_diagonal(expected, 0)
         return expected
-
-
-def match(upload: PairCounts, background: PairCounts, on_progress: OnProgress) -> Ints:
-    """For each symbol, its likeliest position among the background's items, or -1."""
-    by_count = _count_scores(upload, background)
-    lift = _smoothed_lift(background)
-    log_lift, by_chance = np.log(lift), upload.pairs_by_chance()
-    belief = _balanced(by_count)
-    for step, weight in enumerate(_PAIR_WEIGHTS):
-        on_progress(Stage.AUDITING, step, len(_PAIR_WEIGHTS))
-        # The Poisson log-likelihood of a symbol's pairs, given what the others are believed to be.
-        by_pairs = upload.pair_counts @ belief @ log_lift - by_chance @ belief @ lift
-        belief = (belief + _balanced(by_count + weight * by_pairs)) / 2
-    symbols, items = linear_sum_assignment(belief, maximize=True)
-    guesses = np.full(len(upload.counts), -1)
-    guesses[symbols] = items
-    return guesses
-
-
-def _count_scores(upload: PairCounts, background: PairCounts) -> Floats:
-    """On the square-root scale, where a count's noise is the same at every size."""
-    scale = upload.baskets / background.baskets
-    expected = background.counts * scale
-    variance = (1 + scale + _DRIFT**2 * expected) / 4
-    distances = (np.sqrt(upload.counts)[:, None] - np.sqrt(expected)) ** 2 / variance
-    # Student's t: an item whose sales have changed must stay possible.
-    scores: Floats = -5 * np.log1p(distances / 9)
-    return scores
-
-
-def _smoothed_lift(sales: PairCounts) -> Floats:
-    by_chance = sales.pairs_by_chance()
-    # Some items are bought with everything, since they come in long baskets.
-    affinity = np.ones(len(sales.counts))
-    for _ in range(20):
-        fitted = (sales.pair_counts.sum(axis=1) + 1) / (by_chance @ affinity + 1)
-        affinity = np.sqrt(affinity * fitted)
-    usual = np.outer(affinity, affinity)
-    lift: Floats = (
-        usual * (sales.pair_counts + _PRIOR_BASKETS) / (by_chance * usual + _PRIOR_BASKETS)
-    )
-    return lift
-
-
-def _balanced(scores: Floats) -> Floats:
-    """Chances from scores, such that each symbol is one item and each item at most one symbol."""
-    odds = np.exp(np.maximum(scores - scores.max(axis=1, keepdims=True), -200))
-    discount = np.ones(odds.shape[1])
-    for _ in range(_BALANCING_ROUNDS):
-        demand = (1 / (odds @ discount)) @ odds
-        discount = np.minimum(1, 1 / demand)
-    chances: Floats = odds * discount / (odds @ discount)[:, None]
-    return chances
-
-
-_TOP_RULES = 100
-
-
-@dataclass(frozen=True)
-class NamedCounts:
-    """How many a provider gets right. A rule is named when all of its items are."""
-
-    items: int
-    rules: int
-
-
-@dataclass(frozen=True)
-class AuditReport:
-    """Lower bounds: a better attack, or better data, would name more."""
-
-    min_count: int
-    # The items that would be sent, and the most confident rules.
-    items: int
-    rules: int
-    from_counts: NamedCounts
-    from_background: NamedCounts
-    # Those named from the background, the commonest first.
-    named_items: list[str]
-    notes: tuple[str, ...]
 
 
 def audit(
@@ -179,8 +128,8 @@ def audit(
         return NamedCounts(round(chance_of_item[commonest_first].sum()), round(rules))
 
     notes = baskets.notes + known.notes
-    if len(commonest_first) > limits.MAX_AUDIT_SYMBOLS:
-        notes += (f"Only the {limits.MAX_AUDIT_SYMBOLS:,} commonest items were matched.",)
+    if len(commonest_first) > MAX_AUDIT_SYMBOLS:
+        notes += (f"Only the {MAX_AUDIT_SYMBOLS:,} commonest items were matched.",)
     return AuditReport(
         support.min_count(len(baskets)),
         len(commonest_first),
@@ -200,9 +149,9 @@ def name_items(
     if not len(commonest_first):
         return is_named
     # In any telling order, ties would be broken by what the provider does not know.
-    symbols = np.random.default_rng(0).permutation(commonest_first[: limits.MAX_AUDIT_SYMBOLS])
+    symbols = np.random.default_rng(0).permutation(commonest_first[:MAX_AUDIT_SYMBOLS])
     candidates = np.argsort(-known.item_counts(), kind="stable")[: 3 * len(symbols) // 2 + 10]
-    guesses = match(
+    guesses = _match(
         PairCounts.of(upload.contents, len(upload.items), symbols),
         PairCounts.of(known.contents, len(known.items), candidates),
         on_progress,
@@ -213,19 +162,21 @@ def name_items(
 
 
 def random_halves(baskets: Baskets, chance: np.random.Generator) -> tuple[Baskets, Baskets]:
+    """The baskets split in two at random."""
     contents = baskets.contents
     in_first = chance.permutation(len(baskets))[contents.row_of_each_value()] % 2 == 0
     first, second = (
         Baskets(baskets.items, contents.keeping(half)) for half in (in_first, ~in_first)
     )
     if not len(first) or not len(second):
-        raise InputError("There are too few baskets to split in two. Give --background.")
+        raise InputError("There are too few baskets to split in two. Give `background=`.")
     return first, second
 
 
 def _top_rules(
     baskets: Baskets, database: Database, task: Task, confidence: Fraction, on_progress: OnProgress
 ) -> list[Ints]:
+    """The items of each of the most confident rules."""
     with announcing_compilation(on_progress):
         tree = find_itemsets(database, task, on_progress)
         parts = derive_rules(tree, confidence, on_progress)
@@ -234,3 +185,57 @@ def _top_rules(
     )
     rules = order_rules(itemsets, position_of_row[parts], len(baskets))
     return [itemsets.members[whole] for whole in rules.parts[:_TOP_RULES, WHOLE]]
+
+
+def _match(upload: PairCounts, background: PairCounts, on_progress: OnProgress) -> Ints:
+    """For each symbol, its likeliest position among the background's items, or -1."""
+    by_count = _count_scores(upload, background)
+    lift = _smoothed_lift(background)
+    log_lift, by_chance = np.log(lift), upload.pairs_by_chance()
+    belief = _balanced(by_count)
+    for step, weight in enumerate(_PAIR_WEIGHTS):
+        on_progress(Stage.AUDITING, step, len(_PAIR_WEIGHTS))
+        # The Poisson log-likelihood of a symbol's pairs, given what the others are believed to be.
+        by_pairs = upload.pair_counts @ belief @ log_lift - by_chance @ belief @ lift
+        belief = (belief + _balanced(by_count + weight * by_pairs)) / 2
+    symbols, items = linear_sum_assignment(belief, maximize=True)
+    guesses = np.full(len(upload.counts), -1)
+    guesses[symbols] = items
+    return guesses
+
+
+def _count_scores(upload: PairCounts, background: PairCounts) -> Floats:
+    """How well each symbol's count fits each item's, on the square-root scale of even noise."""
+    scale = upload.baskets / background.baskets
+    expected = background.counts * scale
+    variance = (1 + scale + _DRIFT**2 * expected) / 4
+    distances = (np.sqrt(upload.counts)[:, None] - np.sqrt(expected)) ** 2 / variance
+    # Student's t: an item whose sales have changed must stay possible.
+    scores: Floats = -5 * np.log1p(distances / 9)
+    return scores
+
+
+def _smoothed_lift(sales: PairCounts) -> Floats:
+    """Each pair's lift, drawn toward what its two items' other lifts predict."""
+    by_chance = sales.pairs_by_chance()
+    # Some items are bought with everything, since they come in long baskets.
+    affinity = np.ones(len(sales.counts))
+    for _ in range(20):
+        fitted = (sales.pair_counts.sum(axis=1) + 1) / (by_chance @ affinity + 1)
+        affinity = np.sqrt(affinity * fitted)
+    usual = np.outer(affinity, affinity)
+    lift: Floats = (
+        usual * (sales.pair_counts + _PRIOR_BASKETS) / (by_chance * usual + _PRIOR_BASKETS)
+    )
+    return lift
+
+
+def _balanced(scores: Floats) -> Floats:
+    """Chances from scores, such that each symbol is one item and each item at most one symbol."""
+    odds = np.exp(np.maximum(scores - scores.max(axis=1, keepdims=True), -200))
+    discount = np.ones(odds.shape[1])
+    for _ in range(_BALANCING_ROUNDS):
+        demand = (1 / (odds @ discount)) @ odds
+        discount = np.minimum(1, 1 / demand)
+    chances: Floats = odds * discount / (odds @ discount)[:, None]
+    return chances

@@ -1,4 +1,7 @@
-"""A pinned, authenticated gRPC channel to one provider, whose calls outlast an outage."""
+"""A pinned, authenticated gRPC channel to one provider, whose calls outlast an outage.
+
+It also puts the provider's failures in the owner's terms.
+"""
 
 import math
 import os
@@ -17,16 +20,17 @@ from veilmine_common.errors import BusyError, UnreachableError
 from veilmine_common.progress import OnProgress, Stage
 from veilmine_common.protocol import limits, transport
 from veilmine_common.protocol.invite import Invite
-from veilmine_common.protocol.limits import MAX_REMOTE_MESSAGE_CHARACTERS
 from veilmine_common.wire import mining_pb2 as wire
 
-# MERGED: A provider's failures, in the owner's terms.
+# How long a client keeps trying, once its job has begun.
+PATIENCE_SECONDS = 120
+MAX_REMOTE_MESSAGE_CHARACTERS = 300
 
 _Status = grpc.StatusCode
 _ERROR_OF_STATUS = {
     status: error
     for error, status in transport.STATUS_OF_ERROR.items()
-    if not issubclass(error, errors.UnreachableError)
+    if not issubclass(error, UnreachableError)
 }
 _STATUS_OF_NUMBER = {status.value[0]: status for status in _Status}
 # What gRPC reports of a server that is stopping, or a connection that is cut.
@@ -34,93 +38,18 @@ _BROKEN = (_Status.UNAVAILABLE, _Status.DEADLINE_EXCEEDED, _Status.CANCELLED, _S
 _UNTRUSTED = ("CERTIFICATE_VERIFY_FAILED", "Hostname Verification Check failed")
 _DEFAULT_RETRY_SECONDS = 1
 
-
-def explain_call(error: grpc.RpcError, invite: Invite) -> errors.VeilmineError:
-    status, details = error.code(), error.details() or ""
-    provider = f"The provider at {invite.address}"
-    if status == _Status.UNAVAILABLE and any(sign in details for sign in _UNTRUSTED):
-        return errors.UntrustedProviderError(
-            f"{provider} has a certificate that the invite does not vouch for, so nothing was "
-            "sent. Check this machine's clock, or ask the operator for a new invite."
-        )
-    if status in _BROKEN:
-        return errors.UnreachableError(
-            f"{provider} cannot be reached, or the connection broke. "
-            "Check that `veilmine-provider serve` runs there, then try again."
-        )
-    if status == _Status.RESOURCE_EXHAUSTED:
-        seconds = _retry_seconds(error)
-        return errors.BusyError(
-            f"{provider} cannot take the job now: {_said(details)} Try again in {_span(seconds)}.",
-            seconds,
-        )
-    if status == _Status.UNIMPLEMENTED:
-        return errors.ProtocolError(
-            f"{provider} does not speak protocol version {transport.PROTOCOL_VERSION}. "
-            "Check that client and provider run the same version of Veilmine."
-        )
-    return _explain(status, details, invite)
-
-
-def old_tls(invite: Invite) -> errors.UntrustedProviderError:
-    return errors.UntrustedProviderError(
-        f"The provider at {invite.address} answers without TLS 1.3, so nothing was sent over that "
-        "connection. Ask its operator to turn TLS 1.3 on in the proxy that stands before it."
-    )
-
-
-def explain_failure(failure: wire.Failure, invite: Invite) -> errors.VeilmineError:
-    """Of a round that has ended, which no waiting can mend."""
-    return _explain(_STATUS_OF_NUMBER.get(failure.status, _Status.UNKNOWN), failure.message, invite)
-
-
-def _explain(status: grpc.StatusCode, details: str, invite: Invite) -> errors.VeilmineError:
-    provider = f"The provider at {invite.address}"
-    if status == _Status.UNAUTHENTICATED:
-        return errors.AccessDeniedError(
-            f"{provider} does not accept the invite's token: it is wrong or revoked. "
-            "Ask its operator for a new invite."
-        )
-    if status in _ERROR_OF_STATUS:
-        return _ERROR_OF_STATUS[status](f"The provider says: {_said(details)}")
-    return errors.ExchangeError(
-        f"{provider} failed: {_said(details)} Try again, then tell its operator."
-    )
-
-
-def _said(details: str) -> str:
-    """The provider chose these words, so they are bounded and cannot steer the terminal."""
-    return inert(details[:MAX_REMOTE_MESSAGE_CHARACTERS]).rstrip(". ") + "."
-
-
-def _retry_seconds(error: grpc.RpcError) -> float:
-    for name, value in error.trailing_metadata() or ():  # type: ignore[misc]
-        if name == transport.RETRY_HEADER and str(value).isdecimal():  # type: ignore[has-type]
-            return int(str(value)[:12]) / 1000  # type: ignore[has-type]
-    return _DEFAULT_RETRY_SECONDS
-
-
-def _span(seconds: float) -> str:
-    for unit, length in (("hours", 3600), ("minutes", 60)):
-        if seconds > 2 * length:
-            return f"{math.ceil(seconds / length):,} {unit}"
-    return f"{max(math.ceil(seconds), 2)} seconds"
-
-
 _SERVICE = wire.DESCRIPTOR.services_by_name["Mining"]
 # Calls that carry batches get the longest deadline, and the others this one.
 _SHORT_CALL_SECONDS = 15
-_PARTING_SECONDS = 3
+_BEST_EFFORT_SECONDS = 3
 _PAUSE_SECONDS = 0.25
 
 
-def patience_seconds() -> int:
-    wanted = os.environ.get("VEILMINE_PATIENCE", "")
-    return int(wanted) if wanted.isdecimal() else limits.PATIENCE_SECONDS
-
-
 class Connection:
-    """A call's request names its method. The provider makes every call safe to repeat."""
+    """An open channel to a provider, which counts its traffic.
+
+    A call's request names its method. The provider makes every call safe to repeat.
+    """
 
     def __init__(
         self,
@@ -158,11 +87,11 @@ class Connection:
         return answer
 
     def call_best_effort(self, request: Message) -> None:
-        """One quick try, whose failure is no news. An earlier call must not overtake it."""
+        """Try once, quickly, and ignore a failure. An earlier call must not overtake this one."""
         with suppress(grpc.FutureTimeoutError):
             if self._latest:
-                self._latest.exception(_PARTING_SECONDS)
-        self._send(request, _PARTING_SECONDS).exception()
+                self._latest.exception(_BEST_EFFORT_SECONDS)
+        self._send(request, _BEST_EFFORT_SECONDS).exception()
 
     def _send(self, request: Message, seconds: float) -> "grpc.Future[bytes]":
         content, token = request.SerializeToString(), transport.TOKEN_PREFIX + self.invite.token
@@ -178,13 +107,14 @@ class Connection:
             content = attempt.result()
         except grpc.RpcError as error:
             if self._guard and self._guard.has_refused:
-                raise old_tls(self.invite) from None
-            raise explain_call(error, self.invite) from None
+                raise _old_tls(self.invite) from None
+            raise _explain_call(error, self.invite) from None
         self.has_answered = True
         self.bytes_received += len(content)
         return transport.parse(getattr(wire, f"{_method_of(request)}Response"), content)
 
     def _pause(self, error: UnreachableError, give_up_at: float) -> None:
+        """Wait before another try, or raise the error if there is to be none."""
         is_busy = isinstance(error, BusyError)
         resume_at = time.monotonic() + max(getattr(error, "retry_seconds", 0), _PAUSE_SECONDS)
         # A provider that has never answered is more likely misnamed than restarting.
@@ -199,6 +129,7 @@ class Connection:
 def connect(
     invite: Invite, on_progress: OnProgress, patient: bool = True, is_embedded: bool = False
 ) -> Iterator[Connection]:
+    """A connection that trusts what the invite names. A patient one waits out an outage."""
     on_progress(Stage.CONNECTING, 0, 0)
     options: list[tuple[str, int | str]] = [
         # The name that the certificate must have.
@@ -221,7 +152,85 @@ def connect(
         nullcontext() if is_embedded else guarding(invite.address) as guard,
         grpc.secure_channel(f"ipv4:{(guard or invite).address}", credentials, options) as channel,
     ):
-        yield Connection(channel, guard, invite, on_progress, patience_seconds() * patient)
+        yield Connection(channel, guard, invite, on_progress, _patience_seconds() * patient)
+
+
+def explain_failure(failure: wire.Failure, invite: Invite) -> errors.VeilmineError:
+    """The error for a round that has failed, which no waiting can mend."""
+    return _explain(_STATUS_OF_NUMBER.get(failure.status, _Status.UNKNOWN), failure.message, invite)
+
+
+def _explain_call(error: grpc.RpcError, invite: Invite) -> errors.VeilmineError:
+    status, details = error.code(), error.details() or ""
+    provider = f"The provider at {invite.address}"
+    if status == _Status.UNAVAILABLE and any(sign in details for sign in _UNTRUSTED):
+        return errors.UntrustedProviderError(
+            f"{provider} has a certificate that the invite does not vouch for, so nothing was "
+            "sent. Check this machine's clock, or ask the operator for a new invite."
+        )
+    if status in _BROKEN:
+        return UnreachableError(
+            f"{provider} cannot be reached, or the connection broke. "
+            "Check that `veilmine-provider serve` runs there, then try again."
+        )
+    if status == _Status.RESOURCE_EXHAUSTED:
+        seconds = _retry_seconds(error)
+        return BusyError(
+            f"{provider} cannot take the job now: {_quoted(details)} "
+            f"Try again in {_duration(seconds)}.",
+            seconds,
+        )
+    if status == _Status.UNIMPLEMENTED:
+        return errors.ProtocolError(
+            f"{provider} does not speak protocol version {transport.PROTOCOL_VERSION}. "
+            "Check that client and provider run the same version of Veilmine."
+        )
+    return _explain(status, details, invite)
+
+
+def _old_tls(invite: Invite) -> errors.UntrustedProviderError:
+    return errors.UntrustedProviderError(
+        f"The provider at {invite.address} answers without TLS 1.3, so nothing was sent over that "
+        "connection. Ask its operator to turn TLS 1.3 on in the proxy that stands before it."
+    )
+
+
+def _explain(status: grpc.StatusCode, details: str, invite: Invite) -> errors.VeilmineError:
+    provider = f"The provider at {invite.address}"
+    if status == _Status.UNAUTHENTICATED:
+        return errors.AccessDeniedError(
+            f"{provider} does not accept the invite's token: it is wrong or revoked. "
+            "Ask its operator for a new invite."
+        )
+    if status in _ERROR_OF_STATUS:
+        return _ERROR_OF_STATUS[status](f"The provider says: {_quoted(details)}")
+    return errors.ExchangeError(
+        f"{provider} failed: {_quoted(details)} Try again, then tell its operator."
+    )
+
+
+def _quoted(details: str) -> str:
+    """The provider's own words, bounded and unable to steer the terminal."""
+    return inert(details[:MAX_REMOTE_MESSAGE_CHARACTERS]).rstrip(". ") + "."
+
+
+def _retry_seconds(error: grpc.RpcError) -> float:
+    for name, value in error.trailing_metadata() or ():  # type: ignore[misc]
+        if name == transport.RETRY_HEADER and str(value).isdecimal():  # type: ignore[has-type]
+            return int(str(value)[:12]) / 1000  # type: ignore[has-type]
+    return _DEFAULT_RETRY_SECONDS
+
+
+def _duration(seconds: float) -> str:
+    for unit, length in (("hours", 3600), ("minutes", 60)):
+        if seconds > 2 * length:
+            return f"{math.ceil(seconds / length):,} {unit}"
+    return f"{max(math.ceil(seconds), 2)} seconds"
+
+
+def _patience_seconds() -> int:
+    wanted = os.environ.get("VEILMINE_PATIENCE", "")
+    return int(wanted) if wanted.isdecimal() else PATIENCE_SECONDS
 
 
 def _method_of(request: Message) -> str:

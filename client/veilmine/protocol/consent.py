@@ -1,6 +1,6 @@
-"""The owner's own record of the providers that may have `symbols`.
+"""The owner's files on a provider: its invite, and whether it may have `symbols`.
 
-It is kept apart from invites, because providers write those.
+That consent is kept apart from invites, because providers write those.
 """
 
 import hashlib
@@ -11,14 +11,19 @@ from veilmine.settings import settings_folder
 from veilmine_common.errors import InputError
 from veilmine_common.files import PathLike, read_input, staged
 from veilmine_common.protocol.invite import Invite
-from veilmine_common.protocol.limits import MAX_CONSENT_BYTES
 
+MAX_INVITE_BYTES = 64 * 2**10
+MAX_CONSENT_BYTES = 2**20
 _VERSION = 1
+
+
+def read_invite(path: PathLike) -> Invite:
+    return Invite.from_json(read_input(Path(path), MAX_INVITE_BYTES), str(Path(path)))
 
 
 def allow_symbols(invite: PathLike, allowed: bool = True) -> Path:
     """Make `symbols` this provider's default, or `blind` again. Returns the record's path."""
-    provider = Invite.load(Path(invite))
+    provider = read_invite(invite)
     providers = _recorded()
     providers.pop(_fingerprint(provider), None)
     if allowed:
@@ -31,14 +36,12 @@ def allow_symbols(invite: PathLike, allowed: bool = True) -> Path:
 
 
 def choose_privacy(asked: str | None, remote: Invite | None) -> str:
-    """Settled before any contact, so that nothing a provider says or does can change it."""
+    """A job's level of privacy, settled before any contact so that no provider can change it."""
     if asked not in (None, "blind", "symbols"):
         raise InputError(f"{asked!r} is not a level of privacy. Use blind or symbols.")
-    return asked or ("symbols" if remote is None or may_have_symbols(remote) else "blind")
-
-
-def may_have_symbols(provider: Invite) -> bool:
-    return _fingerprint(provider) in _recorded()
+    if asked:
+        return asked
+    return "symbols" if remote is None or _fingerprint(remote) in _recorded() else "blind"
 
 
 def _path() -> Path:
@@ -46,7 +49,7 @@ def _path() -> Path:
 
 
 def _fingerprint(provider: Invite) -> str:
-    """Of the key that vouches for whoever can open the baskets. A name or address can be copied."""
+    """The hash of the key that vouches for a provider. A name or an address can be copied."""
     return hashlib.sha256(provider.signing_key).hexdigest()
 
 

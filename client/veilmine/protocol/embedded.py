@@ -18,10 +18,11 @@ _JVM_EXIT_SECONDS = 30
 
 
 class EmbeddedProvider:
-    """Starting one takes most of a small job's time, so `mine` can be given one to use again.
+    """A provider in a second process on this machine.
 
-    Outside a `with` block, as in a notebook, it starts on first use and runs until `close` or the
-    end of this process. If it has stopped by the next use, it starts again.
+    Starting one takes most of a small job's time, so `mine` can be given one to use again. Outside
+    a `with` block, as in a notebook, it starts on first use and runs until `close` or the end of
+    this process. If it has stopped by the next use, it starts again.
     """
 
     def __init__(self, engine: str = "native") -> None:
@@ -66,10 +67,8 @@ class EmbeddedProvider:
             self._process.kill()
             if isinstance(error, UnreachableError) and not isinstance(error, BusyError):
                 self._errors.seek(0)
-                last_words = self._errors.read().decode(errors="replace").strip().splitlines()
-                cause = (
-                    last_words[-1] if last_words else "it was killed, perhaps for lack of memory"
-                )
+                logged = self._errors.read().decode(errors="replace").strip().splitlines()
+                cause = logged[-1] if logged else "it was killed, perhaps for lack of memory"
                 raise UnreachableError(
                     f"The embedded provider stopped: {cause}. "
                     "Try again; if it repeats, check the install and the free memory."
@@ -83,6 +82,7 @@ class EmbeddedProvider:
         return self._process.pid
 
     def wait_for_invite(self) -> "Invite":
+        """The invite to the running provider, which is started first if need be."""
         with self._starting:
             if self._invite and self._process.poll() is not None:
                 self.close()

@@ -1,4 +1,8 @@
-"""The two exchanges: `symbols` in one round, and `blind` in one round for each level."""
+"""The ways to get an `Answer` from a provider: steps 2 to 6, from end to end.
+
+With `symbols` they take one round, and `blind` takes one for each level. Another way is one more
+method of `Exchange`, which runs its own kinds of round through `job`.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -7,23 +11,31 @@ from dataclasses import dataclass, replace
 from veilmine.phrasing import counted
 from veilmine.protocol.channel import connect
 from veilmine.protocol.sealed_job import SealedJob
-from veilmine.protocol.symbols import as_answered, disguise, reveal
+from veilmine.protocol.symbols import disguise
+from veilmine.protocol.verification import check_result
 from veilmine.rules.result import BlindRound, Disclosure
 from veilmine.rules.tables import RuleTable
 from veilmine.sales.baskets import Baskets
 from veilmine_common.patterns import Patterns, Task
-from veilmine_common.progress import OnProgress, Stage
+from veilmine_common.progress import OnProgress
 from veilmine_common.protocol import codecs
 from veilmine_common.protocol.invite import Invite
 from veilmine_common.ragged import Ints
 
-# The rules, what the provider was given, and a sentence on what was checked.
-Answer = tuple[RuleTable, Disclosure, str]
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    """A provider's result once it has been checked, however it was obtained."""
+
+    rules: RuleTable
+    disclosure: Disclosure
+    # A sentence on what was checked.
+    checked: str
 
 
 @dataclass(frozen=True)
 class Exchange:
-    """numba and SEAL are imported where they are used, as a job may need neither."""
+    """One task on some baskets, and the provider that is to do it."""
 
     baskets: Baskets
     task: Task
@@ -33,46 +45,48 @@ class Exchange:
     on_progress: OnProgress
 
     def with_symbols(self, verify: str) -> Answer:
-        disguised = disguise(self.baskets, self.task.min_count)
-        bitmaps = disguised.baskets_of_symbol
-        request = codecs.encode_request(self.task, bitmaps, disguised.baskets)
-        with self.job() as job, closing(job.run_round(request)) as reply:
+        """Have the provider mine the baskets as symbols."""
+        sent = disguise(self.baskets, self.task.min_count)
+        with self.job() as job, closing(job.run_round(sent.request(self.task))) as reply:
             patterns = codecs.decode_reply(reply)
-        rules, checked = self.checked(patterns, disguised.item_of_symbol, verify)
-        return rules, replace(self.disclosure("symbols", job), baskets_of_symbol=bitmaps), checked
+        rules, checked = check_result(
+            patterns,
+            self.task,
+            sent.item_of_symbol,
+            self.baskets,
+            verify,
+            self.on_progress,
+            is_embedded=bool(self.process_id),
+        )
+        disclosure = self._disclosure("symbols", job)
+        return Answer(rules, replace(disclosure, baskets_of_symbol=sent.baskets_of_symbol), checked)
 
-    def checked(self, patterns: Patterns, item_of_symbol: Ints, way: str) -> tuple[RuleTable, str]:
-        self.on_progress(Stage.CHECKING, 0, 0)
-        task = as_answered(self.task, patterns)
-        rules = reveal(patterns, task, item_of_symbol, self.baskets)
-        # The embedded provider is the owner's own process, so there is no other party to doubt.
-        if self.process_id and way == "auto":
-            return rules, "Checked the result's consistency; it was mined here."
-
-        from veilmine.protocol.verification import verify
-
-        return rules, verify(rules, self.baskets, task, way != "sample", self.on_progress)
+    def checked(self, it: Patterns, items: Ints, way: str) -> tuple[RuleTable, str]:  # HANDOVER
+        return check_result(it, self.task, items, self.baskets, way, self.on_progress)  # HANDOVER
 
     def blind(self, budget: int, on_round: Callable[[BlindRound], None]) -> Answer:
+        """Have the provider count each level on ciphertext, within `budget` bytes of traffic."""
+        # SEAL is slow to load, and no other way needs it.
         from veilmine.protocol.blind.levels import BlindMiner
 
         with self.job() as job:
             miner = BlindMiner(job, budget, self.on_progress, on_round, self.task.engine)
             rules = miner.mine(self.baskets, self.task)
-        return (
+        return Answer(
             rules,
-            replace(self.disclosure("blind", job), rounds=tuple(miner.rounds)),
+            replace(self._disclosure("blind", job), rounds=tuple(miner.rounds)),
             f"Checked every encrypted count, in {counted(len(miner.rounds), 'round')}.",
         )
 
     @contextmanager
     def job(self) -> Iterator[SealedJob]:
+        """A new job, which makes no contact before its first round."""
         is_embedded = bool(self.process_id)
         # An embedded provider that has stopped will not come back.
         with connect(self.invite, self.on_progress, not is_embedded, is_embedded) as connection:
             yield SealedJob(connection)
 
-    def disclosure(self, privacy: str, job: SealedJob) -> Disclosure:
+    def _disclosure(self, privacy: str, job: SealedJob) -> Disclosure:
         return Disclosure(
             privacy,
             str(self.invite.address),

@@ -7,7 +7,6 @@ from typing import Self
 
 import numpy as np
 
-from veilmine.protocol.symbols import require
 from veilmine.rules.tables import ItemsetTable
 from veilmine_common.errors import LimitError
 from veilmine_common.patterns import Table
@@ -15,12 +14,13 @@ from veilmine_common.protocol import limits
 from veilmine_common.ragged import Ints, Mask, Ragged
 
 MISSING = -1
+MAX_BLIND_CANDIDATES = 10_000_000
 _JOINS_AT_ONCE = 2**20
 
 
 @dataclass(frozen=True, eq=False)
 class Level:
-    """Itemsets of one length in lexicographic order, with the items of each ascending."""
+    """The itemsets of one length in lexicographic order, with the items of each ascending."""
 
     items: Ints
     # Where each itemset without its item j is in the level before. The last column is its prefix.
@@ -64,9 +64,9 @@ class Level:
             joined = self.extended(first, self.items[second, -1])
             pieces.append(joined.where((joined.without != MISSING).all(axis=1)))
             total += len(pieces[-1])
-            if total > limits.MAX_BLIND_CANDIDATES:
+            if total > MAX_BLIND_CANDIDATES:
                 raise LimitError(
-                    f"A level has more than {limits.MAX_BLIND_CANDIDATES:,} candidates, which is "
+                    f"A level has more than {MAX_BLIND_CANDIDATES:,} candidates, which is "
                     f"too many to count blind. {limits.BLIND_WAYS_OUT}"
                 )
         return type(self)(
@@ -77,14 +77,14 @@ class Level:
 
 @dataclass(eq=False)
 class Lattice:
-    """Levels that are closed under subsets. Positions count on from one level into the next."""
+    """Itemsets with their counts, by level. Positions count on from one level into the next."""
 
     levels: list[Level] = field(default_factory=list)
     counts: list[Ints] = field(default_factory=list)
 
     @classmethod
     def of(cls, itemsets: ItemsetTable) -> Self:
-        """Raises unless each itemset has all its subsets, and outnumbers none of them."""
+        """The lattice of these itemsets. The link to a subset that is not among them is MISSING."""
         lattice = cls()
         for items, counts in itemsets.by_length():
             if not lattice.levels:
@@ -93,11 +93,7 @@ class Lattice:
             prefixes: Ints = np.zeros(len(items), dtype=np.int32)
             for shorter, column in zip(lattice.levels, items.T, strict=False):
                 prefixes = shorter.find(prefixes, column)
-            level = lattice.levels[-1].extended(prefixes, items[:, -1])
-            require(level.without != MISSING, "an itemset lacks a subset")
-            outnumbers = counts[:, None] > lattice.counts[-1][level.without]
-            require(~outnumbers, "an itemset outnumbers a part of itself")
-            lattice.add(level, counts)
+            lattice.add(lattice.levels[-1].extended(prefixes, items[:, -1]), counts)
         return lattice
 
     def add(self, level: Level, counts: Ints) -> None:
@@ -105,6 +101,7 @@ class Lattice:
         self.counts.append(counts.astype(np.int64))
 
     def itemsets(self, item_of_number: Ints, names: tuple[str, ...]) -> ItemsetTable:
+        """The itemsets as a table, with each of the lattice's numbers turned into its item."""
         lengths = np.repeat(np.arange(len(self.levels)) + 1, list(map(len, self.levels)))
         numbers = np.concatenate([level.items.ravel() for level in self.levels])
         members = Ragged.from_lengths(lengths, item_of_number[numbers])
@@ -148,6 +145,7 @@ class Lattice:
                     yield parts + firsts[[length - 1, left - 1, len(taken)]]
 
     def _keeping(self, length: int, itemsets: Ints, positions: tuple[int, ...]) -> Ints:
+        """The subsets that have only the items at these positions."""
         # Items leave from the right, so the positions of those to their left stay valid.
         dropped = sorted(set(range(length)).difference(positions), reverse=True)
         for level, position in zip(reversed(self.levels[:length]), dropped, strict=False):

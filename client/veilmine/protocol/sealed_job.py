@@ -1,4 +1,7 @@
-"""Steps 4 and 6 of the exchange: a job's rounds, sealed on the way out and opened on return."""
+"""Steps 4 and 6 over the channel: a job's rounds go out sealed, and their replies are opened.
+
+The cryptography is all in `envelope` and `keys`. This module makes the calls in their order.
+"""
 
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -17,7 +20,10 @@ _SECONDS_BETWEEN_WATCHES = 0.1
 
 
 class SealedJob:
-    """Knows nothing of what the parts mean, so any kind of round can run through it."""
+    """A job at a provider: rounds that are numbered from 0, under one job key.
+
+    It knows nothing of what the parts mean, so any kind of round can run through it.
+    """
 
     def __init__(self, connection: Connection, key: JobKey | None = None) -> None:
         self.connection, self.key = connection, key or JobKey.generate()
@@ -38,6 +44,7 @@ class SealedJob:
             self.end_best_effort(number)
 
     def upload(self, number: int, parts: Iterable[wire.RequestPart], detach: bool = False) -> None:
+        """Step 4: seal a round's request and send it. A detached one's reply is kept longer."""
         self.connection.on_progress(Stage.SENDING, 0, 0)
         sealer = Sealer(self.key, Direction.REQUEST, number)
         groups = _in_groups(sealer.seal_all(parts))
@@ -70,6 +77,7 @@ class SealedJob:
             time.sleep(max(next_at - time.monotonic(), 0))
 
     def download(self, number: int) -> Iterator[wire.Batch]:
+        """The reply's batches, still sealed. Each call travels while the last one's are used."""
         name = self._name(number)
         answer = self.connection.begin(wire.DownloadRequest(name=name))
         while True:
@@ -87,11 +95,13 @@ class SealedJob:
         self.connection.call(wire.EndRoundRequest(name=self._name(number)))
 
     def end_best_effort(self, number: int) -> None:
-        """Ctrl-C then frees the provider's worker, and a fetched reply leaves its disk."""
+        """End a round if that is quick, so that Ctrl-C frees a worker and no reply is left."""
         if self.connection.has_answered:
             self.connection.call_best_effort(wire.EndRoundRequest(name=self._name(number)))
 
     def _begin(self, number: int, group: list[wire.Batch], detach: bool) -> wire.RoundHeader:
+        """Send the first batches with the wrapped job key, again if the sealing key was stale."""
+
         def send() -> wire.RoundHeader:
             self._sealing_key = self._sealing_key or self._fetch_sealing_key()
             header = wire.RoundHeader(
@@ -121,6 +131,7 @@ class SealedJob:
 def open_reply(
     key: JobKey, number: int, request_digest: bytes, batches: Iterable[wire.Batch]
 ) -> Iterator[wire.ReplyPart]:
+    """Step 6: the parts of a reply, which opens only if it answers the request with this digest."""
     for part in Opener(key, Direction.REPLY, number, request_digest).open_all(batches):
         yield transport.parse(wire.ReplyPart, part)
 

@@ -36,6 +36,8 @@ _Link = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 
 class TlsGuard:
+    """The relay to one provider. gRPC connects to its `address`."""
+
     def __init__(self, listener: socket.socket, provider: Address) -> None:
         self.address = Address(*listener.getsockname())
         # Whether the latest handshake was for an older version.
@@ -84,6 +86,7 @@ class TlsGuard:
 
 @contextmanager
 def guarding(provider: Address) -> Iterator[TlsGuard]:
+    """A guard that runs in a thread of its own for the length of the block."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
         guard, loop = TlsGuard(listener, provider), asyncio.new_event_loop()
         serving = loop.create_task(guard.serve())
@@ -101,7 +104,7 @@ def guarding(provider: Address) -> Iterator[TlsGuard]:
 
 
 async def read_server_hello(reader: asyncio.StreamReader) -> tuple[bytes, bool]:
-    """The records that hold it, and whether it chooses TLS 1.3. Raises if it is no hello."""
+    """The records of the server's hello, and whether it chooses TLS 1.3. Anything else raises."""
     records, hello = bytearray(), bytearray()
     while len(hello) < (size := 4 + int.from_bytes(hello[1:4])):
         header = await reader.readexactly(5)
@@ -145,12 +148,14 @@ def _first_set(*variables: str) -> str:
 
 
 def _covers(entry: str, host: str) -> bool:
+    """Whether an entry of no_proxy, which is a network or the end of a name, has this host."""
     with suppress(ValueError):
         return ipaddress.ip_address(host) in ipaddress.ip_network(entry, strict=False)
     return bool(entry) and host.endswith(entry)
 
 
 def _held(link: _Link, cleanup: ExitStack) -> _Link:
+    """The link, set to be closed by `cleanup`."""
     transport = link[1].transport
     # `drain` then leaves nothing unsent, so closing at once loses nothing.
     transport.set_write_buffer_limits(0)

@@ -1,16 +1,16 @@
-"""What to try when a result is empty."""
+"""The result of mining: its itemsets and rules, how they were obtained, and advice if empty."""
 
-from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
 from veilmine.io.names import quoted
+from veilmine.parameters import parameters
 from veilmine.phrasing import counted, percent
-from veilmine.rules import evidence, writing
+from veilmine.rules import evidence
 from veilmine.rules.filters import RuleFilter, with_any
 from veilmine.rules.findings import Finding, findings_of
 from veilmine.rules.provenance import Provenance
@@ -18,13 +18,11 @@ from veilmine.rules.tables import ItemsetTable, RuleTable, by_length
 from veilmine.sales.baskets import Baskets
 from veilmine.thresholds import parse_count
 from veilmine_common.ckks.parameters import Shape
-from veilmine_common.errors import InputError
-from veilmine_common.files import PathLike, staged
 from veilmine_common.patterns import Task
-from veilmine_common.progress import OnProgress, ignore_progress
 from veilmine_common.ragged import Ragged, tally
 
-# MERGED: What `mine` returns.
+# Advice on an item aims at rules with this many of the items that it sells with.
+_COMPANIONS = 3
 
 
 @dataclass(frozen=True)
@@ -40,7 +38,7 @@ class BlindRound:
 
 @dataclass(frozen=True, eq=False)
 class Disclosure:
-    """What the provider was given."""
+    """What the provider was given in one job."""
 
     privacy: str
     address: str
@@ -57,7 +55,9 @@ class Disclosure:
 
 
 @dataclass(frozen=True, eq=False)
-class MiningResult:
+class BaseMiningResult:
+    """The itemsets and rules of one job. The public `MiningResult` adds `save`."""
+
     itemsets: ItemsetTable
     rules: RuleTable
     baskets: int
@@ -97,7 +97,7 @@ class MiningResult:
         return replace(self, itemsets=itemsets, rules=rules, notes=notes, filters=filters)
 
     def strongest(self, limit: int = 10, *, varied: bool = True) -> RuleTable:
-        """By strength of evidence. If `varied`, b => a does not follow a => b while others wait."""
+        """The best-founded rules. If `varied`, b => a does not follow a => b while others wait."""
         limit = parse_count(limit, "limit")
         return self.rules.at(evidence.strongest(self.rules, limit, varied=varied))
 
@@ -106,6 +106,7 @@ class MiningResult:
         return findings_of(self.strongest(limit), self.mined)
 
     def summary(self) -> str:
+        """A sentence on what was found, and at which thresholds."""
         kind = "" if self.asked.kind == "all" else f"{self.asked.kind} "
         itemsets = counted(len(self.itemsets), f"{kind}itemset")
         found = f"Found {itemsets} in at least {counted(self.min_count, 'basket')}"
@@ -117,78 +118,47 @@ class MiningResult:
         return f"{found}, and {rules} with at least {confidence} confidence.{kept}"
 
     def provenance(self) -> Provenance:
+        """How the rules were mined, as a RULES file records it."""
         filters = (RuleFilter(max_length=self.asked.max_length), *self.filters)
         return Provenance.of(self.min_count, self.min_confidence, self.sales.is_grouped, filters)
 
     def advice(self) -> str:
         """What to try if nothing was found, and otherwise nothing."""
-
-        return advice(self)
-
-    def save(
-        self,
-        rules: PathLike | None = None,
-        itemsets: PathLike | None = None,
-        *,
-        report: PathLike | None = None,
-        progress: OnProgress = ignore_progress,
-    ) -> None:
-        """Write any of these, as private files in the formats named. On an error none appears."""
-        if not (rules or itemsets or report):
-            raise InputError("There is nowhere to save to. Give rules=, itemsets= or report=.")
-        writing.check_targets(rules, itemsets, report, self.inputs)
-        with ExitStack() as drafts:
-            if rules:
-                draft = drafts.enter_context(staged(Path(rules), private=True))
-                form = writing.format_of(Path(rules))
-                writing.write_rules(self.rules, self.provenance(), draft, form, progress)
-            if itemsets:
-                draft = drafts.enter_context(staged(Path(itemsets), private=True))
-                writing.write_itemsets(
-                    self.itemsets, draft, writing.format_of(Path(itemsets)), progress
-                )
-            if report:
-                from veilmine.report.pages.mining import mining_page
-
-                mining_page(self).write(drafts.enter_context(staged(Path(report), private=True)))
+        has_found = self.itemsets if self.min_confidence is None else self.rules
+        return "" if has_found else _what_to_try(self)
 
 
-if TYPE_CHECKING:
-    pass
-
-_COMPANIONS = 3
+MiningResult = BaseMiningResult  # HANDOVER
 
 
-def advice(result: "MiningResult") -> str:
-    if result.itemsets if result.min_confidence is None else result.rules:
-        return ""
+def _what_to_try(result: BaseMiningResult) -> str:
     itemsets = result.mined.itemsets
     if result.asked.max_length == 1 and result.min_confidence is not None:
-        return "A rule needs a --max-length of 2 or more."
+        return "A rule needs a `max_length=` of 2 or more."
     if sought := _item_in_no_rule(result):
         return sought
     if result.mined or (result.min_confidence is None and itemsets):
         if any(each.significant for each in result.filters):
             return (
                 "The filters left nothing. Short rules are the easiest to prove, so try a lower "
-                "--min-confidence; or loosen a filter, as with --correction fdr."
+                "`min_confidence=`; or loosen a filter, as with `correction='fdr'`."
             )
         return "The filters left nothing. Loosen them, or try lower thresholds."
     # Itemsets are ordered by length, so the last is the longest.
     if itemsets and len(itemsets[-1].items) > 1:
         best = _greatest_confidence(itemsets)
-        return f"Some items do sell together. Try a lower --min-confidence: {best}% or less."
+        return f"Some items do sell together. Try a lower `min_confidence=`: {best}% or less."
     if result.sales.contents.lengths().max(initial=0) < 2 and result.min_confidence is not None:
         return "No basket holds two items. Check how the file was read."
     what = "item sells" if result.min_confidence is None else "two items are together"
     if len(result.itemsets) == result.asked.top:
-        return "The commonest itemsets are all single items. Try a higher --top-k."
+        return "The commonest itemsets are all single items. Try a higher `top_k=`."
     if result.min_count <= 2:
-        return f"No {what} twice. More sales would help, or --min-count 1 lists every basket."
-    return f"No {what} that often. Try a lower --min-support or --min-count."
+        return f"No {what} twice. More sales would help, or `min_count=1` lists every basket."
+    return f"No {what} that often. Try a lower `min_support=` or `min_count=`."
 
 
-def _item_in_no_rule(result: "MiningResult") -> str:
+def _item_in_no_rule(result: BaseMiningResult) -> str:
     """Thresholds at which an item that was sought has rules with its commonest companions."""
     sales, counts = result.sales, result.sales.item_counts()
     for each in result.filters if result.min_confidence is not None else ():
@@ -207,15 +177,13 @@ def _item_in_no_rule(result: "MiningResult") -> str:
                 return f"{found}, and always alone."
             on_left = counts[best] if side == "right" else counts[item]
             confidence = min(int((100 * together[best] // on_left).min()), 50)
-            return (
-                f"{found}, but in no such rule at these thresholds. "
-                f"Try --min-count {together[best].min()} --min-confidence {confidence}%."
-            )
+            lower = parameters(min_count=int(together[best].min()), min_confidence=f"{confidence}%")
+            return f"{found}, but in no such rule at these thresholds. Try {lower}."
     return ""
 
 
 def _greatest_confidence(itemsets: ItemsetTable) -> int:
-    """In whole percent, rounded down. It is that of a rule with one item on its right."""
+    """The best confidence of any rule, in whole percent. That rule has one item on its right."""
     index, best = itemsets.subsets, 0
     for rows, items in by_length(itemsets.members, np.arange(len(itemsets))):
         for column in items.T if items.shape[1] > 1 else ():

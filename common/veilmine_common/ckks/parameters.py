@@ -1,9 +1,11 @@
-"""A round's padded shape, which is all that the provider learns, and the plan that follows from it.
+"""The one CKKS parameter set, a round's padded shape, and the plan that follows from that.
+
+Neither party can choose other parameters, and the shape is all that the provider learns.
 
 The product is transpose(left) x right, for two matrices of bits with one row per basket. A
 ciphertext holds a tile of columns for a block of rows: slot `column * lanes + lane` has two rows,
 as its real and imaginary parts. Rotating by whole columns and multiplying gives one diagonal of a
-pair of tiles.
+pair of tiles. With baby and giant steps, a tile of g columns takes about 2 * sqrt(g) rotations.
 """
 
 import math
@@ -11,8 +13,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
-
-# MERGED: The one CKKS parameter set, and its sizes. Neither party can choose another.
 
 DEGREE = 4096
 SLOTS = DEGREE // 2
@@ -34,7 +34,6 @@ FRESH_BYTES = POLYNOMIAL_BYTES + SEED_BYTES
 RESULT_BYTES = 2 * POLYNOMIAL_BYTES
 KEY_BYTES = 2 * DEGREE * 8 + SEED_BYTES
 
-
 ROW_TILE = 1024
 COLUMN_TILE = 16
 TILE_WIDTHS = (16, 32, 64)
@@ -47,16 +46,10 @@ _RIGHT_PANEL_COLUMNS = 128
 _PRODUCT_COST, _KEY_SWITCH_COST, _BYTE_COST = 120, 430, 0.082
 
 
-def bucket(size: int, tile: int) -> int:
-    """The least of 1, 1.5, 2, 3, 4, 6, 8... times `tile` that holds `size`."""
-    power = tile
-    while 3 * power < 2 * size:
-        power *= 2
-    return power if size <= power else 3 * power // 2
-
-
 @dataclass(frozen=True)
 class Shape:
+    """The size of a product: its rows, and the columns of its two sides."""
+
     rows: int
     left_columns: int
     right_columns: int
@@ -65,7 +58,7 @@ class Shape:
 
     @classmethod
     def padded(cls, rows: int, left: int, right: int | None = None) -> "Shape":
-        """Without `right`, the product is of the left side with itself."""
+        """The shape that hides these sizes. Without `right`, the left side meets itself."""
         right_columns = bucket(left if right is None else right, COLUMN_TILE)
         return cls(bucket(rows, ROW_TILE), bucket(left, COLUMN_TILE), right_columns, right is None)
 
@@ -74,7 +67,10 @@ class Shape:
 
 
 class Diagonal(NamedTuple):
-    """Position c meets column c - giant of the left tile with column c + baby of the right."""
+    """One diagonal of the product of two tiles.
+
+    Its position c meets column c - giant of the left tile with column c + baby of the right.
+    """
 
     left_tile: int
     right_tile: int
@@ -84,12 +80,18 @@ class Diagonal(NamedTuple):
 
 @dataclass(frozen=True)
 class Plan:
+    """How a product is cut into tiles, panels and segments, which fixes every message.
+
+    A panel is the tiles that are multiplied at once, and a segment the rows that are summed.
+    """
+
     shape: Shape
     tile_width: int
     baby_steps: int
 
     @property
     def lanes(self) -> int:
+        """The slots that one column has in a ciphertext."""
         return SLOTS // self.tile_width
 
     @property
@@ -102,7 +104,7 @@ class Plan:
 
     @property
     def offsets(self) -> range:
-        """In a symmetric product the larger offsets mirror the smaller."""
+        """The shifts between two tiles. In a symmetric product the larger mirror the smaller."""
         return range(self.tile_width // 2 + 1 if self.shape.is_symmetric else self.tile_width)
 
     @property
@@ -114,7 +116,7 @@ class Plan:
         return [range(at, min(at + SEGMENT_ROWS, rows)) for at in range(0, rows, SEGMENT_ROWS)]
 
     def blocks_in(self, rows: range) -> int:
-        """Always even, for the row tile is."""
+        """The ciphertexts that one tile takes for these rows, which is an even number."""
         return len(rows) // (2 * self.lanes)
 
     def right_panels(self) -> list[range]:
@@ -125,7 +127,7 @@ class Plan:
         return _split(self.left_tiles, _SUMS_PER_PANEL // sums_per_tile)
 
     def diagonals(self, left: range, right: range) -> Iterator[Diagonal]:
-        """In the order of the reply, which holds two in each ciphertext."""
+        """Two panels' diagonals in the order of the reply, which holds two in a ciphertext."""
         for left_tile in left:
             for right_tile in right:
                 for offset in self.offsets:
@@ -138,7 +140,7 @@ class Plan:
         return pow(3, -giant * self.lanes, 2 * DEGREE)
 
     def right_element(self, baby: int) -> int:
-        """Likewise. The right side must be conjugate, which the client does if it is sent apart."""
+        """The same for a right tile, which must be conjugate. One sent apart already is."""
         rotation = pow(3, baby * self.lanes, 2 * DEGREE)
         return 2 * DEGREE - rotation if self.shape.is_symmetric else rotation
 
@@ -159,7 +161,7 @@ class Plan:
 
     @property
     def reply_bytes(self) -> int:
-        """Rounded up a little, for half-filled results."""
+        """The reply's size, rounded up a little for half-filled results."""
         panels = len(self.left_panels()) * len(self.right_panels())
         results = len(self.segments()) * (self._diagonal_count + panels) // 2
         return results * RESULT_BYTES
@@ -194,6 +196,14 @@ class Plan:
             (offset == 0 and left_tile >= right_tile)
             or (2 * offset == self.tile_width and left_tile > right_tile)
         )
+
+
+def bucket(size: int, tile: int) -> int:
+    """The least of 1, 1.5, 2, 3, 4, 6, 8... times `tile` that holds `size`."""
+    power = tile
+    while 3 * power < 2 * size:
+        power *= 2
+    return power if size <= power else 3 * power // 2
 
 
 @cache

@@ -20,7 +20,7 @@ from tenseal import sealapi as seal
 
 from veilmine_common.ckks import parameters
 from veilmine_common.ckks.parameters import DEGREE, POLYNOMIAL_BYTES, SCALE, SEED_BYTES
-from veilmine_common.protocol.transport import malformed
+from veilmine_common.errors import malformed
 
 # SEAL's binding has no type information.
 SealObject = Any
@@ -35,7 +35,11 @@ _BLAKE2XB = b"\x01"
 
 
 class Scheme:
-    """A SEAL context with its tools."""
+    """A SEAL context for the one parameter set, with the codecs of its ciphertexts and keys.
+
+    A fresh ciphertext is one that the client has encrypted, and a result one that the provider
+    has computed.
+    """
 
     def __init__(self) -> None:
         choice = seal.EncryptionParameters(seal.SCHEME_TYPE.CKKS)
@@ -77,7 +81,7 @@ class Scheme:
         return self._loaded(seal.Ciphertext(), body)
 
     def key_to_bytes(self, seeded: SealObject, galois_element: int = 1) -> bytes:
-        """The one key in a set. A relinearisation key lies where element 1 would."""
+        """The record of the one key in a set. A relinearisation key lies at element 1."""
         body = self._saved(seeded)
         start = 32 + 8 + 8 * (galois_element // 2 + 1) + _HEADER_BYTES + _COEFFICIENTS_AT
         seed_start = start + 16 * DEGREE + _HEADER_BYTES + len(_BLAKE2XB)
@@ -86,7 +90,7 @@ class Scheme:
     def keys_from_bytes(
         self, records: Sequence[bytes], galois_elements: Sequence[int]
     ) -> tuple[SealObject, SealObject]:
-        """From the relinearisation key, followed by one key for each element."""
+        """The relinearisation key and the Galois keys, from their records in that order."""
         galois = {
             element // 2: key for element, key in zip(galois_elements, records[1:], strict=True)
         }
@@ -128,6 +132,7 @@ class Scheme:
 
 
 def _framed(body: bytes) -> bytes:
+    """An object's body in SEAL's container."""
     return _HEADER + struct.pack("<Q", _HEADER_BYTES + len(body)) + body
 
 

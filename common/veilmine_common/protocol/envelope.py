@@ -1,8 +1,8 @@
-"""Steps 4 to 6 of the exchange: wrap a job key, and seal or open a stream of batches under it.
+"""The envelope of steps 4 to 6: wrap a job key, and seal or open a stream of batches under it.
 
 A stream is its parts, each sealed on its own, then a last batch that seals their SHA-256 digest.
-Its key depends on the job, the direction and the round, and for a reply on the
-request's digest. A batch's index and last flag are authenticated with it.
+Its key depends on the job, the direction and the round, and for a reply on the request's digest.
+A batch's index and last flag are authenticated with it.
 """
 
 import hashlib
@@ -32,19 +32,16 @@ _SUITE = hpke.Suite(hpke.KEM.MLKEM768_X25519, hpke.KDF.HKDF_SHA256, hpke.AEAD.AE
 
 
 class Direction(Enum):
+    """The way that a stream travels. Its value goes into the stream's key."""
+
     REQUEST = 1
     REPLY = 2
 
 
-def tampered(direction: Direction, how: str) -> TamperingError:
-    return TamperingError(
-        f"The sealed {direction.name.lower()} {how}, so nothing in it was used. "
-        "Try again; if it repeats, something between client and provider is changing messages."
-    )
-
-
 @dataclass(frozen=True)
 class JobKey:
+    """A job's public id, and the secret from which the keys of all its streams derive."""
+
     job_id: bytes
     secret: bytes = field(repr=False)
 
@@ -53,6 +50,7 @@ class JobKey:
         return cls(secrets.token_bytes(JOB_ID_BYTES), secrets.token_bytes(_KEY_BYTES))
 
     def wrap(self, recipient: hpke.MLKEM768X25519PublicKey) -> bytes:
+        """The secret under HPKE, for the provider's sealing key and bound to this job's id."""
         return _SUITE.encrypt(self.secret, recipient, info=_WRAP_LABEL + self.job_id)
 
     @classmethod
@@ -67,6 +65,8 @@ class JobKey:
 
 
 class _Stream:
+    """What both ends of a stream keep: its cipher, its position and its running digest."""
+
     def __init__(
         self, job: JobKey, direction: Direction, round_number: int, request_digest: bytes = b""
     ) -> None:
@@ -89,6 +89,8 @@ class _Stream:
 
 
 class Sealer(_Stream):
+    """The sending end of a stream."""
+
     def seal(self, part: bytes) -> wire.Batch:
         batch = self._batch(part, last=False)
         self._advance(part)
@@ -100,6 +102,7 @@ class Sealer(_Stream):
         yield self.close()
 
     def close(self) -> wire.Batch:
+        """The last batch, without which the stream counts as cut."""
         return self._batch(self.digest, last=True)
 
     def _batch(self, plaintext: bytes, last: bool) -> wire.Batch:
@@ -110,6 +113,8 @@ class Sealer(_Stream):
 
 
 class Opener(_Stream):
+    """The receiving end of a stream. It takes each batch once, in its place."""
+
     _closed = False
 
     def open(self, batch: wire.Batch) -> bytes | None:
@@ -128,7 +133,7 @@ class Opener(_Stream):
         return None
 
     def open_alone(self, batch: wire.Batch) -> bytes:
-        """Authentic for its place in this stream, whatever the batches around it are."""
+        """A batch's content, authentic for its place whatever the batches around it are."""
         position = _POSITION.pack(batch.index, batch.last)
         try:
             return self._cipher.decrypt(batch.nonce, batch.ciphertext, position)
@@ -136,7 +141,7 @@ class Opener(_Stream):
             raise tampered(self._direction, "was altered or belongs to another job") from None
 
     def open_all(self, batches: Iterable[wire.Batch]) -> Iterator[bytes]:
-        """The parts are the whole stream only once the iteration has ended."""
+        """The parts of a stream. They are all of it only once the iteration has ended."""
         for batch in batches:
             if (part := self.open(batch)) is not None:
                 yield part
@@ -148,3 +153,11 @@ class Opener(_Stream):
                 f"The sealed {self._direction.name.lower()} was cut short, so nothing in it was "
                 "used. Its sender stopped, or something on the way cut it. Try again."
             )
+
+
+def tampered(direction: Direction, how: str) -> TamperingError:
+    """The error for a request or a reply that was changed in this way."""
+    return TamperingError(
+        f"The sealed {direction.name.lower()} {how}, so nothing in it was used. "
+        "Try again; if it repeats, something between client and provider is changing messages."
+    )

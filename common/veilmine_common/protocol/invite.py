@@ -3,23 +3,28 @@
 import json
 import re
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path  # HANDOVER
 from typing import Self
 
 from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric import ed25519
 
 from veilmine_common.errors import InputError
-from veilmine_common.files import read_input
-from veilmine_common.protocol.limits import MAX_INVITE_BYTES
-
-# MERGED: HOST:PORT, as typed by an operator or stored in an invite.
+from veilmine_common.files import read_input  # HANDOVER
 
 _ADDRESS = re.compile(r"(?P<host>[A-Za-z0-9._-]+|\[[0-9A-Fa-f:.]+\]):(?P<port>[0-9]{1,5})")
+
+_FORMAT = "veilmine-invite"
+# Version 2 has no CA of its own. Any other invite stays at 1, which every release reads.
+_PINNED, _PUBLIC = 1, 2
+# What gRPC metadata can carry.
+_TOKEN = re.compile(r"[!-~]{1,256}")
 
 
 @dataclass(frozen=True)
 class Address:
+    """A HOST:PORT, as an operator types it or an invite stores it."""
+
     host: str
     port: int
 
@@ -34,15 +39,10 @@ class Address:
         return f"{self.host}:{self.port}"
 
 
-_FORMAT = "veilmine-invite"
-# Version 2 has no CA of its own. Any other invite stays at 1, which every release reads.
-_PINNED, _PUBLIC = 1, 2
-# What gRPC metadata can carry.
-_TOKEN = re.compile(r"[!-~]{1,256}")
-
-
 @dataclass(frozen=True)
 class Invite:
+    """A provider's address, the CA and the signing key to trust, and one tenant's token."""
+
     address: Address
     # None if the provider has a certificate for its host name from a public CA.
     ca_certificate: str | None
@@ -64,6 +64,7 @@ class Invite:
 
     @classmethod
     def from_json(cls, document: bytes, source: str) -> Self:
+        """The invite in a document, with every field checked. Errors call it `source`."""
         unusable = InputError(
             f"{source} is not a Veilmine invite, or is damaged. "
             "Use the file that `veilmine-provider invite` wrote."
@@ -96,6 +97,6 @@ class Invite:
             raise unusable from None
         return invite
 
-    @classmethod
-    def load(cls, path: Path) -> Self:
-        return cls.from_json(read_input(path, MAX_INVITE_BYTES), str(path))
+    @classmethod  # HANDOVER
+    def load(cls, path: Path) -> Self:  # HANDOVER
+        return cls.from_json(read_input(path, 64 * 2**10), str(path))  # HANDOVER

@@ -1,4 +1,4 @@
-"""The provider's short-lived sealing keys, vouched for by its long-term signing key."""
+"""The keys of step 4: short-lived sealing keys, which the provider's signing key vouches for."""
 
 import secrets
 from dataclasses import dataclass
@@ -18,6 +18,8 @@ _ID_BYTES, _CURVE_BYTES = 16, 32
 
 @dataclass(frozen=True)
 class SealingKeyPair:
+    """The provider's side of a sealing key: its private half, and the signed public one."""
+
     key_id: bytes
     expires_at: int
     private_key: hpke.MLKEM768X25519PrivateKey
@@ -25,12 +27,13 @@ class SealingKeyPair:
 
     @staticmethod
     def new_seed() -> bytes:
+        """The bytes that the provider stores of a new key: its id and both private halves."""
         halves = (mlkem.MLKEM768PrivateKey.generate(), x25519.X25519PrivateKey.generate())
         return secrets.token_bytes(_ID_BYTES) + b"".join(h.private_bytes_raw() for h in halves)
 
     @classmethod
     def of_seed(cls, seed: bytes, signing_key: ed25519.Ed25519PrivateKey, expires_at: int) -> Self:
-        """Raises ValueError for a seed of the wrong length."""
+        """The key that a seed stands for. A seed of the wrong length is a ValueError."""
         key_id = seed[:_ID_BYTES]
         lattice_half = mlkem.MLKEM768PrivateKey.from_seed_bytes(seed[_ID_BYTES:-_CURVE_BYTES])
         curve_half = x25519.X25519PrivateKey.from_private_bytes(seed[-_CURVE_BYTES:])
@@ -49,6 +52,8 @@ class SealingKeyPair:
 
 @dataclass(frozen=True)
 class TrustedSealingKey:
+    """A public sealing key that has passed `verify_sealing_key`."""
+
     key_id: bytes
     public_key: hpke.MLKEM768X25519PublicKey
 
@@ -56,6 +61,7 @@ class TrustedSealingKey:
 def verify_sealing_key(
     announcement: wire.GetSealingKeyResponse, pinned_signing_key: bytes, now: float
 ) -> TrustedSealingKey:
+    """The announced key, if the invite's signing key has signed it and it has not expired."""
     signer = ed25519.Ed25519PublicKey.from_public_bytes(pinned_signing_key)
     try:
         signer.verify(announcement.signature, _SIGNATURE_LABEL + announcement.sealing_key)

@@ -1,12 +1,13 @@
-"""Every bound on input and on what the other party sends. docs/limits.md lists them."""
+"""The bounds that both parties hold a job, its result and its messages to.
+
+A bound that only one party applies stands beside its code. docs/limits.md lists both kinds.
+"""
 
 from dataclasses import dataclass
 
 from veilmine_common.errors import LimitError
 
 MAX_FILE_BYTES = 4 * 2**30
-MAX_INVITE_BYTES = 64 * 2**10
-MAX_CONSENT_BYTES = 2**20
 MAX_KEY_FILE_BYTES = 2**10
 MAX_CERTIFICATE_BYTES = 2**20
 
@@ -19,8 +20,6 @@ MAX_RULES = 10_000_000
 # An itemset of k items comes with its 2**k - 1 subsets, so a longer one never fits.
 LONGEST_ITEMSET = (MAX_ITEMSETS + 1).bit_length() - 1
 
-# The items of all the itemsets in a result. Only closed and maximal ones can pass it.
-MAX_MEMBERS = LONGEST_ITEMSET * MAX_ITEMSETS
 # For each thread, in the search for closed or maximal itemsets.
 MAX_CLOSED_BYTES = 2**31
 
@@ -31,14 +30,10 @@ MLXTEND_MAX_ITEMSETS = 1_000_000
 # A provider holds 16,384 rows of every item at once, and a client one number for each cell.
 MAX_BLIND_ITEMS = 4096
 MAX_BLIND_CELLS = 2**26
-MAX_BLIND_CANDIDATES = 10_000_000
 BLIND_WAYS_OUT = (
-    "Raise the support threshold, set --max-length, use the embedded provider (no --provider or "
-    "--privacy), or accept --privacy symbols."
+    "Raise the support threshold, set `max_length=`, use the embedded provider (no `provider=` or "
+    "`privacy=`), or accept `privacy='symbols'`."
 )
-
-# Matching takes time in the cube of this.
-MAX_AUDIT_SYMBOLS = 1000
 
 # Keeps count x denominator inside 64 bits.
 MAX_DENOMINATOR = 2**31 - 1
@@ -51,11 +46,8 @@ MAX_OPEN_CALLS = 256
 MAX_OPEN_CALLS_PER_TENANT = 32
 # The longest deadline. It is what ends a call whose other side has fallen silent.
 MAX_CALL_SECONDS = 300
-# How long a client keeps trying, once its job has begun.
-PATIENCE_SECONDS = 120
 # How often a round is started again after losing its worker.
 MAX_RERUNS = 2
-MAX_REMOTE_MESSAGE_CHARACTERS = 300
 
 
 @dataclass(frozen=True)
@@ -85,18 +77,19 @@ class ProviderLimits:
 def too_many_itemsets(limit: int) -> LimitError:
     return LimitError(
         f"The result would hold more than {limit:,} itemsets. "
-        "Raise --min-support or --min-count, or mine with --max-length."
+        "Raise `min_support=` or `min_count=`, or mine with `max_length=`."
     )
 
 
 def too_many_rules(limit: int) -> LimitError:
     return LimitError(
-        f"The result would hold more than {limit:,} rules. Raise --min-support, --min-count or "
-        "--min-confidence, or mine with --max-length or --no-rules."
+        f"The result would hold more than {limit:,} rules. Raise `min_support=`, `min_count=` or "
+        "`min_confidence=`, or mine with `max_length=` or `min_confidence=None`."
     )
 
 
 def check_upload_size(baskets: int, symbols: int, purchases: int) -> None:
+    """Refuse a `symbols` request that is past a limit."""
     for size, limit, unit in (
         (baskets, MAX_BASKETS, "baskets"),
         (symbols, MAX_SYMBOLS, "frequent items"),

@@ -6,6 +6,7 @@ import grpc
 from google.protobuf.message import DecodeError, Message
 
 from veilmine_common import errors
+from veilmine_common.errors import malformed as malformed  # HANDOVER
 from veilmine_common.progress import Stage
 from veilmine_common.wire import mining_pb2 as wire
 
@@ -53,15 +54,9 @@ WIRE_STAGES = {
 _Message = TypeVar("_Message", bound=Message)
 
 
-def malformed(what: str) -> errors.ProtocolError:
-    return errors.ProtocolError(
-        f"The protocol was broken: {what}. "
-        "Check that client and provider run the same version of Veilmine."
-    )
-
-
 def parse(kind: type[_Message], part: bytes) -> _Message:
+    """A message of this kind from the other party's bytes, or a `ProtocolError`."""
     try:
         return kind.FromString(part)
     except DecodeError:
-        raise malformed(f"a message is not a {kind.__name__}") from None
+        raise errors.malformed(f"a message is not a {kind.__name__}") from None

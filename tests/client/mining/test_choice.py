@@ -22,10 +22,10 @@ LOOSE = [basket for n in range(20) for basket in [[n, f"{n}b"]] + [[n], [f"{n}b"
 BUNDLE = [list(range(28))] * 3 + [[1], [2]]
 
 
-def flags_of(result):
+def chosen_in(result):
     (note,) = (note for note in result.notes if note.startswith("Chose"))
-    pairs = re.findall(r"--([a-z-]+) ([\d.]*\d%?)", note)
-    return {flag.replace("-", "_"): value if "%" in value else int(value) for flag, value in pairs}
+    pairs = re.findall(r"(\w+)='?([\d.]*\d%?)", note)
+    return {name: value if "%" in value else int(value) for name, value in pairs}
 
 
 @settings(max_examples=50)
@@ -46,15 +46,15 @@ def test_sample_counts_are_complete_from_the_count_that_they_state(lists, least,
 @pytest.mark.parametrize(
     "baskets", [SPARSE, DENSE, LOOSE, BUNDLE], ids=["sparse", "dense", "loose", "bundle"]
 )
-def test_the_list_is_readable_and_the_printed_flags_repeat_it(mine, baskets):
+def test_the_list_is_readable_and_the_noted_parameters_repeat_it(mine, baskets):
     result = mine(baskets)
     assert ENOUGH_FINDINGS <= len(result.rules) <= MOST_RULES
-    assert list(mine(baskets, **flags_of(result)).rules) == list(result.rules)
+    assert list(mine(baskets, **chosen_in(result)).rules) == list(result.rules)
     veilmine.suggest(result, min_confidence="50%")
 
 
 def test_the_usual_thresholds_stay_where_they_serve(mine, deli):
-    assert flags_of(mine(deli)) == {"min_support": "1%", "min_confidence": "50%"}
+    assert chosen_in(mine(deli)) == {"min_support": "1%", "min_confidence": "50%"}
 
 
 def test_a_threshold_that_is_given_stays(mine):
@@ -80,11 +80,11 @@ def test_a_large_file_is_sampled_whatever_the_order_of_its_rows(monkeypatch):
 
 
 @pytest.mark.parametrize("privacy", ["symbols", "blind"])
-def test_a_remote_provider_gets_one_job_as_if_the_flags_had_been_typed(provider, privacy):
+def test_a_remote_provider_gets_one_job_as_if_the_thresholds_had_been_given(provider, privacy):
     remote = {"provider": provider.invite, "privacy": privacy}
     stages = []
     chosen = veilmine.mine(LOOSE, progress=lambda stage, *_: stages.append(stage), **remote)
-    typed = veilmine.mine(LOOSE, **flags_of(chosen), **remote)
+    typed = veilmine.mine(LOOSE, **chosen_in(chosen), **remote)
     assert len(chosen.rules) == 40
     assert (chosen.asked, chosen.disclosure.rounds) == (typed.asked, typed.disclosure.rounds)
     assert stages.count(veilmine.Stage.CONNECTING) == 1

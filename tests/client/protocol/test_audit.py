@@ -35,5 +35,5 @@ def test_a_background_is_matched_by_name_not_by_position():
 
 
 def test_one_basket_cannot_be_split():
-    with pytest.raises(veilmine.InputError, match="--background"):
+    with pytest.raises(veilmine.InputError, match="`background=`"):
         veilmine.audit([["a", "b"]])

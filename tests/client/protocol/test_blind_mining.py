@@ -13,7 +13,6 @@ from veilmine.protocol import lattice
 from veilmine.protocol.blind import product
 from veilmine.protocol.blind.levels import BlindMiner
 from veilmine_common.patterns import Task
-from veilmine_common.protocol import limits
 
 tasks = st.builds(
     Task,
@@ -103,7 +102,7 @@ def test_no_key_is_used_twice(monkeypatch):
 def test_the_budget_stops_a_level_before_it_is_sent():
     job = InProcessJob()
     with pytest.raises(
-        LimitError, match=r"3 items.*support.*--max-length.*embedded.*symbols.*--budget"
+        LimitError, match=r"3 items.*support.*max_length=.*embedded.*symbols.*budget="
     ):
         mine_blind_in_process(oracle.PAPER_BASKETS, Task(2), job, budget=10**6)
     assert len(job.requests) == 1
@@ -118,6 +117,6 @@ def test_an_evident_explosion_is_refused_before_any_round():
 
 
 def test_too_many_candidates_are_refused(monkeypatch):
-    monkeypatch.setattr(limits, "MAX_BLIND_CANDIDATES", 9)
+    monkeypatch.setattr(lattice, "MAX_BLIND_CANDIDATES", 9)
     with pytest.raises(LimitError, match="9 candidates"):
         mine_blind_in_process([range(5)], Task(1))

@@ -1,4 +1,4 @@
-"""Results that are consistent in themselves, and wrong."""
+"""Results that arrive intact and are wrong: those that contradict themselves, then the rest."""
 
 import random
 from contextlib import suppress
@@ -15,9 +15,8 @@ from tests.support.harness import mine_in_process
 from veilmine import VerificationError
 from veilmine.mining.request import select
 from veilmine.protocol import verification
-from veilmine.protocol.exchange import Exchange
 from veilmine.protocol.symbols import disguise
-from veilmine.protocol.verification import Slices, verify
+from veilmine.protocol.verification import Slices, check_result, verify
 from veilmine.rules.tables import ItemsetTable, RuleTable
 from veilmine.sales.baskets import baskets_from_lists
 from veilmine_common.miners.database import Database
@@ -28,6 +27,58 @@ from veilmine_common.ragged import Ragged
 from veilmine_provider.engines.symbols import mine_symbols
 
 TASK = Task(3, Fraction(9, 10))
+LAST = -1
+
+
+def set_cell(table, row, column, value):
+    def falsify(patterns):
+        getattr(patterns, table)[row, column] = value(patterns) if callable(value) else value
+        return patterns
+
+    return falsify
+
+
+def repeat_last(table):
+    def falsify(patterns):
+        rows = getattr(patterns, table)
+        return Patterns(**vars(patterns) | {table: np.vstack([rows, rows[LAST]])})
+
+    return falsify
+
+
+def weaken_a_rule(patterns):
+    counts = patterns.itemsets[:, COUNT]
+    rule = next(rule for rule in patterns.rules if counts[rule[0]] * 2 == counts[rule[2]])
+    rule[1:] = rule[2], rule[1]
+    return patterns
+
+
+@pytest.mark.parametrize(
+    ("falsify", "fault"),
+    [
+        (set_cell("itemsets", LAST, PARENT, 14), "no parent"),
+        (set_cell("itemsets", LAST, PARENT, -1), "no parent"),
+        (set_cell("itemsets", LAST, ITEM, 5), "not sent"),
+        (set_cell("itemsets", LAST, ITEM, -1), "not sent"),
+        (set_cell("itemsets", LAST, COUNT, 1), "under the threshold"),
+        (set_cell("itemsets", LAST, COUNT, 5), "outnumbers"),
+        (set_cell("itemsets", 1, COUNT, 3), "miscounted"),
+        (
+            set_cell("itemsets", LAST, ITEM, lambda p: p.itemsets[p.itemsets[LAST, PARENT], ITEM]),
+            "repeats",
+        ),
+        (lambda patterns: Patterns(patterns.itemsets[:3], patterns.rules[:0]), "missing"),
+        (repeat_last("itemsets"), "itemset comes twice"),
+        (repeat_last("rules"), "rule comes twice"),
+        (set_cell("rules", 0, 1, 99), "names no itemset"),
+        (set_cell("rules", 0, 1, 0), "names no itemset"),
+        (set_cell("rules", 0, 1, lambda patterns: patterns.rules[0, 2]), "add up"),
+        (weaken_a_rule, "under the confidence"),
+    ],
+)
+def test_an_inconsistent_result_is_refused(falsify, fault):
+    with pytest.raises(VerificationError, match=fault):
+        mine_in_process(oracle.PAPER_BASKETS, Task(2, Fraction(3, 4)), falsify)
 
 
 @pytest.fixture(scope="module")
@@ -138,6 +189,16 @@ def test_a_sample_finds_any_missing_subset(shop, monkeypatch):
         verify(lacking, baskets, Task(3), False, ignore_progress)
 
 
+def test_a_sample_finds_any_itemset_that_outnumbers_a_subset(shop, monkeypatch):
+    baskets, rules, _ = shop
+    monkeypatch.setattr(verification, "CHEAP_ITEMSETS", 0)
+    counts = rules.itemsets.counts.copy()
+    counts[LAST] = len(baskets)
+    inflated = RuleTable(replace(rules.itemsets, counts=counts), rules.parts[:0], len(baskets))
+    with pytest.raises(VerificationError, match="outnumbers"):
+        verify(inflated, baskets, Task(3), False, ignore_progress)
+
+
 def omit_an_itemset(tree, rules, chance):
     """One that no other builds on, with its rules, so that the rest stays well formed."""
     row = chance.choice(np.setdiff1d(np.arange(1, len(tree)), tree[:, PARENT]))
@@ -189,8 +250,9 @@ def test_by_default_no_single_lie_changes_a_result_however_large(monkeypatch, ta
     honest = codecs.decode_reply(mine_symbols(task, sent.baskets_of_symbol, ignore_progress))
 
     def accepted(patterns):
-        exchange = Exchange(baskets, task, None, None, ignore_progress)
-        rules, said = exchange.checked(patterns, sent.item_of_symbol, "auto")
+        rules, said = check_result(
+            patterns, task, sent.item_of_symbol, baskets, "auto", ignore_progress
+        )
         assert "whole result" in said
         return select(rules.itemsets, task, task)[0]
 

@@ -60,7 +60,9 @@ def keywords_behind(name, parameter):
     if typing.get_origin(parameter.annotation) is typing.Unpack:
         return list(typing.get_args(parameter.annotation)[0].__annotations__)
     if parameter.name == "reading" or name == "read_baskets":
-        return list(inspect.signature(veilmine.SalesFile).parameters)[1:]
+        fields = list(inspect.signature(veilmine.SalesFile).parameters)[1:]
+        # `**reading` has always refused `keep`.
+        return [field for field in fields if field != "keep" or name == "read_baskets"]
     if name == "MiningResult.filter":
         return list(inspect.signature(veilmine.RuleFilter).parameters)
     return ["**"]

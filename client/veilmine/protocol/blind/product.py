@@ -1,4 +1,4 @@
-"""One level's encrypted product: its request, and the checked counts from its reply."""
+"""Steps 3 and 6 with `blind`: one level's encrypted request, and the check of its reply."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -23,10 +23,15 @@ from veilmine_common.progress import OnProgress, Stage
 from veilmine_common.ragged import Ints, Mask
 from veilmine_common.wire import mining_pb2 as wire
 
-# MERGED: One level's secret key. It never leaves this object, and the next level gets a new one.
+# Larger than any count, and small enough for a product of two residues to fit in 64 bits.
+_PRIME = 2**31 - 1
+_TRIALS = 3
+_CELLS_AT_ONCE = 2**20
 
 
 class Cipher:
+    """One level's secret key. It never leaves this object, and the next level gets a new one."""
+
     def __init__(self, scheme: Scheme) -> None:
         self._scheme = scheme
         self._generator = seal.KeyGenerator(scheme.context)
@@ -48,18 +53,13 @@ class Cipher:
         return np.array(self._scheme.encoder.decode_complex(self._plain))
 
 
-# MERGED: Freivalds' check of a whole product C = transpose(A) x B, without computing it.
-#
-# For secret random r and s, transpose(r) C s must equal (A r) . (B s) modulo a prime. A wrong C
-# passes one trial with a chance of at most 2 / (prime - 1), and one wrong cell never does.
-
-# Larger than any count, and small enough for a product of two residues to fit in 64 bits.
-_PRIME = 2**31 - 1
-_TRIALS = 3
-_CELLS_AT_ONCE = 2**20
-
-
 class Freivalds:
+    """Freivalds' check of a whole product C = transpose(A) x B, without computing it.
+
+    For secret random r and s, transpose(r) C s must equal (A r) . (B s) modulo a prime. A wrong C
+    passes one trial with a chance of at most 2 / (prime - 1), and one wrong cell never does.
+    """
+
     def __init__(self, left_columns: int, right_columns: int) -> None:
         self.left_weights, self.right_weights = map(_secret_weights, (left_columns, right_columns))
         self._expected = np.zeros(_TRIALS, dtype=np.int64)
@@ -83,28 +83,8 @@ class Freivalds:
         return bool(np.array_equal(found, self._expected))
 
 
-def weigh(weights: Ints, bits: Mask) -> NDArray[np.int64]:
-    """Each row's sum of the weights of its set columns. `bits` has one array per column.
-
-    It takes the same time whatever the bits are, since the provider can time the messages.
-    """
-    weighed = np.zeros((_TRIALS, bits.shape[1]), dtype=np.int64)
-    for column, column_bits in enumerate(bits):
-        weighed += weights[:, column, None] * column_bits
-    return weighed
-
-
-def _secret_weights(columns: int) -> NDArray[np.int64]:
-    words = secret_words(_TRIALS * columns) % np.uint64(_PRIME - 1) + np.uint64(1)
-    return words.astype(np.int64).reshape(_TRIALS, columns)
-
-
-def _dot(first: Ints, second: Ints) -> NDArray[np.int64]:
-    return np.asarray((first.astype(np.int64) * second % _PRIME).sum(axis=-1) % _PRIME)
-
-
 class BlindProduct:
-    """Counts the baskets that hold each left itemset together with each right one."""
+    """One round, which counts the baskets that hold each left itemset with each right one."""
 
     def __init__(
         self, scheme: Scheme, plan: Plan, bits: PackedBits, left: Ints, right: Ints
@@ -124,6 +104,7 @@ class BlindProduct:
     def request(
         self, on_progress: OnProgress, engine: str = "native"
     ) -> Iterator[wire.RequestPart]:
+        """Step 3: the plan, the evaluation keys, and both operands under encryption."""
         plan = self._plan
         yield wire.RequestPart(blind_task=codec.encode_plan(plan, engine))
         for part in codec.in_parts(self._cipher.evaluation_keys(plan.galois_elements()), KEY_BYTES):
@@ -135,7 +116,7 @@ class BlindProduct:
             yield wire.RequestPart(ciphertexts=part)
 
     def counts(self, reply: Iterable[wire.ReplyPart]) -> Ints:
-        """By left and right itemset. No count is released unless the whole product is right."""
+        """Step 6: the counts by left and right itemset, but only if the whole product is right."""
         plan = self._plan
         records = codec.RecordReader(part.ciphertexts for part in reply)
         for number, segment in enumerate(plan.segments()):
@@ -164,6 +145,7 @@ class BlindProduct:
         return product[np.ix_(self._left.column_of_itemset, self._right.column_of_itemset)]
 
     def _ciphertexts(self) -> Iterator[bytes]:
+        """Both operands' ciphertexts in the wire's order. The check takes in the same bits."""
         plan, check = self._plan, self._check
         for rows in plan.segments():
             segment = Segment(self._bits, rows)
@@ -188,11 +170,13 @@ class BlindProduct:
             check.add_rows(*weighed)
 
     def _halves(self, record: bytes) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """The two diagonals that a result holds, as its real and its imaginary part."""
         slots = self._cipher.decrypt(record).reshape(self._plan.tile_width, -1) / 2
         slots[:, 1::2] = slots[:, 1::2].conj()
         return slots.real, slots.imag
 
     def _add(self, diagonal: Diagonal, slots: NDArray[np.float64], segment: int, rows: int) -> None:
+        """Turn one segment's diagonal into counts, and add them to the product."""
         width = self._plan.tile_width
         left = diagonal.left_tile * width + (np.arange(width) - diagonal.giant) % width
         right = diagonal.right_tile * width + (np.arange(width) + diagonal.baby) % width
@@ -205,6 +189,26 @@ class BlindProduct:
         self._returned[left, right] = True
 
 
+def weigh(weights: Ints, bits: Mask) -> NDArray[np.int64]:
+    """Each row's sum of the weights of its set columns. `bits` has one array per column.
+
+    It takes the same time whatever the bits are, since the provider can time the messages.
+    """
+    weighed = np.zeros((_TRIALS, bits.shape[1]), dtype=np.int64)
+    for column, column_bits in enumerate(bits):
+        weighed += weights[:, column, None] * column_bits
+    return weighed
+
+
+def _secret_weights(columns: int) -> NDArray[np.int64]:
+    words = secret_words(_TRIALS * columns) % np.uint64(_PRIME - 1) + np.uint64(1)
+    return words.astype(np.int64).reshape(_TRIALS, columns)
+
+
+def _dot(first: Ints, second: Ints) -> NDArray[np.int64]:
+    return np.asarray((first.astype(np.int64) * second % _PRIME).sum(axis=-1) % _PRIME)
+
+
 def _rounded(counts: NDArray[np.float64]) -> NDArray[np.int64]:
-    """The noise that this removes says something of the key, so it is kept nowhere."""
+    """Whole counts. The noise that this removes says something of the key, so it is not kept."""
     return np.rint(counts).astype(np.int64)
