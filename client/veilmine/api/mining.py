@@ -15,7 +15,7 @@ from veilmine.rules.filters import RuleFilter
 from veilmine.rules.result import BaseMiningResult, BlindRound
 from veilmine.sales.reader import Source
 from veilmine_common.errors import InputError
-from veilmine_common.files import PathLike, check_output, staged
+from veilmine_common.files import PathLike, staged
 from veilmine_common.progress import OnProgress, ignore_progress
 
 
@@ -142,13 +142,8 @@ def check_targets(
     inputs: Iterable[Path],
 ) -> None:
     """Refuse a file that `save` could not or must not write, before any long work."""
-    taken = list(inputs)
-    for target, formats in ((rules, writing.RULE_FORMATS), (itemsets, writing.ITEMSET_FORMATS)):
-        if target:
-            check_output(Path(target), taken)
-            writing.format_of(Path(target), formats)
-            taken.append(Path(target))
+    writing.check_targets(rules, itemsets, report, list(inputs))
     if report:
         from veilmine.report import check_page_target
 
-        check_page_target(report, taken)
+        check_page_target(report)
