@@ -20,15 +20,15 @@ from veilmine_provider.identity import CERTIFICATE_LIFETIME, Identity
 from veilmine_provider.logs import log
 
 # A private key and its chain of certificates, as PEM.
-Pair = tuple[bytes, bytes]
+KeyAndChain = tuple[bytes, bytes]
 
 
 class Certificates:
     def __init__(self, identity: Identity, folder: Path, public: tuple[Path, Path] | None = None):
         self._identity, self._own, self._public = identity, folder / "tls.pem", public
         self._lock = threading.Lock()
-        self._pairs: list[Pair] = []
-        self._complaint = ""
+        self._pairs: list[KeyAndChain] = []
+        self._last_error = ""
 
     def renew(self) -> datetime:
         pem = self._identity.issue_server_certificate()
@@ -51,17 +51,17 @@ class Certificates:
                 pairs = self._read()
             except VeilmineError as error:
                 # A renewal writes two files, and may be between them.
-                if str(error) != self._complaint:
+                if str(error) != self._last_error:
                     log("kept the old certificate", logging.ERROR, reason=str(error))
-                self._complaint = str(error)
+                self._last_error = str(error)
                 return None
             if pairs == self._pairs:
                 return None
-            self._pairs, self._complaint = pairs, ""
+            self._pairs, self._last_error = pairs, ""
             log("loaded a new certificate")
             return grpc.ssl_server_certificate_configuration(pairs)
 
-    def _read(self) -> list[Pair]:
+    def _read(self) -> list[KeyAndChain]:
         """gRPC picks by the name that a client asks for, and otherwise takes the first."""
         if not self._own.exists():
             self.renew()
@@ -71,7 +71,7 @@ class Certificates:
             own = self._checked(self._own, self._own)
         return [self._checked(*self._public), own] if self._public else [own]
 
-    def _checked(self, key_file: Path, chain_file: Path) -> Pair:
+    def _checked(self, key_file: Path, chain_file: Path) -> KeyAndChain:
         key, chain = (read_input(path, MAX_CERTIFICATE_BYTES) for path in (key_file, chain_file))
         if (key, chain) in self._pairs:
             return key, chain

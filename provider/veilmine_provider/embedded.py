@@ -31,12 +31,12 @@ def serving_one_owner(
     from veilmine_common.spark.master import DEFAULT_MASTER, Master
     from veilmine_provider.engines.spark.host import SparkHost
     from veilmine_provider.identity import Identity
-    from veilmine_provider.rounds.runner import InThisProcess
+    from veilmine_provider.scheduling.runner import InProcessRunner
     from veilmine_provider.server import Provider, listening
     from veilmine_provider.storage.store import Store
 
     identity, host = Identity.generate(), spark or SparkHost(Master(DEFAULT_MASTER))
-    store, pem = Store.fleeting(identity), identity.issue_server_certificate()
+    store, pem = Store.in_memory(identity), identity.issue_server_certificate()
     limits = ProviderLimits(
         workers=2,
         upload_mb=_UNLIMITED,
@@ -46,7 +46,7 @@ def serving_one_owner(
         rounds_per_day=_UNLIMITED,
         worker_seconds_per_day=_UNLIMITED,
     )
-    runner = InThisProcess(host, is_loaded)
+    runner = InProcessRunner(host, is_loaded)
     provider = Provider(store, limits, lambda: runner)
     credentials = grpc.ssl_server_credentials([(pem, pem)])
     try:

@@ -26,7 +26,7 @@ def cannot_write(error: sqlite3.Error) -> BusyError:
 
 
 @dataclass(frozen=True)
-class Failure:
+class FailureReport:
     status: grpc.StatusCode
     message: str
     # Present if the same work may succeed later.

@@ -14,7 +14,7 @@ import grpc
 from veilmine_common.errors import AccessDeniedError, BusyError, ProtocolError
 from veilmine_common.protocol import limits, transport
 from veilmine_common.wire import mining_pb2 as wire
-from veilmine_provider.failures import Failure
+from veilmine_provider.failures import FailureReport
 from veilmine_provider.logs import log
 
 # Gives the name of the tenant that holds a token, or None.
@@ -53,7 +53,7 @@ class Gate:
         tenant, status = None, grpc.StatusCode.OK
         try:
             tenant = self._admit(context)
-            with self._counted_in(tenant):
+            with self._call_slot(tenant):
                 request = transport.parse(kind, next(messages, b""))
                 # A message can be slow, and the token revoked meanwhile.
                 self._admit(context)
@@ -63,7 +63,7 @@ class Gate:
             status = grpc.StatusCode.CANCELLED
             context.abort(status, "The call was cancelled.")
         except Exception as error:
-            failure = Failure.of(error)
+            failure = FailureReport.of(error)
             status = failure.status
             _log_refusal(method, tenant, failure)
             if failure.retry_seconds is not None:
@@ -86,7 +86,7 @@ class Gate:
         return tenant
 
     @contextmanager
-    def _counted_in(self, tenant: str) -> Iterator[None]:
+    def _call_slot(self, tenant: str) -> Iterator[None]:
         with self._lock:
             if self._open_calls[tenant] >= limits.MAX_OPEN_CALLS_PER_TENANT:
                 raise BusyError("Too many of your calls are open.", 0.5)
@@ -98,7 +98,7 @@ class Gate:
                 self._open_calls[tenant] -= 1
 
 
-def _log_refusal(method: str, tenant: str | None, failure: Failure) -> None:
+def _log_refusal(method: str, tenant: str | None, failure: FailureReport) -> None:
     """A caller without a token is only counted, so that it cannot fill the log."""
     if tenant or failure.cause:
         fields = {"tenant": tenant, "call": method, "status": failure.status.name}

@@ -60,7 +60,7 @@ def publishing(
     """With no address, on the default one or, if that is taken, on any port of loopback."""
     registry = CollectorRegistry()
     ProcessCollector(registry=registry)
-    registry.register(_Figures(provider, certificates))
+    registry.register(_ProviderCollector(provider, certificates))
     for choice in [address] if address else [DEFAULT_ADDRESS, Address(DEFAULT_ADDRESS.host, 0)]:
         try:
             server, _ = start_http_server(choice.port, choice.host.strip("[]"), registry)
@@ -76,7 +76,7 @@ def publishing(
             server.shutdown()
 
 
-class _Figures(Collector):
+class _ProviderCollector(Collector):
     def __init__(self, provider: Provider, certificates: Certificates) -> None:
         self._provider, self._certificates = provider, certificates
 
@@ -97,7 +97,7 @@ class _Figures(Collector):
         for name, meaning, value in (
             ("healthy", "1 while new rounds are taken", provider.is_healthy()),
             ("workers", "Rounds that can run at once", provider.limits.workers),
-            ("free_disk_bytes", "Room for sealed data", provider.store.shelves.free_bytes()),
+            ("free_disk_bytes", "Room for sealed data", provider.store.blobs.free_bytes()),
             ("certificate_expiry_timestamp_seconds", "When the first certificate ends", expiry),
         ):
             yield GaugeMetricFamily(f"veilmine_{name}", meaning, value=float(value))

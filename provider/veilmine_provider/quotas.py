@@ -54,5 +54,5 @@ class Quotas:
         if self.store.ledger.stored_bytes().get(tenant, 0) + more_bytes > limit * MB:
             message = f"Your jobs fill your {limit:,} MB there. Fetch or cancel some."
             raise BusyError(message, _STORAGE_RETRY_SECONDS)
-        if self.store.shelves.free_bytes() - more_bytes < self.limits.spare_disk_mb * MB:
+        if self.store.blobs.free_bytes() - more_bytes < self.limits.spare_disk_mb * MB:
             raise disk_is_full()

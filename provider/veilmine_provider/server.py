@@ -14,15 +14,15 @@ from veilmine_common.errors import InputError
 from veilmine_common.protocol.invite import Address
 from veilmine_common.protocol.limits import MAX_OPEN_CALLS, ProviderLimits
 from veilmine_common.protocol.transport import CHANNEL_OPTIONS
-from veilmine_provider.failures import Failure
+from veilmine_provider.failures import FailureReport
 from veilmine_provider.gate import Gate
 from veilmine_provider.logs import log
-from veilmine_provider.rounds.runner import Runner
-from veilmine_provider.rounds.scheduler import Scheduler
+from veilmine_provider.scheduling.runner import Runner
+from veilmine_provider.scheduling.scheduler import Scheduler
 from veilmine_provider.service import MiningService
 from veilmine_provider.storage.store import Store
 
-_JANITOR_SECONDS = 0.5
+_HOUSEKEEPING_SECONDS = 0.5
 # A waiting client asks for its result at once. One that has not by then is gone.
 _FETCH_SECONDS = 5
 _SERVER_OPTIONS = (
@@ -37,28 +37,30 @@ _SERVER_OPTIONS = (
 
 
 class Provider:
-    def __init__(self, store: Store, limits: ProviderLimits, new: Callable[[], Runner]) -> None:
+    def __init__(
+        self, store: Store, limits: ProviderLimits, new_runner: Callable[[], Runner]
+    ) -> None:
         self.store, self.limits = store, limits
-        self.scheduler = Scheduler(store, limits, new)
+        self.scheduler = Scheduler(store, limits, new_runner)
         self._service = MiningService(store, limits, self.scheduler)
         self.gate = Gate(self._service, store.tenants.holder_of)
-        self._is_in_order = True
+        self._housekeeping_works = True
 
     def is_healthy(self) -> bool:
-        is_in_order = self._is_in_order and not self.scheduler.setbacks
+        is_in_order = self._housekeeping_works and not self.scheduler.write_errors
         return is_in_order and self._service.uploads.takes_new_rounds
 
     @contextmanager
     def working(self, stop_seconds: float) -> Iterator[None]:
         """Runs accepted rounds, those of an earlier server too, until the block ends."""
         stopped = threading.Event()
-        janitor = threading.Thread(target=self._keep_order, args=[stopped], daemon=True)
-        janitor.start()
+        housekeeper = threading.Thread(target=self._keep_house, args=[stopped], daemon=True)
+        housekeeper.start()
         try:
             yield
         finally:
             stopped.set()
-            janitor.join()
+            housekeeper.join()
             self.scheduler.close(stop_seconds)
 
     def drain(self) -> None:
@@ -74,18 +76,18 @@ class Provider:
         ready = self.store.ledger.in_state("ready")
         return any(each.changed_at > recently and not each.is_detached for each in ready)
 
-    def _keep_order(self, stopped: threading.Event) -> None:
+    def _keep_house(self, stopped: threading.Event) -> None:
         while not stopped.is_set():
             is_in_order = True
-            for chore in (partial(self.store.sweep, self.limits), self.scheduler.catch_up):
+            for chore in (partial(self.store.sweep, self.limits), self.scheduler.reconcile):
                 try:
                     chore()
                 except Exception as error:
-                    failure, is_in_order = Failure.of(error), False
-                    if self._is_in_order:
+                    failure, is_in_order = FailureReport.of(error), False
+                    if self._housekeeping_works:
                         log("unhealthy", logging.ERROR, reason=failure.message, cause=failure.cause)
-            self._is_in_order = is_in_order
-            stopped.wait(_JANITOR_SECONDS)
+            self._housekeeping_works = is_in_order
+            stopped.wait(_HOUSEKEEPING_SECONDS)
 
 
 @contextmanager

@@ -18,8 +18,8 @@ from veilmine_provider.failures import cannot_write
 from veilmine_provider.logs import log
 from veilmine_provider.quotas import Quotas
 from veilmine_provider.rounds.kinds import summarise
-from veilmine_provider.rounds.scheduler import Scheduler
-from veilmine_provider.storage.ledger import UNFINISHED, Amounts, Round
+from veilmine_provider.scheduling.scheduler import Scheduler
+from veilmine_provider.storage.ledger import UNFINISHED, Round, Usage
 from veilmine_provider.storage.store import Store
 
 # MERGED: Taking in a round's request, batch by batch, so that a repeated call changes nothing.
@@ -40,7 +40,7 @@ class Uploads:
         """Whether this call completed the request."""
         if not 0 < len(batches) <= MAX_BATCHES_PER_CALL:
             raise transport.malformed("an upload has no batch, or too many")
-        with self._alone(tenant, header.name):
+        with self._exclusive(tenant, header.name):
             round_ = self._ledger.find(tenant, header.name)
             if round_ and round_.state in ("cancelled", "expired"):
                 raise NoSuchJobError(round_.failure) if round_.failure else no_such_job()
@@ -76,16 +76,16 @@ class Uploads:
             return self._ledger.begin(tenant, header, summary.privacy, summary.engine)
 
     def _append(self, round_: Round, header: wire.RoundHeader, fresh: Sequence[wire.Batch]) -> bool:
-        shelves, offset, name = self._store.shelves, round_.request_bytes, round_.request_file
-        path = shelves.path(name) if offset else shelves.create(name)
+        blobs, offset, name = self._store.blobs, round_.request_bytes, round_.request_file
+        path = blobs.path(name) if offset else blobs.create(name)
         # The wrapped job key lies in this file alone, and so is gone when the round has run.
         messages = fresh if offset else [header, *fresh]
-        size = batch_file.write(path, offset, messages, durably=shelves.is_durable)
+        size = batch_file.write(path, offset, messages, durably=blobs.is_durable)
         is_whole = fresh[-1].last
         with self._ledger.transaction():
             if is_whole:
                 self._quotas.check_queue(round_.tenant)
-                self._ledger.usage.charge(round_.tenant, Amounts(rounds=1, request_bytes=size))
+                self._ledger.usage.charge(round_.tenant, Usage(rounds=1, request_bytes=size))
             state, count = "queued" if is_whole else "uploading", round_.batches + len(fresh)
             if not self._ledger.move(round_, state, batches=count, request_bytes=size):
                 raise no_such_job()
@@ -94,7 +94,7 @@ class Uploads:
         return is_whole
 
     @contextmanager
-    def _alone(self, tenant: str, name: wire.RoundName) -> Iterator[None]:
+    def _exclusive(self, tenant: str, name: wire.RoundName) -> Iterator[None]:
         """A retry can arrive while the call that it repeats is still being served."""
         key = (tenant, name.job_id, name.round)
         with self._lock:
@@ -137,7 +137,7 @@ class MiningService:
         if self.uploads.take(tenant, request.header, request.batches):
             # The round is accepted whatever happens now, and the janitor would start it too.
             with suppress(sqlite3.Error):
-                self._scheduler.catch_up()
+                self._scheduler.reconcile()
         return wire.UploadResponse()
 
     def watch_round(self, tenant: str, request: wire.WatchRoundRequest) -> wire.WatchRoundResponse:
@@ -147,7 +147,7 @@ class MiningService:
             while round_.state in ("queued", "running"):
                 if not changed.wait(deadline - time.monotonic()):
                     # A client must not be told to wait for a round that cannot move.
-                    for error in self._scheduler.setbacks.values():
+                    for error in self._scheduler.write_errors.values():
                         raise cannot_write(error)
                     stage, done, total = self._scheduler.progress_of(round_)
                     progress = wire.Progress(
@@ -170,7 +170,7 @@ class MiningService:
         response = wire.DownloadResponse(cursor=request.cursor)
         if request.cursor >= round_.reply_bytes:
             return response
-        path = self._store.shelves.path(round_.reply_file)
+        path = self._store.blobs.path(round_.reply_file)
         for batch in batch_file.read_batches(path, request.cursor):
             response.batches.append(batch)
             response.cursor += batch_file.size_of([batch])
@@ -189,7 +189,7 @@ class MiningService:
                 ledger.cancel([round_], "The job was cancelled.")
         if round_.state in (*UNFINISHED, "ready"):
             log("ended by its client", **round_.label, state=round_.state)
-        self._scheduler.catch_up()
+        self._scheduler.reconcile()
         self._store.delete_unused_files()
         return wire.EndRoundResponse()
 

@@ -96,7 +96,7 @@ def test_a_database_of_version_1_keeps_its_tenants(state, tmp_path):
         tenants = [("deli", hashlib.sha256(b"token").digest()), ("leaver", None)]
         old.executemany("INSERT INTO tenants (name, token_hash) VALUES (?, ?)", tenants)
         old.execute("PRAGMA user_version = 1")
-    with state.held_for_serving() as store:
+    with state.locked_for_serving() as store:
         assert store.tenants.holder_of("token") == "deli"
         assert [each[:2] for each in store.tenants.all()] == [("deli", True), ("leaver", False)]
         assert not store.ledger.in_state("queued")
@@ -105,7 +105,7 @@ def test_a_database_of_version_1_keeps_its_tenants(state, tmp_path):
 def test_keys_can_live_apart(tmp_path):
     apart = State(tmp_path / "state", tmp_path / "keys")
     apart.invite("deli", ADDRESS, tmp_path / "deli.invite")
-    with apart.held_for_serving():
+    with apart.locked_for_serving():
         assert {path.name for path in (tmp_path / "keys").iterdir()} == {
             "keys.json",
             "sealing-key-1.json",

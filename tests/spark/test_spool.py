@@ -23,8 +23,8 @@ DRIVER = SimpleNamespace(getConf=lambda: {"spark.driver.host": "127.0.0.1"})
 @pytest.fixture
 def spool():
     with closing(Spool(shelves=3)) as filled:
-        for shelf, record in ((0, b"caviar"), (1, b"salmon"), (0, b""), (0, b"oyster")):
-            filled.append(shelf, record)
+        for partition, record in ((0, b"caviar"), (1, b"salmon"), (0, b""), (0, b"oyster")):
+            filled.append(partition, record)
         yield filled
 
 
@@ -62,7 +62,7 @@ def test_an_upload_is_never_whole_in_memory(monkeypatch):
     baskets, symbols = 2**12, 2**10
     tracemalloc.start()
     try:
-        with closing(upload.Upload(baskets, symbols, baskets * symbols)) as arriving:
+        with closing(upload.SpooledBaskets(baskets, symbols, baskets * symbols)) as arriving:
             arriving.read((symbol, np.arange(baskets)) for symbol in range(symbols))
         _, peak = tracemalloc.get_traced_memory()
     finally:

@@ -10,16 +10,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from veilmine_common.miners.database import Database, Rows
+from veilmine_common.miners.database import Database, WeightedRows
 from veilmine_common.miners.eclat import fill_bitmaps, intersect, plan_bitmaps
 from veilmine_common.miners.kernel import kernel
 from veilmine_common.miners.parallel import Appender, Appenders
 from veilmine_common.miners.projection import Projection, merged, project
 from veilmine_common.miners.tree import (
     ABSENT,
-    FULL,
-    Bounds,
+    TABLE_FULL,
     Children,
+    SearchBounds,
     append,
     find_child,
     find_subset,
@@ -39,7 +39,7 @@ class _Level(NamedTuple):
 
 
 def apriori(
-    database: Database, bounds: Bounds, tree: Table, grow: Callable[[Table, Appenders], Table]
+    database: Database, bounds: SearchBounds, tree: Table, grow: Callable[[Table, Appenders], Table]
 ) -> Table:
     items = np.arange(database.item_count)
     length, start, first_items = 1, 1, items
@@ -53,14 +53,14 @@ def apriori(
     return tree
 
 
-def _appender(database: Database, level: _Level, bounds: Bounds, _: int) -> Appender:
+def _appender(database: Database, level: _Level, bounds: SearchBounds, _: int) -> Appender:
     projection = Projection.of_size(database, database.indexed.widest_projection)
     return partial(_extend_items, database.indexed.rows, level, bounds.min_count, projection)
 
 
 @kernel
 def _extend_items(
-    rows: Rows,
+    rows: WeightedRows,
     level: _Level,
     min_count: int,
     projection: Projection,
@@ -73,19 +73,19 @@ def _extend_items(
         if level.length > 1 and level.stops[item] - level.firsts[item] < 2:
             continue
         extent = project(rows, item, min_count, False, projection)
-        for slot in range(extent.partners):
-            partner, count = projection.partners.items[slot], projection.partners.counts[slot]
-            slot_of_item[partner] = slot
-            if level.length == 1 and size != FULL:
-                size = append(tree, size, item + 1, partner, count)
+        for slot in range(extent.extensions):
+            extension, count = projection.extensions.items[slot], projection.extensions.counts[slot]
+            slot_of_item[extension] = slot
+            if level.length == 1 and size != TABLE_FULL:
+                size = append(tree, size, item + 1, extension, count)
         if level.length > 1:
             extent = merged(projection, extent)
-            words, top = plan_bitmaps(projection, extent.cells)
+            words, last_plane = plan_bitmaps(projection, extent.cells)
             # Two more than the partners', for a candidate's prefix and for the candidate.
-            bitmaps = np.empty(words * (extent.partners + 3), dtype=np.uint64)
-            fill_bitmaps(projection, extent, words, top, bitmaps)
+            bitmaps = np.empty(words * (extent.extensions + 3), dtype=np.uint64)
+            fill_bitmaps(projection, extent, words, last_plane, bitmaps)
             size = _join(level, item, slot_of_item, bitmaps, words, min_count, tree, size)
-        if size == FULL:
+        if size == TABLE_FULL:
             break
     return size
 
@@ -124,8 +124,8 @@ def _join(
                 count = intersect(bitmaps, words, prefix, last, candidate)
                 if count >= min_count:
                     size = append(tree, size, row, item, count)
-                if size == FULL:
-                    return FULL
+                if size == TABLE_FULL:
+                    return TABLE_FULL
     return size
 
 

@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from veilmine_common.errors import LimitError
-from veilmine_common.miners.database import HEADING, Database, Rows
+from veilmine_common.miners.database import HEADER, Database, WeightedRows
 from veilmine_common.miners.eclat import fill_bitmaps, intersect, plan_bitmaps
 from veilmine_common.miners.kernel import inner_kernel
 from veilmine_common.miners.parallel import Appender
 from veilmine_common.miners.projection import Projection, merged, project
-from veilmine_common.miners.tree import ABSENT, FULL, NO_ROOM, Bounds
+from veilmine_common.miners.tree import ABSENT, SCRATCH_FULL, TABLE_FULL, SearchBounds
 from veilmine_common.patterns import COUNT, ITEM, PARENT, ROOT, Table
 from veilmine_common.protocol import limits
 from veilmine_common.ragged import Ints, Words
@@ -31,7 +31,7 @@ _ROW = 1
 _VISITS_PER_ITEMSET = 10
 
 
-class _Space(NamedTuple):
+class _Scratch(NamedTuple):
     projection: Projection
     levels: Ints
     path: Ints
@@ -39,45 +39,45 @@ class _Space(NamedTuple):
     bitmaps: Words
 
 
-def appender(database: Database, bounds: Bounds, only_maximal: bool, growth: int) -> Appender:
+def appender(database: Database, bounds: SearchBounds, only_maximal: bool, growth: int) -> Appender:
     rows, items = database.indexed.rows, database.item_count
     room = growth * 2**20
     if 8 * room > limits.MAX_CLOSED_BYTES:
         raise LimitError("The bitmaps for closed itemsets would be too large. Raise the threshold.")
-    space = _Space(
-        Projection.of_size(database, len(rows.cells) + HEADING),
+    scratch = _Scratch(
+        Projection.of_size(database, len(rows.cells) + HEADER),
         np.empty((items + 1, 4), dtype=np.int64),
         np.empty((items + 1, 2), dtype=np.int64),
         np.empty((room, 2), dtype=np.int32),
         np.empty(room, dtype=np.uint64),
     )
-    return partial(_mine_items, rows, database.counts, bounds, only_maximal, space)
+    return partial(_mine_items, rows, database.counts, bounds, only_maximal, scratch)
 
 
 @inner_kernel
 def _mine_items(
-    rows: Rows,
+    rows: WeightedRows,
     counts: Ints,
-    bounds: Bounds,
+    bounds: SearchBounds,
     only_maximal: bool,
-    space: _Space,
+    scratch: _Scratch,
     items: Ints,
     tree: Table,
     size: int,
 ) -> int:
-    projection = space.projection
+    projection = scratch.projection
     for position in range(len(items)):
         item = items[position]
         extent = merged(projection, project(rows, item, bounds.min_count, True, projection))
-        words, top = plan_bitmaps(projection, extent.cells)
-        if words * (extent.partners + 2) > len(space.bitmaps):
-            return NO_ROOM
-        fill_bitmaps(projection, extent, words, top, space.bitmaps)
-        for slot in range(extent.partners):
-            space.candidates[slot, _ITEM] = projection.partners.items[slot]
-            space.candidates[slot, _COUNT] = projection.partners.counts[slot]
+        words, last_plane = plan_bitmaps(projection, extent.cells)
+        if words * (extent.extensions + 2) > len(scratch.bitmaps):
+            return SCRATCH_FULL
+        fill_bitmaps(projection, extent, words, last_plane, scratch.bitmaps)
+        for slot in range(extent.extensions):
+            scratch.candidates[slot, _ITEM] = projection.extensions.items[slot]
+            scratch.candidates[slot, _COUNT] = projection.extensions.counts[slot]
         size = _descend(
-            item, counts[item], extent.partners, words, bounds, only_maximal, space, tree, size
+            item, counts[item], extent.extensions, words, bounds, only_maximal, scratch, tree, size
         )
         if size < 0:
             break
@@ -90,22 +90,22 @@ def _descend(
     count: int,
     stop: int,
     words: int,
-    bounds: Bounds,
+    bounds: SearchBounds,
     only_maximal: bool,
-    space: _Space,
+    scratch: _Scratch,
     tree: Table,
     size: int,
 ) -> int:
-    levels, candidates = space.levels, space.candidates
+    levels, candidates = scratch.levels, scratch.candidates
     depth, first, length = -1, 0, 0
     visits = 0
     while visits < _VISITS_PER_ITEMSET * limits.MAX_ITEMSETS:
-        length, others = _close(space, item, count, first, stop, length)
+        length, others = _close(scratch, item, count, first, stop, length)
         visits += length > 0
         if length and not (only_maximal and others):
-            size = _write_path(space.path, length, count, tree, size)
+            size = _write_path(scratch.path, length, count, tree, size)
             if size > bounds.max_size:
-                return FULL
+                return TABLE_FULL
         if length and others:
             depth += 1
             levels[depth, _FIRST], levels[depth, _STOP] = first, stop
@@ -119,18 +119,20 @@ def _descend(
             return size
         item, count = candidates[chosen, _ITEM], candidates[chosen, _COUNT]
         first, length = levels[depth, _STOP], levels[depth, _LENGTH]
-        if words * (2 * first - levels[depth, _FIRST] + 2) > len(space.bitmaps):
-            return NO_ROOM
-        stop = _intersect_all(space, words, levels[depth, _FIRST], first, chosen, bounds.min_count)
-    return FULL
+        if words * (2 * first - levels[depth, _FIRST] + 2) > len(scratch.bitmaps):
+            return SCRATCH_FULL
+        stop = _intersect_all(
+            scratch, words, levels[depth, _FIRST], first, chosen, bounds.min_count
+        )
+    return TABLE_FULL
 
 
 @inner_kernel
 def _close(
-    space: _Space, item: int, count: int, first: int, stop: int, length: int
+    scratch: _Scratch, item: int, count: int, first: int, stop: int, length: int
 ) -> tuple[int, int]:
     """Add the item and all that its baskets share. The length is 0 if an earlier item is shared."""
-    candidates, path = space.candidates, space.path
+    candidates, path = scratch.candidates, scratch.path
     path[length, _ITEM], path[length, _ROW] = item, ABSENT
     length, others = length + 1, 0
     for candidate in range(first, stop):
@@ -159,15 +161,15 @@ def _next_candidate(levels: Ints, depth: int, candidates: Ints) -> tuple[int, in
 
 @inner_kernel
 def _intersect_all(
-    space: _Space, words: int, first: int, stop: int, chosen: int, min_count: int
+    scratch: _Scratch, words: int, first: int, stop: int, chosen: int, min_count: int
 ) -> int:
     """Append the chosen candidate's own candidates after `stop`, and return their end."""
-    candidates, end = space.candidates, stop
+    candidates, end = scratch.candidates, stop
     for other in range(first, stop):
         if other == chosen or not candidates[other, _COUNT]:
             continue
         own, theirs = words * (chosen + 1), words * (other + 1)
-        count = intersect(space.bitmaps, words, own, theirs, words * (end + 1))
+        count = intersect(scratch.bitmaps, words, own, theirs, words * (end + 1))
         if count < min_count:
             continue
         candidates[end, _ITEM], candidates[end, _COUNT] = candidates[other, _ITEM], count

@@ -20,18 +20,18 @@ from veilmine_common.ragged import Ints, Ragged, tally
 # can extend an item are those before it.
 
 # Unsigned, which spares a kernel the test for a negative index.
-Cells = NDArray[np.uint32]
-WEIGHT, LENGTH, HEADING = 0, 1, 2
+Uints = NDArray[np.uint32]
+WEIGHT, LENGTH, HEADER = 0, 1, 2
 # 2**64 over the golden ratio, which spreads neighbouring keys.
 HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
-class Rows(NamedTuple):
+class WeightedRows(NamedTuple):
     # A view, with a block of readable room behind it.
-    cells: Cells
+    cells: Uints
     # The rows with item i begin at holders[holder_starts[i]:holder_starts[i + 1]].
-    holder_starts: Cells
-    holders: Cells
+    occurrence_starts: Uints
+    occurrences: Uints
 
 
 @kernel
@@ -55,69 +55,69 @@ def transpose(starts: Ints, values: Ints, new_starts: Ints, new_values: Ints) ->
 
 @kernel
 def keep_frequent(
-    starts: Ints, labels: Ints, item_of_label: Ints, cells: Cells, buckets: Cells
+    starts: Ints, labels: Ints, item_of_label: Ints, cells: Uints, buckets: Uints
 ) -> int:
     """Fill `cells` with merged rows whose items are not in order yet. Returns the cells used."""
     size = 0
     for basket in range(len(starts) - 1):
-        stop = size + HEADING
+        stop = size + HEADER
         for position in range(starts[basket], starts[basket + 1]):
             item = item_of_label[unsigned(labels[unsigned(position)])]
             cells[unsigned(stop)] = item
             stop += item >= 0
-        cells[size + WEIGHT], cells[size + LENGTH] = 1, stop - size - HEADING
-        size = stop if stop > size + HEADING else size
+        cells[size + WEIGHT], cells[size + LENGTH] = 1, stop - size - HEADER
+        size = stop if stop > size + HEADER else size
     return merge_equal(cells, size, len(starts) - 1, buckets)
 
 
 @kernel
-def order_and_index(rows: Rows, spans: Ints) -> None:
+def order_and_index(rows: WeightedRows, spans: Ints) -> None:
     """Index rows whose items come in any order, and put those items in order.
 
     `spans` receives, for each item, the cells that its rows take up to that item.
     """
-    cells, holder_starts, holders = rows
-    index_holders(cells, holder_starts, holders)
+    cells, occurrence_starts, occurrences = rows
+    index_occurrences(cells, occurrence_starts, occurrences)
     row = 0
     while row < len(cells):
         length, cells[row + LENGTH] = cells[row + LENGTH], 0
-        row += HEADING + length
-    for item in range(len(holder_starts) - 2, -1, -1):
+        row += HEADER + length
+    for item in range(len(occurrence_starts) - 2, -1, -1):
         span = 0
-        for holder in range(holder_starts[item], holder_starts[item + 1]):
-            prefetch(cells, holders[unsigned(min(holder + 16, len(holders) - 1))])
-            at = unsigned(holders[holder] + LENGTH)
+        for occurrence in range(occurrence_starts[item], occurrence_starts[item + 1]):
+            prefetch(cells, occurrences[unsigned(min(occurrence + 16, len(occurrences) - 1))])
+            at = unsigned(occurrences[occurrence] + LENGTH)
             length = cells[at]
             cells[at + unsigned(1) + length], cells[at] = item, length + 1
-            span += HEADING + length
+            span += HEADER + length
         spans[item] = span
 
 
 @inner_kernel
-def index_holders(cells: Cells, holder_starts: Cells, holders: Cells) -> None:
-    for item in range(len(holder_starts)):
-        holder_starts[item] = 0
+def index_occurrences(cells: Uints, occurrence_starts: Uints, occurrences: Uints) -> None:
+    for item in range(len(occurrence_starts)):
+        occurrence_starts[item] = 0
     row = 0
     while row < len(cells):
-        stop = row + HEADING + cells[row + LENGTH]
-        for position in range(row + HEADING, stop):
-            holder_starts[unsigned(cells[unsigned(position)] + 1)] += 1
+        stop = row + HEADER + cells[row + LENGTH]
+        for position in range(row + HEADER, stop):
+            occurrence_starts[unsigned(cells[unsigned(position)] + 1)] += 1
         row = stop
     total = 0
-    for item in range(1, len(holder_starts)):
-        total, holder_starts[item] = total + holder_starts[item], total
+    for item in range(1, len(occurrence_starts)):
+        total, occurrence_starts[item] = total + occurrence_starts[item], total
     row = 0
     while row < len(cells):
-        stop = row + HEADING + cells[row + LENGTH]
-        for position in range(row + HEADING, stop):
+        stop = row + HEADER + cells[row + LENGTH]
+        for position in range(row + HEADER, stop):
             cursor = unsigned(cells[unsigned(position)] + 1)
-            holders[holder_starts[cursor]] = row
-            holder_starts[cursor] += 1
+            occurrences[occurrence_starts[cursor]] = row
+            occurrence_starts[cursor] += 1
         row = stop
 
 
 @inner_kernel
-def merge_equal(cells: Cells, size: int, row_count: int, buckets: Cells) -> int:
+def merge_equal(cells: Uints, size: int, row_count: int, buckets: Uints) -> int:
     """In place, returning the new size. There must be four buckets for each row."""
     bits = 1
     while 1 << bits < 2 * row_count:
@@ -126,14 +126,14 @@ def merge_equal(cells: Cells, size: int, row_count: int, buckets: Cells) -> int:
         buckets[bucket] = 0
     row = kept = 0
     while row < size:
-        width, weight = HEADING + cells[row + LENGTH], cells[row + WEIGHT]
-        spread = np.uint64(0)
+        width, weight = HEADER + cells[row + LENGTH], cells[row + WEIGHT]
+        hashed = np.uint64(0)
         for offset in range(LENGTH, width):
             cell = cells[unsigned(row + offset)]
             cells[unsigned(kept + offset)] = cell
             # A rotation, so that no step waits for the multiplication in the one before.
-            spread = (spread << np.uint64(7) | spread >> np.uint64(57)) + cell * HASH_MULTIPLIER
-        bucket = signed(spread * HASH_MULTIPLIER >> np.uint64(64 - bits))
+            hashed = (hashed << np.uint64(7) | hashed >> np.uint64(57)) + cell * HASH_MULTIPLIER
+        bucket = signed(hashed * HASH_MULTIPLIER >> np.uint64(64 - bits))
         # A bucket holds the position of a row's length, which is never 0.
         while buckets[bucket] and not _are_equal(cells, buckets[bucket], kept + LENGTH, width - 1):
             bucket = (bucket + 1) & ((1 << bits) - 1)
@@ -147,15 +147,15 @@ def merge_equal(cells: Cells, size: int, row_count: int, buckets: Cells) -> int:
 
 
 @inner_kernel
-def _are_equal(cells: Cells, left: int, right: int, count: int) -> bool:
+def _are_equal(cells: Uints, left: int, right: int, count: int) -> bool:
     for offset in range(count):
         if cells[unsigned(left + offset)] != cells[unsigned(right + offset)]:
             return False
     return True
 
 
-class Indexed(NamedTuple):
-    rows: Rows
+class IndexedRows(NamedTuple):
+    rows: WeightedRows
     # The most cells that one item's rows take, up to that item.
     widest_projection: int
 
@@ -209,17 +209,15 @@ class Database:
         return items
 
     @cached_property
-    def indexed(self) -> Indexed:
+    def indexed(self) -> IndexedRows:
         baskets, purchases = self.baskets, int(self.counts.sum())
         # Pages that are never written cost no memory.
-        cells = np.empty(
-            purchases + HEADING * (len(baskets) + 2) + CELLS_PER_BLOCK, dtype=np.uint32
-        )
+        cells = np.empty(purchases + HEADER * (len(baskets) + 2) + CELLS_PER_BLOCK, dtype=np.uint32)
         buckets = np.empty(4 * len(baskets) + 2, dtype=np.uint32)
         size = keep_frequent(baskets.starts, baskets.values, self.item_of_label, cells, buckets)
         del buckets
-        holder_starts = np.empty(self.item_count + 1, dtype=np.uint32)
-        rows = Rows(cells[:size], holder_starts, np.zeros(size + 1, dtype=np.uint32))
+        occurrence_starts = np.empty(self.item_count + 1, dtype=np.uint32)
+        rows = WeightedRows(cells[:size], occurrence_starts, np.zeros(size + 1, dtype=np.uint32))
         spans = np.zeros(self.item_count + 1, dtype=np.int64)
         order_and_index(rows, spans)
-        return Indexed(rows, int(spans.max()))
+        return IndexedRows(rows, int(spans.max()))

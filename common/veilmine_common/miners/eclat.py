@@ -6,10 +6,10 @@ its parent's count is a perfect extension: what lies under it is a copy of what 
 
 import numpy as np
 
-from veilmine_common.miners.database import HEADING, LENGTH, WEIGHT
+from veilmine_common.miners.database import HEADER, LENGTH, WEIGHT
 from veilmine_common.miners.kernel import inner_kernel, popcount, signed, unsigned
 from veilmine_common.miners.projection import PLANES, Extent, Projection
-from veilmine_common.miners.tree import FULL, NO_ROOM, Bounds
+from veilmine_common.miners.tree import SCRATCH_FULL, TABLE_FULL, SearchBounds
 from veilmine_common.miners.vectors import WORDS_PER_BLOCK, intersect_blocks
 from veilmine_common.patterns import COUNT, ITEM, PARENT, Table
 from veilmine_common.ragged import Ints, Words
@@ -27,7 +27,7 @@ def plan_bitmaps(projection: Projection, size: int) -> tuple[int, int]:
     cells, next_bits = projection.cells, projection.next_bits
     for plane in range(PLANES):
         next_bits[plane] = 0
-    row = baskets = top = 0
+    row = baskets = last_plane = 0
     while row < size:
         weight, plane = signed(cells[row + WEIGHT]), 0
         baskets += weight
@@ -35,13 +35,13 @@ def plan_bitmaps(projection: Projection, size: int) -> tuple[int, int]:
             next_bits[plane] += weight & 1
             weight, plane = weight >> 1, plane + 1
         next_bits[plane] += 1
-        top = max(top, plane)
-        row += HEADING + cells[row + LENGTH]
+        last_plane = max(last_plane, plane)
+        row += HEADER + cells[row + LENGTH]
     words = 0
-    for plane in range(top + 1):
+    for plane in range(last_plane + 1):
         words, next_bits[plane] = words + ((next_bits[plane] + 63) >> 6), 64 * words
     words, plain_words = _padded(words), _padded((baskets + 63) >> 6)
-    return (plain_words, 0) if plain_words <= words else (words, top)
+    return (plain_words, 0) if plain_words <= words else (words, last_plane)
 
 
 @inner_kernel
@@ -50,24 +50,26 @@ def _padded(words: int) -> int:
 
 
 @inner_kernel
-def fill_bitmaps(projection: Projection, extent: Extent, words: int, top: int, into: Words) -> None:
+def fill_bitmaps(
+    projection: Projection, extent: Extent, words: int, last_plane: int, into: Words
+) -> None:
     """First the plane of each word, then one bitmap for each slot."""
     cells, next_bits = projection.cells, projection.next_bits
-    for word in range(words * (extent.partners + 1)):
+    for word in range(words * (extent.extensions + 1)):
         into[word] = 0
     row = 0
     while row < extent.cells:
-        weight, stop = signed(cells[row + WEIGHT]), row + HEADING + cells[row + LENGTH]
+        weight, stop = signed(cells[row + WEIGHT]), row + HEADER + cells[row + LENGTH]
         plane = 0
         while weight:
-            for _ in range(weight if plane == top else weight & 1):
+            for _ in range(weight if plane == last_plane else weight & 1):
                 bit = signed(next_bits[plane])
                 next_bits[plane] += 1
                 word, mask = bit >> 6, np.uint64(1) << np.uint64(bit & 63)
                 into[word] = plane
-                for position in range(row + HEADING, stop):
+                for position in range(row + HEADER, stop):
                     into[unsigned((cells[unsigned(position)] + 1) * words + word)] |= mask
-            weight, plane = 0 if plane == top else weight >> 1, plane + 1
+            weight, plane = 0 if plane == last_plane else weight >> 1, plane + 1
         row = stop
 
 
@@ -89,12 +91,18 @@ LEVEL_FIELDS = 5
 
 @inner_kernel
 def descend_bitmaps(
-    bitmaps: Words, words: int, levels: Ints, top: int, bounds: Bounds, tree: Table, size: int
+    bitmaps: Words,
+    words: int,
+    levels: Ints,
+    start_depth: int,
+    bounds: SearchBounds,
+    tree: Table,
+    size: int,
 ) -> int:
-    """Mine everything under level `top`, whose bitmaps lie as `fill_bitmaps` left them."""
-    depth = top
-    levels[top, BASE] = words
-    while depth >= top:
+    """Mine everything under level `start_depth`, whose bitmaps lie as `fill_bitmaps` left them."""
+    depth = start_depth
+    levels[start_depth, BASE] = words
+    while depth >= start_depth:
         first, stop, row = levels[depth, FIRST], levels[depth, STOP], levels[depth, NEXT]
         if row < first:
             depth -= 1
@@ -102,13 +110,13 @@ def descend_bitmaps(
         levels[depth, NEXT] -= 1
         count, perfect, base = tree[row, COUNT], levels[depth, PERFECT], levels[depth, BASE]
         if count == perfect:
-            size = copy_later(tree, row, size, bounds)
-            if size == FULL:
-                return FULL
+            size = copy_later_siblings(tree, row, size, bounds)
+            if size == TABLE_FULL:
+                return TABLE_FULL
             continue
         own, below = base + (row - first) * words, base + (stop - first) * words
         if below + (stop - row) * words > len(bitmaps):
-            return NO_ROOM
+            return SCRATCH_FULL
         end = size
         other = own
         for sibling in range(unsigned(row + 1), unsigned(stop)):
@@ -121,7 +129,7 @@ def descend_bitmaps(
             tree[at, PARENT], tree[at, ITEM], tree[at, COUNT] = row, tree[sibling, ITEM], shared
             end += shared >= bounds.min_count
         if end > bounds.max_size:
-            return FULL
+            return TABLE_FULL
         if open_level(levels, depth + 1, size, end, count, bounds):
             depth += 1
             levels[depth, BASE] = below
@@ -130,7 +138,9 @@ def descend_bitmaps(
 
 
 @inner_kernel
-def open_level(levels: Ints, depth: int, first: int, stop: int, count: int, bounds: Bounds) -> bool:
+def open_level(
+    levels: Ints, depth: int, first: int, stop: int, count: int, bounds: SearchBounds
+) -> bool:
     """For children of `depth` + 1 items under a row of this count. False if none can grow."""
     if stop - first < 2 or depth + 1 >= bounds.max_length:
         return False
@@ -142,11 +152,11 @@ def open_level(levels: Ints, depth: int, first: int, stop: int, count: int, boun
 
 
 @inner_kernel
-def copy_later(tree: Table, row: int, size: int, bounds: Bounds) -> int:
+def copy_later_siblings(tree: Table, row: int, size: int, bounds: SearchBounds) -> int:
     """Put the row's later siblings, and all that lies under them, under the row too."""
     shift = size - row - 1
     if size + shift > bounds.max_size:
-        return FULL
+        return TABLE_FULL
     for later in range(unsigned(row + 1), unsigned(size)):
         parent, copy = tree[later, PARENT], later + unsigned(shift)
         tree[copy, PARENT] = parent + shift if parent > row else row

@@ -7,15 +7,15 @@ import numpy as np
 
 from veilmine_common.miners.database import (
     HASH_MULTIPLIER,
-    HEADING,
+    HEADER,
     LENGTH,
     WEIGHT,
-    Cells,
     Database,
+    Uints,
 )
 from veilmine_common.miners.kernel import kernel, signed
 from veilmine_common.miners.parallel import Appenders
-from veilmine_common.miners.tree import FULL, Bounds, append
+from veilmine_common.miners.tree import TABLE_FULL, SearchBounds, append
 from veilmine_common.patterns import Table
 from veilmine_common.protocol.limits import LONGEST_ITEMSET
 from veilmine_common.ragged import Ints
@@ -33,7 +33,7 @@ class FpTree(NamedTuple):
     counts: Ints
 
 
-def appenders(database: Database, bounds: Bounds) -> Appenders:
+def appenders(database: Database, bounds: SearchBounds) -> Appenders:
     item_count = database.item_count
     nodes, chain_heads = _merge_paths(*_paths_of(database.indexed.rows.cells), item_count)
     items, counts = np.arange(item_count, dtype=np.int32), database.counts.astype(np.int32)
@@ -42,28 +42,28 @@ def appenders(database: Database, bounds: Bounds) -> Appenders:
 
 
 @kernel
-def _paths_of(cells: Cells) -> tuple[Ints, Ints, Ints]:
-    starts = np.zeros(len(cells) // HEADING + 1, dtype=np.int64)
+def _paths_of(cells: Uints) -> tuple[Ints, Ints, Ints]:
+    starts = np.zeros(len(cells) // HEADER + 1, dtype=np.int64)
     slots, weights = np.empty(len(cells), dtype=np.int32), np.empty(len(starts), dtype=np.int32)
     row = paths = 0
     while row < len(cells):
         length = cells[row + LENGTH]
         starts[paths + 1], weights[paths] = starts[paths] + length, cells[row + WEIGHT]
         for step in range(signed(length)):
-            slots[starts[paths + 1] - 1 - step] = cells[row + HEADING + step]
-        row, paths = row + HEADING + length, paths + 1
+            slots[starts[paths + 1] - 1 - step] = cells[row + HEADER + step]
+        row, paths = row + HEADER + length, paths + 1
     return starts[: paths + 1], slots, weights[:paths]
 
 
 @kernel
 def _mine_items(
-    whole: FpTree, bounds: Bounds, scratch: Ints, items: Ints, tree: Table, size: int
+    whole: FpTree, bounds: SearchBounds, scratch: Ints, items: Ints, tree: Table, size: int
 ) -> int:
     for item in items:
         size = _descend(
             whole, signed(item), bounds.min_count, bounds.max_length, scratch, tree, size
         )
-        if size == FULL:
+        if size == TABLE_FULL:
             break
     return size
 
@@ -81,8 +81,8 @@ def _descend(
         stack.append((fp_tree, condition, slot + 1))
         length = len(stack) + 1
         size = append(tree, size, condition, fp_tree.items[slot], fp_tree.counts[slot])
-        if size == FULL or length > LONGEST_ITEMSET:
-            return FULL
+        if size == TABLE_FULL or length > LONGEST_ITEMSET:
+            return TABLE_FULL
         if length < max_length and slot + 1 < len(fp_tree.items):
             stack.append((_conditional(fp_tree, slot, min_count, scratch), size - 1, 0))
     return size
@@ -154,8 +154,8 @@ def _merge_paths(starts: Ints, slots: Ints, weights: Ints, slot_count: int) -> t
         above = 0
         for position in range(starts[path + 1] - 1, starts[path] - 1, -1):
             slot = slots[position]
-            spread = np.uint64(above * slot_count + slot) * HASH_MULTIPLIER
-            bucket = np.int64(spread >> np.uint64(64 - bucket_bits))
+            hashed = np.uint64(above * slot_count + slot) * HASH_MULTIPLIER
+            bucket = np.int64(hashed >> np.uint64(64 - bucket_bits))
             node = buckets[bucket]
             while node and (nodes[node, _ABOVE] != above or nodes[node, _SLOT] != slot):
                 bucket = (bucket + 1) & (len(buckets) - 1)

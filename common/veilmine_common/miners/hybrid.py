@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from veilmine_common.miners.database import Cells, Database, Rows, index_holders
+from veilmine_common.miners.database import Database, Uints, WeightedRows, index_occurrences
 from veilmine_common.miners.eclat import (
     BASE,
     FIRST,
@@ -13,7 +13,7 @@ from veilmine_common.miners.eclat import (
     NEXT,
     PERFECT,
     STOP,
-    copy_later,
+    copy_later_siblings,
     descend_bitmaps,
     fill_bitmaps,
     open_level,
@@ -22,7 +22,7 @@ from veilmine_common.miners.eclat import (
 from veilmine_common.miners.kernel import inner_kernel
 from veilmine_common.miners.parallel import Appender
 from veilmine_common.miners.projection import Extent, Projection, merged, project
-from veilmine_common.miners.tree import FULL, NO_ROOM, Bounds
+from veilmine_common.miners.tree import SCRATCH_FULL, TABLE_FULL, SearchBounds
 from veilmine_common.miners.vectors import CELLS_PER_BLOCK
 from veilmine_common.patterns import COUNT, ITEM, PARENT, Table
 from veilmine_common.ragged import Ints, Words
@@ -35,39 +35,39 @@ _CELLS = LEVEL_FIELDS
 _WORDS_PER_PAIR = 4.0
 
 
-class _Space(NamedTuple):
+class _Scratch(NamedTuple):
     projection: Projection
     levels: Ints
     # The rows of every open level, and the bitmaps of every open level.
-    stack: Cells
+    stack: Uints
     bitmaps: Words
 
 
-def appender(database: Database, bounds: Bounds, is_eclat: bool, growth: int) -> Appender:
+def appender(database: Database, bounds: SearchBounds, is_eclat: bool, growth: int) -> Appender:
     """As plain Eclat, it takes bitmaps wherever they fit."""
     rows, cells = database.indexed
     room = growth * (4 * cells + database.item_count + 2**16)
-    space = _Space(
+    scratch = _Scratch(
         Projection.of_size(database, cells),
         np.empty((_DEEPEST, LEVEL_FIELDS + 1), dtype=np.int64),
         np.empty(room, dtype=np.uint32),
         np.empty(room, dtype=np.uint64),
     )
-    return partial(_mine_items, rows, np.inf if is_eclat else _WORDS_PER_PAIR, bounds, space)
+    return partial(_mine_items, rows, np.inf if is_eclat else _WORDS_PER_PAIR, bounds, scratch)
 
 
 @inner_kernel
 def _mine_items(
-    rows: Rows,
+    rows: WeightedRows,
     words_per_pair: float,
-    bounds: Bounds,
-    space: _Space,
+    bounds: SearchBounds,
+    scratch: _Scratch,
     items: Ints,
     tree: Table,
     size: int,
 ) -> int:
     """Append all that lies under these single items."""
-    levels, projection = space.levels, space.projection
+    levels, projection = scratch.levels, scratch.projection
     for position in range(len(items)):
         # The single items are a level too, of which only this one is to be extended.
         levels[0, FIRST], levels[0, NEXT], levels[0, PERFECT] = 1, items[position] + 1, -1
@@ -76,27 +76,27 @@ def _mine_items(
             row, first = levels[depth, NEXT], levels[depth, FIRST]
             levels[depth, NEXT] -= 1
             if tree[row, COUNT] == levels[depth, PERFECT]:
-                size = copy_later(tree, row, size, bounds)
+                size = copy_later_siblings(tree, row, size, bounds)
             else:
-                source = _rows_of(space, depth) if depth else rows
+                source = _rows_of(scratch, depth) if depth else rows
                 extent = project(source, row - first, bounds.min_count, False, projection)
-                start, size = size, _append_partners(projection, extent, row, first, tree, size)
+                start, size = size, _append_extensions(projection, extent, row, first, tree, size)
                 if size > bounds.max_size:
-                    return FULL
+                    return TABLE_FULL
                 if open_level(levels, depth + 1, start, size, tree[row, COUNT], bounds):
                     extent = merged(projection, extent)
-                    words, top = plan_bitmaps(projection, extent.cells)
+                    words, last_plane = plan_bitmaps(projection, extent.cells)
                     if _prefers_bitmaps(extent, words, words_per_pair):
-                        if words * (extent.partners + 1) > len(space.bitmaps):
-                            return NO_ROOM
-                        fill_bitmaps(projection, extent, words, top, space.bitmaps)
+                        if words * (extent.extensions + 1) > len(scratch.bitmaps):
+                            return SCRATCH_FULL
+                        fill_bitmaps(projection, extent, words, last_plane, scratch.bitmaps)
                         size = descend_bitmaps(
-                            space.bitmaps, words, levels, depth + 1, bounds, tree, size
+                            scratch.bitmaps, words, levels, depth + 1, bounds, tree, size
                         )
-                    elif _push_rows(space, extent, depth + 1):
+                    elif _push_rows(scratch, extent, depth + 1):
                         depth += 1
                     else:
-                        return NO_ROOM
+                        return SCRATCH_FULL
             if size < 0:
                 return size
             while depth and levels[depth, NEXT] < levels[depth, FIRST]:
@@ -107,46 +107,48 @@ def _mine_items(
 
 
 @inner_kernel
-def _append_partners(
+def _append_extensions(
     projection: Projection, extent: Extent, row: int, first_sibling: int, tree: Table, size: int
 ) -> int:
-    for slot in range(extent.partners):
+    for slot in range(extent.extensions):
         tree[size + slot, PARENT] = row
-        tree[size + slot, ITEM] = tree[first_sibling + projection.partners.items[slot], ITEM]
-        tree[size + slot, COUNT] = projection.partners.counts[slot]
-    return size + extent.partners
+        tree[size + slot, ITEM] = tree[first_sibling + projection.extensions.items[slot], ITEM]
+        tree[size + slot, COUNT] = projection.extensions.counts[slot]
+    return size + extent.extensions
 
 
 @inner_kernel
 def _prefers_bitmaps(extent: Extent, words: int, words_per_pair: float) -> bool:
     # Bitmaps that are mostly empty would take far more memory than the rows do.
-    if words * extent.partners > 4 * extent.cells + 2**12:
+    if words * extent.extensions > 4 * extent.cells + 2**12:
         return False
-    joins = extent.partners * (extent.partners - 1) / 2
+    joins = extent.extensions * (extent.extensions - 1) / 2
     return joins * (words + 3) <= words_per_pair * (extent.pairs + 4 * extent.cells)
 
 
 @inner_kernel
-def _push_rows(space: _Space, extent: Extent, depth: int) -> bool:
-    levels = space.levels
+def _push_rows(scratch: _Scratch, extent: Extent, depth: int) -> bool:
+    levels = scratch.levels
     base = _end_of(levels, depth - 1) if depth > 1 else 0
     levels[depth, BASE], levels[depth, _CELLS] = base, extent.cells
-    if _end_of(levels, depth) + CELLS_PER_BLOCK > len(space.stack):
+    if _end_of(levels, depth) + CELLS_PER_BLOCK > len(scratch.stack):
         return False
-    rows = _rows_of(space, depth)
+    rows = _rows_of(scratch, depth)
     for cell in range(extent.cells):
-        rows.cells[cell] = space.projection.cells[cell]
-    index_holders(rows.cells, rows.holder_starts, rows.holders)
+        rows.cells[cell] = scratch.projection.cells[cell]
+    index_occurrences(rows.cells, rows.occurrence_starts, rows.occurrences)
     return True
 
 
 @inner_kernel
-def _rows_of(space: _Space, depth: int) -> Rows:
-    base, cells = space.levels[depth, BASE], space.levels[depth, _CELLS]
-    holders, starts = base + cells, base + 2 * cells
-    stack = space.stack
-    return Rows(
-        stack[base:holders], stack[starts : _end_of(space.levels, depth)], stack[holders:starts]
+def _rows_of(scratch: _Scratch, depth: int) -> WeightedRows:
+    base, cells = scratch.levels[depth, BASE], scratch.levels[depth, _CELLS]
+    occurrences, starts = base + cells, base + 2 * cells
+    stack = scratch.stack
+    return WeightedRows(
+        stack[base:occurrences],
+        stack[starts : _end_of(scratch.levels, depth)],
+        stack[occurrences:starts],
     )
 
 

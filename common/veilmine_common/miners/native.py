@@ -11,7 +11,7 @@ from veilmine_common.errors import InputError, LimitError
 from veilmine_common.miners import apriori, closed, fpgrowth, hybrid, parallel
 from veilmine_common.miners.database import Database
 from veilmine_common.miners.parallel import Appenders
-from veilmine_common.miners.tree import Bounds
+from veilmine_common.miners.tree import SearchBounds
 from veilmine_common.patterns import COUNT, Table, Task, single_items
 from veilmine_common.progress import OnProgress, Stage
 from veilmine_common.protocol import limits
@@ -71,7 +71,7 @@ def threshold_for_top(database: Database, task: Task, top: int, on_progress: OnP
 def _mine(
     database: Database, task: Task, items: Ints, on_progress: OnProgress, max_itemsets: int
 ) -> Table:
-    bounds = Bounds(task.min_count, task.max_length or 2**31, max_itemsets + 1)
+    bounds = SearchBounds(task.min_count, task.max_length or 2**31, max_itemsets + 1)
     refusal = limits.too_many_itemsets(max_itemsets)
     # Neighbouring items cost much the same, so each chunk takes from all over.
     count = min(len(items), _FEWEST_CHUNKS + int(database.counts.sum()) // _PURCHASES_PER_CHUNK)
@@ -79,8 +79,8 @@ def _mine(
 
     def grow(head: Table, appenders: Appenders) -> Table:
         slack = database.item_count + 1
-        job = parallel.Job(head, chunks, appenders, bounds.max_size, slack, refusal)
-        return parallel.run(job, partial(on_progress, Stage.MINING))
+        workload = parallel.Workload(head, chunks, appenders, bounds.max_size, slack, refusal)
+        return parallel.run(workload, partial(on_progress, Stage.MINING))
 
     singles = single_items(database.counts)
     if task.kind != "all":

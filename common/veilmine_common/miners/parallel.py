@@ -12,7 +12,7 @@ import numpy as np
 from veilmine_common.errors import LimitError
 from veilmine_common.machine import usable_cores
 from veilmine_common.miners.kernel import inner_kernel
-from veilmine_common.miners.tree import FULL, NO_ROOM
+from veilmine_common.miners.tree import SCRATCH_FULL, TABLE_FULL
 from veilmine_common.patterns import COUNT, ITEM, PARENT, Table
 from veilmine_common.ragged import Ints
 
@@ -22,7 +22,7 @@ Appender = Callable[[Ints, Table, int], int]
 Appenders = Callable[[int], Appender]
 
 
-class Job(NamedTuple):
+class Workload(NamedTuple):
     # Every thread's table begins with these rows.
     head: Table
     chunks: Sequence[Ints]
@@ -35,20 +35,20 @@ class Job(NamedTuple):
     is_tree: bool = True
 
 
-class _Piece(NamedTuple):
+class _Span(NamedTuple):
     table: Table
     start: int
     stop: int
 
 
-def run(job: Job, report: Callable[[int, int], None]) -> Table:
+def run(workload: Workload, report: Callable[[int, int], None]) -> Table:
     """The head and then each chunk's rows, so the result is the same on any number of cores."""
-    pieces: dict[int, _Piece] = {}
-    waiting, stopped = deque(range(len(job.chunks))), threading.Event()
-    sizes = [0] * min(usable_cores(), max(len(job.chunks), 1))
+    spans: dict[int, _Span] = {}
+    waiting, stopped = deque(range(len(workload.chunks))), threading.Event()
+    sizes = [0] * min(usable_cores(), max(len(workload.chunks), 1))
 
     def work(thread: int, append: Appender, table: Table) -> None:
-        size, growth = len(job.head), 1
+        size, growth = len(workload.head), 1
         # The first thread works from the front, so its rows are already where they belong.
         take = waiting.pop if thread else waiting.popleft
         try:
@@ -58,48 +58,52 @@ def run(job: Job, report: Callable[[int, int], None]) -> Table:
                 except IndexError:
                     return
                 if not thread:
-                    report(len(pieces), len(job.chunks))
-                while (new_size := append(job.chunks[number], table, size)) == NO_ROOM:
+                    report(len(spans), len(workload.chunks))
+                while (new_size := append(workload.chunks[number], table, size)) == SCRATCH_FULL:
                     growth *= 4
-                    append = job.appenders(growth)
+                    append = workload.appenders(growth)
                 sizes[thread] += new_size - size
-                if new_size == FULL or len(job.head) + sum(sizes) > job.max_size:
-                    raise job.refusal
-                pieces[number], size = _Piece(table, size, new_size), new_size
+                if new_size == TABLE_FULL or len(workload.head) + sum(sizes) > workload.max_size:
+                    raise workload.refusal
+                spans[number], size = _Span(table, size, new_size), new_size
         except BaseException:
             stopped.set()
             raise
 
-    append, table = job.appenders(1), _table(job)
+    append, table = workload.appenders(1), _table(workload)
     # Compiling is announced only in the caller's thread, so that one goes first.
-    append(np.empty(0, dtype=np.int32), table, len(job.head))
+    append(np.empty(0, dtype=np.int32), table, len(workload.head))
     with ThreadPoolExecutor(max(len(sizes) - 1, 1)) as pool:
         others = [
-            pool.submit(lambda thread: work(thread, job.appenders(1), _table(job)), thread)
+            pool.submit(
+                lambda thread: work(thread, workload.appenders(1), _table(workload)), thread
+            )
             for thread in range(1, len(sizes))
         ]
         work(0, append, table)
         for other in others:
             other.result()
-        elsewhere = [piece for _, piece in sorted(pieces.items()) if piece.table is not table]
-        _gather(job, elsewhere, table, len(job.head) + sizes[0], pool)
-    return table[: len(job.head) + sum(sizes)]
+        elsewhere = [span for _, span in sorted(spans.items()) if span.table is not table]
+        _gather(workload, elsewhere, table, len(workload.head) + sizes[0], pool)
+    return table[: len(workload.head) + sum(sizes)]
 
 
-def _table(job: Job) -> Table:
+def _table(workload: Workload) -> Table:
     # Pages that are never written cost no memory.
-    table = np.empty((job.max_size + job.slack, 3), dtype=np.int32)
-    table[: len(job.head)] = job.head
+    table = np.empty((workload.max_size + workload.slack, 3), dtype=np.int32)
+    table[: len(workload.head)] = workload.head
     return table
 
 
-def _gather(job: Job, pieces: list[_Piece], table: Table, size: int, pool: Executor) -> None:
+def _gather(
+    workload: Workload, spans: list[_Span], table: Table, size: int, pool: Executor
+) -> None:
     """Move the pieces to follow the table's first `size` rows."""
-    starts = itertools.accumulate((stop - start for _, start, stop in pieces), initial=size)
-    placed = list(zip(pieces, starts, strict=False))
-    unmoved = len(job.head) if job.is_tree else np.iinfo(np.int32).max
+    starts = itertools.accumulate((stop - start for _, start, stop in spans), initial=size)
+    placed = list(zip(spans, starts, strict=False))
+    unmoved = len(workload.head) if workload.is_tree else np.iinfo(np.int32).max
 
-    def move(share: list[tuple[_Piece, int]]) -> None:
+    def move(share: list[tuple[_Span, int]]) -> None:
         for (source, first, stop), start in share:
             _move_rows(source[first:stop], table[start:], unmoved, start - first)
 

@@ -9,12 +9,12 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from veilmine_common.miners.database import (
-    HEADING,
+    HEADER,
     LENGTH,
     WEIGHT,
-    Cells,
     Database,
-    Rows,
+    Uints,
+    WeightedRows,
     merge_equal,
 )
 from veilmine_common.miners.kernel import inner_kernel, prefetch, signed, sort_first, unsigned
@@ -29,15 +29,15 @@ from veilmine_common.miners.vectors import (
 # MERGED: Picking the frequent items out of a tally, in ascending order, and leaving the tally all zero.
 
 
-class Partners(NamedTuple):
+class Extensions(NamedTuple):
     """For each slot."""
 
-    items: Cells
-    counts: Cells
+    items: Uints
+    counts: Uints
 
 
 @inner_kernel
-def partners_among(tally: Cells, first: int, stop: int, min_count: int, into: Partners) -> int:
+def _scan_tally(tally: Uints, first: int, stop: int, min_count: int, into: Extensions) -> int:
     found = 0
     for block in range(first, stop, CELLS_PER_BLOCK):
         frequent = cells_at_least(tally, block, min_count)
@@ -52,7 +52,9 @@ def partners_among(tally: Cells, first: int, stop: int, min_count: int, into: Pa
 
 
 @inner_kernel
-def partners_in(tallied: Cells, tally: Cells, spare: Cells, min_count: int, into: Partners) -> int:
+def _sort_tallied(
+    tallied: Uints, tally: Uints, spare: Uints, min_count: int, into: Extensions
+) -> int:
     """For a few purchases among very many items. `spare` is like the tally, and stays all zero."""
     found = 0
     for position in range(len(tallied)):
@@ -77,41 +79,41 @@ _FEWEST_ROWS_TO_MERGE = 200
 class _Run(NamedTuple):
     """The gathered rows' items, one after another."""
 
-    items: Cells
+    items: Uints
     # For each position, how many of the items before it are partners.
-    kept_before: Cells
+    kept_before: Uints
     # For each row.
-    ends: Cells
-    weights: Cells
+    ends: Uints
+    weights: Uints
 
 
 class Projection(NamedTuple):
     """Scratch space for one thread. Its rows number the partners from 0, as slots."""
 
-    cells: Cells
-    partners: Partners
+    cells: Uints
+    extensions: Extensions
     run: _Run
     # For each item. Both are left all zero, so that a call never costs one step per item.
-    tally: Cells
-    slot_plus_one: Cells
-    buckets: Cells
+    tally: Uints
+    slot_plus_one: Uints
+    buckets: Uints
     # For each bit of a weight, where the next row with that bit goes in a bitmap.
-    next_bits: Cells
+    next_bits: Uints
 
     @classmethod
     def of_size(cls, database: Database, cells: int) -> Self:
-        tally, slots, *partners = np.zeros((4, database.item_count + CELLS_PER_BLOCK), np.uint32)
-        most_rows = int(np.diff(database.indexed.rows.holder_starts).max(initial=0))
-        rows, items, kept_before = np.empty((3, cells + HEADING + CELLS_PER_BLOCK), np.uint32)
+        tally, slots, *extensions = np.zeros((4, database.item_count + CELLS_PER_BLOCK), np.uint32)
+        most_rows = int(np.diff(database.indexed.rows.occurrence_starts).max(initial=0))
+        rows, items, kept_before = np.empty((3, cells + HEADER + CELLS_PER_BLOCK), np.uint32)
         run = _Run(items, kept_before, *np.empty((2, most_rows), np.uint32))
         buckets, next_bits = (np.empty(size, np.uint32) for size in (4 * most_rows + 2, PLANES))
-        return cls(rows, Partners(*partners), run, tally, slots, buckets, next_bits)
+        return cls(rows, Extensions(*extensions), run, tally, slots, buckets, next_bits)
 
 
 class Extent(NamedTuple):
     """How much of a projection is in use."""
 
-    partners: int
+    extensions: int
     cells: int
     rows: int
     # The pairs of items in all its rows.
@@ -119,7 +121,7 @@ class Extent(NamedTuple):
 
 
 @inner_kernel
-def project(rows: Rows, item: int, min_count: int, whole: bool, into: Projection) -> Extent:
+def project(rows: WeightedRows, item: int, min_count: int, whole: bool, into: Projection) -> Extent:
     """The rows with `item`, cut before it unless they are wanted `whole`.
 
     Rows are left out that can hold no pair, since single partners are counted already.
@@ -129,40 +131,40 @@ def project(rows: Rows, item: int, min_count: int, whole: bool, into: Projection
     for position in range(size):
         tally[items[position]] += 1
     tally[item] = 0
-    first, last = 0 if whole else item + 1, len(rows.holder_starts) - 1
+    first, last = 0 if whole else item + 1, len(rows.occurrence_starts) - 1
     if last - first <= _ITEMS_SCANNED_PER_CELL * size:
-        partners = partners_among(tally, first, last, min_count, into.partners)
+        extensions = _scan_tally(tally, first, last, min_count, into.extensions)
     else:
-        partners = partners_in(items, tally, into.slot_plus_one, min_count, into.partners)
+        extensions = _sort_tallied(items, tally, into.slot_plus_one, min_count, into.extensions)
     shortest = 1 if whole else 2
-    if partners < shortest:
-        return Extent(partners, 0, 0, 0)
-    _keep_partners(into, size, partners)
-    return _write_rows(into, row_count, partners, shortest)
+    if extensions < shortest:
+        return Extent(extensions, 0, 0, 0)
+    _keep_extensions(into, size, extensions)
+    return _write_rows(into, row_count, extensions, shortest)
 
 
 @inner_kernel
 def merged(projection: Projection, extent: Extent) -> Extent:
     """Many rows are equal only where they are many, and hold much of what there is."""
-    if extent.rows < _FEWEST_ROWS_TO_MERGE or 4 * extent.cells < extent.rows * extent.partners:
+    if extent.rows < _FEWEST_ROWS_TO_MERGE or 4 * extent.cells < extent.rows * extent.extensions:
         return extent
     cells = merge_equal(projection.cells, extent.cells, extent.rows, projection.buckets)
     share = cells / extent.cells
-    return Extent(extent.partners, cells, int(extent.rows * share), int(extent.pairs * share))
+    return Extent(extent.extensions, cells, int(extent.rows * share), int(extent.pairs * share))
 
 
 @inner_kernel
-def _gather(rows: Rows, item: int, whole: bool, into: Projection) -> tuple[int, int]:
+def _gather(rows: WeightedRows, item: int, whole: bool, into: Projection) -> tuple[int, int]:
     """Fill the run, and tally all but the first basket of each row. Returns its rows and size."""
-    cells, holders, run = rows.cells, rows.holders, into.run
-    first, stop = signed(rows.holder_starts[item]), signed(rows.holder_starts[item + 1])
+    cells, occurrences, run = rows.cells, rows.occurrences, into.run
+    first, stop = signed(rows.occurrence_starts[item]), signed(rows.occurrence_starts[item + 1])
     size = 0
     for number in range(stop - first):
-        ahead = holders[unsigned(min(first + number + _LOOKAHEAD, stop - 1))]
+        ahead = occurrences[unsigned(min(first + number + _LOOKAHEAD, stop - 1))]
         for block in range(_BLOCKS_FETCHED_AHEAD):
             prefetch(cells, ahead + block * CELLS_PER_BLOCK)
-        row = signed(holders[unsigned(first + number)])
-        start, weight = row + HEADING, cells[unsigned(row + WEIGHT)]
+        row = signed(occurrences[unsigned(first + number)])
+        start, weight = row + HEADER, cells[unsigned(row + WEIGHT)]
         if whole:
             length = signed(cells[row + LENGTH])
             _copy(cells, start, length, run.items, size)
@@ -177,45 +179,45 @@ def _gather(rows: Rows, item: int, whole: bool, into: Projection) -> tuple[int, 
 
 
 @inner_kernel
-def _keep_partners(into: Projection, size: int, partners: int) -> None:
+def _keep_extensions(into: Projection, size: int, extensions: int) -> None:
     """Leave only the partners in the run, as slots."""
     run = into.run
-    for slot in range(partners):
-        into.slot_plus_one[into.partners.items[slot]] = slot + 1
+    for slot in range(extensions):
+        into.slot_plus_one[into.extensions.items[slot]] = slot + 1
     kept = 0
     for position in range(size):
         slot = into.slot_plus_one[run.items[position]]
         run.items[unsigned(kept)], run.kept_before[position] = slot - 1, kept
         kept += slot != 0
     run.kept_before[size] = kept
-    for slot in range(partners):
-        into.slot_plus_one[into.partners.items[slot]] = 0
+    for slot in range(extensions):
+        into.slot_plus_one[into.extensions.items[slot]] = 0
 
 
 @inner_kernel
-def _write_rows(into: Projection, row_count: int, partners: int, shortest: int) -> Extent:
+def _write_rows(into: Projection, row_count: int, extensions: int, shortest: int) -> Extent:
     cells, run = into.cells, into.run
     start = size = kept = pairs = 0
     for row in range(row_count):
         length = run.kept_before[run.ends[row]] - start
         cells[unsigned(size + WEIGHT)], cells[unsigned(size + LENGTH)] = run.weights[row], length
-        _copy(run.items, start, length, cells, size + HEADING)
-        size += (HEADING + length) * (length >= shortest)
+        _copy(run.items, start, length, cells, size + HEADER)
+        size += (HEADER + length) * (length >= shortest)
         kept += length >= shortest
         pairs += length * (length - 1) >> 1
         start += length
-    return Extent(partners, size, kept, pairs)
+    return Extent(extensions, size, kept, pairs)
 
 
 @inner_kernel
-def _copy(source: Cells, start: int, length: int, target: Cells, at: int) -> None:
+def _copy(source: Uints, start: int, length: int, target: Uints, at: int) -> None:
     copy_block(source, start, target, at)
     for done in range(CELLS_PER_BLOCK, length, CELLS_PER_BLOCK):
         copy_block(source, start + done, target, at + done)
 
 
 @inner_kernel
-def _copy_up_to(item: int, source: Cells, start: int, target: Cells, at: int) -> int:
+def _copy_up_to(item: int, source: Uints, start: int, target: Uints, at: int) -> int:
     """Returns how many cells come before the item, which must be there."""
     done = 0
     while True:

@@ -7,7 +7,7 @@ import numpy as np
 
 from veilmine_common.miners import parallel
 from veilmine_common.miners.kernel import kernel
-from veilmine_common.miners.tree import FULL, Children, find_subset, index_children, read_path
+from veilmine_common.miners.tree import TABLE_FULL, Children, find_subset, index_children, read_path
 from veilmine_common.patterns import ANTECEDENT, CONSEQUENT, COUNT, WHOLE, Table
 from veilmine_common.progress import OnProgress, Stage
 from veilmine_common.protocol import limits
@@ -26,8 +26,10 @@ def derive_rules(tree: Table, min_confidence: Fraction | None, on_progress: OnPr
     rows = np.arange(1, len(tree), dtype=np.int32)
     chunks = np.split(rows, range(_ITEMSETS_PER_CHUNK, len(rows), _ITEMSETS_PER_CHUNK))
     refusal = limits.too_many_rules(limits.MAX_RULES)
-    job = parallel.Job(none, chunks, lambda _: split, limits.MAX_RULES, 0, refusal, is_tree=False)
-    return parallel.run(job, partial(on_progress, Stage.DERIVING_RULES))
+    workload = parallel.Workload(
+        none, chunks, lambda _: split, limits.MAX_RULES, 0, refusal, is_tree=False
+    )
+    return parallel.run(workload, partial(on_progress, Stage.DERIVING_RULES))
 
 
 @kernel
@@ -62,7 +64,7 @@ def _split_itemsets(
                 if tree[whole, COUNT] * denominator < tree[antecedent, COUNT] * numerator:
                     continue
                 if size == len(rules):
-                    return FULL
+                    return TABLE_FULL
                 rules[size, WHOLE] = whole
                 rules[size, ANTECEDENT] = antecedent
                 rules[size, CONSEQUENT] = find_subset(children, path, length, consequent)

@@ -13,13 +13,13 @@ from veilmine_common.patterns import COUNT, ITEM, PARENT, ROOT, Table
 from veilmine_common.ragged import Ints, Words
 
 # What a kernel returns, in place of the table's new size, when the result cannot fit.
-FULL = -1
+TABLE_FULL = -1
 # The same, when its scratch space is too small.
-NO_ROOM = -2
+SCRATCH_FULL = -2
 ABSENT = -1
 
 
-class Bounds(NamedTuple):
+class SearchBounds(NamedTuple):
     min_count: int
     max_length: int
     # The table has some slack beyond this size.
@@ -57,7 +57,7 @@ def _index(tree: Table, children: Children) -> None:
 @inner_kernel
 def append(tree: Table, size: int, parent: int, item: int, count: int) -> int:
     if size == len(tree):
-        return FULL
+        return TABLE_FULL
     tree[size, PARENT] = parent
     tree[size, ITEM] = item
     tree[size, COUNT] = count

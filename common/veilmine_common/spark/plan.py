@@ -178,7 +178,7 @@ def find_itemsets(
     # Not groupByKey, which spills from Python to files that Spark does not encrypt.
     tails = blocks.flatMap(partial(_split, item_of_label, groups)).partitionBy(groups, int)
     mine = partial(_mine_group, len(labels), groups, task, max_itemsets)
-    return _grafted(singles, gather(tails, mine, max_itemsets - len(labels), refusal, on_progress))
+    return _joined(singles, gather(tails, mine, max_itemsets - len(labels), refusal, on_progress))
 
 
 def _split(item_of_label: Ints, groups: int, block: Ragged) -> Iterator[tuple[int, Tails]]:
@@ -209,7 +209,7 @@ def _mine_group(
     return len(branches), branches
 
 
-def _grafted(singles: Table, branches_by_group: list[Table]) -> Table:
+def _joined(singles: Table, branches_by_group: list[Table]) -> Table:
     """Each group numbered its rows as if they came straight after the single items."""
     tree = np.concatenate([singles, *branches_by_group])
     start = len(singles)

@@ -74,13 +74,13 @@ _EXIT_SECONDS = 15
 class Jvm:
     def __init__(self, home: Path, own_host: str) -> None:
         self._folder = tempfile.TemporaryDirectory(prefix="veilmine-spark-")
-        self._greeting = Path(self._folder.name, "gateway")
+        self._address_file = Path(self._folder.name, "gateway")
         variables = {
             "SPARK_LOCAL_IP": own_host,
             **{name: value for name, value in os.environ.items() if name != SECRET_VARIABLE},
             "SPARK_HOME": str(home),
             "SPARK_CONNECT_MODE": "0",
-            "_PYSPARK_DRIVER_CONN_INFO_PATH": str(self._greeting),
+            "_PYSPARK_DRIVER_CONN_INFO_PATH": str(self._address_file),
             # Keeps the working directory off the import path of Spark's Python workers.
             "PYTHONSAFEPATH": "1",
         }
@@ -104,16 +104,16 @@ class Jvm:
         from pyspark.java_gateway import launch_gateway
 
         with self._folder:
-            while not self._greeting.exists():
+            while not self._address_file.exists():
                 if not self.is_alive():
                     raise spark_failed("Spark's JVM did not start")
                 time.sleep(0.02)
-            greeting = self._greeting.read_bytes()
-        port, length = struct.unpack_from(">ii", greeting)
+            content = self._address_file.read_bytes()
+        port, length = struct.unpack_from(">ii", content)
         # pyspark takes a running gateway's address from nowhere else.
         address = {
             "PYSPARK_GATEWAY_PORT": str(port),
-            "PYSPARK_GATEWAY_SECRET": greeting[8 : 8 + length].decode(),
+            "PYSPARK_GATEWAY_SECRET": content[8 : 8 + length].decode(),
         }
         os.environ.update(address)
         try:
@@ -230,10 +230,10 @@ class Spark:
     def __init__(self, master: Master) -> None:
         home = spark_home()
         self._master, self._own_host = master, master.own_host()
-        with ExitStack() as turn:
-            turn.enter_context(only_driver())
+        with ExitStack() as held:
+            held.enter_context(only_driver())
             self._jvm = Jvm(home, self._own_host)
-            self._turn = turn.pop_all()
+            self._driver_lock = held.pop_all()
         # Off the main thread, pyspark also leaves the handling of Ctrl-C alone.
         self._started = in_background(self._start)
 
@@ -270,7 +270,7 @@ class Spark:
 
     def close(self) -> None:
         # The JVM's shutdown hooks leave the cluster, and delete Spark's temporary files.
-        with self._turn:
+        with self._driver_lock:
             self._jvm.stop()
             self._started.exception()
 

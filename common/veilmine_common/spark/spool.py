@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from pyspark import SparkContext
 
 _NAME_BYTES = 32
-_GREETING_SECONDS = 10
+_REQUEST_SECONDS = 10
 _TRANSFER_SECONDS = 120
 # A record's shelf and its place there. As the nonce, it also keeps records from being swapped.
 _POSITION = struct.Struct(">IQ")
@@ -37,7 +37,7 @@ class SpoolError(Exception):
 class Ticket:
     host: str
     port: int
-    shelf: int
+    partition: int
     sizes: tuple[int, ...]
     name: bytes = field(repr=False)
     key: bytes = field(repr=False)
@@ -49,7 +49,7 @@ class Ticket:
                 driver.sendall(self.name)
                 with driver.makefile("rb") as stream:
                     for place, size in enumerate(self.sizes):
-                        nonce = _POSITION.pack(self.shelf, place)
+                        nonce = _POSITION.pack(self.partition, place)
                         yield cipher.decrypt(nonce, stream.read(size), None)
         except (OSError, InvalidTag) as error:
             raise SpoolError("A record did not arrive whole from the driver.") from error
@@ -63,7 +63,7 @@ class Spool:
         self._cipher = AESGCM(self._key)
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
         self._extents: list[list[tuple[int, int]]] = []
-        self._shelf_of_name: dict[bytes, int] = {}
+        self._partition_of_name: dict[bytes, int] = {}
         for _ in range(shelves):
             self.add_shelf()
         self._listener: socket.socket | None = None
@@ -71,13 +71,13 @@ class Spool:
         self._reading = threading.Lock()
 
     def add_shelf(self) -> int:
-        shelf = self._shelf_of_name[secrets.token_bytes(_NAME_BYTES)] = len(self._extents)
+        partition = self._partition_of_name[secrets.token_bytes(_NAME_BYTES)] = len(self._extents)
         self._extents.append([])
-        return shelf
+        return partition
 
-    def append(self, shelf: int, record: bytes) -> None:
-        extents = self._extents[shelf]
-        sealed = self._cipher.encrypt(_POSITION.pack(shelf, len(extents)), record, None)
+    def append(self, partition: int, record: bytes) -> None:
+        extents = self._extents[partition]
+        sealed = self._cipher.encrypt(_POSITION.pack(partition, len(extents)), record, None)
         extents.append((self._file.tell(), len(sealed)))
         self._file.write(sealed)
 
@@ -93,9 +93,9 @@ class Spool:
             threading.Thread(target=self._accept, args=[self._listener], daemon=True).start()
         port = self._listener.getsockname()[1]
         return [
-            Ticket(host, port, shelf, tuple(size for _, size in extents), name, self._key)
-            for (name, shelf), extents in zip(
-                self._shelf_of_name.items(), self._extents, strict=True
+            Ticket(host, port, partition, tuple(size for _, size in extents), name, self._key)
+            for (name, partition), extents in zip(
+                self._partition_of_name.items(), self._extents, strict=True
             )
         ]
 
@@ -115,8 +115,8 @@ class Spool:
 
     def _send(self, executor: socket.socket) -> None:
         with executor, executor.makefile("rb") as stream, suppress(OSError, KeyError, ValueError):
-            executor.settimeout(_GREETING_SECONDS)
-            extents = self._extents[self._shelf_of_name[stream.read(_NAME_BYTES)]]
+            executor.settimeout(_REQUEST_SECONDS)
+            extents = self._extents[self._partition_of_name[stream.read(_NAME_BYTES)]]
             executor.settimeout(_TRANSFER_SECONDS)
             for offset, size in extents:
                 with self._reading:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 _POLL_SECONDS = 0.25
 # Spark itself would wait for an executor for ever.
-EXECUTOR_PATIENCE_SECONDS = 60
+_EXECUTOR_WAIT_SECONDS = 60
 # Spark's own text may quote data, so only a known cause is passed on.
 _CAUSES = {
     "OutOfMemoryError": "Spark ran out of memory. Give it more, or raise the threshold",
@@ -53,11 +53,11 @@ def watched(
         report(*_count_tasks(context, group))
         if _has_executors(context):
             last_served = time.monotonic()
-        elif time.monotonic() - last_served > EXECUTOR_PATIENCE_SECONDS:
+        elif time.monotonic() - last_served > _EXECUTOR_WAIT_SECONDS:
             # A restarted master has forgotten this driver, so the next job should have a new one.
             context._jsc.sc().stop()
             raise ExchangeError(
-                f"The Spark cluster has had no executor for {EXECUTOR_PATIENCE_SECONDS} seconds. "
+                f"The Spark cluster has had no executor for {_EXECUTOR_WAIT_SECONDS} seconds. "
                 "Check that its master and workers run, with free cores and memory."
             )
 

@@ -9,7 +9,7 @@ from veilmine_common.command_line import note
 from veilmine_common.errors import InputError
 from veilmine_common.protocol.invite import Address
 from veilmine_provider.certificates import Certificates
-from veilmine_provider.storage.ledger import STATES, STORED, Amounts, Ledger
+from veilmine_provider.storage.ledger import STATES, STORED, Ledger, Usage
 from veilmine_provider.storage.state import State
 from veilmine_provider.storage.tenants import Tenants
 
@@ -51,13 +51,13 @@ def rotate_key(options: argparse.Namespace) -> None:
     print("Made a new sealing key. The server destroys the old one once no job needs it.")
 
 
-Row = dict[str, object]
+_Listed = dict[str, object]
 
 
 def tenants(options: argparse.Namespace) -> None:
     with State(options.state).database() as database:
         stored = Ledger(database).stored_bytes()
-        rows: list[Row] = [
+        rows: list[_Listed] = [
             {
                 "tenant": each.name,
                 "access": "active" if each.is_active else "revoked",
@@ -73,7 +73,7 @@ def jobs(options: argparse.Namespace) -> None:
     with State(options.state).database() as database:
         if options.tenant:
             Tenants(database).require(options.tenant)
-        rows: list[Row] = [
+        rows: list[_Listed] = [
             {
                 **each.label,
                 "privacy": each.privacy,
@@ -100,9 +100,9 @@ def usage(options: argparse.Namespace) -> None:
         raise InputError(f"{first} is after {last}. Give an earlier --since.")
     with State(options.state).database() as database:
         totals = Ledger(database).usage.totals(first.isoformat(), last.isoformat())
-        rows: list[Row] = []
+        rows: list[_Listed] = []
         for tenant in Tenants(database).all():
-            used = totals.get(tenant.name, Amounts())
+            used = totals.get(tenant.name, Usage())
             figures = used._asdict() | {"seconds": round(used.seconds, 2)}
             del figures["begun"]
             rows.append({"tenant": tenant.name, **figures})
@@ -110,7 +110,7 @@ def usage(options: argparse.Namespace) -> None:
     _show(rows, options.json, "There are no tenants.")
 
 
-def _show(rows: Sequence[Row], as_json: bool, if_empty: str) -> None:
+def _show(rows: Sequence[_Listed], as_json: bool, if_empty: str) -> None:
     if as_json:
         print(*map(json.dumps, rows), sep="\n", end="\n" * bool(rows))
     elif not rows:

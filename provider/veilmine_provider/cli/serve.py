@@ -14,7 +14,7 @@ from veilmine_common.spark.session import spark_home
 from veilmine_provider.certificates import Certificates
 from veilmine_provider.logs import log, log_as_json
 from veilmine_provider.monitoring import health_handler, publishing
-from veilmine_provider.rounds.workers import Confined, memory_limit_mb
+from veilmine_provider.scheduling.workers import WorkerRunner, memory_limit_mb
 from veilmine_provider.server import Provider, listening
 from veilmine_provider.storage.state import State
 
@@ -37,8 +37,8 @@ def serve(options: argparse.Namespace) -> None:
 
     log_as_json()
     with ExitStack() as stack:
-        store = stack.enter_context(state.held_for_serving())
-        provider = Provider(store, limits, partial(Confined, limits, master))
+        store = stack.enter_context(state.locked_for_serving())
+        provider = Provider(store, limits, partial(WorkerRunner, limits, master))
         handlers = [provider.gate.handler(), health_handler(provider.is_healthy)]
         address = stack.enter_context(listening(handlers, certificates.credentials(), listen))
         metrics = None

@@ -15,12 +15,12 @@ from veilmine_common.protocol import codecs, transport
 from veilmine_common.protocol.envelope import Direction, JobKey, Opener, Sealer
 from veilmine_common.wire import mining_pb2 as wire
 from veilmine_provider.engines import check_engine
-from veilmine_provider.engines.blind import Pool
 from veilmine_provider.engines.spark.host import SparkHost
 from veilmine_provider.quotas import MB, too_large
+from veilmine_provider.rounds.blind import Pool
 
 
-class Summary(NamedTuple):
+class TaskSummary(NamedTuple):
     privacy: str
     engine: str
     least_request_bytes: int = 0
@@ -45,17 +45,17 @@ class Assignment:
     result_mb: int
 
 
-def summarise(first: wire.RequestPart) -> Summary:
+def summarise(first: wire.RequestPart) -> TaskSummary:
     """Refuses, before the rest is uploaded, a task that cannot be run."""
     if first.HasField("symbols_task"):
         check_engine(codecs.decode_task(first.symbols_task).engine)
-        return Summary("symbols", first.symbols_task.engine)
+        return TaskSummary("symbols", first.symbols_task.engine)
     if not first.HasField("blind_task"):
         raise transport.malformed("the request does not begin with a task that this provider knows")
     plan, engine = decode_plan(first.blind_task), first.blind_task.engine or "native"
     if engine not in ("native", "spark"):
         raise InputError("This provider has no such engine for blind mining. Use native or spark.")
-    return Summary("blind", engine, plan.request_bytes, plan.reply_bytes)
+    return TaskSummary("blind", engine, plan.request_bytes, plan.reply_bytes)
 
 
 def run(assignment: Assignment, engines: Engines, on_progress: OnProgress) -> int:
@@ -80,7 +80,7 @@ def answer(
     first = next(parts, wire.RequestPart())
     summary, announced = summarise(first), first.symbols_task
     if summary.privacy == "blind":
-        from veilmine_provider.engines.blind import Product
+        from veilmine_provider.rounds.blind import Product
 
         pool = _on_spark(engines, on_progress) if summary.engine == "spark" else engines.multipliers
         return Product(decode_plan(first.blind_task), pool, cleanup).answer(parts, on_progress)
@@ -95,11 +95,11 @@ def answer(
 
 
 def _on_spark(engines: Engines, on_progress: OnProgress) -> Pool:
-    from veilmine_provider.engines.spark.blind import SparkWorkers
+    from veilmine_provider.engines.spark.blind import SparkPool
 
     driver = engines.spark.driver()
     driver.wait_until_ready(partial(on_progress, Stage.QUEUED, 0, 0))
-    return SparkWorkers(driver)
+    return SparkPool(driver)
 
 
 def _up_to(limit_mb: int, batches: Iterable[wire.Batch]) -> Iterator[wire.Batch]:

@@ -9,7 +9,7 @@ from typing import IO, Protocol
 from veilmine_common.files import sync_folder
 
 
-class Shelves(Protocol):
+class BlobStore(Protocol):
     is_durable: bool
 
     def create(self, name: str) -> Path: ...
@@ -19,7 +19,7 @@ class Shelves(Protocol):
     def free_bytes(self) -> int: ...
 
 
-class Folder:
+class FolderBlobs:
     is_durable = True
 
     def __init__(self, folder: Path) -> None:
@@ -44,7 +44,7 @@ class Folder:
         return shutil.disk_usage(self._folder).free
 
 
-class UnnamedFiles:
+class TemporaryBlobs:
     """The system deletes them, however the process ends."""
 
     is_durable = False

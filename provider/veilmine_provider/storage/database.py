@@ -58,11 +58,11 @@ MIGRATIONS = (
 )
 
 
-class NewerVersionError(Exception):
+class UnknownVersionError(Exception):
     pass
 
 
-class Database:
+class StateDatabase:
     def __init__(self, path: Path | None) -> None:
         """Without a path it lives in memory."""
         self._lock = threading.RLock()
@@ -101,7 +101,7 @@ class Database:
 
     def _migrate(self) -> None:
         if self._version() > len(MIGRATIONS):
-            raise NewerVersionError
+            raise UnknownVersionError
         self.rows("PRAGMA journal_mode = WAL")
         # A commit must outlast a power cut too.
         self.rows("PRAGMA synchronous = FULL")

@@ -64,16 +64,16 @@ class Keyring:
         """The newest stays too. Returns how many went."""
         with self._lock:
             kept = self.newest()
-            doomed = [
+            unneeded = [
                 number
                 for number, key in self._keys.items()
                 if key is not kept and key.key_id not in needed_ids
             ]
-            for number in doomed:
+            for number in unneeded:
                 if self._folder:
                     (self._folder / _file_name(number)).unlink(missing_ok=True)
                 del self._keys[number]
-            return len(doomed)
+            return len(unneeded)
 
     def _read_folder(self) -> None:
         for path in self._folder.glob("sealing-key-*.json") if self._folder else ():

@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 from veilmine_common.protocol.limits import ProviderLimits
 from veilmine_common.wire import mining_pb2 as wire
-from veilmine_provider.storage.database import Database
+from veilmine_provider.storage.database import StateDatabase
 
 # MERGED: What each tenant has used, by the day in UTC.
 
 _DAY_SECONDS = 24 * 3600
 
 
-class Amounts(NamedTuple):
+class Usage(NamedTuple):
     # Uploads that were begun, and those of them that became accepted rounds.
     begun: int = 0
     rounds: int = 0
@@ -24,20 +24,20 @@ class Amounts(NamedTuple):
     reply_bytes: int = 0
 
 
-_COLUMNS = ", ".join(Amounts._fields)
+_COLUMNS = ", ".join(Usage._fields)
 
 
 def seconds_until_tomorrow() -> float:
     return _DAY_SECONDS - time.time() % _DAY_SECONDS
 
 
-class Usage:
-    def __init__(self, database: Database) -> None:
+class UsageTable:
+    def __init__(self, database: StateDatabase) -> None:
         self._database = database
 
-    def charge(self, tenant: str, amounts: Amounts) -> None:
+    def charge(self, tenant: str, amounts: Usage) -> None:
         """Call this in the transaction that changes the round, and it can count only once."""
-        sums = ", ".join(f"{column} = {column} + excluded.{column}" for column in Amounts._fields)
+        sums = ", ".join(f"{column} = {column} + excluded.{column}" for column in Usage._fields)
         self._database.change(
             f"INSERT INTO usage (tenant, day, {_COLUMNS}) VALUES (?, date(), ?, ?, ?, ?, ?)"
             f" ON CONFLICT (tenant, day) DO UPDATE SET {sums}",
@@ -45,15 +45,15 @@ class Usage:
             *amounts,
         )
 
-    def today(self, tenant: str) -> Amounts:
+    def today(self, tenant: str) -> Usage:
         query = f"SELECT {_COLUMNS} FROM usage WHERE tenant = ? AND day = date()"
-        return next((Amounts(*row) for row in self._database.rows(query, tenant)), Amounts())
+        return next((Usage(*row) for row in self._database.rows(query, tenant)), Usage())
 
-    def totals(self, first_day: str = "0000", last_day: str = "9999") -> dict[str, Amounts]:
-        sums = ", ".join(f"sum({column})" for column in Amounts._fields)
+    def totals(self, first_day: str = "0000", last_day: str = "9999") -> dict[str, Usage]:
+        sums = ", ".join(f"sum({column})" for column in Usage._fields)
         query = f"SELECT tenant, {sums} FROM usage WHERE day BETWEEN ? AND ? GROUP BY tenant"
         rows = self._database.rows(query, first_day, last_day)
-        return {tenant: Amounts(*amounts) for tenant, *amounts in rows}
+        return {tenant: Usage(*amounts) for tenant, *amounts in rows}
 
 
 UNFINISHED = ("uploading", "queued", "running")
@@ -106,8 +106,8 @@ class Round(NamedTuple):
 
 
 class Ledger:
-    def __init__(self, database: Database) -> None:
-        self._database, self.usage = database, Usage(database)
+    def __init__(self, database: StateDatabase) -> None:
+        self._database, self.usage = database, UsageTable(database)
         self.transaction = database.transaction
 
     def find(self, tenant: str, name: wire.RoundName) -> Round | None:
@@ -138,7 +138,7 @@ class Ledger:
                 *(tenant, *_key(header.name), privacy, engine, header.is_detached),
                 *(header.sealing_key_id, now, now),
             )
-            self.usage.charge(tenant, Amounts(begun=1))
+            self.usage.charge(tenant, Usage(begun=1))
             return self._where(_BY_NAME, tenant, *_key(header.name))[0]
 
     def move(self, round_: Round, state: str, **fields: object) -> Round | None:
@@ -160,7 +160,7 @@ class Ledger:
         self._database.change(
             "UPDATE rounds SET seconds = ? WHERE number = ?", seconds, round_.number
         )
-        self.usage.charge(round_.tenant, Amounts(seconds=seconds, reply_bytes=reply_bytes))
+        self.usage.charge(round_.tenant, Usage(seconds=seconds, reply_bytes=reply_bytes))
 
     def forget_ended_before(self, moment: float) -> None:
         ended = STATES[len(STORED) :]

@@ -10,8 +10,8 @@ from veilmine_common.errors import InputError
 from veilmine_common.files import check_output, staged
 from veilmine_common.protocol.invite import Address
 from veilmine_provider.identity import Identity
-from veilmine_provider.storage.blobs import Folder
-from veilmine_provider.storage.database import Database, NewerVersionError
+from veilmine_provider.storage.blobs import FolderBlobs
+from veilmine_provider.storage.database import StateDatabase, UnknownVersionError
 from veilmine_provider.storage.keyring import Keyring
 from veilmine_provider.storage.ledger import UNFINISHED, Ledger
 from veilmine_provider.storage.store import Store
@@ -67,7 +67,7 @@ class State:
             ledger.cancel(own, "The job was cancelled when the invite was revoked.")
 
     @contextmanager
-    def held_for_serving(self) -> Iterator[Store]:
+    def locked_for_serving(self) -> Iterator[Store]:
         keyring = self.keyring()
         keyring.newest()
         with (self._directory / "lock").open("w") as lock, self.database() as database:
@@ -77,11 +77,11 @@ class State:
                 raise InputError(
                     f"Another server is using {self._directory}. Stop it first."
                 ) from None
-            shelves = Folder(self._directory / "rounds")
-            yield Store(Tenants(database), Ledger(database), shelves, keyring)
+            blobs = FolderBlobs(self._directory / "rounds")
+            yield Store(Tenants(database), Ledger(database), blobs, keyring)
 
     @contextmanager
-    def database(self) -> Iterator[Database]:
+    def database(self) -> Iterator[StateDatabase]:
         self._refuse_lost_database()
         if not self._database.exists():
             raise InputError(
@@ -89,9 +89,9 @@ class State:
                 "Check the path, or run `veilmine-provider invite` to create it."
             )
         try:
-            with closing(Database(self._database)) as database:
+            with closing(StateDatabase(self._database)) as database:
                 yield database
-        except NewerVersionError:
+        except UnknownVersionError:
             raise _unreadable(self._database) from None
         except sqlite3.Error as error:
             raise InputError(

@@ -7,8 +7,8 @@ from typing import Self
 from veilmine_common.protocol.limits import ProviderLimits
 from veilmine_provider.identity import Identity
 from veilmine_provider.logs import log
-from veilmine_provider.storage.blobs import Shelves, UnnamedFiles
-from veilmine_provider.storage.database import Database
+from veilmine_provider.storage.blobs import BlobStore, TemporaryBlobs
+from veilmine_provider.storage.database import StateDatabase
 from veilmine_provider.storage.keyring import Keyring
 from veilmine_provider.storage.ledger import STORED, UNFINISHED, Ledger
 from veilmine_provider.storage.tenants import Tenants
@@ -18,23 +18,23 @@ from veilmine_provider.storage.tenants import Tenants
 class Store:
     tenants: Tenants
     ledger: Ledger
-    shelves: Shelves
+    blobs: BlobStore
     keyring: Keyring
 
     @classmethod
-    def fleeting(cls, identity: Identity) -> Self:
-        database, keyring = Database(None), Keyring(identity.signing_key, None)
-        return cls(Tenants(database), Ledger(database), UnnamedFiles(), keyring)
+    def in_memory(cls, identity: Identity) -> Self:
+        database, keyring = StateDatabase(None), Keyring(identity.signing_key, None)
+        return cls(Tenants(database), Ledger(database), TemporaryBlobs(), keyring)
 
     def delete_unused_files(self) -> None:
         # Listed first: a file is made only after its round's row says so.
-        unused = self.shelves.names()
+        unused = self.blobs.names()
         for each in self.ledger.in_state(*STORED):
             unused.discard(each.reply_file if each.state == "ready" else each.request_file)
             if each.state == "running":
                 unused.discard(each.reply_file)
         for name in unused:
-            self.shelves.delete(name)
+            self.blobs.delete(name)
 
     def sweep(self, limits: ProviderLimits) -> None:
         # First, since the rest needs room on the disk.

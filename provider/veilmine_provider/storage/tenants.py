@@ -6,7 +6,7 @@ import secrets
 from typing import NamedTuple
 
 from veilmine_common.errors import InputError
-from veilmine_provider.storage.database import Database
+from veilmine_provider.storage.database import StateDatabase
 
 _NAME = re.compile(r"\w[\w .&'-]{0,63}")
 
@@ -25,7 +25,7 @@ def check_name(name: str) -> None:
 
 
 class Tenants:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: StateDatabase) -> None:
         self._database = database
 
     def add(self, name: str) -> str:

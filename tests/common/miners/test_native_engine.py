@@ -71,9 +71,9 @@ def test_scratch_space_grows_when_it_is_short(monkeypatch, words_per_pair):
     def cramped(database, bounds, is_eclat, growth):
         growths.add(growth)
         full = roomy(database, bounds, is_eclat, 1)
-        *others, space = full.args
-        space = space._replace(stack=space.stack[:growth], bitmaps=space.bitmaps[:growth])
-        return lambda *chunk: full.func(*others, space, *chunk)
+        *others, scratch = full.args
+        scratch = scratch._replace(stack=scratch.stack[:growth], bitmaps=scratch.bitmaps[:growth])
+        return lambda *chunk: full.func(*others, scratch, *chunk)
 
     monkeypatch.setattr(hybrid, "appender", cramped)
     monkeypatch.setattr(hybrid, "_WORDS_PER_PAIR", words_per_pair)

@@ -14,7 +14,7 @@ from veilmine_common.spark.watching import explaining_failures, in_background, w
 from veilmine_provider.engines.blind_worker import Piece, multiply
 
 
-class SparkWorkers:
+class SparkPool:
     def __init__(self, spark: Spark) -> None:
         self._spark = spark
 

@@ -42,7 +42,7 @@ _HELD_SLICES = 2**14
 _BLOCKS_PER_TASK = 8
 
 
-class Upload:
+class SpooledBaskets:
     def __init__(self, baskets: int, symbols: int, purchases: int) -> None:
         self.baskets = baskets
         self.counts = np.zeros(symbols, dtype=np.int64)
@@ -58,10 +58,10 @@ class Upload:
             held.append((symbol, baskets))
             held_purchases += len(baskets)
             if held_purchases >= HELD_PURCHASES or len(held) >= _HELD_SLICES:
-                self._deal(held)
+                self._distribute(held)
                 held, held_purchases = [], 0
         if held:
-            self._deal(held)
+            self._distribute(held)
 
     def blocks(self, context: "SparkContext", symbols: Ints) -> "RDD[Ragged]":
         """Every basket, in which `symbols[i]` has become item i and other symbols are gone."""
@@ -75,7 +75,7 @@ class Upload:
     def close(self) -> None:
         self._spool.close()
 
-    def _deal(self, slices: list[tuple[int, Ints]]) -> None:
+    def _distribute(self, slices: list[tuple[int, Ints]]) -> None:
         """Basket b is row b // blocks of block b % blocks, which evens the blocks out."""
         baskets = np.concatenate([baskets for _, baskets in slices], dtype=np.int32)
         lengths = [len(baskets) for _, baskets in slices]
@@ -92,7 +92,7 @@ class Upload:
 def _fetch_block(item_of_symbol: Ints, baskets: int, blocks: int, ticket: Ticket) -> Ragged:
     rows, symbols = np.frombuffer(b"".join(ticket.records()), dtype=np.int32).reshape(-1, 2).T
     items = item_of_symbol[symbols]
-    row_count = len(range(ticket.shelf, baskets, blocks))
+    row_count = len(range(ticket.partition, baskets, blocks))
     return Ragged.from_pairs(rows[items >= 0], items[items >= 0], row_count)
 
 
@@ -203,12 +203,14 @@ def mine_on_spark(
         )
     # It starts while the upload is read.
     spark = host.driver()
-    with closing(Upload(announced.baskets, announced.symbols, announced.purchases)) as upload:
+    with closing(
+        SpooledBaskets(announced.baskets, announced.symbols, announced.purchases)
+    ) as upload:
         upload.read(codecs.stream_baskets(announced, parts))
         return codecs.encode_reply(_mine(spark, upload, task, on_progress))
 
 
-def _mine(spark: Spark, upload: Upload, task: Task, on_progress: OnProgress) -> Patterns:
+def _mine(spark: Spark, upload: SpooledBaskets, task: Task, on_progress: OnProgress) -> Patterns:
     spark.wait_until_ready(partial(on_progress, Stage.QUEUED, 0, 0))
     on_progress(Stage.MINING, 0, 0)
     symbols = plan.frequent_labels(upload.counts, task.min_count)

@@ -11,10 +11,10 @@ from contextlib import contextmanager, suppress
 from veilmine_common import batch_file
 from veilmine_common.progress import Stage
 from veilmine_common.protocol.limits import MAX_RERUNS, ProviderLimits
-from veilmine_provider.failures import Failure
+from veilmine_provider.failures import FailureReport
 from veilmine_provider.logs import log
 from veilmine_provider.rounds.kinds import Assignment
-from veilmine_provider.rounds.runner import Report, Runner, Watch
+from veilmine_provider.scheduling.runner import ProgressReport, RoundHandle, Runner
 from veilmine_provider.storage.ledger import Round
 from veilmine_provider.storage.store import Store
 
@@ -49,16 +49,18 @@ _LEDGER_RETRY_SECONDS = 1
 
 
 class Scheduler:
-    def __init__(self, store: Store, limits: ProviderLimits, new: Callable[[], Runner]) -> None:
+    def __init__(
+        self, store: Store, limits: ProviderLimits, new_runner: Callable[[], Runner]
+    ) -> None:
         self._store, self._ledger, self._limits = store, store.ledger, limits
         # A runner starts its process on first use. The one on top is the warmest.
-        self._idle, self._for_spark = [new() for _ in range(limits.workers)], new()
+        self._idle, self._for_spark = [new_runner() for _ in range(limits.workers)], new_runner()
         self._runners = [*self._idle, self._for_spark]
-        self._running: dict[int, tuple[Round, Watch]] = {}
+        self._running: dict[int, tuple[Round, RoundHandle]] = {}
         self._last_served: dict[str, float] = {}
         self.starts_rounds = True
         # Why the ledger could not be written: by round, and under None for `catch_up`.
-        self.setbacks: dict[int | None, sqlite3.Error] = {}
+        self.write_errors: dict[int | None, sqlite3.Error] = {}
         # Notified whenever a round ends.
         self.changed = threading.Condition()
 
@@ -66,17 +68,17 @@ class Scheduler:
     def running_count(self) -> int:
         return len(self._running)
 
-    def progress_of(self, round_: Round) -> Report:
-        _, watch = self._running.get(round_.number, (None, None))
-        return watch.latest if watch else (Stage.QUEUED, 0, 0)
+    def progress_of(self, round_: Round) -> ProgressReport:
+        _, handle = self._running.get(round_.number, (None, None))
+        return handle.latest if handle else (Stage.QUEUED, 0, 0)
 
-    def catch_up(self) -> None:
+    def reconcile(self) -> None:
         """Make what runs match the ledger, which a crash or another process may have changed."""
-        with self.changed, self._noting_setback(None):
+        with self.changed, self._recording_write_error(None):
             wanted = {each.number: each for each in self._ledger.in_state("running")}
-            for number, (_, watch) in self._running.items():
+            for number, (_, handle) in self._running.items():
                 if not wanted.pop(number, None):
-                    watch.stop.set()
+                    handle.stop.set()
             for orphan in wanted.values():
                 self._ledger.move(orphan, "queued")
                 log("recovered", **orphan.label)
@@ -87,22 +89,22 @@ class Scheduler:
         """Rounds that are stopped here stay accepted, and run again under the next server."""
         with self.changed:
             self.starts_rounds = False
-            for _, watch in self._running.values():
-                watch.stop.set()
+            for _, handle in self._running.values():
+                handle.stop.set()
             self.changed.wait_for(lambda: not self._running, wait_seconds)
         for runner in self._runners:
             runner.close()
 
     @contextmanager
-    def _noting_setback(self, number: int | None) -> Iterator[None]:
+    def _recording_write_error(self, number: int | None) -> Iterator[None]:
         try:
             yield
         except sqlite3.Error as error:
-            if number not in self.setbacks:
+            if number not in self.write_errors:
                 log("cannot write the database", logging.ERROR, cause=str(error))
-            self.setbacks[number] = error
+            self.write_errors[number] = error
             raise
-        self.setbacks.pop(number, None)
+        self.write_errors.pop(number, None)
 
     def _choose(self) -> Round | None:
         now, usage, queued = time.time(), self._ledger.usage, self._ledger.in_state("queued")
@@ -122,51 +124,56 @@ class Scheduler:
     def _start(self, queued: Round) -> None:
         if round_ := self._ledger.move(queued, "running", starts=queued.starts + 1):
             runner = self._for_spark if round_.engine == "spark" else self._idle.pop()
-            self._running[round_.number] = round_, (watch := Watch())
+            self._running[round_.number] = round_, (handle := RoundHandle())
             self._last_served[round_.tenant] = time.monotonic()
-            threading.Thread(target=self._run, args=(round_, runner, watch), daemon=True).start()
+            threading.Thread(target=self._run, args=(round_, runner, handle), daemon=True).start()
 
-    def _run(self, round_: Round, runner: Runner, watch: Watch) -> None:
+    def _run(self, round_: Round, runner: Runner, handle: RoundHandle) -> None:
         log("started", **round_.label, engine=round_.engine)
         started = time.monotonic()
         try:
-            outcome = runner.run(self._assignment(round_), watch)
+            outcome = runner.run(self._assignment(round_), handle)
         except Exception as error:
-            outcome = Failure.of(error)
+            outcome = FailureReport.of(error)
         seconds = time.monotonic() - started
-        while not self._release(round_, runner, watch, outcome, seconds):
+        while not self._release(round_, runner, handle, outcome, seconds):
             time.sleep(_LEDGER_RETRY_SECONDS)
         # The janitor does both again within a second, and reports what goes wrong.
         with suppress(OSError, sqlite3.Error):
             self._store.delete_unused_files()
-            self.catch_up()
+            self.reconcile()
 
     def _assignment(self, round_: Round) -> Assignment:
-        shelves = self._store.shelves
-        request = shelves.path(round_.request_file)
+        blobs = self._store.blobs
+        request = blobs.path(round_.request_file)
         header = batch_file.read_header(request)
         return Assignment(
             self._store.keyring.unwrap(header),
             round_.round,
             request,
             batch_file.size_of([header]),
-            shelves.create(round_.reply_file),
-            shelves.is_durable,
+            blobs.create(round_.reply_file),
+            blobs.is_durable,
             self._limits.result_mb,
         )
 
     def _release(
-        self, round_: Round, runner: Runner, watch: Watch, outcome: int | Failure, seconds: float
+        self,
+        round_: Round,
+        runner: Runner,
+        handle: RoundHandle,
+        outcome: int | FailureReport,
+        seconds: float,
     ) -> bool:
         """False if the ledger cannot be written yet. The outcome is too dear to drop for that."""
-        if isinstance(outcome, Failure):
+        if isinstance(outcome, FailureReport):
             # On a full disk, half a reply may be what keeps the ledger from being written.
             with suppress(OSError):
-                self._store.shelves.delete(round_.reply_file)
+                self._store.blobs.delete(round_.reply_file)
         with self.changed:
             try:
-                with self._noting_setback(round_.number), self._ledger.transaction():
-                    state = self._record(round_, watch, outcome, seconds)
+                with self._recording_write_error(round_.number), self._ledger.transaction():
+                    state = self._record(round_, handle, outcome, seconds)
             except sqlite3.Error:
                 return False
             del self._running[round_.number]
@@ -176,12 +183,14 @@ class Scheduler:
             self.changed.notify_all()
         return True
 
-    def _record(self, round_: Round, watch: Watch, outcome: int | Failure, seconds: float) -> str:
+    def _record(
+        self, round_: Round, handle: RoundHandle, outcome: int | FailureReport, seconds: float
+    ) -> str:
         """A start that the provider itself cut short costs the tenant nothing."""
         ledger = self._ledger
         if isinstance(outcome, int):
             moved = ledger.move(round_, "ready", reply_bytes=outcome)
-        elif watch.stop.is_set():
+        elif handle.stop.is_set():
             moved = ledger.move(round_, "queued")
         elif outcome.retry_seconds is not None and round_.reruns < MAX_RERUNS:
             due = time.time() + outcome.retry_seconds
@@ -194,7 +203,7 @@ class Scheduler:
         return moved.state if moved else "cancelled"
 
 
-def _log_end(round_: Round, state: str, outcome: int | Failure, seconds: float) -> None:
+def _log_end(round_: Round, state: str, outcome: int | FailureReport, seconds: float) -> None:
     fields = {**round_.label, "seconds": round(seconds, 3)}
     event = "queued again" if state == "queued" else state
     if isinstance(outcome, int):

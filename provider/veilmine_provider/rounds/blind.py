@@ -42,7 +42,7 @@ class Pool(Protocol):
     def submit(self, piece: "Piece", abandoned: threading.Event) -> Future[list[bytes]]: ...
 
 
-class Workers:
+class ProcessPool:
     def __init__(self, count: int) -> None:
         self.count = count
         self._threads = ThreadPoolExecutor(count, thread_name_prefix="blind")

@@ -1,5 +1,5 @@
 from veilmine_common.protocol.limits import ProviderLimits
-from veilmine_provider.rounds.scheduler import next_round
+from veilmine_provider.scheduling.scheduler import next_round
 from veilmine_provider.storage.ledger import Round
 
 BLANK = Round(*[None] * len(Round._fields))

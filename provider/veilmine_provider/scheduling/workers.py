@@ -13,11 +13,11 @@ from veilmine_common.protocol.limits import ProviderLimits
 from veilmine_common.spark.master import Master
 from veilmine_provider.child import Child, serving_the_parent
 from veilmine_provider.engines.spark.host import SparkHost
-from veilmine_provider.failures import Failure
+from veilmine_provider.failures import FailureReport
 from veilmine_provider.quotas import MB
 from veilmine_provider.rounds import kinds
 from veilmine_provider.rounds.kinds import Assignment
-from veilmine_provider.rounds.runner import InThisProcess, Watch
+from veilmine_provider.scheduling.runner import InProcessRunner, RoundHandle
 
 # MERGED: Running rounds in a worker process, which is killed when one passes its time or its memory.
 
@@ -30,20 +30,20 @@ def memory_limit_mb(limits: ProviderLimits) -> int:
     return limits.round_memory_mb or max(share, _LEAST_MEMORY_MB)
 
 
-class Confined:
+class WorkerRunner:
     def __init__(self, limits: ProviderLimits, master: Master) -> None:
         self._seconds, self._memory_mb = limits.round_seconds, memory_limit_mb(limits)
         self._master = master
         self._worker: Child | None = None
 
-    def run(self, assignment: Assignment, watch: Watch) -> int | Failure:
+    def run(self, assignment: Assignment, handle: RoundHandle) -> int | FailureReport:
         try:
             if not (self._worker and self._worker.is_alive()):
                 self.close()
                 self._worker = Child(__name__)
                 self._worker.send(self._master)
             self._worker.send(assignment)
-            outcome = self._outcome(self._worker, watch)
+            outcome = self._outcome(self._worker, handle)
         except BaseException:
             self.close()
             raise
@@ -58,19 +58,19 @@ class Confined:
         if worker:
             worker.stop()
 
-    def _outcome(self, worker: Child, watch: Watch) -> int | Failure:
+    def _outcome(self, worker: Child, handle: RoundHandle) -> int | FailureReport:
         started = checked = time.monotonic()
-        while not isinstance(message := worker.receive(_CHECK_SECONDS), int | Failure):
-            if watch.stop.is_set():
+        while not isinstance(message := worker.receive(_CHECK_SECONDS), int | FailureReport):
+            if handle.stop.is_set():
                 raise CancelledError
             if isinstance(message, tuple):
-                watch.latest = message
+                handle.latest = message
             if (now := time.monotonic()) - checked >= _CHECK_SECONDS:
                 checked = now
                 if now - started > self._seconds:
-                    raise _past(f"{self._seconds:,} seconds")
+                    raise _over_limit(f"{self._seconds:,} seconds")
                 if _resident_mb(worker) > self._memory_mb:
-                    raise _past(f"{self._memory_mb:,} MB of memory")
+                    raise _over_limit(f"{self._memory_mb:,} MB of memory")
         return message
 
 
@@ -87,7 +87,7 @@ def _resident_mb(worker: Child) -> float:
     return total / MB
 
 
-def _past(limit: str) -> LimitError:
+def _over_limit(limit: str) -> LimitError:
     return LimitError(
         f"The job needed more than this provider's limit of {limit}. "
         "Raise the threshold, set --max-length, or ask its operator for more."
@@ -96,7 +96,7 @@ def _past(limit: str) -> LimitError:
 
 def main() -> None:
     with serving_the_parent() as server:
-        engines, sending = InThisProcess(SparkHost(server.recv())).engines, threading.Lock()
+        engines, sending = InProcessRunner(SparkHost(server.recv())).engines, threading.Lock()
 
         def send(message: object) -> None:
             with sending:
@@ -109,4 +109,4 @@ def main() -> None:
             try:
                 send(kinds.run(assignment, engines, report))
             except Exception as error:
-                send(Failure.of(error))
+                send(FailureReport.of(error))

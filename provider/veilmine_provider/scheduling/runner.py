@@ -7,19 +7,19 @@ from typing import Protocol
 
 from veilmine_common.machine import usable_cores
 from veilmine_common.progress import Stage
-from veilmine_provider.engines.blind import Workers
 from veilmine_provider.engines.spark.host import SparkHost
-from veilmine_provider.failures import Failure
+from veilmine_provider.failures import FailureReport
 from veilmine_provider.rounds import kinds
+from veilmine_provider.rounds.blind import ProcessPool
 
-Report = tuple[Stage, int, int]
+ProgressReport = tuple[Stage, int, int]
 
 
 @dataclass
-class Watch:
+class RoundHandle:
     """What a running round shares with the server's other threads."""
 
-    latest: Report = (Stage.QUEUED, 0, 0)
+    latest: ProgressReport = (Stage.QUEUED, 0, 0)
     stop: threading.Event = field(default_factory=threading.Event)
 
     def on_progress(self, stage: Stage, done: int, total: int) -> None:
@@ -29,13 +29,13 @@ class Watch:
 
 
 class Runner(Protocol):
-    def run(self, assignment: kinds.Assignment, watch: Watch) -> int | Failure:
+    def run(self, assignment: kinds.Assignment, handle: RoundHandle) -> int | FailureReport:
         """The size of the reply. It may also raise, and does once `watch.stop` is set."""
 
     def close(self) -> None: ...
 
 
-class InThisProcess:
+class InProcessRunner:
     """Under no limit of time or memory. Work stops at its next report of progress.
 
     No round starts before `is_loaded` is set.
@@ -43,13 +43,13 @@ class InThisProcess:
 
     def __init__(self, spark: SparkHost, is_loaded: threading.Event | None = None) -> None:
         self._is_loaded = is_loaded
-        self._multipliers = Workers(usable_cores())
+        self._multipliers = ProcessPool(usable_cores())
         self.engines = kinds.Engines(self._multipliers, spark)
 
-    def run(self, assignment: kinds.Assignment, watch: Watch) -> int:
+    def run(self, assignment: kinds.Assignment, handle: RoundHandle) -> int:
         if self._is_loaded:
             self._is_loaded.wait()
-        return kinds.run(assignment, self.engines, watch.on_progress)
+        return kinds.run(assignment, self.engines, handle.on_progress)
 
     def close(self) -> None:
         self._multipliers.stop()
