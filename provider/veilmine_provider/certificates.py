@@ -24,6 +24,8 @@ KeyAndChain = tuple[bytes, bytes]
 
 
 class Certificates:
+    """These are the certificates that a server presents. `public` is a key's and a chain's file."""
+
     def __init__(self, identity: Identity, folder: Path, public: tuple[Path, Path] | None = None):
         self._identity, self._own, self._public = identity, folder / "tls.pem", public
         self._lock = threading.Lock()
@@ -31,13 +33,14 @@ class Certificates:
         self._last_error = ""
 
     def renew(self) -> datetime:
+        """Issue a new certificate from the provider's own CA, and return when it expires."""
         pem = self._identity.issue_server_certificate()
         with staged(self._own, private=True) as draft:
             draft.write_bytes(pem)
         return _expiry(pem)
 
     def expires_at(self) -> datetime:
-        """The earliest among those in use."""
+        """Return when the first of the certificates in use expires."""
         return min(_expiry(chain) for _, chain in self._pairs)
 
     def credentials(self) -> grpc.ServerCredentials:
@@ -46,6 +49,7 @@ class Certificates:
         return grpc.dynamic_ssl_server_credentials(first, self._if_changed)  # type: ignore[arg-type]
 
     def _if_changed(self) -> grpc.ServerCertificateConfiguration | None:
+        """Give gRPC the new certificates, or None to keep those that it has."""
         with self._lock:
             try:
                 pairs = self._read()
@@ -62,7 +66,10 @@ class Certificates:
             return grpc.ssl_server_certificate_configuration(pairs)
 
     def _read(self) -> list[KeyAndChain]:
-        """gRPC picks by the name that a client asks for, and otherwise takes the first."""
+        """Read the certificates, and renew the provider's own at half its life.
+
+        gRPC picks by the name that a client asks for, and otherwise takes the first.
+        """
         if not self._own.exists():
             self.renew()
         own = self._checked(self._own, self._own)
@@ -72,6 +79,7 @@ class Certificates:
         return [self._checked(*self._public), own] if self._public else [own]
 
     def _checked(self, key_file: Path, chain_file: Path) -> KeyAndChain:
+        """Read a key and a chain, and refuse them unless they belong together."""
         key, chain = (read_input(path, MAX_CERTIFICATE_BYTES) for path in (key_file, chain_file))
         if (key, chain) in self._pairs:
             return key, chain

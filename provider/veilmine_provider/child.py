@@ -14,22 +14,22 @@ from veilmine_common.errors import ExchangeError
 
 
 class WorkerLostError(ExchangeError):
+    """A child process ended or broke its connection, so its work may be tried again."""
+
     def __init__(self) -> None:
         super().__init__("A worker stopped, perhaps for lack of memory.")
 
 
 class Child:
+    """A child is a process that runs a module's `main`, and exchanges pickles with its parent."""
+
     def __init__(self, module: str) -> None:
         self._connection, theirs = multiprocessing.Pipe()
+        # With -m the module would be __main__, and a second copy if anything imported it.
+        program = f"from {module} import main; main()"
         with theirs:
             self._process = subprocess.Popen(
-                [
-                    sys.executable,
-                    "-P",
-                    "-c",
-                    f"from {module} import main; main()",
-                    str(theirs.fileno()),
-                ],
+                [sys.executable, "-P", "-c", program, str(theirs.fileno())],
                 pass_fds=[theirs.fileno()],
                 # Nothing is written to this pipe. The child exits when it closes.
                 stdin=subprocess.PIPE,
@@ -50,7 +50,7 @@ class Child:
             self._connection.send(message)
 
     def receive(self, seconds: float) -> object:
-        """None if nothing came in that time."""
+        """Return the next message, or None if none came in that time."""
         with self._lost_on_error():
             return self._connection.recv() if self._connection.poll(seconds) else None
 
@@ -69,7 +69,10 @@ class Child:
 
 @contextmanager
 def serving_the_parent() -> Iterator[Connection]:
-    """For the child's main function. After any error the connection may be in mid-message."""
+    """Give a child's `main` its connection, and end the process with the block.
+
+    After any error the connection may be in the middle of a message, so there is no going on.
+    """
     threading.Thread(target=_exit_with_the_parent, daemon=True).start()
     # When the machine runs out of memory, Linux should take this process and not the server.
     with suppress(OSError):

@@ -23,7 +23,10 @@ _UNLIMITED = 10**12
 def serving_one_owner(
     spark: "SparkHost | None" = None, is_loaded: threading.Event | None = None
 ) -> Iterator["Invite"]:
-    """On loopback and in this process. The owner's own machine is under no quota."""
+    """Serve on loopback in this process, under no quota, and yield the invite.
+
+    The imports are here, so that `main` can prepare for them.
+    """
     import grpc
 
     from veilmine_common.protocol.invite import Address
@@ -60,7 +63,7 @@ def serving_one_owner(
 
 
 def main() -> None:
-    """With the argument `native`, it gets that engine ready while the client reads its file."""
+    """Serve the parent. Given the argument `native`, load that engine while the client reads."""
     is_for_native = sys.argv[1:] == ["native"]
     # The owner waits for every import, and collecting among them takes a tenth of that time.
     gc.disable()

@@ -1,4 +1,4 @@
-"""What a tenant is told of an error, and what the log is."""
+"""What a tenant is told of an error, and what only the log is told."""
 
 import errno
 import sqlite3
@@ -8,25 +8,17 @@ from typing import Self
 
 import grpc
 
-from veilmine_common.errors import BusyError, LimitError, VeilmineError
+from veilmine_common.errors import BusyError, LimitError, NoSuchJobError, VeilmineError
 from veilmine_common.protocol.transport import STATUS_OF_ERROR
 from veilmine_provider.child import WorkerLostError
 
 _DISK_RETRY_SECONDS = 30
 
 
-def disk_is_full() -> BusyError:
-    return BusyError("Its disk is full.", _DISK_RETRY_SECONDS)
-
-
-def cannot_write(error: sqlite3.Error) -> BusyError:
-    if _is_full_disk(error):
-        return disk_is_full()
-    return BusyError("Its database cannot be written.", _DISK_RETRY_SECONDS)
-
-
 @dataclass(frozen=True)
 class FailureReport:
+    """A report is an error in a form that is safe to send and to log: it quotes no data."""
+
     status: grpc.StatusCode
     message: str
     # Present if the same work may succeed later.
@@ -51,6 +43,21 @@ class FailureReport:
         said = getattr(error, "strerror", None) or getattr(error, "sqlite_errorname", None)
         message = f"Its system says: {said}." if said else "Internal error."
         return cls(grpc.StatusCode.INTERNAL, message, cause=f"{type(error).__name__} at {place}")
+
+
+def no_such_job() -> NoSuchJobError:
+    return NoSuchJobError("It does not hold this job, which may have expired. Send it again.")
+
+
+def disk_is_full() -> BusyError:
+    return BusyError("Its disk is full.", _DISK_RETRY_SECONDS)
+
+
+def cannot_write(error: sqlite3.Error) -> BusyError:
+    """Make the error for a tenant whose round is held up by the database."""
+    if _is_full_disk(error):
+        return disk_is_full()
+    return BusyError("Its database cannot be written.", _DISK_RETRY_SECONDS)
 
 
 def _is_full_disk(error: Exception) -> bool:

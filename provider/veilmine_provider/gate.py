@@ -26,6 +26,8 @@ _DEADLINE_ALLOWANCE_SECONDS = 10
 
 
 class Gate:
+    """The gate admits each call, hands it to the service, and turns errors into statuses."""
+
     def __init__(self, service: object, tenant_of: TenantLookup) -> None:
         self._service, self._tenant_of = service, tenant_of
         self._lock = threading.Lock()
@@ -33,7 +35,7 @@ class Gate:
         self._answered: Counter[tuple[str, str]] = Counter()
 
     def answered(self) -> dict[tuple[str, str], int]:
-        """Calls so far, by method and status."""
+        """Return the number of calls so far, by method and status."""
         with self._lock:
             return dict(self._answered)
 
@@ -75,6 +77,7 @@ class Gate:
                 self._answered[method, status.name] += 1
 
     def _admit(self, context: grpc.ServicerContext) -> str:
+        """Return the caller's tenant, or refuse the call."""
         # gRPC has no setting for the lowest TLS version.
         if b"TLSv1.3" not in context.auth_context().get("ssl_tls_version", ()):
             raise ProtocolError("The provider needs TLS 1.3. Remove whatever downgrades the link.")
@@ -87,6 +90,7 @@ class Gate:
 
     @contextmanager
     def _call_slot(self, tenant: str) -> Iterator[None]:
+        """Hold one of the tenant's open calls, so that no tenant can take every thread."""
         with self._lock:
             if self._open_calls[tenant] >= limits.MAX_OPEN_CALLS_PER_TENANT:
                 raise BusyError("Too many of your calls are open.", 0.5)
@@ -99,7 +103,7 @@ class Gate:
 
 
 def _log_refusal(method: str, tenant: str | None, failure: FailureReport) -> None:
-    """A caller without a token is only counted, so that it cannot fill the log."""
+    """Log a refusal, unless its caller has no token: anyone could fill the log that way."""
     if tenant or failure.cause:
         fields = {"tenant": tenant, "call": method, "status": failure.status.name}
         level = logging.ERROR if failure.cause else logging.WARNING

@@ -22,6 +22,8 @@ _CLOCK_ALLOWANCE = timedelta(days=1)
 
 @dataclass(frozen=True)
 class Identity:
+    """An identity is a CA, which vouches for TLS, and a key that signs the sealing keys."""
+
     # P-256, because gRPC fails the handshake on Ed25519 certificates.
     ca_key: ec.EllipticCurvePrivateKey
     ca_certificate: x509.Certificate
@@ -39,7 +41,7 @@ class Identity:
         return cls(ca_key, certificate, ed25519.Ed25519PrivateKey.generate())
 
     def issue_server_certificate(self) -> bytes:
-        """A fresh TLS key and its certificate, as one PEM text."""
+        """Return a fresh TLS key and its certificate, as one PEM text."""
         key = ec.generate_private_key(ec.SECP256R1())
         issuer = self.ca_certificate.subject
         certificate = (
@@ -67,7 +69,7 @@ class Identity:
 
     @classmethod
     def from_json(cls, document: bytes) -> Self:
-        """Raises ValueError unless the document is whole and of this version."""
+        """Read keys.json. Raise ValueError unless it is whole and of this version."""
         match json.loads(document):
             case {
                 "version": version,

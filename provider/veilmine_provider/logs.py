@@ -10,11 +10,13 @@ _logger.addHandler(logging.NullHandler())
 
 
 def log(event: str, level: int = logging.INFO, /, **fields: object) -> None:
+    """Log an event, with those of its fields that are not None."""
     given = {name: value for name, value in fields.items() if value is not None}
     _logger.log(level, event, extra={"fields": given})
 
 
 def log_as_json() -> None:
+    """Send the whole process's log, and its warnings, to standard error."""
     handler = logging.StreamHandler()
     handler.setFormatter(_JsonLines())
     logging.basicConfig(level=logging.INFO, handlers=[handler])

@@ -1,4 +1,4 @@
-"""Prometheus metrics, read from the ledger when they are asked for."""
+"""What an operator watches: the gRPC health check, and Prometheus metrics."""
 
 import threading
 from collections.abc import Callable, Iterator, Mapping
@@ -17,14 +17,21 @@ from veilmine_common.protocol.invite import Address
 from veilmine_provider.certificates import Certificates
 from veilmine_provider.server import Provider
 
-# MERGED: `Check` of the standard gRPC health service. It needs no token.
+DEFAULT_ADDRESS = Address("127.0.0.1", 7444)
 
-_SERVICES = ("", "veilmine.v1.Mining")
+_HEALTH_SERVICES = ("", "veilmine.v1.Mining")
 # Anyone can call, and then send nothing. Only this many threads ever wait for that.
 _MOST_READERS = 8
+_USAGE = {
+    "rounds": ("accepted_rounds", "Rounds accepted"),
+    "seconds": ("worker_seconds", "Time that rounds held a worker"),
+    "request_bytes": ("request_bytes", "Size of accepted requests"),
+    "reply_bytes": ("reply_bytes", "Size of finished replies"),
+}
 
 
 def health_handler(is_healthy: Callable[[], bool]) -> grpc.GenericRpcHandler:
+    """Make the handler for `Check` of the standard health service, which needs no token."""
     readers = threading.Semaphore(_MOST_READERS)
 
     def check(messages: Iterator[bytes], context: grpc.ServicerContext) -> bytes:
@@ -35,7 +42,7 @@ def health_handler(is_healthy: Callable[[], bool]) -> grpc.GenericRpcHandler:
                 service = None
             finally:
                 readers.release()
-            if service not in _SERVICES:
+            if service not in _HEALTH_SERVICES:
                 context.abort(grpc.StatusCode.NOT_FOUND, "There is no such service.")
         status = "SERVING" if is_healthy() else "NOT_SERVING"
         return bytes(health_pb2.HealthCheckResponse(status=status).SerializeToString())
@@ -44,20 +51,14 @@ def health_handler(is_healthy: Callable[[], bool]) -> grpc.GenericRpcHandler:
     return grpc.method_handlers_generic_handler("grpc.health.v1.Health", handlers)
 
 
-DEFAULT_ADDRESS = Address("127.0.0.1", 7444)
-_USAGE = {
-    "rounds": ("accepted_rounds", "Rounds accepted"),
-    "seconds": ("worker_seconds", "Time that rounds held a worker"),
-    "request_bytes": ("request_bytes", "Size of accepted requests"),
-    "reply_bytes": ("reply_bytes", "Size of finished replies"),
-}
-
-
 @contextmanager
 def publishing(
     provider: Provider, certificates: Certificates, address: Address | None
 ) -> Iterator[Address]:
-    """With no address, on the default one or, if that is taken, on any port of loopback."""
+    """Serve the metrics until the block ends, and yield their address.
+
+    With none given it is the default one or, if that is taken, any port of loopback.
+    """
     registry = CollectorRegistry()
     ProcessCollector(registry=registry)
     registry.register(_ProviderCollector(provider, certificates))
@@ -77,6 +78,8 @@ def publishing(
 
 
 class _ProviderCollector(Collector):
+    """This collector reads the figures from the ledger each time that they are asked for."""
+
     def __init__(self, provider: Provider, certificates: Certificates) -> None:
         self._provider, self._certificates = provider, certificates
 
@@ -89,10 +92,12 @@ class _ProviderCollector(Collector):
         totals = ledger.usage.totals()
         for field, (name, meaning) in _USAGE.items():
             values = {tenant: getattr(amounts, field) for tenant, amounts in totals.items()}
-            yield _by("tenant", CounterMetricFamily, name, meaning, values)
-        yield _by("state", GaugeMetricFamily, "rounds", "Rounds on record", ledger.count_by_state())
+            yield _labelled("tenant", CounterMetricFamily, name, meaning, values)
+        yield _labelled(
+            "state", GaugeMetricFamily, "rounds", "Rounds on record", ledger.count_by_state()
+        )
         stored = ledger.stored_bytes()
-        yield _by("tenant", GaugeMetricFamily, "stored_bytes", "Sealed data on disk", stored)
+        yield _labelled("tenant", GaugeMetricFamily, "stored_bytes", "Sealed data on disk", stored)
         expiry = self._certificates.expires_at().timestamp()
         for name, meaning, value in (
             ("healthy", "1 while new rounds are taken", provider.is_healthy()),
@@ -103,7 +108,7 @@ class _ProviderCollector(Collector):
             yield GaugeMetricFamily(f"veilmine_{name}", meaning, value=float(value))
 
 
-def _by(
+def _labelled(
     label: str,
     kind: type[CounterMetricFamily | GaugeMetricFamily],
     name: str,

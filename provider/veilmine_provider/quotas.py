@@ -1,4 +1,4 @@
-"""Whether there is room for a tenant's round. A refusal says when to try again."""
+"""The limits on a tenant's rounds: by day, in the queue, by size and on disk."""
 
 from dataclasses import dataclass
 
@@ -13,15 +13,10 @@ _QUEUE_RETRY_SECONDS = 5
 _STORAGE_RETRY_SECONDS = 600
 
 
-def too_large(what: str, limit_mb: int) -> LimitError:
-    return LimitError(
-        f"The {what} is larger than this provider's limit of {limit_mb:,} MB. "
-        "Raise the threshold, or ask its operator for more."
-    )
-
-
 @dataclass(frozen=True)
 class Quotas:
+    """The quotas refuse a round that does not fit. If it may fit later, the refusal says when."""
+
     store: Store
     limits: ProviderLimits
 
@@ -43,6 +38,7 @@ class Quotas:
             raise BusyError("Its queue is full.", _QUEUE_RETRY_SECONDS)
 
     def check_sizes(self, request_bytes: int, reply_bytes: int = 0) -> None:
+        """Refuse a request or a reply that could never fit."""
         upload_mb = min(self.limits.upload_mb, self.limits.storage_mb_per_tenant)
         if request_bytes > upload_mb * MB:
             raise too_large("upload", upload_mb)
@@ -50,9 +46,17 @@ class Quotas:
             raise too_large("result", self.limits.result_mb)
 
     def check_room(self, tenant: str, more_bytes: int) -> None:
+        """Refuse bytes that do not fit now, in the tenant's storage or on the disk."""
         limit = self.limits.storage_mb_per_tenant
         if self.store.ledger.stored_bytes().get(tenant, 0) + more_bytes > limit * MB:
             message = f"Your jobs fill your {limit:,} MB there. Fetch or cancel some."
             raise BusyError(message, _STORAGE_RETRY_SECONDS)
         if self.store.blobs.free_bytes() - more_bytes < self.limits.spare_disk_mb * MB:
             raise disk_is_full()
+
+
+def too_large(what: str, limit_mb: int) -> LimitError:
+    return LimitError(
+        f"The {what} is larger than this provider's limit of {limit_mb:,} MB. "
+        "Raise the threshold, or ask its operator for more."
+    )

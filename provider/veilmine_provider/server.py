@@ -1,4 +1,4 @@
-"""A provider at work: the gRPC server, the scheduler behind it, and the janitor beside them."""
+"""A running provider: its gRPC server, its scheduler, and the housekeeping beside them."""
 
 import logging
 import threading
@@ -37,6 +37,8 @@ _SERVER_OPTIONS = (
 
 
 class Provider:
+    """A provider joins a store to a gate, a service and a scheduler."""
+
     def __init__(
         self, store: Store, limits: ProviderLimits, new_runner: Callable[[], Runner]
     ) -> None:
@@ -47,12 +49,13 @@ class Provider:
         self._housekeeping_works = True
 
     def is_healthy(self) -> bool:
-        is_in_order = self._housekeeping_works and not self.scheduler.write_errors
-        return is_in_order and self._service.uploads.takes_new_rounds
+        """Tell whether new rounds are taken and the state can be written."""
+        works = self._housekeeping_works and not self.scheduler.write_errors
+        return works and self._service.uploads.takes_new_rounds
 
     @contextmanager
     def working(self, stop_seconds: float) -> Iterator[None]:
-        """Runs accepted rounds, those of an earlier server too, until the block ends."""
+        """Run accepted rounds, those of an earlier server too, until the block ends."""
         stopped = threading.Event()
         housekeeper = threading.Thread(target=self._keep_house, args=[stopped], daemon=True)
         housekeeper.start()
@@ -72,21 +75,23 @@ class Provider:
             time.sleep(0.05)
 
     def _is_awaited(self) -> bool:
+        """Tell whether a waiting client is about to fetch a reply."""
         recently = time.time() - _FETCH_SECONDS
         ready = self.store.ledger.in_state("ready")
         return any(each.changed_at > recently and not each.is_detached for each in ready)
 
     def _keep_house(self, stopped: threading.Event) -> None:
+        """Delete what has expired and follow changes to the ledger, twice a second."""
         while not stopped.is_set():
-            is_in_order = True
+            works = True
             for chore in (partial(self.store.sweep, self.limits), self.scheduler.reconcile):
                 try:
                     chore()
                 except Exception as error:
-                    failure, is_in_order = FailureReport.of(error), False
+                    failure, works = FailureReport.of(error), False
                     if self._housekeeping_works:
                         log("unhealthy", logging.ERROR, reason=failure.message, cause=failure.cause)
-            self._housekeeping_works = is_in_order
+            self._housekeeping_works = works
             stopped.wait(_HOUSEKEEPING_SECONDS)
 
 
@@ -94,7 +99,7 @@ class Provider:
 def listening(
     handlers: list[grpc.GenericRpcHandler], credentials: grpc.ServerCredentials, listen: Address
 ) -> Iterator[Address]:
-    """Yields the address, with the port that was really bound."""
+    """Serve gRPC until the block ends. Yield the address, with the port that was really bound."""
     threads = ThreadPoolExecutor(MAX_OPEN_CALLS, thread_name_prefix="call")
     server = grpc.server(
         threads, handlers, options=_SERVER_OPTIONS, maximum_concurrent_rpcs=MAX_OPEN_CALLS

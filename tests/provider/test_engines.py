@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from fractions import Fraction
 
 import pytest
@@ -66,7 +68,7 @@ def test_the_itemset_limit_is_exact(monkeypatch):
 
 
 def test_mlxtend_is_refused_a_huge_table():
-    with pytest.raises(LimitError, match="--engine native"):
+    with pytest.raises(LimitError, match="`engine='native'`"):
         mine_in_process([[number] for number in range(23_000)], Task(1, engine="mlxtend"))
 
 
@@ -76,3 +78,9 @@ def test_mlxtend_is_refused_a_huge_table():
 def test_an_unknown_miner_is_refused_with_the_choices(engine, algorithm):
     with pytest.raises(InputError, match=r"apriori|native, mlxtend or spark"):
         mine_in_process([["a"]], Task(1, None, None, engine, algorithm))
+
+
+def test_the_server_loads_no_engine_until_a_round_needs_it():
+    heavy = {"numba", "tenseal", "mlxtend", "pyspark", "py4j"}
+    code = f"import sys, veilmine_provider.cli.serve; print({heavy} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

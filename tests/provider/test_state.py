@@ -1,4 +1,3 @@
-import hashlib
 import json
 import sqlite3
 from contextlib import closing
@@ -11,6 +10,7 @@ from veilmine_common.protocol.envelope import JobKey
 from veilmine_common.protocol.invite import Address, Invite
 from veilmine_common.protocol.keys import verify_sealing_key
 from veilmine_common.wire import mining_pb2 as wire
+from veilmine_provider.storage.database import _MIGRATIONS
 from veilmine_provider.storage.keyring import LIFETIME_SECONDS, Keyring
 from veilmine_provider.storage.state import State
 from veilmine_provider.storage.tenants import Tenants
@@ -61,9 +61,10 @@ def test_lost_state_is_not_silently_made_again(state, tmp_path, name):
         state.invite("bakery", ADDRESS, tmp_path / "bakery.invite")
 
 
-def test_state_from_a_newer_version_is_refused(state, tmp_path):
+@pytest.mark.parametrize("version", [1, 99])
+def test_a_database_of_an_unknown_version_is_refused(state, tmp_path, version):
     with closing(sqlite3.connect(tmp_path / "state/provider.db")) as database:
-        database.execute("PRAGMA user_version = 99")
+        database.execute(f"PRAGMA user_version = {version}")
     with pytest.raises(InputError, match="newer"):
         state.identity()
 
@@ -84,22 +85,6 @@ def test_a_damaged_invite_is_refused(state, tmp_path, change):
     fields = json.loads((tmp_path / "deli.invite").read_text()) | change
     with pytest.raises(InputError):
         Invite.from_json(json.dumps(fields).encode(), "invite")
-
-
-def test_a_database_of_version_1_keeps_its_tenants(state, tmp_path):
-    (tmp_path / "state/provider.db").unlink()
-    with closing(sqlite3.connect(tmp_path / "state/provider.db")) as old, old:
-        old.execute(
-            "CREATE TABLE tenants (name TEXT PRIMARY KEY COLLATE NOCASE, token_hash BLOB UNIQUE,"
-            " invited_at TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP)"
-        )
-        tenants = [("deli", hashlib.sha256(b"token").digest()), ("leaver", None)]
-        old.executemany("INSERT INTO tenants (name, token_hash) VALUES (?, ?)", tenants)
-        old.execute("PRAGMA user_version = 1")
-    with state.locked_for_serving() as store:
-        assert store.tenants.holder_of("token") == "deli"
-        assert [each[:2] for each in store.tenants.all()] == [("deli", True), ("leaver", False)]
-        assert not store.ledger.in_state("queued")
 
 
 def test_keys_can_live_apart(tmp_path):
@@ -136,3 +121,12 @@ def test_a_sealing_key_is_replaced_at_half_its_life_and_destroyed_once_unneeded(
     assert [path.name for path in tmp_path.iterdir()] == ["sealing-key-2.json"]
     with pytest.raises(TamperingError):
         restarted.unwrap(header)
+
+
+def test_a_migration_runs_once_and_keeps_the_tenants(state, monkeypatch):
+    step = ("ALTER TABLE tenants ADD COLUMN note TEXT DEFAULT 'new'",)
+    monkeypatch.setitem(_MIGRATIONS, 3, step)
+    for _ in range(2):
+        with state.database() as database:
+            assert database.rows("SELECT name, note FROM tenants") == [("deli", "new")]
+            assert database.rows("PRAGMA user_version") == [(3,)]

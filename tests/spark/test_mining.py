@@ -19,10 +19,10 @@ from veilmine_common.ragged import Ragged
 from veilmine_common.spark import plan
 from veilmine_common.spark.session import open_spark
 from veilmine_common.spark.watching import watched
-from veilmine_provider.engines.spark import symbols
+from veilmine_provider.engines.spark import mllib, symbols
 
 pytestmark = pytest.mark.xdist_group("spark")
-both_miners = pytest.mark.parametrize("miner", [plan, symbols], ids=["plan", "mllib"])
+both_miners = pytest.mark.parametrize("miner", [plan, mllib], ids=["plan", "mllib"])
 
 
 def shop(baskets, seed=1):
@@ -109,7 +109,7 @@ def test_the_limit_is_exact_and_on_the_sum_of_all_tasks(miner, context):
 
 
 def test_conversations_run_on_mllib(invite, tmp_path, monkeypatch):
-    runs, find = [], symbols.find_itemsets
+    runs, find = [], mllib.find_itemsets
     monkeypatch.setitem(symbols._ALGORITHMS, "fpgrowth", lambda *a: runs.append(a) or find(*a))
     monkeypatch.setattr("signal.signal", lambda *_: None)
     log = written(tmp_path / "access.log", visits("a b c", "a b c", "a b", "a d"))
@@ -126,7 +126,7 @@ def test_an_explosion_is_refused(invite):
 
 
 def test_a_length_limit_tames_a_long_basket_for_mllib_too(context):
-    tree = mine_rows(symbols, context, [range(40)], Task(1, max_length=2), 1000)
+    tree = mine_rows(mllib, context, [range(40)], Task(1, max_length=2), 1000)
     assert len(tree) == 1 + 40 + 780
 
 

@@ -28,9 +28,9 @@ def spool():
         yield filled
 
 
-def test_each_shelf_can_be_read_again_and_again(spool):
-    shelves = [list(ticket.records()) for ticket in spool.tickets(DRIVER) * 2]
-    assert shelves == [[b"caviar", b"", b"oyster"], [b"salmon"], []] * 2
+def test_each_partition_can_be_read_again_and_again(spool):
+    partitions = [list(ticket.records()) for ticket in spool.tickets(DRIVER) * 2]
+    assert partitions == [[b"caviar", b"", b"oyster"], [b"salmon"], []] * 2
 
 
 def test_the_file_is_sealed_and_a_change_to_it_is_caught(spool):
@@ -43,7 +43,7 @@ def test_the_file_is_sealed_and_a_change_to_it_is_caught(spool):
         list(ticket.records())
 
 
-def test_a_ticket_opens_only_its_own_shelf(spool):
+def test_a_ticket_opens_only_its_own_partition(spool):
     first, second, _ = spool.tickets(DRIVER)
     for name in (bytes(32), first.name):
         with pytest.raises(SpoolError):

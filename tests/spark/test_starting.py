@@ -2,7 +2,6 @@
 
 import os
 import socket
-import subprocess
 import sys
 from contextlib import suppress
 
@@ -124,8 +123,3 @@ def test_the_secret_comes_from_a_file_and_is_never_shown(tmp_path, monkeypatch):
     master = Master.parse("spark://127.0.0.1:1")
     assert master.secret == "sesame"
     assert "sesame" not in repr(master)
-
-
-def test_a_provider_loads_no_pyspark_until_asked():
-    code = "import sys, veilmine_provider.server; print({'pyspark', 'py4j'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

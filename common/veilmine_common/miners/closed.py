@@ -32,6 +32,8 @@ _VISITS_PER_ITEMSET = 10
 
 
 class _Scratch(NamedTuple):
+    """The scratch space is what one thread's kernels work in, so that they allocate nothing."""
+
     projection: Projection
     levels: Ints
     path: Ints
@@ -40,6 +42,7 @@ class _Scratch(NamedTuple):
 
 
 def appender(database: Database, bounds: SearchBounds, only_maximal: bool, growth: int) -> Appender:
+    """Make one thread's appender, with `growth` times the usual scratch space."""
     rows, items = database.indexed.rows, database.item_count
     room = growth * 2**20
     if 8 * room > limits.MAX_CLOSED_BYTES:
@@ -65,6 +68,7 @@ def _mine_items(
     tree: Table,
     size: int,
 ) -> int:
+    """Append the closed or maximal itemsets whose rarest item is one of these."""
     projection = scratch.projection
     for position in range(len(items)):
         item = items[position]
@@ -96,6 +100,7 @@ def _descend(
     tree: Table,
     size: int,
 ) -> int:
+    """Search depth first from one item, whose candidates end at `stop`. Return the tree's size."""
     levels, candidates = scratch.levels, scratch.candidates
     depth, first, length = -1, 0, 0
     visits = 0
@@ -131,7 +136,11 @@ def _descend(
 def _close(
     scratch: _Scratch, item: int, count: int, first: int, stop: int, length: int
 ) -> tuple[int, int]:
-    """Add the item and all that its baskets share. The length is 0 if an earlier item is shared."""
+    """Add the item to the path, with all that its baskets share.
+
+    Return the new length and the number of other candidates. The length is 0 if an earlier item is
+    shared, as the itemset is then reached from that one.
+    """
     candidates, path = scratch.candidates, scratch.path
     path[length, _ITEM], path[length, _ROW] = item, ABSENT
     length, others = length + 1, 0
@@ -148,7 +157,7 @@ def _close(
 
 @inner_kernel
 def _next_candidate(levels: Ints, depth: int, candidates: Ints) -> tuple[int, int]:
-    """And its level, which is the deepest that has one left."""
+    """Return the deepest level that has a candidate left, and that candidate."""
     while depth >= 0:
         chosen = levels[depth, _NEXT]
         levels[depth, _NEXT] -= 1
@@ -182,6 +191,7 @@ def _intersect_all(
 
 @inner_kernel
 def _write_path(path: Ints, length: int, count: int, tree: Table, size: int) -> int:
+    """Append the steps of the path that have no row yet, and give the last one its count."""
     for step in range(length):
         if path[step, _ROW] == ABSENT:
             tree[size, PARENT] = path[step - 1, _ROW] if step else ROOT

@@ -1,7 +1,10 @@
 """Eclat: depth first, intersecting the bitmaps of itemsets that share a prefix.
 
-A row's children are written together, and then extended from the last to the first. A child with
-its parent's count is a perfect extension: what lies under it is a copy of what lies after it.
+The bitmaps are made from a projection, one for each extension. Its rows are weighted, so each word
+belongs to a plane, and a bit in plane p counts 2**p baskets.
+
+A tree row's children are written together, and then extended from the last to the first. A child
+with its parent's count is a perfect extension: what lies under it is a copy of what lies after it.
 """
 
 import numpy as np
@@ -14,15 +17,18 @@ from veilmine_common.miners.vectors import WORDS_PER_BLOCK, intersect_blocks
 from veilmine_common.patterns import COUNT, ITEM, PARENT, Table
 from veilmine_common.ragged import Ints, Words
 
-# MERGED: A projection's weighted rows as bitmaps, one for each partner.
+# A level of the search: the rows of its children, the next one to extend, where its data begins,
+# and the count that marks a perfect extension.
+FIRST, STOP, NEXT, BASE, PERFECT = range(5)
+LEVEL_FIELDS = 5
 
 
 @inner_kernel
 def plan_bitmaps(projection: Projection, size: int) -> tuple[int, int]:
-    """The words in a bitmap, which are one or fill whole blocks, and its last plane.
+    """Return the words in a bitmap, which are one or fill whole blocks, and its last plane.
 
-    A word of plane p counts 2**p times, and a row has a bit in each plane that its weight has.
-    Where that saves little, plane 0 is the only one, and holds a bit for each basket.
+    A row has a bit in each plane that its weight has. Where that saves little, plane 0 is the only
+    one, and holds a bit for each basket.
     """
     cells, next_bits = projection.cells, projection.next_bits
     for plane in range(PLANES):
@@ -45,15 +51,10 @@ def plan_bitmaps(projection: Projection, size: int) -> tuple[int, int]:
 
 
 @inner_kernel
-def _padded(words: int) -> int:
-    return words if words < 2 else words + -words % WORDS_PER_BLOCK
-
-
-@inner_kernel
 def fill_bitmaps(
     projection: Projection, extent: Extent, words: int, last_plane: int, into: Words
 ) -> None:
-    """First the plane of each word, then one bitmap for each slot."""
+    """Write the plane of each word, and then one bitmap for each slot."""
     cells, next_bits = projection.cells, projection.next_bits
     for word in range(words * (extent.extensions + 1)):
         into[word] = 0
@@ -75,18 +76,12 @@ def fill_bitmaps(
 
 @inner_kernel
 def intersect(bitmaps: Words, words: int, left: int, right: int, both: int) -> int:
-    """Write the bits that two bitmaps share at `both`, and return the baskets that those are."""
+    """Write the bits that two bitmaps share at `both`, and return how many baskets they are."""
     if words != 1:
         return intersect_blocks(bitmaps, words, left, right, both)
     common = bitmaps[unsigned(left)] & bitmaps[unsigned(right)]
     bitmaps[unsigned(both)] = common
     return popcount(common) << signed(bitmaps[0])
-
-
-# A level of the search: the rows of its children, the next one to extend, where its data begins,
-# and the count that marks a perfect extension.
-FIRST, STOP, NEXT, BASE, PERFECT = range(5)
-LEVEL_FIELDS = 5
 
 
 @inner_kernel
@@ -99,7 +94,7 @@ def descend_bitmaps(
     tree: Table,
     size: int,
 ) -> int:
-    """Mine everything under level `start_depth`, whose bitmaps lie as `fill_bitmaps` left them."""
+    """Mine everything under level `start_depth`, whose bitmaps `fill_bitmaps` wrote."""
     depth = start_depth
     levels[start_depth, BASE] = words
     while depth >= start_depth:
@@ -141,7 +136,10 @@ def descend_bitmaps(
 def open_level(
     levels: Ints, depth: int, first: int, stop: int, count: int, bounds: SearchBounds
 ) -> bool:
-    """For children of `depth` + 1 items under a row of this count. False if none can grow."""
+    """Set up the level of some new children, or return False if none of them can grow.
+
+    They are the rows from `first` to `stop`, have `depth` + 1 items, and their parent has `count`.
+    """
     if stop - first < 2 or depth + 1 >= bounds.max_length:
         return False
     # The last child has no later sibling to be joined with.
@@ -162,3 +160,8 @@ def copy_later_siblings(tree: Table, row: int, size: int, bounds: SearchBounds) 
         tree[copy, PARENT] = parent + shift if parent > row else row
         tree[copy, ITEM], tree[copy, COUNT] = tree[later, ITEM], tree[later, COUNT]
     return size + shift
+
+
+@inner_kernel
+def _padded(words: int) -> int:
+    return words if words < 2 else words + -words % WORDS_PER_BLOCK

@@ -1,4 +1,4 @@
-"""The default miner: it projects rows while they are sparse, and turns to bitmaps when dense."""
+"""The default algorithm: it projects rows while they are sparse, and turns to Eclat when dense."""
 
 from functools import partial
 from typing import NamedTuple
@@ -20,7 +20,7 @@ from veilmine_common.miners.eclat import (
     plan_bitmaps,
 )
 from veilmine_common.miners.kernel import inner_kernel
-from veilmine_common.miners.parallel import Appender
+from veilmine_common.miners.parallel import Appender, Grow
 from veilmine_common.miners.projection import Extent, Projection, merged, project
 from veilmine_common.miners.tree import SCRATCH_FULL, TABLE_FULL, SearchBounds
 from veilmine_common.miners.vectors import CELLS_PER_BLOCK
@@ -36,6 +36,8 @@ _WORDS_PER_PAIR = 4.0
 
 
 class _Scratch(NamedTuple):
+    """The scratch space is what one thread's kernels work in, so that they allocate nothing."""
+
     projection: Projection
     levels: Ints
     # The rows of every open level, and the bitmaps of every open level.
@@ -43,8 +45,15 @@ class _Scratch(NamedTuple):
     bitmaps: Words
 
 
+def mine(
+    database: Database, bounds: SearchBounds, singles: Table, grow: Grow, is_eclat: bool = False
+) -> Table:
+    """Add every longer itemset to the single items. Plain Eclat takes bitmaps wherever they fit."""
+    return grow(singles, partial(appender, database, bounds, is_eclat))
+
+
 def appender(database: Database, bounds: SearchBounds, is_eclat: bool, growth: int) -> Appender:
-    """As plain Eclat, it takes bitmaps wherever they fit."""
+    """Make one thread's appender, with `growth` times the usual scratch space."""
     rows, cells = database.indexed
     room = growth * (4 * cells + database.item_count + 2**16)
     scratch = _Scratch(
@@ -119,6 +128,7 @@ def _append_extensions(
 
 @inner_kernel
 def _prefers_bitmaps(extent: Extent, words: int, words_per_pair: float) -> bool:
+    """Tell whether intersecting all pairs of bitmaps costs less than counting pairs in rows."""
     # Bitmaps that are mostly empty would take far more memory than the rows do.
     if words * extent.extensions > 4 * extent.cells + 2**12:
         return False
@@ -128,6 +138,7 @@ def _prefers_bitmaps(extent: Extent, words: int, words_per_pair: float) -> bool:
 
 @inner_kernel
 def _push_rows(scratch: _Scratch, extent: Extent, depth: int) -> bool:
+    """Copy the projection onto the stack as this level's rows. Return False if it is full."""
     levels = scratch.levels
     base = _end_of(levels, depth - 1) if depth > 1 else 0
     levels[depth, BASE], levels[depth, _CELLS] = base, extent.cells
@@ -142,6 +153,7 @@ def _push_rows(scratch: _Scratch, extent: Extent, depth: int) -> bool:
 
 @inner_kernel
 def _rows_of(scratch: _Scratch, depth: int) -> WeightedRows:
+    """Return a level's rows. On the stack lie their cells, the occurrences, and their starts."""
     base, cells = scratch.levels[depth, BASE], scratch.levels[depth, _CELLS]
     occurrences, starts = base + cells, base + 2 * cells
     stack = scratch.stack
@@ -154,5 +166,6 @@ def _rows_of(scratch: _Scratch, depth: int) -> WeightedRows:
 
 @inner_kernel
 def _end_of(levels: Ints, depth: int) -> int:
+    """Return where a level's rows and their index end on the stack."""
     slots = levels[depth, STOP] - levels[depth, FIRST]
     return int(levels[depth, BASE] + 2 * levels[depth, _CELLS] + slots + 1)

@@ -1,4 +1,4 @@
-"""Sorting short lists inside a kernel. numba's own sort takes seconds to compile."""
+"""Compiling kernels with numba, and the small operations that many kernels share."""
 
 import functools
 import hashlib
@@ -20,18 +20,16 @@ from numpy.typing import NDArray
 
 from veilmine_common.progress import OnProgress, Stage
 
-# MERGED: Compiling kernels, and the pieces that they share.
-
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
-# Inside a kernel. numba makes a float of a variable that is given both kinds of integer.
+# Casts for kernels, in which a variable that is given both kinds of integer becomes a float.
 signed = cast(Callable[[Any], int], np.int64)
 # An unsigned index is not tested for being negative.
 unsigned = cast(Callable[[Any], int], np.uint64)
 
 
 def kernel(function: _Function, **options: object) -> _Function:
-    """Compile on first use, cache on disk, and release the GIL so that threads run side by side."""
+    """Make a kernel: compiled on first use, cached on disk, and run without the GIL."""
     compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
     # numba notices a change only in the kernel's own file, and would run stale copies of what that
     # imports. It names the cached files after the function, so each state of the code gets its own.
@@ -44,19 +42,49 @@ def kernel(function: _Function, **options: object) -> _Function:
     return cast(_Function, compiled)
 
 
+def inner_kernel(function: _Function) -> _Function:
+    """Make a kernel that allocates no array, and so is spared numba's counting of references."""
+    return kernel(function, forceinline=True, _nrt=False)
+
+
+def prepare_to_load() -> None:
+    """Do now what numba does before it loads its first kernel, which takes far longer than that."""
+    # Making the context takes its own lock and then the compiler's, so it must come first.
+    context = cpu_target.target_context
+    with global_compiler_lock:
+        context.refresh()
+
+
+@contextmanager
+def announcing_compilation(on_progress: OnProgress) -> Iterator[None]:
+    """Report when numba compiles. Loading from its cache is not reported."""
+    with event.install_listener("numba:compile", _CompileListener(on_progress)):
+        yield
+
+
+class _CompileListener(event.Listener):  # type: ignore[misc]
+    def __init__(self, on_progress: OnProgress) -> None:
+        self._on_progress = on_progress
+        self._thread = threading.current_thread()
+
+    def on_start(self, compile_event: object) -> None:
+        # Listeners are global, and a cancelled job's callback must not raise in another job.
+        if threading.current_thread() is self._thread:
+            self._on_progress(Stage.COMPILING, 0, 0)
+
+    def on_end(self, compile_event: object) -> None:
+        """The work's next report replaces the stage."""
+
+
 @functools.cache
 def _code_digest(package: str) -> str:
+    """Return a hash of all the source that a kernel of this package can import."""
     digest = hashlib.sha256()
     for name in sorted({package, "veilmine_common"}):
         for folder in sys.modules[name].__path__:
             for path in sorted(Path(folder).rglob("*.py")):
                 digest.update(path.read_bytes())
     return digest.hexdigest()[:12]
-
-
-def inner_kernel(function: _Function) -> _Function:
-    """A kernel that makes no array. It counts no references, which would cost more than it does."""
-    return kernel(function, forceinline=True, _nrt=False)
 
 
 def _popcount_instruction(typing_context: Any, word: Any) -> Any:
@@ -85,38 +113,12 @@ def _prefetch_instruction(typing_context: Any, array: Any, position: Any) -> Any
 prefetch: Callable[[NDArray[Any], Any], None] = intrinsic(_prefetch_instruction)
 
 
-def prepare_to_load() -> None:
-    """Do now what numba does before it loads its first kernel, which takes far longer than that."""
-    # Making the context takes its own lock and then the compiler's, so it must come first.
-    context = cpu_target.target_context
-    with global_compiler_lock:
-        context.refresh()
-
-
-class _CompileListener(event.Listener):  # type: ignore[misc]
-    def __init__(self, on_progress: OnProgress) -> None:
-        self._on_progress = on_progress
-        self._thread = threading.current_thread()
-
-    def on_start(self, compile_event: object) -> None:
-        # Listeners are global, and a cancelled job's callback must not raise in another job.
-        if threading.current_thread() is self._thread:
-            self._on_progress(Stage.COMPILING, 0, 0)
-
-    def on_end(self, compile_event: object) -> None:
-        """The work's next report replaces the stage."""
-
-
-@contextmanager
-def announcing_compilation(on_progress: OnProgress) -> Iterator[None]:
-    """Report when numba compiles. Loading from its cache is not reported."""
-    with event.install_listener("numba:compile", _CompileListener(on_progress)):
-        yield
-
-
 @inner_kernel
 def sort_first(numbers: NDArray[Any], count: int) -> None:
-    """By Shell's method, in place."""
+    """Sort the first `count` numbers in place, by Shell's method.
+
+    numba's own sort takes seconds to compile.
+    """
     gap = 1
     while 9 * gap < count:
         gap = 3 * gap + 1

@@ -1,25 +1,24 @@
-"""The native engine: picks an algorithm and runs it on all cores."""
+"""Finding the frequent, closed or maximal itemsets of a database, on all cores."""
 
-import math
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
 
-from veilmine_common.errors import InputError, LimitError
-from veilmine_common.miners import apriori, closed, fpgrowth, hybrid, parallel
+from veilmine_common.miners import closed, hybrid, parallel
 from veilmine_common.miners.database import Database
-from veilmine_common.miners.parallel import Appenders
+from veilmine_common.miners.parallel import Appenders, Grow
 from veilmine_common.miners.tree import SearchBounds
-from veilmine_common.patterns import COUNT, Table, Task, single_items
+from veilmine_common.patterns import Table, Task, single_items
 from veilmine_common.progress import OnProgress, Stage
 from veilmine_common.protocol import limits
 from veilmine_common.ragged import Ints
 
-ALGORITHMS = ("auto", "apriori", "fpgrowth", "eclat")
 _FEWEST_CHUNKS = 24
 _PURCHASES_PER_CHUNK = 2**18
+
+# Takes a tree of the single items, and returns it with every frequent itemset added.
+Algorithm = Callable[[Database, SearchBounds, Table, Grow], Table]
 
 
 def find_itemsets(
@@ -27,11 +26,14 @@ def find_itemsets(
     task: Task,
     on_progress: OnProgress,
     max_itemsets: int = limits.MAX_ITEMSETS,
+    algorithm: Algorithm = hybrid.mine,
 ) -> Table:
-    if task.algorithm not in ALGORITHMS:
-        raise InputError(f"The native engine has no such algorithm. Use {', '.join(ALGORITHMS)}.")
+    """Return the prefix tree of the task's itemsets, or raise `LimitError` if they are too many.
+
+    The task's own name for an algorithm is not read: only the provider offers that choice.
+    """
     items = np.arange(database.item_count, dtype=np.int32)
-    return _mine(database, task, items, on_progress, max_itemsets)
+    return _mine(database, task, items, algorithm, on_progress, max_itemsets)
 
 
 def find_slices(
@@ -41,35 +43,21 @@ def find_slices(
     on_progress: OnProgress,
     max_itemsets: int,
 ) -> Table:
-    """The itemsets whose rarest item is one of these; and if all are wanted, every single item."""
+    """Return the tree of the itemsets whose rarest item is one of these.
+
+    Unless the task asks for closed or maximal itemsets, it holds every single item too.
+    """
     items = np.array(rarest_items, dtype=np.int32)
-    return _mine(database, replace(task, algorithm="auto"), items, on_progress, max_itemsets)
-
-
-def threshold_for_top(database: Database, task: Task, top: int, on_progress: OnProgress) -> int:
-    """The highest count that `top` itemsets reach, but no lower than the task's own."""
-    # Fewer than `top` reach `high`. If `low` is above the task's own count, too many reach it.
-    low, high = task.min_count, int(database.counts.max(initial=0)) + 1
-    # A closed itemset takes at most a row for each item, so a full table holds more than `top`.
-    room = min(top * (8 if task.kind == "all" else database.item_count + 1), limits.MAX_ITEMSETS)
-    while high - low > 1:
-        trial = min(max(math.isqrt(low * high), high // 2, low + 1), high - 1)
-        try:
-            tree = find_itemsets(
-                database.at(trial), replace(task, min_count=trial), on_progress, room
-            )
-        except LimitError:
-            low = trial
-            continue
-        counts = np.sort(tree[:, COUNT])
-        if np.count_nonzero(counts) >= top:
-            return int(counts[-top])
-        high = trial
-    return low
+    return _mine(database, task, items, hybrid.mine, on_progress, max_itemsets)
 
 
 def _mine(
-    database: Database, task: Task, items: Ints, on_progress: OnProgress, max_itemsets: int
+    database: Database,
+    task: Task,
+    items: Ints,
+    algorithm: Algorithm,
+    on_progress: OnProgress,
+    max_itemsets: int,
 ) -> Table:
     bounds = SearchBounds(task.min_count, task.max_length or 2**31, max_itemsets + 1)
     refusal = limits.too_many_itemsets(max_itemsets)
@@ -89,8 +77,4 @@ def _mine(
         raise refusal
     if bounds.max_length == 1 or database.item_count < 2:
         return singles
-    if task.algorithm == "apriori":
-        return apriori.apriori(database, bounds, singles, grow)
-    if task.algorithm == "fpgrowth":
-        return grow(singles, fpgrowth.appenders(database, bounds))
-    return grow(singles, partial(hybrid.appender, database, bounds, task.algorithm == "eclat"))
+    return algorithm(database, bounds, singles, grow)

@@ -16,13 +16,17 @@ from veilmine_common.miners.tree import SCRATCH_FULL, TABLE_FULL
 from veilmine_common.patterns import COUNT, ITEM, PARENT, Table
 from veilmine_common.ragged import Ints
 
-# Takes a chunk, a table and its size, and returns the new size, or FULL or NO_ROOM.
+# Takes a chunk, a table and its size, and returns the new size, TABLE_FULL or SCRATCH_FULL.
 Appender = Callable[[Ints, Table, int], int]
-# Called in each thread with 1, and then with more each time that its scratch space is short.
+# Makes one thread's appender, given a factor for its scratch space: 1, and more if that was short.
 Appenders = Callable[[int], Appender]
+# Runs appenders over a search's items, and returns the given tree with their rows after it.
+Grow = Callable[[Table, Appenders], Table]
 
 
 class Workload(NamedTuple):
+    """A workload is a table to be filled: its first rows, the chunks of input, and its limit."""
+
     # Every thread's table begins with these rows.
     head: Table
     chunks: Sequence[Ints]
@@ -36,13 +40,15 @@ class Workload(NamedTuple):
 
 
 class _Span(NamedTuple):
+    """A span is the rows that one chunk gave, in the table of the thread that took it."""
+
     table: Table
     start: int
     stop: int
 
 
 def run(workload: Workload, report: Callable[[int, int], None]) -> Table:
-    """The head and then each chunk's rows, so the result is the same on any number of cores."""
+    """Return the head and then each chunk's rows, which is the same on any number of cores."""
     spans: dict[int, _Span] = {}
     waiting, stopped = deque(range(len(workload.chunks))), threading.Event()
     sizes = [0] * min(usable_cores(), max(len(workload.chunks), 1))
@@ -116,6 +122,7 @@ def _gather(
 
 @inner_kernel
 def _move_rows(rows: Table, into: Table, unmoved: int, shift: int) -> None:
+    """Copy rows, and shift their pointers to any parent beyond the first `unmoved` rows."""
     for row in range(len(rows)):
         parent = rows[row, PARENT]
         into[row, PARENT] = parent if parent < unmoved else parent + shift

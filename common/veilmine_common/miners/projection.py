@@ -1,4 +1,4 @@
-"""One item's view of some rows: the items that it is frequent with, and what holds those.
+"""Projecting rows onto one item: the rows that hold it, cut down to its frequent extensions.
 
 Most rows are short, so a loop over each would spend its time on mispredicted ends. They are copied
 in blocks into one run of items, which is tallied and filtered with no regard to rows.
@@ -26,61 +26,32 @@ from veilmine_common.miners.vectors import (
     lowest_bit,
 )
 
-# MERGED: Picking the frequent items out of a tally, in ascending order, and leaving the tally all zero.
+# One for each bit of a weight.
+PLANES = 32
+
+# How many rows ahead `_gather` prefetches, and how much of each.
+_LOOKAHEAD = 12
+_BLOCKS_FETCHED_AHEAD = 3
+# With more items than this for each gathered cell, sorting beats a scan of the tally.
+_ITEMS_SCANNED_PER_CELL = 12
+_FEWEST_ROWS_TO_MERGE = 200
 
 
 class Extensions(NamedTuple):
-    """For each slot."""
+    """The extensions are the items that are frequent with the projected one, ascending.
+
+    An extension's position here is its slot.
+    """
 
     items: Uints
     counts: Uints
 
 
-@inner_kernel
-def _scan_tally(tally: Uints, first: int, stop: int, min_count: int, into: Extensions) -> int:
-    found = 0
-    for block in range(first, stop, CELLS_PER_BLOCK):
-        frequent = cells_at_least(tally, block, min_count)
-        while frequent:
-            item, slot = unsigned(block + lowest_bit(frequent)), unsigned(found)
-            into.items[slot], into.counts[slot] = item, tally[item]
-            found += 1
-            frequent &= frequent - 1
-    for item in range(unsigned(first), unsigned(stop)):
-        tally[item] = 0
-    return found
-
-
-@inner_kernel
-def _sort_tallied(
-    tallied: Uints, tally: Uints, spare: Uints, min_count: int, into: Extensions
-) -> int:
-    """For a few purchases among very many items. `spare` is like the tally, and stays all zero."""
-    found = 0
-    for position in range(len(tallied)):
-        item = tallied[position]
-        if tally[item] >= min_count:
-            into.items[found], spare[item] = item, tally[item]
-            found += 1
-        tally[item] = 0
-    sort_first(into.items, found)
-    for slot in range(found):
-        into.counts[slot], spare[into.items[slot]] = spare[into.items[slot]], 0
-    return found
-
-
-_LOOKAHEAD = 12
-_BLOCKS_FETCHED_AHEAD = 3
-PLANES = 32
-_ITEMS_SCANNED_PER_CELL = 12
-_FEWEST_ROWS_TO_MERGE = 200
-
-
 class _Run(NamedTuple):
-    """The gathered rows' items, one after another."""
+    """The run holds the gathered rows' items, one after another."""
 
     items: Uints
-    # For each position, how many of the items before it are partners.
+    # For each position, how many of the items before it are extensions.
     kept_before: Uints
     # For each row.
     ends: Uints
@@ -88,7 +59,7 @@ class _Run(NamedTuple):
 
 
 class Projection(NamedTuple):
-    """Scratch space for one thread. Its rows number the partners from 0, as slots."""
+    """A projection is one thread's reusable arrays for projected rows, whose items are slots."""
 
     cells: Uints
     extensions: Extensions
@@ -102,6 +73,7 @@ class Projection(NamedTuple):
 
     @classmethod
     def of_size(cls, database: Database, cells: int) -> Self:
+        """Allocate one that can hold this many cells."""
         tally, slots, *extensions = np.zeros((4, database.item_count + CELLS_PER_BLOCK), np.uint32)
         most_rows = int(np.diff(database.indexed.rows.occurrence_starts).max(initial=0))
         rows, items, kept_before = np.empty((3, cells + HEADER + CELLS_PER_BLOCK), np.uint32)
@@ -111,7 +83,7 @@ class Projection(NamedTuple):
 
 
 class Extent(NamedTuple):
-    """How much of a projection is in use."""
+    """An extent says how much of a projection is in use."""
 
     extensions: int
     cells: int
@@ -122,9 +94,9 @@ class Extent(NamedTuple):
 
 @inner_kernel
 def project(rows: WeightedRows, item: int, min_count: int, whole: bool, into: Projection) -> Extent:
-    """The rows with `item`, cut before it unless they are wanted `whole`.
+    """Project the rows with `item`, cut before it unless they are wanted `whole`.
 
-    Rows are left out that can hold no pair, since single partners are counted already.
+    Rows that can hold no pair are left out, since single extensions are counted already.
     """
     row_count, size = _gather(rows, item, whole, into)
     items, tally = into.run.items[:size], into.tally
@@ -145,7 +117,7 @@ def project(rows: WeightedRows, item: int, min_count: int, whole: bool, into: Pr
 
 @inner_kernel
 def merged(projection: Projection, extent: Extent) -> Extent:
-    """Many rows are equal only where they are many, and hold much of what there is."""
+    """Merge a projection's equal rows if they are many and dense, for only then are many equal."""
     if extent.rows < _FEWEST_ROWS_TO_MERGE or 4 * extent.cells < extent.rows * extent.extensions:
         return extent
     cells = merge_equal(projection.cells, extent.cells, extent.rows, projection.buckets)
@@ -155,7 +127,7 @@ def merged(projection: Projection, extent: Extent) -> Extent:
 
 @inner_kernel
 def _gather(rows: WeightedRows, item: int, whole: bool, into: Projection) -> tuple[int, int]:
-    """Fill the run, and tally all but the first basket of each row. Returns its rows and size."""
+    """Fill the run, and tally all but the first basket of each row. Return its rows and size."""
     cells, occurrences, run = rows.cells, rows.occurrences, into.run
     first, stop = signed(rows.occurrence_starts[item]), signed(rows.occurrence_starts[item + 1])
     size = 0
@@ -179,8 +151,45 @@ def _gather(rows: WeightedRows, item: int, whole: bool, into: Projection) -> tup
 
 
 @inner_kernel
+def _scan_tally(tally: Uints, first: int, stop: int, min_count: int, into: Extensions) -> int:
+    """Collect the frequent items by scanning the tally, zero it, and return how many they are."""
+    found = 0
+    for block in range(first, stop, CELLS_PER_BLOCK):
+        frequent = cells_at_least(tally, block, min_count)
+        while frequent:
+            item, slot = unsigned(block + lowest_bit(frequent)), unsigned(found)
+            into.items[slot], into.counts[slot] = item, tally[item]
+            found += 1
+            frequent &= frequent - 1
+    for item in range(unsigned(first), unsigned(stop)):
+        tally[item] = 0
+    return found
+
+
+@inner_kernel
+def _sort_tallied(
+    tallied: Uints, tally: Uints, spare: Uints, min_count: int, into: Extensions
+) -> int:
+    """Do as `_scan_tally`, for a few purchases among very many items.
+
+    `spare` is as long as the tally, and stays all zero.
+    """
+    found = 0
+    for position in range(len(tallied)):
+        item = tallied[position]
+        if tally[item] >= min_count:
+            into.items[found], spare[item] = item, tally[item]
+            found += 1
+        tally[item] = 0
+    sort_first(into.items, found)
+    for slot in range(found):
+        into.counts[slot], spare[into.items[slot]] = spare[into.items[slot]], 0
+    return found
+
+
+@inner_kernel
 def _keep_extensions(into: Projection, size: int, extensions: int) -> None:
-    """Leave only the partners in the run, as slots."""
+    """Leave only the extensions in the run, as slots."""
     run = into.run
     for slot in range(extensions):
         into.slot_plus_one[into.extensions.items[slot]] = slot + 1
@@ -196,6 +205,7 @@ def _keep_extensions(into: Projection, size: int, extensions: int) -> None:
 
 @inner_kernel
 def _write_rows(into: Projection, row_count: int, extensions: int, shortest: int) -> Extent:
+    """Turn the run back into weighted rows, without those shorter than `shortest`."""
     cells, run = into.cells, into.run
     start = size = kept = pairs = 0
     for row in range(row_count):
@@ -218,7 +228,7 @@ def _copy(source: Uints, start: int, length: int, target: Uints, at: int) -> Non
 
 @inner_kernel
 def _copy_up_to(item: int, source: Uints, start: int, target: Uints, at: int) -> int:
-    """Returns how many cells come before the item, which must be there."""
+    """Copy the cells before the item, which must be there, and return how many they are."""
     done = 0
     while True:
         matches = cells_equal_to(source, start + done, item)

@@ -1,4 +1,4 @@
-"""Every rule over a confidence, with any number of items on either side, in integer arithmetic."""
+"""Deriving association rules, with any number of items on either side, in integer arithmetic."""
 
 from fractions import Fraction
 from functools import partial
@@ -18,6 +18,7 @@ _ITEMSETS_PER_CHUNK = 2**12
 
 
 def derive_rules(tree: Table, min_confidence: Fraction | None, on_progress: OnProgress) -> Table:
+    """Return every rule that reaches the confidence, as three rows of the tree for each."""
     none = np.empty((0, 3), dtype=np.int32)
     if min_confidence is None:
         return none
@@ -42,6 +43,7 @@ def _split_itemsets(
     rules: Table,
     size: int,
 ) -> int:
+    """Append the confident ways to split each of `wholes` into antecedent and consequent."""
     path = np.empty(LONGEST_ITEMSET, dtype=np.int32)
     # Consequents still to be widened, as bit sets over the path.
     pending = np.empty(LONGEST_ITEMSET**2, dtype=np.int64)

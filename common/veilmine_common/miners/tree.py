@@ -20,6 +20,8 @@ ABSENT = -1
 
 
 class SearchBounds(NamedTuple):
+    """The bounds say which itemsets a search wants, and how many rows it may write."""
+
     min_count: int
     max_length: int
     # The table has some slack beyond this size.
@@ -27,7 +29,10 @@ class SearchBounds(NamedTuple):
 
 
 class Children(NamedTuple):
-    """The children of row r are rows[starts[r]:starts[r + 1]], and add the items beside them."""
+    """This is an index of a tree's rows by their parent.
+
+    The children of row r are rows[starts[r]:starts[r + 1]], and add the items beside them.
+    """
 
     starts: Ints
     rows: Ints
@@ -42,20 +47,8 @@ def index_children(tree: Table) -> Children:
 
 
 @inner_kernel
-def _index(tree: Table, children: Children) -> None:
-    starts, total = children.starts, 0
-    for row in range(1, len(tree)):
-        starts[tree[row, PARENT] + 1] += 1
-    for row in range(1, len(starts)):
-        total, starts[row] = total + starts[row], total
-    for row in range(1, len(tree)):
-        position = starts[tree[row, PARENT] + 1]
-        children.rows[position], children.items[position] = row, tree[row, ITEM]
-        starts[tree[row, PARENT] + 1] += 1
-
-
-@inner_kernel
 def append(tree: Table, size: int, parent: int, item: int, count: int) -> int:
+    """Add a row to the tree, and return its new size or TABLE_FULL."""
     if size == len(tree):
         return TABLE_FULL
     tree[size, PARENT] = parent
@@ -66,6 +59,7 @@ def append(tree: Table, size: int, parent: int, item: int, count: int) -> int:
 
 @inner_kernel
 def position_of(ascending: Ints, start: int, stop: int, wanted: int) -> int:
+    """Find `wanted` between `start` and `stop` by bisection, or return ABSENT."""
     low, high = start, stop
     while low < high:
         middle = (low + high) >> 1
@@ -78,6 +72,7 @@ def position_of(ascending: Ints, start: int, stop: int, wanted: int) -> int:
 
 @inner_kernel
 def find_child(children: Children, row: int, item: int) -> int:
+    """Return the row that adds `item` to this row's itemset, or ABSENT."""
     position = position_of(children.items, children.starts[row], children.starts[row + 1], item)
     return ABSENT if position == ABSENT else children.rows[position]
 
@@ -98,7 +93,7 @@ def read_path(tree: Table, row: int, path: Ints) -> int:
 
 @inner_kernel
 def find_subset(children: Children, path: Ints, length: int, chosen: int) -> int:
-    """The row of the path's items whose bits are set in `chosen`.
+    """Return the row of the path's items whose bits are set in `chosen`.
 
     The path must be frequent, for only then is each of its subsets in the tree.
     """
@@ -111,8 +106,21 @@ def find_subset(children: Children, path: Ints, length: int, chosen: int) -> int
 
 @kernel
 def sum_along_paths(tree: Table, weights: Words) -> Words:
-    """For each row, the sum of its items' weights, wrapping around."""
+    """Return, for each row, the sum of its items' weights modulo 2**64."""
     sums = np.zeros(len(tree), dtype=np.uint64)
     for row in range(1, len(tree)):
         sums[row] = sums[tree[row, PARENT]] + weights[tree[row, ITEM]]
     return sums
+
+
+@inner_kernel
+def _index(tree: Table, children: Children) -> None:
+    starts, total = children.starts, 0
+    for row in range(1, len(tree)):
+        starts[tree[row, PARENT] + 1] += 1
+    for row in range(1, len(starts)):
+        total, starts[row] = total + starts[row], total
+    for row in range(1, len(tree)):
+        position = starts[tree[row, PARENT] + 1]
+        children.rows[position], children.items[position] = row, tree[row, ITEM]
+        starts[tree[row, PARENT] + 1] += 1

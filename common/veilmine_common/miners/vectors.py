@@ -1,4 +1,4 @@
-"""Work on a block of numbers at once, where a loop would be too short to vectorise or to predict.
+"""SIMD operations for kernels, where a loop would be too short to vectorise or to predict.
 
 LLVM turns each block into whatever the processor has. A block is read and written whole, so an
 array needs one block of room beyond its last number.
@@ -20,7 +20,7 @@ _Array = NDArray[Any]
 
 
 def _intersect_blocks(_: Any, bitmaps: Any, words: Any, left: Any, right: Any, both: Any) -> Any:
-    """As `planes.intersect`, for bitmaps of whole blocks."""
+    """Do what `eclat.intersect` does, for bitmaps of whole blocks."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         data = context.make_array(bitmaps)(context, builder, arguments[0]).data
@@ -42,6 +42,8 @@ def _intersect_blocks(_: Any, bitmaps: Any, words: Any, left: Any, right: Any, b
 
 
 def _copy_block(_: Any, source: Any, start: Any, target: Any, at: Any) -> Any:
+    """Copy the block of cells at `start` in the source to `at` in the target."""
+
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         block = builder.load(_cells_at(context, builder, source, *arguments[:2]), align=4)
         builder.store(block, _cells_at(context, builder, target, *arguments[2:]), align=4)
@@ -50,7 +52,7 @@ def _copy_block(_: Any, source: Any, start: Any, target: Any, at: Any) -> Any:
 
 
 def _comparison(operator: str) -> Callable[[_Array, int, int], int]:
-    """Gives one bit for each cell of the block, set where the comparison with a number holds."""
+    """Make an operation that compares a block with a number, and gives a bit for each cell."""
 
     def compare(_: Any, cells: Any, start: Any, number: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -67,6 +69,8 @@ def _comparison(operator: str) -> Callable[[_Array, int, int], int]:
 
 
 def _lowest_bit(_: Any, bits: Any) -> Any:
+    """Return the position of the lowest set bit."""
+
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.cttz(arguments[0], cgutils.false_bit)
 

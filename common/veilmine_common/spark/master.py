@@ -19,6 +19,8 @@ _CONNECT_SECONDS = 5
 
 @dataclass(frozen=True)
 class Master:
+    """A master is a Spark URL, with the addresses and the secret if it names a cluster."""
+
     url: str
     # None of either in local mode, where Spark makes up its own secret.
     addresses: tuple[Address, ...] = ()
@@ -26,7 +28,7 @@ class Master:
 
     @classmethod
     def parse(cls, url: str) -> Self:
-        """A cluster's secret comes from the environment, as a command line is open to all."""
+        """Parse a URL. A cluster's secret comes from the environment, as arguments are public."""
         if re.fullmatch(r"local(\[(\*|[1-9][0-9]*)\])?", url):
             return cls(url)
         if not url.startswith("spark://"):
@@ -37,7 +39,7 @@ class Master:
         return cls(url, addresses, cluster_secret())
 
     def own_host(self) -> str:
-        """This machine's address as the master sees it. Fails at once if no master answers."""
+        """Return this machine's address as the master sees it, or fail if no master answers."""
         if not self.addresses:
             return "127.0.0.1"
         for address in self.addresses:

@@ -1,4 +1,10 @@
-"""The distributed native plan: one shuffle of baskets' tails, then the native kernels."""
+"""Distributed mining: one shuffle of baskets' tails, as in Parallel FP-Growth, then the kernels.
+
+Items are numbered from the rarest up, and item i is in group i modulo the number of groups. A group
+finds the itemsets whose rarest item it holds. So from each basket it needs only the tail that
+begins at the first of its own items. One task runs the native miner on one group's tails, and the
+driver joins the groups' trees once they are known to fit the limit.
+"""
 
 import math
 from collections.abc import Callable, Iterable, Iterator
@@ -16,80 +22,61 @@ from veilmine_common.protocol import limits
 from veilmine_common.ragged import Ints, Ragged
 from veilmine_common.spark.watching import watched
 
-# MERGED: Dividing the search among groups of items, as Parallel FP-Growth does.
-#
-# Items are numbered from the rarest up, and item i is in group i modulo the number of groups. A
-# group finds the itemsets whose rarest item it holds. So from each basket it needs only the tail
-# that begins at the first of its own items.
+if TYPE_CHECKING:
+    from pyspark import RDD, AccumulatorParam
 
 # An executor's core holds one group at a time.
 GROUP_PURCHASES = 2**24
-
-
-class Tails(NamedTuple):
-    """Both in the narrowest type that fits, as they are encrypted and cross the network."""
-
-    lengths: NDArray[Any]
-    items: NDArray[Any]
-
-
-def count_groups(counts: Ints, baskets: int, cores: int) -> int:
-    """One for each core, and more if a group's tails would not fit. `counts` ascend."""
-    purchases = int(counts.sum())
-    if purchases <= GROUP_PURCHASES:
-        return min(cores, len(counts))
-    # The tails' total with one group for each item, if items were bought independently.
-    commoner = purchases - np.cumsum(counts)
-    tails = float(counts @ (1 + commoner / baskets))
-    return min(cores * math.ceil(tails / GROUP_PURCHASES / cores), len(counts))
-
-
-def split_into_tails(baskets: Ragged, groups: int) -> Iterator[tuple[int, Tails]]:
-    items = _narrowed(baskets.values)
-    group_of_purchase = _narrowed(baskets.values % groups)
-    by_group = np.argsort(group_of_purchase, kind="stable")
-    bounds = np.cumsum(np.bincount(group_of_purchase, minlength=groups))
-    end_of_basket = np.repeat(baskets.starts[1:], baskets.lengths())
-    for group, positions in enumerate(np.split(by_group, bounds[:-1])):
-        if not len(positions):
-            continue
-        ends = end_of_basket[positions]
-        firsts = np.flatnonzero(np.diff(ends, prepend=0))
-        starts, ends = positions[firsts], ends[firsts]
-        lengths = ends - starts
-        taken = np.repeat(ends - np.cumsum(lengths), lengths)
-        taken += np.arange(len(taken))
-        yield group, Tails(_narrowed(lengths), items[taken])
-
-
-def join_tails(shares: Iterable[Tails]) -> Ragged:
-    nothing = np.empty(0, dtype=np.uint8)
-    lengths, items = zip(Tails(nothing, nothing), *shares, strict=True)
-    return Ragged.from_lengths(np.concatenate(lengths), np.concatenate(items, dtype=np.int32))
-
-
-def _narrowed(numbers: Ints) -> NDArray[Any]:
-    return numbers.astype(np.min_scalar_type(numbers.max(initial=0)))
-
-
-# MERGED: Bringing itemsets to the driver, but only once they are known to be within the limit.
-
-if TYPE_CHECKING:
-    from pyspark import RDD, AccumulatorParam
 
 _Input = TypeVar("_Input")
 _Found = TypeVar("_Found")
 _Sizes = dict[int, int]
 
 
-class _SizesByPartition:
-    """Keyed by partition, so that a task which Spark runs twice counts once."""
+class Tails(NamedTuple):
+    """Tails are the ends of baskets that one block sends to one group.
 
-    def zero(self, sizes: _Sizes) -> _Sizes:
-        return {}
+    Both arrays have the narrowest type that fits, as they are encrypted and cross the network.
+    """
 
-    def addInPlace(self, sizes: _Sizes, more: _Sizes) -> _Sizes:  # noqa: N802
-        return sizes | more
+    lengths: NDArray[Any]
+    items: NDArray[Any]
+
+
+def find_itemsets(
+    blocks: "RDD[Ragged]",
+    counts: Ints,
+    baskets: int,
+    task: Task,
+    on_progress: OnProgress,
+    max_itemsets: int = limits.MAX_ITEMSETS,
+) -> Table:
+    """Return the tree that `native.find_itemsets` does, with its rows perhaps in another order.
+
+    A block has one row of labels for each of its baskets, and `counts` has every label's count over
+    all blocks. The number of `baskets` only sizes the groups. Item i of the tree is
+    `frequent_labels(counts, task.min_count)[i]`.
+    """
+    labels = frequent_labels(counts, task.min_count)
+    refusal = limits.too_many_itemsets(max_itemsets)
+    if len(labels) > max_itemsets:
+        raise refusal
+    singles = single_items(counts[labels])
+    if len(labels) < 2 or task.max_length == 1:
+        return singles
+    item_of_label = np.full(len(counts), -1, dtype=np.int32)
+    item_of_label[labels] = np.arange(len(labels))
+    groups = count_groups(counts[labels], baskets, blocks.context.defaultParallelism)
+    # Not groupByKey, which spills from Python to files that Spark does not encrypt.
+    tails = blocks.flatMap(partial(_split, item_of_label, groups)).partitionBy(groups, int)
+    mine = partial(_mine_group, len(labels), groups, task, max_itemsets)
+    return _joined(singles, gather(tails, mine, max_itemsets - len(labels), refusal, on_progress))
+
+
+def frequent_labels(counts: Ints, min_count: int) -> Ints:
+    """Return the caller's number for each item of the tree, as in `Database.labels`."""
+    rarest_first = np.argsort(counts, kind="stable")
+    return rarest_first[counts[rarest_first] >= min_count]
 
 
 def gather(
@@ -99,10 +86,10 @@ def gather(
     refusal: LimitError,
     on_progress: OnProgress,
 ) -> list[_Found]:
-    """Run `mine` on each partition, for a number of itemsets and the itemsets themselves.
+    """Run `mine` on each partition, and collect its itemsets only if all of them fit.
 
-    Raises `refusal` as soon as the numbers add up to more than `room`, or one `mine` raises a
-    `LimitError`.
+    `mine` returns their number and the itemsets. This raises `refusal` as soon as the numbers add
+    up to more than `room`, or one `mine` raises a `LimitError`.
     """
     from pyspark import StorageLevel
 
@@ -141,44 +128,43 @@ def gather(
             results.cleanShuffleDependencies()
 
 
-if TYPE_CHECKING:
-    from pyspark import RDD
+def count_groups(counts: Ints, baskets: int, cores: int) -> int:
+    """Choose one group for each core, and more if a group's tails would not fit.
 
-
-def frequent_labels(counts: Ints, min_count: int) -> Ints:
-    """The caller's number for each item of the tree, as in `Database.labels`."""
-    rarest_first = np.argsort(counts, kind="stable")
-    return rarest_first[counts[rarest_first] >= min_count]
-
-
-def find_itemsets(
-    blocks: "RDD[Ragged]",
-    counts: Ints,
-    baskets: int,
-    task: Task,
-    on_progress: OnProgress,
-    max_itemsets: int = limits.MAX_ITEMSETS,
-) -> Table:
-    """The prefix tree that `native.find_itemsets` gives, with its rows perhaps in another order.
-
-    A block has one row of labels for each of its baskets, and `counts` has every label's count
-    over all blocks. The number of `baskets` only sizes the groups. Item i of the tree is
-    `frequent_labels(counts, task.min_count)[i]`.
+    `counts` must ascend.
     """
-    labels = frequent_labels(counts, task.min_count)
-    refusal = limits.too_many_itemsets(max_itemsets)
-    if len(labels) > max_itemsets:
-        raise refusal
-    singles = single_items(counts[labels])
-    if len(labels) < 2 or task.max_length == 1:
-        return singles
-    item_of_label = np.full(len(counts), -1, dtype=np.int32)
-    item_of_label[labels] = np.arange(len(labels))
-    groups = count_groups(counts[labels], baskets, blocks.context.defaultParallelism)
-    # Not groupByKey, which spills from Python to files that Spark does not encrypt.
-    tails = blocks.flatMap(partial(_split, item_of_label, groups)).partitionBy(groups, int)
-    mine = partial(_mine_group, len(labels), groups, task, max_itemsets)
-    return _joined(singles, gather(tails, mine, max_itemsets - len(labels), refusal, on_progress))
+    purchases = int(counts.sum())
+    if purchases <= GROUP_PURCHASES:
+        return min(cores, len(counts))
+    # The tails' total with one group for each item, if items were bought independently.
+    commoner = purchases - np.cumsum(counts)
+    tails = float(counts @ (1 + commoner / baskets))
+    return min(cores * math.ceil(tails / GROUP_PURCHASES / cores), len(counts))
+
+
+def split_into_tails(baskets: Ragged, groups: int) -> Iterator[tuple[int, Tails]]:
+    """Yield each group that has an item in these baskets, with its tails."""
+    items = _narrowed(baskets.values)
+    group_of_purchase = _narrowed(baskets.values % groups)
+    by_group = np.argsort(group_of_purchase, kind="stable")
+    bounds = np.cumsum(np.bincount(group_of_purchase, minlength=groups))
+    end_of_basket = np.repeat(baskets.starts[1:], baskets.lengths())
+    for group, positions in enumerate(np.split(by_group, bounds[:-1])):
+        if not len(positions):
+            continue
+        ends = end_of_basket[positions]
+        firsts = np.flatnonzero(np.diff(ends, prepend=0))
+        starts, ends = positions[firsts], ends[firsts]
+        lengths = ends - starts
+        taken = np.repeat(ends - np.cumsum(lengths), lengths)
+        taken += np.arange(len(taken))
+        yield group, Tails(_narrowed(lengths), items[taken])
+
+
+def join_tails(shares: Iterable[Tails]) -> Ragged:
+    nothing = np.empty(0, dtype=np.uint8)
+    lengths, items = zip(Tails(nothing, nothing), *shares, strict=True)
+    return Ragged.from_lengths(np.concatenate(lengths), np.concatenate(items, dtype=np.int32))
 
 
 def _split(item_of_label: Ints, groups: int, block: Ragged) -> Iterator[tuple[int, Tails]]:
@@ -210,7 +196,7 @@ def _mine_group(
 
 
 def _joined(singles: Table, branches_by_group: list[Table]) -> Table:
-    """Each group numbered its rows as if they came straight after the single items."""
+    """Join the groups' trees, each of which numbered its rows from after the single items."""
     tree = np.concatenate([singles, *branches_by_group])
     start = len(singles)
     for branches in branches_by_group:
@@ -218,3 +204,17 @@ def _joined(singles: Table, branches_by_group: list[Table]) -> Table:
         parents[parents >= len(singles)] += start - len(singles)
         start += len(branches)
     return tree
+
+
+def _narrowed(numbers: Ints) -> NDArray[Any]:
+    return numbers.astype(np.min_scalar_type(numbers.max(initial=0)))
+
+
+class _SizesByPartition:
+    """This accumulator keeps a size for each partition, so that a repeated task counts once."""
+
+    def zero(self, sizes: _Sizes) -> _Sizes:
+        return {}
+
+    def addInPlace(self, sizes: _Sizes, more: _Sizes) -> _Sizes:  # noqa: N802
+        return sizes | more

@@ -1,4 +1,4 @@
-"""A secured Spark driver. pyspark allows one at a time in a process.
+"""Starting and stopping a secured Spark driver, of which pyspark allows one in a process.
 
 with open_spark("local[*]") as spark:
     watched(spark.context, spark.context.range(10).sum, report)
@@ -31,7 +31,35 @@ from veilmine_common.spark.watching import (
     spark_failed,
 )
 
-# MERGED: Finding pyspark and Java, or saying what to install.
+if TYPE_CHECKING:
+    from pyspark import SparkContext
+    from pyspark.sql import SparkSession
+
+# These settings override the operator's. A cluster's master and workers need the same.
+SECURITY = {
+    "spark.authenticate": "true",
+    "spark.network.crypto.enabled": "true",
+    # The defaults of these three keep older peers working, at the cost of integrity.
+    "spark.network.crypto.authEngineVersion": "2",
+    "spark.network.crypto.cipher": "AES/GCM/NoPadding",
+    "spark.network.crypto.saslFallback": "false",
+    "spark.io.encryption.enabled": "true",
+    "spark.io.encryption.keySizeBits": "256",
+    "spark.ui.enabled": "false",
+    "spark.ui.showConsoleProgress": "false",
+    "spark.eventLog.enabled": "false",
+}
+
+# These yield to the operator's spark-defaults.conf.
+_TUNING = {
+    # One tenant's long job should not hold up all others.
+    "spark.scheduler.mode": "FAIR",
+    # An idle core is worth more than a nearby block.
+    "spark.locality.wait": "0",
+    "spark.executorEnv.OPENBLAS_NUM_THREADS": "1",
+    # Spark runs a task on each core already.
+    "spark.executorEnv.VEILMINE_THREADS": "1",
+}
 
 _OLDEST_JAVA = 17
 _INSTALL_JAVA = (
@@ -39,9 +67,109 @@ _INSTALL_JAVA = (
     "or point JAVA_HOME at it."
 )
 
+_EXIT_SECONDS = 15
+
+_in_use = threading.Lock()
+
+
+class Spark:
+    """This is a Spark driver. It starts in the background, and threads may share it."""
+
+    def __init__(self, master: Master) -> None:
+        home = spark_home()
+        self._master, self._own_host = master, master.own_host()
+        with ExitStack() as held:
+            held.enter_context(_only_driver())
+            self._jvm = _Jvm(home, self._own_host)
+            self._driver_lock = held.pop_all()
+        # Off the main thread, pyspark also leaves the handling of Ctrl-C alone.
+        self._started = in_background(self._start)
+
+    def wait_until_ready(self, meanwhile: Callable[[], None]) -> None:
+        awaited(self._started, meanwhile)
+
+    @property
+    def context(self) -> "SparkContext":
+        return self._started.result()
+
+    @property
+    def session(self) -> "SparkSession":
+        from pyspark.sql import SparkSession
+
+        return SparkSession(self.context)
+
+    def cores(self) -> int:
+        """Return the number of cores of the executors that are there now."""
+        with explaining_failures():
+            return self.context.defaultParallelism
+
+    def is_usable(self) -> bool:
+        """Tell whether it can take jobs: it started, its JVM lives and its master knows it."""
+        from py4j.protocol import Py4JError
+
+        if not self._started.done():
+            return True
+        if self._started.exception() or not self._jvm.is_alive():
+            return False
+        try:
+            return not self.context._jsc.sc().isStopped()
+        except (Py4JError, OSError):
+            return False
+
+    def close(self) -> None:
+        # The JVM's shutdown hooks leave the cluster, and delete Spark's temporary files.
+        with self._driver_lock:
+            self._jvm.stop()
+            self._started.exception()
+
+    def _start(self) -> "SparkContext":
+        from py4j.protocol import Py4JError
+        from pyspark import SparkConf, SparkContext
+
+        gateway = self._jvm.connect()
+        try:
+            # Set through the gateway, so that the secret is on no command line and in no file.
+            settings = (
+                SparkConf(_jvm=gateway.jvm).setMaster(self._master.url).setAppName("veilmine")
+            )
+            settings.setAll(list(SECURITY.items()))
+            if self._master.secret:
+                settings.set("spark.authenticate.secret", self._master.secret)
+                settings.setIfMissing("spark.driver.host", self._own_host)
+            else:
+                settings.set("spark.driver.host", self._own_host)
+                settings.set("spark.driver.bindAddress", self._own_host)
+            for name, value in _TUNING.items():
+                settings.setIfMissing(name, value)
+            context = SparkContext(conf=settings, gateway=gateway)
+            # When Spark gives up on a master it still returns a context, under a made-up id.
+            if self._master.addresses and not context.applicationId.startswith("app-"):
+                raise ConnectionError
+        except (Py4JError, OSError):
+            raise spark_failed(
+                f"The Spark master at {self._master.url} did not accept this driver. Check that "
+                "both have the same secret, security settings and version of Spark"
+                if self._master.addresses
+                else "Spark did not start"
+            ) from None
+        context.pythonExec = os.environ.get("PYSPARK_PYTHON", sys.executable)
+        # It would print a traceback when the JVM hangs up.
+        cast(Any, context._accumulatorServer).handle_error = lambda *_: None
+        return context
+
+
+@contextmanager
+def open_spark(
+    master: str = DEFAULT_MASTER, meanwhile: Callable[[], None] = lambda: None
+) -> Iterator[Spark]:
+    """Start a driver that ends with the block. `meanwhile` runs as it starts, and may raise."""
+    with closing(Spark(Master.parse(master))) as spark:
+        spark.wait_until_ready(meanwhile)
+        yield spark
+
 
 def spark_home() -> Path:
-    """pyspark's own folder, once it is known that a Java is there to run it."""
+    """Return pyspark's folder, or say what to install if pyspark or Java is missing."""
     package = find_spec("pyspark")
     if package is None or package.origin is None:
         raise InputError(
@@ -63,15 +191,13 @@ def _require_java() -> None:
         raise InputError(f"Spark does not run on Java {version[1]}. {_INSTALL_JAVA}")
 
 
-# MERGED: The driver's JVM, as a child that is silent and ends when this process does.
-#
-# pyspark's own launcher forks with Python code in the child, which is unsafe beside gRPC's threads.
-# This one starts the same command, and hands pyspark the running gateway.
+class _Jvm:
+    """This is the driver's JVM, as a silent child that ends when this process does.
 
-_EXIT_SECONDS = 15
+    pyspark's own launcher forks with Python code in the child, which is unsafe beside gRPC's
+    threads. This one starts the same command, and hands pyspark the running gateway.
+    """
 
-
-class Jvm:
     def __init__(self, home: Path, own_host: str) -> None:
         self._folder = tempfile.TemporaryDirectory(prefix="veilmine-spark-")
         self._address_file = Path(self._folder.name, "gateway")
@@ -123,7 +249,7 @@ class Jvm:
                 del os.environ[name]
 
     def stop(self) -> None:
-        """Returns once the JVM has gone. Any thread may call this, at any time."""
+        """End the JVM and wait until it has gone. Any thread may call this, at any time."""
         if self._process.stdin:
             self._process.stdin.close()
         with suppress(subprocess.TimeoutExpired):
@@ -133,14 +259,9 @@ class Jvm:
         self._folder.cleanup()
 
 
-# MERGED: What pyspark keeps for the whole process: its one driver, and its logging.
-
-_in_use = threading.Lock()
-
-
 @contextmanager
-def only_driver() -> Iterator[None]:
-    """Held for a driver's life. Afterwards pyspark is ready for another."""
+def _only_driver() -> Iterator[None]:
+    """Hold the process's one place for a driver. Afterwards pyspark is ready for another."""
     pyspark = sys.modules.get("pyspark")
     if _in_use.locked() or (pyspark and pyspark.SparkContext._gateway):
         raise InputError(
@@ -167,7 +288,7 @@ def _is_not_from_py4j(record: logging.LogRecord) -> bool:
 
 
 def _forget_driver() -> None:
-    """pyspark keeps its JVM in class attributes, and has no public way to take another."""
+    """Reset the class attributes that hold pyspark's JVM, for which it has no public way."""
     from pyspark import SparkContext
     from pyspark.sql import SparkSession
 
@@ -178,133 +299,3 @@ def _forget_driver() -> None:
         SparkContext._gateway.close()
     SparkContext._gateway = SparkContext._jvm = None
     SparkSession._instantiatedSession = SparkSession._activeSession = None
-
-
-# MERGED: Spark's settings. docs/spark.md explains them.
-
-# These override any that the operator made. A cluster's master and workers need the same.
-SECURITY = {
-    "spark.authenticate": "true",
-    "spark.network.crypto.enabled": "true",
-    # The defaults of these three keep older peers working, at the cost of integrity.
-    "spark.network.crypto.authEngineVersion": "2",
-    "spark.network.crypto.cipher": "AES/GCM/NoPadding",
-    "spark.network.crypto.saslFallback": "false",
-    "spark.io.encryption.enabled": "true",
-    "spark.io.encryption.keySizeBits": "256",
-    "spark.ui.enabled": "false",
-    "spark.ui.showConsoleProgress": "false",
-    "spark.eventLog.enabled": "false",
-}
-
-# These yield to the operator's spark-defaults.conf.
-TUNING = {
-    # One tenant's long job should not hold up all others.
-    "spark.scheduler.mode": "FAIR",
-    # An idle core is worth more than a nearby block.
-    "spark.locality.wait": "0",
-    "spark.executorEnv.OPENBLAS_NUM_THREADS": "1",
-    # Spark runs a task on each core already.
-    "spark.executorEnv.VEILMINE_THREADS": "1",
-}
-
-
-if TYPE_CHECKING:
-    from pyspark import SparkContext
-    from pyspark.sql import SparkSession
-
-
-@contextmanager
-def open_spark(
-    master: str = DEFAULT_MASTER, meanwhile: Callable[[], None] = lambda: None
-) -> Iterator["Spark"]:
-    """No JVM is left after the block. `meanwhile` is called during the start, and may raise."""
-    with closing(Spark(Master.parse(master))) as spark:
-        spark.wait_until_ready(meanwhile)
-        yield spark
-
-
-class Spark:
-    """Starts in the background. Threads may share it."""
-
-    def __init__(self, master: Master) -> None:
-        home = spark_home()
-        self._master, self._own_host = master, master.own_host()
-        with ExitStack() as held:
-            held.enter_context(only_driver())
-            self._jvm = Jvm(home, self._own_host)
-            self._driver_lock = held.pop_all()
-        # Off the main thread, pyspark also leaves the handling of Ctrl-C alone.
-        self._started = in_background(self._start)
-
-    def wait_until_ready(self, meanwhile: Callable[[], None]) -> None:
-        awaited(self._started, meanwhile)
-
-    @property
-    def context(self) -> "SparkContext":
-        return self._started.result()
-
-    @property
-    def session(self) -> "SparkSession":
-        from pyspark.sql import SparkSession
-
-        return SparkSession(self.context)
-
-    def cores(self) -> int:
-        """Of the executors that are there now."""
-        with explaining_failures():
-            return self.context.defaultParallelism
-
-    def is_usable(self) -> bool:
-        """False once the start has failed, the JVM has died or the master has dropped it."""
-        from py4j.protocol import Py4JError
-
-        if not self._started.done():
-            return True
-        if self._started.exception() or not self._jvm.is_alive():
-            return False
-        try:
-            return not self.context._jsc.sc().isStopped()
-        except (Py4JError, OSError):
-            return False
-
-    def close(self) -> None:
-        # The JVM's shutdown hooks leave the cluster, and delete Spark's temporary files.
-        with self._driver_lock:
-            self._jvm.stop()
-            self._started.exception()
-
-    def _start(self) -> "SparkContext":
-        from py4j.protocol import Py4JError
-        from pyspark import SparkConf, SparkContext
-
-        gateway = self._jvm.connect()
-        try:
-            # Set through the gateway, so that the secret is on no command line and in no file.
-            settings = (
-                SparkConf(_jvm=gateway.jvm).setMaster(self._master.url).setAppName("veilmine")
-            )
-            settings.setAll(list(SECURITY.items()))
-            if self._master.secret:
-                settings.set("spark.authenticate.secret", self._master.secret)
-                settings.setIfMissing("spark.driver.host", self._own_host)
-            else:
-                settings.set("spark.driver.host", self._own_host)
-                settings.set("spark.driver.bindAddress", self._own_host)
-            for name, value in TUNING.items():
-                settings.setIfMissing(name, value)
-            context = SparkContext(conf=settings, gateway=gateway)
-            # When Spark gives up on a master it still returns a context, under a made-up id.
-            if self._master.addresses and not context.applicationId.startswith("app-"):
-                raise ConnectionError
-        except (Py4JError, OSError):
-            raise spark_failed(
-                f"The Spark master at {self._master.url} did not accept this driver. Check that "
-                "both have the same secret, security settings and version of Spark"
-                if self._master.addresses
-                else "Spark did not start"
-            ) from None
-        context.pythonExec = os.environ.get("PYSPARK_PYTHON", sys.executable)
-        # It would print a traceback when the JVM hangs up.
-        cast(Any, context._accumulatorServer).handle_error = lambda *_: None
-        return context

@@ -1,7 +1,7 @@
 """Data for the executors that need not fit in the driver's memory, nor lie on a shared disk.
 
 Records are sealed under a fresh key and appended to an unnamed temporary file. A task gets a
-`Ticket`, through Spark's encrypted channel, and fetches its shelf of records from the driver.
+`Ticket`, through Spark's encrypted channel, and fetches its partition of records from the driver.
 They stay sealed on the way, and Spark can run the task again for as long as the spool is open.
 """
 
@@ -25,16 +25,18 @@ if TYPE_CHECKING:
 _NAME_BYTES = 32
 _REQUEST_SECONDS = 10
 _TRANSFER_SECONDS = 120
-# A record's shelf and its place there. As the nonce, it also keeps records from being swapped.
+# A record's partition and its place there. As the nonce, it also keeps records from being swapped.
 _POSITION = struct.Struct(">IQ")
 
 
 class SpoolError(Exception):
-    """Raised on an executor, where it makes Spark try the task again."""
+    """An executor raises this when a record is missing, so that Spark tries the task again."""
 
 
 @dataclass(frozen=True)
 class Ticket:
+    """A ticket holds all that a task needs to fetch one partition and open it."""
+
     host: str
     port: int
     partition: int
@@ -56,7 +58,7 @@ class Ticket:
 
 
 class Spool:
-    """One thread fills it, and then asks for the tickets."""
+    """A spool holds sealed records by partition. One thread fills it, then asks for tickets."""
 
     def __init__(self, shelves: int) -> None:
         self._key = AESGCM.generate_key(256)
@@ -82,7 +84,7 @@ class Spool:
         self._file.write(sealed)
 
     def tickets(self, context: "SparkContext") -> list[Ticket]:
-        """One for each shelf. The spool listens where the driver does, on a port of its own."""
+        """Return a ticket for each partition, and listen on a new port of the driver's address."""
         self._file.flush()
         settings = context.getConf()
         host = settings.get("spark.driver.host", "").strip("[]")

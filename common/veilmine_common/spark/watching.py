@@ -13,6 +13,8 @@ from veilmine_common.errors import ExchangeError
 if TYPE_CHECKING:
     from pyspark import SparkContext
 
+LOG_VARIABLE = "VEILMINE_SPARK_LOG"
+
 _POLL_SECONDS = 0.25
 # Spark itself would wait for an executor for ever.
 _EXECUTOR_WAIT_SECONDS = 60
@@ -28,17 +30,13 @@ _CAUSES = {
 _Result = TypeVar("_Result")
 
 
-LOG_VARIABLE = "VEILMINE_SPARK_LOG"
-
-
-def spark_failed(what: str) -> ExchangeError:
-    return ExchangeError(f"{what}. To see Spark's own log, set {LOG_VARIABLE} to a file.")
-
-
 def watched(
     context: "SparkContext", action: Callable[[], _Result], report: Callable[[int, int], None]
 ) -> _Result:
-    """`report` hears the tasks done and the tasks known. If it raises, the jobs are cancelled."""
+    """Run a blocking action, telling `report` the tasks done and known.
+
+    If `report` raises, the action's jobs are cancelled.
+    """
     group = secrets.token_hex(8)
     last_served = time.monotonic()
 
@@ -83,8 +81,13 @@ def explaining_failures() -> Iterator[None]:
         raise spark_failed(_cause_of(error)) from None
 
 
+def spark_failed(what: str) -> ExchangeError:
+    """Make an error that also says how to see Spark's log."""
+    return ExchangeError(f"{what}. To see Spark's own log, set {LOG_VARIABLE} to a file.")
+
+
 def in_background(work: Callable[[], _Result]) -> Future[_Result]:
-    """On a thread of its own, which holds up no exit and shares no job group."""
+    """Run `work` on a thread of its own, which holds up no exit and shares no job group."""
     outcome: Future[_Result] = Future()
 
     def run() -> None:
@@ -98,6 +101,7 @@ def in_background(work: Callable[[], _Result]) -> Future[_Result]:
 
 
 def awaited(outcome: Future[_Result], meanwhile: Callable[[], None]) -> _Result:
+    """Wait for a result, calling `meanwhile` a few times a second."""
     while wait([outcome], _POLL_SECONDS).not_done:
         meanwhile()
     return outcome.result()

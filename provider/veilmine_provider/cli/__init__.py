@@ -1,1 +1,1 @@
-"""MERGED: say what this package is."""
+"""The `veilmine-provider` command: `main` parses it, and `serve` and `commands` carry it out."""

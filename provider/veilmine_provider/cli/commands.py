@@ -1,4 +1,7 @@
-"""`veilmine-provider tenants`, `jobs` and `usage`. They need no keys and no running server."""
+"""Every subcommand but `serve`, as a function of the same name.
+
+They work on the state directly, and need no server. One that runs follows a change within a second.
+"""
 
 import argparse
 import json
@@ -8,12 +11,12 @@ from datetime import UTC, datetime
 from veilmine_common.command_line import note
 from veilmine_common.errors import InputError
 from veilmine_common.protocol.invite import Address
-from veilmine_provider.certificates import Certificates
 from veilmine_provider.storage.ledger import STATES, STORED, Ledger, Usage
 from veilmine_provider.storage.state import State
 from veilmine_provider.storage.tenants import Tenants
 
-# MERGED: The commands that change a provider's state. A running server follows them within a second.
+# One line of a listing, by the names of its columns.
+_Listed = dict[str, object]
 
 
 def invite(options: argparse.Namespace) -> None:
@@ -41,6 +44,9 @@ def cancel(options: argparse.Namespace) -> None:
 
 
 def renew_certificate(options: argparse.Namespace) -> None:
+    # It loads gRPC, which the other commands do without.
+    from veilmine_provider.certificates import Certificates
+
     state = State(options.state, options.keys)
     expiry = Certificates(state.identity(), state.keys_directory).renew()
     print(f"Issued a certificate until {expiry:%Y-%m-%d}. New connections get it.")
@@ -49,9 +55,6 @@ def renew_certificate(options: argparse.Namespace) -> None:
 def rotate_key(options: argparse.Namespace) -> None:
     State(options.state, options.keys).keyring().rotate()
     print("Made a new sealing key. The server destroys the old one once no job needs it.")
-
-
-_Listed = dict[str, object]
 
 
 def tenants(options: argparse.Namespace) -> None:
@@ -111,6 +114,7 @@ def usage(options: argparse.Namespace) -> None:
 
 
 def _show(rows: Sequence[_Listed], as_json: bool, if_empty: str) -> None:
+    """Print a listing as a table, or as one JSON object on each line."""
     if as_json:
         print(*map(json.dumps, rows), sep="\n", end="\n" * bool(rows))
     elif not rows:

@@ -5,6 +5,7 @@ import importlib
 from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import date
+from functools import partial
 from pathlib import Path
 
 from veilmine_common import command_line
@@ -16,41 +17,51 @@ def main(arguments: Sequence[str] | None = None) -> int:
         prog="veilmine-provider", description="Mine baskets for shop owners, as a service."
     )
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-
-    def add(name: str, module: str, summary: str, keys: bool = False) -> argparse.ArgumentParser:
-        def run(options: argparse.Namespace) -> None:
-            home = importlib.import_module(f".{module}", __package__)
-            getattr(home, name.replace("-", "_"))(options)
-
-        command = commands.add_parser(name, help=summary, description=summary)
-        command.set_defaults(run=run)
-        command.add_argument(
-            "--state", required=True, type=Path, metavar="DIR", help="holds tenants and jobs"
-        )
-        if keys:
-            command.add_argument(
-                "--keys", type=Path, metavar="DIR", help="holds the keys; default: the state's DIR"
-            )
-        if module == "listings":
-            command.add_argument("--json", action="store_true", help="one object per line")
-        return command
-
-    _invite_options(add("invite", "changes", "add a tenant and write its invite", keys=True))
-    _serve_options(add("serve", "serve", "answer tenants until stopped", keys=True))
-    revoke = add("revoke", "changes", "end a tenant's access and its jobs at once")
+    add = partial(_add_command, commands)
+    _invite_options(add("invite", "add a tenant and write its invite", keys=True))
+    _serve_options(add("serve", "answer tenants until stopped", keys=True))
+    revoke = add("revoke", "end a tenant's access and its jobs at once")
     revoke.add_argument("name", metavar="NAME", help="the tenant")
-    add("tenants", "listings", "list the tenants")
-    jobs = add("jobs", "listings", "list the open jobs, a line for each round")
+    add("tenants", "list the tenants", json=True)
+    jobs = add("jobs", "list the open jobs, a line for each round", json=True)
     jobs.add_argument("--tenant", metavar="NAME", help="only this tenant's")
     jobs.add_argument("--all", action="store_true", help="those that have ended too")
-    cancel = add("cancel", "changes", "stop a job and delete its data")
+    cancel = add("cancel", "stop a job and delete its data")
     cancel.add_argument("job", metavar="JOB", help="its id, or the start of it")
-    usage = add("usage", "listings", "show what each tenant has used; by default this month")
+    usage = add("usage", "show what each tenant has used; by default this month", json=True)
     for flag in ("--since", "--until"):
         usage.add_argument(flag, type=_day, metavar="YYYY-MM-DD", help="inclusive, in UTC")
-    add("renew-certificate", "changes", "issue a new TLS certificate; invites stay valid", True)
-    add("rotate-key", "changes", "replace the sealing key; accepted jobs still run", True)
+    add("renew-certificate", "issue a new TLS certificate; invites stay valid", keys=True)
+    add("rotate-key", "replace the sealing key; accepted jobs still run", keys=True)
     return command_line.run(parser, arguments)
+
+
+def _add_command(
+    commands: "argparse._SubParsersAction[command_line.Parser]",
+    name: str,
+    summary: str,
+    *,
+    keys: bool = False,
+    json: bool = False,
+) -> argparse.ArgumentParser:
+    """Add a subcommand with --state, and with --keys or --json if it takes them."""
+    command = commands.add_parser(name, help=summary, description=summary)
+    command.set_defaults(run=partial(_run, name))
+    command.add_argument(
+        "--state", required=True, type=Path, metavar="DIR", help="holds tenants and jobs"
+    )
+    if keys:
+        command.add_argument(
+            "--keys", type=Path, metavar="DIR", help="holds the keys; default: the state's DIR"
+        )
+    if json:
+        command.add_argument("--json", action="store_true", help="one object per line")
+    return command
+
+
+def _run(name: str, options: argparse.Namespace) -> None:
+    module = importlib.import_module(".serve" if name == "serve" else ".commands", __package__)
+    getattr(module, name.replace("-", "_"))(options)
 
 
 def _invite_options(invite: argparse.ArgumentParser) -> None:

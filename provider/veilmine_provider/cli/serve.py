@@ -1,4 +1,4 @@
-"""`veilmine-provider serve`."""
+"""`veilmine-provider serve`: putting a standing provider together from its options."""
 
 import argparse
 import threading
@@ -57,6 +57,7 @@ def serve(options: argparse.Namespace) -> None:
 
 
 def parse_limits(settings: list[str]) -> ProviderLimits:
+    """Return the limits that `--limit NAME=VALUE` settings give, with the defaults worked out."""
     defaults, chosen = asdict(ProviderLimits()), {}
     for setting in settings:
         name, _, value = setting.partition("=")

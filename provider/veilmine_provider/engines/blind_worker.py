@@ -1,36 +1,22 @@
-"""A process that multiplies the pieces of blind rounds."""
+"""Multiplying one piece of a blind product under encryption, as docs/blind.md describes.
 
-from dataclasses import dataclass
+`main` is a process of the `ProcessPool`. Spark's executors call `multiply` themselves.
+"""
+
 from functools import cache
 
 from tenseal import sealapi as seal
 
-from veilmine_common.ckks.parameters import CONJUGATION, SLOTS, Plan
+from veilmine_common.ckks.parameters import CONJUGATION, SLOTS
 from veilmine_common.ckks.scheme import Scheme, SealObject
 from veilmine_common.errors import VeilmineError
 from veilmine_common.protocol.transport import malformed
 from veilmine_provider.child import serving_the_parent
-
-# MERGED: One piece of an encrypted product. This is what a worker process runs.
-
-# Fresh ciphertexts by block, then by tile.
-Panel = list[list[bytes]]
-
-
-@dataclass(frozen=True)
-class Piece:
-    """Two panels, over an even number of blocks."""
-
-    plan: Plan
-    keys: list[bytes]
-    left_tiles: range
-    right_tiles: range
-    left: Panel
-    right: Panel
+from veilmine_provider.engines.blind_pool import Piece
 
 
 def multiply(scheme: Scheme, piece: Piece) -> list[bytes]:
-    """The piece's diagonals, summed over its blocks, two to a ciphertext."""
+    """Return the piece's diagonals, summed over its blocks, two to a ciphertext."""
     try:
         return _Multiplier(scheme, piece).results()
     except (RuntimeError, ValueError):
@@ -38,7 +24,19 @@ def multiply(scheme: Scheme, piece: Piece) -> list[bytes]:
         raise malformed("the ciphertexts cancel out") from None
 
 
+def main() -> None:
+    with serving_the_parent() as parent:
+        scheme = Scheme()
+        while True:
+            try:
+                parent.send(multiply(scheme, parent.recv()))
+            except VeilmineError as error:
+                parent.send(error)
+
+
 class _Multiplier:
+    """A multiplier holds the keys and the loaded ciphertexts while one piece is multiplied."""
+
     def __init__(self, scheme: Scheme, piece: Piece) -> None:
         self._scheme, self._piece, self._evaluator = scheme, piece, scheme.evaluator
         # In a symmetric product, both sides hold the same records.
@@ -58,6 +56,7 @@ class _Multiplier:
         return [self._scheme.result_to_bytes(self._real_parts(*pair)) for pair in pairs]
 
     def _sums(self) -> list[SealObject]:
+        """Return the encrypted sum of products for each diagonal."""
         piece, plan, evaluator = self._piece, self._piece.plan, self._evaluator
         diagonals = list(plan.diagonals(piece.left_tiles, piece.right_tiles))
         giants = {giant: plan.left_element(giant) for giant in plan.giants}
@@ -89,6 +88,7 @@ class _Multiplier:
     def _rotations(
         self, tiles: range, records: list[bytes], element_of_step: dict[int, int]
     ) -> dict[tuple[int, int], SealObject]:
+        """Return each tile's ciphertext under each rotation, by tile and step."""
         rotations = {}
         for tile, record in zip(tiles, records, strict=True):
             fresh = self._load(record)
@@ -102,20 +102,13 @@ class _Multiplier:
         return mapped
 
     def _real_parts(self, x: SealObject, y: SealObject) -> SealObject:
-        """(x + iy) + conj(x - iy) is 2 Re x + 2i Re y, and only real parts hold counts."""
+        """Pack the real parts of two ciphertexts into one, as only those hold counts.
+
+        (x + iy) + conj(x - iy) is 2 Re x + 2i Re y.
+        """
         turned, plus, minus = seal.Ciphertext(), seal.Ciphertext(), seal.Ciphertext()
         self._evaluator.multiply_plain(y, self._quarter_turn, turned)
         self._evaluator.add(x, turned, plus)
         self._evaluator.sub(x, turned, minus)
         self._evaluator.add_inplace(plus, self._mapped(minus, CONJUGATION))
         return plus
-
-
-def main() -> None:
-    with serving_the_parent() as parent:
-        scheme = Scheme()
-        while True:
-            try:
-                parent.send(multiply(scheme, parent.recv()))
-            except VeilmineError as error:
-                parent.send(error)

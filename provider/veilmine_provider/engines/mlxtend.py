@@ -1,6 +1,5 @@
 """mlxtend's Apriori and FP-Growth, made exact at the threshold and bounded in size."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -25,7 +24,7 @@ _ALGORITHMS = {
 def find_itemsets(database: Database, task: Task, on_progress: OnProgress) -> Table:
     if task.algorithm not in _ALGORITHMS:
         raise InputError(
-            "mlxtend has only apriori and fpgrowth. Pick one of those, or use --engine native."
+            "mlxtend has only apriori and fpgrowth. Pick one of those, or use `engine='native'`."
         )
     tree = [(ROOT, 0, 0)]
     if not database.item_count:
@@ -56,9 +55,7 @@ def _refuse_oversized(database: Database, task: Task, on_progress: OnProgress) -
     if len(database.baskets) * database.item_count > limits.MLXTEND_MAX_CELLS:
         raise LimitError(
             f"mlxtend would need a table of more than {limits.MLXTEND_MAX_CELLS:,} cells. "
-            "Use --engine native, or raise the threshold."
+            "Use `engine='native'`, or raise the threshold."
         )
     # mlxtend cannot be stopped once it runs, so the native miner sizes the result first.
-    native.find_itemsets(
-        database, replace(task, algorithm="auto"), on_progress, limits.MLXTEND_MAX_ITEMSETS
-    )
+    native.find_itemsets(database, task, on_progress, limits.MLXTEND_MAX_ITEMSETS)

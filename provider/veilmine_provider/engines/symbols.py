@@ -1,4 +1,4 @@
-"""A `symbols` round: an engine finds the itemsets, and the rules are derived from them."""
+"""Mining symbols in memory: an engine finds the itemsets, and the rules are derived from them."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -7,7 +7,6 @@ from fractions import Fraction
 
 from veilmine_common.miners.database import Database
 from veilmine_common.miners.kernel import announcing_compilation, prepare_to_load
-from veilmine_common.miners.native import threshold_for_top
 from veilmine_common.miners.rules import derive_rules
 from veilmine_common.patterns import ITEM, Patterns, Task
 from veilmine_common.progress import OnProgress, Stage
@@ -15,11 +14,17 @@ from veilmine_common.protocol import codecs
 from veilmine_common.ragged import Ragged
 from veilmine_common.wire import mining_pb2 as wire
 from veilmine_provider.engines import load_engine
+from veilmine_provider.engines.native import threshold_for_top
+
+
+class _NotCompiledError(Exception):
+    """This stops `preload_kernels` at the first kernel that is not in the cache."""
 
 
 def mine_symbols(
     task: Task, baskets_of_symbol: Ragged, on_progress: OnProgress
 ) -> Iterator[wire.ReplyPart]:
+    """Return the parts of the reply: the task's itemsets and rules, in the client's symbols."""
     on_progress(Stage.MINING, 0, 0)
     find_itemsets = load_engine(task.engine)
     baskets = int(baskets_of_symbol.values.max(initial=-1)) + 1
@@ -32,10 +37,6 @@ def mine_symbols(
         rules = derive_rules(itemsets, task.min_confidence, on_progress)
     itemsets[1:, ITEM] = database.labels[itemsets[1:, ITEM]]
     return codecs.encode_reply(Patterns(itemsets, rules))
-
-
-class _NotCompiledError(Exception):
-    pass
 
 
 def preload_kernels() -> None:

@@ -1,1 +1,51 @@
-"""MERGED: say what this package is."""
+"""The kinds of round that a provider answers, one module each: `symbols` and `blind`.
+
+To add a kind, give it a task in mining.proto, write a module here with the two functions of
+`RoundKind`, and name it in the table in `kinds`. The server imports these modules too, so they
+import numba, SEAL or pyspark only inside `answer`.
+"""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from typing import NamedTuple, Protocol
+
+from veilmine_common.progress import OnProgress
+from veilmine_common.wire import mining_pb2 as wire
+from veilmine_provider.engines.blind_pool import Pool
+from veilmine_provider.engines.spark.host import SparkHost
+
+
+class TaskSummary(NamedTuple):
+    """A summary is what the ledger and the quotas learn from a request's first part."""
+
+    privacy: str
+    engine: str
+    least_request_bytes: int = 0
+    least_reply_bytes: int = 0
+
+
+class Engines(NamedTuple):
+    """These are the engines that a worker keeps between rounds, as they are slow to start."""
+
+    blind_pool: Pool
+    spark: SparkHost
+
+
+class RoundKind(Protocol):
+    """A kind of round is a module with these functions. `first` is the part with the task."""
+
+    def summarise(self, first: wire.RequestPart) -> TaskSummary:
+        """Describe the task, or refuse it before the rest is uploaded."""
+
+    def answer(
+        self,
+        first: wire.RequestPart,
+        rest: Iterator[wire.RequestPart],
+        engines: Engines,
+        cleanup: ExitStack,
+        on_progress: OnProgress,
+    ) -> Iterator[wire.ReplyPart]:
+        """Read all of `rest`, and only then return the reply's parts.
+
+        The reply is sealed to the digest of the whole request. `cleanup` closes once it is sealed.
+        """

@@ -1,7 +1,8 @@
-"""A blind round: pieces go to the workers as the request is read.
+"""A `blind` round: the request is two encrypted matrices, and the reply their product.
 
-Memory holds one segment of the right side and the pieces in flight. Results wait in an unnamed
-temporary file, since the reply is sealed to the digest of the whole request.
+Pieces go to a pool as the request is read, so memory holds one segment of the right side and the
+pieces in flight. Results wait in an unnamed temporary file, since the reply is sealed to the digest
+of the whole request.
 """
 
 import math
@@ -9,83 +10,52 @@ import tempfile
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, wait
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from itertools import chain
-from typing import TYPE_CHECKING, Protocol, cast
 
 from veilmine_common.ckks import codec
 from veilmine_common.ckks.parameters import FRESH_BYTES, KEY_BYTES, RESULT_BYTES, Plan
-from veilmine_common.ckks.scheme import Scheme
+from veilmine_common.errors import InputError
 from veilmine_common.progress import OnProgress, Stage
 from veilmine_common.wire import mining_pb2 as wire
-from veilmine_provider.child import Child
-from veilmine_provider.engines import blind_worker
-from veilmine_provider.engines.blind_worker import Panel, Piece
-
-# MERGED: One worker process per core, started on first use. SEAL holds the GIL, so no threads.
-
-if TYPE_CHECKING:
-    from veilmine_provider.engines.blind_worker import Piece
-
-POLL_SECONDS = 0.25
+from veilmine_provider.engines.blind_pool import POLL_SECONDS, Panel, Piece, Pool
+from veilmine_provider.rounds import Engines, TaskSummary
 
 
-class Pool(Protocol):
-    """Somewhere to run pieces, `count` of them at once."""
-
-    @property
-    def count(self) -> int: ...
-
-    def submit(self, piece: "Piece", abandoned: threading.Event) -> Future[list[bytes]]: ...
+def summarise(first: wire.RequestPart) -> TaskSummary:
+    plan, engine = codec.decode_plan(first.blind_task), first.blind_task.engine or "native"
+    if engine not in ("native", "spark"):
+        raise InputError("This provider has no such engine for blind mining. Use native or spark.")
+    return TaskSummary("blind", engine, plan.request_bytes, plan.reply_bytes)
 
 
-class ProcessPool:
-    def __init__(self, count: int) -> None:
-        self.count = count
-        self._threads = ThreadPoolExecutor(count, thread_name_prefix="blind")
-        self._own = threading.local()
-        self._started: set[Child] = set()
+def answer(
+    first: wire.RequestPart,
+    rest: Iterator[wire.RequestPart],
+    engines: Engines,
+    cleanup: ExitStack,
+    on_progress: OnProgress,
+) -> Iterator[wire.ReplyPart]:
+    pool = engines.blind_pool
+    if first.blind_task.engine == "spark":
+        from veilmine_provider.engines.spark.blind import SparkPool
 
-    def submit(self, piece: "Piece", abandoned: threading.Event) -> Future[list[bytes]]:
-        """Setting `abandoned` drops the piece, and kills its worker if it has begun."""
-        return self._threads.submit(self._run, piece, abandoned)
-
-    def stop(self) -> None:
-        self._threads.shutdown(wait=False, cancel_futures=True)
-        for worker in list(self._started):
-            worker.stop()
-
-    def _run(self, piece: "Piece", abandoned: threading.Event) -> list[bytes]:
-        if abandoned.is_set():
-            raise CancelledError
-        worker: Child | None = getattr(self._own, "worker", None)
-        if worker and not worker.is_alive():
-            self._started.discard(worker)
-            worker.stop()
-            worker = None
-        if not worker:
-            worker = self._own.worker = Child(blind_worker.__name__)
-            self._started.add(worker)
-        return _answer(worker, piece, abandoned)
+        driver = engines.spark.driver()
+        driver.wait_until_ready(partial(on_progress, Stage.QUEUED, 0, 0))
+        pool = SparkPool(driver)
+    return _Product(codec.decode_plan(first.blind_task), pool, cleanup).answer(rest, on_progress)
 
 
-def _answer(worker: Child, piece: "Piece", abandoned: threading.Event) -> list[bytes]:
-    worker.send(piece)
-    while (answer := worker.receive(POLL_SECONDS)) is None:
-        if abandoned.is_set():
-            worker.stop()
-            raise CancelledError
-    if isinstance(answer, Exception):
-        raise answer
-    return cast(list[bytes], answer)
+class _Product:
+    """A product in progress cuts the request into pieces, and keeps their results in order."""
 
+    def __init__(self, plan: Plan, pool: Pool, cleanup: ExitStack) -> None:
+        from veilmine_common.ckks.scheme import Scheme
 
-class Product:
-    def __init__(self, plan: Plan, workers: Pool, cleanup: ExitStack) -> None:
-        self._plan, self._workers = plan, workers
+        self._plan, self._pool = plan, pool
         self._scheme = Scheme()
         cleanup.callback(self._scheme.close)
         self._results = cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
@@ -126,7 +96,7 @@ class Product:
             rights = {tiles: take_panel(tiles, segment) for tiles in plan.right_panels()}
             for left_tiles in plan.left_panels():
                 if plan.shape.is_symmetric:
-                    left = _only(list(rights.values()), left_tiles)
+                    left = _select_tiles(list(rights.values()), left_tiles)
                 else:
                     left = take_panel(left_tiles, segment)
                 self._waiting += (
@@ -137,21 +107,22 @@ class Product:
 
     def _start_waiting(self, meanwhile: Callable[[], None]) -> None:
         while self._waiting:
-            while sum(map(len, self._pending)) > self._workers.count:
+            while sum(map(len, self._pending)) > self._pool.count:
                 self._collect(meanwhile)
             self._start(self._waiting.popleft())
 
     def _start(self, piece: Piece) -> None:
         # With few pairs of panels, each is shared out by its blocks so that no core idles.
-        shares = self._workers.count if self._pairs < 4 * self._workers.count else 1
+        shares = self._pool.count if self._pairs < 4 * self._pool.count else 1
         step = 2 * math.ceil(len(piece.left) / 2 / shares)
         blocks = [slice(start, start + step) for start in range(0, len(piece.left), step)]
         pieces = [
             replace(piece, left=piece.left[share], right=piece.right[share]) for share in blocks
         ]
-        self._pending.append([self._workers.submit(share, self._abandoned) for share in pieces])
+        self._pending.append([self._pool.submit(share, self._abandoned) for share in pieces])
 
     def _collect(self, meanwhile: Callable[[], None]) -> None:
+        """Wait for the oldest pair of panels, add up its shares, and write the results."""
         meanwhile()
         while wait(self._pending[0], POLL_SECONDS).not_done:
             meanwhile()
@@ -169,6 +140,6 @@ class Product:
         return self._scheme.result_to_bytes(total)
 
 
-def _only(panels: list[Panel], tiles: range) -> Panel:
-    """These tiles, out of panels that lie side by side."""
+def _select_tiles(panels: list[Panel], tiles: range) -> Panel:
+    """Return a panel of these tiles, out of panels that lie side by side."""
     return [list(chain(*rows))[tiles.start : tiles.stop] for rows in zip(*panels, strict=True)]

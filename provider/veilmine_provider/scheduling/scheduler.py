@@ -1,4 +1,4 @@
-"""Starts queued rounds, and records how they end. The ledger, not this, says what is wanted."""
+"""Starting queued rounds in a fair order, and recording how they end."""
 
 import logging
 import sqlite3
@@ -13,53 +13,30 @@ from veilmine_common.progress import Stage
 from veilmine_common.protocol.limits import MAX_RERUNS, ProviderLimits
 from veilmine_provider.failures import FailureReport
 from veilmine_provider.logs import log
-from veilmine_provider.rounds.kinds import Assignment
-from veilmine_provider.scheduling.runner import ProgressReport, RoundHandle, Runner
+from veilmine_provider.scheduling.runner import Assignment, ProgressReport, RoundHandle, Runner
 from veilmine_provider.storage.ledger import Round
 from veilmine_provider.storage.store import Store
-
-# MERGED: Whose round runs next.
-
-
-def next_round(
-    queued: Sequence[Round],
-    running: Sequence[Round],
-    last_served: Mapping[str, float],
-    limits: ProviderLimits,
-) -> Round | None:
-    """That of the tenant with the fewest running, and then with the longest wait for a turn."""
-    if len(running) >= limits.workers:
-        return None
-    busy = Counter(each.tenant for each in running)
-    # One driver takes a whole cluster, so a second would wait for executors in vain.
-    is_spark_free = all(each.engine != "spark" for each in running)
-    return min(
-        (
-            each
-            for each in queued
-            if busy[each.tenant] < limits.workers_per_tenant
-            and (is_spark_free or each.engine != "spark")
-        ),
-        key=lambda each: (busy[each.tenant], last_served.get(each.tenant, 0), each.number),
-        default=None,
-    )
-
 
 _LEDGER_RETRY_SECONDS = 1
 
 
 class Scheduler:
+    """The scheduler gives each due round a runner and a thread.
+
+    The ledger says what should run, so a restart or an operator's command needs no other channel.
+    """
+
     def __init__(
         self, store: Store, limits: ProviderLimits, new_runner: Callable[[], Runner]
     ) -> None:
         self._store, self._ledger, self._limits = store, store.ledger, limits
-        # A runner starts its process on first use. The one on top is the warmest.
+        # A runner starts its process on first use. The last in the list was used last.
         self._idle, self._for_spark = [new_runner() for _ in range(limits.workers)], new_runner()
         self._runners = [*self._idle, self._for_spark]
         self._running: dict[int, tuple[Round, RoundHandle]] = {}
         self._last_served: dict[str, float] = {}
         self.starts_rounds = True
-        # Why the ledger could not be written: by round, and under None for `catch_up`.
+        # Why the ledger could not be written: by round, and under None for `reconcile`.
         self.write_errors: dict[int | None, sqlite3.Error] = {}
         # Notified whenever a round ends.
         self.changed = threading.Condition()
@@ -86,7 +63,7 @@ class Scheduler:
                 self._start(chosen)
 
     def close(self, wait_seconds: float) -> None:
-        """Rounds that are stopped here stay accepted, and run again under the next server."""
+        """Stop all rounds. They stay accepted, and run again under the next server."""
         with self.changed:
             self.starts_rounds = False
             for _, handle in self._running.values():
@@ -107,6 +84,7 @@ class Scheduler:
         self.write_errors.pop(number, None)
 
     def _choose(self) -> Round | None:
+        """Return the next round that is due and whose tenant has time left today."""
         now, usage, queued = time.time(), self._ledger.usage, self._ledger.in_state("queued")
         allowed = {
             tenant
@@ -138,7 +116,7 @@ class Scheduler:
         seconds = time.monotonic() - started
         while not self._release(round_, runner, handle, outcome, seconds):
             time.sleep(_LEDGER_RETRY_SECONDS)
-        # The janitor does both again within a second, and reports what goes wrong.
+        # Housekeeping does both again within a second, and reports what goes wrong.
         with suppress(OSError, sqlite3.Error):
             self._store.delete_unused_files()
             self.reconcile()
@@ -165,7 +143,10 @@ class Scheduler:
         outcome: int | FailureReport,
         seconds: float,
     ) -> bool:
-        """False if the ledger cannot be written yet. The outcome is too dear to drop for that."""
+        """Record a round's end and free its runner, or return False if the ledger is unwritable.
+
+        The caller then tries again, as a finished reply is too costly to drop.
+        """
         if isinstance(outcome, FailureReport):
             # On a full disk, half a reply may be what keeps the ledger from being written.
             with suppress(OSError):
@@ -186,7 +167,10 @@ class Scheduler:
     def _record(
         self, round_: Round, handle: RoundHandle, outcome: int | FailureReport, seconds: float
     ) -> str:
-        """A start that the provider itself cut short costs the tenant nothing."""
+        """Move the round to its next state, and return that.
+
+        A start that the provider itself cut short costs the tenant nothing.
+        """
         ledger = self._ledger
         if isinstance(outcome, int):
             moved = ledger.move(round_, "ready", reply_bytes=outcome)
@@ -201,6 +185,34 @@ class Scheduler:
         if not moved or moved.state != "queued":
             ledger.charge_time(round_, seconds, moved.reply_bytes if moved else 0)
         return moved.state if moved else "cancelled"
+
+
+def next_round(
+    queued: Sequence[Round],
+    running: Sequence[Round],
+    last_served: Mapping[str, float],
+    limits: ProviderLimits,
+) -> Round | None:
+    """Choose the round to start, if a worker is free.
+
+    It is that of the tenant with the fewest rounds running, and then with the longest wait for a
+    turn.
+    """
+    if len(running) >= limits.workers:
+        return None
+    busy = Counter(each.tenant for each in running)
+    # One driver takes a whole cluster, so a second would wait for executors in vain.
+    is_spark_free = all(each.engine != "spark" for each in running)
+    return min(
+        (
+            each
+            for each in queued
+            if busy[each.tenant] < limits.workers_per_tenant
+            and (is_spark_free or each.engine != "spark")
+        ),
+        key=lambda each: (busy[each.tenant], last_served.get(each.tenant, 0), each.number),
+        default=None,
+    )
 
 
 def _log_end(round_: Round, state: str, outcome: int | FailureReport, seconds: float) -> None:

@@ -1,4 +1,4 @@
-"""A worker process, which runs the rounds that its server assigns to it."""
+"""Running rounds in a worker process, which is killed when one passes its time or its memory."""
 
 import threading
 import time
@@ -15,22 +15,15 @@ from veilmine_provider.child import Child, serving_the_parent
 from veilmine_provider.engines.spark.host import SparkHost
 from veilmine_provider.failures import FailureReport
 from veilmine_provider.quotas import MB
-from veilmine_provider.rounds import kinds
-from veilmine_provider.rounds.kinds import Assignment
-from veilmine_provider.scheduling.runner import InProcessRunner, RoundHandle
-
-# MERGED: Running rounds in a worker process, which is killed when one passes its time or its memory.
+from veilmine_provider.scheduling.runner import Assignment, InProcessRunner, RoundHandle, run_round
 
 _CHECK_SECONDS = 0.1
 _LEAST_MEMORY_MB = 2000
 
 
-def memory_limit_mb(limits: ProviderLimits) -> int:
-    share = psutil.virtual_memory().total // 4 // MB
-    return limits.round_memory_mb or max(share, _LEAST_MEMORY_MB)
-
-
 class WorkerRunner:
+    """This runner keeps one worker process, and replaces it when it is lost or has grown."""
+
     def __init__(self, limits: ProviderLimits, master: Master) -> None:
         self._seconds, self._memory_mb = limits.round_seconds, memory_limit_mb(limits)
         self._master = master
@@ -53,12 +46,13 @@ class WorkerRunner:
         return outcome
 
     def close(self) -> None:
-        """The worker's own children end when it does."""
+        """Kill the worker. Its own children end when it does."""
         worker, self._worker = self._worker, None
         if worker:
             worker.stop()
 
     def _outcome(self, worker: Child, handle: RoundHandle) -> int | FailureReport:
+        """Wait for the worker's answer, passing on its progress and enforcing the limits."""
         started = checked = time.monotonic()
         while not isinstance(message := worker.receive(_CHECK_SECONDS), int | FailureReport):
             if handle.stop.is_set():
@@ -74,8 +68,33 @@ class WorkerRunner:
         return message
 
 
+def memory_limit_mb(limits: ProviderLimits) -> int:
+    """Return the operator's limit for a round, or else a quarter of the machine's memory."""
+    share = psutil.virtual_memory().total // 4 // MB
+    return limits.round_memory_mb or max(share, _LEAST_MEMORY_MB)
+
+
+def main() -> None:
+    """Be a worker: receive the Spark master, and then answer one assignment after another."""
+    with serving_the_parent() as server:
+        engines, sending = InProcessRunner(SparkHost(server.recv())).engines, threading.Lock()
+
+        def send(message: object) -> None:
+            with sending:
+                server.send(message)
+
+        def report(stage: Stage, done: int, total: int) -> None:
+            send((stage, done, total))
+
+        while assignment := server.recv():
+            try:
+                send(run_round(assignment, engines, report))
+            except Exception as error:
+                send(FailureReport.of(error))
+
+
 def _resident_mb(worker: Child) -> float:
-    """With its blind multipliers, and with Spark's JVM and local executors."""
+    """Return a worker's memory with its children's: the blind pool, or Spark's processes."""
     total = 0
     with suppress(psutil.Error):
         root = psutil.Process(worker.process_id)
@@ -90,23 +109,5 @@ def _resident_mb(worker: Child) -> float:
 def _over_limit(limit: str) -> LimitError:
     return LimitError(
         f"The job needed more than this provider's limit of {limit}. "
-        "Raise the threshold, set --max-length, or ask its operator for more."
+        "Raise the threshold, set `max_length=`, or ask its operator for more."
     )
-
-
-def main() -> None:
-    with serving_the_parent() as server:
-        engines, sending = InProcessRunner(SparkHost(server.recv())).engines, threading.Lock()
-
-        def send(message: object) -> None:
-            with sending:
-                server.send(message)
-
-        def report(stage: Stage, done: int, total: int) -> None:
-            send((stage, done, total))
-
-        while assignment := server.recv():
-            try:
-                send(kinds.run(assignment, engines, report))
-            except Exception as error:
-                send(FailureReport.of(error))

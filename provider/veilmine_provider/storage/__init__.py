@@ -1,1 +1,5 @@
-"""All that a provider keeps: tenants, rounds, their sealed files and the keys."""
+"""All that a provider keeps: tenants, rounds, their sealed files and the keys.
+
+`state` opens the directories, and `store` holds the open parts for a server. Those are `tenants`
+and `ledger`, which lie in the `database`; the sealed files in `blobs`; and the `keyring`.
+"""

@@ -1,4 +1,4 @@
-"""Where rounds' sealed files lie: in a folder, or for an embedded provider under no name at all."""
+"""Where rounds' sealed requests and replies lie."""
 
 import os
 import shutil
@@ -10,6 +10,8 @@ from veilmine_common.files import sync_folder
 
 
 class BlobStore(Protocol):
+    """A blob store holds files by name. A durable one keeps them through a crash."""
+
     is_durable: bool
 
     def create(self, name: str) -> Path: ...
@@ -20,6 +22,8 @@ class BlobStore(Protocol):
 
 
 class FolderBlobs:
+    """These blobs are the files of a folder, for a standing provider."""
+
     is_durable = True
 
     def __init__(self, folder: Path) -> None:
@@ -45,7 +49,7 @@ class FolderBlobs:
 
 
 class TemporaryBlobs:
-    """The system deletes them, however the process ends."""
+    """These blobs are unnamed files, which the system deletes however the process ends."""
 
     is_durable = False
 

@@ -1,4 +1,4 @@
-"""provider.db: its tables, version by version, and one connection that threads take turns on."""
+"""provider.db: its tables, its migrations, and the connection to it."""
 
 import sqlite3
 import threading
@@ -7,64 +7,63 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-# Step n takes a database from version n to n + 1. A step that has been released never changes.
-MIGRATIONS = (
-    (
-        """CREATE TABLE tenants (
-            name TEXT PRIMARY KEY COLLATE NOCASE,
-            -- SHA-256 of the token. NULL once revoked.
-            token_hash BLOB UNIQUE,
-            invited_at TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP
-        )""",
-    ),
-    (
-        """CREATE TABLE rounds (
-            -- Never used twice, since it names the round's files.
-            number INTEGER PRIMARY KEY AUTOINCREMENT,
-            tenant TEXT NOT NULL COLLATE NOCASE,
-            job_id BLOB NOT NULL,
-            round INTEGER NOT NULL,
-            privacy TEXT NOT NULL,
-            engine TEXT NOT NULL,
-            is_detached INTEGER NOT NULL,
-            sealing_key_id BLOB NOT NULL,
-            state TEXT NOT NULL DEFAULT 'uploading',
-            batches INTEGER NOT NULL DEFAULT 0,
-            request_bytes INTEGER NOT NULL DEFAULT 0,
-            reply_bytes INTEGER NOT NULL DEFAULT 0,
-            starts INTEGER NOT NULL DEFAULT 0,
-            reruns INTEGER NOT NULL DEFAULT 0,
-            seconds REAL NOT NULL DEFAULT 0,
-            created_at REAL NOT NULL,
-            -- For a round that is queued, when it may start.
-            changed_at REAL NOT NULL,
-            failure_status TEXT,
-            failure TEXT,
-            UNIQUE (tenant, job_id, round)
-        )""",
-        "CREATE INDEX rounds_by_state ON rounds (state, changed_at)",
-        """CREATE TABLE usage (
-            tenant TEXT NOT NULL COLLATE NOCASE,
-            -- In UTC, as 2026-01-31.
-            day TEXT NOT NULL,
-            begun INTEGER NOT NULL DEFAULT 0,
-            rounds INTEGER NOT NULL DEFAULT 0,
-            seconds REAL NOT NULL DEFAULT 0,
-            request_bytes INTEGER NOT NULL DEFAULT 0,
-            reply_bytes INTEGER NOT NULL DEFAULT 0,
-            PRIMARY KEY (tenant, day)
-        )""",
-    ),
+_VERSION_2 = (
+    """CREATE TABLE tenants (
+        name TEXT PRIMARY KEY COLLATE NOCASE,
+        -- SHA-256 of the token. NULL once revoked.
+        token_hash BLOB UNIQUE,
+        invited_at TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP
+    )""",
+    """CREATE TABLE rounds (
+        -- Never used twice, since it names the round's files.
+        number INTEGER PRIMARY KEY AUTOINCREMENT,
+        tenant TEXT NOT NULL COLLATE NOCASE,
+        job_id BLOB NOT NULL,
+        round INTEGER NOT NULL,
+        privacy TEXT NOT NULL,
+        engine TEXT NOT NULL,
+        is_detached INTEGER NOT NULL,
+        sealing_key_id BLOB NOT NULL,
+        state TEXT NOT NULL DEFAULT 'uploading',
+        batches INTEGER NOT NULL DEFAULT 0,
+        request_bytes INTEGER NOT NULL DEFAULT 0,
+        reply_bytes INTEGER NOT NULL DEFAULT 0,
+        starts INTEGER NOT NULL DEFAULT 0,
+        reruns INTEGER NOT NULL DEFAULT 0,
+        seconds REAL NOT NULL DEFAULT 0,
+        created_at REAL NOT NULL,
+        -- For a round that is queued, when it may start.
+        changed_at REAL NOT NULL,
+        failure_status TEXT,
+        failure TEXT,
+        UNIQUE (tenant, job_id, round)
+    )""",
+    "CREATE INDEX rounds_by_state ON rounds (state, changed_at)",
+    """CREATE TABLE usage (
+        tenant TEXT NOT NULL COLLATE NOCASE,
+        -- In UTC, as 2026-01-31.
+        day TEXT NOT NULL,
+        begun INTEGER NOT NULL DEFAULT 0,
+        rounds INTEGER NOT NULL DEFAULT 0,
+        seconds REAL NOT NULL DEFAULT 0,
+        request_bytes INTEGER NOT NULL DEFAULT 0,
+        reply_bytes INTEGER NOT NULL DEFAULT 0,
+        PRIMARY KEY (tenant, day)
+    )""",
 )
+# The statements that lead to each version from the one before it. An empty database is version 0.
+# To change the tables, add an entry: one that has been released never changes.
+_MIGRATIONS = {2: _VERSION_2}
 
 
 class UnknownVersionError(Exception):
-    pass
+    """The database has a version that this code cannot read."""
 
 
 class StateDatabase:
+    """This is one SQLite connection that threads take turns on. Without a path it is in memory."""
+
     def __init__(self, path: Path | None) -> None:
-        """Without a path it lives in memory."""
         self._lock = threading.RLock()
         self._connection = sqlite3.connect(
             path or ":memory:", isolation_level=None, check_same_thread=False
@@ -80,13 +79,13 @@ class StateDatabase:
             return self._connection.execute(query, values).fetchall()
 
     def change(self, statement: str, *values: object) -> bool:
-        """Whether it changed any row."""
+        """Run a statement, and tell whether it changed any row."""
         with self._lock:
             return self._connection.execute(statement, values).rowcount > 0
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """No other thread or process writes meanwhile. One inside another is part of the outer."""
+        """Keep other threads and processes from writing. A nested one is part of the outer."""
         with self._lock:
             if self._connection.in_transaction:
                 yield
@@ -100,17 +99,21 @@ class StateDatabase:
             self._connection.close()
 
     def _migrate(self) -> None:
-        if self._version() > len(MIGRATIONS):
+        if self._version() not in (0, *_MIGRATIONS):
             raise UnknownVersionError
         self.rows("PRAGMA journal_mode = WAL")
         # A commit must outlast a power cut too.
         self.rows("PRAGMA synchronous = FULL")
-        if self._version() < len(MIGRATIONS):
-            with self.transaction():
-                for step in MIGRATIONS[self._version() :]:
-                    for statement in step:
-                        self.change(statement)
-                self.change(f"PRAGMA user_version = {len(MIGRATIONS)}")
+        for version, statements in _MIGRATIONS.items():
+            if self._version() < version:
+                self._upgrade(version, statements)
+
+    def _upgrade(self, version: int, statements: tuple[str, ...]) -> None:
+        with self.transaction():
+            # Another process may have got there first.
+            if self._version() < version:
+                for statement in (*statements, f"PRAGMA user_version = {version}"):
+                    self.change(statement)
 
     def _version(self) -> int:
         return int(self.rows("PRAGMA user_version")[0][0])

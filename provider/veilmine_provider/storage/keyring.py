@@ -19,18 +19,23 @@ _VERSION = 1
 
 
 class Keyring:
+    """A keyring holds the sealing keys in a folder, or without one in memory.
+
+    The folder is read at each use, as another process may add a key to it.
+    """
+
     def __init__(
         self,
         signing_key: ed25519.Ed25519PrivateKey,
         folder: Path | None,
         clock: Callable[[], float] = time.time,
     ) -> None:
-        """Without a folder the keys live in memory. Another process may add one to the folder."""
         self._signing_key, self._folder, self._clock = signing_key, folder, clock
         self._lock = threading.RLock()
         self._keys: dict[int, SealingKeyPair] = {}
 
     def newest(self) -> SealingKeyPair:
+        """Return the key for new rounds, after replacing it if it is too old."""
         with self._lock:
             self._read_folder()
             # A key is handed out for half its life, which leaves room for a client's fast clock.
@@ -52,6 +57,7 @@ class Keyring:
             self._keys[number] = SealingKeyPair.of_seed(seed, self._signing_key, expires_at)
 
     def unwrap(self, header: wire.RoundHeader, is_new_round: bool = False) -> JobKey:
+        """Return a round's job key. A new round must have sealed it to the newest key."""
         with self._lock:
             self._read_folder()
             keys = [self.newest()] if is_new_round else list(self._keys.values())
@@ -61,7 +67,7 @@ class Keyring:
         raise StaleKeyError("The request names a sealing key that is not in use. Send it again.")
 
     def destroy_all_but(self, needed_ids: Container[bytes]) -> int:
-        """The newest stays too. Returns how many went."""
+        """Destroy every key but the needed ones and the newest, and return how many went."""
         with self._lock:
             kept = self.newest()
             unneeded = [

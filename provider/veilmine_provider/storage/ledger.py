@@ -1,4 +1,6 @@
-"""Every round and its state. A round that has ended leaves a row, so that no retry runs it again.
+"""The record of every round and its state, and of what each tenant has used.
+
+A round that has ended leaves a row, so that no retry runs it again. The states are:
 
 uploading -> queued <-> running -> ready -> fetched, or at any point failed, cancelled or expired
 """
@@ -10,60 +12,18 @@ from veilmine_common.protocol.limits import ProviderLimits
 from veilmine_common.wire import mining_pb2 as wire
 from veilmine_provider.storage.database import StateDatabase
 
-# MERGED: What each tenant has used, by the day in UTC.
-
-_DAY_SECONDS = 24 * 3600
-
-
-class Usage(NamedTuple):
-    # Uploads that were begun, and those of them that became accepted rounds.
-    begun: int = 0
-    rounds: int = 0
-    seconds: float = 0
-    request_bytes: int = 0
-    reply_bytes: int = 0
-
-
-_COLUMNS = ", ".join(Usage._fields)
-
-
-def seconds_until_tomorrow() -> float:
-    return _DAY_SECONDS - time.time() % _DAY_SECONDS
-
-
-class UsageTable:
-    def __init__(self, database: StateDatabase) -> None:
-        self._database = database
-
-    def charge(self, tenant: str, amounts: Usage) -> None:
-        """Call this in the transaction that changes the round, and it can count only once."""
-        sums = ", ".join(f"{column} = {column} + excluded.{column}" for column in Usage._fields)
-        self._database.change(
-            f"INSERT INTO usage (tenant, day, {_COLUMNS}) VALUES (?, date(), ?, ?, ?, ?, ?)"
-            f" ON CONFLICT (tenant, day) DO UPDATE SET {sums}",
-            tenant,
-            *amounts,
-        )
-
-    def today(self, tenant: str) -> Usage:
-        query = f"SELECT {_COLUMNS} FROM usage WHERE tenant = ? AND day = date()"
-        return next((Usage(*row) for row in self._database.rows(query, tenant)), Usage())
-
-    def totals(self, first_day: str = "0000", last_day: str = "9999") -> dict[str, Usage]:
-        sums = ", ".join(f"sum({column})" for column in Usage._fields)
-        query = f"SELECT tenant, {sums} FROM usage WHERE day BETWEEN ? AND ? GROUP BY tenant"
-        rows = self._database.rows(query, first_day, last_day)
-        return {tenant: Usage(*amounts) for tenant, *amounts in rows}
-
-
 UNFINISHED = ("uploading", "queued", "running")
 # These have a file.
 STORED = (*UNFINISHED, "ready")
 STATES = (*STORED, "fetched", "failed", "cancelled", "expired")
 _BY_NAME = "tenant = ? AND job_id = ? AND round = ?"
 
+_DAY_SECONDS = 24 * 3600
+
 
 class Round(NamedTuple):
+    """A round is one request and its reply, as a row of the ledger at the time it was read."""
+
     number: int
     tenant: str
     job_id: bytes
@@ -90,22 +50,39 @@ class Round(NamedTuple):
 
     @property
     def reply_file(self) -> str:
-        """One for each start, since the worker of a killed server may write on for a moment."""
+        """Each start has its own, since a killed server's worker may write on for a moment."""
         return f"{self.number}.reply{self.starts}"
 
     @property
     def label(self) -> dict[str, object]:
+        """These fields name the round in the log and in listings."""
         return {"tenant": self.tenant, "job": self.job_id.hex(), "round": self.round}
 
     def kept_until(self, limits: ProviderLimits) -> float:
-        """For one that waits for its client: an upload, or a reply."""
+        """Return when an unfinished upload, or a reply that waits for its client, expires."""
         is_abandonable = self.state == "uploading" or not self.is_detached
         since = self.created_at if self.state == "uploading" else self.changed_at
         latest = since + limits.retention_seconds
         return min(latest, self.changed_at + limits.abandon_seconds) if is_abandonable else latest
 
 
+class Usage(NamedTuple):
+    """Usage is what a tenant has used in some days."""
+
+    # Uploads that were begun, and those of them that became accepted rounds.
+    begun: int = 0
+    rounds: int = 0
+    seconds: float = 0
+    request_bytes: int = 0
+    reply_bytes: int = 0
+
+
+_USAGE_COLUMNS = ", ".join(Usage._fields)
+
+
 class Ledger:
+    """The ledger is the table of rounds. Every change of a round's state goes through `move`."""
+
     def __init__(self, database: StateDatabase) -> None:
         self._database, self.usage = database, UsageTable(database)
         self.transaction = database.transaction
@@ -122,7 +99,7 @@ class Ledger:
         return dict.fromkeys(STATES, 0) | dict(counts)
 
     def stored_bytes(self) -> dict[str, int]:
-        """By tenant."""
+        """Return the size of each tenant's stored requests and replies."""
         query = (
             "SELECT tenant, sum(iif(state = 'ready', reply_bytes, request_bytes)) FROM rounds"
             f" WHERE state IN ({_marks(STORED)}) GROUP BY tenant"
@@ -142,7 +119,7 @@ class Ledger:
             return self._where(_BY_NAME, tenant, *_key(header.name))[0]
 
     def move(self, round_: Round, state: str, **fields: object) -> Round | None:
-        """None, and no change, if something else has moved the round since it was read."""
+        """Change a round's state and return it, or None if it has moved since it was read."""
         fields = {"state": state, "changed_at": time.time()} | fields
         settings = ", ".join(f"{name} = ?" for name in fields)
         with self.transaction():
@@ -173,6 +150,38 @@ class Ledger:
     def _where(self, condition: str, *values: object) -> list[Round]:
         query = f"SELECT {', '.join(Round._fields)} FROM rounds WHERE {condition} ORDER BY number"
         return [Round(*row) for row in self._database.rows(query, *values)]
+
+
+class UsageTable:
+    """This table adds up each tenant's usage by the day in UTC."""
+
+    def __init__(self, database: StateDatabase) -> None:
+        self._database = database
+
+    def charge(self, tenant: str, amounts: Usage) -> None:
+        """Add to today's usage. Call it in the transaction that moves the round, to count once."""
+        sums = ", ".join(f"{column} = {column} + excluded.{column}" for column in Usage._fields)
+        self._database.change(
+            f"INSERT INTO usage (tenant, day, {_USAGE_COLUMNS}) VALUES (?, date(), ?, ?, ?, ?, ?)"
+            f" ON CONFLICT (tenant, day) DO UPDATE SET {sums}",
+            tenant,
+            *amounts,
+        )
+
+    def today(self, tenant: str) -> Usage:
+        query = f"SELECT {_USAGE_COLUMNS} FROM usage WHERE tenant = ? AND day = date()"
+        return next((Usage(*row) for row in self._database.rows(query, tenant)), Usage())
+
+    def totals(self, first_day: str = "0000", last_day: str = "9999") -> dict[str, Usage]:
+        """Return each tenant's usage from the first day to the last, both included."""
+        sums = ", ".join(f"sum({column})" for column in Usage._fields)
+        query = f"SELECT tenant, {sums} FROM usage WHERE day BETWEEN ? AND ? GROUP BY tenant"
+        rows = self._database.rows(query, first_day, last_day)
+        return {tenant: Usage(*amounts) for tenant, *amounts in rows}
+
+
+def seconds_until_tomorrow() -> float:
+    return _DAY_SECONDS - time.time() % _DAY_SECONDS
 
 
 def _key(name: wire.RoundName) -> tuple[bytes, int]:

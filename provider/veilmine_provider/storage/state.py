@@ -1,4 +1,4 @@
-"""The state directory and the keys' directory, which are one unless the operator parts them."""
+"""A provider's directories on disk: creating them, opening them, and saying what is wrong."""
 
 import fcntl
 import sqlite3
@@ -19,6 +19,8 @@ from veilmine_provider.storage.tenants import Tenants, check_name
 
 
 class State:
+    """The state is a provider's directory, and that of its keys if they are kept apart."""
+
     def __init__(self, directory: Path, keys_directory: Path | None = None) -> None:
         self._directory, self.keys_directory = directory, keys_directory or directory
         self._keys = self.keys_directory / "keys.json"
@@ -39,7 +41,7 @@ class State:
         return Keyring(self.identity().signing_key, self.keys_directory)
 
     def invite(self, name: str, address: Address, output: Path, public_ca: bool = False) -> None:
-        """Add a tenant and write its invite, or do neither. Creates the state on first use."""
+        """Add a tenant and write its invite, or do neither. The first invite creates the state."""
         check_name(name)
         if address.port == 0 or address.host in ("0.0.0.0", "[::]"):
             raise InputError(f"No client can call {address}. Give the address that they reach.")
@@ -59,7 +61,7 @@ class State:
             draft.write_text(invite.to_json() + "\n", encoding="utf-8")
 
     def revoke(self, name: str) -> None:
-        """Its finished results stay, for the case that it is invited again."""
+        """End a tenant's access and unfinished rounds. Its replies stay, for a new invite."""
         with self.database() as database, database.transaction():
             Tenants(database).revoke(name)
             ledger = Ledger(database)
@@ -68,6 +70,7 @@ class State:
 
     @contextmanager
     def locked_for_serving(self) -> Iterator[Store]:
+        """Open everything that a server needs, and keep any other server out."""
         keyring = self.keyring()
         keyring.newest()
         with (self._directory / "lock").open("w") as lock, self.database() as database:

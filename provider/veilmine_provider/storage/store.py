@@ -1,4 +1,4 @@
-"""The parts that a server keeps, together, and the sweep that deletes what has had its time."""
+"""The open parts of a provider's state, and the deletion of what has expired."""
 
 import time
 from dataclasses import dataclass
@@ -16,6 +16,8 @@ from veilmine_provider.storage.tenants import Tenants
 
 @dataclass(frozen=True)
 class Store:
+    """A store is all that a server reads and writes."""
+
     tenants: Tenants
     ledger: Ledger
     blobs: BlobStore
@@ -23,6 +25,7 @@ class Store:
 
     @classmethod
     def in_memory(cls, identity: Identity) -> Self:
+        """Make a store that leaves nothing behind, for an embedded provider."""
         database, keyring = StateDatabase(None), Keyring(identity.signing_key, None)
         return cls(Tenants(database), Ledger(database), TemporaryBlobs(), keyring)
 
@@ -37,6 +40,7 @@ class Store:
             self.blobs.delete(name)
 
     def sweep(self, limits: ProviderLimits) -> None:
+        """Expire old rounds, and delete the files and sealing keys that no round needs."""
         # First, since the rest needs room on the disk.
         self.delete_unused_files()
         now = time.time()

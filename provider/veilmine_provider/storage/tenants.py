@@ -1,4 +1,4 @@
-"""Who may call. Read afresh each time, so that a running server sees invites and revocations."""
+"""The tenants: who may call the provider."""
 
 import hashlib
 import re
@@ -12,24 +12,21 @@ _NAME = re.compile(r"\w[\w .&'-]{0,63}")
 
 
 class Tenant(NamedTuple):
+    """A tenant is a shop that has been invited. It is active until its invite is revoked."""
+
     name: str
     is_active: bool
     invited_at: str
 
 
-def check_name(name: str) -> None:
-    if not _NAME.fullmatch(name):
-        raise InputError(
-            f"{name!r} cannot be a tenant's name. Use up to 64 letters, digits and dashes."
-        )
-
-
 class Tenants:
+    """This table is read at every call, so a running server sees invites and revocations."""
+
     def __init__(self, database: StateDatabase) -> None:
         self._database = database
 
     def add(self, name: str) -> str:
-        """Returns its token. A revoked tenant can be added again."""
+        """Add a tenant, or a revoked one again, and return its token."""
         token = secrets.token_urlsafe(32)
         if not self._database.change(
             "INSERT INTO tenants (name, token_hash) VALUES (?, ?) ON CONFLICT (name)"
@@ -45,6 +42,7 @@ class Tenants:
         self._database.change("UPDATE tenants SET token_hash = NULL WHERE name = ?", name)
 
     def require(self, name: str) -> None:
+        """Refuse a name that no tenant has."""
         if not self._database.rows("SELECT 1 FROM tenants WHERE name = ?", name):
             known = ", ".join(tenant.name for tenant in self.all())
             raise InputError(f"No tenant is called {name!r}. Choose from: {known}.")
@@ -56,6 +54,13 @@ class Tenants:
     def all(self) -> list[Tenant]:
         query = "SELECT name, token_hash IS NOT NULL, invited_at FROM tenants ORDER BY name"
         return [Tenant(name, bool(active), at) for name, active, at in self._database.rows(query)]
+
+
+def check_name(name: str) -> None:
+    if not _NAME.fullmatch(name):
+        raise InputError(
+            f"{name!r} cannot be a tenant's name. Use up to 64 letters, digits and dashes."
+        )
 
 
 def _hash(token: str) -> bytes:

@@ -1,4 +1,4 @@
-"""What the small cases of test_miners.py do not reach."""
+"""The native miner on inputs that reach its weights, blocks, threads and scratch space."""
 
 import random
 
@@ -9,10 +9,11 @@ from tests.support import oracle
 from tests.support.harness import mine_in_process
 from veilmine.sales.baskets import baskets_from_lists
 from veilmine_common.errors import LimitError
-from veilmine_common.miners import hybrid, native
+from veilmine_common.miners import hybrid
 from veilmine_common.miners.database import Database
 from veilmine_common.patterns import Task
 from veilmine_common.progress import ignore_progress
+from veilmine_provider.engines import native
 
 
 def weighted_baskets(seed):

@@ -11,21 +11,25 @@ from veilmine_common.errors import VeilmineError
 from veilmine_common.spark.session import Spark
 from veilmine_common.spark.spool import Spool, Ticket
 from veilmine_common.spark.watching import explaining_failures, in_background, watched
-from veilmine_provider.engines.blind_worker import Piece, multiply
+from veilmine_provider.engines.blind_pool import Piece
+from veilmine_provider.engines.blind_worker import multiply
+
+_executors_scheme = cache(Scheme)
 
 
 class SparkPool:
+    """This is a `Pool` of a driver's executors."""
+
     def __init__(self, spark: Spark) -> None:
         self._spark = spark
 
     @property
     def count(self) -> int:
-        """Asked afresh each time, as executors come and go."""
+        """This is asked afresh each time, as executors come and go."""
         return self._spark.cores()
 
     def submit(self, piece: Piece, abandoned: threading.Event) -> Future[list[bytes]]:
-        """Setting `abandoned` cancels the piece's job."""
-        # By way of a spool, a piece weighs on no heap while it waits for a core.
+        # In a spool, a piece takes no memory while it waits for a core.
         spool = Spool(shelves=1)
         spool.append(0, pickle.dumps(piece))
         return in_background(partial(self._run, spool, abandoned))
@@ -42,9 +46,6 @@ class SparkPool:
         if isinstance(answer, VeilmineError):
             raise answer
         return answer
-
-
-_executors_scheme = cache(Scheme)
 
 
 def _multiply(ticket: Ticket) -> list[bytes] | VeilmineError:

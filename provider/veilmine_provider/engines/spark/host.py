@@ -1,4 +1,4 @@
-"""A worker's Spark driver: started by the first job that wants it, and kept for others."""
+"""A worker's Spark driver, which is kept between rounds."""
 
 import threading
 from concurrent.futures import CancelledError
@@ -8,6 +8,8 @@ from veilmine_common.spark.session import Spark
 
 
 class SparkHost:
+    """This starts a driver for the first round that wants one, and keeps it for later rounds."""
+
     def __init__(self, master: Master) -> None:
         self._master = master
         self._spark: Spark | None = None
@@ -15,7 +17,7 @@ class SparkHost:
         self._lock = threading.Lock()
 
     def driver(self) -> Spark:
-        """It may still be starting. One that has failed is replaced."""
+        """Return the driver, which may still be starting. One that has failed is replaced."""
         with self._lock:
             if self._is_stopped:
                 raise CancelledError
@@ -26,6 +28,7 @@ class SparkHost:
             return self._spark
 
     def stop(self) -> None:
+        """End the driver, and start no other."""
         with self._lock:
             self._is_stopped = True
             self._close()

@@ -14,7 +14,7 @@ from veilmine_common.miners.database import (
     Uints,
 )
 from veilmine_common.miners.kernel import kernel, signed
-from veilmine_common.miners.parallel import Appenders
+from veilmine_common.miners.parallel import Grow
 from veilmine_common.miners.tree import TABLE_FULL, SearchBounds, append
 from veilmine_common.patterns import Table
 from veilmine_common.protocol.limits import LONGEST_ITEMSET
@@ -25,7 +25,11 @@ _ABOVE, _SLOT, _WEIGHT, _NEXT_IN_CHAIN = 0, 1, 2, 3
 
 
 class FpTree(NamedTuple):
-    """Each tree numbers its own items from 0, as slots; the other arrays have one cell per slot."""
+    """An FP-tree holds weighted paths with their common prefixes merged.
+
+    It numbers its own items from 0, as slots. A chain links the nodes of one slot, and the arrays
+    other than `nodes` have one cell for each slot.
+    """
 
     nodes: Table
     chain_heads: Ints
@@ -33,16 +37,20 @@ class FpTree(NamedTuple):
     counts: Ints
 
 
-def appenders(database: Database, bounds: SearchBounds) -> Appenders:
+def mine(database: Database, bounds: SearchBounds, singles: Table, grow: Grow) -> Table:
+    """Add every longer itemset to the single items. All threads share one FP-tree."""
     item_count = database.item_count
     nodes, chain_heads = _merge_paths(*_paths_of(database.indexed.rows.cells), item_count)
     items, counts = np.arange(item_count, dtype=np.int32), database.counts.astype(np.int32)
     whole = FpTree(nodes, chain_heads, items, counts)
-    return lambda _: partial(_mine_items, whole, bounds, np.zeros((2, item_count), dtype=np.int32))
+    return grow(
+        singles, lambda _: partial(_mine_items, whole, bounds, np.zeros((2, item_count), np.int32))
+    )
 
 
 @kernel
 def _paths_of(cells: Uints) -> tuple[Ints, Ints, Ints]:
+    """Turn weighted rows into ascending paths: their starts, their items and their weights."""
     starts = np.zeros(len(cells) // HEADER + 1, dtype=np.int64)
     slots, weights = np.empty(len(cells), dtype=np.int32), np.empty(len(starts), dtype=np.int32)
     row = paths = 0
@@ -72,6 +80,7 @@ def _mine_items(
 def _descend(
     whole: FpTree, item: int, min_count: int, max_length: int, scratch: Ints, tree: Table, size: int
 ) -> int:
+    """Append every frequent itemset whose rarest item is `item`, depth first."""
     # Entries are a conditional tree, the row of its condition, and the next slot to take.
     stack = [(_conditional(whole, item, min_count, scratch), item + 1, 0)]
     while stack:
@@ -90,7 +99,7 @@ def _descend(
 
 @kernel
 def _conditional(fp_tree: FpTree, slot: int, min_count: int, scratch: Ints) -> FpTree:
-    """The tree of the paths above one slot's nodes, without their infrequent items."""
+    """Build the tree of the paths above one slot's nodes, without their infrequent items."""
     nodes, tally, met = fp_tree.nodes, scratch[0], scratch[1]
     met_count, path_count, step_count = _tally_paths(nodes, fp_tree.chain_heads[slot], tally, met)
     kept = np.array(sorted([other for other in met[:met_count] if tally[other] >= min_count]))
@@ -122,7 +131,7 @@ def _conditional(fp_tree: FpTree, slot: int, min_count: int, scratch: Ints) -> F
 
 @kernel
 def _tally_paths(nodes: Table, node: int, tally: Ints, met: Ints) -> tuple[int, int, int]:
-    """Weigh the slots above a chain. Returns the numbers of slots met, of paths and of steps."""
+    """Add up each slot's weight above a chain. Return the numbers of slots, paths and steps."""
     met_count = path_count = step_count = 0
     while node:
         ancestor = nodes[node, _ABOVE]

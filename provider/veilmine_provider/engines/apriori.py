@@ -4,7 +4,6 @@ Each level is one pass over the baskets. Candidates are counted on bitmaps as th
 they are never stored.
 """
 
-from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -13,7 +12,7 @@ import numpy as np
 from veilmine_common.miners.database import Database, WeightedRows
 from veilmine_common.miners.eclat import fill_bitmaps, intersect, plan_bitmaps
 from veilmine_common.miners.kernel import kernel
-from veilmine_common.miners.parallel import Appender, Appenders
+from veilmine_common.miners.parallel import Appender, Grow
 from veilmine_common.miners.projection import Projection, merged, project
 from veilmine_common.miners.tree import (
     ABSENT,
@@ -31,6 +30,8 @@ from veilmine_common.ragged import Ints, Words
 
 
 class _Level(NamedTuple):
+    """A level is the frequent itemsets of one length, from which the next candidates are made."""
+
     length: int
     # For each first item, the rows of this level that begin with it.
     firsts: Ints
@@ -38,9 +39,8 @@ class _Level(NamedTuple):
     children: Children
 
 
-def apriori(
-    database: Database, bounds: SearchBounds, tree: Table, grow: Callable[[Table, Appenders], Table]
-) -> Table:
+def mine(database: Database, bounds: SearchBounds, tree: Table, grow: Grow) -> Table:
+    """Add one level after another to a tree of the single items."""
     items = np.arange(database.item_count)
     length, start, first_items = 1, 1, items
     while start < len(tree) and length < bounds.max_length:
@@ -68,6 +68,7 @@ def _extend_items(
     tree: Table,
     size: int,
 ) -> int:
+    """Append the next level's itemsets that begin with these items."""
     slot_of_item = np.empty(len(level.firsts), dtype=np.int64)
     for item in items:
         if level.length > 1 and level.stops[item] - level.firsts[item] < 2:
@@ -81,7 +82,7 @@ def _extend_items(
         if level.length > 1:
             extent = merged(projection, extent)
             words, last_plane = plan_bitmaps(projection, extent.cells)
-            # Two more than the partners', for a candidate's prefix and for the candidate.
+            # The planes, a bitmap for each extension, a candidate's prefix and the candidate.
             bitmaps = np.empty(words * (extent.extensions + 3), dtype=np.uint64)
             fill_bitmaps(projection, extent, words, last_plane, bitmaps)
             size = _join(level, item, slot_of_item, bitmaps, words, min_count, tree, size)
@@ -101,6 +102,7 @@ def _join(
     tree: Table,
     size: int,
 ) -> int:
+    """Join siblings that begin with `first_item`, and append the frequent candidates."""
     length, stop = level.length, level.stops[first_item]
     path = np.empty(length, dtype=np.int32)
     shortened = np.empty(length - 1, dtype=np.int32)
@@ -131,6 +133,7 @@ def _join(
 
 @kernel
 def _extends_all(children: Children, rows: Ints, item: int) -> bool:
+    """Tell whether every row has `item` as a child, which is Apriori's test of subsets."""
     for row in rows:  # noqa: SIM110 (numba compiles no generator)
         if find_child(children, row, item) == ABSENT:
             return False
