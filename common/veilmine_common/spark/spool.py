@@ -1,7 +1,7 @@
 """Data for the executors that need not fit in the driver's memory, nor lie on a shared disk.
 
 Records are sealed under a fresh key and appended to an unnamed temporary file. A task gets a
-`Ticket`, through Spark's encrypted channel, and fetches its partition of records from the driver.
+`Ticket`, through Spark's encrypted channel, and fetches its partition from the driver.
 They stay sealed on the way, and Spark can run the task again for as long as the spool is open.
 """
 
