@@ -23,7 +23,10 @@ _UNLIMITED = 10**12
 def serving_one_owner(
     spark: "SparkHost | None" = None, is_loaded: threading.Event | None = None
 ) -> Iterator["Invite"]:
-    """On loopback and in this process. The owner's own machine is under no quota."""
+    """Serve on loopback in this process, under no quota, and yield the invite.
+
+    The imports are here, so that `main` can prepare for them.
+    """
     import grpc
 
     from veilmine_common.protocol.invite import Address
@@ -31,12 +34,12 @@ def serving_one_owner(
     from veilmine_common.spark.master import DEFAULT_MASTER, Master
     from veilmine_provider.engines.spark.host import SparkHost
     from veilmine_provider.identity import Identity
-    from veilmine_provider.rounds.runner import InThisProcess
+    from veilmine_provider.scheduling.runner import InProcessRunner
     from veilmine_provider.server import Provider, listening
     from veilmine_provider.storage.store import Store
 
     identity, host = Identity.generate(), spark or SparkHost(Master(DEFAULT_MASTER))
-    store, pem = Store.fleeting(identity), identity.issue_server_certificate()
+    store, pem = Store.in_memory(identity), identity.issue_server_certificate()
     limits = ProviderLimits(
         workers=2,
         upload_mb=_UNLIMITED,
@@ -46,7 +49,7 @@ def serving_one_owner(
         rounds_per_day=_UNLIMITED,
         worker_seconds_per_day=_UNLIMITED,
     )
-    runner = InThisProcess(host, is_loaded)
+    runner = InProcessRunner(host, is_loaded)
     provider = Provider(store, limits, lambda: runner)
     credentials = grpc.ssl_server_credentials([(pem, pem)])
     try:
@@ -60,7 +63,7 @@ def serving_one_owner(
 
 
 def main() -> None:
-    """With the argument `native`, it gets that engine ready while the client reads its file."""
+    """Serve the parent. Given the argument `native`, load that engine while the client reads."""
     is_for_native = sys.argv[1:] == ["native"]
     # The owner waits for every import, and collecting among them takes a tenth of that time.
     gc.disable()

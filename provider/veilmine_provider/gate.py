@@ -14,7 +14,7 @@ import grpc
 from veilmine_common.errors import AccessDeniedError, BusyError, ProtocolError
 from veilmine_common.protocol import limits, transport
 from veilmine_common.wire import mining_pb2 as wire
-from veilmine_provider.failures import Failure
+from veilmine_provider.failures import FailureReport
 from veilmine_provider.logs import log
 
 # Gives the name of the tenant that holds a token, or None.
@@ -26,6 +26,8 @@ _DEADLINE_ALLOWANCE_SECONDS = 10
 
 
 class Gate:
+    """The gate admits each call, hands it to the service, and turns errors into statuses."""
+
     def __init__(self, service: object, tenant_of: TenantLookup) -> None:
         self._service, self._tenant_of = service, tenant_of
         self._lock = threading.Lock()
@@ -33,7 +35,7 @@ class Gate:
         self._answered: Counter[tuple[str, str]] = Counter()
 
     def answered(self) -> dict[tuple[str, str], int]:
-        """Calls so far, by method and status."""
+        """Return the number of calls so far, by method and status."""
         with self._lock:
             return dict(self._answered)
 
@@ -53,7 +55,7 @@ class Gate:
         tenant, status = None, grpc.StatusCode.OK
         try:
             tenant = self._admit(context)
-            with self._counted_in(tenant):
+            with self._call_slot(tenant):
                 request = transport.parse(kind, next(messages, b""))
                 # A message can be slow, and the token revoked meanwhile.
                 self._admit(context)
@@ -63,7 +65,7 @@ class Gate:
             status = grpc.StatusCode.CANCELLED
             context.abort(status, "The call was cancelled.")
         except Exception as error:
-            failure = Failure.of(error)
+            failure = FailureReport.of(error)
             status = failure.status
             _log_refusal(method, tenant, failure)
             if failure.retry_seconds is not None:
@@ -75,6 +77,7 @@ class Gate:
                 self._answered[method, status.name] += 1
 
     def _admit(self, context: grpc.ServicerContext) -> str:
+        """Return the caller's tenant, or refuse the call."""
         # gRPC has no setting for the lowest TLS version.
         if b"TLSv1.3" not in context.auth_context().get("ssl_tls_version", ()):
             raise ProtocolError("The provider needs TLS 1.3. Remove whatever downgrades the link.")
@@ -86,7 +89,8 @@ class Gate:
         return tenant
 
     @contextmanager
-    def _counted_in(self, tenant: str) -> Iterator[None]:
+    def _call_slot(self, tenant: str) -> Iterator[None]:
+        """Hold one of the tenant's open calls, so that no tenant can take every thread."""
         with self._lock:
             if self._open_calls[tenant] >= limits.MAX_OPEN_CALLS_PER_TENANT:
                 raise BusyError("Too many of your calls are open.", 0.5)
@@ -98,8 +102,8 @@ class Gate:
                 self._open_calls[tenant] -= 1
 
 
-def _log_refusal(method: str, tenant: str | None, failure: Failure) -> None:
-    """A caller without a token is only counted, so that it cannot fill the log."""
+def _log_refusal(method: str, tenant: str | None, failure: FailureReport) -> None:
+    """Log a refusal, unless its caller has no token: anyone could fill the log that way."""
     if tenant or failure.cause:
         fields = {"tenant": tenant, "call": method, "status": failure.status.name}
         level = logging.ERROR if failure.cause else logging.WARNING

@@ -23,14 +23,14 @@ DRIVER = SimpleNamespace(getConf=lambda: {"spark.driver.host": "127.0.0.1"})
 @pytest.fixture
 def spool():
     with closing(Spool(shelves=3)) as filled:
-        for shelf, record in ((0, b"caviar"), (1, b"salmon"), (0, b""), (0, b"oyster")):
-            filled.append(shelf, record)
+        for partition, record in ((0, b"caviar"), (1, b"salmon"), (0, b""), (0, b"oyster")):
+            filled.append(partition, record)
         yield filled
 
 
-def test_each_shelf_can_be_read_again_and_again(spool):
-    shelves = [list(ticket.records()) for ticket in spool.tickets(DRIVER) * 2]
-    assert shelves == [[b"caviar", b"", b"oyster"], [b"salmon"], []] * 2
+def test_each_partition_can_be_read_again_and_again(spool):
+    partitions = [list(ticket.records()) for ticket in spool.tickets(DRIVER) * 2]
+    assert partitions == [[b"caviar", b"", b"oyster"], [b"salmon"], []] * 2
 
 
 def test_the_file_is_sealed_and_a_change_to_it_is_caught(spool):
@@ -43,7 +43,7 @@ def test_the_file_is_sealed_and_a_change_to_it_is_caught(spool):
         list(ticket.records())
 
 
-def test_a_ticket_opens_only_its_own_shelf(spool):
+def test_a_ticket_opens_only_its_own_partition(spool):
     first, second, _ = spool.tickets(DRIVER)
     for name in (bytes(32), first.name):
         with pytest.raises(SpoolError):
@@ -62,7 +62,7 @@ def test_an_upload_is_never_whole_in_memory(monkeypatch):
     baskets, symbols = 2**12, 2**10
     tracemalloc.start()
     try:
-        with closing(upload.Upload(baskets, symbols, baskets * symbols)) as arriving:
+        with closing(upload.SpooledBaskets(baskets, symbols, baskets * symbols)) as arriving:
             arriving.read((symbol, np.arange(baskets)) for symbol in range(symbols))
         _, peak = tracemalloc.get_traced_memory()
     finally:

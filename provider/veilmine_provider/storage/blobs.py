@@ -1,4 +1,4 @@
-"""Where rounds' sealed files lie: in a folder, or for an embedded provider under no name at all."""
+"""Where rounds' sealed requests and replies lie."""
 
 import os
 import shutil
@@ -9,7 +9,9 @@ from typing import IO, Protocol
 from veilmine_common.files import sync_folder
 
 
-class Shelves(Protocol):
+class BlobStore(Protocol):
+    """A blob store holds files by name. A durable one keeps them through a crash."""
+
     is_durable: bool
 
     def create(self, name: str) -> Path: ...
@@ -19,7 +21,9 @@ class Shelves(Protocol):
     def free_bytes(self) -> int: ...
 
 
-class Folder:
+class FolderBlobs:
+    """These blobs are the files of a folder, for a standing provider."""
+
     is_durable = True
 
     def __init__(self, folder: Path) -> None:
@@ -44,8 +48,8 @@ class Folder:
         return shutil.disk_usage(self._folder).free
 
 
-class UnnamedFiles:
-    """The system deletes them, however the process ends."""
+class TemporaryBlobs:
+    """These blobs are unnamed files, which the system deletes however the process ends."""
 
     is_durable = False
 

@@ -1,4 +1,4 @@
-"""The state directory and the keys' directory, which are one unless the operator parts them."""
+"""A provider's directories on disk: creating them, opening them, and saying what is wrong."""
 
 import fcntl
 import sqlite3
@@ -10,8 +10,8 @@ from veilmine_common.errors import InputError
 from veilmine_common.files import check_output, staged
 from veilmine_common.protocol.invite import Address
 from veilmine_provider.identity import Identity
-from veilmine_provider.storage.blobs import Folder
-from veilmine_provider.storage.database import Database, NewerVersionError
+from veilmine_provider.storage.blobs import FolderBlobs
+from veilmine_provider.storage.database import StateDatabase, UnknownVersionError
 from veilmine_provider.storage.keyring import Keyring
 from veilmine_provider.storage.ledger import UNFINISHED, Ledger
 from veilmine_provider.storage.store import Store
@@ -19,6 +19,8 @@ from veilmine_provider.storage.tenants import Tenants, check_name
 
 
 class State:
+    """The state is a provider's directory, and that of its keys if they are kept apart."""
+
     def __init__(self, directory: Path, keys_directory: Path | None = None) -> None:
         self._directory, self.keys_directory = directory, keys_directory or directory
         self._keys = self.keys_directory / "keys.json"
@@ -39,7 +41,7 @@ class State:
         return Keyring(self.identity().signing_key, self.keys_directory)
 
     def invite(self, name: str, address: Address, output: Path, public_ca: bool = False) -> None:
-        """Add a tenant and write its invite, or do neither. Creates the state on first use."""
+        """Add a tenant and write its invite, or do neither. The first invite creates the state."""
         check_name(name)
         if address.port == 0 or address.host in ("0.0.0.0", "[::]"):
             raise InputError(f"No client can call {address}. Give the address that they reach.")
@@ -59,7 +61,7 @@ class State:
             draft.write_text(invite.to_json() + "\n", encoding="utf-8")
 
     def revoke(self, name: str) -> None:
-        """Its finished results stay, for the case that it is invited again."""
+        """End a tenant's access and unfinished rounds. Its replies stay, for a new invite."""
         with self.database() as database, database.transaction():
             Tenants(database).revoke(name)
             ledger = Ledger(database)
@@ -67,7 +69,8 @@ class State:
             ledger.cancel(own, "The job was cancelled when the invite was revoked.")
 
     @contextmanager
-    def held_for_serving(self) -> Iterator[Store]:
+    def locked_for_serving(self) -> Iterator[Store]:
+        """Open everything that a server needs, and keep any other server out."""
         keyring = self.keyring()
         keyring.newest()
         with (self._directory / "lock").open("w") as lock, self.database() as database:
@@ -77,11 +80,11 @@ class State:
                 raise InputError(
                     f"Another server is using {self._directory}. Stop it first."
                 ) from None
-            shelves = Folder(self._directory / "rounds")
-            yield Store(Tenants(database), Ledger(database), shelves, keyring)
+            blobs = FolderBlobs(self._directory / "rounds")
+            yield Store(Tenants(database), Ledger(database), blobs, keyring)
 
     @contextmanager
-    def database(self) -> Iterator[Database]:
+    def database(self) -> Iterator[StateDatabase]:
         self._refuse_lost_database()
         if not self._database.exists():
             raise InputError(
@@ -89,9 +92,9 @@ class State:
                 "Check the path, or run `veilmine-provider invite` to create it."
             )
         try:
-            with closing(Database(self._database)) as database:
+            with closing(StateDatabase(self._database)) as database:
                 yield database
-        except NewerVersionError:
+        except UnknownVersionError:
             raise _unreadable(self._database) from None
         except sqlite3.Error as error:
             raise InputError(

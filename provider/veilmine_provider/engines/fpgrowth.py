@@ -7,15 +7,15 @@ import numpy as np
 
 from veilmine_common.miners.database import (
     HASH_MULTIPLIER,
-    HEADING,
+    HEADER,
     LENGTH,
     WEIGHT,
-    Cells,
     Database,
+    Uints,
 )
 from veilmine_common.miners.kernel import kernel, signed
-from veilmine_common.miners.parallel import Appenders
-from veilmine_common.miners.tree import FULL, Bounds, append
+from veilmine_common.miners.parallel import Grow
+from veilmine_common.miners.tree import TABLE_FULL, SearchBounds, append
 from veilmine_common.patterns import Table
 from veilmine_common.protocol.limits import LONGEST_ITEMSET
 from veilmine_common.ragged import Ints
@@ -25,7 +25,11 @@ _ABOVE, _SLOT, _WEIGHT, _NEXT_IN_CHAIN = 0, 1, 2, 3
 
 
 class FpTree(NamedTuple):
-    """Each tree numbers its own items from 0, as slots; the other arrays have one cell per slot."""
+    """An FP-tree holds weighted paths with their common prefixes merged.
+
+    It numbers its own items from 0, as slots. A chain links the nodes of one slot, and the arrays
+    other than `nodes` have one cell for each slot.
+    """
 
     nodes: Table
     chain_heads: Ints
@@ -33,37 +37,41 @@ class FpTree(NamedTuple):
     counts: Ints
 
 
-def appenders(database: Database, bounds: Bounds) -> Appenders:
+def mine(database: Database, bounds: SearchBounds, singles: Table, grow: Grow) -> Table:
+    """Add every longer itemset to the single items. All threads share one FP-tree."""
     item_count = database.item_count
     nodes, chain_heads = _merge_paths(*_paths_of(database.indexed.rows.cells), item_count)
     items, counts = np.arange(item_count, dtype=np.int32), database.counts.astype(np.int32)
     whole = FpTree(nodes, chain_heads, items, counts)
-    return lambda _: partial(_mine_items, whole, bounds, np.zeros((2, item_count), dtype=np.int32))
+    return grow(
+        singles, lambda _: partial(_mine_items, whole, bounds, np.zeros((2, item_count), np.int32))
+    )
 
 
 @kernel
-def _paths_of(cells: Cells) -> tuple[Ints, Ints, Ints]:
-    starts = np.zeros(len(cells) // HEADING + 1, dtype=np.int64)
+def _paths_of(cells: Uints) -> tuple[Ints, Ints, Ints]:
+    """Turn weighted rows into ascending paths: their starts, their items and their weights."""
+    starts = np.zeros(len(cells) // HEADER + 1, dtype=np.int64)
     slots, weights = np.empty(len(cells), dtype=np.int32), np.empty(len(starts), dtype=np.int32)
     row = paths = 0
     while row < len(cells):
         length = cells[row + LENGTH]
         starts[paths + 1], weights[paths] = starts[paths] + length, cells[row + WEIGHT]
         for step in range(signed(length)):
-            slots[starts[paths + 1] - 1 - step] = cells[row + HEADING + step]
-        row, paths = row + HEADING + length, paths + 1
+            slots[starts[paths + 1] - 1 - step] = cells[row + HEADER + step]
+        row, paths = row + HEADER + length, paths + 1
     return starts[: paths + 1], slots, weights[:paths]
 
 
 @kernel
 def _mine_items(
-    whole: FpTree, bounds: Bounds, scratch: Ints, items: Ints, tree: Table, size: int
+    whole: FpTree, bounds: SearchBounds, scratch: Ints, items: Ints, tree: Table, size: int
 ) -> int:
     for item in items:
         size = _descend(
             whole, signed(item), bounds.min_count, bounds.max_length, scratch, tree, size
         )
-        if size == FULL:
+        if size == TABLE_FULL:
             break
     return size
 
@@ -72,6 +80,7 @@ def _mine_items(
 def _descend(
     whole: FpTree, item: int, min_count: int, max_length: int, scratch: Ints, tree: Table, size: int
 ) -> int:
+    """Append every frequent itemset whose rarest item is `item`, depth first."""
     # Entries are a conditional tree, the row of its condition, and the next slot to take.
     stack = [(_conditional(whole, item, min_count, scratch), item + 1, 0)]
     while stack:
@@ -81,8 +90,8 @@ def _descend(
         stack.append((fp_tree, condition, slot + 1))
         length = len(stack) + 1
         size = append(tree, size, condition, fp_tree.items[slot], fp_tree.counts[slot])
-        if size == FULL or length > LONGEST_ITEMSET:
-            return FULL
+        if size == TABLE_FULL or length > LONGEST_ITEMSET:
+            return TABLE_FULL
         if length < max_length and slot + 1 < len(fp_tree.items):
             stack.append((_conditional(fp_tree, slot, min_count, scratch), size - 1, 0))
     return size
@@ -90,7 +99,7 @@ def _descend(
 
 @kernel
 def _conditional(fp_tree: FpTree, slot: int, min_count: int, scratch: Ints) -> FpTree:
-    """The tree of the paths above one slot's nodes, without their infrequent items."""
+    """Build the tree of the paths above one slot's nodes, without their infrequent items."""
     nodes, tally, met = fp_tree.nodes, scratch[0], scratch[1]
     met_count, path_count, step_count = _tally_paths(nodes, fp_tree.chain_heads[slot], tally, met)
     kept = np.array(sorted([other for other in met[:met_count] if tally[other] >= min_count]))
@@ -122,7 +131,7 @@ def _conditional(fp_tree: FpTree, slot: int, min_count: int, scratch: Ints) -> F
 
 @kernel
 def _tally_paths(nodes: Table, node: int, tally: Ints, met: Ints) -> tuple[int, int, int]:
-    """Weigh the slots above a chain. Returns the numbers of slots met, of paths and of steps."""
+    """Add up each slot's weight above a chain. Return the numbers of slots, paths and steps."""
     met_count = path_count = step_count = 0
     while node:
         ancestor = nodes[node, _ABOVE]
@@ -154,8 +163,8 @@ def _merge_paths(starts: Ints, slots: Ints, weights: Ints, slot_count: int) -> t
         above = 0
         for position in range(starts[path + 1] - 1, starts[path] - 1, -1):
             slot = slots[position]
-            spread = np.uint64(above * slot_count + slot) * HASH_MULTIPLIER
-            bucket = np.int64(spread >> np.uint64(64 - bucket_bits))
+            hashed = np.uint64(above * slot_count + slot) * HASH_MULTIPLIER
+            bucket = np.int64(hashed >> np.uint64(64 - bucket_bits))
             node = buckets[bucket]
             while node and (nodes[node, _ABOVE] != above or nodes[node, _SLOT] != slot):
                 bucket = (bucket + 1) & (len(buckets) - 1)
