@@ -34,7 +34,7 @@ _QUOTE, _NEWLINE, _RETURN = b'"\n\r'
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class RowBatch:
     """Some rows, with all of their cells. An empty line is a row with none."""
 
     lengths: Ints
@@ -66,14 +66,14 @@ class Rows:
         have: Mask = running[self.starts + self.lengths] > running[self.starts]
         return have
 
-    def at(self, is_kept: Mask) -> "Rows":
+    def at(self, is_kept: Mask) -> "RowBatch":
         if is_kept.all():
             return self
         cells = self.cells.at(np.repeat(is_kept, self.lengths))
-        return Rows(self.lengths[is_kept], cells, self.lines[is_kept])
+        return RowBatch(self.lengths[is_kept], cells, self.lines[is_kept])
 
 
-class Columns(NamedTuple):
+class ColumnBatch(NamedTuple):
     """Some columns of some rows, by their positions."""
 
     cells: dict[int, Column]
@@ -81,7 +81,7 @@ class Columns(NamedTuple):
     blank_rows: int
 
 
-class NumberedColumns(NamedTuple):
+class NumberedBatch(NamedTuple):
     """Some columns of some rows that are not blank, with the line of each row."""
 
     cells: dict[int, Column]
@@ -90,14 +90,16 @@ class NumberedColumns(NamedTuple):
     are_wider: Mask
 
 
-class _Coded(NamedTuple):
+class _ArrowBatch(NamedTuple):
     """The same as Arrow has them, before any text is a Python object."""
 
     cells: dict[int, "arrow_text.Coded"]
     blank_rows: int
 
-    def as_columns(self) -> Columns:
-        return Columns({at: each.as_column() for at, each in self.cells.items()}, self.blank_rows)
+    def as_columns(self) -> ColumnBatch:
+        return ColumnBatch(
+            {at: each.as_column() for at, each in self.cells.items()}, self.blank_rows
+        )
 
 
 @dataclass(frozen=True)
@@ -113,24 +115,26 @@ class Body:
     header: Row
     width: int = 0
 
-    def rows(self) -> Iterator[Rows]:
+    def rows(self) -> Iterator[RowBatch]:
         if self.file.typed_batches:
             return map(self._checked, self._typed_rows())
         split = partial(_split, self.separator)
         return map(self._checked, self._parsed(split, _numbered, lambda rows: rows))
 
-    def columns(self, wanted: Iterable[int]) -> Iterator[Columns]:
+    def columns(self, wanted: Iterable[int]) -> Iterator[ColumnBatch]:
         """Only these are converted. A row that is too short for one has a blank there."""
         for batch in self._columns(list(dict.fromkeys(wanted))):
-            yield self._without_headers(batch.as_columns() if isinstance(batch, _Coded) else batch)
+            yield self._without_headers(
+                batch.as_columns() if isinstance(batch, _ArrowBatch) else batch
+            )
 
-    def whole_columns(self, wanted: Iterable[int]) -> Columns:
+    def whole_columns(self, wanted: Iterable[int]) -> ColumnBatch:
         """All of `columns` as one. A text that many batches have becomes a Python object once."""
         positions = list(dict.fromkeys(wanted))
         batches = self._columns(positions)
         first = list(itertools.islice(batches, 2))
-        if len(first) < 2 and not any(isinstance(batch, _Coded) for batch in first):
-            none = Columns({at: Stack().column() for at in positions}, 0)
+        if len(first) < 2 and not any(isinstance(batch, _ArrowBatch) for batch in first):
+            none = ColumnBatch({at: Stack().column() for at in positions}, 0)
             return self._without_headers(next(iter(first), none))  # type: ignore[arg-type]
         from veilmine.io import arrow_text
 
@@ -144,22 +148,22 @@ class Body:
         first.clear()
         finished = in_threads(lambda at: stacks.pop(at).column(), positions)
         whole = dict(zip(positions, finished, strict=True))
-        return self._without_headers(Columns(whole, blank_rows))
+        return self._without_headers(ColumnBatch(whole, blank_rows))
 
-    def numbered_columns(self, wanted: Iterable[int]) -> Iterator[NumberedColumns]:
+    def numbered_columns(self, wanted: Iterable[int]) -> Iterator[NumberedBatch]:
         """`columns` for callers that name lines. Only an irregular block is split whole."""
         positions, width = list(dict.fromkeys(wanted)), len(self.header)
 
-        def of_rows(rows: Rows) -> NumberedColumns:
+        def of_rows(rows: RowBatch) -> NumberedBatch:
             rows = self._checked(rows)
             rows = rows.at(rows.have_text())
             are_wider = np.zeros(len(rows), np.bool_)
             if (rows.lengths > width).any():
                 owners, places = rows.places(np.flatnonzero(rows.cells.where(str.strip)))
                 are_wider[owners[places >= width]] = True
-            return NumberedColumns({at: rows.column(at) for at in positions}, rows.lines, are_wider)
+            return NumberedBatch({at: rows.column(at) for at in positions}, rows.lines, are_wider)
 
-        def in_bulk(block: bytes) -> Columns | tuple[Ints, Column] | None:
+        def in_bulk(block: bytes) -> ColumnBatch | tuple[Ints, Column] | None:
             coded = _project(self.separator, width, positions, block)
             line_count = _count_lines(block) + (not block.endswith((b"\n", b"\r")))
             if (
@@ -172,32 +176,32 @@ class Body:
                     return found
             return _split(self.separator, block)
 
-        def finish(found: Columns | tuple[Ints, Column], before: int) -> NumberedColumns:
-            if not isinstance(found, Columns):
+        def finish(found: ColumnBatch | tuple[Ints, Column], before: int) -> NumberedBatch:
+            if not isinstance(found, ColumnBatch):
                 return of_rows(_numbered(found, before))
             lines = np.arange(len(found.cells[positions[0]])) + before + 1
-            return NumberedColumns(found.cells, lines, np.zeros(len(lines), np.bool_))
+            return NumberedBatch(found.cells, lines, np.zeros(len(lines), np.bool_))
 
-        def typed() -> Iterator[NumberedColumns]:
+        def typed() -> Iterator[NumberedBatch]:
             before = self.file.lines_before + self.skipped_rows
             for batch in self._typed_columns(positions):
                 cells, lines, are_wider = finish(batch.as_columns(), before)
                 before += len(lines)
                 kept = np.logical_or.reduce([each.where(str.strip) for each in cells.values()])
                 cells = {at: each.at(kept).compacted() for at, each in cells.items()}
-                yield NumberedColumns(cells, lines[kept], are_wider[kept])
+                yield NumberedBatch(cells, lines[kept], are_wider[kept])
 
         return typed() if self.file.typed_batches else self._parsed(in_bulk, finish, of_rows)
 
-    def _columns(self, positions: list[int]) -> Iterator[Columns | _Coded]:
+    def _columns(self, positions: list[int]) -> Iterator[ColumnBatch | _ArrowBatch]:
         if self.file.typed_batches:
             return self._typed_columns(positions)
 
-        def of_rows(rows: Rows) -> Columns | _Coded:
+        def of_rows(rows: RowBatch) -> ColumnBatch | _ArrowBatch:
             rows = self._checked(rows)
             rows = rows.at(rows.lengths > 0)
             blank_rows = len(rows) - int(rows.have_text().sum())
-            return Columns({at: rows.column(at) for at in positions}, blank_rows)
+            return ColumnBatch({at: rows.column(at) for at in positions}, blank_rows)
 
         project = partial(_project, self.separator, self.width, positions)
         return self._parsed(project, lambda found, _: found, of_rows)
@@ -206,7 +210,7 @@ class Body:
         self,
         in_bulk: Callable[[bytes], _In | None],
         finish: Callable[[_In, int], _Out],
-        of_rows: Callable[[Rows], _Out],
+        of_rows: Callable[[RowBatch], _Out],
     ) -> Iterator[_Out]:
         file = self.file.without_first_rows(self.skipped_rows, self.separator)
         is_small = file.rest is None and len(file.utf8) < BULK_BYTES
@@ -230,15 +234,15 @@ class Body:
         if unfinished[0]:
             raise unfinished[1]
 
-    def _typed_columns(self, positions: Sequence[int]) -> Iterator[_Coded]:
+    def _typed_columns(self, positions: Sequence[int]) -> Iterator[_ArrowBatch]:
         from veilmine.io.columnar import as_coded
 
-        def convert(arrays: list[Any]) -> _Coded:
+        def convert(arrays: list[Any]) -> _ArrowBatch:
             cells = dict(zip(positions, map(as_coded, arrays), strict=True))
             is_blank: Mask | bool = True
             for column in cells.values():
                 is_blank = is_blank & column.are_blank() if np.any(is_blank) else False
-            return _Coded(cells, int(np.count_nonzero(is_blank)))
+            return _ArrowBatch(cells, int(np.count_nonzero(is_blank)))
 
         def under_the_header(batches: Iterator[list[Any]]) -> Iterator[list[Any]]:
             # The header is the first of the skipped rows.
@@ -250,17 +254,17 @@ class Body:
         assert self.file.typed_batches
         return in_threads(convert, under_the_header(self.file.typed_batches(positions)))
 
-    def _typed_rows(self) -> Iterator[Rows]:
+    def _typed_rows(self) -> Iterator[RowBatch]:
         width = len(next(self.file.rows(","), (0, []))[1])
         line = self.file.lines_before + self.skipped_rows
         for batch in self._typed_columns(range(width)) if width else ():
             cells = batch.as_columns().cells
             stacked, size = Stack(cells.values()).column(), len(cells[0])
             by_row = Column(stacked.codes.reshape(width, size).T.ravel(), stacked.texts)
-            yield Rows(np.full(size, width), by_row, np.arange(size) + line + 1)
+            yield RowBatch(np.full(size, width), by_row, np.arange(size) + line + 1)
             line += size
 
-    def _checked(self, rows: Rows) -> Rows:
+    def _checked(self, rows: RowBatch) -> RowBatch:
         if not self.header:
             return rows
         # A header comes again where exports were pasted together, perhaps after a BOM.
@@ -281,7 +285,7 @@ class Body:
                 )
         return rows
 
-    def _without_headers(self, found: Columns) -> Columns:
+    def _without_headers(self, found: ColumnBatch) -> ColumnBatch:
         if len(self.header) != self.width:
             return found
         is_header: Mask | bool = True
@@ -320,7 +324,7 @@ def _count_lines(block: bytes) -> int:
     return int(np.count_nonzero(is_end))
 
 
-def _by_csv(piece: TextFile, separator: str) -> Rows:
+def _by_csv(piece: TextFile, separator: str) -> RowBatch:
     lines: list[int] = []
 
     def rows() -> Iterator[Row]:
@@ -328,11 +332,11 @@ def _by_csv(piece: TextFile, separator: str) -> Rows:
             lines.append(line)
             yield row
 
-    return Rows(*coded_lists(rows()), np.array(lines, dtype=np.int64))
+    return RowBatch(*coded_lists(rows()), np.array(lines, dtype=np.int64))
 
 
-def _numbered(found: tuple[Ints, Column], lines_before: int) -> Rows:
-    return Rows(*found, np.arange(len(found[0])) + lines_before + 1)
+def _numbered(found: tuple[Ints, Column], lines_before: int) -> RowBatch:
+    return RowBatch(*found, np.arange(len(found[0])) + lines_before + 1)
 
 
 def _split(separator: str, block: bytes) -> tuple[Ints, Column] | None:
@@ -365,7 +369,7 @@ def _split(separator: str, block: bytes) -> tuple[Ints, Column] | None:
     return lengths, Column(cells.codes[is_kept], texts)
 
 
-def _project(separator: str, width: int, wanted: Sequence[int], block: bytes) -> _Coded | None:
+def _project(separator: str, width: int, wanted: Sequence[int], block: bytes) -> _ArrowBatch | None:
     """Some columns; or None unless all rows have this width, and all quotes their usual use."""
     import pyarrow as pa
     from pyarrow import csv as arrow_csv
@@ -400,7 +404,7 @@ def _project(separator: str, width: int, wanted: Sequence[int], block: bytes) ->
     if any(column.longest() > csv.field_size_limit() for column in cells.values()):
         return None
     may_be_blank = all(column.are_blank().any() for column in cells.values())
-    return _Coded(cells, _count_blank_rows(block, separator, width) if may_be_blank else 0)
+    return _ArrowBatch(cells, _count_blank_rows(block, separator, width) if may_be_blank else 0)
 
 
 def _has_plain_quotes(block: bytes, separator: str) -> bool:

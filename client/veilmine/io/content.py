@@ -10,15 +10,13 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from veilmine.io.limits import MAX_UNPACKING_RATIO
+from veilmine.io.limits import MAX_PIPED_BYTES, MAX_UNPACKING_RATIO
 from veilmine_common.errors import InputError, LimitError
 from veilmine_common.files import protect_piped
 from veilmine_common.protocol.limits import MAX_FILE_BYTES
 
 STANDARD_INPUT = Path("-")
 BLOCK_BYTES = 2**22
-# A pipe has no size to go by.
-MAX_PIPED_BYTES = 64 * 2**30
 _REDIRECTED = Path("/dev/stdin")
 _GZIP = b"\x1f\x8b"
 

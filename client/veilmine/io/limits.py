@@ -41,3 +41,11 @@ class WorkbookBudget(NamedTuple):
             characters=2**27 + 4 * unpacked,
             cells=2**24 + unpacked // 2,
         )
+
+
+# A header is looked for this many rows down.
+HEADER_DEPTH = 30
+# A pipe has no size to go by.
+MAX_PIPED_BYTES = 64 * 2**30
+# The header of a one-hot table with 100,000 columns fits.
+MAX_LINE_BYTES = 2**22

@@ -9,8 +9,6 @@ from collections.abc import Iterable, Sequence
 from veilmine.io.text import Row, TextFile, filled
 from veilmine_common.errors import InputError
 
-# MERGED: When two spellings are one item, and how names are written so that they read back.
-
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _INVISIBLE = re.compile("[\u00ad\u200b\ufeff]")
 # What would end a name, start a comment or make a rule in a list of names.
@@ -57,8 +55,6 @@ def split_names(text: str) -> tuple[str, ...]:
     return tuple(cell.strip() for cell in cells if cell.strip())
 
 
-# A header is looked for this many rows down.
-HEADER_DEPTH = 30
 _PREVIEW_CELLS = 8
 _IGNORED = re.compile(r" \(.*\)$|[\s_\-.#?:\u0300-\u036f]")
 # Letters that Unicode does not take apart.

@@ -1,30 +1,26 @@
 """Telling a file's format from its content. Each library loads only for its own format."""
 
 import itertools
+import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from veilmine.io.content import (
-    STANDARD_INPUT,
-    byte_blocks,
-    held_whole,
-    name_of,
-    suffix_of,
-)
+from veilmine.io.content import STANDARD_INPUT, byte_blocks, held_whole, name_of, suffix_of
+from veilmine.io.limits import MAX_JSON_DEPTH, MAX_JSON_KEYS, max_json_cells
 from veilmine.io.text import TextFile
-from veilmine_common.errors import InputError
-
-# MERGED: A table copied from a chat or a wiki: in a code fence, or with a rule under its header.
+from veilmine.io.values import from_rows
+from veilmine_common.errors import InputError, LimitError
 
 _FENCE = re.compile(rb"(?<![^\r\n]) {0,3}(?:`{3,}|~{3,})[ \t]*[\w-]*[ \t]*(?![^\r\n])")
 _RULE = re.compile(rb"(?<![^\r\n])(?=[^\r\n]*\|)[ |:]*+-[ |:-]*+(?![^\r\n])")
 # An opening fence or a rule is looked for this far down.
-_TOP_BYTES = 2**12
+_MARKDOWN_BYTES = 2**12
 
 
-def without_markup(file: TextFile) -> TextFile:
+def _without_markdown(file: TextFile) -> TextFile:
     """Only what is inside the fence. The lines keep their numbers."""
     if (opening := _near_the_top(_FENCE, file)) and _opens(file, opening.start()):
         closing = _FENCE.search(file.utf8, opening.end())
@@ -45,7 +41,7 @@ def without_markup(file: TextFile) -> TextFile:
 
 
 def _near_the_top(form: re.Pattern[bytes], file: TextFile) -> re.Match[bytes] | None:
-    found = form.search(file.utf8, 0, _TOP_BYTES)
+    found = form.search(file.utf8, 0, _MARKDOWN_BYTES)
     return found and form.match(file.utf8, found.start())
 
 
@@ -55,8 +51,8 @@ def _opens(file: TextFile, start: int) -> bool:
     return above.count(b'"') % 2 == 0 and len(above.split(b"\n")) <= 10
 
 
-WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-PARQUET = b"PAR1\x15"
+_WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_PARQUET = b"PAR1\x15"
 _JSON_OBJECT = re.compile(rb'\s*\{\s*"(?:[^"\\\n]|\\.)*"\s*:')
 # Text formats that would otherwise be taken for rows of cells.
 _NOT_TABLES = {".htm", ".html", ".pdf", ".rtf", ".xml"}
@@ -79,13 +75,13 @@ def sheets_in(
 ) -> list[TextFile]:
     first = next(blocks, b"")
     blocks = itertools.chain([first], blocks)
-    if first.startswith(WORKBOOK):
+    if first.startswith(_WORKBOOK):
         from veilmine.io.workbook import read_sheets
 
         files = read_sheets(path, held_whole(blocks, name_of(path)), sheets)
     elif sheets and needs:
         raise InputError(f"{name_of(path)} is not a workbook, so it has no sheets. Drop --sheet.")
-    elif first.startswith(PARQUET):
+    elif first.startswith(_PARQUET):
         from veilmine.io.columnar import read_parquet
 
         content = None if _is_on_disk(path, first) else held_whole(blocks, name_of(path))
@@ -102,7 +98,7 @@ def _is_on_disk(path: Path, first: bytes) -> bool:
     if path == STANDARD_INPUT or not path.is_file():
         return False
     with path.open("rb") as file:
-        return first.startswith(file.read(len(PARQUET)))
+        return first.startswith(file.read(len(_PARQUET)))
 
 
 def whole_text(file: TextFile) -> TextFile:
@@ -114,17 +110,72 @@ def whole_text(file: TextFile) -> TextFile:
 
 
 def _from_text(file: TextFile) -> TextFile:
-    if file.rest is not None and without_markup(file) is not file:
+    if file.rest is not None and _without_markdown(file) is not file:
         file = file.whole()
-    file = without_markup(file)
+    file = _without_markdown(file)
     if _JSON_OBJECT.match(file.utf8):
-        from veilmine.io.json_lines import read_json_lines
-
-        return replace(read_json_lines(file.whole()), guessed_texts=file.guessed_texts)
-    refuse_if_document(file)
+        return replace(_from_json_lines(file.whole()), guessed_texts=file.guessed_texts)
+    _refuse_if_document(file)
     return file
 
 
-def refuse_if_document(file: TextFile) -> None:
+def _refuse_if_document(file: TextFile) -> None:
     if suffix_of(file.path) in (*_NOT_TABLES, ".json") or _DOCUMENT.match(file.utf8):
         raise InputError(f"{file.name} is not CSV or plain text. Export it as CSV or xlsx.")
+
+
+# Numbers keep the digits that they were written with.
+_DECODER = json.JSONDecoder(parse_float=str, parse_int=str)
+
+
+def _from_json_lines(file: TextFile) -> TextFile:
+    is_list: dict[str, bool] = {}
+    characters = 0
+    for line, (record, size) in enumerate(_json_objects(file), 1):
+        is_list |= {key: is_list.get(key) or isinstance(record[key], list) for key in record}
+        characters += size
+        if len(is_list) > MAX_JSON_KEYS or line * len(is_list) > max_json_cells(characters):
+            raise LimitError(
+                f"{file.name} has {len(is_list):,} different keys by line {line}, which is past "
+                'the limit. Give each line the same keys, as in {"items": ["tea", "milk"]}.'
+            )
+    titles = list(is_list)
+    rows = ([record.get(title, "") for title in titles] for record, _ in _json_objects(file))
+    table = from_rows(file.path, (row for some in ([titles], rows) for row in some))
+    lists = tuple(at for at, title in enumerate(titles) if is_list[title])
+    # The header is no line of the file.
+    return replace(table, lines_before=-1, has_header=True, list_columns=lists)
+
+
+def _json_objects(file: TextFile) -> Iterator[tuple[dict[str, Any], int]]:
+    """Each line's object and length."""
+    for line, text in enumerate(file.lines(), 1):
+        try:
+            record = _DECODER.decode(text) if text.strip() else {}
+            if text.count("[") + text.count("{") > 3:
+                record = _shallow(record, 1)
+        except ValueError:
+            record = None
+        except RecursionError:
+            raise LimitError(
+                f"Line {line} of {file.name} is nested deeper than the limit of {MAX_JSON_DEPTH} "
+                "levels. Give each key a value or a list of names."
+            ) from None
+        if not isinstance(record, dict):
+            raise InputError(
+                f"Line {line} of {file.name} is not one whole JSON object. "
+                "Give JSON Lines, with an object in each line, or CSV."
+            )
+        yield record, len(text)
+
+
+def _shallow(value: Any, depth: int, is_in_text: bool = False) -> Any:
+    """With a third level of lists as text, since joining each level would double its quotes."""
+    if not isinstance(value, list | dict):
+        return value
+    if depth > MAX_JSON_DEPTH:
+        raise RecursionError
+    if isinstance(value, dict):
+        return {key: _shallow(each, depth + 1, depth > 1) for key, each in value.items()}
+    members = [_shallow(each, depth + 1, is_in_text or depth > 3) for each in value]
+    return str(members) if depth > 3 and not is_in_text else members

@@ -24,7 +24,8 @@ from veilmine.io.batches import Body
 from veilmine.io.column import Column, Stack
 from veilmine.io.content import STANDARD_INPUT, byte_blocks, name_of
 from veilmine.io.formulas import unguard_formula
-from veilmine.io.names import HEADER_DEPTH, columns_named, did_you_mean, preview, quoted, tidy
+from veilmine.io.limits import HEADER_DEPTH
+from veilmine.io.names import columns_named, did_you_mean, preview, quoted, tidy
 from veilmine.io.opening import sheets_in, whole_text
 from veilmine.io.table_writer import TABLE_FORMATS, check_table_target, write_table
 from veilmine.io.text import (
@@ -42,8 +43,6 @@ from veilmine_common.errors import InputError
 from veilmine_common.files import PathLike
 from veilmine_common.ragged import Ints
 
-# MERGED: Where a table starts: its sheet, its separator and its header.
-
 _SAMPLE_ROWS = 200
 
 
@@ -54,7 +53,7 @@ class Start(NamedTuple):
     header: Row
     # Up to and including the header.
     skipped_rows: int
-    titles_above: int
+    heading_rows: int
     # How many of the expected titles the header has.
     matches: int
 
@@ -77,11 +76,11 @@ def choose_start(
     most = max(start.matches for start in starts)
     best = [start for start in starts if start.matches == most]
     if len(best) > 1:
-        raise which_sheet([start.file for start in best])
+        raise _which_sheet([start.file for start in best])
     return best[0]
 
 
-def which_sheet(files: list[TextFile]) -> InputError:
+def _which_sheet(files: list[TextFile]) -> InputError:
     names = " or ".join(quoted(file.sheet or "") for file in files)
     finding = f"In {name_of(files[0].path)} the sheet could be {names}."
     return OptionError(f"{finding} Give --sheet.", f"{finding} Save that sheet on its own.")
@@ -257,7 +256,7 @@ def _table(
     while width > 1 and not start.header[width - 1].strip() and not any(columns[width - 1].texts):
         width -= 1
     header = [unguard_formula(tidy(title)) for title in start.header[:width]]
-    titles = start.titles_above
+    titles = start.heading_rows
     return Table(
         file.name,
         tuple(header) if has_header else tuple(str(at + 1) for at in range(width)),

@@ -2,16 +2,19 @@
 
 import json
 import math
+import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from veilmine.io import limits
 from veilmine.io.column import Coder, Column
 from veilmine.io.formulas import csv_cell
-from veilmine_common.errors import InputError
+from veilmine_common.errors import InputError, LimitError
 from veilmine_common.files import PathLike, check_output, staged
 
 TABLE_FORMATS = (".csv", ".jsonl", ".xlsx", ".parquet")
@@ -36,7 +39,7 @@ class Numbers(Column):
 
 # Text, or numbers among which NaN and None are missing.
 Cells = Column | NDArray[Any] | Sequence[str] | Sequence[float | None]
-Columns = Mapping[str, Column | NDArray[Any]]
+_TypedColumns = Mapping[str, Column | NDArray[Any]]
 
 _ROWS_AT_ONCE = 2**14
 
@@ -73,12 +76,10 @@ def write_table(
 
 def write_draft(draft: Path, form: str, columns: Mapping[str, Cells]) -> None:
     """For a caller that stages several files together."""
-    typed = {title: as_column(cells) for title, cells in columns.items()}
+    typed = {title: _as_column(cells) for title, cells in columns.items()}
     if len(lengths := {len(cells) for cells in typed.values()}) != 1:
         raise ValueError("A table needs columns, all of one length.")
     if form == ".xlsx":
-        from veilmine.io.workbook_writer import write_workbook
-
         floats = {
             title: each.floats() for title, each in typed.items() if isinstance(each, Numbers)
         }
@@ -89,7 +90,7 @@ def write_draft(draft: Path, form: str, columns: Mapping[str, Cells]) -> None:
         _write_text(draft, form, typed, *lengths)
 
 
-def as_column(cells: Cells) -> Column | NDArray[Any]:
+def _as_column(cells: Cells) -> Column | NDArray[Any]:
     if isinstance(cells, Column) or (isinstance(cells, np.ndarray) and cells.dtype.kind in "iuf"):
         return cells
     values = cells.tolist() if isinstance(cells, np.ndarray) else list(cells)
@@ -100,7 +101,7 @@ def as_column(cells: Cells) -> Column | NDArray[Any]:
     return coder.column()
 
 
-def _write_text(path: Path, form: str, columns: Columns, row_count: int) -> None:
+def _write_text(path: Path, form: str, columns: _TypedColumns, row_count: int) -> None:
     is_csv = form == ".csv"
     write = csv_cell if is_csv else lambda text: json.dumps(text, ensure_ascii=False)
     keys = ["" if is_csv else f"{write(title)}: " for title in columns]
@@ -134,7 +135,7 @@ def _number(number: float, is_csv: bool) -> str:
     return "null" if not is_csv else "" if math.isnan(number) else repr(number)
 
 
-def _write_parquet(path: Path, columns: Columns) -> None:
+def _write_parquet(path: Path, columns: _TypedColumns) -> None:
     import pyarrow as pa
     from pyarrow import parquet
 
@@ -151,3 +152,70 @@ def _write_parquet(path: Path, columns: Columns) -> None:
     arrays = list(map(as_array, columns.values()))
     with path.open("wb") as file:
         parquet.write_table(pa.Table.from_arrays(arrays, list(columns)), file)
+
+
+_SHEET_ROWS_AT_ONCE = 2**12
+_WIDEST_SHEET_COLUMN = 50
+
+
+def write_workbook(
+    path: Path, columns: Mapping[str, Column | NDArray[Any]], row_count: int
+) -> None:
+    import xlsxwriter  # type: ignore[import-untyped]
+
+    widths = [
+        max(map(len, [title, *cells.texts])) if isinstance(cells, Column) else len(title)
+        for title, cells in columns.items()
+    ]
+    refuse_if_too_large(row_count, widths)
+    # The rows wait in files, which belong beside the output and not in a shared temporary folder.
+    with tempfile.TemporaryDirectory(prefix=".veilmine-", dir=path.parent) as folder:
+        book = xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": folder})
+        # With the time of writing in it, the same table would give other bytes each time.
+        book.set_properties({"created": datetime(2000, 1, 1)})
+        sheet, bold = book.add_worksheet(), book.add_format({"bold": True})
+        # A cell that is edited stays text only if it is formatted as text.
+        as_text = book.add_format({"num_format": "@"})
+        for at, (title, width) in enumerate(zip(columns, widths, strict=True)):
+            sheet.set_column(at, at, min(max(width + 3, 10), _WIDEST_SHEET_COLUMN))
+            _write_text_cell(sheet, 0, at, title, bold)
+        sheet.freeze_panes(1, 0)
+        sheet.autofilter(0, 0, row_count, len(columns) - 1)
+        for start in range(0, row_count, _SHEET_ROWS_AT_ONCE):
+            rows = slice(start, start + _SHEET_ROWS_AT_ONCE)
+            block = [
+                cells.at(rows).cells() if isinstance(cells, Column) else cells[rows].tolist()
+                for cells in columns.values()
+            ]
+            for number, row in enumerate(zip(*block, strict=True), start + 1):
+                for at, value in enumerate(row):
+                    if isinstance(value, str) or math.isinf(value):
+                        if value:
+                            _write_text_cell(sheet, number, at, str(value), as_text)
+                    elif not math.isnan(value):
+                        sheet.write_number(number, at, value)
+        try:
+            book.close()
+        except xlsxwriter.exceptions.FileCreateError as error:
+            raise error.args[0] from None
+
+
+def _write_text_cell(sheet: Any, row: int, column: int, text: str, style: Any) -> None:
+    # The library takes such a text for its own markup, and would copy it into the sheet unescaped.
+    if text.startswith("<r>") and text.endswith("</r>"):
+        sheet.write_rich_string(row, column, text[0], text[1], text[2:], style)
+    else:
+        sheet.write_string(row, column, text, style)
+
+
+def refuse_if_too_large(row_count: int, widths: list[int]) -> None:
+    for size, limit, unit in (
+        (row_count, limits.MAX_SHEET_ROWS - 1, "rows"),
+        (len(widths), limits.MAX_SHEET_COLUMNS, "columns"),
+        (max(widths), limits.MAX_SHEET_CELL_CHARACTERS, "characters in a cell"),
+    ):
+        if size > limit:
+            raise LimitError(
+                f"The table has {size:,} {unit}, and a sheet holds {limit:,}. "
+                "Save it as .csv or .parquet."
+            )

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from veilmine.io.content import BLOCK_BYTES, byte_blocks, held_whole, name_of
+from veilmine.io.limits import MAX_LINE_BYTES
 from veilmine_common.errors import InputError, LimitError
 
 Row = list[str]
@@ -24,8 +25,6 @@ TypedBatches = Callable[[Sequence[int]], Iterator[list[Any]]]
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "space": " "}
 # Of a longer text, this much is held to tell its layout by.
 TOP_BYTES = 2**20
-# The header of a one-hot table with 100,000 columns fits.
-MAX_LINE_BYTES = 2**22
 _EXCEL_SEPARATOR_LINE = re.compile(rb"sep=([,;\t|])")
 _ENCODINGS = ["utf_8", "cp1252"]
 _NOT_ASCII = re.compile(r'[^,;\t|"\r\n]{0,20}[^\x00-\x7f][^,;\t|"\r\n]{0,20}')

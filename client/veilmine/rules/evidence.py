@@ -14,8 +14,6 @@ from veilmine.rules.tables import RuleTable, by_length
 from veilmine_common.patterns import ANTECEDENT, CONSEQUENT, WHOLE, Table
 from veilmine_common.ragged import Floats, Ints, Mask
 
-# MERGED: Whether two things are in the same baskets more often than chance would have it.
-
 _NEGLIGIBLE = 1e-13
 
 
@@ -38,13 +36,13 @@ class Crossing(NamedTuple):
         return both, one - both, other - both, total - one - other + both
 
 
-def surprise(crossing: Crossing) -> Floats:
+def surprise(tables: Crossing) -> Floats:
     """The log-likelihood ratio against independence, which is G / 2; 0 unless positive.
 
     It is quick, and orders tables much as Fisher's test does.
     """
     # Swapping the two things must give the same bits, so that a => b ties with b => a.
-    both, one, other, total = crossing
+    both, one, other, total = tables
     few, many = np.minimum(one, other), np.maximum(one, other)
     rows, columns = (few, few, total - few, total - few), (many, total - many) * 2
     score = np.zeros(len(both))
@@ -52,16 +50,16 @@ def surprise(crossing: Crossing) -> Floats:
         Crossing(both, few, many, total).cells(), rows, columns, strict=True
     ):
         score += cell * np.log(np.maximum(cell * total, 1) / np.maximum(row * column, 1))
-    return np.where(crossing.is_positive(), score, 0.0)
+    return np.where(tables.is_positive(), score, 0.0)
 
 
-def log_chance(crossing: Crossing) -> Floats:
+def log_p_value(tables: Crossing) -> Floats:
     """The log of the p-value of Fisher's one-sided exact test; 0 unless positive.
 
     scipy's takes longer to load than a small job takes, and rounds the strongest to zero.
     """
-    is_positive = crossing.is_positive()
-    positive = crossing.where(is_positive)
+    is_positive = tables.is_positive()
+    positive = tables.where(is_positive)
     _, one, other, total = positive
     above = _log_factorials(one, total - one, other, total - other)
     result = np.zeros(len(is_positive))
@@ -78,9 +76,9 @@ def _log_factorials(*columns: Ints) -> Floats:
     return summed
 
 
-def _tail_ratio(crossing: Crossing) -> Floats:
+def _tail_ratio(tables: Crossing) -> Floats:
     """The chance of this overlap or a greater one, over the chance of exactly this one."""
-    cells = np.stack(crossing.cells()).astype(np.float64)
+    cells = np.stack(tables.cells()).astype(np.float64)
     ratio, term = np.ones((2, cells.shape[1]))
     unsettled, step = np.arange(len(ratio)), 0
     while len(unsettled):
@@ -113,10 +111,10 @@ def strongest(rules: RuleTable, limit: int, *, varied: bool) -> Ints:
     shortest_first = np.argsort(rules.lengths(), kind="stable")
     for start in range(0, len(rules), _RULES_AT_ONCE):
         more = shortest_first[start : start + _RULES_AT_ONCE]
-        bar = scores[-1] if len(best) == limit else -np.inf
-        more_scores = surprises(rules.at(more), bar)
-        best = np.append(best, more[more_scores > bar])
-        scores = np.append(scores, more_scores[more_scores > bar])
+        cutoff = scores[-1] if len(best) == limit else -np.inf
+        more_scores = surprises(rules.at(more), cutoff)
+        best = np.append(best, more[more_scores > cutoff])
+        scores = np.append(scores, more_scores[more_scores > cutoff])
         order = np.argsort(-scores, kind="stable")
         if varied:
             order = order[np.sort(np.unique(wholes[best[order]], return_index=True)[1])]
@@ -127,16 +125,16 @@ def strongest(rules: RuleTable, limit: int, *, varied: bool) -> Ints:
     return best
 
 
-def surprises(rules: RuleTable, bar: float) -> Floats:
-    """Each rule's least likelihood ratio, as a log. One that is at most `bar` may be too high."""
-    return _least(rules, rules.parts, surprise, BOTH_SIDES, bar, with_whole=True)
+def surprises(rules: RuleTable, cutoff: float) -> Floats:
+    """Each rule's least log-likelihood ratio. One that is at most `cutoff` may be too high."""
+    return _least(rules, rules.parts, surprise, BOTH_SIDES, cutoff, with_whole=True)
 
 
-def log_chances(rules: RuleTable, sides: Sequence[int]) -> Floats:
+def log_p_values(rules: RuleTable, sides: Sequence[int]) -> Floats:
     """For each rule, the log of the greatest p-value among the items on these sides."""
     blocks = np.split(rules.parts, range(_RULES_AT_ONCE, len(rules), _RULES_AT_ONCE))
     return -np.concatenate(
-        [_least(rules, parts, lambda each: -log_chance(each), sides, 0.0) for parts in blocks]
+        [_least(rules, parts, lambda each: -log_p_value(each), sides, 0.0) for parts in blocks]
     )
 
 
@@ -145,10 +143,10 @@ def _least(
     parts: Table,
     statistic: Callable[[Crossing], Floats],
     sides: Sequence[int],
-    bar: float,
+    cutoff: float,
     with_whole: bool = False,
 ) -> Floats:
-    """Each rule's least statistic. Work on a rule stops once it is down to `bar`.
+    """Each rule's least statistic. Work on a rule stops once it is down to `cutoff`.
 
     `with_whole` also tests one side against the other, as a side of one item always is.
     """
@@ -161,17 +159,17 @@ def _least(
     both, left, right = counts[plain].T
     scores[plain] = statistic(Crossing(both, left, right, np.full(len(both), rules.baskets)))
     for side in sides:
-        longer = np.flatnonzero(~is_single[:, side] & (scores > bar))
+        longer = np.flatnonzero(~is_single[:, side] & (scores > cutoff))
         for places, items in by_length(itemsets.members, parts[longer, side]):
             index, group = itemsets.subsets, longer[places]
             for column in items.T:
-                is_open = scores[group] > bar
+                is_open = scores[group] > cutoff
                 rows, word = group[is_open], index.word_of_item[column[is_open]]
-                crossing = Crossing(
+                tables = Crossing(
                     counts[rows, WHOLE],
                     counts[rows, side],
                     index.count(index.keys[parts[rows, WHOLE]] - word),
                     index.count(index.keys[parts[rows, side]] - word),
                 )
-                scores[rows] = np.minimum(scores[rows], statistic(crossing))
+                scores[rows] = np.minimum(scores[rows], statistic(tables))
     return scores

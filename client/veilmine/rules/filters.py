@@ -10,15 +10,13 @@ import numpy as np
 
 from veilmine.io.names import did_you_mean, name_key, quoted
 from veilmine.io.values import plain_text
-from veilmine.rules.evidence import LEFT, log_chances
+from veilmine.rules.evidence import LEFT, log_p_values
 from veilmine.rules.tables import ItemsetTable, RuleTable, by_length
 from veilmine.thresholds import Share, parse_alpha, parse_count, parse_lift
 from veilmine_common.errors import InputError
 from veilmine_common.patterns import ANTECEDENT, CONSEQUENT, WHOLE
 from veilmine_common.protocol.limits import LONGEST_ITEMSET
 from veilmine_common.ragged import Floats, Mask
-
-# MERGED: Rules that a shorter rule beats, and rules that chance could explain.
 
 ALPHA = 0.05
 CORRECTIONS = ("search", "bonferroni", "holm", "fdr", "none")
@@ -56,11 +54,11 @@ def significant(rules: RuleTable, mined: RuleTable, alpha: float, correction: st
 
     The correction counts all that was `mined`, so a filter never makes a rule pass.
     """
-    return passes(log_chances(rules, LEFT), rules, mined, alpha, correction)
+    return passes(log_p_values(rules, LEFT), rules, mined, alpha, correction)
 
 
 def passes(
-    chances: Floats, rules: RuleTable, mined: RuleTable, alpha: float, correction: str
+    p_values: Floats, rules: RuleTable, mined: RuleTable, alpha: float, correction: str
 ) -> Mask:
     level: Floats | float = math.log(alpha)
     if correction == "search":
@@ -68,9 +66,9 @@ def passes(
     elif correction == "bonferroni":
         level -= math.log(max(len(mined), 1))
     elif correction != "none":
-        family = chances if len(rules) == len(mined) else log_chances(mined, LEFT)
+        family = p_values if len(rules) == len(mined) else log_p_values(mined, LEFT)
         level = _stepwise_level(np.sort(family), alpha, correction)
-    return chances <= level + _ROUNDING
+    return p_values <= level + _ROUNDING
 
 
 def _log_search_sizes(mined: RuleTable) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 
 from veilmine.phrasing import counted, rough_percent
 from veilmine.rules import filters
-from veilmine.rules.evidence import BOTH_SIDES, log_chances
+from veilmine.rules.evidence import BOTH_SIDES, log_p_values
 from veilmine.rules.rule import Rule
 from veilmine.rules.tables import RuleTable
 from veilmine_common.ragged import Ints
@@ -63,9 +63,9 @@ class Finding:
 
 def grades(rules: RuleTable, mined: RuleTable) -> Ints:
     """Each rule's position in GRADES: by the strictest correction that it survives."""
-    chances = log_chances(rules, BOTH_SIDES)
+    p_values = log_p_values(rules, BOTH_SIDES)
     is_strong, is_suggestive = (
-        filters.passes(chances, rules, mined, filters.ALPHA, correction)
+        filters.passes(p_values, rules, mined, filters.ALPHA, correction)
         for correction in ("search", "bonferroni")
     )
     return np.where(is_strong, 2, is_suggestive.astype(int))

@@ -38,10 +38,10 @@ class NameLists:
         return codes, [convert(names[cut]) for cut in map(slice, starts, starts[1:])]
 
 
-Columns = dict[str, NameLists | Column | NDArray[Any]]
+ResultColumns = dict[str, NameLists | Column | NDArray[Any]]
 
 
-def as_pandas(columns: Columns) -> Any:
+def as_pandas(columns: ResultColumns) -> Any:
     import pandas as pd
 
     def frozensets(lists: NameLists) -> NDArray[Any]:
@@ -56,7 +56,7 @@ def as_pandas(columns: Columns) -> Any:
     )
 
 
-def as_polars(columns: Columns) -> Any:
+def as_polars(columns: ResultColumns) -> Any:
     try:
         polars = importlib.import_module("polars")
     except ImportError:
@@ -64,7 +64,7 @@ def as_polars(columns: Columns) -> Any:
     return polars.from_arrow(as_arrow(columns))
 
 
-def as_arrow(columns: Columns) -> Any:
+def as_arrow(columns: ResultColumns) -> Any:
     import pyarrow as pa
 
     from veilmine.io import arrow_text

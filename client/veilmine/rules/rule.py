@@ -10,8 +10,6 @@ from veilmine.io.names import join_names
 from veilmine_common.errors import InputError
 from veilmine_common.ragged import Floats
 
-# MERGED: A rule's measures, from its four counts. The names and conventions are mlxtend's.
-
 
 def measure(
     count: ArrayLike, antecedent_count: ArrayLike, consequent_count: ArrayLike, baskets: int

@@ -17,8 +17,6 @@ from veilmine.rules.rule import Itemset, Rule, measure
 from veilmine_common.patterns import ANTECEDENT, CONSEQUENT, WHOLE, Table
 from veilmine_common.ragged import Floats, Ints, Mask, Ragged
 
-# MERGED: Looking up the counts of many itemsets' subsets at once.
-
 Keys = NDArray[np.uint64]
 
 
@@ -59,7 +57,7 @@ _Row = TypeVar("_Row")
 _ROWS_AT_ONCE = 2**14
 
 
-class _Rows(Sequence[_Row]):
+class _LazySequence(Sequence[_Row]):
     @abstractmethod
     def _rows(self, positions: Ints) -> list[_Row]: ...
 
@@ -79,7 +77,7 @@ class _Rows(Sequence[_Row]):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ItemsetTable(_Rows[Itemset]):
+class ItemsetTable(_LazySequence[Itemset]):
     """Ordered by length, then by name."""
 
     names: tuple[str, ...]
@@ -129,7 +127,7 @@ class ItemsetTable(_Rows[Itemset]):
     def name_lists(self, positions: Ints) -> frames.NameLists:
         return frames.NameLists(self.names, self.members, positions)
 
-    def _frame_columns(self, counts: bool) -> frames.Columns:
+    def _frame_columns(self, counts: bool) -> frames.ResultColumns:
         lists = self.name_lists(np.arange(len(self)))
         extra = {"count": self.counts} if counts else {}
         return {"support": self.counts / self.baskets, "itemsets": lists, **extra}
@@ -140,7 +138,7 @@ class ItemsetTable(_Rows[Itemset]):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RuleTable(_Rows[Rule]):
+class RuleTable(_LazySequence[Rule]):
     """As mined, ordered by falling confidence, then by falling count, then as the itemsets are."""
 
     itemsets: ItemsetTable
@@ -200,8 +198,8 @@ class RuleTable(_Rows[Rule]):
             return None
         return self.takings.behind(self.itemsets.members, self.parts[:, WHOLE])
 
-    def _frame_columns(self, counts: bool) -> frames.Columns:
-        columns: frames.Columns = {**self.sides(), **self.measures()}
+    def _frame_columns(self, counts: bool) -> frames.ResultColumns:
+        columns: frames.ResultColumns = {**self.sides(), **self.measures()}
         if counts:
             titles = ("count", "antecedent_count", "consequent_count")
             columns.update(zip(titles, self.counts(), strict=True))

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from veilmine.io.column import Column
 from veilmine.io.names import join_names
 from veilmine.rules import frames
-from veilmine.rules.frames import Columns, NameLists
+from veilmine.rules.frames import NameLists, ResultColumns
 from veilmine.rules.provenance import Provenance
 from veilmine.rules.tables import ItemsetTable, RuleTable
 from veilmine_common.errors import InputError
@@ -53,7 +53,7 @@ def check_targets(
 
 
 def write_itemsets(itemsets: ItemsetTable, path: Path, form: str, on_progress: OnProgress) -> None:
-    def columns(rows: slice) -> Columns:
+    def columns(rows: slice) -> ResultColumns:
         positions = np.arange(*rows.indices(len(itemsets)))
         return {"items": itemsets.name_lists(positions), "count": itemsets.counts[rows]}
 
@@ -72,7 +72,7 @@ def write_rules(
         return
     revenue = rules.revenue()
 
-    def columns(rows: slice) -> Columns:
+    def columns(rows: slice) -> ResultColumns:
         some = rules.at(rows)
         both, left, right = some.counts()
         return {
@@ -99,7 +99,7 @@ def _write(
     path: Path,
     form: str,
     row_count: int,
-    columns: Callable[[slice], Columns],
+    columns: Callable[[slice], ResultColumns],
     on_progress: OnProgress,
 ) -> None:
     if form == ".xlsx":
@@ -107,13 +107,13 @@ def _write(
     elif form == ".parquet":
         _write_parquet(path, row_count, columns, on_progress)
     else:
-        from veilmine.rules.text_files import write_text
+        from veilmine.rules.text_writer import write_text
 
         write_text(path, form, row_count, columns, on_progress)
 
 
-def _write_workbook(path: Path, row_count: int, columns: Callable[[slice], Columns]) -> None:
-    from veilmine.io.workbook_writer import refuse_if_too_large, write_workbook
+def _write_workbook(path: Path, row_count: int, columns: Callable[[slice], ResultColumns]) -> None:
+    from veilmine.io.table_writer import refuse_if_too_large, write_workbook
 
     refuse_if_too_large(row_count, [1])
     cells = {
@@ -124,7 +124,7 @@ def _write_workbook(path: Path, row_count: int, columns: Callable[[slice], Colum
 
 
 def _write_parquet(
-    path: Path, row_count: int, columns: Callable[[slice], Columns], on_progress: OnProgress
+    path: Path, row_count: int, columns: Callable[[slice], ResultColumns], on_progress: OnProgress
 ) -> None:
     from pyarrow import parquet
 

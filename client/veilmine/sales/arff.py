@@ -13,7 +13,8 @@ from veilmine.io.text import TextFile
 from veilmine.io.values import from_rows
 from veilmine.sales import headers
 from veilmine.sales.collecting import NO_ITEM, is_bought
-from veilmine.sales.layout import NO, YES, Choice, Hints, UnclearError, column_names
+from veilmine.sales.headers import NO, YES
+from veilmine.sales.options import Choice, Hints, UnclearError, column_names
 from veilmine.sales.purchases import Part, Purchases
 from veilmine_common.errors import InputError, LimitError
 

@@ -51,8 +51,8 @@ def assemble(parts: Iterable[Part], ignore: Sequence[str], shared_ids: str | Non
     lengths, values, amounts = grouped(baskets, items, amounts, basket_count, len(names))
     categories = lines = None
     if len(others) > len(titles):
-        categories, doubts = _categories(others.pop(), items, names)
-        remarks += doubts
+        categories, conflicts = _categories(others.pop(), items, names)
+        remarks += conflicts
     if titles:
         renumbered = baskets if rows else (np.cumsum(lengths > 0) - 1)[baskets]
         lines = Lines(
@@ -151,10 +151,10 @@ def _categories(
     ranked = pairs[np.lexsort((-pairs, uses))].tolist()
     category = {pair >> 32: titles[pair & 0xFFFFFFFF] for pair in ranked}
     categories = tuple(map(category.get, range(len(names))))
-    torn = np.flatnonzero(np.bincount(pairs >> 32) > 1)
-    if not len(torn):
+    conflicting = np.flatnonzero(np.bincount(pairs >> 32) > 1)
+    if not len(conflicting):
         return categories, ()
     return categories, (
-        f"Took the commonest category for {counted(len(torn), 'item')} with several, "
-        f"such as {quoted(names[torn[0]])}.",
+        f"Took the commonest category for {counted(len(conflicting), 'item')} with several, "
+        f"such as {quoted(names[conflicting[0]])}.",
     )

@@ -18,8 +18,6 @@ from veilmine.sales.money import PARTS_OF_A_UNIT, Amounts
 from veilmine_common.errors import InputError
 from veilmine_common.ragged import Floats, Ints, Mask, Ragged, tally
 
-# MERGED: Baskets in memory, and their assembly from names as they were written.
-
 
 @dataclass(frozen=True, eq=False)
 class Lines:

@@ -1,20 +1,24 @@
 """Taking the purchases out of a file's rows, once its layout is known."""
 
 import functools
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from veilmine.io.batches import Body, Rows
-from veilmine.io.column import Column, Stack, looked_up
-from veilmine.io.names import name_key
+from veilmine.io.batches import Body, RowBatch
+from veilmine.io.column import Column, Stack, groups_of, looked_up
+from veilmine.io.names import name_key, quoted
 from veilmine.io.numbers import parse_number
 from veilmine.io.text import TextFile
-from veilmine.sales import basket_ids, lists
-from veilmine.sales.exclusions import FOOTERS, is_label, without_footers
-from veilmine.sales.layout import NO, YES, Choice, Layout, UnclearError, column_names
+from veilmine.sales import basket_ids, exclusions, lists
+from veilmine.sales.exclusions import FOOTERS, is_label, unmarked, without_footers
+from veilmine.sales.headers import NO, YES
+from veilmine.sales.layout import Layout
+from veilmine.sales.lists import counted_names, names_in_form
+from veilmine.sales.options import Choice, UnclearError, column_names
 from veilmine.sales.purchases import Purchases
 from veilmine.sales.sold_lines import columns_needed, sold_lines
 from veilmine_common.ragged import Ints, Mask
@@ -81,7 +85,7 @@ def _lines(file: TextFile, layout: Layout, wanted: list[int]) -> Body:
     return Body(file, layout.separator, layout.skipped_rows, layout.header, width)
 
 
-def _rows(file: TextFile, layout: Layout) -> Iterator[Rows]:
+def _rows(file: TextFile, layout: Layout) -> Iterator[RowBatch]:
     # Where a list of items runs on past the header, rows have no one width.
     is_table = layout.item_columns or layout.kind == "onehot"
     width = max(len(layout.header), max(layout.item_columns, default=0) + 1) if is_table else 0
@@ -101,12 +105,12 @@ def _settled(
 ) -> Purchases:
     found = replace(found, others=[cells[at].at(found.baskets) for at in others])
     if _row_details(layout, ()):
-        found = basket_ids.settled(found, layout, cells)
+        found = _joined_rows(found, layout, cells)
     is_typed = layout.kind == "baskets" and not file.has_header and not found.ids
     return without_footers(found, layout) if is_typed else found
 
 
-def _in_rows(file: TextFile, layout: Layout, batch: Rows) -> Purchases:
+def _in_rows(file: TextFile, layout: Layout, batch: RowBatch) -> Purchases:
     """With each row's number for its basket."""
     is_one_hot = layout.kind == "onehot"
     if not (is_one_hot or layout.item_columns or layout.basket_columns or layout.list_mark):
@@ -125,7 +129,7 @@ def _in_rows(file: TextFile, layout: Layout, batch: Rows) -> Purchases:
     return Purchases(baskets.astype(np.int32), spellings, left_out=Counter(left_out))
 
 
-def _listed(_: TextFile, layout: Layout, batch: Rows, is_footer: Mask) -> tuple[Ints, Column]:
+def _listed(_: TextFile, layout: Layout, batch: RowBatch, is_footer: Mask) -> tuple[Ints, Column]:
     is_item = np.zeros(max(int(batch.lengths.max(initial=0)), *layout.item_columns, 0) + 1, bool)
     is_item[layout.item_cells(range(len(is_item)))] = True
     baskets, positions = batch.places(np.arange(len(batch.cells)))
@@ -137,7 +141,9 @@ def _listed(_: TextFile, layout: Layout, batch: Rows, is_footer: Mask) -> tuple[
     return baskets[cells], spellings
 
 
-def _marked(file: TextFile, layout: Layout, batch: Rows, is_footer: Mask) -> tuple[Ints, Column]:
+def _marked(
+    file: TextFile, layout: Layout, batch: RowBatch, is_footer: Mask
+) -> tuple[Ints, Column]:
     header, texts = layout.header, batch.cells.texts
     is_item = np.array([bool(title.strip()) for title in header] + [False])
     is_item[list(layout.basket_columns)] = False
@@ -168,3 +174,41 @@ def _is_unusual(cell: str) -> bool:
     except ValueError:
         return True
     return False
+
+
+def without_counts(found: Purchases, form: re.Pattern[str]) -> Purchases:
+    """For a whole file, as only all its entries together show which numbers are counts."""
+    both = filter(None, (found, found.refunds))
+    names = {name for each in both for name in each.spellings.compacted().texts if name}
+    counted = counted_names(names, form)
+    counts = {name: float(match["count"].replace(",", ".")) for name, match in counted.items()}
+    plain = {name: match["name"] if counts[name] > 0 else "" for name, match in counted.items()}
+
+    def stripped(lines: Purchases) -> Purchases:
+        codes, texts = lines.spellings.codes, lines.spellings.texts
+        factors = np.array([abs(counts.get(text) or 1) for text in texts], dtype=np.float32)
+        return replace(
+            lines,
+            spellings=Column(codes, [plain.get(text, text) for text in texts]),
+            quantities=None if lines.quantities is None else lines.quantities * factors[codes],
+            refunds=lines.refunds and stripped(lines.refunds),
+        )
+
+    kept = sorted(names_in_form(names, form).keys() - counted.keys())
+    remarks = (
+        f"Kept the number in names like {quoted(each)}, which have no other." for each in kept[:1]
+    )
+    return replace(stripped(found), remarks=(*found.remarks, *remarks))
+
+
+def _joined_rows(found: Purchases, layout: Layout, columns: dict[int, Column]) -> Purchases:
+    """From a basket for each row, to the sold rows with those of one id joined."""
+    row_count = len(next(iter(columns.values())))
+    is_sold = unmarked(exclusions.marked(layout, columns), row_count, found.left_out)
+    found = found.at(is_sold[found.baskets])
+    if not layout.key_columns:
+        return replace(found, baskets=(is_sold.cumsum(dtype=np.int32) - 1)[found.baskets])
+    keys = [basket_ids.merged(columns[at]).at(found.baskets) for at in layout.key_columns]
+    has_id = ~basket_ids.are_missing(keys[0])
+    found.left_out[basket_ids.NO_ID] += len(np.unique(found.baskets[~has_id]))
+    return replace(found, baskets=groups_of([key.codes for key in keys]), ids=keys).at(has_id)

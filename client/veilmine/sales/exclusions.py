@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +10,8 @@ import numpy as np
 from veilmine.io.column import Column
 from veilmine.io.names import name_key
 from veilmine.sales import headers
-from veilmine.sales.layout import YES, Layout
+from veilmine.sales.headers import YES
+from veilmine.sales.layout import Layout
 from veilmine.sales.purchases import Purchases
 from veilmine_common.ragged import Mask
 
@@ -118,3 +119,19 @@ def without_footers(found: Purchases, layout: Layout) -> Purchases:
 
 def _has_label_word(text: str) -> bool:
     return any(map(text.lower().__contains__, _LABEL_WORDS))
+
+
+def unmarked(reasons: Iterable[tuple[str, Mask]], size: int, left_out: Counter[str]) -> Mask:
+    """The lines to which no reason applies. Each other is counted under its first reason."""
+    is_kept = np.ones(size, dtype=np.bool_)
+    leave_out(reasons, is_kept, left_out)
+    return is_kept
+
+
+def leave_out(reasons: Iterable[tuple[str, Mask]], is_kept: Mask, left_out: Counter[str]) -> None:
+    """Clears the lines to which a reason applies."""
+    for reason, applies in reasons:
+        left_out[reason] += int(np.count_nonzero(is_kept))
+        np.greater(is_kept, applies, out=is_kept)
+        left_out[reason] -= int(np.count_nonzero(is_kept))
+        del applies

@@ -16,9 +16,11 @@ from veilmine.io.names import column_position, tidy
 from veilmine.io.text import TextFile
 from veilmine.io.values import cell_text
 from veilmine.sales import headers
-from veilmine.sales.basket_ids import key_columns
 from veilmine.sales.collecting import NO_ITEM
-from veilmine.sales.layout import SAMPLE_ROWS, Hints, Layout
+from veilmine.sales.detection.id_columns import key_columns
+from veilmine.sales.detection.sample import SAMPLE_ROWS
+from veilmine.sales.layout import Layout
+from veilmine.sales.options import Hints
 from veilmine.sales.purchases import Part, Purchases
 from veilmine_common.errors import InputError
 from veilmine_common.ragged import Ints

@@ -9,14 +9,14 @@ import tomllib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
-from veilmine.io.names import column_key, columns_named
+from veilmine.io.names import (
+    column_key,
+)
 from veilmine.io.text import Row
 
 # Roles, of which an earlier one wins. Two columns with the same role are ambiguous.
 Tiers = Sequence[str]
-Export = dict[str, Any]
 
 BASKET: Tiers = ("order_id", "order_number", "order")
 ITEM: Tiers = ("item_name", "item", "item_description", "item_code")
@@ -30,8 +30,7 @@ SCOPE: Tiers = ("date", "shop")
 # No product is called this, so a row with one of them is a header. "Basket" can be a product.
 NEVER_A_PRODUCT: Tiers = (*BASKET[:2], *ITEM, *QUANTITY, *CUSTOMER)
 
-_DATA = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
-EXPORTS: list[Export] = _DATA["exports"]
+_DATA = tomllib.loads(Path(__file__).with_name("column_titles.toml").read_text(encoding="utf-8"))
 _NUMBERED = re.compile(r"(\D+)(\d*)")
 _PLURAL = re.compile(r"\((s|e|en|es)\)$")
 _UNIT = re.compile(r"(?<=.)[(\[\uff08].*|, .*")
@@ -67,12 +66,6 @@ def numbered_item_columns(row: Row) -> list[int]:
     matches = enumerate(_NUMBERED.fullmatch(_key(cell)) for cell in row)
     numbers = {at: match[2] for at, match in matches if match and "item" in kinds_of(match[1])}
     return list(numbers) if len(numbers) > 1 and any(numbers.values()) else []
-
-
-def export_of(header: Row) -> Export:
-    """Empty for a header of no known system."""
-    fitting = (each for each in EXPORTS if all(columns_named(header, name) for name in each["has"]))
-    return next(fitting, {})
 
 
 @functools.lru_cache(maxsize=2**16)
@@ -122,3 +115,10 @@ def _roles() -> dict[tuple[str, ...], list[str]]:
         for kinds in _entries(text):
             roles[tuple(sorted(kinds.split()))].append(role)
     return dict(roles)
+
+
+MARKS = YES | NO
+
+
+def has_known_title(row: Row) -> bool:
+    return bool(having(row, NEVER_A_PRODUCT))

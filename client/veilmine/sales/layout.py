@@ -1,74 +1,22 @@
 """Refusals of an unclear file, with flags for each way to read it."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeVar
+from typing import TypeVar
 
 from veilmine.io.formulas import unguard_formula
-from veilmine.io.names import column_position, tidy
+from veilmine.io.names import tidy
 from veilmine.io.text import SEPARATORS, Row
-from veilmine.sales import headers
-from veilmine_common.errors import InputError
-
-# MERGED: How a file holds its baskets.
+from veilmine.sales.lists import BRACKETED, COUNT_ASSIGNED, COUNT_FIRST, COUNT_LAST, COUNTED
 
 _Cell = TypeVar("_Cell")
-
-# A layout is judged by this many of the first rows.
-SAMPLE_ROWS = 1000
-LAYOUTS = ("baskets", "lines", "onehot")
-# The `list_mark` of lists that count each item, as in "2x Tea, 1x Jam".
-COUNTED = "\u00d7"
-# That of lists as Python and JSON write them.
-BRACKETED = "["
-
-# The cells of a one-hot table, and of a void column.
-YES, NO = headers.YES, headers.NO
-# What stands in place of an id, on a row that adds up the others.
-TOTALS = frozenset({"total", "totals", "grand total", "subtotal"})
 # What databases, spreadsheets, pandas and eBay write for a missing value, in lower case.
 MISSING = frozenset({"null", "\\n", "n/a", "#n/a", "nan", "<na>", "--"})
 # SPMF ends an itemset with -1 and a sequence with -2, and may start one with its time.
 _SPMF_MARK = re.compile(r"-[12]|<\d+>")
-# "2 x Tea". WooCommerce puts an apostrophe before a minus, and may give no name.
-COUNT_FIRST = re.compile(
-    r"'*(?P<count>-?\d+(?:[.,]\d+)?) ?[\u00d7xX](?: |$|(?=[A-Z][a-z]))(?P<name>.*)"
-)
-# "Tea x 2" and "Tea x2", but not "Print 8 x 10" or "BMW X5".
-COUNT_LAST = re.compile(
-    r"(?P<name>.+) (?:(?<!\d )|(?!. ))\(?(?:[\u00d7x] ?|X )(?P<count>\d+(?:[.,]\d+)?)\)?"
-)
-# As in Orange's basket files.
-COUNT_ASSIGNED = re.compile(r"(?P<name>[^=]*[^= ]) ?= ?(?P<count>\d+(?:\.\d+)?)")
 _DASHES = re.compile("--+|[\u2013\u2014]+")
 _WHOLE_FLOAT = re.compile(r"\d+\.0")
-
-
-@dataclass(frozen=True)
-class Hints:
-    """What the owner said about the file. Columns are names, or numbers from 1."""
-
-    layout: str | None = None
-    separator: str | None = None
-    basket_columns: tuple[str, ...] = ()
-    item_column: str | None = None
-    quantity_column: str | None = None
-    price_column: str | None = None
-    total_column: str | None = None
-    skip_lines: int | None = None
-    fill_down: bool = False
-    counts: bool | None = None
-    # Then an order may be in another file too.
-    is_one_of_several: bool = False
-
-    @property
-    def columns(self) -> list[str]:
-        return [*self.basket_columns, *([self.item_column] if self.item_column else [])]
-
-    @property
-    def trusts_first_row(self) -> bool:
-        return self.layout == "baskets" or self.skip_lines is not None
 
 
 @dataclass(frozen=True)
@@ -197,52 +145,3 @@ class Layout:
             for column in columns
             if column is not None
         )
-
-
-# Between double quotes, no shell changes these. A comma would part two columns.
-_SAFE_TITLE = re.compile(r"[^-\"$`\\!%,\u201c-\u201e][^\"$`\\!%,\u201c-\u201e]{0,59}")
-
-
-class Choice(NamedTuple):
-    # Completes "If ...".
-    condition: str
-    # Fields of `Hints`.
-    options: dict[str, Any]
-
-
-class UnclearError(InputError):
-    """The file can be read in several ways."""
-
-    def __init__(self, doubt: str, choices: Iterable[Choice] = ()) -> None:
-        self.doubt, self.choices = doubt, list(choices)
-        advice = "; if ".join(f"{when}, add {_flags(options)}" for when, options in self.choices)
-        super().__init__(f"{doubt} If {advice}." if advice else doubt)
-
-
-def column_names(header: Row, columns: Iterable[int]) -> tuple[str, ...]:
-    """Each column as a flag can name it: by its title where that is safe, or else by its number."""
-    titles = ((at, tidy(header[at]) if at < len(header) else "") for at in columns)
-    return tuple(
-        title
-        if _SAFE_TITLE.fullmatch(title)
-        and not title.isdecimal()
-        and column_position(header, title) == at
-        else str(at + 1)
-        for at, title in titles
-    )
-
-
-def _flags(options: dict[str, Any]) -> str:
-    words = []
-    for name, value in options.items():
-        flag = ("--no-" if value is False else "--") + name.replace("_", "-").replace(
-            "columns", "column"
-        )
-        text = ",".join(value) if isinstance(value, tuple) else str(value)
-        if name == "separator":
-            text = next(word for word, mark in SEPARATORS.items() if mark == value)
-        elif "column" in name and not text.isdecimal():
-            text = f'"{text}"'
-        if value != ():
-            words.append(flag if isinstance(value, bool) else f"{flag} {text}")
-    return " ".join(words)

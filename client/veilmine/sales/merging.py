@@ -6,16 +6,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from veilmine.io.column import Stack, groups_of, looked_up
+from veilmine.io.column import Stack, groups_of
 from veilmine.io.names import name_key
 from veilmine.phrasing import counted
-from veilmine.sales import basket_ids, refunds
+from veilmine.sales import basket_ids
 from veilmine.sales.money import Amounts, are_one_currency
-from veilmine.sales.purchases import Part, Purchases
+from veilmine.sales.purchases import Part, Purchases, Quantities
+from veilmine.sales.refunds import less_own_refunds, less_refunds, money_or_zeros
 from veilmine_common.errors import InputError
 from veilmine_common.ragged import Ints, Mask, Ragged, tally
-
-# MERGED: Orders that are in more than one file: copies, continuations, or ids that start again.
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,16 +23,16 @@ class Overlap:
 
     # For each file: its baskets, those that have other items elsewhere, and the first such place.
     baskets: Ints
-    torn: Ints
-    rival: Ints
+    conflicting: Ints
+    first_conflict: Ints
     joined_baskets: int = 0
     copied_lines: int = 0
 
     def __add__(self, other: "Overlap") -> "Overlap":
         return Overlap(
             self.baskets + other.baskets,
-            self.torn + other.torn,
-            np.minimum(self.rival, other.rival),
+            self.conflicting + other.conflicting,
+            np.minimum(self.first_conflict, other.first_conflict),
             self.joined_baskets + other.joined_baskets,
             self.copied_lines + other.copied_lines,
         )
@@ -46,8 +45,8 @@ class Overlap:
         if shared_ids or not self.joined_baskets:
             return ()
         # A few orders are amended between two exports.
-        if suspects := np.flatnonzero(100 * self.torn > self.baskets).tolist():
-            first, second = sorted((suspects[0], int(self.rival[suspects[0]])))
+        if restarting := np.flatnonzero(100 * self.conflicting > self.baskets).tolist():
+            first, second = sorted((restarting[0], int(self.first_conflict[restarting[0]])))
             raise InputError(
                 f"{files[first]} and {files[second]} have the same basket ids, with other items. "
                 "If each file numbers its own baskets, add --shared-ids separate; if an id means "
@@ -67,46 +66,47 @@ def without_copies(baskets: Ints, items: Ints, sizes: Ints, cuts: Ints) -> tuple
     """
     files = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
     count = int(baskets.max(initial=-1)) + 1
-    homes = Ragged.from_pairs(baskets, files, count)
-    is_shared = homes.lengths() > 1
+    files_of_basket = Ragged.from_pairs(baskets, files, count)
+    is_shared = files_of_basket.lengths() > 1
     lines = np.flatnonzero(is_shared[baskets])
     baskets, items, files = baskets[lines], items[lines], files[lines]
 
     def distinct(values: Ints) -> Ints:
         return Ragged.from_pairs(baskets, values, count).lengths()
 
-    is_copy = distinct(groups_of([items, files])) == distinct(items) * homes.lengths()
+    is_copy = distinct(groups_of([items, files])) == distinct(items) * files_of_basket.lengths()
     is_kept = np.ones(sizes.sum(), dtype=np.bool_)
-    is_kept[lines] = ~is_copy[baskets] | (files == homes.values[homes.starts[baskets]])
+    is_kept[lines] = ~is_copy[baskets] | (
+        files == files_of_basket.values[files_of_basket.starts[baskets]]
+    )
     differing = np.flatnonzero(is_shared & ~is_copy)
-    torn = homes.reordered(np.setdiff1d(differing, cuts))
+    conflicting = files_of_basket.reordered(np.setdiff1d(differing, cuts))
     return is_kept, Overlap(
-        tally(homes.values, len(sizes)),
-        tally(torn.values, len(sizes)),
-        _rivals(torn, len(sizes)),
+        tally(files_of_basket.values, len(sizes)),
+        tally(conflicting.values, len(sizes)),
+        _first_conflicts(conflicting, len(sizes)),
         len(differing),
         int(np.count_nonzero(~is_kept)),
     )
 
 
-def _rivals(homes: Ragged, file_count: int) -> Ints:
-    starts = homes.starts[homes.row_of_each_value()]
-    others = homes.values[starts + (homes.values[starts] == homes.values)]
-    rivals = np.full(file_count, file_count)
-    np.minimum.at(rivals, homes.values, others)
-    return rivals
-
-
-SHARED_IDS = ("same", "separate")
+def _first_conflicts(files_of_basket: Ragged, file_count: int) -> Ints:
+    starts = files_of_basket.starts[files_of_basket.row_of_each_value()]
+    others = files_of_basket.values[
+        starts + (files_of_basket.values[starts] == files_of_basket.values)
+    ]
+    firsts = np.full(file_count, file_count)
+    np.minimum.at(firsts, files_of_basket.values, others)
+    return firsts
 
 
 def joined(parts: list[Part], shared_ids: str | None) -> Purchases:
     """With the refunds settled. `shared_ids` says whether an id in two files means one basket."""
     every = [part.purchases for part in parts]
     if len(every) == 1:
-        return _in_one_currency(_less_own_refunds(every[0]))
+        return _in_one_currency(less_own_refunds(every[0]))
     if shared_ids == "separate":
-        every = list(map(_less_own_refunds, every))
+        every = list(map(less_own_refunds, every))
     returned = {file: each.refunds for file, each in enumerate(every) if each.refunds}
     has_ids = [bool(each.ids) and shared_ids != "separate" for each in every]
     baskets = _baskets([*every, *returned.values()], has_ids + [True] * len(returned))
@@ -129,51 +129,15 @@ def joined(parts: list[Part], shared_ids: str | None) -> Purchases:
     whole = replace(whole, quantities=_quantities(every)).at(is_kept)
     spellings = Stack(each.spellings for each in returned.values()).column()
     quantities = _quantities(list(returned.values()))
-    given_back = np.concatenate([_money_or_zeros(each) for each in returned.values()])
+    given_back = np.concatenate([money_or_zeros(each) for each in returned.values()])
     back = Purchases(baskets[sizes.sum() :], spellings, amounts=given_back, quantities=quantities)
     files = np.repeat(np.arange(len(every), dtype=np.int32), sizes)[is_kept]
     their_files = np.repeat(list(returned), list(map(len, returned.values())))
-    return _in_one_currency(_less_refunds(whole, files, back, their_files))
+    return _in_one_currency(less_refunds(whole, files, back, their_files))
 
 
-def _quantities(every: list[Purchases]) -> refunds.Quantities:
+def _quantities(every: list[Purchases]) -> Quantities:
     return np.concatenate([each.quantities_or_ones() for each in every])
-
-
-def _money_or_zeros(lines: Purchases) -> Amounts:
-    return np.zeros(len(lines)) if lines.amounts is None else lines.amounts
-
-
-def _less_own_refunds(sold: Purchases) -> Purchases:
-    if not sold.refunds:
-        return replace(sold, refunds=None, quantities=None)
-    files = (np.broadcast_to(np.int32(0), len(each)) for each in (sold, sold.refunds))
-    return _less_refunds(sold, next(files), sold.refunds, next(files))
-
-
-def _less_refunds(sold: Purchases, files: Ints, back: Purchases, their_files: Ints) -> Purchases:
-    # Only the baskets with a refund matter, and they are few.
-    has_refund = np.zeros(1 + int(max(sold.baskets.max(initial=0), back.baskets.max())), np.bool_)
-    has_refund[back.baskets] = True
-    near = np.flatnonzero(looked_up(has_refund, sold.baskets))
-    names = Stack([sold.spellings.at(near), back.spellings]).column().mapped(name_key)
-    items, their_items = np.split(names.codes, [len(near)])
-    sales = refunds.Lines(sold.baskets[near], items, files[near], sold.quantities_or_ones()[near])
-    returns = refunds.Lines(back.baskets, their_items, their_files, back.quantities_or_ones())
-    lines, shares = refunds.shares_left(sales, returns)
-    if sold.amounts is not None:
-        # A refund that names its money takes back that much, and any other its share by quantity.
-        paid = sales._replace(quantities=sold.amounts[near] * 1.0)
-        repaid, shares_of_money = refunds.shares_left(
-            paid, returns._replace(quantities=_money_or_zeros(back) * 1.0)
-        )
-        left = np.ones(len(near))
-        left[lines], left[repaid] = shares, shares_of_money
-        sold.amounts[near] = np.rint(sold.amounts[near] * left)
-    is_kept = np.ones(len(sold), dtype=np.bool_)
-    is_kept[near[lines[shares == 0]]] = False
-    left_out = sold.left_out + Counter({refunds.REFUNDED: int((shares == 0).sum())})
-    return replace(sold, refunds=None, quantities=None, left_out=left_out).at(is_kept)
 
 
 def _in_one_currency(found: Purchases) -> Purchases:

@@ -47,7 +47,7 @@ _CODES_OF_SIGN = {sign: set(codes.split()) for codes, sign in _CURRENCIES.items(
 _CODES = frozenset(" ".join(_CURRENCIES).split()).union(_CODES_OF_SIGN)
 
 
-class Values(NamedTuple):
+class NumberColumn(NamedTuple):
     """A column of numbers. Those that are unreadable are NaN."""
 
     cells: Column
@@ -60,7 +60,7 @@ class Values(NamedTuple):
 
 
 class Discount(NamedTuple):
-    values: Values
+    values: NumberColumn
     title: str
     # Whether the title leaves open that these are rates.
     is_unclear: bool
@@ -73,7 +73,7 @@ class Money(NamedTuple):
     remarks: tuple[str, ...]
 
 
-def values_of(columns: list[Column], separator: str) -> list[Values]:
+def number_columns(columns: list[Column], separator: str) -> list[NumberColumn]:
     """A column that does not show its decimal mark follows the others, and then the separator."""
     parsed = [list(map(parse_number, column.texts)) for column in columns]
     shown, values = list(map(decimal_marks, parsed)), []
@@ -86,12 +86,15 @@ def values_of(columns: list[Column], separator: str) -> list[Values]:
             f"Took numbers like {quoted(column.texts[at])} as {of_text[at]:g}."
             for at in ([] if marks else unclear[:1])
         )
-        values.append(Values(column, numbers, of_text, tuple(remarks)))
+        values.append(NumberColumn(column, numbers, of_text, tuple(remarks)))
     return values
 
 
 def line_amounts(
-    price: Values, quantity: Values | None, discount: Discount | None, currency: Column | None
+    price: NumberColumn,
+    quantity: NumberColumn | None,
+    discount: Discount | None,
+    currency: Column | None,
 ) -> Money:
     """Price times quantity, less the discount, whichever sign that is written with."""
 
@@ -99,7 +102,7 @@ def line_amounts(
         return price.at(lines) * quantity.at(lines) if quantity else price.at(lines)
 
     remarks = price.remarks + (quantity.remarks if quantity else ())
-    taken, doubts = _as_money(discount, gross) if discount else (None, ())
+    taken, on_discounts = _as_money(discount, gross) if discount else (None, ())
 
     def net(lines: slice) -> tuple[Amounts, int]:
         amounts = gross(lines) - taken.at(lines) if taken else gross(lines)
@@ -112,7 +115,7 @@ def line_amounts(
         unknown += unknown_in_part
     if unknown == len(price.cells):
         return Money(None, frozenset(), ())
-    remarks += doubts
+    remarks += on_discounts
     if unknown:
         remarks += (f"Counted no money for {counted(unknown, 'line')} with no readable price.",)
     if currency is None:
@@ -135,7 +138,7 @@ def are_one_currency(names: Iterable[str]) -> bool:
 
 def _as_money(
     discount: Discount, gross: Callable[[Ints], Floats]
-) -> tuple[Values | None, tuple[str, ...]]:
+) -> tuple[NumberColumn | None, tuple[str, ...]]:
     """The discounts to take off, or a remark if the column leaves a doubt that it is money."""
     values = discount.values
     sizes = np.nan_to_num(abs(values.of_text))

@@ -1,15 +1,15 @@
 """Purchases as a file lists them, before their names are matched and their baskets built."""
 
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from veilmine.io.column import Column
 from veilmine.sales.money import Amounts
-from veilmine.sales.refunds import Quantities
+from veilmine.sales.purchases import Quantities
 from veilmine_common.ragged import Ints, Mask
 
 
@@ -78,17 +78,4 @@ class Part:
     basket_count: int | None = None
 
 
-def unmarked(reasons: Iterable[tuple[str, Mask]], size: int, left_out: Counter[str]) -> Mask:
-    """The lines to which no reason applies. Each other is counted under its first reason."""
-    is_kept = np.ones(size, dtype=np.bool_)
-    leave_out(reasons, is_kept, left_out)
-    return is_kept
-
-
-def leave_out(reasons: Iterable[tuple[str, Mask]], is_kept: Mask, left_out: Counter[str]) -> None:
-    """Clears the lines to which a reason applies."""
-    for reason, applies in reasons:
-        left_out[reason] += int(np.count_nonzero(is_kept))
-        np.greater(is_kept, applies, out=is_kept)
-        left_out[reason] -= int(np.count_nonzero(is_kept))
-        del applies
+Quantities = NDArray[np.floating]

@@ -15,19 +15,17 @@ from veilmine.io.content import files_behind, name_of
 from veilmine.io.names import find_column, quoted, split_names, tidy
 from veilmine.io.opening import stream_sheets
 from veilmine.io.text import SEPARATORS, TextFile, check_encoding
-from veilmine.sales import arff, exclusions, spmf
+from veilmine.sales import arff, exclusions
 from veilmine.sales.assembly import assemble
 from veilmine.sales.baskets import Baskets, baskets_from_lists
-from veilmine.sales.collecting import NO_ITEM, collect, collect_in_batches
-from veilmine.sales.detection import detect_layout, has_order_lines, without_counts
-from veilmine.sales.layout import LAYOUTS, Hints, Layout
-from veilmine.sales.merging import SHARED_IDS
+from veilmine.sales.collecting import NO_ITEM, collect, collect_in_batches, without_counts
+from veilmine.sales.detection import spmf
+from veilmine.sales.detection.detect import detect_layout, has_order_lines, out_of_one_column
+from veilmine.sales.layout import Layout
+from veilmine.sales.options import LAYOUTS, SHARED_IDS, Hints
 from veilmine.sales.purchases import Part, Purchases
-from veilmine.sales.sniffing import out_of_one_column
 from veilmine_common.errors import InputError
 from veilmine_common.files import PathLike
-
-# MERGED: From a path or a frame to purchases, whatever the format.
 
 ABOVE_THE_DATA = "above the data"
 _SHEETS_NAMED = 12

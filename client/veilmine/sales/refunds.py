@@ -1,19 +1,21 @@
 """Refunds that cancel their sales: in the same order, and also from another export of it."""
 
+from collections import Counter
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from veilmine.io.column import groups_of
+from veilmine.io.column import Stack, groups_of, looked_up
+from veilmine.io.names import name_key
+from veilmine.sales.money import Amounts
+from veilmine.sales.purchases import Purchases, Quantities
 from veilmine_common.ragged import Floats, Ints, Mask
 
 REFUNDED = "cancelled by a refund"
 # In place of a refund's quantity, for a line that is itself the sale and is marked as undone. A
 # void or refund is final. A failed order can be paid later, so it undoes only an earlier file's.
 VOIDED, CANCELLED = np.inf, np.nan
-
-Quantities = NDArray[np.floating]
 
 
 class Lines(NamedTuple):
@@ -53,3 +55,39 @@ def shares_left(sales: Lines, refunds: Lines) -> tuple[Ints, Floats]:
     is_touched = shares < 1
     # Weights are stored with seven digits.
     return lines[is_touched], np.where(shares < 1e-5, 0, shares)[is_touched]
+
+
+def money_or_zeros(lines: Purchases) -> Amounts:
+    return np.zeros(len(lines)) if lines.amounts is None else lines.amounts
+
+
+def less_own_refunds(sold: Purchases) -> Purchases:
+    if not sold.refunds:
+        return replace(sold, refunds=None, quantities=None)
+    files = (np.broadcast_to(np.int32(0), len(each)) for each in (sold, sold.refunds))
+    return less_refunds(sold, next(files), sold.refunds, next(files))
+
+
+def less_refunds(sold: Purchases, files: Ints, back: Purchases, their_files: Ints) -> Purchases:
+    # Only the baskets with a refund matter, and they are few.
+    has_refund = np.zeros(1 + int(max(sold.baskets.max(initial=0), back.baskets.max())), np.bool_)
+    has_refund[back.baskets] = True
+    near = np.flatnonzero(looked_up(has_refund, sold.baskets))
+    names = Stack([sold.spellings.at(near), back.spellings]).column().mapped(name_key)
+    items, their_items = np.split(names.codes, [len(near)])
+    sales = Lines(sold.baskets[near], items, files[near], sold.quantities_or_ones()[near])
+    returns = Lines(back.baskets, their_items, their_files, back.quantities_or_ones())
+    lines, shares = shares_left(sales, returns)
+    if sold.amounts is not None:
+        # A refund that names its money takes back that much, and any other its share by quantity.
+        paid = sales._replace(quantities=sold.amounts[near] * 1.0)
+        repaid, shares_of_money = shares_left(
+            paid, returns._replace(quantities=money_or_zeros(back) * 1.0)
+        )
+        left = np.ones(len(near))
+        left[lines], left[repaid] = shares, shares_of_money
+        sold.amounts[near] = np.rint(sold.amounts[near] * left)
+    is_kept = np.ones(len(sold), dtype=np.bool_)
+    is_kept[near[lines[shares == 0]]] = False
+    left_out = sold.left_out + Counter({REFUNDED: int((shares == 0).sum())})
+    return replace(sold, refunds=None, quantities=None, left_out=left_out).at(is_kept)

@@ -8,18 +8,27 @@ from dataclasses import replace
 
 import numpy as np
 
-from veilmine.io import batches
+from veilmine.io.batches import ColumnBatch
 from veilmine.io.column import Column, groups_of, looked_up, run_starts
 from veilmine.io.names import column_key, name_key, tidy
 from veilmine.io.text import TextFile
 from veilmine.sales import basket_ids, exclusions, lists, refunds
-from veilmine.sales.layout import COUNTED, Layout
-from veilmine.sales.money import Discount, Money, Values, line_amounts, values_of, whole_parts
-from veilmine.sales.purchases import Purchases, leave_out, unmarked
+from veilmine.sales.exclusions import leave_out, unmarked
+from veilmine.sales.layout import Layout
+from veilmine.sales.lists import COUNTED
+from veilmine.sales.money import (
+    Discount,
+    Money,
+    NumberColumn,
+    line_amounts,
+    number_columns,
+    whole_parts,
+)
+from veilmine.sales.purchases import Purchases, Quantities
 from veilmine_common.errors import InputError
 from veilmine_common.ragged import Floats, Ints, Mask, tally
 
-Columns = dict[int, Column]
+_ByPosition = dict[int, Column]
 
 # "Total" alone is also a brand.
 _SUM_OF_LINES = re.compile(r"(?i)\s*(?:sub|grand|order)[ -]?total[:\s]*")
@@ -45,7 +54,7 @@ def columns_needed(layout: Layout, others: Sequence[int]) -> list[int]:
 
 
 def sold_lines(
-    file: TextFile, layout: Layout, table: batches.Columns, others: Sequence[int], is_open: bool
+    file: TextFile, layout: Layout, table: ColumnBatch, others: Sequence[int], is_open: bool
 ) -> Purchases:
     """It empties `table`, so that each column is freed as soon as it can be.
 
@@ -104,8 +113,8 @@ def sold_lines(
 
 def _refunds(
     layout: Layout,
-    columns: Columns,
-    numbers: dict[str, Values],
+    columns: _ByPosition,
+    numbers: dict[str, NumberColumn],
     marks: list[tuple[str, Mask]],
     lines: Purchases,
     unsold: Ints,
@@ -131,7 +140,7 @@ def _refunds(
     return replace(replace(lines, others=[]).at(rows), quantities=quantities, amounts=amounts)
 
 
-def _reversals(numbers: dict[str, Values], lines: Purchases, is_sale: Mask) -> Ints:
+def _reversals(numbers: dict[str, NumberColumn], lines: Purchases, is_sale: Mask) -> Ints:
     """Refunds with a quantity above zero: an order has the same item at a price and its negative.
 
     Any other negative price, such as a coupon's, only lowers the money.
@@ -149,22 +158,24 @@ def _reversals(numbers: dict[str, Values], lines: Purchases, is_sale: Mask) -> I
     return near[(prices < 0) & np.isin(alike, alike[prices > 0])]
 
 
-def _shares_kept(layout: Layout, columns: Columns, numbers: dict[str, Values]) -> Floats | None:
+def _shares_kept(
+    layout: Layout, columns: _ByPosition, numbers: dict[str, NumberColumn]
+) -> Floats | None:
     """Of each line, where other columns say how much of it came back."""
     if not layout.returned_columns:
         return None
-    returned = values_of([columns[at] for at in layout.returned_columns], layout.separator)
+    returned = number_columns([columns[at] for at in layout.returned_columns], layout.separator)
     count = np.sum([np.nan_to_num(abs(each.at(slice(None)))) for each in returned], axis=0)
     bought = np.nan_to_num(numbers["quantity"].at(slice(None)), nan=1)
     shares: Floats = 1 - count / bought.clip(min=1e-9)
     return shares
 
 
-def _at(numbers: dict[str, Values], lines: Ints | Mask) -> dict[str, Values]:
+def _at(numbers: dict[str, NumberColumn], lines: Ints | Mask) -> dict[str, NumberColumn]:
     return {role: each._replace(cells=each.cells.at(lines)) for role, each in numbers.items()}
 
 
-def _money(layout: Layout, numbers: dict[str, Values], currency: Column | None) -> Money:
+def _money(layout: Layout, numbers: dict[str, NumberColumn], currency: Column | None) -> Money:
     if not (price := numbers.get("total") or numbers.get("price")):
         return Money(None, frozenset(), ())
     discount = None
@@ -175,7 +186,9 @@ def _money(layout: Layout, numbers: dict[str, Values], currency: Column | None) 
     return line_amounts(price, quantity, discount, currency)
 
 
-def _numbers(layout: Layout, columns: Columns, counts: Column | None) -> dict[str, Values]:
+def _numbers(
+    layout: Layout, columns: _ByPosition, counts: Column | None
+) -> dict[str, NumberColumn]:
     """The columns of numbers, by their roles. A blank quantity is 1."""
     cells = {
         "quantity": None if counts is None else counts.mapped(lambda text: text.strip() or "1"),
@@ -184,16 +197,16 @@ def _numbers(layout: Layout, columns: Columns, counts: Column | None) -> dict[st
         "discount": _optional(columns, layout.discount_column),
     }
     present = {role: column for role, column in cells.items() if column is not None}
-    return dict(zip(present, values_of(list(present.values()), layout.separator), strict=True))
+    return dict(zip(present, number_columns(list(present.values()), layout.separator), strict=True))
 
 
-def _signed(numbers: dict[str, Values]) -> tuple[str, Values] | None:
+def _signed(numbers: dict[str, NumberColumn]) -> tuple[str, NumberColumn] | None:
     """The column whose sign tells a refund from a sale."""
     roles = (role for role in ("quantity", "total", "price") if role in numbers)
     return next(((role, numbers[role]) for role in roles), None)
 
 
-def _no_sale(numbers: dict[str, Values]) -> Iterator[tuple[str, Mask]]:
+def _no_sale(numbers: dict[str, NumberColumn]) -> Iterator[tuple[str, Mask]]:
     if signed := _signed(numbers):
         role, values = signed
         if role == "quantity":
@@ -205,7 +218,7 @@ def _no_sale(numbers: dict[str, Values]) -> Iterator[tuple[str, Mask]]:
             yield f"with a negative {role}", looked_up(values.of_text < 0, values.cells.codes)
 
 
-def _quantities(numbers: dict[str, Values], count: int) -> refunds.Quantities:
+def _quantities(numbers: dict[str, NumberColumn], count: int) -> Quantities:
     """Without their signs. Money stands in for them, so that a coupon cancels no whole sale."""
     if not (signed := _signed(numbers)):
         return np.ones(count, dtype=np.float32)
@@ -229,7 +242,7 @@ def _reasons_for_no_line(
 
 
 def _marks(
-    layout: Layout, columns: Columns, keys: list[Column], names: Column
+    layout: Layout, columns: _ByPosition, keys: list[Column], names: Column
 ) -> Iterator[tuple[str, Mask]]:
     yield from exclusions.marked(layout, columns)
     if layout.export == "Square":
@@ -242,7 +255,7 @@ def _marks(
         yield exclusions.CANCELLED, _whole_orders(times.where(str.strip), keys)
 
 
-def _repeated_headers(file: TextFile, layout: Layout, columns: Columns) -> Mask:
+def _repeated_headers(file: TextFile, layout: Layout, columns: _ByPosition) -> Mask:
     """Exports that were pasted together may spell their titles, or order them, differently."""
     titles = {at: column_key(title) for at, title in enumerate(layout.header)}
     known, item = set(titles.values()) - {""}, layout.item_columns[0]
@@ -279,7 +292,7 @@ def _with_variations(names: Column, variations: Column) -> Column:
 
 
 def _check_scopes(
-    file: TextFile, layout: Layout, columns: Columns, baskets: Ints, is_sale: Mask
+    file: TextFile, layout: Layout, columns: _ByPosition, baskets: Ints, is_sale: Mask
 ) -> Mask:
     """Refuses ids that start again on another day or in another shop. Returns those with a sale."""
     # The lines of an order nearly always follow each other, so few start a run.
@@ -296,15 +309,15 @@ def _check_scopes(
     return runs > 0
 
 
-def _optional(columns: Columns, position: int | None) -> Column | None:
+def _optional(columns: _ByPosition, position: int | None) -> Column | None:
     return None if position is None else columns[position]
 
 
-def _keep(columns: Columns, rows: Ints | Mask) -> None:
+def _keep(columns: _ByPosition, rows: Ints | Mask) -> None:
     for position, column in columns.items():
         columns[position] = column.at(rows)
 
 
-def _only(columns: Columns, positions: list[int]) -> None:
+def _only(columns: _ByPosition, positions: list[int]) -> None:
     for position in columns.keys() - positions:
         del columns[position]

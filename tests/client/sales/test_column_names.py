@@ -8,8 +8,8 @@ import pytest
 from tests.support.sales_files import as_csv
 from veilmine.io.text import TextFile
 from veilmine.sales import headers
-from veilmine.sales.detection import detect_layout
-from veilmine.sales.layout import Hints
+from veilmine.sales.detection.detect import detect_layout
+from veilmine.sales.options import Hints
 
 # An order, an item, a quantity, a price, a currency, a date, a shop, a status; and a refund.
 LANGUAGES = """

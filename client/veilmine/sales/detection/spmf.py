@@ -5,8 +5,8 @@ import re
 
 from veilmine.io.names import tidy
 from veilmine.io.text import TextFile
+from veilmine.sales.detection.sample import MOST_HEADING_ROWS
 from veilmine.sales.layout import Layout
-from veilmine.sales.sniffing import LONGEST_TITLE
 
 COMMENT_MARKS = ("#", "%", "@")
 _METADATA = re.compile(rb"(?:\s*+[@%#][^\r\n]*+)++(?=[\r\n]\s*+[\d<])")
@@ -30,7 +30,7 @@ def without_metadata(file: TextFile) -> tuple[TextFile, dict[str, str]]:
 def is_numbers(file: TextFile) -> bool:
     """Perhaps under a title."""
     lines = _data_lines(file)
-    titles = itertools.takewhile(lambda line: line[0].isalpha(), lines[:LONGEST_TITLE])
+    titles = itertools.takewhile(lambda line: line[0].isalpha(), lines[:MOST_HEADING_ROWS])
     lines = lines[len(list(titles)) :]
     return any(" " in line for line in lines) and all(map(_NUMBERS.fullmatch, lines))
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from veilmine.io import arrow_text, formulas, names
 from veilmine.io.arrow_text import Texts
 from veilmine.io.column import Column
-from veilmine.rules.frames import Columns, NameLists
+from veilmine.rules.frames import NameLists, ResultColumns
 from veilmine_common.machine import usable_cores
 from veilmine_common.progress import OnProgress, Stage
 
@@ -24,7 +24,7 @@ def write_text(
     path: Path,
     form: str,
     row_count: int,
-    columns: Callable[[slice], Columns],
+    columns: Callable[[slice], ResultColumns],
     on_progress: OnProgress,
 ) -> None:
     empty = columns(slice(0))

@@ -6,43 +6,35 @@ such a header has a basket in each row. Where that leaves a doubt, the owner is 
 
 import itertools
 import re
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
-from veilmine.io.column import Column
-from veilmine.io.names import HEADER_DEPTH, name_key, quoted
-from veilmine.io.text import TextFile
-from veilmine.sales import basket_ids, basket_rows, lists, order_lines, sniffing, spmf
-from veilmine.sales.layout import (
-    COUNT_FIRST,
-    COUNT_LAST,
-    COUNTED,
-    Choice,
-    Hints,
-    Layout,
-    UnclearError,
+from veilmine.io.limits import HEADER_DEPTH
+from veilmine.io.names import quoted
+from veilmine.io.text import TextFile, filled
+from veilmine.sales import basket_ids, lists
+from veilmine.sales.detection import basket_rows, id_columns, order_lines, spmf
+from veilmine.sales.detection.sample import (
+    LINE_COMMENTS,
+    Sample,
+    has_only_lists,
+    is_rectangular,
+    samples_of,
 )
-from veilmine.sales.purchases import Purchases
-from veilmine.sales.sniffing import Sample
+from veilmine.sales.exclusions import is_footer
+from veilmine.sales.layout import Layout
+from veilmine.sales.lists import (
+    COUNT_FORMS,
+    COUNTED,
+    counted_names,
+    names_in_form,
+)
+from veilmine.sales.options import Choice, Hints, UnclearError
 from veilmine_common.errors import InputError
 
-# MERGED: Quantities in a list that could also be part of a name: `2 Tea` and `Tea (2)`, but `7 Up`.
 
-_COUNT = r"(?P<count>-?\d{1,3}(?:\.\d+)?)"
-_HAS_LETTER = r"(?=.*[^\W\d])"
-_FORMS = (
-    COUNT_FIRST,
-    COUNT_LAST,
-    re.compile(rf"{_HAS_LETTER}(?P<name>.+?) ?[(\[:*] ?(?i:qty:? ?)?{_COUNT}[)\]]?"),
-    re.compile(rf"{_HAS_LETTER}\(?{_COUNT}\)? (?![\u00d7xX] )(?P<name>.+)"),
-)
-
-
-def with_count_form(table: Sample, layout: Layout) -> Layout:
+def _with_count_form(table: Sample, layout: Layout) -> Layout:
     """Unless the owner has said, asks where more than a few entries seem to have a count."""
     mark = layout.list_mark
     if table.hints.counts is False or layout.has_counts or mark == COUNTED:
@@ -51,10 +43,13 @@ def with_count_form(table: Sample, layout: Layout) -> Layout:
     cells = {cell for row in rows for cell in layout.item_cells(row)}
     entries = {entry for cell in cells for entry in lists.split(cell, mark)} if mark else cells
     names = set(map(layout.item_name, entries)) - {""}
-    form = max(_FORMS, key=lambda each: (len(_counted(names, each)), len(_matches(names, each))))
+    form = max(
+        COUNT_FORMS,
+        key=lambda each: (len(counted_names(names, each)), len(names_in_form(names, each))),
+    )
     if table.hints.counts:
         return replace(layout, count_form=form)
-    if 20 * len(counted := _counted(names, form)) <= len(names):
+    if 20 * len(counted := counted_names(names, form)) <= len(names):
         return layout
     raise UnclearError(
         f"{table.file.name} has entries such as {quoted(min(counted)[:60])}.",
@@ -63,45 +58,6 @@ def with_count_form(table: Sample, layout: Layout) -> Layout:
             Choice("they are parts of names", {"counts": False}),
         ],
     )
-
-
-def without_counts(found: Purchases, form: re.Pattern[str]) -> Purchases:
-    """For a whole file, as only all its entries together show which numbers are counts."""
-    both = filter(None, (found, found.refunds))
-    names = {name for each in both for name in each.spellings.compacted().texts if name}
-    counted = _counted(names, form)
-    counts = {name: float(match["count"].replace(",", ".")) for name, match in counted.items()}
-    plain = {name: match["name"] if counts[name] > 0 else "" for name, match in counted.items()}
-
-    def stripped(lines: Purchases) -> Purchases:
-        codes, texts = lines.spellings.codes, lines.spellings.texts
-        factors = np.array([abs(counts.get(text) or 1) for text in texts], dtype=np.float32)
-        return replace(
-            lines,
-            spellings=Column(codes, [plain.get(text, text) for text in texts]),
-            quantities=None if lines.quantities is None else lines.quantities * factors[codes],
-            refunds=lines.refunds and stripped(lines.refunds),
-        )
-
-    kept = sorted(_matches(names, form).keys() - counted.keys())
-    remarks = (
-        f"Kept the number in names like {quoted(each)}, which have no other." for each in kept[:1]
-    )
-    return replace(stripped(found), remarks=(*found.remarks, *remarks))
-
-
-def _counted(names: set[str], form: re.Pattern[str]) -> dict[str, re.Match[str]]:
-    """Where a count of 1 goes unwritten, a name must also come alone or with another count."""
-    matches = _matches(names, form)
-    pairs = {(name_key(match["name"]), match["count"]) for match in matches.values()}
-    if not pairs or (10 * len(matches) > 9 * len(names) and any(n == "1" for _, n in pairs)):
-        return matches
-    uses = Counter([*(name for name, _ in pairs), *set(map(name_key, names))])
-    return {name: match for name, match in matches.items() if uses[name_key(match["name"])] > 1}
-
-
-def _matches(names: set[str], form: re.Pattern[str]) -> dict[str, re.Match[str]]:
-    return {name: match for name in names if (match := form.fullmatch(name))}
 
 
 _MOST_CHOICES = 6
@@ -113,24 +69,24 @@ def detect_layout(file: TextFile, hints: Hints) -> Layout:
         return _layout(file, hints)
     except UnclearError as error:
         choices = (whole for each in error.choices for whole in _completed(file, hints, each))
-        unclear = UnclearError(error.doubt, itertools.islice(choices, _MOST_CHOICES))
+        unclear = UnclearError(error.problem, itertools.islice(choices, _MOST_CHOICES))
         raise InputError(str(unclear)) from None
 
 
 def has_order_lines(file: TextFile, hints: Hints) -> bool:
     """Whether it has rows under a header of order lines, even if its columns are ambiguous."""
-    table = _under_header_of_lines(sniffing.samples_of(file, hints))
+    table = _under_header_of_lines(samples_of(file, hints))
     return bool(table and table.body)
 
 
 def _layout(file: TextFile, hints: Hints) -> Layout:
-    samples = sniffing.samples_of(file, hints)
+    samples = samples_of(file, hints)
     layout = _columns(file, hints, samples)
     mark = layout.separator
     if mark == " " or not (layout.kind == "baskets" or layout.list_mark):
         return layout
-    table = samples.get(mark) or sniffing.samples_of(file, replace(hints, separator=mark))[mark]
-    return with_count_form(table.at(layout.skipped_rows), layout)
+    table = samples.get(mark) or samples_of(file, replace(hints, separator=mark))[mark]
+    return _with_count_form(table.at(layout.skipped_rows), layout)
 
 
 def _columns(file: TextFile, hints: Hints, samples: dict[str, Sample]) -> Layout:
@@ -141,7 +97,7 @@ def _columns(file: TextFile, hints: Hints, samples: dict[str, Sample]) -> Layout
             return layout
         if " " in samples and spmf.is_numbers(file):
             return basket_rows.layout_of(replace(samples[" "], comment_marks=spmf.COMMENT_MARKS))
-    return basket_rows.layout_of(sniffing.likeliest(samples))
+    return basket_rows.layout_of(_likeliest_split(samples))
 
 
 def _under_header_of_lines(samples: dict[str, Sample]) -> Sample | None:
@@ -150,7 +106,7 @@ def _under_header_of_lines(samples: dict[str, Sample]) -> Sample | None:
         for depth, (mark, sample) in itertools.product(range(HEADER_DEPTH), samples.items())
         if depth < len(sample.rows) and sample.hints.layout in (None, "lines")
         # Split at spaces, a title such as "Order item report" would pass for a header.
-        if mark != " " or (len(samples) == 1 and sniffing.is_rectangular(sample.rows))
+        if mark != " " or (len(samples) == 1 and is_rectangular(sample.rows))
     )
     return next(filter(order_lines.is_header, tables), None)
 
@@ -168,7 +124,7 @@ def _completed(file: TextFile, hints: Hints, choice: Choice, asked: int = 1) -> 
         if is_priced and (layout.kind != "lines" or layout.list_mark):
             return
         if layout.kind == "lines" and layout.header:
-            table = sniffing.samples_of(file, answered)[layout.separator]
+            table = samples_of(file, answered)[layout.separator]
             table = table.at(layout.skipped_rows - 1, has_header=True)
             too_long = sum(any(row[len(layout.header) :]) for row in table.body)
             if 5 * too_long > len(table.body):
@@ -176,7 +132,7 @@ def _completed(file: TextFile, hints: Hints, choice: Choice, asked: int = 1) -> 
             # Reading would ask this later, or not at all once a choice has named the basket.
             is_answered = hints.basket_columns or basket_ids.NUMBERS_RUN_ON in choice.condition
             if not is_answered and order_lines.may_restart(table, layout):
-                basket_ids.ask_if_repeated(table, basket_ids.with_scope(table, layout))
+                id_columns.ask_if_repeated(table, id_columns.with_scope(table, layout))
         yield choice
     except UnclearError as error:
         for condition, more in error.choices if asked < _MOST_QUESTIONS else ():
@@ -187,3 +143,55 @@ def _completed(file: TextFile, hints: Hints, choice: Choice, asked: int = 1) -> 
                 yield from _completed(file, hints, both, asked + 1)
     except InputError:
         return
+
+
+_DECIMAL_COMMA = re.compile(r"\d,\d")
+_UNSPLIT = re.compile(r"[,;\t|]|^\d+ [\d -]+$")
+
+
+def _likeliest_split(samples: dict[str, Sample]) -> Sample:
+    """For a file with no header of order lines. Comments have no say."""
+    some = next(iter(samples.values()))
+    if some.file.is_converted or some.hints.separator or some.file.utf8.startswith(b"sep="):
+        return some
+    rows = {mark: replace(each, comment_marks=LINE_COMMENTS).body for mark, each in samples.items()}
+    uses = {mark: sum(len(row) > 1 for row in each) for mark, each in rows.items()}
+    if uses.get(";") and "," in rows:
+        uses[","] = sum("," in _DECIMAL_COMMA.sub("", ",".join(row)) for row in rows[","])
+    # Names and prices often hold commas, and seldom tabs or semicolons.
+    weights = {"\t": 2.1, ";": 2, ",": 1, "|": 0.9, " ": 0}
+    best = max(samples, key=lambda mark: (uses[mark] * weights[mark], mark == ","))
+    spaced = uses.get(" ", 0)
+    if not spaced or (best != " " and (2 * uses[best] >= spaced or has_only_lists(rows[best]))):
+        return samples[best]
+    if best == " " or not uses[best]:
+        lines = {tuple(filled(row)) for row in rows[" "] if not is_footer(" ".join(row))}
+        words = set(itertools.chain(*lines))
+        # Items meet in many combinations and any order, while the words of a name stay in place.
+        ends, others = {line[-1] for line in lines}, {word for line in lines for word in line[:-1]}
+        are_names = 2 * sum(map(len, lines)) < 3 * len(words) or ends.isdisjoint(others)
+        if not are_names or 2 * sum(len(w) > 1 and w.isalpha() for w in words) <= len(words):
+            return samples[" "]
+        best = ","
+    else:
+        cells = {cell for row in rows[best] for cell in filled(row)}
+        if len(set(" ".join(cells).split())) > len(cells) and 20 * uses[best] >= spaced:
+            return samples[best]
+    choices = ("they are parts of names", best), ("they separate items", " ")
+    raise UnclearError(
+        f"In {some.file.name} it is unclear what the spaces mean.",
+        [Choice(condition, {"separator": mark}) for condition, mark in choices],
+    )
+
+
+def out_of_one_column(file: TextFile) -> TextFile:
+    """A spreadsheet that expects another separator puts each whole line in its first column."""
+    if not file.sheet:
+        return file
+    rows = [filled(row) for _, row in itertools.islice(file.rows(","), 200)]
+    cells = [cell for row in rows for cell in row]
+    unsplit = sum(bool(_UNSPLIT.search(cell)) for cell in cells)
+    if any(len(row) > 1 for row in rows) or 2 * unsplit <= len(cells):
+        return file
+    text = "\n".join(" ".join(row).rstrip(" ") for _, row in file.rows(","))
+    return replace(file, utf8=text.encode(), is_converted=False)

@@ -10,14 +10,20 @@ from typing import Any
 from veilmine.io.names import columns_named, preview
 from veilmine.io.numbers import value_of
 from veilmine.io.text import filled
-from veilmine.sales import basket_ids, headers, lists, sniffing
-from veilmine.sales.headers import Export
-from veilmine.sales.layout import COUNTED, Choice, Layout, UnclearError
-from veilmine.sales.sniffing import Sample
+from veilmine.sales import headers, lists
+from veilmine.sales.detection import id_columns
+from veilmine.sales.detection.sample import Sample, are_dates, share_of_numbers
+from veilmine.sales.detection.vendor_presets import (
+    preset_column,
+    preset_of,
+    translated_preset,
+)
+from veilmine.sales.layout import Layout
+from veilmine.sales.lists import COUNTED
+from veilmine.sales.options import Choice, UnclearError
 from veilmine_common.errors import InputError
 
 _PRICE = re.compile(r"\D?\d+[.,]\d[1-9]|\D?\d+[.,][1-9]0?")
-_ROWS_TO_A_STATUS = 5
 
 
 def is_header(table: Sample) -> bool:
@@ -26,19 +32,19 @@ def is_header(table: Sample) -> bool:
     titles = [name for name in hints.columns if not name.isdecimal()]
     if not all(columns_named(header, name) for name in titles):
         return False
-    if not titles and not _translated(table) and not any(map(headers.roles_of, set(header))):
+    if not titles and not translated_preset(table) and not any(map(headers.roles_of, set(header))):
         return False
     # Columns that are both given by number say nothing of where the header is.
     is_told = bool(titles) or not (hints.basket_columns and hints.item_column)
-    has_item = (is_told and hints.item_column) or item_candidates(table)
-    return bool(has_item and ((is_told and hints.basket_columns) or basket_candidates(table)))
+    has_item = (is_told and hints.item_column) or _item_candidates(table)
+    return bool(has_item and ((is_told and hints.basket_columns) or _basket_candidates(table)))
 
 
 def layout_of(table: Sample) -> Layout:
     hints = table.hints
     baskets = tuple(map(table.column, hints.basket_columns))
-    baskets = baskets or (only(table, basket_candidates(table), "basket"),)
-    items = [table.column(hints.item_column)] if hints.item_column else item_candidates(table)
+    baskets = baskets or (only(table, _basket_candidates(table), "basket"),)
+    items = [table.column(hints.item_column)] if hints.item_column else _item_candidates(table)
     if (item := only(table, items, "item")) in baskets:
         raise InputError("One column cannot be both basket and item. Name two different ones.")
     layout = table.layout("lines", basket_columns=baskets, item_columns=(item,))
@@ -50,12 +56,12 @@ def layout_of(table: Sample) -> Layout:
 
 def with_optional_columns(table: Sample, layout: Layout) -> Layout:
     """Adds those of quantity, money, status and date."""
-    hints, header, export = table.hints, table.header, _export(table)
+    hints, header, export = table.hints, table.header, preset_of(table)
     export = {} if export.get("counted") and layout.list_mark != COUNTED else export
 
     def found(field: str, *others: int) -> list[int]:
         given = getattr(hints, f"{field}_column", None)
-        return [table.column(given)] if given else _preset(table, export, field, list(others))
+        return [table.column(given)] if given else preset_column(table, export, field, list(others))
 
     def first(field: str, *others: int) -> int | None:
         return next(iter(found(field, *others)), None)
@@ -73,10 +79,10 @@ def with_optional_columns(table: Sample, layout: Layout) -> Layout:
         sale_type=export.get("sale_type"),
         fill_down=hints.fill_down,
     )
-    layout = basket_ids.with_days(table, with_statuses(table, layout, statuses))
+    layout = id_columns.with_days(table, with_statuses(table, layout, statuses))
     if not hints.basket_columns and may_restart(table, layout):
-        layout = basket_ids.with_scope(table, layout)
-        basket_ids.ask_if_counted_from_one(table, layout)
+        layout = id_columns.with_scope(table, layout)
+        id_columns.ask_if_counted_from_one(table, layout)
     if layout.list_mark:
         # Any money is of the whole order, and says nothing of one item.
         return replace(layout, currency_column=None)
@@ -105,8 +111,8 @@ def with_statuses(table: Sample, layout: Layout, columns: list[int]) -> Layout:
     )
 
 
-def basket_candidates(table: Sample) -> list[int]:
-    if preset := _preset(table, _export(table), "basket", []):
+def _basket_candidates(table: Sample) -> list[int]:
+    if preset := preset_column(table, preset_of(table), "basket", []):
         return preset
     titled = headers.matching(table.header, headers.BASKET)
     best = [at for at in titled if not any(map(_PRICE.fullmatch, table.values(at)))]
@@ -116,57 +122,24 @@ def basket_candidates(table: Sample) -> list[int]:
     return best
 
 
-def item_candidates(table: Sample) -> list[int]:
+def _item_candidates(table: Sample) -> list[int]:
     """The best-named columns, but names before numbers: "Item" may be the line's position."""
     tiers = list(filter(None, (headers.having(table.header, [tier]) for tier in headers.ITEM)))
-    if preset := _preset(table, _export(table) if tiers else _translated(table), "item", []):
+    if preset := preset_column(
+        table, preset_of(table) if tiers else translated_preset(table), "item", []
+    ):
         return preset
     if not tiers or headers.numbered_item_columns(table.header):
         return []
     named = (
-        [at for at in columns if sniffing.share_of_numbers(table.values(at) or ["0"]) < 1]
+        [at for at in columns if share_of_numbers(table.values(at) or ["0"]) < 1]
         for columns in tiers
     )
     return next(filter(None, named), tiers[0])
 
 
 def may_restart(table: Sample, layout: Layout) -> bool:
-    return len(layout.basket_columns) == 1 and not _export(table).get("unique_ids")
-
-
-def _export(table: Sample) -> Export:
-    return headers.export_of(table.header) or _translated(table)
-
-
-def _translated(table: Sample) -> Export:
-    """An export that is known by its statuses and its counted lists, whatever its titles."""
-    for export in headers.EXPORTS:
-        if not (signs := export.get("translated")) or len(table.header) < signs["least_columns"]:
-            continue
-        statuses, top = set(signs["statuses"]), table.rows[table.start :][: _ROWS_TO_A_STATUS + 1]
-        has_status = [not statuses.isdisjoint(map(str.lower, set(row))) for row in top]
-        if has_status[0] or not any(has_status) or len(filled(top[0])) < signs["least_columns"]:
-            continue
-        columns = list(enumerate(map(table.values, range(len(table.header)))))
-        item = [at for at, cells in columns if lists.are_counted(cells)]
-        status = [
-            at
-            for at, cells in columns
-            if 2 * sum(cell.lower() in statuses for cell in cells) > len(cells)
-        ]
-        if len(item) == 1 and status:
-            found = {"basket": [signs["basket_position"] - 1], "item": item, "status": status[:1]}
-            return export | {"columns": found, "unique_ids": True}
-    return {}
-
-
-def _preset(table: Sample, export: Export, field: str, otherwise: list[int]) -> list[int]:
-    if (titles := export.get("columns", {}).get(field)) is None:
-        return otherwise
-    found = (
-        [each] if isinstance(each, int) else columns_named(table.header, each) for each in titles
-    )
-    return next(filter(None, found), [])[:1]
+    return len(layout.basket_columns) == 1 and not preset_of(table).get("unique_ids")
 
 
 def only(table: Sample, columns: list[int], role: str) -> int:
@@ -180,27 +153,27 @@ def only(table: Sample, columns: list[int], role: str) -> int:
             Choice(f"{table.shown(at)} is the {role}", {field: value})
             for at, value in zip(columns, values, strict=True)
         ]
-    doubt = f"In {table.file.name} the {role} column is unclear ({preview(table.first)})."
-    raise UnclearError(doubt, choices)
+    problem = f"In {table.file.name} the {role} column is unclear ({preview(table.first)})."
+    raise UnclearError(problem, choices)
 
 
 def likely_columns(table: Sample) -> list[Choice]:
     """The basket and item columns to suggest, from their cells where their titles do not tell."""
     hints, header, columns = table.hints, table.header, range(min(len(table.first), 100))
-    items = [table.column(hints.item_column)] if hints.item_column else item_candidates(table)
+    items = [table.column(hints.item_column)] if hints.item_column else _item_candidates(table)
 
     def as_basket(at: int) -> tuple[bool, ...] | tuple[bool, bool, int]:
         runs = [value for value, _ in itertools.groupby(table.values(at))]
         is_grouped = 1 < len(runs) == len(set(runs)) < len(table.values(at))
-        return is_grouped, is_grouped and not sniffing.are_dates(runs), is_grouped * len(runs)
+        return is_grouped, is_grouped and not are_dates(runs), is_grouped * len(runs)
 
     def as_item(at: int) -> tuple[bool, bool, int]:
-        is_text = sniffing.share_of_numbers(table.values(at) or ["0"]) < 0.5
+        is_text = share_of_numbers(table.values(at) or ["0"]) < 0.5
         has_role = bool(header and headers.roles_of(header[at]))
         return not has_role, is_text, len(set(table.cells(*baskets, at)))
 
     visit = [headers.matching(header, tiers)[:1] for tiers in (headers.CUSTOMER, headers.DATE)]
-    baskets = list(map(table.column, hints.basket_columns)) or basket_candidates(table)[:1]
+    baskets = list(map(table.column, hints.basket_columns)) or _basket_candidates(table)[:1]
     if not baskets:
         others = sorted((at for at in columns if at not in items), key=as_basket, reverse=True)
         baskets = [*visit[0], *visit[1]] if visit[0] else others[:1]
@@ -218,7 +191,7 @@ def _as_lists(table: Sample, layout: Layout) -> Layout:
     """As in `Transaction,Items` over `T1,"Bread, Milk"`: no id repeats, and cells hold lists."""
     hints, header, (item,) = table.hints, table.header, layout.item_columns
     cells = table.values(item)
-    is_plural = item in headers.having(header, ["item_list"]) or _export(table).get("counted")
+    is_plural = item in headers.having(header, ["item_list"]) or preset_of(table).get("counted")
     if evident := COUNTED if is_plural and lists.are_counted(cells) else lists.evident_mark(cells):
         return replace(layout, list_mark=evident)
     if not header:
@@ -243,15 +216,15 @@ def _as_lists(table: Sample, layout: Layout) -> Layout:
             as_lists = {"layout": "baskets", "basket_columns": table.names(*range(item))}
     if not is_list:
         choices = [Choice("it does", as_lists), Choice("it holds one item", {"layout": "lines"})]
-        doubt = f"In {table.file.name}, {table.shown(item)} may hold lists."
-        raise UnclearError(doubt, choices[: 1 if runs_on else 2])
+        problem = f"In {table.file.name}, {table.shown(item)} may hold lists."
+        raise UnclearError(problem, choices[: 1 if runs_on else 2])
     lists.refuse_nested(table.file.name, cells)
     if runs_on:
         layout = replace(layout, basket_columns=tuple(range(item)), item_columns=())
     is_grouped = hints.basket_columns or headers.having(header, (*headers.STATUS, *headers.VOID))
     if is_grouped and not runs_on:
         return replace(layout, list_mark=mark)
-    return basket_ids.with_row_keys(table, replace(layout, kind="baskets", list_mark=mark))
+    return id_columns.with_row_keys(table, replace(layout, kind="baskets", list_mark=mark))
 
 
 def _ask_if_ids_on_first_lines(table: Sample, layout: Layout) -> None:

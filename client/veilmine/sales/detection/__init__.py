@@ -1,0 +1,1 @@
+"""Finding a table's layout from its first rows."""
