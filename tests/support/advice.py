@@ -6,6 +6,7 @@ import shlex
 from veilmine import InputError
 from veilmine.cli.main import build_parser
 from veilmine.cli.options import sales_file
+from veilmine.parameters import in_flags
 
 
 def read_with_flags(paths, flags=()):
@@ -13,8 +14,8 @@ def read_with_flags(paths, flags=()):
 
 
 def advice_in(message):
-    """The flags of each choice, as a shell would split them."""
-    return list(map(shlex.split, re.findall(r", add (--.*?)(?=; if |\.$)", message)))
+    """The flags that the command prints for each choice, as a shell would split them."""
+    return list(map(shlex.split, re.findall(r", add (--.*?)(?=; if |\.$)", in_flags(message))))
 
 
 def readings(paths, flags=()):

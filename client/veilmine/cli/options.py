@@ -70,22 +70,10 @@ def add_sales_file(parser: argparse.ArgumentParser, *, with_categories: bool = F
 
 
 def sales_file(options: argparse.Namespace) -> "veilmine.SalesFile":
-    from veilmine.io.names import split_names
+    """The sales that `add_sales_file`'s options describe. Each has the name of its field."""
+    from dataclasses import fields
 
-    names = [
-        "layout",
-        "separator",
-        "encoding",
-        "sheet",
-        "ignore",
-        "skip_lines",
-        "fill_down",
-        "counts",
-        "shared_ids",
-    ]
-    columns = (f"{role}_column" for role in _COLUMNS)
-    return veilmine.SalesFile(
-        options.files,
-        basket_column=split_names(options.basket_column or ""),
-        **{name: getattr(options, name) for name in (*names, *columns) if name in options},
-    )
+    names = [field.name for field in fields(veilmine.SalesFile)]
+    # A command's own `--keep` is not for reading.
+    given = {name: getattr(options, name) for name in names if name in options and name != "keep"}
+    return veilmine.SalesFile(options.files, **given)

@@ -20,6 +20,68 @@ _TEXTS_IN_ONE_TABLE = 2**18
 _PARTITIONS = 16
 
 
+class Coded(NamedTuple):
+    """A column as a code for each cell, and the texts that the codes stand for."""
+
+    codes: NDArray[np.int32]
+    texts: Texts
+
+    @classmethod
+    def of(cls, cells: Any) -> "Coded":
+        """From an array of texts, or a dictionary array of them, with no null."""
+        encoded = cells if pa.types.is_dictionary(cells.type) else cells.dictionary_encode()
+        texts = encoded.dictionary.cast(pa.large_string())
+        return cls(np.from_dlpack(encoded.indices).view(np.int32), texts)
+
+    @classmethod
+    def of_column(cls, column: Column) -> "Coded":
+        return cls(column.codes.astype(np.int32), from_strings(column.texts))
+
+    def as_column(self) -> Column:
+        return Column(self.codes, self.texts.to_pylist())
+
+    def longest(self) -> int:
+        return int(pc.max(pc.utf8_length(self.texts)).as_py() or 0)
+
+    def are_blank(self) -> NDArray[np.bool_]:
+        lengths = np.from_dlpack(pc.binary_length(pc.utf8_trim_whitespace(self.texts)))
+        return looked_up(lengths == 0, self.codes) if not lengths.all() else np.zeros(1, np.bool_)
+
+
+class CodedStack:
+    """A column that is built from parts, whose texts are matched in bulk."""
+
+    def __init__(self) -> None:
+        self._texts, self._done = from_strings([]), GrowingArray()
+        self._waiting: list[Coded] = []
+        self._waiting_texts = 0
+
+    def add(self, part: Coded) -> None:
+        codes: Any = part.codes.astype(np.int16) if len(part.texts) < 2**15 else part.codes
+        self._waiting.append(Coded(codes, part.texts))
+        self._waiting_texts += len(part.texts)
+        # Matching goes over the known texts again, so it waits for at least as many new ones.
+        if self._waiting_texts > max(len(self._texts), _TEXTS_AT_ONCE):
+            self._match()
+
+    def column(self) -> Column:
+        self._match()
+        release_unused_memory()
+        return Column(self._done.array(), self._texts.to_pylist())
+
+    def _match(self) -> None:
+        # Codes go by first use, so the known texts keep theirs.
+        start = len(self._texts)
+        texts = pa.concat_arrays([self._texts, *(each.texts for each in self._waiting)])
+        is_long = len(texts) > _TEXTS_IN_ONE_TABLE
+        codes, self._texts = _coded_in_partitions(texts) if is_long else Coded.of(texts)
+        table: Any = codes.astype(np.int16) if len(self._texts) < 2**15 else codes
+        for part in self._waiting:
+            self._done.add(looked_up(table[start : start + len(part.texts)], part.codes))
+            start += len(part.texts)
+        self._waiting, self._waiting_texts = [], 0
+
+
 def from_bytes(content: bytes | memoryview, starts: Sequence[int] | NDArray[np.int64]) -> Texts:
     offsets = np.asarray(starts, dtype=np.int64)
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(content)]
@@ -83,68 +145,6 @@ def as_bytes(texts: Texts) -> memoryview:
 def wrapped(numbers: NDArray[Any]) -> Any:
     buffers = [None, pa.py_buffer(np.ascontiguousarray(numbers))]
     return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), buffers)
-
-
-class Coded(NamedTuple):
-    """A column as a code for each cell, and the texts that the codes stand for."""
-
-    codes: NDArray[np.int32]
-    texts: Texts
-
-    @classmethod
-    def of(cls, cells: Any) -> "Coded":
-        """From an array of texts, or a dictionary array of them, with no null."""
-        encoded = cells if pa.types.is_dictionary(cells.type) else cells.dictionary_encode()
-        texts = encoded.dictionary.cast(pa.large_string())
-        return cls(np.from_dlpack(encoded.indices).view(np.int32), texts)
-
-    @classmethod
-    def of_column(cls, column: Column) -> "Coded":
-        return cls(column.codes.astype(np.int32), from_strings(column.texts))
-
-    def as_column(self) -> Column:
-        return Column(self.codes, self.texts.to_pylist())
-
-    def longest(self) -> int:
-        return int(pc.max(pc.utf8_length(self.texts)).as_py() or 0)
-
-    def are_blank(self) -> NDArray[np.bool_]:
-        lengths = np.from_dlpack(pc.binary_length(pc.utf8_trim_whitespace(self.texts)))
-        return looked_up(lengths == 0, self.codes) if not lengths.all() else np.zeros(1, np.bool_)
-
-
-class CodedStack:
-    """A column that is built from parts, whose texts are matched in bulk."""
-
-    def __init__(self) -> None:
-        self._texts, self._done = from_strings([]), GrowingArray()
-        self._waiting: list[Coded] = []
-        self._waiting_texts = 0
-
-    def add(self, part: Coded) -> None:
-        codes: Any = part.codes.astype(np.int16) if len(part.texts) < 2**15 else part.codes
-        self._waiting.append(Coded(codes, part.texts))
-        self._waiting_texts += len(part.texts)
-        # Matching goes over the known texts again, so it waits for at least as many new ones.
-        if self._waiting_texts > max(len(self._texts), _TEXTS_AT_ONCE):
-            self._match()
-
-    def column(self) -> Column:
-        self._match()
-        release_unused_memory()
-        return Column(self._done.array(), self._texts.to_pylist())
-
-    def _match(self) -> None:
-        # Codes go by first use, so the known texts keep theirs.
-        start = len(self._texts)
-        texts = pa.concat_arrays([self._texts, *(each.texts for each in self._waiting)])
-        is_long = len(texts) > _TEXTS_IN_ONE_TABLE
-        codes, self._texts = _coded_in_partitions(texts) if is_long else Coded.of(texts)
-        table: Any = codes.astype(np.int16) if len(self._texts) < 2**15 else codes
-        for part in self._waiting:
-            self._done.add(looked_up(table[start : start + len(part.texts)], part.codes))
-            start += len(part.texts)
-        self._waiting, self._waiting_texts = [], 0
 
 
 def _coded_in_partitions(texts: Texts) -> Coded:

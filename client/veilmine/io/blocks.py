@@ -19,6 +19,24 @@ BLOCK = 2**17
 _MOST_THREADS = 8
 
 
+class GrowingArray:
+    """Numbers in one buffer that grows in place. Joining many parts would hold them twice.
+
+    It takes the widest type among its parts.
+    """
+
+    def __init__(self) -> None:
+        self._bytes, self._type = bytearray(), np.dtype(np.int16)
+
+    def add(self, part: NDArray[Any]) -> None:
+        if part.itemsize > self._type.itemsize:
+            self._bytes, self._type = bytearray(self.array().astype(part.dtype).data), part.dtype
+        self._bytes += part.astype(self._type, copy=False).data
+
+    def array(self) -> NDArray[Any]:
+        return np.frombuffer(self._bytes, dtype=self._type)
+
+
 def blocks(length: int) -> list[slice]:
     return [slice(start, start + BLOCK) for start in range(0, length, BLOCK)]
 
@@ -43,21 +61,3 @@ def release_unused_memory() -> None:
     """Give freed memory back to the system. Only a large file leaves much, and it loads Arrow."""
     if arrow := sys.modules.get("pyarrow"):
         arrow.default_memory_pool().release_unused()
-
-
-class GrowingArray:
-    """Numbers in one buffer that grows in place. Joining many parts would hold them twice.
-
-    It takes the widest type among its parts.
-    """
-
-    def __init__(self) -> None:
-        self._bytes, self._type = bytearray(), np.dtype(np.int16)
-
-    def add(self, part: NDArray[Any]) -> None:
-        if part.itemsize > self._type.itemsize:
-            self._bytes, self._type = bytearray(self.array().astype(part.dtype).data), part.dtype
-        self._bytes += part.astype(self._type, copy=False).data
-
-    def array(self) -> NDArray[Any]:
-        return np.frombuffer(self._bytes, dtype=self._type)

@@ -21,6 +21,25 @@ _REDIRECTED = Path("/dev/stdin")
 _GZIP = b"\x1f\x8b"
 
 
+class _StandardInput(io.RawIOBase):
+    """Once it has all been read, no output may replace a file with the same bytes."""
+
+    def __init__(self) -> None:
+        self._size, self._digest = 0, hashlib.sha256()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        block = sys.stdin.buffer.read(len(buffer))
+        buffer[: len(block)] = block
+        self._size += len(block)
+        self._digest.update(block)
+        if not block:
+            protect_piped(self._size, self._digest.digest())
+        return len(block)
+
+
 def name_of(path: Path) -> str:
     return "standard input" if path == STANDARD_INPUT else str(path)
 
@@ -89,22 +108,3 @@ def _piped() -> "io.BufferedReader[_StandardInput]":
     if sys.stdin is None or sys.stdin.isatty():
         raise InputError("Nothing is piped to standard input. Pipe a file in, or give its path.")
     return io.BufferedReader(_StandardInput())
-
-
-class _StandardInput(io.RawIOBase):
-    """Once it has all been read, no output may replace a file with the same bytes."""
-
-    def __init__(self) -> None:
-        self._size, self._digest = 0, hashlib.sha256()
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        block = sys.stdin.buffer.read(len(buffer))
-        buffer[: len(block)] = block
-        self._size += len(block)
-        self._digest.update(block)
-        if not block:
-            protect_piped(self._size, self._digest.digest())
-        return len(block)

@@ -19,9 +19,12 @@ MAX_JSON_DEPTH = 100
 MAX_JSON_KEYS = 2**15
 
 
-def max_json_cells(characters: int) -> int:
-    """For lines x distinct keys, since each line gets a cell for every key in the file."""
-    return 2**24 + 16 * characters
+# A header is looked for this many rows down.
+HEADER_DEPTH = 30
+# A pipe has no size to go by.
+MAX_PIPED_BYTES = 64 * 2**30
+# The header of a one-hot table with 100,000 columns fits.
+MAX_LINE_BYTES = 2**22
 
 
 class WorkbookBudget(NamedTuple):
@@ -43,9 +46,6 @@ class WorkbookBudget(NamedTuple):
         )
 
 
-# A header is looked for this many rows down.
-HEADER_DEPTH = 30
-# A pipe has no size to go by.
-MAX_PIPED_BYTES = 64 * 2**30
-# The header of a one-hot table with 100,000 columns fits.
-MAX_LINE_BYTES = 2**22
+def max_json_cells(characters: int) -> int:
+    """For lines x distinct keys, since each line gets a cell for every key in the file."""
+    return 2**24 + 16 * characters

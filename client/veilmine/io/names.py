@@ -6,13 +6,24 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-from veilmine.io.text import Row, TextFile, filled
 from veilmine_common.errors import InputError
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _INVISIBLE = re.compile("[\u00ad\u200b\ufeff]")
 # What would end a name, start a comment or make a rule in a list of names.
 _NEEDS_QUOTES = re.compile(r'[,"#\u21d2]|=>|^item ?:', re.IGNORECASE)
+
+
+_PREVIEW_CELLS = 8
+_IGNORED = re.compile(r" \(.*\)$|[\s_\-.#?:\u0300-\u036f]")
+# Letters that Unicode does not take apart.
+_PLAIN_LETTERS = str.maketrans({"\u0131": "i", "\u0142": "l", "\u00f8": "o", "\u00e6": "ae"})
+
+
+# One name, or several.
+Names = str | Iterable[str]
+# Between double quotes, no shell changes these. A comma would part two columns.
+_SAFE_TITLE = re.compile(r"[^-\"$`\\!%,\u201c-\u201e][^\"$`\\!%,\u201c-\u201e]{0,59}")
 
 
 def tidy(name: str) -> str:
@@ -55,12 +66,6 @@ def split_names(text: str) -> tuple[str, ...]:
     return tuple(cell.strip() for cell in cells if cell.strip())
 
 
-_PREVIEW_CELLS = 8
-_IGNORED = re.compile(r" \(.*\)$|[\s_\-.#?:\u0300-\u036f]")
-# Letters that Unicode does not take apart.
-_PLAIN_LETTERS = str.maketrans({"\u0131": "i", "\u0142": "l", "\u00f8": "o", "\u00e6": "ae"})
-
-
 def column_key(name: str) -> str:
     """Without accents, spaces, punctuation, or a unit such as " (pcs)"."""
     if name.isascii() and name.isprintable():
@@ -69,7 +74,7 @@ def column_key(name: str) -> str:
     return unicodedata.normalize("NFC", key).translate(_PLAIN_LETTERS)
 
 
-def columns_named(header: Row, name: str) -> list[int]:
+def columns_named(header: Sequence[str], name: str) -> list[int]:
     """Punctuation counts only where it tells two columns apart, as in `Order` and `Order #`."""
     exact = [column for column, cell in enumerate(header) if name_key(cell) == name_key(name)]
     key = column_key(name)
@@ -78,20 +83,35 @@ def columns_named(header: Row, name: str) -> list[int]:
     ]
 
 
-def column_position(header: Row, name: str) -> int | None:
+def column_position(header: Sequence[str], name: str) -> int | None:
     """By its number from 1, or by its title."""
     if name.isdecimal() and len(name) < 9 and 1 <= int(name) <= len(header):
         return int(name) - 1
     return next(iter(columns_named(header, name)), None)
 
 
-def find_column(file: TextFile, header: Row, name: str) -> int:
+def find_column(file_name: str, header: Sequence[str], name: str) -> int:
+    """`column_position`, but a column that is missing is an error that offers others."""
     if (column := column_position(header, name)) is not None:
         return column
-    hint = did_you_mean(name, filled(header)) or f" Choose from: {preview(header)}."
-    raise InputError(f"{file.name} has no column {quoted(name)}.{hint}")
+    titles = [title.strip() for title in header if title.strip()]
+    hint = did_you_mean(name, titles) or f" Choose from: {preview(header)}."
+    raise InputError(f"{file_name} has no column {quoted(name)}.{hint}")
 
 
-def preview(row: Row) -> str:
-    cells = [cell[:40] for cell in filled(row)]
+def preview(row: Sequence[str]) -> str:
+    cells = [cell[:40] for cell in map(str.strip, row) if cell]
     return ", ".join(cells[:_PREVIEW_CELLS] + ["..."] * (len(cells) > _PREVIEW_CELLS))
+
+
+def column_names(header: Sequence[str], columns: Iterable[int]) -> tuple[str, ...]:
+    """Each column as advice names it: by its title if that is safe to paste, or else by number."""
+    titles = ((at, tidy(header[at]) if at < len(header) else "") for at in columns)
+    return tuple(
+        title
+        if _SAFE_TITLE.fullmatch(title)
+        and not title.isdecimal()
+        and column_position(header, title) == at
+        else str(at + 1)
+        for at, title in titles
+    )

@@ -36,17 +36,6 @@ _NARROW = {code: code - 0xFEE0 for code in range(0xFF05, 0xFF1A)} | {0x2212: ord
 _SIGNS = {"0", "+0", "-0", "\u20130", "(0)", "0-"}
 
 
-def _grouped(decimal_mark: str, group_mark: str) -> re.Pattern[str]:
-    # The groups of two are India's.
-    group = f"[{group_mark}{_SPACES}]"
-    whole = rf"[1-9]\d{{0,2}}(?:(?:{group}\d{{3}})+|(?:,\d\d)+,\d{{3}})|\d*"
-    return re.compile(rf"({whole})(?:[{decimal_mark}](\d+))?[ \u00a0\u202f]*", re.ASCII)
-
-
-_GROUPED = {"point": _grouped(".", ","), "comma": _grouped(",", ".")}
-DECIMAL_MARKS = tuple(_GROUPED)
-
-
 class Number(NamedTuple):
     """A number as it was written. Its value may depend on the decimal mark of its column."""
 
@@ -114,11 +103,6 @@ def exact_number(text: str, decimal: str = "point") -> Decimal | None:
     return Decimal(f"{sign}{whole}.{parts[2] or 0}{exponent}")
 
 
-def _is_negative(before: str, digits: str, after: str) -> bool:
-    # "12-" is negative, but "12,-" is a round price.
-    return bool(_NEGATIVE_BEFORE.search(before)) or (after == "-" and digits[-1].isdecimal())
-
-
 def readings(text: str) -> list[Decimal]:
     """Its exact value with a decimal point, then with a decimal comma, where it has one."""
     numbers = (exact_number(text, mark) for mark in DECIMAL_MARKS)
@@ -147,10 +131,22 @@ def value_of(text: str, usual_mark: str = ".") -> float:
     return number.value(usual_mark) if (number := parse_number(text)) else math.nan
 
 
-def is_number(text: str) -> bool:
-    return not math.isnan(value_of(text))
-
-
 def decimal_marks(numbers: Iterable[Number | None]) -> Counter[str]:
     """How many of these show each mark."""
     return Counter(filter(None, (number.decimal_mark() for number in numbers if number)))
+
+
+def _grouped(decimal_mark: str, group_mark: str) -> re.Pattern[str]:
+    # The groups of two are India's.
+    group = f"[{group_mark}{_SPACES}]"
+    whole = rf"[1-9]\d{{0,2}}(?:(?:{group}\d{{3}})+|(?:,\d\d)+,\d{{3}})|\d*"
+    return re.compile(rf"({whole})(?:[{decimal_mark}](\d+))?[ \u00a0\u202f]*", re.ASCII)
+
+
+_GROUPED = {"point": _grouped(".", ","), "comma": _grouped(",", ".")}
+DECIMAL_MARKS = tuple(_GROUPED)
+
+
+def _is_negative(before: str, digits: str, after: str) -> bool:
+    # "12-" is negative, but "12,-" is a round price.
+    return bool(_NEGATIVE_BEFORE.search(before)) or (after == "-" and digits[-1].isdecimal())

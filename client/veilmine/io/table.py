@@ -25,17 +25,17 @@ from veilmine.io.column import Column, Stack
 from veilmine.io.content import STANDARD_INPUT, byte_blocks, name_of
 from veilmine.io.formulas import unguard_formula
 from veilmine.io.limits import HEADER_DEPTH
-from veilmine.io.names import columns_named, did_you_mean, preview, quoted, tidy
+from veilmine.io.names import columns_named, find_column, quoted, tidy
 from veilmine.io.opening import sheets_in, whole_text
 from veilmine.io.table_writer import TABLE_FORMATS, check_table_target, write_table
 from veilmine.io.text import (
-    SEPARATORS,
     OptionError,
     Row,
     TextFile,
     check_encoding,
     filled,
     possible_separators,
+    separator_mark,
     without_options,
 )
 from veilmine.phrasing import counted
@@ -44,6 +44,57 @@ from veilmine_common.files import PathLike
 from veilmine_common.ragged import Ints
 
 _SAMPLE_ROWS = 200
+
+
+__all__ = ["TABLE_FORMATS", "Column", "Table", "check_table_target", "read_table", "write_table"]
+
+_JSON_START = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"')
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Table:
+    """Every cell is text, trimmed and otherwise as written. A missing value is "".
+
+    `007`, `NA` and `1,5` stay as they are. A workbook's or Parquet's whole numbers have no ".0",
+    and its dates are ISO. Empty rows and repeats of the header are left out.
+    """
+
+    # For messages: the path with any sheet, or "standard input".
+    name: str
+    # A title may be empty, or come twice.
+    header: tuple[str, ...]
+    columns: tuple[Column, ...]
+    # For each row, its line in the file or its row in the sheet.
+    lines: Ints
+    # Not "," is a sign that numbers may have decimal commas.
+    separator: str
+    # What was left out, as sentences for the user.
+    notes: tuple[str, ...]
+    # The file that was read, which no output may overwrite.
+    inputs: tuple[Path, ...]
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def __repr__(self) -> str:
+        return f"<{counted(len(self), 'row')} of {counted(len(self.header), 'column')}>"
+
+    def has(self, title: str) -> bool:
+        return bool(columns_named(self.header, title))
+
+    def position(self, title: str) -> int:
+        """By its title, whatever the letter case and punctuation, or else by its number from 1."""
+        found = columns_named(self.header, title)
+        if len(found) > 1:
+            numbers = " or ".join(str(at + 1) for at in found)
+            raise InputError(f"{self.name} has {quoted(title)} more than once. Say {numbers}.")
+        return found[0] if found else find_column(self.name, self.header, title)
+
+    def column(self, title: str) -> Column:
+        return self.columns[self.position(title)]
+
+    def rows(self) -> Iterator[tuple[str, ...]]:
+        return zip(*(column.cells() for column in self.columns), strict=True)
 
 
 class Start(NamedTuple):
@@ -64,12 +115,44 @@ class Start(NamedTuple):
         return Body(self.file, self.separator, self.skipped_rows, header, width)
 
 
+def read_table(
+    source: PathLike | TextFile,
+    *,
+    expected: Iterable[str] = (),
+    sheet: str | None = None,
+    separator: str | None = None,
+    has_header: bool = True,
+    encoding: str | None = None,
+    on_size: Callable[[int, int], None] = lambda rows, columns: None,
+    has_options: bool = True,
+) -> Table:
+    """Read a table, or raise an InputError that names the line and the cause.
+
+    `expected` are titles that the header may have. They help to find the header under a heading,
+    the separator and the sheet; `Table.column` is what reports a missing one. Of several sheets
+    that fit equally, the user is asked to choose with `sheet=`. Without `has_header`, every row
+    is data, short ones are padded, and the titles are "1", "2" and so on. A `TextFile` is for a
+    caller that has already looked into the text, as standard input can be read only once.
+    `on_size` hears the rows and columns so far, and may raise to stop the reading. Unless the user
+    `has_options` for this file, no message advises `sheet=` or `encoding=`.
+    """
+    check_encoding(encoding)
+    with nullcontext() if has_options else without_options():
+        if isinstance(source, TextFile):
+            files = [source]
+        else:
+            blocks = _counting_objects(byte_blocks(Path(source)), on_size)
+            files = sheets_in(Path(source), blocks, [sheet] if sheet else [], encoding)
+        # Without a header, the widest row of all gives the width.
+        files = files if has_header else list(map(whole_text, files))
+        start = choose_start(files, list(expected), separator, has_header)
+        return _table(start, has_header, on_size, has_options)
+
+
 def choose_start(
     files: list[TextFile], expected: list[str], separator: str | None, has_header: bool
 ) -> Start:
-    if separator not in (None, *SEPARATORS, *SEPARATORS.values()):
-        raise InputError(f"{separator!r} is not a separator. Use one of: {', '.join(SEPARATORS)}.")
-    mark = SEPARATORS.get(separator or "", separator)
+    mark = separator_mark(separator)
     # A column's number could match a cell, and make its row the header.
     titles = [title for title in expected if not title.strip().isdecimal()]
     starts = [_start(file, titles, mark, has_header) for file in files]
@@ -83,7 +166,7 @@ def choose_start(
 def _which_sheet(files: list[TextFile]) -> InputError:
     names = " or ".join(quoted(file.sheet or "") for file in files)
     finding = f"In {name_of(files[0].path)} the sheet could be {names}."
-    return OptionError(f"{finding} Give --sheet.", f"{finding} Save that sheet on its own.")
+    return OptionError(f"{finding} Give `sheet=`.", f"{finding} Save that sheet on its own.")
 
 
 def _start(file: TextFile, expected: list[str], given: str | None, has_header: bool) -> Start:
@@ -95,9 +178,9 @@ def _start(file: TextFile, expected: list[str], given: str | None, has_header: b
             continue
         first = int(file.utf8.startswith(b"sep="))
         matches, depth = _header_row(rows, first, expected) if has_header else (0, first)
-        titles = sum(bool(filled(row)) for row in rows[first:depth])
+        above = sum(bool(filled(row)) for row in rows[first:depth])
         header = rows[depth] if depth < len(rows) else []
-        start = Start(file, mark, header, depth + has_header, titles, matches)
+        start = Start(file, mark, header, depth + has_header, above, matches)
         starts.append(((matches, _regularity(rows[depth:], has_header), mark != ","), start))
     if not starts:
         raise InputError(f"{file.name} is empty. Export it again.")
@@ -136,98 +219,6 @@ def _regularity(rows: list[Row], has_header: bool) -> float:
     return (fitting + sum(width > 1 for width in widths)) / len(widths)
 
 
-__all__ = ["TABLE_FORMATS", "Column", "Table", "check_table_target", "read_table", "write_table"]
-
-_JSON_START = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"')
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Table:
-    """Every cell is text, trimmed and otherwise as written. A missing value is "".
-
-    `007`, `NA` and `1,5` stay as they are. A workbook's or Parquet's whole numbers have no ".0",
-    and its dates are ISO. Empty rows and repeats of the header are left out.
-    """
-
-    # For messages: the path with any sheet, or "standard input".
-    name: str
-    # A title may be empty, or come twice.
-    header: tuple[str, ...]
-    columns: tuple[Column, ...]
-    # For each row, its line in the file or its row in the sheet.
-    lines: Ints
-    # Not "," is a sign that numbers may have decimal commas.
-    separator: str
-    # What was left out, as sentences for the user.
-    notes: tuple[str, ...]
-    # The file that was read, which no output may overwrite.
-    inputs: tuple[Path, ...]
-
-    def __len__(self) -> int:
-        return len(self.lines)
-
-    def __repr__(self) -> str:
-        return f"<{counted(len(self), 'row')} of {counted(len(self.header), 'column')}>"
-
-    def has(self, title: str) -> bool:
-        return bool(columns_named(list(self.header), title))
-
-    def position(self, title: str) -> int:
-        """By its title, whatever the letter case and punctuation, or else by its number from 1."""
-        header = list(self.header)
-        found = columns_named(header, title)
-        if len(found) > 1:
-            numbers = " or ".join(str(at + 1) for at in found)
-            raise InputError(f"{self.name} has {quoted(title)} more than once. Say {numbers}.")
-        if found:
-            return found[0]
-        if title.isdecimal() and len(title) < 9 and 1 <= int(title) <= len(header):
-            return int(title) - 1
-        hint = did_you_mean(title, header) or f" Choose from: {preview(header)}."
-        raise InputError(f"{self.name} has no column {quoted(title)}.{hint}")
-
-    def column(self, title: str) -> Column:
-        return self.columns[self.position(title)]
-
-    def rows(self) -> Iterator[tuple[str, ...]]:
-        return zip(*(column.cells() for column in self.columns), strict=True)
-
-
-def read_table(
-    source: PathLike | TextFile,
-    *,
-    expected: Iterable[str] = (),
-    sheet: str | None = None,
-    separator: str | None = None,
-    has_header: bool = True,
-    encoding: str | None = None,
-    on_size: Callable[[int, int], None] = lambda rows, columns: None,
-    has_options: bool = True,
-) -> Table:
-    """Read a table, or raise an InputError that names the line and the cause.
-
-    `expected` are titles that the header may have. They help to find the header under a title,
-    the separator and the sheet; `Table.column` is what reports a missing one. Of several sheets
-    that fit equally, the user is asked to choose with `--sheet`. Without `has_header`, every row
-    is data, short ones are padded, and the titles are "1", "2" and so on. A `TextFile` is for a
-    caller that has already looked into the text, as standard input can be read only once.
-    `on_size` hears the rows and columns so far, and may raise to stop the reading. Unless the user
-    `has_options` for this file, no message advises `--sheet` or `--encoding`.
-    """
-    if encoding is not None:
-        check_encoding(encoding)
-    with nullcontext() if has_options else without_options():
-        if isinstance(source, TextFile):
-            files = [source]
-        else:
-            blocks = _counting_objects(byte_blocks(Path(source)), on_size)
-            files = sheets_in(Path(source), blocks, [sheet] if sheet else [], encoding, True)
-        # Without a header, the widest row of all gives the width.
-        files = files if has_header else list(map(whole_text, files))
-        start = choose_start(files, list(expected), separator, has_header)
-        return _table(start, has_header, on_size, has_options)
-
-
 def _counting_objects(
     blocks: Iterator[bytes], on_size: Callable[[int, int], None]
 ) -> Iterator[bytes]:
@@ -256,14 +247,14 @@ def _table(
     while width > 1 and not start.header[width - 1].strip() and not any(columns[width - 1].texts):
         width -= 1
     header = [unguard_formula(tidy(title)) for title in start.header[:width]]
-    titles = start.heading_rows
+    above = start.heading_rows
     return Table(
         file.name,
         tuple(header) if has_header else tuple(str(at + 1) for at in range(width)),
         tuple(columns[:width]),
         np.concatenate(lines),
         start.separator,
-        (f"Left out {counted(titles, 'line')} above the header.",) * bool(titles)
+        (f"Left out {counted(above, 'line')} above the header.",) * bool(above)
         + file.encoding_notes(has_option=has_options),
         () if file.path == STANDARD_INPUT else (file.path.absolute(),),
     )

@@ -20,6 +20,17 @@ from veilmine_common.files import PathLike, check_output, staged
 TABLE_FORMATS = (".csv", ".jsonl", ".xlsx", ".parquet")
 
 
+# Text, or numbers among which NaN and None are missing.
+Cells = Column | NDArray[Any] | Sequence[str] | Sequence[float | None]
+_TypedColumns = Mapping[str, Column | NDArray[Any]]
+
+_ROWS_AT_ONCE = 2**14
+
+
+_SHEET_ROWS_AT_ONCE = 2**12
+_WIDEST_SHEET_COLUMN = 50
+
+
 class Numbers(Column):
     """Numbers in plain digits, which text formats write as they are. A missing one is ""."""
 
@@ -37,22 +48,20 @@ class Numbers(Column):
         return np.array([float(text or "nan") for text in self.texts])[self.codes]
 
 
-# Text, or numbers among which NaN and None are missing.
-Cells = Column | NDArray[Any] | Sequence[str] | Sequence[float | None]
-_TypedColumns = Mapping[str, Column | NDArray[Any]]
-
-_ROWS_AT_ONCE = 2**14
+def format_of(path: Path, formats: Sequence[str] = TABLE_FORMATS) -> str:
+    """The extension of a file's name, which must be one of these."""
+    if (form := path.suffix.lower()) not in formats:
+        raise InputError(
+            f"{path} names no known format. "
+            f"End the name with {', '.join(formats[:-1])} or {formats[-1]}."
+        )
+    return form
 
 
 def check_table_target(path: PathLike, inputs: Iterable[Path] = ()) -> str:
-    """Refuse a target before any long work. Gives its format, as one of TABLE_FORMATS."""
+    """Refuse a target before any long work. Returns its format, as one of TABLE_FORMATS."""
     check_output(Path(path), inputs)
-    if (form := Path(path).suffix.lower()) not in TABLE_FORMATS:
-        raise InputError(
-            f"{path} names no known format. End the name with {', '.join(TABLE_FORMATS[:-1])} "
-            f"or {TABLE_FORMATS[-1]}."
-        )
-    return form
+    return format_of(Path(path))
 
 
 def write_table(
@@ -88,6 +97,61 @@ def write_draft(draft: Path, form: str, columns: Mapping[str, Cells]) -> None:
         _write_parquet(draft, typed)
     else:
         _write_text(draft, form, typed, *lengths)
+
+
+def write_workbook(
+    path: Path, columns: Mapping[str, Column | NDArray[Any]], row_count: int
+) -> None:
+    import xlsxwriter  # type: ignore[import-untyped]
+
+    widths = [
+        max(map(len, [title, *cells.texts])) if isinstance(cells, Column) else len(title)
+        for title, cells in columns.items()
+    ]
+    refuse_if_too_large(row_count, widths)
+    # The rows wait in files, which belong beside the output and not in a shared temporary folder.
+    with tempfile.TemporaryDirectory(prefix=".veilmine-", dir=path.parent) as folder:
+        book = xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": folder})
+        # With the time of writing in it, the same table would give other bytes each time.
+        book.set_properties({"created": datetime(2000, 1, 1)})
+        sheet, bold = book.add_worksheet(), book.add_format({"bold": True})
+        # A cell that is edited stays text only if it is formatted as text.
+        as_text = book.add_format({"num_format": "@"})
+        for at, (title, width) in enumerate(zip(columns, widths, strict=True)):
+            sheet.set_column(at, at, min(max(width + 3, 10), _WIDEST_SHEET_COLUMN))
+            _write_text_cell(sheet, 0, at, title, bold)
+        sheet.freeze_panes(1, 0)
+        sheet.autofilter(0, 0, row_count, len(columns) - 1)
+        for start in range(0, row_count, _SHEET_ROWS_AT_ONCE):
+            rows = slice(start, start + _SHEET_ROWS_AT_ONCE)
+            block = [
+                cells.at(rows).cells() if isinstance(cells, Column) else cells[rows].tolist()
+                for cells in columns.values()
+            ]
+            for number, row in enumerate(zip(*block, strict=True), start + 1):
+                for at, value in enumerate(row):
+                    if isinstance(value, str) or math.isinf(value):
+                        if value:
+                            _write_text_cell(sheet, number, at, str(value), as_text)
+                    elif not math.isnan(value):
+                        sheet.write_number(number, at, value)
+        try:
+            book.close()
+        except xlsxwriter.exceptions.FileCreateError as error:
+            raise error.args[0] from None
+
+
+def refuse_if_too_large(row_count: int, widths: list[int]) -> None:
+    for size, limit, unit in (
+        (row_count, limits.MAX_SHEET_ROWS - 1, "rows"),
+        (len(widths), limits.MAX_SHEET_COLUMNS, "columns"),
+        (max(widths), limits.MAX_SHEET_CELL_CHARACTERS, "characters in a cell"),
+    ):
+        if size > limit:
+            raise LimitError(
+                f"The table has {size:,} {unit}, and a sheet holds {limit:,}. "
+                "Save it as .csv or .parquet."
+            )
 
 
 def _as_column(cells: Cells) -> Column | NDArray[Any]:
@@ -154,68 +218,9 @@ def _write_parquet(path: Path, columns: _TypedColumns) -> None:
         parquet.write_table(pa.Table.from_arrays(arrays, list(columns)), file)
 
 
-_SHEET_ROWS_AT_ONCE = 2**12
-_WIDEST_SHEET_COLUMN = 50
-
-
-def write_workbook(
-    path: Path, columns: Mapping[str, Column | NDArray[Any]], row_count: int
-) -> None:
-    import xlsxwriter  # type: ignore[import-untyped]
-
-    widths = [
-        max(map(len, [title, *cells.texts])) if isinstance(cells, Column) else len(title)
-        for title, cells in columns.items()
-    ]
-    refuse_if_too_large(row_count, widths)
-    # The rows wait in files, which belong beside the output and not in a shared temporary folder.
-    with tempfile.TemporaryDirectory(prefix=".veilmine-", dir=path.parent) as folder:
-        book = xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": folder})
-        # With the time of writing in it, the same table would give other bytes each time.
-        book.set_properties({"created": datetime(2000, 1, 1)})
-        sheet, bold = book.add_worksheet(), book.add_format({"bold": True})
-        # A cell that is edited stays text only if it is formatted as text.
-        as_text = book.add_format({"num_format": "@"})
-        for at, (title, width) in enumerate(zip(columns, widths, strict=True)):
-            sheet.set_column(at, at, min(max(width + 3, 10), _WIDEST_SHEET_COLUMN))
-            _write_text_cell(sheet, 0, at, title, bold)
-        sheet.freeze_panes(1, 0)
-        sheet.autofilter(0, 0, row_count, len(columns) - 1)
-        for start in range(0, row_count, _SHEET_ROWS_AT_ONCE):
-            rows = slice(start, start + _SHEET_ROWS_AT_ONCE)
-            block = [
-                cells.at(rows).cells() if isinstance(cells, Column) else cells[rows].tolist()
-                for cells in columns.values()
-            ]
-            for number, row in enumerate(zip(*block, strict=True), start + 1):
-                for at, value in enumerate(row):
-                    if isinstance(value, str) or math.isinf(value):
-                        if value:
-                            _write_text_cell(sheet, number, at, str(value), as_text)
-                    elif not math.isnan(value):
-                        sheet.write_number(number, at, value)
-        try:
-            book.close()
-        except xlsxwriter.exceptions.FileCreateError as error:
-            raise error.args[0] from None
-
-
 def _write_text_cell(sheet: Any, row: int, column: int, text: str, style: Any) -> None:
     # The library takes such a text for its own markup, and would copy it into the sheet unescaped.
     if text.startswith("<r>") and text.endswith("</r>"):
         sheet.write_rich_string(row, column, text[0], text[1], text[2:], style)
     else:
         sheet.write_string(row, column, text, style)
-
-
-def refuse_if_too_large(row_count: int, widths: list[int]) -> None:
-    for size, limit, unit in (
-        (row_count, limits.MAX_SHEET_ROWS - 1, "rows"),
-        (len(widths), limits.MAX_SHEET_COLUMNS, "columns"),
-        (max(widths), limits.MAX_SHEET_CELL_CHARACTERS, "characters in a cell"),
-    ):
-        if size > limit:
-            raise LimitError(
-                f"The table has {size:,} {unit}, and a sheet holds {limit:,}. "
-                "Save it as .csv or .parquet."
-            )

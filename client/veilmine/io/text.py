@@ -23,6 +23,7 @@ Row = list[str]
 TypedBatches = Callable[[Sequence[int]], Iterator[list[Any]]]
 
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "space": " "}
+SEPARATOR_NAMES = {mark: name for name, mark in SEPARATORS.items()}
 # Of a longer text, this much is held to tell its layout by.
 TOP_BYTES = 2**20
 _EXCEL_SEPARATOR_LINE = re.compile(rb"sep=([,;\t|])")
@@ -94,7 +95,7 @@ class TextFile:
         if not self.guessed_texts:
             return ()
         sample = next((name for name in names if not name.isascii()), self.guessed_texts[0])
-        advice = "name the encoding, as in --encoding cp1251 or --encoding gbk"
+        advice = "name the encoding, as in `encoding='cp1251'` or `encoding='gbk'`"
         return (
             f'{self.name} is not UTF-8, and was read as Windows-1252, as in "{sample.strip()}". '
             f"If that is garbled, {advice if has_option else 'save it as UTF-8'}.",
@@ -170,20 +171,27 @@ class OptionError(InputError):
 
 @contextmanager
 def without_options() -> Iterator[None]:
-    """For reading a file to which neither --encoding nor --sheet applies."""
+    """For reading a file to which neither `encoding=` nor `sheet=` applies."""
     try:
         yield
     except OptionError as error:
         raise InputError(error.otherwise) from None
 
 
-def check_encoding(name: str) -> None:
+def check_encoding(name: str | None) -> None:
     try:
-        "a".encode(name)
+        "a".encode("utf-8" if name is None else name)
     except (LookupError, ValueError, TypeError):
         raise InputError(
             f"{name!r} is not an encoding. Give one such as utf-8, cp1251, gbk or shift_jis."
         ) from None
+
+
+def separator_mark(given: str | None) -> str | None:
+    """The character for a separator that was given by name, or as itself."""
+    if given not in (None, *SEPARATORS, *SEPARATOR_NAMES):
+        raise InputError(f"{given!r} is not a separator. Use one of: {', '.join(SEPARATORS)}.")
+    return SEPARATORS.get(given or "", given)
 
 
 def possible_separators(file: TextFile) -> list[str]:
@@ -272,6 +280,6 @@ def _not_in(encoding: str, name: str) -> InputError:
     finding = f"{name} is not all {encoding.replace('utf_8', 'UTF-8')} text."
     return OptionError(
         f"{finding} Name its encoding, as in "
-        "--encoding cp1252 or --encoding shift_jis, or save it as CSV (UTF-8).",
+        "`encoding='cp1252'` or `encoding='shift_jis'`, or save it as CSV (UTF-8).",
         f"{finding} Save it as UTF-8.",
     )

@@ -38,11 +38,6 @@ def cell_text(value: object) -> str:
     return "" if _is_missing(value) else str(value)
 
 
-def _is_missing(value: object) -> bool:
-    """None, NaN, which is unequal to itself, or pandas' NA, which cannot be compared."""
-    return value is None or type(value).__name__ == "NAType" or bool(value != value)
-
-
 def from_rows(path: Path, rows: Iterable[Iterable[object]], sheet: str | None = None) -> TextFile:
     content = io.BytesIO()
     text = io.TextIOWrapper(content, encoding="utf-8", errors="replace", newline="")
@@ -58,6 +53,11 @@ def from_rows(path: Path, rows: Iterable[Iterable[object]], sheet: str | None = 
 def plain_text(value: object) -> str:
     """For a name that does not pass through CSV."""
     return value if isinstance(value, str) else cell_text(value)
+
+
+def _is_missing(value: object) -> bool:
+    """None, NaN, which is unequal to itself, or pandas' NA, which cannot be compared."""
+    return value is None or type(value).__name__ == "NAType" or bool(value != value)
 
 
 def _number_text(number: float) -> str:

@@ -17,6 +17,10 @@ from veilmine_common.ragged import Floats, Ints, Mask
 _NEGLIGIBLE = 1e-13
 
 
+LEFT, BOTH_SIDES = (ANTECEDENT,), (ANTECEDENT, CONSEQUENT)
+_RULES_AT_ONCE = 2**15
+
+
 class Crossing(NamedTuple):
     """Many 2 x 2 tables. Of `total` baskets, so many have one thing, the other, and both."""
 
@@ -34,6 +38,44 @@ class Crossing(NamedTuple):
     def cells(self) -> tuple[Ints, Ints, Ints, Ints]:
         both, one, other, total = self
         return both, one - both, other - both, total - one - other + both
+
+
+def strongest(rules: RuleTable, limit: int, *, varied: bool) -> Ints:
+    """The positions of the best-founded rules. A tie goes to the shorter, then to the earlier.
+
+    If `varied`, a second rule about the same items, such as b => a after a => b, comes only when
+    there are no others left.
+    """
+    best, scores = np.empty(0, dtype=np.int64), np.empty(0)
+    wholes = rules.parts[:, WHOLE]
+    shortest_first = np.argsort(rules.lengths(), kind="stable")
+    for start in range(0, len(rules), _RULES_AT_ONCE):
+        more = shortest_first[start : start + _RULES_AT_ONCE]
+        cutoff = scores[-1] if len(best) == limit else -np.inf
+        more_scores = surprises(rules.at(more), cutoff)
+        best = np.append(best, more[more_scores > cutoff])
+        scores = np.append(scores, more_scores[more_scores > cutoff])
+        order = np.argsort(-scores, kind="stable")
+        if varied:
+            order = order[np.sort(np.unique(wholes[best[order]], return_index=True)[1])]
+        best, scores = best[order[:limit]], scores[order[:limit]]
+    if len(best) < min(limit, len(rules)):
+        ranked = strongest(rules, limit, varied=False)
+        return np.append(best, ranked[~np.isin(ranked, best)])[:limit]
+    return best
+
+
+def surprises(rules: RuleTable, cutoff: float) -> Floats:
+    """Each rule's least log-likelihood ratio. One that is at most `cutoff` may be too high."""
+    return _least(rules, rules.parts, surprise, BOTH_SIDES, cutoff, with_whole=True)
+
+
+def log_p_values(rules: RuleTable, sides: Sequence[int]) -> Floats:
+    """For each rule, the log of the greatest p-value among the items on these sides."""
+    blocks = np.split(rules.parts, range(_RULES_AT_ONCE, len(rules), _RULES_AT_ONCE))
+    return -np.concatenate(
+        [_least(rules, parts, lambda each: -log_p_value(each), sides, 0.0) for parts in blocks]
+    )
 
 
 def surprise(tables: Crossing) -> Floats:
@@ -94,48 +136,6 @@ def _tail_ratio(tables: Crossing) -> Floats:
         )
     result: Floats = ratio
     return result
-
-
-LEFT, BOTH_SIDES = (ANTECEDENT,), (ANTECEDENT, CONSEQUENT)
-_RULES_AT_ONCE = 2**15
-
-
-def strongest(rules: RuleTable, limit: int, *, varied: bool) -> Ints:
-    """The positions of the best-founded rules. A tie goes to the shorter, then to the earlier.
-
-    If `varied`, a second rule about the same items, such as b => a after a => b, comes only when
-    there are no others left.
-    """
-    best, scores = np.empty(0, dtype=np.int64), np.empty(0)
-    wholes = rules.parts[:, WHOLE]
-    shortest_first = np.argsort(rules.lengths(), kind="stable")
-    for start in range(0, len(rules), _RULES_AT_ONCE):
-        more = shortest_first[start : start + _RULES_AT_ONCE]
-        cutoff = scores[-1] if len(best) == limit else -np.inf
-        more_scores = surprises(rules.at(more), cutoff)
-        best = np.append(best, more[more_scores > cutoff])
-        scores = np.append(scores, more_scores[more_scores > cutoff])
-        order = np.argsort(-scores, kind="stable")
-        if varied:
-            order = order[np.sort(np.unique(wholes[best[order]], return_index=True)[1])]
-        best, scores = best[order[:limit]], scores[order[:limit]]
-    if len(best) < min(limit, len(rules)):
-        ranked = strongest(rules, limit, varied=False)
-        return np.append(best, ranked[~np.isin(ranked, best)])[:limit]
-    return best
-
-
-def surprises(rules: RuleTable, cutoff: float) -> Floats:
-    """Each rule's least log-likelihood ratio. One that is at most `cutoff` may be too high."""
-    return _least(rules, rules.parts, surprise, BOTH_SIDES, cutoff, with_whole=True)
-
-
-def log_p_values(rules: RuleTable, sides: Sequence[int]) -> Floats:
-    """For each rule, the log of the greatest p-value among the items on these sides."""
-    blocks = np.split(rules.parts, range(_RULES_AT_ONCE, len(rules), _RULES_AT_ONCE))
-    return -np.concatenate(
-        [_least(rules, parts, lambda each: -log_p_value(each), sides, 0.0) for parts in blocks]
-    )
 
 
 def _least(

@@ -8,7 +8,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from veilmine.io.names import did_you_mean, name_key, quoted
+from veilmine.io.names import Names, did_you_mean, name_key, quoted
 from veilmine.io.values import plain_text
 from veilmine.rules.evidence import LEFT, log_p_values
 from veilmine.rules.tables import ItemsetTable, RuleTable, by_length
@@ -22,6 +22,112 @@ ALPHA = 0.05
 CORRECTIONS = ("search", "bonferroni", "holm", "fdr", "none")
 # A p-value that is exactly on its level must not be lost to the rounding of logarithms.
 _ROUNDING = 1e-9
+
+_PART_OF_FIELD = {"item": WHOLE, "left": ANTECEDENT, "right": CONSEQUENT, "without": WHOLE}
+
+
+@dataclass(frozen=True, kw_only=True)
+class RuleFilter:
+    """A rule must meet every condition. Of several names in one, any will do."""
+
+    # On either side, on the left, on the right, and on neither.
+    item: Names = ()
+    left: Names = ()
+    right: Names = ()
+    without: Names = ()
+    min_lift: Share | None = None
+    # Of both sides together.
+    min_length: int | None = None
+    max_length: int | None = None
+    non_redundant: bool = False
+    # Giving `alpha` or `correction` also asks for the test.
+    significant: bool = False
+    alpha: Share | None = None
+    correction: str | None = None
+
+    def __post_init__(self) -> None:
+        for field in _PART_OF_FIELD:
+            names = getattr(self, field)
+            is_one = isinstance(names, str) or not isinstance(names, Iterable)
+            object.__setattr__(self, field, tuple(map(plain_text, [names] if is_one else names)))
+        for field, parse in (("min_lift", parse_lift), ("alpha", parse_alpha)):
+            if getattr(self, field) is not None:
+                object.__setattr__(self, field, parse(getattr(self, field)))
+        for field in ("min_length", "max_length"):
+            if (length := getattr(self, field)) is not None:
+                parse_count(length, f"`{field}=`")
+        if self.correction not in (None, *CORRECTIONS):
+            choices = ", ".join(CORRECTIONS)
+            raise InputError(f"{self.correction!r} is not a correction. Use one of: {choices}.")
+        if self.alpha is not None or self.correction:
+            object.__setattr__(self, "significant", True)
+
+    def __bool__(self) -> bool:
+        return self != RuleFilter()
+
+    def marked(self, names: Sequence[str]) -> dict[str, Mask]:
+        """The items that each condition names. A name that is no item is an error."""
+        wanted = {field: getattr(self, field) for field in _PART_OF_FIELD if getattr(self, field)}
+        item_of_key = {name_key(name): item for item, name in enumerate(names if wanted else ())}
+        marks = {field: np.zeros(len(names), dtype=np.bool_) for field in wanted}
+        for field, some in wanted.items():
+            for name in some:
+                if name_key(name) not in item_of_key:
+                    hint = did_you_mean(name, names) or " Spell it as the sales file does."
+                    raise InputError(f"`{field}=` {quoted(name)} matches no item.{hint}")
+                marks[field][item_of_key[name_key(name)]] = True
+        return marks
+
+    def check_for_itemsets(self) -> None:
+        about_sides = self.left or self.right or self.min_lift is not None
+        if about_sides or self.non_redundant or self.significant:
+            raise InputError(
+                "No rules were asked for, so only `item=`, `without=` and `min_length=` can filter."
+            )
+
+    def among_itemsets(self, itemsets: ItemsetTable) -> ItemsetTable:
+        self.check_for_itemsets()
+        lengths = itemsets.members.lengths()
+        kept = (lengths >= (self.min_length or 1)) & (lengths <= (self.max_length or np.inf))
+        for field, marks in self.marked(itemsets.names).items():
+            kept &= (itemsets.holding(marks) > 0) != (field == "without")
+        return itemsets.where(kept)
+
+    def apply(self, rules: RuleTable, mined: RuleTable) -> tuple[RuleTable, list[tuple[str, int]]]:
+        """The rules that remain, and for each condition the number that it left out."""
+        left_out = []
+
+        def keep(kept: Mask, why: str) -> RuleTable:
+            left_out.append((why, len(kept) - int(kept.sum())))
+            return rules.at(kept)
+
+        for field, marks in self.marked(rules.itemsets.names).items():
+            has_one = with_any(rules, field, marks)
+            names = " or ".join(map(quoted, getattr(self, field)))
+            rules = keep(has_one != (field == "without"), f"not passing `{field}=` {names}")
+        if self.min_length:
+            rules = keep(
+                rules.lengths().astype(int) >= self.min_length, "not passing `min_length=`"
+            )
+        if self.max_length:
+            rules = keep(
+                rules.lengths().astype(int) <= self.max_length, "not passing `max_length=`"
+            )
+        if self.min_lift is not None:
+            least = Fraction(self.min_lift)
+            rules = keep(_reaches_lift(rules, least), f"with a lift under {float(least):g}")
+        if self.non_redundant:
+            rules = keep(~redundant(rules), "that a shorter rule beats")
+        if self.significant:
+            alpha, correction = float(self.alpha or ALPHA), self.correction or "search"
+            kept = significant(rules, mined, alpha, correction)
+            rules = keep(kept, "that chance could explain")
+        return rules, left_out
+
+
+def with_any(rules: RuleTable, field: str, marks: Mask) -> Mask:
+    """The rules that have a marked item where this field of a filter looks."""
+    return rules.itemsets.holding(marks)[rules.parts[:, _PART_OF_FIELD[field]]] > 0
 
 
 def redundant(rules: RuleTable) -> Mask:
@@ -93,111 +199,6 @@ def _stepwise_level(rising: Floats, alpha: float, correction: str) -> float:
     else:
         accepted = rising <= np.log(alpha * ranks / len(ranks)) + _ROUNDING
     return float(rising[accepted].max(initial=-np.inf))
-
-
-Names = str | Iterable[str]
-
-_PART_OF_FIELD = {"item": WHOLE, "left": ANTECEDENT, "right": CONSEQUENT, "without": WHOLE}
-
-
-@dataclass(frozen=True, kw_only=True)
-class RuleFilter:
-    """A rule must meet every condition. Of several names in one, any will do."""
-
-    # On either side, on the left, on the right, and on neither.
-    item: Names = ()
-    left: Names = ()
-    right: Names = ()
-    without: Names = ()
-    min_lift: Share | None = None
-    # Of both sides together.
-    min_length: int | None = None
-    max_length: int | None = None
-    non_redundant: bool = False
-    # Giving `alpha` or `correction` also asks for the test.
-    significant: bool = False
-    alpha: Share | None = None
-    correction: str | None = None
-
-    def __post_init__(self) -> None:
-        for field in _PART_OF_FIELD:
-            names = getattr(self, field)
-            is_one = isinstance(names, str) or not isinstance(names, Iterable)
-            object.__setattr__(self, field, tuple(map(plain_text, [names] if is_one else names)))
-        for field, parse in (("min_lift", parse_lift), ("alpha", parse_alpha)):
-            if getattr(self, field) is not None:
-                object.__setattr__(self, field, parse(getattr(self, field)))
-        for length, flag in ((self.min_length, "--min-length"), (self.max_length, "--max-length")):
-            if length is not None:
-                parse_count(length, flag)
-        if self.correction not in (None, *CORRECTIONS):
-            choices = ", ".join(CORRECTIONS)
-            raise InputError(f"{self.correction!r} is not a correction. Use one of: {choices}.")
-        if self.alpha is not None or self.correction:
-            object.__setattr__(self, "significant", True)
-
-    def __bool__(self) -> bool:
-        return self != RuleFilter()
-
-    def marked(self, names: Sequence[str]) -> dict[str, Mask]:
-        """The items that each condition names. A name that is no item is an error."""
-        wanted = {field: getattr(self, field) for field in _PART_OF_FIELD if getattr(self, field)}
-        item_of_key = {name_key(name): item for item, name in enumerate(names if wanted else ())}
-        marks = {field: np.zeros(len(names), dtype=np.bool_) for field in wanted}
-        for field, some in wanted.items():
-            for name in some:
-                if name_key(name) not in item_of_key:
-                    hint = did_you_mean(name, names) or " Spell it as the sales file does."
-                    raise InputError(f"--{field} {quoted(name)} matches no item.{hint}")
-                marks[field][item_of_key[name_key(name)]] = True
-        return marks
-
-    def check_for_itemsets(self) -> None:
-        about_sides = self.left or self.right or self.min_lift is not None
-        if about_sides or self.non_redundant or self.significant:
-            raise InputError(
-                "No rules were asked for, so only --item, --without and --min-length can filter."
-            )
-
-    def among_itemsets(self, itemsets: ItemsetTable) -> ItemsetTable:
-        self.check_for_itemsets()
-        lengths = itemsets.members.lengths()
-        kept = (lengths >= (self.min_length or 1)) & (lengths <= (self.max_length or np.inf))
-        for field, marks in self.marked(itemsets.names).items():
-            kept &= (itemsets.holding(marks) > 0) != (field == "without")
-        return itemsets.where(kept)
-
-    def apply(self, rules: RuleTable, mined: RuleTable) -> tuple[RuleTable, list[tuple[str, int]]]:
-        """The rules that remain, and for each condition the number that it left out."""
-        left_out = []
-
-        def keep(kept: Mask, why: str) -> RuleTable:
-            left_out.append((why, len(kept) - int(kept.sum())))
-            return rules.at(kept)
-
-        for field, marks in self.marked(rules.itemsets.names).items():
-            has_one = with_any(rules, field, marks)
-            names = " or ".join(map(quoted, getattr(self, field)))
-            rules = keep(has_one != (field == "without"), f"not passing --{field} {names}")
-        if self.min_length:
-            rules = keep(rules.lengths().astype(int) >= self.min_length, "not passing --min-length")
-        if self.max_length:
-            rules = keep(rules.lengths().astype(int) <= self.max_length, "not passing --max-length")
-        if self.min_lift is not None:
-            least = Fraction(self.min_lift)
-            rules = keep(_reaches_lift(rules, least), f"with a lift under {float(least):g}")
-        if self.non_redundant:
-            rules = keep(~redundant(rules), "that a shorter rule beats")
-        if self.significant:
-            alpha, correction = float(self.alpha or ALPHA), self.correction or "search"
-            kept = significant(rules, mined, alpha, correction)
-            rules = keep(kept, "that chance could explain")
-        return rules, left_out
-
-
-def with_any(rules: RuleTable, field: str, marks: Mask) -> Mask:
-    """The rules that have a marked item where this field of a filter looks."""
-    return rules.itemsets.holding(marks)[rules.parts[:, _PART_OF_FIELD[field]]] > 0
 
 
 def _reaches_lift(rules: RuleTable, least: Fraction) -> Mask:

@@ -41,6 +41,42 @@ numberOfItemsets="{itemsets}" numberOfRules="{rules}">
 """
 
 
+class _Model:
+    """A support has all its digits, so multiplying it by the baskets gives the exact count."""
+
+    def __init__(self) -> None:
+        self.baskets = 0
+        self.rules: list[tuple[int, dict[str, Any]]] = []
+        self._constants = {"format_version": "1"}
+        self._names: dict[str, str] = {}
+        self._itemsets: dict[str, tuple[list[str], int]] = {}
+        # Of the latest itemset.
+        self._members: list[str] = []
+
+    def add(self, tag: str, values: dict[str, str], line: int) -> None:
+        if tag == "AssociationRule":
+            rule: dict[str, Any] = {"baskets": self.baskets, **self._constants}
+            for side in ("antecedent", "consequent"):
+                rule[f"{side}s"], rule[f"{side}_count"] = self._itemsets[values[side]]
+            self.rules.append((line, rule | {"count": self._count(values)}))
+        elif tag == "ItemRef":
+            self._members.append(self._names[values["itemRef"]])
+        elif tag == "Itemset":
+            self._members = []
+            self._itemsets[values["id"]] = self._members, self._count(values)
+        elif tag == "Item":
+            self._names[values["id"]] = values["value"]
+        elif tag == "AssociationModel":
+            self.baskets = int(values["numberOfTransactions"])
+        elif tag == "Extension" and values.get("name") == "revenue":
+            self.rules[-1][1]["revenue"] = values["value"]
+        elif tag == "Extension" and values.get("name") in ("format_version", *FIELDS):
+            self._constants[values["name"]] = values["value"]
+
+    def _count(self, values: dict[str, str]) -> int:
+        return round(float(values["support"]) * self.baskets)
+
+
 def write_pmml(
     rules: RuleTable, path: Path, constants: Mapping[str, object], on_progress: OnProgress
 ) -> None:
@@ -71,6 +107,28 @@ def write_pmml(
             rows = slice(start, start + _ROWS_AT_ONCE)
             file.write(_rules(rules.at(rows), None if revenue is None else revenue[rows]))
         file.write(b" </AssociationModel>\n</PMML>\n")
+
+
+def read_pmml(content: bytes) -> Iterator[tuple[int, dict[str, Any] | None]]:
+    """Each rule's line, and its fields as in the other formats; None where the file goes wrong."""
+    model, parser = _Model(), expat.ParserCreate()
+    parser.StartElementHandler = lambda tag, values: model.add(
+        tag, values, parser.CurrentLineNumber
+    )
+    # Entities, which could swell without bound, are declared only there.
+    parser.StartDoctypeDeclHandler = _refuse
+    try:
+        for start in range(0, len(content), _BYTES_AT_ONCE):
+            parser.Parse(content[start : start + _BYTES_AT_ONCE])
+            # The last rule may still get its revenue.
+            yield from model.rules[:-1]
+            del model.rules[:-1]
+        parser.Parse(b"", True)
+        if not model.baskets:
+            _refuse()
+        yield from model.rules
+    except (expat.ExpatError, LookupError, ValueError, OverflowError):
+        yield parser.CurrentLineNumber, None
 
 
 def _escaped(name: str) -> str:
@@ -115,63 +173,5 @@ def _rules(rules: RuleTable, revenue: Floats | None) -> memoryview:
     return arrow_text.as_bytes(arrow_text.joined(*parts))
 
 
-def read_pmml(content: bytes) -> Iterator[tuple[int, dict[str, Any] | None]]:
-    """Each rule's line, and its fields as in the other formats; None where the file goes wrong."""
-    model, parser = _Model(), expat.ParserCreate()
-    parser.StartElementHandler = lambda tag, values: model.add(
-        tag, values, parser.CurrentLineNumber
-    )
-    # Entities, which could swell without bound, are declared only there.
-    parser.StartDoctypeDeclHandler = _refuse
-    try:
-        for start in range(0, len(content), _BYTES_AT_ONCE):
-            parser.Parse(content[start : start + _BYTES_AT_ONCE])
-            # The last rule may still get its revenue.
-            yield from model.rules[:-1]
-            del model.rules[:-1]
-        parser.Parse(b"", True)
-        if not model.baskets:
-            _refuse()
-        yield from model.rules
-    except (expat.ExpatError, LookupError, ValueError, OverflowError):
-        yield parser.CurrentLineNumber, None
-
-
 def _refuse(*_: object) -> None:
     raise ValueError
-
-
-class _Model:
-    """A support has all its digits, so multiplying it by the baskets gives the exact count."""
-
-    def __init__(self) -> None:
-        self.baskets = 0
-        self.rules: list[tuple[int, dict[str, Any]]] = []
-        self._constants = {"format_version": "1"}
-        self._names: dict[str, str] = {}
-        self._itemsets: dict[str, tuple[list[str], int]] = {}
-        # Of the latest itemset.
-        self._members: list[str] = []
-
-    def add(self, tag: str, values: dict[str, str], line: int) -> None:
-        if tag == "AssociationRule":
-            rule: dict[str, Any] = {"baskets": self.baskets, **self._constants}
-            for side in ("antecedent", "consequent"):
-                rule[f"{side}s"], rule[f"{side}_count"] = self._itemsets[values[side]]
-            self.rules.append((line, rule | {"count": self._count(values)}))
-        elif tag == "ItemRef":
-            self._members.append(self._names[values["itemRef"]])
-        elif tag == "Itemset":
-            self._members = []
-            self._itemsets[values["id"]] = self._members, self._count(values)
-        elif tag == "Item":
-            self._names[values["id"]] = values["value"]
-        elif tag == "AssociationModel":
-            self.baskets = int(values["numberOfTransactions"])
-        elif tag == "Extension" and values.get("name") == "revenue":
-            self.rules[-1][1]["revenue"] = values["value"]
-        elif tag == "Extension" and values.get("name") in ("format_version", *FIELDS):
-            self._constants[values["name"]] = values["value"]
-
-    def _count(self, values: dict[str, str]) -> int:
-        return round(float(values["support"]) * self.baskets)

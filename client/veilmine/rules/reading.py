@@ -13,7 +13,7 @@ from veilmine.io.content import byte_blocks, read_content
 from veilmine.io.formulas import unguard_formula
 from veilmine.io.names import columns_named, split_names
 from veilmine.io.numbers import parse_whole, value_of
-from veilmine.io.opening import stream_sheets
+from veilmine.io.opening import sheets_in
 from veilmine.io.table import Start, choose_start
 from veilmine.io.text import TextFile, without_options
 from veilmine.rules.provenance import FIELDS, Provenance
@@ -28,6 +28,8 @@ _Records = Iterator[tuple[int, Any]]
 SIDES = ("antecedents", "consequents")
 RULE_FIELDS = (*SIDES, *COUNT_COLUMNS, "format_version", "revenue")
 _BROKEN = (KeyError, TypeError, ValueError, OverflowError)
+_ADVICE = "Give one that `veilmine mine -o` wrote."
+_NOT_RULES = f"is not a rules file. {_ADVICE}"
 _TOP_ROWS = 100
 _SIDES_REMEMBERED = 2**16
 
@@ -40,7 +42,7 @@ def read_rules(path: PathLike) -> list[Rule]:
 def read_itemsets(path: PathLike) -> list[Itemset]:
     """The itemsets that `mine` saved, in any format."""
     path, itemsets = Path(path), []
-    refusal = InputError(f"{path} is not an itemsets file. Give one that `--itemsets` wrote.")
+    refusal = "is not an itemsets file. Give one that `veilmine mine --itemsets` wrote."
     format_of(path, ITEMSET_FORMATS)
     for line, record in _records(path, ("items", "count"), refusal):
         try:
@@ -52,25 +54,24 @@ def read_itemsets(path: PathLike) -> list[Itemset]:
 
 def each_rule(path: Path) -> Iterator[Rule]:
     """Names the line of any fault. `sifting` is faster for a large file that has none."""
-    advice = "Give one that `veilmine mine -o` wrote."
-    refusal = InputError(f"{path} is not a rules file. {advice}")
     split = functools.lru_cache(_SIDES_REMEMBERED)(names_in)
-    for line, record in _records(path, RULE_FIELDS, refusal):
+    for line, record in _records(path, RULE_FIELDS, _NOT_RULES):
         try:
             if _whole(record["format_version"]) > RULES_VERSION:
                 raise InputError(f"{path} is from a newer Veilmine. Upgrade this one.")
             rule = rule_of(record, split)
         except _BROKEN:
             raise InputError(
-                f"Line {line} of {path} is not a whole rule with its counts. {advice}"
+                f"Line {line} of {path} is not a whole rule with its counts. {_ADVICE}"
             ) from None
         yield rule
 
 
 def read_provenance(path: Path) -> Provenance | None:
     """None for a file of version 1, or with no rule."""
-    refusal = InputError(f"{path} is not a rules file. Give one that `veilmine mine -o` wrote.")
-    for line, record in _records(path, (*SIDES, "format_version", *FIELDS), refusal, top_only=True):
+    for line, record in _records(
+        path, (*SIDES, "format_version", *FIELDS), _NOT_RULES, top_only=True
+    ):
         try:
             version = _whole(record["format_version"])
             return Provenance.from_cells(record) if version == RULES_VERSION else None
@@ -120,9 +121,7 @@ def _money(value: Any, usual_mark: str = ".") -> float | None:
         return None if math.isnan(amount) else amount
 
 
-def _records(
-    path: Path, fields: Sequence[str], refusal: InputError, top_only: bool = False
-) -> _Records:
+def _records(path: Path, fields: Sequence[str], refusal: str, top_only: bool = False) -> _Records:
     """The first two of `fields` are what a header is known by."""
     form = format_of(path)
     with without_options():
@@ -135,10 +134,12 @@ def _records(
             yield from _json_records(file if top_only else file.whole())
             file.warn_if_guessed()
         else:
-            # A spreadsheet may have saved it again, with its own separator or under a title.
-            start = choose_start(stream_sheets(path, []), list(fields[:2]), None, has_header=True)
+            # A spreadsheet may have saved it again, with its own separator or under a heading.
+            start = choose_start(
+                sheets_in(path, byte_blocks(path)), list(fields[:2]), None, has_header=True
+            )
             if start.matches < 2:
-                raise refusal
+                raise InputError(f"{path} {refusal}")
             yield from _table_records(_top(start) if top_only else start, fields)
             start.file.warn_if_guessed()
 

@@ -37,6 +37,16 @@ class Recommendations(list[Recommendation]):
     notes: tuple[str, ...] = ()
 
 
+class _InCart(dict[str, bool]):
+    """Whether a name is in the cart. Its keys are all the names that were asked after."""
+
+    def __init__(self, keys: Iterable[str]) -> None:
+        self._keys = set(keys)
+
+    def __missing__(self, name: str) -> bool:
+        return self.setdefault(name, name_key(name) in self._keys)
+
+
 def recommend(
     rules: MiningResult | PathLike | Iterable[Rule], cart: str | Iterable[str], *, top: int = 5
 ) -> Recommendations:
@@ -45,7 +55,7 @@ def recommend(
     They are ordered by the confidence that their rule has at least, so that 90 of 100 baskets
     beats 3 of 3. `rules` is a mining result, a RULES file or some rules.
     """
-    limit = parse_count(top, "--top")
+    limit = parse_count(top, "`top=`")
     if not isinstance(cart, Iterable):
         raise InputError(f"The cart is {cart!r}. Give it as a list of names.")
     names = map(plain_text, [cart] if isinstance(cart, str) else cart)
@@ -74,16 +84,6 @@ def _hint(name: str, known: list[str]) -> str:
     if name_key(name.partition(",")[0]) in map(name_key, known):
         return " If that is several items, give each by itself, with no comma."
     return did_you_mean(name, known)
-
-
-class _InCart(dict[str, bool]):
-    """Whether a name is in the cart. Its keys are all the names that were asked after."""
-
-    def __init__(self, keys: Iterable[str]) -> None:
-        self._keys = set(keys)
-
-    def __missing__(self, name: str) -> bool:
-        return self.setdefault(name, name_key(name) in self._keys)
 
 
 def _applying(rules: MiningResult | PathLike | Iterable[Rule], in_cart: _InCart) -> Iterator[Rule]:

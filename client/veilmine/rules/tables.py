@@ -20,6 +20,10 @@ from veilmine_common.ragged import Floats, Ints, Mask, Ragged
 Keys = NDArray[np.uint64]
 
 
+_Row = TypeVar("_Row")
+_ROWS_AT_ONCE = 2**14
+
+
 class SubsetIndex:
     """An itemset's key is the sum of its items' random words, so a subset's is a subtraction.
 
@@ -42,19 +46,6 @@ class SubsetIndex:
 
     def count(self, keys: Keys) -> Ints:
         return self._sorted_counts[self._sorted_keys.searchsorted(keys)]
-
-
-def by_length(members: Ragged, rows: Ints) -> Iterator[tuple[Ints, Ints]]:
-    """For each length among these rows: their places in `rows`, and a matrix of their items."""
-    starts = members.starts[rows]
-    lengths = members.starts[rows + 1] - starts
-    for length in np.flatnonzero(np.bincount(lengths)).tolist():
-        places = np.flatnonzero(lengths == length)
-        yield places, members.values[starts[places, None] + np.arange(length)]
-
-
-_Row = TypeVar("_Row")
-_ROWS_AT_ONCE = 2**14
 
 
 class _LazySequence(Sequence[_Row]):
@@ -219,3 +210,12 @@ class RuleTable(_LazySequence[Rule]):
                 [None] * len(some) if revenue is None else revenue.tolist(),
             )
         )
+
+
+def by_length(members: Ragged, rows: Ints) -> Iterator[tuple[Ints, Ints]]:
+    """For each length among these rows: their places in `rows`, and a matrix of their items."""
+    starts = members.starts[rows]
+    lengths = members.starts[rows + 1] - starts
+    for length in np.flatnonzero(np.bincount(lengths)).tolist():
+        places = np.flatnonzero(lengths == length)
+        yield places, members.values[starts[places, None] + np.arange(length)]

@@ -7,30 +7,26 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from veilmine.io import table_writer
 from veilmine.io.column import Column
 from veilmine.io.names import join_names
 from veilmine.rules import frames
 from veilmine.rules.frames import NameLists, ResultColumns
 from veilmine.rules.provenance import Provenance
 from veilmine.rules.tables import ItemsetTable, RuleTable
-from veilmine_common.errors import InputError
 from veilmine_common.files import PathLike, check_output
 from veilmine_common.progress import OnProgress, Stage
 
 RULES_VERSION = 2
 COUNT_COLUMNS = ("count", "antecedent_count", "consequent_count", "baskets")
-ITEMSET_FORMATS = (".csv", ".jsonl", ".xlsx", ".parquet")
+ITEMSET_FORMATS = table_writer.TABLE_FORMATS
 RULE_FORMATS = (*ITEMSET_FORMATS, ".pmml")
 _ROWS_IN_A_GROUP = 2**17
 
 
 def format_of(path: Path, formats: Sequence[str] = RULE_FORMATS) -> str:
-    if path.suffix.lower() not in formats:
-        raise InputError(
-            f"{path} names no known format. "
-            f"End the name with {', '.join(formats[:-1])} or {formats[-1]}."
-        )
-    return path.suffix.lower()
+    """The format that a RULES or ITEMSETS file's name asks for."""
+    return table_writer.format_of(path, formats)
 
 
 def check_targets(
@@ -47,9 +43,7 @@ def check_targets(
             format_of(Path(target), formats)
             taken.append(Path(target))
     if report:
-        from veilmine.report import check_page_target
-
-        check_page_target(report, taken)
+        check_output(Path(report), taken)
 
 
 def write_itemsets(itemsets: ItemsetTable, path: Path, form: str, on_progress: OnProgress) -> None:
@@ -113,14 +107,12 @@ def _write(
 
 
 def _write_workbook(path: Path, row_count: int, columns: Callable[[slice], ResultColumns]) -> None:
-    from veilmine.io.table_writer import refuse_if_too_large, write_workbook
-
-    refuse_if_too_large(row_count, [1])
+    table_writer.refuse_if_too_large(row_count, [1])
     cells = {
         title: column.texts(join_names) if isinstance(column, NameLists) else column
         for title, column in columns(slice(None)).items()
     }
-    write_workbook(path, cells, row_count)
+    table_writer.write_workbook(path, cells, row_count)
 
 
 def _write_parquet(

@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 from veilmine.io.column import coded_lists
-from veilmine.io.names import columns_named, find_column, name_key, quoted, tidy
+from veilmine.io.names import column_names, columns_named, find_column, name_key, quoted, tidy
 from veilmine.io.text import TextFile
 from veilmine.io.values import from_rows
 from veilmine.sales import headers
-from veilmine.sales.collecting import NO_ITEM, is_bought
-from veilmine.sales.headers import NO, YES
-from veilmine.sales.options import Choice, Hints, UnclearError, column_names
+from veilmine.sales.collecting import is_bought
+from veilmine.sales.exclusions import NO_ITEM
+from veilmine.sales.options import ReadingChoice, ReadingOptions, UnclearError
 from veilmine.sales.purchases import Part, Purchases
 from veilmine_common.errors import InputError, LimitError
 
@@ -43,11 +43,7 @@ class Attribute(NamedTuple):
     @property
     def is_mark(self) -> bool:
         marks = set(map(name_key, self.values))
-        return self.is_numeric or (bool(marks) and marks <= YES | NO)
-
-
-def is_arff(file: TextFile) -> bool:
-    return not file.is_converted and bool(_START.match(file.utf8))
+        return self.is_numeric or (bool(marks) and marks <= headers.MARKS)
 
 
 @dataclass(frozen=True)
@@ -76,10 +72,12 @@ class Relation:
     def _titles(self) -> list[str]:
         return [attribute.name for attribute in self.attributes]
 
-    def is_table(self, hints: Hints) -> bool:
+    def is_table(self, options: ReadingOptions) -> bool:
         """Whether its values are the items, as in order lines, and not its attributes."""
-        if hints.layout or hints.item_column:
-            return hints.layout != "onehot"
+        if options.needs_other_columns:
+            return True
+        if options.layout or options.item_column:
+            return options.layout != "onehot"
         items = [self.attributes[at] for at in headers.matching(self._titles, headers.ITEM)]
         numbered = [self.attributes[at] for at in headers.numbered_item_columns(self._titles)]
         return any(each.is_numeric for each in items) or not all(
@@ -90,29 +88,33 @@ class Relation:
         defaults = [attribute.default for attribute in self.attributes]
         rows = (list(map(cells.get, itertools.count(), defaults)) for _, cells in self._rows())
         table = from_rows(self.file.path, itertools.chain([self._titles], rows))
-        return replace(table, has_header=True, lines_before=self.data_line - 1)
+        above, guessed = self.data_line - 1, self.file.guessed_texts
+        return replace(table, has_header=True, lines_before=above, guessed_texts=guessed)
 
-    def as_baskets(self, hints: Hints) -> Part:
+    def as_baskets(self, options: ReadingOptions) -> Part:
         """A marked attribute is an item, and so is any other with its value, as `total=high`."""
-        ids = [find_column(self.file, self._titles, name) for name in hints.basket_columns]
+        ids = [find_column(self.file.name, self._titles, name) for name in options.basket_column]
         named = headers.matching(self._titles, headers.BASKET[:2])
         ids = ids or named or columns_named(self._titles, "id")
         left_out = Counter[str]()
-        found = Purchases.of_lists(*coded_lists(self._baskets(set(ids), hints, left_out)))
+        found = Purchases.of_lists(*coded_lists(self._baskets(set(ids), options, left_out)))
         valued = [
             each for at, each in enumerate(self.attributes) if not each.is_mark and at not in ids
         ]
         remarks = (
             f"Read {quoted(each.name)} as items of the form {each.name}=VALUE"
             f"{f', and {len(valued) - 1:,} more likewise' if len(valued) > 1 else ''}. "
-            "To skip an attribute, name it in --basket-column."
+            "To skip an attribute, name it in `basket_column=`."
             for each in valued[:1]
         )
         how = "an ARFF table with a column per item"
         how += f" (skipping {' + '.join(self._titles[at] for at in ids)})" if ids else ""
-        return Part(self.file.name, how, replace(found, left_out=left_out, remarks=tuple(remarks)))
+        notes = (*remarks, *self.file.encoding_notes(found.spellings.texts))
+        return Part(self.file.name, how, replace(found, left_out=left_out, remarks=notes))
 
-    def _baskets(self, ids: set[int], hints: Hints, left_out: Counter[str]) -> Iterator[list[str]]:
+    def _baskets(
+        self, ids: set[int], options: ReadingOptions, left_out: Counter[str]
+    ) -> Iterator[list[str]]:
         is_mark = [attribute.is_mark for attribute in self.attributes]
         implied = {
             at: each.default
@@ -127,7 +129,7 @@ class Relation:
                 name = self.attributes[at].name
                 if not is_mark[at]:
                     basket.append(tidy(f"{name}={value}"))
-                elif not _is_clear(value, hints.layout):
+                elif not _is_clear(value, options.layout):
                     raise self._unclear(line, at, value, ids)
                 elif is_bought(value):
                     basket.append(name)
@@ -143,10 +145,10 @@ class Relation:
             return column_names(self._titles, sorted(ids | unclear))
 
         choices = [
-            Choice(
-                "numbers are quantities", {"layout": "onehot", "basket_columns": skipping("onehot")}
+            ReadingChoice(
+                "numbers are quantities", {"layout": "onehot", "basket_column": skipping("onehot")}
             ),
-            Choice("such attributes are no items", {"basket_columns": skipping(None)}),
+            ReadingChoice("such attributes are no items", {"basket_column": skipping(None)}),
         ]
         return UnclearError(
             f"Line {line} of {self.file.name} has {value[:40]!r} for "
@@ -180,13 +182,13 @@ class Relation:
             yield from itertools.repeat((line, cells), int(weight[1]))
 
 
+def is_arff(file: TextFile) -> bool:
+    return not file.is_converted and bool(_START.match(file.utf8))
+
+
 def _is_clear(value: str, layout: str | None) -> bool:
     """Whether it says if an item was bought. A quantity does so only if the owner says so."""
-    try:
-        is_bought(value)
-    except ValueError:
-        return False
-    return layout == "onehot" or value.lower() in YES or value.lower() in NO
+    return is_bought(value) is not None and (layout == "onehot" or value.lower() in headers.MARKS)
 
 
 def _lines(file: TextFile, skipped: int) -> Iterator[tuple[int, list[str]]]:

@@ -80,19 +80,13 @@ def summary(
         files = [name for name, _ in readings]
         raise InputError(
             f"{_listed(files)} hold{'s' * (len(files) == 1)} no purchases when read as "
-            + " ".join([f"{' and '.join(alike)}.", *notes, "Check the export, or set --layout."])
+            + " ".join([f"{' and '.join(alike)}.", *notes, "Check the export, or set `layout=`."])
         )
     if size.purchases == size.baskets:
         notes.append("Every basket has just one item. If that is wrong, see --help on reading.")
     origins = "; and from ".join(f"{_listed(files)}, as {how}" for how, files in alike.items())
     found = f"{counted(size.baskets, 'basket')} and {counted(size.items, 'item')}"
     return (f"Read {found} from {origins}.", *notes)
-
-
-def _listed(files: list[str]) -> str:
-    if len(files) > _NAMES_SHOWN:
-        return f"{files[0]} and {len(files) - 1:,} others"
-    return " and ".join(filter(None, (", ".join(files[:-1]), files[-1])))
 
 
 def rounded_codes(names: tuple[str, ...]) -> tuple[str, ...]:
@@ -138,6 +132,12 @@ def grouped(
         if some[2] is not None:
             sums.add(some[2])
     return lengths.array(), values.array(), None if amounts is None else sums.array()
+
+
+def _listed(files: list[str]) -> str:
+    if len(files) > _NAMES_SHOWN:
+        return f"{files[0]} and {len(files) - 1:,} others"
+    return " and ".join(filter(None, (", ".join(files[:-1]), files[-1])))
 
 
 def _categories(

@@ -7,9 +7,9 @@ import numpy as np
 
 from veilmine.io.column import Column
 from veilmine.io.dates import TIME_AFTER_DAY
-from veilmine.io.names import name_key
+from veilmine.io.names import column_names, name_key
 from veilmine.sales.layout import MISSING, Layout
-from veilmine.sales.options import Choice, UnclearError, column_names
+from veilmine.sales.options import ReadingChoice, UnclearError
 from veilmine_common.errors import InputError
 from veilmine_common.ragged import Ints, Mask, Ragged
 
@@ -24,6 +24,9 @@ _MIXED_CASE = re.compile(r"(?a)(?=.*[a-z])(?=.*\d)\w*[a-z0-9][A-Z]\w*")
 _SAMPLE = 1000
 _DASHES = "-\u2013\u2014"
 _DIGIT = re.compile(r"\d")
+
+
+NUMBERS_RUN_ON = "its numbers never start again"
 
 
 def id_key(text: str) -> str:
@@ -43,21 +46,9 @@ def merged(ids: Column) -> Column:
     return ids.mapped(id_key)
 
 
-def _may_repeat(texts: list[str]) -> bool:
-    """By their hashes, which take a fifth of the memory of a set."""
-    hashes = np.sort(np.fromiter(map(hash, texts), np.int64, len(texts)))
-    return bool((hashes[1:] == hashes[:-1]).any())
-
-
 def key_of(ids: Column) -> Callable[[str], str]:
     """What makes a key of each of these ids that also matches those of other files."""
     return str.strip if _are_tokens(ids.texts) else id_key
-
-
-def _are_tokens(texts: list[str]) -> bool:
-    """Whether a machine made these ids of letters in both cases, so that case tells them apart."""
-    sample = [text for text in texts[:_SAMPLE] if text.strip()]
-    return 4 * sum(bool(_MIXED_CASE.fullmatch(text.strip())) for text in sample) > len(sample)
 
 
 def are_missing(ids: Column) -> Mask:
@@ -91,9 +82,6 @@ def refuse_rounded(name: str, ids: Column) -> None:
         )
 
 
-NUMBERS_RUN_ON = "its numbers never start again"
-
-
 def day(text: str) -> str:
     return TIME_AFTER_DAY.sub("", text)
 
@@ -124,15 +112,27 @@ def restart_question(name: str, layout: Layout, scope_column: int) -> UnclearErr
     # Numbers that start again each day may also do so in each shop.
     gaps, header, number = layout.scope_with_gaps, layout.header, layout.basket_columns
     scope = [at for at in layout.scope_columns if at == scope_column or at not in gaps]
-    scoped = {"basket_columns": column_names(header, (*scope, *number))}
+    scoped = {"basket_column": column_names(header, (*scope, *number))}
     return UnclearError(
         f"In {name} the same {layout.titles(number)} comes with more than one "
         f"{layout.titles([scope_column])}.",
         [
-            Choice(
+            ReadingChoice(
                 "its numbers start again",
                 scoped | ({"fill_down": True} if scope_column in gaps else {}),
             ),
-            Choice(NUMBERS_RUN_ON, {"basket_columns": column_names(header, number)}),
+            ReadingChoice(NUMBERS_RUN_ON, {"basket_column": column_names(header, number)}),
         ],
     )
+
+
+def _may_repeat(texts: list[str]) -> bool:
+    """By their hashes, which take a fifth of the memory of a set."""
+    hashes = np.sort(np.fromiter(map(hash, texts), np.int64, len(texts)))
+    return bool((hashes[1:] == hashes[:-1]).any())
+
+
+def _are_tokens(texts: list[str]) -> bool:
+    """Whether a machine made these ids of letters in both cases, so that case tells them apart."""
+    sample = [text for text in texts[:_SAMPLE] if text.strip()]
+    return 4 * sum(bool(_MIXED_CASE.fullmatch(text.strip())) for text in sample) > len(sample)

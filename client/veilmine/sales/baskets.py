@@ -99,7 +99,7 @@ def name_spellings(
     for name in ignore:
         if name_key(name) not in name_of_key:
             hint = did_you_mean(name, list(name_of_key.values())) or " Check its spelling."
-            raise InputError(f"--ignore {quoted(name)} matches no item.{hint}")
+            raise InputError(f"`ignore=` {quoted(name)} matches no item.{hint}")
     for name in ignore:
         name_of_key.pop(name_key(name), None)
 
@@ -119,28 +119,6 @@ def baskets_from_lists(lists: Iterable[Iterable[str | int]]) -> Baskets:
         raise InputError("The baskets are one-hot. Give a data frame, or lists of names.")
     baskets = np.repeat(np.arange(len(lengths), dtype=np.int32), lengths)
     return Baskets(names, Ragged.from_pairs(baskets[items >= 0], items[items >= 0], len(lengths)))
-
-
-def _names_in(basket: Iterable[str | int], number: int) -> list[str]:
-    if isinstance(basket, str | bytes | Mapping) or not isinstance(basket, Iterable):
-        raise InputError(f"Basket {number} is {basket!r}. Give each as a list of names.")
-    names = list(basket)
-    if any(isinstance(name, bool | np.bool_) for name in names):
-        raise InputError(f"Basket {number} is one-hot. Give a data frame, or lists of names.")
-    try:
-        # Padding, such as None or NaN, gives an empty name.
-        return list(map(plain_text, names))
-    except (TypeError, ValueError):
-        raise InputError(f"Basket {number} holds a table. Give each as a list of names.") from None
-
-
-def _commonest_spellings(keys: list[str], names: list[str], uses: Ints) -> dict[str, str]:
-    total: defaultdict[tuple[str, str], int] = defaultdict(int)
-    for key, name, count in zip(keys, names, uses.tolist(), strict=True):
-        if count:
-            total[key, name] += count
-    # Ties go by the spelling, so that the order of the rows never matters.
-    return dict(sorted(total, key=lambda spelling: (-total[spelling], spelling), reverse=True))
 
 
 def baskets_of_items(
@@ -183,3 +161,25 @@ def baskets_of_items(
         if amounts is not None and moved is not None:
             moved[targets] = amounts.take(places)
     return rows, moved
+
+
+def _names_in(basket: Iterable[str | int], number: int) -> list[str]:
+    if isinstance(basket, str | bytes | Mapping) or not isinstance(basket, Iterable):
+        raise InputError(f"Basket {number} is {basket!r}. Give each as a list of names.")
+    names = list(basket)
+    if any(isinstance(name, bool | np.bool_) for name in names):
+        raise InputError(f"Basket {number} is one-hot. Give a data frame, or lists of names.")
+    try:
+        # Padding, such as None or NaN, gives an empty name.
+        return list(map(plain_text, names))
+    except (TypeError, ValueError):
+        raise InputError(f"Basket {number} holds a table. Give each as a list of names.") from None
+
+
+def _commonest_spellings(keys: list[str], names: list[str], uses: Ints) -> dict[str, str]:
+    total: defaultdict[tuple[str, str], int] = defaultdict(int)
+    for key, name, count in zip(keys, names, uses.tolist(), strict=True):
+        if count:
+            total[key, name] += count
+    # Ties go by the spelling, so that the order of the rows never matters.
+    return dict(sorted(total, key=lambda spelling: (-total[spelling], spelling), reverse=True))

@@ -14,7 +14,7 @@ from veilmine.io.values import plain_text
 from veilmine.phrasing import counted
 from veilmine.sales.assembly import grouped
 from veilmine.sales.baskets import Baskets, name_spellings
-from veilmine.sales.reader import Frame, is_frame
+from veilmine.sales.options import Frame, is_frame
 from veilmine_common.errors import InputError
 from veilmine_common.files import PathLike
 from veilmine_common.ragged import Ragged
@@ -31,7 +31,7 @@ def by_category(baskets: Baskets, categories: Categories | None) -> Baskets:
     An item with no category stands for itself, so that no basket is lost.
     """
     if categories is not None and baskets.categories is not None:
-        raise InputError("--categories and --category-column both give categories. Use one.")
+        raise InputError("`categories=` and `category_column=` both give categories. Use one.")
     paths, notes = baskets.paths, baskets.notes
     keys = [name_key(item) for item in baskets.items]
     if isinstance(categories, str | os.PathLike):
@@ -74,7 +74,7 @@ def _from_mapping(mapping: Categories, keys: Sequence[str]) -> list[str]:
 
 def _from_table(table: Table, keys: Sequence[str]) -> list[str]:
     """The items are in the column that names most of them, be it of names or of codes."""
-    known, header = set(keys), list(table.header)
+    known, header = set(keys), table.header
     titled = [at for title in _TITLES for at in columns_named(header, title)][:1]
     matches = [
         -1 if [at] == titled else len(known.intersection(map(name_key, [title, *column.texts])))

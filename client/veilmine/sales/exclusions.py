@@ -46,6 +46,8 @@ _LABEL_WORDS = ("total", "end of", "page ", "generated", "printed", "exported", 
 _MOST_CELLS = 12
 _LONGEST = 200
 
+NO_ITEM = "with no item"
+
 
 def marked(layout: Layout, columns: Mapping[int, Column]) -> Iterator[tuple[str, Mask]]:
     """The lines that a tick or a status marks as no sale, for each reason."""
@@ -117,10 +119,6 @@ def without_footers(found: Purchases, layout: Layout) -> Purchases:
     return replace(found.at(~np.isin(found.baskets, list(gone))), left_out=left_out)
 
 
-def _has_label_word(text: str) -> bool:
-    return any(map(text.lower().__contains__, _LABEL_WORDS))
-
-
 def unmarked(reasons: Iterable[tuple[str, Mask]], size: int, left_out: Counter[str]) -> Mask:
     """The lines to which no reason applies. Each other is counted under its first reason."""
     is_kept = np.ones(size, dtype=np.bool_)
@@ -135,3 +133,7 @@ def leave_out(reasons: Iterable[tuple[str, Mask]], is_kept: Mask, left_out: Coun
         np.greater(is_kept, applies, out=is_kept)
         left_out[reason] -= int(np.count_nonzero(is_kept))
         del applies
+
+
+def _has_label_word(text: str) -> bool:
+    return any(map(text.lower().__contains__, _LABEL_WORDS))

@@ -16,11 +16,11 @@ from veilmine.io.names import column_position, tidy
 from veilmine.io.text import TextFile
 from veilmine.io.values import cell_text
 from veilmine.sales import headers
-from veilmine.sales.collecting import NO_ITEM
 from veilmine.sales.detection.id_columns import key_columns
 from veilmine.sales.detection.sample import SAMPLE_ROWS
+from veilmine.sales.exclusions import NO_ITEM
 from veilmine.sales.layout import Layout
-from veilmine.sales.options import Hints
+from veilmine.sales.options import ReadingOptions
 from veilmine.sales.purchases import Part, Purchases
 from veilmine_common.errors import InputError
 from veilmine_common.ragged import Ints
@@ -47,23 +47,23 @@ def as_text(frame: Any) -> TextFile:
     return replace(file, list_columns=(*lists, *file.list_columns))
 
 
-def one_hot_frame(frame: Any, hints: Hints) -> Part | None:
+def one_hot_frame(frame: Any, options: ReadingOptions) -> Part | None:
     columns: Iterable[NonZero]
     if _is_pandas(frame):
         titles, columns = _titles(frame), (_non_zero_in_pandas(each) for _, each in frame.items())
         part = _one_hot(
-            _NAME, titles, columns, lambda at: frame.iloc[:SAMPLE_ROWS, at].tolist(), hints
+            _NAME, titles, columns, lambda at: frame.iloc[:SAMPLE_ROWS, at].tolist(), options
         )
     else:
         table = _as_arrow(frame)
         titles, columns = table.column_names, map(_non_zero, table.columns)
         part = _one_hot(
-            _NAME, titles, columns, lambda at: table[at][:SAMPLE_ROWS].to_pylist(), hints
+            _NAME, titles, columns, lambda at: table[at][:SAMPLE_ROWS].to_pylist(), options
         )
     return part and replace(part, basket_count=len(frame))
 
 
-def one_hot_parquet(file: TextFile, hints: Hints) -> Part | None:
+def one_hot_parquet(file: TextFile, options: ReadingOptions) -> Part | None:
     """A column at a time, so that memory grows with the purchases alone."""
     rows, batches = [row for _, row in file.rows(",")], file.typed_batches
     if not batches or file.list_columns or len(rows) < 2:
@@ -78,16 +78,18 @@ def one_hot_parquet(file: TextFile, hints: Hints) -> Part | None:
 
     columns = map(non_zero, range(len(titles)))
     if part := _one_hot(
-        file.name, titles, columns, lambda at: [row[at] for row in rows[1:]], hints
+        file.name, titles, columns, lambda at: [row[at] for row in rows[1:]], options
     ):
         part.purchases.left_out[NO_ITEM] += size - len(np.unique(part.purchases.baskets))
     return part
 
 
-def _may_be_one_hot(titles: list[str], hints: Hints) -> bool:
-    if hints.layout not in (None, "onehot") or hints.item_column or hints.skip_lines:
+def _may_be_one_hot(titles: list[str], options: ReadingOptions) -> bool:
+    if options.layout not in (None, "onehot") or options.item_column or options.skip_lines:
         return False
-    return bool(hints.layout) or not all(
+    if options.needs_other_columns:
+        return False
+    return bool(options.layout) or not all(
         headers.matching(titles, tiers) for tiers in (headers.BASKET[:2], headers.ITEM)
     )
 
@@ -97,15 +99,15 @@ def _one_hot(
     titles: list[str],
     columns: Iterable[NonZero],
     top: Callable[[int], Any],
-    hints: Hints,
+    options: ReadingOptions,
 ) -> Part | None:
     """None unless every column but the ids is of 0 and 1, or of quantities if the owner says so.
 
     Nor is it read here if rows are voided or joined. `top` gives a column's first cells.
     """
-    if not _may_be_one_hot(titles, hints):
+    if not _may_be_one_hot(titles, options):
         return None
-    given = [column_position(titles, title) for title in hints.basket_columns]
+    given = [column_position(titles, title) for title in options.basket_column]
     if None in given:
         return None
     ids, bought = [], {}
@@ -124,11 +126,11 @@ def _one_hot(
             or (not is_marks and headers.is_about_basket(titles[at]))
         ):
             ids.append(at)
-        elif column is not None and (is_marks or hints.layout):
+        elif column is not None and (is_marks or options.layout):
             bought[at] = column[0][column[1] > 0]
         else:
             return None
-    if not bought or key_columns(titles, ids, lambda at: list(map(cell_text, top(at))), hints):
+    if not bought or key_columns(titles, ids, lambda at: list(map(cell_text, top(at))), options):
         return None
     items = np.repeat(np.array(list(bought), dtype=np.int32), list(map(len, bought.values())))
     baskets = np.concatenate(list(bought.values()), dtype=np.int32)

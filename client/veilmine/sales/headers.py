@@ -10,9 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from veilmine.io.names import (
-    column_key,
-)
+from veilmine.io.names import column_key
 from veilmine.io.text import Row
 
 # Roles, of which an earlier one wins. Two columns with the same role are ambiguous.
@@ -35,14 +33,6 @@ _NUMBERED = re.compile(r"(\D+)(\d*)")
 _PLURAL = re.compile(r"\((s|e|en|es)\)$")
 _UNIT = re.compile(r"(?<=.)[(\[\uff08].*|, .*")
 _LONGEST_TITLE = 60
-
-
-def _entries(text: str) -> list[str]:
-    return [entry.strip() for entry in text.split(",")]
-
-
-YES = frozenset(_entries(_DATA["marks"]["yes"]))
-NO = frozenset(["", *_entries(_DATA["marks"]["no"])])
 
 
 def matching(header: Row, tiers: Tiers) -> list[int]:
@@ -81,6 +71,21 @@ def kinds_of(word: str) -> set[str]:
     return _words().get(_key(word), set())
 
 
+def has_known_title(row: Row) -> bool:
+    return bool(having(row, NEVER_A_PRODUCT))
+
+
+def _entries(text: str) -> list[str]:
+    return [entry.strip() for entry in text.split(",")]
+
+
+YES = frozenset(_entries(_DATA["marks"]["yes"]))
+NO = frozenset(["", *_entries(_DATA["marks"]["no"])])
+
+
+MARKS = YES | NO
+
+
 def _parses(key: str, before: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
     """Each way to cut a title into known words. Many languages put no spaces between them."""
     words = _words()
@@ -115,10 +120,3 @@ def _roles() -> dict[tuple[str, ...], list[str]]:
         for kinds in _entries(text):
             roles[tuple(sorted(kinds.split()))].append(role)
     return dict(roles)
-
-
-MARKS = YES | NO
-
-
-def has_known_title(row: Row) -> bool:
-    return bool(having(row, NEVER_A_PRODUCT))

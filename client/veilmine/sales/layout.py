@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from veilmine.io.formulas import unguard_formula
 from veilmine.io.names import tidy
-from veilmine.io.text import SEPARATORS, Row
+from veilmine.io.text import SEPARATOR_NAMES, Row
 from veilmine.sales.lists import BRACKETED, COUNT_ASSIGNED, COUNT_FIRST, COUNT_LAST, COUNTED
 
 _Cell = TypeVar("_Cell")
@@ -21,9 +21,10 @@ _WHOLE_FLOAT = re.compile(r"\d+\.0")
 
 @dataclass(frozen=True)
 class Layout:
+    # "baskets", "lines" or "onehot".
     kind: str
     separator: str
-    # Rows before the data: titles, then the header if there is one.
+    # Rows before the data: headings, then the header if there is one.
     skipped_rows: int = 0
     header: Row = field(default_factory=list)
     basket_columns: tuple[int, ...] = ()
@@ -47,6 +48,8 @@ class Layout:
     fare_columns: tuple[int, ...] = ()
     # The status of a sale, where other rows may be fees or payouts.
     sale_type: str | None = None
+    # What ends the name of an item that was voided.
+    void_suffix: str | None = None
     # Filled on an order's first line only: its status, and the time at which it was cancelled.
     order_status_column: int | None = None
     cancelled_column: int | None = None
@@ -117,10 +120,9 @@ class Layout:
             skipped = self.titles(self.basket_columns)
             return "a one-hot table" + (joined or f" (skipping {skipped})" * bool(skipped))
         if self.kind == "baskets":
-            words = {mark: word for word, mark in SEPARATORS.items()} | {"\n": "line break"}
+            words = SEPARATOR_NAMES | {"\n": "line break", COUNTED: "count", BRACKETED: "comma"}
             is_one_column = self.header and len(self.item_columns) == 1
             where = f" in {self.titles(self.item_columns)}" if is_one_column else ""
-            words |= {COUNTED: "count", BRACKETED: "comma"}
             mark = words[self.list_mark or self.separator]
             return f"one basket per line{where}, split at {mark}s{joined}"
         roles: dict[str, Sequence[int | None]] = {

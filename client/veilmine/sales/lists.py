@@ -30,6 +30,32 @@ _BARE_LIST = re.compile(r"""\s*+[\[{](?!.*['"]\s*:)([^\[\]{}]*+)[\]}],?\s*+""")
 _ESCAPES = re.compile(r"(?:\\u[0-9a-fA-F]{4})+|\\x[0-9a-fA-F]{2}|\\.")
 
 
+# The `list_mark` of lists that count each item, as in "2x Tea, 1x Jam".
+COUNTED = "\u00d7"
+# That of lists as Python and JSON write them.
+BRACKETED = "["
+# "2 x Tea". WooCommerce puts an apostrophe before a minus, and may give no name.
+COUNT_FIRST = re.compile(
+    r"'*(?P<count>-?\d+(?:[.,]\d+)?) ?[\u00d7xX](?: |$|(?=[A-Z][a-z]))(?P<name>.*)"
+)
+# "Tea x 2" and "Tea x2", but not "Print 8 x 10" or "BMW X5".
+COUNT_LAST = re.compile(
+    r"(?P<name>.+) (?:(?<!\d )|(?!. ))\(?(?:[\u00d7x] ?|X )(?P<count>\d+(?:[.,]\d+)?)\)?"
+)
+# As in Orange's basket files.
+COUNT_ASSIGNED = re.compile(r"(?P<name>[^=]*[^= ]) ?= ?(?P<count>\d+(?:\.\d+)?)")
+
+
+_UNSURE_COUNT = r"(?P<count>-?\d{1,3}(?:\.\d+)?)"
+_HAS_LETTER = r"(?=.*[^\W\d])"
+COUNT_FORMS = (
+    COUNT_FIRST,
+    COUNT_LAST,
+    re.compile(rf"{_HAS_LETTER}(?P<name>.+?) ?[(\[:*] ?(?i:qty:? ?)?{_UNSURE_COUNT}[)\]]?"),
+    re.compile(rf"{_HAS_LETTER}\(?{_UNSURE_COUNT}\)? (?![\u00d7xX] )(?P<name>.+)"),
+)
+
+
 def evident_mark(cells: list[str]) -> str | None:
     """The kind of list, where the cells show it whatever their column is called."""
     if cells and all(_QUOTED_LIST.fullmatch(cell) or _BARE_LIST.fullmatch(cell) for cell in cells):
@@ -105,6 +131,20 @@ def counts_and_names(entries: Column) -> tuple[Column, Column]:
     return Column(entries.codes, counts), Column(entries.codes, names)
 
 
+def counted_names(names: set[str], form: re.Pattern[str]) -> dict[str, re.Match[str]]:
+    """Where a count of 1 goes unwritten, a name must also come alone or with another count."""
+    matches = names_in_form(names, form)
+    pairs = {(name_key(match["name"]), match["count"]) for match in matches.values()}
+    if not pairs or (10 * len(matches) > 9 * len(names) and any(n == "1" for _, n in pairs)):
+        return matches
+    uses = Counter([*(name for name, _ in pairs), *set(map(name_key, names))])
+    return {name: match for name, match in matches.items() if uses[name_key(match["name"])] > 1}
+
+
+def names_in_form(names: set[str], form: re.Pattern[str]) -> dict[str, re.Match[str]]:
+    return {name: match for name in names if (match := form.fullmatch(name))}
+
+
 def _pieces(cells: list[str]) -> set[str]:
     return set(map(tidy, re.split("[,;|]", ",".join(cells)))) - {""}
 
@@ -123,43 +163,3 @@ def _unescaped(escape: re.Match[str]) -> str:
     # JSON writes an emoji as two halves, which only its own decoder joins.
     text: str = json.loads(f'"{escape[0]}"'.replace("\\x", "\\u00"))
     return text.encode(errors="replace").decode()
-
-
-# The `list_mark` of lists that count each item, as in "2x Tea, 1x Jam".
-COUNTED = "\u00d7"
-# That of lists as Python and JSON write them.
-BRACKETED = "["
-# "2 x Tea". WooCommerce puts an apostrophe before a minus, and may give no name.
-COUNT_FIRST = re.compile(
-    r"'*(?P<count>-?\d+(?:[.,]\d+)?) ?[\u00d7xX](?: |$|(?=[A-Z][a-z]))(?P<name>.*)"
-)
-# "Tea x 2" and "Tea x2", but not "Print 8 x 10" or "BMW X5".
-COUNT_LAST = re.compile(
-    r"(?P<name>.+) (?:(?<!\d )|(?!. ))\(?(?:[\u00d7x] ?|X )(?P<count>\d+(?:[.,]\d+)?)\)?"
-)
-# As in Orange's basket files.
-COUNT_ASSIGNED = re.compile(r"(?P<name>[^=]*[^= ]) ?= ?(?P<count>\d+(?:\.\d+)?)")
-
-
-_UNSURE_COUNT = r"(?P<count>-?\d{1,3}(?:\.\d+)?)"
-_HAS_LETTER = r"(?=.*[^\W\d])"
-COUNT_FORMS = (
-    COUNT_FIRST,
-    COUNT_LAST,
-    re.compile(rf"{_HAS_LETTER}(?P<name>.+?) ?[(\[:*] ?(?i:qty:? ?)?{_UNSURE_COUNT}[)\]]?"),
-    re.compile(rf"{_HAS_LETTER}\(?{_UNSURE_COUNT}\)? (?![\u00d7xX] )(?P<name>.+)"),
-)
-
-
-def counted_names(names: set[str], form: re.Pattern[str]) -> dict[str, re.Match[str]]:
-    """Where a count of 1 goes unwritten, a name must also come alone or with another count."""
-    matches = names_in_form(names, form)
-    pairs = {(name_key(match["name"]), match["count"]) for match in matches.values()}
-    if not pairs or (10 * len(matches) > 9 * len(names) and any(n == "1" for _, n in pairs)):
-        return matches
-    uses = Counter([*(name for name, _ in pairs), *set(map(name_key, names))])
-    return {name: match for name, match in matches.items() if uses[name_key(match["name"])] > 1}
-
-
-def names_in_form(names: set[str], form: re.Pattern[str]) -> dict[str, re.Match[str]]:
-    return {name: match for name in names if (match := form.fullmatch(name))}

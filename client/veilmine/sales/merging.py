@@ -11,10 +11,13 @@ from veilmine.io.names import name_key
 from veilmine.phrasing import counted
 from veilmine.sales import basket_ids
 from veilmine.sales.money import Amounts, are_one_currency
+from veilmine.sales.options import ReadingChoice, UnclearError
 from veilmine.sales.purchases import Part, Purchases, Quantities
 from veilmine.sales.refunds import less_own_refunds, less_refunds, money_or_zeros
-from veilmine_common.errors import InputError
 from veilmine_common.ragged import Ints, Mask, Ragged, tally
+
+_SEPARATE = ReadingChoice("each file numbers its own baskets", {"shared_ids": "separate"})
+_SAME = ReadingChoice("an id means one basket in all files", {"shared_ids": "same"})
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,15 +50,50 @@ class Overlap:
         # A few orders are amended between two exports.
         if restarting := np.flatnonzero(100 * self.conflicting > self.baskets).tolist():
             first, second = sorted((restarting[0], int(self.first_conflict[restarting[0]])))
-            raise InputError(
-                f"{files[first]} and {files[second]} have the same basket ids, with other items. "
-                "If each file numbers its own baskets, add --shared-ids separate; if an id means "
-                "one basket in all files, add --shared-ids same."
+            raise UnclearError(
+                f"{files[first]} and {files[second]} have the same basket ids, with other items.",
+                [_SEPARATE, _SAME],
             )
         return (
             f"Joined the lines of {counted(self.joined_baskets, 'basket')} found in more than one "
-            "file. If each file numbers its own baskets, add --shared-ids separate.",
+            f"file. If {_SEPARATE}.",
         )
+
+
+def joined(parts: list[Part], shared_ids: str | None) -> Purchases:
+    """With the refunds settled. `shared_ids` says whether an id in two files means one basket."""
+    every = [part.purchases for part in parts]
+    if len(every) == 1:
+        return _in_one_currency(less_own_refunds(every[0]))
+    if shared_ids == "separate":
+        every = list(map(less_own_refunds, every))
+    returned = {file: each.refunds for file, each in enumerate(every) if each.refunds}
+    has_ids = [bool(each.ids) and shared_ids != "separate" for each in every]
+    baskets = _baskets([*every, *returned.values()], has_ids + [True] * len(returned))
+    sizes = np.array(list(map(len, every)))
+    amounts, unpriced = _amounts(every, [part.name for part in parts])
+    whole = Purchases(
+        baskets[: sizes.sum()],
+        Stack(each.spellings for each in every).column(),
+        [Stack(columns).column() for columns in zip(*(each.others for each in every), strict=True)],
+        sum((each.left_out for each in every), Counter()),
+        amounts=amounts,
+        remarks=(*dict.fromkeys(remark for each in every for remark in each.remarks), *unpriced),
+        currencies=frozenset().union(*(each.currencies for each in every)),
+    )
+    is_kept = np.ones(len(whole), dtype=np.bool_)
+    if sum(has_ids) > 1:
+        whole, is_kept = _with_overlaps(whole, sizes, [part.name for part in parts], shared_ids)
+    if not returned:
+        return _in_one_currency(whole.at(is_kept))
+    whole = replace(whole, quantities=_quantities(every)).at(is_kept)
+    spellings = Stack(each.spellings for each in returned.values()).column()
+    quantities = _quantities(list(returned.values()))
+    given_back = np.concatenate([money_or_zeros(each) for each in returned.values()])
+    back = Purchases(baskets[sizes.sum() :], spellings, amounts=given_back, quantities=quantities)
+    files = np.repeat(np.arange(len(every), dtype=np.int32), sizes)[is_kept]
+    their_files = np.repeat(list(returned), list(map(len, returned.values())))
+    return _in_one_currency(less_refunds(whole, files, back, their_files))
 
 
 def without_copies(baskets: Ints, items: Ints, sizes: Ints, cuts: Ints) -> tuple[Mask, Overlap]:
@@ -98,42 +136,6 @@ def _first_conflicts(files_of_basket: Ragged, file_count: int) -> Ints:
     firsts = np.full(file_count, file_count)
     np.minimum.at(firsts, files_of_basket.values, others)
     return firsts
-
-
-def joined(parts: list[Part], shared_ids: str | None) -> Purchases:
-    """With the refunds settled. `shared_ids` says whether an id in two files means one basket."""
-    every = [part.purchases for part in parts]
-    if len(every) == 1:
-        return _in_one_currency(less_own_refunds(every[0]))
-    if shared_ids == "separate":
-        every = list(map(less_own_refunds, every))
-    returned = {file: each.refunds for file, each in enumerate(every) if each.refunds}
-    has_ids = [bool(each.ids) and shared_ids != "separate" for each in every]
-    baskets = _baskets([*every, *returned.values()], has_ids + [True] * len(returned))
-    sizes = np.array(list(map(len, every)))
-    amounts, unpriced = _amounts(every, [part.name for part in parts])
-    whole = Purchases(
-        baskets[: sizes.sum()],
-        Stack(each.spellings for each in every).column(),
-        [Stack(columns).column() for columns in zip(*(each.others for each in every), strict=True)],
-        sum((each.left_out for each in every), Counter()),
-        amounts=amounts,
-        remarks=(*dict.fromkeys(remark for each in every for remark in each.remarks), *unpriced),
-        currencies=frozenset().union(*(each.currencies for each in every)),
-    )
-    is_kept = np.ones(len(whole), dtype=np.bool_)
-    if sum(has_ids) > 1:
-        whole, is_kept = _with_overlaps(whole, sizes, [part.name for part in parts], shared_ids)
-    if not returned:
-        return _in_one_currency(whole.at(is_kept))
-    whole = replace(whole, quantities=_quantities(every)).at(is_kept)
-    spellings = Stack(each.spellings for each in returned.values()).column()
-    quantities = _quantities(list(returned.values()))
-    given_back = np.concatenate([money_or_zeros(each) for each in returned.values()])
-    back = Purchases(baskets[sizes.sum() :], spellings, amounts=given_back, quantities=quantities)
-    files = np.repeat(np.arange(len(every), dtype=np.int32), sizes)[is_kept]
-    their_files = np.repeat(list(returned), list(map(len, returned.values())))
-    return _in_one_currency(less_refunds(whole, files, back, their_files))
 
 
 def _quantities(every: list[Purchases]) -> Quantities:

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from veilmine.io.column import Column
 from veilmine.sales.money import Amounts
-from veilmine.sales.purchases import Quantities
 from veilmine_common.ragged import Ints, Mask
+
+Quantities = NDArray[np.floating]
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +77,3 @@ class Part:
     id_title: str | None = None
     # For a frame with a row for each basket: as in mlxtend, an empty one counts too.
     basket_count: int | None = None
-
-
-Quantities = NDArray[np.floating]

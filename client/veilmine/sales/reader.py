@@ -1,172 +1,59 @@
-"""Reading sales: one file or several, a frame, or lists of names."""
+"""Reading sales: one file or several, a frame, or lists of names.
+
+Each file or sheet is opened as a table, its layout is detected, and its purchases are collected
+as a `Part`. Then all the parts are assembled into `Baskets`.
+"""
 
 import itertools
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import KW_ONLY, dataclass, fields, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Self
 
 import numpy as np
 
 from veilmine.io.column import Column
-from veilmine.io.content import files_behind, name_of
-from veilmine.io.names import find_column, quoted, split_names, tidy
-from veilmine.io.opening import stream_sheets
-from veilmine.io.text import SEPARATORS, TextFile, check_encoding
+from veilmine.io.content import byte_blocks, files_behind
+from veilmine.io.names import find_column, quoted, tidy
+from veilmine.io.opening import sheets_in
+from veilmine.io.text import TextFile
 from veilmine.sales import arff, exclusions
 from veilmine.sales.assembly import assemble
 from veilmine.sales.baskets import Baskets, baskets_from_lists
-from veilmine.sales.collecting import NO_ITEM, collect, collect_in_batches, without_counts
+from veilmine.sales.collecting import collect, collect_in_batches, without_counts
 from veilmine.sales.detection import spmf
-from veilmine.sales.detection.detect import detect_layout, has_order_lines, out_of_one_column
+from veilmine.sales.detection.detect import detect_layout, out_of_one_column, sheet_of_sales
 from veilmine.sales.layout import Layout
-from veilmine.sales.options import LAYOUTS, SHARED_IDS, Hints
+from veilmine.sales.options import Files, Frame, ReadingOptions, is_frame
 from veilmine.sales.purchases import Part, Purchases
 from veilmine_common.errors import InputError
-from veilmine_common.files import PathLike
 
-ABOVE_THE_DATA = "above the data"
-_SHEETS_NAMED = 12
-
-
-class Batches(NamedTuple):
-    """A file that is yet to be read."""
-
-    table: "_Table"
-    purchases: Iterator[Purchases]
-
-    @property
-    def name(self) -> str:
-        return self.table.file.name
-
-    @property
-    def layout(self) -> Layout:
-        return self.table.layout
-
-    def described(self, left_out: Counter[str]) -> Purchases:
-        """No purchase, but the notes on the whole file, once it has been read."""
-        none = np.empty(0, dtype=np.int32)
-        return self.table.described(Purchases(none, Column(none, []), left_out=left_out))
-
-
-class _Table(NamedTuple):
-    file: TextFile
-    layout: Layout
-    # The name of each number that has one.
-    names: dict[str, str]
-
-    def named(self, found: Purchases) -> Purchases:
-        texts = map(self.layout.item_name, found.spellings.texts)
-        spellings = Column(found.spellings.codes, [self.names.get(name, name) for name in texts])
-        return replace(
-            found, spellings=spellings, refunds=found.refunds and self.named(found.refunds)
-        )
-
-    def described(self, found: Purchases) -> Purchases:
-        above = self.file.lines_cut + self.layout.skipped_rows - bool(self.layout.header)
-        left_out = Counter({ABOVE_THE_DATA: above, "of Markdown": self.file.lines_of_markup})
-        remarks = self.layout.remarks + found.remarks
-        return _with_notes(
-            replace(found, left_out=left_out + found.left_out, remarks=remarks), self.file
-        )
+__all__ = ["Frame", "is_frame"]
 
 
 @dataclass(frozen=True)
-class Reader:
-    hints: Hints
-    sheets: tuple[str, ...]
-    keep: tuple[str, ...]
-    category_column: str | None
-    encoding: str | None
+class SalesTable:
+    """A file or sheet whose layout is known, and whose rows can be read once."""
 
-    def parts_of_file(self, path: Path) -> Iterator[Part]:
-        return map(self._part, self._tables_in(path))
-
-    def batches_of_file(self, path: Path) -> Iterator[Part | Batches]:
-        """Likewise, but a table whose rows are independent is left to be read a batch at a time."""
-        for table in self._tables_in(path):
-            if isinstance(table, Part) or not table.layout.has_independent_rows:
-                yield self._part(table)
-            else:
-                yield Batches(table, self._batches(table))
-
-    def part_of_frame(self, frame: Any) -> Part:
-        from veilmine.sales import frames
-
-        if not self._needs_columns and (part := frames.one_hot_frame(frame, self.hints)):
-            return part
-        part = self._part(table := self._table(frames.as_text(frame)))
-        if part.purchases.ids or (isinstance(table, _Table) and table.layout.kind == "lines"):
-            return part
-        del part.purchases.left_out[NO_ITEM]
-        unsold = sum(
-            part.purchases.left_out[why] for why in (exclusions.VOID, exclusions.CANCELLED)
-        )
-        return replace(part, basket_count=len(frame) - unsold)
-
-    def _tables_in(self, path: Path) -> Iterator[Part | _Table]:
-        files = stream_sheets(path, self.sheets, self.encoding, needs_sheets=False)
-        if files[0].typed_batches and not self._needs_columns:
-            from veilmine.sales import frames
-
-            if part := frames.one_hot_parquet(files[0], self.hints):
-                yield part
-                return
-        files = list(map(out_of_one_column, files))
-        if len(files) > 1 and not self.sheets:
-            files = [self._sheet_of_sales(files)]
-        while files:
-            yield self._table(files.pop(0))
+    file: TextFile
+    options: ReadingOptions
+    layout: Layout
+    # The items that an SPMF file names at its top.
+    name_of_number: dict[str, str]
 
     @property
-    def _needs_columns(self) -> bool:
-        return any(
-            (self.keep, self.category_column, self.hints.price_column, self.hints.total_column)
-        )
+    def name(self) -> str:
+        return self.file.name
 
-    def _sheet_of_sales(self, files: list[TextFile]) -> TextFile:
-        fitting = [file for file in files if has_order_lines(file, self.hints)]
-        if len(fitting) == 1:
-            return fitting[0]
-        names = " or ".join(quoted(file.sheet or "") for file in (fitting or files)[:_SHEETS_NAMED])
-        raise InputError(
-            f"In {name_of(files[0].path)} the sales could be on the sheet {names}. "
-            "Say which with --sheet, or repeat it to read several."
-        )
-
-    def _table(self, file: TextFile) -> Part | _Table:
-        # These formats open with a description of any length.
-        if file.utf8.lstrip().startswith((b"@", b"%")):
-            file = file.whole()
-        if arff.is_arff(file):
-            relation = arff.Relation.of(file)
-            if not self._needs_columns and not relation.is_table(self.hints):
-                part = relation.as_baskets(self.hints)
-                return replace(part, purchases=_with_notes(part.purchases, file))
-            file = replace(relation.as_table(), guessed_texts=file.guessed_texts)
-        if self.hints.skip_lines:
-            file = file.without_first_lines(self.hints.skip_lines)
-        file, names = spmf.without_metadata(file)
-        layout = detect_layout(file, self.hints)
-        self._refuse_unused_options(file, layout)
-        return _Table(file, layout, names)
-
-    def _batches(self, table: _Table) -> Iterator[Purchases]:
-        """With the days and shops as other columns, for the caller to check the ids against."""
-        file, layout, _ = table
-        scopes, layout = layout.scope_columns, replace(layout, scope_columns=())
-        return map(table.named, collect_in_batches(file, layout, scopes))
-
-    def _part(self, table: Part | _Table) -> Part:
-        if isinstance(table, Part):
-            return table
-        file, layout, _ = table
-        kept = list(dict.fromkeys(_other_column(file, layout, name) for name in self.keep))
-        others = kept + self._category(file, layout)
-        found = table.described(
-            table.named(collect(file, layout, others, self.hints.is_one_of_several))
+    def as_part(self) -> Part:
+        """Read all the rows, with any columns to keep and the category."""
+        file, layout = self.file, self.layout
+        kept = list(dict.fromkeys(map(self._kept_column, self.options.keep)))
+        others = kept + self._category_column()
+        found = self._with_notes(
+            self._named(collect(file, layout, others, self.options.has_several_parts))
         )
         found = without_counts(found, layout.count_form) if layout.count_form else found
         titles = tuple(tidy(layout.header[at]) for at in kept)
@@ -174,144 +61,133 @@ class Reader:
             raise InputError(f"Two of the columns to keep have one title in {file.name}. Keep one.")
         return Part(file.name, layout.describe(), found, titles, layout.id_title())
 
-    def _refuse_unused_options(self, file: TextFile, layout: Layout) -> None:
-        given = {
-            "--category-column": self.category_column,
-            "--price-column": self.hints.price_column,
-            "--total-column": self.hints.total_column,
-        }
-        flag = next(filter(given.get, given), None)
-        if flag and (layout.kind != "lines" or layout.list_mark):
-            raise InputError(
-                f"{flag} needs one item per line, but {file.name} is read as "
-                f"{layout.describe()}. Leave it out."
-            )
-
-    def _category(self, file: TextFile, layout: Layout) -> list[int]:
-        if not self.category_column:
-            return []
-        titles = layout.header or next(file.rows(layout.separator))[1]
-        return [find_column(file, titles, self.category_column)]
-
-
-def _with_notes(found: Purchases, file: TextFile) -> Purchases:
-    return replace(found, remarks=found.remarks + file.encoding_notes(found.spellings.texts))
-
-
-def _other_column(file: TextFile, layout: Layout, name: str) -> int:
-    if not layout.header:
-        raise InputError(f"{file.name} has no header, so it has no column {quoted(name)} to keep.")
-    position = find_column(file, layout.header, name)
-    if position in layout.item_cells(range(len(layout.header))):
-        raise InputError(f"{quoted(name)} is where the items are. Keep only other columns.")
-    return position
-
-
-class Frame(Protocol):
-    """A data frame of pandas or polars, or an Arrow table."""
-
     @property
-    def columns(self) -> Any: ...
+    def purchases(self) -> Iterator[Purchases]:
+        """The rows, read a batch at a time. That needs a layout with independent rows.
 
-    def __arrow_c_stream__(self) -> object: ...
+        Their other columns are the days and shops, for the caller to check the ids against.
+        """
+        scopes, layout = self.layout.scope_columns, replace(self.layout, scope_columns=())
+        return map(self._named, collect_in_batches(self.file, layout, scopes))
+
+    def described(self, left_out: Counter[str]) -> Purchases:
+        """The notes on the whole file, with no purchase, once all its batches have been read."""
+        none = np.empty(0, dtype=np.int32)
+        return self._with_notes(Purchases(none, Column(none, []), left_out=left_out))
+
+    def _named(self, found: Purchases) -> Purchases:
+        texts = map(self.layout.item_name, found.spellings.texts)
+        names = [self.name_of_number.get(name, name) for name in texts]
+        refunds = found.refunds and self._named(found.refunds)
+        return replace(found, spellings=Column(found.spellings.codes, names), refunds=refunds)
+
+    def _with_notes(self, found: Purchases) -> Purchases:
+        above = self.file.lines_cut + self.layout.skipped_rows - bool(self.layout.header)
+        left_out = Counter({"above the data": above, "of Markdown": self.file.lines_of_markup})
+        on_encoding = self.file.encoding_notes(found.spellings.texts)
+        remarks = self.layout.remarks + found.remarks + on_encoding
+        return replace(found, left_out=left_out + found.left_out, remarks=remarks)
+
+    def _kept_column(self, name: str) -> int:
+        if not (header := self.layout.header):
+            raise InputError(
+                f"{self.name} has no header, so it has no column {quoted(name)} to keep."
+            )
+        position = find_column(self.name, header, name)
+        if position in self.layout.item_cells(range(len(header))):
+            raise InputError(f"{quoted(name)} is where the items are. Keep only other columns.")
+        return position
+
+    def _category_column(self) -> list[int]:
+        if not (name := self.options.category_column):
+            return []
+        titles = self.layout.header or next(self.file.rows(self.layout.separator))[1]
+        return [find_column(self.name, titles, name)]
 
 
-Names = str | Iterable[str]
-Files = PathLike | Iterable[PathLike] | Frame
-
-
-@dataclass(frozen=True)
-class SalesFile:
+class SalesFile(ReadingOptions):
     """Sales, and how to read them. The fields are the command's reading options.
 
     `path` is a file, several, `-` for standard input, or a frame. `keep` names other columns,
     which `hide` then writes too.
     """
 
-    path: Files
-    layout: str | None = None
-    basket_column: Names = ()
-    item_column: str | None = None
-    separator: str | None = None
-    ignore: Names = ()
-    keep: Names = ()
-    _: KW_ONLY
-    category_column: str | None = None
-    quantity_column: str | None = None
-    price_column: str | None = None
-    total_column: str | None = None
-    sheet: Names = ()
-    skip_lines: int | None = None
-    fill_down: bool = False
-    shared_ids: str | None = None
-    encoding: str | None = None
-    counts: bool | None = None
-
-    def __post_init__(self) -> None:
-        for value, kind, choices, also in (
-            (self.layout, "layout", LAYOUTS, ()),
-            (self.separator, "separator", SEPARATORS, SEPARATORS.values()),
-            (self.shared_ids, "meaning for shared ids", SHARED_IDS, ()),
-        ):
-            if value not in (None, *choices, *also):
-                raise InputError(f"{value!r} is not a {kind}. Use one of: {', '.join(choices)}.")
-        if self.encoding is not None:
-            check_encoding(self.encoding)
-        if self.price_column and self.total_column:
-            raise InputError("Give --price-column or --total-column, but not both.")
-        if self.skip_lines is not None and not (
-            isinstance(self.skip_lines, int) and self.skip_lines >= 0
-        ):
-            raise InputError(f"{self.skip_lines!r} is not a number of lines. Give 0 or more.")
-        if isinstance(self.basket_column, str):
-            object.__setattr__(self, "basket_column", split_names(self.basket_column))
-        for field in ("basket_column", "ignore", "keep", "sheet"):
-            names = getattr(self, field)
-            names = names if isinstance(names, Iterable) and not isinstance(names, str) else [names]
-            object.__setattr__(self, field, tuple(str(each) for each in names if each is not None))
-        for role in ("item", "category", "quantity", "price", "total"):
-            if (name := getattr(self, f"{role}_column")) is not None:
-                object.__setattr__(self, f"{role}_column", str(name))
-        if not is_frame(self.path) and not isinstance(self.path, str | os.PathLike):
-            object.__setattr__(self, "path", _paths_in(self.path))
-
-    @property
-    def paths(self) -> tuple[Path, ...]:
-        """As they were given. A frame has none."""
-        if isinstance(self.path, str | os.PathLike):
-            return (Path(self.path),)
-        return self.path if isinstance(self.path, tuple) else ()
-
-    @property
-    def hints(self) -> Hints:
-        return Hints(
-            self.layout,
-            SEPARATORS.get(self.separator or "", self.separator),
-            tuple(self.basket_column),
-            self.item_column,
-            self.quantity_column,
-            self.price_column,
-            self.total_column,
-            self.skip_lines,
-            self.fill_down,
-            self.counts,
-            len(self.paths) > 1 or len(tuple(self.sheet)) > 1,
-        )
-
-    def reader(self) -> Reader:
-        return Reader(
-            self.hints, tuple(self.sheet), tuple(self.keep), self.category_column, self.encoding
-        )
-
     def read(self) -> Baskets:
-        reader = self.reader()
+        """Read all the files, or the frame, as one set of baskets."""
         parts = (
-            itertools.chain.from_iterable(map(reader.parts_of_file, self.paths))
+            itertools.chain.from_iterable(map(self.parts_of_file, self.paths))
             if self.paths
-            else map(reader.part_of_frame, [self.path])
+            else map(self.part_of_frame, [self.path])
         )
         baskets = assemble(parts, tuple(self.ignore), self.shared_ids)
         return replace(baskets, paths=files_behind(self.paths))
+
+    def reader(self) -> Self:
+        return self
+
+    def parts_of_file(self, path: Path) -> Iterator[Part]:
+        """The purchases of one file, or of each of its chosen sheets."""
+        return map(_as_part, self._tables_in(path))
+
+    def batches_of_file(self, path: Path) -> Iterator[Part | SalesTable]:
+        """`parts_of_file`, but a table with independent rows is left to be read in batches."""
+        for table in self._tables_in(path):
+            can_wait = isinstance(table, SalesTable) and table.layout.has_independent_rows
+            yield table if can_wait else _as_part(table)
+
+    def part_of_frame(self, frame: Any) -> Part:
+        """The purchases of a data frame. Where each row is a basket, an empty row counts too."""
+        from veilmine.sales import frames
+
+        if part := frames.one_hot_frame(frame, self):
+            return part
+        part = _as_part(table := self._table(frames.as_text(frame)))
+        if part.purchases.ids or (isinstance(table, SalesTable) and table.layout.kind == "lines"):
+            return part
+        left_out = part.purchases.left_out
+        del left_out[exclusions.NO_ITEM]
+        unsold = left_out[exclusions.VOID] + left_out[exclusions.CANCELLED]
+        return replace(part, basket_count=len(frame) - unsold)
+
+    def _tables_in(self, path: Path) -> Iterator[Part | SalesTable]:
+        sheets = tuple(self.sheet)
+        files = sheets_in(path, byte_blocks(path), sheets, self.encoding, needs_sheets=False)
+        if files[0].typed_batches:
+            from veilmine.sales import frames
+
+            if part := frames.one_hot_parquet(files[0], self):
+                yield part
+                return
+        files = list(map(out_of_one_column, files))
+        if len(files) > 1 and not sheets:
+            files = [sheet_of_sales(files, self)]
+        while files:
+            yield self._table(files.pop(0))
+
+    def _table(self, file: TextFile) -> Part | SalesTable:
+        """The file with its layout; or its purchases, for an ARFF with a column for each item."""
+        # ARFF and SPMF open with a description of any length.
+        if file.utf8.lstrip().startswith((b"@", b"%")):
+            file = file.whole()
+        if arff.is_arff(file):
+            relation = arff.Relation.of(file)
+            if not relation.is_table(self):
+                return relation.as_baskets(self)
+            file = relation.as_table()
+        if self.skip_lines:
+            file = file.without_first_lines(self.skip_lines)
+        file, name_of_number = spmf.without_metadata(file)
+        layout = detect_layout(file, self)
+        for option in ("category_column", "price_column", "total_column"):
+            if getattr(self, option) and (layout.kind != "lines" or layout.list_mark):
+                raise InputError(
+                    f"`{option}=` needs one item per line, but {file.name} is read as "
+                    f"{layout.describe()}. Leave it out."
+                )
+        return SalesTable(file, self, layout, name_of_number)
+
+
+Reader = SalesFile
 
 
 Source = Files | SalesFile | Baskets | Iterable[Iterable[str | int]]
@@ -323,10 +199,6 @@ def read_baskets(path: Files, **options: Any) -> Baskets:
     The keywords are the fields of `SalesFile`.
     """
     return SalesFile(path, **options).read()
-
-
-def is_frame(source: object) -> bool:
-    return hasattr(source, "__arrow_c_stream__") and hasattr(source, "columns")
 
 
 def identified(source: Source) -> SalesFile | Baskets:
@@ -374,13 +246,5 @@ def _is_path(entry: object) -> bool:
     return entry == "-" or bool(Path(entry).suffix) or os.path.isfile(entry)  # noqa: PTH113
 
 
-def _paths_in(given: object) -> tuple[Path, ...]:
-    entries: list[Any] = list(given) if isinstance(given, Iterable) else [given]
-    if not entries or not all(isinstance(each, str | os.PathLike) for each in entries):
-        raise InputError("There is no file to read. Give a path or several, or a data frame.")
-    paths, seen = tuple(map(Path, entries)), set()
-    for path in paths:
-        if (real := os.path.realpath(path)) in seen:
-            raise InputError(f"{name_of(path)} is given twice. Name each file once.")
-        seen.add(real)
-    return paths
+def _as_part(table: Part | SalesTable) -> Part:
+    return table if isinstance(table, Part) else table.as_part()

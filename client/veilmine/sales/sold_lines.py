@@ -75,7 +75,7 @@ def sold_lines(
             counts, names = lists.counts_and_names(names)
     numbers = _numbers(layout, columns, counts)
 
-    left_out: Counter[str] = Counter({"with no item": -table.blank_rows})
+    left_out: Counter[str] = Counter({exclusions.NO_ITEM: -table.blank_rows})
     is_sale = unmarked(_reasons_for_no_line(layout, keys, names), len(names), left_out)
     incomplete = np.flatnonzero(~is_sale)
     marks = list(_marks(layout, columns, keys, names))
@@ -233,7 +233,7 @@ def _quantities(numbers: dict[str, NumberColumn], count: int) -> Quantities:
 def _reasons_for_no_line(
     layout: Layout, keys: list[Column], names: Column
 ) -> Iterator[tuple[str, Mask]]:
-    yield "with no item", names.where(lambda text: not layout.item_name(text))
+    yield exclusions.NO_ITEM, names.where(lambda text: not layout.item_name(text))
     for column in keys:
         yield basket_ids.NO_ID, basket_ids.are_missing(column)
     yield "of totals", exclusions.labels_among(keys[0])
@@ -245,8 +245,8 @@ def _marks(
     layout: Layout, columns: _ByPosition, keys: list[Column], names: Column
 ) -> Iterator[tuple[str, Mask]]:
     yield from exclusions.marked(layout, columns)
-    if layout.export == "Square":
-        yield exclusions.VOID, names.where(lambda text: name_key(text).endswith("(voided)"))
+    if suffix := layout.void_suffix:
+        yield exclusions.VOID, names.where(lambda text: name_key(text).endswith(suffix))
     if status := _optional(columns, layout.order_status_column):
         yield from (
             (why, _whole_orders(lines, keys)) for why, lines in exclusions.by_status(status)

@@ -32,7 +32,7 @@ def test_a_guess_says_so_with_a_name_even_far_down_the_file(tmp_path, monkeypatc
     monkeypatch.setattr(content, "BLOCK_BYTES", 64)
     baskets = read(tmp_path, order_lines(*["Tea", "Jam"] * 50, "Crème").encode("cp1252"))
     assert 'Windows-1252, as in "Crème"' in baskets.notes[-1]
-    assert "--encoding" in baskets.notes[-1]
+    assert "`encoding=" in baskets.notes[-1]
 
 
 @pytest.mark.parametrize(

@@ -75,7 +75,7 @@ def test_the_sheet_is_found_or_asked_for(read):
     book = workbook(Notes=[["Read me"]], Empty=[], People=[["Age"], [31]])
     assert read(book, expected=["age"]).column("AGE").cells() == ["31"]
     assert read(book, sheet="people").name.endswith('(sheet "People")')
-    with pytest.raises(InputError, match=r'"Notes" or "People".*--sheet'):
+    with pytest.raises(InputError, match=r'"Notes" or "People".*`sheet=`'):
         read(book)
     with pytest.raises(InputError, match="Choose from"):
         read(book, sheet="Staff")

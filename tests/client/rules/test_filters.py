@@ -65,7 +65,7 @@ def test_a_name_is_found_however_it_is_typed(mine):
 
 def test_a_misspelt_name_stops_the_job_before_anything_is_sent(mine):
     stages = set()
-    with pytest.raises(InputError, match=r'--left "Mlik" matches no item.*"Milk"'):
+    with pytest.raises(InputError, match=r'`left=` "Mlik" matches no item.*"Milk"'):
         mine(
             oracle.PAPER_BASKETS,
             filter=RuleFilter(left="Mlik"),

@@ -23,7 +23,7 @@ def numbered_daily(title, step=0):
 @pytest.mark.parametrize("step", [0, 7])
 @pytest.mark.parametrize("title", ["DateTime", "Timestamp", "Date/Time", "Created At", "Sold on"])
 def test_daily_numbers_are_asked_about_and_the_advice_works(read, title, step):
-    with pytest.raises(InputError, match=f'--basket-column "{title},Receipt"'):
+    with pytest.raises(InputError, match=rf"basket_column=\('{title}', 'Receipt'\)"):
         read(numbered_daily(title, step))
     baskets = read(numbered_daily(title, step), basket_column=f"{title},Receipt")
     assert list(baskets) == CLEAN

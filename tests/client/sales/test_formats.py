@@ -69,14 +69,14 @@ def test_a_workbooks_numbers_and_dates(read):
 
 def test_the_sheet_is_asked_for(read):
     book = workbook(Summary=SUMMARY, March=rows_of(LINES), April=[["Order", "Item"], [9, "Tea"]])
-    with pytest.raises(InputError, match=r'sheet "March" or "April"\. Say which with --sheet'):
+    with pytest.raises(InputError, match=r'sheet "March" or "April"\. Say which with `sheet=`'):
         read(book)
     assert list(read(book, sheet="march")) == CLEAN
     assert list(read(book, sheet=["March", 3])) == [*CLEAN, ("Tea",)]
     assert '(sheet "March")' in read(book, sheet="March").notes[0]
     with pytest.raises(InputError, match='no sheet "May"'):
         read(book, sheet="May")
-    with pytest.raises(InputError, match="--sheet"):
+    with pytest.raises(InputError, match="`sheet=`"):
         read(workbook(Summary=SUMMARY, Baskets=rows_of(BASKETS)))
 
 
@@ -100,14 +100,14 @@ def test_arff(read, data):
     ("content", "message"),
     [
         (ARFF + "1,t,0,1\n", "Line 9 .* 4 values for 5"),
-        (ARFF + "1,t,0,7.5,low\n", "Line 9 .*--layout onehot"),
+        (ARFF + "1,t,0,7.5,low\n", "Line 9 .*layout='onehot'"),
         (ARFF + "1,t,maybe,1,low\n", "Line 9 .*maybe"),
         (ARFF + "{9 t}\n", "Line 9 .*sparse"),
         (ARFF + "{1 t\n", "Line 9 .*sparse"),
         (ARFF + "1,'t,0,1,low\n", "Line 9 .*quote"),
         (ARFF.removesuffix("@data\n"), "no @data"),
         (ARFF.replace("jam numeric", "jam"), "Line 6"),
-        (as_parquet({"a": [["x"]], "b": [["y"]]}), 'add --item-column "a"'),
+        (as_parquet({"a": [["x"]], "b": [["y"]]}), "add `item_column='a'`"),
         (as_parquet({"items": [[{"name": "Tea"}]]}), "brackets"),
         (as_parquet({"first": ["Tea"], "second": ["Jam"]}), "columns are unclear"),
         (as_parquet({"Order": [1], "Item": ["Tea"]})[:-9], "cut short"),

@@ -95,13 +95,13 @@ def test_a_product_may_be_called_like_a_column():
 @pytest.mark.parametrize("library", LIBRARIES)
 def test_the_reading_options_apply(library):
     frame = library({"who": list("aab"), "what": list("xyx"), "price": [1.5, 2.0, 1.5]})
-    with pytest.raises(InputError, match="--basket-column"):
+    with pytest.raises(InputError, match="basket_column="):
         as_baskets(frame)
     baskets = read_baskets(frame, basket_column="who", item_column="what", ignore="y")
     assert (list(baskets), baskets.amounts.tolist()) == ([("x",), ("x",)], [1.5, 1.5])
 
     quantities = library({"101": [2, 0, -1], "102": [1, 3, 1]})
-    with pytest.raises(InputError, match="--layout"):
+    with pytest.raises(InputError, match="layout="):
         as_baskets(quantities)
     assert list(read_baskets(quantities, layout="onehot")) == [("101", "102"), ("102",), ("102",)]
 

@@ -184,7 +184,7 @@ def test_what_is_left_out_is_counted(read):
 
 def test_receipt_numbers_that_start_again_each_day(read):
     content = "Date,Receipt,Item\n2026-01-01,1,Tea\n2026-01-01,1,Jam\n2026-01-02,1,Bread\n"
-    with pytest.raises(InputError, match='--basket-column "Date,Receipt"'):
+    with pytest.raises(InputError, match=r"basket_column=\('Date', 'Receipt'\)"):
         read(content)
     assert list(read(content, basket_column=["Date", "Receipt"])) == [("Jam", "Tea"), ("Bread",)]
     assert len(read(content, basket_column="Receipt")) == 1
@@ -219,7 +219,7 @@ def test_a_customer_and_a_date_make_a_basket(read):
     log = (
         "Member_number,Date,itemDescription\n7,1-1-26,Tea\n8,1-1-26,Tea\n7,2-1-26,Tea\n7,1-1-26,Jam"
     )
-    with pytest.raises(InputError, match='--basket-column "Member_number,Date"'):
+    with pytest.raises(InputError, match=r"basket_column=\('Member_number', 'Date'\)"):
         read(log)
     visits = read(log, basket_column=["Member_number", "Date"])
     assert sorted(visits) == [("Jam", "Tea"), ("Tea",), ("Tea",)]
@@ -229,11 +229,11 @@ def test_a_first_line_that_could_be_either_is_named(read):
     titled, plain = read("Weekly sales\n" + BASKETS), read("Rye bread\n" + BASKETS)
     assert titled.notes[1:] == (
         "Left out 1 line above the data.",
-        'Took "Weekly sales" for a title. If it is a basket, add --skip-lines 0.',
+        'Took "Weekly sales" for a title. If it is a basket, add `skip_lines=0`.',
     )
     assert list(read("Weekly sales\n" + BASKETS, skip_lines=0)) == [("Weekly sales",), *CLEAN]
     assert list(plain) == [("Rye bread",), *CLEAN]
-    assert "--skip-lines 1" in plain.notes[1]
+    assert "`skip_lines=1`" in plain.notes[1]
     assert len(read("Whole milk\n" + BASKETS).notes) == 1
 
 

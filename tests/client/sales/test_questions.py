@@ -17,7 +17,9 @@ from tests.support.sales_files import (
     as_parquet,
     rows_of,
 )
-from veilmine import InputError
+from veilmine import InputError, read_baskets
+from veilmine.parameters import in_flags
+from veilmine.sales.options import UnclearError
 
 ROWS = rows_of(LINES)[1:]
 UNTITLED = LINES.removeprefix("Order,Item\n")
@@ -118,6 +120,15 @@ def test_the_advice_gives_the_right_baskets(save, case):
     assert sorted(CLEAN) in list(map(sorted, readings([path])))
 
 
+@pytest.mark.parametrize("case", UNCLEAR)
+def test_the_choices_are_keywords_that_read_as_the_flags_do(save, case):
+    path = save(UNCLEAR[case])
+    with pytest.raises(UnclearError) as refusal:
+        read_baskets(path)
+    chosen = [read_baskets(path, **choice.options) for choice in refusal.value.choices]
+    assert list(map(list, chosen)) == list(map(list, readings([path])))
+
+
 @pytest.mark.parametrize(
     ("content", "one", "other"),
     [
@@ -152,7 +163,7 @@ def test_any_title_survives_the_shell(save, title):
     path = save(as_csv([[title, f"{title} of goods"], *ROWS]))
     with pytest.raises(InputError) as refusal:
         read_with_flags([path])
-    pasted = re.search(r", add (--.*?); if ", str(refusal.value))[1]
+    pasted = re.search(r", add (--.*?); if ", in_flags(str(refusal.value)))[1]
     flags = subprocess.check_output(["sh", "-c", f"printf '%s\\n' {pasted}"]).decode().splitlines()
     assert flags == advice_in(str(refusal.value))[0]
     assert list(read_with_flags([path], flags)) == CLEAN

@@ -45,7 +45,7 @@ def test_exports_that_overlap_count_each_order_once(read_all):
 
 def test_numbers_that_start_again_in_each_file_are_asked_about(read_all):
     other_till = "Order,Item\n1,Tea\n2,Tea\n2,Jam\n"
-    with pytest.raises(InputError, match=r"0\.csv and .*1\.csv .* --shared-ids separate"):
+    with pytest.raises(InputError, match=r"0\.csv and .*1\.csv .* `shared_ids='separate'`"):
         read_all(LINES, other_till)
     assert list(read_all(LINES, other_till, shared_ids="separate")) == [
         *CLEAN,

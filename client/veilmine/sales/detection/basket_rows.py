@@ -6,15 +6,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from veilmine.io.limits import HEADER_DEPTH
-from veilmine.io.names import (
-    column_key,
-    column_position,
-    columns_named,
-    name_key,
-    preview,
-    quoted,
-)
+from veilmine.io.names import column_key, column_position, columns_named, name_key, preview, quoted
 from veilmine.io.text import Row, TextFile, filled
+from veilmine.parameters import parameters
 from veilmine.sales import headers, lists
 from veilmine.sales.detection import id_columns, order_lines
 from veilmine.sales.detection.lookalikes import ask_if_header, ask_unless_baskets
@@ -23,7 +17,6 @@ from veilmine.sales.detection.sample import (
     MOST_HEADING_ROWS,
     TOTALS,
     Sample,
-    are_columns_named,
     columns_about_basket,
     has_header_row,
     has_only_lists,
@@ -38,15 +31,25 @@ from veilmine.sales.detection.sample import (
 from veilmine.sales.headers import MARKS, YES, has_known_title
 from veilmine.sales.layout import MISSING, Layout
 from veilmine.sales.lists import COUNT_FIRST, COUNTED
-from veilmine.sales.options import Choice, UnclearError
+from veilmine.sales.options import ReadingChoice, UnclearError
 
 # What pandas, R and Excel call columns that have no names.
 _PLACEHOLDER = re.compile(r"(|v|x|col|column|field|unnamed)(\d{1,5})")
 _PADDING = {*MISSING, "na", "none", "-"}
 
 
+# A heading needs one of each, for "Gift baskets", "Export lager" and "Weekly planner" are products.
+_HEADING_NOUN = (
+    r"sales|report|export(?:ed)?|orders|transactions|baskets|receipts|purchases|generated"
+)
+_HEADING_CLUE = re.compile(
+    rf"\b(?:({_HEADING_NOUN})|data|dataset|(?:dai|week|month|quarter|year)ly|(?:19|20)\d\d)\b|:"
+)
+_HEADING_END = re.compile(r"\b(?:sales|report|orders|transactions|receipts|purchases)$")
+
+
 def layout_of(sample: Sample) -> Layout:
-    table, remarks = _after_preamble(_after_comments(sample))
+    table, remarks = _after_headings(_after_comments(sample))
     if not table.body:
         return table.layout("baskets")
     layout = _layout(table)
@@ -73,13 +76,13 @@ def lone_lists(file: TextFile) -> Layout | None:
     return Layout("baskets", "\t", int(has_heading), list_mark=mark, has_counts=mark == COUNTED)
 
 
-def _after_preamble(table: Sample) -> tuple[Sample, list[str]]:
-    hints, rows = table.hints, table.rows
-    titles = [name for name in hints.columns if not name.isdecimal()]
+def _after_headings(table: Sample) -> tuple[Sample, list[str]]:
+    options, rows = table.options, table.rows
+    titles = options.named_titles
     for depth, row in enumerate(rows[:HEADER_DEPTH] if titles else ()):
         if all(columns_named(row, title) for title in titles):
             return table.at(depth), []
-    if hints.trusts_first_row or table.file.has_header or not table.body:
+    if options.trusts_first_row or table.file.has_header or not table.body:
         return table, []
     widest = 0
     for depth, row in enumerate(rows[:HEADER_DEPTH][table.start :], table.start):
@@ -94,12 +97,12 @@ def _after_preamble(table: Sample) -> tuple[Sample, list[str]]:
     shown = quoted(f"{table.separator} ".join(first).replace("  ", " ")[:60])
     if length := _heading_rows(table):
         under = _after_comments(table.at(table.start + length))
-        skip = f"--skip-lines {table.file.lines_cut}"
+        skip = parameters(skip_lines=table.file.lines_cut)
         remarks = [f"Took {shown} for a title. If it is a basket, add {skip}."]
         return under, remarks if under.start == table.start + length else []
     is_alone = first == filled(table.first[:1]) and any(len(filled(row)) > 1 for row in below)
     if is_alone and table.separator != " " and _is_lone_phrase(first, below, ","):
-        skip = f"--skip-lines {table.file.lines_cut + table.start + 1}"
+        skip = parameters(**skipping(table, 1))
         return table, [f"Took {shown} for a basket. If it is a title, add {skip}."]
     return table, []
 
@@ -109,38 +112,40 @@ def _heads_items(table: Sample) -> bool:
 
 
 def _layout(table: Sample) -> Layout:
-    hints, file, headed = table.hints, table.file, table.under_header
-    if hints.layout is None and file.list_columns:
-        item = table.column(hints.item_column) if hints.item_column else _list_column(headed)
+    options, file, headed = table.options, table.file, table.under_header
+    if options.layout is None and file.list_columns:
+        item = table.column(options.item_column) if options.item_column else _list_column(headed)
         if item in file.list_columns:
             return _lists_in_a_column(headed, item)
-    ids = [column_position(table.first, name) for name in hints.basket_columns]
-    is_one_hot = hints.layout == "onehot" or (
-        hints.layout is None
-        and not hints.item_column
+    ids = [column_position(table.first, name) for name in options.basket_column]
+    is_one_hot = options.layout == "onehot" or (
+        options.layout is None
+        and not options.item_column
         and _is_one_hot(table, [at for at in ids if at is not None])
     )
-    if hints.layout == "lines" or (hints.layout is None and hints.columns and not is_one_hot):
+    if options.layout == "lines" or (
+        options.layout is None and options.named_columns and not is_one_hot
+    ):
         wide = (at for at, row in enumerate(table.rows) if at >= table.start and filled(row[1:]))
         table = table.at(next(wide, table.start))
         return order_lines.layout_of(table.at(table.start, has_header_row(table)))
-    given = tuple(map(table.column, hints.basket_columns))
+    given = tuple(map(table.column, options.basket_column))
     if is_one_hot:
         return headed.layout("onehot", basket_columns=given or one_hot_ids(headed))
-    if hints.item_column:
-        is_headed = file.has_header or are_columns_named(table) or has_known_title(table.first)
-        return _lists_in_a_column(headed if is_headed else table, table.column(hints.item_column))
+    if options.item_column:
+        is_headed = file.has_header or options.named_titles or has_known_title(table.first)
+        return _lists_in_a_column(headed if is_headed else table, table.column(options.item_column))
     return _basket_per_line(table, given)
 
 
 def _list_column(table: Sample) -> int:
     columns = list(table.file.list_columns)
     best = [at for at in headers.matching(table.header, headers.ITEM) if at in columns] or columns
-    return order_lines.only(table, best, "item")
+    return order_lines.only_column(table, best, "item")
 
 
 def _lists_in_a_column(table: Sample, item: int) -> Layout:
-    cells, ids = table.values(item), tuple(map(table.column, table.hints.basket_columns))
+    cells, ids = table.values(item), tuple(map(table.column, table.options.basket_column))
     if not (mark := COUNTED if lists.are_counted(cells) else lists.evident_mark(cells)):
         lists.refuse_nested(table.file.name, cells)
         mark = "," if item in table.file.list_columns else lists.commonest_mark(cells) or " "
@@ -151,12 +156,12 @@ def _lists_in_a_column(table: Sample, item: int) -> Layout:
 
 
 def _basket_per_line(table: Sample, ids: tuple[int, ...]) -> Layout:
-    hints, file, first, headed = table.hints, table.file, table.first, table.under_header
+    options, file, first, headed = table.options, table.file, table.first, table.under_header
     if _has_numbered_items(table):
         columns = tuple(headers.numbered_item_columns(first))
         return headed.layout("baskets", basket_columns=ids, item_columns=columns)
     # These headers are not kept, for a basket of the same items would be taken for their repeat.
-    if not hints.trusts_first_row and _has_own_columns(table):
+    if not options.trusts_first_row and _has_own_columns(table):
         skipped = tuple(_beside_items(first))
         words = {cell for row in headed.body for cell in filled(row) if cell.lower() in _PADDING}
         return headed.layout(
@@ -168,12 +173,12 @@ def _basket_per_line(table: Sample, ids: tuple[int, ...]) -> Layout:
         layout = table.layout("baskets", basket_columns=ids, has_float_codes=True)
     else:
         is_lone = len(filled(first)) == 1 and (file.has_header or has_known_title(first))
-        if is_lone or are_columns_named(table) or (file.has_header and hints.layout):
+        if is_lone or options.named_titles or (file.has_header and options.layout):
             table = headed
         layout = table.layout("baskets", basket_columns=ids)
-    if hints.layout is None and table.body and not ids:
+    if options.layout is None and table.body and not ids:
         ask_unless_baskets(table, file.has_header and index is None and not table.has_header)
-        if index is None and not (table.has_header or hints.trusts_first_row):
+        if index is None and not (table.has_header or options.trusts_first_row):
             ask_if_header(table)
     rows = list(filter(None, map(filled, map(layout.item_cells, table.body))))
     mark = None if any(row[1:] for row in rows) else lists.evident_mark([row[0] for row in rows])
@@ -261,13 +266,17 @@ def _placeholder_index(table: Sample) -> int | None:
     if any(with_words) or any(cell.endswith(".0") for cell in cells):
         return 0
     # pandas pads every row to the width of its header.
-    if len(names) > 1 and not table.hints.trusts_first_row and len(set(map(len, table.body))) == 1:
+    if (
+        len(names) > 1
+        and not table.options.trusts_first_row
+        and len(set(map(len, table.body))) == 1
+    ):
         raise UnclearError(
             f"{table.file.name} starts with {preview(first)}.",
             [
-                Choice("those number its columns", skipping(table, 1)),
-                Choice("they are a basket", {"layout": "baskets"}),
-                Choice("they are items over quantities", {"layout": "onehot"}),
+                ReadingChoice("those number its columns", skipping(table, 1)),
+                ReadingChoice("they are a basket", {"layout": "baskets"}),
+                ReadingChoice("they are items over quantities", {"layout": "onehot"}),
             ],
         )
     return None
@@ -290,16 +299,6 @@ def _is_one_hot(table: Sample, ids: Sequence[int] = ()) -> bool:
         and not any(filled(row[len(header) :]) for row in rows)
         and not {cell.strip().casefold() for cell in itertools.compress(header, is_item)} <= MARKS
     )
-
-
-# A title needs one of each, for "Gift baskets", "Export lager" and "Weekly planner" are products.
-_HEADING_NOUN = (
-    r"sales|report|export(?:ed)?|orders|transactions|baskets|receipts|purchases|generated"
-)
-_HEADING_CLUE = re.compile(
-    rf"\b(?:({_HEADING_NOUN})|data|dataset|(?:dai|week|month|quarter|year)ly|(?:19|20)\d\d)\b|:"
-)
-_HEADING_END = re.compile(r"\b(?:sales|report|orders|transactions|receipts|purchases)$")
 
 
 def _after_comments(sample: Sample) -> Sample:

@@ -8,11 +8,11 @@ import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
+from veilmine.io.content import name_of
 from veilmine.io.limits import HEADER_DEPTH
 from veilmine.io.names import quoted
-from veilmine.io.text import TextFile, filled
+from veilmine.io.text import SEPARATOR_NAMES, TextFile, filled
 from veilmine.sales import basket_ids, lists
 from veilmine.sales.detection import basket_rows, id_columns, order_lines, spmf
 from veilmine.sales.detection.sample import (
@@ -20,79 +20,78 @@ from veilmine.sales.detection.sample import (
     Sample,
     has_only_lists,
     is_rectangular,
+    sample_of,
     samples_of,
 )
 from veilmine.sales.exclusions import is_footer
 from veilmine.sales.layout import Layout
-from veilmine.sales.lists import (
-    COUNT_FORMS,
-    COUNTED,
-    counted_names,
-    names_in_form,
-)
-from veilmine.sales.options import Choice, Hints, UnclearError
+from veilmine.sales.lists import COUNT_FORMS, COUNTED, counted_names, names_in_form
+from veilmine.sales.options import ReadingChoice, ReadingOptions, UnclearError
 from veilmine_common.errors import InputError
-
-
-def _with_count_form(table: Sample, layout: Layout) -> Layout:
-    """Unless the owner has said, asks where more than a few entries seem to have a count."""
-    mark = layout.list_mark
-    if table.hints.counts is False or layout.has_counts or mark == COUNTED:
-        return layout
-    rows = (row for row in table.body if len(row) > max(layout.item_columns, default=0))
-    cells = {cell for row in rows for cell in layout.item_cells(row)}
-    entries = {entry for cell in cells for entry in lists.split(cell, mark)} if mark else cells
-    names = set(map(layout.item_name, entries)) - {""}
-    form = max(
-        COUNT_FORMS,
-        key=lambda each: (len(counted_names(names, each)), len(names_in_form(names, each))),
-    )
-    if table.hints.counts:
-        return replace(layout, count_form=form)
-    if 20 * len(counted := counted_names(names, form)) <= len(names):
-        return layout
-    raise UnclearError(
-        f"{table.file.name} has entries such as {quoted(min(counted)[:60])}.",
-        [
-            Choice("their numbers are quantities", {"counts": True}),
-            Choice("they are parts of names", {"counts": False}),
-        ],
-    )
-
 
 _MOST_CHOICES = 6
 _MOST_QUESTIONS = 4
+_SHEETS_NAMED = 12
+_UNSPLIT_ROWS = 200
 
 
-def detect_layout(file: TextFile, hints: Hints) -> Layout:
+_DECIMAL_COMMA = re.compile(r"\d,\d")
+_UNSPLIT = re.compile(r"[,;\t|]|^\d+ [\d -]+$")
+
+
+def detect_layout(file: TextFile, options: ReadingOptions) -> Layout:
+    """The file's layout. Raises an UnclearError, each of whose choices was tried on the top."""
     try:
-        return _layout(file, hints)
+        return _layout(file, options)
     except UnclearError as error:
-        choices = (whole for each in error.choices for whole in _completed(file, hints, each))
-        unclear = UnclearError(error.problem, itertools.islice(choices, _MOST_CHOICES))
-        raise InputError(str(unclear)) from None
+        choices = (whole for each in error.choices for whole in _completed(file, options, each))
+        raise UnclearError(error.problem, itertools.islice(choices, _MOST_CHOICES)) from None
 
 
-def has_order_lines(file: TextFile, hints: Hints) -> bool:
-    """Whether it has rows under a header of order lines, even if its columns are ambiguous."""
-    table = _under_header_of_lines(samples_of(file, hints))
-    return bool(table and table.body)
+def sheet_of_sales(sheets: list[TextFile], options: ReadingOptions) -> TextFile:
+    """The one sheet with rows under a header of order lines, even if its columns are unclear."""
+    tables = (_under_header_of_lines(samples_of(sheet, options)) for sheet in sheets)
+    fitting = [table.file for table in tables if table and table.body]
+    if len(fitting) == 1:
+        return fitting[0]
+    names = [sheet.sheet or "" for sheet in (fitting or sheets)[:_SHEETS_NAMED]]
+    raise UnclearError(
+        f"In {name_of(sheets[0].path)} the sales could be on the sheet "
+        f"{' or '.join(map(quoted, names))}.",
+        [ReadingChoice(f"they are on {quoted(name)}", {"sheet": name}) for name in names],
+        advice="Say which with `sheet=`, or repeat it to read several.",
+    )
 
 
-def _layout(file: TextFile, hints: Hints) -> Layout:
-    samples = samples_of(file, hints)
-    layout = _columns(file, hints, samples)
+def out_of_one_column(file: TextFile) -> TextFile:
+    """A spreadsheet that expects another separator puts each whole line in its first column."""
+    if not file.sheet:
+        return file
+    rows = [filled(row) for _, row in itertools.islice(file.rows(","), _UNSPLIT_ROWS)]
+    cells = [cell for row in rows for cell in row]
+    unsplit = sum(bool(_UNSPLIT.search(cell)) for cell in cells)
+    if any(len(row) > 1 for row in rows) or 2 * unsplit <= len(cells):
+        return file
+    text = "\n".join(" ".join(row).rstrip(" ") for _, row in file.rows(","))
+    return replace(file, utf8=text.encode(), is_converted=False)
+
+
+def _layout(file: TextFile, options: ReadingOptions) -> Layout:
+    samples = samples_of(file, options)
+    layout = _layout_of_columns(file, options, samples)
     mark = layout.separator
     if mark == " " or not (layout.kind == "baskets" or layout.list_mark):
         return layout
-    table = samples.get(mark) or samples_of(file, replace(hints, separator=mark))[mark]
+    table = samples.get(mark) or sample_of(file, options, mark)
     return _with_count_form(table.at(layout.skipped_rows), layout)
 
 
-def _columns(file: TextFile, hints: Hints, samples: dict[str, Sample]) -> Layout:
+def _layout_of_columns(
+    file: TextFile, options: ReadingOptions, samples: dict[str, Sample]
+) -> Layout:
     if table := _under_header_of_lines(samples):
         return order_lines.layout_of(table)
-    if not (file.is_converted or hints.separator or hints.columns):
+    if not (file.is_converted or options.separator or options.named_columns):
         if layout := spmf.annotated_layout(file) or basket_rows.lone_lists(file):
             return layout
         if " " in samples and spmf.is_numbers(file):
@@ -104,55 +103,17 @@ def _under_header_of_lines(samples: dict[str, Sample]) -> Sample | None:
     tables = (
         sample.at(depth, has_header=True)
         for depth, (mark, sample) in itertools.product(range(HEADER_DEPTH), samples.items())
-        if depth < len(sample.rows) and sample.hints.layout in (None, "lines")
-        # Split at spaces, a title such as "Order item report" would pass for a header.
+        if depth < len(sample.rows) and sample.options.layout in (None, "lines")
+        # Split at spaces, a heading such as "Order item report" would pass for a header.
         if mark != " " or (len(samples) == 1 and is_rectangular(sample.rows))
     )
     return next(filter(order_lines.is_header, tables), None)
 
 
-def _completed(file: TextFile, hints: Hints, choice: Choice, asked: int = 1) -> Iterator[Choice]:
-    """The choice with the answers to any questions that follow it. Nothing, if it cannot work."""
-    options: dict[str, Any] = choice.options
-    if more_lines := options.get("skip_lines", file.lines_cut) - file.lines_cut:
-        # Only the top is looked at, so the rest of a large file must stay unread.
-        file = replace(file, rest=None).without_first_lines(more_lines)
-    answered = replace(hints, **options)
-    try:
-        layout = _layout(file, answered)
-        is_priced = hints.price_column or hints.total_column
-        if is_priced and (layout.kind != "lines" or layout.list_mark):
-            return
-        if layout.kind == "lines" and layout.header:
-            table = samples_of(file, answered)[layout.separator]
-            table = table.at(layout.skipped_rows - 1, has_header=True)
-            too_long = sum(any(row[len(layout.header) :]) for row in table.body)
-            if 5 * too_long > len(table.body):
-                return
-            # Reading would ask this later, or not at all once a choice has named the basket.
-            is_answered = hints.basket_columns or basket_ids.NUMBERS_RUN_ON in choice.condition
-            if not is_answered and order_lines.may_restart(table, layout):
-                id_columns.ask_if_repeated(table, id_columns.with_scope(table, layout))
-        yield choice
-    except UnclearError as error:
-        for condition, more in error.choices if asked < _MOST_QUESTIONS else ():
-            both = Choice(f"{choice.condition} and {condition}", options | more)
-            if both.options == options:
-                yield both
-            else:
-                yield from _completed(file, hints, both, asked + 1)
-    except InputError:
-        return
-
-
-_DECIMAL_COMMA = re.compile(r"\d,\d")
-_UNSPLIT = re.compile(r"[,;\t|]|^\d+ [\d -]+$")
-
-
 def _likeliest_split(samples: dict[str, Sample]) -> Sample:
     """For a file with no header of order lines. Comments have no say."""
     some = next(iter(samples.values()))
-    if some.file.is_converted or some.hints.separator or some.file.utf8.startswith(b"sep="):
+    if some.file.is_converted or some.options.separator or some.file.utf8.startswith(b"sep="):
         return some
     rows = {mark: replace(each, comment_marks=LINE_COMMENTS).body for mark, each in samples.items()}
     uses = {mark: sum(len(row) > 1 for row in each) for mark, each in rows.items()}
@@ -180,18 +141,75 @@ def _likeliest_split(samples: dict[str, Sample]) -> Sample:
     choices = ("they are parts of names", best), ("they separate items", " ")
     raise UnclearError(
         f"In {some.file.name} it is unclear what the spaces mean.",
-        [Choice(condition, {"separator": mark}) for condition, mark in choices],
+        [
+            ReadingChoice(condition, {"separator": SEPARATOR_NAMES[mark]})
+            for condition, mark in choices
+        ],
     )
 
 
-def out_of_one_column(file: TextFile) -> TextFile:
-    """A spreadsheet that expects another separator puts each whole line in its first column."""
-    if not file.sheet:
-        return file
-    rows = [filled(row) for _, row in itertools.islice(file.rows(","), 200)]
-    cells = [cell for row in rows for cell in row]
-    unsplit = sum(bool(_UNSPLIT.search(cell)) for cell in cells)
-    if any(len(row) > 1 for row in rows) or 2 * unsplit <= len(cells):
-        return file
-    text = "\n".join(" ".join(row).rstrip(" ") for _, row in file.rows(","))
-    return replace(file, utf8=text.encode(), is_converted=False)
+def _with_count_form(table: Sample, layout: Layout) -> Layout:
+    """Unless the owner has said, asks where more than a few entries seem to have a count."""
+    mark = layout.list_mark
+    if table.options.counts is False or layout.has_counts or mark == COUNTED:
+        return layout
+    rows = (row for row in table.body if len(row) > max(layout.item_columns, default=0))
+    cells = {cell for row in rows for cell in layout.item_cells(row)}
+    entries = {entry for cell in cells for entry in lists.split(cell, mark)} if mark else cells
+    names = set(map(layout.item_name, entries)) - {""}
+    form = max(
+        COUNT_FORMS,
+        key=lambda each: (len(counted_names(names, each)), len(names_in_form(names, each))),
+    )
+    if table.options.counts:
+        return replace(layout, count_form=form)
+    if 20 * len(counted := counted_names(names, form)) <= len(names):
+        return layout
+    raise UnclearError(
+        f"{table.file.name} has entries such as {quoted(min(counted)[:60])}.",
+        [
+            ReadingChoice("their numbers are quantities", {"counts": True}),
+            ReadingChoice("they are parts of names", {"counts": False}),
+        ],
+    )
+
+
+def _completed(
+    file: TextFile, options: ReadingOptions, choice: ReadingChoice, asked: int = 1
+) -> Iterator[ReadingChoice]:
+    """The choice with the answers to any questions that follow it. Nothing, if it cannot work."""
+    if more_lines := choice.options.get("skip_lines", file.lines_cut) - file.lines_cut:
+        # Only the top is looked at, so the rest of a large file must stay unread.
+        file = replace(file, rest=None).without_first_lines(more_lines)
+    try:
+        if _works(file, options, choice):
+            yield choice
+    except UnclearError as error:
+        for condition, more in error.choices if asked < _MOST_QUESTIONS else ():
+            both = ReadingChoice(f"{choice.condition} and {condition}", choice.options | more)
+            if both.options == choice.options:
+                yield both
+            else:
+                yield from _completed(file, options, both, asked + 1)
+    except InputError:
+        return
+
+
+def _works(file: TextFile, options: ReadingOptions, choice: ReadingChoice) -> bool:
+    """Whether the first rows can be read with this choice. Raises the next question, if any."""
+    answered = replace(options, **choice.options)
+    layout = _layout(file, answered)
+    is_priced = options.price_column or options.total_column
+    if is_priced and (layout.kind != "lines" or layout.list_mark):
+        return False
+    if layout.kind != "lines" or not layout.header:
+        return True
+    table = sample_of(file, answered, layout.separator).at(layout.skipped_rows - 1, has_header=True)
+    too_long = sum(any(row[len(layout.header) :]) for row in table.body)
+    if 5 * too_long > len(table.body):
+        return False
+    # Reading would ask this later, or not at all once a choice has named the basket.
+    is_answered = options.basket_column or basket_ids.NUMBERS_RUN_ON in choice.condition
+    if not is_answered and order_lines.may_restart(table, layout):
+        id_columns.ask_if_repeated(table, id_columns.with_scope(table, layout))
+    return True

@@ -13,7 +13,7 @@ from veilmine.sales import exclusions, headers
 from veilmine.sales.basket_ids import day, id_key, refuse_if_many, restart_question
 from veilmine.sales.detection.sample import Sample, are_dates
 from veilmine.sales.layout import Layout
-from veilmine.sales.options import Hints
+from veilmine.sales.options import ReadingOptions
 
 # The lines of one sale are rung up within this many minutes of each other.
 _CLOSE_MINUTES = 10
@@ -60,12 +60,6 @@ def with_days(table: Sample, layout: Layout) -> Layout:
     return replace(layout, day_columns=tuple(moving), remarks=(*layout.remarks, *remarks))
 
 
-def _is_moments_later(*texts: str) -> bool:
-    times = filter(None, map(TIME_AFTER_DAY.search, set(texts)))
-    minutes = [60 * int(time[1]) + int(time[2]) for time in times]
-    return len(minutes) == 2 and abs(minutes[0] - minutes[1]) <= _CLOSE_MINUTES
-
-
 def ask_if_repeated(table: Sample, layout: Layout) -> None:
     for at in layout.scope_columns:
         days = Counter(itertools.chain(*_ids_by_day(table, layout, at)))
@@ -86,24 +80,19 @@ def ask_if_counted_from_one(table: Sample, layout: Layout) -> None:
             raise restart_question(table.file.name, layout, at)
 
 
-def _ids_by_day(table: Sample, layout: Layout, scope_column: int) -> list[set[str]]:
-    days, above = defaultdict(set), ""
-    for key, cell in table.cells(*layout.basket_columns, scope_column):
-        if (above := key or (above if layout.fill_down else "")) and cell:
-            days[name_key(day(cell))].add(above)
-    return list(days.values())
-
-
 def with_row_keys(table: Sample, layout: Layout) -> Layout:
     items = set(layout.item_cells(range(len(table.header))))
     others = [at for at in range(len(table.header)) if at not in items]
     rows = [row for row in table.body if len(row) > max(others, default=0)]
-    keys = key_columns(table.header, others, lambda at: [row[at] for row in rows], table.hints)
+    keys = key_columns(table.header, others, lambda at: [row[at] for row in rows], table.options)
     return replace(layout, key_columns=keys)
 
 
 def key_columns(
-    header: Row, others: Sequence[int], first_cells: Callable[[int], list[str]], hints: Hints
+    header: Row,
+    others: Sequence[int],
+    first_cells: Callable[[int], list[str]],
+    options: ReadingOptions,
 ) -> tuple[int, ...]:
     """The columns that identify a basket, if the first rows show that it may have several."""
 
@@ -113,7 +102,7 @@ def key_columns(
     def keys(columns: list[int]) -> list[tuple[str, ...]]:
         return [tuple(map(id_key, row)) for row in zip(*map(first_cells, columns), strict=True)]
 
-    given = [column_position(header, name) for name in hints.basket_columns]
+    given = [column_position(header, name) for name in options.basket_column]
     customers, dates = titled(headers.CUSTOMER, given), titled(headers.DATE, given)
     if numbers := titled(headers.BASKET, others):
         columns = [*numbers, *titled(headers.SCOPE, others)]
@@ -121,6 +110,20 @@ def key_columns(
         # Only runs count: an id that comes again further down may have started again.
         has_runs = len({one == other for one, other in itertools.pairwise(found)}) == 2
         are_ids = 0 < len(set(found)) == sum(map(any, keys(list(others))))
-        return tuple(columns) if has_runs or (hints.is_one_of_several and are_ids) else ()
+        return tuple(columns) if has_runs or (options.has_several_parts and are_ids) else ()
     found = [key for key in keys(customers + dates) if all(key)]
     return (*customers, *dates) if customers and dates and len(set(found)) < len(found) else ()
+
+
+def _is_moments_later(*texts: str) -> bool:
+    times = filter(None, map(TIME_AFTER_DAY.search, set(texts)))
+    minutes = [60 * int(time[1]) + int(time[2]) for time in times]
+    return len(minutes) == 2 and abs(minutes[0] - minutes[1]) <= _CLOSE_MINUTES
+
+
+def _ids_by_day(table: Sample, layout: Layout, scope_column: int) -> list[set[str]]:
+    days, above = defaultdict(set), ""
+    for key, cell in table.cells(*layout.basket_columns, scope_column):
+        if (above := key or (above if layout.fill_down else "")) and cell:
+            days[name_key(day(cell))].add(above)
+    return list(days.values())

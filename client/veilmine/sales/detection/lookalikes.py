@@ -5,11 +5,7 @@ import re
 from collections import Counter
 
 from veilmine.io.limits import HEADER_DEPTH
-from veilmine.io.names import (
-    name_key,
-    preview,
-    split_names,
-)
+from veilmine.io.names import name_key, preview, split_names
 from veilmine.io.text import Row, filled
 from veilmine.sales import headers
 from veilmine.sales.detection import order_lines
@@ -27,7 +23,7 @@ from veilmine.sales.detection.sample import (
     starts_with_titles,
 )
 from veilmine.sales.headers import MARKS, NO, has_known_title
-from veilmine.sales.options import Choice, UnclearError
+from veilmine.sales.options import ReadingChoice, UnclearError
 
 _DECORATION = re.compile(r"\w{0,12} ?\d+[:.)] |T\d+ [^,]*,|[-*\u2022] |[\[{].*[\]}],?\s*$")
 _ALIGNED_PHRASES = re.compile(r"(?!#)(?=.*\S {2,}\S).*[^\W\d] [^\W\d]")
@@ -53,9 +49,9 @@ def ask_unless_baskets(table: Sample, is_table: bool) -> None:
         problem = "is a table with each line in one pair of quotes. Export it again as CSV."
     elif mark != " " and (others := _beside_quantities(records.under_header)) is not None:
         problem = f"looks like a one-hot table with quantities ({preview(records.first)})."
-        options = {"layout": "onehot", "basket_columns": records.under_header.names(*others)}
-        options |= skipping(records, 0) if records.start != start else {}
-        choices = [Choice("its columns of numbers are items", options)]
+        answer = {"layout": "onehot", "basket_column": records.under_header.names(*others)}
+        answer |= skipping(records, 0) if records.start != start else {}
+        choices = [ReadingChoice("its columns of numbers are items", answer)]
         if any(map(records.under_header.repeats, others or [0])):
             choices += order_lines.likely_columns(records.under_header)
     elif mark != " " and _has_unknown_marks(body):
@@ -76,7 +72,7 @@ def ask_unless_baskets(table: Sample, is_table: bool) -> None:
         problem = "has both single and repeated spaces between words. Put commas between its items."
     else:
         return
-    plain = Choice("each line is a basket just as it stands", {"layout": "baskets"})
+    plain = ReadingChoice("each line is a basket just as it stands", {"layout": "baskets"})
     raise UnclearError(f"{table.file.name} {problem}", [*choices, plain])
 
 
@@ -93,11 +89,14 @@ def ask_if_header(table: Sample) -> None:
     if chance ** len(titles) > 0.1 or any(uses[name_key(title)] for title in titles):
         return
     skip = skipping(table, 1)
-    choices = [Choice("that is a header", skip), Choice("it is a basket", {"layout": "baskets"})]
+    choices = [
+        ReadingChoice("that is a header", skip),
+        ReadingChoice("it is a basket", {"layout": "baskets"}),
+    ]
     others = {name_key(cell) for row in rows for cell in row[1:]}
     if others.isdisjoint(name_key(row[0]) for row in rows):
-        ids = skip | {"layout": "baskets", "basket_columns": ("1",)}
-        choices.insert(0, Choice("that is a header, and the first column is no item", ids))
+        ids = skip | {"layout": "baskets", "basket_column": ("1",)}
+        choices.insert(0, ReadingChoice("that is a header, and the first column is no item", ids))
     raise UnclearError(f"{table.file.name} starts with {preview(titles)}.", choices)
 
 
@@ -107,12 +106,12 @@ def _is_header(row: Row, is_first: bool) -> bool:
     return len(filled(row)) > 1 and known > (not is_first) and has_known_title(row)
 
 
-def _without_ids(table: Sample) -> Choice:
+def _without_ids(table: Sample) -> ReadingChoice:
     """With that option, no title is looked for."""
     above = table.has_header + (not DIGIT.search(table.body[0][0]))
-    options = {"layout": "baskets", "basket_columns": ("1",)}
-    options |= skipping(table, above) if table.start + above else {}
-    return Choice("the first column is no item", options)
+    answer = {"layout": "baskets", "basket_column": ("1",)}
+    answer |= skipping(table, above) if table.start + above else {}
+    return ReadingChoice("the first column is no item", answer)
 
 
 def _beside_quantities(table: Sample) -> list[int] | None:

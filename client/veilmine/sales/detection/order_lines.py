@@ -13,14 +13,10 @@ from veilmine.io.text import filled
 from veilmine.sales import headers, lists
 from veilmine.sales.detection import id_columns
 from veilmine.sales.detection.sample import Sample, are_dates, share_of_numbers
-from veilmine.sales.detection.vendor_presets import (
-    preset_column,
-    preset_of,
-    translated_preset,
-)
+from veilmine.sales.detection.vendor_presets import NO_PRESET, preset_of, translated_preset
 from veilmine.sales.layout import Layout
 from veilmine.sales.lists import COUNTED
-from veilmine.sales.options import Choice, UnclearError
+from veilmine.sales.options import ReadingChoice, UnclearError
 from veilmine_common.errors import InputError
 
 _PRICE = re.compile(r"\D?\d+[.,]\d[1-9]|\D?\d+[.,][1-9]0?")
@@ -28,27 +24,31 @@ _PRICE = re.compile(r"\D?\d+[.,]\d[1-9]|\D?\d+[.,][1-9]0?")
 
 def is_header(table: Sample) -> bool:
     """Whether its first row has the titles that were given, and names a basket and an item."""
-    hints, header = table.hints, table.header
-    titles = [name for name in hints.columns if not name.isdecimal()]
+    options, header = table.options, table.header
+    titles = options.named_titles
     if not all(columns_named(header, name) for name in titles):
         return False
-    if not titles and not translated_preset(table) and not any(map(headers.roles_of, set(header))):
+    if (
+        not titles
+        and translated_preset(table) is NO_PRESET
+        and not any(map(headers.roles_of, set(header)))
+    ):
         return False
     # Columns that are both given by number say nothing of where the header is.
-    is_told = bool(titles) or not (hints.basket_columns and hints.item_column)
-    has_item = (is_told and hints.item_column) or _item_candidates(table)
-    return bool(has_item and ((is_told and hints.basket_columns) or _basket_candidates(table)))
+    is_told = bool(titles) or not (options.basket_column and options.item_column)
+    has_item = (is_told and options.item_column) or _item_candidates(table)
+    return bool(has_item and ((is_told and options.basket_column) or _basket_candidates(table)))
 
 
 def layout_of(table: Sample) -> Layout:
-    hints = table.hints
-    baskets = tuple(map(table.column, hints.basket_columns))
-    baskets = baskets or (only(table, _basket_candidates(table), "basket"),)
-    items = [table.column(hints.item_column)] if hints.item_column else _item_candidates(table)
-    if (item := only(table, items, "item")) in baskets:
+    options = table.options
+    baskets = tuple(map(table.column, options.basket_column))
+    baskets = baskets or (only_column(table, _basket_candidates(table), "basket"),)
+    items = [table.column(options.item_column)] if options.item_column else _item_candidates(table)
+    if (item := only_column(table, items, "item")) in baskets:
         raise InputError("One column cannot be both basket and item. Name two different ones.")
     layout = table.layout("lines", basket_columns=baskets, item_columns=(item,))
-    if hints.layout is None:
+    if options.layout is None:
         _ask_if_ids_on_first_lines(table, layout)
         layout = _as_lists(table, layout)
     return with_optional_columns(table, layout) if layout.kind == "lines" else layout
@@ -56,31 +56,33 @@ def layout_of(table: Sample) -> Layout:
 
 def with_optional_columns(table: Sample, layout: Layout) -> Layout:
     """Adds those of quantity, money, status and date."""
-    hints, header, export = table.hints, table.header, preset_of(table)
-    export = {} if export.get("counted") and layout.list_mark != COUNTED else export
+    options, header, preset = table.options, table.header, preset_of(table)
+    if preset.counted and layout.list_mark != COUNTED:
+        preset = NO_PRESET
 
-    def found(field: str, *others: int) -> list[int]:
-        given = getattr(hints, f"{field}_column", None)
-        return [table.column(given)] if given else preset_column(table, export, field, list(others))
+    def found(role: str, *others: int) -> list[int]:
+        given = getattr(options, f"{role}_column", None)
+        return [table.column(given)] if given else preset.find(header, role, others)
 
-    def first(field: str, *others: int) -> int | None:
-        return next(iter(found(field, *others)), None)
+    def first(role: str, *others: int) -> int | None:
+        return next(iter(found(role, *others)), None)
 
     statuses = found("status", *headers.having(header, headers.STATUS))
     layout = replace(
         layout,
-        export=export.get("name"),
+        export=preset.name,
         quantity_column=first("quantity", *headers.having(header, headers.QUANTITY)),
         currency_column=first("currency", *headers.having(header, ["currency"])),
-        variation_column=None if hints.item_column else first("variation"),
+        variation_column=None if options.item_column else first("variation"),
         void_columns=tuple(headers.having(header, headers.VOID)),
         order_status_column=first("order_status", *_order_statuses(table, layout, statuses)),
         cancelled_column=first("cancelled"),
-        sale_type=export.get("sale_type"),
-        fill_down=hints.fill_down,
+        sale_type=preset.sale_type,
+        void_suffix=preset.void_suffix,
+        fill_down=options.fill_down,
     )
     layout = id_columns.with_days(table, with_statuses(table, layout, statuses))
-    if not hints.basket_columns and may_restart(table, layout):
+    if not options.basket_column and may_restart(table, layout):
         layout = id_columns.with_scope(table, layout)
         id_columns.ask_if_counted_from_one(table, layout)
     if layout.list_mark:
@@ -90,11 +92,11 @@ def with_optional_columns(table: Sample, layout: Layout) -> Layout:
         returned = set(headers.having(header, ["returned_quantity"])) - {layout.quantity_column}
         layout = replace(layout, returned_columns=tuple(sorted(returned)))
     price, total = first("price"), first("total")
-    if hints.price_column or hints.total_column:
-        price, total = (price, None) if hints.price_column else (None, total)
+    if options.price_column or options.total_column:
+        price, total = (price, None) if options.price_column else (None, total)
     layout = replace(layout, price_column=price, total_column=total)
     layout = _with_money(table, layout) if (price, total) == (None, None) else layout
-    if "discount" in export.get("columns", ()) and not hints.total_column:
+    if "discount" in preset.columns and not options.total_column:
         return replace(layout, discount_column=first("discount"))
     return _with_discount(table, layout)
 
@@ -111,56 +113,29 @@ def with_statuses(table: Sample, layout: Layout, columns: list[int]) -> Layout:
     )
 
 
-def _basket_candidates(table: Sample) -> list[int]:
-    if preset := preset_column(table, preset_of(table), "basket", []):
-        return preset
-    titled = headers.matching(table.header, headers.BASKET)
-    best = [at for at in titled if not any(map(_PRICE.fullmatch, table.values(at)))]
-    if len(best) == 1 and not table.repeats(*best):
-        # It may number the lines, while another column groups them.
-        return [*filter(table.repeats, headers.having(table.header, headers.BASKET)), *best]
-    return best
-
-
-def _item_candidates(table: Sample) -> list[int]:
-    """The best-named columns, but names before numbers: "Item" may be the line's position."""
-    tiers = list(filter(None, (headers.having(table.header, [tier]) for tier in headers.ITEM)))
-    if preset := preset_column(
-        table, preset_of(table) if tiers else translated_preset(table), "item", []
-    ):
-        return preset
-    if not tiers or headers.numbered_item_columns(table.header):
-        return []
-    named = (
-        [at for at in columns if share_of_numbers(table.values(at) or ["0"]) < 1]
-        for columns in tiers
-    )
-    return next(filter(None, named), tiers[0])
-
-
 def may_restart(table: Sample, layout: Layout) -> bool:
-    return len(layout.basket_columns) == 1 and not preset_of(table).get("unique_ids")
+    return len(layout.basket_columns) == 1 and not preset_of(table).unique_ids
 
 
-def only(table: Sample, columns: list[int], role: str) -> int:
+def only_column(table: Sample, columns: list[int], role: str) -> int:
     if len(columns) == 1:
         return columns[0]
     choices = likely_columns(table)
     if columns:
         values = (table.names(at) if role == "basket" else table.names(at)[0] for at in columns)
-        field = "basket_columns" if role == "basket" else "item_column"
+        keyword = "basket_column" if role == "basket" else "item_column"
         choices = [
-            Choice(f"{table.shown(at)} is the {role}", {field: value})
+            ReadingChoice(f"{table.shown(at)} is the {role}", {keyword: value})
             for at, value in zip(columns, values, strict=True)
         ]
     problem = f"In {table.file.name} the {role} column is unclear ({preview(table.first)})."
     raise UnclearError(problem, choices)
 
 
-def likely_columns(table: Sample) -> list[Choice]:
+def likely_columns(table: Sample) -> list[ReadingChoice]:
     """The basket and item columns to suggest, from their cells where their titles do not tell."""
-    hints, header, columns = table.hints, table.header, range(min(len(table.first), 100))
-    items = [table.column(hints.item_column)] if hints.item_column else _item_candidates(table)
+    options, header, columns = table.options, table.header, range(min(len(table.first), 100))
+    items = [table.column(options.item_column)] if options.item_column else _item_candidates(table)
 
     def as_basket(at: int) -> tuple[bool, ...] | tuple[bool, bool, int]:
         runs = [value for value, _ in itertools.groupby(table.values(at))]
@@ -173,37 +148,63 @@ def likely_columns(table: Sample) -> list[Choice]:
         return not has_role, is_text, len(set(table.cells(*baskets, at)))
 
     visit = [headers.matching(header, tiers)[:1] for tiers in (headers.CUSTOMER, headers.DATE)]
-    baskets = list(map(table.column, hints.basket_columns)) or _basket_candidates(table)[:1]
+    baskets = list(map(table.column, options.basket_column)) or _basket_candidates(table)[:1]
     if not baskets:
         others = sorted((at for at in columns if at not in items), key=as_basket, reverse=True)
         baskets = [*visit[0], *visit[1]] if visit[0] else others[:1]
     items = items or sorted((at for at in columns if at not in baskets), key=as_item, reverse=True)
     return [
-        Choice(
+        ReadingChoice(
             f"{table.shown(*baskets)} is the basket and {table.shown(item)} the item",
-            {"basket_columns": table.names(*baskets), "item_column": table.names(item)[0]},
+            {"basket_column": table.names(*baskets), "item_column": table.names(item)[0]},
         )
         for item in items[: 1 if baskets else 0]
     ]
 
 
+def _basket_candidates(table: Sample) -> list[int]:
+    if known := preset_of(table).find(table.header, "basket"):
+        return known
+    titled = headers.matching(table.header, headers.BASKET)
+    best = [at for at in titled if not any(map(_PRICE.fullmatch, table.values(at)))]
+    if len(best) == 1 and not table.repeats(*best):
+        # It may number the lines, while another column groups them.
+        return [*filter(table.repeats, headers.having(table.header, headers.BASKET)), *best]
+    return best
+
+
+def _item_candidates(table: Sample) -> list[int]:
+    """The best-named columns, but names before numbers: "Item" may be the line's position."""
+    tiers = list(filter(None, (headers.having(table.header, [tier]) for tier in headers.ITEM)))
+    preset = preset_of(table) if tiers else translated_preset(table)
+    if known := preset.find(table.header, "item"):
+        return known
+    if not tiers or headers.numbered_item_columns(table.header):
+        return []
+    named = (
+        [at for at in columns if share_of_numbers(table.values(at) or ["0"]) < 1]
+        for columns in tiers
+    )
+    return next(filter(None, named), tiers[0])
+
+
 def _as_lists(table: Sample, layout: Layout) -> Layout:
     """As in `Transaction,Items` over `T1,"Bread, Milk"`: no id repeats, and cells hold lists."""
-    hints, header, (item,) = table.hints, table.header, layout.item_columns
+    options, header, (item,) = table.options, table.header, layout.item_columns
     cells = table.values(item)
-    is_plural = item in headers.having(header, ["item_list"]) or preset_of(table).get("counted")
+    is_plural = item in headers.having(header, ["item_list"]) or preset_of(table).counted
     if evident := COUNTED if is_plural and lists.are_counted(cells) else lists.evident_mark(cells):
         return replace(layout, list_mark=evident)
     if not header:
         return layout
     mark = "," if item in table.file.list_columns else lists.commonest_mark(cells)
     as_lists: dict[str, Any] = {"layout": "baskets", "item_column": table.names(item)[0]}
-    as_lists_by_id = as_lists | {"basket_columns": table.names(*layout.basket_columns)}
+    as_lists_by_id = as_lists | {"basket_column": table.names(*layout.basket_columns)}
     # Without quotes, a list runs on into the cells after the last column.
     runs_on = item == len(header) - 1 and any(filled(row[len(header) :]) for row in table.body)
     if item in table.file.list_columns:
         is_list, runs_on = True, False
-    elif table.repeats(*layout.basket_columns) or hints.fill_down:
+    elif table.repeats(*layout.basket_columns) or options.fill_down:
         if not (is_plural and mark and lists.share_entries(cells, mark)):
             return layout
         is_list, as_lists = False, as_lists_by_id
@@ -213,15 +214,18 @@ def _as_lists(table: Sample, layout: Layout) -> Layout:
         if len(cells) < 2 or not (mark or is_spaced or runs_on):
             return layout
         if runs_on:
-            as_lists = {"layout": "baskets", "basket_columns": table.names(*range(item))}
+            as_lists = {"layout": "baskets", "basket_column": table.names(*range(item))}
     if not is_list:
-        choices = [Choice("it does", as_lists), Choice("it holds one item", {"layout": "lines"})]
+        choices = [
+            ReadingChoice("it does", as_lists),
+            ReadingChoice("it holds one item", {"layout": "lines"}),
+        ]
         problem = f"In {table.file.name}, {table.shown(item)} may hold lists."
         raise UnclearError(problem, choices[: 1 if runs_on else 2])
     lists.refuse_nested(table.file.name, cells)
     if runs_on:
         layout = replace(layout, basket_columns=tuple(range(item)), item_columns=())
-    is_grouped = hints.basket_columns or headers.having(header, (*headers.STATUS, *headers.VOID))
+    is_grouped = options.basket_column or headers.having(header, (*headers.STATUS, *headers.VOID))
     if is_grouped and not runs_on:
         return replace(layout, list_mark=mark)
     return id_columns.with_row_keys(table, replace(layout, kind="baskets", list_mark=mark))
@@ -232,19 +236,24 @@ def _ask_if_ids_on_first_lines(table: Sample, layout: Layout) -> None:
     keys = [key for item, *key in lines if item]
     ids = [tuple(key) for key in keys if all(key)]
     are_many_blank = 4 * (len(keys) - len(ids)) >= len(keys) > 2
-    if are_many_blank and all(keys[0]) and len(set(ids)) == len(ids) and not table.hints.fill_down:
+    if (
+        are_many_blank
+        and all(keys[0])
+        and len(set(ids)) == len(ids)
+        and not table.options.fill_down
+    ):
         raise UnclearError(
             f"In {table.file.name} no basket id repeats, and many lines have none.",
             [
-                Choice("they belong to the id above them", {"fill_down": True}),
-                Choice("they are to be left out", {"layout": "lines"}),
+                ReadingChoice("they belong to the id above them", {"fill_down": True}),
+                ReadingChoice("they are to be left out", {"layout": "lines"}),
             ],
         )
 
 
 def _order_statuses(table: Sample, layout: Layout, statuses: list[int]) -> list[int]:
     """Those that stand on each order's first line, and on no other."""
-    if table.hints.fill_down:
+    if table.options.fill_down:
         return headers.having(table.header, ["order_status"])
 
     def is_on_first_lines(column: int) -> bool:
@@ -281,8 +290,8 @@ def _with_money(table: Sample, layout: Layout) -> Layout:
         raise UnclearError(
             f"In {table.file.name}, {table.shown(price)} grows with the quantity in some lines.",
             [
-                Choice("it is the line's total", {"total_column": name}),
-                Choice("it is the price of one unit", {"price_column": name}),
+                ReadingChoice("it is the line's total", {"total_column": name}),
+                ReadingChoice("it is the price of one unit", {"price_column": name}),
             ],
         )
     remark = f"Took {layout.titles([price])} for the line's total, as it grows with the quantity."
@@ -302,7 +311,7 @@ def _with_discount(table: Sample, layout: Layout) -> Layout:
     several = [cells for cells in orders if len(cells) > 1 and re.search("[1-9]", "".join(cells))]
     is_of_order = len(several) > 1 and all(len(set(cells)) == 1 for cells in several)
     is_unusable = is_of_order or "%" in "".join([header[at], *table.values(at)])
-    may_use_totals = not table.hints.price_column and not is_gross
+    may_use_totals = not table.options.price_column and not is_gross
     if (is_unclear or is_unusable) and may_use_totals and (totals := _line_totals(table, layout)):
         return replace(layout, price_column=None, total_column=totals[0])
     if not is_unusable:

@@ -8,16 +8,12 @@ from functools import cached_property
 from typing import Any, Self
 
 from veilmine.io import dates
-from veilmine.io.names import (
-    find_column,
-    name_key,
-    quoted,
-)
-from veilmine.io.text import Row, TextFile, filled, possible_separators
+from veilmine.io.names import column_names, find_column, name_key, quoted
+from veilmine.io.text import Row, TextFile, filled, possible_separators, separator_mark
 from veilmine.sales import headers
 from veilmine.sales.headers import MARKS, has_known_title
 from veilmine.sales.layout import MISSING, Layout
-from veilmine.sales.options import Hints, column_names
+from veilmine.sales.options import ReadingOptions
 
 MOST_HEADING_ROWS = 4
 LINE_COMMENTS = ("# ", "% ", "// ")
@@ -27,12 +23,22 @@ _SAMPLE_CELLS = 200_000
 _LEAST_ROWS = 40
 
 
+# A layout is judged by this many of the first rows.
+SAMPLE_ROWS = 1000
+# What stands in place of an id, on a row that adds up the others.
+TOTALS = frozenset({"total", "totals", "grand total", "subtotal"})
+_NUMBERED_LABEL = re.compile(r"(\D{0,12})(\d{1,18}):?")
+DIGIT = re.compile(r"\d")
+# Fewer rows than this can look like anything by chance.
+FEW_ROWS = 5
+
+
 @dataclass(frozen=True)
 class Sample:
     """The first rows as one separator splits them. The table among them begins at `start`."""
 
     file: TextFile
-    hints: Hints
+    options: ReadingOptions
     separator: str
     rows: list[Row]
     start: int = 0
@@ -79,7 +85,7 @@ class Sample:
         return len(set(keys)) < len(keys)
 
     def column(self, name: str) -> int:
-        return find_column(self.file, self.first, name)
+        return find_column(self.file.name, self.first, name)
 
     def names(self, *columns: int) -> tuple[str, ...]:
         return column_names(self.header, columns)
@@ -93,17 +99,20 @@ class Sample:
         return Layout(kind, self.separator, self.start + self.has_header, **fields)
 
 
-def samples_of(file: TextFile, hints: Hints) -> dict[str, Sample]:
-    """One for each possible separator."""
-    given, samples = None if file.is_converted else hints.separator, {}
-    for mark in [given] if given else possible_separators(file):
-        rows, cells = [], 0
-        for _, row in itertools.islice(file.rows(mark, strict=False), SAMPLE_ROWS):
-            rows.append(row)
-            if (cells := cells + len(row)) > _SAMPLE_CELLS and len(rows) >= _LEAST_ROWS:
-                break
-        samples[mark] = Sample(file, hints, mark, rows)
-    return samples
+def samples_of(file: TextFile, options: ReadingOptions) -> dict[str, Sample]:
+    """A sample for each separator that the file may have."""
+    given = None if file.is_converted else separator_mark(options.separator)
+    marks = [given] if given else possible_separators(file)
+    return {mark: sample_of(file, options, mark) for mark in marks}
+
+
+def sample_of(file: TextFile, options: ReadingOptions, separator: str) -> Sample:
+    rows, cells = [], 0
+    for _, row in itertools.islice(file.rows(separator, strict=False), SAMPLE_ROWS):
+        rows.append(row)
+        if (cells := cells + len(row)) > _SAMPLE_CELLS and len(rows) >= _LEAST_ROWS:
+            break
+    return Sample(file, options, separator, rows)
 
 
 def is_comment(row: Row, marks: tuple[str, ...]) -> bool:
@@ -134,23 +143,11 @@ def is_filled(row: Row) -> bool:
     return any(map(str.strip, row))
 
 
-# A layout is judged by this many of the first rows.
-SAMPLE_ROWS = 1000
-# What stands in place of an id, on a row that adds up the others.
-TOTALS = frozenset({"total", "totals", "grand total", "subtotal"})
-_NUMBERED_LABEL = re.compile(r"(\D{0,12})(\d{1,18}):?")
-DIGIT = re.compile(r"\d")
-# Fewer rows than this can look like anything by chance.
-FEW_ROWS = 5
-
-
-def are_columns_named(table: Sample) -> bool:
-    return not all(map(str.isdecimal, table.hints.columns))
-
-
 def has_header_row(table: Sample) -> bool:
     """For a table of records."""
-    is_told = table.file.has_header or are_columns_named(table) or has_known_title(table.first)
+    is_told = (
+        table.file.has_header or bool(table.options.named_titles) or has_known_title(table.first)
+    )
     return is_told or starts_with_titles(table)
 
 

@@ -30,8 +30,8 @@ def without_metadata(file: TextFile) -> tuple[TextFile, dict[str, str]]:
 def is_numbers(file: TextFile) -> bool:
     """Perhaps under a title."""
     lines = _data_lines(file)
-    titles = itertools.takewhile(lambda line: line[0].isalpha(), lines[:MOST_HEADING_ROWS])
-    lines = lines[len(list(titles)) :]
+    headings = itertools.takewhile(lambda line: line[0].isalpha(), lines[:MOST_HEADING_ROWS])
+    lines = lines[len(list(headings)) :]
     return any(" " in line for line in lines) and all(map(_NUMBERS.fullmatch, lines))
 
 

@@ -1,6 +1,8 @@
-"""."""
+"""Knowing a shop system's export by its header. The presets are data, in vendor_presets.toml."""
 
 import tomllib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,29 +11,50 @@ from veilmine.io.text import Row, filled
 from veilmine.sales import lists
 from veilmine.sales.detection.sample import Sample
 
-Export = dict[str, Any]
-EXPORTS: list[Export] = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))[
-    "presets"
-]
-
-
-def export_of(header: Row) -> Export:
-    """Empty for a header of no known system."""
-    fitting = (each for each in EXPORTS if all(columns_named(header, name) for name in each["has"]))
-    return next(fitting, {})
-
-
 _ROWS_TO_A_STATUS = 5
+_DATA = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
 
 
-def preset_of(table: Sample) -> Export:
-    return export_of(table.header) or translated_preset(table)
+@dataclass(frozen=True)
+class VendorPreset:
+    """How one system lays out its export. The top of vendor_presets.toml explains each field."""
+
+    name: str | None = None
+    has: Sequence[str] = ()
+    columns: Mapping[str, Sequence[str | int]] = field(default_factory=dict)
+    unique_ids: bool = False
+    counted: bool = False
+    sale_type: str | None = None
+    void_suffix: str | None = None
+    translated: Mapping[str, Any] | None = None
+
+    def find(self, header: Row, role: str, otherwise: Sequence[int] = ()) -> list[int]:
+        """The role's column, if the header has it; or `otherwise`, if the preset does not say."""
+        if role not in self.columns:
+            return list(otherwise)
+        found = (
+            [each] if isinstance(each, int) else columns_named(header, each)
+            for each in self.columns[role]
+        )
+        return next(filter(None, found), [])[:1]
 
 
-def translated_preset(table: Sample) -> Export:
-    """An export that is known by its statuses and its counted lists, whatever its titles."""
-    for export in EXPORTS:
-        if not (signs := export.get("translated")) or len(table.header) < signs["least_columns"]:
+NO_PRESET = VendorPreset()
+PRESETS = [VendorPreset(**each) for each in _DATA["presets"]]
+
+
+def preset_of(table: Sample) -> VendorPreset:
+    """The first preset that fits the table, or NO_PRESET."""
+    for preset in PRESETS:
+        if all(columns_named(table.header, title) for title in preset.has):
+            return preset
+    return translated_preset(table)
+
+
+def translated_preset(table: Sample) -> VendorPreset:
+    """The preset that the table's statuses and counted lists fit, whatever its titles."""
+    for preset in PRESETS:
+        if not (signs := preset.translated) or len(table.header) < signs["least_columns"]:
             continue
         statuses, top = set(signs["statuses"]), table.rows[table.start :][: _ROWS_TO_A_STATUS + 1]
         has_status = [not statuses.isdisjoint(map(str.lower, set(row))) for row in top]
@@ -46,14 +69,5 @@ def translated_preset(table: Sample) -> Export:
         ]
         if len(item) == 1 and status:
             found = {"basket": [signs["basket_position"] - 1], "item": item, "status": status[:1]}
-            return export | {"columns": found, "unique_ids": True}
-    return {}
-
-
-def preset_column(table: Sample, export: Export, field: str, otherwise: list[int]) -> list[int]:
-    if (titles := export.get("columns", {}).get(field)) is None:
-        return otherwise
-    found = (
-        [each] if isinstance(each, int) else columns_named(table.header, each) for each in titles
-    )
-    return next(filter(None, found), [])[:1]
+            return replace(preset, columns=found, unique_ids=True)
+    return NO_PRESET
