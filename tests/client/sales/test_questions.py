@@ -167,3 +167,24 @@ def test_any_title_survives_the_shell(save, title):
     flags = subprocess.check_output(["sh", "-c", f"printf '%s\\n' {pasted}"]).decode().splitlines()
     assert flags == advice_in(str(refusal.value))[0]
     assert list(read_with_flags([path], flags)) == CLEAN
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "tea,jam,bun\n",
+        "tea,jam,bun,ham,gin\nmilk,egg\nmilk,egg\n",
+        "tea,jam,bun,ham,gin\nmilk,egg\nmilk\nmilk,egg\n",
+        "tea,jam,bun,ham,gin\nmilk,egg,,,\nmilk,,,,\nmilk,egg,,,\negg,,,,\n",
+        "tea,jam\nmilk,egg\nmilk,egg\nmilk\n",
+        "tea,jam,bun,ham\n" + "milk,egg\negg\n" * 5,
+    ],
+)
+def test_the_first_basket_of_a_small_file_is_not_taken_for_a_header(read, content):
+    baskets = list(read(content))
+    assert len(baskets) == content.count("\n")
+    assert "tea" in baskets[0]
+
+
+def test_a_header_with_a_column_to_spare_is_asked_about_over_many_rows(save):
+    assert CLEAN * 5 in map(list, readings([save("First,Second,Third,Fourth\n" + BASKETS * 5)]))

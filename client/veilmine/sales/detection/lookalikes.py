@@ -28,6 +28,11 @@ from veilmine.sales.options import ReadingChoice, UnclearError
 _DECORATION = re.compile(r"\w{0,12} ?\d+[:.)] |T\d+ [^,]*,|[-*\u2022] |[\[{].*[\]}],?\s*$")
 _ALIGNED_PHRASES = re.compile(r"(?!#)(?=.*\S {2,}\S).*[^\W\d] [^\W\d]")
 _QUANTITY = re.compile(r"-?\d{1,4}(?:[.,]\d+)?(?:e[-+]?\d\d?)?")
+# In a small file, a first basket often has items that no other has.
+_ROWS_UNDER_A_HEADER = 4
+# An export makes as many columns as its longest basket needs. So a first row that is wider than
+# all the others is likelier a large basket, unless they are many.
+_ROWS_UNDER_A_WIDE_HEADER = 20
 
 
 def ask_unless_baskets(table: Sample, is_table: bool) -> None:
@@ -79,9 +84,12 @@ def ask_unless_baskets(table: Sample, is_table: bool) -> None:
 def ask_if_header(table: Sample) -> None:
     """A first row of words that spans the others, and is too unlike them for chance."""
     titles, rows = filled(table.first), table.under_header.body
-    if table.separator == " " or len(titles) < 2 or len(rows) < 2 or share_of_numbers(titles):
+    if table.separator == " " or len(titles) < 2 or share_of_numbers(titles):
         return
     if any(filled(row[len(titles) :]) for row in rows):
+        return
+    is_filled_out = any(filled(row[len(titles) - 1 :]) for row in rows)
+    if len(rows) < (_ROWS_UNDER_A_HEADER if is_filled_out else _ROWS_UNDER_A_WIDE_HEADER):
         return
     uses = Counter(name_key(cell) for row in rows for cell in filled(row))
     # The chance that an item is in no other basket.
