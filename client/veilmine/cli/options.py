@@ -20,14 +20,16 @@ def whole_number(text: str) -> int:
     return int(text)
 
 
-def add_thresholds(parser: argparse.ArgumentParser, title: str) -> argparse._ArgumentGroup:
-    group = parser.add_argument_group(title)
+def add_thresholds(parser: argparse.ArgumentParser, heading: str) -> argparse._ArgumentGroup:
+    """Add the two ways to give a least support, and return their group."""
+    group = parser.add_argument_group(heading)
     group.add_argument("--min-support", metavar="SHARE", help="of all baskets, as 1%% or 0.01")
     group.add_argument("--min-count", type=whole_number, metavar="N", help="or as a number of them")
     return group
 
 
 def add_sales_file(parser: argparse.ArgumentParser, *, with_categories: bool = False) -> None:
+    """Add the sales and the options for reading them."""
     parser.add_argument(
         "files",
         type=Path,

@@ -1,4 +1,4 @@
-"""`veilmine recommend`."""
+"""`veilmine recommend`: what to offer with a cart, as a table or as JSON Lines."""
 
 import argparse
 import json

@@ -15,6 +15,7 @@ _OTHERS = ("min_lift", "min_length", "non_redundant", "significant", "alpha", "c
 
 
 def add_options(parser: argparse.ArgumentParser, *, with_max_length: bool = False) -> None:
+    """Add the filters. `mine` has a `--max-length` of its own, which also bounds the mining."""
     group = parser.add_argument_group("fewer rules (repeat a NAME option for any of several)")
     for flag, where in _NAME_FLAGS.items():
         group.add_argument(
@@ -40,5 +41,6 @@ def add_options(parser: argparse.ArgumentParser, *, with_max_length: bool = Fals
 
 
 def rule_filter(options: argparse.Namespace) -> "veilmine.RuleFilter":
+    """The filter that those options describe."""
     conditions = {name: getattr(options, name) for name in (*_NAME_FLAGS, *_OTHERS)}
     return veilmine.RuleFilter(max_length=options.longest_kept, **conditions)

@@ -28,7 +28,7 @@ class Coded(NamedTuple):
 
     @classmethod
     def of(cls, cells: Any) -> "Coded":
-        """From an array of texts, or a dictionary array of them, with no null."""
+        """Encode an array of texts, or a dictionary array of them, that has no null."""
         encoded = cells if pa.types.is_dictionary(cells.type) else cells.dictionary_encode()
         texts = encoded.dictionary.cast(pa.large_string())
         return cls(np.from_dlpack(encoded.indices).view(np.int32), texts)
@@ -44,6 +44,7 @@ class Coded(NamedTuple):
         return int(pc.max(pc.utf8_length(self.texts)).as_py() or 0)
 
     def are_blank(self) -> NDArray[np.bool_]:
+        """Which cells are blank. If none is, the mask has one element, which broadcasts."""
         lengths = np.from_dlpack(pc.binary_length(pc.utf8_trim_whitespace(self.texts)))
         return looked_up(lengths == 0, self.codes) if not lengths.all() else np.zeros(1, np.bool_)
 
@@ -83,6 +84,7 @@ class CodedStack:
 
 
 def from_bytes(content: bytes | memoryview, starts: Sequence[int] | NDArray[np.int64]) -> Texts:
+    """An array of the texts that lie in `content` between these offsets."""
     offsets = np.asarray(starts, dtype=np.int64)
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(content)]
     return pa.Array.from_buffers(pa.large_string(), len(offsets) - 1, buffers)
@@ -106,7 +108,7 @@ def from_numbers(numbers: NDArray[Any]) -> Texts:
 
 
 def from_floats(numbers: NDArray[np.float64], infinity: str) -> Texts:
-    """The shortest digits that read back exactly, and never in the form of an integer."""
+    """Each number as its shortest digits that read back exactly, and never as an integer."""
     is_infinite = np.isinf(numbers)
     # From 1e10 up, Arrow writes an exponent.
     is_special = is_infinite | ((numbers == np.floor(numbers)) & (np.abs(numbers) < 1e10))
@@ -122,16 +124,18 @@ def from_floats(numbers: NDArray[np.float64], infinity: str) -> Texts:
 
 
 def listed(texts: Texts, starts: NDArray[np.int64], separator: str) -> Texts:
+    """One text for each run of `texts` between these offsets, with the separator inside it."""
     lists = pa.LargeListArray.from_arrays(wrapped(starts), texts)
     return pc.binary_join(lists, from_strings([separator])[0])
 
 
 def picked(texts: Texts, positions: NDArray[Any]) -> Texts:
+    """The texts at these positions."""
     return pc.take(texts, wrapped(positions))
 
 
 def joined(*parts: Texts | str) -> Texts:
-    """Row by row. A plain string is the same in every row."""
+    """The parts' texts, concatenated row by row. A plain string is the same in every row."""
     arrays = [from_strings([part])[0] if isinstance(part, str) else part for part in (*parts, "")]
     return pc.binary_join_element_wise(*arrays)
 
@@ -143,12 +147,16 @@ def as_bytes(texts: Texts) -> memoryview:
 
 
 def wrapped(numbers: NDArray[Any]) -> Any:
+    """A numpy array of numbers as an Arrow array, with no copy if it is contiguous."""
     buffers = [None, pa.py_buffer(np.ascontiguousarray(numbers))]
     return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), buffers)
 
 
 def _coded_in_partitions(texts: Texts) -> Coded:
-    """`Coded.of`, by the texts' last bytes. One hash table for all would take 170 bytes a text."""
+    """`Coded.of`, done in partitions by the texts' last bytes.
+
+    One hash table for all would take 170 bytes a text.
+    """
     _, offsets, content = texts.buffers()
     ends, content = np.frombuffer(offsets, np.int64, len(texts) + 1), np.frombuffer(content, "u1")
     partitions = np.zeros(len(texts), dtype=np.uint8)

@@ -55,13 +55,14 @@ class RowBatch:
         return rows, cells - self.starts[rows]
 
     def column(self, position: int) -> Column:
-        """Blank in the rows that are too short to have it."""
+        """The cells at one position, blank in the rows that are too short to have it."""
         codes = np.full(len(self), len(self.cells.texts), dtype=np.int32)
         has_it = self.lengths > position
         codes[has_it] = self.cells.codes[self.starts[has_it] + position]
         return Column(codes, [*self.cells.texts, ""]).compacted()
 
     def have_text(self) -> Mask:
+        """Which rows have a cell that is not blank."""
         running = np.append(0, np.cumsum(self.cells.where(str.strip), dtype=np.int32))
         have: Mask = running[self.starts + self.lengths] > running[self.starts]
         return have
@@ -91,7 +92,7 @@ class NumberedBatch(NamedTuple):
 
 
 class _ArrowBatch(NamedTuple):
-    """The same as Arrow has them, before any text is a Python object."""
+    """A `ColumnBatch` as Arrow holds it, before any text is a Python object."""
 
     cells: dict[int, "arrow_text.Coded"]
     blank_rows: int
@@ -116,13 +117,14 @@ class Body:
     width: int = 0
 
     def rows(self) -> Iterator[RowBatch]:
+        """Every row with all of its cells, in batches."""
         if self.file.typed_batches:
             return map(self._checked, self._typed_rows())
         split = partial(_split, self.separator)
         return map(self._checked, self._parsed(split, _numbered, lambda rows: rows))
 
     def columns(self, wanted: Iterable[int]) -> Iterator[ColumnBatch]:
-        """Only these are converted. A row that is too short for one has a blank there."""
+        """The wanted columns, in batches. A row that is too short for one has a blank there."""
         for batch in self._columns(list(dict.fromkeys(wanted))):
             yield self._without_headers(
                 batch.as_columns() if isinstance(batch, _ArrowBatch) else batch
@@ -212,6 +214,10 @@ class Body:
         finish: Callable[[_In, int], _Out],
         of_rows: Callable[[RowBatch], _Out],
     ) -> Iterator[_Out]:
+        """Each block, through `in_bulk` and `finish`, or else the csv module and `of_rows`.
+
+        `in_bulk` runs in a thread, and gives None for a block that it might read differently.
+        """
         file = self.file.without_first_rows(self.skipped_rows, self.separator)
         is_small = file.rest is None and len(file.utf8) < BULK_BYTES
 
@@ -265,6 +271,7 @@ class Body:
             line += size
 
     def _checked(self, rows: RowBatch) -> RowBatch:
+        """The rows less the header's repeats. One with text past the width is refused."""
         if not self.header:
             return rows
         # A header comes again where exports were pasted together, perhaps after a BOM.
@@ -307,6 +314,7 @@ def _are_title(cells: Column, title: str) -> Mask:
 
 
 def _cut(text: bytes) -> Iterator[bytes]:
+    """The text in blocks that each end with a line."""
     start = 0
     while start < len(text):
         end = _LINE_END.search(text, start + _BLOCK_BYTES)

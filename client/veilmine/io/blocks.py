@@ -20,9 +20,9 @@ _MOST_THREADS = 8
 
 
 class GrowingArray:
-    """Numbers in one buffer that grows in place. Joining many parts would hold them twice.
+    """An array of numbers that grows in place, and takes the widest type among its parts.
 
-    It takes the widest type among its parts.
+    Joining many parts at the end would hold them twice.
     """
 
     def __init__(self) -> None:
@@ -38,6 +38,7 @@ class GrowingArray:
 
 
 def blocks(length: int) -> list[slice]:
+    """The slices that cut an array of this length into blocks."""
     return [slice(start, start + BLOCK) for start in range(0, length, BLOCK)]
 
 

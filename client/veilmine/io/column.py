@@ -1,4 +1,4 @@
-"""Many cells with few distinct texts, each of which is looked at only once."""
+"""Columns of text as codes, so that each distinct text is looked at once; and their sorting."""
 
 import itertools
 from array import array
@@ -18,6 +18,8 @@ _Value = TypeVar("_Value", bound=np.generic)
 
 @dataclass(frozen=True, eq=False)
 class Column:
+    """A column of text: its distinct texts, and for each cell the position of its own."""
+
     # Each cell's position in `texts`.
     codes: Ints
     texts: list[str]
@@ -29,12 +31,14 @@ class Column:
         return list(map(self.texts.__getitem__, self.codes.tolist()))
 
     def where(self, holds: Callable[[str], object]) -> Mask:
+        """Which cells have a text for which this holds."""
         marks = np.fromiter(map(holds, self.texts), np.bool_, len(self.texts))
         if marks.all() or not marks.any():
             return np.ones(len(self), np.bool_) if marks.any() else np.zeros(len(self), np.bool_)
         return looked_up(marks, self.codes)
 
     def mapped(self, change: Callable[[str], str]) -> "Column":
+        """The column with each text changed. Texts that become equal get one code."""
         changed = list(map(change, self.texts))
         if changed == self.texts:
             return self
@@ -47,12 +51,14 @@ class Column:
         return type(self)(self.codes[rows], self.texts)
 
     def compacted(self) -> Self:
-        """With only the texts that some cell has, in the order of their first cells."""
+        """The column with only the texts that some cell has, in the order of first use."""
         codes, used = by_first_use(self.codes, len(self.texts))
         return type(self)(codes, [self.texts[at] for at in used.tolist()])
 
 
 class Coder:
+    """A builder of a `Column`, which gives each new text the next code."""
+
     def __init__(self) -> None:
         self._code_of_text: defaultdict[str, int] = defaultdict(itertools.count().__next__)
         self._codes = array("i")
@@ -64,7 +70,7 @@ class Coder:
         self._codes.frombytes(self.codes_of(column).tobytes())
 
     def codes_of(self, column: Column) -> Ints:
-        """Its cells in this coder's own codes. Only the texts are remembered."""
+        """The column's cells in this coder's own codes. Only the texts are remembered."""
         codes = np.fromiter(map(self._code_of_text.__getitem__, column.texts), np.intc)
         return looked_up(codes, column.codes)
 
@@ -88,7 +94,7 @@ class Stack:
         self._parts.add(codes.astype(np.int16) if len(self._coder) < 2**15 else codes)
 
     def column(self) -> Column:
-        """It can be taken once."""
+        """The finished column. It can be taken only once."""
         column = Column(self._parts.array(), self._coder.column().texts)
         del self._coder, self._parts
         return column
@@ -103,7 +109,7 @@ def looked_up(table: NDArray[_Value], codes: Ints) -> NDArray[_Value]:
 
 
 def by_first_use(codes: Ints, count: int) -> tuple[NDArray[np.int32], Ints]:
-    """Codes under `count`, numbered anew in the order of their first use; and the old of each."""
+    """The codes, renumbered in the order of their first use; and the old code of each."""
     firsts = np.full(count, len(codes), dtype=np.int32)
     # Of several writes to one place the last stays.
     firsts[codes[::-1]] = np.arange(len(codes), dtype=np.int32)[::-1]
@@ -136,7 +142,7 @@ def groups_of(columns: Sequence[Ints]) -> Ints:
 
 
 def run_starts(columns: Sequence[Ints | Mask]) -> Ints:
-    """The first row, and each that differs from the one above it."""
+    """The positions of the first row, and of each that differs from the one above it."""
     starts = [np.arange(min(len(columns[0]), 1))]
     for block in blocks(len(columns[0]) - 1):
         differs = np.logical_or.reduce([each[1:][block] != each[:-1][block] for each in columns])

@@ -28,7 +28,7 @@ _PANDAS_INDEX = "__index_level_"
 
 
 def read_parquet(path: Path, content: bytes | None) -> TextFile:
-    """Without `content`, the file stays on the disk."""
+    """Open a Parquet file as a table. Without `content`, it is read from the disk."""
     with _damage_reported(path):
         file = _parquet_file(path, content, [], None)
         metadata, schema = file.metadata, file.schema_arrow
@@ -55,6 +55,8 @@ def read_parquet(path: Path, content: bytes | None) -> TextFile:
 
 
 def read_arrow(path: Path, table: Any) -> TextFile:
+    """Open an Arrow table. `path` is only its name in messages."""
+
     def batches(wanted: Sequence[int]) -> Iterator[list[Any]]:
         rows = max(CELLS_AT_ONCE // max(len(wanted), 8), 1)
         return (batch.columns for batch in table.select(wanted).to_batches(rows))
@@ -63,6 +65,7 @@ def read_arrow(path: Path, table: Any) -> TextFile:
 
 
 def as_whole_text(file: TextFile) -> TextFile:
+    """The same table with all of its rows as CSV text."""
     assert file.typed_batches
     header = next(file.rows(","))[1]
     top = file.utf8[: len(file.utf8) - len(file.without_first_rows(1, ",").utf8)]
@@ -114,6 +117,7 @@ def _damage_reported(path: Path) -> Iterator[None]:
 def _with_top(
     path: Path, fields: list[Any], batches: TypedBatches, first: Iterator[list[Any]]
 ) -> TextFile:
+    """A table whose first rows are CSV text, by which its layout is judged."""
     top, rows = from_rows(path, [[field.name for field in fields]]).utf8, 0
     # A wide table shows its layout in fewer rows.
     wanted = min(_TOP_ROWS, max(TOP_BYTES // max(16 * len(fields), 1), 16))

@@ -22,7 +22,7 @@ _GZIP = b"\x1f\x8b"
 
 
 class _StandardInput(io.RawIOBase):
-    """Once it has all been read, no output may replace a file with the same bytes."""
+    """Standard input, hashed as it is read. No output may replace a file of those bytes."""
 
     def __init__(self) -> None:
         self._size, self._digest = 0, hashlib.sha256()
@@ -41,16 +41,20 @@ class _StandardInput(io.RawIOBase):
 
 
 def name_of(path: Path) -> str:
+    """What messages call this file."""
     return "standard input" if path == STANDARD_INPUT else str(path)
 
 
 def suffix_of(path: Path) -> str:
-    """In lower case, and from before any `.gz`."""
+    """The file's extension, in lower case and from before any `.gz`."""
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
 def files_behind(paths: Iterable[Path]) -> tuple[Path, ...]:
-    """What no output may overwrite. Standard input counts where the shell opened a file for it."""
+    """The files that no output may overwrite.
+
+    Standard input counts where the shell opened a file for it.
+    """
     files = (_REDIRECTED.resolve() if each == STANDARD_INPUT else each.absolute() for each in paths)
     return tuple(file for file in files if file.is_file())
 
@@ -60,6 +64,7 @@ def read_content(path: Path) -> bytes:
 
 
 def held_whole(blocks: Iterable[bytes], name: str) -> bytes:
+    """The blocks as one, within the limit for a file that is held in memory."""
     content = io.BytesIO()
     for block in blocks:
         content.write(block)
@@ -69,7 +74,7 @@ def held_whole(blocks: Iterable[bytes], name: str) -> bytes:
 
 
 def byte_blocks(path: Path) -> Iterator[bytes]:
-    """Each but the last has `BLOCK_BYTES`."""
+    """The file's unpacked bytes, in blocks of `BLOCK_BYTES` and a shorter last one."""
     size, limit = 0, streamed_limit(path)
     try:
         with ExitStack() as cleanup:

@@ -39,7 +39,7 @@ _ANY_YEAR = datetime(2000, 1, 1)
 
 
 def parse_date(text: str, order: str = "dmy") -> datetime | None:
-    """A whole date, with any time, in UTC if it has a zone.
+    """The moment that a whole date stands for, with any time, in UTC if it has a zone.
 
     `order` decides only where the text does not. A year of two digits is kept under 100.
     """
@@ -51,7 +51,7 @@ def parse_date(text: str, order: str = "dmy") -> datetime | None:
 
 
 def parse_date_or_serial(text: str, order: str) -> datetime | None:
-    """Also a spreadsheet's number for a day from 1927 on, where the cell has lost its format."""
+    """`parse_date`, but also for a spreadsheet's number for a day from 1927 on."""
     if not SERIAL.fullmatch(text):
         return parse_date(text, order)
     return _SERIAL_ZERO + timedelta(seconds=round(float(text.replace(",", ".")) * 86400))
@@ -85,12 +85,13 @@ def order_of(texts: Iterable[str]) -> tuple[str, list[str]]:
 
 
 def at_minute(day: date, hour: str, minute: str, half: str, zone: tzinfo | None) -> datetime:
-    """From the groups of `STAMP`. Raises a ValueError for a time that no clock shows."""
+    """The moment that the groups of `STAMP` give. An impossible time raises a ValueError."""
     hours = int(hour) % 12 + 12 * (half.upper() == "PM") if half else int(hour)
     return datetime(day.year, day.month, day.day, hours, int(minute), tzinfo=zone)
 
 
 def fixed_zone(text: str) -> tzinfo | None:
+    """The zone for an offset such as +01:00, or for a name of UTC. Otherwise None."""
     if not (match := _OFFSET.fullmatch(text)):
         return UTC if text.upper() in ("UTC", "GMT", "Z") else None
     offset = timedelta(hours=int(match[2]), minutes=int(match[3] or 0))
@@ -102,6 +103,7 @@ def date_text(moment: datetime) -> str:
 
 
 def as_days(moment: datetime) -> float:
+    """The days since the start of the year 1."""
     return (moment - _START) / timedelta(days=1)
 
 

@@ -19,7 +19,7 @@ _ENDS_A_CELL = re.compile(f'[,"]|{_BREAK}')
 
 
 def csv_cell(text: str) -> str:
-    """Quoted where needed, and guarded unless it is just a negative number."""
+    """The text as a CSV cell: quoted where needed, and guarded unless a negative number."""
     # A spreadsheet may skip white space before a formula, and readers trim it anyway.
     if starts_a_formula(text.lstrip()) and not _NEGATIVE_NUMBER.fullmatch(text):
         text = "'" + text.lstrip()
@@ -40,9 +40,13 @@ def guard_inner_formulas(text: str) -> str:
 
 
 def unguard_formula(cell: str) -> str:
+    """The cell without the apostrophes that guard its formulas."""
     return _GUARDED.sub(r"\1\2", cell) if "'" in cell else cell
 
 
 def keep_apostrophes(text: str) -> str:
-    """For text from a format with no guards, which readers will unguard all the same."""
+    """The text with an extra guard before each apostrophe that looks like one.
+
+    It is for a format with no guards, whose text readers will unguard all the same.
+    """
     return _GUARDED.sub(WITH_ANOTHER_GUARD, text) if "'" in text else text

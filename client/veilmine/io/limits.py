@@ -1,4 +1,4 @@
-"""Bounds on the files that are read and written. docs/files.md lists them."""
+"""Bounds on the files that are read and written. docs/limits.md lists them."""
 
 from typing import NamedTuple
 
@@ -18,7 +18,6 @@ MAX_SHEET_CELL_CHARACTERS = 2**15 - 1
 MAX_JSON_DEPTH = 100
 MAX_JSON_KEYS = 2**15
 
-
 # A header is looked for this many rows down.
 HEADER_DEPTH = 30
 # A pipe has no size to go by.
@@ -28,7 +27,7 @@ MAX_LINE_BYTES = 2**22
 
 
 class WorkbookBudget(NamedTuple):
-    """What reading a workbook may take."""
+    """The most that reading a workbook may take, by its unpacked size."""
 
     memory_bytes: int
     cpu_seconds: int
@@ -47,5 +46,5 @@ class WorkbookBudget(NamedTuple):
 
 
 def max_json_cells(characters: int) -> int:
-    """For lines x distinct keys, since each line gets a cell for every key in the file."""
+    """The bound on lines x distinct keys, as each line gets a cell for every key."""
     return 2**24 + 16 * characters

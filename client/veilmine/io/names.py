@@ -1,4 +1,4 @@
-"""Finding a column in a header, by its name or its number."""
+"""Names of items and titles of columns: when two spellings are one, and how to write them."""
 
 import csv
 import difflib
@@ -8,32 +8,33 @@ from collections.abc import Iterable, Sequence
 
 from veilmine_common.errors import InputError
 
+# One name, or several.
+Names = str | Iterable[str]
+
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _INVISIBLE = re.compile("[\u00ad\u200b\ufeff]")
 # What would end a name, start a comment or make a rule in a list of names.
 _NEEDS_QUOTES = re.compile(r'[,"#\u21d2]|=>|^item ?:', re.IGNORECASE)
 
-
 _PREVIEW_CELLS = 8
 _IGNORED = re.compile(r" \(.*\)$|[\s_\-.#?:\u0300-\u036f]")
 # Letters that Unicode does not take apart.
 _PLAIN_LETTERS = str.maketrans({"\u0131": "i", "\u0142": "l", "\u00f8": "o", "\u00e6": "ae"})
-
-
-# One name, or several.
-Names = str | Iterable[str]
 # Between double quotes, no shell changes these. A comma would part two columns.
 _SAFE_TITLE = re.compile(r"[^-\"$`\\!%,\u201c-\u201e][^\"$`\\!%,\u201c-\u201e]{0,59}")
 
 
 def tidy(name: str) -> str:
-    """Trimmed, with single inner spaces and composed accents."""
+    """The name as it is shown: trimmed, with single inner spaces and composed accents."""
     visible = _INVISIBLE.sub("", _CONTROL.sub(" ", name))
     return " ".join(unicodedata.normalize("NFC", visible).split())
 
 
 def name_key(name: str) -> str:
-    """Equal for spellings that differ only in spacing, letter case, Unicode form or apostrophe."""
+    """The key by which names are matched.
+
+    It is equal for spellings that differ only in spacing, letter case, Unicode form or apostrophe.
+    """
     return unicodedata.normalize("NFKC", tidy(name)).casefold().replace("\u2019", "'")
 
 
@@ -58,16 +59,18 @@ def quoted_if_needed(name: str) -> str:
 
 
 def join_names(names: Iterable[str]) -> str:
+    """The names between commas, so that `split_names` reads them back."""
     return ", ".join(map(quoted_if_needed, names))
 
 
 def split_names(text: str) -> tuple[str, ...]:
+    """The names in a list with commas, which may be quoted as in CSV."""
     cells = next(csv.reader([tidy(text)], skipinitialspace=True))
     return tuple(cell.strip() for cell in cells if cell.strip())
 
 
 def column_key(name: str) -> str:
-    """Without accents, spaces, punctuation, or a unit such as " (pcs)"."""
+    """The key by which titles are matched: no accents, spaces, punctuation or " (unit)"."""
     if name.isascii() and name.isprintable():
         return _IGNORED.sub("", name.strip().lower())
     key = _IGNORED.sub("", unicodedata.normalize("NFD", name_key(name)))
@@ -75,7 +78,10 @@ def column_key(name: str) -> str:
 
 
 def columns_named(header: Sequence[str], name: str) -> list[int]:
-    """Punctuation counts only where it tells two columns apart, as in `Order` and `Order #`."""
+    """The positions of the columns with this title.
+
+    Punctuation counts only where it tells two columns apart, as in `Order` and `Order #`.
+    """
     exact = [column for column, cell in enumerate(header) if name_key(cell) == name_key(name)]
     key = column_key(name)
     return exact or [
@@ -84,7 +90,7 @@ def columns_named(header: Sequence[str], name: str) -> list[int]:
 
 
 def column_position(header: Sequence[str], name: str) -> int | None:
-    """By its number from 1, or by its title."""
+    """The position of the column with this number from 1, or else with this title."""
     if name.isdecimal() and len(name) < 9 and 1 <= int(name) <= len(header):
         return int(name) - 1
     return next(iter(columns_named(header, name)), None)
@@ -100,6 +106,7 @@ def find_column(file_name: str, header: Sequence[str], name: str) -> int:
 
 
 def preview(row: Sequence[str]) -> str:
+    """The first few cells of a row, for a message."""
     cells = [cell[:40] for cell in map(str.strip, row) if cell]
     return ", ".join(cells[:_PREVIEW_CELLS] + ["..."] * (len(cells) > _PREVIEW_CELLS))
 

@@ -47,10 +47,11 @@ class Number(NamedTuple):
 
     @property
     def reads_either_way(self) -> bool:
+        """Whether its one mark could be for decimals or for thousands, as in 1.500."""
         return bool(_EITHER_WAY.fullmatch(self.digits))
 
     def decimal_mark(self) -> str | None:
-        """If these digits show it on their own."""
+        """The decimal mark, if these digits show it on their own."""
         marks = re.findall(r"[.,]", self.digits)
         if not marks or self.reads_either_way or "e" in self.digits:
             return None
@@ -58,6 +59,7 @@ class Number(NamedTuple):
         return last if marks.count(last) == 1 else ".,".replace(last, "")
 
     def value(self, usual_mark: str = ".") -> float:
+        """Its value, or NaN. `usual_mark` decides where the digits do not."""
         sign = "-" * self.is_negative
         if "e" in self.digits:
             return float(sign + self.digits)
@@ -70,6 +72,7 @@ class Number(NamedTuple):
 
 
 def parse_number(text: str) -> Number | None:
+    """The number in a cell that is known to hold an amount, or None."""
     text = name_key(text).lstrip("'")
     if _SCIENTIFIC.fullmatch(text):
         return Number(text.startswith("-"), text.lstrip("-+"))
@@ -84,7 +87,10 @@ def parse_number(text: str) -> Number | None:
 
 
 def exact_number(text: str, decimal: str = "point") -> Decimal | None:
-    """None unless its groups are regular, and its only unit is a currency's sign or a percent."""
+    """The number in a cell that may hold a code instead, or None.
+
+    Its groups must be regular, and its only unit a currency's sign or a percent.
+    """
     if len(text) > _LONGEST:
         return None
     if decimal == "point" and _PLAIN.fullmatch(text):
@@ -104,7 +110,7 @@ def exact_number(text: str, decimal: str = "point") -> Decimal | None:
 
 
 def readings(text: str) -> list[Decimal]:
-    """Its exact value with a decimal point, then with a decimal comma, where it has one."""
+    """The text's exact value with a decimal point, then with a comma, where it has one."""
     numbers = (exact_number(text, mark) for mark in DECIMAL_MARKS)
     return [number for number in numbers if number is not None]
 
@@ -123,16 +129,17 @@ def number_text(number: Decimal) -> str:
 
 
 def unit_signs(texts: Iterable[str]) -> list[str]:
+    """The signs of currencies and of percent that these texts hold."""
     return sorted(set(_UNIT_SIGN.findall("".join(texts))))
 
 
 def value_of(text: str, usual_mark: str = ".") -> float:
-    """NaN if it is no number."""
+    """The value of an amount, or NaN if the text is no number."""
     return number.value(usual_mark) if (number := parse_number(text)) else math.nan
 
 
 def decimal_marks(numbers: Iterable[Number | None]) -> Counter[str]:
-    """How many of these show each mark."""
+    """How many of these numbers show each decimal mark."""
     return Counter(filter(None, (number.decimal_mark() for number in numbers if number)))
 
 

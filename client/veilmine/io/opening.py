@@ -1,4 +1,8 @@
-"""Telling a file's format from its content. Each library loads only for its own format."""
+"""Opening a file as a table, in the format that its content shows.
+
+Workbooks and Parquet have modules of their own, whose libraries load only when needed. JSON Lines,
+and text that was copied from a chat or a wiki as Markdown, are converted here.
+"""
 
 import itertools
 import json
@@ -19,14 +23,12 @@ _RULE = re.compile(rb"(?<![^\r\n])(?=[^\r\n]*\|)[ |:]*+-[ |:-]*+(?![^\r\n])")
 # An opening fence or a rule is looked for this far down.
 _MARKDOWN_BYTES = 2**12
 
-
 _WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _PARQUET = b"PAR1\x15"
 _JSON_OBJECT = re.compile(rb'\s*\{\s*"(?:[^"\\\n]|\\.)*"\s*:')
 # Text formats that would otherwise be taken for rows of cells.
 _NOT_TABLES = {".htm", ".html", ".pdf", ".rtf", ".xml"}
 _DOCUMENT = re.compile(rb"\s*(?:<\?xml|<!doctype|<html|<table|%pdf-|\{\\rtf|\[\s*\{\s*\")", re.I)
-
 
 # Numbers keep the digits that they were written with.
 _DECODER = json.JSONDecoder(parse_float=str, parse_int=str)
@@ -39,6 +41,11 @@ def sheets_in(
     encoding: str | None = None,
     needs_sheets: bool = True,
 ) -> list[TextFile]:
+    """A workbook's sheets, or else the one file. None of them is empty.
+
+    Of a large text or Parquet file only the top is read yet. Unless the caller `needs_sheets`, a
+    file that is no workbook ignores the names of sheets.
+    """
     first = next(blocks, b"")
     blocks = itertools.chain([first], blocks)
     if first.startswith(_WORKBOOK):
@@ -60,6 +67,7 @@ def sheets_in(
 
 
 def whole_text(file: TextFile) -> TextFile:
+    """The same table with all of its rows in memory as text."""
     if file.typed_batches is None:
         return file.whole()
     from veilmine.io.columnar import as_whole_text
@@ -68,7 +76,7 @@ def whole_text(file: TextFile) -> TextFile:
 
 
 def _is_on_disk(path: Path, first: bytes) -> bool:
-    """As it is, and not in a pipe or in gzip."""
+    """Whether these bytes are in a file just as they are, and not in a pipe or in gzip."""
     if path == STANDARD_INPUT or not path.is_file():
         return False
     with path.open("rb") as file:
@@ -91,7 +99,7 @@ def _refuse_if_document(file: TextFile) -> None:
 
 
 def _without_markdown(file: TextFile) -> TextFile:
-    """Only what is inside the fence. The lines keep their numbers."""
+    """The table without a code fence or a rule under its header. Lines keep numbers."""
     if (opening := _near_the_top(_FENCE, file)) and _opens(file, opening.start()):
         closing = _FENCE.search(file.utf8, opening.end())
         end, after = closing.span() if closing else (len(file.utf8),) * 2
@@ -116,12 +124,13 @@ def _near_the_top(form: re.Pattern[bytes], file: TextFile) -> re.Match[bytes] | 
 
 
 def _opens(file: TextFile, start: int) -> bool:
-    """Under a few words at most. Further down, it is part of a quoted cell, such as a note."""
+    """Whether a fence is under a few lines at most, and not in a quoted cell such as a note."""
     above = file.utf8[:start]
     return above.count(b'"') % 2 == 0 and len(above.split(b"\n")) <= 10
 
 
 def _from_json_lines(file: TextFile) -> TextFile:
+    """A table with a row for each line's object, and a column for each key."""
     is_list: dict[str, bool] = {}
     characters = 0
     for line, (record, size) in enumerate(_json_objects(file), 1):
@@ -163,7 +172,7 @@ def _json_objects(file: TextFile) -> Iterator[tuple[dict[str, Any], int]]:
 
 
 def _shallow(value: Any, depth: int, is_in_text: bool = False) -> Any:
-    """With a third level of lists as text, since joining each level would double its quotes."""
+    """The value with a third level of lists as text. Joining each would double its quotes."""
     if not isinstance(value, list | dict):
         return value
     if depth > MAX_JSON_DEPTH:

@@ -45,7 +45,6 @@ from veilmine_common.ragged import Ints
 
 _SAMPLE_ROWS = 200
 
-
 __all__ = ["TABLE_FORMATS", "Column", "Table", "check_table_target", "read_table", "write_table"]
 
 _JSON_START = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"')
@@ -53,10 +52,11 @@ _JSON_START = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"')
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Table:
-    """Every cell is text, trimmed and otherwise as written. A missing value is "".
+    """A header, and columns of text that is trimmed and otherwise as written.
 
-    `007`, `NA` and `1,5` stay as they are. A workbook's or Parquet's whole numbers have no ".0",
-    and its dates are ISO. Empty rows and repeats of the header are left out.
+    `007`, `NA` and `1,5` stay as they are, and a missing value is "". A workbook's or Parquet's
+    whole numbers have no ".0", and its dates are ISO. Empty rows and repeats of the header are left
+    out.
     """
 
     # For messages: the path with any sheet, or "standard input".
@@ -83,7 +83,7 @@ class Table:
         return bool(columns_named(self.header, title))
 
     def position(self, title: str) -> int:
-        """By its title, whatever the letter case and punctuation, or else by its number from 1."""
+        """The column with this title, in any case and punctuation, or else this number."""
         found = columns_named(self.header, title)
         if len(found) > 1:
             numbers = " or ".join(str(at + 1) for at in found)
@@ -98,6 +98,8 @@ class Table:
 
 
 class Start(NamedTuple):
+    """Where a table starts in a file: its sheet, its separator and its header."""
+
     file: TextFile
     separator: str
     # All blank for a table that has none.
@@ -109,6 +111,7 @@ class Start(NamedTuple):
     matches: int
 
     def body(self, refuses_wider: bool = True) -> Body:
+        """The rows under the header."""
         # A lone title could also be a value.
         header = self.header if len(self.header) > 1 else [""] * len(self.header)
         width = len(header) * refuses_wider
@@ -152,6 +155,7 @@ def read_table(
 def choose_start(
     files: list[TextFile], expected: list[str], separator: str | None, has_header: bool
 ) -> Start:
+    """The start, among these sheets, whose header has most of the expected titles."""
     mark = separator_mark(separator)
     # A column's number could match a cell, and make its row the header.
     titles = [title for title in expected if not title.strip().isdecimal()]
@@ -211,7 +215,7 @@ def _header_row(rows: list[Row], first: int, expected: list[str]) -> tuple[int, 
 
 
 def _regularity(rows: list[Row], has_header: bool) -> float:
-    """High where every row is split, and as wide as the header. 0 if the first is one cell."""
+    """A score that is high where every row is as wide as the header, and 0 if unsplit."""
     widths = [len(row) for row in rows if filled(row)]
     if not widths or widths[0] < 2:
         return 0

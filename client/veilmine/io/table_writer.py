@@ -19,27 +19,25 @@ from veilmine_common.files import PathLike, check_output, staged
 
 TABLE_FORMATS = (".csv", ".jsonl", ".xlsx", ".parquet")
 
-
 # Text, or numbers among which NaN and None are missing.
 Cells = Column | NDArray[Any] | Sequence[str] | Sequence[float | None]
 _TypedColumns = Mapping[str, Column | NDArray[Any]]
 
 _ROWS_AT_ONCE = 2**14
 
-
 _SHEET_ROWS_AT_ONCE = 2**12
 _WIDEST_SHEET_COLUMN = 50
 
 
 class Numbers(Column):
-    """Numbers in plain digits, which text formats write as they are. A missing one is ""."""
+    """A column of numbers in plain digits, written just as they are. A missing one is ""."""
 
     @property
     def are_whole(self) -> bool:
         return not any("." in text for text in self.texts)
 
     def numbers(self) -> list[float | None]:
-        """Integers if all are whole, with None for a missing one. Otherwise floats, with NaN."""
+        """The cells as integers and None, if all are whole; otherwise as floats and NaN."""
         kind, missing = (int, None) if self.are_whole else (float, math.nan)
         distinct = [kind(text) if text else missing for text in self.texts]
         return list(map(distinct.__getitem__, self.codes.tolist()))
@@ -84,7 +82,7 @@ def write_table(
 
 
 def write_draft(draft: Path, form: str, columns: Mapping[str, Cells]) -> None:
-    """For a caller that stages several files together."""
+    """Write a table to a draft, for a caller that stages several files together."""
     typed = {title: _as_column(cells) for title, cells in columns.items()}
     if len(lengths := {len(cells) for cells in typed.values()}) != 1:
         raise ValueError("A table needs columns, all of one length.")
@@ -102,6 +100,7 @@ def write_draft(draft: Path, form: str, columns: Mapping[str, Cells]) -> None:
 def write_workbook(
     path: Path, columns: Mapping[str, Column | NDArray[Any]], row_count: int
 ) -> None:
+    """Write an xlsx workbook of one sheet, in which every text is formatted as text."""
     import xlsxwriter  # type: ignore[import-untyped]
 
     widths = [
@@ -142,6 +141,7 @@ def write_workbook(
 
 
 def refuse_if_too_large(row_count: int, widths: list[int]) -> None:
+    """Refuse a table that no sheet holds. `widths` are each column's longest text."""
     for size, limit, unit in (
         (row_count, limits.MAX_SHEET_ROWS - 1, "rows"),
         (len(widths), limits.MAX_SHEET_COLUMNS, "columns"),

@@ -62,11 +62,13 @@ class TextFile:
 
     @classmethod
     def decoded(cls, path: Path, content: bytes) -> Self:
+        """All the text in these bytes."""
         starts = range(0, len(content), BLOCK_BYTES)
         return cls.streamed(path, (content[at : at + BLOCK_BYTES] for at in starts)).whole()
 
     @classmethod
     def streamed(cls, path: Path, blocks: Iterator[bytes], encoding: str | None = None) -> Self:
+        """The top of the text in these blocks, with the others left in `rest`."""
         first, guessed = next(blocks, b""), list[str]()
         blocks = itertools.chain([first], blocks)
         # Its lines cannot be told apart before it is decoded.
@@ -80,6 +82,7 @@ class TextFile:
         return cls(path, top[:cut] if cut else top, rest=rest, guessed_texts=guessed)
 
     def whole(self) -> Self:
+        """The file with all of `rest` read into memory."""
         if self.rest is None:
             return self
         utf8 = held_whole(itertools.chain([self.utf8], self.rest), self.name)
@@ -87,7 +90,7 @@ class TextFile:
 
     @property
     def name(self) -> str:
-        """For messages."""
+        """What messages call this file or sheet."""
         return name_of(self.path) + (f' (sheet "{self.sheet}")' if self.sheet else "")
 
     def encoding_notes(self, names: Iterable[str] = (), has_option: bool = True) -> tuple[str, ...]:
@@ -102,7 +105,7 @@ class TextFile:
         )
 
     def warn_if_guessed(self) -> None:
-        """For a reader whose result has no notes. The command prints the warning as one."""
+        """Give `encoding_notes` as warnings, which the command prints as notes."""
         for note in self.encoding_notes(has_option=False):
             warnings.warn(note, UnicodeWarning, stacklevel=2)
 
@@ -134,6 +137,7 @@ class TextFile:
                 ) from None
 
     def without_first_rows(self, count: int, separator: str) -> Self:
+        """The text under these rows. A quoted cell may span several lines."""
         reader = self._reader(separator, strict=False)
         for _ in zip(range(count), reader, strict=False):
             pass
@@ -143,6 +147,7 @@ class TextFile:
         )
 
     def without_first_lines(self, count: int) -> Self:
+        """The file as if it began under these lines, which keep their numbers."""
         if self.rest is not None and count >= self.utf8.count(b"\n"):
             return self.whole().without_first_lines(count)
         rest = self.without_first_rows(count, ",").utf8 if self.is_converted else self._under(count)
@@ -171,7 +176,7 @@ class OptionError(InputError):
 
 @contextmanager
 def without_options() -> Iterator[None]:
-    """For reading a file to which neither `encoding=` nor `sheet=` applies."""
+    """A context for reading a file to which neither `encoding=` nor `sheet=` applies."""
     try:
         yield
     except OptionError as error:
@@ -195,6 +200,7 @@ def separator_mark(given: str | None) -> str | None:
 
 
 def possible_separators(file: TextFile) -> list[str]:
+    """The separator that the file declares, or else those that its top holds."""
     if file.is_converted:
         return [","]
     if declared := _EXCEL_SEPARATOR_LINE.match(file.utf8):
@@ -203,6 +209,7 @@ def possible_separators(file: TextFile) -> list[str]:
 
 
 def filled(row: Row) -> Row:
+    """The cells that are not blank, trimmed."""
     return [cell.strip() for cell in row if cell.strip()]
 
 
@@ -238,7 +245,7 @@ def _end_of_last_line(block: bytes) -> int:
 
 
 def _as_utf8(blocks: Iterator[bytes], name: str, guessed: list[str]) -> Iterator[bytes]:
-    """The first block that is not ASCII decides the encoding."""
+    """The blocks as UTF-8. The first that is not ASCII decides the encoding."""
     encoding = None
     for block in blocks:
         if block.isascii():

@@ -19,6 +19,7 @@ _EXACT_BELOW = 1e15
 
 
 def cell_text(value: object) -> str:
+    """A value as a CSV cell's text. A list has commas, and a missing value is empty."""
     if isinstance(value, str):
         return keep_apostrophes(value)
     if isinstance(value, float):
@@ -39,6 +40,7 @@ def cell_text(value: object) -> str:
 
 
 def from_rows(path: Path, rows: Iterable[Iterable[object]], sheet: str | None = None) -> TextFile:
+    """A table of these rows of values, as CSV text."""
     content = io.BytesIO()
     text = io.TextIOWrapper(content, encoding="utf-8", errors="replace", newline="")
     writer = csv.writer(text)
@@ -51,12 +53,12 @@ def from_rows(path: Path, rows: Iterable[Iterable[object]], sheet: str | None = 
 
 
 def plain_text(value: object) -> str:
-    """For a name that does not pass through CSV."""
+    """A value as text, for a name that does not pass through CSV and so needs no guard."""
     return value if isinstance(value, str) else cell_text(value)
 
 
 def _is_missing(value: object) -> bool:
-    """None, NaN, which is unequal to itself, or pandas' NA, which cannot be compared."""
+    """Whether it is None, NaN (unequal to itself), or pandas' NA (not comparable)."""
     return value is None or type(value).__name__ == "NAType" or bool(value != value)
 
 

@@ -82,7 +82,7 @@ def _as_csv(
 
 @contextmanager
 def _child(request: object) -> Iterator[Callable[[], Any]]:
-    """A function that gives the child's next message."""
+    """Start the child process, and yield a function that gives its next message."""
     with subprocess.Popen(
         # -P keeps the working directory, with whatever lies in it, off the import path.
         [sys.executable, "-P", "-m", __name__],
@@ -105,7 +105,7 @@ def _child(request: object) -> Iterator[Callable[[], Any]]:
 
 
 def _unpacked_size(file: str, content: bytes) -> int:
-    """As declared. The library refuses a part that is larger."""
+    """The workbook's size as it declares it. The library refuses a part that is larger."""
     if not content.startswith(b"PK"):
         return len(content)
     try:
@@ -229,7 +229,7 @@ def _named(file: str, names: list[str], wanted: str) -> str:
 
 
 def _rows(sheet: calamine.CalamineSheet) -> Iterator[_Row]:
-    """From the sheet's row 1. A cell merged downwards, such as an order's id, is in each row."""
+    """The rows from the sheet's row 1. A cell merged downwards, such as an id, is in each row."""
     first_column, width = sheet.start[1] if sheet.start else 0, sheet.width
     starting: dict[int, list[tuple[int, int]]] = {}
     with suppress(calamine.MergedCellsNotSupported, calamine.MergedCellsNotLoaded):

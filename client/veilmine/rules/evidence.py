@@ -16,13 +16,12 @@ from veilmine_common.ragged import Floats, Ints, Mask
 
 _NEGLIGIBLE = 1e-13
 
-
 LEFT, BOTH_SIDES = (ANTECEDENT,), (ANTECEDENT, CONSEQUENT)
 _RULES_AT_ONCE = 2**15
 
 
 class Crossing(NamedTuple):
-    """Many 2 x 2 tables. Of `total` baskets, so many have one thing, the other, and both."""
+    """Many 2 x 2 contingency tables: of `total` baskets, those with both things and with each."""
 
     both: Ints
     one: Ints

@@ -28,7 +28,7 @@ _PART_OF_FIELD = {"item": WHOLE, "left": ANTECEDENT, "right": CONSEQUENT, "witho
 
 @dataclass(frozen=True, kw_only=True)
 class RuleFilter:
-    """A rule must meet every condition. Of several names in one, any will do."""
+    """Conditions that a rule must all meet. Of several names in one, any will do."""
 
     # On either side, on the left, on the right, and on neither.
     item: Names = ()
@@ -79,6 +79,7 @@ class RuleFilter:
         return marks
 
     def check_for_itemsets(self) -> None:
+        """Refuse the conditions that only a rule can meet."""
         about_sides = self.left or self.right or self.min_lift is not None
         if about_sides or self.non_redundant or self.significant:
             raise InputError(
@@ -86,6 +87,7 @@ class RuleFilter:
             )
 
     def among_itemsets(self, itemsets: ItemsetTable) -> ItemsetTable:
+        """The itemsets that remain."""
         self.check_for_itemsets()
         lengths = itemsets.members.lengths()
         kept = (lengths >= (self.min_length or 1)) & (lengths <= (self.max_length or np.inf))
@@ -131,7 +133,7 @@ def with_any(rules: RuleTable, field: str, marks: Mask) -> Mask:
 
 
 def redundant(rules: RuleTable) -> Mask:
-    """Where a part of the left side predicts the same right side at least as confidently.
+    """Which rules are beaten by a part of their left side, at least as confident.
 
     This is an improvement of zero or less (Bayardo, Agrawal and Gunopulos).
     """
@@ -156,7 +158,7 @@ def redundant(rules: RuleTable) -> Mask:
 
 
 def significant(rules: RuleTable, mined: RuleTable, alpha: float, correction: str) -> Mask:
-    """Where every item on the left raises the odds of the right side by more than chance would.
+    """Which rules have every item on the left raise the odds of the right beyond chance.
 
     The correction counts all that was `mined`, so a filter never makes a rule pass.
     """
@@ -166,6 +168,7 @@ def significant(rules: RuleTable, mined: RuleTable, alpha: float, correction: st
 def passes(
     p_values: Floats, rules: RuleTable, mined: RuleTable, alpha: float, correction: str
 ) -> Mask:
+    """Which of these logs of p-values are under `alpha`, after the correction for many tests."""
     level: Floats | float = math.log(alpha)
     if correction == "search":
         level -= _log_search_sizes(mined)[rules.lengths()]

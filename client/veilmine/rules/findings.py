@@ -21,17 +21,20 @@ _LABELS = {
 
 @dataclass(frozen=True)
 class Finding:
+    """A rule with the grade of its evidence, as sentences for the owner."""
+
     rule: Rule
     # One of "strong", "suggestive" and "weak".
     evidence: str
 
     @property
     def sentence(self) -> str:
-        """As in "301 of the 412 baskets with Pesto also have Pasta"."""
+        """The rule's counts, as in "301 of the 412 baskets with Pesto also have Pasta"."""
         return "".join(self.sentence_parts)
 
     @property
     def sentence_parts(self) -> tuple[str, ...]:
+        """`sentence` in pieces, of which the second and the fourth are names."""
         rule = self.rule
         left, right = " + ".join(rule.antecedents), " + ".join(rule.consequents)
         holders = counted(rule.antecedent_count, "basket")
@@ -40,6 +43,7 @@ class Finding:
 
     @property
     def comparison(self) -> str:
+        """A sentence with the confidence and the lift."""
         rule = self.rule
         usual = rough_percent(rule.consequent_count / rule.baskets)
         share = rough_percent(rule.confidence)
@@ -54,6 +58,7 @@ class Finding:
 
     @property
     def verdict(self) -> str:
+        """The grade's label, and any revenue."""
         revenue = self.rule.revenue
         return f"{self.label}." + ("" if revenue is None else f" Revenue {revenue:,.2f}.")
 

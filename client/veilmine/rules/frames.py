@@ -31,6 +31,7 @@ class NameLists:
         return Column(*self.coded(join))
 
     def coded(self, convert: Callable[[list[str]], _Value]) -> tuple[Ints, list[_Value]]:
+        """Each row's position among the distinct itemsets, and those itemsets, converted."""
         distinct, codes = np.unique(self.positions, return_inverse=True)
         members = self.members.reordered(distinct)
         names = list(map(self.names.__getitem__, members.values.tolist()))

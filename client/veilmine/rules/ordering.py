@@ -48,6 +48,7 @@ def order_itemsets(
 
 
 def order_rules(itemsets: ItemsetTable, parts: Table, baskets: int) -> RuleTable:
+    """The rules by falling confidence, then by falling count, then as their sides are."""
     whole, antecedent, consequent = parts.T
     count = itemsets.counts[whole]
     sides = antecedent.astype(np.int64) << 32 | consequent
@@ -57,7 +58,7 @@ def order_rules(itemsets: ItemsetTable, parts: Table, baskets: int) -> RuleTable
 
 
 def _lexical_order(items: Ints, item_count: int) -> Ints:
-    """As many columns as fit share one key, since each key costs a sort."""
+    """The order of these rows. As many columns as fit share a key, as each costs a sort."""
     bits = max(item_count - 1, 1).bit_length()
     keys = []
     for first in range(0, items.shape[1], 63 // bits):

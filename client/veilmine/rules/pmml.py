@@ -42,7 +42,10 @@ numberOfItemsets="{itemsets}" numberOfRules="{rules}">
 
 
 class _Model:
-    """A support has all its digits, so multiplying it by the baskets gives the exact count."""
+    """The part of a PMML model that has been parsed so far.
+
+    A support has all its digits, so multiplying it by the baskets gives the exact count.
+    """
 
     def __init__(self) -> None:
         self.baskets = 0
@@ -80,7 +83,7 @@ class _Model:
 def write_pmml(
     rules: RuleTable, path: Path, constants: Mapping[str, object], on_progress: OnProgress
 ) -> None:
-    """Ids are positions in the result. Only what some rule refers to is written."""
+    """Write the rules, and only the items and itemsets that they refer to, by their positions."""
     itemsets, (both, left, _) = rules.itemsets, rules.counts()
     sides = np.unique(rules.parts[:, (ANTECEDENT, CONSEQUENT)])
     items = np.unique(itemsets.members.reordered(sides).values).tolist()

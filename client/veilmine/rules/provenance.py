@@ -16,6 +16,8 @@ FIELDS = ("min_count", "min_confidence", "mined_by", "filters")
 
 @dataclass(frozen=True)
 class Provenance:
+    """The thresholds, grouping and filters with which some rules were mined."""
+
     min_count: int
     min_confidence: float
     is_by_category: bool = False
@@ -35,6 +37,7 @@ class Provenance:
 
     @classmethod
     def from_cells(cls, cells: Mapping[str, Any]) -> Self:
+        """Parse a row's fields. Raises a ValueError or a KeyError if they are broken."""
         if cells["mined_by"] not in ("item", "category"):
             raise ValueError
         # A spreadsheet may have saved it with a decimal comma, or as a percentage.
@@ -51,7 +54,7 @@ class Provenance:
 
 
 def require_items(provenance: Provenance | None, source: object) -> None:
-    """A category may bear an item's name, and would be taken for that item."""
+    """Refuse rules on categories, since one may bear an item's name and be taken for it."""
     if provenance and provenance.is_by_category:
         raise InputError(
             f"{source} was mined by category, and hiding works on items. "

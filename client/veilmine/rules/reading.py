@@ -53,7 +53,7 @@ def read_itemsets(path: PathLike) -> list[Itemset]:
 
 
 def each_rule(path: Path) -> Iterator[Rule]:
-    """Names the line of any fault. `sifting` is faster for a large file that has none."""
+    """The rules in a file, one by one. `sifting` is faster, but cannot name a faulty line."""
     split = functools.lru_cache(_SIDES_REMEMBERED)(names_in)
     for line, record in _records(path, RULE_FIELDS, _NOT_RULES):
         try:
@@ -68,7 +68,7 @@ def each_rule(path: Path) -> Iterator[Rule]:
 
 
 def read_provenance(path: Path) -> Provenance | None:
-    """None for a file of version 1, or with no rule."""
+    """How the file's rules were mined. None for a file of version 1, or with no rule."""
     for line, record in _records(
         path, (*SIDES, "format_version", *FIELDS), _NOT_RULES, top_only=True
     ):
@@ -89,6 +89,7 @@ def is_large(path: Path) -> bool:
 
 
 def rule_of(record: Any, split: Callable[[str], tuple[str, ...]] | None = None) -> Rule:
+    """The rule in one record. Raises a ValueError if its counts cannot all hold."""
     sides = record["antecedents"], record["consequents"]
     left, right = map(split if split and isinstance(sides[0], str) else names_in, sides)
     count, on_left, on_right, baskets = (_whole(record[each]) for each in COUNT_COLUMNS)
@@ -98,6 +99,7 @@ def rule_of(record: Any, split: Callable[[str], tuple[str, ...]] | None = None) 
 
 
 def names_in(value: object) -> tuple[str, ...]:
+    """The names in a list, or in a cell with commas. Raises a ValueError for anything else."""
     items = split_names(unguard_formula(value.strip())) if isinstance(value, str) else value
     if (
         not isinstance(items, list | tuple)
@@ -113,7 +115,7 @@ def _whole(value: Any) -> int:
 
 
 def _money(value: Any, usual_mark: str = ".") -> float | None:
-    """A spreadsheet may have dressed it as currency. The rule stands without it."""
+    """A revenue, which a spreadsheet may have formatted. None if unreadable: the rule stands."""
     try:
         return float(value)
     except (TypeError, ValueError):
@@ -122,7 +124,7 @@ def _money(value: Any, usual_mark: str = ".") -> float | None:
 
 
 def _records(path: Path, fields: Sequence[str], refusal: str, top_only: bool = False) -> _Records:
-    """The first two of `fields` are what a header is known by."""
+    """Each line's number and fields. The first two of `fields` are what a header is known by."""
     form = format_of(path)
     with without_options():
         if form == ".pmml":

@@ -25,20 +25,22 @@ _Z = 1.96
 
 @dataclass(frozen=True)
 class Recommendation:
+    """An item to offer, and why."""
+
     item: str
     # The surest of the rules that lead from the cart to it.
     rule: Rule
 
 
 class Recommendations(list[Recommendation]):
-    """The best first."""
+    """A list of offers, the best first, with notes."""
 
     # On the cart's names that the rules do not know.
     notes: tuple[str, ...] = ()
 
 
 class _InCart(dict[str, bool]):
-    """Whether a name is in the cart. Its keys are all the names that were asked after."""
+    """A cache of whether each name is in the cart. Its keys are all the names that rules had."""
 
     def __init__(self, keys: Iterable[str]) -> None:
         self._keys = set(keys)
@@ -108,7 +110,7 @@ def _applying(rules: MiningResult | PathLike | Iterable[Rule], in_cart: _InCart)
 
 
 def _of_file(path: Path, in_cart: _InCart) -> Iterable[Rule]:
-    """Those that apply, and perhaps others."""
+    """The file's rules that apply, and perhaps others."""
     if is_large(path):
         from veilmine.rules.sifting import for_cart
 
@@ -118,7 +120,7 @@ def _of_file(path: Path, in_cart: _InCart) -> Iterable[Rule]:
 
 
 def _rank(rule: Rule) -> tuple[float, int, str]:
-    """By the lower end of Wilson's interval for the confidence; then the shorter, then by name."""
+    """A sort key: the lower end of Wilson's interval for the confidence, then length, then name."""
     hits, tries = rule.count, rule.antecedent_count
     spread = _Z * math.sqrt(hits * (tries - hits) / tries + _Z**2 / 4)
     least = (hits + _Z**2 / 2 - spread) / (tries + _Z**2)

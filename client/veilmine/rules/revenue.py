@@ -25,7 +25,7 @@ class Takings:
         return Takings, (self._baskets,)
 
     def behind(self, members: Ragged, itemsets: Ints) -> Floats:
-        """For these rows of `members`."""
+        """The revenue of the itemsets in these rows of `members`."""
         if (known := self._known.get(members)) is None:
             known = self._known[members] = np.full(len(members), np.nan)
         if len(new := np.unique(itemsets[np.isnan(known[itemsets])])):
@@ -34,7 +34,7 @@ class Takings:
 
 
 def _revenue(baskets: Baskets, itemsets: Ragged) -> Floats:
-    """Only the baskets of each itemset's rarest item are searched."""
+    """Each itemset's revenue. Only the baskets of its rarest item are searched."""
     counts, items = baskets.item_counts(), np.unique(itemsets.values)
     items = items[np.argsort(counts[items], kind="stable")]
     holders, amounts = baskets_of_items(
@@ -71,6 +71,7 @@ def _revenue(baskets: Baskets, itemsets: Ragged) -> Floats:
 
 
 def _within(baskets: Ints, itemsets: Ints, paid: Callable[[int, Ints], Floats | float]) -> Floats:
+    """Each itemset's revenue in these baskets alone."""
     involved, members = np.unique(itemsets, return_inverse=True)
     table = np.empty((len(involved), len(baskets)))
     for place, row in enumerate(involved.tolist()):

@@ -1,4 +1,4 @@
-"""One itemset and one rule, by name."""
+"""One itemset and one rule, by name, and a rule's measures."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -16,6 +16,8 @@ SECRETS_HEADING = "# Veilmine secrets, format 1"
 
 @dataclass(frozen=True, slots=True)
 class Itemset:
+    """Some items, and the number of baskets that hold them all."""
+
     items: tuple[str, ...]
     count: int
 
@@ -25,7 +27,10 @@ class Itemset:
 
 @dataclass(frozen=True, slots=True)
 class Rule:
-    """Of `baskets` in all, `antecedent_count` hold the left side and `count` hold both sides."""
+    """An association rule, with the four counts from which all its measures follow.
+
+    Of `baskets` in all, `antecedent_count` hold the left side and `count` hold both sides.
+    """
 
     antecedents: tuple[str, ...]
     consequents: tuple[str, ...]
@@ -61,7 +66,10 @@ class Rule:
 def measure(
     count: ArrayLike, antecedent_count: ArrayLike, consequent_count: ArrayLike, baskets: int
 ) -> dict[str, Floats]:
-    """Each value is one division of exact integers, so no rounding error builds up."""
+    """The measures of some rules, with mlxtend's names and conventions.
+
+    Each value is one division of exact integers, so no rounding error builds up.
+    """
     both, left, right = (
         np.asarray(counts, dtype=np.int64) for counts in (count, antecedent_count, consequent_count)
     )
@@ -86,6 +94,7 @@ def measure(
 
 
 def only_rules(given: object) -> Iterator[Rule]:
+    """The rules that a caller gave. Anything else among them is an error."""
     for rule in given if isinstance(given, Iterable) else [None]:
         if not isinstance(rule, Rule):
             raise InputError("The rules must be a mining result, a RULES file or a list of rules.")

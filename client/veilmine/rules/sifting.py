@@ -37,6 +37,8 @@ def for_cart(path: Path, is_in_cart: Callable[[str], bool]) -> list[Rule] | None
 
 
 def between_single_items(path: Path) -> list[Rule] | None:
+    """The rules with one item on each side, or None as for `_sifted`."""
+
     def is_pair(block: Any) -> Mask:
         left, right = (_of_each_side(block[side], _is_single) for side in SIDES)
         return left & right
@@ -45,7 +47,7 @@ def between_single_items(path: Path) -> list[Rule] | None:
 
 
 def _sifted(path: Path, is_wanted: Callable[[Any], Mask]) -> list[Rule] | None:
-    """None unless the file is sound and as `mine` wrote it.
+    """The wanted rules; or None unless the file is sound and as `mine` wrote it.
 
     `each_rule` then reads it, and can name the line of a fault.
     """

@@ -19,15 +19,15 @@ from veilmine_common.ragged import Floats, Ints, Mask, Ragged
 
 Keys = NDArray[np.uint64]
 
-
 _Row = TypeVar("_Row")
 _ROWS_AT_ONCE = 2**14
 
 
 class SubsetIndex:
-    """An itemset's key is the sum of its items' random words, so a subset's is a subtraction.
+    """An index that looks up the counts of many itemsets' subsets at once.
 
-    The itemsets must come with all their subsets. No two share a key, so every answer is exact.
+    An itemset's key is the sum of its items' random words, so a subset's key is a subtraction. The
+    itemsets must come with all their subsets. No two share a key, so every answer is exact.
     """
 
     def __init__(self, members: Ragged, counts: Ints, item_count: int) -> None:
@@ -49,6 +49,8 @@ class SubsetIndex:
 
 
 class _LazySequence(Sequence[_Row]):
+    """A sequence whose elements are made from arrays when they are asked for."""
+
     @abstractmethod
     def _rows(self, positions: Ints) -> list[_Row]: ...
 
@@ -69,7 +71,7 @@ class _LazySequence(Sequence[_Row]):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ItemsetTable(_LazySequence[Itemset]):
-    """Ordered by length, then by name."""
+    """A sequence of itemsets, ordered by length and then by name."""
 
     names: tuple[str, ...]
     members: Ragged
@@ -84,11 +86,11 @@ class ItemsetTable(_LazySequence[Itemset]):
         return f"<{counted(len(self), 'itemset')}>"
 
     def to_pandas(self, *, counts: bool = False) -> Any:
-        """As mlxtend's `apriori` returns them: `support`, and `itemsets` as frozensets."""
+        """A frame as mlxtend's `apriori` gives: `support`, and frozen `itemsets`."""
         return frames.as_pandas(self._frame_columns(counts))
 
     def to_polars(self, *, counts: bool = False) -> Any:
-        """The same columns, with lists of names."""
+        """A frame with the columns of `to_pandas`, but with lists of names."""
         return frames.as_polars(self._frame_columns(counts))
 
     def by_length(self) -> Iterator[tuple[Ints, Ints]]:
@@ -130,7 +132,7 @@ class ItemsetTable(_LazySequence[Itemset]):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RuleTable(_LazySequence[Rule]):
-    """As mined, ordered by falling confidence, then by falling count, then as the itemsets are."""
+    """A sequence of rules. As mined, they go by falling confidence, then by falling count."""
 
     itemsets: ItemsetTable
     # Positions in `itemsets`: whole, antecedent, consequent.
@@ -146,11 +148,11 @@ class RuleTable(_LazySequence[Rule]):
         return f"<{counted(len(self), 'rule')}>"
 
     def to_pandas(self, *, counts: bool = False) -> Any:
-        """As mlxtend's `association_rules` returns them. `counts` adds those, and any revenue."""
+        """A frame as mlxtend's `association_rules` gives. `counts` adds those and revenue."""
         return frames.as_pandas(self._frame_columns(counts))
 
     def to_polars(self, *, counts: bool = False) -> Any:
-        """The same columns, with lists of names."""
+        """A frame with the columns of `to_pandas`, but with lists of names."""
         return frames.as_polars(self._frame_columns(counts))
 
     def at(self, rules: Ints | Mask | slice) -> Self:
@@ -167,7 +169,7 @@ class RuleTable(_LazySequence[Rule]):
         return self.at(self.lengths() == 2)
 
     def lengths(self) -> NDArray[np.int8]:
-        """The items on both sides together."""
+        """Each rule's number of items, on both sides together."""
         return self.itemsets.members.lengths().astype(np.int8)[self.parts[:, WHOLE]]
 
     def counts(self) -> tuple[Ints, Ints, Ints]:
@@ -185,6 +187,7 @@ class RuleTable(_LazySequence[Rule]):
         }
 
     def revenue(self) -> Floats | None:
+        """Each rule's revenue, or None if the sales have no prices."""
         if self.takings is None:
             return None
         return self.takings.behind(self.itemsets.members, self.parts[:, WHOLE])

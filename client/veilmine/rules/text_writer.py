@@ -27,6 +27,7 @@ def write_text(
     columns: Callable[[slice], ResultColumns],
     on_progress: OnProgress,
 ) -> None:
+    """Write the rows that `columns` gives for each slice, as CSV or JSON Lines."""
     empty = columns(slice(0))
     lists = next(cells for cells in empty.values() if isinstance(cells, NameLists))
     render = _item_list_renderer(lists.names, form)
@@ -53,7 +54,10 @@ def write_text(
 
 
 def _item_list_renderer(item_names: Sequence[str], form: str) -> Callable[[NameLists], Texts]:
-    """What opens and closes a cell depends on its first item, and on whether others follow."""
+    """A function that writes a column of itemsets as cells.
+
+    What opens and closes a cell depends on its first item, and on whether others follow.
+    """
     if form == ".csv":
         listed = [names.quoted_if_needed(name) for name in item_names]
         written = [formulas.guard_inner_formulas(name).replace('"', '""') for name in listed]

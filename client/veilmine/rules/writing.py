@@ -35,7 +35,10 @@ def check_targets(
     report: PathLike | None,
     inputs: Sequence[Path],
 ) -> None:
-    """Refuse a target before any long work."""
+    """Refuse, before any long work, a target that would replace an input or another output.
+
+    The names of RULES and ITEMSETS must also end in a known format.
+    """
     taken = list(inputs)
     for target, formats in ((rules, RULE_FORMATS), (itemsets, ITEMSET_FORMATS)):
         if target:
@@ -47,6 +50,8 @@ def check_targets(
 
 
 def write_itemsets(itemsets: ItemsetTable, path: Path, form: str, on_progress: OnProgress) -> None:
+    """Write an ITEMSETS file to a draft, in the format `form`."""
+
     def columns(rows: slice) -> ResultColumns:
         positions = np.arange(*rows.indices(len(itemsets)))
         return {"items": itemsets.name_lists(positions), "count": itemsets.counts[rows]}
@@ -57,6 +62,7 @@ def write_itemsets(itemsets: ItemsetTable, path: Path, form: str, on_progress: O
 def write_rules(
     rules: RuleTable, provenance: Provenance, path: Path, form: str, on_progress: OnProgress
 ) -> None:
+    """Write a RULES file to a draft, in the format `form`."""
     on_progress(Stage.WRITING, 0, 0)
     constants = {"format_version": RULES_VERSION, **provenance.cells()}
     if form == ".pmml":

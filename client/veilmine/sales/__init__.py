@@ -1,1 +1,11 @@
-"""From a table to baskets: finding its layout, cleaning its lines, and merging several files."""
+"""From a table to baskets: finding its layout, cleaning its lines, and merging several files.
+
+Read `reader` first, which runs these steps with the owner's `options`. `detection` finds a file's
+`layout`, by the titles in `headers`. `collecting` and `sold_lines` take out its `purchases`, with
+the help of `lists`, `basket_ids`, `exclusions` and `money`; `arff` and `frames` are for tables that
+have types. `merging` joins the files and settles the `refunds`, and `assembly` builds the
+`baskets`, which `categories` can group.
+
+Another shop system's export goes into detection/vendor_presets.toml, and another language's titles
+into column_titles.toml. Neither needs code.
+"""

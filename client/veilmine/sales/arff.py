@@ -30,6 +30,8 @@ _MOST_REPEATED_CELLS = 10_000_000
 
 
 class Attribute(NamedTuple):
+    """One column of an ARFF file, as its @attribute line declares it."""
+
     name: str
     is_numeric: bool
     # Empty unless it is nominal.
@@ -42,12 +44,15 @@ class Attribute(NamedTuple):
 
     @property
     def is_mark(self) -> bool:
+        """Whether its values say yes or no, or are numbers, so that it is itself an item."""
         marks = set(map(name_key, self.values))
         return self.is_numeric or (bool(marks) and marks <= headers.MARKS)
 
 
 @dataclass(frozen=True)
 class Relation:
+    """An ARFF file whose declarations have been read."""
+
     file: TextFile
     attributes: list[Attribute]
     # The line of "@data".
@@ -85,6 +90,7 @@ class Relation:
         )
 
     def as_table(self) -> TextFile:
+        """The rows as a table, whose layout is then detected as in a CSV file."""
         defaults = [attribute.default for attribute in self.attributes]
         rows = (list(map(cells.get, itertools.count(), defaults)) for _, cells in self._rows())
         table = from_rows(self.file.path, itertools.chain([self._titles], rows))
@@ -92,7 +98,7 @@ class Relation:
         return replace(table, has_header=True, lines_before=above, guessed_texts=guessed)
 
     def as_baskets(self, options: ReadingOptions) -> Part:
-        """A marked attribute is an item, and so is any other with its value, as `total=high`."""
+        """A basket for each row: its marked attributes, and others as `total=high`."""
         ids = [find_column(self.file.name, self._titles, name) for name in options.basket_column]
         named = headers.matching(self._titles, headers.BASKET[:2])
         ids = ids or named or columns_named(self._titles, "id")

@@ -23,13 +23,18 @@ _MOST_RANGES = 256
 
 
 class Size(NamedTuple):
+    """How much was read."""
+
     baskets: int
     items: int
     purchases: int
 
 
 def assemble(parts: Iterable[Part], ignore: Sequence[str], shared_ids: str | None) -> Baskets:
-    """A column in `others` beyond those to keep is the category."""
+    """Merge the parts, match their names, and group their purchases into baskets.
+
+    A column in a part's `others` beyond those to keep is the category.
+    """
     parts = list(parts)
     readings = [(part.name, part.how) for part in parts]
     titles, id_title, rows = parts[0].kept_titles, parts[0].id_title, parts[0].basket_count
@@ -71,7 +76,7 @@ def assemble(parts: Iterable[Part], ignore: Sequence[str], shared_ids: str | Non
 def summary(
     readings: list[tuple[str, str]], size: Size, left_out: Mapping[str, int], ignore: Iterable[str]
 ) -> tuple[str, ...]:
-    """How the reading went, from each file's name and layout. Raises if it found nothing."""
+    """The notes on the reading, from each file's name and layout. Raises if it found nothing."""
     parts = [f"{counted(lines, 'line')} {why}" for why, lines in left_out.items() if lines > 0]
     parts += [f"the item {quoted(name)}" for name in ignore]
     notes = [f"Left out {', '.join(parts)}."] if parts else []
@@ -90,6 +95,7 @@ def summary(
 
 
 def rounded_codes(names: tuple[str, ...]) -> tuple[str, ...]:
+    """A remark if some item looks like a code that a spreadsheet rounded."""
     if not (rounded := basket_ids.first_rounded(names)):
         return ()
     return (

@@ -1,4 +1,4 @@
-"""The columns that identify a basket, where numbers start again or a basket has several rows."""
+"""When two lines have the same basket id, and ids that are missing, rounded or used again."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -25,18 +25,17 @@ _SAMPLE = 1000
 _DASHES = "-\u2013\u2014"
 _DIGIT = re.compile(r"\d")
 
-
 NUMBERS_RUN_ON = "its numbers never start again"
 
 
 def id_key(text: str) -> str:
-    """Equal for a customer's name or an order's number, however it is spaced or capitalised."""
+    """The key by which ids are matched. Letter case counts only in ids that a machine made."""
     text = text.strip()
     return text if text.isdecimal() or _TOKEN.fullmatch(text) else name_key(text)
 
 
 def merged(ids: Column) -> Column:
-    """With one code for the cells that have one key."""
+    """The column with one code for all the cells that have one key."""
     together = "".join(ids.texts)
     # A large file has millions of ids, which nearly always need no closer look.
     is_plain = together.isascii() and together.isprintable() and "  " not in together
@@ -47,12 +46,15 @@ def merged(ids: Column) -> Column:
 
 
 def key_of(ids: Column) -> Callable[[str], str]:
-    """What makes a key of each of these ids that also matches those of other files."""
+    """The function that gives these ids keys which also match those of other files."""
     return str.strip if _are_tokens(ids.texts) else id_key
 
 
 def are_missing(ids: Column) -> Mask:
-    """Among numbered orders, the lines that say NULL would otherwise make one large basket."""
+    """Which cells hold no id: blanks and dashes, and words such as NULL among numbers.
+
+    The lines that say NULL would otherwise make one large basket.
+    """
     short = [text for text in ids.texts if len(text) < 5 or text[0] in _DASHES]
     missing = {text for text in short if not text.strip(_DASHES)}
     if words := {text for text in short if text.lower() in MISSING}:
@@ -63,11 +65,13 @@ def are_missing(ids: Column) -> Mask:
 
 
 def filled_down(ids: Column) -> Column:
+    """The column with each blank replaced by the id above it."""
     rows = np.arange(len(ids), dtype=np.int32)
     return ids.at(np.maximum.accumulate(np.where(ids.where(bool), rows, 0)))
 
 
 def first_rounded(codes: Iterable[str]) -> str | None:
+    """The first code, such as 1.23E+11, from which a spreadsheet dropped digits."""
     for match in filter(None, (_ROUNDED.fullmatch(text) for text in codes if "+" in text)):
         if int(match[2]) > max(len(match[1]), 10):
             return match[0].upper()
@@ -83,10 +87,12 @@ def refuse_rounded(name: str, ids: Column) -> None:
 
 
 def day(text: str) -> str:
+    """A date without its time of day."""
     return TIME_AFTER_DAY.sub("", text)
 
 
 def days_of(scope: Column) -> Column:
+    """A column of dates or shops as keys, in which the time of day does not count."""
     return scope.mapped(day).mapped(name_key)
 
 
@@ -96,19 +102,21 @@ def id_part(layout: Layout, position: int, cells: Column) -> Column:
 
 
 def count_split(baskets: Ints, days: Ints, is_filled: Mask) -> int:
-    """The baskets that have more than one day."""
+    """How many baskets have more than one day."""
     basket_count = int(baskets.max(initial=-1)) + 1
     distinct = Ragged.from_pairs(baskets[is_filled], days[is_filled], basket_count).lengths()
     return int(np.count_nonzero(distinct > 1))
 
 
 def refuse_if_many(name: str, layout: Layout, scope_column: int, split: int, baskets: int) -> None:
+    """Raise `restart_question` if over one basket in twenty has several days or shops."""
     # A few may straddle midnight.
     if 20 * split > baskets:
         raise restart_question(name, layout, scope_column)
 
 
 def restart_question(name: str, layout: Layout, scope_column: int) -> UnclearError:
+    """The question whether basket numbers start again with this column."""
     # Numbers that start again each day may also do so in each shop.
     gaps, header, number = layout.scope_with_gaps, layout.header, layout.basket_columns
     scope = [at for at in layout.scope_columns if at == scope_column or at not in gaps]
@@ -127,7 +135,7 @@ def restart_question(name: str, layout: Layout, scope_column: int) -> UnclearErr
 
 
 def _may_repeat(texts: list[str]) -> bool:
-    """By their hashes, which take a fifth of the memory of a set."""
+    """Whether two texts have one hash. Hashes take a fifth of the memory of a set."""
     hashes = np.sort(np.fromiter(map(hash, texts), np.int64, len(texts)))
     return bool((hashes[1:] == hashes[:-1]).any())
 

@@ -1,4 +1,4 @@
-"""The vertical layout of baskets: for each item, the baskets that hold it."""
+"""Baskets in memory, the naming of their items, and their vertical layout."""
 
 import itertools
 from collections import defaultdict
@@ -36,7 +36,7 @@ class Lines:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Baskets:
-    """Iterating gives each basket's names."""
+    """The sales as sets of items. Iterating gives each basket's names."""
 
     # In alphabetical order; `contents` holds positions in this tuple.
     items: tuple[str, ...]
@@ -92,6 +92,7 @@ def name_items(
 def name_spellings(
     spellings: list[str], uses: Ints, clean: Callable[[str], str], ignore: Iterable[str]
 ) -> tuple[tuple[str, ...], Ints]:
+    """The items, by their commonest spellings; and each spelling's item, or -1."""
     names = [clean(spelling) for spelling in spellings]
     keys = [name_key(name) for name in names]
     name_of_key = _commonest_spellings(keys, names, uses)
@@ -109,7 +110,7 @@ def name_spellings(
 
 
 def baskets_from_lists(lists: Iterable[Iterable[str | int]]) -> Baskets:
-    """An empty list counts as a basket."""
+    """Baskets from lists of names. An empty list counts as a basket."""
     lengths, spellings = coded_lists(map(_names_in, lists, itertools.count(1)))
     if not len(lengths):
         raise InputError("There are no baskets. Give at least one list of names.")
@@ -124,7 +125,7 @@ def baskets_from_lists(lists: Iterable[Iterable[str | int]]) -> Baskets:
 def baskets_of_items(
     contents: Ragged, items: Ints, counts: Ints, order: Ints, amounts: Amounts | None = None
 ) -> tuple[Ragged, Amounts | None]:
-    """A row for each of these items, and the amount that goes with each of its values.
+    """The vertical layout: a row of baskets for each of these items, and their amounts.
 
     `counts` has the number of baskets of every item. A basket is known by its place in `order`,
     which must list all that hold one of the items.

@@ -26,7 +26,7 @@ _TITLES = ("category", "product category", "category name", "department", "group
 
 
 def by_category(baskets: Baskets, categories: Categories | None) -> Baskets:
-    """By a mapping or its file, or else by the column that was read with the sales.
+    """Baskets of categories, by a mapping or its file, or else by the column that was read.
 
     An item with no category stands for itself, so that no basket is lost.
     """
@@ -73,7 +73,7 @@ def _from_mapping(mapping: Categories, keys: Sequence[str]) -> list[str]:
 
 
 def _from_table(table: Table, keys: Sequence[str]) -> list[str]:
-    """The items are in the column that names most of them, be it of names or of codes."""
+    """Each item's category. The items are in the column that names most of them."""
     known, header = set(keys), table.header
     titled = [at for title in _TITLES for at in columns_named(header, title)][:1]
     matches = [
@@ -95,7 +95,7 @@ def _from_table(table: Table, keys: Sequence[str]) -> list[str]:
 
 
 def _looked_up(pairs: list[tuple[str, str, str]], keys: Sequence[str]) -> list[str]:
-    """`pairs` holds an item, its category, and where that was said."""
+    """Each item's category. `pairs` hold an item, its category, and where that was said."""
     category_of = dict.fromkeys(keys, "")
     for item, category, place in pairs:
         key = name_key(item)

@@ -28,7 +28,7 @@ from veilmine_common.ragged import Ints, Mask
 def collect(
     file: TextFile, layout: Layout, others: Sequence[int], is_one_of_several: bool
 ) -> Purchases:
-    """`others` are the positions of more columns, whose cells are wanted for each purchase."""
+    """All of a file's purchases, with their cells in the columns at the positions `others`."""
     if layout.kind == "lines":
         wanted = columns_needed(layout, others)
         table = _body_of_lines(file, layout, wanted).whole_columns(wanted)
@@ -52,7 +52,7 @@ def collect(
 def collect_in_batches(
     file: TextFile, layout: Layout, others: Sequence[int]
 ) -> Iterator[Purchases]:
-    """For a layout with independent rows. Each batch numbers its own baskets."""
+    """`collect` for a layout with independent rows. Each batch numbers its baskets."""
     if layout.kind == "lines":
         wanted = columns_needed(layout, others)
         for columns in _body_of_lines(file, layout, wanted).columns(wanted):
@@ -65,7 +65,7 @@ def collect_in_batches(
 
 @functools.lru_cache(maxsize=4096)
 def is_bought(cell: str) -> bool | None:
-    """For a cell of a one-hot table. Raises a ValueError if it is neither a mark nor a number."""
+    """What a cell of a one-hot table says. None if it is neither a mark nor a number."""
     mark = name_key(cell)
     if mark in YES or mark in NO:
         return mark in YES
@@ -75,7 +75,10 @@ def is_bought(cell: str) -> bool | None:
 
 
 def without_counts(found: Purchases, form: re.Pattern[str]) -> Purchases:
-    """For a whole file, as only all its entries together show which numbers are counts."""
+    """The purchases with the counts taken out of their names.
+
+    It is for a whole file, as only all its entries together show which numbers are counts.
+    """
     both = filter(None, (found, found.refunds))
     names = {name for each in both for name in each.spellings.compacted().texts if name}
     counted = counted_names(names, form)
@@ -122,6 +125,7 @@ def _cleaned(
     cells: dict[int, Column],
     others: Sequence[int],
 ) -> Purchases:
+    """The rows' purchases with their other cells, less voided rows, comments and footers."""
     found = replace(found, others=[cells[at].at(found.baskets) for at in others])
     if _detail_columns(layout, ()):
         found = _joined_rows(found, layout, cells)
@@ -130,7 +134,7 @@ def _cleaned(
 
 
 def _in_rows(file: TextFile, layout: Layout, batch: RowBatch) -> Purchases:
-    """With each row's number for its basket."""
+    """The purchases in a batch of rows, with each row's number for its basket."""
     is_one_hot = layout.kind == "onehot"
     if not (is_one_hot or layout.item_columns or layout.basket_columns or layout.list_mark):
         return Purchases.of_lists(batch.lengths, batch.cells)
@@ -151,6 +155,7 @@ def _in_rows(file: TextFile, layout: Layout, batch: RowBatch) -> Purchases:
 
 
 def _listed(layout: Layout, batch: RowBatch, is_footer: Mask) -> tuple[Ints, Column]:
+    """The row and the text of each name in the item columns."""
     is_item = np.zeros(max(int(batch.lengths.max(initial=0)), *layout.item_columns, 0) + 1, bool)
     is_item[layout.item_cells(range(len(is_item)))] = True
     baskets, positions = batch.places(np.arange(len(batch.cells)))
@@ -165,6 +170,7 @@ def _listed(layout: Layout, batch: RowBatch, is_footer: Mask) -> tuple[Ints, Col
 def _marked(
     file: TextFile, layout: Layout, batch: RowBatch, is_footer: Mask
 ) -> tuple[Ints, Column]:
+    """The row and the title of each one-hot cell that says yes."""
     header, texts = layout.header, batch.cells.texts
     is_item = np.array([bool(title.strip()) for title in header] + [False])
     is_item[list(layout.basket_columns)] = False
@@ -190,7 +196,7 @@ def _marked(
 
 
 def _joined_rows(found: Purchases, layout: Layout, columns: dict[int, Column]) -> Purchases:
-    """From a basket for each row, to the sold rows with those of one id joined."""
+    """The purchases of the rows that were sold, with the rows of one id as one basket."""
     row_count = len(next(iter(columns.values())))
     is_sold = unmarked(exclusions.marked(layout, columns), row_count, found.left_out)
     found = found.at(is_sold[found.baskets])

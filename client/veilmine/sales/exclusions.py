@@ -62,6 +62,8 @@ def marked(layout: Layout, columns: Mapping[int, Column]) -> Iterator[tuple[str,
 
 
 def by_status(status: Column, has_fares: bool = False) -> Iterator[tuple[str, Mask]]:
+    """The lines whose status says void or refunded, and those where it says cancelled."""
+
     def among(*kinds: str) -> Mask:
         # WooCommerce stores its statuses with a prefix.
         return status.where(
@@ -73,7 +75,7 @@ def by_status(status: Column, has_fares: bool = False) -> Iterator[tuple[str, Ma
 
 
 def gives_back(status: str) -> bool:
-    """A line that says "Refund" gives an item back. One that says "Refunded" is the sale itself."""
+    """Whether the line gives an item back, as "Refund" does. "Refunded" marks the sale itself."""
     return not headers.kinds_of(status).isdisjoint(("refund", "return"))
 
 
@@ -82,13 +84,14 @@ def is_footer(text: str) -> bool:
 
 
 def is_label(cell: str) -> bool:
-    """For the cell in which other rows have their basket's id."""
+    """Whether a cell that should hold a basket's id labels a total or a footer instead."""
     if not _has_label_word(cell):
         return False
     return bool(_LABEL.fullmatch(name_key(cell))) or is_footer(cell)
 
 
 def labels_among(ids: Column) -> Mask:
+    """Which of these ids are labels."""
     # A large file has millions of ids, which nearly always need no closer look.
     if not _has_label_word("".join(ids.texts)):
         return np.zeros(len(ids), dtype=np.bool_)
@@ -96,7 +99,10 @@ def labels_among(ids: Column) -> Mask:
 
 
 def without_footers(found: Purchases, layout: Layout) -> Purchases:
-    """Wherever they stand, as exports are pasted together and large files are read in pieces."""
+    """The purchases less the rows that are comments or footers.
+
+    Those may stand anywhere, as exports are pasted together and large files are read in pieces.
+    """
     cells, marks, gone = found.spellings, layout.comment_marks, {}
 
     def is_clue(text: str) -> bool:
@@ -127,7 +133,7 @@ def unmarked(reasons: Iterable[tuple[str, Mask]], size: int, left_out: Counter[s
 
 
 def leave_out(reasons: Iterable[tuple[str, Mask]], is_kept: Mask, left_out: Counter[str]) -> None:
-    """Clears the lines to which a reason applies."""
+    """Clear the lines to which a reason applies in `is_kept`, and count them in `left_out`."""
     for reason, applies in reasons:
         left_out[reason] += int(np.count_nonzero(is_kept))
         np.greater(is_kept, applies, out=is_kept)

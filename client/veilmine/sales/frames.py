@@ -32,6 +32,7 @@ _NAME = "the frame"
 
 
 def as_text(frame: Any) -> TextFile:
+    """The frame as a table, whose layout is then detected as in a file. Named indexes count."""
     lists: list[int] = []
     if _is_pandas(frame):
         if any(name is not None and name not in frame.columns for name in frame.index.names):
@@ -48,6 +49,7 @@ def as_text(frame: Any) -> TextFile:
 
 
 def one_hot_frame(frame: Any, options: ReadingOptions) -> Part | None:
+    """The frame's purchases, if it is plainly one-hot."""
     columns: Iterable[NonZero]
     if _is_pandas(frame):
         titles, columns = _titles(frame), (_non_zero_in_pandas(each) for _, each in frame.items())
@@ -64,7 +66,10 @@ def one_hot_frame(frame: Any, options: ReadingOptions) -> Part | None:
 
 
 def one_hot_parquet(file: TextFile, options: ReadingOptions) -> Part | None:
-    """A column at a time, so that memory grows with the purchases alone."""
+    """The file's purchases, if it is plainly one-hot.
+
+    It is read a column at a time, so that memory grows with the purchases alone.
+    """
     rows, batches = [row for _, row in file.rows(",")], file.typed_batches
     if not batches or file.list_columns or len(rows) < 2:
         return None
@@ -101,9 +106,9 @@ def _one_hot(
     top: Callable[[int], Any],
     options: ReadingOptions,
 ) -> Part | None:
-    """None unless every column but the ids is of 0 and 1, or of quantities if the owner says so.
+    """The purchases, if every column but the ids is of 0 and 1, or of declared quantities.
 
-    Nor is it read here if rows are voided or joined. `top` gives a column's first cells.
+    A table whose rows are voided or joined is not read here. `top` gives a column's first cells.
     """
     if not _may_be_one_hot(titles, options):
         return None
@@ -167,7 +172,7 @@ def _is_pandas(frame: Any) -> bool:
 
 
 def _titles(frame: Any) -> list[str]:
-    """`unstack` leaves titles such as ("Quantity", "Tea")."""
+    """The frame's titles. Of one such as ("Quantity", "Tea") from `unstack`, the last part."""
     return [cell_text(each[-1] if isinstance(each, tuple) else each) for each in frame.columns]
 
 

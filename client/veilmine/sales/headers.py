@@ -1,7 +1,4 @@
-"""What a column's title says of its role, and which system wrote a header.
-
-The words and the exports are in headers.toml.
-"""
+"""What a column's title says of its role. The words are data, in column_titles.toml."""
 
 import functools
 import re
@@ -60,6 +57,7 @@ def numbered_item_columns(row: Row) -> list[int]:
 
 @functools.lru_cache(maxsize=2**16)
 def roles_of(title: str) -> frozenset[str]:
+    """The roles that a column with this title may have, such as `order_number`."""
     if len(title) > _LONGEST_TITLE:
         return frozenset()
     key, roles = _key(_UNIT.sub("", _PLURAL.sub(r"\1", title.strip().lower()))), _roles()
@@ -72,6 +70,7 @@ def kinds_of(word: str) -> set[str]:
 
 
 def has_known_title(row: Row) -> bool:
+    """Whether the row has a title that no product would be called."""
     return bool(having(row, NEVER_A_PRODUCT))
 
 
@@ -81,7 +80,6 @@ def _entries(text: str) -> list[str]:
 
 YES = frozenset(_entries(_DATA["marks"]["yes"]))
 NO = frozenset(["", *_entries(_DATA["marks"]["no"])])
-
 
 MARKS = YES | NO
 

@@ -1,4 +1,4 @@
-"""Refusals of an unclear file, with flags for each way to read it."""
+"""How a file holds its baskets: what detection finds, and what collecting goes by."""
 
 import re
 from collections.abc import Sequence
@@ -21,6 +21,8 @@ _WHOLE_FLOAT = re.compile(r"\d+\.0")
 
 @dataclass(frozen=True)
 class Layout:
+    """Where a file's data starts, and the role of each column, by its position from 0."""
+
     # "baskets", "lines" or "onehot".
     kind: str
     separator: str
@@ -89,6 +91,7 @@ class Layout:
         return not (self.fill_down or self.count_form) and order_wide == (None, None)
 
     def item_cells(self, row: Sequence[_Cell]) -> list[_Cell]:
+        """The cells of a row that hold its items."""
         if self.item_columns:
             return [row[column] for column in self.item_columns]
         if self.basket_columns:
@@ -96,7 +99,7 @@ class Layout:
         return list(row)
 
     def item_name(self, spelling: str) -> str:
-        """Empty for a cell that names no item."""
+        """The name in a cell, without any count or guard. Empty if it names no item."""
         name = tidy(spelling)
         if name == self.padding or _DASHES.fullmatch(name):
             return ""
@@ -110,11 +113,12 @@ class Layout:
         return "" if is_spaced and _SPMF_MARK.fullmatch(name) else unguard_formula(name)
 
     def id_title(self) -> str | None:
-        """Of the column that identifies an order on its own, if one does."""
+        """The title of the column that identifies an order on its own, if one does."""
         is_alone = self.kind == "lines" and len(self.basket_columns) == 1 and self.header
         return tidy(self.header[self.basket_columns[0]]) if is_alone else None
 
     def describe(self) -> str:
+        """The layout in words, which complete "read as ..."."""
         joined = f" (basket: {self.titles(self.key_columns)})" if self.key_columns else ""
         if self.kind == "onehot":
             skipped = self.titles(self.basket_columns)
@@ -142,6 +146,7 @@ class Layout:
         return f"{'lists of items' if self.list_mark else 'order lines'} ({found})"
 
     def titles(self, columns: Sequence[int | None]) -> str:
+        """These columns' titles, for a message."""
         return " + ".join(
             (self.header and tidy(self.header[column])) or f"column {column + 1}"
             for column in columns

@@ -1,4 +1,4 @@
-"""Cells that each hold a list of items."""
+"""Cells that each hold a list of items, and the counts that may stand beside their names."""
 
 import json
 import re
@@ -8,6 +8,21 @@ from veilmine.io.column import Column, coded_lists
 from veilmine.io.names import name_key, split_names, tidy
 from veilmine_common.errors import InputError
 from veilmine_common.ragged import Ints, Ragged
+
+# The `list_mark` of lists that count each item, as in "2x Tea, 1x Jam".
+COUNTED = "\u00d7"
+# That of lists as Python and JSON write them.
+BRACKETED = "["
+# "2 x Tea". WooCommerce puts an apostrophe before a minus, and may give no name.
+COUNT_FIRST = re.compile(
+    r"'*(?P<count>-?\d+(?:[.,]\d+)?) ?[\u00d7xX](?: |$|(?=[A-Z][a-z]))(?P<name>.*)"
+)
+# "Tea x 2" and "Tea x2", but not "Print 8 x 10" or "BMW X5".
+COUNT_LAST = re.compile(
+    r"(?P<name>.+) (?:(?<!\d )|(?!. ))\(?(?:[\u00d7x] ?|X )(?P<count>\d+(?:[.,]\d+)?)\)?"
+)
+# As in Orange's basket files.
+COUNT_ASSIGNED = re.compile(r"(?P<name>[^=]*[^= ]) ?= ?(?P<count>\d+(?:\.\d+)?)")
 
 _COUNT = r"-?\d+(?:[.,]\d+)?"
 # In "Print, 8 x 10 cm" and "Water, 6 x 500ml", a size ends the name. "2 x 7 Up" starts one.
@@ -29,23 +44,7 @@ _QUOTED_LIST = re.compile(rf"\s*+[\[{{(](?:\s*+(?:{_ENTRY.pattern})\s*+,?)*+[\]}
 _BARE_LIST = re.compile(r"""\s*+[\[{](?!.*['"]\s*:)([^\[\]{}]*+)[\]}],?\s*+""")
 _ESCAPES = re.compile(r"(?:\\u[0-9a-fA-F]{4})+|\\x[0-9a-fA-F]{2}|\\.")
 
-
-# The `list_mark` of lists that count each item, as in "2x Tea, 1x Jam".
-COUNTED = "\u00d7"
-# That of lists as Python and JSON write them.
-BRACKETED = "["
-# "2 x Tea". WooCommerce puts an apostrophe before a minus, and may give no name.
-COUNT_FIRST = re.compile(
-    r"'*(?P<count>-?\d+(?:[.,]\d+)?) ?[\u00d7xX](?: |$|(?=[A-Z][a-z]))(?P<name>.*)"
-)
-# "Tea x 2" and "Tea x2", but not "Print 8 x 10" or "BMW X5".
-COUNT_LAST = re.compile(
-    r"(?P<name>.+) (?:(?<!\d )|(?!. ))\(?(?:[\u00d7x] ?|X )(?P<count>\d+(?:[.,]\d+)?)\)?"
-)
-# As in Orange's basket files.
-COUNT_ASSIGNED = re.compile(r"(?P<name>[^=]*[^= ]) ?= ?(?P<count>\d+(?:\.\d+)?)")
-
-
+# Counts that could also be part of a name: `2 Tea` and `Tea (2)`, but `7 Up`.
 _UNSURE_COUNT = r"(?P<count>-?\d{1,3}(?:\.\d+)?)"
 _HAS_LETTER = r"(?=.*[^\W\d])"
 COUNT_FORMS = (
@@ -65,7 +64,7 @@ def evident_mark(cells: list[str]) -> str | None:
 
 
 def are_counted(cells: list[str]) -> bool:
-    """Most, for a repeated header or a last line of totals may be among them."""
+    """Whether most cells are lists such as "2 x Tea". A header or a total may be among them."""
     others = [cell for cell in cells if not _counted(tidy(cell))]
     if 2 * len(others) >= len(cells):
         return False
@@ -75,12 +74,13 @@ def are_counted(cells: list[str]) -> bool:
 
 
 def have_counts(names: set[str], is_orange: bool) -> bool:
-    """For the items of plain baskets. Unless `tea` also stands alone, `tea=2` may be a value."""
+    """Whether the items of plain baskets have counts. A lone `tea=2` may be a value instead."""
     assigned = {match["name"] for match in map(COUNT_ASSIGNED.fullmatch, names) if match}
     return is_orange or bool(assigned & names) or (len(names) > 1 and all(map(_counted, names)))
 
 
 def commonest_mark(cells: list[str]) -> str | None:
+    """The separator that most of these cells hold, if any holds one."""
     uses = {mark: sum(mark in cell for cell in cells) for mark in ",;|\n"}
     best = max(uses, key=uses.__getitem__)
     return best if uses[best] else None
@@ -101,6 +101,7 @@ def share_entries(cells: list[str], mark: str) -> bool:
 
 
 def split(cell: str, mark: str) -> list[str]:
+    """The entries of one list, whose kind is a separator, COUNTED or BRACKETED."""
     if mark == BRACKETED:
         if _QUOTED_LIST.fullmatch(cell):
             return list(map(_unquoted, _ENTRY.findall(cell)))
@@ -125,6 +126,7 @@ def spread(cells: Column, mark: str) -> tuple[Ints, Column]:
 
 
 def counts_and_names(entries: Column) -> tuple[Column, Column]:
+    """The count of each entry, blank where it has none; and its name."""
     matches = [(_counted(text), text) for text in entries.texts]
     counts = [match["count"] if match else "" for match, _ in matches]
     names = [match["name"] if match else text for match, text in matches]
@@ -132,7 +134,10 @@ def counts_and_names(entries: Column) -> tuple[Column, Column]:
 
 
 def counted_names(names: set[str], form: re.Pattern[str]) -> dict[str, re.Match[str]]:
-    """Where a count of 1 goes unwritten, a name must also come alone or with another count."""
+    """The entries whose number is a count in this form, and not a part of the name.
+
+    Where a count of 1 goes unwritten, the name must also come alone or with another count.
+    """
     matches = names_in_form(names, form)
     pairs = {(name_key(match["name"]), match["count"]) for match in matches.values()}
     if not pairs or (10 * len(matches) > 9 * len(names) and any(n == "1" for _, n in pairs)):
@@ -142,6 +147,7 @@ def counted_names(names: set[str], form: re.Pattern[str]) -> dict[str, re.Match[
 
 
 def names_in_form(names: set[str], form: re.Pattern[str]) -> dict[str, re.Match[str]]:
+    """The entries that have this form, whether or not their number is a count."""
     return {name: match for name in names if (match := form.fullmatch(name))}
 
 

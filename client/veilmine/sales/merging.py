@@ -1,4 +1,4 @@
-"""Several files as one. An order may run on into the next file, or be in both."""
+"""Several files as one. An order in two files is a copy, a continuation, or a reused id."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ _SAME = ReadingChoice("an id means one basket in all files", {"shared_ids": "sam
 
 @dataclass(frozen=True, eq=False)
 class Overlap:
-    """Those found in separate shares of the baskets add up to that of the whole."""
+    """What the files have in common. The overlaps of disjoint sets of baskets add up."""
 
     # For each file: its baskets, those that have other items elsewhere, and the first such place.
     baskets: Ints
@@ -44,7 +44,7 @@ class Overlap:
         return Counter({"of baskets that an earlier file has too": self.copied_lines})
 
     def remarks(self, files: Sequence[str], shared_ids: str | None) -> tuple[str, ...]:
-        """Unless the owner said what a shared id means, ids that seem to restart are refused."""
+        """A remark on joined baskets. If ids seem to start again, the owner is asked."""
         if shared_ids or not self.joined_baskets:
             return ()
         # A few orders are amended between two exports.
@@ -61,7 +61,10 @@ class Overlap:
 
 
 def joined(parts: list[Part], shared_ids: str | None) -> Purchases:
-    """With the refunds settled. `shared_ids` says whether an id in two files means one basket."""
+    """All the parts' purchases, with copies dropped and refunds settled.
+
+    `shared_ids` says whether an id in two files means one basket.
+    """
     every = [part.purchases for part in parts]
     if len(every) == 1:
         return _in_one_currency(less_own_refunds(every[0]))
@@ -97,7 +100,7 @@ def joined(parts: list[Part], shared_ids: str | None) -> Purchases:
 
 
 def without_copies(baskets: Ints, items: Ints, sizes: Ints, cuts: Ints) -> tuple[Mask, Overlap]:
-    """Marks all lines but those of an order's later copies.
+    """Which lines are not in a later copy of their order, and the files' overlap.
 
     `sizes` counts the lines of each file in turn. `cuts` are the baskets with which one file ends
     and another starts.
@@ -151,6 +154,7 @@ def _in_one_currency(found: Purchases) -> Purchases:
 
 
 def _baskets(every: list[Purchases], has_ids: list[bool]) -> Ints:
+    """A basket number for each line of all the files, equal where their ids match."""
     with_ids = [each.ids for each, has in zip(every, has_ids, strict=True) if has]
     width = max(map(len, with_ids), default=0)
     padded = (each + [each[0].mapped(lambda _: "")] * (width - len(each)) for each in with_ids)
@@ -170,7 +174,7 @@ def _baskets(every: list[Purchases], has_ids: list[bool]) -> Ints:
 
 
 def _amounts(every: list[Purchases], names: list[str]) -> tuple[Amounts | None, tuple[str, ...]]:
-    """The money of only some files would understate every sum."""
+    """The money of every line, or none if a file lacks it: a part would understate each sum."""
     priced = [each.amounts for each in every if each and each.amounts is not None]
     if not priced:
         return None, ()
@@ -183,7 +187,7 @@ def _amounts(every: list[Purchases], names: list[str]) -> tuple[Amounts | None, 
 def _with_overlaps(
     whole: Purchases, sizes: Ints, names: list[str], shared_ids: str | None
 ) -> tuple[Purchases, Mask]:
-    """With its notes on the orders that several files hold, and the lines that are no copies."""
+    """The purchases with notes on the orders in several files, and which are no copies."""
     ends = np.cumsum(sizes)[sizes > 0]
     cuts = np.intersect1d(whole.baskets[ends - sizes[sizes > 0]], whole.baskets[ends - 1])
     items = whole.spellings.mapped(name_key).codes

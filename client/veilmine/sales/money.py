@@ -60,6 +60,8 @@ class NumberColumn(NamedTuple):
 
 
 class Discount(NamedTuple):
+    """A column that may hold each line's discount."""
+
     values: NumberColumn
     title: str
     # Whether the title leaves open that these are rates.
@@ -67,6 +69,8 @@ class Discount(NamedTuple):
 
 
 class Money(NamedTuple):
+    """What the lines came to."""
+
     # None if no line has a readable price.
     amounts: Amounts | None
     currencies: frozenset[str]
@@ -74,7 +78,10 @@ class Money(NamedTuple):
 
 
 def number_columns(columns: list[Column], separator: str) -> list[NumberColumn]:
-    """A column that does not show its decimal mark follows the others, and then the separator."""
+    """The columns as numbers.
+
+    One that does not show its decimal mark follows the others, and then the separator.
+    """
     parsed = [list(map(parse_number, column.texts)) for column in columns]
     shown, values = list(map(decimal_marks, parsed)), []
     for column, numbers, own in zip(columns, parsed, shown, strict=True):
@@ -96,7 +103,7 @@ def line_amounts(
     discount: Discount | None,
     currency: Column | None,
 ) -> Money:
-    """Price times quantity, less the discount, whichever sign that is written with."""
+    """Each line's price times its quantity, less its discount of either sign."""
 
     def gross(lines: Ints | slice) -> Floats:
         return price.at(lines) * quantity.at(lines) if quantity else price.at(lines)
@@ -125,13 +132,13 @@ def line_amounts(
 
 
 def whole_parts(parts: NDArray[Any]) -> Amounts:
-    """Rounded, and in half the bytes where they fit."""
+    """The amounts rounded, and in half the bytes where they fit."""
     whole: Floats = np.rint(parts)
     return whole.astype(np.int32) if abs(whole).max(initial=0) < 2**31 else whole
 
 
 def are_one_currency(names: Iterable[str]) -> bool:
-    """A sign such as $ goes with any one of the currencies that use it."""
+    """Whether these can all be one currency. A sign such as $ goes with any that use it."""
     codes = [_CODES_OF_SIGN.get(name.lower(), {name.lower()}) for name in names]
     return not codes or bool(set.intersection(*codes))
 

@@ -16,7 +16,7 @@ Quantities = NDArray[np.floating]
 
 @dataclass(frozen=True, eq=False)
 class Purchases:
-    """In the order of the file, with names as they were written."""
+    """A line for each purchase, in the order of the file and with its name as written."""
 
     baskets: Ints
     spellings: Column

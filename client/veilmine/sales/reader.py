@@ -189,7 +189,6 @@ class SalesFile(ReadingOptions):
 
 Reader = SalesFile
 
-
 Source = Files | SalesFile | Baskets | Iterable[Iterable[str | int]]
 
 
@@ -202,7 +201,10 @@ def read_baskets(path: Files, **options: Any) -> Baskets:
 
 
 def identified(source: Source) -> SalesFile | Baskets:
-    """Without reading any file yet, so that its paths can be checked against the outputs."""
+    """The source as a `SalesFile`, or as `Baskets` if it is already in memory.
+
+    No file is read yet, so that its paths can be checked against the outputs.
+    """
     if isinstance(source, SalesFile | Baskets):
         return source
     given: Any = source
@@ -218,7 +220,10 @@ def identified(source: Source) -> SalesFile | Baskets:
 
 
 def with_options(source: Source, options: Mapping[str, Any]) -> Source:
-    """`options` are a function's spare keywords, so any that is not for reading is a mistake."""
+    """The source with these reading options.
+
+    They are a function's spare keywords, so any that is not for reading is a TypeError.
+    """
     if not options:
         return source
     known = [field.name for field in fields(SalesFile) if field.name not in ("path", "keep")]
@@ -234,13 +239,14 @@ def as_baskets(source: Source) -> Baskets:
 
 
 def as_file(source: Source, needed_by: str) -> SalesFile:
+    """The source as a `SalesFile`. Baskets in memory are refused, naming what needs a file."""
     if not isinstance(sales := identified(source), SalesFile):
         raise InputError(f"{needed_by} needs the sales in a file. Give a path or a SalesFile.")
     return sales
 
 
 def _is_path(entry: object) -> bool:
-    """One basket's names, given by mistake, are no list of files."""
+    """Whether it is a path. One basket's names, given by mistake, are no list of files."""
     if not isinstance(entry, str):
         return isinstance(entry, os.PathLike)
     return entry == "-" or bool(Path(entry).suffix) or os.path.isfile(entry)  # noqa: PTH113

@@ -19,6 +19,8 @@ VOIDED, CANCELLED = np.inf, np.nan
 
 
 class Lines(NamedTuple):
+    """Sold or refunded lines, as much of them as it takes to match the two."""
+
     baskets: Ints
     # Equal for all the spellings of a name.
     items: Ints
@@ -62,6 +64,7 @@ def money_or_zeros(lines: Purchases) -> Amounts:
 
 
 def less_own_refunds(sold: Purchases) -> Purchases:
+    """One file's purchases, less what its own refunds undo."""
     if not sold.refunds:
         return replace(sold, refunds=None, quantities=None)
     files = (np.broadcast_to(np.int32(0), len(each)) for each in (sold, sold.refunds))
@@ -69,6 +72,10 @@ def less_own_refunds(sold: Purchases) -> Purchases:
 
 
 def less_refunds(sold: Purchases, files: Ints, back: Purchases, their_files: Ints) -> Purchases:
+    """The purchases and their money, less what the refunds in `back` undo.
+
+    `files` and `their_files` give the file of each sold and each refunded line.
+    """
     # Only the baskets with a refund matter, and they are few.
     has_refund = np.zeros(1 + int(max(sold.baskets.max(initial=0), back.baskets.max())), np.bool_)
     has_refund[back.baskets] = True

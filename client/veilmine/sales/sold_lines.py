@@ -38,6 +38,7 @@ _ONLY_VARIATION = {"", "regular", "regular price"}
 
 
 def columns_needed(layout: Layout, others: Sequence[int]) -> list[int]:
+    """The positions of all the columns that `sold_lines` reads."""
     optional = (
         layout.quantity_column,
         layout.price_column,
@@ -56,9 +57,10 @@ def columns_needed(layout: Layout, others: Sequence[int]) -> list[int]:
 def sold_lines(
     file: TextFile, layout: Layout, table: ColumnBatch, others: Sequence[int], is_open: bool
 ) -> Purchases:
-    """It empties `table`, so that each column is freed as soon as it can be.
+    """The purchases in a table of order lines, with their money and unsettled refunds.
 
-    If it `is_open`, other batches or files may hold the refunds of its sales, or the reverse.
+    It empties `table`, so that each column is freed as soon as it can be. If the table `is_open`,
+    other batches or files may hold the refunds of its sales, or the reverse.
     """
     columns = table.cells
     if (is_header := _repeated_headers(file, layout, columns)).any():
@@ -161,7 +163,7 @@ def _reversals(numbers: dict[str, NumberColumn], lines: Purchases, is_sale: Mask
 def _shares_kept(
     layout: Layout, columns: _ByPosition, numbers: dict[str, NumberColumn]
 ) -> Floats | None:
-    """Of each line, where other columns say how much of it came back."""
+    """The share of each line that was kept, where columns say how much came back."""
     if not layout.returned_columns:
         return None
     returned = number_columns([columns[at] for at in layout.returned_columns], layout.separator)
@@ -219,7 +221,10 @@ def _no_sale(numbers: dict[str, NumberColumn]) -> Iterator[tuple[str, Mask]]:
 
 
 def _quantities(numbers: dict[str, NumberColumn], count: int) -> Quantities:
-    """Without their signs. Money stands in for them, so that a coupon cancels no whole sale."""
+    """Each line's quantity, without a sign. Money stands in for it where there is none.
+
+    That way a coupon cancels no whole sale.
+    """
     if not (signed := _signed(numbers)):
         return np.ones(count, dtype=np.float32)
     role, values = signed
@@ -244,6 +249,7 @@ def _reasons_for_no_line(
 def _marks(
     layout: Layout, columns: _ByPosition, keys: list[Column], names: Column
 ) -> Iterator[tuple[str, Mask]]:
+    """The lines that a status or a mark shows to be no sale, for each reason."""
     yield from exclusions.marked(layout, columns)
     if suffix := layout.void_suffix:
         yield exclusions.VOID, names.where(lambda text: name_key(text).endswith(suffix))
@@ -256,7 +262,7 @@ def _marks(
 
 
 def _repeated_headers(file: TextFile, layout: Layout, columns: _ByPosition) -> Mask:
-    """Exports that were pasted together may spell their titles, or order them, differently."""
+    """Which lines are headers of pasted exports, whose titles may be spelled otherwise."""
     titles = {at: column_key(title) for at, title in enumerate(layout.header)}
     known, item = set(titles.values()) - {""}, layout.item_columns[0]
     is_header = columns[item].where(lambda text: column_key(text) in known)

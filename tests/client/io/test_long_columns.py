@@ -1,4 +1,4 @@
-"""What is done in blocks and partitions for long files gives what the plain way gives."""
+"""Sorting, grouping and coding long columns in blocks gives what the plain way gives."""
 
 from collections import defaultdict
 
@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from veilmine.io import arrow_text, blocks
-from veilmine.io.column import run_starts
+from veilmine.io.column import first_rows, groups_of, run_starts, stable_order
 from veilmine.sales import baskets as vertical
 from veilmine.sales.assembly import grouped
 from veilmine_common.ragged import Ragged, tally
@@ -55,3 +55,14 @@ def test_lines_become_baskets_and_tid_lists_in_any_order(short_blocks, seed, is_
         if (basket, item) in paid
     ]
     assert list(zip(rows.row_of_each_value(), rows.values, moved, strict=True)) == expected
+
+
+@pytest.mark.parametrize("bits", [(2, 2), (2, 3, 2), (30, 30, 30), (30, 30)])
+def test_rows_are_ordered_as_python_sorts_them(bits):
+    random = np.random.default_rng(1)
+    columns = [random.choice(random.integers(2**each, size=4), 500) for each in bits]
+    rows = list(zip(*(column.tolist() for column in columns), strict=True))
+    distinct = sorted(set(rows))
+    assert stable_order(columns).tolist() == sorted(range(len(rows)), key=rows.__getitem__)
+    assert groups_of(columns).tolist() == list(map(distinct.index, rows))
+    assert first_rows(columns).tolist() == list(map(rows.index, distinct))

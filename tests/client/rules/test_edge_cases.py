@@ -1,7 +1,4 @@
-"""Kinds of fault that users have reported in other miners, tried through the public functions.
-
-Those of exports, pruning, filters, plots and recommendations are in the tests of those parts.
-"""
+"""Exact thresholds, empty results, interrupted work and limits, through the public functions."""
 
 import itertools
 import tracemalloc

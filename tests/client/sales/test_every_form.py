@@ -1,4 +1,4 @@
-"""Faults that users have reported in other miners' reading, each in every layout and format."""
+"""What holds for names, ids and memory in every layout and format."""
 
 import tracemalloc
 

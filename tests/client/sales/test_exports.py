@@ -1,8 +1,11 @@
 """Made-up rows in the layouts of well-known shop systems."""
 
+import tomllib
+
 import pytest
 
 from tests.support.sales_files import FORMATS, as_csv, rows_of
+from veilmine.sales.detection import vendor_presets
 
 SHOPIFY = """Name,Financial Status,Total,Lineitem quantity,Lineitem name,Lineitem price,\
 Lineitem sku,Lineitem fulfillment status,Cancelled at,Refunded Amount,Id,Receipt Number
@@ -150,3 +153,16 @@ def test_flags_override_an_exports_columns(read):
     assert len(read(TOAST, basket_column="Check Id")) == 3
     assert read(TOAST, total_column="Gross Price").amounts.tolist() == [24, 3, 12]
     assert read(SHOPIFY, item_column="Lineitem sku").items == ("J1",)
+
+
+def test_another_export_needs_only_a_preset(read, monkeypatch):
+    preset = tomllib.loads("""
+        name = "Tillo"
+        has = ["Slip", "Goods"]
+        void_suffix = "*"
+        columns = { basket = ["Slip"], item = ["Goods"], total = ["Paid"] }
+    """)
+    monkeypatch.setattr(vendor_presets, "PRESETS", [vendor_presets.VendorPreset(**preset)])
+    baskets = read("Slip,Goods,Paid,Date\n1,Tea,2,1/1/26\n1,Jam,3,1/1/26\n2,Gin*,9,1/1/26\n")
+    assert (list(baskets), baskets.amounts.tolist()) == ([("Jam", "Tea")], [3, 2])
+    assert "as a Tillo export" in baskets.notes[0]

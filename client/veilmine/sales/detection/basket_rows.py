@@ -37,7 +37,6 @@ from veilmine.sales.options import ReadingChoice, UnclearError
 _PLACEHOLDER = re.compile(r"(|v|x|col|column|field|unnamed)(\d{1,5})")
 _PADDING = {*MISSING, "na", "none", "-"}
 
-
 # A heading needs one of each, for "Gift baskets", "Export lager" and "Weekly planner" are products.
 _HEADING_NOUN = (
     r"sales|report|export(?:ed)?|orders|transactions|baskets|receipts|purchases|generated"
@@ -49,6 +48,7 @@ _HEADING_END = re.compile(r"\b(?:sales|report|orders|transactions|receipts|purch
 
 
 def layout_of(sample: Sample) -> Layout:
+    """The layout of a file with no header of order lines, unless the options name its columns."""
     table, remarks = _after_headings(_after_comments(sample))
     if not table.body:
         return table.layout("baskets")
@@ -61,7 +61,7 @@ def layout_of(sample: Sample) -> Layout:
 
 
 def lone_lists(file: TextFile) -> Layout | None:
-    """Lines such as `{tea,jam}` or `"2 x tea, 1 x jam"`, perhaps under a heading."""
+    """The layout for lines such as `{tea,jam}` or `"2 x tea, 1 x jam"`, perhaps with a title."""
     # Without a tab, each line is read as one cell.
     rows = [row for _, row in itertools.islice(file.rows("\t", strict=False), HEADER_DEPTH)]
     has_heading = bool(rows) and has_known_title(rows[0])
@@ -77,6 +77,7 @@ def lone_lists(file: TextFile) -> Layout | None:
 
 
 def _after_headings(table: Sample) -> tuple[Sample, list[str]]:
+    """The table under any headings, and a remark on a line that may or may not be one."""
     options, rows = table.options, table.rows
     titles = options.named_titles
     for depth, row in enumerate(rows[:HEADER_DEPTH] if titles else ()):
@@ -187,7 +188,7 @@ def _basket_per_line(table: Sample, ids: tuple[int, ...]) -> Layout:
 
 
 def _with_row_columns(table: Sample, layout: Layout) -> Layout:
-    """Adds the columns that void a row, or that join several."""
+    """The layout with the columns that void a row, or that join several."""
     voids = headers.having(table.header, headers.VOID)
     if layout.kind == "onehot":
         # Their yes and no look like those of an item.
@@ -199,7 +200,7 @@ def _with_row_columns(table: Sample, layout: Layout) -> Layout:
 
 
 def _with_plain_names(table: Sample, layout: Layout) -> Layout:
-    """Finds what is no part of any name: counts, and a word that fills up short rows."""
+    """The layout with what is no part of a name: counts, and a word that pads rows."""
     whole = [row for row in table.body if len(row) > max(layout.item_columns, default=0)]
     rows = [filled(layout.item_cells(row)) for row in whole]
     is_orange = ".basket" in table.file.path.suffixes
@@ -221,7 +222,7 @@ def _has_numbered_items(table: Sample) -> bool:
 
 
 def _has_own_columns(table: Sample) -> bool:
-    """Each item has a column, which holds its name or nothing, perhaps beside ids and dates."""
+    """Whether each item has a column with its name or nothing, perhaps beside ids."""
     first, rest = table.first, table.body[1:]
     if len(rest) < 3 or len(filled(first)) < 2 or table.separator == " ":
         return False
@@ -283,7 +284,7 @@ def _placeholder_index(table: Sample) -> int | None:
 
 
 def _is_one_hot(table: Sample, ids: Sequence[int] = ()) -> bool:
-    """Unless `ids` are given, the first column may hold anything."""
+    """Whether the cells are marks. Unless `ids` are given, column 1 may hold anything."""
     header, headed = table.first, table.under_header
     rows = [row for row in headed.body if row[0].strip().casefold() not in TOTALS]
     skipped = set(ids) or {0, *columns_about_basket(headed)}
@@ -302,7 +303,7 @@ def _is_one_hot(table: Sample, ids: Sequence[int] = ()) -> bool:
 
 
 def _after_comments(sample: Sample) -> Sample:
-    """Skips empty rows, comments, and the line that tells Excel the separator."""
+    """The table under empty rows, comments, and Excel's line that names the separator."""
     rows, start, is_spaced = sample.rows, sample.start, sample.separator == " "
     # Between spaces, these marks on their own are never items.
     marks = sample.comment_marks or LINE_COMMENTS * is_spaced
@@ -335,7 +336,7 @@ def _heading_rows(sample: Sample) -> int:
 
 
 def _is_lone_phrase(cells: Row, below: list[Row], separator: str) -> bool:
-    """One phrase, of which no part is an item further down."""
+    """Whether the cells are one phrase, of which no part is an item further down."""
     # "Sales for March 3, 2024" is one phrase, although it has a comma.
     is_one = len(cells) == 1 or share_of_numbers(cells[1:]) == 1 or cells[0].endswith(":")
     is_header = len(cells) > 1 and all(len(filled(row)) == len(cells) for row in below)

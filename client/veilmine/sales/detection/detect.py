@@ -1,7 +1,7 @@
 """A file's layout, from its first rows.
 
-The owner's options come first, then the known exports, then the names of columns. A file without
-such a header has a basket in each row. Where that leaves a doubt, the owner is asked.
+The owner's options come first, then the vendor presets, then the titles of columns. A file without
+such a header has a basket in each row. Where that leaves it unclear, the owner is asked.
 """
 
 import itertools
@@ -34,7 +34,6 @@ _MOST_QUESTIONS = 4
 _SHEETS_NAMED = 12
 _UNSPLIT_ROWS = 200
 
-
 _DECIMAL_COMMA = re.compile(r"\d,\d")
 _UNSPLIT = re.compile(r"[,;\t|]|^\d+ [\d -]+$")
 
@@ -64,7 +63,10 @@ def sheet_of_sales(sheets: list[TextFile], options: ReadingOptions) -> TextFile:
 
 
 def out_of_one_column(file: TextFile) -> TextFile:
-    """A spreadsheet that expects another separator puts each whole line in its first column."""
+    """The sheet as text, if each whole line is in its first column.
+
+    A spreadsheet does that to a file with another separator than it expects.
+    """
     if not file.sheet:
         return file
     rows = [filled(row) for _, row in itertools.islice(file.rows(","), _UNSPLIT_ROWS)]
@@ -111,7 +113,7 @@ def _under_header_of_lines(samples: dict[str, Sample]) -> Sample | None:
 
 
 def _likeliest_split(samples: dict[str, Sample]) -> Sample:
-    """For a file with no header of order lines. Comments have no say."""
+    """The sample with the likeliest separator, where no header tells. Comments don't count."""
     some = next(iter(samples.values()))
     if some.file.is_converted or some.options.separator or some.file.utf8.startswith(b"sep="):
         return some
@@ -149,7 +151,10 @@ def _likeliest_split(samples: dict[str, Sample]) -> Sample:
 
 
 def _with_count_form(table: Sample, layout: Layout) -> Layout:
-    """Unless the owner has said, asks where more than a few entries seem to have a count."""
+    """The layout with the form of counts that could be parts of names, as in "2 Tea".
+
+    Unless the owner has said, it asks if over one distinct entry in twenty seems to have a count.
+    """
     mark = layout.list_mark
     if table.options.counts is False or layout.has_counts or mark == COUNTED:
         return layout

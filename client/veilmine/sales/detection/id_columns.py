@@ -1,4 +1,4 @@
-"""."""
+"""The columns that identify a basket, where numbers start again or a basket has several rows."""
 
 import itertools
 import re
@@ -21,7 +21,7 @@ _SERIAL = re.compile(r"\D*(\d{1,9})")
 
 
 def with_scope(table: Sample, layout: Layout) -> Layout:
-    """Adds the date and the shop, within which basket numbers may start again."""
+    """The layout with the date and the shop, within which basket numbers may start again."""
     header = table.header
     times = [at for at in headers.having(header, ["time"]) if are_dates(table.values(at))]
     found = (
@@ -35,7 +35,10 @@ def with_scope(table: Sample, layout: Layout) -> Layout:
 
 
 def with_days(table: Sample, layout: Layout) -> Layout:
-    """A time that moves on from line to line would split the baskets that it is to tell apart."""
+    """The layout with the id columns of which only the day counts.
+
+    A time that moves on from line to line would split the baskets that it is to tell apart.
+    """
     columns = layout.basket_columns
     # Beside a shop or a till, it is the time that tells one sale from the next.
     numbers = headers.matching([layout.titles([at]) for at in columns], headers.BASKET)
@@ -61,6 +64,7 @@ def with_days(table: Sample, layout: Layout) -> Layout:
 
 
 def ask_if_repeated(table: Sample, layout: Layout) -> None:
+    """Raise an UnclearError if many of the first ids come on several days or shops."""
     for at in layout.scope_columns:
         days = Counter(itertools.chain(*_ids_by_day(table, layout, at)))
         split = sum(count > 1 for count in days.values())
@@ -68,7 +72,10 @@ def ask_if_repeated(table: Sample, layout: Layout) -> None:
 
 
 def ask_if_counted_from_one(table: Sample, layout: Layout) -> None:
-    """If each day counts 1, 2, 3, a refund's number may be its own and not an earlier sale's."""
+    """Raise an UnclearError if each day counts its baskets 1, 2, 3.
+
+    A refund's number may then be its own, and not that of an earlier day's sale.
+    """
 
     def is_count(keys: set[str]) -> bool:
         numbers = {int(match[1]) for match in map(_SERIAL.fullmatch, keys) if match}
@@ -81,6 +88,7 @@ def ask_if_counted_from_one(table: Sample, layout: Layout) -> None:
 
 
 def with_row_keys(table: Sample, layout: Layout) -> Layout:
+    """The layout with the columns by which several rows are one basket."""
     items = set(layout.item_cells(range(len(table.header))))
     others = [at for at in range(len(table.header)) if at not in items]
     rows = [row for row in table.body if len(row) > max(others, default=0)]

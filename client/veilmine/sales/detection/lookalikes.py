@@ -1,4 +1,4 @@
-"""."""
+"""Files that would be read as a basket in each line, but look like some other kind of table."""
 
 import itertools
 import re
@@ -36,7 +36,10 @@ _ROWS_UNDER_A_WIDE_HEADER = 20
 
 
 def ask_unless_baskets(table: Sample, is_table: bool) -> None:
-    """`is_table` where the format itself says that the first row is a header."""
+    """Raise an UnclearError if the rows look like records, quantities or labels.
+
+    `is_table` is set where the format itself says that the first row is a header.
+    """
     body, mark, choices = table.body, table.separator, []
     start = table.start + table.has_header
     tops = range(start, min(start + (1 if mark == " " else HEADER_DEPTH), len(table.rows)))
@@ -82,7 +85,7 @@ def ask_unless_baskets(table: Sample, is_table: bool) -> None:
 
 
 def ask_if_header(table: Sample) -> None:
-    """A first row of words that spans the others, and is too unlike them for chance."""
+    """Raise an UnclearError if the first row spans the others and is too unlike them."""
     titles, rows = filled(table.first), table.under_header.body
     if table.separator == " " or len(titles) < 2 or share_of_numbers(titles):
         return
@@ -109,13 +112,13 @@ def ask_if_header(table: Sample) -> None:
 
 
 def _is_header(row: Row, is_first: bool) -> bool:
-    """Unless it is the first row and spans the others, one known word may be an item."""
+    """Whether a row has known titles. Except in a first row that spans all, it takes two."""
     known = sum(map(bool, map(headers.roles_of, row)))
     return len(filled(row)) > 1 and known > (not is_first) and has_known_title(row)
 
 
 def _without_ids(table: Sample) -> ReadingChoice:
-    """With that option, no title is looked for."""
+    """The choice to skip the first column. It skips any heading too, as none is then sought."""
     above = table.has_header + (not DIGIT.search(table.body[0][0]))
     answer = {"layout": "baskets", "basket_column": ("1",)}
     answer |= skipping(table, above) if table.start + above else {}
@@ -151,7 +154,7 @@ def _beside_quantities(table: Sample) -> list[int] | None:
 
 
 def _has_unknown_marks(body: list[Row]) -> bool:
-    """Names at the top, over cells of only one or two kinds."""
+    """Whether names at the top stand over cells of only one or two kinds."""
     marks = {cell for row in body[2:] for cell in filled(row[1:])}
     if len(body) < 4 or not 0 < len(marks) <= 2:
         return False
@@ -180,7 +183,7 @@ def _are_records(table: Sample) -> bool:
 
 
 def _groups_lines(rows: list[Row]) -> bool:
-    """A first column in runs, of values that are nowhere else, beside items that change."""
+    """Whether the first column comes in runs, of values that are in no other column."""
     first = [row[0].strip() for row in rows]
     items = {cell.strip() for row in rows for cell in row[1:]}
     runs = [len(list(run)) for _, run in itertools.groupby(first)]

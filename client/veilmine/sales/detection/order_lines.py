@@ -41,6 +41,7 @@ def is_header(table: Sample) -> bool:
 
 
 def layout_of(table: Sample) -> Layout:
+    """The layout of a table of order lines, or of lists if its item column holds those."""
     options = table.options
     baskets = tuple(map(table.column, options.basket_column))
     baskets = baskets or (only_column(table, _basket_candidates(table), "basket"),)
@@ -55,7 +56,7 @@ def layout_of(table: Sample) -> Layout:
 
 
 def with_optional_columns(table: Sample, layout: Layout) -> Layout:
-    """Adds those of quantity, money, status and date."""
+    """The layout with its columns of quantity, money, status and date."""
     options, header, preset = table.options, table.header, preset_of(table)
     if preset.counted and layout.list_mark != COUNTED:
         preset = NO_PRESET
@@ -102,7 +103,7 @@ def with_optional_columns(table: Sample, layout: Layout) -> Layout:
 
 
 def with_statuses(table: Sample, layout: Layout, columns: list[int]) -> Layout:
-    """Where a type also says "Single", its "Return" is a ticket's."""
+    """The layout with these columns of statuses. Beside "Single", "Return" is a ticket."""
     fares, remarks = [], list(layout.remarks)
     for at in set(columns).intersection(headers.having(table.header, ["type"])):
         if any("fare" in headers.kinds_of(word) for word in set(table.values(at))):
@@ -114,10 +115,12 @@ def with_statuses(table: Sample, layout: Layout, columns: list[int]) -> Layout:
 
 
 def may_restart(table: Sample, layout: Layout) -> bool:
+    """Whether the basket's id is one number, which may start again each day or in each shop."""
     return len(layout.basket_columns) == 1 and not preset_of(table).unique_ids
 
 
 def only_column(table: Sample, columns: list[int], role: str) -> int:
+    """The one candidate for this role. With none or several, the owner is asked."""
     if len(columns) == 1:
         return columns[0]
     choices = likely_columns(table)
@@ -163,6 +166,7 @@ def likely_columns(table: Sample) -> list[ReadingChoice]:
 
 
 def _basket_candidates(table: Sample) -> list[int]:
+    """The best-named columns for the basket's id, but none that holds prices."""
     if known := preset_of(table).find(table.header, "basket"):
         return known
     titled = headers.matching(table.header, headers.BASKET)
@@ -189,7 +193,7 @@ def _item_candidates(table: Sample) -> list[int]:
 
 
 def _as_lists(table: Sample, layout: Layout) -> Layout:
-    """As in `Transaction,Items` over `T1,"Bread, Milk"`: no id repeats, and cells hold lists."""
+    """The layout as one of lists, if no id repeats and the cells are like "Bread, Milk"."""
     options, header, (item,) = table.options, table.header, layout.item_columns
     cells = table.values(item)
     is_plural = item in headers.having(header, ["item_list"]) or preset_of(table).counted
@@ -252,7 +256,7 @@ def _ask_if_ids_on_first_lines(table: Sample, layout: Layout) -> None:
 
 
 def _order_statuses(table: Sample, layout: Layout, statuses: list[int]) -> list[int]:
-    """Those that stand on each order's first line, and on no other."""
+    """The status columns that are filled on each order's first line, and on no other."""
     if table.options.fill_down:
         return headers.having(table.header, ["order_status"])
 
@@ -266,7 +270,7 @@ def _order_statuses(table: Sample, layout: Layout, statuses: list[int]) -> list[
 
 
 def _with_money(table: Sample, layout: Layout) -> Layout:
-    """The total of a line, or else the price of a unit."""
+    """The layout with the total of a line, or else the price of a unit."""
     totals = _with_numbers(table, ["line_total"])
     prices = [] if totals else _with_numbers(table, headers.PRICE)
     if not prices:
@@ -299,7 +303,7 @@ def _with_money(table: Sample, layout: Layout) -> Layout:
 
 
 def _with_discount(table: Sample, layout: Layout) -> Layout:
-    """Only an amount of money that is the line's own, beside money that is before discounts."""
+    """The layout with a discount that is the line's own money, if prices are before it."""
     price, total, header = layout.price_column, layout.total_column, table.header
     is_gross = header and total is not None and "gross" in headers.roles_of(header[total])
     discounts = _with_numbers(table, ["line_discount", "discount"])
@@ -321,7 +325,10 @@ def _with_discount(table: Sample, layout: Layout) -> Layout:
 
 
 def _line_totals(table: Sample, layout: Layout) -> list[int]:
-    """An order's total is the same on all its lines, and a whole "Amount" may be a quantity."""
+    """The columns such as Total that are the line's, as they vary within an order.
+
+    An "Amount" of whole numbers may be a quantity instead.
+    """
 
     def is_of_line(at: int) -> bool:
         is_whole = all(cell.lstrip("-").isdecimal() for cell in table.values(at))
@@ -354,6 +361,6 @@ def _cells(table: Sample, column: int) -> list[str]:
 
 
 def _numbers(table: Sample, column: int) -> list[float]:
-    """One for each row, or NaN."""
+    """A column's number in each row, or NaN."""
     mark = "," if table.separator == ";" else "."
     return [value_of(cell.replace("%", ""), mark) for cell in _cells(table, column)]

@@ -1,4 +1,4 @@
-"""A sample of a file's first rows: their separator, their preamble and their kinds of cell."""
+"""A sample of a file's first rows, and what its rows and cells look like."""
 
 import itertools
 import re
@@ -15,22 +15,21 @@ from veilmine.sales.headers import MARKS, has_known_title
 from veilmine.sales.layout import MISSING, Layout
 from veilmine.sales.options import ReadingOptions
 
+# A layout is judged by this many of the first rows.
+SAMPLE_ROWS = 1000
+# Fewer rows than this can look like anything by chance.
+FEW_ROWS = 5
+
 MOST_HEADING_ROWS = 4
 LINE_COMMENTS = ("# ", "% ", "// ")
+# What stands in place of an id, on a row that adds up the others.
+TOTALS = frozenset({"total", "totals", "grand total", "subtotal"})
+DIGIT = re.compile(r"\d")
 _NUMBER_OR_DATE = re.compile(r"[\W\d]*\d[\W\d]*")
 # A very wide table needs fewer rows to show what it is.
 _SAMPLE_CELLS = 200_000
 _LEAST_ROWS = 40
-
-
-# A layout is judged by this many of the first rows.
-SAMPLE_ROWS = 1000
-# What stands in place of an id, on a row that adds up the others.
-TOTALS = frozenset({"total", "totals", "grand total", "subtotal"})
 _NUMBERED_LABEL = re.compile(r"(\D{0,12})(\d{1,18}):?")
-DIGIT = re.compile(r"\d")
-# Fewer rows than this can look like anything by chance.
-FEW_ROWS = 5
 
 
 @dataclass(frozen=True)
@@ -54,6 +53,7 @@ class Sample:
 
     @cached_property
     def first(self) -> Row:
+        """The table's first row, be it a header or not."""
         row, below = (*self.rows[self.start : self.start + 2], [], [])[:2]
         # A spreadsheet saves a header that was pasted into one cell as one quoted cell.
         if row and self.separator in row[0] and not any(row[1:]) and any(below[1:]):
@@ -68,19 +68,21 @@ class Sample:
 
     @cached_property
     def body(self) -> list[Row]:
-        """Without the header's repeats, which exports that were pasted together have."""
+        """The rows of data: no blanks, comments, or repeats of the header from pasted exports."""
         rows = (row for row in self.rows[self.start + self.has_header :] if row != self.header)
         return [row for row in rows if is_filled(row) and not is_comment(row, self.comment_marks)]
 
     def values(self, column: int) -> list[str]:
+        """A column's cells that are not blank."""
         return filled([row[column] for row in self.body if column < len(row)])
 
     def cells(self, *columns: int) -> list[tuple[str, ...]]:
-        """Of each row that reaches these columns."""
+        """These columns' cells, in each row that reaches them."""
         rows = (row for row in self.body if len(row) > max(columns))
         return [tuple(row[at].strip() for at in columns) for row in rows]
 
     def repeats(self, *columns: int) -> bool:
+        """Whether two rows agree in these columns."""
         keys = [key for key in self.cells(*columns) if all(key) and key[0].lower() not in MISSING]
         return len(set(keys)) < len(keys)
 
@@ -88,13 +90,16 @@ class Sample:
         return find_column(self.file.name, self.first, name)
 
     def names(self, *columns: int) -> tuple[str, ...]:
+        """The columns as options name them."""
         return column_names(self.header, columns)
 
     def shown(self, *columns: int) -> str:
+        """The columns as a sentence names them."""
         names = self.names(*columns)
         return " with ".join(f"column {n}" if n.isdecimal() else quoted(n) for n in names)
 
     def layout(self, kind: str, **fields: Any) -> Layout:
+        """A layout of this kind for the table, with its separator, start and header."""
         fields = {"header": self.header, "comment_marks": self.comment_marks} | fields
         return Layout(kind, self.separator, self.start + self.has_header, **fields)
 
@@ -120,11 +125,13 @@ def is_comment(row: Row, marks: tuple[str, ...]) -> bool:
 
 
 def is_rectangular(rows: list[Row]) -> bool:
+    """Whether nine in ten of the rows have one width."""
     widths = Counter(len(row) for row in rows if is_filled(row))
     return bool(widths) and max(widths.values()) >= 0.9 * widths.total()
 
 
 def share_of_numbers(cells: list[str]) -> float:
+    """The share of these cells that are numbers or dates."""
     return sum(bool(_NUMBER_OR_DATE.fullmatch(cell)) for cell in cells) / max(len(cells), 1)
 
 
@@ -133,7 +140,7 @@ def are_dates(cells: list[str]) -> bool:
 
 
 def has_only_lists(rows: list[Row]) -> bool:
-    """Each row is one cell, and many cells are lists, such as "milk,bread"."""
+    """Whether each row is one cell, and many cells are lists such as "milk,bread"."""
     if any(len(filled(row)) > 1 for row in rows):
         return False
     return 3 * sum("," in "".join(row) for row in rows) > len(rows)
@@ -144,7 +151,7 @@ def is_filled(row: Row) -> bool:
 
 
 def has_header_row(table: Sample) -> bool:
-    """For a table of records."""
+    """Whether a table of records starts with a header."""
     is_told = (
         table.file.has_header or bool(table.options.named_titles) or has_known_title(table.first)
     )
@@ -152,7 +159,7 @@ def has_header_row(table: Sample) -> bool:
 
 
 def starts_with_titles(table: Sample) -> bool:
-    """Titles are words, and unlike the cells under them."""
+    """Whether the first row is of words that are unlike the cells under them."""
     first, headed = [cell.strip() for cell in table.first], table.under_header
     if share_of_numbers(first):
         return first == list(map(str, range(len(first))))
@@ -171,7 +178,10 @@ def skipping(table: Sample, rows: int) -> dict[str, Any]:
 
 
 def one_hot_ids(table: Sample) -> tuple[int, ...]:
-    """The first column holds ids if its header says so, or if no value in it repeats."""
+    """The columns of a one-hot table that are no items.
+
+    The first is one if its title says so, or if no value in it repeats.
+    """
     first = [row[0].strip().casefold() for row in table.body]
     is_index = not table.header[0].strip() or not TOTALS.isdisjoint(first)
     # A few quantities can all differ by chance.
@@ -181,14 +191,14 @@ def one_hot_ids(table: Sample) -> tuple[int, ...]:
 
 
 def columns_about_basket(table: Sample) -> list[int]:
-    """Over nothing but marks, a title such as Basket or Date is a product."""
+    """The columns such as Basket or Date. Over marks alone, those are products."""
     ids = headers.having(table.header, headers.BASKET[:2])
     titled = (at for at, title in enumerate(table.header) if headers.is_about_basket(title))
     return [at for at in titled if at in ids or not set(map(name_key, table.values(at))) <= MARKS]
 
 
 def starts_with_ids(body: list[Row]) -> bool:
-    """Dates, or T1, T2, T3 and so on, down the first column."""
+    """Whether the first column holds dates, or T1, T2, T3 and so on."""
     first = [row[0].strip() for row in body]
     items = {cell for row in body for cell in filled(row[1:])}
     enough = max(3, len(body) - 1)

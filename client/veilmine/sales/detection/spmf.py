@@ -28,7 +28,7 @@ def without_metadata(file: TextFile) -> tuple[TextFile, dict[str, str]]:
 
 
 def is_numbers(file: TextFile) -> bool:
-    """Perhaps under a title."""
+    """Whether the lines are numbers between spaces, perhaps under a heading."""
     lines = _data_lines(file)
     headings = itertools.takewhile(lambda line: line[0].isalpha(), lines[:MOST_HEADING_ROWS])
     lines = lines[len(list(headings)) :]
@@ -36,6 +36,7 @@ def is_numbers(file: TextFile) -> bool:
 
 
 def annotated_layout(file: TextFile) -> Layout | None:
+    """The layout for lines in which SPMF's timestamps or utilities follow the items."""
     lines = _data_lines(file)
     for mark, form in _ANNOTATED.items():
         has_lists = any(" " in line.partition(mark)[0].strip() for line in lines)
