@@ -13,7 +13,7 @@ from veilmine.io.text import filled
 from veilmine.sales import headers, lists
 from veilmine.sales.detection import id_columns
 from veilmine.sales.detection.sample import Sample, are_dates, share_of_numbers
-from veilmine.sales.detection.vendor_presets import NO_PRESET, preset_of, translated_preset
+from veilmine.sales.detection.vendor_presets import NO_PRESET, preset_of
 from veilmine.sales.layout import Layout
 from veilmine.sales.lists import COUNTED
 from veilmine.sales.options import ReadingChoice, UnclearError
@@ -28,11 +28,7 @@ def is_header(table: Sample) -> bool:
     titles = options.named_titles
     if not all(columns_named(header, name) for name in titles):
         return False
-    if (
-        not titles
-        and translated_preset(table) is NO_PRESET
-        and not any(map(headers.roles_of, set(header)))
-    ):
+    if not titles and preset_of(table) is NO_PRESET and not any(map(headers.roles_of, set(header))):
         return False
     # Columns that are both given by number say nothing of where the header is.
     is_told = bool(titles) or not (options.basket_column and options.item_column)
@@ -180,8 +176,7 @@ def _basket_candidates(table: Sample) -> list[int]:
 def _item_candidates(table: Sample) -> list[int]:
     """The best-named columns, but names before numbers: "Item" may be the line's position."""
     tiers = list(filter(None, (headers.having(table.header, [tier]) for tier in headers.ITEM)))
-    preset = preset_of(table) if tiers else translated_preset(table)
-    if known := preset.find(table.header, "item"):
+    if known := preset_of(table).find(table.header, "item"):
         return known
     if not tiers or headers.numbered_item_columns(table.header):
         return []

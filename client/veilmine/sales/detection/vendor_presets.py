@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from veilmine.io.names import columns_named
+from veilmine.io.names import column_key, columns_named
 from veilmine.io.text import Row, filled
 from veilmine.sales import lists
 from veilmine.sales.detection.sample import Sample
@@ -45,13 +45,12 @@ PRESETS = [VendorPreset(**each) for each in _DATA["presets"]]
 
 def preset_of(table: Sample) -> VendorPreset:
     """The first preset that fits the table, or NO_PRESET."""
-    for preset in PRESETS:
-        if all(columns_named(table.header, title) for title in preset.has):
-            return preset
-    return translated_preset(table)
+    titles = set(map(column_key, set(table.header)))
+    fitting = (each for each in PRESETS if titles.issuperset(map(column_key, each.has)))
+    return next(fitting, None) or _translated_preset(table)
 
 
-def translated_preset(table: Sample) -> VendorPreset:
+def _translated_preset(table: Sample) -> VendorPreset:
     """The preset that the table's statuses and counted lists fit, whatever its titles."""
     for preset in PRESETS:
         if not (signs := preset.translated) or len(table.header) < signs["least_columns"]:
