@@ -14,7 +14,7 @@ from veilmine.io.values import from_rows
 from veilmine.sales import headers
 from veilmine.sales.collecting import is_bought
 from veilmine.sales.exclusions import NO_ITEM
-from veilmine.sales.options import ReadingChoice, ReadingOptions, UnclearError
+from veilmine.sales.options import ReadingChoice, SalesOptions, UnclearError
 from veilmine.sales.purchases import Part, Purchases
 from veilmine_common.errors import InputError, LimitError
 
@@ -77,7 +77,7 @@ class Relation:
     def _titles(self) -> list[str]:
         return [attribute.name for attribute in self.attributes]
 
-    def is_table(self, options: ReadingOptions) -> bool:
+    def is_table(self, options: SalesOptions) -> bool:
         """Whether its values are the items, as in order lines, and not its attributes."""
         if options.needs_other_columns:
             return True
@@ -97,7 +97,7 @@ class Relation:
         above, guessed = self.data_line - 1, self.file.guessed_texts
         return replace(table, has_header=True, lines_before=above, guessed_texts=guessed)
 
-    def as_baskets(self, options: ReadingOptions) -> Part:
+    def as_baskets(self, options: SalesOptions) -> Part:
         """A basket for each row: its marked attributes, and others as `total=high`."""
         ids = [find_column(self.file.name, self._titles, name) for name in options.basket_column]
         named = headers.matching(self._titles, headers.BASKET[:2])
@@ -119,7 +119,7 @@ class Relation:
         return Part(self.file.name, how, replace(found, left_out=left_out, remarks=notes))
 
     def _baskets(
-        self, ids: set[int], options: ReadingOptions, left_out: Counter[str]
+        self, ids: set[int], options: SalesOptions, left_out: Counter[str]
     ) -> Iterator[list[str]]:
         is_mark = [attribute.is_mark for attribute in self.attributes]
         implied = {

@@ -20,7 +20,7 @@ from veilmine.sales.detection.id_columns import key_columns
 from veilmine.sales.detection.sample import SAMPLE_ROWS
 from veilmine.sales.exclusions import NO_ITEM
 from veilmine.sales.layout import Layout
-from veilmine.sales.options import ReadingOptions
+from veilmine.sales.options import SalesOptions
 from veilmine.sales.purchases import Part, Purchases
 from veilmine_common.errors import InputError
 from veilmine_common.ragged import Ints
@@ -48,7 +48,7 @@ def as_text(frame: Any) -> TextFile:
     return replace(file, list_columns=(*lists, *file.list_columns))
 
 
-def one_hot_frame(frame: Any, options: ReadingOptions) -> Part | None:
+def one_hot_frame(frame: Any, options: SalesOptions) -> Part | None:
     """The frame's purchases, if it is plainly one-hot."""
     columns: Iterable[NonZero]
     if _is_pandas(frame):
@@ -65,7 +65,7 @@ def one_hot_frame(frame: Any, options: ReadingOptions) -> Part | None:
     return part and replace(part, basket_count=len(frame))
 
 
-def one_hot_parquet(file: TextFile, options: ReadingOptions) -> Part | None:
+def one_hot_parquet(file: TextFile, options: SalesOptions) -> Part | None:
     """The file's purchases, if it is plainly one-hot.
 
     It is read a column at a time, so that memory grows with the purchases alone.
@@ -89,7 +89,7 @@ def one_hot_parquet(file: TextFile, options: ReadingOptions) -> Part | None:
     return part
 
 
-def _may_be_one_hot(titles: list[str], options: ReadingOptions) -> bool:
+def _may_be_one_hot(titles: list[str], options: SalesOptions) -> bool:
     if options.layout not in (None, "onehot") or options.item_column or options.skip_lines:
         return False
     if options.needs_other_columns:
@@ -104,7 +104,7 @@ def _one_hot(
     titles: list[str],
     columns: Iterable[NonZero],
     top: Callable[[int], Any],
-    options: ReadingOptions,
+    options: SalesOptions,
 ) -> Part | None:
     """The purchases, if every column but the ids is of 0 and 1, or of declared quantities.
 

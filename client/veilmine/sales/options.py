@@ -30,7 +30,7 @@ Files = PathLike | Iterable[PathLike] | Frame
 
 
 @dataclass(frozen=True)
-class ReadingOptions:
+class SalesOptions:
     """The fields of a `SalesFile`, checked. Every step of reading is given this one object.
 
     A column is named by its title, or by its number from 1.

@@ -26,7 +26,7 @@ from veilmine.sales.collecting import collect, collect_in_batches, without_count
 from veilmine.sales.detection import spmf
 from veilmine.sales.detection.detect import detect_layout, out_of_one_column, sheet_of_sales
 from veilmine.sales.layout import Layout
-from veilmine.sales.options import Files, Frame, ReadingOptions, is_frame
+from veilmine.sales.options import Files, Frame, SalesOptions, is_frame
 from veilmine.sales.purchases import Part, Purchases
 from veilmine_common.errors import InputError
 
@@ -38,7 +38,7 @@ class SalesTable:
     """A file or sheet whose layout is known, and whose rows can be read once."""
 
     file: TextFile
-    options: ReadingOptions
+    options: SalesOptions
     layout: Layout
     # The items that an SPMF file names at its top.
     name_of_number: dict[str, str]
@@ -105,7 +105,7 @@ class SalesTable:
         return [find_column(self.name, titles, name)]
 
 
-class SalesFile(ReadingOptions):
+class SalesFile(SalesOptions):
     """Sales, and how to read them. The fields are the command's reading options.
 
     `path` is a file, several, `-` for standard input, or a frame. `keep` names other columns,

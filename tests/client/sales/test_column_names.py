@@ -9,7 +9,7 @@ from tests.support.sales_files import as_csv
 from veilmine.io.text import TextFile
 from veilmine.sales import headers
 from veilmine.sales.detection.detect import detect_layout
-from veilmine.sales.options import ReadingOptions
+from veilmine.sales.options import SalesOptions
 
 # An order, an item, a quantity, a price, a currency, a date, a shop, a status; and a refund.
 LANGUAGES = """
@@ -43,7 +43,7 @@ def without_accents(text):
 
 
 def layout_of(text):
-    return detect_layout(TextFile(Path("sales.csv"), text.encode()), ReadingOptions("sales.csv"))
+    return detect_layout(TextFile(Path("sales.csv"), text.encode()), SalesOptions("sales.csv"))
 
 
 @pytest.mark.parametrize("typed", [str, str.upper, without_accents])

@@ -26,7 +26,7 @@ from veilmine.sales.detection.sample import (
 from veilmine.sales.exclusions import is_footer
 from veilmine.sales.layout import Layout
 from veilmine.sales.lists import COUNT_FORMS, COUNTED, counted_names, names_in_form
-from veilmine.sales.options import ReadingChoice, ReadingOptions, UnclearError
+from veilmine.sales.options import ReadingChoice, SalesOptions, UnclearError
 from veilmine_common.errors import InputError
 
 _MOST_CHOICES = 6
@@ -38,7 +38,7 @@ _DECIMAL_COMMA = re.compile(r"\d,\d")
 _UNSPLIT = re.compile(r"[,;\t|]|^\d+ [\d -]+$")
 
 
-def detect_layout(file: TextFile, options: ReadingOptions) -> Layout:
+def detect_layout(file: TextFile, options: SalesOptions) -> Layout:
     """The file's layout. Raises an UnclearError, each of whose choices was tried on the top."""
     try:
         return _layout(file, options)
@@ -47,7 +47,7 @@ def detect_layout(file: TextFile, options: ReadingOptions) -> Layout:
         raise UnclearError(error.problem, itertools.islice(choices, _MOST_CHOICES)) from None
 
 
-def sheet_of_sales(sheets: list[TextFile], options: ReadingOptions) -> TextFile:
+def sheet_of_sales(sheets: list[TextFile], options: SalesOptions) -> TextFile:
     """The one sheet with rows under a header of order lines, even if its columns are unclear."""
     tables = (_under_header_of_lines(samples_of(sheet, options)) for sheet in sheets)
     fitting = [table.file for table in tables if table and table.body]
@@ -78,7 +78,7 @@ def out_of_one_column(file: TextFile) -> TextFile:
     return replace(file, utf8=text.encode(), is_converted=False)
 
 
-def _layout(file: TextFile, options: ReadingOptions) -> Layout:
+def _layout(file: TextFile, options: SalesOptions) -> Layout:
     samples = samples_of(file, options)
     layout = _layout_of_columns(file, options, samples)
     mark = layout.separator
@@ -88,9 +88,7 @@ def _layout(file: TextFile, options: ReadingOptions) -> Layout:
     return _with_count_form(table.at(layout.skipped_rows), layout)
 
 
-def _layout_of_columns(
-    file: TextFile, options: ReadingOptions, samples: dict[str, Sample]
-) -> Layout:
+def _layout_of_columns(file: TextFile, options: SalesOptions, samples: dict[str, Sample]) -> Layout:
     if table := _under_header_of_lines(samples):
         return order_lines.layout_of(table)
     if not (file.is_converted or options.separator or options.named_columns):
@@ -180,7 +178,7 @@ def _with_count_form(table: Sample, layout: Layout) -> Layout:
 
 
 def _completed(
-    file: TextFile, options: ReadingOptions, choice: ReadingChoice, asked: int = 1
+    file: TextFile, options: SalesOptions, choice: ReadingChoice, asked: int = 1
 ) -> Iterator[ReadingChoice]:
     """The choice with the answers to any questions that follow it. Nothing, if it cannot work."""
     if more_lines := choice.options.get("skip_lines", file.lines_cut) - file.lines_cut:
@@ -200,7 +198,7 @@ def _completed(
         return
 
 
-def _works(file: TextFile, options: ReadingOptions, choice: ReadingChoice) -> bool:
+def _works(file: TextFile, options: SalesOptions, choice: ReadingChoice) -> bool:
     """Whether the first rows can be read with this choice. Raises the next question, if any."""
     answered = replace(options, **choice.options)
     layout = _layout(file, answered)

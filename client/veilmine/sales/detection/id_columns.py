@@ -13,7 +13,7 @@ from veilmine.sales import exclusions, headers
 from veilmine.sales.basket_ids import day, id_key, refuse_if_many, restart_question
 from veilmine.sales.detection.sample import Sample, are_dates
 from veilmine.sales.layout import Layout
-from veilmine.sales.options import ReadingOptions
+from veilmine.sales.options import SalesOptions
 
 # The lines of one sale are rung up within this many minutes of each other.
 _CLOSE_MINUTES = 10
@@ -100,7 +100,7 @@ def key_columns(
     header: Row,
     others: Sequence[int],
     first_cells: Callable[[int], list[str]],
-    options: ReadingOptions,
+    options: SalesOptions,
 ) -> tuple[int, ...]:
     """The columns that identify a basket, if the first rows show that it may have several."""
 

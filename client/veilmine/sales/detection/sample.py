@@ -13,7 +13,7 @@ from veilmine.io.text import Row, TextFile, filled, possible_separators, separat
 from veilmine.sales import headers
 from veilmine.sales.headers import MARKS, has_known_title
 from veilmine.sales.layout import MISSING, Layout
-from veilmine.sales.options import ReadingOptions
+from veilmine.sales.options import SalesOptions
 
 # A layout is judged by this many of the first rows.
 SAMPLE_ROWS = 1000
@@ -37,7 +37,7 @@ class Sample:
     """The first rows as one separator splits them. The table among them begins at `start`."""
 
     file: TextFile
-    options: ReadingOptions
+    options: SalesOptions
     separator: str
     rows: list[Row]
     start: int = 0
@@ -104,14 +104,14 @@ class Sample:
         return Layout(kind, self.separator, self.start + self.has_header, **fields)
 
 
-def samples_of(file: TextFile, options: ReadingOptions) -> dict[str, Sample]:
+def samples_of(file: TextFile, options: SalesOptions) -> dict[str, Sample]:
     """A sample for each separator that the file may have."""
     given = None if file.is_converted else separator_mark(options.separator)
     marks = [given] if given else possible_separators(file)
     return {mark: sample_of(file, options, mark) for mark in marks}
 
 
-def sample_of(file: TextFile, options: ReadingOptions, separator: str) -> Sample:
+def sample_of(file: TextFile, options: SalesOptions, separator: str) -> Sample:
     rows, cells = [], 0
     for _, row in itertools.islice(file.rows(separator, strict=False), SAMPLE_ROWS):
         rows.append(row)
