@@ -88,7 +88,10 @@ def summary(
             + " ".join([f"{' and '.join(alike)}.", *notes, "Check the export, or set `layout=`."])
         )
     if size.purchases == size.baskets:
-        notes.append("Every basket has just one item. If that is wrong, see --help on reading.")
+        notes.append(
+            "Every basket has just one item. "
+            "If that is wrong, see `veilmine mine --help` on reading."
+        )
     origins = "; and from ".join(f"{_listed(files)}, as {how}" for how, files in alike.items())
     found = f"{counted(size.baskets, 'basket')} and {counted(size.items, 'item')}"
     return (f"Read {found} from {origins}.", *notes)
