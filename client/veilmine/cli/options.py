@@ -20,14 +20,16 @@ def whole_number(text: str) -> int:
     return int(text)
 
 
-def add_thresholds(parser: argparse.ArgumentParser, title: str) -> argparse._ArgumentGroup:
-    group = parser.add_argument_group(title)
+def add_thresholds(parser: argparse.ArgumentParser, heading: str) -> argparse._ArgumentGroup:
+    """Add the two ways to give a least support, and return their group."""
+    group = parser.add_argument_group(heading)
     group.add_argument("--min-support", metavar="SHARE", help="of all baskets, as 1%% or 0.01")
     group.add_argument("--min-count", type=whole_number, metavar="N", help="or as a number of them")
     return group
 
 
 def add_sales_file(parser: argparse.ArgumentParser, *, with_categories: bool = False) -> None:
+    """Add the sales and the options for reading them."""
     parser.add_argument(
         "files",
         type=Path,
@@ -70,22 +72,10 @@ def add_sales_file(parser: argparse.ArgumentParser, *, with_categories: bool = F
 
 
 def sales_file(options: argparse.Namespace) -> "veilmine.SalesFile":
-    from veilmine.io.names import split_names
+    """The sales that `add_sales_file`'s options describe. Each has the name of its field."""
+    from dataclasses import fields
 
-    names = [
-        "layout",
-        "separator",
-        "encoding",
-        "sheet",
-        "ignore",
-        "skip_lines",
-        "fill_down",
-        "counts",
-        "shared_ids",
-    ]
-    columns = (f"{role}_column" for role in _COLUMNS)
-    return veilmine.SalesFile(
-        options.files,
-        basket_column=split_names(options.basket_column or ""),
-        **{name: getattr(options, name) for name in (*names, *columns) if name in options},
-    )
+    names = [field.name for field in fields(veilmine.SalesFile)]
+    # A command's own `--keep` is not for reading.
+    given = {name: getattr(options, name) for name in names if name in options and name != "keep"}
+    return veilmine.SalesFile(options.files, **given)

@@ -10,30 +10,51 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from veilmine.io.limits import MAX_UNPACKING_RATIO
+from veilmine.io.limits import MAX_PIPED_BYTES, MAX_UNPACKING_RATIO
 from veilmine_common.errors import InputError, LimitError
 from veilmine_common.files import protect_piped
 from veilmine_common.protocol.limits import MAX_FILE_BYTES
 
 STANDARD_INPUT = Path("-")
 BLOCK_BYTES = 2**22
-# A pipe has no size to go by.
-MAX_PIPED_BYTES = 64 * 2**30
 _REDIRECTED = Path("/dev/stdin")
 _GZIP = b"\x1f\x8b"
 
 
+class _StandardInput(io.RawIOBase):
+    """Standard input, hashed as it is read. No output may replace a file of those bytes."""
+
+    def __init__(self) -> None:
+        self._size, self._digest = 0, hashlib.sha256()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        block = sys.stdin.buffer.read(len(buffer))
+        buffer[: len(block)] = block
+        self._size += len(block)
+        self._digest.update(block)
+        if not block:
+            protect_piped(self._size, self._digest.digest())
+        return len(block)
+
+
 def name_of(path: Path) -> str:
+    """What messages call this file."""
     return "standard input" if path == STANDARD_INPUT else str(path)
 
 
 def suffix_of(path: Path) -> str:
-    """In lower case, and from before any `.gz`."""
+    """The file's extension, in lower case and from before any `.gz`."""
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
 def files_behind(paths: Iterable[Path]) -> tuple[Path, ...]:
-    """What no output may overwrite. Standard input counts where the shell opened a file for it."""
+    """The files that no output may overwrite.
+
+    Standard input counts where the shell opened a file for it.
+    """
     files = (_REDIRECTED.resolve() if each == STANDARD_INPUT else each.absolute() for each in paths)
     return tuple(file for file in files if file.is_file())
 
@@ -43,6 +64,7 @@ def read_content(path: Path) -> bytes:
 
 
 def held_whole(blocks: Iterable[bytes], name: str) -> bytes:
+    """The blocks as one, within the limit for a file that is held in memory."""
     content = io.BytesIO()
     for block in blocks:
         content.write(block)
@@ -52,7 +74,7 @@ def held_whole(blocks: Iterable[bytes], name: str) -> bytes:
 
 
 def byte_blocks(path: Path) -> Iterator[bytes]:
-    """Each but the last has `BLOCK_BYTES`."""
+    """The file's unpacked bytes, in blocks of `BLOCK_BYTES` and a shorter last one."""
     size, limit = 0, streamed_limit(path)
     try:
         with ExitStack() as cleanup:
@@ -91,22 +113,3 @@ def _piped() -> "io.BufferedReader[_StandardInput]":
     if sys.stdin is None or sys.stdin.isatty():
         raise InputError("Nothing is piped to standard input. Pipe a file in, or give its path.")
     return io.BufferedReader(_StandardInput())
-
-
-class _StandardInput(io.RawIOBase):
-    """Once it has all been read, no output may replace a file with the same bytes."""
-
-    def __init__(self) -> None:
-        self._size, self._digest = 0, hashlib.sha256()
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        block = sys.stdin.buffer.read(len(buffer))
-        buffer[: len(block)] = block
-        self._size += len(block)
-        self._digest.update(block)
-        if not block:
-            protect_piped(self._size, self._digest.digest())
-        return len(block)

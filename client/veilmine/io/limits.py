@@ -1,4 +1,4 @@
-"""Bounds on the files that are read and written. docs/files.md lists them."""
+"""Bounds on the files that are read and written. docs/limits.md lists them."""
 
 from typing import NamedTuple
 
@@ -18,14 +18,16 @@ MAX_SHEET_CELL_CHARACTERS = 2**15 - 1
 MAX_JSON_DEPTH = 100
 MAX_JSON_KEYS = 2**15
 
-
-def max_json_cells(characters: int) -> int:
-    """For lines x distinct keys, since each line gets a cell for every key in the file."""
-    return 2**24 + 16 * characters
+# A header is looked for this many rows down.
+HEADER_DEPTH = 30
+# A pipe has no size to go by.
+MAX_PIPED_BYTES = 64 * 2**30
+# The header of a one-hot table with 100,000 columns fits.
+MAX_LINE_BYTES = 2**22
 
 
 class WorkbookBudget(NamedTuple):
-    """What reading a workbook may take."""
+    """The most that reading a workbook may take, by its unpacked size."""
 
     memory_bytes: int
     cpu_seconds: int
@@ -41,3 +43,8 @@ class WorkbookBudget(NamedTuple):
             characters=2**27 + 4 * unpacked,
             cells=2**24 + unpacked // 2,
         )
+
+
+def max_json_cells(characters: int) -> int:
+    """The bound on lines x distinct keys, as each line gets a cell for every key."""
+    return 2**24 + 16 * characters

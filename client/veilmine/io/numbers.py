@@ -36,17 +36,6 @@ _NARROW = {code: code - 0xFEE0 for code in range(0xFF05, 0xFF1A)} | {0x2212: ord
 _SIGNS = {"0", "+0", "-0", "\u20130", "(0)", "0-"}
 
 
-def _grouped(decimal_mark: str, group_mark: str) -> re.Pattern[str]:
-    # The groups of two are India's.
-    group = f"[{group_mark}{_SPACES}]"
-    whole = rf"[1-9]\d{{0,2}}(?:(?:{group}\d{{3}})+|(?:,\d\d)+,\d{{3}})|\d*"
-    return re.compile(rf"({whole})(?:[{decimal_mark}](\d+))?[ \u00a0\u202f]*", re.ASCII)
-
-
-_GROUPED = {"point": _grouped(".", ","), "comma": _grouped(",", ".")}
-DECIMAL_MARKS = tuple(_GROUPED)
-
-
 class Number(NamedTuple):
     """A number as it was written. Its value may depend on the decimal mark of its column."""
 
@@ -58,10 +47,11 @@ class Number(NamedTuple):
 
     @property
     def reads_either_way(self) -> bool:
+        """Whether its one mark could be for decimals or for thousands, as in 1.500."""
         return bool(_EITHER_WAY.fullmatch(self.digits))
 
     def decimal_mark(self) -> str | None:
-        """If these digits show it on their own."""
+        """The decimal mark, if these digits show it on their own."""
         marks = re.findall(r"[.,]", self.digits)
         if not marks or self.reads_either_way or "e" in self.digits:
             return None
@@ -69,6 +59,7 @@ class Number(NamedTuple):
         return last if marks.count(last) == 1 else ".,".replace(last, "")
 
     def value(self, usual_mark: str = ".") -> float:
+        """Its value, or NaN. `usual_mark` decides where the digits do not."""
         sign = "-" * self.is_negative
         if "e" in self.digits:
             return float(sign + self.digits)
@@ -81,6 +72,7 @@ class Number(NamedTuple):
 
 
 def parse_number(text: str) -> Number | None:
+    """The number in a cell that is known to hold an amount, or None."""
     text = name_key(text).lstrip("'")
     if _SCIENTIFIC.fullmatch(text):
         return Number(text.startswith("-"), text.lstrip("-+"))
@@ -95,7 +87,10 @@ def parse_number(text: str) -> Number | None:
 
 
 def exact_number(text: str, decimal: str = "point") -> Decimal | None:
-    """None unless its groups are regular, and its only unit is a currency's sign or a percent."""
+    """The number in a cell that may hold a code instead, or None.
+
+    Its groups must be regular, and its only unit a currency's sign or a percent.
+    """
     if len(text) > _LONGEST:
         return None
     if decimal == "point" and _PLAIN.fullmatch(text):
@@ -114,13 +109,8 @@ def exact_number(text: str, decimal: str = "point") -> Decimal | None:
     return Decimal(f"{sign}{whole}.{parts[2] or 0}{exponent}")
 
 
-def _is_negative(before: str, digits: str, after: str) -> bool:
-    # "12-" is negative, but "12,-" is a round price.
-    return bool(_NEGATIVE_BEFORE.search(before)) or (after == "-" and digits[-1].isdecimal())
-
-
 def readings(text: str) -> list[Decimal]:
-    """Its exact value with a decimal point, then with a decimal comma, where it has one."""
+    """The text's exact value with a decimal point, then with a comma, where it has one."""
     numbers = (exact_number(text, mark) for mark in DECIMAL_MARKS)
     return [number for number in numbers if number is not None]
 
@@ -139,18 +129,31 @@ def number_text(number: Decimal) -> str:
 
 
 def unit_signs(texts: Iterable[str]) -> list[str]:
+    """The signs of currencies and of percent that these texts hold."""
     return sorted(set(_UNIT_SIGN.findall("".join(texts))))
 
 
 def value_of(text: str, usual_mark: str = ".") -> float:
-    """NaN if it is no number."""
+    """The value of an amount, or NaN if the text is no number."""
     return number.value(usual_mark) if (number := parse_number(text)) else math.nan
 
 
-def is_number(text: str) -> bool:
-    return not math.isnan(value_of(text))
-
-
 def decimal_marks(numbers: Iterable[Number | None]) -> Counter[str]:
-    """How many of these show each mark."""
+    """How many of these numbers show each decimal mark."""
     return Counter(filter(None, (number.decimal_mark() for number in numbers if number)))
+
+
+def _grouped(decimal_mark: str, group_mark: str) -> re.Pattern[str]:
+    # The groups of two are India's.
+    group = f"[{group_mark}{_SPACES}]"
+    whole = rf"[1-9]\d{{0,2}}(?:(?:{group}\d{{3}})+|(?:,\d\d)+,\d{{3}})|\d*"
+    return re.compile(rf"({whole})(?:[{decimal_mark}](\d+))?[ \u00a0\u202f]*", re.ASCII)
+
+
+_GROUPED = {"point": _grouped(".", ","), "comma": _grouped(",", ".")}
+DECIMAL_MARKS = tuple(_GROUPED)
+
+
+def _is_negative(before: str, digits: str, after: str) -> bool:
+    # "12-" is negative, but "12,-" is a round price.
+    return bool(_NEGATIVE_BEFORE.search(before)) or (after == "-" and digits[-1].isdecimal())

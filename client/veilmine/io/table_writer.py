@@ -2,30 +2,42 @@
 
 import json
 import math
+import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from veilmine.io import limits
 from veilmine.io.column import Coder, Column
 from veilmine.io.formulas import csv_cell
-from veilmine_common.errors import InputError
+from veilmine_common.errors import InputError, LimitError
 from veilmine_common.files import PathLike, check_output, staged
 
 TABLE_FORMATS = (".csv", ".jsonl", ".xlsx", ".parquet")
 
+# Text, or numbers among which NaN and None are missing.
+Cells = Column | NDArray[Any] | Sequence[str] | Sequence[float | None]
+_TypedColumns = Mapping[str, Column | NDArray[Any]]
+
+_ROWS_AT_ONCE = 2**14
+
+_SHEET_ROWS_AT_ONCE = 2**12
+_WIDEST_SHEET_COLUMN = 50
+
 
 class Numbers(Column):
-    """Numbers in plain digits, which text formats write as they are. A missing one is ""."""
+    """A column of numbers in plain digits, written just as they are. A missing one is ""."""
 
     @property
     def are_whole(self) -> bool:
         return not any("." in text for text in self.texts)
 
     def numbers(self) -> list[float | None]:
-        """Integers if all are whole, with None for a missing one. Otherwise floats, with NaN."""
+        """The cells as integers and None, if all are whole; otherwise as floats and NaN."""
         kind, missing = (int, None) if self.are_whole else (float, math.nan)
         distinct = [kind(text) if text else missing for text in self.texts]
         return list(map(distinct.__getitem__, self.codes.tolist()))
@@ -34,22 +46,20 @@ class Numbers(Column):
         return np.array([float(text or "nan") for text in self.texts])[self.codes]
 
 
-# Text, or numbers among which NaN and None are missing.
-Cells = Column | NDArray[Any] | Sequence[str] | Sequence[float | None]
-Columns = Mapping[str, Column | NDArray[Any]]
-
-_ROWS_AT_ONCE = 2**14
+def format_of(path: Path, formats: Sequence[str] = TABLE_FORMATS) -> str:
+    """The extension of a file's name, which must be one of these."""
+    if (form := path.suffix.lower()) not in formats:
+        raise InputError(
+            f"{path} names no known format. "
+            f"End the name with {', '.join(formats[:-1])} or {formats[-1]}."
+        )
+    return form
 
 
 def check_table_target(path: PathLike, inputs: Iterable[Path] = ()) -> str:
-    """Refuse a target before any long work. Gives its format, as one of TABLE_FORMATS."""
+    """Refuse a target before any long work. Returns its format, as one of TABLE_FORMATS."""
     check_output(Path(path), inputs)
-    if (form := Path(path).suffix.lower()) not in TABLE_FORMATS:
-        raise InputError(
-            f"{path} names no known format. End the name with {', '.join(TABLE_FORMATS[:-1])} "
-            f"or {TABLE_FORMATS[-1]}."
-        )
-    return form
+    return format_of(Path(path))
 
 
 def write_table(
@@ -72,13 +82,11 @@ def write_table(
 
 
 def write_draft(draft: Path, form: str, columns: Mapping[str, Cells]) -> None:
-    """For a caller that stages several files together."""
-    typed = {title: as_column(cells) for title, cells in columns.items()}
+    """Write a table to a draft, for a caller that stages several files together."""
+    typed = {title: _as_column(cells) for title, cells in columns.items()}
     if len(lengths := {len(cells) for cells in typed.values()}) != 1:
         raise ValueError("A table needs columns, all of one length.")
     if form == ".xlsx":
-        from veilmine.io.workbook_writer import write_workbook
-
         floats = {
             title: each.floats() for title, each in typed.items() if isinstance(each, Numbers)
         }
@@ -89,7 +97,64 @@ def write_draft(draft: Path, form: str, columns: Mapping[str, Cells]) -> None:
         _write_text(draft, form, typed, *lengths)
 
 
-def as_column(cells: Cells) -> Column | NDArray[Any]:
+def write_workbook(
+    path: Path, columns: Mapping[str, Column | NDArray[Any]], row_count: int
+) -> None:
+    """Write an xlsx workbook of one sheet, in which every text is formatted as text."""
+    import xlsxwriter  # type: ignore[import-untyped]
+
+    widths = [
+        max(map(len, [title, *cells.texts])) if isinstance(cells, Column) else len(title)
+        for title, cells in columns.items()
+    ]
+    refuse_if_too_large(row_count, widths)
+    # The rows wait in files, which belong beside the output and not in a shared temporary folder.
+    with tempfile.TemporaryDirectory(prefix=".veilmine-", dir=path.parent) as folder:
+        book = xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": folder})
+        # With the time of writing in it, the same table would give other bytes each time.
+        book.set_properties({"created": datetime(2000, 1, 1)})
+        sheet, bold = book.add_worksheet(), book.add_format({"bold": True})
+        # A cell that is edited stays text only if it is formatted as text.
+        as_text = book.add_format({"num_format": "@"})
+        for at, (title, width) in enumerate(zip(columns, widths, strict=True)):
+            sheet.set_column(at, at, min(max(width + 3, 10), _WIDEST_SHEET_COLUMN))
+            _write_text_cell(sheet, 0, at, title, bold)
+        sheet.freeze_panes(1, 0)
+        sheet.autofilter(0, 0, row_count, len(columns) - 1)
+        for start in range(0, row_count, _SHEET_ROWS_AT_ONCE):
+            rows = slice(start, start + _SHEET_ROWS_AT_ONCE)
+            block = [
+                cells.at(rows).cells() if isinstance(cells, Column) else cells[rows].tolist()
+                for cells in columns.values()
+            ]
+            for number, row in enumerate(zip(*block, strict=True), start + 1):
+                for at, value in enumerate(row):
+                    if isinstance(value, str) or math.isinf(value):
+                        if value:
+                            _write_text_cell(sheet, number, at, str(value), as_text)
+                    elif not math.isnan(value):
+                        sheet.write_number(number, at, value)
+        try:
+            book.close()
+        except xlsxwriter.exceptions.FileCreateError as error:
+            raise error.args[0] from None
+
+
+def refuse_if_too_large(row_count: int, widths: list[int]) -> None:
+    """Refuse a table that no sheet holds. `widths` are each column's longest text."""
+    for size, limit, unit in (
+        (row_count, limits.MAX_SHEET_ROWS - 1, "rows"),
+        (len(widths), limits.MAX_SHEET_COLUMNS, "columns"),
+        (max(widths), limits.MAX_SHEET_CELL_CHARACTERS, "characters in a cell"),
+    ):
+        if size > limit:
+            raise LimitError(
+                f"The table has {size:,} {unit}, and a sheet holds {limit:,}. "
+                "Save it as .csv or .parquet."
+            )
+
+
+def _as_column(cells: Cells) -> Column | NDArray[Any]:
     if isinstance(cells, Column) or (isinstance(cells, np.ndarray) and cells.dtype.kind in "iuf"):
         return cells
     values = cells.tolist() if isinstance(cells, np.ndarray) else list(cells)
@@ -100,7 +165,7 @@ def as_column(cells: Cells) -> Column | NDArray[Any]:
     return coder.column()
 
 
-def _write_text(path: Path, form: str, columns: Columns, row_count: int) -> None:
+def _write_text(path: Path, form: str, columns: _TypedColumns, row_count: int) -> None:
     is_csv = form == ".csv"
     write = csv_cell if is_csv else lambda text: json.dumps(text, ensure_ascii=False)
     keys = ["" if is_csv else f"{write(title)}: " for title in columns]
@@ -134,7 +199,7 @@ def _number(number: float, is_csv: bool) -> str:
     return "null" if not is_csv else "" if math.isnan(number) else repr(number)
 
 
-def _write_parquet(path: Path, columns: Columns) -> None:
+def _write_parquet(path: Path, columns: _TypedColumns) -> None:
     import pyarrow as pa
     from pyarrow import parquet
 
@@ -151,3 +216,11 @@ def _write_parquet(path: Path, columns: Columns) -> None:
     arrays = list(map(as_array, columns.values()))
     with path.open("wb") as file:
         parquet.write_table(pa.Table.from_arrays(arrays, list(columns)), file)
+
+
+def _write_text_cell(sheet: Any, row: int, column: int, text: str, style: Any) -> None:
+    # The library takes such a text for its own markup, and would copy it into the sheet unescaped.
+    if text.startswith("<r>") and text.endswith("</r>"):
+        sheet.write_rich_string(row, column, text[0], text[1], text[2:], style)
+    else:
+        sheet.write_string(row, column, text, style)

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from veilmine.io.content import BLOCK_BYTES, byte_blocks, held_whole, name_of
+from veilmine.io.limits import MAX_LINE_BYTES
 from veilmine_common.errors import InputError, LimitError
 
 Row = list[str]
@@ -22,10 +23,9 @@ Row = list[str]
 TypedBatches = Callable[[Sequence[int]], Iterator[list[Any]]]
 
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "space": " "}
+SEPARATOR_NAMES = {mark: name for name, mark in SEPARATORS.items()}
 # Of a longer text, this much is held to tell its layout by.
 TOP_BYTES = 2**20
-# The header of a one-hot table with 100,000 columns fits.
-MAX_LINE_BYTES = 2**22
 _EXCEL_SEPARATOR_LINE = re.compile(rb"sep=([,;\t|])")
 _ENCODINGS = ["utf_8", "cp1252"]
 _NOT_ASCII = re.compile(r'[^,;\t|"\r\n]{0,20}[^\x00-\x7f][^,;\t|"\r\n]{0,20}')
@@ -62,11 +62,13 @@ class TextFile:
 
     @classmethod
     def decoded(cls, path: Path, content: bytes) -> Self:
+        """All the text in these bytes."""
         starts = range(0, len(content), BLOCK_BYTES)
         return cls.streamed(path, (content[at : at + BLOCK_BYTES] for at in starts)).whole()
 
     @classmethod
     def streamed(cls, path: Path, blocks: Iterator[bytes], encoding: str | None = None) -> Self:
+        """The top of the text in these blocks, with the others left in `rest`."""
         first, guessed = next(blocks, b""), list[str]()
         blocks = itertools.chain([first], blocks)
         # Its lines cannot be told apart before it is decoded.
@@ -80,6 +82,7 @@ class TextFile:
         return cls(path, top[:cut] if cut else top, rest=rest, guessed_texts=guessed)
 
     def whole(self) -> Self:
+        """The file with all of `rest` read into memory."""
         if self.rest is None:
             return self
         utf8 = held_whole(itertools.chain([self.utf8], self.rest), self.name)
@@ -87,7 +90,7 @@ class TextFile:
 
     @property
     def name(self) -> str:
-        """For messages."""
+        """What messages call this file or sheet."""
         return name_of(self.path) + (f' (sheet "{self.sheet}")' if self.sheet else "")
 
     def encoding_notes(self, names: Iterable[str] = (), has_option: bool = True) -> tuple[str, ...]:
@@ -95,14 +98,14 @@ class TextFile:
         if not self.guessed_texts:
             return ()
         sample = next((name for name in names if not name.isascii()), self.guessed_texts[0])
-        advice = "name the encoding, as in --encoding cp1251 or --encoding gbk"
+        advice = "name the encoding, as in `encoding='cp1251'` or `encoding='gbk'`"
         return (
             f'{self.name} is not UTF-8, and was read as Windows-1252, as in "{sample.strip()}". '
             f"If that is garbled, {advice if has_option else 'save it as UTF-8'}.",
         )
 
     def warn_if_guessed(self) -> None:
-        """For a reader whose result has no notes. The command prints the warning as one."""
+        """Give `encoding_notes` as warnings, which the command prints as notes."""
         for note in self.encoding_notes(has_option=False):
             warnings.warn(note, UnicodeWarning, stacklevel=2)
 
@@ -134,6 +137,7 @@ class TextFile:
                 ) from None
 
     def without_first_rows(self, count: int, separator: str) -> Self:
+        """The text under these rows. A quoted cell may span several lines."""
         reader = self._reader(separator, strict=False)
         for _ in zip(range(count), reader, strict=False):
             pass
@@ -143,6 +147,7 @@ class TextFile:
         )
 
     def without_first_lines(self, count: int) -> Self:
+        """The file as if it began under these lines, which keep their numbers."""
         if self.rest is not None and count >= self.utf8.count(b"\n"):
             return self.whole().without_first_lines(count)
         rest = self.without_first_rows(count, ",").utf8 if self.is_converted else self._under(count)
@@ -171,23 +176,31 @@ class OptionError(InputError):
 
 @contextmanager
 def without_options() -> Iterator[None]:
-    """For reading a file to which neither --encoding nor --sheet applies."""
+    """A context for reading a file to which neither `encoding=` nor `sheet=` applies."""
     try:
         yield
     except OptionError as error:
         raise InputError(error.otherwise) from None
 
 
-def check_encoding(name: str) -> None:
+def check_encoding(name: str | None) -> None:
     try:
-        "a".encode(name)
+        "a".encode("utf-8" if name is None else name)
     except (LookupError, ValueError, TypeError):
         raise InputError(
             f"{name!r} is not an encoding. Give one such as utf-8, cp1251, gbk or shift_jis."
         ) from None
 
 
+def separator_mark(given: str | None) -> str | None:
+    """The character for a separator that was given by name, or as itself."""
+    if given not in (None, *SEPARATORS, *SEPARATOR_NAMES):
+        raise InputError(f"{given!r} is not a separator. Use one of: {', '.join(SEPARATORS)}.")
+    return SEPARATORS.get(given or "", given)
+
+
 def possible_separators(file: TextFile) -> list[str]:
+    """The separator that the file declares, or else those that its top holds."""
     if file.is_converted:
         return [","]
     if declared := _EXCEL_SEPARATOR_LINE.match(file.utf8):
@@ -196,6 +209,7 @@ def possible_separators(file: TextFile) -> list[str]:
 
 
 def filled(row: Row) -> Row:
+    """The cells that are not blank, trimmed."""
     return [cell.strip() for cell in row if cell.strip()]
 
 
@@ -231,7 +245,7 @@ def _end_of_last_line(block: bytes) -> int:
 
 
 def _as_utf8(blocks: Iterator[bytes], name: str, guessed: list[str]) -> Iterator[bytes]:
-    """The first block that is not ASCII decides the encoding."""
+    """The blocks as UTF-8. The first that is not ASCII decides the encoding."""
     encoding = None
     for block in blocks:
         if block.isascii():
@@ -273,6 +287,6 @@ def _not_in(encoding: str, name: str) -> InputError:
     finding = f"{name} is not all {encoding.replace('utf_8', 'UTF-8')} text."
     return OptionError(
         f"{finding} Name its encoding, as in "
-        "--encoding cp1252 or --encoding shift_jis, or save it as CSV (UTF-8).",
+        "`encoding='cp1252'` or `encoding='shift_jis'`, or save it as CSV (UTF-8).",
         f"{finding} Save it as UTF-8.",
     )

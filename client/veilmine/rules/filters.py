@@ -8,9 +8,9 @@ from fractions import Fraction
 
 import numpy as np
 
-from veilmine.io.names import did_you_mean, name_key, quoted
+from veilmine.io.names import Names, did_you_mean, name_key, quoted
 from veilmine.io.values import plain_text
-from veilmine.rules.evidence import LEFT, log_chances
+from veilmine.rules.evidence import LEFT, log_p_values
 from veilmine.rules.tables import ItemsetTable, RuleTable, by_length
 from veilmine.thresholds import Share, parse_alpha, parse_count, parse_lift
 from veilmine_common.errors import InputError
@@ -18,93 +18,17 @@ from veilmine_common.patterns import ANTECEDENT, CONSEQUENT, WHOLE
 from veilmine_common.protocol.limits import LONGEST_ITEMSET
 from veilmine_common.ragged import Floats, Mask
 
-# MERGED: Rules that a shorter rule beats, and rules that chance could explain.
-
 ALPHA = 0.05
 CORRECTIONS = ("search", "bonferroni", "holm", "fdr", "none")
 # A p-value that is exactly on its level must not be lost to the rounding of logarithms.
 _ROUNDING = 1e-9
-
-
-def redundant(rules: RuleTable) -> Mask:
-    """Where a part of the left side predicts the same right side at least as confidently.
-
-    This is an improvement of zero or less (Bayardo, Agrawal and Gunopulos).
-    """
-    beaten = np.zeros(len(rules), dtype=np.bool_)
-    for rows, items in by_length(rules.itemsets.members, rules.parts[:, ANTECEDENT]):
-        length = items.shape[1]
-        choices = (itertools.combinations(range(length), size) for size in range(1, length))
-        # Dropping a single item settles most rules, so few meet all the larger choices.
-        for dropped in itertools.chain.from_iterable(choices):
-            index = rules.itemsets.subsets
-            whole, left = rules.parts[rows, WHOLE], rules.parts[rows, ANTECEDENT]
-            words = index.word_of_item[items[:, dropped]].sum(axis=1, dtype=np.uint64)
-            is_beaten = (
-                index.count(index.keys[whole] - words) * rules.itemsets.counts[left]
-                >= index.count(index.keys[left] - words) * rules.itemsets.counts[whole]
-            )
-            beaten[rows[is_beaten]] = True
-            rows, items = rows[~is_beaten], items[~is_beaten]
-            if not len(rows):
-                break
-    return beaten
-
-
-def significant(rules: RuleTable, mined: RuleTable, alpha: float, correction: str) -> Mask:
-    """Where every item on the left raises the odds of the right side by more than chance would.
-
-    The correction counts all that was `mined`, so a filter never makes a rule pass.
-    """
-    return passes(log_chances(rules, LEFT), rules, mined, alpha, correction)
-
-
-def passes(
-    chances: Floats, rules: RuleTable, mined: RuleTable, alpha: float, correction: str
-) -> Mask:
-    level: Floats | float = math.log(alpha)
-    if correction == "search":
-        level -= _log_search_sizes(mined)[rules.lengths()]
-    elif correction == "bonferroni":
-        level -= math.log(max(len(mined), 1))
-    elif correction != "none":
-        family = chances if len(rules) == len(mined) else log_chances(mined, LEFT)
-        level = _stepwise_level(np.sort(family), alpha, correction)
-    return chances <= level + _ROUNDING
-
-
-def _log_search_sizes(mined: RuleTable) -> Floats:
-    """By length, how many rules the frequent items could form (Webb's layered critical values).
-
-    Half of alpha goes to the pairs, a quarter to the triples and so on, so all add up to alpha.
-    """
-    items = int(np.count_nonzero(mined.itemsets.members.lengths() == 1))
-    return np.array(
-        [
-            math.log(max(math.comb(items, length) * (2**length - 2) * 2**length // 2, 1))
-            for length in range(LONGEST_ITEMSET + 1)
-        ]
-    )
-
-
-def _stepwise_level(rising: Floats, alpha: float, correction: str) -> float:
-    """The greatest chance that Holm's procedure, or Benjamini and Hochberg's, accepts."""
-    ranks = np.arange(1, len(rising) + 1)
-    if correction == "holm":
-        accepted = np.logical_and.accumulate(rising <= np.log(alpha / ranks[::-1]) + _ROUNDING)
-    else:
-        accepted = rising <= np.log(alpha * ranks / len(ranks)) + _ROUNDING
-    return float(rising[accepted].max(initial=-np.inf))
-
-
-Names = str | Iterable[str]
 
 _PART_OF_FIELD = {"item": WHOLE, "left": ANTECEDENT, "right": CONSEQUENT, "without": WHOLE}
 
 
 @dataclass(frozen=True, kw_only=True)
 class RuleFilter:
-    """A rule must meet every condition. Of several names in one, any will do."""
+    """Conditions that a rule must all meet. Of several names in one, any will do."""
 
     # On either side, on the left, on the right, and on neither.
     item: Names = ()
@@ -129,9 +53,9 @@ class RuleFilter:
         for field, parse in (("min_lift", parse_lift), ("alpha", parse_alpha)):
             if getattr(self, field) is not None:
                 object.__setattr__(self, field, parse(getattr(self, field)))
-        for length, flag in ((self.min_length, "--min-length"), (self.max_length, "--max-length")):
-            if length is not None:
-                parse_count(length, flag)
+        for field in ("min_length", "max_length"):
+            if (length := getattr(self, field)) is not None:
+                parse_count(length, f"`{field}=`")
         if self.correction not in (None, *CORRECTIONS):
             choices = ", ".join(CORRECTIONS)
             raise InputError(f"{self.correction!r} is not a correction. Use one of: {choices}.")
@@ -150,18 +74,20 @@ class RuleFilter:
             for name in some:
                 if name_key(name) not in item_of_key:
                     hint = did_you_mean(name, names) or " Spell it as the sales file does."
-                    raise InputError(f"--{field} {quoted(name)} matches no item.{hint}")
+                    raise InputError(f"`{field}=` {quoted(name)} matches no item.{hint}")
                 marks[field][item_of_key[name_key(name)]] = True
         return marks
 
     def check_for_itemsets(self) -> None:
+        """Refuse the conditions that only a rule can meet."""
         about_sides = self.left or self.right or self.min_lift is not None
         if about_sides or self.non_redundant or self.significant:
             raise InputError(
-                "No rules were asked for, so only --item, --without and --min-length can filter."
+                "No rules were asked for, so only `item=`, `without=` and `min_length=` can filter."
             )
 
     def among_itemsets(self, itemsets: ItemsetTable) -> ItemsetTable:
+        """The itemsets that remain."""
         self.check_for_itemsets()
         lengths = itemsets.members.lengths()
         kept = (lengths >= (self.min_length or 1)) & (lengths <= (self.max_length or np.inf))
@@ -180,11 +106,15 @@ class RuleFilter:
         for field, marks in self.marked(rules.itemsets.names).items():
             has_one = with_any(rules, field, marks)
             names = " or ".join(map(quoted, getattr(self, field)))
-            rules = keep(has_one != (field == "without"), f"not passing --{field} {names}")
+            rules = keep(has_one != (field == "without"), f"not passing `{field}=` {names}")
         if self.min_length:
-            rules = keep(rules.lengths().astype(int) >= self.min_length, "not passing --min-length")
+            rules = keep(
+                rules.lengths().astype(int) >= self.min_length, "not passing `min_length=`"
+            )
         if self.max_length:
-            rules = keep(rules.lengths().astype(int) <= self.max_length, "not passing --max-length")
+            rules = keep(
+                rules.lengths().astype(int) <= self.max_length, "not passing `max_length=`"
+            )
         if self.min_lift is not None:
             least = Fraction(self.min_lift)
             rules = keep(_reaches_lift(rules, least), f"with a lift under {float(least):g}")
@@ -200,6 +130,78 @@ class RuleFilter:
 def with_any(rules: RuleTable, field: str, marks: Mask) -> Mask:
     """The rules that have a marked item where this field of a filter looks."""
     return rules.itemsets.holding(marks)[rules.parts[:, _PART_OF_FIELD[field]]] > 0
+
+
+def redundant(rules: RuleTable) -> Mask:
+    """Which rules are beaten by a part of their left side, at least as confident.
+
+    This is an improvement of zero or less (Bayardo, Agrawal and Gunopulos).
+    """
+    beaten = np.zeros(len(rules), dtype=np.bool_)
+    for rows, items in by_length(rules.itemsets.members, rules.parts[:, ANTECEDENT]):
+        length = items.shape[1]
+        choices = (itertools.combinations(range(length), size) for size in range(1, length))
+        # Dropping a single item settles most rules, so few meet all the larger choices.
+        for dropped in itertools.chain.from_iterable(choices):
+            index = rules.itemsets.subsets
+            whole, left = rules.parts[rows, WHOLE], rules.parts[rows, ANTECEDENT]
+            words = index.word_of_item[items[:, dropped]].sum(axis=1, dtype=np.uint64)
+            is_beaten = (
+                index.count(index.keys[whole] - words) * rules.itemsets.counts[left]
+                >= index.count(index.keys[left] - words) * rules.itemsets.counts[whole]
+            )
+            beaten[rows[is_beaten]] = True
+            rows, items = rows[~is_beaten], items[~is_beaten]
+            if not len(rows):
+                break
+    return beaten
+
+
+def significant(rules: RuleTable, mined: RuleTable, alpha: float, correction: str) -> Mask:
+    """Which rules have every item on the left raise the odds of the right beyond chance.
+
+    The correction counts all that was `mined`, so a filter never makes a rule pass.
+    """
+    return passes(log_p_values(rules, LEFT), rules, mined, alpha, correction)
+
+
+def passes(
+    p_values: Floats, rules: RuleTable, mined: RuleTable, alpha: float, correction: str
+) -> Mask:
+    """Which of these logs of p-values are under `alpha`, after the correction for many tests."""
+    level: Floats | float = math.log(alpha)
+    if correction == "search":
+        level -= _log_search_sizes(mined)[rules.lengths()]
+    elif correction == "bonferroni":
+        level -= math.log(max(len(mined), 1))
+    elif correction != "none":
+        family = p_values if len(rules) == len(mined) else log_p_values(mined, LEFT)
+        level = _stepwise_level(np.sort(family), alpha, correction)
+    return p_values <= level + _ROUNDING
+
+
+def _log_search_sizes(mined: RuleTable) -> Floats:
+    """By length, how many rules the frequent items could form (Webb's layered critical values).
+
+    Half of alpha goes to the pairs, a quarter to the triples and so on, so all add up to alpha.
+    """
+    items = int(np.count_nonzero(mined.itemsets.members.lengths() == 1))
+    return np.array(
+        [
+            math.log(max(math.comb(items, length) * (2**length - 2) * 2**length // 2, 1))
+            for length in range(LONGEST_ITEMSET + 1)
+        ]
+    )
+
+
+def _stepwise_level(rising: Floats, alpha: float, correction: str) -> float:
+    """The greatest chance that Holm's procedure, or Benjamini and Hochberg's, accepts."""
+    ranks = np.arange(1, len(rising) + 1)
+    if correction == "holm":
+        accepted = np.logical_and.accumulate(rising <= np.log(alpha / ranks[::-1]) + _ROUNDING)
+    else:
+        accepted = rising <= np.log(alpha * ranks / len(ranks)) + _ROUNDING
+    return float(rising[accepted].max(initial=-np.inf))
 
 
 def _reaches_lift(rules: RuleTable, least: Fraction) -> Mask:

@@ -6,7 +6,7 @@ import numpy as np
 
 from veilmine.phrasing import counted, rough_percent
 from veilmine.rules import filters
-from veilmine.rules.evidence import BOTH_SIDES, log_chances
+from veilmine.rules.evidence import BOTH_SIDES, log_p_values
 from veilmine.rules.rule import Rule
 from veilmine.rules.tables import RuleTable
 from veilmine_common.ragged import Ints
@@ -21,17 +21,20 @@ _LABELS = {
 
 @dataclass(frozen=True)
 class Finding:
+    """A rule with the grade of its evidence, as sentences for the owner."""
+
     rule: Rule
     # One of "strong", "suggestive" and "weak".
     evidence: str
 
     @property
     def sentence(self) -> str:
-        """As in "301 of the 412 baskets with Pesto also have Pasta"."""
+        """The rule's counts, as in "301 of the 412 baskets with Pesto also have Pasta"."""
         return "".join(self.sentence_parts)
 
     @property
     def sentence_parts(self) -> tuple[str, ...]:
+        """`sentence` in pieces, of which the second and the fourth are names."""
         rule = self.rule
         left, right = " + ".join(rule.antecedents), " + ".join(rule.consequents)
         holders = counted(rule.antecedent_count, "basket")
@@ -40,6 +43,7 @@ class Finding:
 
     @property
     def comparison(self) -> str:
+        """A sentence with the confidence and the lift."""
         rule = self.rule
         usual = rough_percent(rule.consequent_count / rule.baskets)
         share = rough_percent(rule.confidence)
@@ -54,6 +58,7 @@ class Finding:
 
     @property
     def verdict(self) -> str:
+        """The grade's label, and any revenue."""
         revenue = self.rule.revenue
         return f"{self.label}." + ("" if revenue is None else f" Revenue {revenue:,.2f}.")
 
@@ -63,9 +68,9 @@ class Finding:
 
 def grades(rules: RuleTable, mined: RuleTable) -> Ints:
     """Each rule's position in GRADES: by the strictest correction that it survives."""
-    chances = log_chances(rules, BOTH_SIDES)
+    p_values = log_p_values(rules, BOTH_SIDES)
     is_strong, is_suggestive = (
-        filters.passes(chances, rules, mined, filters.ALPHA, correction)
+        filters.passes(p_values, rules, mined, filters.ALPHA, correction)
         for correction in ("search", "bonferroni")
     )
     return np.where(is_strong, 2, is_suggestive.astype(int))

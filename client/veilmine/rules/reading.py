@@ -13,7 +13,7 @@ from veilmine.io.content import byte_blocks, read_content
 from veilmine.io.formulas import unguard_formula
 from veilmine.io.names import columns_named, split_names
 from veilmine.io.numbers import parse_whole, value_of
-from veilmine.io.opening import stream_sheets
+from veilmine.io.opening import sheets_in
 from veilmine.io.table import Start, choose_start
 from veilmine.io.text import TextFile, without_options
 from veilmine.rules.provenance import FIELDS, Provenance
@@ -28,6 +28,8 @@ _Records = Iterator[tuple[int, Any]]
 SIDES = ("antecedents", "consequents")
 RULE_FIELDS = (*SIDES, *COUNT_COLUMNS, "format_version", "revenue")
 _BROKEN = (KeyError, TypeError, ValueError, OverflowError)
+_ADVICE = "Give one that `veilmine mine -o` wrote."
+_NOT_RULES = f"is not a rules file. {_ADVICE}"
 _TOP_ROWS = 100
 _SIDES_REMEMBERED = 2**16
 
@@ -40,7 +42,7 @@ def read_rules(path: PathLike) -> list[Rule]:
 def read_itemsets(path: PathLike) -> list[Itemset]:
     """The itemsets that `mine` saved, in any format."""
     path, itemsets = Path(path), []
-    refusal = InputError(f"{path} is not an itemsets file. Give one that `--itemsets` wrote.")
+    refusal = "is not an itemsets file. Give one that `veilmine mine --itemsets` wrote."
     format_of(path, ITEMSET_FORMATS)
     for line, record in _records(path, ("items", "count"), refusal):
         try:
@@ -51,26 +53,25 @@ def read_itemsets(path: PathLike) -> list[Itemset]:
 
 
 def each_rule(path: Path) -> Iterator[Rule]:
-    """Names the line of any fault. `sifting` is faster for a large file that has none."""
-    advice = "Give one that `veilmine mine -o` wrote."
-    refusal = InputError(f"{path} is not a rules file. {advice}")
+    """The rules in a file, one by one. `sifting` is faster, but cannot name a faulty line."""
     split = functools.lru_cache(_SIDES_REMEMBERED)(names_in)
-    for line, record in _records(path, RULE_FIELDS, refusal):
+    for line, record in _records(path, RULE_FIELDS, _NOT_RULES):
         try:
             if _whole(record["format_version"]) > RULES_VERSION:
                 raise InputError(f"{path} is from a newer Veilmine. Upgrade this one.")
             rule = rule_of(record, split)
         except _BROKEN:
             raise InputError(
-                f"Line {line} of {path} is not a whole rule with its counts. {advice}"
+                f"Line {line} of {path} is not a whole rule with its counts. {_ADVICE}"
             ) from None
         yield rule
 
 
 def read_provenance(path: Path) -> Provenance | None:
-    """None for a file of version 1, or with no rule."""
-    refusal = InputError(f"{path} is not a rules file. Give one that `veilmine mine -o` wrote.")
-    for line, record in _records(path, (*SIDES, "format_version", *FIELDS), refusal, top_only=True):
+    """How the file's rules were mined. None for a file of version 1, or with no rule."""
+    for line, record in _records(
+        path, (*SIDES, "format_version", *FIELDS), _NOT_RULES, top_only=True
+    ):
         try:
             version = _whole(record["format_version"])
             return Provenance.from_cells(record) if version == RULES_VERSION else None
@@ -88,6 +89,7 @@ def is_large(path: Path) -> bool:
 
 
 def rule_of(record: Any, split: Callable[[str], tuple[str, ...]] | None = None) -> Rule:
+    """The rule in one record. Raises a ValueError if its counts cannot all hold."""
     sides = record["antecedents"], record["consequents"]
     left, right = map(split if split and isinstance(sides[0], str) else names_in, sides)
     count, on_left, on_right, baskets = (_whole(record[each]) for each in COUNT_COLUMNS)
@@ -97,6 +99,7 @@ def rule_of(record: Any, split: Callable[[str], tuple[str, ...]] | None = None) 
 
 
 def names_in(value: object) -> tuple[str, ...]:
+    """The names in a list, or in a cell with commas. Raises a ValueError for anything else."""
     items = split_names(unguard_formula(value.strip())) if isinstance(value, str) else value
     if (
         not isinstance(items, list | tuple)
@@ -112,7 +115,7 @@ def _whole(value: Any) -> int:
 
 
 def _money(value: Any, usual_mark: str = ".") -> float | None:
-    """A spreadsheet may have dressed it as currency. The rule stands without it."""
+    """A revenue, which a spreadsheet may have formatted. None if unreadable: the rule stands."""
     try:
         return float(value)
     except (TypeError, ValueError):
@@ -120,10 +123,8 @@ def _money(value: Any, usual_mark: str = ".") -> float | None:
         return None if math.isnan(amount) else amount
 
 
-def _records(
-    path: Path, fields: Sequence[str], refusal: InputError, top_only: bool = False
-) -> _Records:
-    """The first two of `fields` are what a header is known by."""
+def _records(path: Path, fields: Sequence[str], refusal: str, top_only: bool = False) -> _Records:
+    """Each line's number and fields. The first two of `fields` are what a header is known by."""
     form = format_of(path)
     with without_options():
         if form == ".pmml":
@@ -135,10 +136,12 @@ def _records(
             yield from _json_records(file if top_only else file.whole())
             file.warn_if_guessed()
         else:
-            # A spreadsheet may have saved it again, with its own separator or under a title.
-            start = choose_start(stream_sheets(path, []), list(fields[:2]), None, has_header=True)
+            # A spreadsheet may have saved it again, with its own separator or under a heading.
+            start = choose_start(
+                sheets_in(path, byte_blocks(path)), list(fields[:2]), None, has_header=True
+            )
             if start.matches < 2:
-                raise refusal
+                raise InputError(f"{path} {refusal}")
             yield from _table_records(_top(start) if top_only else start, fields)
             start.file.warn_if_guessed()
 

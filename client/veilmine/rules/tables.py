@@ -17,15 +17,17 @@ from veilmine.rules.rule import Itemset, Rule, measure
 from veilmine_common.patterns import ANTECEDENT, CONSEQUENT, WHOLE, Table
 from veilmine_common.ragged import Floats, Ints, Mask, Ragged
 
-# MERGED: Looking up the counts of many itemsets' subsets at once.
-
 Keys = NDArray[np.uint64]
+
+_Row = TypeVar("_Row")
+_ROWS_AT_ONCE = 2**14
 
 
 class SubsetIndex:
-    """An itemset's key is the sum of its items' random words, so a subset's is a subtraction.
+    """An index that looks up the counts of many itemsets' subsets at once.
 
-    The itemsets must come with all their subsets. No two share a key, so every answer is exact.
+    An itemset's key is the sum of its items' random words, so a subset's key is a subtraction. The
+    itemsets must come with all their subsets. No two share a key, so every answer is exact.
     """
 
     def __init__(self, members: Ragged, counts: Ints, item_count: int) -> None:
@@ -46,20 +48,9 @@ class SubsetIndex:
         return self._sorted_counts[self._sorted_keys.searchsorted(keys)]
 
 
-def by_length(members: Ragged, rows: Ints) -> Iterator[tuple[Ints, Ints]]:
-    """For each length among these rows: their places in `rows`, and a matrix of their items."""
-    starts = members.starts[rows]
-    lengths = members.starts[rows + 1] - starts
-    for length in np.flatnonzero(np.bincount(lengths)).tolist():
-        places = np.flatnonzero(lengths == length)
-        yield places, members.values[starts[places, None] + np.arange(length)]
+class _LazySequence(Sequence[_Row]):
+    """A sequence whose elements are made from arrays when they are asked for."""
 
-
-_Row = TypeVar("_Row")
-_ROWS_AT_ONCE = 2**14
-
-
-class _Rows(Sequence[_Row]):
     @abstractmethod
     def _rows(self, positions: Ints) -> list[_Row]: ...
 
@@ -79,8 +70,8 @@ class _Rows(Sequence[_Row]):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ItemsetTable(_Rows[Itemset]):
-    """Ordered by length, then by name."""
+class ItemsetTable(_LazySequence[Itemset]):
+    """A sequence of itemsets, ordered by length and then by name."""
 
     names: tuple[str, ...]
     members: Ragged
@@ -95,11 +86,11 @@ class ItemsetTable(_Rows[Itemset]):
         return f"<{counted(len(self), 'itemset')}>"
 
     def to_pandas(self, *, counts: bool = False) -> Any:
-        """As mlxtend's `apriori` returns them: `support`, and `itemsets` as frozensets."""
+        """A frame as mlxtend's `apriori` gives: `support`, and frozen `itemsets`."""
         return frames.as_pandas(self._frame_columns(counts))
 
     def to_polars(self, *, counts: bool = False) -> Any:
-        """The same columns, with lists of names."""
+        """A frame with the columns of `to_pandas`, but with lists of names."""
         return frames.as_polars(self._frame_columns(counts))
 
     def by_length(self) -> Iterator[tuple[Ints, Ints]]:
@@ -129,7 +120,7 @@ class ItemsetTable(_Rows[Itemset]):
     def name_lists(self, positions: Ints) -> frames.NameLists:
         return frames.NameLists(self.names, self.members, positions)
 
-    def _frame_columns(self, counts: bool) -> frames.Columns:
+    def _frame_columns(self, counts: bool) -> frames.ResultColumns:
         lists = self.name_lists(np.arange(len(self)))
         extra = {"count": self.counts} if counts else {}
         return {"support": self.counts / self.baskets, "itemsets": lists, **extra}
@@ -140,8 +131,8 @@ class ItemsetTable(_Rows[Itemset]):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RuleTable(_Rows[Rule]):
-    """As mined, ordered by falling confidence, then by falling count, then as the itemsets are."""
+class RuleTable(_LazySequence[Rule]):
+    """A sequence of rules. As mined, they go by falling confidence, then by falling count."""
 
     itemsets: ItemsetTable
     # Positions in `itemsets`: whole, antecedent, consequent.
@@ -157,11 +148,11 @@ class RuleTable(_Rows[Rule]):
         return f"<{counted(len(self), 'rule')}>"
 
     def to_pandas(self, *, counts: bool = False) -> Any:
-        """As mlxtend's `association_rules` returns them. `counts` adds those, and any revenue."""
+        """A frame as mlxtend's `association_rules` gives. `counts` adds those and revenue."""
         return frames.as_pandas(self._frame_columns(counts))
 
     def to_polars(self, *, counts: bool = False) -> Any:
-        """The same columns, with lists of names."""
+        """A frame with the columns of `to_pandas`, but with lists of names."""
         return frames.as_polars(self._frame_columns(counts))
 
     def at(self, rules: Ints | Mask | slice) -> Self:
@@ -178,7 +169,7 @@ class RuleTable(_Rows[Rule]):
         return self.at(self.lengths() == 2)
 
     def lengths(self) -> NDArray[np.int8]:
-        """The items on both sides together."""
+        """Each rule's number of items, on both sides together."""
         return self.itemsets.members.lengths().astype(np.int8)[self.parts[:, WHOLE]]
 
     def counts(self) -> tuple[Ints, Ints, Ints]:
@@ -196,12 +187,13 @@ class RuleTable(_Rows[Rule]):
         }
 
     def revenue(self) -> Floats | None:
+        """Each rule's revenue, or None if the sales have no prices."""
         if self.takings is None:
             return None
         return self.takings.behind(self.itemsets.members, self.parts[:, WHOLE])
 
-    def _frame_columns(self, counts: bool) -> frames.Columns:
-        columns: frames.Columns = {**self.sides(), **self.measures()}
+    def _frame_columns(self, counts: bool) -> frames.ResultColumns:
+        columns: frames.ResultColumns = {**self.sides(), **self.measures()}
         if counts:
             titles = ("count", "antecedent_count", "consequent_count")
             columns.update(zip(titles, self.counts(), strict=True))
@@ -221,3 +213,12 @@ class RuleTable(_Rows[Rule]):
                 [None] * len(some) if revenue is None else revenue.tolist(),
             )
         )
+
+
+def by_length(members: Ragged, rows: Ints) -> Iterator[tuple[Ints, Ints]]:
+    """For each length among these rows: their places in `rows`, and a matrix of their items."""
+    starts = members.starts[rows]
+    lengths = members.starts[rows + 1] - starts
+    for length in np.flatnonzero(np.bincount(lengths)).tolist():
+        places = np.flatnonzero(lengths == length)
+        yield places, members.values[starts[places, None] + np.arange(length)]

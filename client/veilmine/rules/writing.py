@@ -7,30 +7,26 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from veilmine.io import table_writer
 from veilmine.io.column import Column
 from veilmine.io.names import join_names
 from veilmine.rules import frames
-from veilmine.rules.frames import Columns, NameLists
+from veilmine.rules.frames import NameLists, ResultColumns
 from veilmine.rules.provenance import Provenance
 from veilmine.rules.tables import ItemsetTable, RuleTable
-from veilmine_common.errors import InputError
 from veilmine_common.files import PathLike, check_output
 from veilmine_common.progress import OnProgress, Stage
 
 RULES_VERSION = 2
 COUNT_COLUMNS = ("count", "antecedent_count", "consequent_count", "baskets")
-ITEMSET_FORMATS = (".csv", ".jsonl", ".xlsx", ".parquet")
+ITEMSET_FORMATS = table_writer.TABLE_FORMATS
 RULE_FORMATS = (*ITEMSET_FORMATS, ".pmml")
 _ROWS_IN_A_GROUP = 2**17
 
 
 def format_of(path: Path, formats: Sequence[str] = RULE_FORMATS) -> str:
-    if path.suffix.lower() not in formats:
-        raise InputError(
-            f"{path} names no known format. "
-            f"End the name with {', '.join(formats[:-1])} or {formats[-1]}."
-        )
-    return path.suffix.lower()
+    """The format that a RULES or ITEMSETS file's name asks for."""
+    return table_writer.format_of(path, formats)
 
 
 def check_targets(
@@ -39,7 +35,10 @@ def check_targets(
     report: PathLike | None,
     inputs: Sequence[Path],
 ) -> None:
-    """Refuse a target before any long work."""
+    """Refuse, before any long work, a target that would replace an input or another output.
+
+    The names of RULES and ITEMSETS must also end in a known format.
+    """
     taken = list(inputs)
     for target, formats in ((rules, RULE_FORMATS), (itemsets, ITEMSET_FORMATS)):
         if target:
@@ -47,13 +46,13 @@ def check_targets(
             format_of(Path(target), formats)
             taken.append(Path(target))
     if report:
-        from veilmine.report import check_page_target
-
-        check_page_target(report, taken)
+        check_output(Path(report), taken)
 
 
 def write_itemsets(itemsets: ItemsetTable, path: Path, form: str, on_progress: OnProgress) -> None:
-    def columns(rows: slice) -> Columns:
+    """Write an ITEMSETS file to a draft, in the format `form`."""
+
+    def columns(rows: slice) -> ResultColumns:
         positions = np.arange(*rows.indices(len(itemsets)))
         return {"items": itemsets.name_lists(positions), "count": itemsets.counts[rows]}
 
@@ -63,6 +62,7 @@ def write_itemsets(itemsets: ItemsetTable, path: Path, form: str, on_progress: O
 def write_rules(
     rules: RuleTable, provenance: Provenance, path: Path, form: str, on_progress: OnProgress
 ) -> None:
+    """Write a RULES file to a draft, in the format `form`."""
     on_progress(Stage.WRITING, 0, 0)
     constants = {"format_version": RULES_VERSION, **provenance.cells()}
     if form == ".pmml":
@@ -72,7 +72,7 @@ def write_rules(
         return
     revenue = rules.revenue()
 
-    def columns(rows: slice) -> Columns:
+    def columns(rows: slice) -> ResultColumns:
         some = rules.at(rows)
         both, left, right = some.counts()
         return {
@@ -99,7 +99,7 @@ def _write(
     path: Path,
     form: str,
     row_count: int,
-    columns: Callable[[slice], Columns],
+    columns: Callable[[slice], ResultColumns],
     on_progress: OnProgress,
 ) -> None:
     if form == ".xlsx":
@@ -107,24 +107,22 @@ def _write(
     elif form == ".parquet":
         _write_parquet(path, row_count, columns, on_progress)
     else:
-        from veilmine.rules.text_files import write_text
+        from veilmine.rules.text_writer import write_text
 
         write_text(path, form, row_count, columns, on_progress)
 
 
-def _write_workbook(path: Path, row_count: int, columns: Callable[[slice], Columns]) -> None:
-    from veilmine.io.workbook_writer import refuse_if_too_large, write_workbook
-
-    refuse_if_too_large(row_count, [1])
+def _write_workbook(path: Path, row_count: int, columns: Callable[[slice], ResultColumns]) -> None:
+    table_writer.refuse_if_too_large(row_count, [1])
     cells = {
         title: column.texts(join_names) if isinstance(column, NameLists) else column
         for title, column in columns(slice(None)).items()
     }
-    write_workbook(path, cells, row_count)
+    table_writer.write_workbook(path, cells, row_count)
 
 
 def _write_parquet(
-    path: Path, row_count: int, columns: Callable[[slice], Columns], on_progress: OnProgress
+    path: Path, row_count: int, columns: Callable[[slice], ResultColumns], on_progress: OnProgress
 ) -> None:
     from pyarrow import parquet
 

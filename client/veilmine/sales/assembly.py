@@ -23,13 +23,18 @@ _MOST_RANGES = 256
 
 
 class Size(NamedTuple):
+    """How much was read."""
+
     baskets: int
     items: int
     purchases: int
 
 
 def assemble(parts: Iterable[Part], ignore: Sequence[str], shared_ids: str | None) -> Baskets:
-    """A column in `others` beyond those to keep is the category."""
+    """Merge the parts, match their names, and group their purchases into baskets.
+
+    A column in a part's `others` beyond those to keep is the category.
+    """
     parts = list(parts)
     readings = [(part.name, part.how) for part in parts]
     titles, id_title, rows = parts[0].kept_titles, parts[0].id_title, parts[0].basket_count
@@ -51,8 +56,8 @@ def assemble(parts: Iterable[Part], ignore: Sequence[str], shared_ids: str | Non
     lengths, values, amounts = grouped(baskets, items, amounts, basket_count, len(names))
     categories = lines = None
     if len(others) > len(titles):
-        categories, doubts = _categories(others.pop(), items, names)
-        remarks += doubts
+        categories, conflicts = _categories(others.pop(), items, names)
+        remarks += conflicts
     if titles:
         renumbered = baskets if rows else (np.cumsum(lengths > 0) - 1)[baskets]
         lines = Lines(
@@ -71,7 +76,7 @@ def assemble(parts: Iterable[Part], ignore: Sequence[str], shared_ids: str | Non
 def summary(
     readings: list[tuple[str, str]], size: Size, left_out: Mapping[str, int], ignore: Iterable[str]
 ) -> tuple[str, ...]:
-    """How the reading went, from each file's name and layout. Raises if it found nothing."""
+    """The notes on the reading, from each file's name and layout. Raises if it found nothing."""
     parts = [f"{counted(lines, 'line')} {why}" for why, lines in left_out.items() if lines > 0]
     parts += [f"the item {quoted(name)}" for name in ignore]
     notes = [f"Left out {', '.join(parts)}."] if parts else []
@@ -80,22 +85,20 @@ def summary(
         files = [name for name, _ in readings]
         raise InputError(
             f"{_listed(files)} hold{'s' * (len(files) == 1)} no purchases when read as "
-            + " ".join([f"{' and '.join(alike)}.", *notes, "Check the export, or set --layout."])
+            + " ".join([f"{' and '.join(alike)}.", *notes, "Check the export, or set `layout=`."])
         )
     if size.purchases == size.baskets:
-        notes.append("Every basket has just one item. If that is wrong, see --help on reading.")
+        notes.append(
+            "Every basket has just one item. "
+            "If that is wrong, see `veilmine mine --help` on reading."
+        )
     origins = "; and from ".join(f"{_listed(files)}, as {how}" for how, files in alike.items())
     found = f"{counted(size.baskets, 'basket')} and {counted(size.items, 'item')}"
     return (f"Read {found} from {origins}.", *notes)
 
 
-def _listed(files: list[str]) -> str:
-    if len(files) > _NAMES_SHOWN:
-        return f"{files[0]} and {len(files) - 1:,} others"
-    return " and ".join(filter(None, (", ".join(files[:-1]), files[-1])))
-
-
 def rounded_codes(names: tuple[str, ...]) -> tuple[str, ...]:
+    """A remark if some item looks like a code that a spreadsheet rounded."""
     if not (rounded := basket_ids.first_rounded(names)):
         return ()
     return (
@@ -140,6 +143,12 @@ def grouped(
     return lengths.array(), values.array(), None if amounts is None else sums.array()
 
 
+def _listed(files: list[str]) -> str:
+    if len(files) > _NAMES_SHOWN:
+        return f"{files[0]} and {len(files) - 1:,} others"
+    return " and ".join(filter(None, (", ".join(files[:-1]), files[-1])))
+
+
 def _categories(
     cells: Column, items: Ints, names: tuple[str, ...]
 ) -> tuple[tuple[str | None, ...], tuple[str, ...]]:
@@ -151,10 +160,10 @@ def _categories(
     ranked = pairs[np.lexsort((-pairs, uses))].tolist()
     category = {pair >> 32: titles[pair & 0xFFFFFFFF] for pair in ranked}
     categories = tuple(map(category.get, range(len(names))))
-    torn = np.flatnonzero(np.bincount(pairs >> 32) > 1)
-    if not len(torn):
+    conflicting = np.flatnonzero(np.bincount(pairs >> 32) > 1)
+    if not len(conflicting):
         return categories, ()
     return categories, (
-        f"Took the commonest category for {counted(len(torn), 'item')} with several, "
-        f"such as {quoted(names[torn[0]])}.",
+        f"Took the commonest category for {counted(len(conflicting), 'item')} with several, "
+        f"such as {quoted(names[conflicting[0]])}.",
     )

@@ -1,4 +1,4 @@
-"""The vertical layout of baskets: for each item, the baskets that hold it."""
+"""Baskets in memory, the naming of their items, and their vertical layout."""
 
 import itertools
 from collections import defaultdict
@@ -18,8 +18,6 @@ from veilmine.sales.money import PARTS_OF_A_UNIT, Amounts
 from veilmine_common.errors import InputError
 from veilmine_common.ragged import Floats, Ints, Mask, Ragged, tally
 
-# MERGED: Baskets in memory, and their assembly from names as they were written.
-
 
 @dataclass(frozen=True, eq=False)
 class Lines:
@@ -38,7 +36,7 @@ class Lines:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Baskets:
-    """Iterating gives each basket's names."""
+    """The sales as sets of items. Iterating gives each basket's names."""
 
     # In alphabetical order; `contents` holds positions in this tuple.
     items: tuple[str, ...]
@@ -94,6 +92,7 @@ def name_items(
 def name_spellings(
     spellings: list[str], uses: Ints, clean: Callable[[str], str], ignore: Iterable[str]
 ) -> tuple[tuple[str, ...], Ints]:
+    """The items, by their commonest spellings; and each spelling's item, or -1."""
     names = [clean(spelling) for spelling in spellings]
     keys = [name_key(name) for name in names]
     name_of_key = _commonest_spellings(keys, names, uses)
@@ -101,7 +100,7 @@ def name_spellings(
     for name in ignore:
         if name_key(name) not in name_of_key:
             hint = did_you_mean(name, list(name_of_key.values())) or " Check its spelling."
-            raise InputError(f"--ignore {quoted(name)} matches no item.{hint}")
+            raise InputError(f"`ignore=` {quoted(name)} matches no item.{hint}")
     for name in ignore:
         name_of_key.pop(name_key(name), None)
 
@@ -111,7 +110,7 @@ def name_spellings(
 
 
 def baskets_from_lists(lists: Iterable[Iterable[str | int]]) -> Baskets:
-    """An empty list counts as a basket."""
+    """Baskets from lists of names. An empty list counts as a basket."""
     lengths, spellings = coded_lists(map(_names_in, lists, itertools.count(1)))
     if not len(lengths):
         raise InputError("There are no baskets. Give at least one list of names.")
@@ -123,32 +122,10 @@ def baskets_from_lists(lists: Iterable[Iterable[str | int]]) -> Baskets:
     return Baskets(names, Ragged.from_pairs(baskets[items >= 0], items[items >= 0], len(lengths)))
 
 
-def _names_in(basket: Iterable[str | int], number: int) -> list[str]:
-    if isinstance(basket, str | bytes | Mapping) or not isinstance(basket, Iterable):
-        raise InputError(f"Basket {number} is {basket!r}. Give each as a list of names.")
-    names = list(basket)
-    if any(isinstance(name, bool | np.bool_) for name in names):
-        raise InputError(f"Basket {number} is one-hot. Give a data frame, or lists of names.")
-    try:
-        # Padding, such as None or NaN, gives an empty name.
-        return list(map(plain_text, names))
-    except (TypeError, ValueError):
-        raise InputError(f"Basket {number} holds a table. Give each as a list of names.") from None
-
-
-def _commonest_spellings(keys: list[str], names: list[str], uses: Ints) -> dict[str, str]:
-    total: defaultdict[tuple[str, str], int] = defaultdict(int)
-    for key, name, count in zip(keys, names, uses.tolist(), strict=True):
-        if count:
-            total[key, name] += count
-    # Ties go by the spelling, so that the order of the rows never matters.
-    return dict(sorted(total, key=lambda spelling: (-total[spelling], spelling), reverse=True))
-
-
 def baskets_of_items(
     contents: Ragged, items: Ints, counts: Ints, order: Ints, amounts: Amounts | None = None
 ) -> tuple[Ragged, Amounts | None]:
-    """A row for each of these items, and the amount that goes with each of its values.
+    """The vertical layout: a row of baskets for each of these items, and their amounts.
 
     `counts` has the number of baskets of every item. A basket is known by its place in `order`,
     which must list all that hold one of the items.
@@ -185,3 +162,25 @@ def baskets_of_items(
         if amounts is not None and moved is not None:
             moved[targets] = amounts.take(places)
     return rows, moved
+
+
+def _names_in(basket: Iterable[str | int], number: int) -> list[str]:
+    if isinstance(basket, str | bytes | Mapping) or not isinstance(basket, Iterable):
+        raise InputError(f"Basket {number} is {basket!r}. Give each as a list of names.")
+    names = list(basket)
+    if any(isinstance(name, bool | np.bool_) for name in names):
+        raise InputError(f"Basket {number} is one-hot. Give a data frame, or lists of names.")
+    try:
+        # Padding, such as None or NaN, gives an empty name.
+        return list(map(plain_text, names))
+    except (TypeError, ValueError):
+        raise InputError(f"Basket {number} holds a table. Give each as a list of names.") from None
+
+
+def _commonest_spellings(keys: list[str], names: list[str], uses: Ints) -> dict[str, str]:
+    total: defaultdict[tuple[str, str], int] = defaultdict(int)
+    for key, name, count in zip(keys, names, uses.tolist(), strict=True):
+        if count:
+            total[key, name] += count
+    # Ties go by the spelling, so that the order of the rows never matters.
+    return dict(sorted(total, key=lambda spelling: (-total[spelling], spelling), reverse=True))

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +10,8 @@ import numpy as np
 from veilmine.io.column import Column
 from veilmine.io.names import name_key
 from veilmine.sales import headers
-from veilmine.sales.layout import YES, Layout
+from veilmine.sales.headers import YES
+from veilmine.sales.layout import Layout
 from veilmine.sales.purchases import Purchases
 from veilmine_common.ragged import Mask
 
@@ -45,6 +46,8 @@ _LABEL_WORDS = ("total", "end of", "page ", "generated", "printed", "exported", 
 _MOST_CELLS = 12
 _LONGEST = 200
 
+NO_ITEM = "with no item"
+
 
 def marked(layout: Layout, columns: Mapping[int, Column]) -> Iterator[tuple[str, Mask]]:
     """The lines that a tick or a status marks as no sale, for each reason."""
@@ -59,6 +62,8 @@ def marked(layout: Layout, columns: Mapping[int, Column]) -> Iterator[tuple[str,
 
 
 def by_status(status: Column, has_fares: bool = False) -> Iterator[tuple[str, Mask]]:
+    """The lines whose status says void or refunded, and those where it says cancelled."""
+
     def among(*kinds: str) -> Mask:
         # WooCommerce stores its statuses with a prefix.
         return status.where(
@@ -70,7 +75,7 @@ def by_status(status: Column, has_fares: bool = False) -> Iterator[tuple[str, Ma
 
 
 def gives_back(status: str) -> bool:
-    """A line that says "Refund" gives an item back. One that says "Refunded" is the sale itself."""
+    """Whether the line gives an item back, as "Refund" does. "Refunded" marks the sale itself."""
     return not headers.kinds_of(status).isdisjoint(("refund", "return"))
 
 
@@ -79,13 +84,14 @@ def is_footer(text: str) -> bool:
 
 
 def is_label(cell: str) -> bool:
-    """For the cell in which other rows have their basket's id."""
+    """Whether a cell that should hold a basket's id labels a total or a footer instead."""
     if not _has_label_word(cell):
         return False
     return bool(_LABEL.fullmatch(name_key(cell))) or is_footer(cell)
 
 
 def labels_among(ids: Column) -> Mask:
+    """Which of these ids are labels."""
     # A large file has millions of ids, which nearly always need no closer look.
     if not _has_label_word("".join(ids.texts)):
         return np.zeros(len(ids), dtype=np.bool_)
@@ -93,7 +99,10 @@ def labels_among(ids: Column) -> Mask:
 
 
 def without_footers(found: Purchases, layout: Layout) -> Purchases:
-    """Wherever they stand, as exports are pasted together and large files are read in pieces."""
+    """The purchases less the rows that are comments or footers.
+
+    Those may stand anywhere, as exports are pasted together and large files are read in pieces.
+    """
     cells, marks, gone = found.spellings, layout.comment_marks, {}
 
     def is_clue(text: str) -> bool:
@@ -114,6 +123,22 @@ def without_footers(found: Purchases, layout: Layout) -> Purchases:
         return found
     left_out = found.left_out + Counter(gone.values())
     return replace(found.at(~np.isin(found.baskets, list(gone))), left_out=left_out)
+
+
+def unmarked(reasons: Iterable[tuple[str, Mask]], size: int, left_out: Counter[str]) -> Mask:
+    """The lines to which no reason applies. Each other is counted under its first reason."""
+    is_kept = np.ones(size, dtype=np.bool_)
+    leave_out(reasons, is_kept, left_out)
+    return is_kept
+
+
+def leave_out(reasons: Iterable[tuple[str, Mask]], is_kept: Mask, left_out: Counter[str]) -> None:
+    """Clear the lines to which a reason applies in `is_kept`, and count them in `left_out`."""
+    for reason, applies in reasons:
+        left_out[reason] += int(np.count_nonzero(is_kept))
+        np.greater(is_kept, applies, out=is_kept)
+        left_out[reason] -= int(np.count_nonzero(is_kept))
+        del applies
 
 
 def _has_label_word(text: str) -> bool:

@@ -16,9 +16,11 @@ from veilmine.io.names import column_position, tidy
 from veilmine.io.text import TextFile
 from veilmine.io.values import cell_text
 from veilmine.sales import headers
-from veilmine.sales.basket_ids import key_columns
-from veilmine.sales.collecting import NO_ITEM
-from veilmine.sales.layout import SAMPLE_ROWS, Hints, Layout
+from veilmine.sales.detection.id_columns import key_columns
+from veilmine.sales.detection.sample import SAMPLE_ROWS
+from veilmine.sales.exclusions import NO_ITEM
+from veilmine.sales.layout import Layout
+from veilmine.sales.options import SalesOptions
 from veilmine.sales.purchases import Part, Purchases
 from veilmine_common.errors import InputError
 from veilmine_common.ragged import Ints
@@ -30,6 +32,7 @@ _NAME = "the frame"
 
 
 def as_text(frame: Any) -> TextFile:
+    """The frame as a table, whose layout is then detected as in a file. Named indexes count."""
     lists: list[int] = []
     if _is_pandas(frame):
         if any(name is not None and name not in frame.columns for name in frame.index.names):
@@ -45,24 +48,28 @@ def as_text(frame: Any) -> TextFile:
     return replace(file, list_columns=(*lists, *file.list_columns))
 
 
-def one_hot_frame(frame: Any, hints: Hints) -> Part | None:
+def one_hot_frame(frame: Any, options: SalesOptions) -> Part | None:
+    """The frame's purchases, if it is plainly one-hot."""
     columns: Iterable[NonZero]
     if _is_pandas(frame):
         titles, columns = _titles(frame), (_non_zero_in_pandas(each) for _, each in frame.items())
         part = _one_hot(
-            _NAME, titles, columns, lambda at: frame.iloc[:SAMPLE_ROWS, at].tolist(), hints
+            _NAME, titles, columns, lambda at: frame.iloc[:SAMPLE_ROWS, at].tolist(), options
         )
     else:
         table = _as_arrow(frame)
         titles, columns = table.column_names, map(_non_zero, table.columns)
         part = _one_hot(
-            _NAME, titles, columns, lambda at: table[at][:SAMPLE_ROWS].to_pylist(), hints
+            _NAME, titles, columns, lambda at: table[at][:SAMPLE_ROWS].to_pylist(), options
         )
     return part and replace(part, basket_count=len(frame))
 
 
-def one_hot_parquet(file: TextFile, hints: Hints) -> Part | None:
-    """A column at a time, so that memory grows with the purchases alone."""
+def one_hot_parquet(file: TextFile, options: SalesOptions) -> Part | None:
+    """The file's purchases, if it is plainly one-hot.
+
+    It is read a column at a time, so that memory grows with the purchases alone.
+    """
     rows, batches = [row for _, row in file.rows(",")], file.typed_batches
     if not batches or file.list_columns or len(rows) < 2:
         return None
@@ -76,16 +83,18 @@ def one_hot_parquet(file: TextFile, hints: Hints) -> Part | None:
 
     columns = map(non_zero, range(len(titles)))
     if part := _one_hot(
-        file.name, titles, columns, lambda at: [row[at] for row in rows[1:]], hints
+        file.name, titles, columns, lambda at: [row[at] for row in rows[1:]], options
     ):
         part.purchases.left_out[NO_ITEM] += size - len(np.unique(part.purchases.baskets))
     return part
 
 
-def _may_be_one_hot(titles: list[str], hints: Hints) -> bool:
-    if hints.layout not in (None, "onehot") or hints.item_column or hints.skip_lines:
+def _may_be_one_hot(titles: list[str], options: SalesOptions) -> bool:
+    if options.layout not in (None, "onehot") or options.item_column or options.skip_lines:
         return False
-    return bool(hints.layout) or not all(
+    if options.needs_other_columns:
+        return False
+    return bool(options.layout) or not all(
         headers.matching(titles, tiers) for tiers in (headers.BASKET[:2], headers.ITEM)
     )
 
@@ -95,15 +104,15 @@ def _one_hot(
     titles: list[str],
     columns: Iterable[NonZero],
     top: Callable[[int], Any],
-    hints: Hints,
+    options: SalesOptions,
 ) -> Part | None:
-    """None unless every column but the ids is of 0 and 1, or of quantities if the owner says so.
+    """The purchases, if every column but the ids is of 0 and 1, or of declared quantities.
 
-    Nor is it read here if rows are voided or joined. `top` gives a column's first cells.
+    A table whose rows are voided or joined is not read here. `top` gives a column's first cells.
     """
-    if not _may_be_one_hot(titles, hints):
+    if not _may_be_one_hot(titles, options):
         return None
-    given = [column_position(titles, title) for title in hints.basket_columns]
+    given = [column_position(titles, title) for title in options.basket_column]
     if None in given:
         return None
     ids, bought = [], {}
@@ -122,11 +131,11 @@ def _one_hot(
             or (not is_marks and headers.is_about_basket(titles[at]))
         ):
             ids.append(at)
-        elif column is not None and (is_marks or hints.layout):
+        elif column is not None and (is_marks or options.layout):
             bought[at] = column[0][column[1] > 0]
         else:
             return None
-    if not bought or key_columns(titles, ids, lambda at: list(map(cell_text, top(at))), hints):
+    if not bought or key_columns(titles, ids, lambda at: list(map(cell_text, top(at))), options):
         return None
     items = np.repeat(np.array(list(bought), dtype=np.int32), list(map(len, bought.values())))
     baskets = np.concatenate(list(bought.values()), dtype=np.int32)
@@ -163,7 +172,7 @@ def _is_pandas(frame: Any) -> bool:
 
 
 def _titles(frame: Any) -> list[str]:
-    """`unstack` leaves titles such as ("Quantity", "Tea")."""
+    """The frame's titles. Of one such as ("Quantity", "Tea") from `unstack`, the last part."""
     return [cell_text(each[-1] if isinstance(each, tuple) else each) for each in frame.columns]
 
 

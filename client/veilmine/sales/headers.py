@@ -1,7 +1,4 @@
-"""What a column's title says of its role, and which system wrote a header.
-
-The words and the exports are in headers.toml.
-"""
+"""What a column's title says of its role. The words are data, in column_titles.toml."""
 
 import functools
 import re
@@ -9,14 +6,12 @@ import tomllib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
-from veilmine.io.names import column_key, columns_named
+from veilmine.io.names import column_key
 from veilmine.io.text import Row
 
 # Roles, of which an earlier one wins. Two columns with the same role are ambiguous.
 Tiers = Sequence[str]
-Export = dict[str, Any]
 
 BASKET: Tiers = ("order_id", "order_number", "order")
 ITEM: Tiers = ("item_name", "item", "item_description", "item_code")
@@ -30,20 +25,11 @@ SCOPE: Tiers = ("date", "shop")
 # No product is called this, so a row with one of them is a header. "Basket" can be a product.
 NEVER_A_PRODUCT: Tiers = (*BASKET[:2], *ITEM, *QUANTITY, *CUSTOMER)
 
-_DATA = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
-EXPORTS: list[Export] = _DATA["exports"]
+_DATA = tomllib.loads(Path(__file__).with_name("column_titles.toml").read_text(encoding="utf-8"))
 _NUMBERED = re.compile(r"(\D+)(\d*)")
 _PLURAL = re.compile(r"\((s|e|en|es)\)$")
 _UNIT = re.compile(r"(?<=.)[(\[\uff08].*|, .*")
 _LONGEST_TITLE = 60
-
-
-def _entries(text: str) -> list[str]:
-    return [entry.strip() for entry in text.split(",")]
-
-
-YES = frozenset(_entries(_DATA["marks"]["yes"]))
-NO = frozenset(["", *_entries(_DATA["marks"]["no"])])
 
 
 def matching(header: Row, tiers: Tiers) -> list[int]:
@@ -69,14 +55,9 @@ def numbered_item_columns(row: Row) -> list[int]:
     return list(numbers) if len(numbers) > 1 and any(numbers.values()) else []
 
 
-def export_of(header: Row) -> Export:
-    """Empty for a header of no known system."""
-    fitting = (each for each in EXPORTS if all(columns_named(header, name) for name in each["has"]))
-    return next(fitting, {})
-
-
 @functools.lru_cache(maxsize=2**16)
 def roles_of(title: str) -> frozenset[str]:
+    """The roles that a column with this title may have, such as `order_number`."""
     if len(title) > _LONGEST_TITLE:
         return frozenset()
     key, roles = _key(_UNIT.sub("", _PLURAL.sub(r"\1", title.strip().lower()))), _roles()
@@ -86,6 +67,21 @@ def roles_of(title: str) -> frozenset[str]:
 def kinds_of(word: str) -> set[str]:
     """The kinds that one whole word has, such as `refund` for "Rückgabe"."""
     return _words().get(_key(word), set())
+
+
+def has_known_title(row: Row) -> bool:
+    """Whether the row has a title that no product would be called."""
+    return bool(having(row, NEVER_A_PRODUCT))
+
+
+def _entries(text: str) -> list[str]:
+    return [entry.strip() for entry in text.split(",")]
+
+
+YES = frozenset(_entries(_DATA["marks"]["yes"]))
+NO = frozenset(["", *_entries(_DATA["marks"]["no"])])
+
+MARKS = YES | NO
 
 
 def _parses(key: str, before: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:

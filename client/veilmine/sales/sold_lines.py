@@ -8,18 +8,27 @@ from dataclasses import replace
 
 import numpy as np
 
-from veilmine.io import batches
+from veilmine.io.batches import ColumnBatch
 from veilmine.io.column import Column, groups_of, looked_up, run_starts
 from veilmine.io.names import column_key, name_key, tidy
 from veilmine.io.text import TextFile
 from veilmine.sales import basket_ids, exclusions, lists, refunds
-from veilmine.sales.layout import COUNTED, Layout
-from veilmine.sales.money import Discount, Money, Values, line_amounts, values_of, whole_parts
-from veilmine.sales.purchases import Purchases, leave_out, unmarked
+from veilmine.sales.exclusions import leave_out, unmarked
+from veilmine.sales.layout import Layout
+from veilmine.sales.lists import COUNTED
+from veilmine.sales.money import (
+    Discount,
+    Money,
+    NumberColumn,
+    line_amounts,
+    number_columns,
+    whole_parts,
+)
+from veilmine.sales.purchases import Purchases, Quantities
 from veilmine_common.errors import InputError
 from veilmine_common.ragged import Floats, Ints, Mask, tally
 
-Columns = dict[int, Column]
+_ByPosition = dict[int, Column]
 
 # "Total" alone is also a brand.
 _SUM_OF_LINES = re.compile(r"(?i)\s*(?:sub|grand|order)[ -]?total[:\s]*")
@@ -29,6 +38,7 @@ _ONLY_VARIATION = {"", "regular", "regular price"}
 
 
 def columns_needed(layout: Layout, others: Sequence[int]) -> list[int]:
+    """The positions of all the columns that `sold_lines` reads."""
     optional = (
         layout.quantity_column,
         layout.price_column,
@@ -45,11 +55,12 @@ def columns_needed(layout: Layout, others: Sequence[int]) -> list[int]:
 
 
 def sold_lines(
-    file: TextFile, layout: Layout, table: batches.Columns, others: Sequence[int], is_open: bool
+    file: TextFile, layout: Layout, table: ColumnBatch, others: Sequence[int], is_open: bool
 ) -> Purchases:
-    """It empties `table`, so that each column is freed as soon as it can be.
+    """The purchases in a table of order lines, with their money and unsettled refunds.
 
-    If it `is_open`, other batches or files may hold the refunds of its sales, or the reverse.
+    It empties `table`, so that each column is freed as soon as it can be. If the table `is_open`,
+    other batches or files may hold the refunds of its sales, or the reverse.
     """
     columns = table.cells
     if (is_header := _repeated_headers(file, layout, columns)).any():
@@ -66,7 +77,7 @@ def sold_lines(
             counts, names = lists.counts_and_names(names)
     numbers = _numbers(layout, columns, counts)
 
-    left_out: Counter[str] = Counter({"with no item": -table.blank_rows})
+    left_out: Counter[str] = Counter({exclusions.NO_ITEM: -table.blank_rows})
     is_sale = unmarked(_reasons_for_no_line(layout, keys, names), len(names), left_out)
     incomplete = np.flatnonzero(~is_sale)
     marks = list(_marks(layout, columns, keys, names))
@@ -104,8 +115,8 @@ def sold_lines(
 
 def _refunds(
     layout: Layout,
-    columns: Columns,
-    numbers: dict[str, Values],
+    columns: _ByPosition,
+    numbers: dict[str, NumberColumn],
     marks: list[tuple[str, Mask]],
     lines: Purchases,
     unsold: Ints,
@@ -131,7 +142,7 @@ def _refunds(
     return replace(replace(lines, others=[]).at(rows), quantities=quantities, amounts=amounts)
 
 
-def _reversals(numbers: dict[str, Values], lines: Purchases, is_sale: Mask) -> Ints:
+def _reversals(numbers: dict[str, NumberColumn], lines: Purchases, is_sale: Mask) -> Ints:
     """Refunds with a quantity above zero: an order has the same item at a price and its negative.
 
     Any other negative price, such as a coupon's, only lowers the money.
@@ -149,22 +160,24 @@ def _reversals(numbers: dict[str, Values], lines: Purchases, is_sale: Mask) -> I
     return near[(prices < 0) & np.isin(alike, alike[prices > 0])]
 
 
-def _shares_kept(layout: Layout, columns: Columns, numbers: dict[str, Values]) -> Floats | None:
-    """Of each line, where other columns say how much of it came back."""
+def _shares_kept(
+    layout: Layout, columns: _ByPosition, numbers: dict[str, NumberColumn]
+) -> Floats | None:
+    """The share of each line that was kept, where columns say how much came back."""
     if not layout.returned_columns:
         return None
-    returned = values_of([columns[at] for at in layout.returned_columns], layout.separator)
+    returned = number_columns([columns[at] for at in layout.returned_columns], layout.separator)
     count = np.sum([np.nan_to_num(abs(each.at(slice(None)))) for each in returned], axis=0)
     bought = np.nan_to_num(numbers["quantity"].at(slice(None)), nan=1)
     shares: Floats = 1 - count / bought.clip(min=1e-9)
     return shares
 
 
-def _at(numbers: dict[str, Values], lines: Ints | Mask) -> dict[str, Values]:
+def _at(numbers: dict[str, NumberColumn], lines: Ints | Mask) -> dict[str, NumberColumn]:
     return {role: each._replace(cells=each.cells.at(lines)) for role, each in numbers.items()}
 
 
-def _money(layout: Layout, numbers: dict[str, Values], currency: Column | None) -> Money:
+def _money(layout: Layout, numbers: dict[str, NumberColumn], currency: Column | None) -> Money:
     if not (price := numbers.get("total") or numbers.get("price")):
         return Money(None, frozenset(), ())
     discount = None
@@ -175,7 +188,9 @@ def _money(layout: Layout, numbers: dict[str, Values], currency: Column | None) 
     return line_amounts(price, quantity, discount, currency)
 
 
-def _numbers(layout: Layout, columns: Columns, counts: Column | None) -> dict[str, Values]:
+def _numbers(
+    layout: Layout, columns: _ByPosition, counts: Column | None
+) -> dict[str, NumberColumn]:
     """The columns of numbers, by their roles. A blank quantity is 1."""
     cells = {
         "quantity": None if counts is None else counts.mapped(lambda text: text.strip() or "1"),
@@ -184,16 +199,16 @@ def _numbers(layout: Layout, columns: Columns, counts: Column | None) -> dict[st
         "discount": _optional(columns, layout.discount_column),
     }
     present = {role: column for role, column in cells.items() if column is not None}
-    return dict(zip(present, values_of(list(present.values()), layout.separator), strict=True))
+    return dict(zip(present, number_columns(list(present.values()), layout.separator), strict=True))
 
 
-def _signed(numbers: dict[str, Values]) -> tuple[str, Values] | None:
+def _signed(numbers: dict[str, NumberColumn]) -> tuple[str, NumberColumn] | None:
     """The column whose sign tells a refund from a sale."""
     roles = (role for role in ("quantity", "total", "price") if role in numbers)
     return next(((role, numbers[role]) for role in roles), None)
 
 
-def _no_sale(numbers: dict[str, Values]) -> Iterator[tuple[str, Mask]]:
+def _no_sale(numbers: dict[str, NumberColumn]) -> Iterator[tuple[str, Mask]]:
     if signed := _signed(numbers):
         role, values = signed
         if role == "quantity":
@@ -205,8 +220,11 @@ def _no_sale(numbers: dict[str, Values]) -> Iterator[tuple[str, Mask]]:
             yield f"with a negative {role}", looked_up(values.of_text < 0, values.cells.codes)
 
 
-def _quantities(numbers: dict[str, Values], count: int) -> refunds.Quantities:
-    """Without their signs. Money stands in for them, so that a coupon cancels no whole sale."""
+def _quantities(numbers: dict[str, NumberColumn], count: int) -> Quantities:
+    """Each line's quantity, without a sign. Money stands in for it where there is none.
+
+    That way a coupon cancels no whole sale.
+    """
     if not (signed := _signed(numbers)):
         return np.ones(count, dtype=np.float32)
     role, values = signed
@@ -220,7 +238,7 @@ def _quantities(numbers: dict[str, Values], count: int) -> refunds.Quantities:
 def _reasons_for_no_line(
     layout: Layout, keys: list[Column], names: Column
 ) -> Iterator[tuple[str, Mask]]:
-    yield "with no item", names.where(lambda text: not layout.item_name(text))
+    yield exclusions.NO_ITEM, names.where(lambda text: not layout.item_name(text))
     for column in keys:
         yield basket_ids.NO_ID, basket_ids.are_missing(column)
     yield "of totals", exclusions.labels_among(keys[0])
@@ -229,11 +247,12 @@ def _reasons_for_no_line(
 
 
 def _marks(
-    layout: Layout, columns: Columns, keys: list[Column], names: Column
+    layout: Layout, columns: _ByPosition, keys: list[Column], names: Column
 ) -> Iterator[tuple[str, Mask]]:
+    """The lines that a status or a mark shows to be no sale, for each reason."""
     yield from exclusions.marked(layout, columns)
-    if layout.export == "Square":
-        yield exclusions.VOID, names.where(lambda text: name_key(text).endswith("(voided)"))
+    if suffix := layout.void_suffix:
+        yield exclusions.VOID, names.where(lambda text: name_key(text).endswith(suffix))
     if status := _optional(columns, layout.order_status_column):
         yield from (
             (why, _whole_orders(lines, keys)) for why, lines in exclusions.by_status(status)
@@ -242,8 +261,8 @@ def _marks(
         yield exclusions.CANCELLED, _whole_orders(times.where(str.strip), keys)
 
 
-def _repeated_headers(file: TextFile, layout: Layout, columns: Columns) -> Mask:
-    """Exports that were pasted together may spell their titles, or order them, differently."""
+def _repeated_headers(file: TextFile, layout: Layout, columns: _ByPosition) -> Mask:
+    """Which lines are headers of pasted exports, whose titles may be spelled otherwise."""
     titles = {at: column_key(title) for at, title in enumerate(layout.header)}
     known, item = set(titles.values()) - {""}, layout.item_columns[0]
     is_header = columns[item].where(lambda text: column_key(text) in known)
@@ -279,7 +298,7 @@ def _with_variations(names: Column, variations: Column) -> Column:
 
 
 def _check_scopes(
-    file: TextFile, layout: Layout, columns: Columns, baskets: Ints, is_sale: Mask
+    file: TextFile, layout: Layout, columns: _ByPosition, baskets: Ints, is_sale: Mask
 ) -> Mask:
     """Refuses ids that start again on another day or in another shop. Returns those with a sale."""
     # The lines of an order nearly always follow each other, so few start a run.
@@ -296,15 +315,15 @@ def _check_scopes(
     return runs > 0
 
 
-def _optional(columns: Columns, position: int | None) -> Column | None:
+def _optional(columns: _ByPosition, position: int | None) -> Column | None:
     return None if position is None else columns[position]
 
 
-def _keep(columns: Columns, rows: Ints | Mask) -> None:
+def _keep(columns: _ByPosition, rows: Ints | Mask) -> None:
     for position, column in columns.items():
         columns[position] = column.at(rows)
 
 
-def _only(columns: Columns, positions: list[int]) -> None:
+def _only(columns: _ByPosition, positions: list[int]) -> None:
     for position in columns.keys() - positions:
         del columns[position]

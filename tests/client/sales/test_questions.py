@@ -1,9 +1,13 @@
-"""An unclear file is refused with flags for each reading. All of them work, and one is right."""
+"""An unclear file is refused with choices that work, and one that only looks odd is read."""
 
+import random
 import re
 import shutil
 import subprocess
+import uuid
 
+import pandas as pd
+import pyarrow as pa
 import pytest
 
 from tests.support.advice import advice_in, read_with_flags, readings
@@ -17,7 +21,9 @@ from tests.support.sales_files import (
     as_parquet,
     rows_of,
 )
-from veilmine import InputError
+from veilmine import InputError, read_baskets
+from veilmine.parameters import in_flags
+from veilmine.sales.options import UnclearError
 
 ROWS = rows_of(LINES)[1:]
 UNTITLED = LINES.removeprefix("Order,Item\n")
@@ -118,6 +124,15 @@ def test_the_advice_gives_the_right_baskets(save, case):
     assert sorted(CLEAN) in list(map(sorted, readings([path])))
 
 
+@pytest.mark.parametrize("case", UNCLEAR)
+def test_the_choices_are_keywords_that_read_as_the_flags_do(save, case):
+    path = save(UNCLEAR[case])
+    with pytest.raises(UnclearError) as refusal:
+        read_baskets(path)
+    chosen = [read_baskets(path, **choice.options) for choice in refusal.value.choices]
+    assert list(map(list, chosen)) == list(map(list, readings([path])))
+
+
 @pytest.mark.parametrize(
     ("content", "one", "other"),
     [
@@ -152,7 +167,57 @@ def test_any_title_survives_the_shell(save, title):
     path = save(as_csv([[title, f"{title} of goods"], *ROWS]))
     with pytest.raises(InputError) as refusal:
         read_with_flags([path])
-    pasted = re.search(r", add (--.*?); if ", str(refusal.value))[1]
+    pasted = re.search(r", add (--.*?); if ", in_flags(str(refusal.value)))[1]
     flags = subprocess.check_output(["sh", "-c", f"printf '%s\\n' {pasted}"]).decode().splitlines()
     assert flags == advice_in(str(refusal.value))[0]
     assert list(read_with_flags([path], flags)) == CLEAN
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "tea,jam,bun\n",
+        "tea,jam,bun,ham,gin\nmilk,egg\nmilk,egg\n",
+        "tea,jam,bun,ham,gin\nmilk,egg\nmilk\nmilk,egg\n",
+        "tea,jam,bun,ham,gin\nmilk,egg,,,\nmilk,,,,\nmilk,egg,,,\negg,,,,\n",
+        "tea,jam\nmilk,egg\nmilk,egg\nmilk\n",
+        "tea,jam,bun,ham\n" + "milk,egg\negg\n" * 5,
+    ],
+)
+def test_the_first_basket_of_a_small_file_is_not_taken_for_a_header(read, content):
+    baskets = list(read(content))
+    assert len(baskets) == content.count("\n")
+    assert "tea" in baskets[0]
+
+
+def test_a_header_with_a_column_to_spare_is_asked_about_over_many_rows(save):
+    assert CLEAN * 5 in map(list, readings([save("First,Second,Third,Fourth\n" + BASKETS * 5)]))
+
+
+@pytest.mark.parametrize("header", ["0,1,2", "V1,V2,V3"])
+def test_an_empty_row_under_numbered_columns(read, header):
+    assert list(read(f"{header}\n\negg,jam,tea\nham,milk,\negg,,\n"))[1] == ("ham", "milk")
+
+
+@pytest.mark.parametrize("marks", ["01", ("False", "True"), ("", "x")])
+def test_one_hot_exports_pasted_together(read, marks):
+    choose, header = random.Random(1).choice, "id,tea,jam,bun\n"
+    rows = [f"{row},{marks[1]},{choose(marks)},{choose(marks)}\n" for row in range(12)]
+    pasted = read("".join([header, *rows[:6], header, *rows[6:]]))
+    assert list(pasted) == list(read("".join([header, *rows])))
+
+
+def test_a_frame_read_with_the_wrong_separator_is_refused():
+    frame = pd.DataFrame({"order_id,product": ["1,Tea", "1,Jam", "2,Tea", "2,Bun", "3,Jam"]})
+    with pytest.raises(InputError):
+        read_baskets(frame)
+
+
+def test_a_model_name_is_no_count(read):
+    assert len(read("BMW X5,BMW X3\nBMW X1,BMW X5\nBMW X3,BMW X1\n").items) == 3
+
+
+def test_a_column_of_uuids_can_be_the_basket():
+    orders = pa.array([uuid.UUID(int=order).bytes for order in (1, 1, 2)], pa.uuid())
+    table = pa.table({"order_id": orders, "product": ["Tea", "Jam", "Tea"]})
+    assert list(read_baskets(table)) == [("Jam", "Tea"), ("Tea",)]

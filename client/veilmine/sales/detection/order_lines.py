@@ -10,73 +10,78 @@ from typing import Any
 from veilmine.io.names import columns_named, preview
 from veilmine.io.numbers import value_of
 from veilmine.io.text import filled
-from veilmine.sales import basket_ids, headers, lists, sniffing
-from veilmine.sales.headers import Export
-from veilmine.sales.layout import COUNTED, Choice, Layout, UnclearError
-from veilmine.sales.sniffing import Sample
+from veilmine.sales import headers, lists
+from veilmine.sales.detection import id_columns
+from veilmine.sales.detection.sample import Sample, are_dates, share_of_numbers
+from veilmine.sales.detection.vendor_presets import NO_PRESET, preset_of
+from veilmine.sales.layout import Layout
+from veilmine.sales.lists import COUNTED
+from veilmine.sales.options import ReadingChoice, UnclearError
 from veilmine_common.errors import InputError
 
 _PRICE = re.compile(r"\D?\d+[.,]\d[1-9]|\D?\d+[.,][1-9]0?")
-_ROWS_TO_A_STATUS = 5
 
 
 def is_header(table: Sample) -> bool:
     """Whether its first row has the titles that were given, and names a basket and an item."""
-    hints, header = table.hints, table.header
-    titles = [name for name in hints.columns if not name.isdecimal()]
+    options, header = table.options, table.header
+    titles = options.named_titles
     if not all(columns_named(header, name) for name in titles):
         return False
-    if not titles and not _translated(table) and not any(map(headers.roles_of, set(header))):
+    if not titles and preset_of(table) is NO_PRESET and not any(map(headers.roles_of, set(header))):
         return False
     # Columns that are both given by number say nothing of where the header is.
-    is_told = bool(titles) or not (hints.basket_columns and hints.item_column)
-    has_item = (is_told and hints.item_column) or item_candidates(table)
-    return bool(has_item and ((is_told and hints.basket_columns) or basket_candidates(table)))
+    is_told = bool(titles) or not (options.basket_column and options.item_column)
+    has_item = (is_told and options.item_column) or _item_candidates(table)
+    return bool(has_item and ((is_told and options.basket_column) or _basket_candidates(table)))
 
 
 def layout_of(table: Sample) -> Layout:
-    hints = table.hints
-    baskets = tuple(map(table.column, hints.basket_columns))
-    baskets = baskets or (only(table, basket_candidates(table), "basket"),)
-    items = [table.column(hints.item_column)] if hints.item_column else item_candidates(table)
-    if (item := only(table, items, "item")) in baskets:
+    """The layout of a table of order lines, or of lists if its item column holds those."""
+    options = table.options
+    baskets = tuple(map(table.column, options.basket_column))
+    baskets = baskets or (only_column(table, _basket_candidates(table), "basket"),)
+    items = [table.column(options.item_column)] if options.item_column else _item_candidates(table)
+    if (item := only_column(table, items, "item")) in baskets:
         raise InputError("One column cannot be both basket and item. Name two different ones.")
     layout = table.layout("lines", basket_columns=baskets, item_columns=(item,))
-    if hints.layout is None:
+    if options.layout is None:
         _ask_if_ids_on_first_lines(table, layout)
         layout = _as_lists(table, layout)
     return with_optional_columns(table, layout) if layout.kind == "lines" else layout
 
 
 def with_optional_columns(table: Sample, layout: Layout) -> Layout:
-    """Adds those of quantity, money, status and date."""
-    hints, header, export = table.hints, table.header, _export(table)
-    export = {} if export.get("counted") and layout.list_mark != COUNTED else export
+    """The layout with its columns of quantity, money, status and date."""
+    options, header, preset = table.options, table.header, preset_of(table)
+    if preset.counted and layout.list_mark != COUNTED:
+        preset = NO_PRESET
 
-    def found(field: str, *others: int) -> list[int]:
-        given = getattr(hints, f"{field}_column", None)
-        return [table.column(given)] if given else _preset(table, export, field, list(others))
+    def found(role: str, *others: int) -> list[int]:
+        given = getattr(options, f"{role}_column", None)
+        return [table.column(given)] if given else preset.find(header, role, others)
 
-    def first(field: str, *others: int) -> int | None:
-        return next(iter(found(field, *others)), None)
+    def first(role: str, *others: int) -> int | None:
+        return next(iter(found(role, *others)), None)
 
     statuses = found("status", *headers.having(header, headers.STATUS))
     layout = replace(
         layout,
-        export=export.get("name"),
+        export=preset.name,
         quantity_column=first("quantity", *headers.having(header, headers.QUANTITY)),
         currency_column=first("currency", *headers.having(header, ["currency"])),
-        variation_column=None if hints.item_column else first("variation"),
+        variation_column=None if options.item_column else first("variation"),
         void_columns=tuple(headers.having(header, headers.VOID)),
         order_status_column=first("order_status", *_order_statuses(table, layout, statuses)),
         cancelled_column=first("cancelled"),
-        sale_type=export.get("sale_type"),
-        fill_down=hints.fill_down,
+        sale_type=preset.sale_type,
+        void_suffix=preset.void_suffix,
+        fill_down=options.fill_down,
     )
-    layout = basket_ids.with_days(table, with_statuses(table, layout, statuses))
-    if not hints.basket_columns and may_restart(table, layout):
-        layout = basket_ids.with_scope(table, layout)
-        basket_ids.ask_if_counted_from_one(table, layout)
+    layout = id_columns.with_days(table, with_statuses(table, layout, statuses))
+    if not options.basket_column and may_restart(table, layout):
+        layout = id_columns.with_scope(table, layout)
+        id_columns.ask_if_counted_from_one(table, layout)
     if layout.list_mark:
         # Any money is of the whole order, and says nothing of one item.
         return replace(layout, currency_column=None)
@@ -84,17 +89,17 @@ def with_optional_columns(table: Sample, layout: Layout) -> Layout:
         returned = set(headers.having(header, ["returned_quantity"])) - {layout.quantity_column}
         layout = replace(layout, returned_columns=tuple(sorted(returned)))
     price, total = first("price"), first("total")
-    if hints.price_column or hints.total_column:
-        price, total = (price, None) if hints.price_column else (None, total)
+    if options.price_column or options.total_column:
+        price, total = (price, None) if options.price_column else (None, total)
     layout = replace(layout, price_column=price, total_column=total)
     layout = _with_money(table, layout) if (price, total) == (None, None) else layout
-    if "discount" in export.get("columns", ()) and not hints.total_column:
+    if "discount" in preset.columns and not options.total_column:
         return replace(layout, discount_column=first("discount"))
     return _with_discount(table, layout)
 
 
 def with_statuses(table: Sample, layout: Layout, columns: list[int]) -> Layout:
-    """Where a type also says "Single", its "Return" is a ticket's."""
+    """The layout with these columns of statuses. Beside "Single", "Return" is a ticket."""
     fares, remarks = [], list(layout.remarks)
     for at in set(columns).intersection(headers.having(table.header, ["type"])):
         if any("fare" in headers.kinds_of(word) for word in set(table.values(at))):
@@ -105,9 +110,61 @@ def with_statuses(table: Sample, layout: Layout, columns: list[int]) -> Layout:
     )
 
 
-def basket_candidates(table: Sample) -> list[int]:
-    if preset := _preset(table, _export(table), "basket", []):
-        return preset
+def may_restart(table: Sample, layout: Layout) -> bool:
+    """Whether the basket's id is one number, which may start again each day or in each shop."""
+    return len(layout.basket_columns) == 1 and not preset_of(table).unique_ids
+
+
+def only_column(table: Sample, columns: list[int], role: str) -> int:
+    """The one candidate for this role. With none or several, the owner is asked."""
+    if len(columns) == 1:
+        return columns[0]
+    choices = likely_columns(table)
+    if columns:
+        values = (table.names(at) if role == "basket" else table.names(at)[0] for at in columns)
+        keyword = "basket_column" if role == "basket" else "item_column"
+        choices = [
+            ReadingChoice(f"{table.shown(at)} is the {role}", {keyword: value})
+            for at, value in zip(columns, values, strict=True)
+        ]
+    problem = f"In {table.file.name} the {role} column is unclear ({preview(table.first)})."
+    raise UnclearError(problem, choices)
+
+
+def likely_columns(table: Sample) -> list[ReadingChoice]:
+    """The basket and item columns to suggest, from their cells where their titles do not tell."""
+    options, header, columns = table.options, table.header, range(min(len(table.first), 100))
+    items = [table.column(options.item_column)] if options.item_column else _item_candidates(table)
+
+    def as_basket(at: int) -> tuple[bool, ...] | tuple[bool, bool, int]:
+        runs = [value for value, _ in itertools.groupby(table.values(at))]
+        is_grouped = 1 < len(runs) == len(set(runs)) < len(table.values(at))
+        return is_grouped, is_grouped and not are_dates(runs), is_grouped * len(runs)
+
+    def as_item(at: int) -> tuple[bool, bool, int]:
+        is_text = share_of_numbers(table.values(at) or ["0"]) < 0.5
+        has_role = bool(header and headers.roles_of(header[at]))
+        return not has_role, is_text, len(set(table.cells(*baskets, at)))
+
+    visit = [headers.matching(header, tiers)[:1] for tiers in (headers.CUSTOMER, headers.DATE)]
+    baskets = list(map(table.column, options.basket_column)) or _basket_candidates(table)[:1]
+    if not baskets:
+        others = sorted((at for at in columns if at not in items), key=as_basket, reverse=True)
+        baskets = [*visit[0], *visit[1]] if visit[0] else others[:1]
+    items = items or sorted((at for at in columns if at not in baskets), key=as_item, reverse=True)
+    return [
+        ReadingChoice(
+            f"{table.shown(*baskets)} is the basket and {table.shown(item)} the item",
+            {"basket_column": table.names(*baskets), "item_column": table.names(item)[0]},
+        )
+        for item in items[: 1 if baskets else 0]
+    ]
+
+
+def _basket_candidates(table: Sample) -> list[int]:
+    """The best-named columns for the basket's id, but none that holds prices."""
+    if known := preset_of(table).find(table.header, "basket"):
+        return known
     titled = headers.matching(table.header, headers.BASKET)
     best = [at for at in titled if not any(map(_PRICE.fullmatch, table.values(at)))]
     if len(best) == 1 and not table.repeats(*best):
@@ -116,121 +173,37 @@ def basket_candidates(table: Sample) -> list[int]:
     return best
 
 
-def item_candidates(table: Sample) -> list[int]:
+def _item_candidates(table: Sample) -> list[int]:
     """The best-named columns, but names before numbers: "Item" may be the line's position."""
     tiers = list(filter(None, (headers.having(table.header, [tier]) for tier in headers.ITEM)))
-    if preset := _preset(table, _export(table) if tiers else _translated(table), "item", []):
-        return preset
+    if known := preset_of(table).find(table.header, "item"):
+        return known
     if not tiers or headers.numbered_item_columns(table.header):
         return []
     named = (
-        [at for at in columns if sniffing.share_of_numbers(table.values(at) or ["0"]) < 1]
+        [at for at in columns if share_of_numbers(table.values(at) or ["0"]) < 1]
         for columns in tiers
     )
     return next(filter(None, named), tiers[0])
 
 
-def may_restart(table: Sample, layout: Layout) -> bool:
-    return len(layout.basket_columns) == 1 and not _export(table).get("unique_ids")
-
-
-def _export(table: Sample) -> Export:
-    return headers.export_of(table.header) or _translated(table)
-
-
-def _translated(table: Sample) -> Export:
-    """An export that is known by its statuses and its counted lists, whatever its titles."""
-    for export in headers.EXPORTS:
-        if not (signs := export.get("translated")) or len(table.header) < signs["least_columns"]:
-            continue
-        statuses, top = set(signs["statuses"]), table.rows[table.start :][: _ROWS_TO_A_STATUS + 1]
-        has_status = [not statuses.isdisjoint(map(str.lower, set(row))) for row in top]
-        if has_status[0] or not any(has_status) or len(filled(top[0])) < signs["least_columns"]:
-            continue
-        columns = list(enumerate(map(table.values, range(len(table.header)))))
-        item = [at for at, cells in columns if lists.are_counted(cells)]
-        status = [
-            at
-            for at, cells in columns
-            if 2 * sum(cell.lower() in statuses for cell in cells) > len(cells)
-        ]
-        if len(item) == 1 and status:
-            found = {"basket": [signs["basket_position"] - 1], "item": item, "status": status[:1]}
-            return export | {"columns": found, "unique_ids": True}
-    return {}
-
-
-def _preset(table: Sample, export: Export, field: str, otherwise: list[int]) -> list[int]:
-    if (titles := export.get("columns", {}).get(field)) is None:
-        return otherwise
-    found = (
-        [each] if isinstance(each, int) else columns_named(table.header, each) for each in titles
-    )
-    return next(filter(None, found), [])[:1]
-
-
-def only(table: Sample, columns: list[int], role: str) -> int:
-    if len(columns) == 1:
-        return columns[0]
-    choices = likely_columns(table)
-    if columns:
-        values = (table.names(at) if role == "basket" else table.names(at)[0] for at in columns)
-        field = "basket_columns" if role == "basket" else "item_column"
-        choices = [
-            Choice(f"{table.shown(at)} is the {role}", {field: value})
-            for at, value in zip(columns, values, strict=True)
-        ]
-    doubt = f"In {table.file.name} the {role} column is unclear ({preview(table.first)})."
-    raise UnclearError(doubt, choices)
-
-
-def likely_columns(table: Sample) -> list[Choice]:
-    """The basket and item columns to suggest, from their cells where their titles do not tell."""
-    hints, header, columns = table.hints, table.header, range(min(len(table.first), 100))
-    items = [table.column(hints.item_column)] if hints.item_column else item_candidates(table)
-
-    def as_basket(at: int) -> tuple[bool, ...] | tuple[bool, bool, int]:
-        runs = [value for value, _ in itertools.groupby(table.values(at))]
-        is_grouped = 1 < len(runs) == len(set(runs)) < len(table.values(at))
-        return is_grouped, is_grouped and not sniffing.are_dates(runs), is_grouped * len(runs)
-
-    def as_item(at: int) -> tuple[bool, bool, int]:
-        is_text = sniffing.share_of_numbers(table.values(at) or ["0"]) < 0.5
-        has_role = bool(header and headers.roles_of(header[at]))
-        return not has_role, is_text, len(set(table.cells(*baskets, at)))
-
-    visit = [headers.matching(header, tiers)[:1] for tiers in (headers.CUSTOMER, headers.DATE)]
-    baskets = list(map(table.column, hints.basket_columns)) or basket_candidates(table)[:1]
-    if not baskets:
-        others = sorted((at for at in columns if at not in items), key=as_basket, reverse=True)
-        baskets = [*visit[0], *visit[1]] if visit[0] else others[:1]
-    items = items or sorted((at for at in columns if at not in baskets), key=as_item, reverse=True)
-    return [
-        Choice(
-            f"{table.shown(*baskets)} is the basket and {table.shown(item)} the item",
-            {"basket_columns": table.names(*baskets), "item_column": table.names(item)[0]},
-        )
-        for item in items[: 1 if baskets else 0]
-    ]
-
-
 def _as_lists(table: Sample, layout: Layout) -> Layout:
-    """As in `Transaction,Items` over `T1,"Bread, Milk"`: no id repeats, and cells hold lists."""
-    hints, header, (item,) = table.hints, table.header, layout.item_columns
+    """The layout as one of lists, if no id repeats and the cells are like "Bread, Milk"."""
+    options, header, (item,) = table.options, table.header, layout.item_columns
     cells = table.values(item)
-    is_plural = item in headers.having(header, ["item_list"]) or _export(table).get("counted")
+    is_plural = item in headers.having(header, ["item_list"]) or preset_of(table).counted
     if evident := COUNTED if is_plural and lists.are_counted(cells) else lists.evident_mark(cells):
         return replace(layout, list_mark=evident)
     if not header:
         return layout
     mark = "," if item in table.file.list_columns else lists.commonest_mark(cells)
     as_lists: dict[str, Any] = {"layout": "baskets", "item_column": table.names(item)[0]}
-    as_lists_by_id = as_lists | {"basket_columns": table.names(*layout.basket_columns)}
+    as_lists_by_id = as_lists | {"basket_column": table.names(*layout.basket_columns)}
     # Without quotes, a list runs on into the cells after the last column.
     runs_on = item == len(header) - 1 and any(filled(row[len(header) :]) for row in table.body)
     if item in table.file.list_columns:
         is_list, runs_on = True, False
-    elif table.repeats(*layout.basket_columns) or hints.fill_down:
+    elif table.repeats(*layout.basket_columns) or options.fill_down:
         if not (is_plural and mark and lists.share_entries(cells, mark)):
             return layout
         is_list, as_lists = False, as_lists_by_id
@@ -240,18 +213,21 @@ def _as_lists(table: Sample, layout: Layout) -> Layout:
         if len(cells) < 2 or not (mark or is_spaced or runs_on):
             return layout
         if runs_on:
-            as_lists = {"layout": "baskets", "basket_columns": table.names(*range(item))}
+            as_lists = {"layout": "baskets", "basket_column": table.names(*range(item))}
     if not is_list:
-        choices = [Choice("it does", as_lists), Choice("it holds one item", {"layout": "lines"})]
-        doubt = f"In {table.file.name}, {table.shown(item)} may hold lists."
-        raise UnclearError(doubt, choices[: 1 if runs_on else 2])
+        choices = [
+            ReadingChoice("it does", as_lists),
+            ReadingChoice("it holds one item", {"layout": "lines"}),
+        ]
+        problem = f"In {table.file.name}, {table.shown(item)} may hold lists."
+        raise UnclearError(problem, choices[: 1 if runs_on else 2])
     lists.refuse_nested(table.file.name, cells)
     if runs_on:
         layout = replace(layout, basket_columns=tuple(range(item)), item_columns=())
-    is_grouped = hints.basket_columns or headers.having(header, (*headers.STATUS, *headers.VOID))
+    is_grouped = options.basket_column or headers.having(header, (*headers.STATUS, *headers.VOID))
     if is_grouped and not runs_on:
         return replace(layout, list_mark=mark)
-    return basket_ids.with_row_keys(table, replace(layout, kind="baskets", list_mark=mark))
+    return id_columns.with_row_keys(table, replace(layout, kind="baskets", list_mark=mark))
 
 
 def _ask_if_ids_on_first_lines(table: Sample, layout: Layout) -> None:
@@ -259,19 +235,24 @@ def _ask_if_ids_on_first_lines(table: Sample, layout: Layout) -> None:
     keys = [key for item, *key in lines if item]
     ids = [tuple(key) for key in keys if all(key)]
     are_many_blank = 4 * (len(keys) - len(ids)) >= len(keys) > 2
-    if are_many_blank and all(keys[0]) and len(set(ids)) == len(ids) and not table.hints.fill_down:
+    if (
+        are_many_blank
+        and all(keys[0])
+        and len(set(ids)) == len(ids)
+        and not table.options.fill_down
+    ):
         raise UnclearError(
             f"In {table.file.name} no basket id repeats, and many lines have none.",
             [
-                Choice("they belong to the id above them", {"fill_down": True}),
-                Choice("they are to be left out", {"layout": "lines"}),
+                ReadingChoice("they belong to the id above them", {"fill_down": True}),
+                ReadingChoice("they are to be left out", {"layout": "lines"}),
             ],
         )
 
 
 def _order_statuses(table: Sample, layout: Layout, statuses: list[int]) -> list[int]:
-    """Those that stand on each order's first line, and on no other."""
-    if table.hints.fill_down:
+    """The status columns that are filled on each order's first line, and on no other."""
+    if table.options.fill_down:
         return headers.having(table.header, ["order_status"])
 
     def is_on_first_lines(column: int) -> bool:
@@ -284,7 +265,7 @@ def _order_statuses(table: Sample, layout: Layout, statuses: list[int]) -> list[
 
 
 def _with_money(table: Sample, layout: Layout) -> Layout:
-    """The total of a line, or else the price of a unit."""
+    """The layout with the total of a line, or else the price of a unit."""
     totals = _with_numbers(table, ["line_total"])
     prices = [] if totals else _with_numbers(table, headers.PRICE)
     if not prices:
@@ -308,8 +289,8 @@ def _with_money(table: Sample, layout: Layout) -> Layout:
         raise UnclearError(
             f"In {table.file.name}, {table.shown(price)} grows with the quantity in some lines.",
             [
-                Choice("it is the line's total", {"total_column": name}),
-                Choice("it is the price of one unit", {"price_column": name}),
+                ReadingChoice("it is the line's total", {"total_column": name}),
+                ReadingChoice("it is the price of one unit", {"price_column": name}),
             ],
         )
     remark = f"Took {layout.titles([price])} for the line's total, as it grows with the quantity."
@@ -317,7 +298,7 @@ def _with_money(table: Sample, layout: Layout) -> Layout:
 
 
 def _with_discount(table: Sample, layout: Layout) -> Layout:
-    """Only an amount of money that is the line's own, beside money that is before discounts."""
+    """The layout with a discount that is the line's own money, if prices are before it."""
     price, total, header = layout.price_column, layout.total_column, table.header
     is_gross = header and total is not None and "gross" in headers.roles_of(header[total])
     discounts = _with_numbers(table, ["line_discount", "discount"])
@@ -329,7 +310,7 @@ def _with_discount(table: Sample, layout: Layout) -> Layout:
     several = [cells for cells in orders if len(cells) > 1 and re.search("[1-9]", "".join(cells))]
     is_of_order = len(several) > 1 and all(len(set(cells)) == 1 for cells in several)
     is_unusable = is_of_order or "%" in "".join([header[at], *table.values(at)])
-    may_use_totals = not table.hints.price_column and not is_gross
+    may_use_totals = not table.options.price_column and not is_gross
     if (is_unclear or is_unusable) and may_use_totals and (totals := _line_totals(table, layout)):
         return replace(layout, price_column=None, total_column=totals[0])
     if not is_unusable:
@@ -339,7 +320,10 @@ def _with_discount(table: Sample, layout: Layout) -> Layout:
 
 
 def _line_totals(table: Sample, layout: Layout) -> list[int]:
-    """An order's total is the same on all its lines, and a whole "Amount" may be a quantity."""
+    """The columns such as Total that are the line's, as they vary within an order.
+
+    An "Amount" of whole numbers may be a quantity instead.
+    """
 
     def is_of_line(at: int) -> bool:
         is_whole = all(cell.lstrip("-").isdecimal() for cell in table.values(at))
@@ -372,6 +356,6 @@ def _cells(table: Sample, column: int) -> list[str]:
 
 
 def _numbers(table: Sample, column: int) -> list[float]:
-    """One for each row, or NaN."""
+    """A column's number in each row, or NaN."""
     mark = "," if table.separator == ";" else "."
     return [value_of(cell.replace("%", ""), mark) for cell in _cells(table, column)]
