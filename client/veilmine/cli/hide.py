@@ -14,7 +14,7 @@ from veilmine.phrasing import counted
 from veilmine_common.files import check_output
 
 if TYPE_CHECKING:
-    from veilmine.hiding.hide import Results
+    from veilmine.hiding.hide import MethodResults
     from veilmine.hiding.secret import Secret
 
 SUMMARY = "write a copy of the sales that does not give the secret pairings away"
@@ -143,7 +143,7 @@ def run(options: argparse.Namespace) -> None:
         note(f"Wrote {options.report}. It names the secrets, so keep it to yourself.")
 
 
-def _work(options: argparse.Namespace) -> "tuple[veilmine.HidingReport | None, Results]":
+def _work(options: argparse.Namespace) -> "tuple[veilmine.HidingReport | None, MethodResults]":
     secrets = _secrets(options)
     file = replace(shared.sales_file(options), keep=options.keep)
     with showing_progress() as on_progress:
@@ -173,7 +173,7 @@ def _work(options: argparse.Namespace) -> "tuple[veilmine.HidingReport | None, R
     return report, methods
 
 
-def _note_refusals(methods: "Results") -> None:
+def _note_refusals(methods: "MethodResults") -> None:
     """One line for all the methods that have the same reason."""
     alike: dict[str, list[str]] = {}
     for name, result in methods.items():

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from veilmine.cli.display import print_numbered, print_table
 from veilmine.hiding import summary
 from veilmine.hiding.secret import SensitiveItem
-from veilmine.hiding.summary import Comparison, Exposure, HidingReport, Outcome, SideEffects
+from veilmine.hiding.summary import Exposure, HidingReport, Outcome, ReleaseComparison, SideEffects
 from veilmine.phrasing import counted
 from veilmine_common.command_line import inert
 from veilmine_common.errors import InputError, VeilmineError
@@ -76,7 +76,7 @@ def print_methods(results: Mapping[str, HidingReport | VeilmineError]) -> None:
     print_table(("Method", "Result"), [title.replace(" ", "\n") for title in titles], rows)
 
 
-def _print_comparison(comparison: Comparison) -> None:
+def _print_comparison(comparison: ReleaseComparison) -> None:
     releases = [f"{label} (id {short_id})" for short_id, label in comparison.releases.items()]
     print(inert(f"Earlier releases with equal baskets: {', '.join(releases)}."))
     print(

@@ -6,9 +6,9 @@ from functools import partial
 
 import numpy as np
 
-from veilmine.hiding.history import Overlap
+from veilmine.hiding.history import ReleaseOverlap
 from veilmine.hiding.methods.registry import Countable
-from veilmine.hiding.mined_patterns import Findings
+from veilmine.hiding.mined_patterns import MinedPatterns
 from veilmine.hiding.summary import (
     Change,
     Exposure,
@@ -32,10 +32,10 @@ _MOST_NAMED = 250
 
 
 @dataclass(frozen=True, eq=False)
-class Patterns:
+class PatternRows:
     """Rows in the tree of some findings. An itemset's antecedent is the root."""
 
-    findings: Findings
+    mined: MinedPatterns
     wholes: Ints
     antecedents: Ints
     # The same for the same pattern in other findings.
@@ -43,36 +43,36 @@ class Patterns:
 
 
 def side_effects(
-    before: Patterns, after: Patterns, word_of_item: Words, targets: Targets
+    before: PatternRows, after: PatternRows, word_of_item: Words, targets: Targets
 ) -> tuple[SideEffects, list[Change]]:
     lost = np.flatnonzero(~np.isin(before.keys, after.keys, assume_unique=True))
     ghost_count = len(after.keys) - len(before.keys) + len(lost)
-    gone = _named(before, lost, after.findings, word_of_item, targets)
+    gone = _named(before, lost, after.mined, word_of_item, targets)
     changes = [Change(pattern, was, now) for pattern, was, now in gone]
     if ghost_count:
         ghosts = np.flatnonzero(~np.isin(after.keys, before.keys, assume_unique=True))
-        new = _named(after, ghosts, before.findings, word_of_item, targets)
+        new = _named(after, ghosts, before.mined, word_of_item, targets)
         changes += [Change(pattern, was, now) for pattern, now, was in new]
     return SideEffects(len(before.keys), len(lost), ghost_count), changes
 
 
 def _named(
-    own: Patterns, chosen: Ints, other: Findings, word_of_item: Words, targets: Targets
+    own: PatternRows, chosen: Ints, other: MinedPatterns, word_of_item: Words, targets: Targets
 ) -> list[tuple[str, Exposure, Exposure | None]]:
     """Each with how it stands here, and in the other findings if its items are frequent there."""
     if not len(chosen):
         return []
-    counts = own.findings.tree[:, COUNT]
+    counts = own.mined.tree[:, COUNT]
     chosen = chosen[np.argsort(-counts[own.wholes[chosen]], kind="stable")[:_MOST_NAMED]]
     rows = np.column_stack((own.wholes[chosen], own.antecedents[chosen]))
-    keys, other_keys = own.findings.sums(word_of_item)[rows], other.sums(word_of_item)
+    keys, other_keys = own.mined.sums(word_of_item)[rows], other.sums(word_of_item)
     there = np.flatnonzero(np.isin(other_keys, keys))
     count_there = dict(
         zip(other_keys[there].tolist(), other.tree[there, COUNT].tolist(), strict=True)
     )
     entries = []
     for (whole, left), (whole_key, left_key) in zip(rows.tolist(), keys.tolist(), strict=True):
-        pattern = Pattern(own.findings.items_of(whole), own.findings.items_of(left))
+        pattern = Pattern(own.mined.items_of(whole), own.mined.items_of(left))
         count, now = int(counts[whole]), count_there.get(whole_key)
         is_rule = left != ROOT
         here = Exposure(True, count, count / int(counts[left]) if is_rule else None)
@@ -84,7 +84,7 @@ def _named(
 @dataclass(frozen=True)
 class Snapshot:
     sales: Countable
-    findings: Findings
+    mined: MinedPatterns
 
 
 def assess(
@@ -97,7 +97,7 @@ def assess(
 
     # The two trees number their rows differently, so sums of random words name the patterns.
     words = secret_words(2 * len(names)).reshape(2, -1)
-    old, new = before.findings, after.findings
+    old, new = before.mined, after.mined
     compare = partial(side_effects, word_of_item=words[0], targets=targets)
     itemsets, of_itemsets = compare(_other_itemsets(old, words), _other_itemsets(new, words))
     rules, of_rules = compare(_other_rules(old, targets, words), _other_rules(new, targets, words))
@@ -106,7 +106,7 @@ def assess(
         method=method,
         outcomes=[Outcome(*outcome) for outcome in outcomes],
         baskets=len(after.sales),
-        min_count=after.findings.min_count,
+        min_count=after.mined.min_count,
         min_confidence=targets.min_confidence,
         thresholds_bind=targets.thresholds.are_binding,
         purchases_before=int(bought.sum()),
@@ -115,15 +115,18 @@ def assess(
         invented=by_name(invented, names),
         itemsets=itemsets,
         rules=None if targets.min_confidence is None else rules,
-        frequent_before=len(before.findings.tree) - 1,
-        frequent_after=len(after.findings.tree) - 1,
+        frequent_before=len(before.mined.tree) - 1,
+        frequent_after=len(after.mined.tree) - 1,
         bought=by_name(bought * (removed + moved + invented > 0), names),
         changes={"itemsets": of_itemsets, "rules": of_rules},
     )
 
 
 def require_sound(
-    report: HidingReport, read_back: Countable, edited: Countable, followed: Sequence[Overlap] = ()
+    report: HidingReport,
+    read_back: Countable,
+    edited: Countable,
+    followed: Sequence[ReleaseOverlap] = (),
 ) -> None:
     advice = "so no file was kept. This is a fault in Veilmine or the disk; please report it."
     for outcome in report.outcomes:
@@ -136,7 +139,7 @@ def require_sound(
         raise HidingError(f"The output did not read back as it was written, {advice}")
 
 
-def _gap(sighting: Sighting, followed: Sequence[Overlap]) -> HidingError:
+def _gap(sighting: Sighting, followed: Sequence[ReleaseOverlap]) -> HidingError:
     advice = "The other secrets' edits took it there. Hide fewer at once, or try another method."
     if edited := sorted({each.release.id for each in followed if each.is_evident}):
         advice = (
@@ -158,23 +161,23 @@ def _exposures(snapshot: Snapshot, targets: Targets) -> list[Exposure]:
         found = targets.exposes(count, antecedent_count, baskets)
         exposures.append(Exposure(found, count, confidence))
     for item in targets.items:
-        rule_count = int(snapshot.findings.rules_with(frozenset({item})).sum())
+        rule_count = int(snapshot.mined.rules_with(frozenset({item})).sum())
         exposures.append(Exposure(rule_count > 0, rule_count))
     return exposures
 
 
-def _other_itemsets(findings: Findings, words: Words) -> Patterns:
-    rows = np.flatnonzero(findings.keepable)
-    return Patterns(findings, rows, np.full(len(rows), ROOT), findings.sums(words[0])[rows])
+def _other_itemsets(mined: MinedPatterns, words: Words) -> PatternRows:
+    rows = np.flatnonzero(mined.keepable)
+    return PatternRows(mined, rows, np.full(len(rows), ROOT), mined.sums(words[0])[rows])
 
 
-def _other_rules(findings: Findings, targets: Targets, words: Words) -> Patterns:
-    whole, antecedent = findings.rules[:, WHOLE], findings.rules[:, ANTECEDENT]
-    keys: Words = findings.sums(words[0])[whole] + findings.sums(words[1])[antecedent]
+def _other_rules(mined: MinedPatterns, targets: Targets, words: Words) -> PatternRows:
+    whole, antecedent = mined.rules[:, WHOLE], mined.rules[:, ANTECEDENT]
+    keys: Words = mined.sums(words[0])[whole] + mined.sums(words[1])[antecedent]
     secret_keys = [
         np.concatenate((words[0, list(pattern.whole)], words[1, list(pattern.antecedent)])).sum()
         for pattern in targets.patterns
     ]
     is_secret = np.isin(keys, np.array(secret_keys, dtype=np.uint64))
-    is_secret |= findings.rules_with(frozenset(targets.items)) | ~findings.keepable[whole]
-    return Patterns(findings, whole[~is_secret], antecedent[~is_secret], keys[~is_secret])
+    is_secret |= mined.rules_with(frozenset(targets.items)) | ~mined.keepable[whole]
+    return PatternRows(mined, whole[~is_secret], antecedent[~is_secret], keys[~is_secret])

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from veilmine.hiding.assessment import require_sound
-from veilmine.hiding.history import Overlap
-from veilmine.hiding.methods.registry import METHODS, SAFER, Method, choose_method
-from veilmine.hiding.releases import Records
-from veilmine.hiding.request import Request, Secrets
-from veilmine.hiding.session import Workbench
+from veilmine.hiding.history import ReleaseOverlap
+from veilmine.hiding.methods.registry import METHODS, SPLIT_OR_REMOVE, Method, choose_method
+from veilmine.hiding.pipeline import Workbench
+from veilmine.hiding.records import PrivateRecords
+from veilmine.hiding.request import HidingRequest, SecretsLike
 from veilmine.hiding.shared_file import read_shared, write_shared
 from veilmine.hiding.summary import HidingReport
 from veilmine.io.content import files_behind
@@ -25,7 +25,7 @@ from veilmine_common.files import PathLike, check_output, staged
 from veilmine_common.miners.kernel import announcing_compilation
 from veilmine_common.progress import OnProgress, Stage, ignore_progress
 
-Results = dict[str, HidingReport | VeilmineError]
+MethodResults = dict[str, HidingReport | VeilmineError]
 _WHY = {
     "split": "which moves purchases in place of removing them",
     "remove": "since splitting would be easier to see in these sales",
@@ -34,7 +34,7 @@ _WHY = {
 
 def hide(
     source: Source,
-    secrets: Secrets = (),
+    secrets: SecretsLike = (),
     output: PathLike | None = None,
     *,
     top: int | None = None,
@@ -65,14 +65,16 @@ def hide(
     and `forget` those that were never shared. `private_folder` holds the owner's key and the
     records of releases. Other keywords are those of `read_baskets`.
     """
-    request = Request.parse(secrets, top, among, min_support, min_count, min_confidence, margin)
+    request = HidingRequest.parse(
+        secrets, top, among, min_support, min_count, min_confidence, margin
+    )
     if output is None:
         raise InputError('Name the file to write, as in output="shared.csv".')
     source, output = identified(with_options(source, reading)), Path(output)
     _check_target(output, *files_behind(source.paths), secrets, after, among)
     request.check_fit(choose_method(method, margin, keeps_columns=False))
     folder = Path(private_folder or settings_folder())
-    records = Records(folder, [forget] if isinstance(forget, str | os.PathLike) else forget)
+    records = PrivateRecords(folder, [forget] if isinstance(forget, str | os.PathLike) else forget)
     with announcing_compilation(progress):
         if spark is None:
             baskets = _read(source, keep, progress)
@@ -81,7 +83,7 @@ def hide(
         elif method != "fsr" or keep or after or top:
             raise InputError("--spark runs only --method fsr, without --keep, --after or --top.")
         else:
-            from veilmine.hiding.spark.method import hide_on_spark
+            from veilmine.hiding.spark.pipeline import hide_on_spark
 
             file = as_file(source, "Spark")
             report = hide_on_spark(file, request, records, spark, output, progress)
@@ -96,7 +98,7 @@ def hide(
 
 def compare_methods(
     source: Source,
-    secrets: Secrets = (),
+    secrets: SecretsLike = (),
     *,
     top: int | None = None,
     among: PathLike | None = None,
@@ -108,14 +110,16 @@ def compare_methods(
     private_folder: PathLike | None = None,
     progress: OnProgress = ignore_progress,
     **reading: Any,
-) -> Results:
+) -> MethodResults:
     """What `hide` would report with each method, or the error it would raise. Writes no sales.
 
     It follows no earlier release but `after`.
     """
-    request = Request.parse(secrets, top, among, min_support, min_count, min_confidence, margin)
-    records = Records(Path(private_folder or settings_folder()))
-    results: Results = {}
+    request = HidingRequest.parse(
+        secrets, top, among, min_support, min_count, min_confidence, margin
+    )
+    records = PrivateRecords(Path(private_folder or settings_folder()))
+    results: MethodResults = {}
     with announcing_compilation(progress):
         baskets = _read(with_options(source, reading), (), progress)
         targets, notes = request.targets_in(baskets, progress)
@@ -135,9 +139,9 @@ def compare_methods(
 
 def _hide_here(
     baskets: Baskets,
-    request: Request,
+    request: HidingRequest,
     method: Method,
-    records: Records,
+    records: PrivateRecords,
     after: PathLike | None,
     output: Path,
     progress: OnProgress,
@@ -155,12 +159,12 @@ def _hide_here(
         report = bench.assess(edited, read_back)
         require_sound(report, read_back, edited.sales, history.overlaps)
         records.add(bench.release(edited), draft, output.name)
-    if method is SAFER and edited.sales.edit_count > len(history.edits.removed[0]):
+    if method is SPLIT_OR_REMOVE and edited.sales.edit_count > len(history.edits.removed[0]):
         notes += (f"Chose --method {report.method}, {_WHY[report.method]}.",)
     return replace(report, notes=baskets.notes + notes + _unmatched(history.after, after))
 
 
-def _unmatched(overlap: Overlap | None, after: PathLike | None) -> tuple[str, ...]:
+def _unmatched(overlap: ReleaseOverlap | None, after: PathLike | None) -> tuple[str, ...]:
     if not overlap or not (dropped := len(overlap.release.baskets) - int(overlap.matched.sum())):
         return ()
     return (

@@ -17,8 +17,8 @@ from typing import NamedTuple
 import numpy as np
 
 from veilmine.hiding.keys import OwnerKey, occurrences
-from veilmine.hiding.releases import Release
-from veilmine.hiding.sales import Edits, Purchases, packed
+from veilmine.hiding.records import ReleaseRecord
+from veilmine.hiding.sales import Edits, PurchaseArrays, packed
 from veilmine.io.column import positions_among
 from veilmine_common.errors import InputError
 from veilmine_common.ragged import Ints, Mask, Words
@@ -48,11 +48,11 @@ class Fingerprints:
 
     @cached_property
     def kinds(self) -> "_Kinds":
-        return _Kinds.of(self.key.derived("baskets").scramble(self.wholes))
+        return _Kinds.of(self.key.derived("baskets").prf(self.wholes))
 
     @cached_property
     def contents(self) -> "_Kinds":
-        return _Kinds.of(self.key.derived("baskets").scramble(self.item_sums))
+        return _Kinds.of(self.key.derived("baskets").prf(self.item_sums))
 
 
 class _Kinds(NamedTuple):
@@ -76,10 +76,10 @@ class _Kinds(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Overlap:
+class ReleaseOverlap:
     """One earlier release, in terms of the present baskets and items."""
 
-    release: Release
+    release: ReleaseRecord
     # For each basket, its place in the release, or -1.
     places: Ints
     # The matched baskets in which a comparison would show a difference.
@@ -111,7 +111,7 @@ class History:
     """The edits of all the earlier releases. Those of `after` come first, if it is given."""
 
     def __init__(
-        self, own: Fingerprints, releases: Iterable[Release], after: Release | None
+        self, own: Fingerprints, releases: Iterable[ReleaseRecord], after: ReleaseRecord | None
     ) -> None:
         self._own, size = own, len(own.wholes)
         others = [each for each in releases if not (after and each.id == after.id)]
@@ -141,16 +141,16 @@ class History:
         )
         self.edits = self._to_repeat()
 
-    def release(self, edits: Edits, forced: Iterable[int], links: Words) -> Release:
+    def release(self, edits: Edits, forced: Iterable[int], links: Words) -> ReleaseRecord:
         """The record of these sales, with these edits."""
         own = self._own
         digest = int(own.kinds.words.sum())
-        fresh = own.key.derived(f"ids {digest}").scramble(own.kinds.words, own.kinds.occurrences)
+        fresh = own.key.derived(f"ids {digest}").prf(own.kinds.words, own.kinds.occurrences)
         ids = np.where(self.known, self._taken_ids, fresh)
         removed, moved, invented = (
             np.column_stack((ids[baskets], own.items[items])) for baskets, items in edits
         )
-        return Release(
+        return ReleaseRecord(
             baskets=ids,
             kinds=own.kinds.words,
             contents=own.contents.words if len(own.columns) else ids[:0],
@@ -160,7 +160,7 @@ class History:
             forced=own.items[sorted(forced)],
             links=links,
             columns=own.columns,
-            key_mark=own.key.words(["mark"]),
+            key_mark=own.key.keyed_hashes(["mark"]),
         )
 
     def require_hidden_edits(self, edits: Edits, advice: str = "") -> None:
@@ -206,7 +206,7 @@ class History:
         )
 
 
-def _by_kind(own: Fingerprints, release: Release, is_named: bool) -> Overlap:
+def _by_kind(own: Fingerprints, release: ReleaseRecord, is_named: bool) -> ReleaseOverlap:
     """With equal baskets matched in their order, which tells how far the two overlap."""
     if is_named and not np.array_equal(release.columns, own.columns):
         raise _incomparable(release, "with other columns", "Give the same --keep as then")
@@ -222,22 +222,22 @@ def _by_kind(own: Fingerprints, release: Release, is_named: bool) -> Overlap:
     telling = _beyond_coincidence(matched, own.kinds.copies, own.lengths, size)
     is_nested = is_named or bool(matched.sum() >= _NESTED * min(len(matched), size))
     is_evident = is_nested or _are_many(telling, own.kinds.copies, size, _EVIDENT_SHARE)
-    return Overlap(release, places, telling, is_evident, is_nested)
+    return ReleaseOverlap(release, places, telling, is_evident, is_nested)
 
 
-def _with_kinds(release: Release, own: Fingerprints) -> Release:
+def _with_kinds(release: ReleaseRecord, own: Fingerprints) -> ReleaseRecord:
     """In version 1 an id followed from the kind, so the kind is found for the present baskets."""
-    ids = own.key.derived("baskets").scramble(own.wholes, own.kinds.occurrences)
+    ids = own.key.derived("baskets").prf(own.wholes, own.kinds.occurrences)
     places = positions_among(ids, release.baskets)
     return replace(release, kinds=np.where(places >= 0, own.kinds.words[places], release.baskets))
 
 
-def _ids_to_take(own: Fingerprints, overlaps: list[Overlap]) -> Words:
+def _ids_to_take(own: Fingerprints, overlaps: list[ReleaseOverlap]) -> Words:
     """For each basket, the id of an equal one in a release that plainly overlaps; or 0."""
     if not (evident := [each for each in overlaps if each.is_evident]):
         return np.zeros(len(own.wholes), dtype=np.uint64)
 
-    def ids_of(some: Iterable[Overlap]) -> Words:
+    def ids_of(some: Iterable[ReleaseOverlap]) -> Words:
         return np.concatenate([own.wholes[:0], *(each.release.baskets for each in some)])
 
     ids, firsts = np.unique(ids_of(evident), return_index=True)
@@ -252,7 +252,7 @@ def _ids_to_take(own: Fingerprints, overlaps: list[Overlap]) -> Words:
     return np.where(places >= 0, ids[order][places], np.uint64(0))
 
 
-def _are_rare(own: Fingerprints, releases: list[Release]) -> Mask:
+def _are_rare(own: Fingerprints, releases: list[ReleaseRecord]) -> Mask:
     """The baskets whose match may well be no coincidence: with few copies, here and before."""
     if len(own.columns) or not releases:
         return np.ones(len(own.wholes), dtype=np.bool_)
@@ -266,7 +266,9 @@ def _are_rare(own: Fingerprints, releases: list[Release]) -> Mask:
     return is_rare
 
 
-def _by_id(overlap: Overlap, ids: Words, is_copied: Mask, own: Fingerprints) -> Overlap:
+def _by_id(
+    overlap: ReleaseOverlap, ids: Words, is_copied: Mask, own: Fingerprints
+) -> ReleaseOverlap:
     if not overlap.is_evident:
         places = np.where(is_copied, overlap.places, -1)
         return replace(overlap, places=places, settled=overlap.settled & is_copied)
@@ -275,7 +277,7 @@ def _by_id(overlap: Overlap, ids: Words, is_copied: Mask, own: Fingerprints) -> 
     return replace(overlap, places=places, settled=(places >= 0) & would_show)
 
 
-def _by_items(overlap: Overlap, own: Fingerprints, is_free: Mask) -> Overlap:
+def _by_items(overlap: ReleaseOverlap, own: Fingerprints, is_free: Mask) -> ReleaseOverlap:
     """Add the baskets whose cells differ but whose items give them away; or refuse, if many do."""
     release = overlap.release
     if not (len(own.columns) or len(release.columns)) or overlap.is_evident:
@@ -293,20 +295,20 @@ def _by_items(overlap: Overlap, own: Fingerprints, is_free: Mask) -> Overlap:
     return replace(overlap, places=np.where(is_added, places, overlap.places))
 
 
-def _with_equal_items(own: Fingerprints, release: Release) -> tuple[Ints, Mask]:
+def _with_equal_items(own: Fingerprints, release: ReleaseRecord) -> tuple[Ints, Mask]:
     """Each basket's place in the release by its items alone, and whether it has its like there."""
     if release.sketch is None:
         places = own.contents.among(release.contents if len(release.columns) else release.kinds)
     elif not len(release.columns):
-        ids = own.key.derived("baskets").scramble(own.item_sums, own.contents.occurrences)
+        ids = own.key.derived("baskets").prf(own.item_sums, own.contents.occurrences)
         places = positions_among(release.baskets, ids)
     else:
-        alike = np.isin(own.key.derived("sketch").scramble(own.item_sums), release.sketch)
+        alike = np.isin(own.key.derived("sketch").prf(own.item_sums), release.sketch)
         return np.full(len(alike), -1), alike
     return places, places >= 0
 
 
-def _incomparable(release: Release, how: str, remedy: str) -> InputError:
+def _incomparable(release: ReleaseRecord, how: str, remedy: str) -> InputError:
     return InputError(
         f"{release.label} came from some of the same sales, {how}, and comparing the two would "
         f"show the edits. {remedy}. If nobody was given that file, add --forget {release.id}."
@@ -332,12 +334,12 @@ def _are_many(telling: Mask, copies: Ints, other_size: int, share: float) -> boo
     return bool(telling.sum() >= max(_EVIDENT, share * singles))
 
 
-def _where(purchases: Purchases, is_wanted: Mask) -> Purchases:
+def _where(purchases: PurchaseArrays, is_wanted: Mask) -> PurchaseArrays:
     baskets, items = purchases
     return baskets[is_wanted[baskets]], items[is_wanted[baskets]]
 
 
-def _joined(parts: Iterable[Purchases]) -> Purchases:
+def _joined(parts: Iterable[PurchaseArrays]) -> PurchaseArrays:
     nothing = np.empty(0, dtype=np.int64)
     baskets, items = map(np.concatenate, zip((nothing, nothing), *parts, strict=True))
     return baskets, items

@@ -31,7 +31,7 @@ _WIDE = 0.25
 _SURPRISING = 8
 
 
-def refuse_telltales(
+def refuse_marker_values(
     lines: Lines, sales: Sales, patterns: Iterable[Pattern], targets: Targets
 ) -> None:
     """Such a value stays where an item is removed, and shows that the item was there.
@@ -126,14 +126,14 @@ def line_fingerprints(lines: Lines, basket_count: int, item_words: Words, key: O
     """For each basket, a word that covers its items and all their cells."""
     keys = [key.derived(f"column {name_key(title)}") for title in lines.columns]
     columns = [
-        (its_key, its_key.words(column.texts), column.codes)
+        (its_key, its_key.keyed_hashes(column.texts), column.codes)
         for its_key, column in zip(keys, lines.columns.values(), strict=True)
     ]
 
     def of_lines(some: slice) -> tuple[Ints, Words]:
         words = items = item_words.take(lines.items[some])
         for its_key, cell_words, codes in columns:
-            words = words + its_key.scramble(items, cell_words.take(codes[some]))
+            words = words + its_key.prf(items, cell_words.take(codes[some]))
         return lines.baskets[some], words
 
     sums = np.zeros(basket_count, dtype=np.uint64)

@@ -54,7 +54,7 @@ class OwnerKey:
         digests = b"".join(self._digest(text, 8, b"word") for text in texts)
         return np.frombuffer(digests, dtype="<u8")
 
-    def scramble(self, left: ArrayLike, right: ArrayLike = 0) -> Words:
+    def prf(self, left: ArrayLike, right: ArrayLike = 0) -> Words:
         """A pseudorandom word for each pair of words. AES serves as a function, not as a mode."""
         blocks = np.empty((*np.broadcast_shapes(np.shape(left), np.shape(right)), 2), dtype="<u8")
         blocks[..., 0], blocks[..., 1] = left, right
@@ -65,7 +65,7 @@ class OwnerKey:
 
     def shares(self, left: ArrayLike, right: ArrayLike = 0) -> NDArray[np.float64]:
         """The same, spread evenly from 0 to just under 1."""
-        return (self.scramble(left, right) >> np.uint64(11)) / 2.0**53
+        return (self.prf(left, right) >> np.uint64(11)) / 2.0**53
 
     def _digest(self, text: str, size: int, domain: bytes = b"") -> bytes:
         content = text.encode(errors="surrogatepass")
@@ -102,9 +102,9 @@ def sums_by_row(rows: Ragged, word_of_value: Words) -> Words:
     return np.diff(running[rows.starts])
 
 
-def told_apart(key: OwnerKey, fingerprints: Words) -> Words:
+def unique_tags(key: OwnerKey, fingerprints: Words) -> Words:
     """Equal baskets get different words: the first of them one, the second another, and so on."""
-    return key.scramble(fingerprints, occurrences(fingerprints))
+    return key.prf(fingerprints, occurrences(fingerprints))
 
 
 def occurrences(words: Words) -> Ints:
@@ -118,7 +118,7 @@ def occurrences(words: Words) -> Ints:
 
 def digest_of(key: OwnerKey, fingerprints: Words) -> int:
     """Names a whole file. The digests of its parts add up to it, modulo 2**64."""
-    return int(key.derived("digest").scramble(fingerprints).sum())
+    return int(key.derived("digest").prf(fingerprints).sum())
 
 
 def shuffling_key(key: OwnerKey, digest: int) -> OwnerKey:
@@ -127,7 +127,7 @@ def shuffling_key(key: OwnerKey, digest: int) -> OwnerKey:
 
 
 def shuffled_order(key: OwnerKey, fingerprints: Words) -> Ints:
-    return np.argsort(told_apart(shuffling_key(key, digest_of(key, fingerprints)), fingerprints))
+    return np.argsort(unique_tags(shuffling_key(key, digest_of(key, fingerprints)), fingerprints))
 
 
 # Whoever lists the patterns just under a threshold would find the secrets at the top.
@@ -135,7 +135,7 @@ _DEEPEST, _SHALLOWEST = 700, 950
 PER_MILLE = 1000
 
 
-class Aim(NamedTuple):
+class Ceiling(NamedTuple):
     """Met by a count of at most `most`, or by a confidence under `ratio`."""
 
     pattern: Pattern
@@ -147,12 +147,12 @@ class Aim(NamedTuple):
         return count - max(self.most, math.ceil(self.ratio * (antecedent_count or 0)) - 1)
 
 
-class Margins:
+class Draws:
     """Each follows from the key and the names in a pattern, and from nothing else."""
 
-    def __init__(self, key: OwnerKey, names: Sequence[str], is_wanted: bool) -> None:
-        self.word_of_item = key.derived("items").words(map(name_key, names))
-        self.is_wanted = is_wanted
+    def __init__(self, key: OwnerKey, names: Sequence[str], has_margin: bool) -> None:
+        self.word_of_item = key.derived("items").keyed_hashes(map(name_key, names))
+        self.has_margin = has_margin
         self._depths, self._pads = key.derived("depths"), key.derived("pads")
         self._link_draws, self._turns = key.derived("link draws"), key.derived("turns")
 
@@ -165,17 +165,17 @@ class Margins:
 
     def turns(self, seed: int, wholes: Words, baskets: Ints) -> Words:
         """For each itemset in a basket, a word that says how soon it is edited there, and how."""
-        return self._turns.scramble(wholes + np.uint64(seed), baskets)
+        return self._turns.prf(wholes + np.uint64(seed), baskets)
 
-    def aims(
+    def ceilings(
         self, patterns: Sequence[Pattern], min_count: int, min_confidence: Fraction | None
-    ) -> list[Aim]:
+    ) -> list[Ceiling]:
         wholes = self.words_of(each.whole for each in patterns)
         antecedents = self.words_of(each.antecedent for each in patterns)
         most, per_mille = self.depths(wholes, antecedents, min_count)
         ratio = (min_confidence or Fraction(0)) / PER_MILLE
         return [
-            Aim(pattern, count, ratio * depth * bool(pattern.antecedent))
+            Ceiling(pattern, count, ratio * depth * bool(pattern.antecedent))
             for pattern, count, depth in zip(
                 patterns, most.tolist(), per_mille.tolist(), strict=True
             )
@@ -185,7 +185,7 @@ class Margins:
         """For each secret, its highest count, and its share of the confidence in thousandths."""
         # No file has more baskets than this, and a greater threshold would overflow.
         min_count = min(min_count, 2**40)
-        if not self.is_wanted:
+        if not self.has_margin:
             return np.full(len(wholes), min_count - 1), np.full(len(wholes), PER_MILLE)
         shares = self._depths.shares(wholes, antecedents)
         highest = min_count * _SHALLOWEST // PER_MILLE
@@ -194,7 +194,7 @@ class Margins:
 
     def pads(self, wholes: Words, antecedents: ArrayLike) -> NDArray[np.float64]:
         """For each pattern that is to stay as it is, the share of its room to leave unused."""
-        return self._pads.shares(wholes, antecedents) * self.is_wanted
+        return self._pads.shares(wholes, antecedents) * self.has_margin
 
 
 def _between(lowest: int, highest: int, shares: NDArray[np.float64]) -> Ints:

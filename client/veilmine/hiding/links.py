@@ -208,16 +208,16 @@ def have_context(links: Sequence[Link]) -> Mask:
     return np.array([bool(link.context) for link in links], dtype=np.bool_)
 
 
-def margins_of(link: Link) -> tuple[Items, Items, Items]:
+def marginals_of(link: Link) -> tuple[Items, Items, Items]:
     """The itemsets whose counts give a link with a context its expectation."""
     return link.context | {link.one}, link.context | {link.other}, link.context
 
 
-def expectation_of(links: Sequence[Link], chance: Chance, margins: Ints) -> Expectation:
+def expectation_of(links: Sequence[Link], chance: Chance, marginals: Ints) -> Expectation:
     """`margins` has three counts for each link with a context, as `margins_of` orders them."""
     (one, other), inner = ends_of(links), have_context(links)
     expectation = chance.expectation(one, other)
-    with_one, with_other, baskets = margins.reshape(-1, 3).T
+    with_one, with_other, baskets = marginals.reshape(-1, 3).T
     within = Expectation.within(with_one, with_other, baskets, chance.lift(one, other)[inner])
     expectation.mean[inner], expectation.dispersion[inner] = within.mean, within.dispersion
     return expectation
@@ -225,12 +225,12 @@ def expectation_of(links: Sequence[Link], chance: Chance, margins: Ints) -> Expe
 
 def measured(links: Sequence[Link], sales: Sales, chance: Chance) -> tuple[Ints, Expectation]:
     """The baskets that hold each link, and what chance would give."""
-    margins = [each for link in links if link.context for each in margins_of(link)]
-    counts, margin_counts = (
+    marginals = [each for link in links if link.context for each in marginals_of(link)]
+    counts, marginal_counts = (
         np.array([len(sales.holders(items)) for items in itemsets], dtype=np.int64)
-        for itemsets in ([link.whole for link in links], margins)
+        for itemsets in ([link.whole for link in links], marginals)
     )
-    return counts, expectation_of(links, chance, margin_counts)
+    return counts, expectation_of(links, chance, marginal_counts)
 
 
 def links_in_contexts(links: Sequence[Link], sales: Sales) -> list[Link]:

@@ -21,18 +21,18 @@ from veilmine_common.protocol.limits import MAX_ITEMSETS, MAX_RULES
 from veilmine_common.ragged import Ints, Mask, Words
 
 
-class Mined(NamedTuple):
+class ItemsetTree(NamedTuple):
     tree: Table
     # The item that each number in the tree stands for.
     labels: Ints
 
 
-class Findings:
+class MinedPatterns:
     """Nothing is mined until it is asked for."""
 
     def __init__(
         self,
-        mine: Callable[[Task], Mined],
+        mine: Callable[[Task], ItemsetTree],
         baskets: int,
         item_count: int,
         targets: Targets,
@@ -52,9 +52,9 @@ class Findings:
         """`baskets` is what a share is taken of, if not of all."""
         as_now = sales.copy()
 
-        def mine(task: Task) -> Mined:
+        def mine(task: Task) -> ItemsetTree:
             database = Database.of_columns(as_now.columns(), len(as_now.lengths), task.min_count)
-            return Mined(find_itemsets(database, task, on_progress), database.labels)
+            return ItemsetTree(find_itemsets(database, task, on_progress), database.labels)
 
         return cls(mine, baskets or len(sales), sales.item_count, targets, on_progress)
 
@@ -66,13 +66,13 @@ class Findings:
         return twin
 
     @cached_property
-    def mined(self) -> Mined:
+    def itemsets(self) -> ItemsetTree:
         with _advising_for_hide("itemsets", MAX_ITEMSETS, "--min-support or --min-count"):
             return self._mine(self._task)
 
     @property
     def tree(self) -> Table:
-        return self.mined.tree
+        return self.itemsets.tree
 
     @cached_property
     def rules(self) -> Table:
@@ -82,7 +82,7 @@ class Findings:
 
     def sums(self, weight_of_item: Words) -> Words:
         """For each itemset, the sum of its items' weights, wrapping around."""
-        return sum_along_paths(self.tree, weight_of_item[self.mined.labels])
+        return sum_along_paths(self.tree, weight_of_item[self.itemsets.labels])
 
     def overlap(self, items: Items) -> Words:
         """For each itemset, how many of these items it holds."""
@@ -126,7 +126,7 @@ class Findings:
     def items_of(self, row: int) -> Items:
         items = []
         while row != ROOT:
-            items.append(int(self.mined.labels[self.tree[row, ITEM]]))
+            items.append(int(self.itemsets.labels[self.tree[row, ITEM]]))
             row = self.tree[row, PARENT]
         return frozenset(items)
 

@@ -220,12 +220,14 @@ def _sighting(
     recipient: Recipient,
     targets: Targets,
     forced: frozenset[int],
-    aimed: frozenset[Link],
+    thinned_toward_chance: frozenset[Link],
 ) -> Sighting:
     before, expected_before = measured(links, original, chance_before)
     counts, expected = measured(links, shared, recipient.chance)
     (low, high), is_pair = expected.range(), ~have_context(links)
-    stood_out = (before > expected_before.most(EXPLAINED)) | [link in aimed for link in links]
+    stood_out = (before > expected_before.most(EXPLAINED)) | [
+        link in thinned_toward_chance for link in links
+    ]
     is_under = is_pair & (counts < low)
     # A gap is the edits' doing only if the true count would have left none.
     is_gap = is_under & (before >= low)

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from veilmine.hiding.methods.registry import Method
-from veilmine.hiding.mined_patterns import Findings
+from veilmine.hiding.mined_patterns import MinedPatterns
 from veilmine.hiding.sales import Sales
 from veilmine.hiding.secret import (
     Secret,
@@ -49,10 +49,10 @@ def strongest_pairings(
         listed = list(each_rule(among))
         thresholds = _lowest_among(listed, among)
     sales = Sales(baskets.contents, len(baskets.items))
-    findings = Findings.of(sales, Targets({}, {}, thresholds, baskets.items), report)
-    tree, labels = findings.mined
+    mined = MinedPatterns.of(sales, Targets({}, {}, thresholds, baskets.items), report)
+    tree, labels = mined.itemsets
     itemsets, position_of_row = order_itemsets(tree, lengths_of(tree), labels, baskets.items)
-    rules = order_rules(itemsets, position_of_row[findings.rules], len(baskets))
+    rules = order_rules(itemsets, position_of_row[mined.rules], len(baskets))
     if listed:
         wanted = set(map(_identity, listed))
         rules = rules.at(np.array([_identity(rule) in wanted for rule in rules], dtype=np.bool_))
@@ -91,11 +91,11 @@ def _keys(names: Iterable[str]) -> frozenset[str]:
     return frozenset(map(name_key, names))
 
 
-Secrets = Suggestion | PathLike | Frame | Iterable[Secret | Rule | Itemset | Set[str] | str]
+SecretsLike = Suggestion | PathLike | Frame | Iterable[Secret | Rule | Itemset | Set[str] | str]
 
 
 @dataclass(frozen=True)
-class Request:
+class HidingRequest:
     secrets: list[Secret]
     top: int | None
     among: Path | None
@@ -106,7 +106,7 @@ class Request:
     @classmethod
     def parse(
         cls,
-        secrets: Secrets,
+        secrets: SecretsLike,
         top: int | None,
         among: PathLike | None,
         min_support: Share | None,
@@ -176,7 +176,7 @@ class Request:
         return bool(self.top) or not all(isinstance(one, SensitiveItemset) for one in self.secrets)
 
 
-def _as_secrets(secrets: Secrets) -> list[Secret]:
+def _as_secrets(secrets: SecretsLike) -> list[Secret]:
     if isinstance(secrets, Suggestion):
         return list(secrets.secrets)
     if isinstance(secrets, str | os.PathLike):

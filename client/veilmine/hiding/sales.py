@@ -10,8 +10,8 @@ from veilmine_common.miners.database import transpose
 from veilmine_common.miners.kernel import kernel
 from veilmine_common.ragged import Ints, Mask, Ragged, tally
 
-Purchases = tuple[Ints, Ints]
-_LOPSIDED = 32
+PurchaseArrays = tuple[Ints, Ints]
+_SEARCH_RATIO = 32
 
 
 def packed(baskets: Ints, items: Ints) -> Ints:
@@ -22,9 +22,9 @@ def packed(baskets: Ints, items: Ints) -> Ints:
 class Edits(NamedTuple):
     """`removed` are all the purchases that left their baskets, and `moved` those split off."""
 
-    removed: Purchases
-    moved: Purchases
-    invented: Purchases
+    removed: PurchaseArrays
+    moved: PurchaseArrays
+    invented: PurchaseArrays
 
 
 class Sales:
@@ -39,7 +39,7 @@ class Sales:
         self.edit_count = 0
         self.has_lost = np.zeros(len(contents), dtype=np.bool_)
         # For each basket that was split off, the basket that it came from and its item.
-        self._splits: Purchases = (np.empty(0, dtype=np.int32),) * 2
+        self._splits: PurchaseArrays = (np.empty(0, dtype=np.int32),) * 2
 
     def __len__(self) -> int:
         """Empty baskets do not count, since a recipient never sees them."""
@@ -121,11 +121,11 @@ class Sales:
             (baskets[baskets < known], added[baskets < known]),
         )
 
-    def purchases(self) -> Purchases:
+    def purchases(self) -> PurchaseArrays:
         """The basket and the item of each purchase."""
         return _flattened(self._baskets_of_item)
 
-    def purchases_not_in(self, other: "Sales") -> Purchases:
+    def purchases_not_in(self, other: "Sales") -> PurchaseArrays:
         pairs = zip(self._baskets_of_item, other._baskets_of_item, strict=True)
         return _flattened(
             [own[:0] if own is theirs else own[~_among(own, theirs)] for own, theirs in pairs]
@@ -150,7 +150,7 @@ def transposed(rows: Ragged, column_count: int) -> Ragged:
 def _among(baskets: Ints, column: Ints) -> Mask:
     """Both are ascending. A far longer column is searched, and any other is merged."""
     found = np.zeros(len(baskets), dtype=np.bool_)
-    if len(column) > _LOPSIDED * len(baskets):
+    if len(column) > _SEARCH_RATIO * len(baskets):
         for at in range(len(baskets)):
             found[at] = (
                 column[min(np.searchsorted(column, baskets[at]), len(column) - 1)] == baskets[at]
@@ -166,6 +166,6 @@ def _among(baskets: Ints, column: Ints) -> Mask:
     return found
 
 
-def _flattened(columns: list[Ints]) -> Purchases:
+def _flattened(columns: list[Ints]) -> PurchaseArrays:
     items = np.repeat(np.arange(len(columns), dtype=np.int32), list(map(len, columns)))
     return np.concatenate(columns), items

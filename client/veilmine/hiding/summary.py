@@ -95,7 +95,7 @@ class SideEffects:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class ReleaseComparison:
     """How a release stands to the earlier ones that it follows."""
 
     shared_baskets: int
@@ -129,7 +129,7 @@ class HidingReport:
     # All frequent itemsets, secret or not.
     frequent_before: int
     frequent_after: int
-    comparison: Comparison | None = None
+    comparison: ReleaseComparison | None = None
     # How the file was read, and what the owner should know.
     notes: tuple[str, ...] = field(default=())
     # Before hiding, the baskets with each product that was edited.

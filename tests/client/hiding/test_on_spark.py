@@ -9,7 +9,7 @@ import pytest
 import veilmine
 from tests.support import harness, oracle
 from veilmine import InputError, SalesFile
-from veilmine.hiding.spark import loading, method
+from veilmine.hiding.spark import loading, pipeline
 from veilmine.io import columnar, content
 from veilmine.sales.reader import Reader
 from veilmine_common.progress import ignore_progress
@@ -46,14 +46,14 @@ def orders(first, stop, shift=0):
 def small_pieces(monkeypatch):
     monkeypatch.setattr(content, "BLOCK_BYTES", 6000)
     monkeypatch.setattr(columnar, "CELLS_AT_ONCE", 4000)
-    monkeypatch.setattr(loading, "_LINES_PER_SHELF", 700)
+    monkeypatch.setattr(loading, "_LINES_PER_RECORD", 700)
     monkeypatch.setattr(loading, "LINES_PER_PARTITION", 1500)
 
 
 def test_spark_does_what_one_machine_does(tmp_path, monkeypatch):
     """One test, since each driver takes seconds to start."""
     with open_spark("local[2]") as spark:
-        monkeypatch.setattr(method, "open_spark", lambda *_: nullcontext(spark))
+        monkeypatch.setattr(pipeline, "open_spark", lambda *_: nullcontext(spark))
         check_that_it_writes_the_same_bytes(tmp_path)
         check_that_it_joins_files_alike(tmp_path, spark)
 
@@ -183,7 +183,7 @@ def test_the_driver_never_reads_these_whole(tmp_path, monkeypatch, name, options
     source, shelves = SalesFile(path, **options), Shelves()
     (whole,) = source.reader().parts_of_file(path)
     monkeypatch.delattr(Reader, "parts_of_file")
-    taken = loading.Intake(source, shelves)
+    taken = loading.Spooler(source, shelves)
     taken.take_file(path, lambda: None)
     assert 3 < len(shelves) < 700
     assert taken.readings == [(whole.name, whole.how)]

@@ -9,7 +9,7 @@ import pytest
 import veilmine
 from tests.support import oracle
 from veilmine import HidingError, InputError
-from veilmine.hiding.keys import KEY_FILE, OwnerKey, told_apart
+from veilmine.hiding.keys import KEY_FILE, OwnerKey, unique_tags
 from veilmine.settings import settings_folder
 
 YEAR = oracle.shop(6, 900)
@@ -140,14 +140,14 @@ def test_a_record_of_version_1_is_followed(release):
     key = OwnerKey.load_or_create(settings_folder())
 
     def word(item):
-        return key.derived("items").words([item])
+        return key.derived("items").keyed_hashes([item])
 
     sums = np.array([np.concatenate(list(map(word, each))).sum() for each in sales])
-    ids = told_apart(key.derived("baskets"), sums)
+    ids = unique_tags(key.derived("baskets"), sums)
     edited = [n for n, each in enumerate(sales) if {"i0", "i1"} <= {*each} and n % 4]
     removed = np.column_stack((ids[edited], np.repeat(word("i0"), len(edited))))
     arrays = {"baskets": ids, "removed": removed, "invented": removed[:0], "columns": ids[:0]}
-    arrays |= {"sample": ids[:256], "sketch": ids[:256], "key_mark": key.words(["mark"])}
+    arrays |= {"sample": ids[:256], "sketch": ids[:256], "key_mark": key.keyed_hashes(["mark"])}
     (settings_folder() / "releases").mkdir()
     np.savez(
         settings_folder() / f"releases/{'0' * 64}-1.npz",

@@ -14,12 +14,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from veilmine.hiding.keys import Aim
-from veilmine.hiding.methods.best.moves import Batch, batches
-from veilmine.hiding.methods.best.problem import HAIR, Goals, Problem, pose_aims
-from veilmine.hiding.methods.context import Brief
-from veilmine.hiding.mined_patterns import Findings
-from veilmine.hiding.sales import Purchases, Sales
+from veilmine.hiding.keys import Ceiling
+from veilmine.hiding.methods.best.moves import BasketBatch, batches
+from veilmine.hiding.methods.best.problem import (
+    EPSILON,
+    Goals,
+    RemovalProblem,
+    problem_with_ceilings,
+)
+from veilmine.hiding.methods.inputs import MethodInputs
+from veilmine.hiding.mined_patterns import MinedPatterns
+from veilmine.hiding.sales import PurchaseArrays, Sales
 from veilmine.hiding.targets import Items, Pattern
 from veilmine_common.miners.kernel import inner_kernel, kernel, signed
 from veilmine_common.progress import Stage
@@ -38,7 +43,7 @@ _WORK = 5e7
 _Rows = tuple[Ints, Ints]
 
 
-class _Patterns(NamedTuple):
+class _PatternCounts(NamedTuple):
     goals: Goals
     goals_of_itemset: _Rows
     counts: Ints
@@ -59,17 +64,17 @@ class _Balance(NamedTuple):
 
 
 def rebalanced(
-    start: Sales, thinned: Sales, links: Sequence[Items], findings: Findings, brief: Brief
-) -> Purchases:
+    start: Sales, thinned: Sales, links: Sequence[Items], mined: MinedPatterns, inputs: MethodInputs
+) -> PurchaseArrays:
     """The purchases to take out of `start`, in place of those that `thinned` lacks."""
     baskets, items = start.purchases_not_in(thinned)
-    kinds = _kinds(start, links, brief)
+    kinds = _kinds(start, links, inputs)
     is_wanted = np.isin(kinds, kinds[baskets])
     lost = {each: np.setdiff1d(start.holders(each), thinned.holders(each), True) for each in links}
     broken = [each for each in lost if len(lost[each])]
     if not broken:
         return baskets, items
-    problem = _problem(start, thinned, broken, findings, brief)
+    problem = _problem(start, thinned, broken, mined, inputs)
     rows, wanted = problem.by_rank(start, is_wanted), np.flatnonzero(is_wanted)
 
     victim_of_item = np.zeros(start.item_count, dtype=np.int32)
@@ -84,20 +89,20 @@ def rebalanced(
     treatments_of_plan = Ragged.from_pairs(wanted.searchsorted(treated), treatments, len(wanted))
     classes = np.unique(kinds[wanted[:size]], return_inverse=True)[1]
     # The miner ranks the frequent items from the rarest up, and the infrequent ones after them.
-    frequent = len(findings.mined.labels)
+    frequent = len(mined.itemsets.labels)
     balance = _balance(
         rows, range(max(frequent - _COMMONEST, 0), frequent), treatments_of_plan, classes
     )
 
-    plan_of_basket, draw = np.arange(len(wanted)), np.random.default_rng(brief.seed)
+    plan_of_basket, rng = np.arange(len(wanted)), np.random.default_rng(inputs.seed)
     marks = np.zeros(max(len(balance.skews), balance.skews.shape[1]), dtype=np.int8)
     changes, work = np.zeros(len(problem.counts), dtype=np.int64), 0
     for _ in range(_MOST_SWEEPS):
-        brief.on_progress(Stage.HIDING, min(work, int(_WORK)), int(_WORK))
-        order = np.argsort(classes + draw.random(size))
+        inputs.on_progress(Stage.HIDING, min(work, int(_WORK)), int(_WORK))
+        order = np.argsort(classes + rng.random(size))
         pairs = np.column_stack((order[:-1], order[1:]))[np.diff(classes[order]) == 0]
         work += _sweep(
-            draw.permutation(pairs), plan_of_basket, batch, patterns, balance, marks, changes
+            rng.permutation(pairs), plan_of_basket, batch, patterns, balance, marks, changes
         )
         if work > _WORK:
             break
@@ -105,30 +110,32 @@ def rebalanced(
     return wanted[final.row_of_each_value()], problem.item_of_victim[final.values]
 
 
-def _kinds(sales: Sales, links: Sequence[Items], brief: Brief) -> Ints:
+def _kinds(sales: Sales, links: Sequence[Items], inputs: MethodInputs) -> Ints:
     """A number for each basket, the same for those that are alike."""
-    known = len(brief.settled)
+    known = len(inputs.settled)
     kinds = (2 * np.log2(np.maximum(sales.lengths, 1))).astype(np.uint64) << np.uint64(2)
-    kinds[:known] += (2 * brief.settled + brief.matched).astype(np.uint64)
+    kinds[:known] += (2 * inputs.settled + inputs.matched).astype(np.uint64)
     # Plain sums of the items' words would not tell a, b and c, d from a, c and b, d.
-    words = brief.margins.turns(0, brief.margins.words_of(links), np.zeros(1, dtype=np.int64))
+    words = inputs.draws.turns(0, inputs.draws.words_of(links), np.zeros(1, dtype=np.int64))
     for items, word in zip(links, words, strict=True):
         kinds[sales.holders(items)] += word
     return kinds.view(np.int64)
 
 
 def _problem(
-    start: Sales, thinned: Sales, broken: list[Items], findings: Findings, brief: Brief
-) -> Problem:
-    aims = [Aim(Pattern(each), len(thinned.holders(each)), Fraction(0)) for each in broken]
+    start: Sales, thinned: Sales, broken: list[Items], mined: MinedPatterns, inputs: MethodInputs
+) -> RemovalProblem:
+    ceilings = [Ceiling(Pattern(each), len(thinned.holders(each)), Fraction(0)) for each in broken]
     # A pattern moves too little here to pile up at a threshold, so none needs a pad.
-    margins = copy.copy(brief.margins)
-    margins.is_wanted = False
-    problem = pose_aims(start, findings, aims, replace(brief, margins=margins))
+    draws = copy.copy(inputs.draws)
+    draws.has_margin = False
+    problem = problem_with_ceilings(start, mined, ceilings, replace(inputs, draws=draws))
     return problem._replace(goals=problem.goals[~problem.goals["is_secret"]])
 
 
-def _first_batch(problem: Problem, rows: Ragged, plans: Ragged) -> tuple[Batch, _Patterns]:
+def _first_batch(
+    problem: RemovalProblem, rows: Ragged, plans: Ragged
+) -> tuple[BasketBatch, _PatternCounts]:
     """Only that one is rebalanced: the bound on an itemset's movement holds for one batch."""
     counts, done, first = problem.counts.copy(), 0, None
     for batch in batches(problem, rows):
@@ -141,7 +148,7 @@ def _first_batch(problem: Problem, rows: Ragged, plans: Ragged) -> tuple[Batch, 
     held = np.maximum(np.bincount(batch.entries, minlength=len(counts)), 1)
     goals = problem.goals_of_itemset()
     errors = np.sqrt(lost * (1 - lost / held)).clip(1 / _LEEWAY)
-    return batch, _Patterns(
+    return batch, _PatternCounts(
         problem.goals, (goals.starts, goals.values), counts, counts.copy(), errors
     )
 
@@ -171,7 +178,7 @@ def _balance(rows: Ragged, common: range, treatments: Ragged, classes: Ints) -> 
 
 
 @kernel
-def _lost(batch: Batch, plans: _Rows, victim_count: int) -> Ints:
+def _lost(batch: BasketBatch, plans: _Rows, victim_count: int) -> Ints:
     """For each itemset, the baskets of the batch in which it loses an item."""
     lost = np.zeros(len(batch.victim_starts) - 1, dtype=np.int64)
     marks = np.zeros(victim_count, dtype=np.int8)
@@ -187,8 +194,8 @@ def _lost(batch: Batch, plans: _Rows, victim_count: int) -> Ints:
 def _sweep(
     pairs: Ints,
     plan_of_basket: Ints,
-    batch: Batch,
-    patterns: _Patterns,
+    batch: BasketBatch,
+    patterns: _PatternCounts,
     balance: _Balance,
     marks: Ints,
     changes: Ints,
@@ -234,7 +241,7 @@ def _differ(marks: Ints, treatments: _Rows, plan: int) -> bool:
 
 
 @inner_kernel
-def _marks_of(batch: Batch, marks: Ints, itemset: int) -> int:
+def _marks_of(batch: BasketBatch, marks: Ints, itemset: int) -> int:
     found = 0
     for member in range(batch.victim_starts[itemset], batch.victim_starts[itemset + 1]):
         found |= marks[batch.victims[member]]
@@ -243,7 +250,13 @@ def _marks_of(batch: Batch, marks: Ints, itemset: int) -> int:
 
 @inner_kernel
 def _exchange_patterns(
-    batch: Batch, patterns: _Patterns, marks: Ints, changes: Ints, one: int, other: int, sign: int
+    batch: BasketBatch,
+    patterns: _PatternCounts,
+    marks: Ints,
+    changes: Ints,
+    one: int,
+    other: int,
+    sign: int,
 ) -> float:
     """Recount for the exchange, or with a sign of -1 undo that. Returns the change in damage."""
     for basket, side in ((one, sign), (other, -sign)):
@@ -263,7 +276,7 @@ def _exchange_patterns(
 
 
 @inner_kernel
-def _damage(patterns: _Patterns, itemset: int) -> float:
+def _damage(patterns: _PatternCounts, itemset: int) -> float:
     """The goals of an itemset that are missed, with a slope toward those that are within reach."""
     error = patterns.errors[itemset]
     if abs(patterns.counts[itemset] - patterns.drawn[itemset]) > _LEEWAY * error:
@@ -272,7 +285,7 @@ def _damage(patterns: _Patterns, itemset: int) -> float:
     starts, numbers = patterns.goals_of_itemset
     for position in range(starts[itemset], starts[itemset + 1]):
         goal = patterns.goals[numbers[position]]
-        limit = max(goal["bound"], goal["ratio"] * patterns.counts[goal["antecedent"]] - HAIR)
+        limit = max(goal["bound"], goal["ratio"] * patterns.counts[goal["antecedent"]] - EPSILON)
         excess = goal["side"] * (patterns.counts[goal["whole"]] - limit)
         nearness = (excess - 0.5) / (1 + patterns.errors[goal["whole"]])
         damage += 0.5 * (excess > 0) + 0.25 * nearness / np.sqrt(1 + nearness * nearness)

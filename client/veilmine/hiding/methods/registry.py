@@ -5,12 +5,12 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from veilmine.hiding.keys import Aim, Margins
+from veilmine.hiding.keys import Ceiling, Draws
 from veilmine.hiding.methods import published
 from veilmine.hiding.methods.best.search import hide_at_least_cost
-from veilmine.hiding.methods.context import Brief, Pass
+from veilmine.hiding.methods.inputs import EditPass, MethodInputs
 from veilmine.hiding.methods.to_chance import LinkThinning
-from veilmine.hiding.mined_patterns import Findings
+from veilmine.hiding.mined_patterns import MinedPatterns
 from veilmine.hiding.sales import Sales
 from veilmine.hiding.targets import Link, Pattern, Targets
 from veilmine_common.errors import HidingError, InputError, LimitError
@@ -21,7 +21,7 @@ from veilmine_common.ragged import Ints
 class Method:
     name: str
     # None for the methods that thin links to chance. The others hide only at the thresholds.
-    edit: Pass | None = None
+    edit: EditPass | None = None
     takes_itemsets: bool = True
     invents: bool = False
     splits: bool = False
@@ -62,7 +62,7 @@ METHODS = {
     )
 }
 # Stands for `split` or `remove`, until the sales show which is the safer.
-SAFER = Method("split or remove")
+SPLIT_OR_REMOVE = Method("split or remove")
 
 
 class Edited(NamedTuple):
@@ -84,7 +84,7 @@ class Countable(Protocol):
 def choose_method(name: str | None, margin: bool, keeps_columns: bool) -> Method:
     if name is None:
         if margin and not keeps_columns:
-            return SAFER
+            return SPLIT_OR_REMOVE
         name = "remove" if margin else "best"
     if name not in METHODS:
         raise InputError(f"{name!r} is not a method. Use one of: {', '.join(METHODS)}.")
@@ -96,24 +96,24 @@ def choose_method(name: str | None, margin: bool, keeps_columns: bool) -> Method
     return METHODS[name]
 
 
-def sanitise(sales: Sales, findings: Findings, method: Method, brief: Brief) -> Edited:
+def sanitise(sales: Sales, mined: MinedPatterns, method: Method, inputs: MethodInputs) -> Edited:
     """`findings` are those of `sales`, which may be edited in place."""
-    targets = brief.targets
+    targets = inputs.targets
     if method.edit:
         start = sales.copy()
-        _meet_thresholds(sales, findings, method, method.edit, brief)
+        _meet_thresholds(sales, mined, method, method.edit, inputs)
         edits = sales.edits_since(start)
         forced = np.append(edits.removed[1], edits.invented[1])
         return Edited(method, sales, targets, frozenset(np.unique(forced).tolist()))
 
-    thinning = LinkThinning(sales, brief, method.splits)
-    thinning.thin_to_chance(findings)
+    thinning = LinkThinning(sales, inputs, method.splits)
+    thinning.thin_to_chance(mined)
     sales, edit_count = thinning.sales, -1
     # Meeting either promise can break the other.
     while targets.thresholds.are_binding and sales.edit_count != edit_count:
-        findings = _findings_after(method, sales, brief)
+        mined = _mined_after(method, sales, inputs)
         before = sales.edit_count
-        _meet_thresholds(sales, findings, method, thinning.thin_to_thresholds, brief)
+        _meet_thresholds(sales, mined, method, thinning.thin_to_thresholds, inputs)
         edit_count = sales.edit_count
         if edit_count != before:
             thinning.settle()
@@ -121,59 +121,65 @@ def sanitise(sales: Sales, findings: Findings, method: Method, brief: Brief) -> 
 
 
 def _meet_thresholds(
-    sales: Sales, findings: Findings, method: Method, edit: Pass, brief: Brief
+    sales: Sales, mined: MinedPatterns, method: Method, edit: EditPass, inputs: MethodInputs
 ) -> None:
     """Edit the sales in passes, since an edit can expose something else.
 
     A rule's antecedent may get rarer, and emptied baskets lower the count that a percentage means.
     """
-    targets, patterns = brief.targets, set(brief.targets.patterns)
-    while aims := unmet_aims(sales, findings, patterns, targets, brief.margins):
+    targets, patterns = inputs.targets, set(inputs.targets.patterns)
+    while ceilings := exceeded_ceilings(sales, mined, patterns, targets, inputs.draws):
         edits_before = sales.edit_count
-        edit(sales, findings, aims, brief)
+        edit(sales, mined, ceilings, inputs)
         if sales.edit_count == edits_before:
-            raise _stuck(method, aims[0], sales, targets)
-        findings = _findings_after(method, sales, brief)
+            raise _stuck(method, ceilings[0], sales, targets)
+        mined = _mined_after(method, sales, inputs)
     if not len(sales):
         raise nothing_left()
 
 
-def unmet_aims(
-    sales: Countable, findings: Findings, patterns: set[Pattern], targets: Targets, margins: Margins
-) -> list[Aim]:
+def exceeded_ceilings(
+    sales: Countable, mined: MinedPatterns, patterns: set[Pattern], targets: Targets, draws: Draws
+) -> list[Ceiling]:
     """`patterns` gains the rules of sensitive items as they are met with."""
     if targets.items:
-        patterns.update(findings.shortest_rules_with(frozenset(targets.items)))
+        patterns.update(mined.shortest_rules_with(frozenset(targets.items)))
     # Short ones first, since hiding one lowers every longer one that contains it.
     ordered = sorted(patterns, key=Pattern.order)
-    aims = margins.aims(ordered, findings.min_count, targets.min_confidence)
+    ceilings = draws.ceilings(ordered, mined.min_count, targets.min_confidence)
     counts = sales.counts_of(ordered)
-    return [aim for aim, count in zip(aims, counts, strict=True) if aim.excess(*count) > 0]
+    return [
+        ceiling
+        for ceiling, count in zip(ceilings, counts, strict=True)
+        if ceiling.excess(*count) > 0
+    ]
 
 
 def nothing_left() -> HidingError:
     return HidingError("Hiding this would remove every purchase. Raise the threshold.")
 
 
-def _findings_after(method: Method, sales: Sales, brief: Brief) -> Findings:
+def _mined_after(method: Method, sales: Sales, inputs: MethodInputs) -> MinedPatterns:
     if not method.invents:
         # Split baskets raise the count that a percentage means, but a recipient may drop them.
-        return Findings.of(sales, brief.targets, brief.on_progress, sales.count_before_splits())
+        return MinedPatterns.of(
+            sales, inputs.targets, inputs.on_progress, sales.count_before_splits()
+        )
     try:
-        findings = Findings.of(sales, brief.targets, brief.on_progress)
-        _ = findings.rules
+        mined = MinedPatterns.of(sales, inputs.targets, inputs.on_progress)
+        _ = mined.rules
     except LimitError:
         raise HidingError(
             f"--method {method.name} invents so many purchases that the result is too large to "
             "check, so no file was written. Use another method."
         ) from None
-    return findings
+    return mined
 
 
-def _stuck(method: Method, aim: Aim, sales: Sales, targets: Targets) -> HidingError:
-    is_exposed = targets.exposes(*sales.counts(aim.pattern), len(sales))
+def _stuck(method: Method, ceiling: Ceiling, sales: Sales, targets: Targets) -> HidingError:
+    is_exposed = targets.exposes(*sales.counts(ceiling.pattern), len(sales))
     fault = "can still be mined" if is_exposed else "stays too near the threshold"
     return HidingError(
-        f"With --method {method.name}, `{targets.spell(aim.pattern)}` {fault}, so no file was "
+        f"With --method {method.name}, `{targets.spell(ceiling.pattern)}` {fault}, so no file was "
         f"written. Use another method{'' if is_exposed else ', or --margin none'}."
     )

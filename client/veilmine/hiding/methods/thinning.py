@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from veilmine.hiding.methods.context import Brief
-from veilmine.hiding.sales import Purchases, Sales, transposed
+from veilmine.hiding.methods.inputs import MethodInputs
+from veilmine.hiding.sales import PurchaseArrays, Sales, transposed
 from veilmine.hiding.targets import Items
 from veilmine_common.miners.kernel import inner_kernel, kernel, prefetch
 from veilmine_common.ragged import Ints, Mask, Ragged
@@ -24,13 +24,13 @@ _FLOOR_COST = 2**20
 _SWEEP_RATIO = 200
 
 
-class Bounds(NamedTuple):
+class ThinningBounds(NamedTuple):
     """Three counts for each itemset."""
 
     # It is thinned down to here.
     goals: Ints
     # From here down, the thinning of other itemsets picks another item if it can.
-    aims: Ints
+    soft_floors: Ints
     # From here down, the thinning of other itemsets also passes over baskets, unless it is forced.
     floors: Ints
 
@@ -50,7 +50,11 @@ class Thinning:
     """Keeps the counts of some itemsets as it thins them. One with no victims is only counted."""
 
     def __init__(
-        self, sales: Sales, itemsets: Sequence[Items], victims: Sequence[Items], brief: Brief
+        self,
+        sales: Sales,
+        itemsets: Sequence[Items],
+        victims: Sequence[Items],
+        inputs: MethodInputs,
     ) -> None:
         holders = [sales.holders(items) for items in itemsets]
         self.counts = np.array(list(map(len, holders)), dtype=np.int64)
@@ -65,16 +69,16 @@ class Thinning:
             by_basket.starts, baskets, owners, np.ones(len(baskets), dtype=np.bool_), coins
         )
         baskets, owners = baskets[turning], owners[turning]
-        words = brief.margins.turns(brief.seed, brief.margins.words_of(itemsets)[owners], baskets)
+        words = inputs.draws.turns(inputs.seed, inputs.draws.words_of(itemsets)[owners], baskets)
         turns, coins[turning] = (words >> np.uint64(32)) / 2.0**32, words.astype(np.uint16) / 2**16
 
         # Baskets that this run split off come after those that the masks describe.
-        is_known = baskets < len(brief.settled)
-        is_settled = is_known & brief.settled.take(baskets, mode="clip")
-        if brief.matched.any():
+        is_known = baskets < len(inputs.settled)
+        is_settled = is_known & inputs.settled.take(baskets, mode="clip")
+        if inputs.matched.any():
             # What an earlier release left has had its turn, so others first catch up with it.
-            is_matched = is_known & brief.matched.take(baskets, mode="clip")
-            before = [brief.matched[brief.original.holders(items)].sum() for items in itemsets]
+            is_matched = is_known & inputs.matched.take(baskets, mode="clip")
+            before = [inputs.matched[inputs.original.holders(items)].sum() for items in itemsets]
             left = np.bincount(owners[is_matched], minlength=len(itemsets))
             done = (1 - left / np.maximum(before, 1)).clip(0)[owners] * is_matched
             turns = done + (1 - done) * turns
@@ -83,7 +87,7 @@ class Thinning:
         self._order, self._new_count = keys.astype(np.int32), int((~is_settled).sum())
         self._itemset_of_turn = by_basket.values[self._order]
 
-    def thin(self, bounds: Bounds, *, in_settled: bool, is_forced: bool) -> Purchases:
+    def thin(self, bounds: ThinningBounds, *, in_settled: bool, is_forced: bool) -> PurchaseArrays:
         """The purchases to take out, which are counted as gone from now on."""
         stop = len(self._order) if in_settled else self._new_count
         stop *= bool((self.counts > bounds.goals).any())
@@ -116,9 +120,9 @@ def _thin(
     members: tuple[Ints, Ints],
     victims: tuple[Ints, Ints],
     counts: Ints,
-    bounds: Bounds,
+    bounds: ThinningBounds,
     most_cost: int,
-) -> Purchases:
+) -> PurchaseArrays:
     taken = np.empty((2, len(order)), dtype=np.int32)
     taken_count = 0
     for at in range(len(order)):
@@ -140,7 +144,7 @@ def _thin(
             for other in range(entries.starts[basket], entries.starts[basket + 1]):
                 harmed = entries.itemsets[other]
                 if other != entry and entries.is_intact[other] and _has(members, harmed, victim):
-                    cost += counts[harmed] <= bounds.aims[harmed]
+                    cost += counts[harmed] <= bounds.soft_floors[harmed]
                     cost += _FLOOR_COST * (counts[harmed] <= bounds.floors[harmed])
             if cost < lowest:
                 lowest, chosen = cost, victim

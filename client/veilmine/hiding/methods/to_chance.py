@@ -15,7 +15,7 @@ from itertools import compress
 
 import numpy as np
 
-from veilmine.hiding.keys import Aim
+from veilmine.hiding.keys import Ceiling
 from veilmine.hiding.links import (
     EXPLAINED,
     WIDEST,
@@ -25,15 +25,15 @@ from veilmine.hiding.links import (
     expectation_of,
     have_context,
     links_in_contexts,
-    margins_of,
+    marginals_of,
     measured,
 )
-from veilmine.hiding.methods.context import Brief
+from veilmine.hiding.methods.inputs import MethodInputs
 from veilmine.hiding.methods.rebalancing import rebalanced
-from veilmine.hiding.methods.thinning import NO_FLOOR, NO_GOAL, Bounds, Thinning
-from veilmine.hiding.mined_patterns import Findings
+from veilmine.hiding.methods.thinning import NO_FLOOR, NO_GOAL, Thinning, ThinningBounds
+from veilmine.hiding.mined_patterns import MinedPatterns
 from veilmine.hiding.recipient import COUNT_READERS, Recipient, chance_without_singles
-from veilmine.hiding.sales import Purchases, Sales
+from veilmine.hiding.sales import PurchaseArrays, Sales
 from veilmine.hiding.targets import Items, Link
 from veilmine_common.progress import Stage
 from veilmine_common.ragged import Floats, Ints, Words
@@ -47,7 +47,7 @@ _WEIGHTS = {"evidence": 5, "excess": 5, "gap": 5, "neighbours": 1, "mine": 2}
 # Overlapping links thin each other, so all approach their aims together, in steps of this share.
 _STEP, _SHORT_STEPS = 0.5, 6
 # In deviations: how far an aim is lowered at a time.
-_AIM_STEP = 0.25
+_Z_STEP = 0.25
 _MOST_CONTEXT_SEARCHES = 3
 _THOUSAND = 1000
 # In a larger sample, sampling error leaves no room to spare a pattern.
@@ -57,16 +57,16 @@ _MOST_EDITS_REBALANCED = 50_000
 class LinkThinning:
     """One run of `split` or `remove`, with the links and the aims that it has found so far."""
 
-    def __init__(self, sales: Sales, brief: Brief, splits: bool) -> None:
-        self.sales, self._brief, self._splits = sales, brief, splits
-        named = {link for links in brief.targets.links.values() for link in links}
+    def __init__(self, sales: Sales, inputs: MethodInputs, splits: bool) -> None:
+        self.sales, self._inputs, self._splits = sales, inputs, splits
+        named = {link for links in inputs.targets.links.values() for link in links}
         self._links = sorted(named, key=Link.order)
         # In deviations, for the links that stood out at some time.
-        self._aims: dict[Link, float] = {}
+        self._z_targets: dict[Link, float] = {}
         # The links that are still outside the range when only settled baskets hold them.
         self._urgent: set[Link] = set()
         self._pooled: set[Link] = set()
-        self._is_mostly_settled = brief.settled.mean() > 0.5
+        self._is_mostly_settled = inputs.settled.mean() > 0.5
         # The latest, with the numbers of links and of edits for which its counts hold.
         self._thinning: tuple[Thinning, tuple[int, int]] | None = None
         # The products that were edited only for a threshold.
@@ -74,26 +74,26 @@ class LinkThinning:
 
     @property
     def thinned(self) -> frozenset[Link]:
-        return frozenset(self._pooled.union(self._aims))
+        return frozenset(self._pooled.union(self._z_targets))
 
-    def thin_to_chance(self, findings: Findings) -> None:
+    def thin_to_chance(self, mined: MinedPatterns) -> None:
         """`findings` are those of the sales as they were given."""
         start = self.sales.copy()
-        if self._links and not self._brief.known.all():
+        if self._links and not self._inputs.known.all():
             self._thin_new_baskets()
         self._add_contexts(self._links)
         self._thin(EXPLAINED)
-        if self._aims:
-            self._draw_aims()
+        if self._z_targets:
+            self._draw_z_targets()
             self._thin()
         if 0 < self.sales.edit_count - start.edit_count <= _MOST_EDITS_REBALANCED:
             itemsets = [link.whole for link in self._links]
-            edits = rebalanced(start, self.sales, itemsets, findings, self._brief)
+            edits = rebalanced(start, self.sales, itemsets, mined, self._inputs)
             self.sales, self._thinning = start, None
             self._take_out(edits)
         self.settle()
         suspects = self._links
-        for _ in range(_MOST_CONTEXT_SEARCHES if self._aims else 0):
+        for _ in range(_MOST_CONTEXT_SEARCHES if self._z_targets else 0):
             if not (suspects := self._add_contexts(suspects)):
                 break
             self.settle()
@@ -101,12 +101,12 @@ class LinkThinning:
     def settle(self) -> None:
         self._thin()
         while not self._splits and (exposed := self._exposed_without_singles()):
-            if not (self._remove_remainders(exposed) or self._lower_aims(exposed)):
+            if not (self._remove_remainders(exposed) or self._lower_z_targets(exposed)):
                 break
             self._thin()
 
     def _exposed_without_singles(self) -> list[Link]:
-        if not (pairs := [link for link in self._aims if not link.context]):
+        if not (pairs := [link for link in self._z_targets if not link.context]):
             return []
         counts, expectation = measured(pairs, self.sales, chance_without_singles(self.sales))
         return list(compress(pairs, counts > expectation.range()[1]))
@@ -117,32 +117,36 @@ class LinkThinning:
         They add to its total, and so to chance, but only until a recipient drops them.
         """
         sales, edits_before = self.sales, self.sales.edit_count
-        is_remainder = (sales.lengths == 1) & sales.has_lost & ~self._brief.matched
+        is_remainder = (sales.lengths == 1) & sales.has_lost & ~self._inputs.matched
         for item in sorted({item for link in links for item in link[:2]}):
             holders = sales.holders(Items([item]))
             sales.remove(item, holders[is_remainder[holders]])
         return sales.edit_count > edits_before
 
-    def _lower_aims(self, links: list[Link]) -> bool:
-        aims = self._aims
-        lower = {link: aims[link] - _AIM_STEP for link in links if aims[link] > -_FLOOR}
-        aims.update(lower)
+    def _lower_z_targets(self, links: list[Link]) -> bool:
+        z_targets = self._z_targets
+        lower = {link: z_targets[link] - _Z_STEP for link in links if z_targets[link] > -_FLOOR}
+        z_targets.update(lower)
         return bool(lower)
 
-    def thin_to_thresholds(self, sales: Sales, _: Findings, aims: list[Aim], brief: Brief) -> None:
+    def thin_to_thresholds(
+        self, sales: Sales, _: MinedPatterns, ceilings: list[Ceiling], inputs: MethodInputs
+    ) -> None:
         """A pass toward the thresholds' aims, which spares the links as far as it can."""
         # A single item stays as common in a basket of its own, so it is removed.
-        singles = [aim for aim in aims if len(aim.pattern.whole) == 1]
-        aims = singles or aims
+        singles = [ceiling for ceiling in ceilings if len(ceiling.pattern.whole) == 1]
+        ceilings = singles or ceilings
         pairs = [link for link in self._links if not link.context]
-        itemsets = [aim.pattern.whole for aim in aims] + [link.whole for link in pairs]
-        victims = [aim.pattern.consequent for aim in aims] + [Items()] * len(pairs)
-        thinning = Thinning(sales, itemsets, victims, brief)
-        excesses = [aim.excess(*sales.counts(aim.pattern)) for aim in aims]
-        goals = np.append(thinning.counts[: len(aims)] - excesses, np.full(len(pairs), NO_GOAL))
+        itemsets = [ceiling.pattern.whole for ceiling in ceilings] + [link.whole for link in pairs]
+        victims = [ceiling.pattern.consequent for ceiling in ceilings] + [Items()] * len(pairs)
+        thinning = Thinning(sales, itemsets, victims, inputs)
+        excesses = [ceiling.excess(*sales.counts(ceiling.pattern)) for ceiling in ceilings]
+        goals = np.append(thinning.counts[: len(ceilings)] - excesses, np.full(len(pairs), NO_GOAL))
         expectation = Chance(sales.lengths, sales.item_counts()).expectation(*ends_of(pairs))
-        floors = np.append(np.full(len(aims), NO_FLOOR), expectation.least(_FLOOR))
-        edits = thinning.thin(Bounds(goals, floors, floors), in_settled=True, is_forced=True)
+        floors = np.append(np.full(len(ceilings), NO_FLOOR), expectation.least(_FLOOR))
+        edits = thinning.thin(
+            ThinningBounds(goals, floors, floors), in_settled=True, is_forced=True
+        )
         self.forced.update(edits[1].tolist())
         (sales.split_off if self._splits and not singles else sales.remove_all)(*edits)
 
@@ -151,21 +155,21 @@ class LinkThinning:
 
         So they are thinned until the pool meets the link's aim, as far as their own range allows.
         """
-        brief, pairs = self._brief, _pairs_of(self._brief)
-        earlier_sold, earlier_counts, earlier_means = _pooled(brief, pairs)
-        if not (brief.known.any() or earlier_means.any()):
+        inputs, pairs = self._inputs, _pairs_of(self._inputs)
+        earlier_sold, earlier_counts, earlier_means = _pooled(inputs, pairs)
+        if not (inputs.known.any() or earlier_means.any()):
             return
-        original = Chance(brief.original.lengths, brief.original.item_counts())
-        counts, expectation = measured(pairs, brief.original, original)
+        original = Chance(inputs.original.lengths, inputs.original.item_counts())
+        counts, expectation = measured(pairs, inputs.original, original)
         is_real = counts > expectation.most(EXPLAINED)
-        itemsets, aims = [link.whole for link in pairs], self._usual_aims(pairs)
-        barred = replace(brief, settled=brief.settled | brief.known)
+        itemsets, z_targets = [link.whole for link in pairs], self._usual_z_targets(pairs)
+        barred = replace(inputs, settled=inputs.settled | inputs.known)
         thinning, has_edited = Thinning(self.sales, itemsets, itemsets, barred), True
         while has_edited:
-            counts, own = _in_new_baskets(pairs, self.sales, brief)
+            counts, own = _in_new_baskets(pairs, self.sales, inputs)
             pool = replace(own, mean=own.mean + earlier_means)
             is_real |= counts + earlier_sold > pool.most(EXPLAINED)
-            wanted = (_count_at(pool, aims) - earlier_counts).clip(
+            wanted = (_count_at(pool, z_targets) - earlier_counts).clip(
                 own.least(_FLOOR), own.most(EXPLAINED)
             )
             excess = (counts - wanted).clip(0) * is_real
@@ -173,11 +177,13 @@ class LinkThinning:
             floors = whole.expectation(*ends_of(pairs)).least(_FLOOR)
             goals = np.maximum(thinning.counts - np.ceil(excess * _STEP).astype(np.int64), floors)
             self._pooled.update(compress(pairs, goals < thinning.counts))
-            edits = thinning.thin(Bounds(goals, floors, floors), in_settled=False, is_forced=False)
+            edits = thinning.thin(
+                ThinningBounds(goals, floors, floors), in_settled=False, is_forced=False
+            )
             self._take_out(edits)
             has_edited = bool(len(edits[0]))
 
-    def _take_out(self, edits: Purchases) -> None:
+    def _take_out(self, edits: PurchaseArrays) -> None:
         (self.sales.split_off if self._splits else self.sales.remove_all)(*edits)
 
     def _add_contexts(self, suspects: list[Link]) -> list[Link]:
@@ -191,21 +197,21 @@ class LinkThinning:
         links = self._links
         if not links:
             return
-        margins = [each for link in links if link.context for each in margins_of(link)]
-        victims = [Items(link[:2]) for link in links] + [Items()] * len(margins)
+        marginals = [each for link in links if link.context for each in marginals_of(link)]
+        victims = [Items(link[:2]) for link in links] + [Items()] * len(marginals)
         if not self._thinning or self._thinning[1] != (len(links), self.sales.edit_count):
-            itemsets = [*(link.whole for link in links), *margins]
-            self._thinning = Thinning(self.sales, itemsets, victims, self._brief), (0, 0)
+            itemsets = [*(link.whole for link in links), *marginals]
+            self._thinning = Thinning(self.sales, itemsets, victims, self._inputs), (0, 0)
         thinning = self._thinning[0]
         counts, inner = thinning.counts[: len(links)], have_context(links)
-        usual = self._usual_aims(links)
-        aims = np.array([self._aims.get(link, np.nan) for link in links])
+        usual = self._usual_z_targets(links)
+        z_targets = np.array([self._z_targets.get(link, np.nan) for link in links])
 
         def apply(goals: Ints, spared: Ints, floors: Ints, settled: bool, forced: bool) -> bool:
-            bounds = Bounds(
-                np.append(goals, np.full(len(margins), NO_GOAL)),
+            bounds = ThinningBounds(
+                np.append(goals, np.full(len(marginals), NO_GOAL)),
                 *(
-                    np.append(np.where(inner, NO_FLOOR, each), np.full(len(margins), NO_FLOOR))
+                    np.append(np.where(inner, NO_FLOOR, each), np.full(len(marginals), NO_FLOOR))
                     for each in (spared, floors)
                 ),
             )
@@ -215,13 +221,17 @@ class LinkThinning:
 
         step, has_edited = 0, True
         while has_edited:
-            self._brief.on_progress(Stage.HIDING, 0, 0)
+            self._inputs.on_progress(Stage.HIDING, 0, 0)
             step += 1
             chance = Chance(self.sales.lengths, self.sales.item_counts())
             expectation = expectation_of(links, chance, thinning.counts[len(links) :])
-            aims = np.where(np.isnan(aims) & (counts > expectation.most(EXPLAINED)), usual, aims)
-            is_thinned = ~np.isnan(aims)
-            wanted = _count_at(expectation, np.nan_to_num(aims) if down_to is None else down_to)
+            z_targets = np.where(
+                np.isnan(z_targets) & (counts > expectation.most(EXPLAINED)), usual, z_targets
+            )
+            is_thinned = ~np.isnan(z_targets)
+            wanted = _count_at(
+                expectation, np.nan_to_num(z_targets) if down_to is None else down_to
+            )
             if self._is_mostly_settled:
                 # A lower aim would have to be met in the few new baskets, and leave a gap there.
                 is_urgent = [link in self._urgent for link in links]
@@ -244,27 +254,31 @@ class LinkThinning:
                 or apply(np.where(inner, NO_GOAL, high), spared, low, settled=True, forced=True)
             )
         self._thinning = thinning, (len(links), self.sales.edit_count)
-        self._aims = {
-            link: aim for link, aim in zip(links, aims.tolist(), strict=True) if not np.isnan(aim)
+        self._z_targets = {
+            link: z_target
+            for link, z_target in zip(links, z_targets.tolist(), strict=True)
+            if not np.isnan(z_target)
         }
 
-    def _usual_aims(self, links: Sequence[Link]) -> Floats:
-        return _USUAL * (2 * self._draws(links) - 1) + _USUAL / 2 * have_context(links)
+    def _usual_z_targets(self, links: Sequence[Link]) -> Floats:
+        return _USUAL * (2 * self._link_draws(links) - 1) + _USUAL / 2 * have_context(links)
 
-    def _draws(self, links: Sequence[Link]) -> Floats:
-        margins = self._brief.margins
-        return margins.link_draws(margins.words_of(link.whole for link in links))
+    def _link_draws(self, links: Sequence[Link]) -> Floats:
+        draws = self._inputs.draws
+        return draws.link_draws(draws.words_of(link.whole for link in links))
 
-    def _draw_aims(self) -> None:
+    def _draw_z_targets(self) -> None:
         """Move each aim into the part of the range that leaves its pair least noticed."""
-        pairs = [link for link in self._aims if not link.context]
-        least = self._brief.targets.support.min_count(len(self.sales))
+        pairs = [link for link in self._z_targets if not link.context]
+        least = self._inputs.targets.support.min_count(len(self.sales))
         products = {item for link in pairs for item in link[:2]}
-        recipient = Recipient(self.sales, least, products, self._brief.original.item_counts())
+        recipient = Recipient(self.sales, least, products, self._inputs.original.item_counts())
         grid = np.linspace(-_FLOOR, EXPLAINED, 17)
         expectation = measured(pairs, self.sales, recipient.chance)[1]
         options = _count_at(expectation, grid[:, None]).T
-        for link, counts, draw in zip(pairs, options, self._draws(pairs).tolist(), strict=True):
+        for link, counts, draw in zip(
+            pairs, options, self._link_draws(pairs).tolist(), strict=True
+        ):
             if not recipient.reads(link.one, link.other):
                 continue
             notice = np.zeros(len(grid))
@@ -278,42 +292,44 @@ class LinkThinning:
             # An unusual count has to be worth it.
             notice += 0.2 * (abs(grid) > _USUAL)
             best = grid[notice <= notice.min() + 0.05]
-            self._aims[link] = float(np.interp(draw, np.linspace(0, 1, len(best)), best))
+            self._z_targets[link] = float(np.interp(draw, np.linspace(0, 1, len(best)), best))
 
 
-def added_counts(brief: Brief, shared: Sales) -> Words:
+def added_counts(inputs: MethodInputs, shared: Sales) -> Words:
     """The rows of `Release.links` for a release of these sales."""
-    pairs = _pairs_of(brief)
-    counts, expectation = _in_new_baskets(pairs, shared, brief)
-    sold = _in_new_baskets(pairs, brief.original, brief)[0]
+    pairs = _pairs_of(inputs)
+    counts, expectation = _in_new_baskets(pairs, shared, inputs)
+    sold = _in_new_baskets(pairs, inputs.original, inputs)[0]
     figures = np.column_stack((sold, counts, np.rint(expectation.mean * _THOUSAND))).astype(
         np.uint64
     )
-    return np.column_stack((brief.margins.words_of(link.whole for link in pairs), figures))
+    return np.column_stack((inputs.draws.words_of(link.whole for link in pairs), figures))
 
 
-def _pooled(brief: Brief, pairs: list[Link]) -> tuple[Ints, Ints, Floats]:
+def _pooled(inputs: MethodInputs, pairs: list[Link]) -> tuple[Ints, Ints, Floats]:
     """Each link's count in all earlier releases together, before and after, and by chance."""
     words = np.append(
-        brief.margins.words_of(link.whole for link in pairs), brief.earlier_links[:, 0]
+        inputs.draws.words_of(link.whole for link in pairs), inputs.earlier_links[:, 0]
     )
     own, theirs = np.split(np.unique(words, return_inverse=True)[1], [len(pairs)])
     sold, counts, means = (
-        np.bincount(theirs, brief.earlier_links[:, at].astype(np.float64), len(words))[own]
+        np.bincount(theirs, inputs.earlier_links[:, at].astype(np.float64), len(words))[own]
         for at in (1, 2, 3)
     )
     return sold.astype(np.int64), counts.astype(np.int64), means / _THOUSAND
 
 
-def _pairs_of(brief: Brief) -> list[Link]:
-    links = (link for each in brief.targets.links.values() for link in each)
+def _pairs_of(inputs: MethodInputs) -> list[Link]:
+    links = (link for each in inputs.targets.links.values() for link in each)
     return sorted({link for link in links if not link.context}, key=Link.order)
 
 
-def _in_new_baskets(pairs: list[Link], sales: Sales, brief: Brief) -> tuple[Ints, Expectation]:
-    if brief.known.any():
+def _in_new_baskets(
+    pairs: list[Link], sales: Sales, inputs: MethodInputs
+) -> tuple[Ints, Expectation]:
+    if inputs.known.any():
         is_new = np.ones(len(sales.lengths), dtype=np.bool_)
-        is_new[: len(brief.known)] = ~brief.known[: len(is_new)]
+        is_new[: len(inputs.known)] = ~inputs.known[: len(is_new)]
         rows = np.flatnonzero(is_new)
         sales = Sales(sales.contents().reordered(rows), sales.item_count)
     return measured(pairs, sales, Chance(sales.lengths, sales.item_counts()))

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from veilmine.hiding.spark.sales import SpreadSales, stored
+from veilmine.hiding.spark.sales import DistributedSales, stored
 from veilmine.io.column import Coder, Column, groups_of
 from veilmine.io.names import name_key
 from veilmine.sales import basket_ids, refunds
@@ -36,11 +36,11 @@ from veilmine_common.spark.watching import watched
 # float that is negative for a refund, then any days or shops.
 ID, SPELLING, QUANTITY, SCOPES = slice(0, 2), 2, 3, slice(4, None)
 # The number of a file, and a table of some of its lines.
-Lines = tuple[int, Ints]
+FileLines = tuple[int, Ints]
 
 
 @dataclass(frozen=True, eq=False)
-class Census:
+class PartitionCounts:
     """What the driver has to know of the shares, summed."""
 
     uses_of_spelling: Ints
@@ -49,9 +49,9 @@ class Census:
     splits: Counter[tuple[int, int]]
     refunded_lines: int
 
-    def __add__(self, other: "Census") -> "Census":
+    def __add__(self, other: "PartitionCounts") -> "PartitionCounts":
         uses = self.uses_of_spelling + other.uses_of_spelling
-        return Census(
+        return PartitionCounts(
             uses,
             self.overlap + other.overlap,
             self.splits + other.splits,
@@ -59,20 +59,20 @@ class Census:
         )
 
 
-class Share(NamedTuple):
+class GroupedPartition(NamedTuple):
     spellings: Ragged
-    census: Census
+    totals: PartitionCounts
 
 
 @dataclass(frozen=True, eq=False)
-class Grouper:
+class BasketGrouper:
     file_count: int
     # Spellings of one name have the same number here.
     key_of_spelling: Ints
     # The ids with which one file ends and another starts.
     cuts: frozenset[tuple[int, ...]]
 
-    def shares_of(self, parts: Iterable[Lines]) -> Iterator[Share]:
+    def grouped(self, parts: Iterable[FileLines]) -> Iterator[GroupedPartition]:
         every = _by_file(parts)
         tables = {file: table[:, table[QUANTITY] >= 0] for file, table in every.items()}
         returned = {file: table[:, table[QUANTITY] < 0] for file, table in every.items()}
@@ -96,9 +96,11 @@ class Grouper:
         undone = np.flatnonzero(is_kept)[touched[shares == 0]]
         is_kept[undone] = False
         baskets, spellings = baskets[is_kept], spellings[is_kept]
-        yield Share(
+        yield GroupedPartition(
             Ragged.from_pairs(baskets, spellings, int(baskets.max(initial=-1)) + 1),
-            Census(tally(spellings, len(self.key_of_spelling)), overlap, splits, len(undone)),
+            PartitionCounts(
+                tally(spellings, len(self.key_of_spelling)), overlap, splits, len(undone)
+            ),
         )
 
     def _joined(self, tables: dict[int, Ints]) -> tuple[Ints, Ints]:
@@ -120,30 +122,33 @@ def record_of(file: int, table: Ints) -> bytes:
     return record.getvalue()
 
 
-def fetched(ticket: Ticket) -> Iterator[Lines]:
+def fetched(ticket: Ticket) -> Iterator[FileLines]:
     for record in ticket.records():
         file, table = np.load(io.BytesIO(record)).values()
         yield int(file), table
 
 
-def by_basket(partitions: int, lines: Lines) -> Iterator[tuple[int, Lines]]:
+def by_basket(partitions: int, lines: FileLines) -> Iterator[tuple[int, FileLines]]:
     file, table = lines
     homes = Ragged.from_pairs(table[0] % partitions, np.arange(table.shape[1]), partitions)
     for home in np.flatnonzero(homes.lengths()).tolist():
         yield home, (file, table[:, homes[home]])
 
 
-def census_of(share: Share) -> Census:
-    return share.census
+def totals_of(partition: GroupedPartition) -> PartitionCounts:
+    return partition.totals
 
 
-def contents_of(item_of_spelling: Ints, share: Share) -> Ragged:
-    baskets, items = share.spellings.row_of_each_value(), item_of_spelling[share.spellings.values]
-    contents = Ragged.from_pairs(baskets[items >= 0], items[items >= 0], len(share.spellings))
+def contents_of(item_of_spelling: Ints, partition: GroupedPartition) -> Ragged:
+    baskets, items = (
+        partition.spellings.row_of_each_value(),
+        item_of_spelling[partition.spellings.values],
+    )
+    contents = Ragged.from_pairs(baskets[items >= 0], items[items >= 0], len(partition.spellings))
     return contents.without_empty_rows()
 
 
-def _by_file(parts: Iterable[Lines]) -> dict[int, Ints]:
+def _by_file(parts: Iterable[FileLines]) -> dict[int, Ints]:
     tables = defaultdict(list)
     for file, table in parts:
         tables[file].append(table)
@@ -156,10 +161,10 @@ def _numbered(words: Ints) -> Ints:
 
 # MERGED: The driver's part of reading: each file, a piece at a time, as tables of numbers in a spool.
 
-_LINES_PER_SHELF = 2**20
+_LINES_PER_RECORD = 2**20
 
 
-class Intake:
+class Spooler:
     """A sheet of a workbook counts as a file."""
 
     def __init__(self, source: SalesFile, spool: Spool) -> None:
@@ -204,11 +209,11 @@ class Intake:
     def spellings(self) -> list[str]:
         return self._coder.column().texts
 
-    def grouper(self) -> Grouper:
+    def grouper(self) -> BasketGrouper:
         spellings = self.spellings()
         keys = Column(np.arange(len(spellings), dtype=np.int32), spellings).mapped(name_key)
         firsts, lasts = ({ends[side] for ends in self._ends.values()} for side in (0, 1))
-        return Grouper(len(self.readings), keys.codes, frozenset(firsts & lasts))
+        return BasketGrouper(len(self.readings), keys.codes, frozenset(firsts & lasts))
 
     def _take(self, found: Purchases, scopes: list[Ints]) -> None:
         file = len(self.readings) - 1
@@ -220,7 +225,7 @@ class Intake:
         if back := found.refunds:
             no_days = [np.zeros(len(back), dtype=np.int64)] * len(scopes)
             table = np.hstack((table, self._table(back, file, -1, no_days)))
-        step = _LINES_PER_SHELF if self.is_scattered else max(table.shape[1], 1)
+        step = _LINES_PER_RECORD if self.is_scattered else max(table.shape[1], 1)
         for start in range(0, table.shape[1], step):
             record = record_of(file, table[:, start : start + step])
             self._spool.append(self._spool.add_shelf(), record)
@@ -261,53 +266,55 @@ if TYPE_CHECKING:
 LINES_PER_PARTITION = 2**22
 
 
-class Loaded(NamedTuple):
-    sales: SpreadSales
+class LoadedSales(NamedTuple):
+    sales: DistributedSales
     names: tuple[str, ...]
     notes: tuple[str, ...]
 
 
-def load(source: SalesFile, spark: Spark, cleanup: ExitStack, on_progress: OnProgress) -> Loaded:
+def load(
+    source: SalesFile, spark: Spark, cleanup: ExitStack, on_progress: OnProgress
+) -> LoadedSales:
     spool = cleanup.enter_context(closing(Spool(shelves=0)))
-    intake = _taken_in(source, spool, on_progress)
-    shares = stored(_shares(intake, spool, spark))
-    add_up = partial(shares.map(census_of).reduce, add)
-    census = watched(spark.context, add_up, partial(on_progress, Stage.READING))
-    _refuse_restarts(intake, census)
-    joining = census.overlap.remarks([name for name, _ in intake.readings], source.shared_ids)
+    spooler = _spooled(source, spool, on_progress)
+    shares = stored(_grouped(spooler, spool, spark))
+    add_up = partial(shares.map(totals_of).reduce, add)
+    totals = watched(spark.context, add_up, partial(on_progress, Stage.READING))
+    _refuse_restarts(spooler, totals)
+    joining = totals.overlap.remarks([name for name, _ in spooler.readings], source.shared_ids)
 
-    names, items = name_spellings(intake.spellings(), census.uses_of_spelling, str, source.ignore)
+    names, items = name_spellings(spooler.spellings(), totals.uses_of_spelling, str, source.ignore)
     blocks = stored(shares.map(partial(contents_of, items)))
-    sales = SpreadSales(blocks, len(names), on_progress)
+    sales = DistributedSales(blocks, len(names), on_progress)
     size = Size(len(sales), len(names), int(sales.item_counts().sum()))
-    left_out = intake.left_out + census.overlap.left_out()
-    left_out += Counter({refunds.REFUNDED: census.refunded_lines})
-    notes = summary(intake.readings, size, left_out, source.ignore)
-    remarks = (*dict.fromkeys(intake.remarks), *joining, *rounded_codes(names))
-    return Loaded(sales, names, notes + remarks)
+    left_out = spooler.left_out + totals.overlap.left_out()
+    left_out += Counter({refunds.REFUNDED: totals.refunded_lines})
+    notes = summary(spooler.readings, size, left_out, source.ignore)
+    remarks = (*dict.fromkeys(spooler.remarks), *joining, *rounded_codes(names))
+    return LoadedSales(sales, names, notes + remarks)
 
 
-def _taken_in(source: SalesFile, spool: Spool, on_progress: OnProgress) -> Intake:
-    intake = Intake(source, spool)
+def _spooled(source: SalesFile, spool: Spool, on_progress: OnProgress) -> Spooler:
+    spooler = Spooler(source, spool)
     for number, path in enumerate(source.paths):
-        intake.take_file(path, partial(on_progress, Stage.READING, number, len(source.paths)))
+        spooler.take_file(path, partial(on_progress, Stage.READING, number, len(source.paths)))
     if not source.paths:
-        intake.take_part(source.reader().part_of_frame(source.path))
-    return intake
+        spooler.take_part(source.reader().part_of_frame(source.path))
+    return spooler
 
 
-def _shares(intake: Intake, spool: Spool, spark: Spark) -> "RDD[Share]":
-    partitions = max(spark.cores(), -(-intake.line_count // LINES_PER_PARTITION))
+def _grouped(spooler: Spooler, spool: Spool, spark: Spark) -> "RDD[GroupedPartition]":
+    partitions = max(spark.cores(), -(-spooler.line_count // LINES_PER_PARTITION))
     tickets = spark.context.parallelize(spool.tickets(spark.context), partitions)
     lines = tickets.flatMap(fetched)
-    if intake.is_scattered:
+    if spooler.is_scattered:
         homes = lines.flatMap(partial(by_basket, partitions))
         lines = homes.partitionBy(partitions, int).values()
-    return lines.mapPartitions(intake.grouper().shares_of)
+    return lines.mapPartitions(spooler.grouper().grouped)
 
 
-def _refuse_restarts(intake: Intake, census: Census) -> None:
-    for file, layout in intake.layouts.items():
-        name, baskets = intake.readings[file][0], int(census.overlap.baskets[file])
+def _refuse_restarts(spooler: Spooler, totals: PartitionCounts) -> None:
+    for file, layout in spooler.layouts.items():
+        name, baskets = spooler.readings[file][0], int(totals.overlap.baskets[file])
         for scope, column in enumerate(layout.scope_columns):
-            basket_ids.refuse_if_many(name, layout, column, census.splits[file, scope], baskets)
+            basket_ids.refuse_if_many(name, layout, column, totals.splits[file, scope], baskets)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, TypeVar
 import numpy as np
 
 from veilmine.hiding.history import Fingerprints
-from veilmine.hiding.keys import OwnerKey, digest_of, shuffling_key, sums_by_row, told_apart
+from veilmine.hiding.keys import OwnerKey, digest_of, shuffling_key, sums_by_row, unique_tags
 from veilmine.hiding.sales import Edits, Sales
 from veilmine.hiding.targets import Items, Pattern
 from veilmine_common.progress import OnProgress, Stage
@@ -30,7 +30,7 @@ def stored(blocks: "RDD[_Block]") -> "RDD[_Block]":
     return blocks.persist(StorageLevel.DISK_ONLY)
 
 
-class SpreadSales:
+class DistributedSales:
     """No block holds an empty basket."""
 
     def __init__(self, blocks: "RDD[Ragged]", item_count: int, on_progress: OnProgress) -> None:
@@ -50,9 +50,9 @@ class SpreadSales:
             for pattern, (whole, left) in zip(patterns, counts, strict=True)
         ]
 
-    def without(self, victims: list[tuple[Items, int]]) -> "SpreadSales":
+    def without(self, victims: list[tuple[Items, int]]) -> "DistributedSales":
         edited = self.blocks.map(partial(_remove, victims, self.item_count))
-        return SpreadSales(stored(edited), self.item_count, self._on_progress)
+        return DistributedSales(stored(edited), self.item_count, self._on_progress)
 
     def as_recorded(
         self, key: OwnerKey, item_words: Words, victims: list[tuple[Items, int]]
@@ -113,7 +113,7 @@ _Marked = tuple[Ragged, Words]
 
 
 def shuffled_blocks(
-    sales: SpreadSales, item_words: Words, key: OwnerKey, on_progress: OnProgress
+    sales: DistributedSales, item_words: Words, key: OwnerKey, on_progress: OnProgress
 ) -> Iterator[Ragged]:
     """Brings them to the driver one at a time."""
     context, parts = sales.blocks.context, sales.blocks.getNumPartitions()
@@ -141,7 +141,7 @@ def _fingerprinted(item_words: Words, block: Ragged) -> _Marked:
 
 
 def _placed(key: OwnerKey, marked: _Marked) -> _Marked:
-    return marked[0], told_apart(key, marked[1])
+    return marked[0], unique_tags(key, marked[1])
 
 
 def _in_order(marked: _Marked) -> _Marked:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from veilmine.hiding.methods.best.problem import HAIR, Goals, Problem
+from veilmine.hiding.methods.best.problem import EPSILON, Goals, RemovalProblem
 from veilmine_common.miners.kernel import inner_kernel, kernel
 from veilmine_common.miners.tree import ABSENT, Children, find_child
 from veilmine_common.patterns import ROOT
@@ -23,7 +23,7 @@ ENTRIES_PER_BASKET = 32
 Positions = NDArray[np.uint32]
 
 
-class Batch(NamedTuple):
+class BasketBatch(NamedTuple):
     # A choice is a victim that a basket may lose.
     choice_starts: Ints
     choices: Positions
@@ -38,7 +38,7 @@ class Batch(NamedTuple):
     breaks: NDArray[np.uint8]
     lengths: Ints
 
-    def copy(self) -> "Batch":
+    def copy(self) -> "BasketBatch":
         return self._replace(
             is_removed=self.is_removed.copy(),
             breaks=self.breaks.copy(),
@@ -46,7 +46,7 @@ class Batch(NamedTuple):
         )
 
 
-def batches(problem: Problem, baskets: Ragged) -> Iterator[Batch]:
+def batches(problem: RemovalProblem, baskets: Ragged) -> Iterator[BasketBatch]:
     """The baskets, whose items go by rank, in runs of bounded size."""
     victims = problem.victims_of_itemset
     start = 0
@@ -63,7 +63,7 @@ def batches(problem: Problem, baskets: Ragged) -> Iterator[Batch]:
             ENTRIES_PER_BATCH,
         )
         stop = start + len(entry_starts) - 1
-        yield Batch(
+        yield BasketBatch(
             choice_starts,
             choices.astype(np.uint32),
             entry_starts.astype(np.uint32),
@@ -155,23 +155,23 @@ TRADING, REPAIRING, POLISHING = 0, 1, 2
 NEXT, LAST, HELP = 0, 1, 1
 _FORBIDDEN = 1e9
 # Polishing prefers a distance from the thresholds, though never at the cost of a pattern.
-_NUDGE = 1e-3
+_TIE_BREAK = 1e-3
 # An itemset is repriced for about this many of its goals per basket that it loses.
 _GOALS_PER_CHANGE = 8
 
 
-class Terms(NamedTuple):
+class Pricing(NamedTuple):
     mode: int
     # How fast a price rises with the excess, for secrets and for the other goals.
     secret_slope: float = 0.0
     slope: float = 0.0
     # The excess at which a goal is half given up.
-    hope: float = 1.0
+    excess_cutoff: float = 1.0
     # How much it counts in a repair that a rarer antecedent makes a secret more confident.
-    caution: float = 0.0
+    antecedent_weight: float = 0.0
 
 
-class Market(NamedTuple):
+class Multipliers(NamedTuple):
     goals: Goals
     # The goals that each itemset is in.
     goal_starts: Ints
@@ -179,123 +179,134 @@ class Market(NamedTuple):
     counts: Floats
     prices: Floats
     # Changes of count until each itemset is repriced.
-    patience: Ints
+    reprice_countdown: Ints
     # One cell: the steps taken, which ration the search the same way on every machine.
     work: Ints
 
-    def copy(self) -> "Market":
+    def copy(self) -> "Multipliers":
         return self._replace(
-            counts=self.counts.copy(), prices=self.prices.copy(), patience=self.patience.copy()
+            counts=self.counts.copy(),
+            prices=self.prices.copy(),
+            reprice_countdown=self.reprice_countdown.copy(),
         )
 
 
 @inner_kernel
-def reprice_all(market: Market, terms: Terms) -> None:
-    for itemset in range(len(market.counts)):
-        _reprice(market, terms, itemset)
+def reprice_all(multipliers: Multipliers, pricing: Pricing) -> None:
+    for itemset in range(len(multipliers.counts)):
+        _reprice(multipliers, pricing, itemset)
 
 
 @inner_kernel
-def recount(market: Market, terms: Terms, itemset: int, change: int) -> None:
-    market.counts[itemset] += change
-    market.patience[itemset] -= 1
-    if market.patience[itemset] > 0:
+def recount(multipliers: Multipliers, pricing: Pricing, itemset: int, change: int) -> None:
+    multipliers.counts[itemset] += change
+    multipliers.reprice_countdown[itemset] -= 1
+    if multipliers.reprice_countdown[itemset] > 0:
         return
-    _reprice(market, terms, itemset)
-    if terms.mode == TRADING:
+    _reprice(multipliers, pricing, itemset)
+    if pricing.mode == TRADING:
         return
     # A repair or a polish must never act on an outdated view of a secret.
-    for position in range(market.goal_starts[itemset], market.goal_starts[itemset + 1]):
-        goal = market.goals[market.goal_numbers[position]]
+    for position in range(multipliers.goal_starts[itemset], multipliers.goal_starts[itemset + 1]):
+        goal = multipliers.goals[multipliers.goal_numbers[position]]
         if goal["is_secret"] and goal["ratio"] > 0:
-            excess = _excess(goal, market.counts[goal["whole"]], market.counts[goal["antecedent"]])
+            excess = _excess(
+                goal, multipliers.counts[goal["whole"]], multipliers.counts[goal["antecedent"]]
+            )
             if abs(excess) <= 2:
-                _reprice(market, terms, goal["whole"] + goal["antecedent"] - itemset)
+                _reprice(multipliers, pricing, goal["whole"] + goal["antecedent"] - itemset)
 
 
 @inner_kernel
-def adjust_prices(market: Market, terms: Terms) -> None:
+def adjust_prices(multipliers: Multipliers, pricing: Pricing) -> None:
     """Missed goals get dearer, and those with room to spare cheaper."""
-    for number in range(len(market.goals)):
-        goal = market.goals[number]
-        excess = _excess(goal, market.counts[goal["whole"]], market.counts[goal["antecedent"]])
-        goal["price"] = _rate(goal, terms, excess / 2, excess)
+    for number in range(len(multipliers.goals)):
+        goal = multipliers.goals[number]
+        excess = _excess(
+            goal, multipliers.counts[goal["whole"]], multipliers.counts[goal["antecedent"]]
+        )
+        goal["price"] = _rate(goal, pricing, excess / 2, excess)
 
 
 @inner_kernel
-def _reprice(market: Market, terms: Terms, itemset: int) -> None:
-    first, stop = market.goal_starts[itemset], market.goal_starts[itemset + 1]
+def _reprice(multipliers: Multipliers, pricing: Pricing, itemset: int) -> None:
+    first, stop = multipliers.goal_starts[itemset], multipliers.goal_starts[itemset + 1]
     next_price = last_price = 0.0
-    patience = (stop - first) / _GOALS_PER_CHANGE
+    reprice_countdown = (stop - first) / _GOALS_PER_CHANGE
     for position in range(first, stop):
-        goal = market.goals[market.goal_numbers[position]]
-        whole, antecedent = market.counts[goal["whole"]], market.counts[goal["antecedent"]]
+        goal = multipliers.goals[multipliers.goal_numbers[position]]
+        whole, antecedent = (
+            multipliers.counts[goal["whole"]],
+            multipliers.counts[goal["antecedent"]],
+        )
         is_whole = int(goal["whole"] == itemset)
         now = _excess(goal, whole, antecedent)
         after = _excess(goal, whole - is_whole, antecedent - 1 + is_whole)
-        if terms.mode == REPAIRING and goal["is_secret"]:
+        if pricing.mode == REPAIRING and goal["is_secret"]:
             if now > 0:
-                last_price += (now - after) * (1 if is_whole else terms.caution)
+                last_price += (now - after) * (1 if is_whole else pricing.antecedent_weight)
             elif after > now:
                 next_price += (after - now) / (1 - now)
-        elif terms.mode == REPAIRING:
+        elif pricing.mode == REPAIRING:
             next_price += max(after - now, 0) / (1 - now) if now <= 0 else 0
         else:
             before = _excess(goal, whole + is_whole, antecedent + 1 - is_whole)
-            next_price += _step(goal, terms, now, after)
-            last_price += _step(goal, terms, before, now)
+            next_price += _step(goal, pricing, now, after)
+            last_price += _step(goal, pricing, before, now)
         if goal["is_secret"]:
-            patience = min(patience, abs(now) / 2 - 1)
+            reprice_countdown = min(reprice_countdown, abs(now) / 2 - 1)
         elif goal["ratio"] == 0:
-            patience = min(patience, abs(now) / 4)
-    market.prices[itemset, NEXT], market.prices[itemset, LAST] = next_price, last_price
-    market.patience[itemset] = 1 + int(patience)
-    market.work[0] += 4 * (stop - first)
+            reprice_countdown = min(reprice_countdown, abs(now) / 4)
+    multipliers.prices[itemset, NEXT], multipliers.prices[itemset, LAST] = next_price, last_price
+    multipliers.reprice_countdown[itemset] = 1 + int(reprice_countdown)
+    multipliers.work[0] += 4 * (stop - first)
 
 
 @inner_kernel
 def _excess(goal: Any, whole: float, antecedent: float) -> float:
-    excess: float = goal["side"] * (whole - max(goal["bound"], goal["ratio"] * antecedent - HAIR))
+    excess: float = goal["side"] * (
+        whole - max(goal["bound"], goal["ratio"] * antecedent - EPSILON)
+    )
     return excess
 
 
 @inner_kernel
-def _step(goal: Any, terms: Terms, start: float, stop: float) -> float:
+def _step(goal: Any, pricing: Pricing, start: float, stop: float) -> float:
     """The cost of a goal's excess going from one value to another."""
-    if terms.mode == TRADING:
-        return (stop - start) * _rate(goal, terms, (start + stop) / 2, max(start, stop))
+    if pricing.mode == TRADING:
+        return (stop - start) * _rate(goal, pricing, (start + stop) / 2, max(start, stop))
     if goal["is_secret"]:
         return _FORBIDDEN * (max(stop, 0) - max(start, 0))
     return _damage(stop) - _damage(start)
 
 
 @inner_kernel
-def _rate(goal: Any, terms: Terms, pressure: float, excess: float) -> float:
+def _rate(goal: Any, pricing: Pricing, pressure: float, excess: float) -> float:
     price: float = goal["price"]
     if goal["is_secret"]:
-        return max(price + terms.secret_slope * pressure, 0.0)
-    rate = price + terms.slope * pressure
+        return max(price + pricing.secret_slope * pressure, 0.0)
+    rate = price + pricing.slope * pressure
     if rate <= 0:
         return 0.0
     # A pattern is lost only once, so the further gone it is, the less one more basket matters.
-    despair = 1 + max(excess - 1, 0) / terms.hope
-    return min(rate, 1 / (despair * despair))
+    discount = 1 + max(excess - 1, 0) / pricing.excess_cutoff
+    return min(rate, 1 / (discount * discount))
 
 
 @inner_kernel
 def _damage(excess: float) -> float:
-    return 1 + _NUDGE * (2 - 1 / (1 + excess)) if excess > 0 else _NUDGE / (1 - excess)
+    return 1 + _TIE_BREAK * (2 - 1 / (1 + excess)) if excess > 0 else _TIE_BREAK / (1 - excess)
 
 
 # A removal that harms no pattern still costs this, so that none is made for nothing.
-_FEE = 0.0005
+_REMOVAL_COST = 0.0005
 # A visit weighs putting back this many of a basket's removed victims. Later visits take others.
 _RESTORABLE = 16
 _CHOICES_PER_MOVE = 16
 _NONE = -1
 
 
-class Scales(NamedTuple):
+class MoveCosts(NamedTuple):
     """Scratch space for weighing one basket."""
 
     # Row 0: what removing each victim costs. Row r: the same for the itemsets that only one
@@ -308,7 +319,7 @@ class Scales(NamedTuple):
     emptying_cost: float
 
     @classmethod
-    def for_problem(cls, problem: Problem, emptying_cost: float) -> "Scales":
+    def for_problem(cls, problem: RemovalProblem, emptying_cost: float) -> "MoveCosts":
         rows, victims = _RESTORABLE + 2, len(problem.item_of_victim)
         return cls(
             np.zeros((rows, victims)),
@@ -320,39 +331,43 @@ class Scales(NamedTuple):
 
 
 @inner_kernel
-def sweep(batch: Batch, market: Market, terms: Terms, scales: Scales, order: Ints) -> None:
+def sweep(
+    batch: BasketBatch, multipliers: Multipliers, pricing: Pricing, costs: MoveCosts, order: Ints
+) -> None:
     """Make the best move in each basket, or a few in a long one."""
     for turn in range(len(order)):
         basket = order[turn]
         choices = batch.choice_starts[basket + 1] - batch.choice_starts[basket]
         for _ in range(1 + choices // _CHOICES_PER_MOVE):
-            rows = _weigh(batch, market, scales, basket, market.work[0])
-            restored, removed = _best_move(batch, scales, basket, rows)
+            rows = _weigh(batch, multipliers, costs, basket, multipliers.work[0])
+            restored, removed = _best_move(batch, costs, basket, rows)
             if restored == removed:
                 break
-            _move(batch, market, terms, basket, restored, removed)
+            _move(batch, multipliers, pricing, basket, restored, removed)
 
 
 @kernel
-def repair(batch: Batch, market: Market, terms: Terms, scales: Scales) -> int:
+def repair(batch: BasketBatch, multipliers: Multipliers, pricing: Pricing, costs: MoveCosts) -> int:
     """Remove whatever costs least per exposed secret that it helps. Returns the removals."""
     queue = [(0.0, basket) for basket in range(len(batch.lengths))]
     removals = 0
     while queue:
         _, basket = heapq.heappop(queue)
-        cost, choice = _cheapest_help(batch, market, scales, basket)
+        cost, choice = _cheapest_help(batch, multipliers, costs, basket)
         if choice == _NONE:
             continue
         # Costs mostly rise, so one that is nearly as low as the next in line is good enough.
         if not queue or cost <= 1.05 * queue[0][0]:
-            _move(batch, market, terms, basket, _NONE, choice)
+            _move(batch, multipliers, pricing, basket, _NONE, choice)
             removals += 1
         heapq.heappush(queue, (cost, basket))
     return removals
 
 
 @inner_kernel
-def _weigh(batch: Batch, market: Market, scales: Scales, basket: int, offset: int) -> int:
+def _weigh(
+    batch: BasketBatch, multipliers: Multipliers, costs: MoveCosts, basket: int, offset: int
+) -> int:
     """Fill the scales, and return the last row in use."""
     first, stop = batch.choice_starts[basket], batch.choice_starts[basket + 1]
     rows = 0
@@ -361,82 +376,86 @@ def _weigh(batch: Batch, market: Market, scales: Scales, basket: int, offset: in
         choice = turn if turn < stop else turn - (stop - first)
         if batch.is_removed[choice]:
             row = min(rows + 1, _RESTORABLE + 1)
-            scales.row_of_victim[batch.choices[choice]], scales.choice_of_row[row] = row, choice
+            costs.row_of_victim[batch.choices[choice]], costs.choice_of_row[row] = row, choice
             rows = min(row, _RESTORABLE)
     for row in range(rows + 1):
         for choice in range(first, stop):
-            scales.sums[row, batch.choices[choice]] = 0
+            costs.sums[row, batch.choices[choice]] = 0
 
     # Most entries cost nothing, and listing the others without a branch is much the faster.
     priced = np.uint64(0)
     for entry in range(batch.entry_starts[basket], batch.entry_starts[basket + 1]):
         breaks = batch.breaks[entry]
-        scales.priced[priced] = entry
-        priced += np.uint64((breaks < 2) & (market.prices[batch.entries[entry], breaks & 1] != 0))
+        costs.priced[priced] = entry
+        priced += np.uint64(
+            (breaks < 2) & (multipliers.prices[batch.entries[entry], breaks & 1] != 0)
+        )
     for position in range(priced):
-        entry = scales.priced[position]
+        entry = costs.priced[position]
         itemset, breaks = batch.entries[entry], batch.breaks[entry]
-        price = market.prices[itemset, breaks]
+        price = multipliers.prices[itemset, breaks]
         home = np.uint64(0)
         if breaks:
             for member in range(batch.victim_starts[itemset], batch.victim_starts[itemset + 1]):
-                home += scales.row_of_victim[batch.victims[member]]
+                home += costs.row_of_victim[batch.victims[member]]
         for member in range(batch.victim_starts[itemset], batch.victim_starts[itemset + 1]):
-            scales.sums[home, batch.victims[member]] += price
+            costs.sums[home, batch.victims[member]] += price
 
     for choice in range(first, stop):
-        scales.row_of_victim[batch.choices[choice]] = 0
+        costs.row_of_victim[batch.choices[choice]] = 0
     entries = batch.entry_starts[basket + 1] - batch.entry_starts[basket]
-    market.work[0] += np.int64(entries) + ENTRIES_PER_BASKET
+    multipliers.work[0] += np.int64(entries) + ENTRIES_PER_BASKET
     return rows
 
 
 @inner_kernel
-def _best_move(batch: Batch, scales: Scales, basket: int, rows: int) -> tuple[int, int]:
+def _best_move(batch: BasketBatch, costs: MoveCosts, basket: int, rows: int) -> tuple[int, int]:
     """The choice to put back and the choice to remove. Either or both may be none."""
     # Moves that change nothing are taken too: they let the search drift across a plateau.
     lowest, best = 1e-12, (_NONE, _NONE)
     length = batch.lengths[basket]
     for row in range(rows + 1):
-        restored, fee = _NONE, _FEE + scales.emptying_cost * (length == 1)
+        restored, fee = _NONE, _REMOVAL_COST + costs.emptying_cost * (length == 1)
         if row:
-            restored = scales.choice_of_row[row]
-            fee = -scales.sums[row, batch.choices[restored]]
-            change = fee - _FEE - scales.emptying_cost * (length == 0)
+            restored = costs.choice_of_row[row]
+            fee = -costs.sums[row, batch.choices[restored]]
+            change = fee - _REMOVAL_COST - costs.emptying_cost * (length == 0)
             if change < lowest:
                 lowest, best = change, (restored, _NONE)
         for choice in range(batch.choice_starts[basket], batch.choice_starts[basket + 1]):
             victim = batch.choices[choice]
-            change = fee + (scales.sums[row, victim] if row else 0.0) + scales.sums[0, victim]
+            change = fee + (costs.sums[row, victim] if row else 0.0) + costs.sums[0, victim]
             if change < lowest and not batch.is_removed[choice]:
                 lowest, best = change, (restored, choice)
     return best
 
 
 @inner_kernel
-def _cheapest_help(batch: Batch, market: Market, scales: Scales, basket: int) -> tuple[float, int]:
+def _cheapest_help(
+    batch: BasketBatch, multipliers: Multipliers, costs: MoveCosts, basket: int
+) -> tuple[float, int]:
     first, stop = batch.choice_starts[basket], batch.choice_starts[basket + 1]
     first_entry, stop_entry = batch.entry_starts[basket], batch.entry_starts[basket + 1]
-    market.work[0] += stop_entry - first_entry + ENTRIES_PER_BASKET
+    multipliers.work[0] += stop_entry - first_entry + ENTRIES_PER_BASKET
     lowest, best = np.inf, _NONE
     for column in (HELP, NEXT):
         for choice in range(first, stop):
-            scales.sums[column, batch.choices[choice]] = 0
+            costs.sums[column, batch.choices[choice]] = 0
         is_priced = False
         for entry in range(first_entry, stop_entry):
             itemset = batch.entries[entry]
-            price = market.prices[itemset, column]
+            price = multipliers.prices[itemset, column]
             if price != 0 and not batch.breaks[entry]:
                 is_priced = True
                 for member in range(batch.victim_starts[itemset], batch.victim_starts[itemset + 1]):
-                    scales.sums[column, batch.victims[member]] += price
+                    costs.sums[column, batch.victims[member]] += price
         if column == HELP and not is_priced:
             return lowest, best
-    fee = 2 * _FEE + scales.emptying_cost * (batch.lengths[basket] == 1)
+    fee = 2 * _REMOVAL_COST + costs.emptying_cost * (batch.lengths[basket] == 1)
     for choice in range(first, stop):
         cost, helps = (
-            scales.sums[NEXT, batch.choices[choice]],
-            scales.sums[HELP, batch.choices[choice]],
+            costs.sums[NEXT, batch.choices[choice]],
+            costs.sums[HELP, batch.choices[choice]],
         )
         if helps > 0 and fee + cost < lowest * helps:
             lowest, best = (fee + cost) / helps, choice
@@ -445,7 +464,12 @@ def _cheapest_help(batch: Batch, market: Market, scales: Scales, basket: int) ->
 
 @inner_kernel
 def _move(
-    batch: Batch, market: Market, terms: Terms, basket: int, restored: int, removed: int
+    batch: BasketBatch,
+    multipliers: Multipliers,
+    pricing: Pricing,
+    basket: int,
+    restored: int,
+    removed: int,
 ) -> None:
     comes = goes = _NONE
     if restored != _NONE:
@@ -461,5 +485,5 @@ def _move(
             after += int(batch.victims[member] == goes) - int(batch.victims[member] == comes)
         batch.breaks[entry] = after
         if (before == 0) != (after == 0):
-            recount(market, terms, itemset, 1 if after == 0 else -1)
-    market.work[0] += 2 * (batch.entry_starts[basket + 1] - batch.entry_starts[basket])
+            recount(multipliers, pricing, itemset, 1 if after == 0 else -1)
+    multipliers.work[0] += 2 * (batch.entry_starts[basket + 1] - batch.entry_starts[basket])

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from veilmine.hiding.keys import PER_MILLE, Aim
-from veilmine.hiding.methods.context import Brief
-from veilmine.hiding.mined_patterns import Findings
+from veilmine.hiding.keys import PER_MILLE, Ceiling
+from veilmine.hiding.methods.inputs import MethodInputs
+from veilmine.hiding.mined_patterns import MinedPatterns
 from veilmine.hiding.sales import Sales
 from veilmine.hiding.targets import Items, Pattern
 from veilmine_common.errors import LimitError
@@ -28,21 +28,21 @@ from veilmine_common.ragged import Ints, Mask, Ragged
 # MERGED: The tree of frequent itemsets, with the secrets grafted on that are too rare to be in it.
 
 
-class Forest:
+class ExtendedTree:
     """Items go by their rank: the miner's own for frequent ones, and then the others."""
 
-    def __init__(self, findings: Findings, sales: Sales, grafts: Iterable[Items]) -> None:
-        frequent = findings.mined.labels
+    def __init__(self, mined: MinedPatterns, sales: Sales, extra: Iterable[Items]) -> None:
+        frequent = mined.itemsets.labels
         rare = np.setdiff1d(np.arange(sales.item_count), frequent)
         self.item_of_rank = np.concatenate((frequent, rare)).astype(np.int32)
         self.rank_of_item = np.argsort(self.item_of_rank).astype(np.int32)
-        self._mined = index_children(findings.tree)
-        self._mined_rows = len(findings.tree)
-        self._grafted: dict[tuple[int, int], int] = {}
-        counted = {self.row_of(items): items for items in grafts}
+        self._children = index_children(mined.tree)
+        self._mined_rows = len(mined.tree)
+        self._added: dict[tuple[int, int], int] = {}
+        counted = {self.row_of(items): items for items in extra}
 
-        added = np.array([(*edge, 0) for edge in self._grafted], dtype=np.int32).reshape(-1, 3)
-        self.tree = np.concatenate((findings.tree, added))
+        added = np.array([(*edge, 0) for edge in self._added], dtype=np.int32).reshape(-1, 3)
+        self.tree = np.concatenate((mined.tree, added))
         self.counts: Ints = self.tree[:, COUNT].astype(np.int64)
         for row, items in counted.items():
             if row >= self._mined_rows:
@@ -51,9 +51,9 @@ class Forest:
     def row_of(self, items: Items) -> int:
         row = ROOT
         for rank in sorted(self.rank_of_item[list(items)].tolist()):
-            child = find_child(self._mined, row, rank) if row < self._mined_rows else ABSENT
+            child = find_child(self._children, row, rank) if row < self._mined_rows else ABSENT
             if child == ABSENT:
-                child = self._grafted.setdefault((row, rank), self._mined_rows + len(self._grafted))
+                child = self._added.setdefault((row, rank), self._mined_rows + len(self._added))
             row = child
         return row
 
@@ -103,7 +103,7 @@ GOAL = np.dtype(
 )
 UNDER, OVER = 1, -1
 # Puts a confidence that is exactly on its threshold on the side where a miner finds it.
-HAIR = 1e-6
+EPSILON = 1e-6
 
 # A rule with less than this share of the confidence is too far off to become a ghost.
 _NEAR_RULE = Fraction(3, 5)
@@ -111,53 +111,53 @@ _NEAR_RULE = Fraction(3, 5)
 _WIDEST_PAD = 0.3
 
 
-def secret_goals(aims: list[Aim], forest: Forest) -> Goals:
+def secret_goals(ceilings: list[Ceiling], extended: ExtendedTree) -> Goals:
     return _goals(
-        [forest.row_of(aim.pattern.whole) for aim in aims],
-        [forest.row_of(aim.pattern.antecedent) for aim in aims],
-        [aim.most for aim in aims],
-        [float(aim.ratio) for aim in aims],
+        [extended.row_of(ceiling.pattern.whole) for ceiling in ceilings],
+        [extended.row_of(ceiling.pattern.antecedent) for ceiling in ceilings],
+        [ceiling.most for ceiling in ceilings],
+        [float(ceiling.ratio) for ceiling in ceilings],
         UNDER,
         is_secret=True,
     )
 
 
-def itemset_goals(findings: Findings, brief: Brief) -> Goals:
-    rows = np.flatnonzero(findings.keepable)
-    pads = brief.margins.pads(findings.sums(brief.margins.word_of_item)[rows], 0)
-    return _goals(rows, ROOT, _padded_count(findings, rows, pads), 0, OVER, is_secret=False)
+def itemset_goals(mined: MinedPatterns, inputs: MethodInputs) -> Goals:
+    rows = np.flatnonzero(mined.keepable)
+    pads = inputs.draws.pads(mined.sums(inputs.draws.word_of_item)[rows], 0)
+    return _goals(rows, ROOT, _padded_count(mined, rows, pads), 0, OVER, is_secret=False)
 
 
-def rule_goals(findings: Findings, secrets: Goals, brief: Brief) -> Goals:
+def rule_goals(mined: MinedPatterns, secrets: Goals, inputs: MethodInputs) -> Goals:
     """Rules keep their side of the thresholds, but those of a sensitive item all go under."""
-    if brief.targets.min_confidence is None:
+    if inputs.targets.min_confidence is None:
         return np.empty(0, dtype=GOAL)
-    numerator, denominator = brief.targets.min_confidence.as_integer_ratio()
-    rules = _rules_and_near_rules(findings, brief)
-    has_item = findings.overlap(frozenset(brief.targets.items))[rules[:, WHOLE]] > 0
+    numerator, denominator = inputs.targets.min_confidence.as_integer_ratio()
+    rules = _rules_and_near_rules(mined, inputs)
+    has_item = mined.overlap(frozenset(inputs.targets.items))[rules[:, WHOLE]] > 0
     is_named = np.isin(
         _pairs(rules[:, WHOLE], rules[:, ANTECEDENT]),
         _pairs(secrets["whole"], secrets["antecedent"]),
     )
-    matters = findings.keepable[rules[:, WHOLE]] & ~is_named
-    matters &= ~has_item | findings.have_one_consequent(rules)
+    matters = mined.keepable[rules[:, WHOLE]] & ~is_named
+    matters &= ~has_item | mined.have_one_consequent(rules)
     (whole, antecedent, _), has_item = rules[matters].T, has_item[matters]
 
-    count, antecedent_count = findings.tree[[whole, antecedent], COUNT].astype(np.int64)
+    count, antecedent_count = mined.tree[[whole, antecedent], COUNT].astype(np.int64)
     is_found = count * denominator >= antecedent_count * numerator
-    words = findings.sums(brief.margins.word_of_item)
+    words = mined.sums(inputs.draws.word_of_item)
     threshold = numerator / denominator
     room = np.clip(
         count / antecedent_count - threshold, *np.array([-1, 1]) * _WIDEST_PAD * threshold
     )
-    ratio = threshold + room * brief.margins.pads(words[whole], words[antecedent])
-    floor = _padded_count(findings, whole, brief.margins.pads(words[whole], 0))
+    ratio = threshold + room * inputs.draws.pads(words[whole], words[antecedent])
+    floor = _padded_count(mined, whole, inputs.draws.pads(words[whole], 0))
     is_kept = is_found & ~has_item
-    bound = np.where(is_kept, floor, findings.min_count - 1)
+    bound = np.where(is_kept, floor, mined.min_count - 1)
 
     exposed = is_found & has_item
-    bound[exposed], per_mille = brief.margins.depths(
-        words[whole[exposed]], words[antecedent[exposed]], findings.min_count
+    bound[exposed], per_mille = inputs.draws.depths(
+        words[whole[exposed]], words[antecedent[exposed]], mined.min_count
     )
     ratio[exposed] = threshold * per_mille / PER_MILLE
     return _goals(whole, antecedent, bound, ratio, np.where(is_kept, OVER, UNDER), has_item)
@@ -165,7 +165,7 @@ def rule_goals(findings: Findings, secrets: Goals, brief: Brief) -> Goals:
 
 def excesses(goals: Goals, counts: NDArray[Any]) -> NDArray[np.float64]:
     """By how many baskets each goal is missed. At 0 or less it is met."""
-    limits = np.maximum(goals["bound"], goals["ratio"] * counts[goals["antecedent"]] - HAIR)
+    limits = np.maximum(goals["bound"], goals["ratio"] * counts[goals["antecedent"]] - EPSILON)
     excess: NDArray[np.float64] = goals["side"] * (counts[goals["whole"]] - limits)
     return excess
 
@@ -178,20 +178,20 @@ def within_reach(goals: Goals, counts: Ints, most_lost: Ints) -> Mask:
     return could_be_missed
 
 
-def _rules_and_near_rules(findings: Findings, brief: Brief) -> Table:
-    confidence = (brief.targets.min_confidence or 0) * _NEAR_RULE
+def _rules_and_near_rules(mined: MinedPatterns, inputs: MethodInputs) -> Table:
+    confidence = (inputs.targets.min_confidence or 0) * _NEAR_RULE
     # Too many near rules only cost the guard against ghosts, which the report still counts.
     with suppress(LimitError):
         # Rounded down to a short fraction, so that its products with counts fit in 64 bits.
         lower = Fraction(int(confidence * 2**20), 2**20)
-        return derive_rules(findings.tree, lower, brief.on_progress)
-    return findings.rules
+        return derive_rules(mined.tree, lower, inputs.on_progress)
+    return mined.rules
 
 
-def _padded_count(findings: Findings, rows: Ints, pads: NDArray[np.float64]) -> Ints:
-    room = findings.tree[rows, COUNT] - float(findings.min_count)
-    widest = np.minimum(room, _WIDEST_PAD * findings.min_count)
-    return np.array(findings.min_count + pads * (widest + 1), dtype=np.int64)
+def _padded_count(mined: MinedPatterns, rows: Ints, pads: NDArray[np.float64]) -> Ints:
+    room = mined.tree[rows, COUNT] - float(mined.min_count)
+    widest = np.minimum(room, _WIDEST_PAD * mined.min_count)
+    return np.array(mined.min_count + pads * (widest + 1), dtype=np.int64)
 
 
 def _pairs(wholes: Ints, antecedents: Ints) -> Ints:
@@ -213,7 +213,7 @@ def _goals(
     return goals
 
 
-class Problem(NamedTuple):
+class RemovalProblem(NamedTuple):
     """Itemsets are numbered afresh from 0, and so are victims: the items of exposed secrets."""
 
     goals: Goals
@@ -248,44 +248,52 @@ class Problem(NamedTuple):
         return Ragged.from_pairs(position[baskets[chosen]], ranks, int(is_wanted.sum()))
 
 
-def pose(sales: Sales, findings: Findings, unmet: list[Aim], brief: Brief) -> Problem:
+def problem_for(
+    sales: Sales, mined: MinedPatterns, unmet: list[Ceiling], inputs: MethodInputs
+) -> RemovalProblem:
     # A secret that has met its aim must not be pushed back over it.
-    patterns = sorted({*brief.targets.patterns, *(aim.pattern for aim in unmet)}, key=Pattern.order)
-    aims = brief.margins.aims(patterns, findings.min_count, brief.targets.min_confidence)
-    return pose_aims(sales, findings, aims, brief)
+    patterns = sorted(
+        {*inputs.targets.patterns, *(ceiling.pattern for ceiling in unmet)}, key=Pattern.order
+    )
+    ceilings = inputs.draws.ceilings(patterns, mined.min_count, inputs.targets.min_confidence)
+    return problem_with_ceilings(sales, mined, ceilings, inputs)
 
 
-def pose_aims(sales: Sales, findings: Findings, aims: list[Aim], brief: Brief) -> Problem:
-    forest = Forest(findings, sales, [side for aim in aims for side in aim.pattern])
-    secrets = secret_goals(aims, forest)
+def problem_with_ceilings(
+    sales: Sales, mined: MinedPatterns, ceilings: list[Ceiling], inputs: MethodInputs
+) -> RemovalProblem:
+    extended = ExtendedTree(
+        mined, sales, [side for ceiling in ceilings for side in ceiling.pattern]
+    )
+    secrets = secret_goals(ceilings, extended)
     others = (
-        itemset_goals(findings, brief),
-        rule_goals(findings, secrets, brief),
+        itemset_goals(mined, inputs),
+        rule_goals(mined, secrets, inputs),
     )
     goals = np.concatenate((secrets, *others), dtype=GOAL)
 
-    exposed = goals[goals["is_secret"] & (excesses(goals, forest.counts) > 0)]
-    members = forest.members(exposed["whole"])
+    exposed = goals[goals["is_secret"] & (excesses(goals, extended.counts) > 0)]
+    members = extended.members(exposed["whole"])
     # Lowering the support is the longer way, so it bounds what each victim can lose.
-    removals = np.repeat(forest.counts[exposed["whole"]] - exposed["bound"], members.lengths())
+    removals = np.repeat(extended.counts[exposed["whole"]] - exposed["bound"], members.lengths())
     most_removed = np.bincount(members.values, removals, sales.item_count).astype(np.uint64)
-    most_lost = sum_along_paths(forest.tree, most_removed).astype(np.int64)
-    goals = goals[within_reach(goals, forest.counts, most_lost)]
+    most_lost = sum_along_paths(extended.tree, most_removed).astype(np.int64)
+    goals = goals[within_reach(goals, extended.counts, most_lost)]
 
     rows = np.unique(np.concatenate(([ROOT], goals["whole"], goals["antecedent"])))
-    itemset_of_row = np.full(len(forest.tree), ABSENT, dtype=np.int32)
+    itemset_of_row = np.full(len(extended.tree), ABSENT, dtype=np.int32)
     itemset_of_row[rows] = np.arange(len(rows))
     for side in ("whole", "antecedent"):
         goals[side] = itemset_of_row[goals[side]]
     is_victim = most_removed > 0
-    return Problem(
+    return RemovalProblem(
         goals,
-        forest.counts[rows],
-        _renumbered(forest.members(rows), is_victim),
+        extended.counts[rows],
+        _renumbered(extended.members(rows), is_victim),
         np.isin(rows, exposed["whole"]),
-        forest.item_of_rank[is_victim],
-        forest.rank_of_item,
-        forest.paths_to(rows[most_lost[rows] > 0]),
+        extended.item_of_rank[is_victim],
+        extended.rank_of_item,
+        extended.paths_to(rows[most_lost[rows] > 0]),
         itemset_of_row,
     )
 

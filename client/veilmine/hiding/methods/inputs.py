@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from veilmine.hiding.keys import Aim, Margins
-from veilmine.hiding.mined_patterns import Findings
+from veilmine.hiding.keys import Ceiling, Draws
+from veilmine.hiding.mined_patterns import MinedPatterns
 from veilmine.hiding.sales import Sales
 from veilmine.hiding.targets import Targets
 from veilmine_common.progress import OnProgress
@@ -14,11 +14,11 @@ from veilmine_common.ragged import Ints, Mask, Words
 
 
 @dataclass(frozen=True, eq=False)
-class Brief:
+class MethodInputs:
     """The baskets are in a secret order, so a method may break its ties by position."""
 
     targets: Targets
-    margins: Margins
+    draws: Draws
     # Baskets that an earlier release holds. An edit to one of them may show in a comparison.
     settled: Mask
     # All the baskets that had an earlier release's edits repeated, even if only by coincidence.
@@ -42,4 +42,4 @@ class Brief:
 
 
 # Edits the sales toward the aims that are not met yet. It is called again until all are.
-Pass = Callable[[Sales, Findings, list[Aim], Brief], None]
+EditPass = Callable[[Sales, MinedPatterns, list[Ceiling], MethodInputs], None]

@@ -38,7 +38,7 @@ _FIELDS = {
 
 
 @dataclass(frozen=True, eq=False)
-class Release:
+class ReleaseRecord:
     """One shared file. An edit is a row of two words: its basket's and its item's."""
 
     # For each basket: its lasting id; a word for its items and kept cells; and, if there are such
@@ -105,7 +105,7 @@ def _is_whole(arrays: dict[str, Words]) -> bool:
     )
 
 
-class Records:
+class PrivateRecords:
     """The records in a private folder, less those of files that were never shared."""
 
     def __init__(self, private_folder: Path, forget: Iterable[PathLike] = ()) -> None:
@@ -125,31 +125,31 @@ class Records:
     def key(self) -> OwnerKey:
         return OwnerKey.load_or_create(self._private_folder)
 
-    def releases(self) -> Iterator[Release]:
+    def releases(self) -> Iterator[ReleaseRecord]:
         return map(self._load, self._paths)
 
-    def release_of(self, shared: PathLike) -> Release:
+    def release_of(self, shared: PathLike) -> ReleaseRecord:
         """Two sales files can give one shared file. This is the one with the more edits."""
         releases = map(self._load, self._named(shared, with_forgotten=False))
         return max(releases, key=lambda each: (len(each.removed), int(each.baskets.sum())))
 
-    def add(self, release: Release, shared: Path, name: str) -> None:
+    def add(self, release: ReleaseRecord, shared: Path, name: str) -> None:
         """File it under the digest of the shared file, so that renaming that does no harm."""
         self._folder.mkdir(mode=0o700, exist_ok=True)
         path = self._folder / f"{_digest(shared)}-{int(release.baskets.sum()):016x}.npz"
         arrays = {field: getattr(release, field) for field in _FIELDS}
         # The same release again adds no basket, and must not lose what the first one added.
         if path.exists() and path not in self._forgotten:
-            arrays["links"] = np.concatenate((Release.load(path).links, release.links))
+            arrays["links"] = np.concatenate((ReleaseRecord.load(path).links, release.links))
         with staged(path, private=True) as draft, draft.open("wb") as file:
             np.savez(file, version=RECORD_VERSION, name=name, date=str(date.today()), **arrays)
         for forgotten in self._forgotten - {path}:
             (self._folder / _FORGOTTEN_FOLDER).mkdir(mode=0o700, exist_ok=True)
             forgotten.replace(self._folder / _FORGOTTEN_FOLDER / forgotten.name)
 
-    def _load(self, path: Path) -> Release:
-        release = Release.load(path)
-        if not np.array_equal(release.key_mark, self.key().words(["mark"])):
+    def _load(self, path: Path) -> ReleaseRecord:
+        release = ReleaseRecord.load(path)
+        if not np.array_equal(release.key_mark, self.key().keyed_hashes(["mark"])):
             raise InputError(
                 f"{release.label} was written under another key, so its edits cannot be repeated. "
                 f"Restore that key. If the file was never shared, add --forget {release.id}."

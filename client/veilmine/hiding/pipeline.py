@@ -7,24 +7,24 @@ import numpy as np
 
 from veilmine.hiding.assessment import Snapshot, assess
 from veilmine.hiding.history import Fingerprints, History
-from veilmine.hiding.kept_columns import KeptColumns, line_fingerprints, refuse_telltales
+from veilmine.hiding.kept_columns import KeptColumns, line_fingerprints, refuse_marker_values
 from veilmine.hiding.keys import (
-    Margins,
+    Draws,
     OwnerKey,
     digest_of,
     shuffled_order,
     sums_by_row,
-    told_apart,
+    unique_tags,
 )
 from veilmine.hiding.links import is_splitting_safer, links_of_secrets
-from veilmine.hiding.methods.context import Brief
-from veilmine.hiding.methods.registry import METHODS, SAFER, Edited, Method, sanitise
+from veilmine.hiding.methods.inputs import MethodInputs
+from veilmine.hiding.methods.registry import METHODS, SPLIT_OR_REMOVE, Edited, Method, sanitise
 from veilmine.hiding.methods.to_chance import added_counts
-from veilmine.hiding.mined_patterns import Findings
+from veilmine.hiding.mined_patterns import MinedPatterns
 from veilmine.hiding.recipient import with_sightings
-from veilmine.hiding.releases import Release
+from veilmine.hiding.records import ReleaseRecord
 from veilmine.hiding.sales import Sales, packed
-from veilmine.hiding.summary import Comparison, HidingReport, by_name
+from veilmine.hiding.summary import HidingReport, ReleaseComparison, by_name
 from veilmine.hiding.targets import Items, Targets
 from veilmine.io.column import looked_up, stable_order
 from veilmine.io.names import name_key, quoted
@@ -39,13 +39,13 @@ class Workbench:
         self, baskets: Baskets, targets: Targets, key: OwnerKey, margin: bool, report: OnProgress
     ) -> None:
         self.names, self._key, self._order_key = baskets.items, key, key.derived("order")
-        margins = Margins(key, self.names, margin)
-        self._item_words = margins.word_of_item
+        draws = Draws(key, self.names, margin)
+        self._item_words = draws.word_of_item
         fingerprints = item_sums = sums_by_row(baskets.contents, self._item_words)
         self._kept = baskets.lines and KeptColumns.vetted(baskets, baskets.lines)
         if self._kept:
             fingerprints = line_fingerprints(self._kept.lines, len(baskets), self._item_words, key)
-        words = told_apart(key.derived("baskets"), fingerprints)
+        words = unique_tags(key.derived("baskets"), fingerprints)
         order = np.argsort(words)
         self._new_position = np.argsort(order).astype(np.int32)
 
@@ -57,25 +57,25 @@ class Workbench:
             item_sums[order],
             self.original.lengths,
             self._item_words,
-            np.sort(key.derived("columns").words(map(name_key, titles))),
+            np.sort(key.derived("columns").keyed_hashes(map(name_key, titles))),
         )
-        self._findings = Findings.of(self.original, targets, report)
+        self._mined = MinedPatterns.of(self.original, targets, report)
         # A result too large to check is refused before any work is spent on it.
-        _ = self._findings.rules
+        _ = self._mined.rules
         if self._kept:
             of_items = (
-                self._findings.shortest_rules_with(Items(targets.items)) if targets.items else []
+                self._mined.shortest_rules_with(Items(targets.items)) if targets.items else []
             )
             lines = self._renumbered(self._kept.lines)
-            refuse_telltales(lines, self.original, [*targets.patterns, *of_items], targets)
-        self._start, self._findings_at_start = self.original, self._findings
+            refuse_marker_values(lines, self.original, [*targets.patterns, *of_items], targets)
+        self._start, self._mined_at_start = self.original, self._mined
         self._history = History(self._fingerprints, (), None)
         none, seed = self._history.settled, digest_of(key, fingerprints)
-        self._brief = Brief(
-            targets, margins, none, none, none, self._history.links, self.original, seed, report
+        self._inputs = MethodInputs(
+            targets, draws, none, none, none, self._history.links, self.original, seed, report
         )
 
-    def follow(self, releases: Iterable[Release], after: Release | None) -> History:
+    def follow(self, releases: Iterable[ReleaseRecord], after: ReleaseRecord | None) -> History:
         """Start from the earlier releases' edits, in the baskets that they share with this one."""
         history = self._history = History(self._fingerprints, releases, after)
         removed, moved, (baskets, items) = history.edits
@@ -87,16 +87,16 @@ class Workbench:
             start.add(item, baskets[items == item])
         masks = history.spared, history.matched, history.known
         settled, matched, known = (np.append(mask, mask[moved[0]]) for mask in masks)
-        brief = self._brief = replace(
-            self._brief, settled=settled, matched=matched, known=known, earlier_links=history.links
+        inputs = self._inputs = replace(
+            self._inputs, settled=settled, matched=matched, known=known, earlier_links=history.links
         )
         if start.edit_count:
             self._start = start
-            self._findings_at_start = Findings.of(start, brief.targets, brief.on_progress)
+            self._mined_at_start = MinedPatterns.of(start, inputs.targets, inputs.on_progress)
         return history
 
     def sanitised(self, method: Method) -> Edited:
-        targets = self._brief.targets
+        targets = self._inputs.targets
         method.check_fit(targets)
         if method.invents and self._kept and self._kept.varying:
             raise InputError(
@@ -105,27 +105,27 @@ class Workbench:
             )
         if method.hides_links:
             targets = replace(targets, links=links_of_secrets(targets, self._start))
-        if method is SAFER:
+        if method is SPLIT_OR_REMOVE:
             method = METHODS["split" if is_splitting_safer(targets, self.original) else "remove"]
-        brief = replace(self._brief, targets=targets)
+        inputs = replace(self._inputs, targets=targets)
         if not method.hides_links:
             # These methods keep no fair sample, so they can spare all that may be shared.
-            brief = replace(brief, settled=brief.matched)
-        findings = self._findings_at_start.under(targets)
-        edited = sanitise(self._start.copy(), findings, method, brief)
+            inputs = replace(inputs, settled=inputs.matched)
+        mined = self._mined_at_start.under(targets)
+        edited = sanitise(self._start.copy(), mined, method, inputs)
         return edited._replace(forced=edited.forced | self._history.forced)
 
-    def release(self, edited: Edited) -> Release:
+    def release(self, edited: Edited) -> ReleaseRecord:
         links = np.empty((0, 4), dtype=np.uint64)
-        if edited.targets.links and not self._brief.known.all():
-            links = added_counts(replace(self._brief, targets=edited.targets), edited.sales)
+        if edited.targets.links and not self._inputs.known.all():
+            links = added_counts(replace(self._inputs, targets=edited.targets), edited.sales)
         return self._history.release(edited.sales.edits_since(self.original), edited.forced, links)
 
     def assess(self, edited: Edited, read_back: Sales) -> HidingReport:
         """What a recipient of `read_back` would find, beside what the original would have shown."""
         targets, edits = edited.targets, edited.sales.edits_since(self.original)
-        before = Snapshot(self.original, self._findings.under(targets))
-        after = Snapshot(read_back, Findings.of(read_back, targets, self._brief.on_progress))
+        before = Snapshot(self.original, self._mined.under(targets))
+        after = Snapshot(read_back, MinedPatterns.of(read_back, targets, self._inputs.on_progress))
         moved, invented = (tally(items, len(self.names)) for _, items in edits[1:])
         report = assess(edited.method.name, before, after, moved, invented, targets)
         if targets.links:
@@ -154,7 +154,7 @@ class Workbench:
         ]
         return lines.at(stable_order([lines.baskets, lines.items, *ranks[::-1]]))
 
-    def _comparison(self, edited: Sales) -> Comparison | None:
+    def _comparison(self, edited: Sales) -> ReleaseComparison | None:
         """What someone who has both this release and the earlier ones would see."""
         history = self._history
         if not history.overlaps:
@@ -165,7 +165,7 @@ class Workbench:
         shown = tally(items[is_shown], len(self.names))
         closest = history.after or max(history.overlaps, key=lambda each: int(each.matched.sum()))
         shared = int(history.matched.sum())
-        return Comparison(
+        return ReleaseComparison(
             shared_baskets=shared,
             new_baskets=len(history.matched) - shared,
             dropped_baskets=len(closest.release.baskets) - int(closest.matched.sum()),

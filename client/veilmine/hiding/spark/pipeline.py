@@ -10,14 +10,14 @@ import numpy as np
 from veilmine.hiding import shared_file
 from veilmine.hiding.assessment import Snapshot, assess, require_sound
 from veilmine.hiding.history import History
-from veilmine.hiding.keys import Margins
+from veilmine.hiding.keys import Draws
 from veilmine.hiding.methods.published import fsr_victims
-from veilmine.hiding.methods.registry import nothing_left, unmet_aims
-from veilmine.hiding.mined_patterns import Findings, Mined
-from veilmine.hiding.releases import Records
-from veilmine.hiding.request import Request
+from veilmine.hiding.methods.registry import exceeded_ceilings, nothing_left
+from veilmine.hiding.mined_patterns import ItemsetTree, MinedPatterns
+from veilmine.hiding.records import PrivateRecords
+from veilmine.hiding.request import HidingRequest
 from veilmine.hiding.spark.loading import load
-from veilmine.hiding.spark.sales import SpreadSales, shuffled_blocks
+from veilmine.hiding.spark.sales import DistributedSales, shuffled_blocks
 from veilmine.hiding.summary import HidingReport
 from veilmine.hiding.targets import Items, Targets, Thresholds
 from veilmine.sales.reader import SalesFile
@@ -31,8 +31,8 @@ from veilmine_common.spark.session import open_spark
 
 def hide_on_spark(
     source: SalesFile,
-    request: Request,
-    records: Records,
+    request: HidingRequest,
+    records: PrivateRecords,
     master: str,
     output: Path,
     on_progress: OnProgress,
@@ -45,34 +45,32 @@ def hide_on_spark(
         assert request.support
         thresholds = Thresholds(request.support, request.min_confidence)
         targets, key = Targets.resolve(request.secrets, names, thresholds), records.key()
-        margins = Margins(key, names, request.margin)
-        before = Snapshot(original, _findings(original, targets, on_progress))
+        draws = Draws(key, names, request.margin)
+        before = Snapshot(original, _mined(original, targets, on_progress))
 
-        edited, findings, patterns = original, before.findings, set(targets.patterns)
+        edited, mined, patterns = original, before.mined, set(targets.patterns)
         all_victims: list[tuple[Items, int]] = []
-        while aims := unmet_aims(edited, findings, patterns, targets, margins):
-            victims = fsr_victims(aims, edited.item_counts())
+        while ceilings := exceeded_ceilings(edited, mined, patterns, targets, draws):
+            victims = fsr_victims(ceilings, edited.item_counts())
             edited, all_victims = edited.without(victims), all_victims + victims
-            findings = _findings(edited, targets, on_progress)
+            mined = _mined(edited, targets, on_progress)
         if not len(edited):
             raise nothing_left()
-        fingerprints, edits = original.as_recorded(key, margins.word_of_item, all_victims)
+        fingerprints, edits = original.as_recorded(key, draws.word_of_item, all_victims)
         history = History(fingerprints, records.releases(), None)
         history.require_hidden_edits(
             edits, "Otherwise leave out --spark, which cannot repeat another release's edits."
         )
 
         with staged(output) as draft:
-            blocks = shuffled_blocks(
-                edited, margins.word_of_item, key.derived("order"), on_progress
-            )
+            blocks = shuffled_blocks(edited, draws.word_of_item, key.derived("order"), on_progress)
             shared_file.write_blocks(blocks, names, draft)
             read_back, read_names, _ = load(
                 shared_file.as_sales(draft), spark, cleanup, on_progress
             )
             renumber = partial(shared_file.renumbered, shared_file.positions(read_names, names))
-            read_back = SpreadSales(read_back.blocks.map(renumber), len(names), on_progress)
-            after = Snapshot(read_back, _findings(read_back, targets, on_progress))
+            read_back = DistributedSales(read_back.blocks.map(renumber), len(names), on_progress)
+            after = Snapshot(read_back, _mined(read_back, targets, on_progress))
             none = np.zeros(len(names), dtype=np.int64)
             report = assess("fsr", before, after, none, none, targets)
             require_sound(report, read_back, edited)
@@ -81,10 +79,10 @@ def hide_on_spark(
     return replace(report, notes=notes)
 
 
-def _findings(sales: SpreadSales, targets: Targets, on_progress: OnProgress) -> Findings:
-    def mine(task: Task) -> Mined:
+def _mined(sales: DistributedSales, targets: Targets, on_progress: OnProgress) -> MinedPatterns:
+    def mine(task: Task) -> ItemsetTree:
         counts = sales.item_counts()
         tree = plan.find_itemsets(sales.blocks, counts, len(sales), task, on_progress)
-        return Mined(tree, plan.frequent_labels(counts, task.min_count))
+        return ItemsetTree(tree, plan.frequent_labels(counts, task.min_count))
 
-    return Findings(mine, len(sales), sales.item_count, targets, on_progress)
+    return MinedPatterns(mine, len(sales), sales.item_count, targets, on_progress)
