@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from veilmine.anonymity.measures import Anonymity
     from veilmine.anonymity.release import TableRelease
     from veilmine.anonymity.source import TableFile
+    from veilmine.api.hiding import HidingReport, compare_methods, hide
     from veilmine.conversations.anonymity import measure_anonymity
     from veilmine.conversations.anonymity_table import AnonymityTable
     from veilmine.conversations.graph import ConversationGraph
@@ -50,10 +51,8 @@ if TYPE_CHECKING:
     from veilmine.conversations.privacy.model import PrivacyModel
     from veilmine.conversations.privacy.reader import read_privacy_model
     from veilmine.conversations.selection import Selection, select_service
-    from veilmine.hiding.hide import compare_methods, hide
     from veilmine.hiding.secret import SensitiveItem, SensitiveItemset, SensitiveRule, read_secrets
     from veilmine.hiding.suggest import Suggestion, suggest
-    from veilmine.hiding.summary import HidingReport
     from veilmine.mining.jobs import JobStatus, PendingJob, pending_job, pending_jobs, submit
     from veilmine.mining.run import mine
     from veilmine.protocol.audit import AuditReport, audit
@@ -81,7 +80,7 @@ _MODULE_OF_NAME = {
     "DLink": "anonymity.guarantee",
     "EmbeddedProvider": "protocol.embedded",
     "Finding": "rules.findings",
-    "HidingReport": "hiding.summary",
+    "HidingReport": "api.hiding",
     "Itemset": "rules.rule",
     "JobStatus": "mining.jobs",
     "MiningResult": "rules.result",
@@ -104,9 +103,9 @@ _MODULE_OF_NAME = {
     "anonymize": "anonymity.anonymize",
     "audit": "protocol.audit",
     "check_anonymity": "anonymity.check",
-    "compare_methods": "hiding.hide",
+    "compare_methods": "api.hiding",
     "composition_risk": "anonymity.composition",
-    "hide": "hiding.hide",
+    "hide": "api.hiding",
     "match_composition": "conversations.privacy.matching",
     "match_privacy": "conversations.privacy.matching",
     "measure_anonymity": "conversations.anonymity",

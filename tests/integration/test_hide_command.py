@@ -6,8 +6,15 @@ import pytest
 from tests.support import harness, oracle
 from tests.support.harness import assert_one_line_failure, run, succeed
 from veilmine.cli.walkthrough import write_sample_shop
+from veilmine.settings import settings_folder
 
 HIDE = ("veilmine", "hide", "sales.csv", "--min-count", 30, "--min-confidence", "45%")
+
+
+@pytest.fixture(autouse=True)
+def fixed_key(own_settings):
+    """So that no test can fail by chance."""
+    oracle.private_folder(settings_folder().parent, 0).rename(settings_folder())
 
 
 @pytest.fixture
@@ -61,6 +68,7 @@ def test_one_step_says_what_a_recipient_would_see(tmp_path):
         assert f"down from {seen['count_before']}. Chance would give {seen['least']} to" in words
         assert f"{', '.join(seen['bridges'])} still sell" in words
     assert "holds only at" not in words
+    assert any(note.startswith("Chose --method remove") for note in summary["notes"])
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""`veilmine demo`."""
+"""`veilmine demo`: its folder. The steps are in `walkthrough`, which loads the heavy libraries."""
 
 import argparse
 import tempfile

@@ -1,4 +1,4 @@
-"""`veilmine hide`."""
+"""`veilmine hide`: its options, and its calls of `hide` and `compare_methods`."""
 
 import argparse
 import json
@@ -10,11 +10,13 @@ import veilmine
 from veilmine.cli import options as shared
 from veilmine.cli.messages import note
 from veilmine.cli.progress import showing_progress
+from veilmine.hiding.methods.registry import METHODS
+from veilmine.parameters import in_flags
 from veilmine.phrasing import counted
 from veilmine_common.files import check_output
 
 if TYPE_CHECKING:
-    from veilmine.hiding.hide import MethodResults
+    from veilmine.api.hiding import MethodResults
     from veilmine.hiding.secret import Secret
 
 SUMMARY = "write a copy of the sales that does not give the secret pairings away"
@@ -57,7 +59,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         "--method",
         metavar="NAME",
         help="split or remove, which hold at any threshold (default: the safer); or, only at "
-        "yours: best, fsr, minfia, maxfia, iga, swa, dsr, two-scan, isl or hybrid",
+        f"yours: {_methods_at_thresholds()}",
     )
     group.add_argument("--compare", action="store_true", help="show what each method would cost")
     group.add_argument("--spark", metavar="MASTER", help="run fsr on your own Spark")
@@ -97,6 +99,42 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     from veilmine.cli import hiding_summary
 
+    _check_options(options)
+    report, methods = _hide_and_compare(options)
+
+    reports = [
+        each for each in (report, *methods.values()) if isinstance(each, veilmine.HidingReport)
+    ]
+    for line in reports[0].notes if reports else ():
+        note(line)
+    if options.json:
+        summary = _as_json(report) if report else {}
+        if methods:
+            summary["methods"] = {name: _as_json(result) for name, result in methods.items()}
+        print(json.dumps(summary, indent=2))
+    else:
+        if methods:
+            hiding_summary.print_methods(methods)
+            _note_refusals(methods)
+        if report:
+            hiding_summary.print_report(report)
+    if report:
+        baskets = counted(report.baskets, "basket")
+        note(f"Wrote {options.output} ({baskets}) and checked it from disk.")
+    if report and options.report:
+        report.save_page(options.report)
+        note(f"Wrote {options.report}. It names the secrets, so keep it to yourself.")
+
+
+def _methods_at_thresholds() -> str:
+    """Their names for the help, with those that invent purchases last."""
+    methods = sorted(METHODS.values(), key=lambda method: method.invents)
+    *names, last = (method.name for method in methods if not method.hides_links)
+    return f"{', '.join(names)} or {last}"
+
+
+def _check_options(options: argparse.Namespace) -> None:
+    """Refuse options that do not go together, and outputs that would replace an input."""
     if not options.output and (options.report or not options.compare):
         raise veilmine.InputError("Name the file to write with -o, as in -o shared.csv.")
     if options.compare and options.spark:
@@ -117,33 +155,11 @@ def run(options: argparse.Namespace) -> None:
         from veilmine.report import check_page_target
 
         check_page_target(options.report, [*inputs, options.output])
-    report, methods = _work(options)
-
-    reports = [
-        each for each in (report, *methods.values()) if isinstance(each, veilmine.HidingReport)
-    ]
-    for line in reports[0].notes if reports else ():
-        note(line)
-    if options.json:
-        summary = report.as_dict() if report else {}
-        if methods:
-            summary["methods"] = {name: _as_json(result) for name, result in methods.items()}
-        print(json.dumps(summary, indent=2))
-    else:
-        if methods:
-            hiding_summary.print_methods(methods)
-            _note_refusals(methods)
-        if report:
-            hiding_summary.print_report(report)
-    if report:
-        baskets = counted(report.baskets, "basket")
-        note(f"Wrote {options.output} ({baskets}) and checked it from disk.")
-    if report and options.report:
-        report.save_page(options.report)
-        note(f"Wrote {options.report}. It names the secrets, so keep it to yourself.")
 
 
-def _work(options: argparse.Namespace) -> "tuple[veilmine.HidingReport | None, MethodResults]":
+def _hide_and_compare(
+    options: argparse.Namespace,
+) -> "tuple[veilmine.HidingReport | None, MethodResults]":
     secrets = _secrets(options)
     file = replace(shared.sales_file(options), keep=options.keep)
     with showing_progress() as on_progress:
@@ -178,17 +194,20 @@ def _note_refusals(methods: "MethodResults") -> None:
     alike: dict[str, list[str]] = {}
     for name, result in methods.items():
         if isinstance(result, veilmine.VeilmineError):
-            reason = str(result).replace(f"--method {name}", "this method")
+            reason = in_flags(str(result)).replace(f"--method {name}", "this method")
             alike.setdefault(reason, []).append(name)
     for reason, names in alike.items():
         note(f"{', '.join(names)}: {reason}")
 
 
 def _as_json(result: "veilmine.HidingReport | veilmine.VeilmineError") -> dict[str, object]:
-    return {"error": str(result)} if isinstance(result, Exception) else result.as_dict()
+    if isinstance(result, Exception):
+        return {"error": in_flags(str(result))}
+    return result.as_dict() | {"notes": list(map(in_flags, result.notes))}
 
 
 def _secrets(options: argparse.Namespace) -> "list[Secret]":
+    """The secrets that the options list or name."""
     from veilmine.hiding.secret import parse_secret
 
     secrets = [secret for path in options.lists for secret in veilmine.read_secrets(path)]
@@ -203,4 +222,8 @@ def _secrets(options: argparse.Namespace) -> "list[Secret]":
     secrets += map(veilmine.SensitiveItem, options.items)
     if options.lists and not secrets and not options.top:
         raise veilmine.InputError(f"{options.lists[0]} lists no secrets. Add one per line.")
+    if not (secrets or options.top or options.among):
+        raise veilmine.InputError(
+            "Nothing to hide was named. Use --top, --from, --itemset, --rule or --item."
+        )
     return secrets

@@ -1,11 +1,11 @@
-"""What `hide` prints."""
+"""The results of hiding on the terminal, for `hide` and for the demo."""
 
 from collections.abc import Mapping
 
 from veilmine.cli.display import print_numbered, print_table
 from veilmine.hiding import summary
 from veilmine.hiding.secret import SensitiveItem
-from veilmine.hiding.summary import Exposure, HidingReport, Outcome, ReleaseComparison, SideEffects
+from veilmine.hiding.summary import Exposure, HidingSummary, Outcome, ReleaseComparison, SideEffects
 from veilmine.phrasing import counted
 from veilmine_common.command_line import inert
 from veilmine_common.errors import InputError, VeilmineError
@@ -13,7 +13,8 @@ from veilmine_common.errors import InputError, VeilmineError
 _PRODUCTS_NAMED = 8
 
 
-def print_report(report: HidingReport) -> None:
+def print_report(report: HidingSummary) -> None:
+    """Print what became of each secret, then the edits, their cost and the guarantee."""
     if report.hides_links:
         print("What a recipient would see of each secret:\n")
         print_numbered([_seen(outcome) for outcome in report.outcomes])
@@ -42,25 +43,14 @@ def print_report(report: HidingReport) -> None:
     print(*summary.promise_of(report), sep="\n")
 
 
-def _share_of(edits: Mapping[str, int], report: HidingReport) -> str:
-    count, purchases = sum(edits.values()), report.purchases_before
-    return f"{count:,} of {purchases:,} purchases ({count / purchases:.2%})"
-
-
-def _seen(outcome: Outcome) -> list[str]:
-    heading = f"{outcome.secret}: {summary.result_of(outcome)}."
-    if not (sighting := outcome.sighting):
-        return [heading, f"It is in {counted(outcome.after.count, 'basket')}."]
-    return [heading, summary.what_is_seen(sighting), *summary.clues_to(sighting)]
-
-
-def print_methods(results: Mapping[str, HidingReport | VeilmineError]) -> None:
-    has_rules = any(isinstance(each, HidingReport) and each.rules for each in results.values())
+def print_methods(results: Mapping[str, HidingSummary | VeilmineError]) -> None:
+    """Print a table of what each method would cost."""
+    has_rules = any(isinstance(each, HidingSummary) and each.rules for each in results.values())
     titles = ["Removed", "Moved", "Invented", "Lost itemsets", "Ghost itemsets"]
     titles += ["Lost rules", "Ghost rules"] * has_rules + ["Hiding ratio", "Misses cost"]
     rows = []
     for name, result in results.items():
-        if isinstance(result, HidingReport):
+        if isinstance(result, HidingSummary):
             counts = [
                 sum(each.values()) for each in (result.removed, result.moved, result.invented)
             ]
@@ -74,6 +64,19 @@ def print_methods(results: Mapping[str, HidingReport | VeilmineError]) -> None:
             rows.append([name, verdict, *["-"] * len(titles)])
     # Each title takes two lines, to keep the table narrow.
     print_table(("Method", "Result"), [title.replace(" ", "\n") for title in titles], rows)
+
+
+def _share_of(edits: Mapping[str, int], report: HidingSummary) -> str:
+    count, purchases = sum(edits.values()), report.purchases_before
+    return f"{count:,} of {purchases:,} purchases ({count / purchases:.2%})"
+
+
+def _seen(outcome: Outcome) -> list[str]:
+    """The lines about one secret that was hidden by its links."""
+    heading = f"{outcome.secret}: {summary.result_of(outcome)}."
+    if not (sighting := outcome.sighting):
+        return [heading, f"It is in {counted(outcome.after.count, 'basket')}."]
+    return [heading, summary.what_is_seen(sighting), *summary.clues_to(sighting)]
 
 
 def _print_comparison(comparison: ReleaseComparison) -> None:

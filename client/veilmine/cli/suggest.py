@@ -1,4 +1,4 @@
-"""`veilmine suggest`."""
+"""`veilmine suggest`: a list of secrets from mined rules, printed or saved."""
 
 import argparse
 from pathlib import Path
@@ -46,6 +46,7 @@ def run(options: argparse.Namespace) -> None:
 
 
 def _advice(suggestion: "veilmine.Suggestion") -> str:
+    """Why nothing was suggested, and what to try."""
     if not suggestion.weaker_rules:
         return (
             "Nothing to suggest: no rule has just one item on its left. Mine at lower thresholds."

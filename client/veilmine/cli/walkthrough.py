@@ -1,4 +1,7 @@
-"""The demo's story. Every figure in it comes from the run that it describes."""
+"""The demo: a made-up corner deli's sales, taken through the whole job.
+
+Every figure that it prints comes from the run that it describes.
+"""
 
 import csv
 import os
@@ -13,8 +16,6 @@ from veilmine.cli import display, hiding_summary
 from veilmine.cli.progress import showing_progress
 from veilmine.phrasing import counted, data_size
 from veilmine_common.ragged import Ragged
-
-# MERGED: A made-up corner deli, for the demo. Customers come on an errand and add a few things.
 
 _PRICES = {
     "Sourdough loaf": 4.20, "Baguette": 2.10, "Croissant": 1.90, "Cinnamon bun": 2.80,
@@ -42,9 +43,15 @@ _ERRANDS = (
 _RECEIPTS = 6000
 _RECEIPTS_PER_DAY = 70
 
+_SUPPORT, _CONFIDENCE = "1%", "50%"
+_SAMPLES = _SECRETS = 3
+
 
 def write_sample_shop(path: Path) -> None:
-    """Write the same order lines every time."""
+    """Write the deli's order lines, which are the same every time.
+
+    Each customer comes on an errand, and adds a few things at random.
+    """
     chance = random.Random(2026)
     weights = [weight for weight, _ in _ERRANDS]
     with path.open("w", encoding="utf-8", newline="") as file:
@@ -63,11 +70,8 @@ def write_sample_shop(path: Path) -> None:
                 )
 
 
-_SUPPORT, _CONFIDENCE = "1%", "50%"
-_SAMPLES = _SECRETS = 3
-
-
 def walk_through(folder: Path) -> None:
+    """Mine and hide the deli's sales in this folder, and describe each step."""
     write_sample_shop(folder / "orders.csv")
     baskets = veilmine.read_baskets(folder / "orders.csv")
     _heading("1. The owner reads a corner deli's sales")
@@ -191,6 +195,7 @@ def _hide_the_strongest(baskets: veilmine.Baskets, folder: Path) -> None:
 
 
 def _crosses(rule: veilmine.Rule, link: set[str]) -> bool:
+    """Whether a rule has one of the link's products on each side."""
     return not (link.isdisjoint(rule.antecedents) or link.isdisjoint(rule.consequents))
 
 

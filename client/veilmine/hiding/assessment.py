@@ -7,12 +7,12 @@ from functools import partial
 import numpy as np
 
 from veilmine.hiding.history import ReleaseOverlap
-from veilmine.hiding.methods.registry import Countable
 from veilmine.hiding.mined_patterns import MinedPatterns
+from veilmine.hiding.sales import Countable
 from veilmine.hiding.summary import (
     Change,
     Exposure,
-    HidingReport,
+    HidingSummary,
     Outcome,
     SideEffects,
     Sighting,
@@ -20,31 +20,93 @@ from veilmine.hiding.summary import (
     by_name,
 )
 from veilmine.hiding.targets import Pattern, Targets
+from veilmine.parameters import parameters
 from veilmine.phrasing import counted
 from veilmine.randomness import secret_words
 from veilmine_common.errors import HidingError
 from veilmine_common.patterns import ANTECEDENT, COUNT, ROOT, WHOLE
 from veilmine_common.ragged import Ints, Words
 
-# MERGED: The patterns that hiding lost or made: how many, and the commonest by name.
-
+# Of the lost patterns, and again of the ghosts.
 _MOST_NAMED = 250
 
 
 @dataclass(frozen=True, eq=False)
-class PatternRows:
-    """Rows in the tree of some findings. An itemset's antecedent is the root."""
+class _PatternRows:
+    """Some patterns, as rows in a mined tree. An itemset's antecedent is the root."""
 
     mined: MinedPatterns
     wholes: Ints
     antecedents: Ints
-    # The same for the same pattern in other findings.
+    # The same for the same pattern in another tree.
     keys: Words
 
 
-def side_effects(
-    before: PatternRows, after: PatternRows, word_of_item: Words, targets: Targets
+@dataclass(frozen=True)
+class Snapshot:
+    """Some sales, with what is mined from them."""
+
+    sales: Countable
+    mined: MinedPatterns
+
+
+def assess(
+    method: str, before: Snapshot, after: Snapshot, moved: Ints, invented: Ints, targets: Targets
+) -> HidingSummary:
+    """Sum up what hiding did. `moved` and `invented` count such purchases for each item."""
+    names, secrets = targets.names, targets.secrets
+    outcomes = zip(secrets, _exposures(before, targets), _exposures(after, targets), strict=True)
+    bought = before.sales.item_counts()
+
+    # The two trees number their rows differently, so sums of random words name the patterns.
+    words = secret_words(2 * len(names)).reshape(2, -1)
+    old, new = before.mined, after.mined
+    compare = partial(_side_effects, word_of_item=words[0], targets=targets)
+    itemsets, of_itemsets = compare(_other_itemsets(old, words), _other_itemsets(new, words))
+    rules, of_rules = compare(_other_rules(old, targets, words), _other_rules(new, targets, words))
+    removed = (bought + invented - after.sales.item_counts()).clip(0)
+    return HidingSummary(
+        method=method,
+        outcomes=[Outcome(*outcome) for outcome in outcomes],
+        baskets=len(after.sales),
+        min_count=after.mined.min_count,
+        min_confidence=targets.min_confidence,
+        thresholds_bind=targets.thresholds.are_binding,
+        purchases_before=int(bought.sum()),
+        removed=by_name(removed, names),
+        moved=by_name(moved, names),
+        invented=by_name(invented, names),
+        itemsets=itemsets,
+        rules=None if targets.min_confidence is None else rules,
+        frequent_before=len(before.mined.tree) - 1,
+        frequent_after=len(after.mined.tree) - 1,
+        bought=by_name(bought * (removed + moved + invented > 0), names),
+        changes={"itemsets": of_itemsets, "rules": of_rules},
+    )
+
+
+def require_sound(
+    summary: HidingSummary,
+    read_back: Countable,
+    edited: Countable,
+    followed: Sequence[ReleaseOverlap] = (),
+) -> None:
+    """Refuse a draft that shows a secret, or that did not read back as it was written."""
+    advice = "so no file was kept. This is a fault in Veilmine or the disk; please report it."
+    for outcome in summary.outcomes:
+        if outcome.after.found:
+            raise HidingError(f"`{outcome.secret}` can still be mined from the output, {advice}")
+        if outcome.sighting and outcome.sighting.verdict == Verdict.GAP:
+            raise _gap(outcome.sighting, followed)
+    is_same = np.array_equal(read_back.item_counts(), edited.item_counts())
+    if len(read_back) != len(edited) or not is_same:
+        raise HidingError(f"The output did not read back as it was written, {advice}")
+
+
+def _side_effects(
+    before: _PatternRows, after: _PatternRows, word_of_item: Words, targets: Targets
 ) -> tuple[SideEffects, list[Change]]:
+    """The patterns that hiding lost or made: how many, and the commonest by name."""
     lost = np.flatnonzero(~np.isin(before.keys, after.keys, assume_unique=True))
     ghost_count = len(after.keys) - len(before.keys) + len(lost)
     gone = _named(before, lost, after.mined, word_of_item, targets)
@@ -57,9 +119,9 @@ def side_effects(
 
 
 def _named(
-    own: PatternRows, chosen: Ints, other: MinedPatterns, word_of_item: Words, targets: Targets
+    own: _PatternRows, chosen: Ints, other: MinedPatterns, word_of_item: Words, targets: Targets
 ) -> list[tuple[str, Exposure, Exposure | None]]:
-    """Each with how it stands here, and in the other findings if its items are frequent there."""
+    """The commonest chosen patterns, as they stand here and, if frequent there, in `other`."""
     if not len(chosen):
         return []
     counts = own.mined.tree[:, COUNT]
@@ -81,70 +143,12 @@ def _named(
     return entries
 
 
-@dataclass(frozen=True)
-class Snapshot:
-    sales: Countable
-    mined: MinedPatterns
-
-
-def assess(
-    method: str, before: Snapshot, after: Snapshot, moved: Ints, invented: Ints, targets: Targets
-) -> HidingReport:
-    """`moved` and `invented` count such purchases for each item."""
-    names, secrets = targets.names, targets.secrets
-    outcomes = zip(secrets, _exposures(before, targets), _exposures(after, targets), strict=True)
-    bought = before.sales.item_counts()
-
-    # The two trees number their rows differently, so sums of random words name the patterns.
-    words = secret_words(2 * len(names)).reshape(2, -1)
-    old, new = before.mined, after.mined
-    compare = partial(side_effects, word_of_item=words[0], targets=targets)
-    itemsets, of_itemsets = compare(_other_itemsets(old, words), _other_itemsets(new, words))
-    rules, of_rules = compare(_other_rules(old, targets, words), _other_rules(new, targets, words))
-    removed = (bought + invented - after.sales.item_counts()).clip(0)
-    return HidingReport(
-        method=method,
-        outcomes=[Outcome(*outcome) for outcome in outcomes],
-        baskets=len(after.sales),
-        min_count=after.mined.min_count,
-        min_confidence=targets.min_confidence,
-        thresholds_bind=targets.thresholds.are_binding,
-        purchases_before=int(bought.sum()),
-        removed=by_name(removed, names),
-        moved=by_name(moved, names),
-        invented=by_name(invented, names),
-        itemsets=itemsets,
-        rules=None if targets.min_confidence is None else rules,
-        frequent_before=len(before.mined.tree) - 1,
-        frequent_after=len(after.mined.tree) - 1,
-        bought=by_name(bought * (removed + moved + invented > 0), names),
-        changes={"itemsets": of_itemsets, "rules": of_rules},
-    )
-
-
-def require_sound(
-    report: HidingReport,
-    read_back: Countable,
-    edited: Countable,
-    followed: Sequence[ReleaseOverlap] = (),
-) -> None:
-    advice = "so no file was kept. This is a fault in Veilmine or the disk; please report it."
-    for outcome in report.outcomes:
-        if outcome.after.found:
-            raise HidingError(f"`{outcome.secret}` can still be mined from the output, {advice}")
-        if outcome.sighting and outcome.sighting.verdict == Verdict.GAP:
-            raise _gap(outcome.sighting, followed)
-    is_same = np.array_equal(read_back.item_counts(), edited.item_counts())
-    if len(read_back) != len(edited) or not is_same:
-        raise HidingError(f"The output did not read back as it was written, {advice}")
-
-
 def _gap(sighting: Sighting, followed: Sequence[ReleaseOverlap]) -> HidingError:
     advice = "The other secrets' edits took it there. Hide fewer at once, or try another method."
     if edited := sorted({each.release.id for each in followed if each.is_evident}):
         advice = (
             "The edits of earlier releases are repeated here. Give the thresholds that those had; "
-            f"or, if nobody was given them, add --forget {' --forget '.join(edited)}."
+            f"or, if nobody was given them, add {parameters(forget=edited)}."
         )
     return HidingError(
         f"{' and '.join(sighting.products)} would share {counted(sighting.count, 'basket')}, where "
@@ -166,12 +170,12 @@ def _exposures(snapshot: Snapshot, targets: Targets) -> list[Exposure]:
     return exposures
 
 
-def _other_itemsets(mined: MinedPatterns, words: Words) -> PatternRows:
+def _other_itemsets(mined: MinedPatterns, words: Words) -> _PatternRows:
     rows = np.flatnonzero(mined.keepable)
-    return PatternRows(mined, rows, np.full(len(rows), ROOT), mined.sums(words[0])[rows])
+    return _PatternRows(mined, rows, np.full(len(rows), ROOT), mined.sums(words[0])[rows])
 
 
-def _other_rules(mined: MinedPatterns, targets: Targets, words: Words) -> PatternRows:
+def _other_rules(mined: MinedPatterns, targets: Targets, words: Words) -> _PatternRows:
     whole, antecedent = mined.rules[:, WHOLE], mined.rules[:, ANTECEDENT]
     keys: Words = mined.sums(words[0])[whole] + mined.sums(words[1])[antecedent]
     secret_keys = [
@@ -180,4 +184,4 @@ def _other_rules(mined: MinedPatterns, targets: Targets, words: Words) -> Patter
     ]
     is_secret = np.isin(keys, np.array(secret_keys, dtype=np.uint64))
     is_secret |= mined.rules_with(frozenset(targets.items)) | ~mined.keepable[whole]
-    return PatternRows(mined, whole[~is_secret], antecedent[~is_secret], keys[~is_secret])
+    return _PatternRows(mined, whole[~is_secret], antecedent[~is_secret], keys[~is_secret])

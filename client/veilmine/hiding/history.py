@@ -9,19 +9,21 @@ them: by their kind, which is their items and kept cells. Each released basket h
   edits, which does no harm, and keep ids of their own.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from veilmine.hiding.keys import OwnerKey, occurrences
+from veilmine.hiding import keys
 from veilmine.hiding.records import ReleaseRecord
-from veilmine.hiding.sales import Edits, PurchaseArrays, packed
+from veilmine.hiding.sales import Edits, PurchaseArrays, Sales, packed
+from veilmine.hiding.summary import ReleaseComparison, by_name
 from veilmine.io.column import positions_among
+from veilmine.parameters import parameters
 from veilmine_common.errors import InputError
-from veilmine_common.ragged import Ints, Mask, Words
+from veilmine_common.ragged import Ints, Mask, Words, tally
 
 # If this share of one file's baskets is in the other, a recipient can line up even common ones.
 _NESTED = 0.98
@@ -31,6 +33,7 @@ _MOST_COPIES = 3
 _EVIDENT, _EVIDENT_SHARE = 10, 0.05
 # With other cells, a smaller overlap is followed by the baskets' items and not refused.
 _INCOMPARABLE_SHARE = 0.25
+# Matches that may be coincidence are spared if they are at most this share of the baskets.
 _FEW = 0.05
 
 
@@ -38,7 +41,7 @@ _FEW = 0.05
 class Fingerprints:
     """The keyed words that stand for a file's baskets, items and kept columns."""
 
-    key: OwnerKey
+    key: keys.OwnerKey
     # For each basket: a word for its items and kept cells, one for its items alone, and its size.
     wholes: Words
     item_sums: Words
@@ -48,11 +51,11 @@ class Fingerprints:
 
     @cached_property
     def kinds(self) -> "_Kinds":
-        return _Kinds.of(self.key.derived("baskets").prf(self.wholes))
+        return _Kinds.of(keys.basket_kinds(self.key, self.wholes))
 
     @cached_property
     def contents(self) -> "_Kinds":
-        return _Kinds.of(self.key.derived("baskets").prf(self.item_sums))
+        return _Kinds.of(keys.basket_kinds(self.key, self.item_sums))
 
 
 class _Kinds(NamedTuple):
@@ -65,7 +68,7 @@ class _Kinds(NamedTuple):
     @classmethod
     def of(cls, words: Words) -> "_Kinds":
         _, numbers, counts = np.unique(words, return_inverse=True, return_counts=True)
-        return cls(words, counts[numbers], occurrences(words))
+        return cls(words, counts[numbers], keys.occurrences(words))
 
     def among(self, words: Words) -> Ints:
         """For each basket, the place of the same occurrence of its kind among these, or -1."""
@@ -84,6 +87,7 @@ class ReleaseOverlap:
     places: Ints
     # The matched baskets in which a comparison would show a difference.
     settled: Mask
+    # Whether the two plainly overlap, and whether one lies nearly whole within the other.
     is_evident: bool
     is_nested: bool
 
@@ -91,7 +95,13 @@ class ReleaseOverlap:
     def matched(self) -> Mask:
         return self.places >= 0
 
+    @property
+    def dropped_baskets(self) -> int:
+        """How many of the release's baskets have no match here."""
+        return len(self.release.baskets) - int(self.matched.sum())
+
     def edits(self, own: Fingerprints) -> Edits:
+        """The release's edits in the matched baskets."""
         release, matched = self.release, self.matched
         own_of_theirs = np.full(len(release.baskets), -1)
         own_of_theirs[self.places[matched]] = np.flatnonzero(matched)
@@ -127,6 +137,7 @@ class History:
         self.after = every[0] if after else None
         self.overlaps = [each for each in every if each.matched.any()]
         self._edits = [each.edits(own) for each in self.overlaps]
+        # The baskets that any release matches, and those in which a new edit would show.
         self.matched, self.settled = np.zeros((2, size), dtype=np.bool_)
         for overlap in self.overlaps:
             self.matched |= overlap.matched
@@ -136,16 +147,16 @@ class History:
         self.spared = self.settled | (is_doubtful & (is_doubtful.mean() <= _FEW))
         forced = (positions_among(own.items, each.release.forced) for each in self.overlaps)
         self.forced = {item for items in forced for item in items.tolist()} - {-1}
+        # The counts of hidden links that all the releases recorded.
         self.links = np.concatenate(
             [np.empty((0, 4), np.uint64), *(each.release.links for each in every)]
         )
         self.edits = self._to_repeat()
 
-    def release(self, edits: Edits, forced: Iterable[int], links: Words) -> ReleaseRecord:
+    def record(self, edits: Edits, forced: Iterable[int], links: Words) -> ReleaseRecord:
         """The record of these sales, with these edits."""
         own = self._own
-        digest = int(own.kinds.words.sum())
-        fresh = own.key.derived(f"ids {digest}").prf(own.kinds.words, own.kinds.occurrences)
+        fresh = keys.fresh_ids(own.key, own.kinds.words, own.kinds.occurrences)
         ids = np.where(self.known, self._taken_ids, fresh)
         removed, moved, invented = (
             np.column_stack((ids[baskets], own.items[items])) for baskets, items in edits
@@ -160,7 +171,7 @@ class History:
             forced=own.items[sorted(forced)],
             links=links,
             columns=own.columns,
-            key_mark=own.key.keyed_hashes(["mark"]),
+            key_mark=own.key.mark(),
         )
 
     def require_hidden_edits(self, edits: Edits, advice: str = "") -> None:
@@ -170,25 +181,46 @@ class History:
         """
         if self.after:
             return
-        own = _words(edits)
-        new = np.setdiff1d(own, _words(self.edits)) >> 32
+        own = _packed(edits)
+        new = np.setdiff1d(own, _packed(self.edits)) >> 32
         shown = {
             overlap.release: int(overlap.settled[new].sum())
-            + int(overlap.settled[np.setdiff1d(_words(theirs), own) >> 32].sum())
+            + int(overlap.settled[np.setdiff1d(_packed(theirs), own) >> 32].sum())
             for overlap, theirs in zip(self.overlaps, self._edits, strict=True)
         }
         if exposing := [release for release, count in shown.items() if count]:
             worst = max(exposing, key=lambda each: (shown[each], len(each.removed)))
-            forget = " ".join(f"--forget {each}" for each in sorted({one.id for one in exposing}))
+            forget = parameters(forget=sorted({each.id for each in exposing}))
+            advice = advice or f"To share both all the same, add {parameters(after=worst.id)}."
             raise InputError(
                 f"{' and '.join(each.label for each in exposing)} came from some of the same "
                 f"sales, and a comparison would show {shown[worst]:,} of the edits, so no file was "
                 f"written. If nobody was given {'that' if len(exposing) == 1 else 'those'}, add "
-                f"{forget}. {advice or f'To share both all the same, add --after {worst.id}.'}"
+                f"{forget}. {advice}"
             )
 
+    def comparison(
+        self, start: Sales, edited: Sales, names: Sequence[str]
+    ) -> ReleaseComparison | None:
+        """What a holder of this and the earlier releases would see. `start` has their edits."""
+        if not self.overlaps:
+            return None
+        removed, _, invented = edited.edits_since(start)
+        baskets, items = _joined((removed, invented))
+        is_shown = self.settled.take(baskets, mode="clip") & (baskets < len(self.settled))
+        closest = self.after or max(self.overlaps, key=lambda each: int(each.matched.sum()))
+        shared = int(self.matched.sum())
+        return ReleaseComparison(
+            shared_baskets=shared,
+            new_baskets=len(self.matched) - shared,
+            dropped_baskets=closest.dropped_baskets,
+            repeated_edits=start.edit_count,
+            visible_edits=by_name(tally(items[is_shown], len(names)), names),
+            releases={each.release.id: each.release.label for each in self.overlaps},
+        )
+
     def _to_repeat(self) -> Edits:
-        """In each basket, those of the release with the most. In a chain that is the last."""
+        """In each basket, the edits of the release with the most. In a chain that is the last."""
         size = len(self.known)
         most, followed = np.full(size, -1), np.zeros(size, dtype=np.int64)
         for number, (overlap, edits) in enumerate(zip(self.overlaps, self._edits, strict=True)):
@@ -207,9 +239,9 @@ class History:
 
 
 def _by_kind(own: Fingerprints, release: ReleaseRecord, is_named: bool) -> ReleaseOverlap:
-    """With equal baskets matched in their order, which tells how far the two overlap."""
+    """The overlap when equal baskets are matched in their order, which tells how large it is."""
     if is_named and not np.array_equal(release.columns, own.columns):
-        raise _incomparable(release, "with other columns", "Give the same --keep as then")
+        raise _incomparable(release, "with other columns", "Give the same `keep=` as then")
     if not len(release.kinds):
         release = _with_kinds(release, own)
     places = own.kinds.among(release.kinds)
@@ -217,7 +249,7 @@ def _by_kind(own: Fingerprints, release: ReleaseRecord, is_named: bool) -> Relea
     if is_named and not matched.any():
         raise InputError(
             f"No basket of {release.label} is in these sales. If they do overlap, spell the items "
-            "and the kept columns as then, dates too; if not, leave out --after."
+            "and the kept columns as then, dates too; if not, leave out `after=`."
         )
     telling = _beyond_coincidence(matched, own.kinds.copies, own.lengths, size)
     is_nested = is_named or bool(matched.sum() >= _NESTED * min(len(matched), size))
@@ -226,8 +258,8 @@ def _by_kind(own: Fingerprints, release: ReleaseRecord, is_named: bool) -> Relea
 
 
 def _with_kinds(release: ReleaseRecord, own: Fingerprints) -> ReleaseRecord:
-    """In version 1 an id followed from the kind, so the kind is found for the present baskets."""
-    ids = own.key.derived("baskets").prf(own.wholes, own.kinds.occurrences)
+    """A record of version 1 with the kinds of the present baskets, from which its ids follow."""
+    ids = keys.basket_tags(own.key, own.wholes)
     places = positions_among(ids, release.baskets)
     return replace(release, kinds=np.where(places >= 0, own.kinds.words[places], release.baskets))
 
@@ -269,6 +301,7 @@ def _are_rare(own: Fingerprints, releases: list[ReleaseRecord]) -> Mask:
 def _by_id(
     overlap: ReleaseOverlap, ids: Words, is_copied: Mask, own: Fingerprints
 ) -> ReleaseOverlap:
+    """The overlap by lasting ids if it is evident, and otherwise only in the rare baskets."""
     if not overlap.is_evident:
         places = np.where(is_copied, overlap.places, -1)
         return replace(overlap, places=places, settled=overlap.settled & is_copied)
@@ -290,7 +323,7 @@ def _by_items(overlap: ReleaseOverlap, own: Fingerprints, is_free: Mask) -> Rele
     if is_same or _are_many(telling & ~overlap.matched, copies, size, share):
         if np.array_equal(release.columns, own.columns):
             raise _incomparable(release, "with other cells", "Write the kept columns as then")
-        raise _incomparable(release, "with other columns", "Give the same --keep as then")
+        raise _incomparable(release, "with other columns", "Give the same `keep=` as then")
     is_added = telling & is_free & (places >= 0) & ~np.isin(places, overlap.places)
     return replace(overlap, places=np.where(is_added, places, overlap.places))
 
@@ -300,10 +333,10 @@ def _with_equal_items(own: Fingerprints, release: ReleaseRecord) -> tuple[Ints, 
     if release.sketch is None:
         places = own.contents.among(release.contents if len(release.columns) else release.kinds)
     elif not len(release.columns):
-        ids = own.key.derived("baskets").prf(own.item_sums, own.contents.occurrences)
+        ids = keys.basket_tags(own.key, own.item_sums)
         places = positions_among(release.baskets, ids)
     else:
-        alike = np.isin(own.key.derived("sketch").prf(own.item_sums), release.sketch)
+        alike = np.isin(keys.sketch_words(own.key, own.item_sums), release.sketch)
         return np.full(len(alike), -1), alike
     return places, places >= 0
 
@@ -311,7 +344,8 @@ def _with_equal_items(own: Fingerprints, release: ReleaseRecord) -> tuple[Ints, 
 def _incomparable(release: ReleaseRecord, how: str, remedy: str) -> InputError:
     return InputError(
         f"{release.label} came from some of the same sales, {how}, and comparing the two would "
-        f"show the edits. {remedy}. If nobody was given that file, add --forget {release.id}."
+        f"show the edits. {remedy}. If nobody was given that file, add "
+        f"{parameters(forget=release.id)}."
     )
 
 
@@ -330,6 +364,7 @@ def _beyond_coincidence(matched: Mask, copies: Ints, lengths: Ints, other_size: 
 
 
 def _are_many(telling: Mask, copies: Ints, other_size: int, share: float) -> bool:
+    """Whether so many baskets match beyond chance that two periods plainly overlap."""
     singles = np.count_nonzero(copies == 1) * min(other_size / len(copies), 1)
     return bool(telling.sum() >= max(_EVIDENT, share * singles))
 
@@ -345,6 +380,6 @@ def _joined(parts: Iterable[PurchaseArrays]) -> PurchaseArrays:
     return baskets, items
 
 
-def _words(edits: Edits) -> Ints:
+def _packed(edits: Edits) -> Ints:
     """One number for each change to a basket."""
     return packed(*_joined((edits.removed, edits.invented)))

@@ -1,72 +1,36 @@
-"""Which other columns may go into a shared file: those that a removal leaves believable."""
+"""The other columns of a shared file, and the checks that none of them gives an edit away.
+
+A column is judged by its title and by its values. `_fault` lists the reasons to refuse one.
+"""
 
 import math
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from veilmine.hiding.keys import OwnerKey
-from veilmine.hiding.sales import Sales
+from veilmine.hiding.sales import Sales, packed
 from veilmine.hiding.targets import Pattern, Targets
 from veilmine.io import dates
-from veilmine.io.blocks import blocks, in_threads
 from veilmine.io.column import Column, first_rows, looked_up, stable_order
 from veilmine.io.names import column_key, name_key, quoted, tidy
 from veilmine.io.numbers import value_of
 from veilmine.sales import headers
 from veilmine.sales.baskets import Baskets, Lines
 from veilmine_common.errors import InputError
-from veilmine_common.ragged import Floats, Ints, Mask, Ragged, Words, tally
+from veilmine_common.ragged import Floats, Ints, Ragged, tally
 
-# MERGED: Kept columns with a value that marks the baskets of a secret, as a meal deal's code does.
-
+# A value marks a secret if it passes all three of these limits.
 # Of the baskets with the value, the share that hold the secret.
-_SURE = 0.9
+_MARKER_PRECISION = 0.9
 # Of the secret's baskets, the share with the value. A regular customer stays under it.
-_WIDE = 0.25
+_MARKER_RECALL = 0.25
 # How many more baskets than the items on the value's own lines account for.
-_SURPRISING = 8
+_MARKER_EXCESS = 8
 
-
-def refuse_marker_values(
-    lines: Lines, sales: Sales, patterns: Iterable[Pattern], targets: Targets
-) -> None:
-    """Such a value stays where an item is removed, and shows that the item was there.
-
-    The lines' baskets are numbered as in `sales`.
-    """
-    secrets = [(each, sales.holders(each.whole)) for each in patterns]
-    item_counts = np.maximum(tally(lines.items, sales.item_count), 1)
-    for title, column in lines.columns.items():
-        once = first_rows([lines.baskets, column.codes])
-        baskets, items, values = lines.baskets[once], lines.items[once], column.codes[once]
-        uses = tally(values, len(column.texts))
-        for pattern, holders in secrets:
-            holds = _marked(holders, len(sales.lengths))
-            hits = tally(values[holds[baskets]], len(uses))
-            suspects = (hits >= _SURE * uses) & (hits >= max(_WIDE * len(holders), _SURPRISING))
-            if not suspects.any():
-                continue
-            # A product's code or price says no more than the product's name beside it.
-            usual = tally(lines.items[holds[lines.baskets]], sales.item_count) / item_counts
-            surprise = hits - np.bincount(values, usual[items], len(uses))
-            for value in np.flatnonzero(suspects & (surprise >= _SURPRISING)).tolist():
-                raise InputError(
-                    f"--keep {quoted(title)} is refused: {quoted(column.texts[value])} marks "
-                    f"baskets with `{targets.spell(pattern)}`, and would show where an item was "
-                    "removed. Leave it out."
-                )
-
-
-def _marked(rows: Ints, count: int) -> Mask:
-    marks = np.zeros(count, dtype=np.bool_)
-    marks[rows] = True
-    return marks
-
-
+# The titles of line numbers and of sums over an order, as `column_key` gives them.
 _NUMBERS_LINES = re.compile(
     r"(line|lineitem|row|pos|position|seq|sequence|index)(no|nr|num|number|id|index)?|itemindex"
 )
@@ -101,18 +65,21 @@ _EXACT_DIGITS = 15
 
 @dataclass(frozen=True, eq=False)
 class KeptColumns:
+    """The purchases with their cells in the columns that the owner keeps."""
+
     lines: Lines
     # Those that differ within a basket. With one of them, repeated lines are all written.
     varying: tuple[str, ...]
 
     @classmethod
     def vetted(cls, baskets: Baskets, lines: Lines) -> Self:
+        """The kept columns of these lines, tidied. One that would show an edit is refused."""
         columns, varying = {}, []
         for title, cells in lines.columns.items():
             cells = cells.mapped(tidy)
             whole = _one_per_basket(cells, lines.baskets, len(baskets))
             if fault := _fault(title, cells, whole, lines, baskets):
-                raise InputError(f"--keep {quoted(title)} is refused: {fault}. Leave it out.")
+                raise InputError(f"`keep=` {quoted(title)} is refused: {fault}. Leave it out.")
             # Some exports fill a column on an order's first line only, which may be removed.
             columns[title] = cells if whole is None else whole.at(lines.baskets)
             varying += [title] * (whole is None)
@@ -121,25 +88,58 @@ class KeptColumns:
             kept = kept.at(first_rows([kept.baskets, kept.items]))
         return cls(kept, tuple(varying))
 
+    def reordered(self, order: Ints) -> Self:
+        """The same lines, with each basket numbered by its place in `order`."""
+        baskets = looked_up(np.argsort(order).astype(np.int32), self.lines.baskets)
+        return replace(self, lines=replace(self.lines, baskets=baskets))
 
-def line_fingerprints(lines: Lines, basket_count: int, item_words: Words, key: OwnerKey) -> Words:
-    """For each basket, a word that covers its items and all their cells."""
-    keys = [key.derived(f"column {name_key(title)}") for title in lines.columns]
-    columns = [
-        (its_key, its_key.keyed_hashes(column.texts), column.codes)
-        for its_key, column in zip(keys, lines.columns.values(), strict=True)
-    ]
+    def lines_after(self, original: Sales, edited: Sales) -> Lines:
+        """The lines of the edited sales. An invented purchase takes its basket's cells."""
+        lines = self.lines
+        if self.varying:
+            near = np.flatnonzero(looked_up(edited.has_lost, lines.baskets))
+            removed = packed(*original.purchases_not_in(edited))
+            is_kept = np.ones(len(lines.items), dtype=np.bool_)
+            is_kept[near] = ~np.isin(packed(lines.baskets[near], lines.items[near]), removed)
+            return lines.at(is_kept)
+        contents = edited.contents()
+        baskets = contents.row_of_each_value()
+        any_line = np.zeros(len(contents), dtype=np.int32)
+        any_line[lines.baskets] = np.arange(len(lines.baskets))
+        return Lines(baskets, contents.values, lines.at(any_line[baskets]).columns)
 
-    def of_lines(some: slice) -> tuple[Ints, Words]:
-        words = items = item_words.take(lines.items[some])
-        for its_key, cell_words, codes in columns:
-            words = words + its_key.prf(items, cell_words.take(codes[some]))
-        return lines.baskets[some], words
 
-    sums = np.zeros(basket_count, dtype=np.uint64)
-    for baskets, words in in_threads(of_lines, blocks(len(lines.items))):
-        np.add.at(sums, baskets, words)
-    return sums
+def refuse_marker_values(
+    lines: Lines, sales: Sales, patterns: Iterable[Pattern], targets: Targets
+) -> None:
+    """Refuse a column with a value that marks a secret's baskets, as a meal deal's code does.
+
+    Such a value stays where an item is removed, and shows that the item was there. The lines'
+    baskets are numbered as in `sales`.
+    """
+    secrets = [(each, sales.holders(each.whole)) for each in patterns]
+    item_counts = np.maximum(tally(lines.items, sales.item_count), 1)
+    for title, column in lines.columns.items():
+        once = first_rows([lines.baskets, column.codes])
+        baskets, items, values = lines.baskets[once], lines.items[once], column.codes[once]
+        uses = tally(values, len(column.texts))
+        for pattern, holders in secrets:
+            holds = np.zeros(len(sales.lengths), dtype=np.bool_)
+            holds[holders] = True
+            hits = tally(values[holds[baskets]], len(uses))
+            least = max(_MARKER_RECALL * len(holders), _MARKER_EXCESS)
+            suspects = (hits >= _MARKER_PRECISION * uses) & (hits >= least)
+            if not suspects.any():
+                continue
+            # A product's code or price says no more than the product's name beside it.
+            usual = tally(lines.items[holds[lines.baskets]], sales.item_count) / item_counts
+            surprise = hits - np.bincount(values, usual[items], len(uses))
+            for value in np.flatnonzero(suspects & (surprise >= _MARKER_EXCESS)).tolist():
+                raise InputError(
+                    f"`keep=` {quoted(title)} is refused: {quoted(column.texts[value])} marks "
+                    f"baskets with `{targets.spell(pattern)}`, and would show where an item was "
+                    "removed. Leave it out."
+                )
 
 
 def _one_per_basket(cells: Column, baskets: Ints, basket_count: int) -> Column | None:
@@ -160,6 +160,7 @@ def _one_per_basket(cells: Column, baskets: Ints, basket_count: int) -> Column |
 def _fault(
     title: str, cells: Column, whole: Column | None, lines: Lines, baskets: Baskets
 ) -> str | None:
+    """Why a column must not be shared, if so. `whole` has each basket's text, if it has one."""
     key = column_key(title)
     if key in ("basket", "item"):
         return "the shared file has a column of that name already"
@@ -184,7 +185,7 @@ def _fault(
 
 
 def _counts_up(cells: Column, baskets: Ints) -> bool:
-    """Line numbers, row ids and running totals rise from line to line."""
+    """Whether cells rise or fall from line to line, as line numbers and running totals do."""
     order = stable_order([baskets])
     codes, baskets = looked_up(cells.codes, order), looked_up(baskets, order)
     is_same_basket = baskets[1:] == baskets[:-1]
@@ -204,7 +205,7 @@ def _counts_up(cells: Column, baskets: Ints) -> bool:
 
 
 def _is_sum(whole: Column, lines: Lines, baskets: Baskets) -> bool:
-    """Amounts of money, or numbers that grow with the size of the basket."""
+    """Whether the cells are amounts of money, or numbers that grow with the size of the basket."""
     numbers = _numbers(whole, _ONE_NUMBER)
     is_number = ~np.isnan(numbers) & ~whole.where(dates.DATED.fullmatch)
     if is_number.sum() < 0.5 * whole.where(bool).sum() or len(set(numbers[is_number])) < 2:
@@ -216,6 +217,7 @@ def _is_sum(whole: Column, lines: Lines, baskets: Baskets) -> bool:
 
 
 def _lists_lines(whole: Column, lines: Lines) -> bool:
+    """Whether the texts grow longer with the basket."""
     is_filled = whole.where(bool)
     lengths = np.array(list(map(len, whole.texts)))[whole.codes]
     sizes = np.bincount(lines.baskets, minlength=len(whole))
@@ -224,6 +226,7 @@ def _lists_lines(whole: Column, lines: Lines) -> bool:
 
 
 def _go_together(numbers: Floats | Ints, sizes: Ints, least: float) -> bool:
+    """Whether the rank correlation is over `least`, beyond chance."""
     ranks = np.array([np.sort(each).searchsorted(each) for each in (numbers, sizes)], dtype=float)
     # Among few baskets, chance alone gives a high correlation.
     chance = min(least + 2 / np.sqrt(len(sizes)), 0.8)
@@ -231,7 +234,7 @@ def _go_together(numbers: Floats | Ints, sizes: Ints, least: float) -> bool:
 
 
 def _numbers_rows(title: str, cells: Column) -> bool:
-    """A second id, such as a payment's reference. Times and customers are the owner's choice."""
+    """Whether this is a second id, such as a payment's reference. Times and customers pass."""
     filled = cells.where(bool).sum()
     if filled < _FEW_ORDERS or _CUSTOMER.fullmatch(column_key(title)):
         return False
@@ -243,21 +246,21 @@ def _numbers_rows(title: str, cells: Column) -> bool:
 
 
 def _is_time(text: str, is_dated: bool) -> bool:
-    """An invoice's number such as 2026-01-0042 has the shape of a date, and is none."""
+    """Whether a text is a date or a time. An invoice's number such as 2026-01-0042 is neither."""
     if dates.CLOCK.search(text) or any(dates.parse_date(text, each) for each in dates.DATE_ORDERS):
         return True
     return is_dated and bool(_TIME_AS_NUMBER.fullmatch(text) or dates.COMPACT_STAMP.fullmatch(text))
 
 
 def _line_codes(cells: Column, lines: Lines) -> Column:
-    """A dash stands for an amount, a weight, or what goes with the product, such as a SKU."""
+    """The cells that may identify a line. Amounts, weights and SKUs become a dash."""
     kinds = Ragged.from_pairs(lines.items, cells.codes, int(lines.items.max()) + 1)
     is_of_line = kinds.lengths().max() > 1
     return cells.mapped(lambda text: text if is_of_line and _LINE_CODE.fullmatch(text) else "-")
 
 
 def _lists_items(cells: Column, lines: Lines, baskets: Baskets) -> bool:
-    """Judged on a sample: whether a line's cell often holds the name of the line before it."""
+    """Whether a line's cell often names the item of the line beside it, judged on a sample."""
     pairs = np.flatnonzero((np.diff(lines.baskets) == 0) & (np.diff(lines.items) != 0))[:2000]
     found = []
     for line in pairs.tolist():
@@ -273,7 +276,7 @@ def _has_phrase(text: str, phrase: str) -> bool:
 
 
 def _numbers(cells: Column, form: re.Pattern[str]) -> Floats:
-    """In any country's notation, and without a sign. NaN where there is none."""
+    """Each cell's number in any country's notation, without a sign. NaN where there is none."""
 
     def number(text: str) -> float:
         if not (match := form.fullmatch(text)):

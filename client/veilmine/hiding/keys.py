@@ -1,165 +1,90 @@
-"""The secret draws: how far under its thresholds each secret goes, and where in chance's range."""
+"""Every keyed function of hiding, as "Hiding's keys" in docs/protocol.md specifies them.
+
+All of hiding's random choices follow from the owner's key, so the same run gives the same file and
+nobody can average the draws of several releases away. The rules:
+
+- A word is an unsigned 64-bit integer. A set is hashed to the sum of its members' words, wrapping
+  around. That is no commitment: it tells sets apart only while the key is secret.
+- Each purpose has its own key, derived under a label, and every label is in this module. The labels
+  are a stored format: under another, no earlier release's edits could be repeated.
+- A basket's words depend on what it holds, and never on where it stood in the file.
+- Nothing here does I/O. `records` loads and creates the key file.
+"""
 
 import hashlib
-import json
-import math
-import os
-import secrets
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from fractions import Fraction
-from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from veilmine.hiding.targets import Items, Pattern
+from veilmine.hiding.targets import Ceiling, Items, Pattern
+from veilmine.io.blocks import blocks, in_threads
 from veilmine.io.names import name_key
-from veilmine_common.errors import InputError
-from veilmine_common.files import read_input, staged
-from veilmine_common.protocol.limits import MAX_KEY_FILE_BYTES
-from veilmine_common.ragged import Ints, Ragged, Words
+from veilmine.sales.baskets import Lines
+from veilmine_common.ragged import Floats, Ints, Ragged, Words
 
-# MERGED: The owner's private key, from which every random choice in hiding follows.
-
-KEY_FILE = "owner-key.json"
-_VERSION = 1
-_KEY_BYTES = 32
+OWNER_KEY_BYTES = 32
+PER_MILLE = 1000
+# A secret ends between these thousandths of its threshold. If it stopped just under it, whoever
+# lists the near misses would find the secrets at the top.
+_DEEPEST, _SHALLOWEST = 700, 950
 
 
 @dataclass(frozen=True)
 class OwnerKey:
+    """The owner's private key, or a key derived from it."""
+
     secret: bytes = field(repr=False)
 
-    @classmethod
-    def load_or_create(cls, folder: Path) -> Self:
-        path = folder / KEY_FILE
-        if not path.exists():
-            _create(path)
-        with suppress(ValueError, RecursionError):
-            match json.loads(read_input(path, MAX_KEY_FILE_BYTES)):
-                case {"version": version, "key": str(key)} if version == _VERSION:
-                    if len(secret := bytes.fromhex(key)) == _KEY_BYTES:
-                        return cls(secret)
-        raise InputError(f"{path} is damaged or from a newer Veilmine. Restore it, or upgrade.")
+    def derived(self, label: str) -> Self:
+        """The key for one purpose: the protocol's `k["label"]`."""
+        return type(self)(self._digest(label, OWNER_KEY_BYTES))
 
-    def derived(self, purpose: str) -> Self:
-        return type(self)(self._digest(purpose, _KEY_BYTES))
-
-    def words(self, texts: Iterable[str]) -> Words:
-        """One word for each text. The sum of some of them, wrapping around, names that set."""
+    def keyed_hashes(self, texts: Iterable[str]) -> Words:
+        """One word for each text: the protocol's `word`."""
         digests = b"".join(self._digest(text, 8, b"word") for text in texts)
         return np.frombuffer(digests, dtype="<u8")
 
     def prf(self, left: ArrayLike, right: ArrayLike = 0) -> Words:
         """A pseudorandom word for each pair of words. AES serves as a function, not as a mode."""
-        blocks = np.empty((*np.broadcast_shapes(np.shape(left), np.shape(right)), 2), dtype="<u8")
-        blocks[..., 0], blocks[..., 1] = left, right
-        cipher = Cipher(algorithms.AES(self._digest("", _KEY_BYTES, b"block")), modes.ECB())
-        return np.frombuffer(
-            cipher.encryptor().update(blocks.reshape(-1).view(np.uint8).data), dtype="<u8"
-        )[::2]
+        pairs = np.empty((*np.broadcast_shapes(np.shape(left), np.shape(right)), 2), dtype="<u8")
+        pairs[..., 0], pairs[..., 1] = left, right
+        cipher = Cipher(algorithms.AES(self._digest("", OWNER_KEY_BYTES, b"block")), modes.ECB())
+        encrypted = cipher.encryptor().update(pairs.reshape(-1).view(np.uint8).data)
+        return np.frombuffer(encrypted, dtype="<u8")[::2]
 
-    def shares(self, left: ArrayLike, right: ArrayLike = 0) -> NDArray[np.float64]:
-        """The same, spread evenly from 0 to just under 1."""
+    def shares(self, left: ArrayLike, right: ArrayLike = 0) -> Floats:
+        """The values of `prf`, spread evenly from 0 to just under 1: the protocol's `share`."""
         return (self.prf(left, right) >> np.uint64(11)) / 2.0**53
+
+    def mark(self) -> Words:
+        """The one word by which a record shows which key it was made under."""
+        return self.keyed_hashes(["mark"])
 
     def _digest(self, text: str, size: int, domain: bytes = b"") -> bytes:
         content = text.encode(errors="surrogatepass")
         return hashlib.blake2b(content, digest_size=size, key=self.secret, person=domain).digest()
 
 
-def _create(path: Path) -> None:
-    try:
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(
-            f"Cannot create {path.parent} for your private key: {error.strerror}. "
-            "Name another with --private-folder."
-        ) from None
-    offer = path.with_name(f".{secrets.token_hex(8)}.key")
-    with staged(offer, private=True) as draft:
-        draft.write_text(json.dumps({"version": _VERSION, "key": secrets.token_hex(_KEY_BYTES)}))
-    try:
-        # A link never replaces, so of two first runs at once both end up with one key.
-        with suppress(FileExistsError):
-            os.link(offer, path)
-    finally:
-        offer.unlink()
-
-
-# MERGED: Keyed names for baskets, and the secret orders that follow from them.
-#
-# They depend on what a basket holds and never on where it stood in the file.
-
-
-def sums_by_row(rows: Ragged, word_of_value: Words) -> Words:
-    running = np.zeros(len(rows.values) + 1, dtype=np.uint64)
-    np.cumsum(word_of_value[rows.values], out=running[1:])
-    return np.diff(running[rows.starts])
-
-
-def unique_tags(key: OwnerKey, fingerprints: Words) -> Words:
-    """Equal baskets get different words: the first of them one, the second another, and so on."""
-    return key.prf(fingerprints, occurrences(fingerprints))
-
-
-def occurrences(words: Words) -> Ints:
-    """For each word, how many equal ones come before it."""
-    order = np.argsort(words, kind="stable")
-    ascending = words[order]
-    before = np.empty(len(order), dtype=np.int64)
-    before[order] = np.arange(len(order)) - ascending.searchsorted(ascending)
-    return before
-
-
-def digest_of(key: OwnerKey, fingerprints: Words) -> int:
-    """Names a whole file. The digests of its parts add up to it, modulo 2**64."""
-    return int(key.derived("digest").prf(fingerprints).sum())
-
-
-def shuffling_key(key: OwnerKey, digest: int) -> OwnerKey:
-    """Files that differ at all are shuffled differently, so their lines cannot be lined up."""
-    return key.derived(f"shuffle {digest % 2**64}")
-
-
-def shuffled_order(key: OwnerKey, fingerprints: Words) -> Ints:
-    return np.argsort(unique_tags(shuffling_key(key, digest_of(key, fingerprints)), fingerprints))
-
-
-# Whoever lists the patterns just under a threshold would find the secrets at the top.
-_DEEPEST, _SHALLOWEST = 700, 950
-PER_MILLE = 1000
-
-
-class Ceiling(NamedTuple):
-    """Met by a count of at most `most`, or by a confidence under `ratio`."""
-
-    pattern: Pattern
-    most: int
-    ratio: Fraction
-
-    def excess(self, count: int, antecedent_count: int | None) -> int:
-        """How many baskets must lose the pattern, if all keep its antecedent."""
-        return count - max(self.most, math.ceil(self.ratio * (antecedent_count or 0)) - 1)
-
-
 class Draws:
-    """Each follows from the key and the names in a pattern, and from nothing else."""
+    """The methods' random draws. Each follows from the key and the names in a pattern."""
 
     def __init__(self, key: OwnerKey, names: Sequence[str], has_margin: bool) -> None:
         self.word_of_item = key.derived("items").keyed_hashes(map(name_key, names))
+        # Without a margin, secrets stop just under their thresholds and no pattern is padded.
         self.has_margin = has_margin
         self._depths, self._pads = key.derived("depths"), key.derived("pads")
         self._link_draws, self._turns = key.derived("link draws"), key.derived("turns")
 
     def words_of(self, itemsets: Iterable[Items]) -> Words:
+        """For each itemset, the sum of its items' words."""
         return np.array([self.word_of_item[list(each)].sum() for each in itemsets], dtype=np.uint64)
 
-    def link_draws(self, wholes: Words) -> NDArray[np.float64]:
+    def link_draws(self, wholes: Words) -> Floats:
         """For each link, where in the range of chance it is to end, from 0 to 1."""
         return self._link_draws.shares(wholes)
 
@@ -170,6 +95,7 @@ class Draws:
     def ceilings(
         self, patterns: Sequence[Pattern], min_count: int, min_confidence: Fraction | None
     ) -> list[Ceiling]:
+        """For each secret, the ceiling that its depth puts under these thresholds."""
         wholes = self.words_of(each.whole for each in patterns)
         antecedents = self.words_of(each.antecedent for each in patterns)
         most, per_mille = self.depths(wholes, antecedents, min_count)
@@ -192,10 +118,98 @@ class Draws:
         lowest = min(highest, -(-min_count * _DEEPEST // PER_MILLE))
         return _between(lowest, highest, shares), _between(_DEEPEST, _SHALLOWEST, shares)
 
-    def pads(self, wholes: Words, antecedents: ArrayLike) -> NDArray[np.float64]:
+    def pads(self, wholes: Words, antecedents: ArrayLike) -> Floats:
         """For each pattern that is to stay as it is, the share of its room to leave unused."""
         return self._pads.shares(wholes, antecedents) * self.has_margin
 
 
-def _between(lowest: int, highest: int, shares: NDArray[np.float64]) -> Ints:
+def sums_by_row(rows: Ragged, word_of_value: Words) -> Words:
+    """For each row, the sum of its values' words: a basket's fingerprint, with no kept columns."""
+    running = np.zeros(len(rows.values) + 1, dtype=np.uint64)
+    np.cumsum(word_of_value[rows.values], out=running[1:])
+    return np.diff(running[rows.starts])
+
+
+def line_fingerprints(key: OwnerKey, lines: Lines, basket_count: int, item_words: Words) -> Words:
+    """For each basket, a fingerprint that covers its items and all their kept cells."""
+    keys = [key.derived(f"column {name_key(title)}") for title in lines.columns]
+    columns = [
+        (its_key, its_key.keyed_hashes(column.texts), column.codes)
+        for its_key, column in zip(keys, lines.columns.values(), strict=True)
+    ]
+
+    def of_lines(some: slice) -> tuple[Ints, Words]:
+        words = items = item_words.take(lines.items[some])
+        for its_key, cell_words, codes in columns:
+            words = words + its_key.prf(items, cell_words.take(codes[some]))
+        return lines.baskets[some], words
+
+    sums = np.zeros(basket_count, dtype=np.uint64)
+    for baskets, words in in_threads(of_lines, blocks(len(lines.items))):
+        np.add.at(sums, baskets, words)
+    return sums
+
+
+def column_words(key: OwnerKey, titles: Iterable[str]) -> Words:
+    """A word for each kept column, in ascending order."""
+    return np.sort(key.derived("columns").keyed_hashes(map(name_key, titles)))
+
+
+def basket_kinds(key: OwnerKey, fingerprints: Words) -> Words:
+    """For each basket, the word that it shares with equal ones in any release."""
+    return key.derived("baskets").prf(fingerprints)
+
+
+def basket_tags(key: OwnerKey, fingerprints: Words) -> Words:
+    """A distinct word for each basket. They give the working order, and version 1's ids."""
+    return unique_tags(key.derived("baskets"), fingerprints)
+
+
+def fresh_ids(key: OwnerKey, kinds: Words, earlier_copies: Ints) -> Words:
+    """A lasting id for each basket. Equal baskets of other sales get other ids."""
+    return key.derived(f"ids {int(kinds.sum())}").prf(kinds, earlier_copies)
+
+
+def sketch_words(key: OwnerKey, item_sums: Words) -> Words:
+    """For each basket, the word by which a record of version 1 knows its items alone."""
+    return key.derived("sketch").prf(item_sums)
+
+
+def digest_of(key: OwnerKey, fingerprints: Words) -> int:
+    """A word for a whole file. The digests of its parts add up to it, modulo 2**64."""
+    return int(key.derived("digest").prf(fingerprints).sum())
+
+
+def order_key(key: OwnerKey) -> OwnerKey:
+    """The key from which shared files' orders follow. Spark's executors get it, not the owner's."""
+    return key.derived("order")
+
+
+def shuffling_key(of_order: OwnerKey, digest: int) -> OwnerKey:
+    """The key that shuffles one file. Files that differ at all thus cannot be lined up."""
+    return of_order.derived(f"shuffle {digest % 2**64}")
+
+
+def shuffled_order(key: OwnerKey, fingerprints: Words) -> Ints:
+    """The order of these baskets in the shared file."""
+    of_order = order_key(key)
+    of_file = shuffling_key(of_order, digest_of(of_order, fingerprints))
+    return np.argsort(unique_tags(of_file, fingerprints))
+
+
+def unique_tags(key: OwnerKey, fingerprints: Words) -> Words:
+    """A word for each basket, which differs even between equal baskets."""
+    return key.prf(fingerprints, occurrences(fingerprints))
+
+
+def occurrences(words: Words) -> Ints:
+    """For each word, how many equal ones come before it."""
+    order = np.argsort(words, kind="stable")
+    ascending = words[order]
+    before = np.empty(len(order), dtype=np.int64)
+    before[order] = np.arange(len(order)) - ascending.searchsorted(ascending)
+    return before
+
+
+def _between(lowest: int, highest: int, shares: Floats) -> Ints:
     return lowest + (shares * (highest - lowest + 1)).astype(np.int64)

@@ -1,7 +1,12 @@
-"""Secrets as links between two products, and how each link's count stands to chance."""
+"""Secrets as links between two products, and how each link's count stands to chance.
+
+Chance is how often products would sell together if only baskets' sizes and products' totals were
+real. That is not a lift of 1: large baskets hold a bit of everything, and a basket of one holds no
+pair. The model is Rasch's, in which a basket holds a product with odds that are a factor for its
+size times a factor for the product's total. It approximates swap randomisation.
+"""
 
 import functools
-import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -15,17 +20,13 @@ from veilmine.hiding.targets import Items, Link, Targets
 from veilmine_common.miners.kernel import kernel, prefetch
 from veilmine_common.ragged import Floats, Ints, Mask
 
-# MERGED: How often products would sell together if only baskets' sizes and products' totals were real.
-#
-# That is not a lift of 1: large baskets hold a bit of everything, and a basket of one holds no pair.
-# The model is Rasch's, in which a basket holds a product with odds that are the product of a factor
-# for its size and a factor for the product's total. It approximates swap randomisation.
-
-# In deviations. A count further from its expectation than this stands out.
+# In standard deviations of the count that chance gives, here called deviations.
+# A count further from its expectation than this stands out.
 WIDEST = 3.0
-# A count up to here is left as it is, and no edit aims higher.
+# A count up to here is left as it is, and no thinning stops higher.
 EXPLAINED = 2.0
 
+# For fitting the model.
 _MOST_STEPS = 150
 _TOLERANCE = 1e-5
 _LEAST_EXPECTED = 1e-6
@@ -35,9 +36,17 @@ _MOST_FACTOR = 1e9
 # For products in nearly every basket, where the model's own error outweighs the sampling error.
 _LEAST_DISPERSION = 0.1
 
+# In deviations. Every product is tried as a context, so the usual three would pass too many.
+_CONTEXT_EXCESS = 4.0
+# Contexts overlap, so thinning in the strongest settles most others. A later search finds the rest.
+_CONTEXTS_PER_LINK, _MOST_CONTEXTS = 2, 100
+_TALLIES_REMEMBERED = 1024
+# Removing shows every edited product to whoever knows the totals, so splitting may show a few.
+_MOST_MARKED = 0.25
+
 
 class Chance:
-    """The model, fitted to the baskets' sizes and to the number of baskets with each item."""
+    """The model of chance, fitted to the baskets' sizes and to each item's number of baskets."""
 
     def __init__(self, lengths: Ints, totals: Ints) -> None:
         baskets_of_size = np.bincount(lengths)
@@ -65,6 +74,15 @@ class Chance:
         self._size_variances = np.maximum(self._variances @ products, _LEAST_EXPECTED)
         self._singles = self._baskets * (sizes == 1)
 
+    @classmethod
+    def of(cls, sales: Sales) -> Self:
+        return cls(sales.lengths, sales.item_counts())
+
+    @classmethod
+    def without_singles(cls, sales: Sales) -> Self:
+        """Chance as a recipient fits it who suspects edits, and drops the baskets of one item."""
+        return cls(sales.lengths * (sales.lengths > 1), sales.item_counts() - sales.singles())
+
     def together(self, one: Ints, other: Ints) -> Floats:
         """The expected baskets with both items. The two arrays are broadcast."""
         (left, rows), (right, columns) = (
@@ -89,21 +107,9 @@ class Chance:
         return lifts
 
     def expectation(self, one: Ints, other: Ints) -> "Expectation":
+        """The counts that chance gives to each pair. The two arrays are broadcast."""
         shares = (self.totals[items] / self.baskets for items in (one, other))
         return Expectation.of(self.together(one, other), *shares)
-
-
-def _holds(of_size: Floats, of_level: Floats) -> Floats:
-    """The chance that a basket of each size holds a product with each total."""
-    odds = np.outer(of_size, of_level)
-    return odds / (1 + odds)
-
-
-def _correction(wanted: Ints, fitted: Floats, most: int) -> Floats:
-    """The ratio of two margins' odds. Unlike their plain ratio, it also converges near `most`."""
-    room, fitted_room = (np.maximum(most - each, _LEAST_ROOM) for each in (wanted, fitted))
-    ratios: Floats = wanted / np.maximum(fitted, _LEAST_EXPECTED) * fitted_room / room
-    return ratios
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,18 +122,23 @@ class Expectation:
 
     @classmethod
     def of(cls, mean: Floats, one_share: Floats, other_share: Floats) -> Self:
+        """The expectation with these means, for products that are in these shares of baskets."""
         return cls(
             mean, np.maximum(np.sqrt((1 - one_share) * (1 - other_share)), _LEAST_DISPERSION)
         )
 
     @classmethod
     def within(cls, one: Ints | Floats, other: Ints | Floats, baskets: Ints, lift: Floats) -> Self:
-        """Among some `baskets`, of which so many hold each product. `lift` is that of chance."""
+        """The expectation among some `baskets`, of which so many hold each product.
+
+        `lift` is the lift that chance gives the pair.
+        """
         one_share, other_share = (each / np.maximum(baskets, 1) for each in (one, other))
         mean = np.minimum(one * other_share * np.maximum(lift, 1), np.minimum(one, other))
         return cls.of(np.maximum(mean, _LEAST_EXPECTED), one_share, other_share)
 
     def deviations(self, counts: ArrayLike) -> Floats:
+        """How far each count is from its mean, in deviations."""
         return anscombe(counts, self.mean) / self.dispersion
 
     def most(self, deviations: ArrayLike) -> Ints:
@@ -154,19 +165,10 @@ def anscombe(counts: ArrayLike, means: Floats) -> Floats:
     return distances
 
 
-# In deviations. Every product is tried as a context, so the usual three would pass too many.
-_CONTEXT_EXCESS = 4.0
-# Contexts overlap, so thinning in the strongest settles most others. A later search finds the rest.
-_CONTEXTS_PER_LINK, _MOST_CONTEXTS = 2, 100
-_TALLIES_REMEMBERED = 1024
-# Removing shows every edited product to whoever knows the totals, so splitting may show a few.
-_MOST_MARKED = 0.25
-
-
 def links_of_secrets(targets: Targets, sales: Sales) -> dict[Secret, list[Link]]:
     """The links that each secret stands for. An itemset of one item has none."""
     links: dict[Secret, list[Link]] = {}
-    chance = Chance(sales.lengths, sales.item_counts())
+    chance = Chance.of(sales)
     for pattern, secret in targets.patterns.items():
         if pattern.antecedent:
             links[secret] = list(dict.fromkeys(_across(pattern.antecedent, pattern.consequent)))
@@ -182,24 +184,8 @@ def links_of_secrets(targets: Targets, sales: Sales) -> dict[Secret, list[Link]]
     return links
 
 
-def _across(left: Items, right: Items) -> Iterator[Link]:
-    """Each pair across, and then each again among the baskets with the earlier items of a side.
-
-    Three products can sell together too often although no two of them do.
-    """
-    for side, opposite in ((sorted(left), right), (sorted(right), left)):
-        for other in sorted(opposite):
-            for position, one in enumerate(side):
-                yield Link.between(one, other)
-                yield Link.between(one, other, side[:position])
-
-
-def _excess(links: list[Link], sales: Sales, chance: Chance) -> int:
-    counts, expectation = measured(links, sales, chance)
-    return int((counts - expectation.most(EXPLAINED)).clip(0).sum())
-
-
 def ends_of(links: Sequence[Link]) -> tuple[Ints, Ints]:
+    """The links' first products, and their second ones."""
     one, other = np.array([link[:2] for link in links], dtype=np.int32).reshape(-1, 2).T
     return one, other
 
@@ -214,7 +200,10 @@ def marginals_of(link: Link) -> tuple[Items, Items, Items]:
 
 
 def expectation_of(links: Sequence[Link], chance: Chance, marginals: Ints) -> Expectation:
-    """`margins` has three counts for each link with a context, as `margins_of` orders them."""
+    """What chance gives to each link.
+
+    `marginals` has three counts for each link with a context, as `marginals_of` orders them.
+    """
     (one, other), inner = ends_of(links), have_context(links)
     expectation = chance.expectation(one, other)
     with_one, with_other, baskets = marginals.reshape(-1, 3).T
@@ -239,7 +228,7 @@ def links_in_contexts(links: Sequence[Link], sales: Sales) -> list[Link]:
     A link that still stands out is judged by what a fair thinning will leave of it. A context must
     also stand out from the link's other baskets, or thinning there would only slant the sample.
     """
-    chance, contents = Chance(sales.lengths, sales.item_counts()), sales.contents()
+    chance, contents = Chance.of(sales), sales.contents()
     accompanied, baskets = chance.totals - sales.singles(), np.count_nonzero(sales.lengths > 1)
 
     @functools.lru_cache(_TALLIES_REMEMBERED)
@@ -278,9 +267,8 @@ def is_splitting_safer(targets: Targets, sales: Sales) -> bool:
     They show if a link stands out again once the baskets of one item are dropped, or if many links
     have too many such baskets at both ends. They gain nothing where a threshold decides the edits.
     """
-    links = itertools.chain.from_iterable(targets.links.values())
-    pairs = sorted({link for link in links if not link.context}, key=Link.order)
-    chance, singles = Chance(sales.lengths, sales.item_counts()), sales.singles()
+    pairs = targets.pairs()
+    chance, singles = Chance.of(sales), sales.singles()
     counts, expectation = measured(pairs, sales, chance)
     is_thinned = counts > expectation.most(EXPLAINED)
     is_forced = targets.support.min_count(len(sales)) <= expectation.range()[0]
@@ -301,8 +289,40 @@ def is_splitting_safer(targets: Targets, sales: Sales) -> bool:
     )
 
 
+def _holds(of_size: Floats, of_level: Floats) -> Floats:
+    """The chance that a basket of each size holds a product with each total."""
+    odds = np.outer(of_size, of_level)
+    return odds / (1 + odds)
+
+
+def _correction(wanted: Ints, fitted: Floats, most: int) -> Floats:
+    """The ratio of two marginals' odds. Unlike their plain ratio, it converges near `most` too."""
+    room, fitted_room = (np.maximum(most - each, _LEAST_ROOM) for each in (wanted, fitted))
+    ratios: Floats = wanted / np.maximum(fitted, _LEAST_EXPECTED) * fitted_room / room
+    return ratios
+
+
+def _across(left: Items, right: Items) -> Iterator[Link]:
+    """Each pair across, and then each again among the baskets with the earlier items of a side.
+
+    Three products can sell together too often although no two of them do.
+    """
+    for side, opposite in ((sorted(left), right), (sorted(right), left)):
+        for other in sorted(opposite):
+            for position, one in enumerate(side):
+                yield Link.between(one, other)
+                yield Link.between(one, other, side[:position])
+
+
+def _excess(links: list[Link], sales: Sales, chance: Chance) -> int:
+    """How many baskets must lose these links before chance explains them."""
+    counts, expectation = measured(links, sales, chance)
+    return int((counts - expectation.most(EXPLAINED)).clip(0).sum())
+
+
 @kernel
 def _tally(starts: Ints, items: Ints, baskets: Ints, item_count: int) -> Ints:
+    """For each item, how many of these baskets hold it."""
     counts = np.zeros(item_count, dtype=np.int32)
     for at in range(len(baskets)):
         # The baskets lie far apart, so each would wait for memory twice.

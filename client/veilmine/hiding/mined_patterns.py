@@ -22,13 +22,15 @@ from veilmine_common.ragged import Ints, Mask, Words
 
 
 class ItemsetTree(NamedTuple):
+    """The frequent itemsets, as the miners return them."""
+
     tree: Table
     # The item that each number in the tree stands for.
     labels: Ints
 
 
 class MinedPatterns:
-    """Nothing is mined until it is asked for."""
+    """The itemsets and rules of some sales. Nothing is mined until it is asked for."""
 
     def __init__(
         self,
@@ -49,7 +51,10 @@ class MinedPatterns:
     def of(
         cls, sales: Sales, targets: Targets, on_progress: OnProgress, baskets: int | None = None
     ) -> Self:
-        """`baskets` is what a share is taken of, if not of all."""
+        """The patterns of the sales as they are now.
+
+        A support that is a share is taken of `baskets`, if that is given.
+        """
         as_now = sales.copy()
 
         def mine(task: Task) -> ItemsetTree:
@@ -59,7 +64,7 @@ class MinedPatterns:
         return cls(mine, baskets or len(sales), sales.item_count, targets, on_progress)
 
     def under(self, targets: Targets) -> Self:
-        """The same findings, for the same secrets with their links."""
+        """The same patterns, for the same secrets with their links."""
         twin = copy.copy(self)
         twin._targets = targets
         vars(twin).pop("keepable", None)
@@ -67,7 +72,7 @@ class MinedPatterns:
 
     @cached_property
     def itemsets(self) -> ItemsetTree:
-        with _advising_for_hide("itemsets", MAX_ITEMSETS, "--min-support or --min-count"):
+        with _advising_for_hide("itemsets", MAX_ITEMSETS, "`min_support=` or `min_count=`"):
             return self._mine(self._task)
 
     @property
@@ -77,7 +82,7 @@ class MinedPatterns:
     @cached_property
     def rules(self) -> Table:
         tree = self.tree
-        with _advising_for_hide("rules", MAX_RULES, "the support or --min-confidence"):
+        with _advising_for_hide("rules", MAX_RULES, "the support or `min_confidence=`"):
             return derive_rules(tree, self._targets.min_confidence, self._on_progress)
 
     def sums(self, weight_of_item: Words) -> Words:
@@ -106,16 +111,20 @@ class MinedPatterns:
         return keepable
 
     def rules_with(self, items: Items) -> Mask:
+        """Which rules have any of these items, on either side."""
         involved: Mask = self.overlap(items)[self.rules[:, WHOLE]] > 0
         return involved
 
     def have_one_consequent(self, rules: Table) -> Mask:
-        """If X => y, z is found then so are X => y and X => z, so hiding these hides all."""
+        """Which rules have one item on the right.
+
+        If X => y, z is found then so are X => y and X => z, so hiding these hides all.
+        """
         is_single: Mask = self.tree[rules[:, CONSEQUENT], PARENT] == ROOT
         return is_single
 
     def shortest_rules_with(self, items: Items) -> list[Pattern]:
-        """The rules to hide first: doing so takes many of the longer ones with them."""
+        """The rules of these items to hide first, which takes many longer ones with them."""
         rules = self.rules[self.rules_with(items) & self.have_one_consequent(self.rules)]
         lengths = self.sums(np.ones(self._item_count, dtype=np.uint64))[rules[:, WHOLE]]
         return [
@@ -133,7 +142,7 @@ class MinedPatterns:
 
 @contextmanager
 def _advising_for_hide(kind: str, limit: int, thresholds: str) -> Iterator[None]:
-    """The miners' refusals advise options of `mine`, which `hide` does not have."""
+    """Reword the miners' refusals, which advise options of `mine` that `hide` does not have."""
     try:
         yield
     except LimitError:

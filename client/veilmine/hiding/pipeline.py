@@ -1,191 +1,228 @@
-"""One sales file made ready for hiding: in a secret order, with the earlier releases' edits."""
+"""Hiding on one machine, from the baskets to a shared file that has passed its check.
 
-from collections.abc import Iterable
-from dataclasses import replace
+1. Put the baskets in the working order, which follows from the owner's key and not from the file.
+2. Mine them, and refuse kept columns that would give a secret away.
+3. Repeat the edits of earlier releases, in the baskets that those share with this one.
+4. Let a method edit the rest. Refuse edits that a comparison of releases would show.
+5. Shuffle the baskets, and write a draft.
+6. Read the draft back, and look for the secrets in it as a recipient would.
+7. Record the release. Only then does the draft become the shared file.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
-from veilmine.hiding.assessment import Snapshot, assess
+from veilmine.hiding import keys
+from veilmine.hiding.assessment import Snapshot, assess, require_sound
 from veilmine.hiding.history import Fingerprints, History
-from veilmine.hiding.kept_columns import KeptColumns, line_fingerprints, refuse_marker_values
-from veilmine.hiding.keys import (
-    Draws,
-    OwnerKey,
-    digest_of,
-    shuffled_order,
-    sums_by_row,
-    unique_tags,
-)
+from veilmine.hiding.kept_columns import KeptColumns, refuse_marker_values
 from veilmine.hiding.links import is_splitting_safer, links_of_secrets
 from veilmine.hiding.methods.inputs import MethodInputs
-from veilmine.hiding.methods.registry import METHODS, SPLIT_OR_REMOVE, Edited, Method, sanitise
-from veilmine.hiding.methods.to_chance import added_counts
+from veilmine.hiding.methods.registry import METHODS, SPLIT_OR_REMOVE, Method
+from veilmine.hiding.methods.sanitise import Edited, sanitise
+from veilmine.hiding.methods.to_chance import links_to_record
 from veilmine.hiding.mined_patterns import MinedPatterns
 from veilmine.hiding.recipient import with_sightings
-from veilmine.hiding.records import ReleaseRecord
-from veilmine.hiding.sales import Sales, packed
-from veilmine.hiding.summary import HidingReport, ReleaseComparison, by_name
+from veilmine.hiding.records import PrivateRecords, ReleaseRecord
+from veilmine.hiding.request import HidingRequest
+from veilmine.hiding.sales import Sales
+from veilmine.hiding.shared_file import read_shared, shuffled_lines, write_shared
+from veilmine.hiding.summary import HidingSummary
 from veilmine.hiding.targets import Items, Targets
-from veilmine.io.column import looked_up, stable_order
-from veilmine.io.names import name_key, quoted
-from veilmine.sales.baskets import Baskets, Lines
-from veilmine_common.errors import InputError
-from veilmine_common.progress import OnProgress
-from veilmine_common.ragged import Ragged, tally
+from veilmine.io.names import quoted
+from veilmine.parameters import parameters
+from veilmine.phrasing import counted
+from veilmine.sales.baskets import Baskets
+from veilmine_common.errors import HidingError, InputError, LimitError, VeilmineError
+from veilmine_common.files import staged
+from veilmine_common.progress import OnProgress, Stage
+from veilmine_common.ragged import Words, tally
+
+_WHY_CHOSEN = {
+    "split": "which moves purchases in place of removing them",
+    "remove": "since splitting would be easier to see in these sales",
+}
 
 
-class Workbench:
-    def __init__(
-        self, baskets: Baskets, targets: Targets, key: OwnerKey, margin: bool, report: OnProgress
-    ) -> None:
-        self.names, self._key, self._order_key = baskets.items, key, key.derived("order")
-        draws = Draws(key, self.names, margin)
-        self._item_words = draws.word_of_item
-        fingerprints = item_sums = sums_by_row(baskets.contents, self._item_words)
-        self._kept = baskets.lines and KeptColumns.vetted(baskets, baskets.lines)
-        if self._kept:
-            fingerprints = line_fingerprints(self._kept.lines, len(baskets), self._item_words, key)
-        words = unique_tags(key.derived("baskets"), fingerprints)
-        order = np.argsort(words)
-        self._new_position = np.argsort(order).astype(np.int32)
+@dataclass(frozen=True, eq=False)
+class _Prepared:
+    """The result of steps 1 to 3, from which any method can start."""
 
-        self.original = Sales(baskets.contents.reordered(order), len(self.names))
-        titles = self._kept.lines.columns if self._kept else ()
-        self._fingerprints = Fingerprints(
-            key,
-            fingerprints[order],
-            item_sums[order],
-            self.original.lengths,
-            self._item_words,
-            np.sort(key.derived("columns").keyed_hashes(map(name_key, titles))),
+    key: keys.OwnerKey
+    kept: KeptColumns | None
+    history: History
+    original: Sales
+    mined_original: MinedPatterns
+    # The original with the earlier releases' edits.
+    start: Sales
+    mined_start: MinedPatterns
+    inputs: MethodInputs
+    notes: tuple[str, ...]
+
+
+def hide_locally(
+    baskets: Baskets,
+    request: HidingRequest,
+    method: Method,
+    records: PrivateRecords,
+    output: Path,
+    on_progress: OnProgress,
+) -> HidingSummary:
+    """Take all seven steps."""
+    prepared = _prepare(baskets, request, records, records.releases(), on_progress)
+    original, history = prepared.original, prepared.history
+    edited = _edit(prepared, method)
+    edits = edited.sales.edits_since(original)
+    history.require_hidden_edits(edits)
+    with staged(output) as draft:
+        on_progress(Stage.WRITING, 0, 0)
+        _write(prepared, edited.sales, draft)
+        on_progress(Stage.CHECKING, 0, 0)
+        read_back = read_shared(draft, baskets.items)
+        summary = _assess(prepared, edited, read_back)
+        require_sound(summary, read_back, edited.sales, history.overlaps)
+        links = links_to_record(replace(prepared.inputs, targets=edited.targets), edited.sales)
+        records.add(history.record(edits, edited.forced, links), draft, output.name)
+
+    notes = list(summary.notes)
+    if method is SPLIT_OR_REMOVE and edited.sales.edit_count > len(history.edits.removed[0]):
+        notes.append(f"Chose {parameters(method=summary.method)}, {_WHY_CHOSEN[summary.method]}.")
+    if history.after and (dropped := history.after.dropped_baskets):
+        notes.append(
+            f"Found no match for {counted(dropped, 'basket')} of {request.after}. If any is still "
+            "here, with an item renamed or ignored or a kept cell rewritten, its edits can show."
         )
-        self._mined = MinedPatterns.of(self.original, targets, report)
-        # A result too large to check is refused before any work is spent on it.
-        _ = self._mined.rules
-        if self._kept:
-            of_items = (
-                self._mined.shortest_rules_with(Items(targets.items)) if targets.items else []
-            )
-            lines = self._renumbered(self._kept.lines)
-            refuse_marker_values(lines, self.original, [*targets.patterns, *of_items], targets)
-        self._start, self._mined_at_start = self.original, self._mined
-        self._history = History(self._fingerprints, (), None)
-        none, seed = self._history.settled, digest_of(key, fingerprints)
-        self._inputs = MethodInputs(
-            targets, draws, none, none, none, self._history.links, self.original, seed, report
-        )
+    return replace(summary, notes=tuple(notes))
 
-    def follow(self, releases: Iterable[ReleaseRecord], after: ReleaseRecord | None) -> History:
-        """Start from the earlier releases' edits, in the baskets that they share with this one."""
-        history = self._history = History(self._fingerprints, releases, after)
-        removed, moved, (baskets, items) = history.edits
-        start = self.original.copy()
-        is_moved = np.isin(packed(*removed), packed(*moved))
-        start.remove_all(removed[0][~is_moved], removed[1][~is_moved])
-        start.split_off(*moved)
-        for item in np.unique(items).tolist():
-            start.add(item, baskets[items == item])
-        masks = history.spared, history.matched, history.known
-        settled, matched, known = (np.append(mask, mask[moved[0]]) for mask in masks)
-        inputs = self._inputs = replace(
-            self._inputs, settled=settled, matched=matched, known=known, earlier_links=history.links
-        )
-        if start.edit_count:
-            self._start = start
-            self._mined_at_start = MinedPatterns.of(start, inputs.targets, inputs.on_progress)
-        return history
 
-    def sanitised(self, method: Method) -> Edited:
-        targets = self._inputs.targets
-        method.check_fit(targets)
-        if method.invents and self._kept and self._kept.varying:
+def try_every_method(
+    baskets: Baskets, request: HidingRequest, records: PrivateRecords, on_progress: OnProgress
+) -> Iterator[tuple[str, HidingSummary | VeilmineError]]:
+    """Each method's name, with its summary or its error. No draft is written or recorded."""
+    prepared = _prepare(baskets, request, records, (), on_progress)
+    for name, method in METHODS.items():
+        try:
+            request.check_fit(method)
+            edited = _edit(prepared, method)
+            summary = _assess(prepared, edited, edited.sales)
+            require_sound(summary, edited.sales, edited.sales)
+        except (InputError, HidingError, LimitError) as error:
+            yield name, error
+        else:
+            yield name, summary
+
+
+def _prepare(
+    baskets: Baskets,
+    request: HidingRequest,
+    records: PrivateRecords,
+    earlier: Iterable[ReleaseRecord],
+    on_progress: OnProgress,
+) -> _Prepared:
+    """Steps 1 to 3."""
+    targets, notes = request.targets_in(baskets, on_progress)
+    key = records.key()
+    draws = keys.Draws(key, baskets.items, request.margin)
+    original, kept, fingerprints = _in_working_order(baskets, key, draws.word_of_item)
+
+    mined = MinedPatterns.of(original, targets, on_progress)
+    # A result too large to check is refused before any work is spent on it.
+    _ = mined.rules
+    if kept:
+        of_items = mined.shortest_rules_with(Items(targets.items)) if targets.items else []
+        refuse_marker_values(kept.lines, original, [*targets.patterns, *of_items], targets)
+
+    after = records.release_of(request.after) if request.after else None
+    history = History(fingerprints, earlier, after)
+    start = original.with_edits(history.edits)
+    mined_start = MinedPatterns.of(start, targets, on_progress) if start.edit_count else mined
+    # A basket that was split off counts as the one that it came from does.
+    settled, matched, known = (
+        np.append(mask, mask[history.edits.moved[0]])
+        for mask in (history.spared, history.matched, history.known)
+    )
+    seed = keys.digest_of(key, fingerprints.wholes)
+    inputs = MethodInputs(
+        targets, draws, settled, matched, known, history.links, original, seed, on_progress
+    )
+    notes = baskets.notes + notes
+    return _Prepared(key, kept, history, original, mined, start, mined_start, inputs, notes)
+
+
+def _in_working_order(
+    baskets: Baskets, key: keys.OwnerKey, item_words: Words
+) -> tuple[Sales, KeptColumns | None, Fingerprints]:
+    wholes = item_sums = keys.sums_by_row(baskets.contents, item_words)
+    kept = KeptColumns.vetted(baskets, baskets.lines) if baskets.lines else None
+    if kept:
+        wholes = keys.line_fingerprints(key, kept.lines, len(baskets), item_words)
+    order = np.argsort(keys.basket_tags(key, wholes))
+    sales = Sales(baskets.contents.reordered(order), len(baskets.items))
+    columns = keys.column_words(key, kept.lines.columns if kept else ())
+    fingerprints = Fingerprints(
+        key, wholes[order], item_sums[order], sales.lengths, item_words, columns
+    )
+    return sales, kept.reordered(order) if kept else None, fingerprints
+
+
+def _edit(prepared: _Prepared, method: Method) -> Edited:
+    """Step 4, on a copy of the sales."""
+    inputs, targets = prepared.inputs, prepared.inputs.targets
+    _check_fit(method, targets, prepared.kept)
+    if method.hides_links:
+        targets = replace(targets, links=links_of_secrets(targets, prepared.start))
+        inputs = replace(inputs, targets=targets)
+    else:
+        # These methods keep no fair sample, so they can spare all that may be shared.
+        inputs = replace(inputs, settled=inputs.matched)
+    if method is SPLIT_OR_REMOVE:
+        method = METHODS["split" if is_splitting_safer(targets, prepared.original) else "remove"]
+    edited = sanitise(prepared.start.copy(), prepared.mined_start.under(targets), method, inputs)
+    return edited._replace(forced=edited.forced | prepared.history.forced)
+
+
+def _check_fit(method: Method, targets: Targets, kept: KeptColumns | None) -> None:
+    for pattern, secret in targets.patterns.items():
+        if not pattern.antecedent and not method.takes_itemsets:
             raise InputError(
-                f"--method {method.name} invents purchases, which would have no "
-                f"{quoted(self._kept.varying[0])}. Do not keep that column, or use another method."
+                f"{parameters(method=method.name)} hides only rules, and `{secret}` is an itemset. "
+                "Name a rule, or use another method."
             )
-        if method.hides_links:
-            targets = replace(targets, links=links_of_secrets(targets, self._start))
-        if method is SPLIT_OR_REMOVE:
-            method = METHODS["split" if is_splitting_safer(targets, self.original) else "remove"]
-        inputs = replace(self._inputs, targets=targets)
-        if not method.hides_links:
-            # These methods keep no fair sample, so they can spare all that may be shared.
-            inputs = replace(inputs, settled=inputs.matched)
-        mined = self._mined_at_start.under(targets)
-        edited = sanitise(self._start.copy(), mined, method, inputs)
-        return edited._replace(forced=edited.forced | self._history.forced)
-
-    def release(self, edited: Edited) -> ReleaseRecord:
-        links = np.empty((0, 4), dtype=np.uint64)
-        if edited.targets.links and not self._inputs.known.all():
-            links = added_counts(replace(self._inputs, targets=edited.targets), edited.sales)
-        return self._history.release(edited.sales.edits_since(self.original), edited.forced, links)
-
-    def assess(self, edited: Edited, read_back: Sales) -> HidingReport:
-        """What a recipient of `read_back` would find, beside what the original would have shown."""
-        targets, edits = edited.targets, edited.sales.edits_since(self.original)
-        before = Snapshot(self.original, self._mined.under(targets))
-        after = Snapshot(read_back, MinedPatterns.of(read_back, targets, self._inputs.on_progress))
-        moved, invented = (tally(items, len(self.names)) for _, items in edits[1:])
-        report = assess(edited.method.name, before, after, moved, invented, targets)
-        if targets.links:
-            report = with_sightings(
-                report, self.original, read_back, targets, edited.forced, edited.thinned
+        if len(pattern.whole) == 1 and not targets.thresholds.are_binding:
+            raise InputError(
+                f"`{secret}` is one product, which is no link. To hide all of its links, name it "
+                "as an item (`veilmine hide --item`); to make it infrequent, give `min_support=` "
+                "or `min_count=`."
             )
-        return replace(report, comparison=self._comparison(edited.sales))
-
-    def shuffled_lines(self, edited: Sales) -> Lines:
-        contents = edited.contents()
-        if not self._kept:
-            contents = contents.without_empty_rows()
-            order = shuffled_order(self._order_key, sums_by_row(contents, self._item_words))
-            contents = contents.reordered(order)
-            return Lines(contents.row_of_each_value(), contents.values, {})
-        lines = self._lines_of(edited, contents, self._kept)
-        filled = np.flatnonzero(edited.lengths)
-        fingerprints = line_fingerprints(lines, len(contents), self._item_words, self._key)[filled]
-        fresh = np.zeros(len(contents), dtype=np.int32)
-        fresh[filled[shuffled_order(self._order_key, fingerprints)]] = np.arange(len(filled))
-        lines = Lines(looked_up(fresh, lines.baskets), lines.items, lines.columns)
-        # Repeated lines go by their texts, since the order in the export could tell.
-        ranks = [
-            looked_up(np.unique(each.texts, return_inverse=True)[1].astype(np.int32), each.codes)
-            for each in lines.columns.values()
-        ]
-        return lines.at(stable_order([lines.baskets, lines.items, *ranks[::-1]]))
-
-    def _comparison(self, edited: Sales) -> ReleaseComparison | None:
-        """What someone who has both this release and the earlier ones would see."""
-        history = self._history
-        if not history.overlaps:
-            return None
-        removed, _, invented = edited.edits_since(self._start)
-        baskets, items = map(np.concatenate, zip(removed, invented, strict=True))
-        is_shown = history.settled.take(baskets, mode="clip") & (baskets < len(history.settled))
-        shown = tally(items[is_shown], len(self.names))
-        closest = history.after or max(history.overlaps, key=lambda each: int(each.matched.sum()))
-        shared = int(history.matched.sum())
-        return ReleaseComparison(
-            shared_baskets=shared,
-            new_baskets=len(history.matched) - shared,
-            dropped_baskets=len(closest.release.baskets) - int(closest.matched.sum()),
-            repeated_edits=self._start.edit_count,
-            visible_edits=by_name(shown, self.names),
-            releases={each.release.id: each.release.label for each in history.overlaps},
+    if method.invents and kept and kept.varying:
+        raise InputError(
+            f"{parameters(method=method.name)} invents purchases, which would have no "
+            f"{quoted(kept.varying[0])}. Do not keep that column, or use another method."
         )
 
-    def _lines_of(self, edited: Sales, contents: Ragged, kept: KeptColumns) -> Lines:
-        lines = self._renumbered(kept.lines)
-        if kept.varying:
-            near = np.flatnonzero(looked_up(edited.has_lost, lines.baskets))
-            removed = packed(*self.original.purchases_not_in(edited))
-            is_kept = np.ones(len(lines.items), dtype=np.bool_)
-            is_kept[near] = ~np.isin(packed(lines.baskets[near], lines.items[near]), removed)
-            return lines.at(is_kept)
-        baskets = contents.row_of_each_value()
-        any_line = np.zeros(len(contents), dtype=np.int32)
-        any_line[lines.baskets] = np.arange(len(lines.baskets))
-        return Lines(baskets, contents.values, lines.at(any_line[baskets]).columns)
 
-    def _renumbered(self, lines: Lines) -> Lines:
-        return Lines(looked_up(self._new_position, lines.baskets), lines.items, lines.columns)
+def _write(prepared: _Prepared, edited: Sales, draft: Path) -> None:
+    """Step 5."""
+    key, kept, inputs = prepared.key, prepared.kept, prepared.inputs
+    lines = kept.lines_after(prepared.original, edited) if kept else None
+    shuffled = shuffled_lines(edited, lines, key, inputs.draws.word_of_item)
+    write_shared([shuffled], inputs.targets.names, draft)
+
+
+def _assess(prepared: _Prepared, edited: Edited, read_back: Sales) -> HidingSummary:
+    """Step 6: what a recipient of `read_back` would find, beside what the original would show."""
+    original, targets = prepared.original, edited.targets
+    before = Snapshot(original, prepared.mined_original.under(targets))
+    after = Snapshot(read_back, MinedPatterns.of(read_back, targets, prepared.inputs.on_progress))
+    _, *others = edited.sales.edits_since(original)
+    moved, invented = (tally(items, original.item_count) for _, items in others)
+    summary = assess(edited.method.name, before, after, moved, invented, targets)
+    if targets.links:
+        summary = with_sightings(
+            summary, original, read_back, targets, edited.forced, edited.thinned
+        )
+    comparison = prepared.history.comparison(prepared.start, edited.sales, targets.names)
+    return replace(summary, comparison=comparison, notes=prepared.notes)

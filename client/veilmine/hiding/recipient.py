@@ -1,4 +1,9 @@
-"""The read-back check of the default methods: what a recipient would see of each secret's links."""
+"""A simulated recipient, who looks for hidden links in a shared file at no set threshold.
+
+A reader is one way to look: it gives every pair of common products a score, and the recipient tries
+the highest first. `split` and `remove` use the readers to choose their counts, and the check of the
+draft reports what they see.
+"""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -17,7 +22,7 @@ from veilmine.hiding.links import (
     measured,
 )
 from veilmine.hiding.sales import Sales
-from veilmine.hiding.summary import HidingReport, Outcome, Sighting, Verdict
+from veilmine.hiding.summary import HidingSummary, Outcome, Sighting, Verdict
 from veilmine.hiding.targets import Link, Targets
 from veilmine.phrasing import counted
 from veilmine.rules.evidence import Crossing, surprise
@@ -25,34 +30,30 @@ from veilmine_common.errors import HidingError
 from veilmine_common.miners.kernel import kernel
 from veilmine_common.ragged import Floats, Ints, Mask
 
-# MERGED: A recipient who looks for hidden links in a shared file, at no particular threshold.
-#
-# Each reader gives every pair of common products a score, and the recipient tries the highest first.
-
 # Readers of a pair's own count: against plain independence, by likelihood and by correlation; over
 # chance; under chance; and under what the two products' other partners predict.
 COUNT_READERS = ("mine", "evidence", "excess", "gap", "neighbours")
 # Readers who first spot the edited products: by known totals, or by their baskets of one.
 PRODUCT_READERS = ("totals", "singles")
 
-# The work is in the cube of this.
+# The commonest products that a recipient reads. The work is in the cube of this.
 _CATALOGUE = 600
+# The edited products that are read besides.
 _MOST_ADDED = 400
+# For the low-rank fit of the reader `neighbours`.
 _SMOOTHING_STEPS = 3
 _PRODUCTS_PER_FACTOR = 15
-# In deviations.
+# In deviations. A product with more baskets of its own looks edited.
 _MANY_SINGLES = 3.0
 
-
-def chance_without_singles(sales: Sales) -> Chance:
-    """Chance as a recipient fits it who suspects edits, and drops the baskets of one item."""
-    return Chance(sales.lengths * (sales.lengths > 1), sales.item_counts() - sales.singles())
+_BRIDGES_NAMED = 5
 
 
 class Recipient:
-    """Reads the commonest products that are in `least` baskets, and the `wanted` ones.
+    """A recipient of some sales, who ranks the pairs of products by each reader.
 
-    `true_totals` are those before hiding, which a supplier may know from its deliveries.
+    The products are the commonest that are in `least` baskets, and the `wanted` ones. `true_totals`
+    are those before hiding, which a supplier may know from its deliveries.
     """
 
     def __init__(self, sales: Sales, least: int, wanted: Iterable[int], true_totals: Ints) -> None:
@@ -69,7 +70,7 @@ class Recipient:
 
         contents = sales.contents()
         self._singles = sales.singles()
-        self.chance_without_singles = chance_without_singles(sales)
+        self.chance_without_singles = Chance.without_singles(sales)
         self._counts = _pair_counts(
             contents.starts, contents.values, self._row_of_item, len(self.items)
         )
@@ -79,9 +80,11 @@ class Recipient:
         self._sorted_scores: dict[str, Floats] = {}
 
     def reads(self, one: int, other: int) -> bool:
+        """Whether this pair is among those that are ranked."""
         return bool(min(self._row_of_item[[one, other]]) >= 0)
 
     def counts(self, one: Ints, other: Ints) -> Ints:
+        """The baskets that hold each pair."""
         counts: Ints = self._counts[self._row_of_item[one], self._row_of_item[other]]
         return counts
 
@@ -166,8 +169,40 @@ class Recipient:
         return predicted
 
 
+def with_sightings(
+    summary: HidingSummary,
+    original: Sales,
+    shared: Sales,
+    targets: Targets,
+    forced: frozenset[int],
+    thinned: frozenset[Link],
+) -> HidingSummary:
+    """The summary with what a recipient of `shared` sees of each secret's links.
+
+    `forced` are the items that were edited for a threshold, and `thinned` the links that were
+    thinned toward chance.
+    """
+    totals = original.item_counts()
+    chance_before = Chance(original.lengths, totals)
+    edited = np.flatnonzero(np.isin(targets.names, [*summary.removed, *summary.moved]))
+    recipient = Recipient(shared, summary.min_count, edited.tolist(), totals)
+    forced = forced if targets.thresholds.are_binding else frozenset()
+    outcomes = []
+    for outcome in summary.outcomes:
+        if links := targets.links[outcome.secret]:
+            sighting = _sighting(
+                links, original, chance_before, shared, recipient, targets, forced, thinned
+            )
+            outcome = _judged(outcome, sighting, targets.thresholds.are_binding)
+        outcomes.append(outcome)
+    if not targets.thresholds.are_binding:
+        _refuse_if_all_rare(outcomes)
+    return replace(summary, outcomes=outcomes)
+
+
 @kernel
 def _pair_counts(starts: Ints, items: Ints, row_of_item: Ints, size: int) -> Ints:
+    """The matrix of how often each two items share a basket. An item of row -1 is left out."""
     counts = np.zeros((size, size), dtype=np.int32)
     rows = np.empty(size, dtype=np.int64)
     for basket in range(len(starts) - 1):
@@ -182,36 +217,6 @@ def _pair_counts(starts: Ints, items: Ints, row_of_item: Ints, size: int) -> Int
     return counts + counts.T
 
 
-_BRIDGES_NAMED = 5
-
-
-def with_sightings(
-    report: HidingReport,
-    original: Sales,
-    shared: Sales,
-    targets: Targets,
-    forced: frozenset[int],
-    thinned: frozenset[Link],
-) -> HidingReport:
-    """`forced` are the items that were edited for a threshold."""
-    totals = original.item_counts()
-    chance_before = Chance(original.lengths, totals)
-    edited = np.flatnonzero(np.isin(targets.names, [*report.removed, *report.moved]))
-    recipient = Recipient(shared, report.min_count, edited.tolist(), totals)
-    forced = forced if targets.thresholds.are_binding else frozenset()
-    outcomes = []
-    for outcome in report.outcomes:
-        if links := targets.links[outcome.secret]:
-            sighting = _sighting(
-                links, original, chance_before, shared, recipient, targets, forced, thinned
-            )
-            outcome = _judged(outcome, sighting, targets.thresholds.are_binding)
-        outcomes.append(outcome)
-    if not targets.thresholds.are_binding:
-        _refuse_if_all_rare(outcomes)
-    return replace(report, outcomes=outcomes)
-
-
 def _sighting(
     links: list[Link],
     original: Sales,
@@ -220,14 +225,13 @@ def _sighting(
     recipient: Recipient,
     targets: Targets,
     forced: frozenset[int],
-    thinned_toward_chance: frozenset[Link],
+    thinned: frozenset[Link],
 ) -> Sighting:
+    """One secret's gravest verdict, shown by the link that stood out most among those with it."""
     before, expected_before = measured(links, original, chance_before)
     counts, expected = measured(links, shared, recipient.chance)
     (low, high), is_pair = expected.range(), ~have_context(links)
-    stood_out = (before > expected_before.most(EXPLAINED)) | [
-        link in thinned_toward_chance for link in links
-    ]
+    stood_out = (before > expected_before.most(EXPLAINED)) | [link in thinned for link in links]
     is_under = is_pair & (counts < low)
     # A gap is the edits' doing only if the true count would have left none.
     is_gap = is_under & (before >= low)
@@ -249,16 +253,16 @@ def _sighting(
     first = links[int(np.where(telling, deviations, -np.inf).argmax())]
     at = links.index(Link(first.one, first.other))
 
-    thinned = {
+    lowered = {
         Link(*links[each][:2]) for each in np.flatnonzero(counts < before) if stood_out[each]
     }
-    read = [link for link in sorted(thinned, key=Link.order) if recipient.reads(*link[:2])]
+    read = [link for link in sorted(lowered, key=Link.order) if recipient.reads(*link[:2])]
     places = {
         reader: min(int(recipient.ranks(reader, one, other)[0]) for one, other, _ in read)
         for reader in (*COUNT_READERS, *PRODUCT_READERS)
         if read
     }
-    own = {item for link in thinned for item in link[:2]}
+    own = {item for link in lowered for item in link[:2]}
     bridges = (item for one, other, _ in read for item in recipient.bridges(one, other))
     named = [targets.names[item] for item in dict.fromkeys(bridges) if item not in own]
     one, other = ends_of(read)
@@ -277,7 +281,7 @@ def _sighting(
 
 
 def _judged(outcome: Outcome, sighting: Sighting, thresholds_bind: bool) -> Outcome:
-    """A secret is found if it stands out, or if it is minable at thresholds that were given."""
+    """The outcome, with a secret found if it stands out or is minable at given thresholds."""
     stood_out = sighting.verdict not in (Verdict.CHANCE, Verdict.RARE)
     stands_out = sighting.verdict == Verdict.EXCESS
     before, after = (
@@ -288,7 +292,7 @@ def _judged(outcome: Outcome, sighting: Sighting, thresholds_bind: bool) -> Outc
 
 
 def _refuse_if_all_rare(outcomes: list[Outcome]) -> None:
-    """The file would be the sales as they are, with every secret in plain view as a gap."""
+    """Refuse a file that would be the sales as they are, with every secret a gap in plain view."""
     if all(each.sighting and each.sighting.verdict == Verdict.RARE for each in outcomes):
         secret, seen = outcomes[0].secret, outcomes[0].sighting
         assert seen

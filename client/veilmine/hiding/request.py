@@ -23,6 +23,7 @@ from veilmine.hiding.suggest import Suggestion
 from veilmine.hiding.targets import Targets, Thresholds
 from veilmine.io.names import name_key
 from veilmine.mining.choice import choose
+from veilmine.parameters import parameters
 from veilmine.phrasing import counted
 from veilmine.rules import evidence
 from veilmine.rules.ordering import lengths_of, order_itemsets, order_rules
@@ -36,20 +37,114 @@ from veilmine_common.errors import InputError
 from veilmine_common.files import PathLike
 from veilmine_common.progress import OnProgress
 
-# MERGED: The secrets for `hide --top`: the pairings that `mine` would show first.
+SecretsLike = Suggestion | PathLike | Frame | Iterable[Secret | Rule | Itemset | Set[str] | str]
 
 
-def strongest_pairings(
-    baskets: Baskets, count: int, thresholds: Thresholds, among: Path | None, report: OnProgress
+@dataclass(frozen=True)
+class HidingRequest:
+    """The secrets and thresholds that `hide` and `compare_methods` were given."""
+
+    secrets: list[Secret]
+    top: int | None
+    among: Path | None
+    support: Support | None
+    min_confidence: Fraction | None
+    margin: bool
+    after: PathLike | None
+
+    @classmethod
+    def parse(
+        cls,
+        secrets: SecretsLike,
+        top: int | None,
+        among: PathLike | None,
+        min_support: Share | None,
+        min_count: int | None,
+        min_confidence: Share | None,
+        margin: bool,
+        after: PathLike | None,
+    ) -> Self:
+        """Check and convert the arguments of those names."""
+        support = Support.parse(min_support, min_count)
+        if support and support.share == 1 and "%" not in str(min_support):
+            # Taken as 100% when 1% was meant, it would hide nothing and report success.
+            raise InputError(
+                "`min_support=1` is ambiguous. Write 1% or 100%, or use `min_count=1`."
+            )
+        if not isinstance(margin, bool):
+            raise InputError(f"margin={margin!r} is not usable. Give True or False.")
+        confidence = None if min_confidence is None else parse_confidence(min_confidence)
+        top = None if top is None else parse_count(top, "`top=`")
+        if among and not top:
+            raise InputError("`among=` says where `top=` looks. Add `top=`, as in `top=10`.")
+        if not (wanted := _as_secrets(secrets)) and not top:
+            raise InputError("Nothing to hide was named. Give some secrets, or `top=`.")
+        return cls(wanted, top, Path(among) if among else None, support, confidence, margin, after)
+
+    def check_fit(self, method: Method) -> None:
+        """Refuse a method that needs a threshold which was not given."""
+        if method.hides_links:
+            return
+        alone = parameters(method=method.name) if self.margin else "`margin=False`"
+        if self.support is None:
+            raise InputError(
+                f"{alone} hides only under a threshold. Give `min_support=` or `min_count=`, or "
+                "leave it out."
+            )
+        if self.min_confidence is None and self._has_rules():
+            raise InputError(
+                f"With {alone}, hiding a rule or an item needs `min_confidence=`. "
+                "Give the lowest confidence at which a recipient might mine."
+            )
+
+    def targets_in(
+        self, baskets: Baskets, on_progress: OnProgress
+    ) -> tuple[Targets, tuple[str, ...]]:
+        """The secrets in these sales, and notes for the owner."""
+        thresholds = self._thresholds_for(baskets)
+        # A misspelt name is refused before anything is mined.
+        targets = Targets.resolve(self.secrets, baskets.items, thresholds)
+        if not self.top:
+            return targets, ()
+        ranked = _strongest_pairings(baskets, self.top, thresholds, self.among, on_progress)
+        note = f"Found only {counted(len(ranked), 'pairing')} to hide."
+        notes = (note,) if len(ranked) < self.top else ()
+        return Targets.resolve([*ranked, *self.secrets], baskets.items, thresholds), notes
+
+    def _thresholds_for(self, baskets: Baskets) -> Thresholds:
+        """The thresholds, with missing ones chosen as `mine` does. They bind if one was given."""
+        if self.support:
+            usual = USUAL_CONFIDENCE if self._has_rules() else None
+            confidence = usual if self.min_confidence is None else self.min_confidence
+            return Thresholds(self.support, confidence)
+        choice = choose(baskets, self.min_confidence, None, is_remote=False)
+        # As a count, since the baskets that are split off would raise what a share comes to.
+        support = Support(count=choice.support.min_count(len(baskets)))
+        are_binding = self.min_confidence is not None
+        return Thresholds(support, choice.confidence, are_binding, choice.max_length)
+
+    def _has_rules(self) -> bool:
+        return bool(self.top) or not all(isinstance(one, SensitiveItemset) for one in self.secrets)
+
+
+def _strongest_pairings(
+    baskets: Baskets,
+    count: int,
+    thresholds: Thresholds,
+    among: Path | None,
+    on_progress: OnProgress,
 ) -> list[SensitiveRule]:
-    """At most `count`, each about other items. `among` is a RULES file from these same sales."""
+    """The first `count` rules that `mine` would show, each about other items.
+
+    `among` is a RULES file from these same sales, to which the choice is then limited.
+    """
     listed = None
     if among:
         require_items(read_provenance(among), among)
         listed = list(each_rule(among))
         thresholds = _lowest_among(listed, among)
     sales = Sales(baskets.contents, len(baskets.items))
-    mined = MinedPatterns.of(sales, Targets({}, {}, thresholds, baskets.items), report)
+    mined = MinedPatterns.of(sales, Targets({}, {}, thresholds, baskets.items), on_progress)
     tree, labels = mined.itemsets
     itemsets, position_of_row = order_itemsets(tree, lengths_of(tree), labels, baskets.items)
     rules = order_rules(itemsets, position_of_row[mined.rules], len(baskets))
@@ -59,7 +154,7 @@ def strongest_pairings(
         if len(rules) < len(wanted):
             raise InputError(
                 f"{among} has rules that these sales do not. Give the same sales and reading "
-                "options as for `mine`, or leave out --among."
+                "options as for `mine`, or leave out `among=`."
             )
     if not len(rules):
         raise InputError(
@@ -73,8 +168,9 @@ def strongest_pairings(
 
 
 def _lowest_among(rules: list[Rule], path: Path) -> Thresholds:
+    """The strictest thresholds at which all of these rules are found."""
     if not rules:
-        raise InputError(f"{path} holds no rule. Mine at lower thresholds, or leave out --among.")
+        raise InputError(f"{path} holds no rule. Mine at lower thresholds, or leave out `among=`.")
     weakest = min(rules, key=lambda rule: rule.confidence)
     return Thresholds(
         Support(count=min(rule.count for rule in rules)),
@@ -89,91 +185,6 @@ def _identity(rule: Rule) -> tuple[frozenset[str], frozenset[str], int]:
 
 def _keys(names: Iterable[str]) -> frozenset[str]:
     return frozenset(map(name_key, names))
-
-
-SecretsLike = Suggestion | PathLike | Frame | Iterable[Secret | Rule | Itemset | Set[str] | str]
-
-
-@dataclass(frozen=True)
-class HidingRequest:
-    secrets: list[Secret]
-    top: int | None
-    among: Path | None
-    support: Support | None
-    min_confidence: Fraction | None
-    margin: bool
-
-    @classmethod
-    def parse(
-        cls,
-        secrets: SecretsLike,
-        top: int | None,
-        among: PathLike | None,
-        min_support: Share | None,
-        min_count: int | None,
-        min_confidence: Share | None,
-        margin: bool,
-    ) -> Self:
-        support = Support.parse(min_support, min_count)
-        if support and support.share == 1 and "%" not in str(min_support):
-            # Taken as 100% when 1% was meant, it would hide nothing and report success.
-            raise InputError(
-                "--min-support 1 is ambiguous. Write 1% or 100%, or use --min-count 1."
-            )
-        if not isinstance(margin, bool):
-            raise InputError(f"margin={margin!r} is not usable. Give True or False.")
-        confidence = None if min_confidence is None else parse_confidence(min_confidence)
-        top = None if top is None else parse_count(top, "--top")
-        if among and not top:
-            raise InputError("--among says where --top looks. Add --top, as in --top 10.")
-        if not (wanted := _as_secrets(secrets)) and not top:
-            raise InputError(
-                "Nothing to hide was named. Use --top, --from, --itemset, --rule or --item."
-            )
-        return cls(wanted, top, Path(among) if among else None, support, confidence, margin)
-
-    def check_fit(self, method: Method) -> None:
-        if method.hides_links:
-            return
-        alone = f"--method {method.name}" if self.margin else "--margin none"
-        if self.support is None:
-            raise InputError(
-                f"{alone} hides only under a threshold. Give --min-support or --min-count, or "
-                "leave it out."
-            )
-        if self.min_confidence is None and self._has_rules():
-            raise InputError(
-                f"With {alone}, hiding a rule or an item needs --min-confidence. "
-                "Give the lowest confidence at which a recipient might mine."
-            )
-
-    def targets_in(self, baskets: Baskets, report: OnProgress) -> tuple[Targets, tuple[str, ...]]:
-        """The secrets in these sales, and notes for the owner."""
-        thresholds = self._thresholds_for(baskets)
-        # A misspelt name is refused before anything is mined.
-        targets = Targets.resolve(self.secrets, baskets.items, thresholds)
-        if not self.top:
-            return targets, ()
-        ranked = strongest_pairings(baskets, self.top, thresholds, self.among, report)
-        notes = (f"Found only {counted(len(ranked), 'pairing')} to hide.",) * (
-            len(ranked) < self.top
-        )
-        return Targets.resolve([*ranked, *self.secrets], baskets.items, thresholds), notes
-
-    def _thresholds_for(self, baskets: Baskets) -> Thresholds:
-        """Any that are missing are chosen as `mine` chooses them. They bind if one was given."""
-        if self.support:
-            usual = USUAL_CONFIDENCE if self._has_rules() else None
-            confidence = usual if self.min_confidence is None else self.min_confidence
-            return Thresholds(self.support, confidence)
-        choice = choose(baskets, self.min_confidence, None, is_remote=False)
-        # As a count, since the baskets that are split off would raise what a share comes to.
-        support = Support(count=choice.support.min_count(len(baskets)))
-        are_binding = self.min_confidence is not None
-        return Thresholds(support, choice.confidence, are_binding, choice.max_length)
-
-    def _has_rules(self) -> bool:
-        return bool(self.top) or not all(isinstance(one, SensitiveItemset) for one in self.secrets)
 
 
 def _as_secrets(secrets: SecretsLike) -> list[Secret]:

@@ -1,7 +1,7 @@
 """Baskets that can be counted and edited."""
 
 import copy
-from typing import NamedTuple, Self
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -10,25 +10,30 @@ from veilmine_common.miners.database import transpose
 from veilmine_common.miners.kernel import kernel
 from veilmine_common.ragged import Ints, Mask, Ragged, tally
 
+# The basket and the item of each purchase.
 PurchaseArrays = tuple[Ints, Ints]
+# A column so many times longer than another is searched, not merged with it.
 _SEARCH_RATIO = 32
 
 
-def packed(baskets: Ints, items: Ints) -> Ints:
-    """One number for each purchase, with its basket in the upper half."""
-    return baskets.astype(np.int64) << 32 | items
-
-
 class Edits(NamedTuple):
-    """`removed` are all the purchases that left their baskets, and `moved` those split off."""
+    """The changes to some sales. `moved` is the part of `removed` that was split off."""
 
     removed: PurchaseArrays
     moved: PurchaseArrays
     invented: PurchaseArrays
 
 
+class Countable(Protocol):
+    """Sales that can be counted, whether they are on this machine or on Spark."""
+
+    def __len__(self) -> int: ...
+    def item_counts(self) -> Ints: ...
+    def counts_of(self, patterns: list[Pattern]) -> list[tuple[int, int | None]]: ...
+
+
 class Sales:
-    """Baskets by item. A purchase that is split off makes a new basket, after all the others."""
+    """Baskets stored by item. A purchase that is split off makes a new basket, after the rest."""
 
     def __init__(self, contents: Ragged, item_count: int) -> None:
         columns = transposed(contents, item_count)
@@ -42,10 +47,11 @@ class Sales:
         self._splits: PurchaseArrays = (np.empty(0, dtype=np.int32),) * 2
 
     def __len__(self) -> int:
-        """Empty baskets do not count, since a recipient never sees them."""
+        """The number of baskets. Empty ones do not count, since a recipient never sees them."""
         return int(np.count_nonzero(self.lengths))
 
     def count_before_splits(self) -> int:
+        """The number of baskets, less those that were split off."""
         return int(np.count_nonzero(self.lengths[: len(self.lengths) - len(self._splits[0])]))
 
     def copy(self) -> Self:
@@ -55,6 +61,7 @@ class Sales:
         return twin
 
     def holders(self, items: Items) -> Ints:
+        """The baskets that hold all of these items, in ascending order."""
         holders, *others = sorted((self._baskets_of_item[item] for item in items), key=len)
         for column in others:
             holders = holders[_among(holders, column)]
@@ -77,7 +84,7 @@ class Sales:
         return np.array([np.count_nonzero(is_single[each]) for each in self._baskets_of_item])
 
     def remove(self, item: int, baskets: Ints) -> None:
-        """Each of these baskets must hold the item."""
+        """Take an item out of these baskets, each of which must hold it."""
         column = self._baskets_of_item[item]
         self._baskets_of_item[item] = np.delete(column, column.searchsorted(baskets))
         self.lengths[baskets] -= 1
@@ -85,6 +92,7 @@ class Sales:
         self.edit_count += len(baskets)
 
     def add(self, item: int, baskets: Ints) -> None:
+        """Put an item into those of these baskets that lack it."""
         column = self._baskets_of_item[item]
         baskets = np.sort(baskets).astype(np.int32)
         baskets = baskets[~_among(baskets, column)]
@@ -93,6 +101,7 @@ class Sales:
         self.edit_count += len(baskets)
 
     def remove_all(self, baskets: Ints, items: Ints) -> None:
+        """Take each of these purchases out of its basket."""
         by_item = Ragged.from_pairs(items, baskets, self.item_count)
         for item in np.flatnonzero(by_item.lengths()).tolist():
             self.remove(item, by_item[item])
@@ -108,6 +117,17 @@ class Sales:
         # So that nothing is invented there, which no record could repeat.
         self.has_lost = np.append(self.has_lost, np.ones(len(fresh), dtype=np.bool_))
         self._splits = np.append(self._splits[0], baskets), np.append(self._splits[1], items)
+
+    def with_edits(self, edits: Edits) -> Self:
+        """A copy with these edits."""
+        removed, moved, (baskets, items) = edits
+        edited = self.copy()
+        is_moved = np.isin(packed(*removed), packed(*moved))
+        edited.remove_all(removed[0][~is_moved], removed[1][~is_moved])
+        edited.split_off(*moved)
+        for item in np.unique(items).tolist():
+            edited.add(item, baskets[items == item])
+        return edited
 
     def edits_since(self, earlier: "Sales") -> Edits:
         """What was done to the earlier sales' baskets, of which these are an edited copy."""
@@ -126,21 +146,28 @@ class Sales:
         return _flattened(self._baskets_of_item)
 
     def purchases_not_in(self, other: "Sales") -> PurchaseArrays:
+        """The purchases that another copy of these sales lacks."""
         pairs = zip(self._baskets_of_item, other._baskets_of_item, strict=True)
         return _flattened(
             [own[:0] if own is theirs else own[~_among(own, theirs)] for own, theirs in pairs]
         )
 
     def columns(self) -> Ragged:
+        """For each item, the baskets that hold it."""
         return Ragged.from_lengths(self.item_counts(), np.concatenate(self._baskets_of_item))
 
     def contents(self) -> Ragged:
-        """Every basket, also the empty ones."""
+        """For each basket its items, also for the empty ones."""
         return transposed(self.columns(), len(self.lengths))
 
 
+def packed(baskets: Ints, items: Ints) -> Ints:
+    """One number for each purchase, with its basket in the upper half."""
+    return baskets.astype(np.int64) << 32 | items
+
+
 def transposed(rows: Ragged, column_count: int) -> Ragged:
-    """As `Ragged.transposed`, but compiled, and several times as fast."""
+    """The transpose that `Ragged.transposed` gives, but compiled and several times as fast."""
     columns = Ragged(np.append(0, tally(rows.values, column_count)), np.empty_like(rows.values))
     transpose(rows.starts, rows.values, columns.starts, columns.values)
     return columns
@@ -148,7 +175,7 @@ def transposed(rows: Ragged, column_count: int) -> Ragged:
 
 @kernel
 def _among(baskets: Ints, column: Ints) -> Mask:
-    """Both are ascending. A far longer column is searched, and any other is merged."""
+    """Which baskets are in the column. Both are ascending."""
     found = np.zeros(len(baskets), dtype=np.bool_)
     if len(column) > _SEARCH_RATIO * len(baskets):
         for at in range(len(baskets)):

@@ -20,7 +20,7 @@ _ITEM_PREFIX = re.compile(r"item ?:", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class SensitiveItemset:
-    """Must not be frequent."""
+    """A secret itemset. At given thresholds it must not be frequent."""
 
     items: tuple[str, ...]
 
@@ -30,7 +30,7 @@ class SensitiveItemset:
 
 @dataclass(frozen=True)
 class SensitiveRule:
-    """Must be under the support or under the confidence."""
+    """A secret rule. At given thresholds it must be under the support or the confidence."""
 
     antecedents: tuple[str, ...]
     consequents: tuple[str, ...]
@@ -41,7 +41,7 @@ class SensitiveRule:
 
 @dataclass(frozen=True)
 class SensitiveItem:
-    """Must be in no rule, on either side."""
+    """An item whose every link is secret. At given thresholds it must be in no rule."""
 
     name: str
 
@@ -53,7 +53,7 @@ Secret = SensitiveItemset | SensitiveRule | SensitiveItem
 
 
 def parse_secret(text: str) -> Secret:
-    """One of `a, b`, `a, b => c` and `item: a`."""
+    """The secret that is written as `a, b`, as `a, b => c` or as `item: a`."""
     text = tidy(text)
     if prefix := _ITEM_PREFIX.match(text):
         names = split_names(text[prefix.end() :])

@@ -1,47 +1,62 @@
 """The SHARED file: one purchase per line, under fresh basket ids, in a secret order."""
 
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from veilmine.hiding.keys import OwnerKey, line_fingerprints, shuffled_order, sums_by_row
 from veilmine.hiding.sales import Sales
 from veilmine.io import arrow_text
 from veilmine.io.blocks import blocks, in_threads
+from veilmine.io.column import looked_up, stable_order
 from veilmine.io.formulas import csv_cell, unguard_formula
 from veilmine.io.names import name_key
 from veilmine.sales.baskets import Lines
-from veilmine.sales.reader import SalesFile
 from veilmine_common.errors import HidingError
-from veilmine_common.ragged import Ints, Ragged
+from veilmine_common.ragged import Ints, Ragged, Words
 
 _BLOCK_BYTES = 2**23
 
 
-def write_shared(lines: Lines, names: Sequence[str], path: Path) -> None:
-    """The lines must be in their final order, with their baskets numbered from 0."""
+def shuffled_lines(sales: Sales, kept: Lines | None, key: OwnerKey, item_words: Words) -> Lines:
+    """The lines to write, in their final order. `kept` has the same with their kept cells."""
+    if kept is None:
+        contents = sales.contents().without_empty_rows()
+        return lines_of(contents.reordered(shuffled_order(key, sums_by_row(contents, item_words))))
+    filled = np.flatnonzero(sales.lengths)
+    fingerprints = line_fingerprints(key, kept, len(sales.lengths), item_words)[filled]
+    fresh = np.zeros(len(sales.lengths), dtype=np.int32)
+    fresh[filled[shuffled_order(key, fingerprints)]] = np.arange(len(filled))
+    lines = Lines(looked_up(fresh, kept.baskets), kept.items, kept.columns)
+    # Repeated lines go by their texts, since the order in the export could tell.
+    ranks = [
+        looked_up(np.unique(each.texts, return_inverse=True)[1].astype(np.int32), each.codes)
+        for each in lines.columns.values()
+    ]
+    return lines.at(stable_order([lines.baskets, lines.items, *ranks[::-1]]))
+
+
+def lines_of(contents: Ragged) -> Lines:
+    """A line for each purchase of these baskets, with no other column."""
+    return Lines(contents.row_of_each_value(), contents.values, {})
+
+
+def write_shared(parts: Iterable[Lines], names: Sequence[str], path: Path) -> None:
+    """Write the file from parts in their final order, each with its baskets numbered from 0."""
+    items, first_id = _cells(names), 1
     with path.open("wb") as file:
-        file.write(_header(lines.columns))
-        _write_lines(file, lines, _item_cells(names))
-
-
-def write_blocks(parts: Iterable[Ragged], names: Sequence[str], path: Path) -> None:
-    items, written = _item_cells(names), 0
-    with path.open("wb") as file:
-        file.write(_header(()))
-        for block in parts:
-            baskets = block.row_of_each_value().astype(np.int64) + written
-            _write_lines(file, Lines(baskets, block.values, {}), items)
-            written += len(block)
-
-
-def as_sales(path: Path) -> SalesFile:
-    return SalesFile(path, "lines", basket_column="basket", item_column="item", separator="comma")
+        for lines in parts:
+            if not file.tell():
+                titles = map(csv_cell, ("basket", "item", *lines.columns))
+                file.write(f"{','.join(titles)}\n".encode())
+            file.writelines(_as_text(lines, items, first_id))
+            first_id += int(lines.baskets.max(initial=-1)) + 1
 
 
 def read_shared(path: Path, names: Sequence[str]) -> Sales:
@@ -54,14 +69,12 @@ def read_shared(path: Path, names: Sequence[str]) -> Sales:
         table = csv.read_csv(path, csv.ReadOptions(block_size=_BLOCK_BYTES), convert_options=wanted)
     except pa.ArrowInvalid:
         raise HidingError("The output did not read back as CSV, so no file was kept.") from None
-    item_of_key = _items_by_key(names)
-    item_of_cell = functools.cache(
-        lambda cell: item_of_key.get(name_key(unguard_formula(cell)), -1)
-    )
+    item_of_name = item_finder(names)
+    item_of_cell = functools.cache(lambda cell: item_of_name(unguard_formula(cell)))
 
     def pairs_in(block: Any) -> tuple[Ints, Ints]:
         cells = block["item"]
-        items = _all_known(map(item_of_cell, cells.dictionary.to_pylist()))
+        items = np.fromiter(map(item_of_cell, cells.dictionary.to_pylist()), np.int32)
         ids, codes = (
             np.from_dlpack(each).view(np.int32) for each in (block["basket"], cells.indices)
         )
@@ -72,44 +85,31 @@ def read_shared(path: Path, names: Sequence[str]) -> Sales:
     return Sales(Ragged.from_blocks_of_pairs(pairs, len(table), baskets), len(names))
 
 
-def positions(read_back: Sequence[str], names: Sequence[str]) -> Ints:
-    item_of_key = _items_by_key(names)
-    return _all_known(item_of_key.get(name_key(name), -1) for name in read_back)
+def item_finder(names: Sequence[str]) -> Callable[[str], int]:
+    """A function that gives the position in `names` of a name that was read back."""
+    item_of_key = {name_key(name): item for item, name in enumerate(names)}
+
+    def item_of(name: str) -> int:
+        if (item := item_of_key.get(name_key(name))) is None:
+            raise HidingError(
+                "An item did not read back as written, so no file was kept. Rename it."
+            )
+        return item
+
+    return item_of
 
 
-def _items_by_key(names: Sequence[str]) -> dict[str, int]:
-    return {name_key(name): item for item, name in enumerate(names)}
+def _cells(texts: Iterable[str]) -> arrow_text.Texts:
+    return arrow_text.from_strings(list(map(csv_cell, texts)))
 
 
-def _all_known(numbers: Iterable[int]) -> Ints:
-    items = np.fromiter(numbers, np.int32)
-    if (items < 0).any():
-        raise HidingError("An item did not read back as written, so no file was kept. Rename it.")
-    return items
+def _as_text(lines: Lines, items: arrow_text.Texts, first_id: int) -> Iterator[memoryview]:
+    columns = [(_cells(column.texts), column.codes) for column in lines.columns.values()]
 
-
-def renumbered(new_numbers: Ints, contents: Ragged) -> Ragged:
-    # Both lists of names are in alphabetical order, so each basket stays ascending.
-    return Ragged(contents.starts, new_numbers[contents.values])
-
-
-def _header(other_columns: Iterable[str]) -> bytes:
-    return (",".join(map(csv_cell, ("basket", "item", *other_columns))) + "\n").encode()
-
-
-def _item_cells(names: Sequence[str]) -> arrow_text.Texts:
-    return arrow_text.from_strings(list(map(csv_cell, names)))
-
-
-def _write_lines(file: BinaryIO, lines: Lines, items: arrow_text.Texts) -> None:
-    columns = [(items, lines.items)]
-    for column in lines.columns.values():
-        columns.append((arrow_text.from_strings(list(map(csv_cell, column.texts))), column.codes))
-
-    def as_text(rows: slice) -> memoryview:
-        parts = [arrow_text.from_numbers(lines.baskets[rows] + 1)]
-        for cells, codes in columns:
+    def of_block(rows: slice) -> memoryview:
+        parts = [arrow_text.from_numbers(lines.baskets[rows].astype(np.int64) + first_id)]
+        for cells, codes in [(items, lines.items), *columns]:
             parts += [",", arrow_text.picked(cells, codes[rows])]
         return arrow_text.as_bytes(arrow_text.joined(*parts, "\n"))
 
-    file.writelines(in_threads(as_text, blocks(len(lines.items))))
+    return in_threads(of_block, blocks(len(lines.items)))

@@ -24,7 +24,7 @@ from veilmine_common.errors import InputError
 from veilmine_common.files import PathLike, check_output, read_input, staged
 
 # The last line of a saved suggestion has a digest of the rest, which tells whether it was edited.
-_SEAL = b"\n# As suggested: "
+_DIGEST_LINE = b"\n# As suggested: "
 _MOST_BYTES = 2**30
 # The filters that drop pairs for their items or their length, however strong they are.
 _NARROWING = re.compile(r"(item|left|right|without)=|min_length=(?![12]$)")
@@ -32,6 +32,8 @@ _NARROWING = re.compile(r"(item|left|right|without)=|min_length=(?![12]$)")
 
 @dataclass(frozen=True)
 class Suggestion:
+    """The items that look sensitive, with the rules to hide for them."""
+
     # Each sensitive item, with the rules that predict it, the most confident first.
     rules_by_item: dict[str, list[Rule]]
     min_confidence: Fraction
@@ -54,6 +56,7 @@ class Suggestion:
         ]
 
     def to_text(self) -> str:
+        """The suggestion as a SECRETS file, with the evidence in comments."""
         lines = [
             SECRETS_HEADING,
             f"# Suggested from rules with at least {percent(self.min_confidence)} confidence.",
@@ -90,15 +93,7 @@ class Suggestion:
                 "Choose another name, or delete it first."
             )
         with staged(path, private=True) as draft:
-            draft.write_bytes(_sealed(text.encode()))
-
-
-def _sealed(content: bytes) -> bytes:
-    return content + _SEAL + hashlib.sha256(content).hexdigest()[:16].encode() + b"\n"
-
-
-def _is_unedited(content: bytes, new_text: str) -> bool:
-    return content in (b"", new_text.encode(), _sealed(content.rpartition(_SEAL)[0]))
+            draft.write_bytes(_with_digest(text.encode()))
 
 
 def suggest(
@@ -132,8 +127,16 @@ def suggest(
     return Suggestion(ordered, threshold, weaker, inputs, provenance)
 
 
+def _with_digest(content: bytes) -> bytes:
+    return content + _DIGEST_LINE + hashlib.sha256(content).hexdigest()[:16].encode() + b"\n"
+
+
+def _is_unedited(content: bytes, new_text: str) -> bool:
+    return content in (b"", new_text.encode(), _with_digest(content.rpartition(_DIGEST_LINE)[0]))
+
+
 def _require_all_pairs(provenance: Provenance, threshold: Fraction, source: object) -> None:
-    """Secrets that are missing from the rules would be missing from the list, unnoticed."""
+    """Refuse rules from which secrets may be missing, since nobody would notice that."""
     require_items(provenance, source)
     if provenance.min_confidence > float(threshold):
         raise InputError(

@@ -1,23 +1,33 @@
-"""A hiding report in an owner's words, for the terminal and for the page."""
+"""What became of each secret and what hiding cost: the figures, and sentences about them.
 
-from collections.abc import Iterable, Sequence
+The terminal and the page share the sentences.
+"""
+
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from fractions import Fraction
-from pathlib import Path
 
 import numpy as np
 
 from veilmine.hiding.secret import Secret
 from veilmine.phrasing import counted, percent
-from veilmine_common.files import PathLike
 from veilmine_common.ragged import Ints
-
-# MERGED: What became of each secret, and what hiding cost.
 
 SUMMARY_VERSION = 1
 # A recipient is taken to try so many pairs from the top of each list.
 FIRST_PLACES = 10
+
+# What a recipient does who uses each reader.
+_SUSPECTING = {
+    "mine": "ranks pairs as `mine` does, which favours those of large baskets",
+    "evidence": "ranks pairs by their correlation",
+    "excess": "looks for pairs that are too common",
+    "gap": "looks for pairs that are too rare",
+    "neighbours": "goes by what else the two sell with",
+    "totals": "knows your true totals",
+    "singles": "counts the baskets of one item",
+}
 
 
 @dataclass(frozen=True)
@@ -69,6 +79,8 @@ class Sighting:
 
 @dataclass(frozen=True)
 class Outcome:
+    """One secret, before and after hiding."""
+
     secret: Secret
     before: Exposure
     after: Exposure
@@ -87,7 +99,7 @@ class Change:
 
 @dataclass(frozen=True)
 class SideEffects:
-    """Among the patterns that are not secret: those mined before, those gone, and those new."""
+    """The counts of patterns that are not secret: those mined before, those gone, those new."""
 
     before: int
     lost: int
@@ -109,7 +121,9 @@ class ReleaseComparison:
 
 
 @dataclass(frozen=True)
-class HidingReport:
+class HidingSummary:
+    """The result of hiding with one method. `veilmine.HidingReport` adds its page."""
+
     method: str
     outcomes: list[Outcome]
     baskets: int
@@ -147,17 +161,13 @@ class HidingReport:
 
     @property
     def hiding_ratio(self) -> float:
+        """The frequent itemsets after hiding, over those before."""
         return self.frequent_after / self.frequent_before if self.frequent_before else 1.0
 
     @property
     def misses_cost(self) -> int:
+        """The frequent itemsets before hiding, less those after."""
         return self.frequent_before - self.frequent_after
-
-    def save_page(self, path: PathLike, *, inputs: Iterable[Path] = ()) -> None:
-        """Before and after, as a web page that only its owner can read. It names the secrets."""
-        from veilmine.report.pages.hiding import hiding_page
-
-        hiding_page(self).save(path, inputs=inputs)
 
     def as_dict(self) -> dict[str, object]:
         """The summary in plain values, as `--json` prints it."""
@@ -177,10 +187,7 @@ class HidingReport:
         }
 
 
-def by_name(counts: Ints, names: Sequence[str]) -> dict[str, int]:
-    """The greatest first, and none that is zero."""
-    order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
-    return {names[item]: int(counts[item]) for item in order}
+HidingReport = HidingSummary
 
 
 _RESULTS = {
@@ -189,18 +196,16 @@ _RESULTS = {
     Verdict.FORCED: "hidden, but rarer than chance",
     Verdict.RARE: "already rarer than chance",
 }
-_SUSPECTING = {
-    "mine": "ranks pairs as `mine` does, which favours those of large baskets",
-    "evidence": "ranks pairs by their correlation",
-    "excess": "looks for pairs that are too common",
-    "gap": "looks for pairs that are too rare",
-    "neighbours": "goes by what else the two sell with",
-    "totals": "knows your true totals",
-    "singles": "counts the baskets of one item",
-}
+
+
+def by_name(counts: Ints, names: Sequence[str]) -> dict[str, int]:
+    """Each item's count under its name, the greatest first, and none that is zero."""
+    order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+    return {names[item]: int(counts[item]) for item in order}
 
 
 def result_of(outcome: Outcome) -> str:
+    """What became of a secret, in a few words."""
     if outcome.after.found:
         return "still found"
     sighting = outcome.sighting
@@ -210,6 +215,7 @@ def result_of(outcome: Outcome) -> str:
 
 
 def what_is_seen(sighting: Sighting) -> str:
+    """Two sentences that set a link's count beside chance."""
     together = f"{' and '.join(sighting.products)} share {counted(sighting.count, 'basket')}"
     change = f", down from {sighting.count_before:,}" * (sighting.count < sighting.count_before)
     return f"{together}{change}. Chance would give {sighting.least:,} to {sighting.most:,}."
@@ -233,13 +239,15 @@ def clues_to(sighting: Sighting) -> list[str]:
     return clues
 
 
-def thresholds_of(report: HidingReport) -> str:
+def thresholds_of(report: HidingSummary) -> str:
+    """The thresholds in words."""
     confidence = report.min_confidence
     also = "" if confidence is None else f" and {percent(confidence)} confidence"
     return counted(report.min_count, "basket") + also
 
 
-def promise_of(report: HidingReport) -> list[str]:
+def promise_of(report: HidingSummary) -> list[str]:
+    """The sentences that say what the shared file guarantees."""
     thresholds = thresholds_of(report)
     if not report.hides_links:
         return [

@@ -1,5 +1,6 @@
 """Secrets in terms of a file's item numbers, with their links and their thresholds."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -14,7 +15,7 @@ Items = frozenset[int]
 
 
 class Pattern(NamedTuple):
-    """A rule; or an itemset, if the antecedent is empty."""
+    """A rule in item numbers; or an itemset, if the antecedent is empty."""
 
     whole: Items
     antecedent: Items = frozenset()
@@ -24,11 +25,12 @@ class Pattern(NamedTuple):
         return self.whole - self.antecedent
 
     def order(self) -> tuple[int, list[int], list[int]]:
+        """A sort key that puts the shortest first."""
         return len(self.whole), sorted(self.whole), sorted(self.antecedent)
 
 
 class Link(NamedTuple):
-    """Two products, in the baskets that hold the whole context. Most links have no context."""
+    """A pair of products, in the baskets that hold the whole context. Most have no context."""
 
     one: int
     other: int
@@ -43,12 +45,25 @@ class Link(NamedTuple):
         return self.context | {self.one, self.other}
 
     def order(self) -> tuple[int, int, int, list[int]]:
+        """A sort key that puts the links without a context first."""
         return len(self.context), self.one, self.other, sorted(self.context)
+
+
+class Ceiling(NamedTuple):
+    """How low a secret must go: to a count of at most `most`, or to a confidence under `ratio`."""
+
+    pattern: Pattern
+    most: int
+    ratio: Fraction
+
+    def excess(self, count: int, antecedent_count: int | None) -> int:
+        """How many baskets must lose the pattern, if all keep its antecedent."""
+        return count - max(self.most, math.ceil(self.ratio * (antecedent_count or 0)) - 1)
 
 
 @dataclass(frozen=True)
 class Thresholds:
-    """Those at which the cost is counted. If they bind, no secret may be minable at them."""
+    """The thresholds at which the cost is counted. If they bind, no secret is minable there."""
 
     support: Support
     min_confidence: Fraction | None
@@ -58,6 +73,8 @@ class Thresholds:
 
 @dataclass(frozen=True)
 class Targets:
+    """All that is to be hidden in one sales file."""
+
     # Each distinct secret, as the file spells it, with what it stands for.
     patterns: dict[Pattern, Secret]
     items: dict[int, Secret]
@@ -78,10 +95,19 @@ class Targets:
     def secrets(self) -> list[Secret]:
         return [*self.patterns.values(), *self.items.values()]
 
+    def all_links(self) -> list[Link]:
+        """Every secret's links, each once and in a fixed order."""
+        return sorted({link for links in self.links.values() for link in links}, key=Link.order)
+
+    def pairs(self) -> list[Link]:
+        """The links that have no context."""
+        return [link for link in self.all_links() if not link.context]
+
     @classmethod
     def resolve(
         cls, secrets: Iterable[Secret], names: Sequence[str], thresholds: Thresholds
     ) -> Self:
+        """Look the secrets' items up in `names`. An unknown one is refused."""
         catalogue = _Catalogue(names)
         targets = cls({}, {}, thresholds, names)
         for secret in secrets:
@@ -100,6 +126,7 @@ class Targets:
         return targets
 
     def spell(self, pattern: Pattern) -> Secret:
+        """The pattern as a secret, with the names that the file has."""
         left, right = (
             tuple(self.names[item] for item in sorted(side))
             for side in (pattern.antecedent, pattern.consequent)
@@ -114,6 +141,8 @@ class Targets:
 
 
 class _Catalogue:
+    """The items of a file, found by name however that is spelt."""
+
     def __init__(self, names: Sequence[str]) -> None:
         self._names = names
         self._item_of_key = {name_key(name): item for item, name in enumerate(names)}

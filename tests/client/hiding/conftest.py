@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from veilmine.hiding.keys import KEY_FILE
+from veilmine.hiding.records import KEY_FILE
 from veilmine.settings import settings_folder
 
 

@@ -12,8 +12,8 @@ import veilmine
 from tests.support import oracle
 from tests.support.harness import hide_afresh
 from veilmine import HidingError, InputError, SensitiveItem, SensitiveItemset, SensitiveRule
-from veilmine.hiding import hide as hide_module
-from veilmine.hiding.methods import registry
+from veilmine.hiding import pipeline
+from veilmine.hiding.methods import sanitise
 from veilmine.hiding.methods.registry import METHODS
 
 
@@ -122,7 +122,7 @@ def test_each_secret_has_its_own_margin(shared, method):
     drawn = counts(baskets, secrets)
     assert 70 <= min(drawn) < 76 < 89 < max(drawn) <= 95
     assert counts([["B7", "A7", "other"]] * 400, secrets[7:8]) == drawn[7:8]
-    assert counts(baskets, secrets, private_folder=shared.parent / "another") != drawn
+    assert counts(baskets, secrets, private_folder=oracle.private_folder(shared.parent, 1)) != drawn
     assert counts(baskets, secrets, margin=False) == [99] * 30
 
 
@@ -161,7 +161,9 @@ def test_the_same_run_gives_the_same_file(shared, method):
 
     first = written(baskets, secrets)
     assert written(baskets[::-1], secrets[::-1]) == first
-    assert written(baskets, secrets, private_folder=shared.parent / "another") != first
+    assert (
+        written(baskets, secrets, private_folder=oracle.private_folder(shared.parent, 1)) != first
+    )
 
 
 def test_removals_avoid_a_fragile_itemset(shared):
@@ -214,20 +216,20 @@ def test_removing_everything_is_refused(shared):
 
 @pytest.mark.parametrize("secret", ["Milk, Sugar", "Sugar => Milk", "item: Salt"])
 def test_a_method_that_fails_is_caught(shared, monkeypatch, secret):
-    monkeypatch.setattr(registry, "_meet_thresholds", lambda *_: None)
+    monkeypatch.setattr(sanitise, "_meet_thresholds", lambda *_: None)
     with pytest.raises(HidingError, match="can still be mined"):
         hide_afresh(oracle.PAPER_BASKETS, [secret], shared, min_count=2, min_confidence=0.5)
     assert not list(shared.parent.iterdir())
 
 
 def test_the_check_is_of_the_file_on_disk(shared, monkeypatch):
-    write = hide_module.write_shared
+    write = pipeline.write_shared
 
     def lose_the_last_line(lines, names, path):
         write(lines, names, path)
         path.write_text("".join(path.read_text().splitlines(keepends=True)[:-1]))
 
-    monkeypatch.setattr(hide_module, "write_shared", lose_the_last_line)
+    monkeypatch.setattr(pipeline, "write_shared", lose_the_last_line)
     with pytest.raises(HidingError, match="did not read back"):
         hide_afresh(oracle.PAPER_BASKETS, ["Milk, Sugar"], shared, min_count=2)
     assert not list(shared.parent.iterdir())

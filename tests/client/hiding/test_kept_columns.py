@@ -134,9 +134,9 @@ def test_a_later_release_edits_the_same_days(hide, tmp_path):
     _, earlier, _ = hide(["Date"], 300, "may.csv")
     _, later, _ = hide(["Date"], 400, "june.csv", afresh=False)
     assert by_basket(earlier, "item", "Date") <= by_basket(later, "item", "Date")
-    with pytest.raises(InputError, match=r"other columns.*same --keep"):
+    with pytest.raises(InputError, match=r"other columns.*same `keep=`"):
         hide([], 400, "plain.csv", afresh=False)
-    with pytest.raises(InputError, match="same --keep"):
+    with pytest.raises(InputError, match="same `keep=`"):
         hide(["Customer"], 400, "june.csv", afresh=False, after=tmp_path / "may.csv")
 
 

@@ -84,7 +84,7 @@ def check_that_it_writes_the_same_bytes(folder):
     assert hide(packed, ["i0, i1"], "again.csv", veilmine.hide)[0].comparison.repeated_edits > 0
     assert (folder / "again.csv").read_bytes() == alone[1]
     hide(packed, ["i0, i1"], "alone.csv", method="minfia")
-    with pytest.raises(InputError, match="leave out --spark"):
+    with pytest.raises(InputError, match="leave out `spark=`"):
         hide(packed, ["i0, i1"], "never.csv", veilmine.hide, spark="local[2]")
 
     for text, message in (

@@ -9,7 +9,8 @@ import pytest
 import veilmine
 from tests.support import oracle
 from veilmine import HidingError, InputError
-from veilmine.hiding.keys import KEY_FILE, OwnerKey, unique_tags
+from veilmine.hiding.keys import unique_tags
+from veilmine.hiding.records import KEY_FILE, PrivateRecords
 from veilmine.settings import settings_folder
 
 YEAR = oracle.shop(6, 900)
@@ -114,10 +115,12 @@ def test_equal_baskets_of_another_period_do_not_bar_a_new_secret(tmp_path):
 def test_edits_that_would_show_are_refused_until_the_file_is_forgotten(release, tmp_path):
     release("may.csv", YEAR[:800])
     more = [*SECRETS, "i1, i5"]
-    with pytest.raises(InputError, match=r"may.csv.*--forget \w{8}.*--after \w{8}") as refusal:
+    with pytest.raises(
+        InputError, match=r"may.csv.*`forget=\['\w{8}'\]`.*`after='\w{8}'`"
+    ) as refusal:
         release("june.csv", YEAR, more)
     assert not (tmp_path / "june.csv").exists()
-    short_id = str(refusal.value)[-9:-1]
+    short_id = str(refusal.value)[-11:-3]
     first, bag = release("june.csv", YEAR, more, forget=short_id)
     assert not first.comparison
     # The same command again, and the next one without the flag.
@@ -128,7 +131,7 @@ def test_edits_that_would_show_are_refused_until_the_file_is_forgotten(release, 
 def test_a_gap_that_an_earlier_release_left_is_refused_without_its_thresholds(tmp_path):
     sales = bakery(1, 1500) + [["tea", "i0"], ["cake", "i1"]] * 400
     veilmine.hide(sales, ["tea, cake"], tmp_path / "may.csv", min_count=5, method="fsr")
-    with pytest.raises(HidingError, match=r"gap.*--forget \w{8}"):
+    with pytest.raises(HidingError, match=r"gap.*`forget=\['\w{8}'\]`"):
         veilmine.hide(sales, ["tea, cake"], tmp_path / "june.csv")
     report = veilmine.hide(sales, ["tea, cake"], tmp_path / "june.csv", min_count=5)
     assert report.outcomes[0].sighting.verdict == "forced"
@@ -137,7 +140,7 @@ def test_a_gap_that_an_earlier_release_left_is_refused_without_its_thresholds(tm
 def test_a_record_of_version_1_is_followed(release):
     """There a basket's id followed from its items, and from how many equal ones came before it."""
     sales = days(0, 600)
-    key = OwnerKey.load_or_create(settings_folder())
+    key = PrivateRecords(settings_folder()).key()
 
     def word(item):
         return key.derived("items").keyed_hashes([item])
@@ -258,7 +261,9 @@ def test_one_flipped_bit_in_a_record_stops_the_command(release):
 def test_the_key_and_the_records_are_private_and_name_nothing(release, tmp_path):
     folder = tmp_path / "private"
     sales = [[f"Truffle {item}" for item in basket] for basket in YEAR]
-    report, _ = release("may.csv", sales, ["Truffle i0, Truffle i1"], private_folder=folder)
+    # The key is a fresh one, and this method succeeds under any key.
+    options = {"private_folder": folder, "method": "fsr"}
+    report, _ = release("may.csv", sales, ["Truffle i0, Truffle i1"], **options)
     assert "private key" in report.notes[-1]
     paths = [folder, *folder.rglob("*")]
     assert len(paths) == 4

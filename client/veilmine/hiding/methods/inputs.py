@@ -1,21 +1,27 @@
 """What every method of hiding is given."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
-from veilmine.hiding.keys import Ceiling, Draws
+from veilmine.hiding.keys import Draws
 from veilmine.hiding.mined_patterns import MinedPatterns
 from veilmine.hiding.sales import Sales
-from veilmine.hiding.targets import Targets
-from veilmine_common.progress import OnProgress
+from veilmine.hiding.targets import Ceiling, Targets
+from veilmine_common.progress import OnProgress, Stage
 from veilmine_common.ragged import Ints, Mask, Words
+
+_Step = TypeVar("_Step")
 
 
 @dataclass(frozen=True, eq=False)
 class MethodInputs:
-    """The baskets are in a secret order, so a method may break its ties by position."""
+    """What a method knows beside the sales that it edits.
+
+    The baskets are in a secret order, so a method may break its ties by position.
+    """
 
     targets: Targets
     draws: Draws
@@ -25,21 +31,29 @@ class MethodInputs:
     matched: Mask
     # Those that plainly are in an earlier release.
     known: Mask
-    # The rows of `Release.links` of all the earlier releases.
+    # The rows of `ReleaseRecord.links` of all the earlier releases.
     earlier_links: Words
     original: Sales
+    # Follows from the key and the sales.
     seed: int
     on_progress: OnProgress
 
     def new_if_any(self, baskets: Ints) -> Ints:
-        """The settled baskets wait for a later pass, which may find them not needed."""
+        """The baskets that are not settled, or all if none is. A later pass may need no more."""
         is_new = ~self.settled[baskets]
         return baskets[is_new] if is_new.any() else baskets
 
     def in_order(self, baskets: Ints, rank: Ints) -> Ints:
-        """The lowest rank first, but every new basket before a settled one."""
+        """The baskets from the lowest rank up, but every new one before a settled one."""
         return baskets[np.lexsort((rank[baskets], self.settled[baskets]))]
 
+    def with_progress(self, steps: Sequence[_Step]) -> Iterator[_Step]:
+        """Each step in turn, reported as progress."""
+        for done, step in enumerate(steps):
+            self.on_progress(Stage.HIDING, done, len(steps))
+            yield step
 
-# Edits the sales toward the aims that are not met yet. It is called again until all are.
+
+# Edits the sales in place, toward the ceilings that are still exceeded. It is called again until
+# none is. The written file is checked whatever made it.
 EditPass = Callable[[Sales, MinedPatterns, list[Ceiling], MethodInputs], None]

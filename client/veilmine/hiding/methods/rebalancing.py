@@ -14,10 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from veilmine.hiding.keys import Ceiling
-from veilmine.hiding.methods.best.moves import BasketBatch, batches
+from veilmine.hiding.methods.best.moves import BasketBatch, batches, goal_excess
 from veilmine.hiding.methods.best.problem import (
-    EPSILON,
     Goals,
     RemovalProblem,
     problem_with_ceilings,
@@ -25,7 +23,7 @@ from veilmine.hiding.methods.best.problem import (
 from veilmine.hiding.methods.inputs import MethodInputs
 from veilmine.hiding.mined_patterns import MinedPatterns
 from veilmine.hiding.sales import PurchaseArrays, Sales
-from veilmine.hiding.targets import Items, Pattern
+from veilmine.hiding.targets import Ceiling, Items, Pattern
 from veilmine_common.miners.kernel import inner_kernel, kernel, signed
 from veilmine_common.progress import Stage
 from veilmine_common.ragged import Floats, Ints, Ragged
@@ -35,15 +33,19 @@ from veilmine_common.ragged import Floats, Ints, Ragged
 _LEEWAY = 1.5
 # Outweighs any pattern, so that a random draw that was further out is brought in too.
 _UNFAIRNESS_COST = 100.0
+# The products whose shares are kept fair.
 _COMMONEST = 600
 _MOST_SWEEPS = 60
 # Steps, not seconds, so that every machine writes the same file. It comes to half a second.
 _WORK = 5e7
 
+# The starts and the values of a `Ragged`, as a kernel takes them.
 _Rows = tuple[Ints, Ints]
 
 
 class _PatternCounts(NamedTuple):
+    """The goals of the patterns to spare, with the counts of their itemsets."""
+
     goals: Goals
     goals_of_itemset: _Rows
     counts: Ints
@@ -53,7 +55,10 @@ class _PatternCounts(NamedTuple):
 
 
 class _Balance(NamedTuple):
-    """A treatment is the loss of a victim, or of a link. A plan is all that one basket lost."""
+    """How far the edited baskets are from a fair sample.
+
+    A treatment is the loss of a victim, or of a link. A plan is all that one basket lost.
+    """
 
     treatments_of_plan: _Rows
     products_of_basket: _Rows
@@ -68,8 +73,8 @@ def rebalanced(
 ) -> PurchaseArrays:
     """The purchases to take out of `start`, in place of those that `thinned` lacks."""
     baskets, items = start.purchases_not_in(thinned)
-    kinds = _kinds(start, links, inputs)
-    is_wanted = np.isin(kinds, kinds[baskets])
+    strata = _strata(start, links, inputs)
+    is_wanted = np.isin(strata, strata[baskets])
     lost = {each: np.setdiff1d(start.holders(each), thinned.holders(each), True) for each in links}
     broken = [each for each in lost if len(lost[each])]
     if not broken:
@@ -87,7 +92,7 @@ def rebalanced(
     of_links = np.repeat(np.arange(len(broken)), [len(lost[each]) for each in broken])
     treatments: Ints = np.append(victim_of_item[items], of_links + len(problem.item_of_victim))
     treatments_of_plan = Ragged.from_pairs(wanted.searchsorted(treated), treatments, len(wanted))
-    classes = np.unique(kinds[wanted[:size]], return_inverse=True)[1]
+    classes = np.unique(strata[wanted[:size]], return_inverse=True)[1]
     # The miner ranks the frequent items from the rarest up, and the infrequent ones after them.
     frequent = len(mined.itemsets.labels)
     balance = _balance(
@@ -110,21 +115,22 @@ def rebalanced(
     return wanted[final.row_of_each_value()], problem.item_of_victim[final.values]
 
 
-def _kinds(sales: Sales, links: Sequence[Items], inputs: MethodInputs) -> Ints:
+def _strata(sales: Sales, links: Sequence[Items], inputs: MethodInputs) -> Ints:
     """A number for each basket, the same for those that are alike."""
     known = len(inputs.settled)
-    kinds = (2 * np.log2(np.maximum(sales.lengths, 1))).astype(np.uint64) << np.uint64(2)
-    kinds[:known] += (2 * inputs.settled + inputs.matched).astype(np.uint64)
+    strata = (2 * np.log2(np.maximum(sales.lengths, 1))).astype(np.uint64) << np.uint64(2)
+    strata[:known] += (2 * inputs.settled + inputs.matched).astype(np.uint64)
     # Plain sums of the items' words would not tell a, b and c, d from a, c and b, d.
     words = inputs.draws.turns(0, inputs.draws.words_of(links), np.zeros(1, dtype=np.int64))
     for items, word in zip(links, words, strict=True):
-        kinds[sales.holders(items)] += word
-    return kinds.view(np.int64)
+        strata[sales.holders(items)] += word
+    return strata.view(np.int64)
 
 
 def _problem(
     start: Sales, thinned: Sales, broken: list[Items], mined: MinedPatterns, inputs: MethodInputs
 ) -> RemovalProblem:
+    """The goals of the other patterns, when each broken link keeps its thinned count."""
     ceilings = [Ceiling(Pattern(each), len(thinned.holders(each)), Fraction(0)) for each in broken]
     # A pattern moves too little here to pile up at a threshold, so none needs a pad.
     draws = copy.copy(inputs.draws)
@@ -136,7 +142,7 @@ def _problem(
 def _first_batch(
     problem: RemovalProblem, rows: Ragged, plans: Ragged
 ) -> tuple[BasketBatch, _PatternCounts]:
-    """Only that one is rebalanced: the bound on an itemset's movement holds for one batch."""
+    """The one batch that is rebalanced, since the bound on a count's movement is for one batch."""
     counts, done, first = problem.counts.copy(), 0, None
     for batch in batches(problem, rows):
         lost = _lost(batch, (plans.starts[done:], plans.values), len(problem.item_of_victim))
@@ -228,12 +234,14 @@ def _sweep(
 
 @inner_kernel
 def _mark(marks: Ints, rows: _Rows, row: int, amount: int) -> None:
+    """Add `amount` to the marks of a row's values."""
     for position in range(rows[0][row], rows[0][row + 1]):
         marks[rows[1][position]] += amount
 
 
 @inner_kernel
 def _differ(marks: Ints, treatments: _Rows, plan: int) -> bool:
+    """Whether this plan has a treatment that the other marked plan lacks."""
     is_own = False
     for position in range(treatments[0][plan], treatments[0][plan + 1]):
         is_own |= marks[treatments[1][position]] != 3
@@ -242,6 +250,7 @@ def _differ(marks: Ints, treatments: _Rows, plan: int) -> bool:
 
 @inner_kernel
 def _marks_of(batch: BasketBatch, marks: Ints, itemset: int) -> int:
+    """The marks of an itemset's victims, combined."""
     found = 0
     for member in range(batch.victim_starts[itemset], batch.victim_starts[itemset + 1]):
         found |= marks[batch.victims[member]]
@@ -285,8 +294,8 @@ def _damage(patterns: _PatternCounts, itemset: int) -> float:
     starts, numbers = patterns.goals_of_itemset
     for position in range(starts[itemset], starts[itemset + 1]):
         goal = patterns.goals[numbers[position]]
-        limit = max(goal["bound"], goal["ratio"] * patterns.counts[goal["antecedent"]] - EPSILON)
-        excess = goal["side"] * (patterns.counts[goal["whole"]] - limit)
+        whole, antecedent = patterns.counts[goal["whole"]], patterns.counts[goal["antecedent"]]
+        excess = goal_excess(goal, whole, antecedent)
         nearness = (excess - 0.5) / (1 + patterns.errors[goal["whole"]])
         damage += 0.5 * (excess > 0) + 0.25 * nearness / np.sqrt(1 + nearness * nearness)
     return damage
@@ -296,7 +305,7 @@ def _damage(patterns: _PatternCounts, itemset: int) -> float:
 def _exchange_products(
     balance: _Balance, marks: Ints, one: int, other: int, plan: int, others_plan: int, sign: int
 ) -> float:
-    """Update the skews likewise. Returns the change in unfairness."""
+    """Update the skews for the exchange, or undo that. Returns the change in unfairness."""
     treatments, (starts, products) = balance.treatments_of_plan, balance.products_of_basket
     cost = 0.0
     for owned, gain in ((plan, -sign), (others_plan, sign)):

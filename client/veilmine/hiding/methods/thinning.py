@@ -18,14 +18,14 @@ from veilmine_common.ragged import Ints, Mask, Ragged
 
 NO_GOAL = 2**40
 NO_FLOOR = -1
-# Of taking a count under its floor. Taking it under its aim costs 1.
+# The cost of taking a count under its floor. Taking it under its soft floor costs 1.
 _FLOOR_COST = 2**20
 # Spent turns are dropped after a pass that edits one in so many.
 _SWEEP_RATIO = 200
 
 
 class ThinningBounds(NamedTuple):
-    """Three counts for each itemset."""
+    """The three counts that bound the thinning of each itemset."""
 
     # It is thinned down to here.
     goals: Ints
@@ -36,7 +36,7 @@ class ThinningBounds(NamedTuple):
 
 
 class _Entries(NamedTuple):
-    """Each is an itemset in a basket. They are ordered by basket."""
+    """The occurrences of the itemsets, ordered by basket. An entry is an itemset in a basket."""
 
     starts: Ints
     baskets: Ints
@@ -47,7 +47,10 @@ class _Entries(NamedTuple):
 
 
 class Thinning:
-    """Keeps the counts of some itemsets as it thins them. One with no victims is only counted."""
+    """A secret order in which to thin some itemsets, with their counts as that goes on.
+
+    An itemset's victims are the items that it may lose. One with no victims is only counted.
+    """
 
     def __init__(
         self,
@@ -123,6 +126,7 @@ def _thin(
     bounds: ThinningBounds,
     most_cost: int,
 ) -> PurchaseArrays:
+    """Visit the entries in turn. Each that is over its goal loses its least harmful victim."""
     taken = np.empty((2, len(order)), dtype=np.int32)
     taken_count = 0
     for at in range(len(order)):

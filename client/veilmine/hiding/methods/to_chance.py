@@ -2,10 +2,11 @@
 
 0. If there are earlier releases, thin each link to chance in the baskets that this one adds.
 1. Thin each link that stands out down to the top of chance's range.
-2. Play the recipient on that, and draw each link's aim among the counts that no reader notices.
-3. Thin to those aims.
+2. Play the recipient on that, and draw each link's z-target among the counts that no reader
+   notices. A z-target is where the link is to end, in deviations from chance.
+3. Thin to those z-targets.
 4. Exchange edits between like baskets, to spare other patterns.
-5. Thin whatever stands out again, since every edit moves the margins that chance is fitted to.
+5. Thin whatever stands out again, since every edit moves the totals that chance is fitted to.
 6. When removing, go on until no link stands out without the baskets of one item either.
 """
 
@@ -15,7 +16,7 @@ from itertools import compress
 
 import numpy as np
 
-from veilmine.hiding.keys import Ceiling
+from veilmine.hiding.keys import PER_MILLE
 from veilmine.hiding.links import (
     EXPLAINED,
     WIDEST,
@@ -32,52 +33,52 @@ from veilmine.hiding.methods.inputs import MethodInputs
 from veilmine.hiding.methods.rebalancing import rebalanced
 from veilmine.hiding.methods.thinning import NO_FLOOR, NO_GOAL, Thinning, ThinningBounds
 from veilmine.hiding.mined_patterns import MinedPatterns
-from veilmine.hiding.recipient import COUNT_READERS, Recipient, chance_without_singles
+from veilmine.hiding.recipient import COUNT_READERS, Recipient
 from veilmine.hiding.sales import PurchaseArrays, Sales
-from veilmine.hiding.targets import Items, Link
+from veilmine.hiding.targets import Ceiling, Items, Link
 from veilmine_common.progress import Stage
 from veilmine_common.ragged import Floats, Ints, Words
 
-# In deviations: the usual range of an aim, and how low the thinning of other links may take one.
+# In deviations: the usual range of a z-target, and how low other links' thinning may take a link.
 _USUAL, _FLOOR = 1.25, 2.0
 # A count is unnoticed if it keeps the pair out of this many first places, with room to spare.
 _PLACES = {"evidence": 100, "excess": 100, "gap": 100, "neighbours": 25, "mine": 25}
 # The neighbours point at many pairs that are no secret, so the other readers matter more.
 _WEIGHTS = {"evidence": 5, "excess": 5, "gap": 5, "neighbours": 1, "mine": 2}
-# Overlapping links thin each other, so all approach their aims together, in steps of this share.
+# Overlapping links thin each other, so at first all go only this share of the way in each step.
 _STEP, _SHORT_STEPS = 0.5, 6
-# In deviations: how far an aim is lowered at a time.
+# In deviations: how far a z-target is lowered at a time.
 _Z_STEP = 0.25
 _MOST_CONTEXT_SEARCHES = 3
-_THOUSAND = 1000
 # In a larger sample, sampling error leaves no room to spare a pattern.
 _MOST_EDITS_REBALANCED = 50_000
 
 
 class LinkThinning:
-    """One run of `split` or `remove`, with the links and the aims that it has found so far."""
+    """One run of `split` or `remove`, with the links and z-targets that it has found so far."""
 
     def __init__(self, sales: Sales, inputs: MethodInputs, splits: bool) -> None:
         self.sales, self._inputs, self._splits = sales, inputs, splits
-        named = {link for links in inputs.targets.links.values() for link in links}
-        self._links = sorted(named, key=Link.order)
-        # In deviations, for the links that stood out at some time.
+        self._links = inputs.targets.all_links()
+        # Only the links that stood out at some time have one.
         self._z_targets: dict[Link, float] = {}
         # The links that are still outside the range when only settled baskets hold them.
         self._urgent: set[Link] = set()
+        # The links that step 0 thinned.
         self._pooled: set[Link] = set()
         self._is_mostly_settled = inputs.settled.mean() > 0.5
-        # The latest, with the numbers of links and of edits for which its counts hold.
+        # The latest thinning, with the numbers of links and of edits for which its counts hold.
         self._thinning: tuple[Thinning, tuple[int, int]] | None = None
         # The products that were edited only for a threshold.
         self.forced: set[int] = set()
 
     @property
     def thinned(self) -> frozenset[Link]:
+        """The links that were thinned toward chance."""
         return frozenset(self._pooled.union(self._z_targets))
 
     def thin_to_chance(self, mined: MinedPatterns) -> None:
-        """`findings` are those of the sales as they were given."""
+        """Take all the steps. `mined` is mined from the sales as they were given."""
         start = self.sales.copy()
         if self._links and not self._inputs.known.all():
             self._thin_new_baskets()
@@ -91,28 +92,50 @@ class LinkThinning:
             edits = rebalanced(start, self.sales, itemsets, mined, self._inputs)
             self.sales, self._thinning = start, None
             self._take_out(edits)
-        self.settle()
+        self.converge()
         suspects = self._links
         for _ in range(_MOST_CONTEXT_SEARCHES if self._z_targets else 0):
             if not (suspects := self._add_contexts(suspects)):
                 break
-            self.settle()
+            self.converge()
 
-    def settle(self) -> None:
+    def converge(self) -> None:
+        """Steps 5 and 6, which must follow any other edit."""
         self._thin()
         while not self._splits and (exposed := self._exposed_without_singles()):
             if not (self._remove_remainders(exposed) or self._lower_z_targets(exposed)):
                 break
             self._thin()
 
+    def thin_to_thresholds(
+        self, sales: Sales, _: MinedPatterns, ceilings: list[Ceiling], inputs: MethodInputs
+    ) -> None:
+        """An `EditPass` toward the ceilings, which spares the links as far as it can."""
+        # A single item stays as common in a basket of its own, so it is removed.
+        singles = [each for each in ceilings if len(each.pattern.whole) == 1]
+        ceilings = singles or ceilings
+        pairs = [link for link in self._links if not link.context]
+        itemsets = [each.pattern.whole for each in ceilings] + [link.whole for link in pairs]
+        victims = [each.pattern.consequent for each in ceilings] + [Items()] * len(pairs)
+        thinning = Thinning(sales, itemsets, victims, inputs)
+        excesses = [ceiling.excess(*sales.counts(ceiling.pattern)) for ceiling in ceilings]
+        goals = np.append(thinning.counts[: len(ceilings)] - excesses, np.full(len(pairs), NO_GOAL))
+        expectation = Chance.of(sales).expectation(*ends_of(pairs))
+        floors = np.append(np.full(len(ceilings), NO_FLOOR), expectation.least(_FLOOR))
+        edits = thinning.thin(
+            ThinningBounds(goals, floors, floors), in_settled=True, is_forced=True
+        )
+        self.forced.update(edits[1].tolist())
+        (sales.split_off if self._splits and not singles else sales.remove_all)(*edits)
+
     def _exposed_without_singles(self) -> list[Link]:
         if not (pairs := [link for link in self._z_targets if not link.context]):
             return []
-        counts, expectation = measured(pairs, self.sales, chance_without_singles(self.sales))
+        counts, expectation = measured(pairs, self.sales, Chance.without_singles(self.sales))
         return list(compress(pairs, counts > expectation.range()[1]))
 
     def _remove_remainders(self, links: list[Link]) -> bool:
-        """Empties the baskets that removals left with only one of these links' products.
+        """Empty the baskets that removals left with only one of these links' products.
 
         They add to its total, and so to chance, but only until a recipient drops them.
         """
@@ -124,42 +147,23 @@ class LinkThinning:
         return sales.edit_count > edits_before
 
     def _lower_z_targets(self, links: list[Link]) -> bool:
+        """Lower each a step, and say whether any had room for that."""
         z_targets = self._z_targets
         lower = {link: z_targets[link] - _Z_STEP for link in links if z_targets[link] > -_FLOOR}
         z_targets.update(lower)
         return bool(lower)
 
-    def thin_to_thresholds(
-        self, sales: Sales, _: MinedPatterns, ceilings: list[Ceiling], inputs: MethodInputs
-    ) -> None:
-        """A pass toward the thresholds' aims, which spares the links as far as it can."""
-        # A single item stays as common in a basket of its own, so it is removed.
-        singles = [ceiling for ceiling in ceilings if len(ceiling.pattern.whole) == 1]
-        ceilings = singles or ceilings
-        pairs = [link for link in self._links if not link.context]
-        itemsets = [ceiling.pattern.whole for ceiling in ceilings] + [link.whole for link in pairs]
-        victims = [ceiling.pattern.consequent for ceiling in ceilings] + [Items()] * len(pairs)
-        thinning = Thinning(sales, itemsets, victims, inputs)
-        excesses = [ceiling.excess(*sales.counts(ceiling.pattern)) for ceiling in ceilings]
-        goals = np.append(thinning.counts[: len(ceilings)] - excesses, np.full(len(pairs), NO_GOAL))
-        expectation = Chance(sales.lengths, sales.item_counts()).expectation(*ends_of(pairs))
-        floors = np.append(np.full(len(ceilings), NO_FLOOR), expectation.least(_FLOOR))
-        edits = thinning.thin(
-            ThinningBounds(goals, floors, floors), in_settled=True, is_forced=True
-        )
-        self.forced.update(edits[1].tolist())
-        (sales.split_off if self._splits and not singles else sales.remove_all)(*edits)
-
     def _thin_new_baskets(self) -> None:
-        """A recipient can subtract releases to isolate these, or pool them with all the earlier.
+        """Step 0: thin the baskets that this release adds.
 
-        So they are thinned until the pool meets the link's aim, as far as their own range allows.
+        A recipient can subtract releases to isolate these, or pool them with all the earlier. So
+        they are thinned until the pool meets the z-target, as far as their own range allows.
         """
-        inputs, pairs = self._inputs, _pairs_of(self._inputs)
+        inputs, pairs = self._inputs, self._inputs.targets.pairs()
         earlier_sold, earlier_counts, earlier_means = _pooled(inputs, pairs)
         if not (inputs.known.any() or earlier_means.any()):
             return
-        original = Chance(inputs.original.lengths, inputs.original.item_counts())
+        original = Chance.of(inputs.original)
         counts, expectation = measured(pairs, inputs.original, original)
         is_real = counts > expectation.most(EXPLAINED)
         itemsets, z_targets = [link.whole for link in pairs], self._usual_z_targets(pairs)
@@ -173,7 +177,7 @@ class LinkThinning:
                 own.least(_FLOOR), own.most(EXPLAINED)
             )
             excess = (counts - wanted).clip(0) * is_real
-            whole = Chance(self.sales.lengths, self.sales.item_counts())
+            whole = Chance.of(self.sales)
             floors = whole.expectation(*ends_of(pairs)).least(_FLOOR)
             goals = np.maximum(thinning.counts - np.ceil(excess * _STEP).astype(np.int64), floors)
             self._pooled.update(compress(pairs, goals < thinning.counts))
@@ -187,13 +191,13 @@ class LinkThinning:
         (self.sales.split_off if self._splits else self.sales.remove_all)(*edits)
 
     def _add_contexts(self, suspects: list[Link]) -> list[Link]:
-        """Returns the links that stand out in some new context."""
+        """Add the contexts in which these links stand out, and return the links that gained one."""
         found = set(links_in_contexts(suspects, self.sales)).difference(self._links)
         self._links += sorted(found, key=Link.order)
         return sorted({Link(link.one, link.other) for link in found}, key=Link.order)
 
     def _thin(self, down_to: float | None = None) -> None:
-        """To each link's aim, or to so many deviations for all."""
+        """Thin each link that stands out to its z-target, or all to `down_to` deviations."""
         links = self._links
         if not links:
             return
@@ -223,7 +227,7 @@ class LinkThinning:
         while has_edited:
             self._inputs.on_progress(Stage.HIDING, 0, 0)
             step += 1
-            chance = Chance(self.sales.lengths, self.sales.item_counts())
+            chance = Chance.of(self.sales)
             expectation = expectation_of(links, chance, thinning.counts[len(links) :])
             z_targets = np.where(
                 np.isnan(z_targets) & (counts > expectation.most(EXPLAINED)), usual, z_targets
@@ -233,7 +237,7 @@ class LinkThinning:
                 expectation, np.nan_to_num(z_targets) if down_to is None else down_to
             )
             if self._is_mostly_settled:
-                # A lower aim would have to be met in the few new baskets, and leave a gap there.
+                # A lower z-target would have to be met in the few new baskets, leaving a gap.
                 is_urgent = [link in self._urgent for link in links]
                 wanted = np.where(is_urgent, wanted, _count_at(expectation, EXPLAINED))
             goals = np.where(is_thinned, wanted, NO_GOAL)
@@ -268,7 +272,7 @@ class LinkThinning:
         return draws.link_draws(draws.words_of(link.whole for link in links))
 
     def _draw_z_targets(self) -> None:
-        """Move each aim into the part of the range that leaves its pair least noticed."""
+        """Step 2: move each z-target to where in the range its pair is least noticed."""
         pairs = [link for link in self._z_targets if not link.context]
         least = self._inputs.targets.support.min_count(len(self.sales))
         products = {item for link in pairs for item in link[:2]}
@@ -295,14 +299,15 @@ class LinkThinning:
             self._z_targets[link] = float(np.interp(draw, np.linspace(0, 1, len(best)), best))
 
 
-def added_counts(inputs: MethodInputs, shared: Sales) -> Words:
-    """The rows of `Release.links` for a release of these sales."""
-    pairs = _pairs_of(inputs)
+def links_to_record(inputs: MethodInputs, shared: Sales) -> Words:
+    """The rows of `ReleaseRecord.links` for a release of these sales."""
+    if not inputs.targets.links or inputs.known.all():
+        return np.empty((0, 4), dtype=np.uint64)
+    pairs = inputs.targets.pairs()
     counts, expectation = _in_new_baskets(pairs, shared, inputs)
     sold = _in_new_baskets(pairs, inputs.original, inputs)[0]
-    figures = np.column_stack((sold, counts, np.rint(expectation.mean * _THOUSAND))).astype(
-        np.uint64
-    )
+    means = np.rint(expectation.mean * PER_MILLE)
+    figures = np.column_stack((sold, counts, means)).astype(np.uint64)
     return np.column_stack((inputs.draws.words_of(link.whole for link in pairs), figures))
 
 
@@ -316,23 +321,19 @@ def _pooled(inputs: MethodInputs, pairs: list[Link]) -> tuple[Ints, Ints, Floats
         np.bincount(theirs, inputs.earlier_links[:, at].astype(np.float64), len(words))[own]
         for at in (1, 2, 3)
     )
-    return sold.astype(np.int64), counts.astype(np.int64), means / _THOUSAND
-
-
-def _pairs_of(inputs: MethodInputs) -> list[Link]:
-    links = (link for each in inputs.targets.links.values() for link in each)
-    return sorted({link for link in links if not link.context}, key=Link.order)
+    return sold.astype(np.int64), counts.astype(np.int64), means / PER_MILLE
 
 
 def _in_new_baskets(
     pairs: list[Link], sales: Sales, inputs: MethodInputs
 ) -> tuple[Ints, Expectation]:
+    """Each link's count and expectation in the baskets that no earlier release has."""
     if inputs.known.any():
         is_new = np.ones(len(sales.lengths), dtype=np.bool_)
         is_new[: len(inputs.known)] = ~inputs.known[: len(is_new)]
         rows = np.flatnonzero(is_new)
         sales = Sales(sales.contents().reordered(rows), sales.item_count)
-    return measured(pairs, sales, Chance(sales.lengths, sales.item_counts()))
+    return measured(pairs, sales, Chance.of(sales))
 
 
 def _count_at(expectation: Expectation, deviations: Floats | float) -> Ints:

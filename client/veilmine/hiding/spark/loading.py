@@ -1,4 +1,9 @@
-"""From sales to baskets on the executors, with the notes and refusals that one machine gives."""
+"""From sales to baskets on the executors, with the notes and refusals that one machine gives.
+
+The driver reads each file a piece at a time, and spools its lines as tables of numbers. Spark
+brings the lines of each basket to one partition, where copies and refunds are taken out by the
+functions that one machine uses. Only counts go back to the driver.
+"""
 
 import hashlib
 import io
@@ -30,7 +35,8 @@ from veilmine_common.spark.session import Spark
 from veilmine_common.spark.spool import Spool, Ticket
 from veilmine_common.spark.watching import watched
 
-# MERGED: From lines to baskets, on an executor that has every line of its share of the baskets.
+if TYPE_CHECKING:
+    from pyspark import RDD
 
 # The rows of a table: a basket's id as 128 bits, the spelling, the bits of the quantity as a
 # float that is negative for a refund, then any days or shops.
@@ -38,10 +44,13 @@ ID, SPELLING, QUANTITY, SCOPES = slice(0, 2), 2, 3, slice(4, None)
 # The number of a file, and a table of some of its lines.
 FileLines = tuple[int, Ints]
 
+_LINES_PER_RECORD = 2**20
+LINES_PER_PARTITION = 2**22
+
 
 @dataclass(frozen=True, eq=False)
 class PartitionCounts:
-    """What the driver has to know of the shares, summed."""
+    """What the driver has to know of a partition. The counts of several add up."""
 
     uses_of_spelling: Ints
     overlap: Overlap
@@ -60,12 +69,16 @@ class PartitionCounts:
 
 
 class GroupedPartition(NamedTuple):
+    """One partition's baskets, which hold spellings that are not yet merged into items."""
+
     spellings: Ragged
     totals: PartitionCounts
 
 
 @dataclass(frozen=True, eq=False)
 class BasketGrouper:
+    """The executors' part: it turns every line of some baskets into those baskets."""
+
     file_count: int
     # Spellings of one name have the same number here.
     key_of_spelling: Ints
@@ -116,56 +129,8 @@ class BasketGrouper:
         return refunds.Lines(baskets, self.key_of_spelling[table[SPELLING]], files, quantities)
 
 
-def record_of(file: int, table: Ints) -> bytes:
-    record = io.BytesIO()
-    np.savez(record, file, table)
-    return record.getvalue()
-
-
-def fetched(ticket: Ticket) -> Iterator[FileLines]:
-    for record in ticket.records():
-        file, table = np.load(io.BytesIO(record)).values()
-        yield int(file), table
-
-
-def by_basket(partitions: int, lines: FileLines) -> Iterator[tuple[int, FileLines]]:
-    file, table = lines
-    homes = Ragged.from_pairs(table[0] % partitions, np.arange(table.shape[1]), partitions)
-    for home in np.flatnonzero(homes.lengths()).tolist():
-        yield home, (file, table[:, homes[home]])
-
-
-def totals_of(partition: GroupedPartition) -> PartitionCounts:
-    return partition.totals
-
-
-def contents_of(item_of_spelling: Ints, partition: GroupedPartition) -> Ragged:
-    baskets, items = (
-        partition.spellings.row_of_each_value(),
-        item_of_spelling[partition.spellings.values],
-    )
-    contents = Ragged.from_pairs(baskets[items >= 0], items[items >= 0], len(partition.spellings))
-    return contents.without_empty_rows()
-
-
-def _by_file(parts: Iterable[FileLines]) -> dict[int, Ints]:
-    tables = defaultdict(list)
-    for file, table in parts:
-        tables[file].append(table)
-    return {file: np.hstack(tables[file]) for file in sorted(tables)}
-
-
-def _numbered(words: Ints) -> Ints:
-    return np.unique(words, return_inverse=True)[1].astype(np.int32)
-
-
-# MERGED: The driver's part of reading: each file, a piece at a time, as tables of numbers in a spool.
-
-_LINES_PER_RECORD = 2**20
-
-
 class Spooler:
-    """A sheet of a workbook counts as a file."""
+    """The driver's part: it writes files to the spool. A sheet of a workbook counts as a file."""
 
     def __init__(self, source: SalesFile, spool: Spool) -> None:
         self._source, self._reader, self._spool = source, source.reader(), spool
@@ -178,7 +143,7 @@ class Spooler:
         self.left_out = Counter[str]()
         self.remarks: list[str] = []
         self.line_count = 0
-        # Whether the lines of a basket may lie on several shelves.
+        # Whether the lines of a basket may lie in several records.
         self.is_scattered = False
 
     def take_file(self, path: Path, on_batch: Callable[[], None]) -> None:
@@ -200,6 +165,7 @@ class Spooler:
             self.left_out += whole.left_out
 
     def take_part(self, part: Part) -> None:
+        """Spool a file or a frame that was read whole."""
         self.readings.append((part.name, part.how))
         self.remarks += part.purchases.remarks
         self.left_out += part.purchases.left_out
@@ -227,7 +193,7 @@ class Spooler:
             table = np.hstack((table, self._table(back, file, -1, no_days)))
         step = _LINES_PER_RECORD if self.is_scattered else max(table.shape[1], 1)
         for start in range(0, table.shape[1], step):
-            record = record_of(file, table[:, start : start + step])
+            record = _record_of(file, table[:, start : start + step])
             self._spool.append(self._spool.add_shelf(), record)
 
     def _table(self, found: Purchases, file: int, sign: int, scopes: list[Ints]) -> Ints:
@@ -236,6 +202,7 @@ class Spooler:
         return np.vstack((self._ids(found, file), spellings, quantities, *scopes))
 
     def _ids(self, found: Purchases, file: int) -> Ints:
+        """Each line's basket id as two 64-bit numbers."""
         if not found.ids:
             # No two pieces with lines end at the same count.
             piece = np.full(len(found.baskets), self.line_count, dtype=np.int64)
@@ -249,6 +216,81 @@ class Spooler:
         return sum(words, np.zeros((2, 1), dtype=np.int64))
 
 
+class LoadedSales(NamedTuple):
+    """The sales on the executors, with their items' names and the notes on reading them."""
+
+    sales: DistributedSales
+    names: tuple[str, ...]
+    notes: tuple[str, ...]
+
+
+def load(
+    source: SalesFile, spark: Spark, cleanup: ExitStack, on_progress: OnProgress
+) -> LoadedSales:
+    """Read the sales onto the executors. `cleanup` closes the spool."""
+    spool = cleanup.enter_context(closing(Spool(shelves=0)))
+    spooler = _spooled(source, spool, on_progress)
+    partitions = stored(_grouped(spooler, spool, spark))
+    add_up = partial(partitions.map(_totals_of).reduce, add)
+    totals = watched(spark.context, add_up, partial(on_progress, Stage.READING))
+    _refuse_restarts(spooler, totals)
+    joining = totals.overlap.remarks([name for name, _ in spooler.readings], source.shared_ids)
+
+    names, items = name_spellings(spooler.spellings(), totals.uses_of_spelling, str, source.ignore)
+    blocks = stored(partitions.map(partial(_contents_of, items)))
+    sales = DistributedSales(blocks, len(names), on_progress)
+    size = Size(len(sales), len(names), int(sales.item_counts().sum()))
+    left_out = spooler.left_out + totals.overlap.left_out()
+    left_out += Counter({refunds.REFUNDED: totals.refunded_lines})
+    notes = summary(spooler.readings, size, left_out, source.ignore)
+    remarks = (*dict.fromkeys(spooler.remarks), *joining, *rounded_codes(names))
+    return LoadedSales(sales, names, notes + remarks)
+
+
+def _record_of(file: int, table: Ints) -> bytes:
+    record = io.BytesIO()
+    np.savez(record, file, table)
+    return record.getvalue()
+
+
+def _fetched(ticket: Ticket) -> Iterator[FileLines]:
+    for record in ticket.records():
+        file, table = np.load(io.BytesIO(record)).values()
+        yield int(file), table
+
+
+def _by_basket(partitions: int, lines: FileLines) -> Iterator[tuple[int, FileLines]]:
+    """A table of lines, cut up by the partition that each basket belongs to."""
+    file, table = lines
+    homes = Ragged.from_pairs(table[0] % partitions, np.arange(table.shape[1]), partitions)
+    for home in np.flatnonzero(homes.lengths()).tolist():
+        yield home, (file, table[:, homes[home]])
+
+
+def _totals_of(partition: GroupedPartition) -> PartitionCounts:
+    return partition.totals
+
+
+def _contents_of(item_of_spelling: Ints, partition: GroupedPartition) -> Ragged:
+    baskets, items = (
+        partition.spellings.row_of_each_value(),
+        item_of_spelling[partition.spellings.values],
+    )
+    contents = Ragged.from_pairs(baskets[items >= 0], items[items >= 0], len(partition.spellings))
+    return contents.without_empty_rows()
+
+
+def _by_file(parts: Iterable[FileLines]) -> dict[int, Ints]:
+    tables = defaultdict(list)
+    for file, table in parts:
+        tables[file].append(table)
+    return {file: np.hstack(tables[file]) for file in sorted(tables)}
+
+
+def _numbered(words: Ints) -> Ints:
+    return np.unique(words, return_inverse=True)[1].astype(np.int32)
+
+
 def _days(scope: Column) -> Ints:
     days = basket_ids.days_of(scope)
     return np.where(days.where(bool), _hashed(days, "")[0] | 1, 0)
@@ -258,40 +300,6 @@ def _hashed(column: Column, salt: str) -> Ints:
     digests = (hashlib.blake2b(f"{salt} {text}".encode(), digest_size=16) for text in column.texts)
     words = np.frombuffer(b"".join(each.digest() for each in digests), dtype=np.int64)
     return words.reshape(-1, 2)[column.codes].T
-
-
-if TYPE_CHECKING:
-    from pyspark import RDD
-
-LINES_PER_PARTITION = 2**22
-
-
-class LoadedSales(NamedTuple):
-    sales: DistributedSales
-    names: tuple[str, ...]
-    notes: tuple[str, ...]
-
-
-def load(
-    source: SalesFile, spark: Spark, cleanup: ExitStack, on_progress: OnProgress
-) -> LoadedSales:
-    spool = cleanup.enter_context(closing(Spool(shelves=0)))
-    spooler = _spooled(source, spool, on_progress)
-    shares = stored(_grouped(spooler, spool, spark))
-    add_up = partial(shares.map(totals_of).reduce, add)
-    totals = watched(spark.context, add_up, partial(on_progress, Stage.READING))
-    _refuse_restarts(spooler, totals)
-    joining = totals.overlap.remarks([name for name, _ in spooler.readings], source.shared_ids)
-
-    names, items = name_spellings(spooler.spellings(), totals.uses_of_spelling, str, source.ignore)
-    blocks = stored(shares.map(partial(contents_of, items)))
-    sales = DistributedSales(blocks, len(names), on_progress)
-    size = Size(len(sales), len(names), int(sales.item_counts().sum()))
-    left_out = spooler.left_out + totals.overlap.left_out()
-    left_out += Counter({refunds.REFUNDED: totals.refunded_lines})
-    notes = summary(spooler.readings, size, left_out, source.ignore)
-    remarks = (*dict.fromkeys(spooler.remarks), *joining, *rounded_codes(names))
-    return LoadedSales(sales, names, notes + remarks)
 
 
 def _spooled(source: SalesFile, spool: Spool, on_progress: OnProgress) -> Spooler:
@@ -306,14 +314,15 @@ def _spooled(source: SalesFile, spool: Spool, on_progress: OnProgress) -> Spoole
 def _grouped(spooler: Spooler, spool: Spool, spark: Spark) -> "RDD[GroupedPartition]":
     partitions = max(spark.cores(), -(-spooler.line_count // LINES_PER_PARTITION))
     tickets = spark.context.parallelize(spool.tickets(spark.context), partitions)
-    lines = tickets.flatMap(fetched)
+    lines = tickets.flatMap(_fetched)
     if spooler.is_scattered:
-        homes = lines.flatMap(partial(by_basket, partitions))
+        homes = lines.flatMap(partial(_by_basket, partitions))
         lines = homes.partitionBy(partitions, int).values()
     return lines.mapPartitions(spooler.grouper().grouped)
 
 
 def _refuse_restarts(spooler: Spooler, totals: PartitionCounts) -> None:
+    """Refuse a file whose basket numbers start again on another day or in another shop."""
     for file, layout in spooler.layouts.items():
         name, baskets = spooler.readings[file][0], int(totals.overlap.baskets[file])
         for scope, column in enumerate(layout.scope_columns):

@@ -1,7 +1,8 @@
-"""Putting spread baskets in the very order that one machine would give them."""
+"""Baskets in blocks on Spark's executors, where they are counted, edited and shuffled."""
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, partial
+from operator import add
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
@@ -14,27 +15,23 @@ from veilmine_common.progress import OnProgress, Stage
 from veilmine_common.ragged import Ints, Ragged, Words, tally
 from veilmine_common.spark.watching import watched
 
-# MERGED: Baskets in blocks on Spark's executors, which answer the same questions as `Sales`.
-
 if TYPE_CHECKING:
     from pyspark import RDD
 
+# Each itemset in turn loses its item, in every basket that still holds it whole.
+Victims = list[tuple[Items, int]]
 _Block = TypeVar("_Block")
 _Sum = TypeVar("_Sum", int, Ints)
 
-
-def stored(blocks: "RDD[_Block]") -> "RDD[_Block]":
-    """On the executors' disks, where Spark encrypts them."""
-    from pyspark import StorageLevel
-
-    return blocks.persist(StorageLevel.DISK_ONLY)
+# Baskets, and a word for each.
+_Tagged = tuple[Ragged, Words]
 
 
 class DistributedSales:
-    """No block holds an empty basket."""
+    """Sales on Spark, which are `Countable` as `Sales` are. No block holds an empty basket."""
 
     def __init__(self, blocks: "RDD[Ragged]", item_count: int, on_progress: OnProgress) -> None:
-        self.blocks, self.item_count, self._on_progress = blocks, item_count, on_progress
+        self.blocks, self.item_count, self.on_progress = blocks, item_count, on_progress
 
     def __len__(self) -> int:
         return int(self._sizes[-1])
@@ -44,44 +41,68 @@ class DistributedSales:
 
     def counts_of(self, patterns: list[Pattern]) -> list[tuple[int, int | None]]:
         count = partial(_count_patterns, patterns, self.item_count)
-        counts = self.total(count, np.zeros((len(patterns), 2), dtype=np.int64)).tolist()
+        counts = self._total(count, np.zeros((len(patterns), 2), dtype=np.int64)).tolist()
         return [
             (whole, left if pattern.antecedent else None)
             for pattern, (whole, left) in zip(patterns, counts, strict=True)
         ]
 
-    def without(self, victims: list[tuple[Items, int]]) -> "DistributedSales":
+    def without(self, victims: Victims) -> "DistributedSales":
+        """A copy from which these victims are removed."""
         edited = self.blocks.map(partial(_remove, victims, self.item_count))
-        return DistributedSales(stored(edited), self.item_count, self._on_progress)
+        return DistributedSales(stored(edited), self.item_count, self.on_progress)
+
+    def renumbered(self, new_numbers: Ints, item_count: int) -> "DistributedSales":
+        """The same sales with other item numbers, which must be in the same order."""
+        blocks = self.blocks.map(partial(_renumbered, new_numbers))
+        return DistributedSales(blocks, item_count, self.on_progress)
+
+    def shuffled_blocks(self, of_order: OwnerKey, item_words: Words) -> Iterator[Ragged]:
+        """The baskets in the order of `keys.shuffled_order`, fetched a block at a time."""
+        context, parts = self.blocks.context, self.blocks.getNumPartitions()
+        digest = self._total(partial(_digest, of_order, item_words), 0)
+        tagged = self.blocks.map(partial(_fingerprinted, item_words))
+        # Equal baskets have to meet before they can be told apart.
+        for step in (partial(_placed, shuffling_key(of_order, digest)), _in_order):
+            ranges = tagged.flatMap(partial(_by_range, parts)).partitionBy(parts, int)
+            tagged = ranges.values().mapPartitions(_joined).map(step)
+        for part in range(parts):
+            fetch = partial(context.runJob, tagged.keys(), list, [part])
+            yield from watched(context, fetch, partial(_report, self.on_progress, part, parts))
 
     def as_recorded(
-        self, key: OwnerKey, item_words: Words, victims: list[tuple[Items, int]]
+        self, key: OwnerKey, item_words: Words, victims: Victims
     ) -> tuple[Fingerprints, Edits]:
-        """Brings a word and a size for each basket to the driver, with what `without` removes."""
+        """The baskets' fingerprints and the edits of `without`, brought to the driver."""
         collect = self.blocks.map(partial(_for_record, item_words, victims)).collect
-        parts = watched(self.blocks.context, collect, partial(self._on_progress, Stage.CHECKING))
+        parts = watched(self.blocks.context, collect, partial(self.on_progress, Stage.CHECKING))
         sums, lengths, losses, items = map(np.concatenate, zip(*parts, strict=True))
         removed, none = (np.repeat(np.arange(len(sums)), losses), items), (items[:0], items[:0])
         fingerprints = Fingerprints(key, sums, sums, lengths, item_words, item_words[:0])
         return fingerprints, Edits(removed, none, none)
 
-    def total(self, measure: Callable[[Ragged], _Sum], zero: _Sum) -> _Sum:
-        add_up = partial(self.blocks.map(measure).fold, zero, _add)
-        return watched(self.blocks.context, add_up, partial(self._on_progress, Stage.HIDING))
+    def _total(self, measure: Callable[[Ragged], _Sum], zero: _Sum) -> _Sum:
+        add_up = partial(self.blocks.map(measure).fold, zero, add)
+        return watched(self.blocks.context, add_up, partial(self.on_progress, Stage.HIDING))
 
     @cached_property
     def _sizes(self) -> Ints:
+        """Each item's count, and then the number of baskets."""
         zero: Ints = np.zeros(self.item_count + 1, dtype=np.int64)
-        return self.total(partial(_count_items, self.item_count), zero)
+        return self._total(partial(_count_items, self.item_count), zero)
 
 
-def _add(left: _Sum, right: _Sum) -> _Sum:
-    return left + right
+def stored(blocks: "RDD[_Block]") -> "RDD[_Block]":
+    """The blocks, kept on the executors' disks, where Spark encrypts them."""
+    from pyspark import StorageLevel
+
+    return blocks.persist(StorageLevel.DISK_ONLY)
 
 
 def _for_record(
-    item_words: Words, victims: list[tuple[Items, int]], block: Ragged
+    item_words: Words, victims: Victims, block: Ragged
 ) -> tuple[Words, Ints, Ints, Ints]:
+    """For each basket its fingerprint, size and number of lost items; and then those items."""
     sales = Sales(block, len(item_words))
     removed = sales.purchases_not_in(_edited(sales.copy(), victims))
     lost = Ragged.from_pairs(*removed, len(block))
@@ -98,34 +119,18 @@ def _count_patterns(patterns: list[Pattern], item_count: int, block: Ragged) -> 
     return np.array([(whole, left or 0) for whole, left in counts], dtype=np.int64).reshape(-1, 2)
 
 
-def _remove(victims: list[tuple[Items, int]], item_count: int, block: Ragged) -> Ragged:
+def _remove(victims: Victims, item_count: int, block: Ragged) -> Ragged:
     return _edited(Sales(block, item_count), victims).contents().without_empty_rows()
 
 
-def _edited(sales: Sales, victims: list[tuple[Items, int]]) -> Sales:
+def _renumbered(new_numbers: Ints, block: Ragged) -> Ragged:
+    return Ragged(block.starts, new_numbers[block.values])
+
+
+def _edited(sales: Sales, victims: Victims) -> Sales:
     for whole, victim in victims:
         sales.remove(victim, sales.holders(whole))
     return sales
-
-
-# Baskets, and a word for each.
-_Marked = tuple[Ragged, Words]
-
-
-def shuffled_blocks(
-    sales: DistributedSales, item_words: Words, key: OwnerKey, on_progress: OnProgress
-) -> Iterator[Ragged]:
-    """Brings them to the driver one at a time."""
-    context, parts = sales.blocks.context, sales.blocks.getNumPartitions()
-    digest = sales.total(partial(_digest, key, item_words), 0)
-    marked = sales.blocks.map(partial(_fingerprinted, item_words))
-    # Equal baskets have to meet before they can be told apart.
-    for step in (partial(_placed, shuffling_key(key, digest)), _in_order):
-        shares = marked.flatMap(partial(_by_range, parts)).partitionBy(parts, int)
-        marked = shares.values().mapPartitions(_joined).map(step)
-    for part in range(parts):
-        fetch = partial(context.runJob, marked.keys(), list, [part])
-        yield from watched(context, fetch, partial(_report, on_progress, part, parts))
 
 
 def _report(on_progress: OnProgress, part: int, parts: int, *_: int) -> None:
@@ -136,29 +141,30 @@ def _digest(key: OwnerKey, item_words: Words, block: Ragged) -> int:
     return digest_of(key, sums_by_row(block, item_words))
 
 
-def _fingerprinted(item_words: Words, block: Ragged) -> _Marked:
+def _fingerprinted(item_words: Words, block: Ragged) -> _Tagged:
     return block, sums_by_row(block, item_words)
 
 
-def _placed(key: OwnerKey, marked: _Marked) -> _Marked:
-    return marked[0], unique_tags(key, marked[1])
+def _placed(key: OwnerKey, tagged: _Tagged) -> _Tagged:
+    return tagged[0], unique_tags(key, tagged[1])
 
 
-def _in_order(marked: _Marked) -> _Marked:
-    return _at(marked, np.argsort(marked[1]))
+def _in_order(tagged: _Tagged) -> _Tagged:
+    return _at(tagged, np.argsort(tagged[1]))
 
 
-def _by_range(parts: int, marked: _Marked) -> Iterator[tuple[int, _Marked]]:
-    part_of_basket = (marked[1] >> np.uint64(33)).astype(np.int64) * parts >> 31
+def _by_range(parts: int, tagged: _Tagged) -> Iterator[tuple[int, _Tagged]]:
+    """The baskets cut up among so many equal ranges of their words."""
+    part_of_basket = (tagged[1] >> np.uint64(33)).astype(np.int64) * parts >> 31
     rows = Ragged.from_pairs(part_of_basket, np.arange(len(part_of_basket)), parts)
-    return ((part, _at(marked, rows[part])) for part in np.flatnonzero(rows.lengths()).tolist())
+    return ((part, _at(tagged, rows[part])) for part in np.flatnonzero(rows.lengths()).tolist())
 
 
-def _at(marked: _Marked, rows: Ints) -> _Marked:
-    return marked[0].reordered(rows), marked[1][rows]
+def _at(tagged: _Tagged, rows: Ints) -> _Tagged:
+    return tagged[0].reordered(rows), tagged[1][rows]
 
 
-def _joined(shares: Iterable[_Marked]) -> Iterator[_Marked]:
-    if columns := [(block.lengths(), block.values, words) for block, words in shares]:
+def _joined(parts: Iterable[_Tagged]) -> Iterator[_Tagged]:
+    if columns := [(block.lengths(), block.values, words) for block, words in parts]:
         lengths, values, words = map(np.concatenate, zip(*columns, strict=True))
         yield Ragged.from_lengths(lengths, values), words

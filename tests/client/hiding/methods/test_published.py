@@ -64,7 +64,7 @@ def test_swa_shares_the_removals_among_its_windows(hide, monkeypatch):
 def test_isl_reaches_75_percent_and_no_further(hide, shared):
     with pytest.raises(HidingError, match="`D => X` can still be mined"):
         hide(ISL_TABLE_1, ["D => X"], "isl", min_confidence="70%")
-    with pytest.raises(HidingError, match="--margin none"):
+    with pytest.raises(HidingError, match="`margin=False`"):
         hide(ISL_TABLE_1, ["D => X"], "isl", min_confidence="76%", margin=True)
     assert not list(shared.parent.iterdir())
     report, written = hide(ISL_TABLE_1, ["D => X"], "isl", min_confidence="80%")

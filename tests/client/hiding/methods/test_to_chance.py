@@ -104,9 +104,10 @@ def test_only_the_reported_purchases_change(shared, method):
     assert sum(edits.values()) == count(DELI, "pasta", "pesto") - count(written, "pasta", "pesto")
 
 
-def test_the_aim_is_a_secret_draw(shared, tmp_path):
+def test_where_a_link_ends_is_a_secret_draw(shared, tmp_path):
     def draw(key):
-        report = hide_afresh(DELI, ["pasta, pesto"], shared, private_folder=tmp_path / str(key))
+        folder = oracle.private_folder(tmp_path, key)
+        report = hide_afresh(DELI, ["pasta, pesto"], shared, private_folder=folder)
         seen = report.outcomes[0].sighting
         assert seen.least <= seen.count <= seen.most
         return seen.count
@@ -259,7 +260,7 @@ def test_kept_columns_are_never_split(tmp_path, shared):
     write_sample_shop(orders := tmp_path / "orders.csv")
     report = hide_afresh(orders, ["Pesto, Fresh pasta"], shared, keep="Date")
     assert (report.method, report.moved) == ("remove", {})
-    with pytest.raises(InputError, match="--method remove"):
+    with pytest.raises(InputError, match="`method='remove'`"):
         hide_afresh(orders, ["Pesto, Fresh pasta"], shared, keep="Date", method="split")
 
 
@@ -300,11 +301,11 @@ def test_the_top_pairings_are_those_that_mine_shows_and_no_rule_shows_them_after
 @pytest.mark.parametrize(
     ("secrets", "options", "phrase"),
     [
-        (["pasta"], {}, "use --item"),
-        (["pasta, pesto"], {"margin": False}, "--margin none hides only under a threshold"),
-        (["pasta, pesto"], {"method": "minfia"}, "--min-support or --min-count"),
-        (["pasta => pesto"], {"method": "best", "min_count": 5}, "--min-confidence"),
-        (["pasta, pesto"], {"among": "rules.csv"}, "Add --top"),
+        (["pasta"], {}, "name it as an item"),
+        (["pasta, pesto"], {"margin": False}, "`margin=False` hides only under a threshold"),
+        (["pasta, pesto"], {"method": "minfia"}, "`min_support=` or `min_count=`"),
+        (["pasta => pesto"], {"method": "best", "min_count": 5}, "`min_confidence=`"),
+        (["pasta, pesto"], {"among": "rules.csv"}, "Add `top=`"),
     ],
 )
 def test_what_does_not_fit_is_refused(shared, secrets, options, phrase):
@@ -316,4 +317,4 @@ def test_a_result_too_large_to_check_advises_only_options_of_hide(shared):
     sales = [[f"item{n}" for n in range(20)]] * 3
     with pytest.raises(veilmine.LimitError, match="no thresholds") as refusal:
         hide_afresh(sales, ["item0 => item1"], shared, min_count=2, min_confidence="80%")
-    assert "--max-length" not in str(refusal.value)
+    assert "max_length" not in str(refusal.value)

@@ -1,4 +1,10 @@
-"""Changing what the baskets lose: by the best local move, or greedily until nothing is exposed."""
+"""The kernels of `best`, which price each possible removal and make the cheapest moves.
+
+`batches` lays baskets out with what each may lose, and which itemsets that would break.
+`reprice_all` and `adjust_prices` turn the goals' prices into a price for each itemset. `sweep` then
+changes what each basket loses by its best local move, and `repair` removes greedily until no secret
+is exposed.
+"""
 
 import heapq
 from collections.abc import Iterator
@@ -13,8 +19,6 @@ from veilmine_common.miners.tree import ABSENT, Children, find_child
 from veilmine_common.patterns import ROOT
 from veilmine_common.ragged import Floats, Ints, Mask, Ragged
 
-# MERGED: Baskets as the search sees them: what each may lose, and which itemsets that would break.
-
 # Bounds the memory and the cache misses of one search. A basket counts as several entries.
 ENTRIES_PER_BATCH = 2**23
 ENTRIES_PER_BASKET = 32
@@ -22,8 +26,29 @@ ENTRIES_PER_BASKET = 32
 # Unsigned, which spares a kernel the test for a negative index.
 Positions = NDArray[np.uint32]
 
+# The modes of pricing.
+# Trading: by each goal's price. Repairing: by nearness to harm. Polishing: by the true damage.
+TRADING, REPAIRING, POLISHING = 0, 1, 2
+# Columns of the prices: of the next basket lost, and of the last one. In a repair, the second
+# says instead how much the loss helps the exposed secrets.
+NEXT, LAST, HELP = 0, 1, 1
+_FORBIDDEN = 1e9
+# Polishing prefers a distance from the thresholds, though never at the cost of a pattern.
+_TIE_BREAK = 1e-3
+# An itemset is repriced for about this many of its goals per basket that it loses.
+_GOALS_PER_CHANGE = 8
+
+# A removal that harms no pattern still costs this, so that none is made for nothing.
+_REMOVAL_COST = 0.0005
+# A visit weighs putting back this many of a basket's removed victims. Later visits take others.
+_RESTORABLE = 16
+_CHOICES_PER_MOVE = 16
+_NONE = -1
+
 
 class BasketBatch(NamedTuple):
+    """Some baskets as the search sees them: what each may lose, and what it has lost so far."""
+
     # A choice is a victim that a basket may lose.
     choice_starts: Ints
     choices: Positions
@@ -43,6 +68,66 @@ class BasketBatch(NamedTuple):
             is_removed=self.is_removed.copy(),
             breaks=self.breaks.copy(),
             lengths=self.lengths.copy(),
+        )
+
+
+class Pricing(NamedTuple):
+    """How the goals are priced in one sweep."""
+
+    mode: int
+    # How fast a price rises with the excess, for secrets and for the other goals.
+    secret_slope: float = 0.0
+    slope: float = 0.0
+    # The excess past which a goal is more and more given up.
+    excess_cutoff: float = 1.0
+    # How much it counts in a repair that a rarer antecedent makes a secret more confident.
+    antecedent_weight: float = 0.0
+
+
+class Multipliers(NamedTuple):
+    """The Lagrange multipliers: each goal's price, and the itemsets' prices that follow."""
+
+    goals: Goals
+    # The goals that each itemset is in.
+    goal_starts: Ints
+    goal_numbers: Ints
+    counts: Floats
+    # For each itemset, what it costs the goals to lose a basket, in the columns NEXT and LAST.
+    prices: Floats
+    # Changes of count until each itemset is repriced.
+    reprice_countdown: Ints
+    # One cell: the steps taken, which ration the search the same way on every machine.
+    work: Ints
+
+    def copy(self) -> "Multipliers":
+        return self._replace(
+            counts=self.counts.copy(),
+            prices=self.prices.copy(),
+            reprice_countdown=self.reprice_countdown.copy(),
+        )
+
+
+class MoveCosts(NamedTuple):
+    """Scratch space for the costs of the moves in one basket."""
+
+    # Row 0: what removing each victim costs. Row r: the same for the itemsets that only one
+    # removed victim breaks, the one whose row that is. The last row takes what is not weighed.
+    sums: Floats
+    row_of_victim: Positions
+    choice_of_row: Ints
+    priced: Positions
+    # For taking a basket's last item.
+    emptying_cost: float
+
+    @classmethod
+    def for_problem(cls, problem: RemovalProblem, emptying_cost: float) -> "MoveCosts":
+        rows, victims = _RESTORABLE + 2, len(problem.item_of_victim)
+        return cls(
+            np.zeros((rows, victims)),
+            np.zeros(victims, dtype=np.uint32),
+            np.zeros(rows, dtype=np.int64),
+            np.zeros(len(problem.counts) + 1, dtype=np.uint32),
+            emptying_cost,
         )
 
 
@@ -77,6 +162,67 @@ def batches(problem: RemovalProblem, baskets: Ragged) -> Iterator[BasketBatch]:
         start = stop
 
 
+@inner_kernel
+def reprice_all(multipliers: Multipliers, pricing: Pricing) -> None:
+    """Bring every itemset's price up to date."""
+    for itemset in range(len(multipliers.counts)):
+        _reprice(multipliers, pricing, itemset)
+
+
+@inner_kernel
+def adjust_prices(multipliers: Multipliers, pricing: Pricing) -> None:
+    """Raise the prices of missed goals, and lower those of goals with room to spare."""
+    for number in range(len(multipliers.goals)):
+        goal = multipliers.goals[number]
+        excess = goal_excess(
+            goal, multipliers.counts[goal["whole"]], multipliers.counts[goal["antecedent"]]
+        )
+        goal["price"] = _rate(goal, pricing, excess / 2, excess)
+
+
+@inner_kernel
+def goal_excess(goal: Any, whole: float, antecedent: float) -> float:
+    """By how many baskets a goal is missed at these counts: `excesses` for one goal."""
+    excess: float = goal["side"] * (
+        whole - max(goal["bound"], goal["ratio"] * antecedent - EPSILON)
+    )
+    return excess
+
+
+@inner_kernel
+def sweep(
+    batch: BasketBatch, multipliers: Multipliers, pricing: Pricing, costs: MoveCosts, order: Ints
+) -> None:
+    """Make the best move in each basket, or a few in a long one."""
+    for turn in range(len(order)):
+        basket = order[turn]
+        choices = batch.choice_starts[basket + 1] - batch.choice_starts[basket]
+        for _ in range(1 + choices // _CHOICES_PER_MOVE):
+            rows = _weigh(batch, multipliers, costs, basket, multipliers.work[0])
+            restored, removed = _best_move(batch, costs, basket, rows)
+            if restored == removed:
+                break
+            _move(batch, multipliers, pricing, basket, restored, removed)
+
+
+@kernel
+def repair(batch: BasketBatch, multipliers: Multipliers, pricing: Pricing, costs: MoveCosts) -> int:
+    """Remove whatever costs least per exposed secret that it helps. Returns the removals."""
+    queue = [(0.0, basket) for basket in range(len(batch.lengths))]
+    removals = 0
+    while queue:
+        _, basket = heapq.heappop(queue)
+        cost, choice = _cheapest_help(batch, multipliers, costs, basket)
+        if choice == _NONE:
+            continue
+        # Costs mostly rise, so one that is nearly as low as the next in line is good enough.
+        if not queue or cost <= 1.05 * queue[0][0]:
+            _move(batch, multipliers, pricing, basket, _NONE, choice)
+            removals += 1
+        heapq.heappush(queue, (cost, basket))
+    return removals
+
+
 @kernel
 def _fill(
     starts: Ints,
@@ -89,6 +235,7 @@ def _fill(
     entries: Ints,
     room: int,
 ) -> tuple[Ints, Ints, Ints, Ints]:
+    """Lay out as many baskets as there is room for. Returns their choices and their entries."""
     choice_starts = np.zeros(len(starts), dtype=np.int64)
     entry_starts = np.zeros(len(starts), dtype=np.int64)
     choices = np.empty(starts[-1] - starts[0], dtype=np.int32)
@@ -146,59 +293,9 @@ def _find_rows(paths: Children, ranks: Ints, start: int, stop: int, found: Ints)
     return size
 
 
-# MERGED: What it costs the goals when an itemset loses one basket.
-
-# Trading: by each goal's price. Repairing: by nearness to harm. Polishing: by the true damage.
-TRADING, REPAIRING, POLISHING = 0, 1, 2
-# Columns of the prices: of the next basket lost, and of the last one. In a repair, the second
-# says instead how much the loss helps the exposed secrets.
-NEXT, LAST, HELP = 0, 1, 1
-_FORBIDDEN = 1e9
-# Polishing prefers a distance from the thresholds, though never at the cost of a pattern.
-_TIE_BREAK = 1e-3
-# An itemset is repriced for about this many of its goals per basket that it loses.
-_GOALS_PER_CHANGE = 8
-
-
-class Pricing(NamedTuple):
-    mode: int
-    # How fast a price rises with the excess, for secrets and for the other goals.
-    secret_slope: float = 0.0
-    slope: float = 0.0
-    # The excess at which a goal is half given up.
-    excess_cutoff: float = 1.0
-    # How much it counts in a repair that a rarer antecedent makes a secret more confident.
-    antecedent_weight: float = 0.0
-
-
-class Multipliers(NamedTuple):
-    goals: Goals
-    # The goals that each itemset is in.
-    goal_starts: Ints
-    goal_numbers: Ints
-    counts: Floats
-    prices: Floats
-    # Changes of count until each itemset is repriced.
-    reprice_countdown: Ints
-    # One cell: the steps taken, which ration the search the same way on every machine.
-    work: Ints
-
-    def copy(self) -> "Multipliers":
-        return self._replace(
-            counts=self.counts.copy(),
-            prices=self.prices.copy(),
-            reprice_countdown=self.reprice_countdown.copy(),
-        )
-
-
 @inner_kernel
-def reprice_all(multipliers: Multipliers, pricing: Pricing) -> None:
-    for itemset in range(len(multipliers.counts)):
-        _reprice(multipliers, pricing, itemset)
-
-
-@inner_kernel
-def recount(multipliers: Multipliers, pricing: Pricing, itemset: int, change: int) -> None:
+def _recount(multipliers: Multipliers, pricing: Pricing, itemset: int, change: int) -> None:
+    """Change an itemset's count, and reprice it if that is due."""
     multipliers.counts[itemset] += change
     multipliers.reprice_countdown[itemset] -= 1
     if multipliers.reprice_countdown[itemset] > 0:
@@ -210,7 +307,7 @@ def recount(multipliers: Multipliers, pricing: Pricing, itemset: int, change: in
     for position in range(multipliers.goal_starts[itemset], multipliers.goal_starts[itemset + 1]):
         goal = multipliers.goals[multipliers.goal_numbers[position]]
         if goal["is_secret"] and goal["ratio"] > 0:
-            excess = _excess(
+            excess = goal_excess(
                 goal, multipliers.counts[goal["whole"]], multipliers.counts[goal["antecedent"]]
             )
             if abs(excess) <= 2:
@@ -218,18 +315,8 @@ def recount(multipliers: Multipliers, pricing: Pricing, itemset: int, change: in
 
 
 @inner_kernel
-def adjust_prices(multipliers: Multipliers, pricing: Pricing) -> None:
-    """Missed goals get dearer, and those with room to spare cheaper."""
-    for number in range(len(multipliers.goals)):
-        goal = multipliers.goals[number]
-        excess = _excess(
-            goal, multipliers.counts[goal["whole"]], multipliers.counts[goal["antecedent"]]
-        )
-        goal["price"] = _rate(goal, pricing, excess / 2, excess)
-
-
-@inner_kernel
 def _reprice(multipliers: Multipliers, pricing: Pricing, itemset: int) -> None:
+    """Sum over an itemset's goals what its next lost basket costs, and what its last one did."""
     first, stop = multipliers.goal_starts[itemset], multipliers.goal_starts[itemset + 1]
     next_price = last_price = 0.0
     reprice_countdown = (stop - first) / _GOALS_PER_CHANGE
@@ -240,8 +327,8 @@ def _reprice(multipliers: Multipliers, pricing: Pricing, itemset: int) -> None:
             multipliers.counts[goal["antecedent"]],
         )
         is_whole = int(goal["whole"] == itemset)
-        now = _excess(goal, whole, antecedent)
-        after = _excess(goal, whole - is_whole, antecedent - 1 + is_whole)
+        now = goal_excess(goal, whole, antecedent)
+        after = goal_excess(goal, whole - is_whole, antecedent - 1 + is_whole)
         if pricing.mode == REPAIRING and goal["is_secret"]:
             if now > 0:
                 last_price += (now - after) * (1 if is_whole else pricing.antecedent_weight)
@@ -250,7 +337,7 @@ def _reprice(multipliers: Multipliers, pricing: Pricing, itemset: int) -> None:
         elif pricing.mode == REPAIRING:
             next_price += max(after - now, 0) / (1 - now) if now <= 0 else 0
         else:
-            before = _excess(goal, whole + is_whole, antecedent + 1 - is_whole)
+            before = goal_excess(goal, whole + is_whole, antecedent + 1 - is_whole)
             next_price += _step(goal, pricing, now, after)
             last_price += _step(goal, pricing, before, now)
         if goal["is_secret"]:
@@ -260,14 +347,6 @@ def _reprice(multipliers: Multipliers, pricing: Pricing, itemset: int) -> None:
     multipliers.prices[itemset, NEXT], multipliers.prices[itemset, LAST] = next_price, last_price
     multipliers.reprice_countdown[itemset] = 1 + int(reprice_countdown)
     multipliers.work[0] += 4 * (stop - first)
-
-
-@inner_kernel
-def _excess(goal: Any, whole: float, antecedent: float) -> float:
-    excess: float = goal["side"] * (
-        whole - max(goal["bound"], goal["ratio"] * antecedent - EPSILON)
-    )
-    return excess
 
 
 @inner_kernel
@@ -282,6 +361,7 @@ def _step(goal: Any, pricing: Pricing, start: float, stop: float) -> float:
 
 @inner_kernel
 def _rate(goal: Any, pricing: Pricing, pressure: float, excess: float) -> float:
+    """A goal's price for one basket, once `pressure` has raised or lowered it."""
     price: float = goal["price"]
     if goal["is_secret"]:
         return max(price + pricing.secret_slope * pressure, 0.0)
@@ -295,80 +375,15 @@ def _rate(goal: Any, pricing: Pricing, pressure: float, excess: float) -> float:
 
 @inner_kernel
 def _damage(excess: float) -> float:
+    """What a goal's excess costs in polishing: about 1 if it is missed, and about 0 if not."""
     return 1 + _TIE_BREAK * (2 - 1 / (1 + excess)) if excess > 0 else _TIE_BREAK / (1 - excess)
-
-
-# A removal that harms no pattern still costs this, so that none is made for nothing.
-_REMOVAL_COST = 0.0005
-# A visit weighs putting back this many of a basket's removed victims. Later visits take others.
-_RESTORABLE = 16
-_CHOICES_PER_MOVE = 16
-_NONE = -1
-
-
-class MoveCosts(NamedTuple):
-    """Scratch space for weighing one basket."""
-
-    # Row 0: what removing each victim costs. Row r: the same for the itemsets that only one
-    # removed victim breaks, the one whose row that is. The last row takes what is not weighed.
-    sums: Floats
-    row_of_victim: Positions
-    choice_of_row: Ints
-    priced: Positions
-    # For taking a basket's last item.
-    emptying_cost: float
-
-    @classmethod
-    def for_problem(cls, problem: RemovalProblem, emptying_cost: float) -> "MoveCosts":
-        rows, victims = _RESTORABLE + 2, len(problem.item_of_victim)
-        return cls(
-            np.zeros((rows, victims)),
-            np.zeros(victims, dtype=np.uint32),
-            np.zeros(rows, dtype=np.int64),
-            np.zeros(len(problem.counts) + 1, dtype=np.uint32),
-            emptying_cost,
-        )
-
-
-@inner_kernel
-def sweep(
-    batch: BasketBatch, multipliers: Multipliers, pricing: Pricing, costs: MoveCosts, order: Ints
-) -> None:
-    """Make the best move in each basket, or a few in a long one."""
-    for turn in range(len(order)):
-        basket = order[turn]
-        choices = batch.choice_starts[basket + 1] - batch.choice_starts[basket]
-        for _ in range(1 + choices // _CHOICES_PER_MOVE):
-            rows = _weigh(batch, multipliers, costs, basket, multipliers.work[0])
-            restored, removed = _best_move(batch, costs, basket, rows)
-            if restored == removed:
-                break
-            _move(batch, multipliers, pricing, basket, restored, removed)
-
-
-@kernel
-def repair(batch: BasketBatch, multipliers: Multipliers, pricing: Pricing, costs: MoveCosts) -> int:
-    """Remove whatever costs least per exposed secret that it helps. Returns the removals."""
-    queue = [(0.0, basket) for basket in range(len(batch.lengths))]
-    removals = 0
-    while queue:
-        _, basket = heapq.heappop(queue)
-        cost, choice = _cheapest_help(batch, multipliers, costs, basket)
-        if choice == _NONE:
-            continue
-        # Costs mostly rise, so one that is nearly as low as the next in line is good enough.
-        if not queue or cost <= 1.05 * queue[0][0]:
-            _move(batch, multipliers, pricing, basket, _NONE, choice)
-            removals += 1
-        heapq.heappush(queue, (cost, basket))
-    return removals
 
 
 @inner_kernel
 def _weigh(
     batch: BasketBatch, multipliers: Multipliers, costs: MoveCosts, basket: int, offset: int
 ) -> int:
-    """Fill the scales, and return the last row in use."""
+    """Fill `costs` for a basket, and return the last row in use."""
     first, stop = batch.choice_starts[basket], batch.choice_starts[basket + 1]
     rows = 0
     offset = offset % (stop - first) if stop - first > _RESTORABLE else 0
@@ -434,6 +449,7 @@ def _best_move(batch: BasketBatch, costs: MoveCosts, basket: int, rows: int) -> 
 def _cheapest_help(
     batch: BasketBatch, multipliers: Multipliers, costs: MoveCosts, basket: int
 ) -> tuple[float, int]:
+    """A basket's removal that costs least for its help to exposed secrets, after that cost."""
     first, stop = batch.choice_starts[basket], batch.choice_starts[basket + 1]
     first_entry, stop_entry = batch.entry_starts[basket], batch.entry_starts[basket + 1]
     multipliers.work[0] += stop_entry - first_entry + ENTRIES_PER_BASKET
@@ -471,6 +487,7 @@ def _move(
     restored: int,
     removed: int,
 ) -> None:
+    """Put one choice back and remove another, and recount the itemsets that this changes."""
     comes = goes = _NONE
     if restored != _NONE:
         comes, batch.is_removed[restored] = batch.choices[restored], False
@@ -485,5 +502,5 @@ def _move(
             after += int(batch.victims[member] == goes) - int(batch.victims[member] == comes)
         batch.breaks[entry] = after
         if (before == 0) != (after == 0):
-            recount(multipliers, pricing, itemset, 1 if after == 0 else -1)
+            _recount(multipliers, pricing, itemset, 1 if after == 0 else -1)
     multipliers.work[0] += 2 * (batch.entry_starts[basket + 1] - batch.entry_starts[basket])

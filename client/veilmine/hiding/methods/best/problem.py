@@ -1,4 +1,9 @@
-"""The goals that a removal could touch, over only the itemsets and items that they involve."""
+"""Everything that hiding should achieve or spare, as goals of one form.
+
+A goal compares the count of a whole itemset with max(bound, ratio x the count of an antecedent).
+Secrets and ghost rules must stay under that limit, and what is worth keeping must reach it. An
+itemset has a ratio of 0. Only the goals that a removal could touch are kept.
+"""
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -8,11 +13,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from veilmine.hiding.keys import PER_MILLE, Ceiling
+from veilmine.hiding.keys import PER_MILLE
 from veilmine.hiding.methods.inputs import MethodInputs
 from veilmine.hiding.mined_patterns import MinedPatterns
-from veilmine.hiding.sales import Sales
-from veilmine.hiding.targets import Items, Pattern
+from veilmine.hiding.sales import Sales, packed
+from veilmine.hiding.targets import Ceiling, Items, Pattern
 from veilmine_common.errors import LimitError
 from veilmine_common.miners.rules import derive_rules
 from veilmine_common.miners.tree import (
@@ -25,11 +30,36 @@ from veilmine_common.miners.tree import (
 from veilmine_common.patterns import ANTECEDENT, COUNT, ITEM, PARENT, ROOT, WHOLE, Table
 from veilmine_common.ragged import Ints, Mask, Ragged
 
-# MERGED: The tree of frequent itemsets, with the secrets grafted on that are too rare to be in it.
+Goals = NDArray[Any]
+GOAL = np.dtype(
+    [
+        ("bound", np.float64),
+        ("ratio", np.float64),
+        # What one more basket of excess is thought to cost.
+        ("price", np.float64),
+        ("whole", np.int32),
+        ("antecedent", np.int32),
+        ("side", np.int8),
+        ("is_secret", np.bool_),
+    ],
+    align=True,
+)
+# The side of its limit on which a goal's count is to be.
+UNDER, OVER = 1, -1
+# Puts a confidence that is exactly on its threshold on the side where a miner finds it.
+EPSILON = 1e-6
+
+# A rule with less than this share of the confidence is too far off to become a ghost.
+_NEAR_RULE = Fraction(3, 5)
+# Patterns that stay are left a random distance from a threshold, up to this share of it.
+_WIDEST_PAD = 0.3
 
 
 class ExtendedTree:
-    """Items go by their rank: the miner's own for frequent ones, and then the others."""
+    """The tree of frequent itemsets, with the secrets added that are too rare to be in it.
+
+    Items go by their rank: the miner's own for frequent ones, and then the others.
+    """
 
     def __init__(self, mined: MinedPatterns, sales: Sales, extra: Iterable[Items]) -> None:
         frequent = mined.itemsets.labels
@@ -49,6 +79,7 @@ class ExtendedTree:
                 self.counts[row] = len(sales.holders(items))
 
     def row_of(self, items: Items) -> int:
+        """The row of an itemset, which is added if the tree lacks it."""
         row = ROOT
         for rank in sorted(self.rank_of_item[list(items)].tolist()):
             child = find_child(self._children, row, rank) if row < self._mined_rows else ABSENT
@@ -81,145 +112,16 @@ class ExtendedTree:
         return Children(starts, kept, self.tree[kept, ITEM])
 
 
-# MERGED: Everything that hiding should achieve or spare, in one form.
-#
-# A goal compares the count of a whole itemset with max(bound, ratio x the count of an antecedent).
-# Secrets and ghost rules must stay under that limit, and what is worth keeping must reach it.
-# An itemset has a ratio of 0.
-
-Goals = NDArray[Any]
-GOAL = np.dtype(
-    [
-        ("bound", np.float64),
-        ("ratio", np.float64),
-        # What one more basket of excess is thought to cost.
-        ("price", np.float64),
-        ("whole", np.int32),
-        ("antecedent", np.int32),
-        ("side", np.int8),
-        ("is_secret", np.bool_),
-    ],
-    align=True,
-)
-UNDER, OVER = 1, -1
-# Puts a confidence that is exactly on its threshold on the side where a miner finds it.
-EPSILON = 1e-6
-
-# A rule with less than this share of the confidence is too far off to become a ghost.
-_NEAR_RULE = Fraction(3, 5)
-# Patterns that stay are left a random distance from a threshold, up to this share of it.
-_WIDEST_PAD = 0.3
-
-
-def secret_goals(ceilings: list[Ceiling], extended: ExtendedTree) -> Goals:
-    return _goals(
-        [extended.row_of(ceiling.pattern.whole) for ceiling in ceilings],
-        [extended.row_of(ceiling.pattern.antecedent) for ceiling in ceilings],
-        [ceiling.most for ceiling in ceilings],
-        [float(ceiling.ratio) for ceiling in ceilings],
-        UNDER,
-        is_secret=True,
-    )
-
-
-def itemset_goals(mined: MinedPatterns, inputs: MethodInputs) -> Goals:
-    rows = np.flatnonzero(mined.keepable)
-    pads = inputs.draws.pads(mined.sums(inputs.draws.word_of_item)[rows], 0)
-    return _goals(rows, ROOT, _padded_count(mined, rows, pads), 0, OVER, is_secret=False)
-
-
-def rule_goals(mined: MinedPatterns, secrets: Goals, inputs: MethodInputs) -> Goals:
-    """Rules keep their side of the thresholds, but those of a sensitive item all go under."""
-    if inputs.targets.min_confidence is None:
-        return np.empty(0, dtype=GOAL)
-    numerator, denominator = inputs.targets.min_confidence.as_integer_ratio()
-    rules = _rules_and_near_rules(mined, inputs)
-    has_item = mined.overlap(frozenset(inputs.targets.items))[rules[:, WHOLE]] > 0
-    is_named = np.isin(
-        _pairs(rules[:, WHOLE], rules[:, ANTECEDENT]),
-        _pairs(secrets["whole"], secrets["antecedent"]),
-    )
-    matters = mined.keepable[rules[:, WHOLE]] & ~is_named
-    matters &= ~has_item | mined.have_one_consequent(rules)
-    (whole, antecedent, _), has_item = rules[matters].T, has_item[matters]
-
-    count, antecedent_count = mined.tree[[whole, antecedent], COUNT].astype(np.int64)
-    is_found = count * denominator >= antecedent_count * numerator
-    words = mined.sums(inputs.draws.word_of_item)
-    threshold = numerator / denominator
-    room = np.clip(
-        count / antecedent_count - threshold, *np.array([-1, 1]) * _WIDEST_PAD * threshold
-    )
-    ratio = threshold + room * inputs.draws.pads(words[whole], words[antecedent])
-    floor = _padded_count(mined, whole, inputs.draws.pads(words[whole], 0))
-    is_kept = is_found & ~has_item
-    bound = np.where(is_kept, floor, mined.min_count - 1)
-
-    exposed = is_found & has_item
-    bound[exposed], per_mille = inputs.draws.depths(
-        words[whole[exposed]], words[antecedent[exposed]], mined.min_count
-    )
-    ratio[exposed] = threshold * per_mille / PER_MILLE
-    return _goals(whole, antecedent, bound, ratio, np.where(is_kept, OVER, UNDER), has_item)
-
-
-def excesses(goals: Goals, counts: NDArray[Any]) -> NDArray[np.float64]:
-    """By how many baskets each goal is missed. At 0 or less it is met."""
-    limits = np.maximum(goals["bound"], goals["ratio"] * counts[goals["antecedent"]] - EPSILON)
-    excess: NDArray[np.float64] = goals["side"] * (counts[goals["whole"]] - limits)
-    return excess
-
-
-def within_reach(goals: Goals, counts: Ints, most_lost: Ints) -> Mask:
-    """The goals that could be missed, if no itemset loses more than this."""
-    whole, antecedent = goals["whole"], goals["antecedent"]
-    worst_loss = np.where(goals["side"] == OVER, most_lost[whole], most_lost[antecedent])
-    could_be_missed: Mask = excesses(goals, counts) + worst_loss > 0
-    return could_be_missed
-
-
-def _rules_and_near_rules(mined: MinedPatterns, inputs: MethodInputs) -> Table:
-    confidence = (inputs.targets.min_confidence or 0) * _NEAR_RULE
-    # Too many near rules only cost the guard against ghosts, which the report still counts.
-    with suppress(LimitError):
-        # Rounded down to a short fraction, so that its products with counts fit in 64 bits.
-        lower = Fraction(int(confidence * 2**20), 2**20)
-        return derive_rules(mined.tree, lower, inputs.on_progress)
-    return mined.rules
-
-
-def _padded_count(mined: MinedPatterns, rows: Ints, pads: NDArray[np.float64]) -> Ints:
-    room = mined.tree[rows, COUNT] - float(mined.min_count)
-    widest = np.minimum(room, _WIDEST_PAD * mined.min_count)
-    return np.array(mined.min_count + pads * (widest + 1), dtype=np.int64)
-
-
-def _pairs(wholes: Ints, antecedents: Ints) -> Ints:
-    return wholes.astype(np.int64) << 32 | antecedents
-
-
-def _goals(
-    whole: Ints | list[int],
-    antecedent: ArrayLike,
-    bound: ArrayLike,
-    ratio: ArrayLike,
-    side: ArrayLike,
-    is_secret: ArrayLike,
-) -> Goals:
-    goals = np.zeros(len(whole), dtype=GOAL)
-    goals["whole"], goals["antecedent"] = whole, antecedent
-    goals["bound"], goals["ratio"] = bound, ratio
-    goals["side"], goals["is_secret"] = side, is_secret
-    return goals
-
-
 class RemovalProblem(NamedTuple):
-    """Itemsets are numbered afresh from 0, and so are victims: the items of exposed secrets."""
+    """The goals within reach of a removal, and the itemsets and items that they involve.
+
+    Itemsets are numbered afresh from 0, and so are victims: the items of exposed secrets.
+    """
 
     goals: Goals
     counts: Ints
     victims_of_itemset: Ragged
-    # The itemsets of the secrets that miss their aim.
+    # The itemsets of the secrets that are over their ceilings.
     is_exposed: Mask
     item_of_victim: Ints
     # For finding the itemsets in a basket whose items go by rank.
@@ -248,12 +150,20 @@ class RemovalProblem(NamedTuple):
         return Ragged.from_pairs(position[baskets[chosen]], ranks, int(is_wanted.sum()))
 
 
+def excesses(goals: Goals, counts: NDArray[Any]) -> NDArray[np.float64]:
+    """By how many baskets each goal is missed. At 0 or less it is met."""
+    limits = np.maximum(goals["bound"], goals["ratio"] * counts[goals["antecedent"]] - EPSILON)
+    excess: NDArray[np.float64] = goals["side"] * (counts[goals["whole"]] - limits)
+    return excess
+
+
 def problem_for(
-    sales: Sales, mined: MinedPatterns, unmet: list[Ceiling], inputs: MethodInputs
+    sales: Sales, mined: MinedPatterns, exceeded: list[Ceiling], inputs: MethodInputs
 ) -> RemovalProblem:
-    # A secret that has met its aim must not be pushed back over it.
+    """The problem of meeting these ceilings, and those of all the named secrets."""
+    # A secret that is under its ceiling must not be pushed back over it.
     patterns = sorted(
-        {*inputs.targets.patterns, *(ceiling.pattern for ceiling in unmet)}, key=Pattern.order
+        {*inputs.targets.patterns, *(ceiling.pattern for ceiling in exceeded)}, key=Pattern.order
     )
     ceilings = inputs.draws.ceilings(patterns, mined.min_count, inputs.targets.min_confidence)
     return problem_with_ceilings(sales, mined, ceilings, inputs)
@@ -262,13 +172,14 @@ def problem_for(
 def problem_with_ceilings(
     sales: Sales, mined: MinedPatterns, ceilings: list[Ceiling], inputs: MethodInputs
 ) -> RemovalProblem:
+    """The problem of meeting just these ceilings."""
     extended = ExtendedTree(
         mined, sales, [side for ceiling in ceilings for side in ceiling.pattern]
     )
-    secrets = secret_goals(ceilings, extended)
+    secrets = _secret_goals(ceilings, extended)
     others = (
-        itemset_goals(mined, inputs),
-        rule_goals(mined, secrets, inputs),
+        _itemset_goals(mined, inputs),
+        _rule_goals(mined, secrets, inputs),
     )
     goals = np.concatenate((secrets, *others), dtype=GOAL)
 
@@ -278,7 +189,7 @@ def problem_with_ceilings(
     removals = np.repeat(extended.counts[exposed["whole"]] - exposed["bound"], members.lengths())
     most_removed = np.bincount(members.values, removals, sales.item_count).astype(np.uint64)
     most_lost = sum_along_paths(extended.tree, most_removed).astype(np.int64)
-    goals = goals[within_reach(goals, extended.counts, most_lost)]
+    goals = goals[_within_reach(goals, extended.counts, most_lost)]
 
     rows = np.unique(np.concatenate(([ROOT], goals["whole"], goals["antecedent"])))
     itemset_of_row = np.full(len(extended.tree), ABSENT, dtype=np.int32)
@@ -296,6 +207,99 @@ def problem_with_ceilings(
         extended.paths_to(rows[most_lost[rows] > 0]),
         itemset_of_row,
     )
+
+
+def _secret_goals(ceilings: list[Ceiling], extended: ExtendedTree) -> Goals:
+    return _goals(
+        [extended.row_of(ceiling.pattern.whole) for ceiling in ceilings],
+        [extended.row_of(ceiling.pattern.antecedent) for ceiling in ceilings],
+        [ceiling.most for ceiling in ceilings],
+        [float(ceiling.ratio) for ceiling in ceilings],
+        UNDER,
+        is_secret=True,
+    )
+
+
+def _itemset_goals(mined: MinedPatterns, inputs: MethodInputs) -> Goals:
+    """The goals that keep other itemsets frequent."""
+    rows = np.flatnonzero(mined.keepable)
+    pads = inputs.draws.pads(mined.sums(inputs.draws.word_of_item)[rows], 0)
+    return _goals(rows, ROOT, _padded_count(mined, rows, pads), 0, OVER, is_secret=False)
+
+
+def _rule_goals(mined: MinedPatterns, secrets: Goals, inputs: MethodInputs) -> Goals:
+    """The goals that keep rules on their side of the thresholds, but hide sensitive items' ones."""
+    if inputs.targets.min_confidence is None:
+        return np.empty(0, dtype=GOAL)
+    numerator, denominator = inputs.targets.min_confidence.as_integer_ratio()
+    rules = _rules_and_near_rules(mined, inputs)
+    has_item = mined.overlap(frozenset(inputs.targets.items))[rules[:, WHOLE]] > 0
+    is_named = np.isin(
+        packed(rules[:, WHOLE], rules[:, ANTECEDENT]),
+        packed(secrets["whole"], secrets["antecedent"]),
+    )
+    matters = mined.keepable[rules[:, WHOLE]] & ~is_named
+    matters &= ~has_item | mined.have_one_consequent(rules)
+    (whole, antecedent, _), has_item = rules[matters].T, has_item[matters]
+
+    count, antecedent_count = mined.tree[[whole, antecedent], COUNT].astype(np.int64)
+    is_found = count * denominator >= antecedent_count * numerator
+    words = mined.sums(inputs.draws.word_of_item)
+    threshold = numerator / denominator
+    room = np.clip(
+        count / antecedent_count - threshold, *np.array([-1, 1]) * _WIDEST_PAD * threshold
+    )
+    ratio = threshold + room * inputs.draws.pads(words[whole], words[antecedent])
+    floor = _padded_count(mined, whole, inputs.draws.pads(words[whole], 0))
+    is_kept = is_found & ~has_item
+    bound = np.where(is_kept, floor, mined.min_count - 1)
+
+    exposed = is_found & has_item
+    bound[exposed], per_mille = inputs.draws.depths(
+        words[whole[exposed]], words[antecedent[exposed]], mined.min_count
+    )
+    ratio[exposed] = threshold * per_mille / PER_MILLE
+    return _goals(whole, antecedent, bound, ratio, np.where(is_kept, OVER, UNDER), has_item)
+
+
+def _within_reach(goals: Goals, counts: Ints, most_lost: Ints) -> Mask:
+    """The goals that could be missed, if no itemset loses more than this."""
+    whole, antecedent = goals["whole"], goals["antecedent"]
+    worst_loss = np.where(goals["side"] == OVER, most_lost[whole], most_lost[antecedent])
+    could_be_missed: Mask = excesses(goals, counts) + worst_loss > 0
+    return could_be_missed
+
+
+def _rules_and_near_rules(mined: MinedPatterns, inputs: MethodInputs) -> Table:
+    confidence = (inputs.targets.min_confidence or 0) * _NEAR_RULE
+    # Too many near rules only cost the guard against ghosts, which the report still counts.
+    with suppress(LimitError):
+        # Rounded down to a short fraction, so that its products with counts fit in 64 bits.
+        lower = Fraction(int(confidence * 2**20), 2**20)
+        return derive_rules(mined.tree, lower, inputs.on_progress)
+    return mined.rules
+
+
+def _padded_count(mined: MinedPatterns, rows: Ints, pads: NDArray[np.float64]) -> Ints:
+    """The count that each itemset is to keep, so that they do not pile up at the threshold."""
+    room = mined.tree[rows, COUNT] - float(mined.min_count)
+    widest = np.minimum(room, _WIDEST_PAD * mined.min_count)
+    return np.array(mined.min_count + pads * (widest + 1), dtype=np.int64)
+
+
+def _goals(
+    whole: Ints | list[int],
+    antecedent: ArrayLike,
+    bound: ArrayLike,
+    ratio: ArrayLike,
+    side: ArrayLike,
+    is_secret: ArrayLike,
+) -> Goals:
+    goals = np.zeros(len(whole), dtype=GOAL)
+    goals["whole"], goals["antecedent"] = whole, antecedent
+    goals["bound"], goals["ratio"] = bound, ratio
+    goals["side"], goals["is_secret"] = side, is_secret
+    return goals
 
 
 def _renumbered(members: Ragged, is_victim: Mask) -> Ragged:

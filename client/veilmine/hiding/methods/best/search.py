@@ -1,4 +1,8 @@
-"""The method `best`: poses the problem, and shares a fixed amount of work among its batches."""
+"""The search of `best`: prices rise on missed goals until the baskets reach a good solution.
+
+A fixed amount of work is shared among the batches of baskets. Each is searched in cycles of sweeps,
+and the best feasible solution is kept. Nothing proves it optimal.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from veilmine.hiding.keys import Ceiling
 from veilmine.hiding.methods.best.moves import (
     POLISHING,
     REPAIRING,
@@ -25,22 +28,29 @@ from veilmine.hiding.methods.best.problem import RemovalProblem, excesses, probl
 from veilmine.hiding.methods.inputs import MethodInputs
 from veilmine.hiding.mined_patterns import MinedPatterns
 from veilmine.hiding.sales import Sales
+from veilmine.hiding.targets import Ceiling
 from veilmine_common.progress import Stage
 from veilmine_common.ragged import Ints, Mask
 
-# MERGED: Searching one batch: prices rise on missed goals until the baskets settle on a good plan.
-
+# How fast a price rises with the excess.
 _SLOPE = 0.08
 _LAST_CUTOFF = 0.5
-# The share of a cycle after which hope stops falling, and the secrets' prices steepen.
+# The share of a cycle after which the cutoff stops falling, and the secrets' prices steepen.
 _CLOSING = 0.8
 _SWEEPS_PER_SOLUTION = 6
 _POLISHES = 2
 _RUNS_PER_SWEEP = 256
 
+# Steps, not seconds, so that every machine writes the same file. It comes to about ten seconds.
+_WORK = 1.6e9
+_MOST_SWEEPS = 240
+# Each cycle's first excess cutoff, as a share of the baskets that the average secret must lose.
+_CUTOFFS = (0.6, 0.2, 1.0, 0.4, 0.1, 0.6)
+_LEAST_CUTOFF = 20.0
+
 
 class Objective(NamedTuple):
-    """Less is better, in this order."""
+    """The measure of a solution. Less is better, in the order of the fields."""
 
     exposure: float
     damage: int
@@ -49,13 +59,15 @@ class Objective(NamedTuple):
 
 @dataclass(frozen=True)
 class Solution:
+    """A batch with its removals, and the counts and prices that go with them."""
+
     batch: BasketBatch
     multipliers: Multipliers
     score: Objective
 
 
 class Cycle(NamedTuple):
-    """It ends after this many sweeps or this much work, whichever comes first."""
+    """A run of sweeps, which ends after so many or after so much work, whichever comes first."""
 
     sweeps: int
     work: float
@@ -64,6 +76,8 @@ class Cycle(NamedTuple):
 
 @dataclass(frozen=True)
 class LocalSearch:
+    """The search within one batch."""
+
     costs: MoveCosts
     rng: np.random.Generator
     on_sweep: Callable[[], None]
@@ -88,7 +102,7 @@ class LocalSearch:
     def improved(
         self, best: Solution, cycle: Cycle, start: tuple[BasketBatch, Multipliers] | None = None
     ) -> Solution:
-        """The search goes on from `best`, unless it is given another start."""
+        """The better of `best` and what a cycle finds from there, or from another start."""
         batch, multipliers = start or (best.batch, best.multipliers)
         batch, multipliers = batch.copy(), multipliers.copy()
         work_before = int(multipliers.work[0])
@@ -113,14 +127,14 @@ class LocalSearch:
         sweep(batch, multipliers, pricing, self.costs, self._order(len(batch.lengths)))
 
     def _order(self, baskets: int) -> Ints:
-        """Shuffled in runs, which the processor's cache can follow."""
+        """The baskets shuffled in runs, which the processor's cache can follow."""
         run = 1 + baskets // _RUNS_PER_SWEEP
         order = (self.rng.permutation(_RUNS_PER_SWEEP)[:, None] * run + np.arange(run)).ravel()
         return order[order < baskets]
 
     def _repair(self, batch: BasketBatch, multipliers: Multipliers) -> None:
         secrets = multipliers.goals[multipliers.goals["is_secret"]]
-        # Caution can leave no removal that seems to help, so the later passes drop it.
+        # This weight can leave no removal that seems to help, so the later passes drop it.
         antecedent_weight = 0.99
         while (excesses(secrets, multipliers.counts) > 0).any():
             self.on_sweep()
@@ -131,25 +145,10 @@ class LocalSearch:
             antecedent_weight = 0.0
 
 
-def _pricing_at(share: float, first_cutoff: float) -> Pricing:
-    """At first every goal is fought for. Then the hopeless ones are let go, to save the rest."""
-    excess_cutoff = first_cutoff * (_LAST_CUTOFF / first_cutoff) ** min(share / _CLOSING, 1)
-    urgency = 2 * 10 ** max((share - _CLOSING) / (1 - _CLOSING), 0)
-    return Pricing(TRADING, float(_SLOPE * urgency), _SLOPE, float(excess_cutoff))
-
-
-# Steps, not seconds, so that every machine writes the same file. It comes to about ten seconds.
-_WORK = 1.6e9
-_MOST_SWEEPS = 240
-# Each cycle's first hope, as a share of the baskets that the average secret must lose.
-_CUTOFFS = (0.6, 0.2, 1.0, 0.4, 0.1, 0.6)
-_LEAST_CUTOFF = 20.0
-
-
 def hide_at_least_cost(
     sales: Sales, mined: MinedPatterns, ceilings: list[Ceiling], inputs: MethodInputs
 ) -> None:
-    """New baskets go first, and the settled ones only if that was not enough."""
+    """The `EditPass` of `best`. It edits settled baskets only if the new ones offer no edit."""
     problem = problem_for(sales, mined, ceilings, inputs)
     is_candidate = np.zeros(len(sales.lengths), dtype=np.bool_)
     for items in problem.exposed_itemsets():
@@ -160,7 +159,15 @@ def hide_at_least_cost(
             _edit(sales, problem, is_editable, inputs)
 
 
+def _pricing_at(share: float, first_cutoff: float) -> Pricing:
+    """The pricing part-way through a cycle. Goals far out of reach are let go, to save the rest."""
+    excess_cutoff = first_cutoff * (_LAST_CUTOFF / first_cutoff) ** min(share / _CLOSING, 1)
+    urgency = 2 * 10 ** max((share - _CLOSING) / (1 - _CLOSING), 0)
+    return Pricing(TRADING, float(_SLOPE * urgency), _SLOPE, float(excess_cutoff))
+
+
 def _edit(sales: Sales, problem: RemovalProblem, is_editable: Mask, inputs: MethodInputs) -> None:
+    """Search the editable baskets a batch at a time, and make the removals that are found."""
     editable = np.flatnonzero(is_editable)
     multipliers = _multipliers(problem)
     # An emptied basket is gone, which lowers the count that a percentage stands for.
@@ -199,11 +206,12 @@ def _best_solution(
     work: float,
     is_only_batch: bool,
 ) -> Solution:
+    """The best solution that cycles from several cutoffs find within `work`."""
     last_step = multipliers.work[0] + work
     excess = excesses(multipliers.goals, multipliers.counts)[multipliers.goals["is_secret"]]
     need = excess.clip(0).sum() / max(np.count_nonzero(excess > 0), 1)
     solution = search.feasible(batch, multipliers)
-    # A handful of baskets has few plans to try.
+    # A handful of baskets has few solutions to try.
     sweeps = min(_MOST_SWEEPS, 20 + len(batch.choices))
     cutoffs = [max(share * need, _LEAST_CUTOFF) for share in _CUTOFFS]
     if is_only_batch and solution.score.damage:
