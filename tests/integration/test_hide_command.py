@@ -58,8 +58,8 @@ def test_a_second_release_says_what_a_comparison_shows(folder):
 def test_one_step_says_what_a_recipient_would_see(tmp_path):
     write_sample_shop(tmp_path / "orders.csv")
     command = ("veilmine", "hide", "orders.csv", "--top", 3, "-o", "shared.csv")
-    words = succeed(*command, cwd=tmp_path).stdout
     summary = json.loads(succeed(*command, "--json", cwd=tmp_path).stdout)
+    words = succeed(*command, cwd=tmp_path).stdout
     assert (summary["method"], summary["thresholds_bind"]) == ("remove", False)
     assert len(summary["outcomes"]) == 3
     for outcome in summary["outcomes"]:
