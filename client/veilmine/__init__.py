@@ -28,73 +28,81 @@ from veilmine_common.errors import (
 from veilmine_common.progress import Stage
 
 if TYPE_CHECKING:
-    from veilmine.anonymity.anonymize import anonymize
-    from veilmine.anonymity.check import check_anonymity
-    from veilmine.anonymity.composition import CompositionRisk, composition_risk
+    from veilmine.api.anonymity import anonymize
+    from veilmine.api.anonymity import check_anonymity
+    from veilmine.anonymity.composition import CompositionRisk
+    from veilmine.anonymity.composition import composition_risk
     from veilmine.anonymity.guarantee import DLink
     from veilmine.anonymity.measures import Anonymity
     from veilmine.anonymity.release import TableRelease
     from veilmine.anonymity.source import TableFile
-    from veilmine.api.mining import (
-        MiningResult,
-        PendingJob,
-        mine,
-        pending_job,
-        pending_jobs,
-        submit,
-    )
-    from veilmine.conversations.anonymity import measure_anonymity
-    from veilmine.conversations.anonymity_table import AnonymityTable
-    from veilmine.conversations.graph import ConversationGraph
-    from veilmine.conversations.graph_files import read_graph
+    from veilmine.api.conversations import measure_anonymity
+    from veilmine.api.conversations import AnonymityTable
+    from veilmine.api.conversations import ConversationGraph
+    from veilmine.api.conversations import read_graph
     from veilmine.conversations.logs.reader import ServiceLogs
-    from veilmine.conversations.mining import mine_conversations
-    from veilmine.conversations.privacy.matching import (
-        CompositionMatch,
-        PrivacyMatch,
-        match_composition,
-        match_privacy,
-    )
-    from veilmine.conversations.privacy.model import PrivacyModel
-    from veilmine.conversations.privacy.reader import read_privacy_model
-    from veilmine.conversations.selection import Selection, select_service
-    from veilmine.hiding.hide import compare_methods, hide
-    from veilmine.hiding.secret import SensitiveItem, SensitiveItemset, SensitiveRule, read_secrets
-    from veilmine.hiding.suggest import Suggestion, suggest
-    from veilmine.hiding.summary import HidingReport
+    from veilmine.api.conversations import mine_conversations
+    from veilmine.conversations.privacy_matching import CompositionMatch
+    from veilmine.conversations.privacy_matching import PrivacyMatch
+    from veilmine.conversations.privacy_matching import match_composition
+    from veilmine.conversations.privacy_matching import match_privacy
+    from veilmine.conversations.privacy_model import PrivacyModel
+    from veilmine.conversations.privacy_model import read_privacy_model
+    from veilmine.conversations.selection import Selection
+    from veilmine.conversations.selection import select_service
+    from veilmine.api.hiding import compare_methods
+    from veilmine.api.hiding import hide
+    from veilmine.hiding.secret import SensitiveItem
+    from veilmine.hiding.secret import SensitiveItemset
+    from veilmine.hiding.secret import SensitiveRule
+    from veilmine.hiding.secret import read_secrets
+    from veilmine.hiding.suggest import Suggestion
+    from veilmine.hiding.suggest import suggest
+    from veilmine.api.hiding import HidingReport
     from veilmine.mining.jobs import JobStatus
-    from veilmine.protocol.audit import AuditReport, audit
+    from veilmine.api.mining import PendingJob
+    from veilmine.api.mining import pending_job
+    from veilmine.api.mining import pending_jobs
+    from veilmine.api.mining import submit
+    from veilmine.api.mining import mine
+    from veilmine.protocol.audit import AuditReport
+    from veilmine.protocol.audit import audit
     from veilmine.protocol.consent import allow_symbols
     from veilmine.protocol.embedded import EmbeddedProvider
     from veilmine.rules.filters import RuleFilter
     from veilmine.rules.findings import Finding
-    from veilmine.rules.reading import read_itemsets, read_rules
-    from veilmine.rules.recommending import Recommendation, recommend
+    from veilmine.rules.reading import read_itemsets
+    from veilmine.rules.reading import read_rules
+    from veilmine.rules.recommending import Recommendation
+    from veilmine.rules.recommending import recommend
     from veilmine.rules.result import BlindRound
-    from veilmine.rules.rule import Itemset, Rule
+    from veilmine.api.mining import MiningResult
+    from veilmine.rules.rule import Itemset
+    from veilmine.rules.rule import Rule
     from veilmine.sales.baskets import Baskets
-    from veilmine.sales.reader import SalesFile, read_baskets
+    from veilmine.sales.reader import SalesFile
+    from veilmine.sales.reader import read_baskets
 
 # Loaded on first use, so that `veilmine --help` imports no heavy library.
 _MODULE_OF_NAME = {
     "Anonymity": "anonymity.measures",
-    "AnonymityTable": "conversations.anonymity_table",
+    "AnonymityTable": "api.conversations",
     "AuditReport": "protocol.audit",
     "Baskets": "sales.baskets",
     "BlindRound": "rules.result",
-    "CompositionMatch": "conversations.privacy.matching",
+    "CompositionMatch": "conversations.privacy_matching",
     "CompositionRisk": "anonymity.composition",
-    "ConversationGraph": "conversations.graph",
+    "ConversationGraph": "api.conversations",
     "DLink": "anonymity.guarantee",
     "EmbeddedProvider": "protocol.embedded",
     "Finding": "rules.findings",
-    "HidingReport": "hiding.summary",
+    "HidingReport": "api.hiding",
     "Itemset": "rules.rule",
     "JobStatus": "mining.jobs",
     "MiningResult": "api.mining",
     "PendingJob": "api.mining",
-    "PrivacyMatch": "conversations.privacy.matching",
-    "PrivacyModel": "conversations.privacy.model",
+    "PrivacyMatch": "conversations.privacy_matching",
+    "PrivacyModel": "conversations.privacy_model",
     "Recommendation": "rules.recommending",
     "Rule": "rules.rule",
     "RuleFilter": "rules.filters",
@@ -108,23 +116,23 @@ _MODULE_OF_NAME = {
     "TableFile": "anonymity.source",
     "TableRelease": "anonymity.release",
     "allow_symbols": "protocol.consent",
-    "anonymize": "anonymity.anonymize",
+    "anonymize": "api.anonymity",
     "audit": "protocol.audit",
-    "check_anonymity": "anonymity.check",
-    "compare_methods": "hiding.hide",
+    "check_anonymity": "api.anonymity",
+    "compare_methods": "api.hiding",
     "composition_risk": "anonymity.composition",
-    "hide": "hiding.hide",
-    "match_composition": "conversations.privacy.matching",
-    "match_privacy": "conversations.privacy.matching",
-    "measure_anonymity": "conversations.anonymity",
+    "hide": "api.hiding",
+    "match_composition": "conversations.privacy_matching",
+    "match_privacy": "conversations.privacy_matching",
+    "measure_anonymity": "api.conversations",
     "mine": "api.mining",
-    "mine_conversations": "conversations.mining",
+    "mine_conversations": "api.conversations",
     "pending_job": "api.mining",
     "pending_jobs": "api.mining",
     "read_baskets": "sales.reader",
-    "read_graph": "conversations.graph_files",
+    "read_graph": "api.conversations",
     "read_itemsets": "rules.reading",
-    "read_privacy_model": "conversations.privacy.reader",
+    "read_privacy_model": "conversations.privacy_model",
     "read_rules": "rules.reading",
     "read_secrets": "hiding.secret",
     "recommend": "rules.recommending",
