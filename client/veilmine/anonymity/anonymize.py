@@ -7,17 +7,17 @@ from pathlib import Path
 import numpy as np
 
 from veilmine.anonymity import forms
-from veilmine.anonymity.forms import Layout
-from veilmine.anonymity.grouping import Grouper, trade_off
+from veilmine.anonymity.forms import Arrangement
 from veilmine.anonymity.guarantee import DEFAULT_K, Amount, DLink, Guarantee, amount, whole
 from veilmine.anonymity.hierarchy import HierarchySource
 from veilmine.anonymity.limits import MAX_CLUSTERS, MAX_NOISE
 from veilmine.anonymity.measures import Anonymity, classes_of, measure
-from veilmine.anonymity.release import Cells, Masking, TableRelease
-from veilmine.anonymity.roles import Roles
+from veilmine.anonymity.recoding import Recoder, trade_off
+from veilmine.anonymity.release import Masking, ReleasedCells, TableRelease
+from veilmine.anonymity.request import Roles
 from veilmine.anonymity.source import Names, TableSource, names_of, with_encoding
 from veilmine.anonymity.summary import cautions
-from veilmine.anonymity.values import Values, read_values
+from veilmine.anonymity.values import RankedColumn, read_values
 from veilmine.io.column import Column
 from veilmine.io.table import check_table_target, read_table, write_table
 from veilmine.report import check_page_target
@@ -31,19 +31,21 @@ from veilmine_common.ragged import Mask
 # MERGED: Reading a written table as its recipient would, before it gets its name.
 
 
-def check_draft(draft: Path, layout: Layout, roles: Roles, asked: Guarantee | None) -> None:
-    table = read_table(draft, expected=layout.cells, separator="comma")
+def check_draft(
+    draft: Path, arrangement: Arrangement, roles: Roles, asked: Guarantee | None
+) -> None:
+    table = read_table(draft, expected=arrangement.cells, separator="comma")
     # No reader counts a row with nothing in it.
-    rows = np.logical_or.reduce([_is_filled(cells) for cells in layout.cells.values()]).sum()
-    if list(table.header) != list(layout.cells) or len(table) != rows:
+    rows = np.logical_or.reduce([_is_filled(cells) for cells in arrangement.cells.values()]).sum()
+    if list(table.header) != list(arrangement.cells) or len(table) != rows:
         raise _failure("other rows or columns than were meant")
     if asked:
-        classes = classes_of([table.column(title).codes for title in layout.class_titles])
+        classes = classes_of([table.column(title).codes for title in arrangement.class_titles])
         as_written = [
             read_values(table, table.position(values.title), values.kind, "point")
             for values in roles.sensitive
         ]
-        require(measure(classes, roles.people[layout.rows], as_written, asked), asked)
+        require(measure(classes, roles.people[arrangement.rows], as_written, asked), asked)
 
 
 def require(anonymity: Anonymity, asked: Guarantee) -> None:
@@ -51,7 +53,7 @@ def require(anonymity: Anonymity, asked: Guarantee) -> None:
         raise _failure(f"{' and '.join(shortfalls)}, short of {asked}")
 
 
-def _is_filled(cells: Cells) -> Mask:
+def _is_filled(cells: ReleasedCells) -> Mask:
     return cells.where(bool) if isinstance(cells, Column) else ~np.isnan(cells)
 
 
@@ -123,35 +125,37 @@ def anonymize(
     ]
 
     if quasi:
-        grouper = Grouper(roles.quasi, protected, roles.people, roles.hierarchies, share)
+        recoder = Recoder(roles.quasi, protected, roles.people, roles.hierarchies, share)
         with announcing_compilation(progress):
-            grouping = grouper.group(asked, progress=progress)
+            recoding = recoder.group(asked, progress=progress)
         if form == "generalized":
-            layout = forms.generalised(roles, masked, grouping)
+            arrangement = forms.generalised(roles, masked, recoding)
         else:
-            layout = forms.in_buckets(roles, masked, grouping, groups)
-        classes = forms.written_classes([layout.cells[title] for title in layout.class_titles])
-        written = [values.at(layout.rows) for values in protected]
-        anonymity = measure(classes, roles.people[layout.rows], written, asked)
+            arrangement = forms.in_buckets(roles, masked, recoding, groups)
+        classes = forms.written_classes(
+            [arrangement.cells[title] for title in arrangement.class_titles]
+        )
+        written = [values.at(arrangement.rows) for values in protected]
+        anonymity = measure(classes, roles.people[arrangement.rows], written, asked)
         require(anonymity, asked)
         left_out = len(roles.source.table) - len(classes)
         release = TableRelease(
-            len(classes), layout.cells, asked, anonymity, grouping.losses, left_out
+            len(classes), arrangement.cells, asked, anonymity, recoding.losses, left_out
         )
         if report is not None:
-            release = replace(release, trade_off=trade_off(grouper, asked, grouping, progress))
+            release = replace(release, trade_off=trade_off(recoder, asked, recoding, progress))
     else:
-        layout = forms.only_shuffled(roles, masked)
-        classes = np.zeros(len(layout.rows), np.int32)
-        release = TableRelease(len(classes), layout.cells)
-    release = replace(release, masking=masking, buckets=layout.buckets)
-    open_points = tuple(cautions(roles, release, classes, layout.rows))
+        arrangement = forms.only_shuffled(roles, masked)
+        classes = np.zeros(len(arrangement.rows), np.int32)
+        release = TableRelease(len(classes), arrangement.cells)
+    release = replace(release, masking=masking, buckets=arrangement.buckets)
+    open_points = tuple(cautions(roles, release, classes, arrangement.rows))
     release = replace(release, notes=tuple(roles.source.notes), cautions=open_points)
 
     def finish(draft: Path | None) -> None:
         if draft:
             progress(Stage.CHECKING, 0, 0)
-            check_draft(draft, layout, roles, release.guarantee)
+            check_draft(draft, arrangement, roles, release.guarantee)
         if report is not None:
             release_page(release, Path(roles.source.table.name).name).save(report)
 
@@ -159,7 +163,7 @@ def anonymize(
         finish(None)
     else:
         progress(Stage.WRITING, 0, 0)
-        write_table(output, layout.cells, inputs=roles.inputs, check=finish)
+        write_table(output, arrangement.cells, inputs=roles.inputs, check=finish)
     return release
 
 
@@ -174,7 +178,7 @@ def _check_form(form: str, slices: Sequence[Names], quasi: int, has_sensitive: b
 
 def _masked(
     roles: Roles, noise: Amount | None, clusters: int | None
-) -> tuple[list[Values], Masking | None]:
+) -> tuple[list[RankedColumn], Masking | None]:
     if not roles.mask:
         if (noise, clusters) != (None, None):
             raise InputError("--noise and --clusters belong to masking. Add --mask COLUMN.")

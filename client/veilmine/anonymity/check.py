@@ -8,7 +8,7 @@ import numpy as np
 from veilmine.anonymity.guarantee import Amount, DLink, Guarantee
 from veilmine.anonymity.measures import Anonymity, classes_of, measure
 from veilmine.anonymity.persons import people_of
-from veilmine.anonymity.source import Names, Source, TableSource, names_of, with_encoding
+from veilmine.anonymity.source import InputTable, Names, TableSource, names_of, with_encoding
 from veilmine.phrasing import counted
 from veilmine_common.errors import AnonymityError, InputError
 from veilmine_common.ragged import Mask
@@ -45,23 +45,23 @@ def check_anonymity(
     """
     quasi, sensitive = names_of(quasi), names_of(sensitive)
     asked = Guarantee.parse(1 if k is None else k, l, diversity, c, t, dlink, bool(sensitive))
-    source = Source(with_encoding(table, encoding), [*quasi, *sensitive], types)
-    known, secret = source.positions(quasi), source.positions(sensitive)
-    source.refuse_shared({"--quasi": known, "--sensitive": secret})
-    if not known:
-        known = [at for at in source.own_columns if at not in secret]
-        if not known:
+    source = InputTable(with_encoding(table, encoding), [*quasi, *sensitive], types)
+    quasi_at, sensitive_at = source.positions(quasi), source.positions(sensitive)
+    source.refuse_shared({"--quasi": quasi_at, "--sensitive": sensitive_at})
+    if not quasi_at:
+        quasi_at = [at for at in source.own_columns if at not in sensitive_at]
+        if not quasi_at:
             raise InputError("Every column is sensitive. Name some with --quasi instead.")
-        source.notes.append(f"Quasi-identifiers: {', '.join(map(source.title, known))}.")
-    people, _ = people_of(source, names_of(person), known, secret)
-    is_suppressed = _are_suppressed(source, known)
+        source.notes.append(f"Quasi-identifiers: {', '.join(map(source.title, quasi_at))}.")
+    people, _ = people_of(source, names_of(person), quasi_at, sensitive_at)
+    is_suppressed = _are_suppressed(source, quasi_at)
     is_suppressed &= not is_suppressed.all()
     if suppressed := int(is_suppressed.sum()):
         source.notes.append(f"Left out {counted(suppressed, 'row')} of * as suppressed.")
     # A suppressed row that still has a sensitive value is part of what a class is compared with.
-    rows = np.flatnonzero(~(is_suppressed & _are_suppressed(source, secret)))
-    classes = classes_of([source.table.columns[at].codes[rows] for at in known])
-    values = [source.values(at).at(rows) for at in secret]
+    rows = np.flatnonzero(~(is_suppressed & _are_suppressed(source, sensitive_at)))
+    classes = classes_of([source.table.columns[at].codes[rows] for at in quasi_at])
+    values = [source.values(at).at(rows) for at in sensitive_at]
     anonymity = measure(classes, people[rows], values, asked, is_suppressed[rows])
     anonymity = replace(anonymity, suppressed_rows=suppressed, notes=tuple(source.notes))
     if shortfalls := anonymity.shortfalls(asked):
@@ -70,7 +70,7 @@ def check_anonymity(
     return anonymity
 
 
-def _are_suppressed(source: Source, columns: Sequence[int]) -> Mask:
+def _are_suppressed(source: InputTable, columns: Sequence[int]) -> Mask:
     is_suppressed = np.ones(len(source.table), np.bool_)
     for at in columns:
         is_suppressed &= source.table.columns[at].where(lambda text: set(text) == {"*"})

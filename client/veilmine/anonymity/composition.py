@@ -15,9 +15,16 @@ from veilmine.anonymity.hierarchy import Hierarchy, HierarchySource
 from veilmine.anonymity.limits import ATTACK_BITS, ATTACKED_PEOPLE
 from veilmine.anonymity.measures import classes_of
 from veilmine.anonymity.persons import middle_rows
-from veilmine.anonymity.roles import Roles
-from veilmine.anonymity.source import Names, Source, TableFile, TableSource, names_of, with_encoding
-from veilmine.anonymity.values import MISSING, Values
+from veilmine.anonymity.request import Roles
+from veilmine.anonymity.source import (
+    InputTable,
+    Names,
+    TableFile,
+    TableSource,
+    names_of,
+    with_encoding,
+)
+from veilmine.anonymity.values import MISSING, RankedColumn
 from veilmine.io.dates import as_days, parse_date
 from veilmine.io.names import name_key, split_names
 from veilmine.io.numbers import exact_number
@@ -39,7 +46,9 @@ def as_bits(people: Mask) -> int:
 class Coverage:
     """Of one column of one release."""
 
-    def __init__(self, people: Values, hierarchy: Hierarchy | None, cells: Iterable[str]) -> None:
+    def __init__(
+        self, people: RankedColumn, hierarchy: Hierarchy | None, cells: Iterable[str]
+    ) -> None:
         self._people = people
         self._ranks_of_name = defaultdict(list)
         paths = hierarchy.paths(people) if hierarchy else [()] * len(people.texts)
@@ -126,7 +135,7 @@ def composition_risk(
     roles = Roles(
         with_encoding(people, encoding), types, hierarchies, person, quasi, sensitive, (), ()
     )
-    releases = [_Release(source, roles) for source in (first, second)]
+    releases = [_AttackedRelease(source, roles) for source in (first, second)]
     one_each = middle_rows(roles.people, roles.sensitive[0].ranks)
     rows = len(one_each)
     most = min(ATTACKED_PEOPLE, ATTACK_BITS // sum(len(each.cells) for each in releases))
@@ -145,7 +154,7 @@ def composition_risk(
             f"Left out {counted(unmatched, 'row')} that a release has no class for. {advice}"
         )
     truth = roles.sensitive[0].at(sample)
-    likeliest = list(map(_Release.likeliest, releases, fitting))
+    likeliest = list(map(_AttackedRelease.likeliest, releases, fitting))
     return CompositionRisk(
         found.bit_count(),
         _pinned(releases, fitting, truth, found),
@@ -154,10 +163,10 @@ def composition_risk(
     )
 
 
-class _Release:
+class _AttackedRelease:
     def __init__(self, release: TableSource, roles: Roles) -> None:
-        source = Source(release, roles.titles, has_options=isinstance(release, TableFile))
-        secret, self._roles = roles.sensitive[0], roles
+        source = InputTable(release, roles.titles, has_options=isinstance(release, TableFile))
+        sensitive, self._roles = roles.sensitive[0], roles
         if source.table.has("bucket") and not roles.source.table.has("bucket"):
             raise InputError(
                 f"{source.table.name} is bucketized or sliced, and the attack is on generalized "
@@ -169,13 +178,13 @@ class _Release:
         self._texts = [column.texts for column in columns]
         samples = (column.at(firsts.astype(np.int32)).cells() for column in columns)
         self.cells = list(zip(*samples, strict=True))
-        values = source.values(source.table.position(secret.title), secret.kind)
+        values = source.values(source.table.position(sensitive.title), sensitive.kind)
         keys = list(map(name_key, values.texts))
         self.classes_of_value: dict[str, list[int]] = defaultdict(list)
         for pair in np.unique(classes.astype(np.int64) << 32 | values.ranks).tolist():
             self.classes_of_value[keys[pair & 0xFFFFFFFF]].append(pair >> 32)
 
-    def fitting(self, people: Sequence[Values]) -> list[int]:
+    def fitting(self, people: Sequence[RankedColumn]) -> list[int]:
         """For each class, the people whom its cells cover."""
         columns = [
             Coverage(values, self._roles.hierarchies.get(values.title), texts)
@@ -197,7 +206,10 @@ class _Release:
 
 
 def _pinned(
-    releases: Sequence[_Release], members: Sequence[Sequence[int]], truth: Values, found: int
+    releases: Sequence[_AttackedRelease],
+    members: Sequence[Sequence[int]],
+    truth: RankedColumn,
+    found: int,
 ) -> Pinned:
     rank_of_key = {name_key(text): rank for rank, text in enumerate(truth.texts)}
     # For each of the three attacks: who keeps the true value, and who keeps a false one.

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 from veilmine.anonymity.guarantee import ROUNDING
 from veilmine.anonymity.persons import middle_rows
-from veilmine.anonymity.values import Values, is_missing
+from veilmine.anonymity.values import RankedColumn, is_missing
 from veilmine.io.column import first_rows
 from veilmine.io.numbers import DECIMAL_MARKS, exact_number
 from veilmine_common.ragged import Floats, Ints, Mask
@@ -61,7 +61,7 @@ class Shares:
     limits: Floats
 
 
-def shares_of(values: Values, people: Ints) -> Iterator[Shares]:
+def shares_of(values: RankedColumn, people: Ints) -> Iterator[Shares]:
     places, numbers = _recorded(values)
     own = places[values.ranks]
     rows, gaps = np.flatnonzero(own >= 0), np.flatnonzero(own < 0)
@@ -92,7 +92,7 @@ def in_each_range(firsts: Ints, lasts: Ints, ranges: int) -> NDArray[np.intp]:
     return np.cumsum(opened - closed) + closed
 
 
-def exposed_classes(classes: Ints, values: Values, people: Ints) -> Mask:
+def exposed_classes(classes: Ints, values: RankedColumn, people: Ints) -> Mask:
     """For each class, whether some share reaches its limit. Nobody may be in two classes."""
     is_exposed = np.zeros(classes.max() + 1, np.bool_)
     for shares in shares_of(values, people):
@@ -106,7 +106,7 @@ def exposed_classes(classes: Ints, values: Values, people: Ints) -> Mask:
     return is_exposed
 
 
-def are_gaps(values: Values) -> Mask:
+def are_gaps(values: RankedColumn) -> Mask:
     """For each of the column's values, whether it only says that nothing is on record."""
     return _recorded(values)[0] < 0
 
@@ -132,7 +132,7 @@ def _first_ranges(numbers: Floats, places: Ints) -> Iterator[Ints]:
         yield np.searchsorted(numbers + width * scales, numbers).astype(np.int32)
 
 
-def _recorded(values: Values) -> tuple[Ints, Floats]:
+def _recorded(values: RankedColumn) -> tuple[Ints, Floats]:
     """Each value's place among the recorded ones, or -1, and any number that each place has."""
     numbers = np.append(values.positions, np.nan)[: len(values.texts)]
     if values.is_ordered:
@@ -168,7 +168,7 @@ def _meaning(text: str) -> str:
     return "" if is_gap else _PUNCTUATION.sub("", text).casefold()
 
 
-def _missing_codes(values: Values) -> list[int]:
+def _missing_codes(values: RankedColumn) -> list[int]:
     """The ranks of a lone -999 or 9999 beyond the column's real numbers."""
     numbers, texts, last = values.positions, values.texts, len(values.positions) - 1
     if len(numbers) < _MANY:

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from veilmine.anonymity.grouping import Grouping
 from veilmine.anonymity.limits import LISTED_COMBINATIONS, SAMPLED_COMBINATIONS
 from veilmine.anonymity.measures import classes_of
-from veilmine.anonymity.release import Buckets, Cells
-from veilmine.anonymity.roles import Roles
+from veilmine.anonymity.recoding import Recoding
+from veilmine.anonymity.release import Buckets, ReleasedCells
+from veilmine.anonymity.request import Roles
 from veilmine.anonymity.source import Names, names_of
 from veilmine.anonymity.suppression import Rows
-from veilmine.anonymity.values import Values, as_cells
+from veilmine.anonymity.values import RankedColumn, as_cells
 from veilmine.io.column import Column
 from veilmine.io.names import name_key
 from veilmine.randomness import secret_permutation, secret_words
@@ -31,7 +31,7 @@ def shuffled_within(buckets: Ints) -> NDArray[np.intp]:
     return np.lexsort((secret_words(len(buckets)), buckets))
 
 
-def paired(columns: Sequence[Values]) -> list[list[str]]:
+def paired(columns: Sequence[RankedColumn]) -> list[list[str]]:
     """The most associated columns two by two, as those links are worth most and show least."""
     binned = {values.title: _binned(values) for values in columns}
     pairs = itertools.combinations(binned, 2) if len(binned) > 2 else ()
@@ -46,16 +46,16 @@ def fake_ratio(buckets: Ints, groups: Sequence[Sequence[Ints]]) -> float:
     """Distinct combinations that some bucket offers and nobody has, for each that somebody has."""
     parts = [classes_of(columns) for columns in groups]
     originals = int(classes_of(parts).max()) + 1
-    offers = [_Offers(buckets, part) for part in parts]
-    counts = np.prod([offer.counts for offer in offers], axis=0, dtype=np.float64)
-    if len(offers) == 1:
+    groups_values = [_BucketValues(buckets, part) for part in parts]
+    counts = np.prod([group.counts for group in groups_values], axis=0, dtype=np.float64)
+    if len(groups_values) == 1:
         return 0.0
     if counts.sum() <= LISTED_COMBINATIONS:
-        return _count_by_listing(offers) / originals - 1
-    return max(0.0, _count_by_sampling(offers, counts) / originals - 1)
+        return _count_by_listing(groups_values) / originals - 1
+    return max(0.0, _count_by_sampling(groups_values, counts) / originals - 1)
 
 
-class _Offers:
+class _BucketValues:
     """The distinct values of one group of columns in each bucket."""
 
     def __init__(self, buckets: Ints, part: Ints) -> None:
@@ -69,26 +69,29 @@ class _Offers:
         return self._by_value[start:stop]
 
 
-def _count_by_listing(offers: Sequence[_Offers]) -> int:
-    buckets = np.arange(len(offers[0].counts))
+def _count_by_listing(groups_values: Sequence[_BucketValues]) -> int:
+    buckets = np.arange(len(groups_values[0].counts))
     combinations = np.zeros(len(buckets), np.int32)
-    for offer in offers:
-        counts = offer.counts[buckets]
-        firsts = offer.starts[buckets] - (np.cumsum(counts) - counts)
-        values = offer.values[np.repeat(firsts, counts) + np.arange(counts.sum())]
+    for group in groups_values:
+        counts = group.counts[buckets]
+        firsts = group.starts[buckets] - (np.cumsum(counts) - counts)
+        values = group.values[np.repeat(firsts, counts) + np.arange(counts.sum())]
         combinations = classes_of([np.repeat(combinations, counts), values.astype(np.int32)])
         buckets = np.repeat(buckets, counts)
     return int(combinations.max()) + 1
 
 
-def _count_by_sampling(offers: Sequence[_Offers], counts: NDArray[np.float64]) -> float:
+def _count_by_sampling(
+    groups_values: Sequence[_BucketValues], counts: NDArray[np.float64]
+) -> float:
     """Karp and Luby's estimate: a combination that m buckets offer counts 1/m in each."""
-    chance, weight = np.random.default_rng(0), 0.0
-    for bucket in chance.choice(len(counts), SAMPLED_COMBINATIONS, p=counts / counts.sum()):
+    rng, weight = np.random.default_rng(0), 0.0
+    for bucket in rng.choice(len(counts), SAMPLED_COMBINATIONS, p=counts / counts.sum()):
         values = (
-            int(o.values[o.starts[bucket] + chance.integers(o.counts[bucket])]) for o in offers
+            int(group.values[group.starts[bucket] + rng.integers(group.counts[bucket])])
+            for group in groups_values
         )
-        shortest, *others = sorted(map(_Offers.buckets_with, offers, values), key=len)
+        shortest, *others = sorted(map(_BucketValues.buckets_with, groups_values, values), key=len)
         matching = shortest & 0xFFFFFFFF
         for pairs in others:
             wanted = pairs[0] >> 32 << 32 | matching
@@ -97,7 +100,7 @@ def _count_by_sampling(offers: Sequence[_Offers], counts: NDArray[np.float64]) -
     return float(counts.sum()) * weight / SAMPLED_COMBINATIONS
 
 
-def _binned(values: Values) -> Ints:
+def _binned(values: RankedColumn) -> Ints:
     counts = np.bincount(values.ranks)
     if values.kind == "category":
         bins = np.minimum(np.argsort(np.argsort(-counts, kind="stable")), 2 * _BINS)
@@ -118,8 +121,8 @@ FORMS = ("generalized", "bucketized", "sliced")
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
-    cells: dict[str, Cells]
+class Arrangement:
+    cells: dict[str, ReleasedCells]
     # For each written row, the table's row whose sensitive, masked and kept cells it has.
     rows: Rows
     # The columns whose cells make a row's class.
@@ -127,16 +130,16 @@ class Layout:
     buckets: Buckets | None = None
 
 
-def only_shuffled(roles: Roles, masked: Sequence[Values]) -> Layout:
+def only_shuffled(roles: Roles, masked: Sequence[RankedColumn]) -> Arrangement:
     rows = secret_permutation(len(roles.source.table)).astype(np.intp)
-    return Layout(_in_order(roles, _other_cells(roles, masked, rows)), rows)
+    return Arrangement(_in_order(roles, _other_cells(roles, masked, rows)), rows)
 
 
-def generalised(roles: Roles, masked: Sequence[Values], grouping: Grouping) -> Layout:
-    order, titles = secret_permutation(len(grouping.rows)), [v.title for v in roles.quasi]
-    cells = _other_cells(roles, masked, grouping.rows[order])
-    cells |= {title: column.at(order) for title, column in zip(titles, grouping.cells, strict=True)}
-    return Layout(_in_order(roles, cells), grouping.rows[order], titles)
+def generalised(roles: Roles, masked: Sequence[RankedColumn], recoding: Recoding) -> Arrangement:
+    order, titles = secret_permutation(len(recoding.rows)), [v.title for v in roles.quasi]
+    cells = _other_cells(roles, masked, recoding.rows[order])
+    cells |= {title: column.at(order) for title, column in zip(titles, recoding.cells, strict=True)}
+    return Arrangement(_in_order(roles, cells), recoding.rows[order], titles)
 
 
 def column_groups(roles: Roles, form: str, slices: Sequence[Names]) -> list[list[str]]:
@@ -151,27 +154,30 @@ def column_groups(roles: Roles, form: str, slices: Sequence[Names]) -> list[list
 
 
 def in_buckets(
-    roles: Roles, masked: Sequence[Values], grouping: Grouping, groups: Sequence[Sequence[str]]
-) -> Layout:
+    roles: Roles,
+    masked: Sequence[RankedColumn],
+    recoding: Recoding,
+    groups: Sequence[Sequence[str]],
+) -> Arrangement:
     """All other columns are one more group, so no quasi-identifier stays tied to a secret."""
     # In the search's order, a bucket's number would tell how the cuts were made.
-    buckets = secret_permutation(int(grouping.classes.max()) + 1)[grouping.classes]
+    buckets = secret_permutation(int(recoding.classes.max()) + 1)[recoding.classes]
     order = secret_permutation(len(buckets))
-    rows = grouping.rows[shuffled_within(buckets)[order]]
+    rows = recoding.rows[shuffled_within(buckets)[order]]
     cells = _other_cells(roles, masked, rows)
     others = [tuple(title for title in roles.titles if title in cells)] * bool(cells)
     quasi = {values.title: values for values in roles.quasi}
     for group in groups:
-        own_rows = grouping.rows[shuffled_within(buckets)[order]]
+        own_rows = recoding.rows[shuffled_within(buckets)[order]]
         cells |= {title: as_cells(quasi[title].at(own_rows)) for title in group}
 
     title = "bucket"
     while title in map(name_key, roles.titles):
         title += " number"
-    parts = [[quasi[title].ranks[grouping.rows] for title in group] for group in groups]
+    parts = [[quasi[title].ranks[recoding.rows] for title in group] for group in groups]
     rest = [values.ranks for values in (*roles.sensitive, *masked)]
     rest += [column.codes for column in roles.keep.values()]
-    whole = parts + [[codes[grouping.rows] for codes in rest]] * bool(rest)
+    whole = parts + [[codes[recoding.rows] for codes in rest]] * bool(rest)
     summary = Buckets(
         title,
         (*map(tuple, groups), *others),
@@ -179,18 +185,22 @@ def in_buckets(
         fake_ratio(buckets, whole),
     )
     cells = {title: np.sort(buckets)[order] + 1, **_in_order(roles, cells)}
-    return Layout(cells, rows, [title], summary)
+    return Arrangement(cells, rows, [title], summary)
 
 
-def written_classes(columns: Sequence[Cells]) -> Ints:
+def written_classes(columns: Sequence[ReleasedCells]) -> Ints:
     return classes_of([cells.codes if isinstance(cells, Column) else cells for cells in columns])
 
 
-def _other_cells(roles: Roles, masked: Sequence[Values], rows: Rows) -> dict[str, Cells]:
+def _other_cells(
+    roles: Roles, masked: Sequence[RankedColumn], rows: Rows
+) -> dict[str, ReleasedCells]:
     # A column that is sensitive and masked comes twice, and the masked one wins.
-    cells: dict[str, Cells] = {v.title: as_cells(v.at(rows)) for v in (*roles.sensitive, *masked)}
+    cells: dict[str, ReleasedCells] = {
+        v.title: as_cells(v.at(rows)) for v in (*roles.sensitive, *masked)
+    }
     return cells | {title: column.at(rows.astype(np.int32)) for title, column in roles.keep.items()}
 
 
-def _in_order(roles: Roles, cells: dict[str, Cells]) -> dict[str, Cells]:
+def _in_order(roles: Roles, cells: dict[str, ReleasedCells]) -> dict[str, ReleasedCells]:
     return {title: cells[title] for title in roles.titles}

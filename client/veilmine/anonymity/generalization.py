@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from veilmine.anonymity.hierarchy import Hierarchy, NodePath
 from veilmine.anonymity.limits import LONGEST_SET
 from veilmine.anonymity.persons import people_in
-from veilmine.anonymity.values import MISSING, Values, prefix_paths
+from veilmine.anonymity.values import MISSING, RankedColumn, prefix_paths
 from veilmine.io.column import Coder, Column
 from veilmine.io.dates import date_text
 from veilmine.io.names import quoted
@@ -43,10 +43,10 @@ _DAY = np.timedelta64(1, "D")
 _FIRST, _LAST = np.datetime64(datetime.min), np.datetime64(datetime.max)
 
 
-class _NumberGrids:
+class _NumberSteps:
     """Multiples of 1, 2 and 5 times each power of ten."""
 
-    def __init__(self, values: Values) -> None:
+    def __init__(self, values: RankedColumn) -> None:
         self._texts, self._numbers = values.texts, values.positions
         # Past 15 digits, two numbers may have one position.
         finest = max(abs(self._numbers).max() * 1e-14, float(np.median(np.diff(self._numbers))))
@@ -55,57 +55,57 @@ class _NumberGrids:
         self._steps = [Decimal(digit).scaleb(power) for power in powers for digit in (1, 2, 5)]
         self.widths = np.array(self._steps, np.float64)
 
-    def starts(self, grid: int) -> Floats:
-        starts: Floats = np.floor(self._numbers / self.widths[grid] + 1e-9) * self.widths[grid]
+    def starts(self, scale: int) -> Floats:
+        starts: Floats = np.floor(self._numbers / self.widths[scale] + 1e-9) * self.widths[scale]
         return starts
 
-    def ends(self, grid: int) -> tuple[Floats, Floats]:
-        width = self.widths[grid]
+    def ends(self, scale: int) -> tuple[Floats, Floats]:
+        width = self.widths[scale]
         lows = (np.ceil(self._numbers / width - 1e-9) - (self._numbers != 0)) * width
-        return lows, self.starts(grid) + width
+        return lows, self.starts(scale) + width
 
-    def end(self, rank: int, grid: int, is_high: bool) -> str:
-        step = self._steps[grid]
+    def end(self, rank: int, scale: int, is_high: bool) -> str:
+        step = self._steps[scale]
         steps = _PRECISE.divide(Decimal(self._texts[rank]), step)
         # Below 0 there is often nothing, so 0 stays.
         count = math.floor(steps) + 1 if is_high else math.ceil(steps) - bool(steps)
         return number_text(_PRECISE.multiply(count, step))
 
 
-class _DateGrids:
+class _DateSteps:
     """From seconds to decades. Weeks start on Monday."""
 
     _SECONDS = (1, 60, 600, 3600, 6 * 3600, 86_400, 7 * 86_400)
     _MONTHS = (1, 3, 6, 12, 60, 120, 600)
 
-    def __init__(self, values: Values) -> None:
+    def __init__(self, values: RankedColumn) -> None:
         self._moments = np.array(values.texts[: len(values.positions)], "datetime64[us]")
         # A range of days ends on the last day, and one of times where the next would start.
         self._short = _DAY * int((self._moments == self._moments.astype("datetime64[D]")).all())
         self.widths = np.append(np.divide(self._SECONDS, 86_400), np.multiply(self._MONTHS, 30.44))
 
-    def starts(self, grid: int) -> Floats:
-        days: Floats = (self._interval(self._moments, grid)[0] - _FIRST) / _DAY
+    def starts(self, scale: int) -> Floats:
+        days: Floats = (self._interval(self._moments, scale)[0] - _FIRST) / _DAY
         return days
 
-    def ends(self, grid: int) -> tuple[Floats, Floats]:
-        lows, highs = ((ends - _FIRST) / _DAY for ends in self._ends(self._moments, grid))
+    def ends(self, scale: int) -> tuple[Floats, Floats]:
+        lows, highs = ((ends - _FIRST) / _DAY for ends in self._ends(self._moments, scale))
         return lows, highs
 
-    def end(self, rank: int, grid: int, is_high: bool) -> str:
-        return date_text(self._ends(self._moments[rank], grid)[is_high].item())
+    def end(self, rank: int, scale: int, is_high: bool) -> str:
+        return date_text(self._ends(self._moments[rank], scale)[is_high].item())
 
-    def _ends(self, moments: Any, grid: int) -> tuple[Any, Any]:
+    def _ends(self, moments: Any, scale: int) -> tuple[Any, Any]:
         before, after = moments - np.timedelta64(1, "us"), moments + self._short
-        return self._interval(before, grid)[0], self._interval(after, grid)[1]
+        return self._interval(before, scale)[0], self._interval(after, scale)[1]
 
-    def _interval(self, moments: Any, grid: int) -> tuple[Any, Any]:
+    def _interval(self, moments: Any, scale: int) -> tuple[Any, Any]:
         step: Any
-        if grid < len(self._SECONDS):
-            step = np.timedelta64(self._SECONDS[grid], "s")
+        if scale < len(self._SECONDS):
+            step = np.timedelta64(self._SECONDS[scale], "s")
             lows = moments - (moments - _FIRST) % step
         else:
-            step = np.timedelta64(self._MONTHS[grid - len(self._SECONDS)], "M")
+            step = np.timedelta64(self._MONTHS[scale - len(self._SECONDS)], "M")
             months = moments.astype("datetime64[M]")
             lows = months - (months - np.datetime64("2000-01")) % step
         highs = np.minimum((lows + step).astype(_LAST.dtype) - self._short, _LAST)
@@ -119,11 +119,11 @@ class Rounding:
     lows: Floats
     highs: Floats
     _texts: Sequence[str]
-    _grid_of_rank: Ints
-    _grids: _NumberGrids | _DateGrids | None = None
+    _scale_of_rank: Ints
+    _steps: _NumberSteps | _DateSteps | None = None
 
     @classmethod
-    def of(cls, values: Values, people: Ints, k: int) -> Self:
+    def of(cls, values: RankedColumn, people: Ints, k: int) -> Self:
         positions = values.positions
         chosen = np.full(len(values.texts), _EXACT, np.int32)
         is_open = people_in(values.ranks, people)[: len(positions)] < k
@@ -132,33 +132,34 @@ class Rounding:
         # A lone value among blanks is in a class of `*`.
         if len(positions) < 2 or not is_open.any():
             return cls(positions, positions, values.texts, chosen)
-        grids = (_DateGrids if values.kind == "date" else _NumberGrids)(values)
-        lows, highs, usable = positions.copy(), positions.copy(), _usable(grids, positions)
-        for grid in usable:
-            below, above = grids.ends(grid)
+        steps = (_DateSteps if values.kind == "date" else _NumberSteps)(values)
+        lows, highs, usable = positions.copy(), positions.copy(), _usable_scales(steps, positions)
+        for scale in usable:
+            below, above = steps.ends(scale)
             fits = is_open & (
-                _sharing(grids.starts(grid), values.ranks, people) >= k * (grid != usable[-1])
+                _people_per_interval(steps.starts(scale), values.ranks, people)
+                >= k * (scale != usable[-1])
             )
-            lows[fits], highs[fits], chosen[np.flatnonzero(fits)] = below[fits], above[fits], grid
+            lows[fits], highs[fits], chosen[np.flatnonzero(fits)] = below[fits], above[fits], scale
             is_open &= ~fits
             if not is_open.any():
                 break
-        return cls(lows, highs, values.texts, chosen, grids)
+        return cls(lows, highs, values.texts, chosen, steps)
 
     def end(self, rank: int, is_high: bool) -> str:
-        grid = int(self._grid_of_rank[rank])
-        if grid == _EXACT or not self._grids:
+        scale = int(self._scale_of_rank[rank])
+        if scale == _EXACT or not self._steps:
             return self._texts[rank]
-        return self._grids.end(rank, grid, is_high)
+        return self._steps.end(rank, scale, is_high)
 
 
-def _is_coarse(values: Values) -> bool:
+def _is_coarse(values: RankedColumn) -> bool:
     numbers = values.positions
     is_whole = values.kind == "number" and len(numbers) > 0 and not (numbers % 1).any()
     return is_whole and bool(np.ptp(numbers) <= _AGES)
 
 
-def _are_unusual(values: Values, people: Ints) -> Mask:
+def _are_unusual(values: RankedColumn, people: Ints) -> Mask:
     """Further from the median than the quartiles are apart, as no evenly spread value is."""
     numbers = values.positions
     everybody = np.repeat(numbers, people_in(values.ranks, people)[: len(numbers)])
@@ -166,17 +167,17 @@ def _are_unusual(values: Values, people: Ints) -> Mask:
     return np.asarray(abs(numbers - median) > high - low)
 
 
-def _usable(grids: _NumberGrids | _DateGrids, positions: Floats) -> range:
-    widths, unit = grids.widths, 0.0
-    for grid, width in enumerate(widths):
-        is_on = np.isclose(positions, grids.starts(grid), rtol=1e-14, atol=0)
+def _usable_scales(steps: _NumberSteps | _DateSteps, positions: Floats) -> range:
+    widths, unit = steps.widths, 0.0
+    for scale, width in enumerate(widths):
+        is_on = np.isclose(positions, steps.starts(scale), rtol=1e-14, atol=0)
         unit = width if is_on.mean() > _MOST else unit
     least, better = np.searchsorted(widths[:-1], _LEAST_UNITS * unit * 0.999).tolist()
     last = max(least, int(np.searchsorted(widths, _WIDEST * np.ptp(positions), "right")) - 1)
     return range(min(better, last), last + 1)
 
 
-def _sharing(starts: Floats, ranks: Ints, people: Ints) -> NDArray[np.intp]:
+def _people_per_interval(starts: Floats, ranks: Ints, people: Ints) -> NDArray[np.intp]:
     """For each value, the people in its interval."""
     intervals = np.cumsum(np.append(False, starts[1:] != starts[:-1]))
     of_rank = np.append(intervals, intervals[-1] + 1).astype(np.int32)
@@ -199,7 +200,7 @@ class Ranges:
     upper_positions: Floats
 
     @classmethod
-    def of(cls, values: Values, people: Ints, k: int) -> Self:
+    def of(cls, values: RankedColumn, people: Ints, k: int) -> Self:
         rounding, exact = Rounding.of(values, people, k), values.positions
         lower, upper = (
             np.append(_scaled(np.clip(ends, exact[:1], exact[-1:]), exact), 3.0)[
@@ -277,7 +278,7 @@ class Sets:
     rare_values: int
 
     @classmethod
-    def of(cls, values: Values, people: Ints, k: int) -> Self:
+    def of(cls, values: RankedColumn, people: Ints, k: int) -> Self:
         counts = people_in(values.ranks, people)
         common = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts >= k)]
         ranks = np.zeros(len(counts), np.int32)
@@ -313,7 +314,7 @@ def value_count(axis: Axis) -> int:
     return len(axis.paths if isinstance(axis, Tree) else axis.texts)
 
 
-def axis_of(values: Values, hierarchy: Hierarchy | None, people: Ints, k: int) -> Axis:
+def axis_of(values: RankedColumn, hierarchy: Hierarchy | None, people: Ints, k: int) -> Axis:
     if hierarchy:
         return Tree.of(values.ranks, hierarchy.paths(values), by_width=values.kind != "postcode")
     if values.kind == "postcode":

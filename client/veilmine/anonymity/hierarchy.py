@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from veilmine.anonymity.limits import MAX_HIERARCHY_BYTES, MAX_HIERARCHY_LEVELS
-from veilmine.anonymity.values import MISSING, Values
+from veilmine.anonymity.values import MISSING, RankedColumn
 from veilmine.io.content import byte_blocks
 from veilmine.io.dates import DATE_ORDERS, parse_date
 from veilmine.io.names import did_you_mean, name_key, quoted, tidy
@@ -31,7 +31,7 @@ class Hierarchy:
     levels: int
     notes: tuple[str, ...] = ()
 
-    def paths(self, values: Values) -> list[NodePath]:
+    def paths(self, values: RankedColumn) -> list[NodePath]:
         """One for each of the column's values. The missing value needs no line."""
         found = [self.path_of_key.get(name_key(text)) for text in values.texts]
         if None in found:
@@ -54,7 +54,7 @@ class Hierarchy:
         return [path for path in found if path]
 
     def _by_meaning(
-        self, found: list[NodePath | None], values: Values, orders: Sequence[str]
+        self, found: list[NodePath | None], values: RankedColumn, orders: Sequence[str]
     ) -> list[NodePath | None]:
         meant = {_meaning(key, orders): path for key, path in self.path_of_key.items()}
         meant.setdefault("", (MISSING, *["*"] * (self.levels - 1)))

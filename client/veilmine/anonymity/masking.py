@@ -13,7 +13,7 @@ from scipy.special import ndtr, ndtri
 
 from veilmine.anonymity.limits import CLUSTERED_ROWS, MAX_NOISE
 from veilmine.anonymity.release import MaskedColumn, Masking
-from veilmine.anonymity.values import Values
+from veilmine.anonymity.values import RankedColumn
 from veilmine.io.column import groups_of
 from veilmine.randomness import secret_words
 from veilmine_common.errors import InputError
@@ -39,7 +39,7 @@ def inverse_s_curve(masked: Floats, low: float, high: float) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class _Masked:
+class _MaskedNumbers:
     # NaN where a value is missing.
     original: Floats
     bare: Floats
@@ -48,8 +48,8 @@ class _Masked:
 
 
 def mask_columns(
-    columns: Sequence[Values], owners: Ints, noise: float | None, clusters: int
-) -> tuple[list[Values], Masking]:
+    columns: Sequence[RankedColumn], owners: Ints, noise: float | None, clusters: int
+) -> tuple[list[RankedColumn], Masking]:
     """Rows with the same owner and the same value get the same noise."""
     results = [_masked(values, owners, noise) for values in columns]
     is_whole = np.logical_and.reduce([~np.isnan(result.original) for result in results])
@@ -72,7 +72,7 @@ def agreement(before: NDArray[np.integer], after: NDArray[np.integer]) -> float:
     return float(shared[linear_sum_assignment(shared, maximize=True)].sum() / len(before))
 
 
-def _masked(values: Values, owners: Ints, noise: float | None) -> _Masked:
+def _masked(values: RankedColumn, owners: Ints, noise: float | None) -> _MaskedNumbers:
     steps = values.positions
     if values.kind != "number" or len(steps) < 2 or steps[0] == steps[-1]:
         raise InputError(f"--mask needs numbers that differ, and {values.title} has none.")
@@ -99,7 +99,7 @@ def _masked(values: Values, owners: Ints, noise: float | None) -> _Masked:
         float(np.median(np.abs(inverted - steps[ranks]))),
         _best_share(standardised, shares, noise),
     )
-    return _Masked(original, s_curve(original, low, high), masked, summary)
+    return _MaskedNumbers(original, s_curve(original, low, high), masked, summary)
 
 
 def _default_noise(numbers: Floats, shares: Floats) -> float:
@@ -125,14 +125,14 @@ def _best_share(numbers: Floats, shares: Floats, noise: float) -> float:
 
 def _clustered(columns: Sequence[Floats], clusters: int) -> NDArray[np.integer]:
     points = np.stack([column / (column.std() or 1) for column in columns], axis=1)
-    clusters, chance = min(clusters, len(np.unique(points, axis=0))), np.random.default_rng(0)
+    clusters, rng = min(clusters, len(np.unique(points, axis=0))), np.random.default_rng(0)
     with warnings.catch_warnings(action="ignore"):  # Of an empty cluster, which only loses.
-        runs = [kmeans2(points, clusters, _STEPS, minit="++", rng=chance) for _ in range(_RESTARTS)]
+        runs = [kmeans2(points, clusters, _STEPS, minit="++", rng=rng) for _ in range(_RESTARTS)]
     labels: NDArray[np.integer] = min(runs, key=lambda r: ((points - r[0][r[1]]) ** 2).sum())[1]
     return labels
 
 
-def _as_values(original: Values, masked: Floats) -> Values:
+def _as_values(original: RankedColumn, masked: Floats) -> RankedColumn:
     distinct, ranks = np.unique(masked, return_inverse=True)
     positions = distinct[~np.isnan(distinct)]
     texts = [f"{number:.{_DECIMALS}f}" for number in positions.tolist()]

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from veilmine.anonymity.exposure import are_gaps, exposed_classes
 from veilmine.anonymity.guarantee import ROUNDING, Guarantee
 from veilmine.anonymity.persons import people_in
-from veilmine.anonymity.values import Values
+from veilmine.anonymity.values import RankedColumn
 from veilmine.io.column import groups_of
 from veilmine.phrasing import counted
 from veilmine_common.ragged import Floats, Ints, Mask
@@ -20,8 +20,8 @@ from veilmine_common.ragged import Floats, Ints, Mask
 # The search has its own versions of these sums. Sharing none of its code is what makes this a check.
 
 
-class Tally:
-    def __init__(self, classes: Ints, values: Values) -> None:
+class ValueCounts:
+    def __init__(self, classes: Ints, values: RankedColumn) -> None:
         """`classes` numbers the rows' classes from 0, with none left out."""
         pairs, self._counts = np.unique(
             classes.astype(np.int64) << 32 | values.ranks, return_counts=True
@@ -189,7 +189,7 @@ def classes_of(columns: Sequence[Ints]) -> Ints:
 def measure(
     classes: Ints,
     people: Ints,
-    sensitive: Sequence[Values],
+    sensitive: Sequence[RankedColumn],
     asked: Guarantee,
     is_suppressed: Mask | None = None,
 ) -> Anonymity:
@@ -203,11 +203,11 @@ def measure(
         judged[classes[is_suppressed]] = False
     sizes, counts = np.unique(people_in(classes, members)[judged], return_counts=True)
 
-    def with_exposure(values: Values) -> Protection:
-        tally = Tally(classes, values)
-        is_exposed = exposed_classes(classes, values, members) | (tally.distinct == 1)
+    def with_exposure(values: RankedColumn) -> Protection:
+        counts = ValueCounts(classes, values)
+        is_exposed = exposed_classes(classes, values, members) | (counts.distinct == 1)
         exposed = int(rows[is_exposed & judged].sum())
-        return replace(protection(tally, values, asked, judged), nearly_revealed_rows=exposed)
+        return replace(protection(counts, values, asked, judged), nearly_revealed_rows=exposed)
 
     is_judged = judged[classes]
     return Anonymity(
@@ -219,18 +219,20 @@ def measure(
     )
 
 
-def protection(tally: Tally, values: Values, asked: Guarantee, judged: Mask) -> Protection:
+def protection(
+    counts: ValueCounts, values: RankedColumn, asked: Guarantee, judged: Mask
+) -> Protection:
     recursive_l, link = max(2, int(asked.l)), asked.dlink
     return Protection(
         values.title,
-        int(tally.distinct[judged].min()),
-        int(tally.distinct_among(~are_gaps(values))[judged].min()),
-        math.exp(tally.entropies()[judged].min()),
-        float(tally.dominances(recursive_l)[judged].max()),
+        int(counts.distinct[judged].min()),
+        int(counts.distinct_among(~are_gaps(values))[judged].min()),
+        math.exp(counts.entropies()[judged].min()),
+        float(counts.dominances(recursive_l)[judged].max()),
         recursive_l,
-        float(tally.distances()[judged].max()),
-        int(tally.sizes[judged & (tally.distinct == 1)].sum()),
-        float(tally.link_chances(link.values, link.other_rows)[judged].min()) if link else None,
+        float(counts.distances()[judged].max()),
+        int(counts.sizes[judged & (counts.distinct == 1)].sum()),
+        float(counts.link_chances(link.values, link.other_rows)[judged].min()) if link else None,
     )
 
 

@@ -13,7 +13,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from veilmine.anonymity.source import Source
+from veilmine.anonymity.source import InputTable
 from veilmine.anonymity.values import is_missing, read_values
 from veilmine.io.column import groups_of
 from veilmine.io.dates import parse_date
@@ -61,7 +61,7 @@ _GENERALISED = re.compile(r"[\[\]{][^,]*,.*|\(rare\)|[^*]+\*+")
 _PADDING = re.compile(r"^0*(\d+)(?:\.0+)?$")
 _UNSPACED = re.compile("[!-~]*")
 
-_GLANCE, _LONGEST_ID = 200, 100
+_SAMPLED_VALUES, _LONGEST_ID = 200, 100
 # A column with fewer values is a flag or a kind, unless its title ends in "id" or the like.
 _FEWEST_VALUES = 5
 # Numbers and dates within this share of their spread are alike, as ages are from visit to visit.
@@ -72,22 +72,22 @@ _BY_CHANCE = 1e-4
 _PAIRS = 2**13
 
 
-class _Title(IntEnum):
+class _Evidence(IntEnum):
     """How strongly a column's title says that it names people."""
 
     SILENT, SOME_ID, SUGGESTIVE, NAME, ONLY_ID, PLAIN = range(6)
 
 
 def people_of(
-    source: Source, named: Sequence[str], quasi: Sequence[int], sensitive: Sequence[int]
+    source: InputTable, named: Sequence[str], quasi: Sequence[int], sensitive: Sequence[int]
 ) -> tuple[Ints, list[int]]:
     """Each row's person, numbered from 0, and the columns that tell. `named` is --person."""
     table, likeness = source.table, _Likeness(source, quasi)
-    chosen: _Candidate | None = None
+    chosen: _IdCandidate | None = None
     if not named:
         chosen = _chosen(source, _candidates(source, quasi, sensitive, likeness))
     elif list(map(name_key, named)) != [EACH_ROW] or table.has(EACH_ROW):
-        chosen = _Candidate(source, source.positions(named), _Title.PLAIN, likeness)
+        chosen = _IdCandidate(source, source.positions(named), _Evidence.PLAIN, likeness)
     if not chosen:
         return np.arange(len(table), dtype=np.int32), []
     ids, is_unknown = chosen.ids, chosen.ids < 0
@@ -124,7 +124,7 @@ def middle_rows(people: Ints, ranks: Ints) -> NDArray[np.intp]:
 class _Likeness:
     """Whether two rows have like quasi-identifiers."""
 
-    def __init__(self, source: Source, quasi: Sequence[int]) -> None:
+    def __init__(self, source: InputTable, quasi: Sequence[int]) -> None:
         self._table, self._quasi = source.table, quasi
 
     @cached_property
@@ -157,13 +157,13 @@ class _Likeness:
         return agreeing >= share * self.others(columns) - 1e-9
 
 
-class _Candidate:
+class _IdCandidate:
     """One or more columns that may name each row's person."""
 
     def __init__(
-        self, source: Source, columns: list[int], title: _Title, likeness: _Likeness
+        self, source: InputTable, columns: list[int], evidence: _Evidence, likeness: _Likeness
     ) -> None:
-        self.columns, self.title, self._likeness = columns, title, likeness
+        self.columns, self.evidence, self._likeness = columns, evidence, likeness
         self.name = join_names(map(source.title, columns))
         parts = [_ranked_ids(source, at) for at in columns]
         # -1 where a row has none.
@@ -183,10 +183,10 @@ class _Candidate:
     @property
     def is_beyond_chance(self) -> bool:
         """Whether rows that share an id are far more alike than others."""
-        if self._likeness.others(self.columns) < 1 + (self.title == _Title.SILENT):
+        if self._likeness.others(self.columns) < 1 + (self.evidence == _Evidence.SILENT):
             return False
         # A till's or a doctor's rows may share a town, but little else.
-        shares = (1 / 2, 2 / 3, 1) if self.title >= _Title.SUGGESTIVE else (2 / 3,)
+        shares = (1 / 2, 2 / 3, 1) if self.evidence >= _Evidence.SUGGESTIVE else (2 / 3,)
         return any(map(self._is_beyond_chance, shares))
 
     def _is_beyond_chance(self, agreeing: float) -> bool:
@@ -194,7 +194,7 @@ class _Candidate:
         one, other = np.random.default_rng(0).integers(len(self.ids), size=(2, _PAIRS))
         chance = (self._likeness.of(one, other, self.columns, agreeing).sum() + 1) / (_PAIRS + 2)
         share, needed = is_alike.mean(), -math.log(_BY_CHANCE)
-        if self.title >= _Title.SUGGESTIVE:
+        if self.evidence >= _Evidence.SUGGESTIVE:
             # Among namesakes, one person's rows would not show in the average.
             unlike = np.bincount(self.ids[self._later], ~is_alike)
             run = np.bincount(self.ids[self._later])[unlike == 0].max(initial=0)
@@ -208,51 +208,53 @@ class _Candidate:
 
 
 def _candidates(
-    source: Source, quasi: Sequence[int], sensitive: Sequence[int], likeness: _Likeness
-) -> list[_Candidate]:
+    source: InputTable, quasi: Sequence[int], sensitive: Sequence[int], likeness: _Likeness
+) -> list[_IdCandidate]:
     found, name_parts = [], []
     for at, column in enumerate(source.table.columns):
         letters = "".join(filter(str.isalpha, name_key(source.title(at)).replace("#", "no")))
-        glance = [text[:_LONGEST_ID] for text in column.texts[:_GLANCE] if not is_missing(text)]
-        if not glance or 2 * sum(bool(_GENERALISED.fullmatch(t)) for t in glance) >= len(glance):
+        sample = [
+            text[:_LONGEST_ID] for text in column.texts[:_SAMPLED_VALUES] if not is_missing(text)
+        ]
+        if not sample or 2 * sum(bool(_GENERALISED.fullmatch(t)) for t in sample) >= len(sample):
             continue
         if _NAME_PART.fullmatch(letters):
             name_parts.append(at)
             continue
-        title = _title_of(letters, glance)
-        if title is None or (title < _Title.SUGGESTIVE and at in (*quasi, *sensitive)):
+        evidence = _evidence_in_title(letters, sample)
+        if evidence is None or (evidence < _Evidence.SUGGESTIVE and at in (*quasi, *sensitive)):
             continue
-        if title >= _Title.SUGGESTIVE or not _are_fractions_or_dates(glance):
-            found.append(_Candidate(source, [at], title, likeness))
+        if evidence >= _Evidence.SUGGESTIVE or not _are_fractions_or_dates(sample):
+            found.append(_IdCandidate(source, [at], evidence, likeness))
     if name_parts:
-        found.append(_Candidate(source, name_parts, _Title.NAME, likeness))
-    return sorted(found, key=lambda candidate: -candidate.title)
+        found.append(_IdCandidate(source, name_parts, _Evidence.NAME, likeness))
+    return sorted(found, key=lambda candidate: -candidate.evidence)
 
 
-def _title_of(letters: str, glance: Sequence[str]) -> _Title | None:
-    are_codes = 2 * sum(bool(_LIKE_AN_ID.fullmatch(text)) for text in glance) > len(glance)
+def _evidence_in_title(letters: str, sample: Sequence[str]) -> _Evidence | None:
+    are_codes = 2 * sum(bool(_LIKE_AN_ID.fullmatch(text)) for text in sample) > len(sample)
     if _PERSONS_ID.fullmatch(letters) or (are_codes and re.fullmatch(_PERSON, letters)):
-        return _Title.PLAIN
-    if _ONLY_ID.fullmatch(letters) and len(glance) > 1:
-        return _Title.ONLY_ID
-    if _NO_PERSON.fullmatch(letters) or (len(glance) < _FEWEST_VALUES and not are_codes):
+        return _Evidence.PLAIN
+    if _ONLY_ID.fullmatch(letters) and len(sample) > 1:
+        return _Evidence.ONLY_ID
+    if _NO_PERSON.fullmatch(letters) or (len(sample) < _FEWEST_VALUES and not are_codes):
         return None
-    for pattern, title in (
-        (_PERSONAL, _Title.PLAIN),
-        (_NAME, _Title.NAME),
-        (_SUGGESTIVE, _Title.SUGGESTIVE),
+    for pattern, evidence in (
+        (_PERSONAL, _Evidence.PLAIN),
+        (_NAME, _Evidence.NAME),
+        (_SUGGESTIVE, _Evidence.SUGGESTIVE),
     ):
         if pattern.fullmatch(letters):
-            return title
-    return _Title.SOME_ID if are_codes or _ENDS_AS_ID.fullmatch(letters) else _Title.SILENT
+            return evidence
+    return _Evidence.SOME_ID if are_codes or _ENDS_AS_ID.fullmatch(letters) else _Evidence.SILENT
 
 
-def _are_fractions_or_dates(glance: Sequence[str]) -> bool:
-    found = sum(bool(_FRACTION.fullmatch(text) or parse_date(text)) for text in glance)
-    return 2 * found > len(glance)
+def _are_fractions_or_dates(sample: Sequence[str]) -> bool:
+    found = sum(bool(_FRACTION.fullmatch(text) or parse_date(text)) for text in sample)
+    return 2 * found > len(sample)
 
 
-def _ranked_ids(source: Source, at: int) -> Ints:
+def _ranked_ids(source: InputTable, at: int) -> Ints:
     """In the order of the ids themselves, so that the file's order changes nothing."""
     column = source.table.columns[at]
     keys, together = column.texts, "".join(column.texts)
@@ -267,15 +269,16 @@ def _ranked_ids(source: Source, at: int) -> Ints:
     return np.array([rank_of[key] for key in keys], np.int32)[column.codes]
 
 
-def _chosen(source: Source, candidates: Sequence[_Candidate]) -> _Candidate | None:
+def _chosen(source: InputTable, candidates: Sequence[_IdCandidate]) -> _IdCandidate | None:
     rows = len(source.table)
     is_settled = any(
-        each.values == rows and each.title in (_Title.PLAIN, _Title.NAME) for each in candidates
+        each.values == rows and each.evidence in (_Evidence.PLAIN, _Evidence.NAME)
+        for each in candidates
     )
     repeating = [each for each in candidates if each.repeats]
-    plain = [each for each in repeating if each.title == _Title.PLAIN]
+    plain = [each for each in repeating if each.evidence == _Evidence.PLAIN]
     if is_settled:
-        doubts = [each for each in plain if each.is_beyond_chance]
+        unclear = [each for each in plain if each.is_beyond_chance]
     else:
         steady = [each for each in plain if each.is_steady]
         if steady[1:]:
@@ -284,19 +287,21 @@ def _chosen(source: Source, candidates: Sequence[_Candidate]) -> _Candidate | No
         for best in steady:
             if all(_covers(best, other) for other in steady):
                 return best
-        doubts = steady or [
-            each for each in repeating if each.title >= _Title.ONLY_ID or each.is_beyond_chance
+        unclear = steady or [
+            each
+            for each in repeating
+            if each.evidence >= _Evidence.ONLY_ID or each.is_beyond_chance
         ]
-    if not doubts:
+    if not unclear:
         return None
-    flags = " or ".join(f"--person {_as_argument(each.name)}" for each in doubts[:3])
+    flags = " or ".join(f"--person {_as_argument(each.name)}" for each in unclear[:3])
     raise InputError(
-        f"In {source.table.name}, rows with the same {doubts[0].name} may be one person's. "
+        f"In {source.table.name}, rows with the same {unclear[0].name} may be one person's. "
         f"Give {flags} if so, or --person {EACH_ROW} if each row is another person."
     )
 
 
-def _covers(one: _Candidate, other: _Candidate) -> bool:
+def _covers(one: _IdCandidate, other: _IdCandidate) -> bool:
     """Whether rows that are one person's by `other` are so by `one`."""
     rows = other.ids >= 0
     pairs = np.unique(groups_of([other.ids[rows], one.ids[rows] + 1]))

@@ -11,9 +11,9 @@ from veilmine.io.column import Column
 from veilmine.io.table_writer import Numbers
 
 if TYPE_CHECKING:
-    from veilmine.anonymity.grouping import ColumnLoss
+    from veilmine.anonymity.recoding import ColumnLoss
 
-Cells = Column | NDArray[Any]
+ReleasedCells = Column | NDArray[Any]
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class TradeOff:
 @dataclass(frozen=True, eq=False)
 class TableRelease:
     rows: int
-    cells: dict[str, Cells] = field(repr=False)
+    cells: dict[str, ReleasedCells] = field(repr=False)
     # These two are None for a table that is only masked.
     guarantee: Guarantee | None = None
     anonymity: Anonymity | None = None
@@ -93,7 +93,7 @@ class TableRelease:
         return pd.DataFrame(columns)
 
 
-def _as_list(cells: Cells) -> list[Any]:
+def _as_list(cells: ReleasedCells) -> list[Any]:
     if isinstance(cells, Numbers):
         return cells.numbers()
     return cells.cells() if isinstance(cells, Column) else list(cells.tolist())

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from veilmine.anonymity.limits import MAX_ROWS
-from veilmine.anonymity.values import TYPES, Values, read_values
+from veilmine.anonymity.values import TYPES, RankedColumn, read_values
 from veilmine.io.content import name_of
 from veilmine.io.names import quoted, split_names
 from veilmine.io.numbers import DECIMAL_MARKS, exact_number
@@ -32,21 +32,21 @@ _SUBTOTAL = re.compile(r".+ (?:total|subtotal|average|count|sum)", re.IGNORECASE
 # These could be names too, so they count only in a row with a gap.
 _SUMMARY = re.compile(r"(?:sum|summe|mean|count):?", re.IGNORECASE)
 _REMARK = re.compile(r"[^\W\d]\S*(?: +\S+){2}")
-_LONGEST_FOOT = 10
+_LONGEST_FOOTER = 10
 # One person's number may be the sum of fewer by chance.
 _LEAST_TERMS = 5
 _ROUNDING = 1e-3
 
 
-def only_people(table: Table) -> Table:
+def without_summary_rows(table: Table) -> Table:
     is_person = np.zeros(len(table), np.bool_)
     for column in table.columns:
         if not is_person.all():
             is_person |= column.where(lambda text: text.strip("-"))
     for column in table.columns:
         is_person &= ~_subtotals(column)
-    for row in np.flatnonzero(is_person)[::-1][:_LONGEST_FOOT].tolist():
-        if not _is_foot(table, row):
+    for row in np.flatnonzero(is_person)[::-1][:_LONGEST_FOOTER].tolist():
+        if not _is_footer(table, row):
             break
         is_person[row] = False
     if is_person.all():
@@ -73,7 +73,7 @@ def _subtotals(column: Column) -> Mask:
     return is_subtotal & (np.count_nonzero(is_subtotal) > 1)
 
 
-def _is_foot(table: Table, row: int) -> bool:
+def _is_footer(table: Table, row: int) -> bool:
     cells = [column.texts[column.codes[row]] for column in table.columns]
     own = [
         cell
@@ -147,7 +147,7 @@ def with_encoding(source: TableSource, encoding: str | None) -> TableSource:
     return replace(source, encoding=encoding)
 
 
-class Source:
+class InputTable:
     def __init__(
         self,
         source: TableSource,
@@ -174,7 +174,7 @@ class Source:
             )
         else:
             self._decimal, self.table = None, _from_memory(source, index)
-        self.table = only_people(self.table)
+        self.table = without_summary_rows(self.table)
         if not len(self.table):
             raise InputError(f"{self.table.name} has a header and no rows. Export it again.")
         self.notes = list(self.table.notes)
@@ -190,7 +190,7 @@ class Source:
     def title(self, at: int) -> str:
         return self.table.header[at] or str(at + 1)
 
-    def values(self, at: int, default_type: str = "") -> Values:
+    def values(self, at: int, default_type: str = "") -> RankedColumn:
         values = read_values(self.table, at, self._types.get(at, default_type), self._decimal)
         self.notes += [note for note in values.notes if note not in self.notes]
         return values

@@ -9,7 +9,7 @@ from veilmine.anonymity.exposure import are_gaps
 from veilmine.anonymity.measures import Anonymity, classes_of, rounded_down, rounded_up
 from veilmine.anonymity.persons import people_in
 from veilmine.anonymity.release import Buckets, Masking, TableRelease
-from veilmine.anonymity.roles import Roles
+from veilmine.anonymity.request import Roles
 from veilmine.anonymity.suppression import Rows
 from veilmine.io.column import groups_of
 from veilmine.phrasing import counted

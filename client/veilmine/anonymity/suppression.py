@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veilmine.anonymity.guarantee import Guarantee
-from veilmine.anonymity.measures import Protection, Tally, protection, rounded_down
+from veilmine.anonymity.measures import Protection, ValueCounts, protection, rounded_down
 from veilmine.anonymity.persons import counted_people
-from veilmine.anonymity.values import Values
+from veilmine.anonymity.values import RankedColumn
 from veilmine.io.column import groups_of
 from veilmine.phrasing import counted
 from veilmine_common.errors import AnonymityError
@@ -27,9 +27,9 @@ _MARGINS = (1.02, 1.05, 1.1, 1.2, 1.5)
 _PASSES = 20
 
 
-def choices_of_rows(
+def suppression_choices(
     people: Ints,
-    sensitive: Sequence[Values],
+    sensitive: Sequence[RankedColumn],
     asked: Guarantee,
     max_suppressed: float,
     neighbourhoods: Callable[[], Ints],
@@ -60,12 +60,12 @@ def choices_of_rows(
     return [most, *(kept for kept in others if kept is not None and len(kept) >= fewest)]
 
 
-def _as_one_class(values: Values, asked: Guarantee) -> Protection:
-    tally = Tally(np.zeros(len(values.ranks), np.int32), values)
+def _as_one_class(values: RankedColumn, asked: Guarantee) -> Protection:
+    tally = ValueCounts(np.zeros(len(values.ranks), np.int32), values)
     return protection(tally, values, asked, np.ones(1, np.bool_))
 
 
-def _most_needed_first(neighbourhoods: Ints, values: Values) -> Rows:
+def _most_needed_first(neighbourhoods: Ints, values: RankedColumn) -> Rows:
     """Last come the rows whose value most outnumbers the others among their neighbours."""
     pairs = groups_of([neighbourhoods, values.ranks])
     others = np.bincount(neighbourhoods)[neighbourhoods] - np.bincount(pairs)[pairs]
@@ -81,7 +81,7 @@ def _places(groups: Ints) -> Rows:
 
 
 def _thinned(
-    kept: Rows, people: Ints, sensitive: Sequence[Values], asked: Guarantee
+    kept: Rows, people: Ints, sensitive: Sequence[RankedColumn], asked: Guarantee
 ) -> Rows | None:
     """Without the fewest rows of the commonest values, if that is enough."""
     diversity = replace(asked, dlink=None)
@@ -95,7 +95,7 @@ def _thinned(
     return None if is_short or len(np.unique(people[kept])) < asked.k else np.sort(kept)
 
 
-def _capped(rows: Rows, values: Values, asked: Guarantee) -> Rows:
+def _capped(rows: Rows, values: RankedColumn, asked: Guarantee) -> Rows:
     """The first rows of each value, up to the highest number that keeps the column diverse."""
     places = _places(values.ranks[rows])
     low, high = 1, int(places.max()) + 1
@@ -108,7 +108,7 @@ def _capped(rows: Rows, values: Values, asked: Guarantee) -> Rows:
     return rows[places < low]
 
 
-def _refusal(values: Values, asked: Guarantee, most: Rows | None) -> AnonymityError:
+def _refusal(values: RankedColumn, asked: Guarantee, most: Rows | None) -> AnonymityError:
     whole, rows = _as_one_class(values, asked), len(values.ranks)
     what, reason = asked.diversity_text, f"one value of {values.title} is too common"
     if whole.l < asked.l:

@@ -94,13 +94,13 @@ _MISSING = re.compile(
 )
 # With this share of numbers or dates, other text is taken for a slip.
 _MOSTLY = 0.8
-_GLANCE = 200
+_SAMPLED_VALUES = 200
 _DATE_TITLE = re.compile(r"(?i)(?<![a-z])(?:date|dob|born)(?![a-z])|birth(?:date|day)")
 _PADDED = re.compile(r"0\d+(?:\.\d+)?")
 
 
 @dataclass(frozen=True, eq=False)
-class Values:
+class RankedColumn:
     title: str
     kind: str
     # Each row's position in `texts`.
@@ -127,9 +127,9 @@ def is_missing(text: str) -> bool:
     return bool(_MISSING.fullmatch(text))
 
 
-def read_values(table: Table, at: int, kind: str = "", decimal: str | None = None) -> Values:
+def read_values(table: Table, at: int, kind: str = "", decimal: str | None = None) -> RankedColumn:
     """`kind` is one of TYPES, or empty to go by the title and the cells."""
-    reader = _Reader(table, at)
+    reader = _ColumnReader(table, at)
     if kind == "postcode" or (not kind and are_postcodes(reader.title, reader.filled)):
         return reader.postcodes()
     if not kind:
@@ -143,7 +143,7 @@ def read_values(table: Table, at: int, kind: str = "", decimal: str | None = Non
     return values or reader.categories()
 
 
-class _Reader:
+class _ColumnReader:
     def __init__(self, table: Table, at: int) -> None:
         self._table, self._column = table, table.columns[at]
         self.title = table.header[at] or str(at + 1)
@@ -152,7 +152,7 @@ class _Reader:
         self._codes = [code for code, text in enumerate(texts) if not is_missing(text)]
         self.filled = [texts[code] for code in self._codes]
 
-    def numbers(self, decimal: str | None, is_asked: bool) -> Values | None:
+    def numbers(self, decimal: str | None, is_asked: bool) -> RankedColumn | None:
         marks: Sequence[str] = [decimal] if decimal else DECIMAL_MARKS
         if not decimal and self._table.separator == "," and "," not in "".join(self.filled):
             marks = ["point"]
@@ -161,14 +161,16 @@ class _Reader:
             return None
         # In a file with commas between its cells, "1,200" is twelve hundred.
         if self._table.separator != ",":
-            self._refuse_two(readings, "be read in two ways", "--decimal point or --decimal comma")
+            self._refuse_ambiguous(
+                readings, "be read in two ways", "--decimal point or --decimal comma"
+            )
         if len(units := unit_signs(self.filled)) > 1:
             at = next(at for at, text in enumerate(self.filled) if units[1] in text)
             raise self._fault(at, f"which also has amounts in {units[0]}. Use one unit")
         notes = [f"{self.title} is in {unit}, and is written without that sign." for unit in units]
         return self._ranked("number", readings[0], number_text, float, notes)
 
-    def dates(self, kind: str) -> Values | None:
+    def dates(self, kind: str) -> RankedColumn | None:
         orders = [kind] if kind in DATE_ORDERS else DATE_ORDERS
         parse = parse_date_or_serial if kind else parse_date
         readings = self._readings(parse, orders, "dates", is_asked=bool(kind))
@@ -178,7 +180,7 @@ class _Reader:
             if moment.year < 100:
                 raise self._fault(at, "whose century is unknown. Save years with four digits")
         choice = " or ".join(f"--type {self._setting(order)}" for order in DATE_ORDERS)
-        self._refuse_two(readings, "have the day or the month first", choice)
+        self._refuse_ambiguous(readings, "have the day or the month first", choice)
         return self._ranked("date", readings[0], date_text, as_days)
 
     def refuse_serial_days(self) -> None:
@@ -187,13 +189,13 @@ class _Reader:
             choice = " or ".join(f"--type {self._setting(kind)}" for kind in ("date", "number"))
             raise self._fault(0, f"which could be a spreadsheet's number for a day. Give {choice}")
 
-    def postcodes(self) -> Values:
+    def postcodes(self) -> RankedColumn:
         for at, text in enumerate(self.filled):
             if len(text) > LONGEST_POSTCODE:
                 raise self._fault(at, "which is too long for a postcode. Correct it")
         return self._ranked("postcode", postcode_texts(self.filled), str)
 
-    def categories(self) -> Values:
+    def categories(self) -> RankedColumn:
         texts, spelling = self._column.texts, {"": "", MISSING: ""}
         notes: list[str] = []
         keys = list(map(name_key, texts))
@@ -210,9 +212,9 @@ class _Reader:
         self, parse: Callable[[str, str], Any], styles: Sequence[str], noun: str, is_asked: bool
     ) -> list[list[Any]]:
         """The cells in each style that fits them all, or nothing if they are of another kind."""
-        glance = self.filled[:_GLANCE]
+        sample = self.filled[:_SAMPLED_VALUES]
         styles = [
-            style for style in styles if any(parse(text, style) is not None for text in glance)
+            style for style in styles if any(parse(text, style) is not None for text in sample)
         ] or styles[:is_asked]
         readings = [[parse(text, style) for text in self.filled] for style in styles]
         fits = [np.array([each is not None for each in reading], np.bool_) for reading in readings]
@@ -229,10 +231,10 @@ class _Reader:
             f"or give --type {self._setting('category')}",
         )
 
-    def _refuse_two(self, readings: list[list[Any]], doubt: str, choice: str) -> None:
+    def _refuse_ambiguous(self, readings: list[list[Any]], ambiguity: str, choice: str) -> None:
         for at, (one, other) in enumerate(zip(readings[0], readings[-1], strict=True)):
             if one != other:
-                raise self._fault(at, f"which could {doubt}. Give {choice}")
+                raise self._fault(at, f"which could {ambiguity}. Give {choice}")
 
     def _ranked(
         self,
@@ -241,7 +243,7 @@ class _Reader:
         spell: Callable[[Any], str],
         place: Callable[[Any], float] | None = None,
         notes: Sequence[str] = (),
-    ) -> Values:
+    ) -> RankedColumn:
         distinct = sorted(set(filled))
         rank_of = {value: rank for rank, value in enumerate(distinct)}
         ranks = np.full(len(self._column.texts), len(distinct), np.int32)
@@ -254,7 +256,7 @@ class _Reader:
                 f"In {self.title}, {' or '.join(map(quoted, words))} counts as missing.",
             ]
         positions = np.array(list(map(place, distinct)) if place else [], np.float64)
-        return Values(self.title, kind, ranks, texts, positions, tuple(notes))
+        return RankedColumn(self.title, kind, ranks, texts, positions, tuple(notes))
 
     def _setting(self, kind: str) -> str:
         setting = f"{self.title}={kind}"
@@ -268,7 +270,7 @@ class _Reader:
         )
 
 
-def as_cells(values: Values) -> Column:
+def as_cells(values: RankedColumn) -> Column:
     """Numbers as numbers, where a spreadsheet's 15 digits hold them."""
     are_numbers = values.kind == "number" and max(map(len, values.texts)) <= 15
     return (Numbers if are_numbers else Column)(values.ranks, values.texts)

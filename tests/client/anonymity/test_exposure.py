@@ -8,9 +8,9 @@ import veilmine
 from tests.support import anonymity_oracle as oracle
 from veilmine.anonymity.exposure import exposed_classes
 from veilmine.anonymity.guarantee import Guarantee
-from veilmine.anonymity.search.classes import rules_of
-from veilmine.anonymity.search.validity import is_class
-from veilmine.anonymity.source import Source
+from veilmine.anonymity.search.constraints import is_class
+from veilmine.anonymity.search.partition import constraints_of
+from veilmine.anonymity.source import InputTable
 
 pytestmark = pytest.mark.xdist_group("tables")
 
@@ -165,19 +165,19 @@ def test_the_search_and_the_check_agree_and_valid_classes_can_merge(seed):
         [chance.choice([0] * 3 + [500]) + chance.randrange(60) for _ in people],
         [chance.choice([None, 1, 1, 1, 2, 9]) for _ in people],
     ][seed % 3]
-    values = Source({"secret": secrets, "other": people}, []).values(0)
-    rules, valid = rules_of(Guarantee(1, 2, limits_shares=True), [values], people), []
+    values = InputTable({"secret": secrets, "other": people}, []).values(0)
+    constraints, valid = constraints_of(Guarantee(1, 2, limits_shares=True), [values], people), []
     for _ in range(80):
         chosen = chance.sample(range(60), chance.randint(2, 12))
         inside = np.isin(people, chosen)
         is_exposed = exposed_classes(inside.astype(np.int32), values, people)[1]
-        assert is_class(rules, np.array(chosen)) != is_exposed
+        assert is_class(constraints, np.array(chosen)) != is_exposed
         if seed % 6 == 0:
             some = [secrets[person] for person in chosen]
             assert is_exposed == oracle.is_nearly_revealed(some, secrets)
         if not is_exposed:
             others = next((other for other in valid if set(other).isdisjoint(chosen)), [])
-            assert is_class(rules, np.array(chosen + others))
+            assert is_class(constraints, np.array(chosen + others))
             valid.insert(0, chosen)
         verdicts[bool(is_exposed)] += 1
     assert min(verdicts[True], verdicts[False]) > 3

@@ -6,8 +6,8 @@ import pytest
 
 import veilmine
 from tests.support import anonymity_oracle as oracle
-from veilmine.anonymity.measures import Tally
-from veilmine.anonymity.source import Source
+from veilmine.anonymity.measures import ValueCounts
+from veilmine.anonymity.source import InputTable
 
 
 @pytest.mark.parametrize(
@@ -23,7 +23,7 @@ from veilmine.anonymity.source import Source
 def test_known_distances_to_the_salaries_from_3_to_11(salaries, distance):
     everybody = list(range(3, 12))
     classes = np.array([salary not in salaries for salary in everybody], np.int32)
-    tally = Tally(classes, Source({"salary": everybody}, []).values(0))
+    tally = ValueCounts(classes, InputTable({"salary": everybody}, []).values(0))
     assert tally.distances()[0] == pytest.approx(distance)
     assert oracle.distance(list(salaries), everybody) == pytest.approx(distance)
 

@@ -5,7 +5,7 @@ import pytest
 import veilmine
 from tests.support import anonymity_oracle as oracle
 from veilmine import AnonymityError, InputError, LimitError
-from veilmine.anonymity import grouping, source
+from veilmine.anonymity import recoding, source
 from veilmine.io import table_writer
 from veilmine.io.table import read_table, write_table
 
@@ -82,7 +82,7 @@ def test_a_file_that_was_written_wrongly_is_not_kept(tmp_path, monkeypatch, old,
 
 
 def test_a_faulty_search_is_caught_without_a_file_too(monkeypatch):
-    monkeypatch.setattr(grouping, "find_classes", lambda axes, *_: axes[0].ranks // 2)
+    monkeypatch.setattr(recoding, "find_classes", lambda axes, *_: axes[0].ranks // 2)
     with pytest.raises(AnonymityError, match="k = 2 and l = 1"):
         veilmine.anonymize(SPLIT, **ROLES)
     with pytest.raises(AnonymityError, match="l = 1 without blanks"):

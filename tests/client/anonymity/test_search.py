@@ -9,9 +9,9 @@ import veilmine
 from tests.support import anonymity_oracle as oracle
 from tests.support.anonymity_oracle import JOBS, QUASI
 from veilmine.anonymity.guarantee import Guarantee
-from veilmine.anonymity.search.classes import rules_of
-from veilmine.anonymity.search.validity import is_class
-from veilmine.anonymity.source import Source
+from veilmine.anonymity.search.constraints import is_class
+from veilmine.anonymity.search.partition import constraints_of
+from veilmine.anonymity.source import InputTable
 
 pytestmark = pytest.mark.xdist_group("tables")
 
@@ -65,15 +65,15 @@ def test_a_release_meets_the_request_is_true_and_loses_what_it_says(seed, sensit
 @pytest.mark.parametrize("title", ["illness", "pay"])
 def test_the_search_accepts_just_the_classes_that_the_oracle_does(title):
     table, chance, verdicts = oracle.people(1, 40), random.Random(1), Counter()
-    values = Source({title: table[title]}, []).values(0)
+    values = InputTable({title: table[title]}, []).values(0)
     for request in REQUESTS:
         levels = [request.get(name) for name in ("k", "l", "diversity", "c", "t", "dlink")]
         levels[2] = levels[2] or "distinct"
-        rules = rules_of(Guarantee.parse(*levels, True), [values], np.arange(40))
+        constraints = constraints_of(Guarantee.parse(*levels, True), [values], np.arange(40))
         for _ in range(60):
             rows = chance.sample(range(40), chance.choice([2, 3, 4, 8, 16, 32]))
             verdict = oracle.meets([table[title][row] for row in rows], table[title], **request)
-            assert is_class(rules, np.array(rows)) == verdict
+            assert is_class(constraints, np.array(rows)) == verdict
             verdicts[verdict] += 1
     assert min(verdicts[True], verdicts[False]) > 100
 

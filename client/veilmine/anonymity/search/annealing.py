@@ -6,6 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from veilmine.anonymity.generalization import Axis, Ranges, Tree, value_count
+from veilmine.anonymity.search.constraints import (
+    Constraints,
+    is_valid,
+    is_within_limits,
+    stays_valid,
+)
 from veilmine.anonymity.search.space import (
     BITS,
     HIGH,
@@ -15,181 +21,188 @@ from veilmine.anonymity.search.space import (
     NO_GAIN,
     NO_RANK,
     REPEATED_BITS,
-    Numbers,
+    Int64s,
     Space,
     called,
     cell_cost,
     entry,
     inlined,
 )
-from veilmine.anonymity.search.validity import Rules, is_valid, is_within, stays_valid
 from veilmine_common.miners.kernel import signed, unsigned
 from veilmine_common.ragged import Floats
 
 # MERGED: Random orders of the rows in which like rows stand close together.
 
 
-def nearby_order(axes: Sequence[Axis], chance: np.random.Generator) -> Numbers:
+def nearby_order(axes: Sequence[Axis], rng: np.random.Generator) -> Int64s:
     """Sorted by the columns in a random order: first by coarse groups, then by exact values."""
-    rows = len(axes[0].ranks)
-    row_bits = rows.bit_length()
-    room = 63 - row_bits
+    size = len(axes[0].ranks)
+    index_bits = size.bit_length()
+    room = 63 - index_bits
     key_parts = [np.zeros(value_count(axis), np.int64) for axis in axes]
-    columns = chance.permutation(len(axes))
+    columns = rng.permutation(len(axes))
     for is_exact in (False, True):
         for column in columns:
             axis = axes[column]
-            codes = np.arange(value_count(axis)) if is_exact else _coarse_groups(axis, chance)
+            codes = np.arange(value_count(axis)) if is_exact else _coarse_groups(axis, rng)
             bits = int(codes.max()).bit_length()
             used = min(bits, room)
             room -= used
-            key_parts[column] |= codes >> (bits - used) << (room + row_bits)
-    keys = np.arange(rows)
+            key_parts[column] |= codes >> (bits - used) << (room + index_bits)
+    keys = np.arange(size)
     for axis, part in zip(axes, key_parts, strict=True):
         keys |= part[axis.ranks]
     keys.sort()
-    keys &= 2**row_bits - 1
+    keys &= 2**index_bits - 1
     return keys
 
 
-def _coarse_groups(axis: Axis, chance: np.random.Generator) -> Numbers:
+def _coarse_groups(axis: Axis, rng: np.random.Generator) -> Int64s:
     if isinstance(axis, Ranges):
-        return (axis.positions * 2 ** chance.uniform(1, 5) + chance.random()).astype(np.int64)
+        return (axis.positions * 2 ** rng.uniform(1, 5) + rng.random()).astype(np.int64)
     groups = np.arange(value_count(axis))
     if isinstance(axis, Tree):
-        level = chance.integers(max(1, axis.starts.shape[1] - 2))
+        level = rng.integers(max(1, axis.starts.shape[1] - 2))
         groups = np.cumsum(axis.starts[:, level] == groups) - 1
-    return chance.permutation(int(groups[-1]) + 1)[groups]
+    return rng.permutation(int(groups[-1]) + 1)[groups]
 
 
 _MOST_DRAWS = 2**14
 _TRIES = 4
 # A move costs its two classes' rows. This keeps a sweep linear however large they are.
-_WORK_PER_ROW = 30
+_WORK_PER_PERSON = 30
 _MOST_TALLIED_VALUES = 64
 _NONE = -1
 
 
-class Classes(NamedTuple):
-    of_row: Numbers
+class Partition(NamedTuple):
+    class_of: Int64s
     # Each class's rows are a linked list.
-    heads: Numbers
-    next_rows: Numbers
-    sizes: Numbers
+    heads: Int64s
+    next_member: Int64s
+    sizes: Int64s
     costs: Floats
-    extents: Numbers
+    extents: Int64s
     # Each class's count of each sensitive value, if those are few.
-    tallies: Numbers
-    listed: Numbers
+    tallies: Int64s
+    listed: Int64s
 
 
-def draws_for(rows: int) -> int:
+def draws_for(size: int) -> int:
     """The length of a sweep's `steps` and `allowances`: a power of two, gone through in a ring."""
-    return min(_MOST_DRAWS, 1 << (_TRIES * rows).bit_length())
+    return min(_MOST_DRAWS, 1 << (_TRIES * size).bit_length())
 
 
-def new_classes(of_row: Numbers, columns: int, values: int) -> Classes:
-    count, rows = int(of_row.max()) + 1, len(of_row)
-    return Classes(
-        of_row,
+def new_partition(class_of: Int64s, columns: int, values: int) -> Partition:
+    count, size = int(class_of.max()) + 1, len(class_of)
+    return Partition(
+        class_of,
         np.full(count, _NONE),
-        np.empty(rows, np.int64),
+        np.empty(size, np.int64),
         np.zeros(count, np.int64),
         np.zeros(count),
         np.empty((count, columns, 6), np.int64),
         np.zeros((count, values if values <= _MOST_TALLIED_VALUES else 0), np.int64),
-        np.empty(rows + 1, np.int64),
+        np.empty(size + 1, np.int64),
     )
 
 
 @entry
-def link_all(space: Space, rules: Rules, classes: Classes) -> None:
-    for row in range(len(classes.of_row)):
-        classes.next_rows[row] = classes.heads[classes.of_row[row]]
-        classes.heads[classes.of_row[row]] = row
-    for number in range(len(classes.heads)):
-        size = _list(classes, number, signed(_NONE), signed(_NONE), signed(0))
-        _assign(space, rules, classes, number, signed(0), size)
+def link_all(space: Space, constraints: Constraints, partition: Partition) -> None:
+    for person in range(len(partition.class_of)):
+        partition.next_member[person] = partition.heads[partition.class_of[person]]
+        partition.heads[partition.class_of[person]] = person
+    for number in range(len(partition.heads)):
+        size = _list_members(partition, number, signed(_NONE), signed(_NONE), signed(0))
+        _assign(space, constraints, partition, number, signed(0), size)
 
 
 @entry
 def sweep(
     space: Space,
-    rules: Rules,
-    classes: Classes,
-    order: Numbers,
-    steps: Numbers,
-    allowances: Floats,
+    constraints: Constraints,
+    partition: Partition,
+    order: Int64s,
+    steps: Int64s,
+    tolerances: Floats,
     largest: int,
 ) -> None:
     """Offer each row to the classes of a few rows that stand `steps` from it in `order`."""
-    draw, work_left = 0, _WORK_PER_ROW * len(order)
+    draw, work_left = 0, _WORK_PER_PERSON * len(order)
     for index in range(len(order)):
         for _ in range(_TRIES):
             draw = (draw + 1) & (len(steps) - 1)
             place = index + steps[draw]
             if 0 <= place < len(order) and work_left > 0:
-                row, other = order[index], order[place]
-                work_left -= _offer(
-                    space, rules, classes, row, other, draw, allowances[draw], largest
+                person, other = order[index], order[place]
+                work_left -= _try_move(
+                    space, constraints, partition, person, other, draw, tolerances[draw], largest
                 )
 
 
 @inlined
-def _offer(
+def _try_move(
     space: Space,
-    rules: Rules,
-    classes: Classes,
-    row: int,
+    constraints: Constraints,
+    partition: Partition,
+    person: int,
     other: int,
     draw: int,
-    allowance: float,
+    tolerance: float,
     largest: int,
 ) -> int:
     """The low bits of `draw` pick the kind of move. Returns how many rows had to be listed."""
-    home, away = classes.of_row[row], classes.of_row[other]
-    if home == away:
+    source, target = partition.class_of[person], partition.class_of[other]
+    if source == target:
         return 0
-    home_size, away_size = classes.sizes[home], classes.sizes[away]
-    before = home_size * classes.costs[home] + away_size * classes.costs[away]
-    if draw & 1 and home_size > rules.k:
-        other, home_size, away_size = signed(_NONE), home_size - 1, away_size + 1
+    source_size, target_size = partition.sizes[source], partition.sizes[target]
+    before = source_size * partition.costs[source] + target_size * partition.costs[target]
+    if draw & 1 and source_size > constraints.k:
+        other, source_size, target_size = signed(_NONE), source_size - 1, target_size + 1
     elif draw & 2:
         # A row of that class that need not be near: it may be the one that fits there worst.
-        other = classes.next_rows[other] if classes.next_rows[other] >= 0 else classes.heads[away]
-    after = away_size * _cost_after(space, classes, away, other, row)
-    if after >= before + allowance:
+        other = (
+            partition.next_member[other]
+            if partition.next_member[other] >= 0
+            else partition.heads[target]
+        )
+    after = target_size * _cost_after(space, partition, target, other, person)
+    if after >= before + tolerance:
         return 0
-    after += home_size * _cost_after(space, classes, home, row, other)
-    if after >= before + allowance:
+    after += source_size * _cost_after(space, partition, source, person, other)
+    if after >= before + tolerance:
         return 0
     # Moves that change nothing open the way for others, but would take most of the time.
-    is_sparing = draw & 6 != 0 if other == _NONE else home_size + away_size > largest
-    if is_sparing and abs(after - before) < NO_GAIN:
+    skips_ties = draw & 6 != 0 if other == _NONE else source_size + target_size > largest
+    if skips_ties and abs(after - before) < NO_GAIN:
         return 0
-    is_tallied = classes.tallies.shape[1] > 0
+    is_tallied = partition.tallies.shape[1] > 0
     if is_tallied and not (
-        stays_valid(rules, classes.tallies, home, row, other)
-        and stays_valid(rules, classes.tallies, away, other, row)
+        stays_valid(constraints, partition.tallies, source, person, other)
+        and stays_valid(constraints, partition.tallies, target, other, person)
     ):
         return 0
     start = signed(0)
-    middle = _list(classes, home, row, other, start)
-    stop = _list(classes, away, other, row, middle)
-    listed, limits = classes.listed, rules.limits
+    middle = _list_members(partition, source, person, other, start)
+    stop = _list_members(partition, target, other, person, middle)
+    listed, limits = partition.listed, constraints.limits
     if (
-        is_within(limits, listed, start, middle) and is_within(limits, listed, middle, stop)
+        is_within_limits(limits, listed, start, middle)
+        and is_within_limits(limits, listed, middle, stop)
         if is_tallied
-        else is_valid(rules, listed, start, middle) and is_valid(rules, listed, middle, stop)
+        else is_valid(constraints, listed, start, middle)
+        and is_valid(constraints, listed, middle, stop)
     ):
-        _assign(space, rules, classes, home, start, middle)
-        _assign(space, rules, classes, away, middle, stop)
+        _assign(space, constraints, partition, source, start, middle)
+        _assign(space, constraints, partition, target, middle, stop)
     return stop
 
 
 @inlined
-def _cost_after(space: Space, classes: Classes, number: int, leaving: int, joining: int) -> float:
-    extents, cost, slot = classes.extents, 0.0, unsigned(number)
+def _cost_after(
+    space: Space, partition: Partition, number: int, leaving: int, joining: int
+) -> float:
+    extents, cost, slot = partition.extents, 0.0, unsigned(number)
     for column in range(extents.shape[1]):
         low, high = extents[slot, column, LOW], extents[slot, column, HIGH]
         bits = extents[slot, column, BITS]
@@ -206,42 +219,46 @@ def _cost_after(space: Space, classes: Classes, number: int, leaving: int, joini
 
 
 @called
-def _list(classes: Classes, number: int, leaving: int, joining: int, place: int) -> int:
+def _list_members(partition: Partition, number: int, leaving: int, joining: int, place: int) -> int:
     """Write down from `place` on the rows that a class would have, and return where they end."""
-    row = classes.heads[number]
-    while row != _NONE:
-        classes.listed[place] = row
-        place += row != leaving
-        row = classes.next_rows[row]
-    classes.listed[place] = joining
+    person = partition.heads[number]
+    while person != _NONE:
+        partition.listed[place] = person
+        place += person != leaving
+        person = partition.next_member[person]
+    partition.listed[place] = joining
     return place + (joining != _NONE)
 
 
 @called
 def _assign(
-    space: Space, rules: Rules, classes: Classes, number: int, start: int, stop: int
+    space: Space, constraints: Constraints, partition: Partition, number: int, start: int, stop: int
 ) -> None:
     head, cost = _NONE, 0.0
     for index in range(start, stop):
-        row = classes.listed[index]
-        classes.of_row[row], classes.next_rows[row], head = number, head, row
-    if classes.tallies.shape[1]:
-        for value in range(classes.tallies.shape[1]):
-            classes.tallies[number, value] = 0
-        for column in range(len(rules.is_ordered)):
+        person = partition.listed[index]
+        partition.class_of[person], partition.next_member[person], head = number, head, person
+    if partition.tallies.shape[1]:
+        for value in range(partition.tallies.shape[1]):
+            partition.tallies[number, value] = 0
+        for column in range(len(constraints.is_ordered)):
             for index in range(start, stop):
-                classes.tallies[number, rules.values[column, classes.listed[index]]] += 1
+                partition.tallies[number, constraints.values[column, partition.listed[index]]] += 1
     for column in range(len(space.kinds)):
         low, high, bits = signed(NO_RANK), signed(-1), signed(0)
         next_low, next_high, repeated = low, high, bits
         for index in range(start, stop):
-            rank = signed(space.ranks[unsigned(classes.listed[unsigned(index)]), column])
+            rank = signed(space.ranks[unsigned(partition.listed[unsigned(index)]), column])
             low, next_low = min(low, rank), min(next_low, max(low, rank))
             high, next_high = max(high, rank), max(next_high, min(high, rank))
             repeated |= bits & space.bits[unsigned(rank)]
             bits |= space.bits[unsigned(rank)]
-        extent = classes.extents[number, column]
+        extent = partition.extents[number, column]
         extent[LOW], extent[HIGH], extent[BITS] = low, high, bits
         extent[NEXT_LOW], extent[NEXT_HIGH], extent[REPEATED_BITS] = next_low, next_high, repeated
         cost += cell_cost(space, column, low, high, bits)
-    classes.heads[number], classes.sizes[number], classes.costs[number] = head, stop - start, cost
+    partition.heads[number], partition.sizes[number], partition.costs[number] = (
+        head,
+        stop - start,
+        cost,
+    )

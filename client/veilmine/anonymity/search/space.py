@@ -36,9 +36,9 @@ def inlined(function: _Function) -> _Function:
 # Each value has a rank, and the ranks of all columns are numbered together. A hierarchy's values
 # are ranked depth first, so a class's lowest and highest rank decide its node as they do a range.
 
-Numbers = NDArray[np.int64]
+Int64s = NDArray[np.int64]
 
-LINE, SMALL_TREE, TREE, SET = range(4)
+RANGE, SMALL_TREE, TREE, SET = range(4)
 # A class's extent in one column. The last three say what is left if one row goes.
 LOW, HIGH, BITS, NEXT_LOW, NEXT_HIGH, REPEATED_BITS = range(6)
 NO_RANK = 2**31 - 1
@@ -46,7 +46,7 @@ NO_RANK = 2**31 - 1
 
 class Space(NamedTuple):
     ranks: NDArray[np.int32]  # By row and column.
-    kinds: Numbers
+    kinds: Int64s
     # LINE: where each rank lies as a lower and as an upper end. Values that are not numbers lie
     # more than 1 from all others.
     positions: Floats
@@ -55,10 +55,10 @@ class Space(NamedTuple):
     node_starts: NDArray[np.int32]
     node_costs: Floats
     # SMALL_TREE: the cost of each pair of ranks is at `pair_rows[low] + high`.
-    pair_rows: Numbers
+    pair_rows: Int64s
     pair_costs: Floats
     # SET: each rank's bit. Bit 0 stands for the rare values, and past 62 values bits are shared.
-    bits: Numbers
+    bits: Int64s
     value_costs: Floats  # By column.
     rare_costs: Floats
 
@@ -69,7 +69,7 @@ def cell_cost(space: Space, column: int, low: int, high: int, bits: int) -> floa
     cost: float
     if kind == SMALL_TREE:
         cost = space.pair_costs[unsigned(space.pair_rows[unsigned(low)] + high)]
-    elif kind == LINE:
+    elif kind == RANGE:
         cost = min(1.0, space.upper_positions[unsigned(high)] - space.positions[unsigned(low)])
     elif kind == SET:
         values = max(2, popcount(np.uint64(bits))) if low != high else bits & 1
@@ -94,34 +94,34 @@ RUN, WHOLE, REST = 3 * BINS + 2, 3 * BINS + 3, 3 * BINS + 4
 NO_GAIN = 1e-9
 
 
-class Bench(NamedTuple):
-    extents: Numbers
+class Scratch(NamedTuple):
+    extents: Int64s
     # The rows in each bin, and the bins that have any.
-    sizes: Numbers
-    filled: Numbers
+    sizes: Int64s
+    filled: Int64s
     # Each candidate's column, first bin and last bin.
-    cuts: Numbers
+    cuts: Int64s
     gains: Floats
-    keys: Numbers
-    halves: Numbers
+    keys: Int64s
+    halves: Int64s
     # A stack of the ends of the parts that are still to be cut.
-    pending: Numbers
+    pending: Int64s
 
 
-def new_bench(rows: int, columns: int) -> Bench:
+def new_scratch(size: int, columns: int) -> Scratch:
     cuts = CUTS_PER_COLUMN * columns
-    return Bench(
+    return Scratch(
         np.zeros((REST + 1, columns, 3), np.int64),
         np.zeros(BINS, np.int64),
         np.zeros(BINS, np.int64),
         np.zeros((cuts, 3), np.int64),
         np.zeros(cuts),
-        *(np.zeros(rows + 1, np.int64) for _ in range(3)),
+        *(np.zeros(size + 1, np.int64) for _ in range(3)),
     )
 
 
 @inlined
-def clear(extents: Numbers, slot: int) -> None:
+def clear(extents: Int64s, slot: int) -> None:
     for column in range(extents.shape[1]):
         extents[slot, column, LOW] = NO_RANK
         extents[slot, column, HIGH] = -1
@@ -129,16 +129,16 @@ def clear(extents: Numbers, slot: int) -> None:
 
 
 @inlined
-def add_row(space: Space, extents: Numbers, slot: int, row: int) -> None:
+def add_person(space: Space, extents: Int64s, slot: int, person: int) -> None:
     for column in range(extents.shape[1]):
-        rank = space.ranks[row, column]
+        rank = space.ranks[person, column]
         extents[slot, column, LOW] = min(extents[slot, column, LOW], rank)
         extents[slot, column, HIGH] = max(extents[slot, column, HIGH], rank)
         extents[slot, column, BITS] |= space.bits[rank]
 
 
 @called
-def join(extents: Numbers, slot: int, one: int, other: int) -> None:
+def join(extents: Int64s, slot: int, one: int, other: int) -> None:
     for column in range(extents.shape[1]):
         extents[slot, column, LOW] = min(extents[one, column, LOW], extents[other, column, LOW])
         extents[slot, column, HIGH] = max(extents[one, column, HIGH], extents[other, column, HIGH])
@@ -146,7 +146,7 @@ def join(extents: Numbers, slot: int, one: int, other: int) -> None:
 
 
 @called
-def joint_cost(space: Space, extents: Numbers, one: int, other: int) -> float:
+def joint_cost(space: Space, extents: Int64s, one: int, other: int) -> float:
     """What each row would cost in a class with both extents."""
     cost = 0.0
     for column in range(extents.shape[1]):

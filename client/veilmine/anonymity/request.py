@@ -7,7 +7,7 @@ from pathlib import Path
 from veilmine.anonymity.hierarchy import Hierarchy, HierarchySource, read_hierarchy
 from veilmine.anonymity.limits import MAX_QUASI_IDENTIFIERS
 from veilmine.anonymity.persons import EACH_ROW, people_of
-from veilmine.anonymity.source import Names, Source, TableSource, names_of
+from veilmine.anonymity.source import InputTable, Names, TableSource, names_of
 from veilmine.io.names import name_key, quoted
 from veilmine_common.errors import InputError, LimitError
 
@@ -23,7 +23,7 @@ class Roles:
     ) -> None:
         """`roles` are the quasi-identifiers, then the sensitive, masked and kept columns."""
         names = list(map(names_of, roles))
-        self.source = source = Source(table, [name for some in names for name in some], types)
+        self.source = source = InputTable(table, [name for some in names for name in some], types)
         quasi, sensitive, mask, keep = map(source.positions, names)
         source.refuse_shared({"--quasi": quasi, "--sensitive": sensitive, "--keep": keep})
         source.refuse_shared({"--quasi": quasi, "--mask": mask, "--keep": keep})

@@ -2,23 +2,24 @@
 
 import numpy as np
 
+from veilmine.anonymity.search.constraints import Constraints, is_valid
 from veilmine.anonymity.search.space import (
     BEFORE,
     BINS,
     CUTS_PER_COLUMN,
     FROM,
     HIGH,
-    LINE,
     LOW,
     NO_GAIN,
+    RANGE,
     REST,
     RUN,
     SET,
     WHOLE,
-    Bench,
-    Numbers,
+    Int64s,
+    Scratch,
     Space,
-    add_row,
+    add_person,
     called,
     clear,
     entry,
@@ -26,7 +27,6 @@ from veilmine.anonymity.search.space import (
     join,
     joint_cost,
 )
-from veilmine.anonymity.search.validity import Rules, is_valid
 from veilmine_common.miners.kernel import signed, sort_first
 
 # MERGED: The cuts that one column offers in a class, and what each would gain.
@@ -38,9 +38,9 @@ _FEW_BINS = 16
 
 
 @inlined
-def binning(space: Space, bench: Bench, column: int) -> tuple[int, int]:
+def binning(space: Space, scratch: Scratch, column: int) -> tuple[int, int]:
     """The level of a tree whose nodes stay whole in a bin, and the ranks that the bins span."""
-    low, high = bench.extents[WHOLE, column, LOW], bench.extents[WHOLE, column, HIGH]
+    low, high = scratch.extents[WHOLE, column, LOW], scratch.extents[WHOLE, column, HIGH]
     level = 0
     if high - low >= BINS:
         while space.node_starts[high, level + 1] > low:
@@ -49,34 +49,36 @@ def binning(space: Space, bench: Bench, column: int) -> tuple[int, int]:
 
 
 @inlined
-def bin_of(space: Space, bench: Bench, column: int, level: int, width: int, row: int) -> int:
-    offset = space.node_starts[space.ranks[row, column], level] - bench.extents[WHOLE, column, LOW]
+def bin_of(space: Space, scratch: Scratch, column: int, level: int, width: int, person: int) -> int:
+    offset = (
+        space.node_starts[space.ranks[person, column], level] - scratch.extents[WHOLE, column, LOW]
+    )
     return signed(max(0, offset) if width == BINS else max(0, offset) * BINS // width)
 
 
 @called
 def list_cuts(
     space: Space,
-    bench: Bench,
-    rows: Numbers,
+    scratch: Scratch,
+    members: Int64s,
     start: int,
     stop: int,
     column: int,
-    whole: float,
+    whole_cost: float,
     k: int,
     count: int,
 ) -> int:
     """Adds to the `count` candidates on the bench, and returns their new number."""
-    extents, sizes, filled, size = bench.extents, bench.sizes, bench.filled, stop - start
-    level, width = binning(space, bench, column)
+    extents, sizes, filled, size = scratch.extents, scratch.sizes, scratch.filled, stop - start
+    level, width = binning(space, scratch, column)
     for place in range(BINS):
         sizes[place] = 0
     for index in range(start, stop):
-        place = bin_of(space, bench, column, level, width, rows[index])
+        place = bin_of(space, scratch, column, level, width, members[index])
         if sizes[place] == 0:
             clear(extents, place)
         sizes[place] += 1
-        add_row(space, extents, place, rows[index])
+        add_person(space, extents, place, members[index])
     bins = 0
     for place in range(BINS):
         filled[bins] = place
@@ -97,9 +99,9 @@ def list_cuts(
             taken += sizes[filled[last]]
             if taken < k or size - taken < k or count == limit:
                 continue
-            if first > 0 and bins > _FEW_BINS and not _is_node(space, bench, column, first, last):
+            if first > 0 and bins > _FEW_BINS and not _is_node(space, scratch, column, first, last):
                 continue
-            gain = size * whole - taken * joint_cost(space, extents, run, run)
+            gain = size * whole_cost - taken * joint_cost(space, extents, run, run)
             gain -= (size - taken) * joint_cost(space, extents, BEFORE + first, FROM + last + 1)
             # In a large class any cut will do, a sliver last of all.
             smaller = min(taken, size - taken)
@@ -109,21 +111,21 @@ def list_cuts(
                 gain += NO_GAIN * smaller
             elif gain <= NO_GAIN:
                 continue
-            bench.cuts[count, 0], bench.gains[count] = column, gain
-            bench.cuts[count, 1], bench.cuts[count, 2] = filled[first], filled[last]
+            scratch.cuts[count, 0], scratch.gains[count] = column, gain
+            scratch.cuts[count, 1], scratch.cuts[count, 2] = filled[first], filled[last]
             count += 1
     return count
 
 
 @inlined
-def _is_node(space: Space, bench: Bench, column: int, first: int, last: int) -> bool:
+def _is_node(space: Space, scratch: Scratch, column: int, first: int, last: int) -> bool:
     """Whether a run of bins is one category, or all that the class has under some node."""
     kind = space.kinds[column]
-    if kind in (LINE, SET):
+    if kind in (RANGE, SET):
         return bool(kind == SET and first == last)
-    low, high = bench.extents[RUN, column, LOW], bench.extents[RUN, column, HIGH]
-    before = bench.extents[bench.filled[first - 1], column, HIGH]
-    after = bench.extents[bench.filled[last + 1], column, LOW]
+    low, high = scratch.extents[RUN, column, LOW], scratch.extents[RUN, column, HIGH]
+    before = scratch.extents[scratch.filled[first - 1], column, HIGH]
+    after = scratch.extents[scratch.filled[last + 1], column, LOW]
     level = 0
     while space.node_starts[high, level] > low:
         level += 1
@@ -138,69 +140,69 @@ _ATTEMPTS = 32
 @called
 def halve(
     space: Space,
-    rules: Rules,
-    bench: Bench,
-    strata: Numbers,
-    rows: Numbers,
+    constraints: Constraints,
+    scratch: Scratch,
+    strata: Int64s,
+    members: Int64s,
     start: int,
     stop: int,
-    whole: float,
+    whole_cost: float,
     least_gain: float,
 ) -> int:
     """Take the lower half of each stratum, so that both parts have the class's sensitive mix."""
-    keys, size, found = bench.keys, stop - start, start
+    keys, size, found = scratch.keys, stop - start, start
     # Near a limit, or where people differ in their rows, even halves may miss by one person.
-    is_delicate = len(rules.limits.weights) > 0 or rules.values.shape[1] > len(strata)
+    is_borderline = len(constraints.limits.weights) > 0 or constraints.values.shape[1] > len(strata)
     for column in range(len(space.kinds)):
-        low = bench.extents[WHOLE, column, LOW]
-        if low == bench.extents[WHOLE, column, HIGH] and (column > 0 or whole > 0):
+        low = scratch.extents[WHOLE, column, LOW]
+        if low == scratch.extents[WHOLE, column, HIGH] and (column > 0 or whole_cost > 0):
             continue
         for index in range(size):
-            row = rows[start + index]
+            person = members[start + index]
             # MAX_ROWS is under 2 ** 24.
-            keys[index] = strata[row] << 48 | (space.ranks[row, column] - low) << 24 | row
+            keys[index] = strata[person] << 48 | (space.ranks[person, column] - low) << 24 | person
         sort_first(keys, size)
         for attempt in range(_ATTEMPTS):
-            middle = _deal(space, bench, size, attempt)
+            middle = _deal(space, scratch, size, attempt)
             if not 0 < middle < size:
                 continue
-            gain = size * whole - middle * joint_cost(
-                space, bench.extents, signed(RUN), signed(RUN)
+            gain = size * whole_cost - middle * joint_cost(
+                space, scratch.extents, signed(RUN), signed(RUN)
             )
-            gain -= (size - middle) * joint_cost(space, bench.extents, signed(REST), signed(REST))
+            gain -= (size - middle) * joint_cost(space, scratch.extents, signed(REST), signed(REST))
             if (
                 gain > least_gain
-                and is_valid(rules, bench.halves, signed(0), middle)
-                and is_valid(rules, bench.halves, middle, size)
+                and is_valid(constraints, scratch.halves, signed(0), middle)
+                and is_valid(constraints, scratch.halves, middle, size)
             ):
                 least_gain, found = gain, start + middle
                 for index in range(size):
-                    rows[start + index] = bench.halves[index]
-            if least_gain >= 0 or found > start or not is_delicate:
+                    members[start + index] = scratch.halves[index]
+            if least_gain >= 0 or found > start or not is_borderline:
                 break
     return found
 
 
 @called
-def _deal(space: Space, bench: Bench, size: int, attempt: int) -> int:
+def _deal(space: Space, scratch: Scratch, size: int, attempt: int) -> int:
     """Part the sorted keys. Each attempt after the first shifts each stratum's cut a little."""
-    clear(bench.extents, signed(RUN))
-    clear(bench.extents, signed(REST))
-    keys, reach = bench.keys, (attempt + 7) // 8
+    clear(scratch.extents, signed(RUN))
+    clear(scratch.extents, signed(REST))
+    keys, reach = scratch.keys, (attempt + 7) // 8
     middle, back, first, shift = signed(0), size, 0, 0
     for end in range(1, size + 1):
         if end == size or keys[end] >> 48 != keys[first] >> 48:
             shift += ((end + 977 * attempt) ** 2 % 7919) % (2 * reach + 1) - reach
             for index in range(first, end):
-                row = keys[index] & 0xFFFFFF
+                person = keys[index] & 0xFFFFFF
                 if middle < end // 2 + shift:
-                    bench.halves[middle] = row
+                    scratch.halves[middle] = person
                     middle += 1
-                    add_row(space, bench.extents, signed(RUN), row)
+                    add_person(space, scratch.extents, signed(RUN), person)
                 else:
                     back -= 1
-                    bench.halves[back] = row
-                    add_row(space, bench.extents, signed(REST), row)
+                    scratch.halves[back] = person
+                    add_person(space, scratch.extents, signed(REST), person)
             first = end
     return middle
 
@@ -212,66 +214,80 @@ _TRIES = 48
 @entry
 def cut_all(
     space: Space,
-    rules: Rules,
-    bench: Bench,
-    strata: Numbers,
-    rows: Numbers,
-    ends: Numbers,
-    classes: Numbers,
+    constraints: Constraints,
+    scratch: Scratch,
+    strata: Int64s,
+    members: Int64s,
+    ends: Int64s,
+    class_of: Int64s,
     largest: int,
 ) -> None:
     """Cut the classes, which end at `ends` in `rows`, until none gains. Numbers them afresh."""
     start, number = signed(0), 0
     for end in ends:
-        bench.pending[0], depth = end, 1
+        scratch.pending[0], depth = end, 1
         while depth:
-            stop = bench.pending[depth - 1]
+            stop = scratch.pending[depth - 1]
             middle = start
-            if stop - start >= 2 * rules.k:
-                clear(bench.extents, signed(WHOLE))
+            if stop - start >= 2 * constraints.k:
+                clear(scratch.extents, signed(WHOLE))
                 for index in range(start, stop):
-                    add_row(space, bench.extents, signed(WHOLE), rows[index])
-                whole = joint_cost(space, bench.extents, signed(WHOLE), signed(WHOLE))
+                    add_person(space, scratch.extents, signed(WHOLE), members[index])
+                whole_cost = joint_cost(space, scratch.extents, signed(WHOLE), signed(WHOLE))
                 gain = 0.0
-                if whole > 0:
-                    middle, gain = _best_cut(space, rules, bench, rows, start, stop, whole)
+                if whole_cost > 0:
+                    middle, gain = _best_cut(
+                        space, constraints, scratch, members, start, stop, whole_cost
+                    )
                 if middle == start or stop - start < largest:
                     # A large class is halved even at no gain, as the moves are slow in it.
                     least = gain + NO_GAIN if stop - start <= largest else -1.0
-                    half = halve(space, rules, bench, strata, rows, start, stop, whole, least)
+                    half = halve(
+                        space, constraints, scratch, strata, members, start, stop, whole_cost, least
+                    )
                     if half > start:
                         middle = half
             if middle > start:
-                bench.pending[depth] = middle
+                scratch.pending[depth] = middle
                 depth += 1
                 continue
             for index in range(start, stop):
-                classes[rows[index]] = number
+                class_of[members[index]] = number
             start, number, depth = stop, number + 1, depth - 1
 
 
 @called
 def _best_cut(
-    space: Space, rules: Rules, bench: Bench, rows: Numbers, start: int, stop: int, whole: float
+    space: Space,
+    constraints: Constraints,
+    scratch: Scratch,
+    members: Int64s,
+    start: int,
+    stop: int,
+    whole_cost: float,
 ) -> tuple[int, float]:
     count = signed(0)
     for column in range(len(space.kinds)):
-        if bench.extents[WHOLE, column, LOW] < bench.extents[WHOLE, column, HIGH]:
-            count = list_cuts(space, bench, rows, start, stop, column, whole, rules.k, count)
+        if scratch.extents[WHOLE, column, LOW] < scratch.extents[WHOLE, column, HIGH]:
+            count = list_cuts(
+                space, scratch, members, start, stop, column, whole_cost, constraints.k, count
+            )
     for _ in range(min(count, _TRIES)):
         best = 0
         for index in range(count):
-            if bench.gains[index] > bench.gains[best]:
+            if scratch.gains[index] > scratch.gains[best]:
                 best = index
-        column, middle = bench.cuts[best, 0], start
-        level, width = binning(space, bench, column)
+        column, middle = scratch.cuts[best, 0], start
+        level, width = binning(space, scratch, column)
         for index in range(start, stop):
-            row = rows[index]
-            place = bin_of(space, bench, column, level, width, row)
-            if bench.cuts[best, 1] <= place <= bench.cuts[best, 2]:
-                rows[index], rows[middle] = rows[middle], row
+            person = members[index]
+            place = bin_of(space, scratch, column, level, width, person)
+            if scratch.cuts[best, 1] <= place <= scratch.cuts[best, 2]:
+                members[index], members[middle] = members[middle], person
                 middle += 1
-        if is_valid(rules, rows, start, middle) and is_valid(rules, rows, middle, stop):
-            return middle, bench.gains[best]
-        bench.gains[best] = -np.inf
+        if is_valid(constraints, members, start, middle) and is_valid(
+            constraints, members, middle, stop
+        ):
+            return middle, scratch.gains[best]
+        scratch.gains[best] = -np.inf
     return start, 0.0

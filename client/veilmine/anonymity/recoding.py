@@ -12,9 +12,9 @@ from veilmine.anonymity.hierarchy import Hierarchy
 from veilmine.anonymity.limits import FULLY_CHARTED_ROWS
 from veilmine.anonymity.measures import classes_of
 from veilmine.anonymity.release import TradeOff
-from veilmine.anonymity.search.classes import ROUNDS, find_classes
-from veilmine.anonymity.suppression import Rows, choices_of_rows
-from veilmine.anonymity.values import Values
+from veilmine.anonymity.search.partition import ROUNDS, find_classes
+from veilmine.anonymity.suppression import Rows, suppression_choices
+from veilmine.anonymity.values import RankedColumn
 from veilmine.io.column import Column
 from veilmine.io.names import name_key
 from veilmine_common.errors import AnonymityError
@@ -38,7 +38,7 @@ class ColumnLoss:
 
 
 @dataclass(frozen=True, eq=False)
-class Grouping:
+class Recoding:
     # The table's rows that are kept. `classes` and `cells` have an entry for each.
     rows: Rows
     classes: Ints
@@ -51,35 +51,35 @@ class Grouping:
 
 
 @dataclass(frozen=True, eq=False)
-class Grouper:
-    quasi: Sequence[Values]
-    sensitive: Sequence[Values]
+class Recoder:
+    quasi: Sequence[RankedColumn]
+    sensitive: Sequence[RankedColumn]
     people: Ints
     # By the column's title.
     hierarchies: Mapping[str, Hierarchy]
     max_suppressed: float
 
-    def group(
+    def recode(
         self, asked: Guarantee, rounds: int = ROUNDS, progress: OnProgress = ignore_progress
-    ) -> Grouping:
+    ) -> Recoding:
         # Sorted first, so that the file's order of rows and columns cannot change the classes.
         columns = _by_title(self.sensitive) + _by_title(self.quasi)
         order = np.lexsort([self.people, *(values.ranks for values in columns)])
         sensitive = [values.at(order) for values in _by_title(self.sensitive)]
 
         def neighbourhoods() -> Ints:
-            return self._grouped(order, Guarantee(max(asked.k, _NEIGHBOURS)), 0, progress).classes
+            return self._recoded(order, Guarantee(max(asked.k, _NEIGHBOURS)), 0, progress).classes
 
         people = self.people[order]
-        choices = choices_of_rows(people, sensitive, asked, self.max_suppressed, neighbourhoods)
+        choices = suppression_choices(people, sensitive, asked, self.max_suppressed, neighbourhoods)
         rows = choices[0]
         if choices[1:]:
             rows = min(
-                choices, key=lambda rows: self._grouped(order[rows], asked, 0, progress).loss
+                choices, key=lambda rows: self._recoded(order[rows], asked, 0, progress).loss
             )
-        return self._grouped(order[rows], asked, rounds, progress)
+        return self._recoded(order[rows], asked, rounds, progress)
 
-    def _grouped(self, rows: Rows, asked: Guarantee, rounds: int, progress: OnProgress) -> Grouping:
+    def _recoded(self, rows: Rows, asked: Guarantee, rounds: int, progress: OnProgress) -> Recoding:
         all_rows = len(self.people)
         # Numbered as they first appear, since `rows` is in an order that no id changes.
         _, firsts, own = np.unique(self.people[rows], return_index=True, return_inverse=True)
@@ -106,30 +106,32 @@ class Grouper:
                     int(cells[-1].where(ANYTHING.__eq__).sum()),
                 )
             )
-        return Grouping(rows, classes, cells, tuple(losses))
+        return Recoding(rows, classes, cells, tuple(losses))
 
 
-def _by_title(columns: Sequence[Values]) -> list[Values]:
+def _by_title(columns: Sequence[RankedColumn]) -> list[RankedColumn]:
     return sorted(columns, key=lambda values: name_key(values.title))
 
 
-_USUAL = (2, 3, 5, 10, 20, 50, 100)
+_CHARTED_K = (2, 3, 5, 10, 20, 50, 100)
 
 
 def trade_off(
-    grouper: Grouper, asked: Guarantee, chosen: Grouping, progress: OnProgress
+    recoder: Recoder, asked: Guarantee, chosen: Recoding, progress: OnProgress
 ) -> tuple[TradeOff, ...]:
     """With the rest of the guarantee as it is."""
     rows = len(chosen.rows)
     rounds = ROUNDS if rows <= FULLY_CHARTED_ROWS else 0
-    sizes = sorted({asked.k, *(k for k in (*_USUAL, 2 * asked.k) if k <= grouper.people.max() + 1)})
+    sizes = sorted(
+        {asked.k, *(k for k in (*_CHARTED_K, 2 * asked.k) if k <= recoder.people.max() + 1)}
+    )
     points = []
     for done, k in enumerate(sizes):
         progress(Stage.CHARTING, done, len(sizes))
         with suppress(AnonymityError):
             is_known = k == asked.k and rounds > 0
-            grouping = chosen if is_known else grouper.group(replace(asked, k=k), rounds)
-            classes = classes_of([column.codes for column in grouping.cells])
-            people = len(np.unique(grouper.people[grouping.rows]))
-            points.append(TradeOff(k, grouping.loss, (int(classes.max()) + 1) / people))
+            recoding = chosen if is_known else recoder.recode(replace(asked, k=k), rounds)
+            classes = classes_of([column.codes for column in recoding.cells])
+            people = len(np.unique(recoder.people[recoding.rows]))
+            points.append(TradeOff(k, recoding.loss, (int(classes.max()) + 1) / people))
     return tuple(points)

@@ -17,20 +17,20 @@ from veilmine.anonymity.guarantee import ROUNDING, Guarantee
 from veilmine.anonymity.persons import middle_rows
 from veilmine.anonymity.search import annealing
 from veilmine.anonymity.search.annealing import nearby_order
-from veilmine.anonymity.search.cuts import cut_all
-from veilmine.anonymity.search.gathering import gather
+from veilmine.anonymity.search.bottom_up import bottom_up_classes
+from veilmine.anonymity.search.constraints import Constraints, ShareLimits
+from veilmine.anonymity.search.mondrian import cut_all
 from veilmine.anonymity.search.space import (
-    LINE,
     NO_GAIN,
+    RANGE,
     SET,
     SMALL_TREE,
     TREE,
-    Numbers,
+    Int64s,
     Space,
-    new_bench,
+    new_scratch,
 )
-from veilmine.anonymity.search.validity import Limits, Rules
-from veilmine.anonymity.values import Values
+from veilmine.anonymity.values import RankedColumn
 from veilmine_common.progress import OnProgress, Stage, ignore_progress
 from veilmine_common.ragged import Ints
 
@@ -57,7 +57,7 @@ def space_of(axes: Sequence[Axis]) -> Space:
         span = slice(first, firsts[column + 1])
         node_starts[span], node_starts[span, 0] = first, first + own
         if isinstance(axis, Ranges):
-            kinds[column], lower[span], upper[span] = LINE, axis.positions, axis.upper_positions
+            kinds[column], lower[span], upper[span] = RANGE, axis.positions, axis.upper_positions
         elif isinstance(axis, Tree):
             kinds[column], depth = TREE, axis.starts.shape[1]
             node_starts[span, :depth], node_costs[span, :depth] = first + axis.starts, axis.costs
@@ -77,7 +77,9 @@ def space_of(axes: Sequence[Axis]) -> Space:
     )
 
 
-def rules_of(guarantee: Guarantee, sensitive: Sequence[Values], people: Ints) -> Rules:
+def constraints_of(
+    guarantee: Guarantee, sensitive: Sequence[RankedColumn], people: Ints
+) -> Constraints:
     rows, by_person = len(people), np.argsort(people, kind="stable")
     firsts = np.cumsum([0, *(len(column.texts) for column in sensitive)])
     values = np.zeros((len(sensitive), rows), np.int32)
@@ -87,7 +89,7 @@ def rules_of(guarantee: Guarantee, sensitive: Sequence[Values], people: Ints) ->
     running = np.cumsum(totals) - rows * np.repeat(np.arange(len(sensitive)), np.diff(firsts))
     kind, link = guarantee.diversity, guarantee.dlink
     counts = np.zeros(firsts[-1] + 1, np.int64)
-    return Rules(
+    return Constraints(
         guarantee.k,
         0 if kind == "entropy" else int(guarantee.l),
         math.log(guarantee.l) - ROUNDING / 2 if kind == "entropy" else 0.0,
@@ -109,7 +111,7 @@ def rules_of(guarantee: Guarantee, sensitive: Sequence[Values], people: Ints) ->
     )
 
 
-def _limits_of(sensitive: Sequence[Values], people: Ints) -> Limits:
+def _limits_of(sensitive: Sequence[RankedColumn], people: Ints) -> ShareLimits:
     every = [shares for values in sensitive for shares in shares_of(values, people)]
     count, entries, ranges = int(people.max()) + 1, 0, 0
     weights, starts = (np.zeros((len(every), count + 1), np.int64) for _ in range(2))
@@ -120,7 +122,7 @@ def _limits_of(sensitive: Sequence[Values], people: Ints) -> Limits:
         starts[at] = entries + np.append(0, np.cumsum(np.bincount(owners, minlength=count)))
         spans.append(ranges + np.stack([shares.firsts, shares.lasts], 1)[np.argsort(owners)])
         entries, ranges = entries + len(owners), ranges + len(shares.limits)
-    return Limits(
+    return ShareLimits(
         weights,
         starts,
         np.concatenate(spans, dtype=np.int32),
@@ -130,9 +132,9 @@ def _limits_of(sensitive: Sequence[Values], people: Ints) -> Limits:
     )
 
 
-def strata_of(sensitive: Sequence[Values], people: Ints, limits: Limits) -> Numbers:
+def strata_of(sensitive: Sequence[RankedColumn], people: Ints, limits: ShareLimits) -> Int64s:
     """Groups of people with like sensitive values. Halving each keeps a class's mix."""
-    rows = int(people.max()) + 1
+    size = int(people.max()) + 1
     strata = np.log2(np.bincount(people)).astype(np.int64)
     for starts in limits.starts:
         # By whether they have a value outside the fullest range, whose share is nearest its limit.
@@ -145,7 +147,7 @@ def strata_of(sensitive: Sequence[Values], people: Ints, limits: Limits) -> Numb
         groups = column.ranks.astype(np.int64)
         if column.is_ordered and len(column.texts) > 4 * _ORDERED_STRATA:
             counts = np.bincount(groups)
-            groups = ((np.cumsum(counts) - counts) * _ORDERED_STRATA // rows)[groups]
+            groups = ((np.cumsum(counts) - counts) * _ORDERED_STRATA // size)[groups]
         strata = np.unique(strata << 32 | groups, return_inverse=True)[1]
     return strata % _MOST_STRATA
 
@@ -156,14 +158,14 @@ ROUNDS, _SWEEPS = 10, 4
 _SMALL_TABLE, _MOST_EXTRA = 20_000, 6
 # At first a move may lose about this share of a row's mean cost, and at last nothing.
 # With more sweeps to cool down in, it starts hotter.
-_HEAT = 0.35
+_TEMPERATURE = 0.35
 # How far apart in the order two rows may stand.
 _REACH = 32
 
 
 def find_classes(
     axes: Sequence[Axis],
-    sensitive: Sequence[Values],
+    sensitive: Sequence[RankedColumn],
     people: Ints,
     guarantee: Guarantee,
     rounds: int = ROUNDS,
@@ -173,44 +175,49 @@ def find_classes(
 
     In two classes, a person's rows would narrow each other's cells for whoever can link them.
     """
-    rows = int(people.max()) + 1
+    size = int(people.max()) + 1
     if guarantee == Guarantee(guarantee.k):
         sensitive = ()
-    rules, tallied = rules_of(guarantee, sensitive, people), sum(len(v.texts) for v in sensitive)
-    if rows < len(people):
+    constraints, tallied = (
+        constraints_of(guarantee, sensitive, people),
+        sum(len(v.texts) for v in sensitive),
+    )
+    if size < len(people):
         axes = [replace(axis, ranks=axis.ranks[middle_rows(people, axis.ranks)]) for axis in axes]
         tallied = 0
     space = space_of(axes)
-    strata, bench = strata_of(sensitive, people, rules.limits), new_bench(rows, len(axes))
-    largest, chance = 4 * guarantee.k, np.random.default_rng(0)
+    strata, scratch = strata_of(sensitive, people, constraints.limits), new_scratch(size, len(axes))
+    largest, rng = 4 * guarantee.k, np.random.default_rng(0)
 
-    def cut(of_row: Numbers) -> tuple[annealing.Classes, float]:
-        order, ends = np.argsort(of_row, kind="stable"), np.cumsum(np.bincount(of_row))
-        cut_all(space, rules, bench, strata, order, ends, of_row, largest)
-        classes = annealing.new_classes(of_row, len(axes), tallied)
-        annealing.link_all(space, rules, classes)
-        return classes, float((classes.costs * classes.sizes).sum() / rows)
+    def cut(class_of: Int64s) -> tuple[annealing.Partition, float]:
+        order, ends = np.argsort(class_of, kind="stable"), np.cumsum(np.bincount(class_of))
+        cut_all(space, constraints, scratch, strata, order, ends, class_of, largest)
+        partition = annealing.new_partition(class_of, len(axes), tallied)
+        annealing.link_all(space, constraints, partition)
+        return partition, float((partition.costs * partition.sizes).sum() / size)
 
     progress(Stage.GROUPING, 0, 0)
-    classes, cost = cut(np.zeros(rows, np.int64))
+    partition, cost = cut(np.zeros(size, np.int64))
     if rounds and cost and any(isinstance(axis, Tree) for axis in axes):
-        classes, cost = min((classes, cost), cut(gather(space, rules, cost)), key=itemgetter(1))
-    best, least = classes.of_row.astype(np.int32), cost
-    extra = min(_MOST_EXTRA, max(1, _SMALL_TABLE // rows))
-    sweeps, draws = rounds * _SWEEPS * extra, annealing.draws_for(rows)
+        partition, cost = min(
+            (partition, cost), cut(bottom_up_classes(space, constraints, cost)), key=itemgetter(1)
+        )
+    best, least = partition.class_of.astype(np.int32), cost
+    extra = min(_MOST_EXTRA, max(1, _SMALL_TABLE // size))
+    sweeps, draws = rounds * _SWEEPS * extra, annealing.draws_for(size)
     for done in range(1, sweeps + 1):
-        if cost == 0 or len(classes.sizes) == 1:
+        if cost == 0 or len(partition.sizes) == 1:
             break
-        steps = (_REACH ** chance.random(draws)).astype(np.int64)
-        steps *= chance.integers(2, size=draws) * 2 - 1
-        heat = _HEAT * extra**0.4 * cost * (1 - done / sweeps)
-        allowances = chance.exponential(heat, draws) + NO_GAIN
+        steps = (_REACH ** rng.random(draws)).astype(np.int64)
+        steps *= rng.integers(2, size=draws) * 2 - 1
+        temperature = _TEMPERATURE * extra**0.4 * cost * (1 - done / sweeps)
+        tolerances = rng.exponential(temperature, draws) + NO_GAIN
         annealing.sweep(
-            space, rules, classes, nearby_order(axes, chance), steps, allowances, largest
+            space, constraints, partition, nearby_order(axes, rng), steps, tolerances, largest
         )
         progress(Stage.GROUPING, done, sweeps)
         if done % _SWEEPS == 0:
-            classes, cost = cut(classes.of_row)
+            partition, cost = cut(partition.class_of)
             if cost < least:
-                best, least = classes.of_row.astype(np.int32), cost
+                best, least = partition.class_of.astype(np.int32), cost
     return best[people]

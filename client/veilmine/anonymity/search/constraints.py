@@ -1,0 +1,215 @@
+"""Whether some rows may form a class. The work follows the class's size, not the table's."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from veilmine.anonymity.search.space import Int64s, called, entry, inlined
+from veilmine_common.miners.kernel import signed, sort_first
+from veilmine_common.ragged import Floats
+
+
+class ShareLimits(NamedTuple):
+    """The `Shares` of all sensitive columns, with their ranges numbered together."""
+
+    # By limit and person: how much they count, and where their spans start.
+    weights: Int64s
+    starts: Int64s
+    # The first and the last of the ranges that hold a value.
+    spans: NDArray[np.int32]
+    shares: Floats
+    # Scratch: by range, the spans that start and that end there. All zeros between calls.
+    ends: Int64s
+    seen: Int64s
+
+
+class Constraints(NamedTuple):
+    k: int
+    # Each of these holds for every class when it is 0, and `distance` when it is 1.
+    distinct: int
+    entropy: float
+    recursive_l: int
+    recursive_c: float
+    distance: float
+    shared_values: int
+    link_probability: float
+    other_rows: float
+    # Where each person's rows start in `values`.
+    first_rows: Int64s
+    # By sensitive column and row. The values of all columns are numbered together.
+    values: NDArray[np.int32]
+    sorted_values: NDArray[np.int32]
+    first_values: Int64s
+    is_ordered: NDArray[np.bool_]
+    # By value: its rows, and the area under the running count of rows before it.
+    totals: Floats
+    areas: Floats
+    # Scratch. `counts` is all zeros between calls.
+    counts: Int64s
+    seen: Int64s
+    sorted_counts: Int64s
+    chances: Floats
+    limits: ShareLimits
+
+
+@entry
+def is_class(constraints: Constraints, members: Int64s) -> bool:
+    return is_valid(constraints, members, signed(0), len(members))
+
+
+@called
+def is_valid(constraints: Constraints, members: Int64s, start: int, stop: int) -> bool:
+    if stop - start < constraints.k:
+        return False
+    for column in range(len(constraints.is_ordered)):
+        distinct, size = signed(0), signed(0)
+        for index in range(start, stop):
+            for row in range(
+                constraints.first_rows[members[index]], constraints.first_rows[members[index] + 1]
+            ):
+                value = constraints.values[column, row]
+                constraints.seen[distinct] = value
+                distinct += constraints.counts[value] == 0
+                constraints.counts[value] += 1
+                size += 1
+        if not _column_is_valid(constraints, column, distinct, size):
+            return False
+    return is_within_limits(constraints.limits, members, start, stop)
+
+
+@called
+def is_within_limits(limits: ShareLimits, members: Int64s, start: int, stop: int) -> bool:
+    """Whether every share of the class stays under its limit."""
+    ends, seen = limits.ends, limits.seen
+    for limit in range(len(limits.weights)):
+        distinct, size = signed(0), 0
+        for index in range(start, stop):
+            person = members[index]
+            size += limits.weights[limit, person]
+            for span in range(limits.starts[limit, person], limits.starts[limit, person + 1]):
+                for side in range(2):
+                    place = limits.spans[span, side]
+                    seen[distinct] = place
+                    distinct += ends[place, 0] + ends[place, 1] == 0
+                    ends[place, side] += 1
+        sort_first(seen, distinct)
+        count, holds = 0, True
+        for index in range(distinct):
+            place = seen[index]
+            count += ends[place, 0]
+            holds &= count < limits.shares[place] * size
+            count -= ends[place, 1]
+            ends[place, 0], ends[place, 1] = 0, 0
+        if not holds:
+            return False
+    return True
+
+
+@called
+def stays_valid(
+    constraints: Constraints, tallies: Int64s, number: int, leaving: int, joining: int
+) -> bool:
+    """All but `is_within`, from a class's count of each value. A row of -1 is none."""
+    for column in range(len(constraints.is_ordered)):
+        lost = constraints.values[column, leaving] if leaving >= 0 else -1
+        gained = constraints.values[column, joining] if joining >= 0 else -1
+        if lost == gained:
+            continue
+        distinct, size = signed(0), signed(0)
+        for value in range(constraints.first_values[column], constraints.first_values[column + 1]):
+            count = tallies[number, value] - (value == lost) + (value == gained)
+            constraints.counts[value], constraints.seen[distinct] = count, value
+            distinct += count > 0
+            size += count
+        if not _column_is_valid(constraints, column, distinct, size):
+            return False
+    return True
+
+
+@called
+def _column_is_valid(constraints: Constraints, column: int, distinct: int, size: int) -> bool:
+    holds = (
+        distinct >= constraints.distinct
+        and (
+            constraints.entropy == 0 or _entropy(constraints, distinct, size) >= constraints.entropy
+        )
+        and (constraints.recursive_l == 0 or _is_recursive(constraints, distinct))
+        and (
+            constraints.distance >= 1
+            or _distance(constraints, column, distinct, size) <= constraints.distance
+        )
+        and (constraints.shared_values == 0 or _meets_dlink(constraints, distinct, size))
+    )
+    for index in range(distinct):
+        constraints.counts[constraints.seen[index]] = 0
+    return holds
+
+
+@inlined
+def _entropy(constraints: Constraints, distinct: int, size: int) -> float:
+    entropy = 0.0
+    for index in range(distinct):
+        share = constraints.counts[constraints.seen[index]] / size
+        entropy -= share * math.log(share)
+    return entropy
+
+
+@inlined
+def _is_recursive(constraints: Constraints, distinct: int) -> bool:
+    counts = constraints.sorted_counts
+    for index in range(distinct):
+        counts[index] = constraints.counts[constraints.seen[index]]
+    sort_first(counts, distinct)
+    tail = 0
+    for index in range(distinct - constraints.recursive_l + 1):
+        tail += counts[index]
+    return bool(counts[distinct - 1] < constraints.recursive_c * tail)
+
+
+@inlined
+def _distance(constraints: Constraints, column: int, distinct: int, size: int) -> float:
+    """Shares are scaled by both sizes, to whole numbers, so that equal ones differ by 0."""
+    table_size, work = constraints.values.shape[1], 0.0
+    if not constraints.is_ordered[column]:
+        for index in range(distinct):
+            value = constraints.seen[index]
+            work += max(
+                0.0, constraints.counts[value] * table_size - constraints.totals[value] * size
+            )
+        return float(work / (table_size * size))
+
+    sort_first(constraints.seen, distinct)
+    first, end = constraints.first_values[column], constraints.first_values[column + 1]
+    start, level = first, signed(0)
+    # The class's running share is level between its values, and the table's crosses it once.
+    for index in range(distinct + 1):
+        stop = constraints.seen[index] if index < distinct else end
+        cross = min(stop, max(start, constraints.sorted_values[column, max(0, level - 1) // size]))
+        work += 1.0 * level * (2 * cross - start - stop)
+        work += size * (
+            constraints.areas[start] + constraints.areas[stop] - 2 * constraints.areas[cross]
+        )
+        if index < distinct:
+            start, level = stop, level + constraints.counts[stop] * table_size
+    return float(work / (1.0 * table_size * size * max(1, end - first - 1)))
+
+
+@inlined
+def _meets_dlink(constraints: Constraints, distinct: int, size: int) -> bool:
+    """`chances[i]` is that of sharing exactly i values so far, and the last that of enough."""
+    chances, enough, table_size = (
+        constraints.chances,
+        constraints.shared_values,
+        constraints.values.shape[1],
+    )
+    for shared in range(enough + 1):
+        chances[shared] = shared == 0
+    for index in range(distinct):
+        per_row = size / table_size * constraints.totals[constraints.seen[index]] / table_size
+        shows = -math.expm1(constraints.other_rows * math.log1p(-per_row))
+        for shared in range(enough - 1, -1, -1):
+            chances[shared + 1] += chances[shared] * shows
+            chances[shared] *= 1 - shows
+    return bool(chances[enough] >= constraints.link_probability)
