@@ -1,67 +1,37 @@
 """Anonymising a table, from the request to the checked file."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from veilmine.anonymity import forms
-from veilmine.anonymity.forms import Arrangement
+from veilmine.anonymity.check import check_draft, require
+from veilmine.anonymity.exposure import are_gaps
 from veilmine.anonymity.guarantee import DEFAULT_K, Amount, DLink, Guarantee, amount, whole
 from veilmine.anonymity.hierarchy import HierarchySource
 from veilmine.anonymity.limits import MAX_CLUSTERS, MAX_NOISE
-from veilmine.anonymity.measures import Anonymity, classes_of, measure
+from veilmine.anonymity.measures import classes_of, measure
+from veilmine.anonymity.persons import people_in
 from veilmine.anonymity.recoding import Recoder, trade_off
-from veilmine.anonymity.release import Masking, ReleasedCells, TableRelease
+from veilmine.anonymity.release import Masking, TableRelease
 from veilmine.anonymity.request import Roles
 from veilmine.anonymity.source import Names, TableSource, names_of, with_encoding
-from veilmine.anonymity.summary import cautions
-from veilmine.anonymity.values import RankedColumn, read_values
-from veilmine.io.column import Column
-from veilmine.io.table import check_table_target, read_table, write_table
+from veilmine.anonymity.suppression import Rows
+from veilmine.anonymity.values import RankedColumn
+from veilmine.io.column import groups_of
+from veilmine.io.table import check_table_target, write_table
+from veilmine.phrasing import counted
 from veilmine.report import check_page_target
 from veilmine.report.pages.anonymity import release_page
-from veilmine_common.errors import AnonymityError, InputError
+from veilmine_common.errors import InputError
 from veilmine_common.files import PathLike
 from veilmine_common.miners.kernel import announcing_compilation
 from veilmine_common.progress import OnProgress, Stage, ignore_progress
-from veilmine_common.ragged import Mask
+from veilmine_common.ragged import Ints
 
-# MERGED: Reading a written table as its recipient would, before it gets its name.
-
-
-def check_draft(
-    draft: Path, arrangement: Arrangement, roles: Roles, asked: Guarantee | None
-) -> None:
-    table = read_table(draft, expected=arrangement.cells, separator="comma")
-    # No reader counts a row with nothing in it.
-    rows = np.logical_or.reduce([_is_filled(cells) for cells in arrangement.cells.values()]).sum()
-    if list(table.header) != list(arrangement.cells) or len(table) != rows:
-        raise _failure("other rows or columns than were meant")
-    if asked:
-        classes = classes_of([table.column(title).codes for title in arrangement.class_titles])
-        as_written = [
-            read_values(table, table.position(values.title), values.kind, "point")
-            for values in roles.sensitive
-        ]
-        require(measure(classes, roles.people[arrangement.rows], as_written, asked), asked)
-
-
-def require(anonymity: Anonymity, asked: Guarantee) -> None:
-    if shortfalls := anonymity.shortfalls(asked):
-        raise _failure(f"{' and '.join(shortfalls)}, short of {asked}")
-
-
-def _is_filled(cells: ReleasedCells) -> Mask:
-    return cells.where(bool) if isinstance(cells, Column) else ~np.isnan(cells)
-
-
-def _failure(finding: str) -> AnonymityError:
-    return AnonymityError(
-        f"The anonymised table failed its check, and was not kept: it has {finding}. "
-        "Please report this as a bug."
-    )
+_MOSTLY_LOST = 0.5
 
 
 def anonymize(
@@ -193,3 +163,59 @@ def _masked(
         None if noise is None else amount(noise, "--noise", 0, MAX_NOISE),
         whole(3 if clusters is None else clusters, "--clusters", MAX_CLUSTERS),
     )
+
+
+def cautions(roles: Roles, release: TableRelease, classes: Ints, rows: Rows) -> Iterator[str]:
+    """`classes` and `rows` have an entry for each written row."""
+    if release.suppressed_rows:
+        yield (
+            f"Left out {counted(release.suppressed_rows, 'row')} with the commonest sensitive "
+            "values, so the release's shares of them are lower than the table's."
+        )
+    if release.loss > _MOSTLY_LOST:
+        yield "Most of the detail is lost. Name fewer quasi-identifiers, or relax k, l or t."
+    if release.guarantee and release.guarantee.limits_shares:
+        for title in (values.title for values in roles.sensitive if are_gaps(values).any()):
+            yield f"Blanks in {title} did not count as cover for a value, nor did words like N/A."
+    for protection in release.anonymity.sensitive if release.anonymity else ():
+        if exposed := protection.nearly_revealed_rows:
+            yield (
+                f"The classes of {counted(exposed, 'row')} all but give {protection.column} away. "
+                "Without -l and -t, none would."
+            )
+    if release.guarantee and not release.buckets:
+        for values, loss in zip(roles.quasi, release.losses, strict=True):
+            counts = people_in(values.ranks, roles.people)
+            rare = counts[counts < release.guarantee.k].sum() / counts.sum()
+            if loss.written_as == "sets" and rare > _MOSTLY_LOST:
+                yield (
+                    f"{values.title} was read as categories, and most are too rare to name. "
+                    "Write it as plain numbers or full dates, or give it a --hierarchy."
+                )
+    if not release.anonymity:
+        yield "Without --quasi, nothing keeps a row from being recognised."
+    people = classes_of([roles.people[rows]])
+    if roles.keep:
+        kept = [column.codes[rows] for column in roles.keep.values()]
+        unique = _unique_rows(people, [classes, *kept])
+        yield (
+            f"Kept columns are not protected. Whoever knows {', '.join(roles.keep)} too "
+            f"singles out {unique:,} of {counted(len(rows), 'row')}."
+        )
+    if release.buckets:
+        ranks = {values.title: values.ranks[rows] for values in roles.quasi}
+        groups = [group for group in release.buckets.groups if group[0] in ranks]
+        unique = _unique_rows(people, *([ranks[title] for title in group] for group in groups))
+        yield (
+            f"The quasi-identifiers are exact. {unique:,} of {counted(len(rows), 'row')} are "
+            "unique within a group of columns, which can show that a person is in the table."
+        )
+    for column in release.masking.columns if release.masking else ():
+        if not column.noise:
+            yield f"Without noise, whoever knows the range of {column.column} can undo its mask."
+
+
+def _unique_rows(people: Ints, *groups: list[Ints]) -> int:
+    """Those whose cells in any of these groups of columns nobody else has."""
+    classes = map(groups_of, groups)
+    return int(np.logical_or.reduce([people_in(each, people)[each] == 1 for each in classes]).sum())

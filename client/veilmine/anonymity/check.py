@@ -2,13 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
+from veilmine.anonymity.forms import Arrangement
 from veilmine.anonymity.guarantee import Amount, DLink, Guarantee
 from veilmine.anonymity.measures import Anonymity, classes_of, measure
 from veilmine.anonymity.persons import people_of
+from veilmine.anonymity.release import ReleasedCells
+from veilmine.anonymity.request import Roles
 from veilmine.anonymity.source import InputTable, Names, TableSource, names_of, with_encoding
+from veilmine.anonymity.values import read_values
+from veilmine.io.column import Column
+from veilmine.io.table import read_table
 from veilmine.phrasing import counted
 from veilmine_common.errors import AnonymityError, InputError
 from veilmine_common.ragged import Mask
@@ -70,8 +77,41 @@ def check_anonymity(
     return anonymity
 
 
+def check_draft(
+    draft: Path, arrangement: Arrangement, roles: Roles, asked: Guarantee | None
+) -> None:
+    table = read_table(draft, expected=arrangement.cells, separator="comma")
+    # No reader counts a row with nothing in it.
+    rows = np.logical_or.reduce([_is_filled(cells) for cells in arrangement.cells.values()]).sum()
+    if list(table.header) != list(arrangement.cells) or len(table) != rows:
+        raise _failure("other rows or columns than were meant")
+    if asked:
+        classes = classes_of([table.column(title).codes for title in arrangement.class_titles])
+        as_written = [
+            read_values(table, table.position(values.title), values.kind, "point")
+            for values in roles.sensitive
+        ]
+        require(measure(classes, roles.people[arrangement.rows], as_written, asked), asked)
+
+
+def require(anonymity: Anonymity, asked: Guarantee) -> None:
+    if shortfalls := anonymity.shortfalls(asked):
+        raise _failure(f"{' and '.join(shortfalls)}, short of {asked}")
+
+
 def _are_suppressed(source: InputTable, columns: Sequence[int]) -> Mask:
     is_suppressed = np.ones(len(source.table), np.bool_)
     for at in columns:
         is_suppressed &= source.table.columns[at].where(lambda text: set(text) == {"*"})
     return is_suppressed
+
+
+def _is_filled(cells: ReleasedCells) -> Mask:
+    return cells.where(bool) if isinstance(cells, Column) else ~np.isnan(cells)
+
+
+def _failure(finding: str) -> AnonymityError:
+    return AnonymityError(
+        f"The anonymised table failed its check, and was not kept: it has {finding}. "
+        "Please report this as a bug."
+    )

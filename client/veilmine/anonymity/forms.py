@@ -21,9 +21,95 @@ from veilmine.randomness import secret_permutation, secret_words
 from veilmine_common.errors import InputError
 from veilmine_common.ragged import Ints
 
-# MERGED: Bucketisation and slicing: exact values, with the links between groups of columns cut.
-
 _BINS = 10
+
+FORMS = ("generalized", "bucketized", "sliced")
+
+
+@dataclass(frozen=True, eq=False)
+class Arrangement:
+    cells: dict[str, ReleasedCells]
+    # For each written row, the table's row whose sensitive, masked and kept cells it has.
+    rows: Rows
+    # The columns whose cells make a row's class.
+    class_titles: Sequence[str] = ()
+    buckets: Buckets | None = None
+
+
+def generalised(roles: Roles, masked: Sequence[RankedColumn], recoding: Recoding) -> Arrangement:
+    order, titles = secret_permutation(len(recoding.rows)), [v.title for v in roles.quasi]
+    cells = _other_cells(roles, masked, recoding.rows[order])
+    cells |= {title: column.at(order) for title, column in zip(titles, recoding.cells, strict=True)}
+    return Arrangement(_in_order(roles, cells), recoding.rows[order], titles)
+
+
+def in_buckets(
+    roles: Roles,
+    masked: Sequence[RankedColumn],
+    recoding: Recoding,
+    groups: Sequence[Sequence[str]],
+) -> Arrangement:
+    """All other columns are one more group, so no quasi-identifier stays tied to a secret."""
+    # In the search's order, a bucket's number would tell how the cuts were made.
+    buckets = secret_permutation(int(recoding.classes.max()) + 1)[recoding.classes]
+    order = secret_permutation(len(buckets))
+    rows = recoding.rows[shuffled_within(buckets)[order]]
+    cells = _other_cells(roles, masked, rows)
+    others = [tuple(title for title in roles.titles if title in cells)] * bool(cells)
+    quasi = {values.title: values for values in roles.quasi}
+    for group in groups:
+        own_rows = recoding.rows[shuffled_within(buckets)[order]]
+        cells |= {title: as_cells(quasi[title].at(own_rows)) for title in group}
+
+    title = "bucket"
+    while title in map(name_key, roles.titles):
+        title += " number"
+    parts = [[quasi[title].ranks[recoding.rows] for title in group] for group in groups]
+    rest = [values.ranks for values in (*roles.sensitive, *masked)]
+    rest += [column.codes for column in roles.keep.values()]
+    whole = parts + [[codes[recoding.rows] for codes in rest]] * bool(rest)
+    summary = Buckets(
+        title,
+        (*map(tuple, groups), *others),
+        fake_ratio(buckets, parts),
+        fake_ratio(buckets, whole),
+    )
+    cells = {title: np.sort(buckets)[order] + 1, **_in_order(roles, cells)}
+    return Arrangement(cells, rows, [title], summary)
+
+
+def only_shuffled(roles: Roles, masked: Sequence[RankedColumn]) -> Arrangement:
+    rows = secret_permutation(len(roles.source.table)).astype(np.intp)
+    return Arrangement(_in_order(roles, _other_cells(roles, masked, rows)), rows)
+
+
+def column_groups(roles: Roles, form: str, slices: Sequence[Names]) -> list[list[str]]:
+    """The quasi-identifiers that stay together in a bucket."""
+    if form != "sliced":
+        return [[values.title for values in roles.quasi]]
+    groups = [[roles.quasi_title(name, "--slice") for name in names_of(some)] for some in slices]
+    named = [title for group in groups for title in group]
+    if twice := [title for title in named if named.count(title) > 1]:
+        raise InputError(f"--slice names {twice[0]} twice. Give each column one slice.")
+    return [*filter(None, groups), *paired([v for v in roles.quasi if v.title not in named])]
+
+
+def written_classes(columns: Sequence[ReleasedCells]) -> Ints:
+    return classes_of([cells.codes if isinstance(cells, Column) else cells for cells in columns])
+
+
+def _other_cells(
+    roles: Roles, masked: Sequence[RankedColumn], rows: Rows
+) -> dict[str, ReleasedCells]:
+    # A column that is sensitive and masked comes twice, and the masked one wins.
+    cells: dict[str, ReleasedCells] = {
+        v.title: as_cells(v.at(rows)) for v in (*roles.sensitive, *masked)
+    }
+    return cells | {title: column.at(rows.astype(np.int32)) for title, column in roles.keep.items()}
+
+
+def _in_order(roles: Roles, cells: dict[str, ReleasedCells]) -> dict[str, ReleasedCells]:
+    return {title: cells[title] for title in roles.titles}
 
 
 def shuffled_within(buckets: Ints) -> NDArray[np.intp]:
@@ -40,6 +126,23 @@ def paired(columns: Sequence[RankedColumn]) -> list[list[str]]:
         if not any(title in group for title in pair for group in groups):
             groups.append(list(pair))
     return groups + [[title] for title in binned if not any(title in group for group in groups)]
+
+
+def _binned(values: RankedColumn) -> Ints:
+    counts = np.bincount(values.ranks)
+    if values.kind == "category":
+        bins = np.minimum(np.argsort(np.argsort(-counts, kind="stable")), 2 * _BINS)
+    else:
+        bins = (np.cumsum(counts) - counts) * _BINS // len(values.ranks)
+    return classes_of([bins[values.ranks]])
+
+
+def _association(one: Ints, other: Ints) -> float:
+    """Cramér's V, squared."""
+    height, width = int(one.max()) + 1, int(other.max()) + 1
+    joint = np.bincount(one * width + other, minlength=height * width).reshape(height, width)
+    contingency = (joint**2 / np.outer(joint.sum(axis=1), joint.sum(axis=0))).sum() - 1
+    return float(contingency / max(1, min(height, width) - 1))
 
 
 def fake_ratio(buckets: Ints, groups: Sequence[Sequence[Ints]]) -> float:
@@ -98,109 +201,3 @@ def _count_by_sampling(
             matching = matching[pairs[np.searchsorted(pairs, wanted) % len(pairs)] == wanted]
         weight += 1 / len(matching)
     return float(counts.sum()) * weight / SAMPLED_COMBINATIONS
-
-
-def _binned(values: RankedColumn) -> Ints:
-    counts = np.bincount(values.ranks)
-    if values.kind == "category":
-        bins = np.minimum(np.argsort(np.argsort(-counts, kind="stable")), 2 * _BINS)
-    else:
-        bins = (np.cumsum(counts) - counts) * _BINS // len(values.ranks)
-    return classes_of([bins[values.ranks]])
-
-
-def _association(one: Ints, other: Ints) -> float:
-    """Cramér's V, squared."""
-    height, width = int(one.max()) + 1, int(other.max()) + 1
-    joint = np.bincount(one * width + other, minlength=height * width).reshape(height, width)
-    contingency = (joint**2 / np.outer(joint.sum(axis=1), joint.sum(axis=0))).sum() - 1
-    return float(contingency / max(1, min(height, width) - 1))
-
-
-FORMS = ("generalized", "bucketized", "sliced")
-
-
-@dataclass(frozen=True, eq=False)
-class Arrangement:
-    cells: dict[str, ReleasedCells]
-    # For each written row, the table's row whose sensitive, masked and kept cells it has.
-    rows: Rows
-    # The columns whose cells make a row's class.
-    class_titles: Sequence[str] = ()
-    buckets: Buckets | None = None
-
-
-def only_shuffled(roles: Roles, masked: Sequence[RankedColumn]) -> Arrangement:
-    rows = secret_permutation(len(roles.source.table)).astype(np.intp)
-    return Arrangement(_in_order(roles, _other_cells(roles, masked, rows)), rows)
-
-
-def generalised(roles: Roles, masked: Sequence[RankedColumn], recoding: Recoding) -> Arrangement:
-    order, titles = secret_permutation(len(recoding.rows)), [v.title for v in roles.quasi]
-    cells = _other_cells(roles, masked, recoding.rows[order])
-    cells |= {title: column.at(order) for title, column in zip(titles, recoding.cells, strict=True)}
-    return Arrangement(_in_order(roles, cells), recoding.rows[order], titles)
-
-
-def column_groups(roles: Roles, form: str, slices: Sequence[Names]) -> list[list[str]]:
-    """The quasi-identifiers that stay together in a bucket."""
-    if form != "sliced":
-        return [[values.title for values in roles.quasi]]
-    groups = [[roles.quasi_title(name, "--slice") for name in names_of(some)] for some in slices]
-    named = [title for group in groups for title in group]
-    if twice := [title for title in named if named.count(title) > 1]:
-        raise InputError(f"--slice names {twice[0]} twice. Give each column one slice.")
-    return [*filter(None, groups), *paired([v for v in roles.quasi if v.title not in named])]
-
-
-def in_buckets(
-    roles: Roles,
-    masked: Sequence[RankedColumn],
-    recoding: Recoding,
-    groups: Sequence[Sequence[str]],
-) -> Arrangement:
-    """All other columns are one more group, so no quasi-identifier stays tied to a secret."""
-    # In the search's order, a bucket's number would tell how the cuts were made.
-    buckets = secret_permutation(int(recoding.classes.max()) + 1)[recoding.classes]
-    order = secret_permutation(len(buckets))
-    rows = recoding.rows[shuffled_within(buckets)[order]]
-    cells = _other_cells(roles, masked, rows)
-    others = [tuple(title for title in roles.titles if title in cells)] * bool(cells)
-    quasi = {values.title: values for values in roles.quasi}
-    for group in groups:
-        own_rows = recoding.rows[shuffled_within(buckets)[order]]
-        cells |= {title: as_cells(quasi[title].at(own_rows)) for title in group}
-
-    title = "bucket"
-    while title in map(name_key, roles.titles):
-        title += " number"
-    parts = [[quasi[title].ranks[recoding.rows] for title in group] for group in groups]
-    rest = [values.ranks for values in (*roles.sensitive, *masked)]
-    rest += [column.codes for column in roles.keep.values()]
-    whole = parts + [[codes[recoding.rows] for codes in rest]] * bool(rest)
-    summary = Buckets(
-        title,
-        (*map(tuple, groups), *others),
-        fake_ratio(buckets, parts),
-        fake_ratio(buckets, whole),
-    )
-    cells = {title: np.sort(buckets)[order] + 1, **_in_order(roles, cells)}
-    return Arrangement(cells, rows, [title], summary)
-
-
-def written_classes(columns: Sequence[ReleasedCells]) -> Ints:
-    return classes_of([cells.codes if isinstance(cells, Column) else cells for cells in columns])
-
-
-def _other_cells(
-    roles: Roles, masked: Sequence[RankedColumn], rows: Rows
-) -> dict[str, ReleasedCells]:
-    # A column that is sensitive and masked comes twice, and the masked one wins.
-    cells: dict[str, ReleasedCells] = {
-        v.title: as_cells(v.at(rows)) for v in (*roles.sensitive, *masked)
-    }
-    return cells | {title: column.at(rows.astype(np.int32)) for title, column in roles.keep.items()}
-
-
-def _in_order(roles: Roles, cells: dict[str, ReleasedCells]) -> dict[str, ReleasedCells]:
-    return {title: cells[title] for title in roles.titles}

@@ -23,13 +23,6 @@ from veilmine.io.names import quoted
 from veilmine.io.numbers import exact_number, number_text
 from veilmine_common.ragged import Floats, Ints, Mask
 
-# MERGED: Rounding the ends of ranges outward, so that they are not one person's birth date or income.
-#
-# A value that k people share stays exact. Any other gives way to the finest round interval that
-# holds k people, or to the widest that is no more than a tenth of the column's range. A value on
-# the edge of its interval takes the next one too, so that it is never an end itself.
-# Ages and years single out nobody by their precision, so only unusual ones are rounded.
-
 # Ages and years are whole numbers within the wider span, and grades and flags within the other.
 _GRADES, _AGES = 10, 150
 _WIDEST = 1 / 10
@@ -42,149 +35,6 @@ _PRECISE = Context(prec=400)
 _DAY = np.timedelta64(1, "D")
 _FIRST, _LAST = np.datetime64(datetime.min), np.datetime64(datetime.max)
 
-
-class _NumberSteps:
-    """Multiples of 1, 2 and 5 times each power of ten."""
-
-    def __init__(self, values: RankedColumn) -> None:
-        self._texts, self._numbers = values.texts, values.positions
-        # Past 15 digits, two numbers may have one position.
-        finest = max(abs(self._numbers).max() * 1e-14, float(np.median(np.diff(self._numbers))))
-        ends = finest / 10, max(finest, np.ptp(self._numbers)) * 10
-        powers = range(math.floor(math.log10(ends[0])), math.ceil(math.log10(ends[1])) + 1)
-        self._steps = [Decimal(digit).scaleb(power) for power in powers for digit in (1, 2, 5)]
-        self.widths = np.array(self._steps, np.float64)
-
-    def starts(self, scale: int) -> Floats:
-        starts: Floats = np.floor(self._numbers / self.widths[scale] + 1e-9) * self.widths[scale]
-        return starts
-
-    def ends(self, scale: int) -> tuple[Floats, Floats]:
-        width = self.widths[scale]
-        lows = (np.ceil(self._numbers / width - 1e-9) - (self._numbers != 0)) * width
-        return lows, self.starts(scale) + width
-
-    def end(self, rank: int, scale: int, is_high: bool) -> str:
-        step = self._steps[scale]
-        steps = _PRECISE.divide(Decimal(self._texts[rank]), step)
-        # Below 0 there is often nothing, so 0 stays.
-        count = math.floor(steps) + 1 if is_high else math.ceil(steps) - bool(steps)
-        return number_text(_PRECISE.multiply(count, step))
-
-
-class _DateSteps:
-    """From seconds to decades. Weeks start on Monday."""
-
-    _SECONDS = (1, 60, 600, 3600, 6 * 3600, 86_400, 7 * 86_400)
-    _MONTHS = (1, 3, 6, 12, 60, 120, 600)
-
-    def __init__(self, values: RankedColumn) -> None:
-        self._moments = np.array(values.texts[: len(values.positions)], "datetime64[us]")
-        # A range of days ends on the last day, and one of times where the next would start.
-        self._short = _DAY * int((self._moments == self._moments.astype("datetime64[D]")).all())
-        self.widths = np.append(np.divide(self._SECONDS, 86_400), np.multiply(self._MONTHS, 30.44))
-
-    def starts(self, scale: int) -> Floats:
-        days: Floats = (self._interval(self._moments, scale)[0] - _FIRST) / _DAY
-        return days
-
-    def ends(self, scale: int) -> tuple[Floats, Floats]:
-        lows, highs = ((ends - _FIRST) / _DAY for ends in self._ends(self._moments, scale))
-        return lows, highs
-
-    def end(self, rank: int, scale: int, is_high: bool) -> str:
-        return date_text(self._ends(self._moments[rank], scale)[is_high].item())
-
-    def _ends(self, moments: Any, scale: int) -> tuple[Any, Any]:
-        before, after = moments - np.timedelta64(1, "us"), moments + self._short
-        return self._interval(before, scale)[0], self._interval(after, scale)[1]
-
-    def _interval(self, moments: Any, scale: int) -> tuple[Any, Any]:
-        step: Any
-        if scale < len(self._SECONDS):
-            step = np.timedelta64(self._SECONDS[scale], "s")
-            lows = moments - (moments - _FIRST) % step
-        else:
-            step = np.timedelta64(self._MONTHS[scale - len(self._SECONDS)], "M")
-            months = moments.astype("datetime64[M]")
-            lows = months - (months - np.datetime64("2000-01")) % step
-        highs = np.minimum((lows + step).astype(_LAST.dtype) - self._short, _LAST)
-        return np.maximum(lows.astype(_FIRST.dtype), _FIRST), highs
-
-
-@dataclass(frozen=True, eq=False)
-class Rounding:
-    """What each of a column's numbers or dates becomes, as a range's lower and upper end."""
-
-    lows: Floats
-    highs: Floats
-    _texts: Sequence[str]
-    _scale_of_rank: Ints
-    _steps: _NumberSteps | _DateSteps | None = None
-
-    @classmethod
-    def of(cls, values: RankedColumn, people: Ints, k: int) -> Self:
-        positions = values.positions
-        chosen = np.full(len(values.texts), _EXACT, np.int32)
-        is_open = people_in(values.ranks, people)[: len(positions)] < k
-        if _is_coarse(values):
-            is_open &= _are_unusual(values, people) & (np.ptp(positions) > _GRADES)
-        # A lone value among blanks is in a class of `*`.
-        if len(positions) < 2 or not is_open.any():
-            return cls(positions, positions, values.texts, chosen)
-        steps = (_DateSteps if values.kind == "date" else _NumberSteps)(values)
-        lows, highs, usable = positions.copy(), positions.copy(), _usable_scales(steps, positions)
-        for scale in usable:
-            below, above = steps.ends(scale)
-            fits = is_open & (
-                _people_per_interval(steps.starts(scale), values.ranks, people)
-                >= k * (scale != usable[-1])
-            )
-            lows[fits], highs[fits], chosen[np.flatnonzero(fits)] = below[fits], above[fits], scale
-            is_open &= ~fits
-            if not is_open.any():
-                break
-        return cls(lows, highs, values.texts, chosen, steps)
-
-    def end(self, rank: int, is_high: bool) -> str:
-        scale = int(self._scale_of_rank[rank])
-        if scale == _EXACT or not self._steps:
-            return self._texts[rank]
-        return self._steps.end(rank, scale, is_high)
-
-
-def _is_coarse(values: RankedColumn) -> bool:
-    numbers = values.positions
-    is_whole = values.kind == "number" and len(numbers) > 0 and not (numbers % 1).any()
-    return is_whole and bool(np.ptp(numbers) <= _AGES)
-
-
-def _are_unusual(values: RankedColumn, people: Ints) -> Mask:
-    """Further from the median than the quartiles are apart, as no evenly spread value is."""
-    numbers = values.positions
-    everybody = np.repeat(numbers, people_in(values.ranks, people)[: len(numbers)])
-    low, median, high = np.quantile(everybody, [0.25, 0.5, 0.75])
-    return np.asarray(abs(numbers - median) > high - low)
-
-
-def _usable_scales(steps: _NumberSteps | _DateSteps, positions: Floats) -> range:
-    widths, unit = steps.widths, 0.0
-    for scale, width in enumerate(widths):
-        is_on = np.isclose(positions, steps.starts(scale), rtol=1e-14, atol=0)
-        unit = width if is_on.mean() > _MOST else unit
-    least, better = np.searchsorted(widths[:-1], _LEAST_UNITS * unit * 0.999).tolist()
-    last = max(least, int(np.searchsorted(widths, _WIDEST * np.ptp(positions), "right")) - 1)
-    return range(min(better, last), last + 1)
-
-
-def _people_per_interval(starts: Floats, ranks: Ints, people: Ints) -> NDArray[np.intp]:
-    """For each value, the people in its interval."""
-    intervals = np.cumsum(np.append(False, starts[1:] != starts[:-1]))
-    of_rank = np.append(intervals, intervals[-1] + 1).astype(np.int32)
-    sharing: NDArray[np.intp] = people_in(of_rank[ranks], people)[intervals]
-    return sharing
-
-
 ANYTHING = "*"
 RARE = "(rare)"
 
@@ -193,7 +43,7 @@ RARE = "(rare)"
 class Ranges:
     ranks: Ints
     texts: list[str]
-    rounding: Rounding
+    rounding: "Rounding"
     # Where each value lies as a lower end and as an upper end, from 0 to 1. The missing value lies
     # so far off that a class with it and others costs 1.
     positions: Floats
@@ -310,10 +160,6 @@ class Sets:
 Axis = Ranges | Tree | Sets
 
 
-def value_count(axis: Axis) -> int:
-    return len(axis.paths if isinstance(axis, Tree) else axis.texts)
-
-
 def axis_of(values: RankedColumn, hierarchy: Hierarchy | None, people: Ints, k: int) -> Axis:
     if hierarchy:
         return Tree.of(values.ranks, hierarchy.paths(values), by_width=values.kind != "postcode")
@@ -323,6 +169,152 @@ def axis_of(values: RankedColumn, hierarchy: Hierarchy | None, people: Ints, k: 
             paths.append((MISSING, *[ANYTHING] * (len(paths[0]) - 1 if paths else 0)))
         return Tree.of(values.ranks, paths, by_width=False)
     return Ranges.of(values, people, k) if values.is_ordered else Sets.of(values, people, k)
+
+
+def value_count(axis: Axis) -> int:
+    return len(axis.paths if isinstance(axis, Tree) else axis.texts)
+
+
+@dataclass(frozen=True, eq=False)
+class Rounding:
+    """What each of a column's numbers or dates becomes, as a range's lower and upper end."""
+
+    lows: Floats
+    highs: Floats
+    _texts: Sequence[str]
+    _scale_of_rank: Ints
+    _steps: "_NumberSteps | _DateSteps | None" = None
+
+    @classmethod
+    def of(cls, values: RankedColumn, people: Ints, k: int) -> Self:
+        positions = values.positions
+        chosen = np.full(len(values.texts), _EXACT, np.int32)
+        is_open = people_in(values.ranks, people)[: len(positions)] < k
+        if _is_coarse(values):
+            is_open &= _are_unusual(values, people) & (np.ptp(positions) > _GRADES)
+        # A lone value among blanks is in a class of `*`.
+        if len(positions) < 2 or not is_open.any():
+            return cls(positions, positions, values.texts, chosen)
+        steps = (_DateSteps if values.kind == "date" else _NumberSteps)(values)
+        lows, highs, usable = positions.copy(), positions.copy(), _usable_scales(steps, positions)
+        for scale in usable:
+            below, above = steps.ends(scale)
+            fits = is_open & (
+                _people_per_interval(steps.starts(scale), values.ranks, people)
+                >= k * (scale != usable[-1])
+            )
+            lows[fits], highs[fits], chosen[np.flatnonzero(fits)] = below[fits], above[fits], scale
+            is_open &= ~fits
+            if not is_open.any():
+                break
+        return cls(lows, highs, values.texts, chosen, steps)
+
+    def end(self, rank: int, is_high: bool) -> str:
+        scale = int(self._scale_of_rank[rank])
+        if scale == _EXACT or not self._steps:
+            return self._texts[rank]
+        return self._steps.end(rank, scale, is_high)
+
+
+class _NumberSteps:
+    """Multiples of 1, 2 and 5 times each power of ten."""
+
+    def __init__(self, values: RankedColumn) -> None:
+        self._texts, self._numbers = values.texts, values.positions
+        # Past 15 digits, two numbers may have one position.
+        finest = max(abs(self._numbers).max() * 1e-14, float(np.median(np.diff(self._numbers))))
+        ends = finest / 10, max(finest, np.ptp(self._numbers)) * 10
+        powers = range(math.floor(math.log10(ends[0])), math.ceil(math.log10(ends[1])) + 1)
+        self._steps = [Decimal(digit).scaleb(power) for power in powers for digit in (1, 2, 5)]
+        self.widths = np.array(self._steps, np.float64)
+
+    def starts(self, scale: int) -> Floats:
+        starts: Floats = np.floor(self._numbers / self.widths[scale] + 1e-9) * self.widths[scale]
+        return starts
+
+    def ends(self, scale: int) -> tuple[Floats, Floats]:
+        width = self.widths[scale]
+        lows = (np.ceil(self._numbers / width - 1e-9) - (self._numbers != 0)) * width
+        return lows, self.starts(scale) + width
+
+    def end(self, rank: int, scale: int, is_high: bool) -> str:
+        step = self._steps[scale]
+        steps = _PRECISE.divide(Decimal(self._texts[rank]), step)
+        # Below 0 there is often nothing, so 0 stays.
+        count = math.floor(steps) + 1 if is_high else math.ceil(steps) - bool(steps)
+        return number_text(_PRECISE.multiply(count, step))
+
+
+class _DateSteps:
+    """From seconds to decades. Weeks start on Monday."""
+
+    _SECONDS = (1, 60, 600, 3600, 6 * 3600, 86_400, 7 * 86_400)
+    _MONTHS = (1, 3, 6, 12, 60, 120, 600)
+
+    def __init__(self, values: RankedColumn) -> None:
+        self._moments = np.array(values.texts[: len(values.positions)], "datetime64[us]")
+        # A range of days ends on the last day, and one of times where the next would start.
+        self._short = _DAY * int((self._moments == self._moments.astype("datetime64[D]")).all())
+        self.widths = np.append(np.divide(self._SECONDS, 86_400), np.multiply(self._MONTHS, 30.44))
+
+    def starts(self, scale: int) -> Floats:
+        days: Floats = (self._interval(self._moments, scale)[0] - _FIRST) / _DAY
+        return days
+
+    def ends(self, scale: int) -> tuple[Floats, Floats]:
+        lows, highs = ((ends - _FIRST) / _DAY for ends in self._ends(self._moments, scale))
+        return lows, highs
+
+    def end(self, rank: int, scale: int, is_high: bool) -> str:
+        return date_text(self._ends(self._moments[rank], scale)[is_high].item())
+
+    def _ends(self, moments: Any, scale: int) -> tuple[Any, Any]:
+        before, after = moments - np.timedelta64(1, "us"), moments + self._short
+        return self._interval(before, scale)[0], self._interval(after, scale)[1]
+
+    def _interval(self, moments: Any, scale: int) -> tuple[Any, Any]:
+        step: Any
+        if scale < len(self._SECONDS):
+            step = np.timedelta64(self._SECONDS[scale], "s")
+            lows = moments - (moments - _FIRST) % step
+        else:
+            step = np.timedelta64(self._MONTHS[scale - len(self._SECONDS)], "M")
+            months = moments.astype("datetime64[M]")
+            lows = months - (months - np.datetime64("2000-01")) % step
+        highs = np.minimum((lows + step).astype(_LAST.dtype) - self._short, _LAST)
+        return np.maximum(lows.astype(_FIRST.dtype), _FIRST), highs
+
+
+def _is_coarse(values: RankedColumn) -> bool:
+    numbers = values.positions
+    is_whole = values.kind == "number" and len(numbers) > 0 and not (numbers % 1).any()
+    return is_whole and bool(np.ptp(numbers) <= _AGES)
+
+
+def _are_unusual(values: RankedColumn, people: Ints) -> Mask:
+    """Further from the median than the quartiles are apart, as no evenly spread value is."""
+    numbers = values.positions
+    everybody = np.repeat(numbers, people_in(values.ranks, people)[: len(numbers)])
+    low, median, high = np.quantile(everybody, [0.25, 0.5, 0.75])
+    return np.asarray(abs(numbers - median) > high - low)
+
+
+def _usable_scales(steps: _NumberSteps | _DateSteps, positions: Floats) -> range:
+    widths, unit = steps.widths, 0.0
+    for scale, width in enumerate(widths):
+        is_on = np.isclose(positions, steps.starts(scale), rtol=1e-14, atol=0)
+        unit = width if is_on.mean() > _MOST else unit
+    least, better = np.searchsorted(widths[:-1], _LEAST_UNITS * unit * 0.999).tolist()
+    last = max(least, int(np.searchsorted(widths, _WIDEST * np.ptp(positions), "right")) - 1)
+    return range(min(better, last), last + 1)
+
+
+def _people_per_interval(starts: Floats, ranks: Ints, people: Ints) -> NDArray[np.intp]:
+    """For each value, the people in its interval."""
+    intervals = np.cumsum(np.append(False, starts[1:] != starts[:-1]))
+    of_rank = np.append(intervals, intervals[-1] + 1).astype(np.int32)
+    sharing: NDArray[np.intp] = people_in(of_rank[ranks], people)[intervals]
+    return sharing
 
 
 def _scaled(numbers: Floats, column: Floats) -> Floats:

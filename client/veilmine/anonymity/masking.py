@@ -28,16 +28,6 @@ _DECIMALS = 9
 _RESTARTS, _STEPS = 10, 40
 
 
-def s_curve(numbers: Floats, low: float, high: float) -> Floats:
-    share = np.clip((numbers - low) / (high - low), 0, 1)
-    return np.where(share <= 0.5, 2 * share**2, 1 - 2 * (1 - share) ** 2)
-
-
-def inverse_s_curve(masked: Floats, low: float, high: float) -> Floats:
-    share = np.where(masked <= 0.5, np.sqrt(masked / 2), 1 - np.sqrt((1 - masked) / 2))
-    return low + share * (high - low)
-
-
 @dataclass(frozen=True, eq=False)
 class _MaskedNumbers:
     # NaN where a value is missing.
@@ -63,6 +53,16 @@ def mask_columns(
         ]
     written = [_as_values(old, new.masked) for old, new in zip(columns, results, strict=True)]
     return written, Masking(tuple(result.summary for result in results), clusters, *agreements)
+
+
+def s_curve(numbers: Floats, low: float, high: float) -> Floats:
+    share = np.clip((numbers - low) / (high - low), 0, 1)
+    return np.where(share <= 0.5, 2 * share**2, 1 - 2 * (1 - share) ** 2)
+
+
+def inverse_s_curve(masked: Floats, low: float, high: float) -> Floats:
+    share = np.where(masked <= 0.5, np.sqrt(masked / 2), 1 - np.sqrt((1 - masked) / 2))
+    return low + share * (high - low)
 
 
 def agreement(before: NDArray[np.integer], after: NDArray[np.integer]) -> float:

@@ -11,7 +11,7 @@ from veilmine.anonymity.guarantee import Guarantee
 from veilmine.anonymity.hierarchy import Hierarchy
 from veilmine.anonymity.limits import FULLY_CHARTED_ROWS
 from veilmine.anonymity.measures import classes_of
-from veilmine.anonymity.release import TradeOff
+from veilmine.anonymity.release import ColumnLoss, TradeOff
 from veilmine.anonymity.search.partition import ROUNDS, find_classes
 from veilmine.anonymity.suppression import Rows, suppression_choices
 from veilmine.anonymity.values import RankedColumn
@@ -21,20 +21,10 @@ from veilmine_common.errors import AnonymityError
 from veilmine_common.progress import OnProgress, Stage, ignore_progress
 from veilmine_common.ragged import Ints
 
-# MERGED: From columns and a guarantee to classes, their cells and their loss.
-
 # Enough rows to show a region's mix of sensitive values.
 _NEIGHBOURS = 50
 
-
-@dataclass(frozen=True)
-class ColumnLoss:
-    column: str
-    # "ranges", "sets", "prefixes" or "hierarchy".
-    written_as: str
-    # The mean cost of a cell. One in a row that was left out costs 1.
-    loss: float
-    suppressed_cells: int
+_CHARTED_K = (2, 3, 5, 10, 20, 50, 100)
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,13 +99,6 @@ class Recoder:
         return Recoding(rows, classes, cells, tuple(losses))
 
 
-def _by_title(columns: Sequence[RankedColumn]) -> list[RankedColumn]:
-    return sorted(columns, key=lambda values: name_key(values.title))
-
-
-_CHARTED_K = (2, 3, 5, 10, 20, 50, 100)
-
-
 def trade_off(
     recoder: Recoder, asked: Guarantee, chosen: Recoding, progress: OnProgress
 ) -> tuple[TradeOff, ...]:
@@ -135,3 +118,7 @@ def trade_off(
             people = len(np.unique(recoder.people[recoding.rows]))
             points.append(TradeOff(k, recoding.loss, (int(classes.max()) + 1) / people))
     return tuple(points)
+
+
+def _by_title(columns: Sequence[RankedColumn]) -> list[RankedColumn]:
+    return sorted(columns, key=lambda values: name_key(values.title))

@@ -1,7 +1,7 @@
 """What `anonymize` returns."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from numpy.typing import NDArray
 
@@ -10,10 +10,17 @@ from veilmine.anonymity.measures import Anonymity
 from veilmine.io.column import Column
 from veilmine.io.table_writer import Numbers
 
-if TYPE_CHECKING:
-    from veilmine.anonymity.recoding import ColumnLoss
-
 ReleasedCells = Column | NDArray[Any]
+
+
+@dataclass(frozen=True)
+class ColumnLoss:
+    column: str
+    # "ranges", "sets", "prefixes" or "hierarchy".
+    written_as: str
+    # The mean cost of a cell. One in a row that was left out costs 1.
+    loss: float
+    suppressed_cells: int
 
 
 @dataclass(frozen=True)
@@ -64,7 +71,7 @@ class TableRelease:
     # These two are None for a table that is only masked.
     guarantee: Guarantee | None = None
     anonymity: Anonymity | None = None
-    losses: "tuple[ColumnLoss, ...]" = ()
+    losses: tuple[ColumnLoss, ...] = ()
     suppressed_rows: int = 0
     masking: Masking | None = None
     buckets: Buckets | None = None

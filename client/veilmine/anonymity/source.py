@@ -22,8 +22,6 @@ from veilmine_common.errors import InputError, LimitError
 from veilmine_common.files import PathLike
 from veilmine_common.ragged import Mask, tally
 
-# MERGED: Which rows of a sheet are people. Any other row would count towards k, and be published.
-
 _TOTAL = re.compile(r"(?:grand )?totals?:?", re.IGNORECASE)
 # In the first column, no name reads like this.
 _STATISTIC = re.compile(r"(?:grand |overall )?(?:subtotal|average|avg|median):?", re.IGNORECASE)
@@ -36,6 +34,129 @@ _LONGEST_FOOTER = 10
 # One person's number may be the sum of fewer by chance.
 _LEAST_TERMS = 5
 _ROUNDING = 1e-3
+
+# "a, b" or ["a", "b"].
+Names = str | Iterable[str]
+
+
+@dataclass(frozen=True)
+class TableFile:
+    """A path, with what an ordinary file does not need."""
+
+    path: PathLike
+    sheet: str | None = None
+    separator: str | None = None
+    # "point" or "comma".
+    decimal: str | None = None
+    # Of a text that is not UTF-8, such as "cp1251".
+    encoding: str | None = None
+
+
+# A pandas DataFrame will do for the mapping of titles to columns.
+TableSource = PathLike | TableFile | Mapping[str, Any]
+
+
+class InputTable:
+    def __init__(
+        self,
+        source: TableSource,
+        expected: Sequence[str],
+        types: Mapping[str, str] | None = None,
+        has_options: bool = True,
+    ) -> None:
+        if isinstance(source, str | os.PathLike):
+            source = TableFile(source)
+        # A frame's named index comes last, as it may tell whose row is whose.
+        index = _named_index(source)
+        if isinstance(source, TableFile):
+            if source.decimal not in (None, *DECIMAL_MARKS):
+                raise InputError(f"--decimal must be {' or '.join(DECIMAL_MARKS)}.")
+            self._decimal = source.decimal
+            self.table = read_table(
+                source.path,
+                expected=expected,
+                sheet=source.sheet,
+                separator=source.separator,
+                encoding=source.encoding,
+                on_size=lambda rows, _: _check_rows(name_of(Path(source.path)), rows),
+                has_options=has_options,
+            )
+        else:
+            self._decimal, self.table = None, _from_memory(source, index)
+        self.table = without_summary_rows(self.table)
+        if not len(self.table):
+            raise InputError(f"{self.table.name} has a header and no rows. Export it again.")
+        self.notes = list(self.table.notes)
+        self.own_columns = range(len(self.table.header) - len(index))
+        self._types = {self.table.position(name): kind for name, kind in (types or {}).items()}
+        if unknown := [kind for kind in self._types.values() if kind not in TYPES]:
+            raise InputError(f"{quoted(unknown[0])} is no type. Use one of: {', '.join(TYPES)}.")
+
+    def positions(self, names: Iterable[str]) -> list[int]:
+        """In the table's order, so that the order of the names changes nothing."""
+        return sorted(set(map(self.table.position, names)))
+
+    def title(self, at: int) -> str:
+        return self.table.header[at] or str(at + 1)
+
+    def values(self, at: int, default_type: str = "") -> RankedColumn:
+        values = read_values(self.table, at, self._types.get(at, default_type), self._decimal)
+        self.notes += [note for note in values.notes if note not in self.notes]
+        return values
+
+    def refuse_shared(self, roles: Mapping[str, Sequence[int]]) -> None:
+        """`roles` has the positions that each option names."""
+        flag_of: dict[int, str] = {}
+        for flag, positions in roles.items():
+            for at in positions:
+                if flag_of.setdefault(at, flag) != flag:
+                    raise InputError(
+                        f"{self.title(at)} is named by both {flag_of[at]} and {flag}. Choose one."
+                    )
+
+
+def names_of(names: Names) -> tuple[str, ...]:
+    return split_names(names) if isinstance(names, str) else tuple(map(str, names))
+
+
+def with_encoding(source: TableSource, encoding: str | None) -> TableSource:
+    if encoding is None:
+        return source
+    if isinstance(source, str | os.PathLike):
+        return TableFile(source, encoding=encoding)
+    if not isinstance(source, TableFile):
+        raise InputError("An encoding is for a file, and this table is in memory. Drop it.")
+    return replace(source, encoding=encoding)
+
+
+def _check_rows(name: str, rows: int) -> None:
+    if rows > MAX_ROWS:
+        raise LimitError(
+            f"{name} has too many rows: the limit is {MAX_ROWS:,}. Split it by region or by year."
+        )
+
+
+def _named_index(source: Any) -> list[tuple[Any, Any]]:
+    names = getattr(getattr(source, "index", None), "names", ())
+    levels = [at for at, name in enumerate(names) if name and name not in source]
+    return [(names[at], source.index.get_level_values(at)) for at in levels]
+
+
+def _from_memory(source: Any, index: Sequence[tuple[Any, Any]]) -> Table:
+    if not hasattr(source, "items"):
+        raise InputError("A table is a path, a pandas DataFrame, or a dict of columns.")
+    titles, columns = [], []
+    for title, cells in (*source.items(), *index):
+        titles.append(str(title))
+        is_series = hasattr(cells, "notna")
+        columns.append(
+            list(cells.astype(object).where(cells.notna(), None) if is_series else cells)
+        )
+    if len(set(map(len, columns))) != 1:
+        raise InputError("A table needs columns, all of one length.")
+    _check_rows("the table", len(columns[0]))
+    file = from_rows(Path("the table"), [titles, *zip(*columns, strict=True)])
+    return replace(read_table(file, expected=titles), inputs=())
 
 
 def without_summary_rows(table: Table) -> Table:
@@ -110,127 +231,3 @@ def _is_sum(column: Column, row: int, mark: str) -> bool:
 def _at(column: Column, rows: Mask) -> Column:
     used, codes = np.unique(column.codes[rows], return_inverse=True)
     return Column(codes.astype(np.int32), [column.texts[code] for code in used.tolist()])
-
-
-# "a, b" or ["a", "b"].
-Names = str | Iterable[str]
-
-
-@dataclass(frozen=True)
-class TableFile:
-    """A path, with what an ordinary file does not need."""
-
-    path: PathLike
-    sheet: str | None = None
-    separator: str | None = None
-    # "point" or "comma".
-    decimal: str | None = None
-    # Of a text that is not UTF-8, such as "cp1251".
-    encoding: str | None = None
-
-
-# A pandas DataFrame will do for the mapping of titles to columns.
-TableSource = PathLike | TableFile | Mapping[str, Any]
-
-
-def names_of(names: Names) -> tuple[str, ...]:
-    return split_names(names) if isinstance(names, str) else tuple(map(str, names))
-
-
-def with_encoding(source: TableSource, encoding: str | None) -> TableSource:
-    if encoding is None:
-        return source
-    if isinstance(source, str | os.PathLike):
-        return TableFile(source, encoding=encoding)
-    if not isinstance(source, TableFile):
-        raise InputError("An encoding is for a file, and this table is in memory. Drop it.")
-    return replace(source, encoding=encoding)
-
-
-class InputTable:
-    def __init__(
-        self,
-        source: TableSource,
-        expected: Sequence[str],
-        types: Mapping[str, str] | None = None,
-        has_options: bool = True,
-    ) -> None:
-        if isinstance(source, str | os.PathLike):
-            source = TableFile(source)
-        # A frame's named index comes last, as it may tell whose row is whose.
-        index = _named_index(source)
-        if isinstance(source, TableFile):
-            if source.decimal not in (None, *DECIMAL_MARKS):
-                raise InputError(f"--decimal must be {' or '.join(DECIMAL_MARKS)}.")
-            self._decimal = source.decimal
-            self.table = read_table(
-                source.path,
-                expected=expected,
-                sheet=source.sheet,
-                separator=source.separator,
-                encoding=source.encoding,
-                on_size=lambda rows, _: _check_rows(name_of(Path(source.path)), rows),
-                has_options=has_options,
-            )
-        else:
-            self._decimal, self.table = None, _from_memory(source, index)
-        self.table = without_summary_rows(self.table)
-        if not len(self.table):
-            raise InputError(f"{self.table.name} has a header and no rows. Export it again.")
-        self.notes = list(self.table.notes)
-        self.own_columns = range(len(self.table.header) - len(index))
-        self._types = {self.table.position(name): kind for name, kind in (types or {}).items()}
-        if unknown := [kind for kind in self._types.values() if kind not in TYPES]:
-            raise InputError(f"{quoted(unknown[0])} is no type. Use one of: {', '.join(TYPES)}.")
-
-    def positions(self, names: Iterable[str]) -> list[int]:
-        """In the table's order, so that the order of the names changes nothing."""
-        return sorted(set(map(self.table.position, names)))
-
-    def title(self, at: int) -> str:
-        return self.table.header[at] or str(at + 1)
-
-    def values(self, at: int, default_type: str = "") -> RankedColumn:
-        values = read_values(self.table, at, self._types.get(at, default_type), self._decimal)
-        self.notes += [note for note in values.notes if note not in self.notes]
-        return values
-
-    def refuse_shared(self, roles: Mapping[str, Sequence[int]]) -> None:
-        """`roles` has the positions that each option names."""
-        flag_of: dict[int, str] = {}
-        for flag, positions in roles.items():
-            for at in positions:
-                if flag_of.setdefault(at, flag) != flag:
-                    raise InputError(
-                        f"{self.title(at)} is named by both {flag_of[at]} and {flag}. Choose one."
-                    )
-
-
-def _check_rows(name: str, rows: int) -> None:
-    if rows > MAX_ROWS:
-        raise LimitError(
-            f"{name} has too many rows: the limit is {MAX_ROWS:,}. Split it by region or by year."
-        )
-
-
-def _named_index(source: Any) -> list[tuple[Any, Any]]:
-    names = getattr(getattr(source, "index", None), "names", ())
-    levels = [at for at, name in enumerate(names) if name and name not in source]
-    return [(names[at], source.index.get_level_values(at)) for at in levels]
-
-
-def _from_memory(source: Any, index: Sequence[tuple[Any, Any]]) -> Table:
-    if not hasattr(source, "items"):
-        raise InputError("A table is a path, a pandas DataFrame, or a dict of columns.")
-    titles, columns = [], []
-    for title, cells in (*source.items(), *index):
-        titles.append(str(title))
-        is_series = hasattr(cells, "notna")
-        columns.append(
-            list(cells.astype(object).where(cells.notna(), None) if is_series else cells)
-        )
-    if len(set(map(len, columns))) != 1:
-        raise InputError("A table needs columns, all of one length.")
-    _check_rows("the table", len(columns[0]))
-    file = from_rows(Path("the table"), [titles, *zip(*columns, strict=True)])
-    return replace(read_table(file, expected=titles), inputs=())

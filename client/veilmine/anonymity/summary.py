@@ -3,77 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import numpy as np
-
-from veilmine.anonymity.exposure import are_gaps
-from veilmine.anonymity.measures import Anonymity, classes_of, rounded_down, rounded_up
-from veilmine.anonymity.persons import people_in
+from veilmine.anonymity.measures import Anonymity, rounded_down, rounded_up
 from veilmine.anonymity.release import Buckets, Masking, TableRelease
-from veilmine.anonymity.request import Roles
-from veilmine.anonymity.suppression import Rows
-from veilmine.io.column import groups_of
 from veilmine.phrasing import counted
-from veilmine_common.ragged import Ints
-
-# MERGED: What the owner should know before sharing a release, in this table's own figures.
-
-_MOSTLY_LOST = 0.5
-
-
-def cautions(roles: Roles, release: TableRelease, classes: Ints, rows: Rows) -> Iterator[str]:
-    """`classes` and `rows` have an entry for each written row."""
-    if release.suppressed_rows:
-        yield (
-            f"Left out {counted(release.suppressed_rows, 'row')} with the commonest sensitive "
-            "values, so the release's shares of them are lower than the table's."
-        )
-    if release.loss > _MOSTLY_LOST:
-        yield "Most of the detail is lost. Name fewer quasi-identifiers, or relax k, l or t."
-    if release.guarantee and release.guarantee.limits_shares:
-        for title in (values.title for values in roles.sensitive if are_gaps(values).any()):
-            yield f"Blanks in {title} did not count as cover for a value, nor did words like N/A."
-    for protection in release.anonymity.sensitive if release.anonymity else ():
-        if exposed := protection.nearly_revealed_rows:
-            yield (
-                f"The classes of {counted(exposed, 'row')} all but give {protection.column} away. "
-                "Without -l and -t, none would."
-            )
-    if release.guarantee and not release.buckets:
-        for values, loss in zip(roles.quasi, release.losses, strict=True):
-            counts = people_in(values.ranks, roles.people)
-            rare = counts[counts < release.guarantee.k].sum() / counts.sum()
-            if loss.written_as == "sets" and rare > _MOSTLY_LOST:
-                yield (
-                    f"{values.title} was read as categories, and most are too rare to name. "
-                    "Write it as plain numbers or full dates, or give it a --hierarchy."
-                )
-    if not release.anonymity:
-        yield "Without --quasi, nothing keeps a row from being recognised."
-    people = classes_of([roles.people[rows]])
-    if roles.keep:
-        kept = [column.codes[rows] for column in roles.keep.values()]
-        unique = _unique_rows(people, [classes, *kept])
-        yield (
-            f"Kept columns are not protected. Whoever knows {', '.join(roles.keep)} too "
-            f"singles out {unique:,} of {counted(len(rows), 'row')}."
-        )
-    if release.buckets:
-        ranks = {values.title: values.ranks[rows] for values in roles.quasi}
-        groups = [group for group in release.buckets.groups if group[0] in ranks]
-        unique = _unique_rows(people, *([ranks[title] for title in group] for group in groups))
-        yield (
-            f"The quasi-identifiers are exact. {unique:,} of {counted(len(rows), 'row')} are "
-            "unique within a group of columns, which can show that a person is in the table."
-        )
-    for column in release.masking.columns if release.masking else ():
-        if not column.noise:
-            yield f"Without noise, whoever knows the range of {column.column} can undo its mask."
-
-
-def _unique_rows(people: Ints, *groups: list[Ints]) -> int:
-    """Those whose cells in any of these groups of columns nobody else has."""
-    classes = map(groups_of, groups)
-    return int(np.logical_or.reduce([people_in(each, people)[each] == 1 for each in classes]).sum())
 
 
 class Grid(NamedTuple):
@@ -84,8 +16,26 @@ class Grid(NamedTuple):
     rows: list[tuple[str, ...]]
 
 
-def share_of(part: int, whole: int) -> str:
-    return f"{part:,} ({part / whole:.{2 if 0 < part < whole / 100 else 1}%})" if part else "0"
+def release_grids(release: TableRelease) -> Iterator[Grid]:
+    if release.anonymity:
+        yield from anonymity_grids(release.anonymity, release.loss, bool(release.buckets))
+    if release.buckets:
+        yield from _bucket_grids(release.buckets)
+    elif release.losses:
+        rows: list[tuple[str, ...]] = [
+            (
+                column.column,
+                column.written_as,
+                f"{column.loss:.4f}",
+                share_of(column.suppressed_cells, release.rows),
+            )
+            for column in release.losses
+        ]
+        yield Grid(
+            "Loss by column", ("Quasi-identifier", "Written as"), ("Loss", "Cells of *"), rows
+        )
+    if release.masking:
+        yield from _masking_grids(release.masking)
 
 
 def anonymity_grids(
@@ -135,26 +85,8 @@ def anonymity_grids(
     yield Grid("Sensitive columns, in the worst class", ("Sensitive",), (*titles, *link), rows)
 
 
-def release_grids(release: TableRelease) -> Iterator[Grid]:
-    if release.anonymity:
-        yield from anonymity_grids(release.anonymity, release.loss, bool(release.buckets))
-    if release.buckets:
-        yield from _bucket_grids(release.buckets)
-    elif release.losses:
-        rows: list[tuple[str, ...]] = [
-            (
-                column.column,
-                column.written_as,
-                f"{column.loss:.4f}",
-                share_of(column.suppressed_cells, release.rows),
-            )
-            for column in release.losses
-        ]
-        yield Grid(
-            "Loss by column", ("Quasi-identifier", "Written as"), ("Loss", "Cells of *"), rows
-        )
-    if release.masking:
-        yield from _masking_grids(release.masking)
+def share_of(part: int, whole: int) -> str:
+    return f"{part:,} ({part / whole:.{2 if 0 < part < whole / 100 else 1}%})" if part else "0"
 
 
 def _bucket_grids(buckets: Buckets) -> Iterator[Grid]:

@@ -24,8 +24,6 @@ from veilmine.io.table_writer import Numbers
 from veilmine_common.errors import InputError
 from veilmine_common.ragged import Ints
 
-# MERGED: Postcodes: knowing them, one spelling for each, and their prefixes.
-
 _TITLE = re.compile(
     r"(?<![a-z])(?:zip|post ?code|postal|plz|postleitzahl|cep|pin ?code|eircode)|(?:zip|post)code"
 )
@@ -38,43 +36,6 @@ _WITH_ZERO = re.compile(r"0\d{4}(?:-\d{4})?")
 _DIGITS = re.compile(r"\d{5}(?:-\d{4})?")
 # As pandas writes a column with gaps, and as exports keep a spreadsheet from dropping the zero.
 _AS_NUMBER = re.compile(r'^(\d+)\.0$|^="(.+)"$')
-
-
-def are_postcodes(title: str, texts: Sequence[str]) -> bool:
-    if not texts or max(map(len, texts)) > LONGEST_POSTCODE:
-        return False
-    words = re.sub(r"[_-]|(?<=[a-z])(?=[A-Z])", " ", title).lower()
-    if _TITLE.search(words) and not _MEASURE.search(words):
-        return any(map(_LIKE_A_CODE.search, texts))
-    if all(map(_DIGITS.fullmatch, texts)):
-        return any(map(_WITH_ZERO.fullmatch, texts))
-    return all(_SPACED.fullmatch(text.upper()) for text in texts)
-
-
-def postcode_texts(texts: Sequence[str]) -> list[str]:
-    codes = [_AS_NUMBER.sub(r"\1\2", " ".join(text.upper().split())) for text in texts]
-    # A spreadsheet takes 02141 for a number, and drops the zero.
-    if any(map(_DIGITS.fullmatch, codes)):
-        codes = [code.zfill(5) if code.isdecimal() and len(code) > 2 else code for code in codes]
-    matches = map(_SPACED.fullmatch, codes)
-    return [
-        " ".join(filter(None, match.groups())) if match else code
-        for code, match in zip(codes, matches, strict=True)
-    ]
-
-
-def prefix_paths(codes: Sequence[str]) -> list[tuple[str, ...]]:
-    """For each code: itself, then ever shorter prefixes, as `0214*` and `021**`."""
-    longest = max(map(len, codes), default=0)
-    is_even = all(len(code) == longest for code in codes)
-
-    def prefix(code: str, length: int) -> str:
-        return code[:length] + "*" * (longest - length if is_even else 1)
-
-    return [
-        (code, *(prefix(code, length) for length in range(longest - 1, 0, -1))) for code in codes
-    ]
-
 
 TYPES = ("number", "date", *DATE_ORDERS, "postcode", "category")
 MISSING = "(missing)"
@@ -123,10 +84,6 @@ class RankedColumn:
         return type(self)(self.title, self.kind, ranks.astype(np.int32), texts, positions)
 
 
-def is_missing(text: str) -> bool:
-    return bool(_MISSING.fullmatch(text))
-
-
 def read_values(table: Table, at: int, kind: str = "", decimal: str | None = None) -> RankedColumn:
     """`kind` is one of TYPES, or empty to go by the title and the cells."""
     reader = _ColumnReader(table, at)
@@ -141,6 +98,29 @@ def read_values(table: Table, at: int, kind: str = "", decimal: str | None = Non
     if not values and kind in ("", "date", *DATE_ORDERS):
         values = reader.dates(kind)
     return values or reader.categories()
+
+
+def is_missing(text: str) -> bool:
+    return bool(_MISSING.fullmatch(text))
+
+
+def as_cells(values: RankedColumn) -> Column:
+    """Numbers as numbers, where a spreadsheet's 15 digits hold them."""
+    are_numbers = values.kind == "number" and max(map(len, values.texts)) <= 15
+    return (Numbers if are_numbers else Column)(values.ranks, values.texts)
+
+
+def prefix_paths(codes: Sequence[str]) -> list[tuple[str, ...]]:
+    """For each code: itself, then ever shorter prefixes, as `0214*` and `021**`."""
+    longest = max(map(len, codes), default=0)
+    is_even = all(len(code) == longest for code in codes)
+
+    def prefix(code: str, length: int) -> str:
+        return code[:length] + "*" * (longest - length if is_even else 1)
+
+    return [
+        (code, *(prefix(code, length) for length in range(longest - 1, 0, -1))) for code in codes
+    ]
 
 
 class _ColumnReader:
@@ -270,7 +250,24 @@ class _ColumnReader:
         )
 
 
-def as_cells(values: RankedColumn) -> Column:
-    """Numbers as numbers, where a spreadsheet's 15 digits hold them."""
-    are_numbers = values.kind == "number" and max(map(len, values.texts)) <= 15
-    return (Numbers if are_numbers else Column)(values.ranks, values.texts)
+def are_postcodes(title: str, texts: Sequence[str]) -> bool:
+    if not texts or max(map(len, texts)) > LONGEST_POSTCODE:
+        return False
+    words = re.sub(r"[_-]|(?<=[a-z])(?=[A-Z])", " ", title).lower()
+    if _TITLE.search(words) and not _MEASURE.search(words):
+        return any(map(_LIKE_A_CODE.search, texts))
+    if all(map(_DIGITS.fullmatch, texts)):
+        return any(map(_WITH_ZERO.fullmatch, texts))
+    return all(_SPACED.fullmatch(text.upper()) for text in texts)
+
+
+def postcode_texts(texts: Sequence[str]) -> list[str]:
+    codes = [_AS_NUMBER.sub(r"\1\2", " ".join(text.upper().split())) for text in texts]
+    # A spreadsheet takes 02141 for a number, and drops the zero.
+    if any(map(_DIGITS.fullmatch, codes)):
+        codes = [code.zfill(5) if code.isdecimal() and len(code) > 2 else code for code in codes]
+    matches = map(_SPACED.fullmatch, codes)
+    return [
+        " ".join(filter(None, match.groups())) if match else code
+        for code, match in zip(codes, matches, strict=True)
+    ]

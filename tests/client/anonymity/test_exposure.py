@@ -8,8 +8,7 @@ import veilmine
 from tests.support import anonymity_oracle as oracle
 from veilmine.anonymity.exposure import exposed_classes
 from veilmine.anonymity.guarantee import Guarantee
-from veilmine.anonymity.search.constraints import is_class
-from veilmine.anonymity.search.partition import constraints_of
+from veilmine.anonymity.search.constraints import constraints_of, is_class
 from veilmine.anonymity.source import InputTable
 
 pytestmark = pytest.mark.xdist_group("tables")

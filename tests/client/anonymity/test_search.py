@@ -9,8 +9,7 @@ import veilmine
 from tests.support import anonymity_oracle as oracle
 from tests.support.anonymity_oracle import JOBS, QUASI
 from veilmine.anonymity.guarantee import Guarantee
-from veilmine.anonymity.search.constraints import is_class
-from veilmine.anonymity.search.partition import constraints_of
+from veilmine.anonymity.search.constraints import constraints_of, is_class
 from veilmine.anonymity.source import InputTable
 
 pytestmark = pytest.mark.xdist_group("tables")

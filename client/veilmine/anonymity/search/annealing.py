@@ -31,7 +31,44 @@ from veilmine.anonymity.search.space import (
 from veilmine_common.miners.kernel import signed, unsigned
 from veilmine_common.ragged import Floats
 
-# MERGED: Random orders of the rows in which like rows stand close together.
+_MOST_DRAWS = 2**14
+_TRIES = 4
+# A move costs its two classes' rows. This keeps a sweep linear however large they are.
+_WORK_PER_PERSON = 30
+_MOST_TALLIED_VALUES = 64
+_NONE = -1
+
+
+class Partition(NamedTuple):
+    class_of: Int64s
+    # Each class's rows are a linked list.
+    heads: Int64s
+    next_member: Int64s
+    sizes: Int64s
+    costs: Floats
+    extents: Int64s
+    # Each class's count of each sensitive value, if those are few.
+    tallies: Int64s
+    listed: Int64s
+
+
+def new_partition(class_of: Int64s, columns: int, values: int) -> Partition:
+    count, size = int(class_of.max()) + 1, len(class_of)
+    return Partition(
+        class_of,
+        np.full(count, _NONE),
+        np.empty(size, np.int64),
+        np.zeros(count, np.int64),
+        np.zeros(count),
+        np.empty((count, columns, 6), np.int64),
+        np.zeros((count, values if values <= _MOST_TALLIED_VALUES else 0), np.int64),
+        np.empty(size + 1, np.int64),
+    )
+
+
+def draws_for(size: int) -> int:
+    """The length of a sweep's `steps` and `allowances`: a power of two, gone through in a ring."""
+    return min(_MOST_DRAWS, 1 << (_TRIES * size).bit_length())
 
 
 def nearby_order(axes: Sequence[Axis], rng: np.random.Generator) -> Int64s:
@@ -65,46 +102,6 @@ def _coarse_groups(axis: Axis, rng: np.random.Generator) -> Int64s:
         level = rng.integers(max(1, axis.starts.shape[1] - 2))
         groups = np.cumsum(axis.starts[:, level] == groups) - 1
     return rng.permutation(int(groups[-1]) + 1)[groups]
-
-
-_MOST_DRAWS = 2**14
-_TRIES = 4
-# A move costs its two classes' rows. This keeps a sweep linear however large they are.
-_WORK_PER_PERSON = 30
-_MOST_TALLIED_VALUES = 64
-_NONE = -1
-
-
-class Partition(NamedTuple):
-    class_of: Int64s
-    # Each class's rows are a linked list.
-    heads: Int64s
-    next_member: Int64s
-    sizes: Int64s
-    costs: Floats
-    extents: Int64s
-    # Each class's count of each sensitive value, if those are few.
-    tallies: Int64s
-    listed: Int64s
-
-
-def draws_for(size: int) -> int:
-    """The length of a sweep's `steps` and `allowances`: a power of two, gone through in a ring."""
-    return min(_MOST_DRAWS, 1 << (_TRIES * size).bit_length())
-
-
-def new_partition(class_of: Int64s, columns: int, values: int) -> Partition:
-    count, size = int(class_of.max()) + 1, len(class_of)
-    return Partition(
-        class_of,
-        np.full(count, _NONE),
-        np.empty(size, np.int64),
-        np.zeros(count, np.int64),
-        np.zeros(count),
-        np.empty((count, columns, 6), np.int64),
-        np.zeros((count, values if values <= _MOST_TALLIED_VALUES else 0), np.int64),
-        np.empty(size + 1, np.int64),
-    )
 
 
 @entry

@@ -1,14 +1,18 @@
 """Whether some rows may form a class. The work follows the class's size, not the table's."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from veilmine.anonymity.exposure import shares_of
+from veilmine.anonymity.guarantee import ROUNDING, Guarantee
 from veilmine.anonymity.search.space import Int64s, called, entry, inlined
+from veilmine.anonymity.values import RankedColumn
 from veilmine_common.miners.kernel import signed, sort_first
-from veilmine_common.ragged import Floats
+from veilmine_common.ragged import Floats, Ints
 
 
 class ShareLimits(NamedTuple):
@@ -52,6 +56,61 @@ class Constraints(NamedTuple):
     sorted_counts: Int64s
     chances: Floats
     limits: ShareLimits
+
+
+def constraints_of(
+    guarantee: Guarantee, sensitive: Sequence[RankedColumn], people: Ints
+) -> Constraints:
+    rows, by_person = len(people), np.argsort(people, kind="stable")
+    firsts = np.cumsum([0, *(len(column.texts) for column in sensitive)])
+    values = np.zeros((len(sensitive), rows), np.int32)
+    for at, column in enumerate(sensitive):
+        values[at] = column.ranks[by_person] + firsts[at]
+    totals = np.bincount(values.ravel(), minlength=firsts[-1]).astype(np.float64)
+    running = np.cumsum(totals) - rows * np.repeat(np.arange(len(sensitive)), np.diff(firsts))
+    kind, link = guarantee.diversity, guarantee.dlink
+    counts = np.zeros(firsts[-1] + 1, np.int64)
+    return Constraints(
+        guarantee.k,
+        0 if kind == "entropy" else int(guarantee.l),
+        math.log(guarantee.l) - ROUNDING / 2 if kind == "entropy" else 0.0,
+        int(guarantee.l) if kind == "recursive" else 0,
+        guarantee.c - ROUNDING,
+        1.0 if guarantee.t is None else guarantee.t + ROUNDING / 2,
+        link.values if link else 0,
+        float(link.probability) if link else 0.0,
+        float(link.other_rows or rows) if link else 0.0,
+        np.append(0, np.cumsum(np.bincount(people))),
+        values,
+        np.sort(values),
+        firsts,
+        np.array([column.is_ordered for column in sensitive], np.bool_),
+        *(totals, np.append(0.0, np.cumsum(running))),
+        *(counts, counts.copy(), counts.copy()),
+        np.zeros((link.values if link else 0) + 1),
+        _limits_of(sensitive if guarantee.limits_shares else (), people),
+    )
+
+
+def _limits_of(sensitive: Sequence[RankedColumn], people: Ints) -> ShareLimits:
+    every = [shares for values in sensitive for shares in shares_of(values, people)]
+    count, entries, ranges = int(people.max()) + 1, 0, 0
+    weights, starts = (np.zeros((len(every), count + 1), np.int64) for _ in range(2))
+    spans = [np.zeros((0, 2), np.int32)]
+    for at, shares in enumerate(every):
+        owners = people[shares.rows]
+        weights[at, :count] = np.bincount(people[shares.counted], minlength=count)
+        starts[at] = entries + np.append(0, np.cumsum(np.bincount(owners, minlength=count)))
+        spans.append(ranges + np.stack([shares.firsts, shares.lasts], 1)[np.argsort(owners)])
+        entries, ranges = entries + len(owners), ranges + len(shares.limits)
+    return ShareLimits(
+        weights,
+        starts,
+        np.concatenate(spans, dtype=np.int32),
+        np.concatenate([np.zeros(0), *(shares.limits for shares in every)]),
+        np.zeros((ranges, 2), np.int64),
+        np.zeros(ranges + 1, np.int64),
+    )
 
 
 @entry

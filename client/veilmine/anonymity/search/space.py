@@ -1,40 +1,20 @@
 """The extent of some rows: for each column, the lowest and highest rank and the set's bits."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar, cast
 
 import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from veilmine.anonymity.generalization import Axis, Ranges, Tree, value_count
 from veilmine_common.miners.kernel import kernel, popcount, unsigned
 from veilmine_common.ragged import Floats
-
-# MERGED: Kernels that make no array, in three kinds. Compiling them is most of a first run.
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # What only kernels call is cached as part of them, and needs no wrapper to unpack its tuples.
 _CALLED = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-
-
-def entry(function: _Function) -> _Function:
-    return kernel(function, _nrt=False, no_cfunc_wrapper=True)
-
-
-def called(function: _Function) -> _Function:
-    return cast(_Function, numba.njit(error_model="numpy", **_CALLED)(function))
-
-
-def inlined(function: _Function) -> _Function:
-    return cast(_Function, numba.njit(error_model="numpy", forceinline=True, **_CALLED)(function))
-
-
-# MERGED: The quasi-identifiers as the kernels see them, and what a class costs in one of them.
-#
-# A row here is a person, with the median of each column if the table has several rows of theirs.
-# Each value has a rank, and the ranks of all columns are numbered together. A hierarchy's values
-# are ranked depth first, so a class's lowest and highest rank decide its node as they do a range.
 
 Int64s = NDArray[np.int64]
 
@@ -42,6 +22,11 @@ RANGE, SMALL_TREE, TREE, SET = range(4)
 # A class's extent in one column. The last three say what is left if one row goes.
 LOW, HIGH, BITS, NEXT_LOW, NEXT_HIGH, REPEATED_BITS = range(6)
 NO_RANK = 2**31 - 1
+# A gain under this is the rounding of floats.
+NO_GAIN = 1e-9
+
+_SMALL_TREE_LEAVES = 256
+_SET_BITS = 62
 
 
 class Space(NamedTuple):
@@ -63,6 +48,53 @@ class Space(NamedTuple):
     rare_costs: Floats
 
 
+def entry(function: _Function) -> _Function:
+    return kernel(function, _nrt=False, no_cfunc_wrapper=True)
+
+
+def called(function: _Function) -> _Function:
+    return cast(_Function, numba.njit(error_model="numpy", **_CALLED)(function))
+
+
+def inlined(function: _Function) -> _Function:
+    return cast(_Function, numba.njit(error_model="numpy", forceinline=True, **_CALLED)(function))
+
+
+def space_of(axes: Sequence[Axis]) -> Space:
+    firsts = np.cumsum([0, *map(value_count, axes)]).tolist()
+    total = firsts[-1]
+    levels = max(axis.starts.shape[1] if isinstance(axis, Tree) else 2 for axis in axes)
+    ranks = np.stack([axis.ranks + first for axis, first in zip(axes, firsts, strict=False)], 1)
+    kinds, pair_costs = np.zeros(len(axes), np.int64), [np.zeros(0)]
+    lower, upper, node_costs = np.zeros(total), np.zeros(total), np.ones((total, levels))
+    node_starts = np.empty((total, levels), np.int32)
+    pair_rows, bits = np.zeros(total, np.int64), np.zeros(total, np.int64)
+    value_costs, rare_costs = np.zeros(len(axes)), np.zeros(len(axes))
+    for column, axis in enumerate(axes):
+        first, own = firsts[column], np.arange(value_count(axis))
+        span = slice(first, firsts[column + 1])
+        node_starts[span], node_starts[span, 0] = first, first + own
+        if isinstance(axis, Ranges):
+            kinds[column], lower[span], upper[span] = RANGE, axis.positions, axis.upper_positions
+        elif isinstance(axis, Tree):
+            kinds[column], depth = TREE, axis.starts.shape[1]
+            node_starts[span, :depth], node_costs[span, :depth] = first + axis.starts, axis.costs
+            if len(own) <= _SMALL_TREE_LEAVES:
+                kinds[column] = SMALL_TREE
+                pair_rows[span] = sum(map(len, pair_costs)) + own * len(own) - first
+                meeting = (axis.starts[None] > own[:, None, None]).sum(axis=2)
+                pair_costs.append(axis.costs[own[None], meeting].ravel())
+        else:
+            kinds[column], bits[span] = SET, np.where(own, 2 << (own - 1) % _SET_BITS, 1)
+            value_costs[column] = 1 / axis.value_count
+            rare_costs[column] = (axis.rare_values - 1) / axis.value_count
+    return Space(
+        ranks.astype(np.int32),
+        *(kinds, lower, upper, node_starts, node_costs, pair_rows, np.concatenate(pair_costs)),
+        *(bits, value_costs, rare_costs),
+    )
+
+
 @inlined
 def cell_cost(space: Space, column: int, low: int, high: int, bits: int) -> float:
     kind = space.kinds[column]
@@ -79,79 +111,4 @@ def cell_cost(space: Space, column: int, low: int, high: int, bits: int) -> floa
         while space.node_starts[high, level] > low:
             level += 1
         cost = space.node_costs[high, level]
-    return cost
-
-
-# MERGED: The scratch arrays of the cuts.
-
-# A column's values go into at most this many bins, and a cut takes a run of bins from the rest.
-BINS = 64
-CUTS_PER_COLUMN = 3 * BINS
-# Slots for extents: the bins, what lies before each, what lies from each on, and three more.
-BEFORE, FROM = BINS, 2 * BINS + 1
-RUN, WHOLE, REST = 3 * BINS + 2, 3 * BINS + 3, 3 * BINS + 4
-# A gain under this is the rounding of floats.
-NO_GAIN = 1e-9
-
-
-class Scratch(NamedTuple):
-    extents: Int64s
-    # The rows in each bin, and the bins that have any.
-    sizes: Int64s
-    filled: Int64s
-    # Each candidate's column, first bin and last bin.
-    cuts: Int64s
-    gains: Floats
-    keys: Int64s
-    halves: Int64s
-    # A stack of the ends of the parts that are still to be cut.
-    pending: Int64s
-
-
-def new_scratch(size: int, columns: int) -> Scratch:
-    cuts = CUTS_PER_COLUMN * columns
-    return Scratch(
-        np.zeros((REST + 1, columns, 3), np.int64),
-        np.zeros(BINS, np.int64),
-        np.zeros(BINS, np.int64),
-        np.zeros((cuts, 3), np.int64),
-        np.zeros(cuts),
-        *(np.zeros(size + 1, np.int64) for _ in range(3)),
-    )
-
-
-@inlined
-def clear(extents: Int64s, slot: int) -> None:
-    for column in range(extents.shape[1]):
-        extents[slot, column, LOW] = NO_RANK
-        extents[slot, column, HIGH] = -1
-        extents[slot, column, BITS] = 0
-
-
-@inlined
-def add_person(space: Space, extents: Int64s, slot: int, person: int) -> None:
-    for column in range(extents.shape[1]):
-        rank = space.ranks[person, column]
-        extents[slot, column, LOW] = min(extents[slot, column, LOW], rank)
-        extents[slot, column, HIGH] = max(extents[slot, column, HIGH], rank)
-        extents[slot, column, BITS] |= space.bits[rank]
-
-
-@called
-def join(extents: Int64s, slot: int, one: int, other: int) -> None:
-    for column in range(extents.shape[1]):
-        extents[slot, column, LOW] = min(extents[one, column, LOW], extents[other, column, LOW])
-        extents[slot, column, HIGH] = max(extents[one, column, HIGH], extents[other, column, HIGH])
-        extents[slot, column, BITS] = extents[one, column, BITS] | extents[other, column, BITS]
-
-
-@called
-def joint_cost(space: Space, extents: Int64s, one: int, other: int) -> float:
-    """What each row would cost in a class with both extents."""
-    cost = 0.0
-    for column in range(extents.shape[1]):
-        low = min(extents[one, column, LOW], extents[other, column, LOW])
-        high = max(extents[one, column, HIGH], extents[other, column, HIGH])
-        bits = extents[one, column, BITS] | extents[other, column, BITS]
-        cost += cell_cost(space, column, low, high, bits)
     return cost
