@@ -28,13 +28,12 @@ from veilmine_common.errors import (
 from veilmine_common.progress import Stage
 
 if TYPE_CHECKING:
-    from veilmine.anonymity.anonymize import anonymize
-    from veilmine.anonymity.check import check_anonymity
     from veilmine.anonymity.composition import CompositionRisk, composition_risk
     from veilmine.anonymity.guarantee import DLink
     from veilmine.anonymity.measures import Anonymity
     from veilmine.anonymity.release import TableRelease
     from veilmine.anonymity.source import TableFile
+    from veilmine.api.anonymity import anonymize, check_anonymity
     from veilmine.conversations.anonymity import measure_anonymity
     from veilmine.conversations.anonymity_table import AnonymityTable
     from veilmine.conversations.graph import ConversationGraph
@@ -101,9 +100,9 @@ _MODULE_OF_NAME = {
     "TableFile": "anonymity.source",
     "TableRelease": "anonymity.release",
     "allow_symbols": "protocol.consent",
-    "anonymize": "anonymity.anonymize",
+    "anonymize": "api.anonymity",
     "audit": "protocol.audit",
-    "check_anonymity": "anonymity.check",
+    "check_anonymity": "api.anonymity",
     "compare_methods": "hiding.hide",
     "composition_risk": "anonymity.composition",
     "hide": "hiding.hide",

@@ -1,171 +1,91 @@
 """Anonymising a table, from the request to the checked file."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
 from veilmine.anonymity import forms
-from veilmine.anonymity.check import check_draft, require
+from veilmine.anonymity.check import require
 from veilmine.anonymity.exposure import are_gaps
-from veilmine.anonymity.guarantee import DEFAULT_K, Amount, DLink, Guarantee, amount, whole
-from veilmine.anonymity.hierarchy import HierarchySource
-from veilmine.anonymity.limits import MAX_CLUSTERS, MAX_NOISE
 from veilmine.anonymity.measures import classes_of, measure
 from veilmine.anonymity.persons import people_in
 from veilmine.anonymity.recoding import Recoder, trade_off
-from veilmine.anonymity.release import Masking, TableRelease
-from veilmine.anonymity.request import Roles
-from veilmine.anonymity.source import Names, TableSource, names_of, with_encoding
-from veilmine.anonymity.suppression import Rows
-from veilmine.anonymity.values import RankedColumn
+from veilmine.anonymity.release import Arrangement, Masking, TableRelease
+from veilmine.anonymity.request import AnonymityRequest, Roles
+from veilmine.anonymity.values import RankedColumn, Rows
 from veilmine.io.column import groups_of
-from veilmine.io.table import check_table_target, write_table
 from veilmine.phrasing import counted
-from veilmine.report import check_page_target
-from veilmine.report.pages.anonymity import release_page
-from veilmine_common.errors import InputError
-from veilmine_common.files import PathLike
 from veilmine_common.miners.kernel import announcing_compilation
-from veilmine_common.progress import OnProgress, Stage, ignore_progress
+from veilmine_common.progress import OnProgress
 from veilmine_common.ragged import Ints
 
 _MOSTLY_LOST = 0.5
 
 
-def anonymize(
-    table: TableSource,
-    output: PathLike | None = None,
-    *,
-    quasi: Names = (),
-    sensitive: Names = (),
-    keep: Names = (),
-    person: Names = (),
-    k: int | None = None,
-    l: Amount | None = None,  # noqa: E741
-    diversity: str = "distinct",
-    c: Amount | None = None,
-    t: Amount | None = None,
-    dlink: DLink | int | None = None,
-    max_suppressed: Amount = "5%",
-    hierarchies: Mapping[str, HierarchySource] | None = None,
-    types: Mapping[str, str] | None = None,
-    encoding: str | None = None,
-    mask: Names = (),
-    noise: Amount | None = None,
-    clusters: int | None = None,
-    form: str = "generalized",
-    slices: Sequence[Names] = (),
-    report: PathLike | None = None,
-    progress: OnProgress = ignore_progress,
-) -> TableRelease:
-    """The named columns, shuffled, with each person among k (10) who share their `quasi` cells.
-
-    With `sensitive` columns and neither `l` nor `t`, no class makes a value or a narrow range
-    nearly certain. `output` appears only after it has been read back and measured again.
-    docs/tables.md explains the other keywords.
-    """
-    quasi, sensitive, mask = names_of(quasi), names_of(sensitive), names_of(mask)
-    if not quasi and (sensitive or k is not None or form != "generalized" or not mask):
-        raise InputError("Name the columns that could identify a person, as in --quasi age,zip.")
-    asked = Guarantee.parse(
-        DEFAULT_K if k is None else k, l, diversity, c, t, dlink, bool(sensitive)
-    )
-    if sensitive and l is None and t is None:
-        asked = replace(asked, l=2, limits_shares=True)
-    _check_form(form, slices, len(quasi), bool(sensitive))
-    share = amount(max_suppressed, "--max-suppressed", 0, 1)
-
-    progress(Stage.READING_TABLE, 0, 0)
-    roles = Roles(
-        with_encoding(table, encoding), types, hierarchies, person, quasi, sensitive, mask, keep
-    )
-    groups = forms.column_groups(roles, form, [slices] if isinstance(slices, str) else slices)
-    if output is not None:
-        check_table_target(output, roles.inputs)
-    if report is not None:
-        check_page_target(report, roles.inputs)
-    masked, masking = _masked(roles, noise, clusters)
-    # A sensitive column that is masked must be diverse both in truth and as written.
-    protected = roles.sensitive + [
-        replace(values, title=f"{values.title} (masked)")
-        for values in masked
-        if any(values.title == other.title for other in roles.sensitive)
-    ]
-
-    if quasi:
-        recoder = Recoder(roles.quasi, protected, roles.people, roles.hierarchies, share)
+def make_release(
+    request: AnonymityRequest, roles: Roles, progress: OnProgress, with_trade_off: bool = False
+) -> tuple[TableRelease, Arrangement]:
+    """Mask, recode, arrange and measure a table. The arrangement serves to check its file."""
+    # This may refuse, so it comes before the long work.
+    groups = forms.column_groups(request, roles)
+    masked, masking = _masked(request, roles)
+    if request.quasi:
+        asked, protected = request.guarantee, _protected(roles, masked)
+        recoder = Recoder(
+            roles.quasi, protected, roles.people, roles.hierarchies, request.max_suppressed
+        )
         with announcing_compilation(progress):
-            recoding = recoder.group(asked, progress=progress)
-        if form == "generalized":
-            arrangement = forms.generalised(roles, masked, recoding)
+            recoding = recoder.recode(asked, progress=progress)
+        if request.form == "generalized":
+            arrangement = forms.generalized(roles, masked, recoding)
         else:
             arrangement = forms.in_buckets(roles, masked, recoding, groups)
-        classes = forms.written_classes(
-            [arrangement.cells[title] for title in arrangement.class_titles]
-        )
-        written = [values.at(arrangement.rows) for values in protected]
-        anonymity = measure(classes, roles.people[arrangement.rows], written, asked)
+        rows, classes = arrangement.rows, arrangement.classes()
+        written = [values.at(rows) for values in protected]
+        anonymity = measure(classes, roles.people[rows], written, asked)
         require(anonymity, asked)
-        left_out = len(roles.source.table) - len(classes)
         release = TableRelease(
-            len(classes), arrangement.cells, asked, anonymity, recoding.losses, left_out
+            rows=len(rows),
+            cells=arrangement.cells,
+            guarantee=asked,
+            anonymity=anonymity,
+            losses=recoding.losses,
+            suppressed_rows=len(roles.people) - len(rows),
+            buckets=arrangement.buckets,
+            trade_off=trade_off(recoder, asked, recoding, progress) if with_trade_off else (),
         )
-        if report is not None:
-            release = replace(release, trade_off=trade_off(recoder, asked, recoding, progress))
     else:
         arrangement = forms.only_shuffled(roles, masked)
         classes = np.zeros(len(arrangement.rows), np.int32)
-        release = TableRelease(len(classes), arrangement.cells)
-    release = replace(release, masking=masking, buckets=arrangement.buckets)
-    open_points = tuple(cautions(roles, release, classes, arrangement.rows))
-    release = replace(release, notes=tuple(roles.source.notes), cautions=open_points)
-
-    def finish(draft: Path | None) -> None:
-        if draft:
-            progress(Stage.CHECKING, 0, 0)
-            check_draft(draft, arrangement, roles, release.guarantee)
-        if report is not None:
-            release_page(release, Path(roles.source.table.name).name).save(report)
-
-    if output is None:
-        finish(None)
-    else:
-        progress(Stage.WRITING, 0, 0)
-        write_table(output, arrangement.cells, inputs=roles.inputs, check=finish)
-    return release
+        release = TableRelease(len(arrangement.rows), arrangement.cells)
+    release = replace(release, masking=masking, notes=tuple(roles.source.notes))
+    cautions = tuple(_cautions(roles, release, classes, arrangement.rows))
+    return replace(release, cautions=cautions), arrangement
 
 
-def _check_form(form: str, slices: Sequence[Names], quasi: int, has_sensitive: bool) -> None:
-    if form not in forms.FORMS:
-        raise InputError(f"--form must be one of: {', '.join(forms.FORMS)}.")
-    if slices and form != "sliced":
-        raise InputError("--slice belongs to slicing. Add --form sliced.")
-    if not has_sensitive and (form == "bucketized" or (form == "sliced" and quasi == 1)):
-        raise InputError(f"--form {form} would hide nothing here. Name a column with --sensitive.")
-
-
-def _masked(
-    roles: Roles, noise: Amount | None, clusters: int | None
-) -> tuple[list[RankedColumn], Masking | None]:
+def _masked(request: AnonymityRequest, roles: Roles) -> tuple[list[RankedColumn], Masking | None]:
     if not roles.mask:
-        if (noise, clusters) != (None, None):
-            raise InputError("--noise and --clusters belong to masking. Add --mask COLUMN.")
         return [], None
     # Only masking needs scipy, which is slow to load.
     from veilmine.anonymity.masking import mask_columns
 
-    return mask_columns(
-        roles.mask,
-        # Rows that a kept id links could be averaged. Without one, equal noise would link them.
-        roles.people if roles.keeps_person else np.arange(len(roles.people), dtype=np.int32),
-        None if noise is None else amount(noise, "--noise", 0, MAX_NOISE),
-        whole(3 if clusters is None else clusters, "--clusters", MAX_CLUSTERS),
-    )
+    # Rows that a kept id links could be averaged. Without one, equal noise would link them.
+    owners = roles.people if roles.keeps_person else np.arange(len(roles.people), dtype=np.int32)
+    return mask_columns(roles.mask, owners, request.noise, request.clusters)
 
 
-def cautions(roles: Roles, release: TableRelease, classes: Ints, rows: Rows) -> Iterator[str]:
+def _protected(roles: Roles, masked: Sequence[RankedColumn]) -> list[RankedColumn]:
+    """The columns that must be diverse: the sensitive ones, both in truth and as masked."""
+    titles = {values.title for values in roles.sensitive}
+    return roles.sensitive + [
+        replace(values, title=f"{values.title} (masked)")
+        for values in masked
+        if values.title in titles
+    ]
+
+
+def _cautions(roles: Roles, release: TableRelease, classes: Ints, rows: Rows) -> Iterator[str]:
     """`classes` and `rows` have an entry for each written row."""
     if release.suppressed_rows:
         yield (
@@ -181,7 +101,7 @@ def cautions(roles: Roles, release: TableRelease, classes: Ints, rows: Rows) -> 
         if exposed := protection.nearly_revealed_rows:
             yield (
                 f"The classes of {counted(exposed, 'row')} all but give {protection.column} away. "
-                "Without -l and -t, none would."
+                "Without `l=` and `t=`, none would."
             )
     if release.guarantee and not release.buckets:
         for values, loss in zip(roles.quasi, release.losses, strict=True):
@@ -190,10 +110,10 @@ def cautions(roles: Roles, release: TableRelease, classes: Ints, rows: Rows) -> 
             if loss.written_as == "sets" and rare > _MOSTLY_LOST:
                 yield (
                     f"{values.title} was read as categories, and most are too rare to name. "
-                    "Write it as plain numbers or full dates, or give it a --hierarchy."
+                    "Write it as plain numbers or full dates, or give it a `hierarchies=`."
                 )
     if not release.anonymity:
-        yield "Without --quasi, nothing keeps a row from being recognised."
+        yield "Without `quasi=`, nothing keeps a row from being recognised."
     people = classes_of([roles.people[rows]])
     if roles.keep:
         kept = [column.codes[rows] for column in roles.keep.values()]

@@ -1,18 +1,17 @@
 """Measuring any table, whoever wrote it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from veilmine.anonymity.forms import Arrangement
-from veilmine.anonymity.guarantee import Amount, DLink, Guarantee
+from veilmine.anonymity.guarantee import Guarantee
 from veilmine.anonymity.measures import Anonymity, classes_of, measure
 from veilmine.anonymity.persons import people_of
-from veilmine.anonymity.release import ReleasedCells
-from veilmine.anonymity.request import Roles
-from veilmine.anonymity.source import InputTable, Names, TableSource, names_of, with_encoding
+from veilmine.anonymity.release import Arrangement, ReleasedCells
+from veilmine.anonymity.request import AnonymityRequest, Roles
+from veilmine.anonymity.source import InputTable
 from veilmine.anonymity.values import read_values
 from veilmine.io.column import Column
 from veilmine.io.table import read_table
@@ -29,46 +28,26 @@ class ShortfallError(AnonymityError):
         self.anonymity = anonymity
 
 
-def check_anonymity(
-    table: TableSource,
-    *,
-    quasi: Names = (),
-    sensitive: Names = (),
-    person: Names = (),
-    k: int | None = None,
-    l: Amount | None = None,  # noqa: E741
-    diversity: str = "distinct",
-    c: Amount | None = None,
-    t: Amount | None = None,
-    dlink: DLink | int | None = None,
-    types: Mapping[str, str] | None = None,
-    encoding: str | None = None,
-) -> Anonymity:
-    """A table's k, l, t and risk. Raises an AnonymityError if it misses any that are given.
-
-    `quasi` is by default every column that is not sensitive. Its cells are compared as they are
-    written, since a recipient can tell `male` from `Male`. A row with `*` in all of them is in
-    no class.
-    """
-    quasi, sensitive = names_of(quasi), names_of(sensitive)
-    asked = Guarantee.parse(1 if k is None else k, l, diversity, c, t, dlink, bool(sensitive))
-    source = InputTable(with_encoding(table, encoding), [*quasi, *sensitive], types)
-    quasi_at, sensitive_at = source.positions(quasi), source.positions(sensitive)
-    source.refuse_shared({"--quasi": quasi_at, "--sensitive": sensitive_at})
-    if not quasi_at:
-        quasi_at = [at for at in source.own_columns if at not in sensitive_at]
-        if not quasi_at:
-            raise InputError("Every column is sensitive. Name some with --quasi instead.")
-        source.notes.append(f"Quasi-identifiers: {', '.join(map(source.title, quasi_at))}.")
-    people, _ = people_of(source, names_of(person), quasi_at, sensitive_at)
-    is_suppressed = _are_suppressed(source, quasi_at)
+def check_table(request: AnonymityRequest) -> Anonymity:
+    """Measure a table from any source. Raise a ShortfallError if it misses the guarantee."""
+    asked = request.guarantee
+    source = InputTable(request.table, [*request.quasi, *request.sensitive], request.types)
+    quasi, sensitive = source.positions(request.quasi), source.positions(request.sensitive)
+    source.refuse_shared(quasi=quasi, sensitive=sensitive)
+    if not quasi:
+        quasi = [at for at in source.own_columns if at not in sensitive]
+        if not quasi:
+            raise InputError("Every column is sensitive. Name some with `quasi=` instead.")
+        source.notes.append(f"Quasi-identifiers: {', '.join(map(source.title, quasi))}.")
+    people, _ = people_of(source, request.person, quasi, sensitive)
+    is_suppressed = _are_suppressed(source, quasi)
     is_suppressed &= not is_suppressed.all()
     if suppressed := int(is_suppressed.sum()):
         source.notes.append(f"Left out {counted(suppressed, 'row')} of * as suppressed.")
     # A suppressed row that still has a sensitive value is part of what a class is compared with.
-    rows = np.flatnonzero(~(is_suppressed & _are_suppressed(source, sensitive_at)))
-    classes = classes_of([source.table.columns[at].codes[rows] for at in quasi_at])
-    values = [source.values(at).at(rows) for at in sensitive_at]
+    rows = np.flatnonzero(~(is_suppressed & _are_suppressed(source, sensitive)))
+    classes = classes_of([source.table.columns[at].codes[rows] for at in quasi])
+    values = [source.values(at).at(rows) for at in sensitive]
     anonymity = measure(classes, people[rows], values, asked, is_suppressed[rows])
     anonymity = replace(anonymity, suppressed_rows=suppressed, notes=tuple(source.notes))
     if shortfalls := anonymity.shortfalls(asked):

@@ -15,7 +15,7 @@ from veilmine.anonymity.hierarchy import Hierarchy, HierarchySource
 from veilmine.anonymity.limits import ATTACK_BITS, ATTACKED_PEOPLE
 from veilmine.anonymity.measures import classes_of
 from veilmine.anonymity.persons import middle_rows
-from veilmine.anonymity.request import Roles
+from veilmine.anonymity.request import AnonymityRequest, Roles
 from veilmine.anonymity.source import (
     InputTable,
     Names,
@@ -71,10 +71,9 @@ def composition_risk(
     """Attack two generalised releases. `people` has the original rows of those who are in both."""
     quasi, sensitive = names_of(quasi), names_of(sensitive)
     if not quasi or len(sensitive) != 1:
-        raise InputError("The attack needs --quasi, and one column in --sensitive.")
-    roles = Roles(
-        with_encoding(people, encoding), types, hierarchies, person, quasi, sensitive, (), ()
-    )
+        raise InputError("The attack needs `quasi=`, and one column in `sensitive=`.")
+    table = with_encoding(people, encoding)
+    roles = Roles(AnonymityRequest(table, quasi, sensitive, names_of(person), types, hierarchies))
     releases = [_AttackedRelease(source, roles) for source in (first, second)]
     one_each = middle_rows(roles.people, roles.sensitive[0].ranks)
     rows = len(one_each)
@@ -86,7 +85,7 @@ def composition_risk(
         release.fitting([values.at(sample) for values in roles.quasi]) for release in releases
     ]
     found = reduce(and_, (reduce(or_, classes) for classes in fitting))
-    advice = "Give only the people who are in both, and each --hierarchy that the releases used."
+    advice = "Give only the people who are in both, and each `hierarchies=` that the releases used."
     if not found:
         raise InputError(f"Nobody in {roles.source.table.name} fits both releases. {advice}")
     if unmatched := len(sample) - found.bit_count():

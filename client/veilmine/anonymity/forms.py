@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,12 +9,9 @@ from numpy.typing import NDArray
 from veilmine.anonymity.limits import LISTED_COMBINATIONS, SAMPLED_COMBINATIONS
 from veilmine.anonymity.measures import classes_of
 from veilmine.anonymity.recoding import Recoding
-from veilmine.anonymity.release import Buckets, ReleasedCells
-from veilmine.anonymity.request import Roles
-from veilmine.anonymity.source import Names, names_of
-from veilmine.anonymity.suppression import Rows
-from veilmine.anonymity.values import RankedColumn, as_cells
-from veilmine.io.column import Column
+from veilmine.anonymity.release import Arrangement, Buckets, ReleasedCells
+from veilmine.anonymity.request import AnonymityRequest, Roles
+from veilmine.anonymity.values import RankedColumn, Rows, as_cells
 from veilmine.io.names import name_key
 from veilmine.randomness import secret_permutation, secret_words
 from veilmine_common.errors import InputError
@@ -23,20 +19,8 @@ from veilmine_common.ragged import Ints
 
 _BINS = 10
 
-FORMS = ("generalized", "bucketized", "sliced")
 
-
-@dataclass(frozen=True, eq=False)
-class Arrangement:
-    cells: dict[str, ReleasedCells]
-    # For each written row, the table's row whose sensitive, masked and kept cells it has.
-    rows: Rows
-    # The columns whose cells make a row's class.
-    class_titles: Sequence[str] = ()
-    buckets: Buckets | None = None
-
-
-def generalised(roles: Roles, masked: Sequence[RankedColumn], recoding: Recoding) -> Arrangement:
+def generalized(roles: Roles, masked: Sequence[RankedColumn], recoding: Recoding) -> Arrangement:
     order, titles = secret_permutation(len(recoding.rows)), [v.title for v in roles.quasi]
     cells = _other_cells(roles, masked, recoding.rows[order])
     cells |= {title: column.at(order) for title, column in zip(titles, recoding.cells, strict=True)}
@@ -83,19 +67,15 @@ def only_shuffled(roles: Roles, masked: Sequence[RankedColumn]) -> Arrangement:
     return Arrangement(_in_order(roles, _other_cells(roles, masked, rows)), rows)
 
 
-def column_groups(roles: Roles, form: str, slices: Sequence[Names]) -> list[list[str]]:
+def column_groups(request: AnonymityRequest, roles: Roles) -> list[list[str]]:
     """The quasi-identifiers that stay together in a bucket."""
-    if form != "sliced":
+    if request.form != "sliced":
         return [[values.title for values in roles.quasi]]
-    groups = [[roles.quasi_title(name, "--slice") for name in names_of(some)] for some in slices]
+    groups = [[roles.quasi_title(name, "slices") for name in some] for some in request.slices]
     named = [title for group in groups for title in group]
     if twice := [title for title in named if named.count(title) > 1]:
-        raise InputError(f"--slice names {twice[0]} twice. Give each column one slice.")
+        raise InputError(f"`slices=` names {twice[0]} twice. Give each column one slice.")
     return [*filter(None, groups), *paired([v for v in roles.quasi if v.title not in named])]
-
-
-def written_classes(columns: Sequence[ReleasedCells]) -> Ints:
-    return classes_of([cells.codes if isinstance(cells, Column) else cells for cells in columns])
 
 
 def _other_cells(

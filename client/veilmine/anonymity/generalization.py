@@ -16,10 +16,9 @@ from numpy.typing import NDArray
 from veilmine.anonymity.hierarchy import Hierarchy, NodePath
 from veilmine.anonymity.limits import LONGEST_SET
 from veilmine.anonymity.persons import people_in
-from veilmine.anonymity.values import MISSING, RankedColumn, prefix_paths
+from veilmine.anonymity.values import MISSING, RankedColumn, prefix_paths, quoted_in_list
 from veilmine.io.column import Coder, Column
 from veilmine.io.dates import date_text
-from veilmine.io.names import quoted
 from veilmine.io.numbers import exact_number, number_text
 from veilmine_common.ragged import Floats, Ints, Mask
 
@@ -60,7 +59,7 @@ class Ranges:
         )
         return cls(values.ranks, [text or MISSING for text in values.texts], rounding, lower, upper)
 
-    def generalise(self, classes: Ints) -> tuple[Column, Floats]:
+    def generalize(self, classes: Ints) -> tuple[Column, Floats]:
         lows, highs = _ends(self.ranks, classes)
         widths, end = self.upper_positions[highs] - self.positions[lows], self.rounding.end
         cells = [
@@ -109,7 +108,7 @@ class Tree:
             np.array([rank_of[path] for path in paths], np.int32)[ranks], leaves, starts, costs
         )
 
-    def generalise(self, classes: Ints) -> tuple[Column, Floats]:
+    def generalize(self, classes: Ints) -> tuple[Column, Floats]:
         lows, highs = _ends(self.ranks, classes)
         levels = (self.starts[highs] > lows[:, None]).sum(axis=1)
         nodes = zip(highs.tolist(), levels.tolist(), strict=True)
@@ -140,7 +139,7 @@ class Sets:
     def value_count(self) -> int:
         return len(self.texts) - 1 + self.rare_values
 
-    def generalise(self, classes: Ints) -> tuple[Column, Floats]:
+    def generalize(self, classes: Ints) -> tuple[Column, Floats]:
         pairs = np.unique(classes.astype(np.int64) << 32 | self.ranks)
         ends = np.cumsum(np.bincount(pairs >> 32)).tolist()
         ranks, cells, costs = (pairs & 0xFFFFFFFF).tolist(), [], []
@@ -150,7 +149,7 @@ class Sets:
             is_exact = covered == 1 and ranks[start] != 0
             costs.append(0 if is_exact else covered / self.value_count)
             if len(names) > 1:
-                names = ["{" + ", ".join(map(_member, names)) + "}"]
+                names = ["{" + ", ".join(map(quoted_in_list, names)) + "}"]
             if len(names[0]) > LONGEST_SET and not is_exact:
                 costs[-1] = 1
             cells.append(ANYTHING if costs[-1] == 1 else names[0])
@@ -327,10 +326,6 @@ def _ends(ranks: Ints, classes: Ints) -> tuple[Ints, Ints]:
     lows = highs.copy()
     np.minimum.at(lows, classes, ranks)
     return lows, highs
-
-
-def _member(name: str) -> str:
-    return quoted(name) if "," in name or '"' in name else name
 
 
 def _column(cells: Sequence[str]) -> Column:

@@ -75,7 +75,7 @@ def agreement(before: NDArray[np.integer], after: NDArray[np.integer]) -> float:
 def _masked(values: RankedColumn, owners: Ints, noise: float | None) -> _MaskedNumbers:
     steps = values.positions
     if values.kind != "number" or len(steps) < 2 or steps[0] == steps[-1]:
-        raise InputError(f"--mask needs numbers that differ, and {values.title} has none.")
+        raise InputError(f"`mask=` needs numbers that differ, and {values.title} has none.")
     original, low, high = np.append(steps, np.nan)[values.ranks], steps[0], steps[-1]
     deviation = float(np.nanstd(original))
     counts = np.bincount(values.ranks)[: len(steps)]

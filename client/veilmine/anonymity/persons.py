@@ -14,10 +14,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veilmine.anonymity.source import InputTable
-from veilmine.anonymity.values import is_missing, read_values
+from veilmine.anonymity.values import is_missing, quoted_in_list, read_values
 from veilmine.io.column import groups_of
 from veilmine.io.dates import parse_date
 from veilmine.io.names import join_names, name_key
+from veilmine.parameters import parameters
 from veilmine.phrasing import counted
 from veilmine.sales.basket_ids import id_key
 from veilmine_common.errors import InputError
@@ -294,10 +295,11 @@ def _chosen(source: InputTable, candidates: Sequence[_IdCandidate]) -> _IdCandid
         ]
     if not unclear:
         return None
-    flags = " or ".join(f"--person {_as_argument(each.name)}" for each in unclear[:3])
+    titles = (map(source.title, each.columns) for each in unclear[:3])
+    choice = " or ".join(parameters(person=",".join(map(quoted_in_list, some))) for some in titles)
     raise InputError(
         f"In {source.table.name}, rows with the same {unclear[0].name} may be one person's. "
-        f"Give {flags} if so, or --person {EACH_ROW} if each row is another person."
+        f"Give {choice} if so, or `person={EACH_ROW!r}` if each row is another person."
     )
 
 
@@ -306,10 +308,3 @@ def _covers(one: _IdCandidate, other: _IdCandidate) -> bool:
     rows = other.ids >= 0
     pairs = np.unique(groups_of([other.ids[rows], one.ids[rows] + 1]))
     return len(pairs) == other.values and bool((one.ids[rows] >= 0).all())
-
-
-def _as_argument(name: str) -> str:
-    name = name.replace(", ", ",") if '"' not in name else name
-    if re.fullmatch(r"[\w,-]+", name):
-        return name
-    return f"'{name}'" if "," in name and '"' in name else '"' + name.replace('"', "") + '"'

@@ -13,8 +13,8 @@ from veilmine.anonymity.limits import FULLY_CHARTED_ROWS
 from veilmine.anonymity.measures import classes_of
 from veilmine.anonymity.release import ColumnLoss, TradeOff
 from veilmine.anonymity.search.partition import ROUNDS, find_classes
-from veilmine.anonymity.suppression import Rows, suppression_choices
-from veilmine.anonymity.values import RankedColumn
+from veilmine.anonymity.suppression import suppression_choices
+from veilmine.anonymity.values import RankedColumn, Rows
 from veilmine.io.column import Column
 from veilmine.io.names import name_key
 from veilmine_common.errors import AnonymityError
@@ -85,7 +85,7 @@ class Recoder:
         cells, losses = [], []
         for values in self.quasi:
             axis = axes[values.title]
-            by_class, costs = axis.generalise(classes)
+            by_class, costs = axis.generalize(classes)
             cells.append(by_class.at(classes))
             tree = "hierarchy" if values.title in self.hierarchies else "prefixes"
             losses.append(

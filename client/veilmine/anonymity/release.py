@@ -1,14 +1,17 @@
 """What `anonymize` returns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from numpy.typing import NDArray
 
 from veilmine.anonymity.guarantee import Guarantee
-from veilmine.anonymity.measures import Anonymity
+from veilmine.anonymity.measures import Anonymity, classes_of
+from veilmine.anonymity.values import Rows
 from veilmine.io.column import Column
 from veilmine.io.table_writer import Numbers
+from veilmine_common.ragged import Ints
 
 ReleasedCells = Column | NDArray[Any]
 
@@ -98,6 +101,21 @@ class TableRelease:
             if isinstance(cells, Numbers) and cells.are_whole and "" in cells.texts:
                 columns[title] = pd.array(columns[title], "Int64")
         return pd.DataFrame(columns)
+
+
+@dataclass(frozen=True, eq=False)
+class Arrangement:
+    cells: dict[str, ReleasedCells]
+    # For each written row, the table's row whose sensitive, masked and kept cells it has.
+    rows: Rows
+    # The columns whose cells make a row's class.
+    class_titles: Sequence[str] = ()
+    buckets: Buckets | None = None
+
+    def classes(self) -> Ints:
+        """Each written row's equivalence class, going by its cells alone."""
+        columns = (self.cells[title] for title in self.class_titles)
+        return classes_of([each.codes if isinstance(each, Column) else each for each in columns])
 
 
 def _as_list(cells: ReleasedCells) -> list[Any]:

@@ -70,7 +70,7 @@ class InputTable:
         index = _named_index(source)
         if isinstance(source, TableFile):
             if source.decimal not in (None, *DECIMAL_MARKS):
-                raise InputError(f"--decimal must be {' or '.join(DECIMAL_MARKS)}.")
+                raise InputError(f"`decimal=` must be {' or '.join(DECIMAL_MARKS)}.")
             self._decimal = source.decimal
             self.table = read_table(
                 source.path,
@@ -104,14 +104,15 @@ class InputTable:
         self.notes += [note for note in values.notes if note not in self.notes]
         return values
 
-    def refuse_shared(self, roles: Mapping[str, Sequence[int]]) -> None:
-        """`roles` has the positions that each option names."""
-        flag_of: dict[int, str] = {}
-        for flag, positions in roles.items():
+    def refuse_shared(self, **roles: Sequence[int]) -> None:
+        """Refuse a column that is in two of these roles, each given under its parameter's name."""
+        role_of: dict[int, str] = {}
+        for role, positions in roles.items():
             for at in positions:
-                if flag_of.setdefault(at, flag) != flag:
+                if role_of.setdefault(at, role) != role:
                     raise InputError(
-                        f"{self.title(at)} is named by both {flag_of[at]} and {flag}. Choose one."
+                        f"{self.title(at)} is named by both `{role_of[at]}=` and `{role}=`. "
+                        "Choose one."
                     )
 
 

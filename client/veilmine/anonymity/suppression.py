@@ -8,18 +8,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from veilmine.anonymity.guarantee import Guarantee
 from veilmine.anonymity.measures import Protection, ValueCounts, protection, rounded_down
 from veilmine.anonymity.persons import counted_people
-from veilmine.anonymity.values import RankedColumn
+from veilmine.anonymity.values import RankedColumn, Rows
 from veilmine.io.column import groups_of
+from veilmine.parameters import parameters
 from veilmine.phrasing import counted
 from veilmine_common.errors import AnonymityError
 from veilmine_common.ragged import Ints
-
-Rows = NDArray[np.intp]
 
 # A table that only just meets l cannot be cut. Leaving out more rows may then lose less in all.
 _MARGINS = (1.02, 1.05, 1.1, 1.2, 1.5)
@@ -40,7 +38,7 @@ def suppression_choices(
         size = counted(rows, "row") + f" of {counted_people(count)}" * (count < rows)
         raise AnonymityError(
             f"k = {asked.k:,} cannot be met, as the table has {size}. "
-            f"The most that it allows is -k {count}."
+            f"The most that it allows is `k={count}`."
         )
     failing = [values for values in sensitive if _as_one_class(values, asked).shortfalls(asked)]
     if not failing:
@@ -112,21 +110,21 @@ def _refusal(values: RankedColumn, asked: Guarantee, most: Rows | None) -> Anony
     whole, rows = _as_one_class(values, asked), len(values.ranks)
     what, reason = asked.diversity_text, f"one value of {values.title} is too common"
     if whole.l < asked.l:
-        reason, fix = f"{values.title} has {counted(whole.l, 'value')}", f"-l {whole.l}"
+        reason, fix = f"{values.title} has {counted(whole.l, 'value')}", f"`l={whole.l}`"
         fix += ", which lets a class reveal it" * (whole.l == 1)
     elif asked.dlink and not whole.shortfalls(replace(asked, dlink=None)):
         what, chance = "dLink", rounded_down(whole.link_probability or 0)
         reason = f"even the whole table shares {asked.dlink.values} values of {values.title} "
         reason += f"with another release only with probability {chance}"
-        fix = f"--dlink-probability {chance}, or a lower --dlink"
+        fix = f"`probability={chance}`, or a lower `dlink=`"
         if whole.l < asked.dlink.values:
-            reason, fix = f"{values.title} has {counted(whole.l, 'value')}", f"--dlink {whole.l}"
+            reason, fix = f"{values.title} has {counted(whole.l, 'value')}", f"`dlink={whole.l}`"
     elif asked.diversity == "entropy":
-        fix = f"-l {rounded_down(whole.entropy_l)}"
+        fix = f"`l={rounded_down(whole.entropy_l)}`"
     else:
-        fix = f"-c {math.floor(whole.c * 100 + 1e-9) / 100 + 0.01:.2f}"
+        fix = parameters(c=f"{math.floor(whole.c * 100 + 1e-9) / 100 + 0.01:.2f}")
     if most is not None:
         left_out = rows - len(most)
         fix += f". Or let it leave out {counted(left_out, 'row')} or more, with "
-        fix += f"--max-suppressed {math.ceil(1000 * left_out / rows) / 10:g}%"
+        fix += parameters(max_suppressed=f"{math.ceil(1000 * left_out / rows) / 10:g}%")
     return AnonymityError(f"The table cannot meet {what}, as {reason}. It allows {fix}.")

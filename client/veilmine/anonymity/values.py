@@ -21,6 +21,7 @@ from veilmine.io.names import name_key, quoted, tidy
 from veilmine.io.numbers import DECIMAL_MARKS, exact_number, number_text, unit_signs
 from veilmine.io.table import Column, Table
 from veilmine.io.table_writer import Numbers
+from veilmine.parameters import parameters
 from veilmine_common.errors import InputError
 from veilmine_common.ragged import Ints
 
@@ -58,6 +59,10 @@ _MOSTLY = 0.8
 _SAMPLED_VALUES = 200
 _DATE_TITLE = re.compile(r"(?i)(?<![a-z])(?:date|dob|born)(?![a-z])|birth(?:date|day)")
 _PADDED = re.compile(r"0\d+(?:\.\d+)?")
+
+
+# The numbers of some of a table's rows.
+Rows = NDArray[np.intp]
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,6 +109,11 @@ def is_missing(text: str) -> bool:
     return bool(_MISSING.fullmatch(text))
 
 
+def quoted_in_list(name: str) -> str:
+    """Quote a name only if a list with commas would not read back without."""
+    return quoted(name) if "," in name or '"' in name else name
+
+
 def as_cells(values: RankedColumn) -> Column:
     """Numbers as numbers, where a spreadsheet's 15 digits hold them."""
     are_numbers = values.kind == "number" and max(map(len, values.texts)) <= 15
@@ -142,7 +152,7 @@ class _ColumnReader:
         # In a file with commas between its cells, "1,200" is twelve hundred.
         if self._table.separator != ",":
             self._refuse_ambiguous(
-                readings, "be read in two ways", "--decimal point or --decimal comma"
+                readings, "be read in two ways", "`decimal='point'` or `decimal='comma'`"
             )
         if len(units := unit_signs(self.filled)) > 1:
             at = next(at for at, text in enumerate(self.filled) if units[1] in text)
@@ -159,14 +169,14 @@ class _ColumnReader:
         for at, moment in enumerate(readings[0]):
             if moment.year < 100:
                 raise self._fault(at, "whose century is unknown. Save years with four digits")
-        choice = " or ".join(f"--type {self._setting(order)}" for order in DATE_ORDERS)
+        choice = self._type_choice(*DATE_ORDERS)
         self._refuse_ambiguous(readings, "have the day or the month first", choice)
         return self._ranked("date", readings[0], date_text, as_days)
 
     def refuse_serial_days(self) -> None:
         is_dated = self.filled and _DATE_TITLE.search(self.title)
         if is_dated and all(map(SERIAL.fullmatch, self.filled)):
-            choice = " or ".join(f"--type {self._setting(kind)}" for kind in ("date", "number"))
+            choice = self._type_choice("date", "number")
             raise self._fault(0, f"which could be a spreadsheet's number for a day. Give {choice}")
 
     def postcodes(self) -> RankedColumn:
@@ -208,7 +218,7 @@ class _ColumnReader:
         raise self._fault(
             int(best.argmin()),
             f"which does not fit the column's {noun}. Correct it, "
-            f"or give --type {self._setting('category')}",
+            f"or give {self._type_choice('category')}",
         )
 
     def _refuse_ambiguous(self, readings: list[list[Any]], ambiguity: str, choice: str) -> None:
@@ -238,9 +248,8 @@ class _ColumnReader:
         positions = np.array(list(map(place, distinct)) if place else [], np.float64)
         return RankedColumn(self.title, kind, ranks, texts, positions, tuple(notes))
 
-    def _setting(self, kind: str) -> str:
-        setting = f"{self.title}={kind}"
-        return setting if self.title.replace("-", "_").isidentifier() else quoted(setting)
+    def _type_choice(self, *kinds: str) -> str:
+        return " or ".join(parameters(types={self.title: kind}) for kind in kinds)
 
     def _fault(self, at: int, problem: str) -> InputError:
         line = self._table.lines[np.argmax(self._column.codes == self._codes[at])]

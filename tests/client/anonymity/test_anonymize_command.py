@@ -10,6 +10,7 @@ from tests.support import anonymity_oracle as oracle
 from tests.support.harness import assert_one_line_failure, run, succeed
 from veilmine.cli.main import build_parser
 from veilmine.io.table import write_table
+from veilmine.parameters import in_flags
 
 pytest_plugins = ["tests.support.browser"]
 pytestmark = pytest.mark.xdist_group("tables")
@@ -64,8 +65,9 @@ def test_a_missed_check_prints_the_figures_and_fails(command):
     ],
 )
 def test_options_that_do_not_go_together(command, line, message):
-    with pytest.raises(veilmine.InputError, match=message):
+    with pytest.raises(veilmine.InputError) as refusal:
         command(f"people.csv {line}")
+    assert message in in_flags(str(refusal.value))
 
 
 def test_the_manuals_examples(command):

@@ -10,6 +10,7 @@ from tests.support import anonymity_oracle as oracle
 from veilmine import AnonymityError, InputError
 from veilmine.cli.main import build_parser
 from veilmine.io.table import write_table
+from veilmine.parameters import in_flags
 
 pytestmark = pytest.mark.xdist_group("tables")
 
@@ -92,7 +93,7 @@ def test_a_doubt_is_asked_with_flags_that_work(tmp_path, monkeypatch, capsys, co
 
     with pytest.raises(InputError, match="may be one person's") as doubt:
         run("")
-    first, *_, each_row = re.findall(r'--person (?:"[^"]+"|\S+)', str(doubt.value))
+    first, *_, each_row = re.findall(r'--person (?:"[^"]+"|\S+)', in_flags(str(doubt.value)))
     assert run(first) >= 10
     assert run(each_row) == 1
 
@@ -143,7 +144,7 @@ def test_a_check_counts_people():
     found = veilmine.check_anonymity(table, quasi="age")
     assert (found.class_sizes, found.highest_risk, found.own_share) == ({1: 1, 3: 1}, 1, 1)
     assert veilmine.check_anonymity(table, quasi="age", person="none", k=3).people == 6
-    with pytest.raises(AnonymityError, match=r"has 6 rows of 4 people\. .* -k 4"):
+    with pytest.raises(AnonymityError, match=r"has 6 rows of 4 people\. .* `k=4`"):
         veilmine.anonymize(table, quasi="age", k=5)
 
 

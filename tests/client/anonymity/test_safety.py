@@ -1,3 +1,4 @@
+import ast
 import re
 
 import pytest
@@ -53,7 +54,7 @@ def test_a_column_of_rare_categories_is_pointed_out():
 
 
 def test_spellings_of_one_secret_are_not_diversity():
-    with pytest.raises(AnonymityError, match=r"illness has 1 value\. It allows -l 1"):
+    with pytest.raises(AnonymityError, match=r"illness has 1 value\. It allows `l=1`"):
         veilmine.anonymize({**SPLIT, "illness": ["Flu", "flu "] * 20}, **ROLES)
 
 
@@ -92,19 +93,19 @@ def test_a_faulty_search_is_caught_without_a_file_too(monkeypatch):
 @pytest.mark.parametrize(
     ("request_", "reason", "keywords"),
     [
-        ({"k": 101}, "has 100 rows", {"-k": "k"}),
-        ({"l": 4}, "has 3 values", {"-l": "l"}),
-        ({"l": 2.9, "diversity": "entropy"}, "too common", {"-l": "l", "ssed": "max_suppressed"}),
-        ({"l": 3, "diversity": "recursive"}, "too common", {"-c": "c", "ssed": "max_suppressed"}),
-        ({"dlink": 5}, "has 3 values", {"--dlink": "dlink"}),
+        ({"k": 101}, "has 100 rows", ["k"]),
+        ({"l": 4}, "has 3 values", ["l"]),
+        ({"l": 2.9, "diversity": "entropy"}, "too common", ["l", "max_suppressed"]),
+        ({"l": 3, "diversity": "recursive"}, "too common", ["c", "max_suppressed"]),
+        ({"dlink": 5}, "has 3 values", ["dlink"]),
     ],
 )
 def test_what_a_refusal_offers_can_be_met(request_, reason, keywords):
     with pytest.raises(AnonymityError, match=reason) as refusal:
         veilmine.anonymize(SKEWED, **ROLES | request_)
-    for flag, keyword in keywords.items():
-        offer = re.search(rf"{flag} ([\d.]*\d%?)", str(refusal.value))[1]
-        changed = {keyword: int(offer) if offer.isdecimal() else offer}
+    for keyword in keywords:
+        offer = re.search(rf"`{keyword}=([^`]+)`", str(refusal.value))[1]
+        changed = {keyword: ast.literal_eval(offer)}
         assert veilmine.anonymize(SKEWED, **ROLES | request_ | changed).rows >= 30
 
 
@@ -143,25 +144,31 @@ def test_a_kept_column_that_undoes_the_work_is_pointed_out():
 @pytest.mark.parametrize(
     ("request_", "message"),
     [
-        ({"quasi": ()}, "as in --quasi"),
+        ({"quasi": ()}, "as in `quasi="),
         ({"quasi": "aeg"}, 'Did you mean "age"'),
-        ({"keep": "age"}, "both --quasi and --keep"),
-        ({"k": 0}, "-k must be a whole number"),
-        ({"t": 20}, "-t must be a number from 0 to 1"),
+        ({"keep": "age"}, "both `quasi=` and `keep=`"),
+        ({"k": 0}, "`k=` must be a whole number"),
+        ({"t": 20}, "`t=` must be a number from 0 to 1"),
         ({"l": 2.5}, "whole number, unless"),
-        ({"sensitive": (), "t": 0.2}, "Name it with --sensitive"),
-        ({"c": 2}, "Add --diversity recursive"),
-        ({"noise": 1}, "Add --mask"),
+        ({"sensitive": (), "t": 0.2}, "Name it with `sensitive=`"),
+        ({"c": 2}, "Add `diversity='recursive'`"),
+        ({"noise": 1}, "Add `mask="),
         ({"mask": "illness"}, 'has "flu" in illness'),
-        ({"slices": ["age"]}, "Add --form sliced"),
+        ({"slices": ["age"]}, "Add `form='sliced'`"),
         ({"sensitive": (), "form": "bucketized"}, "would hide nothing"),
-        ({"hierarchies": {"illness": []}}, "not in --quasi"),
+        ({"hierarchies": {"illness": []}}, "not in `quasi=`"),
         ({"types": {"age": "years"}}, "is no type"),
     ],
 )
 def test_a_request_that_makes_no_sense_is_explained(request_, message):
     with pytest.raises(InputError, match=message):
         veilmine.anonymize(SPLIT, **ROLES | request_)
+
+
+@pytest.mark.parametrize(("function", "keyword"), [("anonymize", "K"), ("check_anonymity", "keep")])
+def test_an_unknown_keyword_is_not_ignored(function, keyword):
+    with pytest.raises(TypeError, match=f"unexpected keyword argument '{keyword}'"):
+        getattr(veilmine, function)(SPLIT, quasi="age", **{keyword: 20})
 
 
 def test_limits(monkeypatch):

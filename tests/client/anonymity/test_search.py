@@ -66,9 +66,7 @@ def test_the_search_accepts_just_the_classes_that_the_oracle_does(title):
     table, chance, verdicts = oracle.people(1, 40), random.Random(1), Counter()
     values = InputTable({title: table[title]}, []).values(0)
     for request in REQUESTS:
-        levels = [request.get(name) for name in ("k", "l", "diversity", "c", "t", "dlink")]
-        levels[2] = levels[2] or "distinct"
-        constraints = constraints_of(Guarantee.parse(*levels, True), [values], np.arange(40))
+        constraints = constraints_of(Guarantee.parse(request, True), [values], np.arange(40))
         for _ in range(60):
             rows = chance.sample(range(40), chance.choice([2, 3, 4, 8, 16, 32]))
             verdict = oracle.meets([table[title][row] for row in rows], table[title], **request)
