@@ -1,4 +1,4 @@
-"""Anonymising a table, from the request to the checked file."""
+"""Making a release from a request, and the cautions that go with it."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -20,6 +20,7 @@ from veilmine_common.miners.kernel import announcing_compilation
 from veilmine_common.progress import OnProgress
 from veilmine_common.ragged import Ints
 
+# A release that loses more than this share of its detail gets a caution.
 _MOSTLY_LOST = 0.5
 
 
@@ -86,7 +87,10 @@ def _protected(roles: Roles, masked: Sequence[RankedColumn]) -> list[RankedColum
 
 
 def _cautions(roles: Roles, release: TableRelease, classes: Ints, rows: Rows) -> Iterator[str]:
-    """`classes` and `rows` have an entry for each written row."""
+    """Say what the owner should know before sharing the release, in this table's own figures.
+
+    `classes` and `rows` have an entry for each written row.
+    """
     if release.suppressed_rows:
         yield (
             f"Left out {counted(release.suppressed_rows, 'row')} with the commonest sensitive "
@@ -136,6 +140,6 @@ def _cautions(roles: Roles, release: TableRelease, classes: Ints, rows: Rows) ->
 
 
 def _unique_rows(people: Ints, *groups: list[Ints]) -> int:
-    """Those whose cells in any of these groups of columns nobody else has."""
+    """Count the rows whose cells, in any of these groups of columns, nobody else has."""
     classes = map(groups_of, groups)
     return int(np.logical_or.reduce([people_in(each, people)[each] == 1 for each in classes]).sum())

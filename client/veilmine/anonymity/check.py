@@ -1,4 +1,4 @@
-"""Measuring any table, whoever wrote it."""
+"""Checking a table as its recipient would read it: anybody's, or a release before it is kept."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -21,7 +21,7 @@ from veilmine_common.ragged import Mask
 
 
 class ShortfallError(AnonymityError):
-    """Holds the figures of a table that missed what was asked."""
+    """A table missed the guarantee that it was checked for. The error holds its figures."""
 
     def __init__(self, message: str, anonymity: Anonymity) -> None:
         super().__init__(message)
@@ -59,6 +59,7 @@ def check_table(request: AnonymityRequest) -> Anonymity:
 def check_draft(
     draft: Path, arrangement: Arrangement, roles: Roles, asked: Guarantee | None
 ) -> None:
+    """Read a written release back before it gets its name, and measure it again."""
     table = read_table(draft, expected=arrangement.cells, separator="comma")
     # No reader counts a row with nothing in it.
     rows = np.logical_or.reduce([_is_filled(cells) for cells in arrangement.cells.values()]).sum()
@@ -74,6 +75,7 @@ def check_draft(
 
 
 def require(anonymity: Anonymity, asked: Guarantee) -> None:
+    """Refuse a release of our own that misses its guarantee, as only a bug could cause that."""
     if shortfalls := anonymity.shortfalls(asked):
         raise _failure(f"{' and '.join(shortfalls)}, short of {asked}")
 

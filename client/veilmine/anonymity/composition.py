@@ -1,4 +1,7 @@
-"""The composition attack: intersecting what two releases allow each person's secret to be."""
+"""The composition attack: intersecting what two releases allow a person's sensitive value to be.
+
+A set of people is held as the bits of an integer.
+"""
 
 import re
 from bisect import bisect_left
@@ -24,7 +27,7 @@ from veilmine.anonymity.source import (
     names_of,
     with_encoding,
 )
-from veilmine.anonymity.values import MISSING, RankedColumn
+from veilmine.anonymity.values import MISSING, RankedColumn, distinct_pairs
 from veilmine.io.dates import as_days, parse_date
 from veilmine.io.names import name_key, split_names
 from veilmine.io.numbers import exact_number
@@ -39,7 +42,7 @@ _REMEMBERED_CELLS = 2**12
 
 @dataclass(frozen=True)
 class Pinned:
-    """People who are left with one value, their true one: by each release alone, and by both."""
+    """The number of people left with only their true value: by each release, and by both."""
 
     first: int
     second: int
@@ -48,6 +51,9 @@ class Pinned:
 
 @dataclass(frozen=True)
 class CompositionRisk:
+    """What the composition attack learns from two releases."""
+
+    # Those who fit a class in both releases.
     people: int
     # By an attacker who allows every class that fits the person, and so is never wrong.
     certain: Pinned
@@ -76,11 +82,11 @@ def composition_risk(
     roles = Roles(AnonymityRequest(table, quasi, sensitive, names_of(person), types, hierarchies))
     releases = [_AttackedRelease(source, roles) for source in (first, second)]
     one_each = middle_rows(roles.people, roles.sensitive[0].ranks)
-    rows = len(one_each)
+    count = len(one_each)
     most = min(ATTACKED_PEOPLE, ATTACK_BITS // sum(len(each.cells) for each in releases))
     sample, notes = np.random.default_rng(0).permutation(one_each)[:most], roles.source.notes
-    if rows > most:
-        notes.append(f"The attack took a sample of {most:,} of the {rows:,} people.")
+    if count > most:
+        notes.append(f"The attack took a sample of {most:,} of the {count:,} people.")
     fitting = [
         release.fitting([values.at(sample) for values in roles.quasi]) for release in releases
     ]
@@ -103,6 +109,8 @@ def composition_risk(
 
 
 class _AttackedRelease:
+    """A generalised release as the attacker reads it: its classes, their cells and their values."""
+
     def __init__(self, release: TableSource, roles: Roles) -> None:
         source = InputTable(release, roles.titles, has_options=isinstance(release, TableFile))
         sensitive, self._roles = roles.sensitive[0], roles
@@ -120,13 +128,14 @@ class _AttackedRelease:
         values = source.values(source.table.position(sensitive.title), sensitive.kind)
         keys = list(map(name_key, values.texts))
         self.classes_of_value: dict[str, list[int]] = defaultdict(list)
-        for pair in np.unique(classes.astype(np.int64) << 32 | values.ranks).tolist():
-            self.classes_of_value[keys[pair & 0xFFFFFFFF]].append(pair >> 32)
+        numbers, ranks = distinct_pairs(classes, values.ranks)
+        for number, rank in zip(numbers.tolist(), ranks.tolist(), strict=True):
+            self.classes_of_value[keys[rank]].append(number)
 
     def fitting(self, people: Sequence[RankedColumn]) -> list[int]:
         """For each class, the people whom its cells cover."""
         columns = [
-            Coverage(values, self._roles.hierarchies.get(values.title), texts)
+            _Coverage(values, self._roles.hierarchies.get(values.title), texts)
             for values, texts in zip(people, self._texts, strict=True)
         ]
         return [
@@ -135,7 +144,7 @@ class _AttackedRelease:
         ]
 
     def likeliest(self, fitting: Sequence[int]) -> list[int]:
-        """Each person in one class only: the one with most rows for each person that it fits."""
+        """Put each person in one class only: that with most rows for each person whom it fits."""
         crowding = np.array([people.bit_count() for people in fitting]) / self._sizes
         own, placed = list(fitting), 0
         for number in np.argsort(crowding, kind="stable").tolist():
@@ -144,8 +153,8 @@ class _AttackedRelease:
         return own
 
 
-class Coverage:
-    """Of one column of one release."""
+class _Coverage:
+    """The people whom each generalised cell of one column could stand for."""
 
     def __init__(
         self, people: RankedColumn, hierarchy: Hierarchy | None, cells: Iterable[str]
@@ -156,7 +165,8 @@ class Coverage:
         for rank, (text, path) in enumerate(zip(people.texts, paths, strict=True)):
             for name in {text, text or MISSING, *path}:
                 self._ranks_of_name[name_key(name)].append(rank)
-        self._codes = list(filter(None, people.texts))
+        self._postcodes = list(filter(None, people.texts))
+        # `(rare)` stands for the values that no cell of the release names.
         self._is_rare = np.ones(len(people.texts), np.bool_)
         for cell in cells:
             self._is_rare[self._named(cell)] = False
@@ -169,17 +179,19 @@ class Coverage:
             covered |= self._is_rare
         elif self._people.kind == "postcode" and cell.endswith("*"):
             prefix = cell.rstrip("*")
-            ends = (bisect_left(self._codes, text) for text in (prefix, prefix + "\uffff"))
+            ends = (bisect_left(self._postcodes, text) for text in (prefix, prefix + "\uffff"))
             covered[slice(*ends)] = True
         elif self._people.is_ordered:
             covered[self._span(cell)] = True
-        return as_bits(covered[self._people.ranks])
+        return _as_bits(covered[self._people.ranks])
 
     def _named(self, cell: str) -> list[int]:
+        """The ranks of the values that a cell names: itself, in a set, or as their ancestor."""
         keys = map(name_key, {cell, *_members(cell)})
         return [rank for key in keys for rank in self._ranks_of_name.get(key, ())]
 
     def _span(self, cell: str) -> slice:
+        """The ranks of the numbers or dates within a range."""
         match = _RANGE.fullmatch(cell)
         opening, first, last, closing = match.groups() if match else ("[", cell, cell, "]")
         low, high, positions = self._position(first), self._position(last), self._people.positions
@@ -200,6 +212,7 @@ def _pinned(
     truth: RankedColumn,
     found: int,
 ) -> Pinned:
+    """Count the pinned people, given whom the attacker allows in each class of each release."""
     rank_of_key = {name_key(text): rank for rank, text in enumerate(truth.texts)}
     # For each of the three attacks: who keeps the true value, and who keeps a false one.
     right, wrong = [0, 0, 0], [0, 0, 0]
@@ -208,7 +221,7 @@ def _pinned(
             reduce(or_, (people[number] for number in release.classes_of_value.get(key, ())), 0)
             for release, people in zip(releases, members, strict=True)
         )
-        have_it = as_bits(truth.ranks == rank_of_key[key]) if key in rank_of_key else 0
+        have_it = _as_bits(truth.ranks == rank_of_key[key]) if key in rank_of_key else 0
         for attack, allowed in enumerate((one, other, one & other)):
             right[attack] |= allowed & have_it
             wrong[attack] |= allowed & ~have_it
@@ -219,5 +232,5 @@ def _members(cell: str) -> tuple[str, ...]:
     return split_names(cell[1:-1]) if cell.startswith("{") and cell.endswith("}") else (cell,)
 
 
-def as_bits(people: Mask) -> int:
+def _as_bits(people: Mask) -> int:
     return int.from_bytes(np.packbits(people).tobytes(), "little")

@@ -49,7 +49,7 @@ _MANY = 10
 
 @dataclass(frozen=True, eq=False)
 class Shares:
-    """What one limit counts. The values are numbered in order, and each starts a range."""
+    """The shares under one limit. The values are numbered in order, and each starts a range."""
 
     # The rows that a share is of.
     counted: NDArray[np.intp]
@@ -62,6 +62,7 @@ class Shares:
 
 
 def shares_of(values: RankedColumn, people: Ints) -> Iterator[Shares]:
+    """All the shares of a sensitive column that the default protection limits."""
     places, numbers = _recorded(values)
     own = places[values.ranks]
     rows, gaps = np.flatnonzero(own >= 0), np.flatnonzero(own < 0)
@@ -88,6 +89,7 @@ def shares_of(values: RankedColumn, people: Ints) -> Iterator[Shares]:
 
 
 def in_each_range(firsts: Ints, lasts: Ints, ranges: int) -> NDArray[np.intp]:
+    """For each range, how many of the spans from `firsts` to `lasts` include it."""
     opened, closed = (np.bincount(ends, minlength=ranges) for ends in (firsts, lasts))
     return np.cumsum(opened - closed) + closed
 
@@ -112,6 +114,7 @@ def are_gaps(values: RankedColumn) -> Mask:
 
 
 def _limits(table_shares: Floats, by_person: bool) -> Floats:
+    """The limit on each value's share of a class, given its share of the table."""
     limits = np.clip(table_shares + _LEEWAY, _LIKELY, _NEARLY_CERTAIN)
     # Most people may have several common values, and few classes could lack each of them.
     beyond = _NO_LIMIT if by_person else (1 + table_shares) / 2
@@ -162,7 +165,7 @@ def _recorded(values: RankedColumn) -> tuple[Ints, Floats]:
 
 
 def _meaning(text: str) -> str:
-    """Equal for spellings of one category, and empty for a gap."""
+    """A key that is equal for spellings of one category, and empty for a gap."""
     parts = filter(None, _OR.split(_REMARK.split(text)[0].strip()))
     is_gap = _FILLER.fullmatch(text) or any(map(is_missing, [text, *parts]))
     return "" if is_gap else _PUNCTUATION.sub("", text).casefold()

@@ -1,6 +1,7 @@
 """The three ways to generalise a quasi-identifier: to ranges, to a tree's nodes, and to sets.
 
-`generalise` gives each class's cell, and its cost from 0 (exact) to 1 (says nothing).
+Each is an `Axis`. Its `ranks` place the rows for the search, and its `generalize` gives each
+class's cell, with a cost from 0 (exact) to 1 (says nothing).
 """
 
 import math
@@ -16,47 +17,59 @@ from numpy.typing import NDArray
 from veilmine.anonymity.hierarchy import Hierarchy, NodePath
 from veilmine.anonymity.limits import LONGEST_SET
 from veilmine.anonymity.persons import people_in
-from veilmine.anonymity.values import MISSING, RankedColumn, prefix_paths, quoted_in_list
+from veilmine.anonymity.values import (
+    MISSING,
+    RankedColumn,
+    distinct_pairs,
+    prefix_paths,
+    quoted_in_list,
+)
 from veilmine.io.column import Coder, Column
 from veilmine.io.dates import date_text
 from veilmine.io.numbers import exact_number, number_text
 from veilmine_common.ragged import Floats, Ints, Mask
 
-# Ages and years are whole numbers within the wider span, and grades and flags within the other.
+ANYTHING = "*"
+RARE = "(rare)"
+# Numbers lie from 0 to 1, and the missing value so far off that a class with both costs 1.
+_MISSING_POSITION = 3.0
+
+# For rounding the ends of ranges. Whole numbers that span no more than this are taken for grades or
+# flags, and for ages or years.
 _GRADES, _AGES = 10, 150
+# The widest interval, as a share of the column's range.
 _WIDEST = 1 / 10
 # The units that an interval spans: always the first, and the second if it is then not too wide.
 _LEAST_UNITS = np.array([5, 10])
 # The column's unit is the widest step that this share of its values are multiples of.
-_MOST = 0.75
+_UNIT_SHARE = 0.75
 _EXACT = -1
 _PRECISE = Context(prec=400)
 _DAY = np.timedelta64(1, "D")
 _FIRST, _LAST = np.datetime64(datetime.min), np.datetime64(datetime.max)
 
-ANYTHING = "*"
-RARE = "(rare)"
-
 
 @dataclass(frozen=True, eq=False)
 class Ranges:
+    """An axis of numbers or dates, on which a class becomes a range such as `[31, 38]`."""
+
     ranks: Ints
     texts: list[str]
     rounding: "Rounding"
-    # Where each value lies as a lower end and as an upper end, from 0 to 1. The missing value lies
-    # so far off that a class with it and others costs 1.
+    # Where each value lies as a lower end and as an upper end.
     positions: Floats
     upper_positions: Floats
 
     @classmethod
     def of(cls, values: RankedColumn, people: Ints, k: int) -> Self:
         rounding, exact = Rounding.of(values, people, k), values.positions
-        lower, upper = (
-            np.append(_scaled(np.clip(ends, exact[:1], exact[-1:]), exact), 3.0)[
-                : len(values.texts)
-            ]
-            for ends in (rounding.lows, rounding.highs)
-        )
+
+        def placed(ends: Floats) -> Floats:
+            # What rounding adds beyond the column's own range costs nothing.
+            inside = _scaled(np.clip(ends, exact[:1], exact[-1:]), exact)
+            return np.append(inside, _MISSING_POSITION)[: len(values.texts)]
+
+        lower, upper = placed(rounding.lows), placed(rounding.highs)
         return cls(values.ranks, [text or MISSING for text in values.texts], rounding, lower, upper)
 
     def generalize(self, classes: Ints) -> tuple[Column, Floats]:
@@ -73,6 +86,8 @@ class Ranges:
 
 @dataclass(frozen=True, eq=False)
 class Tree:
+    """An axis along a hierarchy, on which a class becomes the lowest node over all its values."""
+
     # Depth first, so that the values under a node are a run of ranks.
     ranks: Ints
     paths: list[NodePath]
@@ -82,13 +97,13 @@ class Tree:
 
     @classmethod
     def of(cls, ranks: Ints, paths: Sequence[NodePath], by_width: bool) -> Self:
-        """With `by_width`, a node over numbers costs what their range would."""
+        """Build it from each value's path. With `by_width`, numbers cost what their range would."""
         leaves = sorted({(*path, ANYTHING) for path in paths}, key=lambda path: path[::-1])
         rank_of = {leaf[:-1]: rank for rank, leaf in enumerate(leaves)}
         numbers = [exact_number(leaf[0]) for leaf in leaves]
         is_number = np.array([number is not None for number in numbers])
         by_width &= sum(leaf[0] != MISSING for leaf in leaves) == is_number.sum()
-        positions = np.full(len(leaves), 3.0)
+        positions = np.full(len(leaves), _MISSING_POSITION)
         exact = np.array([float(number) for number in numbers if number is not None])
         positions[is_number] = _scaled(exact, exact)
 
@@ -112,14 +127,16 @@ class Tree:
         lows, highs = _ends(self.ranks, classes)
         levels = (self.starts[highs] > lows[:, None]).sum(axis=1)
         nodes = zip(highs.tolist(), levels.tolist(), strict=True)
-        return _column([self.paths[high][level] for high, level in nodes]), self.costs[
-            highs, levels
-        ]
+        cells = [self.paths[high][level] for high, level in nodes]
+        return _column(cells), self.costs[highs, levels]
 
 
 @dataclass(frozen=True, eq=False)
 class Sets:
-    """Values of fewer than k people are never named: a set of ten surnames would hide nobody."""
+    """An axis of categories, on which a class becomes a set such as `{Ayr, Bath}`.
+
+    Values of fewer than k people are never named: a set of ten surnames would hide nobody.
+    """
 
     # 0 for all the rare values, then from the commonest down.
     ranks: Ints
@@ -140,9 +157,9 @@ class Sets:
         return len(self.texts) - 1 + self.rare_values
 
     def generalize(self, classes: Ints) -> tuple[Column, Floats]:
-        pairs = np.unique(classes.astype(np.int64) << 32 | self.ranks)
-        ends = np.cumsum(np.bincount(pairs >> 32)).tolist()
-        ranks, cells, costs = (pairs & 0xFFFFFFFF).tolist(), [], []
+        owners, members = distinct_pairs(classes, self.ranks)
+        ends = np.cumsum(np.bincount(owners)).tolist()
+        ranks, cells, costs = members.tolist(), [], []
         for start, end in zip([0, *ends], ends, strict=False):
             names = sorted((self.texts[rank] for rank in ranks[start:end]), key=str.casefold)
             covered = len(names) + (self.rare_values - 1 if ranks[start] == 0 else 0)
@@ -160,6 +177,7 @@ Axis = Ranges | Tree | Sets
 
 
 def axis_of(values: RankedColumn, hierarchy: Hierarchy | None, people: Ints, k: int) -> Axis:
+    """Choose the axis for a column. Postcodes have the hierarchy of their prefixes."""
     if hierarchy:
         return Tree.of(values.ranks, hierarchy.paths(values), by_width=values.kind != "postcode")
     if values.kind == "postcode":
@@ -171,12 +189,22 @@ def axis_of(values: RankedColumn, hierarchy: Hierarchy | None, people: Ints, k: 
 
 
 def value_count(axis: Axis) -> int:
+    """The number of ranks on an axis."""
     return len(axis.paths if isinstance(axis, Tree) else axis.texts)
 
 
 @dataclass(frozen=True, eq=False)
 class Rounding:
-    """What each of a column's numbers or dates becomes, as a range's lower and upper end."""
+    """What each of a column's numbers or dates becomes, as a range's lower and upper end.
+
+    Ends are rounded outward, so that they are not one person's birth date or income.
+
+    1. A value that k people share stays exact.
+    2. Any other gives way to the finest round interval that holds k people, or to the widest that
+       is no more than a tenth of the column's range.
+    3. A value on the edge of its interval takes the next one too, so it is never an end itself.
+    4. Ages and years single out nobody by their precision, so only unusual ones are rounded.
+    """
 
     lows: Floats
     highs: Floats
@@ -198,10 +226,10 @@ class Rounding:
         lows, highs, usable = positions.copy(), positions.copy(), _usable_scales(steps, positions)
         for scale in usable:
             below, above = steps.ends(scale)
-            fits = is_open & (
-                _people_per_interval(steps.starts(scale), values.ranks, people)
-                >= k * (scale != usable[-1])
-            )
+            # The widest scale takes all that are left.
+            needed = 0 if scale == usable[-1] else k
+            sharing = _people_per_interval(steps.starts(scale), values.ranks, people)
+            fits = is_open & (sharing >= needed)
             lows[fits], highs[fits], chosen[np.flatnonzero(fits)] = below[fits], above[fits], scale
             is_open &= ~fits
             if not is_open.any():
@@ -216,7 +244,11 @@ class Rounding:
 
 
 class _NumberSteps:
-    """Multiples of 1, 2 and 5 times each power of ten."""
+    """The scales to which numbers are rounded: 1, 2 and 5 times each power of ten.
+
+    On one scale, `starts` gives each value's interval, `ends` where each value lies as a lower and
+    an upper end, and `end` one such end as exact text.
+    """
 
     def __init__(self, values: RankedColumn) -> None:
         self._texts, self._numbers = values.texts, values.positions
@@ -245,7 +277,7 @@ class _NumberSteps:
 
 
 class _DateSteps:
-    """From seconds to decades. Weeks start on Monday."""
+    """The same for dates, with scales from seconds to decades. Weeks start on Monday."""
 
     _SECONDS = (1, 60, 600, 3600, 6 * 3600, 86_400, 7 * 86_400)
     _MONTHS = (1, 3, 6, 12, 60, 120, 600)
@@ -285,13 +317,17 @@ class _DateSteps:
 
 
 def _is_coarse(values: RankedColumn) -> bool:
+    """Whether a column looks like ages, years or grades."""
     numbers = values.positions
     is_whole = values.kind == "number" and len(numbers) > 0 and not (numbers % 1).any()
     return is_whole and bool(np.ptp(numbers) <= _AGES)
 
 
 def _are_unusual(values: RankedColumn, people: Ints) -> Mask:
-    """Further from the median than the quartiles are apart, as no evenly spread value is."""
+    """Which values lie further from the median than the quartiles are apart.
+
+    No evenly spread value does.
+    """
     numbers = values.positions
     everybody = np.repeat(numbers, people_in(values.ranks, people)[: len(numbers)])
     low, median, high = np.quantile(everybody, [0.25, 0.5, 0.75])
@@ -299,10 +335,11 @@ def _are_unusual(values: RankedColumn, people: Ints) -> Mask:
 
 
 def _usable_scales(steps: _NumberSteps | _DateSteps, positions: Floats) -> range:
+    """The scales that span several of the column's own units, and are not too wide."""
     widths, unit = steps.widths, 0.0
     for scale, width in enumerate(widths):
         is_on = np.isclose(positions, steps.starts(scale), rtol=1e-14, atol=0)
-        unit = width if is_on.mean() > _MOST else unit
+        unit = width if is_on.mean() > _UNIT_SHARE else unit
     least, better = np.searchsorted(widths[:-1], _LEAST_UNITS * unit * 0.999).tolist()
     last = max(least, int(np.searchsorted(widths, _WIDEST * np.ptp(positions), "right")) - 1)
     return range(min(better, last), last + 1)
@@ -321,6 +358,7 @@ def _scaled(numbers: Floats, column: Floats) -> Floats:
 
 
 def _ends(ranks: Ints, classes: Ints) -> tuple[Ints, Ints]:
+    """Each class's lowest and highest rank."""
     highs = np.zeros(classes.max() + 1, np.int32)
     np.maximum.at(highs, classes, ranks)
     lows = highs.copy()

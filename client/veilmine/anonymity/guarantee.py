@@ -1,4 +1,4 @@
-"""What every class of a release must meet."""
+"""The guarantee that a release gives, and the parsing of its levels."""
 
 import math
 import numbers
@@ -18,7 +18,10 @@ ROUNDING = 1e-12
 
 @dataclass(frozen=True)
 class DLink:
-    """Each class shares `values` sensitive values, with this probability, with another release."""
+    """A demand that each class share `values` sensitive values with another release's class.
+
+    It must hold with at least `probability`, under the model in docs/tables.md.
+    """
 
     values: int
     probability: Amount = 0.9
@@ -39,6 +42,8 @@ class GuaranteeOptions(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Guarantee:
+    """What every equivalence class must meet: k-anonymity, l-diversity, t-closeness and dLink."""
+
     k: int = 1
     l: float = 1  # noqa: E741
     diversity: str = "distinct"
@@ -88,7 +93,7 @@ class Guarantee:
 
 
 def amount(value: Amount, parameter: str, least: float, most: float) -> float:
-    """A number, given as 0.2, "0,2", "20%" or "1/5"."""
+    """Parse a number within bounds, given as 0.2, "0,2", "20%" or "1/5"."""
     text = str(value).strip().replace(",", ".")
     try:
         top, _, bottom = text.removesuffix("%").partition("/")
@@ -102,6 +107,7 @@ def amount(value: Amount, parameter: str, least: float, most: float) -> float:
 
 
 def whole(value: int, parameter: str, most: int = 10**18) -> int:
+    """Accept only a whole number from 1 to `most`."""
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not 1 <= value <= most:
         bounds = f"from 1 to {most:,}" if most < 10**18 else "of 1 or more"
         raise InputError(f"`{parameter}=` must be a whole number {bounds}, not {value}.")

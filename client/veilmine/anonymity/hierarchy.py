@@ -1,4 +1,4 @@
-"""Hierarchy files as ARX writes them: no header, and on each line a value and its ancestors."""
+"""Generalisation hierarchies as ARX writes them: each line is a value and its ancestors."""
 
 import itertools
 import os
@@ -26,13 +26,15 @@ NodePath = tuple[str, ...]
 
 @dataclass(frozen=True)
 class Hierarchy:
+    """A generalisation hierarchy, as the path from each value to the top."""
+
     name: str
     path_of_key: dict[str, NodePath]
     levels: int
     notes: tuple[str, ...] = ()
 
     def paths(self, values: RankedColumn) -> list[NodePath]:
-        """One for each of the column's values. The missing value needs no line."""
+        """The path of each of a column's values. The missing value needs no line."""
         found = [self.path_of_key.get(name_key(text)) for text in values.texts]
         if None in found:
             # A spreadsheet may have rewritten the numbers or dates of just one of the files.
@@ -56,6 +58,7 @@ class Hierarchy:
     def _by_meaning(
         self, found: list[NodePath | None], values: RankedColumn, orders: Sequence[str]
     ) -> list[NodePath | None]:
+        """Fill the gaps in `found` by comparing numbers and dates instead of their spellings."""
         meant = {_meaning(key, orders): path for key, path in self.path_of_key.items()}
         meant.setdefault("", (MISSING, *["*"] * (self.levels - 1)))
         pairs = zip(found, values.texts, strict=True)
@@ -63,6 +66,7 @@ class Hierarchy:
 
 
 def read_hierarchy(source: HierarchySource, title: str) -> Hierarchy:
+    """Read the hierarchy for the column called `title`."""
     if isinstance(source, str | os.PathLike):
         sizes = map(len, byte_blocks(Path(source)) if Path(source).is_file() else ())
         if any(size > MAX_HIERARCHY_BYTES for size in itertools.accumulate(sizes)):
@@ -78,6 +82,7 @@ def read_hierarchy(source: HierarchySource, title: str) -> Hierarchy:
 
 
 def _checked(name: str, rows: Iterable[tuple[int, Sequence[str]]]) -> Hierarchy:
+    """Build a hierarchy from numbered lines. All have the same levels, and a node one parent."""
     lines = [(line, _trimmed(row)) for line, row in rows]
     # What stands alone above or under the lines is a title or a footnote.
     full = [at for at, (_, path) in enumerate(lines) if len(path) > 1]

@@ -23,13 +23,17 @@ from veilmine_common.ragged import Floats, Ints
 _LEAST_NOISE = 0.25
 # By default the best attack may beat guessing by half as much again, within these bounds.
 _LEAST_GAIN, _MOST_GAIN = 0.01, 0.05
+# The levels of noise that the default is chosen from, and the bins in which an attack is judged.
 _NOISES, _BINS = 128, 1024
 _DECIMALS = 9
+# For k-means.
 _RESTARTS, _STEPS = 10, 40
 
 
 @dataclass(frozen=True, eq=False)
 class _MaskedNumbers:
+    """A column's numbers as they were, through the curve alone, and with noise too."""
+
     # NaN where a value is missing.
     original: Floats
     bare: Floats
@@ -40,7 +44,10 @@ class _MaskedNumbers:
 def mask_columns(
     columns: Sequence[RankedColumn], owners: Ints, noise: float | None, clusters: int
 ) -> tuple[list[RankedColumn], Masking]:
-    """Rows with the same owner and the same value get the same noise."""
+    """Mask columns of numbers, and measure what an attacker and k-means still get from them.
+
+    Rows with the same owner and the same value get the same noise.
+    """
     results = [_masked(values, owners, noise) for values in columns]
     is_whole = np.logical_and.reduce([~np.isnan(result.original) for result in results])
     rows = np.random.default_rng(0).permutation(np.flatnonzero(is_whole))[:CLUSTERED_ROWS]
@@ -56,6 +63,7 @@ def mask_columns(
 
 
 def s_curve(numbers: Floats, low: float, high: float) -> Floats:
+    """The S-shaped fuzzy membership function, which rises from 0 at `low` to 1 at `high`."""
     share = np.clip((numbers - low) / (high - low), 0, 1)
     return np.where(share <= 0.5, 2 * share**2, 1 - 2 * (1 - share) ** 2)
 
@@ -82,6 +90,7 @@ def _masked(values: RankedColumn, owners: Ints, noise: float | None) -> _MaskedN
     shares, standardised = counts / counts.sum(), (steps - low) / deviation
     if noise is None:
         noise = _default_noise(standardised, shares)
+    # Gaussian noise from secret bits, through the inverse of its distribution function.
     words = secret_words(len(original))[groups_of([owners, values.ranks])]
     shifts = ndtri(((words >> np.uint64(12)) + 0.5) / 2.0**52)
     masked = s_curve(original + noise * deviation * shifts, low, high).round(_DECIMALS)
@@ -103,7 +112,7 @@ def _masked(values: RankedColumn, owners: Ints, noise: float | None) -> _MaskedN
 
 
 def _default_noise(numbers: Floats, shares: Floats) -> float:
-    """The least that keeps the best attack near guessing. More noise never helps an attack."""
+    """The least noise that keeps the best attack near guessing. More never helps an attack."""
     allowed = shares.max() + np.clip(shares.max() / 2, _LEAST_GAIN, _MOST_GAIN)
     noises: list[float] = np.geomspace(_LEAST_NOISE, MAX_NOISE, _NOISES).round(2).tolist()
     at = bisect_left(noises, True, key=lambda noise: _best_share(numbers, shares, noise) <= allowed)
@@ -124,6 +133,7 @@ def _best_share(numbers: Floats, shares: Floats, noise: float) -> float:
 
 
 def _clustered(columns: Sequence[Floats], clusters: int) -> NDArray[np.integer]:
+    """Each row's k-means cluster, over the standardised columns."""
     points = np.stack([column / (column.std() or 1) for column in columns], axis=1)
     clusters, rng = min(clusters, len(np.unique(points, axis=0))), np.random.default_rng(0)
     with warnings.catch_warnings(action="ignore"):  # Of an empty cluster, which only loses.

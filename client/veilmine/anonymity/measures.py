@@ -1,4 +1,7 @@
-"""How anonymous a table is, given its classes."""
+"""Measuring how anonymous a table is, given its equivalence classes.
+
+The search has its own versions of these sums. Sharing none of its code makes this a check on it.
+"""
 
 import math
 from collections.abc import Sequence
@@ -18,7 +21,7 @@ from veilmine_common.ragged import Floats, Ints, Mask
 
 @dataclass(frozen=True)
 class Protection:
-    """Of one sensitive column. Each figure is that of the worst class."""
+    """How well one sensitive column is protected. Each figure is that of the worst class."""
 
     column: str
     l: int  # noqa: E741
@@ -37,6 +40,7 @@ class Protection:
     nearly_revealed_rows: int = 0
 
     def shortfalls(self, asked: Guarantee) -> list[str]:
+        """The figures that miss a guarantee, as phrases for a message."""
         found = []
         if asked.diversity == "entropy":
             if math.log(self.entropy_l) < math.log(asked.l) - ROUNDING:
@@ -59,6 +63,8 @@ class Protection:
 
 @dataclass(frozen=True)
 class Anonymity:
+    """A table's measured k, l, t and re-identification risk."""
+
     rows: int
     # Each number of people that a class has, ascending, with the number of such classes.
     class_sizes: dict[int, int]
@@ -97,14 +103,18 @@ class Anonymity:
 
     @property
     def average_risk(self) -> float:
+        """The chance of picking the right person, averaged over all people."""
         return self.classes / sum(size * count for size, count in self.class_sizes.items())
 
     def shortfalls(self, asked: Guarantee) -> list[str]:
-        found = [f"k = {self.k:,}"] * (self.k < asked.k)
+        """The figures that miss a guarantee, as phrases for a message."""
+        found = [f"k = {self.k:,}"] if self.k < asked.k else []
         return found + [text for column in self.sensitive for text in column.shortfalls(asked)]
 
 
 class ValueCounts:
+    """How often each class has each sensitive value. A method gives one figure for each class."""
+
     def __init__(self, classes: Ints, values: RankedColumn) -> None:
         """`classes` numbers the rows' classes from 0, with none left out."""
         pairs, self._counts = np.unique(
@@ -135,7 +145,7 @@ class ValueCounts:
         return ratios
 
     def distances(self) -> Floats:
-        """The earth mover's distance to the whole table."""
+        """The earth mover's distance to the whole table, which t-closeness bounds."""
         # Shares are scaled by both sizes, to whole numbers, so that equal ones differ by 0.
         sizes, scale = self.sizes[self._classes], 1.0 * self.sizes * self._rows
         if not self._is_ordered:
@@ -184,7 +194,7 @@ def measure(
     asked: Guarantee,
     is_suppressed: Mask | None = None,
 ) -> Anonymity:
-    """`asked` only says for which l to find c, and for which dLink the probability.
+    """Measure a table. `asked` only says for which l to find c, and which dLink to work out.
 
     A class of suppressed rows is not judged, though its values are still the table's.
     """
@@ -200,19 +210,20 @@ def measure(
         exposed = int(rows[is_exposed & judged].sum())
         return replace(protection(counts, values, asked, judged), nearly_revealed_rows=exposed)
 
-    is_judged = judged[classes]
+    row_is_judged = judged[classes]
     return Anonymity(
         int(rows[judged].sum()),
         dict(zip(sizes.tolist(), counts.tolist(), strict=True)),
         tuple(map(with_exposure, sensitive)),
-        len(np.unique(people[is_judged])),
-        float((np.bincount(members)[members] / rows[classes])[is_judged].max()),
+        len(np.unique(people[row_is_judged])),
+        float((np.bincount(members)[members] / rows[classes])[row_is_judged].max()),
     )
 
 
 def protection(
     counts: ValueCounts, values: RankedColumn, asked: Guarantee, judged: Mask
 ) -> Protection:
+    """Measure one sensitive column, in the worst of the `judged` classes."""
     recursive_l, link = max(2, int(asked.l)), asked.dlink
     return Protection(
         values.title,
@@ -228,14 +239,15 @@ def protection(
 
 
 def classes_of(columns: Sequence[Ints]) -> Ints:
-    """Numbered from 0, with none left out."""
+    """Each row's equivalence class over these columns, numbered from 0 with none left out."""
     return np.unique(groups_of(columns), return_inverse=True)[1].astype(np.int32)
 
 
-# A printed figure never claims more than the table has.
 def rounded_down(figure: float) -> str:
+    """A figure as text, where higher is safer. It never claims more than the table has."""
     return f"{math.floor(figure * 1000 + 1e-10) / 1000:.10g}"
 
 
 def rounded_up(figure: float) -> str:
+    """The same where lower is safer."""
     return f"{math.ceil(figure * 1000 - 1e-10) / 1000:.10g}" if figure < math.inf else "none"

@@ -1,7 +1,7 @@
-"""Which rows are one person's. A title that plainly names the person settles it; a doubt is asked.
+"""Finding which rows are one person's, since k counts people.
 
-A column raises a doubt if its title, or the likeness of the rows that share a value in it, suggests
-that it names people.
+A title that plainly names the person settles it. If a column's title, or the likeness of the rows
+that share a value in it, only suggests that it names people, the user is asked.
 """
 
 import math
@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veilmine.anonymity.source import InputTable
-from veilmine.anonymity.values import is_missing, quoted_in_list, read_values
+from veilmine.anonymity.values import distinct_pairs, is_missing, quoted_in_list, read_values
 from veilmine.io.column import groups_of
 from veilmine.io.dates import parse_date
 from veilmine.io.names import join_names, name_key
@@ -82,7 +82,7 @@ class _Evidence(IntEnum):
 def people_of(
     source: InputTable, named: Sequence[str], quasi: Sequence[int], sensitive: Sequence[int]
 ) -> tuple[Ints, list[int]]:
-    """Each row's person, numbered from 0, and the columns that tell. `named` is --person."""
+    """Each row's person, numbered from 0, and the columns that tell. `named` is `person=`."""
     table, likeness = source.table, _Likeness(source, quasi)
     chosen: _IdCandidate | None = None
     if not named:
@@ -113,7 +113,7 @@ def people_in(groups: Ints, people: Ints) -> NDArray[np.intp]:
     """How many people each group of rows has. `people` leaves no number out."""
     if people.max() + 1 == len(people):
         return np.bincount(groups)
-    return np.bincount(np.unique(groups.astype(np.int64) << 32 | people) >> 32)
+    return np.bincount(distinct_pairs(groups, people)[0])
 
 
 def middle_rows(people: Ints, ranks: Ints) -> NDArray[np.intp]:
@@ -123,7 +123,7 @@ def middle_rows(people: Ints, ranks: Ints) -> NDArray[np.intp]:
 
 
 class _Likeness:
-    """Whether two rows have like quasi-identifiers."""
+    """A test of whether two rows have like quasi-identifiers."""
 
     def __init__(self, source: InputTable, quasi: Sequence[int]) -> None:
         self._table, self._quasi = source.table, quasi
@@ -145,12 +145,13 @@ class _Likeness:
         return columns
 
     def others(self, columns: Sequence[int]) -> int:
+        """The number of telling quasi-identifiers outside `columns`."""
         return len(self._columns.keys() - columns)
 
     def of(
         self, one: NDArray[np.intp], other: NDArray[np.intp], columns: Sequence[int], share: float
     ) -> Mask:
-        """Alike in this share of the quasi-identifiers outside `columns`."""
+        """Which pairs of rows agree in this share of the quasi-identifiers outside `columns`."""
         agreeing = np.zeros(len(one), np.int64)
         for at, (numbers, drift) in self._columns.items():
             if at not in columns:
@@ -211,6 +212,7 @@ class _IdCandidate:
 def _candidates(
     source: InputTable, quasi: Sequence[int], sensitive: Sequence[int], likeness: _Likeness
 ) -> list[_IdCandidate]:
+    """The columns that may name people, those with the plainest titles first."""
     found, name_parts = [], []
     for at, column in enumerate(source.table.columns):
         letters = "".join(filter(str.isalpha, name_key(source.title(at)).replace("#", "no")))
@@ -233,6 +235,7 @@ def _candidates(
 
 
 def _evidence_in_title(letters: str, sample: Sequence[str]) -> _Evidence | None:
+    """What a title and a sample of its values suggest, or None if they rule people out."""
     are_codes = 2 * sum(bool(_LIKE_AN_ID.fullmatch(text)) for text in sample) > len(sample)
     if _PERSONS_ID.fullmatch(letters) or (are_codes and re.fullmatch(_PERSON, letters)):
         return _Evidence.PLAIN
@@ -256,7 +259,7 @@ def _are_fractions_or_dates(sample: Sequence[str]) -> bool:
 
 
 def _ranked_ids(source: InputTable, at: int) -> Ints:
-    """In the order of the ids themselves, so that the file's order changes nothing."""
+    """Each row's id as a rank, or -1. Ids are sorted, so the file's order changes nothing."""
     column = source.table.columns[at]
     keys, together = column.texts, "".join(column.texts)
     # Millions of ids nearly always have one letter case and no spaces, and are their own keys.
@@ -271,6 +274,7 @@ def _ranked_ids(source: InputTable, at: int) -> Ints:
 
 
 def _chosen(source: InputTable, candidates: Sequence[_IdCandidate]) -> _IdCandidate | None:
+    """The candidate that names the people, or None if each row is one. Refuses if unclear."""
     rows = len(source.table)
     is_settled = any(
         each.values == rows and each.evidence in (_Evidence.PLAIN, _Evidence.NAME)

@@ -1,4 +1,4 @@
-"""What other values of k would lose."""
+"""Local recoding: from columns and a guarantee to classes, their cells and their loss."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -23,12 +23,13 @@ from veilmine_common.ragged import Ints
 
 # Enough rows to show a region's mix of sensitive values.
 _NEIGHBOURS = 50
-
 _CHARTED_K = (2, 3, 5, 10, 20, 50, 100)
 
 
 @dataclass(frozen=True, eq=False)
 class Recoding:
+    """A table's rows in equivalence classes, with their generalised quasi-identifiers."""
+
     # The table's rows that are kept. `classes` and `cells` have an entry for each.
     rows: Rows
     classes: Ints
@@ -42,6 +43,8 @@ class Recoding:
 
 @dataclass(frozen=True, eq=False)
 class Recoder:
+    """A table's columns, ready to be recoded for any guarantee."""
+
     quasi: Sequence[RankedColumn]
     sensitive: Sequence[RankedColumn]
     people: Ints
@@ -52,6 +55,7 @@ class Recoder:
     def recode(
         self, asked: Guarantee, rounds: int = ROUNDS, progress: OnProgress = ignore_progress
     ) -> Recoding:
+        """Suppress rows if need be, and recode the rest. With 0 rounds the search only cuts."""
         # Sorted first, so that the file's order of rows and columns cannot change the classes.
         columns = _by_title(self.sensitive) + _by_title(self.quasi)
         order = np.lexsort([self.people, *(values.ranks for values in columns)])
@@ -63,7 +67,8 @@ class Recoder:
         people = self.people[order]
         choices = suppression_choices(people, sensitive, asked, self.max_suppressed, neighbourhoods)
         rows = choices[0]
-        if choices[1:]:
+        if len(choices) > 1:
+            # The cuts alone are quick, and enough to compare the choices.
             rows = min(
                 choices, key=lambda rows: self._recoded(order[rows], asked, 0, progress).loss
             )
@@ -102,12 +107,11 @@ class Recoder:
 def trade_off(
     recoder: Recoder, asked: Guarantee, chosen: Recoding, progress: OnProgress
 ) -> tuple[TradeOff, ...]:
-    """With the rest of the guarantee as it is."""
+    """What other values of k would lose, with the rest of the guarantee as it is."""
     rows = len(chosen.rows)
     rounds = ROUNDS if rows <= FULLY_CHARTED_ROWS else 0
-    sizes = sorted(
-        {asked.k, *(k for k in (*_CHARTED_K, 2 * asked.k) if k <= recoder.people.max() + 1)}
-    )
+    others = [k for k in (*_CHARTED_K, 2 * asked.k) if k <= recoder.people.max() + 1]
+    sizes = sorted({asked.k, *others})
     points = []
     for done, k in enumerate(sizes):
         progress(Stage.CHARTING, done, len(sizes))

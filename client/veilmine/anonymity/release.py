@@ -1,4 +1,4 @@
-"""What `anonymize` returns."""
+"""A release and its figures, as `anonymize` returns them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -18,6 +18,8 @@ ReleasedCells = Column | NDArray[Any]
 
 @dataclass(frozen=True)
 class ColumnLoss:
+    """The information that one quasi-identifier lost."""
+
     column: str
     # "ranges", "sets", "prefixes" or "hierarchy".
     written_as: str
@@ -28,6 +30,8 @@ class ColumnLoss:
 
 @dataclass(frozen=True)
 class MaskedColumn:
+    """The noise in one masked column, and what an attacker still recovers of it."""
+
     column: str
     # In standard deviations of the column.
     noise: float
@@ -43,6 +47,8 @@ class MaskedColumn:
 
 @dataclass(frozen=True)
 class Masking:
+    """What masking hides, and how well the clusters survive it."""
+
     columns: tuple[MaskedColumn, ...]
     clusters: int
     # The share of rows that k-means puts where it did before. None if the rows are too few.
@@ -52,6 +58,8 @@ class Masking:
 
 @dataclass(frozen=True)
 class Buckets:
+    """How a bucketised or sliced release groups its columns, and how many fakes that makes."""
+
     column: str
     # The columns that stay together.
     groups: tuple[tuple[str, ...], ...]
@@ -62,6 +70,8 @@ class Buckets:
 
 @dataclass(frozen=True)
 class TradeOff:
+    """The loss and the risk that a release would have at one k."""
+
     k: int
     loss: float
     average_risk: float
@@ -69,6 +79,8 @@ class TradeOff:
 
 @dataclass(frozen=True, eq=False)
 class TableRelease:
+    """An anonymised table, with its measured anonymity and its information loss."""
+
     rows: int
     cells: dict[str, ReleasedCells] = field(repr=False)
     # These two are None for a table that is only masked.
@@ -90,6 +102,7 @@ class TableRelease:
         return sum(column.loss for column in self.losses) / max(1, len(self.losses))
 
     def columns(self) -> dict[str, list[Any]]:
+        """The cells as lists, by title."""
         return {title: _as_list(cells) for title, cells in self.cells.items()}
 
     def to_pandas(self) -> Any:
@@ -105,6 +118,8 @@ class TableRelease:
 
 @dataclass(frozen=True, eq=False)
 class Arrangement:
+    """A release's cells in the order in which they are written, and where each row came from."""
+
     cells: dict[str, ReleasedCells]
     # For each written row, the table's row whose sensitive, masked and kept cells it has.
     rows: Rows

@@ -1,4 +1,4 @@
-"""A table from a file or from memory, and its columns by name."""
+"""The table that is anonymised or measured, from a file or from memory."""
 
 import math
 import os
@@ -22,6 +22,7 @@ from veilmine_common.errors import InputError, LimitError
 from veilmine_common.files import PathLike
 from veilmine_common.ragged import Mask, tally
 
+# The labels of summary rows.
 _TOTAL = re.compile(r"(?:grand )?totals?:?", re.IGNORECASE)
 # In the first column, no name reads like this.
 _STATISTIC = re.compile(r"(?:grand |overall )?(?:subtotal|average|avg|median):?", re.IGNORECASE)
@@ -33,7 +34,7 @@ _REMARK = re.compile(r"[^\W\d]\S*(?: +\S+){2}")
 _LONGEST_FOOTER = 10
 # One person's number may be the sum of fewer by chance.
 _LEAST_TERMS = 5
-_ROUNDING = 1e-3
+_SUM_TOLERANCE = 1e-3
 
 # "a, b" or ["a", "b"].
 Names = str | Iterable[str]
@@ -41,7 +42,7 @@ Names = str | Iterable[str]
 
 @dataclass(frozen=True)
 class TableFile:
-    """A path, with what an ordinary file does not need."""
+    """A table's path, with reading options that an ordinary file does not need."""
 
     path: PathLike
     sheet: str | None = None
@@ -57,6 +58,8 @@ TableSource = PathLike | TableFile | Mapping[str, Any]
 
 
 class InputTable:
+    """A table of people, without its summary rows, and the notes on how it was read."""
+
     def __init__(
         self,
         source: TableSource,
@@ -87,19 +90,21 @@ class InputTable:
         if not len(self.table):
             raise InputError(f"{self.table.name} has a header and no rows. Export it again.")
         self.notes = list(self.table.notes)
+        # Those that are not a frame's index.
         self.own_columns = range(len(self.table.header) - len(index))
         self._types = {self.table.position(name): kind for name, kind in (types or {}).items()}
         if unknown := [kind for kind in self._types.values() if kind not in TYPES]:
             raise InputError(f"{quoted(unknown[0])} is no type. Use one of: {', '.join(TYPES)}.")
 
     def positions(self, names: Iterable[str]) -> list[int]:
-        """In the table's order, so that the order of the names changes nothing."""
+        """The named columns in the table's order, so that the names' order changes nothing."""
         return sorted(set(map(self.table.position, names)))
 
     def title(self, at: int) -> str:
         return self.table.header[at] or str(at + 1)
 
     def values(self, at: int, default_type: str = "") -> RankedColumn:
+        """Read a column as the type that was asked for, and keep its notes."""
         values = read_values(self.table, at, self._types.get(at, default_type), self._decimal)
         self.notes += [note for note in values.notes if note not in self.notes]
         return values
@@ -161,6 +166,7 @@ def _from_memory(source: Any, index: Sequence[tuple[Any, Any]]) -> Table:
 
 
 def without_summary_rows(table: Table) -> Table:
+    """Drop rulings, subtotals and footers, which would count towards k and be published."""
     is_person = np.zeros(len(table), np.bool_)
     for column in table.columns:
         if not is_person.all():
@@ -185,7 +191,7 @@ def without_summary_rows(table: Table) -> Table:
 
 
 def _subtotals(column: Column) -> Mask:
-    """Each names the group just above it, and comes once."""
+    """Which rows are subtotals. Each names the group just above it, and comes once."""
     is_subtotal = column.where(_SUBTOTAL.fullmatch)
     is_subtotal &= tally(column.codes, len(column.texts))[column.codes] == 1
     for row in np.flatnonzero(is_subtotal).tolist():
@@ -196,6 +202,7 @@ def _subtotals(column: Column) -> Mask:
 
 
 def _is_footer(table: Table, row: int) -> bool:
+    """Whether one of the last rows is a total, a statistic or a remark."""
     cells = [column.texts[column.codes[row]] for column in table.columns]
     own = [
         cell
@@ -216,7 +223,7 @@ def _is_footer(table: Table, row: int) -> bool:
 
 
 def _is_sum(column: Column, row: int, mark: str) -> bool:
-    """Of the numbers above it, which shows a total whatever its label, or with none."""
+    """Whether a cell is the sum of those above it, which shows a total whatever its label."""
     total = float(exact_number(column.texts[column.codes[row]], mark) or 0)
     if total <= 0:
         return False
@@ -226,7 +233,7 @@ def _is_sum(column: Column, row: int, mark: str) -> bool:
             so_far, terms = so_far + rows * float(number), terms + rows
         if so_far > 2 * total:
             return False
-    return terms >= _LEAST_TERMS and math.isclose(so_far, total, rel_tol=_ROUNDING)
+    return terms >= _LEAST_TERMS and math.isclose(so_far, total, rel_tol=_SUM_TOLERANCE)
 
 
 def _at(column: Column, rows: Mask) -> Column:

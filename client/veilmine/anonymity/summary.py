@@ -9,6 +9,8 @@ from veilmine.phrasing import counted
 
 
 class Grid(NamedTuple):
+    """A small table of figures, with every cell already written as text."""
+
     heading: str
     # The titles of the columns of words, and then of those of numbers.
     words: tuple[str, ...]
@@ -41,34 +43,38 @@ def release_grids(release: TableRelease) -> Iterator[Grid]:
 def anonymity_grids(
     anonymity: Anonymity, loss: float | None = None, in_buckets: bool = False
 ) -> Iterator[Grid]:
+    # In buckets the exact values can be recognised. What stays hidden is what goes with them.
+    group, groups = ("bucket", "Buckets") if in_buckets else ("class", "Classes")
+    risk = "linkage" if in_buckets else "re-identification"
+    has_repeats = anonymity.people < anonymity.rows
     rows: list[tuple[str, ...]] = [
-        ("k, the smallest class", f"{anonymity.k:,}"),
-        ("Classes", f"{anonymity.classes:,}"),
-        ("Highest re-identification risk", f"{anonymity.highest_risk:.1%}"),
-        ("Average re-identification risk", f"{anonymity.average_risk:.1%}"),
-        ("Unique rows", share_of(anonymity.unique_rows, anonymity.people)),
+        (f"k, the smallest {group}", f"{anonymity.k:,}"),
+        (groups, f"{anonymity.classes:,}"),
+        (f"Highest {risk} risk", f"{anonymity.highest_risk:.1%}"),
+        (f"Average {risk} risk", f"{anonymity.average_risk:.1%}"),
     ]
-    if in_buckets:
-        # The exact values can be recognised. What stays hidden is which other cells go with them.
-        captions = (
-            "k, the smallest bucket",
-            "Buckets",
-            "Highest linkage risk",
-            "Average linkage risk",
-        )
-        rows = [(caption, row[1]) for caption, row in zip(captions, rows, strict=False)]
-    if anonymity.people < anonymity.rows:
-        rows = [(caption.replace("Unique rows", "Unique people"), value) for caption, value in rows]
+    if not in_buckets:
+        unique = share_of(anonymity.unique_rows, anonymity.people)
+        rows.append(("Unique people" if has_repeats else "Unique rows", unique))
+    if has_repeats:
         rows.insert(0, ("People", f"{anonymity.people:,}"))
         rows.append(("Most of a class's rows from one person", f"{anonymity.own_share:.1%}"))
     if loss is not None:
         rows.append(("Information loss (GCP)", f"{loss:.4f}"))
     yield Grid("Anonymity", ("Measure",), ("Value",), rows)
-    if not anonymity.sensitive:
-        return
+    if anonymity.sensitive:
+        yield _sensitive_grid(anonymity)
+
+
+def share_of(part: int, whole: int) -> str:
+    """A count with its percentage, as in "61 (0.20%)"."""
+    return f"{part:,} ({part / whole:.{2 if 0 < part < whole / 100 else 1}%})" if part else "0"
+
+
+def _sensitive_grid(anonymity: Anonymity) -> Grid:
     first = anonymity.sensitive[0]
     titles = ("l", "Entropy l", f"c at l = {first.recursive_l}", "t", "Rows revealed", "Or nearly")
-    rows = [
+    rows: list[tuple[str, ...]] = [
         (
             column.column,
             f"{column.l:,}",
@@ -82,11 +88,7 @@ def anonymity_grids(
         for column in anonymity.sensitive
     ]
     link = () if first.link_probability is None else ("dLink",)
-    yield Grid("Sensitive columns, in the worst class", ("Sensitive",), (*titles, *link), rows)
-
-
-def share_of(part: int, whole: int) -> str:
-    return f"{part:,} ({part / whole:.{2 if 0 < part < whole / 100 else 1}%})" if part else "0"
+    return Grid("Sensitive columns, in the worst class", ("Sensitive",), (*titles, *link), rows)
 
 
 def _bucket_grids(buckets: Buckets) -> Iterator[Grid]:

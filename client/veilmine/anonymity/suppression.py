@@ -1,6 +1,7 @@
-"""Requests that the table fails even as one class: leaving rows out, or saying what could be met.
+"""Row suppression, for a guarantee that the table fails even as one class.
 
-Any other request needs no row to go, as classes can merge until they meet it.
+Any other guarantee needs no row to go, as classes can merge until they meet it. If suppression is
+not enough, the refusal says what could be met.
 """
 
 import math
@@ -21,7 +22,7 @@ from veilmine_common.ragged import Ints
 
 # A table that only just meets l cannot be cut. Leaving out more rows may then lose less in all.
 _MARGINS = (1.02, 1.05, 1.1, 1.2, 1.5)
-# Thinning out one column's values can upset another's.
+# Suppressing one column's values can upset another's.
 _PASSES = 20
 
 
@@ -32,10 +33,14 @@ def suppression_choices(
     max_suppressed: float,
     neighbourhoods: Callable[[], Ints],
 ) -> list[Rows]:
-    """Sets of rows that each meet the guarantee as one class. All rows, if they do."""
+    """Sets of rows to keep, each of which meets the guarantee as one class.
+
+    If the whole table does, it is the only choice. `neighbourhoods` gives coarse classes of like
+    rows, and is called only if rows must go.
+    """
     rows, count = len(people), int(people.max()) + 1
     if count < asked.k:
-        size = counted(rows, "row") + f" of {counted_people(count)}" * (count < rows)
+        size = counted(rows, "row") + (f" of {counted_people(count)}" if count < rows else "")
         raise AnonymityError(
             f"k = {asked.k:,} cannot be met, as the table has {size}. "
             f"The most that it allows is `k={count}`."
@@ -45,7 +50,7 @@ def suppression_choices(
         return [np.arange(rows)]
     fewest = math.ceil(rows * (1 - max_suppressed) - 1e-9)
     order = _most_needed_first(neighbourhoods(), failing[0])
-    most = _thinned(order, people, sensitive, asked)
+    most = _diverse_subset(order, people, sensitive, asked)
     if most is None or len(most) < fewest:
         raise _refusal(failing[0], asked, most)
     stricter = (
@@ -54,7 +59,7 @@ def suppression_choices(
         else replace(asked, c=asked.c / margin)
         for margin in _MARGINS
     )
-    others = (_thinned(order, people, sensitive, guarantee) for guarantee in stricter)
+    others = (_diverse_subset(order, people, sensitive, guarantee) for guarantee in stricter)
     return [most, *(kept for kept in others if kept is not None and len(kept) >= fewest)]
 
 
@@ -64,38 +69,38 @@ def _as_one_class(values: RankedColumn, asked: Guarantee) -> Protection:
 
 
 def _most_needed_first(neighbourhoods: Ints, values: RankedColumn) -> Rows:
-    """Last come the rows whose value most outnumbers the others among their neighbours."""
+    """Order the rows, with those last whose value most outnumbers the others around them."""
     pairs = groups_of([neighbourhoods, values.ranks])
     others = np.bincount(neighbourhoods)[neighbourhoods] - np.bincount(pairs)[pairs]
     order = np.random.default_rng(0).permutation(len(pairs))
-    return order[np.argsort(_places(pairs[order]) / (others[order] + 1), kind="stable")]
+    return order[np.argsort(_places_in_group(pairs[order]) / (others[order] + 1), kind="stable")]
 
 
-def _places(groups: Ints) -> Rows:
+def _places_in_group(groups: Ints) -> Rows:
     """For each entry, how many of its group come before it."""
     order, places = np.argsort(groups, kind="stable"), np.empty(len(groups), np.intp)
     places[order] = np.arange(len(groups)) - np.searchsorted(groups[order], groups[order])
     return places
 
 
-def _thinned(
+def _diverse_subset(
     kept: Rows, people: Ints, sensitive: Sequence[RankedColumn], asked: Guarantee
 ) -> Rows | None:
-    """Without the fewest rows of the commonest values, if that is enough."""
+    """`kept` without the fewest rows of the commonest values, or None if that is not enough."""
     diversity = replace(asked, dlink=None)
     for _ in range(_PASSES):
         before = len(kept)
         for values in sensitive:
-            kept = _capped(kept, values, diversity)
+            kept = _capped_per_value(kept, values, diversity)
         if len(kept) == before:
             break
     is_short = any(_as_one_class(values.at(kept), asked).shortfalls(asked) for values in sensitive)
     return None if is_short or len(np.unique(people[kept])) < asked.k else np.sort(kept)
 
 
-def _capped(rows: Rows, values: RankedColumn, asked: Guarantee) -> Rows:
+def _capped_per_value(rows: Rows, values: RankedColumn, asked: Guarantee) -> Rows:
     """The first rows of each value, up to the highest number that keeps the column diverse."""
-    places = _places(values.ranks[rows])
+    places = _places_in_group(values.ranks[rows])
     low, high = 1, int(places.max()) + 1
     while low < high:
         cap = (low + high + 1) // 2
@@ -107,11 +112,13 @@ def _capped(rows: Rows, values: RankedColumn, asked: Guarantee) -> Rows:
 
 
 def _refusal(values: RankedColumn, asked: Guarantee, most: Rows | None) -> AnonymityError:
+    """The error for a guarantee that cannot be met, with the nearest one that can."""
     whole, rows = _as_one_class(values, asked), len(values.ranks)
     what, reason = asked.diversity_text, f"one value of {values.title} is too common"
     if whole.l < asked.l:
         reason, fix = f"{values.title} has {counted(whole.l, 'value')}", f"`l={whole.l}`"
-        fix += ", which lets a class reveal it" * (whole.l == 1)
+        if whole.l == 1:
+            fix += ", which lets a class reveal it"
     elif asked.dlink and not whole.shortfalls(replace(asked, dlink=None)):
         what, chance = "dLink", rounded_down(whole.link_probability or 0)
         reason = f"even the whole table shares {asked.dlink.values} values of {values.title} "

@@ -25,19 +25,6 @@ from veilmine.parameters import parameters
 from veilmine_common.errors import InputError
 from veilmine_common.ragged import Ints
 
-_TITLE = re.compile(
-    r"(?<![a-z])(?:zip|post ?code|postal|plz|postleitzahl|cep|pin ?code|eircode)|(?:zip|post)code"
-)
-_LIKE_A_CODE = re.compile(r"\d{3}|[A-Za-z]\d")
-# Such a column is about the area, as "zip median income" is.
-_MEASURE = re.compile(r"\b(?:income|count|population|median|mean|average|rate|share|votes?)\b")
-# British and Canadian codes, whose last three characters follow a space.
-_SPACED = re.compile(r"([A-Z]{1,2}\d[A-Z\d]?) ?(\d[A-Z]{2})|([A-Z]\d[A-Z]) ?(\d[A-Z]\d)")
-_WITH_ZERO = re.compile(r"0\d{4}(?:-\d{4})?")
-_DIGITS = re.compile(r"\d{5}(?:-\d{4})?")
-# As pandas writes a column with gaps, and as exports keep a spreadsheet from dropping the zero.
-_AS_NUMBER = re.compile(r'^(\d+)\.0$|^="(.+)"$')
-
 TYPES = ("number", "date", *DATE_ORDERS, "postcode", "category")
 MISSING = "(missing)"
 # Among categories these keep their spelling: NA is also Namibia.
@@ -54,12 +41,26 @@ _MISSING = re.compile(
     r"|inconnue?|non renseignée?|desconocido|sin datos?|onbekend)[)\]>._]*",
     re.IGNORECASE,
 )
-# With this share of numbers or dates, other text is taken for a slip.
+# With this share of numbers or dates, other text is taken for a typing error.
 _MOSTLY = 0.8
 _SAMPLED_VALUES = 200
 _DATE_TITLE = re.compile(r"(?i)(?<![a-z])(?:date|dob|born)(?![a-z])|birth(?:date|day)")
 _PADDED = re.compile(r"0\d+(?:\.\d+)?")
 
+_POSTCODE_TITLE = re.compile(
+    r"(?<![a-z])(?:zip|post ?code|postal|plz|postleitzahl|cep|pin ?code|eircode)|(?:zip|post)code"
+)
+_LIKE_A_POSTCODE = re.compile(r"\d{3}|[A-Za-z]\d")
+# Such a column is about the area, as "zip median income" is.
+_MEASURE_TITLE = re.compile(
+    r"\b(?:income|count|population|median|mean|average|rate|share|votes?)\b"
+)
+# British and Canadian codes, whose last three characters follow a space.
+_SPACED_POSTCODE = re.compile(r"([A-Z]{1,2}\d[A-Z\d]?) ?(\d[A-Z]{2})|([A-Z]\d[A-Z]) ?(\d[A-Z]\d)")
+_ZIP_WITH_ZERO = re.compile(r"0\d{4}(?:-\d{4})?")
+_ZIP = re.compile(r"\d{5}(?:-\d{4})?")
+# As pandas writes a column with gaps, and as exports keep a spreadsheet from dropping the zero.
+_ZIP_AS_NUMBER = re.compile(r'^(\d+)\.0$|^="(.+)"$')
 
 # The numbers of some of a table's rows.
 Rows = NDArray[np.intp]
@@ -67,6 +68,8 @@ Rows = NDArray[np.intp]
 
 @dataclass(frozen=True, eq=False)
 class RankedColumn:
+    """A column as its distinct values in order, and each row's rank among them."""
+
     title: str
     kind: str
     # Each row's position in `texts`.
@@ -82,7 +85,7 @@ class RankedColumn:
         return self.kind in ("number", "date")
 
     def at(self, rows: NDArray[Any]) -> Self:
-        """Only these rows, and only the values that they have."""
+        """The column with only these rows, and only the values that they have."""
         used, ranks = np.unique(self.ranks[rows], return_inverse=True)
         texts = [self.texts[rank] for rank in used.tolist()]
         positions = self.positions[used[used < len(self.positions)]]
@@ -90,9 +93,9 @@ class RankedColumn:
 
 
 def read_values(table: Table, at: int, kind: str = "", decimal: str | None = None) -> RankedColumn:
-    """`kind` is one of TYPES, or empty to go by the title and the cells."""
+    """Read a table's column. `kind` is one of TYPES, or empty to go by title and cells."""
     reader = _ColumnReader(table, at)
-    if kind == "postcode" or (not kind and are_postcodes(reader.title, reader.filled)):
+    if kind == "postcode" or (not kind and _are_postcodes(reader.title, reader.filled)):
         return reader.postcodes()
     if not kind:
         reader.refuse_serial_days()
@@ -106,7 +109,14 @@ def read_values(table: Table, at: int, kind: str = "", decimal: str | None = Non
 
 
 def is_missing(text: str) -> bool:
+    """Whether a cell is blank, or a word for that such as `N/A`."""
     return bool(_MISSING.fullmatch(text))
+
+
+def distinct_pairs(firsts: Ints, seconds: Ints) -> tuple[Ints, Ints]:
+    """The pairs that occur, each once, sorted by their first and then by their second number."""
+    pairs = np.unique(firsts.astype(np.int64) << 32 | seconds)
+    return pairs >> 32, pairs & 0xFFFFFFFF
 
 
 def quoted_in_list(name: str) -> str:
@@ -115,7 +125,7 @@ def quoted_in_list(name: str) -> str:
 
 
 def as_cells(values: RankedColumn) -> Column:
-    """Numbers as numbers, where a spreadsheet's 15 digits hold them."""
+    """A column for writing. Numbers stay numbers, where a spreadsheet's 15 digits hold them."""
     are_numbers = values.kind == "number" and max(map(len, values.texts)) <= 15
     return (Numbers if are_numbers else Column)(values.ranks, values.texts)
 
@@ -134,6 +144,8 @@ def prefix_paths(codes: Sequence[str]) -> list[tuple[str, ...]]:
 
 
 class _ColumnReader:
+    """A reader of one column as each kind. It refuses cells that could be read in two ways."""
+
     def __init__(self, table: Table, at: int) -> None:
         self._table, self._column = table, table.columns[at]
         self.title = table.header[at] or str(at + 1)
@@ -156,7 +168,7 @@ class _ColumnReader:
             )
         if len(units := unit_signs(self.filled)) > 1:
             at = next(at for at, text in enumerate(self.filled) if units[1] in text)
-            raise self._fault(at, f"which also has amounts in {units[0]}. Use one unit")
+            raise self._refusal(at, f"which also has amounts in {units[0]}. Use one unit")
         notes = [f"{self.title} is in {unit}, and is written without that sign." for unit in units]
         return self._ranked("number", readings[0], number_text, float, notes)
 
@@ -168,7 +180,7 @@ class _ColumnReader:
             return None
         for at, moment in enumerate(readings[0]):
             if moment.year < 100:
-                raise self._fault(at, "whose century is unknown. Save years with four digits")
+                raise self._refusal(at, "whose century is unknown. Save years with four digits")
         choice = self._type_choice(*DATE_ORDERS)
         self._refuse_ambiguous(readings, "have the day or the month first", choice)
         return self._ranked("date", readings[0], date_text, as_days)
@@ -177,15 +189,18 @@ class _ColumnReader:
         is_dated = self.filled and _DATE_TITLE.search(self.title)
         if is_dated and all(map(SERIAL.fullmatch, self.filled)):
             choice = self._type_choice("date", "number")
-            raise self._fault(0, f"which could be a spreadsheet's number for a day. Give {choice}")
+            raise self._refusal(
+                0, f"which could be a spreadsheet's number for a day. Give {choice}"
+            )
 
     def postcodes(self) -> RankedColumn:
         for at, text in enumerate(self.filled):
             if len(text) > LONGEST_POSTCODE:
-                raise self._fault(at, "which is too long for a postcode. Correct it")
-        return self._ranked("postcode", postcode_texts(self.filled), str)
+                raise self._refusal(at, "which is too long for a postcode. Correct it")
+        return self._ranked("postcode", _postcode_texts(self.filled), str)
 
     def categories(self) -> RankedColumn:
+        """Read it as categories, each under its commonest spelling."""
         texts, spelling = self._column.texts, {"": "", MISSING: ""}
         notes: list[str] = []
         keys = list(map(name_key, texts))
@@ -215,7 +230,7 @@ class _ColumnReader:
         best = max(fits, key=lambda fit: int(rows[fit].sum()))
         if not is_asked and rows[np.logical_or.reduce(fits)].sum() < _MOSTLY * rows.sum():
             return []
-        raise self._fault(
+        raise self._refusal(
             int(best.argmin()),
             f"which does not fit the column's {noun}. Correct it, "
             f"or give {self._type_choice('category')}",
@@ -224,7 +239,7 @@ class _ColumnReader:
     def _refuse_ambiguous(self, readings: list[list[Any]], ambiguity: str, choice: str) -> None:
         for at, (one, other) in enumerate(zip(readings[0], readings[-1], strict=True)):
             if one != other:
-                raise self._fault(at, f"which could {ambiguity}. Give {choice}")
+                raise self._refusal(at, f"which could {ambiguity}. Give {choice}")
 
     def _ranked(
         self,
@@ -234,6 +249,7 @@ class _ColumnReader:
         place: Callable[[Any], float] | None = None,
         notes: Sequence[str] = (),
     ) -> RankedColumn:
+        """Rank the parsed values. `spell` gives a value's text, and `place` its position."""
         distinct = sorted(set(filled))
         rank_of = {value: rank for rank, value in enumerate(distinct)}
         ranks = np.full(len(self._column.texts), len(distinct), np.int32)
@@ -251,7 +267,7 @@ class _ColumnReader:
     def _type_choice(self, *kinds: str) -> str:
         return " or ".join(parameters(types={self.title: kind}) for kind in kinds)
 
-    def _fault(self, at: int, problem: str) -> InputError:
+    def _refusal(self, at: int, problem: str) -> InputError:
         line = self._table.lines[np.argmax(self._column.codes == self._codes[at])]
         cell = quoted(self.filled[at][:80])
         return InputError(
@@ -259,23 +275,24 @@ class _ColumnReader:
         )
 
 
-def are_postcodes(title: str, texts: Sequence[str]) -> bool:
+def _are_postcodes(title: str, texts: Sequence[str]) -> bool:
     if not texts or max(map(len, texts)) > LONGEST_POSTCODE:
         return False
     words = re.sub(r"[_-]|(?<=[a-z])(?=[A-Z])", " ", title).lower()
-    if _TITLE.search(words) and not _MEASURE.search(words):
-        return any(map(_LIKE_A_CODE.search, texts))
-    if all(map(_DIGITS.fullmatch, texts)):
-        return any(map(_WITH_ZERO.fullmatch, texts))
-    return all(_SPACED.fullmatch(text.upper()) for text in texts)
+    if _POSTCODE_TITLE.search(words) and not _MEASURE_TITLE.search(words):
+        return any(map(_LIKE_A_POSTCODE.search, texts))
+    if all(map(_ZIP.fullmatch, texts)):
+        return any(map(_ZIP_WITH_ZERO.fullmatch, texts))
+    return all(_SPACED_POSTCODE.fullmatch(text.upper()) for text in texts)
 
 
-def postcode_texts(texts: Sequence[str]) -> list[str]:
-    codes = [_AS_NUMBER.sub(r"\1\2", " ".join(text.upper().split())) for text in texts]
+def _postcode_texts(texts: Sequence[str]) -> list[str]:
+    """The postcodes in one spelling each."""
+    codes = [_ZIP_AS_NUMBER.sub(r"\1\2", " ".join(text.upper().split())) for text in texts]
     # A spreadsheet takes 02141 for a number, and drops the zero.
-    if any(map(_DIGITS.fullmatch, codes)):
+    if any(map(_ZIP.fullmatch, codes)):
         codes = [code.zfill(5) if code.isdecimal() and len(code) > 2 else code for code in codes]
-    matches = map(_SPACED.fullmatch, codes)
+    matches = map(_SPACED_POSTCODE.fullmatch, codes)
     return [
         " ".join(filter(None, match.groups())) if match else code
         for code, match in zip(codes, matches, strict=True)

@@ -35,10 +35,8 @@ def anonymize(
     With `sensitive` columns and neither `l` nor `t`, no class makes a value or a narrow range
     nearly certain. `output` appears only after it has been read back and measured again.
     """
-    # A check needs neither the pages nor numba, which is slow to load.
+    # A check does not need the search, whose compiler is slow to load.
     from veilmine.anonymity.anonymize import make_release
-    from veilmine.report import check_page_target
-    from veilmine.report.pages.anonymity import release_page
 
     _refuse_unknown("anonymize", options, AnonymizeOptions.__optional_keys__)
     request = AnonymityRequest.for_release(table, options)
@@ -47,6 +45,8 @@ def anonymize(
     if output is not None:
         check_table_target(output, roles.inputs)
     if report is not None:
+        from veilmine.report import check_page_target
+
         check_page_target(report, roles.inputs)
     release, arrangement = make_release(request, roles, progress, with_trade_off=report is not None)
 
@@ -56,6 +56,8 @@ def anonymize(
             progress(Stage.CHECKING, 0, 0)
             check_draft(draft, arrangement, roles, release.guarantee)
         if report is not None:
+            from veilmine.report.pages.anonymity import release_page
+
             release_page(release, Path(roles.source.table.name).name).save(report)
 
     if output is None:

@@ -1,4 +1,4 @@
-"""`veilmine anonymize`."""
+"""`veilmine anonymize`: release a table, check one, or attack two releases."""
 
 import argparse
 from collections.abc import Iterable, Sequence
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 SUMMARY = "anonymise a table of people, or measure how anonymous one is"
 
 # Each option's name is that of its keyword in Python.
-_LEVELS = ("k", "l", "diversity", "c", "t", "dlink")
+_GUARANTEE = ("k", "l", "diversity", "c", "t", "dlink")
 _RELEASE = ("output", "keep", "max_suppressed", "mask", "noise", "clusters", "form", "report")
 
 
@@ -59,11 +59,8 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--noise", metavar="SD", help="in standard deviations; default: fitted to the column")
     add("--clusters", type=whole_number, metavar="N", help="for the k-means agreement; default: 3")
 
-    add = (
-        parser.add_argument_group("measuring, with no output")
-        .add_mutually_exclusive_group()
-        .add_argument
-    )
+    measuring = parser.add_argument_group("measuring, with no output")
+    add = measuring.add_mutually_exclusive_group().add_argument
     add(
         "--check",
         action="store_true",
@@ -95,10 +92,10 @@ def run(options: argparse.Namespace) -> None:
         options.table, options.sheet, options.separator, options.decimal, options.encoding
     )
     if options.check:
-        _refuse(options, "--check", (*_RELEASE, "slice", "hierarchy"))
+        _refuse_unused(options, "--check", (*_RELEASE, "slice", "hierarchy"))
         _check(table, _keywords(options))
     elif options.attack:
-        _refuse(options, "--attack", (*_RELEASE, "slice", *_LEVELS))
+        _refuse_unused(options, "--attack", (*_RELEASE, "slice", *_GUARANTEE))
         _attack(table, options.attack, {"quasi": (), "sensitive": (), **_keywords(options)})
     elif options.output:
         _anonymize(table, _keywords(options))
@@ -106,7 +103,7 @@ def run(options: argparse.Namespace) -> None:
         raise InputError("Name the output, as in -o anonymous.csv, or measure TABLE with --check.")
 
 
-def _refuse(options: argparse.Namespace, flag: str, names: Iterable[str]) -> None:
+def _refuse_unused(options: argparse.Namespace, flag: str, names: Iterable[str]) -> None:
     for name in names:
         if getattr(options, name) is not None:
             other = "-" * min(2, len(name)) + name.replace("_", "-")
@@ -114,9 +111,10 @@ def _refuse(options: argparse.Namespace, flag: str, names: Iterable[str]) -> Non
 
 
 def _keywords(options: argparse.Namespace) -> dict[str, Any]:
+    """The options that were given, as the library's keywords. It supplies the defaults."""
     from veilmine.io.names import split_names
 
-    given = {name: getattr(options, name) for name in (*_LEVELS, *_RELEASE)}
+    given = {name: getattr(options, name) for name in (*_GUARANTEE, *_RELEASE)}
     for role in ("quasi", "sensitive", "keep", "mask", "person"):
         if texts := getattr(options, role):
             given[role] = [name for text in texts for name in split_names(text)]
@@ -135,6 +133,7 @@ def _present(keywords: dict[str, Any]) -> dict[str, Any]:
 
 
 def _pairs(texts: Sequence[str] | None, flag: str, example: str) -> dict[str, str] | None:
+    """Parse a repeated COLUMN=VALUE option."""
     pairs: dict[str, str] = {}
     for text in texts or ():
         column, _, value = map(str.strip, text.partition("="))
@@ -166,6 +165,7 @@ def _anonymize(table: "veilmine.TableFile", keywords: dict[str, Any]) -> None:
 
 
 def _check(table: "veilmine.TableFile", keywords: dict[str, Any]) -> None:
+    """Print the figures even of a table that misses what was asked, and fail afterwards."""
     from veilmine.anonymity.check import ShortfallError
     from veilmine.anonymity.summary import anonymity_grids
 

@@ -1,4 +1,7 @@
-"""Annealing: move a row or swap two, now and then at a small loss."""
+"""Simulated annealing: move a person to another class, or swap two, at times at a small loss.
+
+Every class stays valid throughout.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -32,27 +35,34 @@ from veilmine_common.miners.kernel import signed, unsigned
 from veilmine_common.ragged import Floats
 
 _MOST_DRAWS = 2**14
+# The moves that a sweep tries for each person.
 _TRIES = 4
-# A move costs its two classes' rows. This keeps a sweep linear however large they are.
+# A move costs its two classes' people. This keeps a sweep linear however large they are.
 _WORK_PER_PERSON = 30
 _MOST_TALLIED_VALUES = 64
 _NONE = -1
 
 
 class Partition(NamedTuple):
+    """The classes, with what it takes to cost a move without listing their members."""
+
+    # By person.
     class_of: Int64s
-    # Each class's rows are a linked list.
+    # Each class's members are a linked list.
     heads: Int64s
     next_member: Int64s
     sizes: Int64s
+    # What each member of a class costs, summed over the columns.
     costs: Floats
     extents: Int64s
     # Each class's count of each sensitive value, if those are few.
     tallies: Int64s
+    # Scratch: the members that a move would give its two classes.
     listed: Int64s
 
 
 def new_partition(class_of: Int64s, columns: int, values: int) -> Partition:
+    """Allocate a partition, which `link_all` fills. `values` counts the sensitive values."""
     count, size = int(class_of.max()) + 1, len(class_of)
     return Partition(
         class_of,
@@ -67,12 +77,15 @@ def new_partition(class_of: Int64s, columns: int, values: int) -> Partition:
 
 
 def draws_for(size: int) -> int:
-    """The length of a sweep's `steps` and `allowances`: a power of two, gone through in a ring."""
+    """The length of a sweep's `steps` and `tolerances`: a power of two, gone through in a ring."""
     return min(_MOST_DRAWS, 1 << (_TRIES * size).bit_length())
 
 
 def nearby_order(axes: Sequence[Axis], rng: np.random.Generator) -> Int64s:
-    """Sorted by the columns in a random order: first by coarse groups, then by exact values."""
+    """A random order of the people in which like ones stand close together.
+
+    It sorts by the columns in a random order: first by coarse groups, then by exact values.
+    """
     size = len(axes[0].ranks)
     index_bits = size.bit_length()
     room = 63 - index_bits
@@ -106,6 +119,7 @@ def _coarse_groups(axis: Axis, rng: np.random.Generator) -> Int64s:
 
 @entry
 def link_all(space: Space, constraints: Constraints, partition: Partition) -> None:
+    """Fill in a new partition from its `class_of`."""
     for person in range(len(partition.class_of)):
         partition.next_member[person] = partition.heads[partition.class_of[person]]
         partition.heads[partition.class_of[person]] = person
@@ -124,7 +138,7 @@ def sweep(
     tolerances: Floats,
     largest: int,
 ) -> None:
-    """Offer each row to the classes of a few rows that stand `steps` from it in `order`."""
+    """Try each person in the classes of a few others, who stand `steps` from them in `order`."""
     draw, work_left = 0, _WORK_PER_PERSON * len(order)
     for index in range(len(order)):
         for _ in range(_TRIES):
@@ -148,7 +162,10 @@ def _try_move(
     tolerance: float,
     largest: int,
 ) -> int:
-    """The low bits of `draw` pick the kind of move. Returns how many rows had to be listed."""
+    """Move `person` to the class of `other`, or swap them, if that loses under `tolerance`.
+
+    The low bits of `draw` pick the kind of move. Return how many members had to be listed.
+    """
     source, target = partition.class_of[person], partition.class_of[other]
     if source == target:
         return 0
@@ -157,7 +174,7 @@ def _try_move(
     if draw & 1 and source_size > constraints.k:
         other, source_size, target_size = signed(_NONE), source_size - 1, target_size + 1
     elif draw & 2:
-        # A row of that class that need not be near: it may be the one that fits there worst.
+        # A member of that class who need not be near, and may be the one who fits there worst.
         other = (
             partition.next_member[other]
             if partition.next_member[other] >= 0
@@ -199,6 +216,7 @@ def _try_move(
 def _cost_after(
     space: Space, partition: Partition, number: int, leaving: int, joining: int
 ) -> float:
+    """What each member of a class would cost after one person leaves and one joins."""
     extents, cost, slot = partition.extents, 0.0, unsigned(number)
     for column in range(extents.shape[1]):
         low, high = extents[slot, column, LOW], extents[slot, column, HIGH]
@@ -217,7 +235,7 @@ def _cost_after(
 
 @called
 def _list_members(partition: Partition, number: int, leaving: int, joining: int, place: int) -> int:
-    """Write down from `place` on the rows that a class would have, and return where they end."""
+    """List from `place` on the members that a class would have, and return where they end."""
     person = partition.heads[number]
     while person != _NONE:
         partition.listed[place] = person
@@ -231,6 +249,7 @@ def _list_members(partition: Partition, number: int, leaving: int, joining: int,
 def _assign(
     space: Space, constraints: Constraints, partition: Partition, number: int, start: int, stop: int
 ) -> None:
+    """Make the listed people a class's members, and work out its tallies, extents and cost."""
     head, cost = _NONE, 0.0
     for index in range(start, stop):
         person = partition.listed[index]

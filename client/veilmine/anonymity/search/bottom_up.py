@@ -1,6 +1,6 @@
-"""Classes from the bottom up: the tightest cells that cover enough free rows get them first.
+"""Classes from the bottom up: the tightest cells that cover enough free people get them first.
 
-A cut parts rows for good, and a hierarchy gives the moves no small steps by which to mend that.
+A cut parts people for good, and a hierarchy gives annealing no small steps by which to mend that.
 """
 
 import numpy as np
@@ -10,20 +10,20 @@ from veilmine.anonymity.search.space import NO_RANK, Int64s, Space, cell_cost, e
 from veilmine_common.miners.kernel import signed, unsigned
 from veilmine_common.ragged import Floats
 
-# What a class may cost rises in at most this many steps, to a multiple of a row's usual cost.
+# What a class may cost rises in at most this many steps, to a multiple of a person's usual cost.
 _STEPS, _MOST_COST = 64, 7
-# The combinations of nodes grow exponentially with the columns, so visits to a row are rationed.
+# The combinations of nodes grow exponentially with the columns, so the work has a budget.
 _VISITS_PER_PERSON = 6000
-# Testing t on numbers sorts them, which takes as long as this many visits to each row.
+# Testing t on numbers sorts them, which takes as long as this many visits to each person.
 _SORTING = 30
 _STACK = 4096
 
 
 def bottom_up_classes(space: Space, constraints: Constraints, usual_cost: float) -> Int64s:
-    """A valid class for each row. The rows that no step takes form one more."""
+    """A valid class for each person. Those whom no step takes form one more."""
     size = len(space.ranks)
     class_of, free, budget = np.zeros(size, np.int64), np.arange(size), _VISITS_PER_PERSON * size
-    # Columns with many values first, as their nodes run out of rows soonest.
+    # Columns with many values first, as their nodes run out of people soonest.
     columns = np.argsort(-np.ptp(space.ranks, axis=0), kind="stable")
     stack, done = np.empty((_STACK, 5)), 0.0
     while done < 1 and len(free):
@@ -51,9 +51,9 @@ def _take(
     most: float,
     allowed: int,
 ) -> int:
-    """Number, after `number`, the classes that cost at most `most`. Returns the visits made.
+    """Number, after `number`, the classes that cost at most `most`. Return the visits made.
 
-    Depth first: a part of `rows` is split by one column, and then what is still free of it goes
+    Depth first: a part of `members` is split by one column, and then what is still free of it goes
     on to the next column. `wider` is the cost of the last cell around it that went on.
     """
     top, visits = _push(stack, signed(0), signed(0), len(members), signed(0), 0.0, np.inf), 0
@@ -105,7 +105,7 @@ def _push(
 def _split(
     space: Space, column: int, low: int, high: int, members: Int64s, start: int, stop: int
 ) -> int:
-    """Near the middle rank, between two children of the node over `low` and `high`."""
+    """Split near the middle rank, between two children of the node over `low` and `high`."""
     level, rank = 0, (low + high + 1) // 2
     while space.node_starts[high, level + 1] > low:
         level += 1

@@ -1,4 +1,4 @@
-"""Whether some rows may form a class. The work follows the class's size, not the table's."""
+"""The test of whether some people may form a class. Its work follows the class's size alone."""
 
 import math
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ from veilmine_common.ragged import Floats, Ints
 
 
 class ShareLimits(NamedTuple):
-    """The `Shares` of all sensitive columns, with their ranges numbered together."""
+    """The default protection for the kernels: all `Shares`, with their ranges numbered together."""
 
     # By limit and person: how much they count, and where their spans start.
     weights: Int64s
@@ -30,6 +30,8 @@ class ShareLimits(NamedTuple):
 
 
 class Constraints(NamedTuple):
+    """A guarantee and the sensitive columns, as the kernels take them."""
+
     k: int
     # Each of these holds for every class when it is 0, and `distance` when it is 1.
     distinct: int
@@ -71,24 +73,27 @@ def constraints_of(
     kind, link = guarantee.diversity, guarantee.dlink
     counts = np.zeros(firsts[-1] + 1, np.int64)
     return Constraints(
-        guarantee.k,
-        0 if kind == "entropy" else int(guarantee.l),
-        math.log(guarantee.l) - ROUNDING / 2 if kind == "entropy" else 0.0,
-        int(guarantee.l) if kind == "recursive" else 0,
-        guarantee.c - ROUNDING,
-        1.0 if guarantee.t is None else guarantee.t + ROUNDING / 2,
-        link.values if link else 0,
-        float(link.probability) if link else 0.0,
-        float(link.other_rows or rows) if link else 0.0,
-        np.append(0, np.cumsum(np.bincount(people))),
-        values,
-        np.sort(values),
-        firsts,
-        np.array([column.is_ordered for column in sensitive], np.bool_),
-        *(totals, np.append(0.0, np.cumsum(running))),
-        *(counts, counts.copy(), counts.copy()),
-        np.zeros((link.values if link else 0) + 1),
-        _limits_of(sensitive if guarantee.limits_shares else (), people),
+        k=guarantee.k,
+        distinct=0 if kind == "entropy" else int(guarantee.l),
+        entropy=math.log(guarantee.l) - ROUNDING / 2 if kind == "entropy" else 0.0,
+        recursive_l=int(guarantee.l) if kind == "recursive" else 0,
+        recursive_c=guarantee.c - ROUNDING,
+        distance=1.0 if guarantee.t is None else guarantee.t + ROUNDING / 2,
+        shared_values=link.values if link else 0,
+        link_probability=float(link.probability) if link else 0.0,
+        other_rows=float(link.other_rows or rows) if link else 0.0,
+        first_rows=np.append(0, np.cumsum(np.bincount(people))),
+        values=values,
+        sorted_values=np.sort(values),
+        first_values=firsts,
+        is_ordered=np.array([column.is_ordered for column in sensitive], np.bool_),
+        totals=totals,
+        areas=np.append(0.0, np.cumsum(running)),
+        counts=counts,
+        seen=counts.copy(),
+        sorted_counts=counts.copy(),
+        chances=np.zeros((link.values if link else 0) + 1),
+        limits=_limits_of(sensitive if guarantee.limits_shares else (), people),
     )
 
 
@@ -115,11 +120,13 @@ def _limits_of(sensitive: Sequence[RankedColumn], people: Ints) -> ShareLimits:
 
 @entry
 def is_class(constraints: Constraints, members: Int64s) -> bool:
+    """`is_valid`, for calling from Python."""
     return is_valid(constraints, members, signed(0), len(members))
 
 
 @called
 def is_valid(constraints: Constraints, members: Int64s, start: int, stop: int) -> bool:
+    """Whether these members meet the whole guarantee as one class."""
     if stop - start < constraints.k:
         return False
     for column in range(len(constraints.is_ordered)):
@@ -170,7 +177,10 @@ def is_within_limits(limits: ShareLimits, members: Int64s, start: int, stop: int
 def stays_valid(
     constraints: Constraints, tallies: Int64s, number: int, leaving: int, joining: int
 ) -> bool:
-    """All but `is_within`, from a class's count of each value. A row of -1 is none."""
+    """Whether a class stays valid as one person leaves and one joins. Either may be -1, for none.
+
+    It works from the class's count of each value, and leaves out `is_within_limits`.
+    """
     for column in range(len(constraints.is_ordered)):
         lost = constraints.values[column, leaving] if leaving >= 0 else -1
         gained = constraints.values[column, joining] if joining >= 0 else -1
@@ -189,6 +199,7 @@ def stays_valid(
 
 @called
 def _column_is_valid(constraints: Constraints, column: int, distinct: int, size: int) -> bool:
+    """Test l, t and dLink on the values in `seen` and `counts`, and clear the counts."""
     holds = (
         distinct >= constraints.distinct
         and (
@@ -217,6 +228,7 @@ def _entropy(constraints: Constraints, distinct: int, size: int) -> float:
 
 @inlined
 def _is_recursive(constraints: Constraints, distinct: int) -> bool:
+    """Whether the class is recursive (c, l)-diverse."""
     counts = constraints.sorted_counts
     for index in range(distinct):
         counts[index] = constraints.counts[constraints.seen[index]]
@@ -229,7 +241,10 @@ def _is_recursive(constraints: Constraints, distinct: int) -> bool:
 
 @inlined
 def _distance(constraints: Constraints, column: int, distinct: int, size: int) -> float:
-    """Shares are scaled by both sizes, to whole numbers, so that equal ones differ by 0."""
+    """The earth mover's distance from the class to the table.
+
+    Shares are scaled by both sizes, to whole numbers, so that equal ones differ by 0.
+    """
     table_size, work = constraints.values.shape[1], 0.0
     if not constraints.is_ordered[column]:
         for index in range(distinct):
@@ -257,7 +272,10 @@ def _distance(constraints: Constraints, column: int, distinct: int, size: int) -
 
 @inlined
 def _meets_dlink(constraints: Constraints, distinct: int, size: int) -> bool:
-    """`chances[i]` is that of sharing exactly i values so far, and the last that of enough."""
+    """Whether the class is likely to share enough values with another release.
+
+    `chances[i]` is that of sharing exactly i values so far, and the last that of enough.
+    """
     chances, enough, table_size = (
         constraints.chances,
         constraints.shared_values,

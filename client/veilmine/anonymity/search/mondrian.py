@@ -1,4 +1,8 @@
-"""Greedy cuts: split a class where the loss falls most and both parts stay valid."""
+"""Mondrian-style cuts: split each class in two along one column, again and again.
+
+Mondrian cuts at a median. Here the cut is the one that lowers the loss most while both parts stay
+valid. Where every such cut would break l or t, a class is halved stratum by stratum.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -31,30 +35,37 @@ from veilmine_common.ragged import Floats, Ints
 _LARGE, _SLIVER = 8192, 128
 # Up to here any run of bins is a candidate. Beyond, only a threshold, a node or a category is.
 _FEW_BINS = 16
-
+# The ways of halving that are tried in a borderline class.
 _ATTEMPTS = 32
-
 # Testing a cut takes a pass over its class, so only the best are tried.
 _TRIES = 48
 
 # A column's values go into at most this many bins, and a cut takes a run of bins from the rest.
 BINS = 64
 CUTS_PER_COLUMN = 3 * BINS
-# Slots for extents: the bins, what lies before each, what lies from each on, and three more.
+# Slots for extents: the bins, what lies before each, what lies from each on, a run of bins,
+# the whole class, and the rest of it.
 BEFORE, FROM = BINS, 2 * BINS + 1
 RUN, WHOLE, REST = 3 * BINS + 2, 3 * BINS + 3, 3 * BINS + 4
+
+# A sensitive column of many numbers makes this many strata, by quantile.
 _ORDERED_STRATA = 4
+# A stratum must fit the top of a 64-bit key.
 _MOST_STRATA = 2**15
 
 
 class Scratch(NamedTuple):
+    """The working arrays of the cuts, made beforehand since the kernels allocate none."""
+
+    # By slot, column, and LOW, HIGH or BITS.
     extents: Int64s
-    # The rows in each bin, and the bins that have any.
+    # The people in each bin, and the bins that have any.
     sizes: Int64s
     filled: Int64s
     # Each candidate's column, first bin and last bin.
     cuts: Int64s
     gains: Floats
+    # For halving: the people's sort keys, and the two halves.
     keys: Int64s
     halves: Int64s
     # A stack of the ends of the parts that are still to be cut.
@@ -74,7 +85,7 @@ def new_scratch(size: int, columns: int) -> Scratch:
 
 
 def strata_of(sensitive: Sequence[RankedColumn], people: Ints, limits: ShareLimits) -> Int64s:
-    """Groups of people with like sensitive values. Halving each keeps a class's mix."""
+    """Each person's stratum: a group with like sensitive values. Halving each keeps the mix."""
     size = int(people.max()) + 1
     strata = np.log2(np.bincount(people)).astype(np.int64)
     for starts in limits.starts:
@@ -104,7 +115,7 @@ def cut_all(
     class_of: Int64s,
     largest: int,
 ) -> None:
-    """Cut the classes, which end at `ends` in `rows`, until none gains. Numbers them afresh."""
+    """Cut the classes, which end at `ends` in `members`, until none gains. Renumber `class_of`."""
     start, number = signed(0), 0
     for end in ends:
         scratch.pending[0], depth = end, 1
@@ -148,6 +159,10 @@ def _best_cut(
     stop: int,
     whole_cost: float,
 ) -> tuple[int, float]:
+    """Split a class by its best valid cut. Return where the second part starts, and the gain.
+
+    With no valid cut, that place is `start`.
+    """
     count = signed(0)
     for column in range(len(space.kinds)):
         if scratch.extents[WHOLE, column, LOW] < scratch.extents[WHOLE, column, HIGH]:
@@ -187,7 +202,7 @@ def list_cuts(
     k: int,
     count: int,
 ) -> int:
-    """Adds to the `count` candidates on the bench, and returns their new number."""
+    """Add one column's cuts and their gains to the `count` candidates. Return their new number."""
     extents, sizes, filled, size = scratch.extents, scratch.sizes, scratch.filled, stop - start
     level, width = binning(space, scratch, column)
     for place in range(BINS):
@@ -282,7 +297,10 @@ def halve(
     whole_cost: float,
     least_gain: float,
 ) -> int:
-    """Take the lower half of each stratum, so that both parts have the class's sensitive mix."""
+    """Halve each stratum along the best column, so that both parts keep the class's sensitive mix.
+
+    Return where the second part starts, or `start` if none is valid and gains over `least_gain`.
+    """
     keys, size, found = scratch.keys, stop - start, start
     # Near a limit, or where people differ in their rows, even halves may miss by one person.
     is_borderline = len(constraints.limits.weights) > 0 or constraints.values.shape[1] > len(strata)
@@ -318,7 +336,7 @@ def halve(
 
 @called
 def _deal(space: Space, scratch: Scratch, size: int, attempt: int) -> int:
-    """Part the sorted keys. Each attempt after the first shifts each stratum's cut a little."""
+    """Deal the sorted keys into two halves. Later attempts shift each stratum's cut a little."""
     clear(scratch.extents, signed(RUN))
     clear(scratch.extents, signed(REST))
     keys, reach = scratch.keys, (attempt + 7) // 8
@@ -342,6 +360,7 @@ def _deal(space: Space, scratch: Scratch, size: int, attempt: int) -> int:
 
 @inlined
 def clear(extents: Int64s, slot: int) -> None:
+    """Empty the extent in a slot."""
     for column in range(extents.shape[1]):
         extents[slot, column, LOW] = NO_RANK
         extents[slot, column, HIGH] = -1
@@ -350,6 +369,7 @@ def clear(extents: Int64s, slot: int) -> None:
 
 @inlined
 def add_person(space: Space, extents: Int64s, slot: int, person: int) -> None:
+    """Widen the extent in a slot to cover a person."""
     for column in range(extents.shape[1]):
         rank = space.ranks[person, column]
         extents[slot, column, LOW] = min(extents[slot, column, LOW], rank)
@@ -359,6 +379,7 @@ def add_person(space: Space, extents: Int64s, slot: int, person: int) -> None:
 
 @called
 def join(extents: Int64s, slot: int, one: int, other: int) -> None:
+    """Put the union of two extents into a slot."""
     for column in range(extents.shape[1]):
         extents[slot, column, LOW] = min(extents[one, column, LOW], extents[other, column, LOW])
         extents[slot, column, HIGH] = max(extents[one, column, HIGH], extents[other, column, HIGH])
@@ -367,7 +388,7 @@ def join(extents: Int64s, slot: int, one: int, other: int) -> None:
 
 @called
 def joint_cost(space: Space, extents: Int64s, one: int, other: int) -> float:
-    """What each row would cost in a class with both extents."""
+    """What each person would cost in a class with both extents."""
     cost = 0.0
     for column in range(extents.shape[1]):
         low = min(extents[one, column, LOW], extents[other, column, LOW])

@@ -1,4 +1,4 @@
-"""The search: cut greedily or gather, then anneal, cutting again on the way.
+"""The search's schedule: cut or build from the bottom up, then anneal, cutting again on the way.
 
 It is seeded, so a table always gets the same classes. Two releases with other classes could be
 intersected. No secret rests on the seed.
@@ -23,14 +23,15 @@ from veilmine.anonymity.values import RankedColumn
 from veilmine_common.progress import OnProgress, Stage, ignore_progress
 from veilmine_common.ragged import Ints
 
+# A round is a few sweeps of annealing, then new cuts.
 # Tuned on Adult. Twice the sweeps lower the loss by 2 to 5%.
 ROUNDS, _SWEEPS = 10, 4
-# A table with a fraction of these rows gets that many times the rounds, up to a point.
+# A table with a fraction of these people gets that many times the rounds, up to a point.
 _SMALL_TABLE, _MOST_EXTRA = 20_000, 6
-# At first a move may lose about this share of a row's mean cost, and at last nothing.
+# At first a move may lose about this share of a person's mean cost, and at last nothing.
 # With more sweeps to cool down in, it starts hotter.
 _TEMPERATURE = 0.35
-# How far apart in the order two rows may stand.
+# How far apart in the order two people may stand.
 _REACH = 32
 
 
@@ -42,25 +43,27 @@ def find_classes(
     rounds: int = ROUNDS,
     progress: OnProgress = ignore_progress,
 ) -> Ints:
-    """A class for each row, the same for all of a person's. The table must meet the guarantee.
+    """Find each row's equivalence class. The table as a whole must meet the guarantee.
 
-    In two classes, a person's rows would narrow each other's cells for whoever can link them.
+    All of a person's rows get one class. In two, they would narrow each other's cells for whoever
+    can link them.
     """
     size = int(people.max()) + 1
     if guarantee == Guarantee(guarantee.k):
         sensitive = ()
-    constraints, tallied = (
-        constraints_of(guarantee, sensitive, people),
-        sum(len(v.texts) for v in sensitive),
-    )
+    constraints = constraints_of(guarantee, sensitive, people)
+    tallied = sum(len(values.texts) for values in sensitive)
     if size < len(people):
+        # A person stands at the median of their rows. Tallies allow only one row for each.
         axes = [replace(axis, ranks=axis.ranks[middle_rows(people, axis.ranks)]) for axis in axes]
         tallied = 0
     space = space_of(axes)
     strata, scratch = strata_of(sensitive, people, constraints.limits), new_scratch(size, len(axes))
+    # A class beyond this size is halved even at no gain.
     largest, rng = 4 * guarantee.k, np.random.default_rng(0)
 
     def cut(class_of: Int64s) -> tuple[annealing.Partition, float]:
+        """Cut these classes further, and give the result with a person's mean cost."""
         order, ends = np.argsort(class_of, kind="stable"), np.cumsum(np.bincount(class_of))
         cut_all(space, constraints, scratch, strata, order, ends, class_of, largest)
         partition = annealing.new_partition(class_of, len(axes), tallied)
@@ -70,9 +73,8 @@ def find_classes(
     progress(Stage.GROUPING, 0, 0)
     partition, cost = cut(np.zeros(size, np.int64))
     if rounds and cost and any(isinstance(axis, Tree) for axis in axes):
-        partition, cost = min(
-            (partition, cost), cut(bottom_up_classes(space, constraints, cost)), key=itemgetter(1)
-        )
+        other_start = cut(bottom_up_classes(space, constraints, cost))
+        partition, cost = min((partition, cost), other_start, key=itemgetter(1))
     best, least = partition.class_of.astype(np.int32), cost
     extra = min(_MOST_EXTRA, max(1, _SMALL_TABLE // size))
     sweeps, draws = rounds * _SWEEPS * extra, annealing.draws_for(size)

@@ -1,4 +1,8 @@
-"""The extent of some rows: for each column, the lowest and highest rank and the set's bits."""
+"""The quasi-identifiers as the kernels see them, and what a class costs in each.
+
+The decorators here make the search's three kinds of kernel. None may allocate an array, and
+compiling them is most of a first run.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar, cast
@@ -18,8 +22,10 @@ _CALLED = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 Int64s = NDArray[np.int64]
 
+# The kinds of column. A small tree is one whose costs fit in a table of all pairs of leaves.
 RANGE, SMALL_TREE, TREE, SET = range(4)
-# A class's extent in one column. The last three say what is left if one row goes.
+# A class's extent in one column: its lowest and highest rank, and the bits of its set of values.
+# The last three say what is left if one person goes.
 LOW, HIGH, BITS, NEXT_LOW, NEXT_HIGH, REPEATED_BITS = range(6)
 NO_RANK = 2**31 - 1
 # A gain under this is the rounding of floats.
@@ -30,9 +36,15 @@ _SET_BITS = 62
 
 
 class Space(NamedTuple):
-    ranks: NDArray[np.int32]  # By row and column.
+    """The people as points, with one axis for each quasi-identifier.
+
+    Each value has a rank, and the ranks of all columns are numbered together. A hierarchy's values
+    are ranked depth first, so a class's lowest and highest rank decide its node as they do a range.
+    """
+
+    ranks: NDArray[np.int32]  # By person and column.
     kinds: Int64s
-    # LINE: where each rank lies as a lower and as an upper end. Values that are not numbers lie
+    # RANGE: where each rank lies as a lower and as an upper end. Values that are not numbers lie
     # more than 1 from all others.
     positions: Floats
     upper_positions: Floats
@@ -49,14 +61,17 @@ class Space(NamedTuple):
 
 
 def entry(function: _Function) -> _Function:
+    """Make a kernel that Python calls."""
     return kernel(function, _nrt=False, no_cfunc_wrapper=True)
 
 
 def called(function: _Function) -> _Function:
+    """Make a kernel that only other kernels call."""
     return cast(_Function, numba.njit(error_model="numpy", **_CALLED)(function))
 
 
 def inlined(function: _Function) -> _Function:
+    """Make a kernel that is compiled into each of its callers."""
     return cast(_Function, numba.njit(error_model="numpy", forceinline=True, **_CALLED)(function))
 
 
@@ -89,14 +104,23 @@ def space_of(axes: Sequence[Axis]) -> Space:
             value_costs[column] = 1 / axis.value_count
             rare_costs[column] = (axis.rare_values - 1) / axis.value_count
     return Space(
-        ranks.astype(np.int32),
-        *(kinds, lower, upper, node_starts, node_costs, pair_rows, np.concatenate(pair_costs)),
-        *(bits, value_costs, rare_costs),
+        ranks=ranks.astype(np.int32),
+        kinds=kinds,
+        positions=lower,
+        upper_positions=upper,
+        node_starts=node_starts,
+        node_costs=node_costs,
+        pair_rows=pair_rows,
+        pair_costs=np.concatenate(pair_costs),
+        bits=bits,
+        value_costs=value_costs,
+        rare_costs=rare_costs,
     )
 
 
 @inlined
 def cell_cost(space: Space, column: int, low: int, high: int, bits: int) -> float:
+    """The cost of one column's cell, from 0 to 1, for a class with this extent."""
     kind = space.kinds[column]
     cost: float
     if kind == SMALL_TREE:
