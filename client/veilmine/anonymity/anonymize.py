@@ -13,7 +13,7 @@ from veilmine.anonymity.persons import people_in
 from veilmine.anonymity.recoding import Recoder, trade_off
 from veilmine.anonymity.release import Arrangement, Masking, TableRelease
 from veilmine.anonymity.request import AnonymityRequest, Roles
-from veilmine.anonymity.values import RankedColumn, Rows
+from veilmine.anonymity.values import RankedColumn, RowNumbers
 from veilmine.io.column import groups_of
 from veilmine.phrasing import counted
 from veilmine_common.miners.kernel import announcing_compilation
@@ -86,7 +86,9 @@ def _protected(roles: Roles, masked: Sequence[RankedColumn]) -> list[RankedColum
     ]
 
 
-def _cautions(roles: Roles, release: TableRelease, classes: Ints, rows: Rows) -> Iterator[str]:
+def _cautions(
+    roles: Roles, release: TableRelease, classes: Ints, rows: RowNumbers
+) -> Iterator[str]:
     """Say what the owner should know before sharing the release, in this table's own figures.
 
     `classes` and `rows` have an entry for each written row.

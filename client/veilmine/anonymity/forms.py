@@ -16,7 +16,7 @@ from veilmine.anonymity.measures import classes_of
 from veilmine.anonymity.recoding import Recoding
 from veilmine.anonymity.release import Arrangement, Buckets, ReleasedCells
 from veilmine.anonymity.request import AnonymityRequest, Roles
-from veilmine.anonymity.values import RankedColumn, Rows, as_cells, distinct_pairs
+from veilmine.anonymity.values import RankedColumn, RowNumbers, as_cells, distinct_pairs
 from veilmine.io.names import name_key
 from veilmine.randomness import secret_permutation, secret_words
 from veilmine_common.errors import InputError
@@ -92,7 +92,7 @@ def column_groups(request: AnonymityRequest, roles: Roles) -> list[list[str]]:
 
 
 def _other_cells(
-    roles: Roles, masked: Sequence[RankedColumn], rows: Rows
+    roles: Roles, masked: Sequence[RankedColumn], rows: RowNumbers
 ) -> dict[str, ReleasedCells]:
     """The sensitive, masked and kept cells of these rows."""
     # A column that is sensitive and masked comes twice, and the masked one wins.

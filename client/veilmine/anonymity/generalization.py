@@ -1,6 +1,6 @@
 """The three ways to generalise a quasi-identifier: to ranges, to a tree's nodes, and to sets.
 
-Each is an `Axis`. Its `ranks` place the rows for the search, and its `generalize` gives each
+Each is an `ColumnAxis`. Its `ranks` place the rows for the search, and its `generalize` gives each
 class's cell, with a cost from 0 (exact) to 1 (says nothing).
 """
 
@@ -173,10 +173,10 @@ class Sets:
         return _column(cells), np.array(costs, np.float64)
 
 
-Axis = Ranges | Tree | Sets
+ColumnAxis = Ranges | Tree | Sets
 
 
-def axis_of(values: RankedColumn, hierarchy: Hierarchy | None, people: Ints, k: int) -> Axis:
+def axis_of(values: RankedColumn, hierarchy: Hierarchy | None, people: Ints, k: int) -> ColumnAxis:
     """Choose the axis for a column. Postcodes have the hierarchy of their prefixes."""
     if hierarchy:
         return Tree.of(values.ranks, hierarchy.paths(values), by_width=values.kind != "postcode")
@@ -188,7 +188,7 @@ def axis_of(values: RankedColumn, hierarchy: Hierarchy | None, people: Ints, k: 
     return Ranges.of(values, people, k) if values.is_ordered else Sets.of(values, people, k)
 
 
-def value_count(axis: Axis) -> int:
+def value_count(axis: ColumnAxis) -> int:
     """The number of ranks on an axis."""
     return len(axis.paths if isinstance(axis, Tree) else axis.texts)
 

@@ -14,7 +14,7 @@ from veilmine.anonymity.measures import classes_of
 from veilmine.anonymity.release import ColumnLoss, TradeOff
 from veilmine.anonymity.search.partition import ROUNDS, find_classes
 from veilmine.anonymity.suppression import suppression_choices
-from veilmine.anonymity.values import RankedColumn, Rows
+from veilmine.anonymity.values import RankedColumn, RowNumbers
 from veilmine.io.column import Column
 from veilmine.io.names import name_key
 from veilmine_common.errors import AnonymityError
@@ -31,7 +31,7 @@ class Recoding:
     """A table's rows in equivalence classes, with their generalised quasi-identifiers."""
 
     # The table's rows that are kept. `classes` and `cells` have an entry for each.
-    rows: Rows
+    rows: RowNumbers
     classes: Ints
     cells: list[Column]
     losses: tuple[ColumnLoss, ...]
@@ -74,7 +74,9 @@ class Recoder:
             )
         return self._recoded(order[rows], asked, rounds, progress)
 
-    def _recoded(self, rows: Rows, asked: Guarantee, rounds: int, progress: OnProgress) -> Recoding:
+    def _recoded(
+        self, rows: RowNumbers, asked: Guarantee, rounds: int, progress: OnProgress
+    ) -> Recoding:
         all_rows = len(self.people)
         # Numbered as they first appear, since `rows` is in an order that no id changes.
         _, firsts, own = np.unique(self.people[rows], return_index=True, return_inverse=True)

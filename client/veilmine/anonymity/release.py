@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from veilmine.anonymity.guarantee import Guarantee
 from veilmine.anonymity.measures import Anonymity, classes_of
-from veilmine.anonymity.values import Rows
+from veilmine.anonymity.values import RowNumbers
 from veilmine.io.column import Column
 from veilmine.io.table_writer import Numbers
 from veilmine_common.ragged import Ints
@@ -122,7 +122,7 @@ class Arrangement:
 
     cells: dict[str, ReleasedCells]
     # For each written row, the table's row whose sensitive, masked and kept cells it has.
-    rows: Rows
+    rows: RowNumbers
     # The columns whose cells make a row's class.
     class_titles: Sequence[str] = ()
     buckets: Buckets | None = None

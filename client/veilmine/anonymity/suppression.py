@@ -13,7 +13,7 @@ import numpy as np
 from veilmine.anonymity.guarantee import Guarantee
 from veilmine.anonymity.measures import Protection, ValueCounts, protection, rounded_down
 from veilmine.anonymity.persons import counted_people
-from veilmine.anonymity.values import RankedColumn, Rows
+from veilmine.anonymity.values import RankedColumn, RowNumbers
 from veilmine.io.column import groups_of
 from veilmine.parameters import parameters
 from veilmine.phrasing import counted
@@ -32,7 +32,7 @@ def suppression_choices(
     asked: Guarantee,
     max_suppressed: float,
     neighbourhoods: Callable[[], Ints],
-) -> list[Rows]:
+) -> list[RowNumbers]:
     """Sets of rows to keep, each of which meets the guarantee as one class.
 
     If the whole table does, it is the only choice. `neighbourhoods` gives coarse classes of like
@@ -68,7 +68,7 @@ def _as_one_class(values: RankedColumn, asked: Guarantee) -> Protection:
     return protection(tally, values, asked, np.ones(1, np.bool_))
 
 
-def _most_needed_first(neighbourhoods: Ints, values: RankedColumn) -> Rows:
+def _most_needed_first(neighbourhoods: Ints, values: RankedColumn) -> RowNumbers:
     """Order the rows, with those last whose value most outnumbers the others around them."""
     pairs = groups_of([neighbourhoods, values.ranks])
     others = np.bincount(neighbourhoods)[neighbourhoods] - np.bincount(pairs)[pairs]
@@ -76,7 +76,7 @@ def _most_needed_first(neighbourhoods: Ints, values: RankedColumn) -> Rows:
     return order[np.argsort(_places_in_group(pairs[order]) / (others[order] + 1), kind="stable")]
 
 
-def _places_in_group(groups: Ints) -> Rows:
+def _places_in_group(groups: Ints) -> RowNumbers:
     """For each entry, how many of its group come before it."""
     order, places = np.argsort(groups, kind="stable"), np.empty(len(groups), np.intp)
     places[order] = np.arange(len(groups)) - np.searchsorted(groups[order], groups[order])
@@ -84,8 +84,8 @@ def _places_in_group(groups: Ints) -> Rows:
 
 
 def _diverse_subset(
-    kept: Rows, people: Ints, sensitive: Sequence[RankedColumn], asked: Guarantee
-) -> Rows | None:
+    kept: RowNumbers, people: Ints, sensitive: Sequence[RankedColumn], asked: Guarantee
+) -> RowNumbers | None:
     """`kept` without the fewest rows of the commonest values, or None if that is not enough."""
     diversity = replace(asked, dlink=None)
     for _ in range(_PASSES):
@@ -98,7 +98,7 @@ def _diverse_subset(
     return None if is_short or len(np.unique(people[kept])) < asked.k else np.sort(kept)
 
 
-def _capped_per_value(rows: Rows, values: RankedColumn, asked: Guarantee) -> Rows:
+def _capped_per_value(rows: RowNumbers, values: RankedColumn, asked: Guarantee) -> RowNumbers:
     """The first rows of each value, up to the highest number that keeps the column diverse."""
     places = _places_in_group(values.ranks[rows])
     low, high = 1, int(places.max()) + 1
@@ -111,7 +111,7 @@ def _capped_per_value(rows: Rows, values: RankedColumn, asked: Guarantee) -> Row
     return rows[places < low]
 
 
-def _refusal(values: RankedColumn, asked: Guarantee, most: Rows | None) -> AnonymityError:
+def _refusal(values: RankedColumn, asked: Guarantee, most: RowNumbers | None) -> AnonymityError:
     """The error for a guarantee that cannot be met, with the nearest one that can."""
     whole, rows = _as_one_class(values, asked), len(values.ranks)
     what, reason = asked.diversity_text, f"one value of {values.title} is too common"

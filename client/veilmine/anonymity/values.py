@@ -62,8 +62,7 @@ _ZIP = re.compile(r"\d{5}(?:-\d{4})?")
 # As pandas writes a column with gaps, and as exports keep a spreadsheet from dropping the zero.
 _ZIP_AS_NUMBER = re.compile(r'^(\d+)\.0$|^="(.+)"$')
 
-# The numbers of some of a table's rows.
-Rows = NDArray[np.intp]
+RowNumbers = NDArray[np.intp]
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from veilmine.anonymity.generalization import Axis, Ranges, Tree, value_count
+from veilmine.anonymity.generalization import ColumnAxis, Ranges, Tree, value_count
 from veilmine.anonymity.search.constraints import (
     Constraints,
     is_valid,
@@ -81,7 +81,7 @@ def draws_for(size: int) -> int:
     return min(_MOST_DRAWS, 1 << (_TRIES * size).bit_length())
 
 
-def nearby_order(axes: Sequence[Axis], rng: np.random.Generator) -> Int64s:
+def nearby_order(axes: Sequence[ColumnAxis], rng: np.random.Generator) -> Int64s:
     """A random order of the people in which like ones stand close together.
 
     It sorts by the columns in a random order: first by coarse groups, then by exact values.
@@ -107,7 +107,7 @@ def nearby_order(axes: Sequence[Axis], rng: np.random.Generator) -> Int64s:
     return keys
 
 
-def _coarse_groups(axis: Axis, rng: np.random.Generator) -> Int64s:
+def _coarse_groups(axis: ColumnAxis, rng: np.random.Generator) -> Int64s:
     if isinstance(axis, Ranges):
         return (axis.positions * 2 ** rng.uniform(1, 5) + rng.random()).astype(np.int64)
     groups = np.arange(value_count(axis))

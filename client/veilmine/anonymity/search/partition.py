@@ -10,7 +10,7 @@ from operator import itemgetter
 
 import numpy as np
 
-from veilmine.anonymity.generalization import Axis, Tree
+from veilmine.anonymity.generalization import ColumnAxis, Tree
 from veilmine.anonymity.guarantee import Guarantee
 from veilmine.anonymity.persons import middle_rows
 from veilmine.anonymity.search import annealing
@@ -36,7 +36,7 @@ _REACH = 32
 
 
 def find_classes(
-    axes: Sequence[Axis],
+    axes: Sequence[ColumnAxis],
     sensitive: Sequence[RankedColumn],
     people: Ints,
     guarantee: Guarantee,

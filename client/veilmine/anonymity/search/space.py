@@ -11,7 +11,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from veilmine.anonymity.generalization import Axis, Ranges, Tree, value_count
+from veilmine.anonymity.generalization import ColumnAxis, Ranges, Tree, value_count
 from veilmine_common.miners.kernel import kernel, popcount, unsigned
 from veilmine_common.ragged import Floats
 
@@ -75,7 +75,7 @@ def inlined(function: _Function) -> _Function:
     return cast(_Function, numba.njit(error_model="numpy", forceinline=True, **_CALLED)(function))
 
 
-def space_of(axes: Sequence[Axis]) -> Space:
+def space_of(axes: Sequence[ColumnAxis]) -> Space:
     firsts = np.cumsum([0, *map(value_count, axes)]).tolist()
     total = firsts[-1]
     levels = max(axis.starts.shape[1] if isinstance(axis, Tree) else 2 for axis in axes)
