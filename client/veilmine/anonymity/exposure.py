@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 from veilmine.anonymity.guarantee import ROUNDING
 from veilmine.anonymity.persons import middle_rows
-from veilmine.anonymity.values import Values, is_missing
+from veilmine.anonymity.values import RankedColumn, is_missing
 from veilmine.io.column import first_rows
 from veilmine.io.numbers import DECIMAL_MARKS, exact_number
 from veilmine_common.ragged import Floats, Ints, Mask
@@ -49,7 +49,7 @@ _MANY = 10
 
 @dataclass(frozen=True, eq=False)
 class Shares:
-    """What one limit counts. The values are numbered in order, and each starts a range."""
+    """The shares under one limit. The values are numbered in order, and each starts a range."""
 
     # The rows that a share is of.
     counted: NDArray[np.intp]
@@ -61,7 +61,8 @@ class Shares:
     limits: Floats
 
 
-def shares_of(values: Values, people: Ints) -> Iterator[Shares]:
+def shares_of(values: RankedColumn, people: Ints) -> Iterator[Shares]:
+    """All the shares of a sensitive column that the default protection limits."""
     places, numbers = _recorded(values)
     own = places[values.ranks]
     rows, gaps = np.flatnonzero(own >= 0), np.flatnonzero(own < 0)
@@ -88,11 +89,12 @@ def shares_of(values: Values, people: Ints) -> Iterator[Shares]:
 
 
 def in_each_range(firsts: Ints, lasts: Ints, ranges: int) -> NDArray[np.intp]:
+    """For each range, how many of the spans from `firsts` to `lasts` include it."""
     opened, closed = (np.bincount(ends, minlength=ranges) for ends in (firsts, lasts))
     return np.cumsum(opened - closed) + closed
 
 
-def exposed_classes(classes: Ints, values: Values, people: Ints) -> Mask:
+def exposed_classes(classes: Ints, values: RankedColumn, people: Ints) -> Mask:
     """For each class, whether some share reaches its limit. Nobody may be in two classes."""
     is_exposed = np.zeros(classes.max() + 1, np.bool_)
     for shares in shares_of(values, people):
@@ -106,12 +108,13 @@ def exposed_classes(classes: Ints, values: Values, people: Ints) -> Mask:
     return is_exposed
 
 
-def are_gaps(values: Values) -> Mask:
+def are_gaps(values: RankedColumn) -> Mask:
     """For each of the column's values, whether it only says that nothing is on record."""
     return _recorded(values)[0] < 0
 
 
 def _limits(table_shares: Floats, by_person: bool) -> Floats:
+    """The limit on each value's share of a class, given its share of the table."""
     limits = np.clip(table_shares + _LEEWAY, _LIKELY, _NEARLY_CERTAIN)
     # Most people may have several common values, and few classes could lack each of them.
     beyond = _NO_LIMIT if by_person else (1 + table_shares) / 2
@@ -132,7 +135,7 @@ def _first_ranges(numbers: Floats, places: Ints) -> Iterator[Ints]:
         yield np.searchsorted(numbers + width * scales, numbers).astype(np.int32)
 
 
-def _recorded(values: Values) -> tuple[Ints, Floats]:
+def _recorded(values: RankedColumn) -> tuple[Ints, Floats]:
     """Each value's place among the recorded ones, or -1, and any number that each place has."""
     numbers = np.append(values.positions, np.nan)[: len(values.texts)]
     if values.is_ordered:
@@ -162,13 +165,13 @@ def _recorded(values: Values) -> tuple[Ints, Floats]:
 
 
 def _meaning(text: str) -> str:
-    """Equal for spellings of one category, and empty for a gap."""
+    """A key that is equal for spellings of one category, and empty for a gap."""
     parts = filter(None, _OR.split(_REMARK.split(text)[0].strip()))
     is_gap = _FILLER.fullmatch(text) or any(map(is_missing, [text, *parts]))
     return "" if is_gap else _PUNCTUATION.sub("", text).casefold()
 
 
-def _missing_codes(values: Values) -> list[int]:
+def _missing_codes(values: RankedColumn) -> list[int]:
     """The ranks of a lone -999 or 9999 beyond the column's real numbers."""
     numbers, texts, last = values.positions, values.texts, len(values.positions) - 1
     if len(numbers) < _MANY:

@@ -1,4 +1,7 @@
-"""How anonymous a table is, given its classes."""
+"""Measuring how anonymous a table is, given its equivalence classes.
+
+The search has its own versions of these sums. Sharing none of its code makes this a check on it.
+"""
 
 import math
 from collections.abc import Sequence
@@ -10,18 +13,109 @@ from numpy.typing import NDArray
 from veilmine.anonymity.exposure import are_gaps, exposed_classes
 from veilmine.anonymity.guarantee import ROUNDING, Guarantee
 from veilmine.anonymity.persons import people_in
-from veilmine.anonymity.values import Values
+from veilmine.anonymity.values import RankedColumn
 from veilmine.io.column import groups_of
 from veilmine.phrasing import counted
 from veilmine_common.ragged import Floats, Ints, Mask
 
-# MERGED: Each class's sensitive values, and what follows from them. One number for each class.
-#
-# The search has its own versions of these sums. Sharing none of its code is what makes this a check.
+
+@dataclass(frozen=True)
+class Protection:
+    """How well one sensitive column is protected. Each figure is that of the worst class."""
+
+    column: str
+    l: int  # noqa: E741
+    # The same as l, unless the column has gaps: then they do not count.
+    l_without_missing: int
+    entropy_l: float
+    # The column is recursive (c, `recursive_l`)-diverse for any c above this one.
+    c: float
+    recursive_l: int
+    t: float
+    # In classes where everybody has the same value.
+    revealed_rows: int
+    # Only if dLink was asked for.
+    link_probability: float | None
+    # Those rows, and the rows in classes that the default protection would not allow.
+    nearly_revealed_rows: int = 0
+
+    def shortfalls(self, asked: Guarantee) -> list[str]:
+        """The figures that miss a guarantee, as phrases for a message."""
+        found = []
+        if asked.diversity == "entropy":
+            if math.log(self.entropy_l) < math.log(asked.l) - ROUNDING:
+                found.append(f"entropy l = {rounded_down(self.entropy_l)}")
+        elif self.l < asked.l:
+            found.append(f"l = {self.l}")
+        elif asked.limits_shares and self.l_without_missing < asked.l:
+            found.append(f"l = {self.l_without_missing} without blanks")
+        elif asked.limits_shares and self.nearly_revealed_rows:
+            found.append(f"{counted(self.nearly_revealed_rows, 'row')} nearly revealed")
+        elif asked.diversity == "recursive" and self.c >= asked.c:
+            found.append(f"c = {rounded_up(self.c)}")
+        if asked.t is not None and self.t > asked.t + ROUNDING:
+            found.append(f"t = {rounded_up(self.t)}")
+        chance = self.link_probability or 0
+        if asked.dlink and chance < float(asked.dlink.probability) - ROUNDING:
+            found.append(f"a dLink probability of {rounded_down(chance)}")
+        return [f"{figure} in {self.column}" for figure in found]
 
 
-class Tally:
-    def __init__(self, classes: Ints, values: Values) -> None:
+@dataclass(frozen=True)
+class Anonymity:
+    """A table's measured k, l, t and re-identification risk."""
+
+    rows: int
+    # Each number of people that a class has, ascending, with the number of such classes.
+    class_sizes: dict[int, int]
+    sensitive: tuple[Protection, ...]
+    people: int
+    # The greatest share of a class's rows that are one person's.
+    own_share: float
+    # Rows with `*` for every quasi-identifier, in a table that was checked. `rows` has none.
+    suppressed_rows: int = 0
+    notes: tuple[str, ...] = ()
+
+    @property
+    def classes(self) -> int:
+        return sum(self.class_sizes.values())
+
+    @property
+    def k(self) -> int:
+        return min(self.class_sizes)
+
+    @property
+    def l(self) -> int | None:  # noqa: E743
+        return min((column.l for column in self.sensitive), default=None)
+
+    @property
+    def t(self) -> float | None:
+        return max((column.t for column in self.sensitive), default=None)
+
+    @property
+    def unique_rows(self) -> int:
+        return self.class_sizes.get(1, 0)
+
+    @property
+    def highest_risk(self) -> float:
+        """The chance of picking the right person, in the smallest class."""
+        return 1 / self.k
+
+    @property
+    def average_risk(self) -> float:
+        """The chance of picking the right person, averaged over all people."""
+        return self.classes / sum(size * count for size, count in self.class_sizes.items())
+
+    def shortfalls(self, asked: Guarantee) -> list[str]:
+        """The figures that miss a guarantee, as phrases for a message."""
+        found = [f"k = {self.k:,}"] if self.k < asked.k else []
+        return found + [text for column in self.sensitive for text in column.shortfalls(asked)]
+
+
+class ValueCounts:
+    """How often each class has each sensitive value. A method gives one figure for each class."""
+
+    def __init__(self, classes: Ints, values: RankedColumn) -> None:
         """`classes` numbers the rows' classes from 0, with none left out."""
         pairs, self._counts = np.unique(
             classes.astype(np.int64) << 32 | values.ranks, return_counts=True
@@ -51,7 +145,7 @@ class Tally:
         return ratios
 
     def distances(self) -> Floats:
-        """The earth mover's distance to the whole table."""
+        """The earth mover's distance to the whole table, which t-closeness bounds."""
         # Shares are scaled by both sizes, to whole numbers, so that equal ones differ by 0.
         sizes, scale = self.sizes[self._classes], 1.0 * self.sizes * self._rows
         if not self._is_ordered:
@@ -93,107 +187,14 @@ class Tally:
         return np.add.reduceat(amounts, self._starts, dtype=np.float64)
 
 
-@dataclass(frozen=True)
-class Protection:
-    """Of one sensitive column. Each figure is that of the worst class."""
-
-    column: str
-    l: int  # noqa: E741
-    # The same as l, unless the column has gaps: then they do not count.
-    l_without_missing: int
-    entropy_l: float
-    # The column is recursive (c, `recursive_l`)-diverse for any c above this one.
-    c: float
-    recursive_l: int
-    t: float
-    # In classes where everybody has the same value.
-    revealed_rows: int
-    # Only if dLink was asked for.
-    link_probability: float | None
-    # Those rows, and the rows in classes that the default protection would not allow.
-    nearly_revealed_rows: int = 0
-
-    def shortfalls(self, asked: Guarantee) -> list[str]:
-        found = []
-        if asked.diversity == "entropy":
-            if math.log(self.entropy_l) < math.log(asked.l) - ROUNDING:
-                found.append(f"entropy l = {rounded_down(self.entropy_l)}")
-        elif self.l < asked.l:
-            found.append(f"l = {self.l}")
-        elif asked.limits_shares and self.l_without_missing < asked.l:
-            found.append(f"l = {self.l_without_missing} without blanks")
-        elif asked.limits_shares and self.nearly_revealed_rows:
-            found.append(f"{counted(self.nearly_revealed_rows, 'row')} nearly revealed")
-        elif asked.diversity == "recursive" and self.c >= asked.c:
-            found.append(f"c = {rounded_up(self.c)}")
-        if asked.t is not None and self.t > asked.t + ROUNDING:
-            found.append(f"t = {rounded_up(self.t)}")
-        chance = self.link_probability or 0
-        if asked.dlink and chance < float(asked.dlink.probability) - ROUNDING:
-            found.append(f"a dLink probability of {rounded_down(chance)}")
-        return [f"{figure} in {self.column}" for figure in found]
-
-
-@dataclass(frozen=True)
-class Anonymity:
-    rows: int
-    # Each number of people that a class has, ascending, with the number of such classes.
-    class_sizes: dict[int, int]
-    sensitive: tuple[Protection, ...]
-    people: int
-    # The greatest share of a class's rows that are one person's.
-    own_share: float
-    # Rows with `*` for every quasi-identifier, in a table that was checked. `rows` has none.
-    suppressed_rows: int = 0
-    notes: tuple[str, ...] = ()
-
-    @property
-    def classes(self) -> int:
-        return sum(self.class_sizes.values())
-
-    @property
-    def k(self) -> int:
-        return min(self.class_sizes)
-
-    @property
-    def l(self) -> int | None:  # noqa: E743
-        return min((column.l for column in self.sensitive), default=None)
-
-    @property
-    def t(self) -> float | None:
-        return max((column.t for column in self.sensitive), default=None)
-
-    @property
-    def unique_rows(self) -> int:
-        return self.class_sizes.get(1, 0)
-
-    @property
-    def highest_risk(self) -> float:
-        """The chance of picking the right person, in the smallest class."""
-        return 1 / self.k
-
-    @property
-    def average_risk(self) -> float:
-        return self.classes / sum(size * count for size, count in self.class_sizes.items())
-
-    def shortfalls(self, asked: Guarantee) -> list[str]:
-        found = [f"k = {self.k:,}"] * (self.k < asked.k)
-        return found + [text for column in self.sensitive for text in column.shortfalls(asked)]
-
-
-def classes_of(columns: Sequence[Ints]) -> Ints:
-    """Numbered from 0, with none left out."""
-    return np.unique(groups_of(columns), return_inverse=True)[1].astype(np.int32)
-
-
 def measure(
     classes: Ints,
     people: Ints,
-    sensitive: Sequence[Values],
+    sensitive: Sequence[RankedColumn],
     asked: Guarantee,
     is_suppressed: Mask | None = None,
 ) -> Anonymity:
-    """`asked` only says for which l to find c, and for which dLink the probability.
+    """Measure a table. `asked` only says for which l to find c, and which dLink to work out.
 
     A class of suppressed rows is not judged, though its values are still the table's.
     """
@@ -203,41 +204,50 @@ def measure(
         judged[classes[is_suppressed]] = False
     sizes, counts = np.unique(people_in(classes, members)[judged], return_counts=True)
 
-    def with_exposure(values: Values) -> Protection:
-        tally = Tally(classes, values)
-        is_exposed = exposed_classes(classes, values, members) | (tally.distinct == 1)
+    def with_exposure(values: RankedColumn) -> Protection:
+        counts = ValueCounts(classes, values)
+        is_exposed = exposed_classes(classes, values, members) | (counts.distinct == 1)
         exposed = int(rows[is_exposed & judged].sum())
-        return replace(protection(tally, values, asked, judged), nearly_revealed_rows=exposed)
+        return replace(protection(counts, values, asked, judged), nearly_revealed_rows=exposed)
 
-    is_judged = judged[classes]
+    row_is_judged = judged[classes]
     return Anonymity(
         int(rows[judged].sum()),
         dict(zip(sizes.tolist(), counts.tolist(), strict=True)),
         tuple(map(with_exposure, sensitive)),
-        len(np.unique(people[is_judged])),
-        float((np.bincount(members)[members] / rows[classes])[is_judged].max()),
+        len(np.unique(people[row_is_judged])),
+        float((np.bincount(members)[members] / rows[classes])[row_is_judged].max()),
     )
 
 
-def protection(tally: Tally, values: Values, asked: Guarantee, judged: Mask) -> Protection:
+def protection(
+    counts: ValueCounts, values: RankedColumn, asked: Guarantee, judged: Mask
+) -> Protection:
+    """Measure one sensitive column, in the worst of the `judged` classes."""
     recursive_l, link = max(2, int(asked.l)), asked.dlink
     return Protection(
         values.title,
-        int(tally.distinct[judged].min()),
-        int(tally.distinct_among(~are_gaps(values))[judged].min()),
-        math.exp(tally.entropies()[judged].min()),
-        float(tally.dominances(recursive_l)[judged].max()),
+        int(counts.distinct[judged].min()),
+        int(counts.distinct_among(~are_gaps(values))[judged].min()),
+        math.exp(counts.entropies()[judged].min()),
+        float(counts.dominances(recursive_l)[judged].max()),
         recursive_l,
-        float(tally.distances()[judged].max()),
-        int(tally.sizes[judged & (tally.distinct == 1)].sum()),
-        float(tally.link_chances(link.values, link.other_rows)[judged].min()) if link else None,
+        float(counts.distances()[judged].max()),
+        int(counts.sizes[judged & (counts.distinct == 1)].sum()),
+        float(counts.link_chances(link.values, link.other_rows)[judged].min()) if link else None,
     )
 
 
-# A printed figure never claims more than the table has.
+def classes_of(columns: Sequence[Ints]) -> Ints:
+    """Each row's equivalence class over these columns, numbered from 0 with none left out."""
+    return np.unique(groups_of(columns), return_inverse=True)[1].astype(np.int32)
+
+
 def rounded_down(figure: float) -> str:
+    """A figure as text, where higher is safer. It never claims more than the table has."""
     return f"{math.floor(figure * 1000 + 1e-10) / 1000:.10g}"
 
 
 def rounded_up(figure: float) -> str:
+    """The same where lower is safer."""
     return f"{math.ceil(figure * 1000 - 1e-10) / 1000:.10g}" if figure < math.inf else "none"

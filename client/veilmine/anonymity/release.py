@@ -1,23 +1,37 @@
-"""What `anonymize` returns."""
+"""A release and its figures, as `anonymize` returns them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from numpy.typing import NDArray
 
 from veilmine.anonymity.guarantee import Guarantee
-from veilmine.anonymity.measures import Anonymity
+from veilmine.anonymity.measures import Anonymity, classes_of
+from veilmine.anonymity.values import RowNumbers
 from veilmine.io.column import Column
 from veilmine.io.table_writer import Numbers
+from veilmine_common.ragged import Ints
 
-if TYPE_CHECKING:
-    from veilmine.anonymity.grouping import ColumnLoss
+ReleasedCells = Column | NDArray[Any]
 
-Cells = Column | NDArray[Any]
+
+@dataclass(frozen=True)
+class ColumnLoss:
+    """The information that one quasi-identifier lost."""
+
+    column: str
+    # "ranges", "sets", "prefixes" or "hierarchy".
+    written_as: str
+    # The mean cost of a cell. One in a row that was left out costs 1.
+    loss: float
+    suppressed_cells: int
 
 
 @dataclass(frozen=True)
 class MaskedColumn:
+    """The noise in one masked column, and what an attacker still recovers of it."""
+
     column: str
     # In standard deviations of the column.
     noise: float
@@ -33,6 +47,8 @@ class MaskedColumn:
 
 @dataclass(frozen=True)
 class Masking:
+    """What masking hides, and how well the clusters survive it."""
+
     columns: tuple[MaskedColumn, ...]
     clusters: int
     # The share of rows that k-means puts where it did before. None if the rows are too few.
@@ -42,6 +58,8 @@ class Masking:
 
 @dataclass(frozen=True)
 class Buckets:
+    """How a bucketised or sliced release groups its columns, and how many fakes that makes."""
+
     column: str
     # The columns that stay together.
     groups: tuple[tuple[str, ...], ...]
@@ -52,6 +70,8 @@ class Buckets:
 
 @dataclass(frozen=True)
 class TradeOff:
+    """The loss and the risk that a release would have at one k."""
+
     k: int
     loss: float
     average_risk: float
@@ -59,12 +79,14 @@ class TradeOff:
 
 @dataclass(frozen=True, eq=False)
 class TableRelease:
+    """An anonymised table, with its measured anonymity and its information loss."""
+
     rows: int
-    cells: dict[str, Cells] = field(repr=False)
+    cells: dict[str, ReleasedCells] = field(repr=False)
     # These two are None for a table that is only masked.
     guarantee: Guarantee | None = None
     anonymity: Anonymity | None = None
-    losses: "tuple[ColumnLoss, ...]" = ()
+    losses: tuple[ColumnLoss, ...] = ()
     suppressed_rows: int = 0
     masking: Masking | None = None
     buckets: Buckets | None = None
@@ -80,6 +102,7 @@ class TableRelease:
         return sum(column.loss for column in self.losses) / max(1, len(self.losses))
 
     def columns(self) -> dict[str, list[Any]]:
+        """The cells as lists, by title."""
         return {title: _as_list(cells) for title, cells in self.cells.items()}
 
     def to_pandas(self) -> Any:
@@ -93,7 +116,24 @@ class TableRelease:
         return pd.DataFrame(columns)
 
 
-def _as_list(cells: Cells) -> list[Any]:
+@dataclass(frozen=True, eq=False)
+class Arrangement:
+    """A release's cells in the order in which they are written, and where each row came from."""
+
+    cells: dict[str, ReleasedCells]
+    # For each written row, the table's row whose sensitive, masked and kept cells it has.
+    rows: RowNumbers
+    # The columns whose cells make a row's class.
+    class_titles: Sequence[str] = ()
+    buckets: Buckets | None = None
+
+    def classes(self) -> Ints:
+        """Each written row's equivalence class, going by its cells alone."""
+        columns = (self.cells[title] for title in self.class_titles)
+        return classes_of([each.codes if isinstance(each, Column) else each for each in columns])
+
+
+def _as_list(cells: ReleasedCells) -> list[Any]:
     if isinstance(cells, Numbers):
         return cells.numbers()
     return cells.cells() if isinstance(cells, Column) else list(cells.tolist())

@@ -3,136 +3,19 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import numpy as np
-
-from veilmine.anonymity.exposure import are_gaps
-from veilmine.anonymity.measures import Anonymity, classes_of, rounded_down, rounded_up
-from veilmine.anonymity.persons import people_in
+from veilmine.anonymity.measures import Anonymity, rounded_down, rounded_up
 from veilmine.anonymity.release import Buckets, Masking, TableRelease
-from veilmine.anonymity.roles import Roles
-from veilmine.anonymity.suppression import Rows
-from veilmine.io.column import groups_of
 from veilmine.phrasing import counted
-from veilmine_common.ragged import Ints
-
-# MERGED: What the owner should know before sharing a release, in this table's own figures.
-
-_MOSTLY_LOST = 0.5
-
-
-def cautions(roles: Roles, release: TableRelease, classes: Ints, rows: Rows) -> Iterator[str]:
-    """`classes` and `rows` have an entry for each written row."""
-    if release.suppressed_rows:
-        yield (
-            f"Left out {counted(release.suppressed_rows, 'row')} with the commonest sensitive "
-            "values, so the release's shares of them are lower than the table's."
-        )
-    if release.loss > _MOSTLY_LOST:
-        yield "Most of the detail is lost. Name fewer quasi-identifiers, or relax k, l or t."
-    if release.guarantee and release.guarantee.limits_shares:
-        for title in (values.title for values in roles.sensitive if are_gaps(values).any()):
-            yield f"Blanks in {title} did not count as cover for a value, nor did words like N/A."
-    for protection in release.anonymity.sensitive if release.anonymity else ():
-        if exposed := protection.nearly_revealed_rows:
-            yield (
-                f"The classes of {counted(exposed, 'row')} all but give {protection.column} away. "
-                "Without -l and -t, none would."
-            )
-    if release.guarantee and not release.buckets:
-        for values, loss in zip(roles.quasi, release.losses, strict=True):
-            counts = people_in(values.ranks, roles.people)
-            rare = counts[counts < release.guarantee.k].sum() / counts.sum()
-            if loss.written_as == "sets" and rare > _MOSTLY_LOST:
-                yield (
-                    f"{values.title} was read as categories, and most are too rare to name. "
-                    "Write it as plain numbers or full dates, or give it a --hierarchy."
-                )
-    if not release.anonymity:
-        yield "Without --quasi, nothing keeps a row from being recognised."
-    people = classes_of([roles.people[rows]])
-    if roles.keep:
-        kept = [column.codes[rows] for column in roles.keep.values()]
-        unique = _unique_rows(people, [classes, *kept])
-        yield (
-            f"Kept columns are not protected. Whoever knows {', '.join(roles.keep)} too "
-            f"singles out {unique:,} of {counted(len(rows), 'row')}."
-        )
-    if release.buckets:
-        ranks = {values.title: values.ranks[rows] for values in roles.quasi}
-        groups = [group for group in release.buckets.groups if group[0] in ranks]
-        unique = _unique_rows(people, *([ranks[title] for title in group] for group in groups))
-        yield (
-            f"The quasi-identifiers are exact. {unique:,} of {counted(len(rows), 'row')} are "
-            "unique within a group of columns, which can show that a person is in the table."
-        )
-    for column in release.masking.columns if release.masking else ():
-        if not column.noise:
-            yield f"Without noise, whoever knows the range of {column.column} can undo its mask."
-
-
-def _unique_rows(people: Ints, *groups: list[Ints]) -> int:
-    """Those whose cells in any of these groups of columns nobody else has."""
-    classes = map(groups_of, groups)
-    return int(np.logical_or.reduce([people_in(each, people)[each] == 1 for each in classes]).sum())
 
 
 class Grid(NamedTuple):
+    """A small table of figures, with every cell already written as text."""
+
     heading: str
     # The titles of the columns of words, and then of those of numbers.
     words: tuple[str, ...]
     numbers: tuple[str, ...]
     rows: list[tuple[str, ...]]
-
-
-def share_of(part: int, whole: int) -> str:
-    return f"{part:,} ({part / whole:.{2 if 0 < part < whole / 100 else 1}%})" if part else "0"
-
-
-def anonymity_grids(
-    anonymity: Anonymity, loss: float | None = None, in_buckets: bool = False
-) -> Iterator[Grid]:
-    rows: list[tuple[str, ...]] = [
-        ("k, the smallest class", f"{anonymity.k:,}"),
-        ("Classes", f"{anonymity.classes:,}"),
-        ("Highest re-identification risk", f"{anonymity.highest_risk:.1%}"),
-        ("Average re-identification risk", f"{anonymity.average_risk:.1%}"),
-        ("Unique rows", share_of(anonymity.unique_rows, anonymity.people)),
-    ]
-    if in_buckets:
-        # The exact values can be recognised. What stays hidden is which other cells go with them.
-        captions = (
-            "k, the smallest bucket",
-            "Buckets",
-            "Highest linkage risk",
-            "Average linkage risk",
-        )
-        rows = [(caption, row[1]) for caption, row in zip(captions, rows, strict=False)]
-    if anonymity.people < anonymity.rows:
-        rows = [(caption.replace("Unique rows", "Unique people"), value) for caption, value in rows]
-        rows.insert(0, ("People", f"{anonymity.people:,}"))
-        rows.append(("Most of a class's rows from one person", f"{anonymity.own_share:.1%}"))
-    if loss is not None:
-        rows.append(("Information loss (GCP)", f"{loss:.4f}"))
-    yield Grid("Anonymity", ("Measure",), ("Value",), rows)
-    if not anonymity.sensitive:
-        return
-    first = anonymity.sensitive[0]
-    titles = ("l", "Entropy l", f"c at l = {first.recursive_l}", "t", "Rows revealed", "Or nearly")
-    rows = [
-        (
-            column.column,
-            f"{column.l:,}",
-            rounded_down(column.entropy_l),
-            rounded_up(column.c),
-            rounded_up(column.t),
-            share_of(column.revealed_rows, anonymity.rows),
-            share_of(column.nearly_revealed_rows, anonymity.rows),
-            *(() if column.link_probability is None else [rounded_down(column.link_probability)]),
-        )
-        for column in anonymity.sensitive
-    ]
-    link = () if first.link_probability is None else ("dLink",)
-    yield Grid("Sensitive columns, in the worst class", ("Sensitive",), (*titles, *link), rows)
 
 
 def release_grids(release: TableRelease) -> Iterator[Grid]:
@@ -155,6 +38,57 @@ def release_grids(release: TableRelease) -> Iterator[Grid]:
         )
     if release.masking:
         yield from _masking_grids(release.masking)
+
+
+def anonymity_grids(
+    anonymity: Anonymity, loss: float | None = None, in_buckets: bool = False
+) -> Iterator[Grid]:
+    # In buckets the exact values can be recognised. What stays hidden is what goes with them.
+    group, groups = ("bucket", "Buckets") if in_buckets else ("class", "Classes")
+    risk = "linkage" if in_buckets else "re-identification"
+    has_repeats = anonymity.people < anonymity.rows
+    rows: list[tuple[str, ...]] = [
+        (f"k, the smallest {group}", f"{anonymity.k:,}"),
+        (groups, f"{anonymity.classes:,}"),
+        (f"Highest {risk} risk", f"{anonymity.highest_risk:.1%}"),
+        (f"Average {risk} risk", f"{anonymity.average_risk:.1%}"),
+    ]
+    if not in_buckets:
+        unique = share_of(anonymity.unique_rows, anonymity.people)
+        rows.append(("Unique people" if has_repeats else "Unique rows", unique))
+    if has_repeats:
+        rows.insert(0, ("People", f"{anonymity.people:,}"))
+        rows.append(("Most of a class's rows from one person", f"{anonymity.own_share:.1%}"))
+    if loss is not None:
+        rows.append(("Information loss (GCP)", f"{loss:.4f}"))
+    yield Grid("Anonymity", ("Measure",), ("Value",), rows)
+    if anonymity.sensitive:
+        yield _sensitive_grid(anonymity)
+
+
+def share_of(part: int, whole: int) -> str:
+    """A count with its percentage, as in "61 (0.20%)"."""
+    return f"{part:,} ({part / whole:.{2 if 0 < part < whole / 100 else 1}%})" if part else "0"
+
+
+def _sensitive_grid(anonymity: Anonymity) -> Grid:
+    first = anonymity.sensitive[0]
+    titles = ("l", "Entropy l", f"c at l = {first.recursive_l}", "t", "Rows revealed", "Or nearly")
+    rows: list[tuple[str, ...]] = [
+        (
+            column.column,
+            f"{column.l:,}",
+            rounded_down(column.entropy_l),
+            rounded_up(column.c),
+            rounded_up(column.t),
+            share_of(column.revealed_rows, anonymity.rows),
+            share_of(column.nearly_revealed_rows, anonymity.rows),
+            *(() if column.link_probability is None else [rounded_down(column.link_probability)]),
+        )
+        for column in anonymity.sensitive
+    ]
+    link = () if first.link_probability is None else ("dLink",)
+    return Grid("Sensitive columns, in the worst class", ("Sensitive",), (*titles, *link), rows)
 
 
 def _bucket_grids(buckets: Buckets) -> Iterator[Grid]:
