@@ -38,17 +38,16 @@ if TYPE_CHECKING:
     from veilmine.conversations.anonymity import measure_anonymity
     from veilmine.conversations.anonymity_table import AnonymityTable
     from veilmine.conversations.graph import ConversationGraph
-    from veilmine.conversations.graph_files import read_graph
+    from veilmine.conversations.graph_reader import read_graph
     from veilmine.conversations.logs.reader import ServiceLogs
     from veilmine.conversations.mining import mine_conversations
-    from veilmine.conversations.privacy.matching import (
+    from veilmine.conversations.privacy_matching import (
         CompositionMatch,
         PrivacyMatch,
         match_composition,
         match_privacy,
     )
-    from veilmine.conversations.privacy.model import PrivacyModel
-    from veilmine.conversations.privacy.reader import read_privacy_model
+    from veilmine.conversations.privacy_model import PrivacyModel, read_privacy_model
     from veilmine.conversations.selection import Selection, select_service
     from veilmine.hiding.hide import compare_methods, hide
     from veilmine.hiding.secret import SensitiveItem, SensitiveItemset, SensitiveRule, read_secrets
@@ -75,7 +74,7 @@ _MODULE_OF_NAME = {
     "AuditReport": "protocol.audit",
     "Baskets": "sales.baskets",
     "BlindRound": "rules.result",
-    "CompositionMatch": "conversations.privacy.matching",
+    "CompositionMatch": "conversations.privacy_matching",
     "CompositionRisk": "anonymity.composition",
     "ConversationGraph": "conversations.graph",
     "DLink": "anonymity.guarantee",
@@ -86,8 +85,8 @@ _MODULE_OF_NAME = {
     "JobStatus": "mining.jobs",
     "MiningResult": "rules.result",
     "PendingJob": "mining.jobs",
-    "PrivacyMatch": "conversations.privacy.matching",
-    "PrivacyModel": "conversations.privacy.model",
+    "PrivacyMatch": "conversations.privacy_matching",
+    "PrivacyModel": "conversations.privacy_model",
     "Recommendation": "rules.recommending",
     "Rule": "rules.rule",
     "RuleFilter": "rules.filters",
@@ -107,17 +106,17 @@ _MODULE_OF_NAME = {
     "compare_methods": "hiding.hide",
     "composition_risk": "anonymity.composition",
     "hide": "hiding.hide",
-    "match_composition": "conversations.privacy.matching",
-    "match_privacy": "conversations.privacy.matching",
+    "match_composition": "conversations.privacy_matching",
+    "match_privacy": "conversations.privacy_matching",
     "measure_anonymity": "conversations.anonymity",
     "mine": "mining.run",
     "mine_conversations": "conversations.mining",
     "pending_job": "mining.jobs",
     "pending_jobs": "mining.jobs",
     "read_baskets": "sales.reader",
-    "read_graph": "conversations.graph_files",
+    "read_graph": "conversations.graph_reader",
     "read_itemsets": "rules.reading",
-    "read_privacy_model": "conversations.privacy.reader",
+    "read_privacy_model": "conversations.privacy_model",
     "read_rules": "rules.reading",
     "read_secrets": "hiding.secret",
     "recommend": "rules.recommending",

@@ -7,12 +7,12 @@ import numpy as np
 
 from veilmine.conversations import limits
 from veilmine.conversations.anonymity_table import AnonymityTable
+from veilmine.conversations.arrays import first_of_run, is_run_start, pairs_within
 from veilmine.conversations.graph import ConversationGraph
-from veilmine.conversations.graph_files import GraphSource, read_graph
+from veilmine.conversations.graph_reader import GraphSource, read_graph
 from veilmine.conversations.logs.reader import Logs, as_logs
 from veilmine.conversations.logs.times import Duration, parse_duration
-from veilmine.conversations.paths import EXPLAINED, paths_into, unavoidable, unavoidable_from
-from veilmine.conversations.runs import looking_back, run_start, starts_run
+from veilmine.conversations.paths import EXPLAINED_SHARE, dominated_by, dominators, paths_into
 from veilmine.conversations.windows import Windows, form_windows
 from veilmine.phrasing import counted
 from veilmine.thresholds import Share, parse_probability
@@ -24,7 +24,7 @@ from veilmine_common.ragged import Floats, Ints, Mask, tally
 
 
 @dataclass(frozen=True, eq=False)
-class Observed:
+class ObservedOrder:
     """Counts of windows."""
 
     windows: int
@@ -33,7 +33,7 @@ class Observed:
     before: Ints
 
 
-def observe(windows: Windows, graph: ConversationGraph, chosen: Ints) -> Observed:
+def _observe_order(windows: Windows, graph: ConversationGraph, chosen: Ints) -> ObservedOrder:
     """Of the services at these positions in the graph."""
     size = len(chosen)
     places = np.array([graph.position(s) if graph.has(s) else -1 for s in windows.services])
@@ -48,11 +48,11 @@ def observe(windows: Windows, graph: ConversationGraph, chosen: Ints) -> Observe
     window = np.repeat(np.arange(len(windows)), windows.members.lengths())
     window, service, first = (column[service >= 0] for column in (window, service, windows.first))
     before = np.zeros(size * size, np.int32)
-    for one, other in looking_back(run_start(starts_run(window)), size):
+    for one, other in pairs_within(first_of_run(is_run_start(window)), size):
         for source, destination in ((one, other), (other, one)):
             cells = service[destination] * size + service[source]
             np.add.at(before, cells[first[source] < first[destination]], np.int32(1))
-    return Observed(len(windows), tally(service, size), before.reshape(size, size))
+    return ObservedOrder(len(windows), tally(service, size), before.reshape(size, size))
 
 
 # A share of fewer windows than this may well be luck, so the graph must agree with it.
@@ -82,7 +82,7 @@ def measure_anonymity(
             f"{limits.MAX_PAIRED_SERVICES:,}. Mine it with a higher threshold, or with --depth."
         )
     graph = with_logs(graph, logs, window, encoding, progress)
-    seen = observe(graph.windows, graph, np.arange(size)) if graph.windows else None
+    seen = _observe_order(graph.windows, graph, np.arange(size)) if graph.windows else None
     return _table(graph, seen, least)
 
 
@@ -97,20 +97,20 @@ def with_logs(
         if window is not None:
             raise InputError("--window says how to cut logs, and there are none. Give --logs.")
         return graph
-    source, silence = as_logs(logs, encoding), None if window is None else parse_duration(window)
-    windows = form_windows(source.read(progress, graph.services), silence)
+    source, timeout = as_logs(logs, encoding), None if window is None else parse_duration(window)
+    windows = form_windows(source.read(progress, graph.services), timeout)
     inputs, notes = (*graph.inputs, *source.inputs()), (*graph.notes, *windows.notes)
     return replace(graph, windows=windows, inputs=inputs, notes=notes)
 
 
-def giving_away(
+def giveaways_of_source(
     graph: ConversationGraph, source: int, destinations: Ints, shares: Floats, least: Fraction
 ) -> Mask:
     """The table's `gives_away` for one source, whose probabilistic k are `shares`."""
-    by_graph = unavoidable_from(graph, source)[destinations] | (shares >= float(least))
+    by_graph = dominated_by(graph, source)[destinations] | (shares >= float(least))
     if not graph.windows:
         return by_graph
-    seen = observe(graph.windows, graph, np.append(destinations, source))
+    seen = _observe_order(graph.windows, graph, np.append(destinations, source))
     return _as_observed(seen, np.append(by_graph, False)[:, None], least)[:-1, -1]
 
 
@@ -120,7 +120,7 @@ def parse_certainty(value: Share) -> Fraction:
     return certainty
 
 
-def _table(graph: ConversationGraph, seen: Observed | None, least: Fraction) -> AnonymityTable:
+def _table(graph: ConversationGraph, seen: ObservedOrder | None, least: Fraction) -> AnonymityTable:
     """Every matrix here is `[destination, source]`."""
     size = len(graph.services)
     best, shares = np.zeros((2, size, size))
@@ -128,12 +128,12 @@ def _table(graph: ConversationGraph, seen: Observed | None, least: Fraction) -> 
     for some, paths in paths_into(graph, np.arange(size)):
         best[some], shares[some] = paths.probabilities(), paths.probabilistic_k()
         is_linked[some] = np.isfinite(paths.lengths)
-    is_unavoidable = unavoidable(graph)
+    is_unavoidable = dominators(graph)
     is_giveaway = is_unavoidable | (shares >= float(least))
     notes = list(graph.notes)
     if seen:
         is_giveaway = _as_observed(seen, is_giveaway, least)
-        is_unavoidable &= seen.before >= EXPLAINED * seen.with_service[:, None]
+        is_unavoidable &= seen.before >= EXPLAINED_SHARE * seen.with_service[:, None]
         if unseen := int((seen.with_service == 0).sum()):
             notes.append(f"The logs lack {counted(unseen, 'service')} of the graph.")
 
@@ -158,7 +158,7 @@ def _table(graph: ConversationGraph, seen: Observed | None, least: Fraction) -> 
     )
 
 
-def _as_observed(seen: Observed, by_graph: Mask, least: Fraction) -> Mask:
+def _as_observed(seen: ObservedOrder, by_graph: Mask, least: Fraction) -> Mask:
     """Where the logs hold the destination, they decide."""
     needed = np.array([-(-count * least // 1) for count in seen.with_service.tolist()], np.int64)
     is_proven = (seen.with_service >= LEAST_WINDOWS)[:, None]

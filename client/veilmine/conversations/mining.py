@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
+from veilmine.conversations.arrays import NO_COUNTS, KeyCounts, pair_keys, split_keys
 from veilmine.conversations.graph import ConversationGraph
 from veilmine.conversations.logs.reader import Logs, as_logs
 from veilmine.conversations.logs.times import Duration, parse_duration
-from veilmine.conversations.runs import NO_COUNTS, Counts, pair_keys, split_keys
 from veilmine.conversations.steps import Steps, find_steps
 from veilmine.conversations.windows import Windows, form_windows
 from veilmine.mining.run import mine
@@ -59,16 +59,16 @@ def mine_conversations(
     """
     source, support = as_logs(logs, encoding), Support.parse(min_support, min_count)
     confidence = parse_confidence(min_confidence)
-    silence = None if window is None else parse_duration(window)
+    timeout = None if window is None else parse_duration(window)
     parse_budget(budget)
     invite = None if provider is None or isinstance(provider, EmbeddedProvider) else Path(provider)
     is_blind = choose_privacy(privacy, Invite.load(invite) if invite else None) == "blind"
 
     with ExitStack() as stack:
         # An embedded provider starts up while the logs are being read.
-        party = provider or stack.enter_context(EmbeddedProvider(engine))
+        started = provider or stack.enter_context(EmbeddedProvider(engine))
         log = source.read(progress)
-        windows, malformed = form_windows(log, silence), log.malformed
+        windows, malformed = form_windows(log, timeout), log.malformed
         del log
         steps = find_steps(windows, keep_noise)
         usual = np.where(steps.is_stated, 1, USUAL_COUNT)
@@ -78,7 +78,7 @@ def mine_conversations(
             min_count=int(least.min(initial=len(windows) + 1)),
             min_confidence=None,
             max_length=2,
-            provider=party,
+            provider=started,
             privacy=privacy,
             algorithm=algorithm or _algorithm(windows, engine, is_blind),
             engine=engine,
@@ -121,9 +121,9 @@ def _over_thresholds(
     singles = pairs = NO_COUNTS
     for items, counts in mined.itemsets.by_length():
         if items.shape[1] == 1:
-            singles = Counts.in_order(items[:, 0], counts)
+            singles = KeyCounts.in_order(items[:, 0], counts)
         else:
-            pairs = Counts.in_order(pair_keys(items.min(1), items.max(1)), counts)
+            pairs = KeyCounts.in_order(pair_keys(items.min(1), items.max(1)), counts)
     source, destination = split_keys(steps.windows.keys)
     together = pairs[pair_keys(np.minimum(source, destination), np.maximum(source, destination))]
     counts, sizes = steps.windows.counts, singles[source].astype(np.int64)

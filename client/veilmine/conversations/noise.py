@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from veilmine.conversations.runs import Counts, pair_keys, split_keys
+from veilmine.conversations.arrays import KeyCounts, pair_keys, split_keys
 from veilmine_common.ragged import Floats, Ints, Mask
 
 # Fewer successions than this say nothing about noise.
@@ -36,7 +36,7 @@ _ROUTES, _WALKS = 10, 30
 
 
 @dataclass(frozen=True, eq=False)
-class Traffic:
+class TrafficProfile:
     """For each service, the windows that hold it, and whether it often opens one."""
 
     sizes: Ints
@@ -45,7 +45,7 @@ class Traffic:
     usual_length: float
 
 
-def beyond_chance(seen: Counts, traffic: Traffic) -> Counts:
+def beyond_chance(seen: KeyCounts, traffic: TrafficProfile) -> KeyCounts:
     sizes = traffic.sizes
     seen += _busy_pairs(sizes)
     counts, (source, destination) = seen.counts, split_keys(seen.keys)
@@ -56,38 +56,38 @@ def beyond_chance(seen: Counts, traffic: Traffic) -> Counts:
     if len(sizes) > FEW_SERVICES and traffic.usual_length > _LONG_WINDOW:
         is_common &= counts >= _MARGIN * independent + _DEVIATIONS * np.sqrt(independent)
     even = 1 / (len(sizes) * (len(sizes) - 1))
-    is_sound = is_common | _significant(counts, independent, even)
+    is_real = is_common | _significant(counts, independent, even)
     # Busy services are the likelier to be linked, so half of the allowance goes by traffic.
     weights = (even + independent / max(counts.sum(), 1)) / 2
     for _ in range(_ROUNDS):
-        expected = _from_losses(seen, is_sound, sizes)
-        noise = np.where(is_sound, 0, np.maximum(counts - expected, 0))
+        expected = _expected_from_losses(seen, is_real, sizes)
+        noise = np.where(is_real, 0, np.maximum(counts - expected, 0))
         # A second conversation opens early in a window, while a stray call comes anywhere.
         for kind in (traffic.is_opener, ~traffic.is_opener):
             rows = kind[destination]
-            expected[rows] += _from_strays(
+            expected[rows] += _expected_from_strays(
                 noise[rows], (source[rows], sizes), (destination[rows], sizes * kind)
             )
-        expected *= _level(counts[~is_sound], expected[~is_sound])
-        is_sound = is_common | _significant(counts, _MARGIN * expected, weights)
-    return seen.where(is_sound)
+        expected *= _noise_scale(counts[~is_real], expected[~is_real])
+        is_real = is_common | _significant(counts, _MARGIN * expected, weights)
+    return seen.where(is_real)
 
 
-def _busy_pairs(sizes: Ints) -> Counts:
+def _busy_pairs(sizes: Ints) -> KeyCounts:
     """With counts of 0, since a pair that never meets is evidence too."""
     busiest = np.sort(np.argsort(-sizes, kind="stable")[:_BUSIEST])
     keys = pair_keys(busiest[:, None], busiest)[busiest[:, None] != busiest]
-    return Counts(keys, np.zeros(len(keys), np.int64))
+    return KeyCounts(keys, np.zeros(len(keys), np.int64))
 
 
-def _level(counts: Ints, expected: Floats) -> float:
+def _noise_scale(counts: Ints, expected: Floats) -> float:
     """Noise spares no pair. Where it seems to, many rare but real edges were taken for it."""
-    is_telling = expected >= _MEETINGS
-    if is_telling.sum() < _ROUTES:
+    is_informative = expected >= _MEETINGS
+    if is_informative.sum() < _ROUTES:
         return 1
     # A count of 0 may hide some noise: as much as would leave that share of the pairs empty.
-    hidden = -np.log(max(np.mean(counts[is_telling] == 0), 1 / np.e))
-    ratios = (counts[is_telling] + hidden) / expected[is_telling]
+    hidden = -np.log(max(np.mean(counts[is_informative] == 0), 1 / np.e))
+    ratios = (counts[is_informative] + hidden) / expected[is_informative]
     return min(float(np.quantile(ratios, _QUIET)) * _SPREAD, 1)
 
 
@@ -103,7 +103,7 @@ def _significant(counts: Ints, expected: Floats, weights: Floats | float) -> Mas
     return np.asarray(chances <= ranked[ranked <= allowed].max(initial=0))
 
 
-def _from_strays(noise: Floats, *sides: tuple[Ints, Ints]) -> Floats:
+def _expected_from_strays(noise: Floats, *sides: tuple[Ints, Ints]) -> Floats:
     """Each pair's own count is left out, so that a lone rare step is not its own noise."""
     expected = others = noise.sum() - noise
     for side, sizes in sides:
@@ -113,13 +113,13 @@ def _from_strays(noise: Floats, *sides: tuple[Ints, Ints]) -> Floats:
     return np.asarray(expected)
 
 
-def _from_losses(seen: Counts, is_sound: Mask, sizes: Ints) -> Floats:
+def _expected_from_losses(seen: KeyCounts, is_real: Mask, sizes: Ints) -> Floats:
     """How often each pair would meet because the call between them is missing."""
     from scipy.sparse import csr_array
 
     source, destination = split_keys(seen.keys)
-    places, shape = (source[is_sound], destination[is_sound]), (len(sizes),) * 2
-    counts = seen.counts[is_sound]
+    places, shape = (source[is_real], destination[is_real]), (len(sizes),) * 2
+    counts = seen.counts[is_real]
     onward = csr_array((counts / sizes[places[0]], places), shape)
     routes = (csr_array((counts, places), shape) @ onward).sorted_indices().tocoo()
     keys = pair_keys(routes.row, routes.col)
@@ -129,4 +129,4 @@ def _from_losses(seen: Counts, is_sound: Mask, sizes: Ints) -> Floats:
     # A median, as some routes have a real shortcut.
     walks = routes.data[is_busy]
     rate = np.quantile(seen[keys[is_busy]] / walks, 0.5, weights=walks, method="inverted_cdf")
-    return np.asarray(rate * Counts(keys, routes.data)[seen.keys], np.float64)
+    return np.asarray(rate * KeyCounts(keys, routes.data)[seen.keys], np.float64)

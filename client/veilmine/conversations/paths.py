@@ -12,10 +12,10 @@ from veilmine_common.ragged import Floats, Ints, Mask
 # MERGED: The services that every route to another one passes: its dominators.
 
 # A mined service is an entry if its edges in account for less than this share of its windows.
-EXPLAINED = 0.9
+EXPLAINED_SHARE = 0.9
 
 
-def unavoidable(graph: ConversationGraph) -> Mask:
+def dominators(graph: ConversationGraph) -> Mask:
     """`[destination, source]` holds if no conversation gets there without that source."""
     size = len(graph.services)
     onward: list[list[int]] = [[] for _ in range(size)]
@@ -43,7 +43,7 @@ def unavoidable(graph: ConversationGraph) -> Mask:
     return np.unpackbits(packed.reshape(size, width), 1, size, "little").view(np.bool_)
 
 
-def unavoidable_from(graph: ConversationGraph, source: int) -> Mask:
+def dominated_by(graph: ConversationGraph, source: int) -> Mask:
     """One column of `unavoidable`, for a graph of any size."""
     from scipy.sparse import csgraph, csr_array
 
@@ -68,7 +68,7 @@ def _entries(graph: ConversationGraph) -> Mask:
     if graph.counts is not None:
         windows = np.zeros(size)
         windows[sources] = graph.counts / graph.probabilities
-        is_entry |= np.bincount(destinations, graph.counts, size) < EXPLAINED * windows
+        is_entry |= np.bincount(destinations, graph.counts, size) < EXPLAINED_SHARE * windows
     return is_entry
 
 
@@ -78,7 +78,7 @@ _DIGITS = 12
 
 
 @dataclass(frozen=True, eq=False)
-class Paths:
+class BestPaths:
     """A row for each destination, and a column for each service. Infinite where there is none."""
 
     lengths: Floats
@@ -96,7 +96,7 @@ class Paths:
         return _rounded(weights / np.maximum(weights.sum(1, keepdims=True), 1))
 
 
-def paths_into(graph: ConversationGraph, destinations: Ints) -> Iterator[tuple[Ints, Paths]]:
+def paths_into(graph: ConversationGraph, destinations: Ints) -> Iterator[tuple[Ints, BestPaths]]:
     """Some destinations at a time. No service is a source of its own."""
     from scipy.sparse import csgraph, csr_array
 
@@ -109,7 +109,7 @@ def paths_into(graph: ConversationGraph, destinations: Ints) -> Iterator[tuple[I
         some = destinations[start : start + step]
         found = csgraph.dijkstra(backwards, indices=some)
         found[np.arange(len(some)), some] = np.inf
-        yield some, Paths(found)
+        yield some, BestPaths(found)
 
 
 def _rounded(values: Floats) -> Floats:

@@ -7,7 +7,7 @@ from pathlib import Path
 from veilmine.conversations.anonymity import measure_anonymity
 from veilmine.conversations.anonymity_table import AnonymityTable
 from veilmine.conversations.graph import ConversationGraph
-from veilmine.conversations.graph_files import dot_lines
+from veilmine.conversations.graph_reader import dot_lines
 from veilmine.conversations.limits import MAX_PAIRED_SERVICES
 from veilmine.io.table_writer import Cells, check_table_target, write_draft
 from veilmine.report import check_page_target

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from veilmine.conversations.anonymity import giving_away, parse_certainty, with_logs
+from veilmine.conversations.anonymity import giveaways_of_source, parse_certainty, with_logs
 from veilmine.conversations.graph import ConversationGraph
-from veilmine.conversations.graph_files import GraphSource, read_graph
+from veilmine.conversations.graph_reader import GraphSource, read_graph
 from veilmine.conversations.logs.reader import Logs
 from veilmine.conversations.logs.times import Duration
-from veilmine.conversations.paths import Paths, paths_into
-from veilmine.conversations.privacy.matching import Matcher, PrivacyMatch
-from veilmine.conversations.privacy.reader import ModelSource, read_privacy_model
+from veilmine.conversations.paths import BestPaths, paths_into
+from veilmine.conversations.privacy_matching import PolicyMatcher, PrivacyMatch
+from veilmine.conversations.privacy_model import ModelSource, read_privacy_model
 from veilmine.conversations.saving import save_table
 from veilmine.io.names import quoted, split_names
 from veilmine.thresholds import Share, parse_count, parse_probability
@@ -102,12 +102,12 @@ def select_service(
     if start in places:
         raise InputError(f"{quoted(source)} is the source. Take it out of the candidates.")
     model = None if policies is None else read_privacy_model(policies)
-    matcher = model and Matcher(model, graph)
+    matcher = model and PolicyMatcher(model, graph)
     certain, graph = parse_certainty(certainty), with_logs(graph, logs, window, encoding, progress)
 
     measured = list(_measured(graph, start, places))
     shares = np.array([each.probabilistic_k for each in measured])
-    telling = giving_away(graph, start, np.array(places), shares, certain).tolist()
+    giveaways = giveaways_of_source(graph, start, np.array(places), shares, certain).tolist()
     judged = [
         _judged(
             replace(each, is_giveaway=is_giveaway),
@@ -115,7 +115,7 @@ def select_service(
             least,
             matcher.match(source, each.service) if matcher else None,
         )
-        for each, is_giveaway in zip(measured, telling, strict=True)
+        for each, is_giveaway in zip(measured, giveaways, strict=True)
     ]
     judged.sort(
         key=lambda each: (
@@ -141,7 +141,11 @@ def _measured(graph: ConversationGraph, start: int, places: list[int]) -> Iterat
     for some, paths in paths_into(graph, np.array(places)):
         lengths = np.minimum(paths.lengths, into_source.lengths)
         lengths[:, start], lengths[np.arange(len(some)), some] = 0, np.inf
-        shares = (paths.probabilities(), paths.probabilistic_k(), Paths(lengths).probabilistic_k())
+        shares = (
+            paths.probabilities(),
+            paths.probabilistic_k(),
+            BestPaths(lengths).probabilistic_k(),
+        )
         names = [graph.services[at] for at in some]
         yield from map(
             Candidate, names, paths.k().tolist(), *(s[:, start].tolist() for s in shares)

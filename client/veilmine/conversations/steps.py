@@ -4,44 +4,50 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from veilmine.conversations.arrays import (
+    KeyCounts,
+    first_of_run,
+    is_run_start,
+    pair_keys,
+    pairs_within,
+)
 from veilmine.conversations.limits import LOOK_BACK, MAX_TIED_SOURCES
 from veilmine.conversations.logs.records import NOBODY
 from veilmine.conversations.logs.times import SECOND
-from veilmine.conversations.noise import LEAST_EVIDENCE, Traffic, beyond_chance
-from veilmine.conversations.runs import Counts, looking_back, pair_keys, run_start, starts_run
+from veilmine.conversations.noise import LEAST_EVIDENCE, TrafficProfile, beyond_chance
 from veilmine.conversations.windows import Windows
 from veilmine_common.ragged import Ints, Mask, tally
 
 # MERGED: Calls whose times alone say what led to them, and the ways to link each to an earlier one.
 
 # Two rows: the positions of the earlier calls, and of the later ones.
-Links = Ints
+_CallPairs = Ints
 
 # Calls this many places apart are near each other.
 _NEAR = 3
 # Clocks and whole seconds may put a call this much before the one that led to it.
-_DOUBT = 2 * SECOND
+_CLOCK_SKEW = 2 * SECOND
 
 
-class Sequences:
+class _TimedCalls:
     """Sorted by window and time."""
 
     def __init__(self, window: Ints, service: Ints, time: Ints) -> None:
         self._window, self._service, self._time = window, service, time
         # For each call, the first one of its window, and the first one that bears the same time.
-        self._opening = run_start(starts_run(window))
-        self._moment = run_start(starts_run(window, time))
+        self._opening = first_of_run(is_run_start(window))
+        self._moment = first_of_run(is_run_start(window, time))
 
-    def keys(self, links: Links | tuple[Ints, Ints]) -> Ints:
-        return pair_keys(self._service[links[0]], self._service[links[1]])
+    def keys(self, pairs: _CallPairs | tuple[Ints, Ints]) -> Ints:
+        return pair_keys(self._service[pairs[0]], self._service[pairs[1]])
 
-    def places(self, links: Links) -> tuple[Ints, Ints]:
-        return self._window[links[0]], self.keys(links)
+    def places(self, pairs: _CallPairs) -> tuple[Ints, Ints]:
+        return self._window[pairs[0]], self.keys(pairs)
 
-    def count(self, links: Links) -> Counts:
-        return Counts.once_in_each(*self.places(links))
+    def count(self, pairs: _CallPairs) -> KeyCounts:
+        return KeyCounts.once_in_each(*self.places(pairs))
 
-    def successions(self) -> Links:
+    def successions(self) -> _CallPairs:
         """Every call, with each one of another service at the time just before it."""
         moment, found = self._moment, []
         leading = moment - np.maximum(moment[(moment - 1).clip(min=0)], self._opening)
@@ -52,10 +58,10 @@ class Sequences:
             found.append((earlier[is_step], later[is_step]))
         return _joined(found)
 
-    def steps_along(self, edges: Counts) -> Links:
+    def steps_along(self, edges: KeyCounts) -> _CallPairs:
         """Each call follows the latest call that is known to lead to it, whatever came between."""
         moment, earliest, found = self._moment, self._opening.copy(), []
-        for earlier, later in looking_back(earliest, LOOK_BACK):
+        for earlier, later in pairs_within(earliest, LOOK_BACK):
             is_before = earlier < moment[later]
             is_step = is_before & (edges[self.keys((earlier, later))] > 0)
             found.append((earlier[is_step], later[is_step]))
@@ -64,29 +70,29 @@ class Sequences:
             earliest[later[ends]] = moment[earlier[ends]]
         return _joined(found)
 
-    def busiest_lead(self, edges: Counts) -> Ints:
+    def busiest_lead(self, edges: KeyCounts) -> Ints:
         """For each call, the count of the busiest edge by which a call around it leads to it."""
         busiest, earliest = np.zeros(len(self._service), np.int64), self._opening.copy()
-        for earlier, later in looking_back(earliest, LOOK_BACK):
+        for earlier, later in pairs_within(earliest, LOOK_BACK):
             busiest[later] = np.maximum(busiest[later], edges[self.keys((earlier, later))])
-            is_close = self._time[later] - self._time[earlier] < _DOUBT
+            is_close = self._time[later] - self._time[earlier] < _CLOCK_SKEW
             early, late = earlier[is_close], later[is_close]
             busiest[early] = np.maximum(busiest[early], edges[self.keys((late, early))])
             is_repeat = self._service[earlier] == self._service[later]
             earliest[later[is_repeat]] = earlier[is_repeat]
         return busiest
 
-    def count_near(self, edges: Counts) -> Counts:
+    def count_near(self, edges: KeyCounts) -> KeyCounts:
         """The windows in which each edge's two services are near each other, in either order."""
         found = []
-        for earlier, later in looking_back(self._opening, _NEAR):
+        for earlier, later in pairs_within(self._opening, _NEAR):
             for one, other in ((earlier, later), (later, earlier)):
                 is_edge = edges[self.keys((one, other))] > 0
                 found.append((one[is_edge], other[is_edge]))
         return self.count(_joined(found))
 
 
-def _joined(found: list[tuple[Ints, Ints]]) -> Links:
+def _joined(found: list[tuple[Ints, Ints]]) -> _CallPairs:
     return np.concatenate([np.zeros((2, 0), np.int32), *found], axis=1, dtype=np.int32)
 
 
@@ -99,7 +105,7 @@ _OPENING_SHARE = 1 / 6
 @dataclass(frozen=True, eq=False)
 class Steps:
     # By the key of a source and a destination.
-    windows: Counts
+    windows: KeyCounts
     # Whether a trace or a named caller shows it, so that chance cannot have made it.
     is_stated: Mask
     # Pairs that followed one another only as often as noise would make them.
@@ -109,41 +115,43 @@ class Steps:
 def find_steps(windows: Windows, keep_noise: bool) -> Steps:
     calls, window = windows.calls, windows.window
     named = (calls.caller != NOBODY) & (calls.caller != calls.service)
-    traced, loose = (
-        Sequences(window[rows], calls.service[rows], calls.time[rows])
+    traced, untraced = (
+        _TimedCalls(window[rows], calls.service[rows], calls.time[rows])
         for rows in (calls.is_timed & calls.is_traced, calls.is_timed & ~calls.is_traced)
     )
     found = [
         (window[named], pair_keys(calls.caller[named], calls.service[named])),
         traced.places(traced.successions()),
     ]
-    stated = Counts.of(np.concatenate([keys for _, keys in found]))
+    stated = KeyCounts.of(np.concatenate([keys for _, keys in found]))
 
-    links = loose.successions()
-    seen = sound = loose.count(links)
+    pairs = untraced.successions()
+    seen = significant = untraced.count(pairs)
     if not keep_noise and seen.counts.sum() >= LEAST_EVIDENCE:
-        sound = _sound(loose, links, seen, _traffic(windows))
-    if len(sound.keys) < len(seen.keys):
-        links = loose.steps_along(sound)
-    found.append(loose.places(links))
-    counts = Counts.once_in_each(*map(np.concatenate, zip(*found, strict=True)))
-    return Steps(counts, stated[counts.keys] > 0, len(seen.keys) - len(sound.keys))
+        significant = _significant_steps(untraced, pairs, seen, _traffic(windows))
+    if len(significant.keys) < len(seen.keys):
+        pairs = untraced.steps_along(significant)
+    found.append(untraced.places(pairs))
+    counts = KeyCounts.once_in_each(*map(np.concatenate, zip(*found, strict=True)))
+    return Steps(counts, stated[counts.keys] > 0, len(seen.keys) - len(significant.keys))
 
 
-def _sound(calls: Sequences, links: Links, seen: Counts, traffic: Traffic) -> Counts:
+def _significant_steps(
+    calls: _TimedCalls, pairs: _CallPairs, seen: KeyCounts, traffic: TrafficProfile
+) -> KeyCounts:
     """A succession is no evidence for its pair if a busier edge accounts for the later call."""
     likely = beyond_chance(seen, traffic)
     needed = calls.count(
-        links[:, calls.busiest_lead(likely)[links[1]] <= likely[calls.keys(links)]]
+        pairs[:, calls.busiest_lead(likely)[pairs[1]] <= likely[calls.keys(pairs)]]
     )
     needed = beyond_chance(needed, traffic)
     is_steady = seen.counts >= _STEADY * calls.count_near(likely)[seen.keys]
     return seen.where((needed[seen.keys] > 0) | ((likely[seen.keys] > 0) & is_steady))
 
 
-def _traffic(windows: Windows) -> Traffic:
+def _traffic(windows: Windows) -> TrafficProfile:
     size = len(windows.services)
     sizes = tally(windows.members.values, size)
-    opened = tally(windows.calls.service[starts_run(windows.window)], size)
+    opened = tally(windows.calls.service[is_run_start(windows.window)], size)
     lengths = tally(windows.window, len(windows))[windows.window]
-    return Traffic(sizes, opened > _OPENING_SHARE * sizes, float(np.median(lengths)))
+    return TrafficProfile(sizes, opened > _OPENING_SHARE * sizes, float(np.median(lengths)))

@@ -5,20 +5,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from veilmine.conversations.arrays import (
+    NO_COUNTS,
+    NO_ROWS,
+    KeyCounts,
+    first_of_run,
+    is_run_start,
+    pair_keys,
+    pairs_within,
+    split_keys,
+)
 from veilmine.conversations.limits import LOOK_BACK, MAX_ORDERED_TIE
 from veilmine.conversations.logs.records import Calls
 from veilmine.conversations.logs.times import SECOND
 from veilmine.conversations.noise import FEW_SERVICES
-from veilmine.conversations.runs import (
-    NO_COUNTS,
-    NO_ROWS,
-    Counts,
-    looking_back,
-    pair_keys,
-    run_start,
-    split_keys,
-    starts_run,
-)
 from veilmine_common.ragged import Floats, Ints, Mask, tally
 
 # MERGED: Which of several calls at one time led to which, going by all the windows.
@@ -50,7 +50,7 @@ class _Ties:
     pairs: Ints
 
 
-def depths_in_ties(service: Ints, window: Ints, moment: Ints) -> Floats:
+def _depths_in_ties(service: Ints, window: Ints, moment: Ints) -> Floats:
     """How many calls of its own moment are expected to be on the way to each call.
 
     The calls are sorted by window and moment.
@@ -69,11 +69,13 @@ def depths_in_ties(service: Ints, window: Ints, moment: Ints) -> Floats:
         links, unprompted = np.zeros(len(keys)), np.zeros(len(calls))
         for ties, at in placed:
             called, size = service[ties.calls], ties.calls.shape[1]
-            chances = _chances(rates[at][ties.pairs], own_rates[called])
-            links[at] += np.bincount(ties.pairs.ravel(), chances.ravel(), len(at))
-            np.add.at(unprompted, called.ravel(), 1 - chances.sum(1).ravel())
+            probabilities = _parent_probabilities(rates[at][ties.pairs], own_rates[called])
+            links[at] += np.bincount(ties.pairs.ravel(), probabilities.ravel(), len(at))
+            np.add.at(unprompted, called.ravel(), 1 - probabilities.sum(1).ravel())
             for _ in range(0 if remaining else size - 1):
-                depths[ties.calls] = (chances[:, :size] * (depths[ties.calls, None] + 1)).sum(1)
+                depths[ties.calls] = (probabilities[:, :size] * (depths[ties.calls, None] + 1)).sum(
+                    1
+                )
     # The fit finds a steady order even among calls that have nothing to do with each other.
     for ties, at in placed:
         depths[ties.calls[~is_related[at][ties.pairs].any((1, 2))]] = 0
@@ -81,7 +83,7 @@ def depths_in_ties(service: Ints, window: Ints, moment: Ints) -> Floats:
 
 
 def _ties(service: Ints, window: Ints, moment: Ints) -> Iterator[_Ties]:
-    firsts = np.flatnonzero(starts_run(window, moment))
+    firsts = np.flatnonzero(is_run_start(window, moment))
     sizes = np.diff(firsts, append=len(service))
     for size in range(1, MAX_ORDERED_TIE + 1):
         found, step = firsts[sizes == size, None], _CALLS_AT_ONCE // size
@@ -108,11 +110,11 @@ def _first_guess(keys: Ints, placed: list[tuple[_Ties, Ints]]) -> tuple[Floats, 
     chance = sources[source] * destinations[destination] / max(met.sum(), 1)
     is_related = (met > chance + _DEVIATIONS * np.sqrt(chance)) | (len(sources) <= FEW_SERVICES)
     # The tied meetings go in the two directions as the others do.
-    backward = Counts(keys, forward)[pair_keys(destination, source)]
+    backward = KeyCounts(keys, forward)[pair_keys(destination, source)]
     return met * (forward + 0.5) / (forward + backward + 1), is_related
 
 
-def _chances(rates: Floats, unprompted: Floats) -> Floats:
+def _parent_probabilities(rates: Floats, unprompted: Floats) -> Floats:
     """That each source led to each call, over all the ways that hold no loop.
 
     Tutte's matrix-tree theorem sums those ways in a determinant, and these are its derivatives.
@@ -121,9 +123,9 @@ def _chances(rates: Floats, unprompted: Floats) -> Floats:
     rates[:, size:] *= _BEFORE_WEIGHT
     laplacian = (rates.sum(1) + unprompted)[:, None] * np.eye(size) - rates[:, :size]
     inverse = np.linalg.inv(laplacian) if size > 1 else 1 / laplacian
-    chances = rates * inverse.diagonal(0, 1, 2)[:, None]
-    chances[:, :size] -= rates[:, :size] * inverse.swapaxes(1, 2)
-    return np.asarray(chances.clip(0, 1))
+    probabilities = rates * inverse.diagonal(0, 1, 2)[:, None]
+    probabilities[:, :size] -= rates[:, :size] * inverse.swapaxes(1, 2)
+    return np.asarray(probabilities.clip(0, 1))
 
 
 # Calls this close show the order that tied calls of the same two services probably had.
@@ -137,18 +139,18 @@ def places_in_ties(calls: Calls, window: Ints, line: Ints, file_order: Ints) -> 
 
     The calls are sorted by window and time, and `line` is where each stood in the logs.
     """
-    starts = starts_run(window, calls.time)
+    starts = is_run_start(window, calls.time)
     if starts.all():
         return np.zeros(len(calls), np.int64)
-    first, tie = run_start(starts), np.cumsum(starts) - 1
-    line = line * _trust_in_lines(calls, window, line, file_order)[calls.file]
+    first, tie = first_of_run(starts), np.cumsum(starts) - 1
+    line = line * _line_direction(calls, window, line, file_order)[calls.file]
     has_lines = tally(tie[(line == 0) | (calls.file != calls.file[first])], tie[-1] + 1)[tie] == 0
     is_written = has_lines & ~_outvoted(calls, window, line, tie, has_lines)
     order = np.lexsort((line * is_written, tie))
     places = (np.arange(len(calls)) - first) * is_written
     if not is_written.all():
         # In half steps, so that calls of much the same depth stay in no order.
-        depths = depths_in_ties(calls.service[order], window, first + places)
+        depths = _depths_in_ties(calls.service[order], window, first + places)
         places += np.rint(2 * depths).astype(np.int64)
     return np.asarray(places[np.argsort(order)])
 
@@ -156,16 +158,16 @@ def places_in_ties(calls: Calls, window: Ints, line: Ints, file_order: Ints) -> 
 def _outvoted(calls: Calls, window: Ints, line: Ints, tie: Ints, has_lines: Mask) -> Mask:
     """The ties whose lines go against the order that their services nearly always have."""
     votes = NO_COUNTS
-    for earlier, later in looking_back(run_start(starts_run(window)), LOOK_BACK):
+    for earlier, later in pairs_within(first_of_run(is_run_start(window)), LOOK_BACK):
         is_tied = tie[earlier] == tie[later]
         is_near = calls.time[later] - calls.time[earlier] <= _NEAR
         counted = np.where(is_tied, has_lines[later], is_near)
         a, b = calls.service[earlier[counted]], calls.service[later[counted]]
         swapped = (is_tied & (line[earlier] > line[later]))[counted]
-        votes += Counts.of(np.where(swapped, pair_keys(b, a), pair_keys(a, b)))
+        votes += KeyCounts.of(np.where(swapped, pair_keys(b, a), pair_keys(a, b)))
 
     is_outvoted = np.zeros(tie[-1] + 1, np.bool_)
-    for one, other in looking_back(run_start(starts_run(tie)), LOOK_BACK):
+    for one, other in pairs_within(first_of_run(is_run_start(tie)), LOOK_BACK):
         a, b = calls.service[one], calls.service[other]
         forward, backward = votes[pair_keys(a, b)], votes[pair_keys(b, a)]
         as_written = line[one] < line[other]
@@ -181,12 +183,12 @@ def order_of_files(calls: Calls) -> Ints:
     return _directions(calls.file, calls.file[1:] == calls.file[:-1], np.diff(calls.time))
 
 
-def _trust_in_lines(calls: Calls, window: Ints, line: Ints, file_order: Ints) -> Ints:
+def _line_direction(calls: Calls, window: Ints, line: Ints, file_order: Ints) -> Ints:
     """For each file, 1 if it runs oldest first, -1 if newest first, and 0 if neither.
 
     Logs that were joined one after another run forward too, so its windows must agree.
     """
-    comparable = ~starts_run(window, calls.file)[1:] & (np.diff(calls.time) > 0)
+    comparable = ~is_run_start(window, calls.file)[1:] & (np.diff(calls.time) > 0)
     in_windows = _directions(calls.file, comparable, np.diff(line), file_order.shape[1])
     forward, backward = np.stack((file_order, in_windows), axis=1)
     return np.select([(forward >= 3 * backward).all(0), (backward >= 3 * forward).all(0)], [1, -1])

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from veilmine.conversations import tie_order
+from veilmine.conversations.arrays import first_of_run, is_run_start, pair_keys
 from veilmine.conversations.limits import MAX_WINDOW_CALLS
 from veilmine.conversations.logs.records import NOBODY, CallLog, Calls
-from veilmine.conversations.logs.spans import after_parents
-from veilmine.conversations.logs.times import SECOND, spoken_duration
-from veilmine.conversations.runs import pair_keys, run_start, starts_run
+from veilmine.conversations.logs.spans import times_after_parents
+from veilmine.conversations.logs.times import SECOND, format_duration
 from veilmine.io.column import groups_of
 from veilmine.phrasing import counted
 from veilmine_common.ragged import Ints, Ragged, tally
@@ -17,8 +17,8 @@ from veilmine_common.ragged import Ints, Ragged, tally
 # MERGED: How long a silence ends a window, when the owner does not say.
 
 # The usual timeout of a visit to a web site.
-LONGEST = 1800 * SECOND
-_CHOICES = np.array([2, 5, 10, 20, 30, 60, 120, 300, 600, 1200, 1800]) * SECOND
+_LONGEST_TIMEOUT = 1800 * SECOND
+_TIMEOUTS = np.array([2, 5, 10, 20, 30, 60, 120, 300, 600, 1200, 1800]) * SECOND
 # A person may well pause this long between two steps.
 _PAUSE = 60 * SECOND
 # A client that starts anew this often in one visit is a program or a proxy.
@@ -28,7 +28,7 @@ _BUSY_RESTARTS = 20
 _ALIKE, _SLACK = 0.9, 1.5
 
 
-def choose_silence(gaps: Ints, services: Ints) -> int:
+def _choose_timeout(gaps: Ints, services: Ints) -> int:
     """The valley between the waits inside conversations and the waits between them.
 
     For each call, `gaps` has the time since its client's last, or -1. On a log scale they form two
@@ -37,28 +37,28 @@ def choose_silence(gaps: Ints, services: Ints) -> int:
     """
     floor = _valley(np.sort(gaps[gaps >= 0]))
     if not floor:
-        return LONGEST
+        return _LONGEST_TIMEOUT
     size = int(services.max()) + 1
-    opens_visit = (gaps < 0) | (gaps > LONGEST)
+    opens_visit = (gaps < 0) | (gaps > _LONGEST_TIMEOUT)
     visits = tally(services[opens_visit], size)
-    for silence in floor[len(floor) // 2 :]:
-        is_cut = (gaps > silence) & ~opens_visit
+    for timeout in floor[len(floor) // 2 :]:
+        is_cut = (gaps > timeout) & ~opens_visit
         if not is_cut.any():
-            return silence
+            return timeout
         restarts = tally(services[is_cut], size)
         is_busy = restarts.sum() >= _BUSY_RESTARTS * visits.sum()
         alike = np.minimum(restarts / restarts.sum(), _SLACK * visits / visits.sum()).sum()
         # A few long visits cannot show every opening: Good and Turing's estimate of the rest.
         alike += is_busy * (visits == 1).sum() / visits.sum()
         if alike >= _ALIKE and (is_busy or np.mean(gaps[is_cut] > _PAUSE) >= _ALIKE):
-            return silence
-    return LONGEST
+            return timeout
+    return _LONGEST_TIMEOUT
 
 
 def _valley(gaps: Ints) -> list[int]:
     """The choices on the floor of the last clear valley, if there is one. The gaps are sorted."""
-    around = np.searchsorted(gaps, _CHOICES * 2, "right") - np.searchsorted(gaps, _CHOICES // 2)
-    shorter = np.searchsorted(gaps, _CHOICES, "right")
+    around = np.searchsorted(gaps, _TIMEOUTS * 2, "right") - np.searchsorted(gaps, _TIMEOUTS // 2)
+    shorter = np.searchsorted(gaps, _TIMEOUTS, "right")
     fewer = np.minimum(shorter, len(gaps) - shorter)
     # The gaps on a valley's floor are few beside those on either side.
     is_valley = (around / np.maximum(fewer, 1) <= 0.15) & (fewer >= max(0.03 * len(gaps), 1))
@@ -69,7 +69,7 @@ def _valley(gaps: Ints) -> list[int]:
     while first and is_valley[first - 1]:
         first -= 1
     around = around[first : last + 1]
-    return list(map(int, _CHOICES[first : last + 1][around == around.min()]))
+    return list(map(int, _TIMEOUTS[first : last + 1][around == around.min()]))
 
 
 # MERGED: A call that a service made is joined to the call that the service was then answering.
@@ -78,18 +78,18 @@ def _valley(gaps: Ints) -> list[int]:
 _LONGEST_ANSWER = 60 * SECOND
 
 
-def find_causes(calls: Calls, silence: int) -> Ints:
+def _find_causes(calls: Calls, timeout: int) -> Ints:
     """For each call with a caller and no known party, the nearest call to that caller, or -1.
 
     Nearest, not latest: some servers log a request's start, and others its end.
     """
     causes = np.full(len(calls), -1)
-    made = np.flatnonzero(calls.party == NOBODY)
+    made = np.flatnonzero(calls.case == NOBODY)
     if not len(made):
         return causes
     ticks = np.unique(calls.time, return_inverse=True)[1]
     keys = pair_keys(calls.service, ticks)
-    order = np.lexsort((calls.party, calls.caller, keys))
+    order = np.lexsort((calls.case, calls.caller, keys))
     keys, wanted = keys[order], pair_keys(calls.caller[made], ticks[made])
     after = np.searchsorted(keys, wanted)
     sides = np.stack(((after - 1).clip(min=0), after.clip(max=len(keys) - 1)))
@@ -101,23 +101,23 @@ def find_causes(calls: Calls, silence: int) -> Ints:
     first, stop = np.searchsorted(keys, nearest), np.searchsorted(keys, nearest, "right")
     alike = groups_of([calls.caller[made], calls.service[made], ticks[made]])
     grouped, turn = np.argsort(alike, kind="stable"), np.empty(len(made), np.int64)
-    turn[grouped] = np.arange(len(made)) - run_start(starts_run(alike[grouped]))
+    turn[grouped] = np.arange(len(made)) - first_of_run(is_run_start(alike[grouped]))
     found = order[first + turn % (stop - first)]
-    is_close = (distances.min(0) <= min(silence, _LONGEST_ANSWER)) & (found != made)
+    is_close = (distances.min(0) <= min(timeout, _LONGEST_ANSWER)) & (found != made)
     causes[made[is_close]] = found[is_close]
     return causes
 
 
-def share_windows(window: Ints, causes: Ints) -> Ints:
+def _join_windows(window: Ints, causes: Ints) -> Ints:
     """Each caused call takes the window of its first cause. A ring of causes gets its own."""
     from scipy.sparse import coo_array, csgraph
 
     caused = np.flatnonzero(causes >= 0)
     links = coo_array((np.ones(len(caused)), (caused, causes[caused])), (len(causes),) * 2)
-    count, family = csgraph.connected_components(links, directed=False)
+    count, component = csgraph.connected_components(links, directed=False)
     shared = window.max(initial=-1) + 1 + np.arange(count)
-    shared[family[causes < 0]] = window[causes < 0]
-    return np.unique(shared[family], return_inverse=True)[1]
+    shared[component[causes < 0]] = window[causes < 0]
+    return np.unique(shared[component], return_inverse=True)[1]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -136,23 +136,25 @@ class Windows:
         return len(self.members)
 
 
-def form_windows(log: CallLog, silence: int | None) -> Windows:
+def form_windows(log: CallLog, timeout: int | None) -> Windows:
     calls, notes = log.calls, list(log.notes)
-    how = "" if silence else " (chosen from the logs; --window sets it)"
+    how = "" if timeout else " (chosen from the logs; --window sets it)"
     # A service that calls on its own account is a party like any other.
-    party = np.where(calls.party == NOBODY, -2 - calls.caller, calls.party)
-    order = np.lexsort((calls.service, calls.time, party))
-    silence = silence or choose_silence(*_gaps(calls, party, order))
-    causes = find_causes(calls, silence)
+    case = np.where(calls.case == NOBODY, -2 - calls.caller, calls.case)
+    order = np.lexsort((calls.service, calls.time, case))
+    timeout = timeout or _choose_timeout(*_gaps(calls, case, order))
+    causes = _find_causes(calls, timeout)
     order = order[causes[order] < 0]
 
     own = calls.at(order)
-    starts = starts_run(party[order])
-    starts[1:] |= (np.diff(own.time) > silence) & ~own.is_traced[1:]
-    place = np.arange(len(own)) - run_start(starts)
+    starts = is_run_start(case[order])
+    starts[1:] |= (np.diff(own.time) > timeout) & ~own.is_traced[1:]
+    place = np.arange(len(own)) - first_of_run(starts)
     # A tie is sorted by name, so a cut within it would put the same services last every time.
-    place -= (np.arange(len(own)) - run_start(starts | starts_run(own.time))) % MAX_WINDOW_CALLS
-    is_cut = starts_run(place // MAX_WINDOW_CALLS) & ~starts & ~own.is_traced
+    place -= (
+        np.arange(len(own)) - first_of_run(starts | is_run_start(own.time))
+    ) % MAX_WINDOW_CALLS
+    is_cut = is_run_start(place // MAX_WINDOW_CALLS) & ~starts & ~own.is_traced
     window, time = np.full(len(calls), -1), calls.time.copy()
     window[order] = np.cumsum(starts | is_cut) - 1
     if len(timed := order[own.is_timed]):
@@ -161,9 +163,9 @@ def form_windows(log: CallLog, silence: int | None) -> Windows:
             calls.at(timed), window[timed], timed + 1, file_order
         )
     if (causes >= 0).any():
-        window, time = share_windows(window, causes), after_parents(time, causes)
+        window, time = _join_windows(window, causes), times_after_parents(time, causes)
 
-    ending = f"one client's calls up to {spoken_duration(silence)} of silence{how}"
+    ending = f"one client's calls up to {format_duration(timeout)} of silence{how}"
     kinds = [
         kind
         for kind, rows in (("one trace", own.is_traced), (ending, ~own.is_traced))
@@ -181,13 +183,13 @@ def form_windows(log: CallLog, silence: int | None) -> Windows:
     return Windows(log.services, calls, window, *_members(calls, window, count), tuple(notes))
 
 
-def _gaps(calls: Calls, party: Ints, order: Ints) -> tuple[Ints, Ints]:
+def _gaps(calls: Calls, case: Ints, order: Ints) -> tuple[Ints, Ints]:
     """The time since each call's party last called, or -1; and the call's service."""
     # Services never rest, so their gaps count only if there are no clients.
     untraced = order[~calls.is_traced[order]]
-    rows = clients if len(clients := untraced[party[untraced] >= 0]) else untraced
+    rows = clients if len(clients := untraced[case[untraced] >= 0]) else untraced
     gaps = np.diff(calls.time[rows], prepend=0)
-    return np.where(starts_run(party[rows]), -1, gaps), calls.service[rows]
+    return np.where(is_run_start(case[rows]), -1, gaps), calls.service[rows]
 
 
 def _members(calls: Calls, window: Ints, count: int) -> tuple[Ragged, Ints]:
@@ -198,7 +200,7 @@ def _members(calls: Calls, window: Ints, count: int) -> tuple[Ragged, Ints]:
     )
     times = np.append(calls.time, calls.time[has_caller] - 1)
     order = np.argsort(keys, kind="stable")
-    starts = np.flatnonzero(starts_run(keys[order]))
+    starts = np.flatnonzero(is_run_start(keys[order]))
     members, first = keys[order[starts]], np.minimum.reduceat(times[order], starts)
     # The calls are in order of time, so each member's earliest row is the first call to it.
     rows = order[starts]
@@ -216,9 +218,9 @@ def _callers_first(first: Ints, callers: Ints, called: Ints) -> Ints:
     from scipy.sparse import coo_array, csgraph
 
     links = coo_array((np.ones(len(called)), (callers, called)), (len(first),) * 2)
-    ring = csgraph.connected_components(links, connection="strong")[1]
+    cycle = csgraph.connected_components(links, connection="strong")[1]
     # Among services that call each other, only the times can tell.
-    is_apart = ring[callers] != ring[called]
+    is_apart = cycle[callers] != cycle[called]
     caller_of = np.full(len(first), -1)
     caller_of[called[is_apart]] = callers[is_apart]
     moved = called[is_apart]

@@ -9,7 +9,7 @@ import numpy as np
 from veilmine.conversations import limits
 from veilmine.conversations.logs.naming import MASK, NameParts, endpoint, masked, services_of_files
 from veilmine.conversations.logs.opening import whole_lines
-from veilmine.conversations.logs.records import Records, Rows, coded, compacted
+from veilmine.conversations.logs.records import LogRecords, RecordTable, coded, compacted
 from veilmine.conversations.logs.times import SECOND, UNKNOWN
 from veilmine.io.column import Column
 from veilmine_common.errors import InputError
@@ -29,7 +29,7 @@ _SHARED_PATHS = 8
 
 
 def name_requests(
-    records: Records, paths: Sequence[Path], by: str | None, keep_assets: bool
+    records: LogRecords, paths: Sequence[Path], by: str | None, keep_assets: bool
 ) -> tuple[Column, Mask, str]:
     """Each request's service, whether it is a call, and what named it."""
     requests = records.requests
@@ -58,7 +58,7 @@ def _host(host: str) -> NameParts:
     return NameParts(host=host) if host.count(".") > 1 else NameParts(host)
 
 
-def _best_naming(requests: Rows, by_file: Column) -> str:
+def _best_naming(requests: RecordTable, by_file: Column) -> str:
     # Addresses there are a proxy's or the clients', and would all get one name.
     hosts = requests["host"].mapped(masked)
     sites = {host.casefold().removeprefix("www.") for host in hosts.texts}
@@ -70,8 +70,10 @@ def _best_naming(requests: Rows, by_file: Column) -> str:
     paths = requests["path"]
     served = np.unique(paths.codes.astype(np.int64) << 32 | by_file.codes)
     is_shared = tally(served >> 32, len(paths.texts)) > max(owners / 2, 1)
-    is_telling = ~np.array([bool(_PROBE.fullmatch(path)) or path == "/" for path in paths.texts])
-    is_enough = (is_shared & is_telling).sum() >= min(_SHARED_PATHS, owners)
+    is_distinctive = ~np.array(
+        [bool(_PROBE.fullmatch(path)) or path == "/" for path in paths.texts]
+    )
+    is_enough = (is_shared & is_distinctive).sum() >= min(_SHARED_PATHS, owners)
     are_copies = is_enough and is_shared[paths.codes].mean() > 0.5
     return "path" if are_copies else "file"
 
@@ -114,7 +116,7 @@ def is_w3c_log(head: str) -> bool:
     return head.lstrip().startswith("#") and bool(_FIELDS.search(head))
 
 
-def read_access_log(blocks: Iterable[str], path: Path, file: int, records: Records) -> None:
+def read_access_log(blocks: Iterable[str], path: Path, file: int, records: LogRecords) -> None:
     first_line = 1
     for lines in whole_lines(blocks, path, limits.MAX_LINE_CHARACTERS):
         rows = _LINE.findall(lines)
@@ -123,7 +125,7 @@ def read_access_log(blocks: Iterable[str], path: Path, file: int, records: Recor
         first_line += len(rows)
 
 
-def read_w3c_log(blocks: Iterable[str], path: Path, file: int, records: Records) -> None:
+def read_w3c_log(blocks: Iterable[str], path: Path, file: int, records: LogRecords) -> None:
     """The server writes its directives again when it restarts, perhaps with other fields."""
     first_line, day = 1, ""
     fields: list[str] = []
@@ -178,10 +180,10 @@ def _w3c_request(words: list[str], places: dict[str, int], day: str) -> dict[str
 
 
 def _add(
-    cells: Mapping[str, Sequence[str]], first_line: int, path: Path, file: int, records: Records
+    cells: Mapping[str, Sequence[str]], first_line: int, path: Path, file: int, records: LogRecords
 ) -> None:
     minutes = coded(map("{}{}".format, cells["minute"], cells["zone"]))
-    times = np.array(records.clock.read_minutes(minutes.texts, path))[minutes.codes]
+    times = np.array(records.time_reader.read_minutes(minutes.texts, path))[minutes.codes]
     seconds = coded(cells["second"])
     elapsed = [round(float(text.replace(",", ".") or 0) * SECOND) for text in seconds.texts]
     status, method = coded(cells["status"]), coded(cells["method"])

@@ -8,6 +8,7 @@ from itertools import starmap
 
 import numpy as np
 
+from veilmine.conversations.arrays import pair_keys, split_keys
 from veilmine.conversations.logs import naming
 from veilmine.conversations.logs import spans as family
 from veilmine.conversations.logs.naming import (
@@ -18,10 +19,9 @@ from veilmine.conversations.logs.naming import (
     network_of,
     plain_client,
 )
-from veilmine.conversations.logs.records import NOBODY, Calls, Records, Rows
-from veilmine.conversations.logs.sharing import SEVERAL, KeptNames, Uses, shared_callers
+from veilmine.conversations.logs.rare_names import SEVERAL, KeptNames, NameUses, shared_callers
+from veilmine.conversations.logs.records import NOBODY, Calls, LogRecords, RecordTable
 from veilmine.conversations.logs.spans import LinkedSpans
-from veilmine.conversations.runs import pair_keys, split_keys
 from veilmine.io.column import Coder, Column
 from veilmine.io.names import name_key
 from veilmine.phrasing import counted
@@ -29,8 +29,8 @@ from veilmine_common.ragged import Ints, Mask, Ragged, tally
 
 
 @dataclass
-class Assembly:
-    records: Records
+class CallAssembler:
+    records: LogRecords
     # The service at each of the owner's own addresses.
     addresses: Mapping[str, str]
     kept: KeptNames
@@ -39,7 +39,7 @@ class Assembly:
     called: set[str] = field(init=False)
     called_back: set[str] = field(init=False)
     _names: Coder = field(default_factory=Coder)
-    _parties: Coder = field(default_factory=Coder)
+    _cases: Coder = field(default_factory=Coder)
     _people: Coder = field(default_factory=Coder)
 
     def __post_init__(self) -> None:
@@ -57,7 +57,7 @@ class Assembly:
 
     def clients(self) -> list[str]:
         """Without the services among them, whose names are not to be masked."""
-        texts = (text[1:] for text in self._parties.column().texts if text[0] == "c")
+        texts = (text[1:] for text in self._cases.column().texts if text[0] == "c")
         return [text for text in texts if is_address(text) or text not in self.called]
 
     def users(self) -> set[str]:
@@ -72,13 +72,13 @@ class Assembly:
         forwarded = both.mapped(lambda text: text.partition(" ")[2])
         caller = self._named(nearer.mapped(self._service_at))
         is_forwarded = _is_forwarded(nearer, forwarded, rows.files)
-        client = np.where(is_forwarded, self._party("c", forwarded), self._party("c", nearer))
-        party = np.where(caller == NOBODY, client, NOBODY)
+        client = np.where(is_forwarded, self._case("c", forwarded), self._case("c", nearer))
+        case = np.where(caller == NOBODY, client, NOBODY)
         direct = np.where(caller == NOBODY, self._person(nearer), NOBODY)
         person = self._joined(np.where(is_forwarded, self._person(forwarded), direct), rows["user"])
         untraced, is_timed = np.zeros(len(rows), np.bool_), caller == NOBODY
         calls = Calls(
-            self._named(service), rows.times, rows.files, party, untraced, caller, is_timed, person
+            self._named(service), rows.times, rows.files, case, untraced, caller, is_timed, person
         )
         return self._attributed(calls.at(is_call))
 
@@ -94,11 +94,11 @@ class Assembly:
             self._named(source.mapped(lambda text: self._caller(text, programs))),
             self._named(meant.mapped(lambda text: self._caller(text, services))),
         )
-        party = np.where(at_address == NOBODY, self._party("c", client), NOBODY)
+        case = np.where(at_address == NOBODY, self._case("c", client), NOBODY)
         for column in (source, meant):
             is_client = column.where(bool) & (caller == NOBODY)
             others = column.mapped(plain_client)
-            party = np.where((party == NOBODY) & is_client, self._party("c", others), party)
+            case = np.where((case == NOBODY) & is_client, self._case("c", others), case)
             person = np.where(is_client, self._joined(person, others, is_client), person)
             if (is_client & ~column.where(is_address)).any():
                 self.notes.append(
@@ -106,21 +106,21 @@ class Assembly:
                     "written. Name any that are services with --keep-name or --addresses."
                 )
         caller = np.where(caller == NOBODY, at_address, caller)
-        trace = self._party("t", rows["trace"])
+        trace = self._case("t", rows["trace"])
         service = self._named(rows["service"].mapped(lambda name: self.addresses.get(name, name)))
-        party, is_traced = np.where(trace == NOBODY, party, trace), trace != NOBODY
+        case, is_traced = np.where(trace == NOBODY, case, trace), trace != NOBODY
         is_timed = caller == NOBODY
         return self._attributed(
-            Calls(service, rows.times, rows.files, party, is_traced, caller, is_timed, person)
+            Calls(service, rows.times, rows.files, case, is_traced, caller, is_timed, person)
         )
 
     def spans(self) -> Calls:
         rows = self.records.spans
-        service, trace = self._named(rows["service"]), self._party("t", rows["trace"])
+        service, trace = self._named(rows["service"]), self._case("t", rows["trace"])
         parents, orphans = family.find_parents(rows, service)
         if orphans:
             self.notes.append(f"The parent of {counted(orphans, 'span')} is not in the logs.")
-        times = family.after_parents(family.with_unknown_first(rows.times), parents)
+        times = family.times_after_parents(family.with_unknown_first(rows.times), parents)
         sources, targets = self._links(service, trace)
         is_call = service[sources] != service[targets]
         has_peer = rows["peer"].where(bool) | rows["host"].where(bool)
@@ -135,8 +135,8 @@ class Assembly:
         np.maximum.at(users, trace, self._person(rows["user"].mapped(plain_client)))
 
         def calls(spans: Ints, callers: Ints, services: Ints, at: Ints) -> Calls:
-            party, yes = trace[spans], np.ones(len(spans), np.bool_)
-            return Calls(services, at, rows.files[spans], party, yes, callers, ~yes, users[party])
+            case, yes = trace[spans], np.ones(len(spans), np.bool_)
+            return Calls(services, at, rows.files[spans], case, yes, callers, ~yes, users[case])
 
         parts, is_own = [], np.ones(len(rows), np.bool_)
         if len(sources):
@@ -204,11 +204,12 @@ class Assembly:
     def _services_among(self, callers: Column, person: Ints) -> set[str]:
         """The callers that are plainly services, or that work for several clients."""
         names = {at: text for at, text in enumerate(callers.texts) if not has_address(text)}
-        uses = Uses.of(callers.codes[person != NOBODY], person[person != NOBODY])
+        uses = NameUses.of(callers.codes[person != NOBODY], person[person != NOBODY])
         plain = {
             text
             for text in names.values()
-            if self._is_service(text) or (text in self.records.declared and "@" not in text)
+            if self._is_service(text)
+            or (text in self.records.declared_services and "@" not in text)
         }
         others = {
             at: text
@@ -252,16 +253,16 @@ class Assembly:
         return np.where(user == NOBODY, owner[person], user).astype(np.int32)
 
     def _attributed(self, calls: Calls) -> Calls:
-        is_known = (calls.party != NOBODY) | (calls.caller != NOBODY)
+        is_known = (calls.case != NOBODY) | (calls.caller != NOBODY)
         self.records.left_out["unattributed call"] += int((~is_known).sum())
         return calls.at(is_known)
 
     def _named(self, column: Column) -> Ints:
         return np.where(column.where(bool), self._names.codes_of(column), NOBODY)
 
-    def _party(self, kind: str, column: Column) -> Ints:
+    def _case(self, kind: str, column: Column) -> Ints:
         marked = Column(column.codes, [kind + text for text in column.texts])
-        return np.where(column.where(bool), self._parties.codes_of(marked), NOBODY)
+        return np.where(column.where(bool), self._cases.codes_of(marked), NOBODY)
 
 
 def _called(service: Column) -> set[str]:
@@ -270,20 +271,20 @@ def _called(service: Column) -> set[str]:
     return {name_key(name) for name in service.texts if not (are_named and is_address(name))}
 
 
-def _called_back(rows: Rows) -> list[str]:
+def _called_back(rows: RecordTable) -> list[str]:
     """The clients among the names that a table has on both sides of its calls.
 
     A login is one. Any other has few callers, and shows two of three signs: it called before it
     was called, its own calls lead to all that call it, and it is named as a person is. Where
     people so named are called back, others so named may be called without ever calling.
     """
-    parties = Coder()
-    parties.add([""])
+    coder = Coder()
+    coder.add([""])
     service, *sides = (
-        parties.codes_of(rows[title].mapped(plain_client))
+        coder.codes_of(rows[title].mapped(plain_client))
         for title in ("service", "client", "source", "caller")
     )
-    names = parties.column().texts
+    names = coder.column().texts
     size, is_calling = len(names), np.zeros(len(names), np.bool_)
     for side in sides:
         is_calling[side[side > 0]] = True
@@ -301,17 +302,17 @@ def _called_back(rows: Rows) -> list[str]:
     keys = [pair_keys(side, service)[(side > 0) & (side != service)] for side in sides]
     source, destination = split_keys(np.unique(np.concatenate(keys)))
     calls = coo_array((np.ones(len(source)), (source, destination)), (size, size))
-    ring = csgraph.connected_components(calls, connection="strong")[1]
-    is_enclosed = tally(destination[ring[source] != ring[destination]], size) == 0
+    cycle = csgraph.connected_components(calls, connection="strong")[1]
+    is_enclosed = tally(destination[cycle[source] != cycle[destination]], size) == 0
     signs = is_enclosed.astype(np.int64) + (first_calling < first_called)
-    is_doubted = (first_called < len(rows)) & (tally(destination, size) < SEVERAL)
+    has_few_callers = (first_called < len(rows)) & (tally(destination, size) < SEVERAL)
     clients = users | {
         names[at]
-        for at in np.flatnonzero(is_doubted & is_calling).tolist()
+        for at in np.flatnonzero(has_few_callers & is_calling).tolist()
         if signs[at] + naming.is_like_name(names[at]) > 1
     }
     if any(map(naming.is_like_name, clients.intersection(names))):
-        only_called = (names[at] for at in np.flatnonzero(is_doubted & ~is_calling).tolist())
+        only_called = (names[at] for at in np.flatnonzero(has_few_callers & ~is_calling).tolist())
         clients |= set(filter(naming.is_like_name, only_called))
     spellings = (name for name in rows["service"].texts if plain_client(name) in clients)
     # Clients and services may both be numbered.

@@ -34,7 +34,7 @@ def _is_shown_file(path: Path, folder: Path) -> bool:
     return path.is_file() and not any(part[0] == "." for part in path.relative_to(folder).parts)
 
 
-def blocks_of(content: Iterator[bytes], path: Path, encoding: str | None) -> Iterator[str]:
+def text_blocks(content: Iterator[bytes], path: Path, encoding: str | None) -> Iterator[str]:
     """A server logs whatever bytes a client sent, so those that are no text are replaced."""
     first, size = next(content, b""), 0
     decoder = codecs.getincrementaldecoder(encoding or json.detect_encoding(first[:4]))("replace")

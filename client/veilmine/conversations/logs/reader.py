@@ -13,11 +13,11 @@ import numpy as np
 from veilmine.conversations import limits
 from veilmine.conversations.logs import access, naming, opening, tables, traces
 from veilmine.conversations.logs.access import name_requests
-from veilmine.conversations.logs.assembly import Assembly
+from veilmine.conversations.logs.assembly import CallAssembler
 from veilmine.conversations.logs.naming import MASK, client_masker, is_address, plain_client
-from veilmine.conversations.logs.records import NOBODY, CallLog, Calls, Records
-from veilmine.conversations.logs.sharing import KeptNames, Uses, shown_names
-from veilmine.conversations.logs.times import Clock, parse_zone
+from veilmine.conversations.logs.rare_names import KeptNames, NameUses, shown_names
+from veilmine.conversations.logs.records import NOBODY, CallLog, Calls, LogRecords
+from veilmine.conversations.logs.times import TimeReader, parse_zone
 from veilmine.io.content import byte_blocks
 from veilmine.io.names import did_you_mean, name_key, quoted, tidy
 from veilmine.io.opening import sheets_in
@@ -33,20 +33,22 @@ from veilmine_common.ragged import tally
 
 # MERGED: The addresses of the owner's own services, whose calls show who called whom.
 
-_TITLES = ("address", "service")
+_ADDRESS_TITLES = ("address", "service")
 
 
-def read_addresses(
+def _read_addresses(
     source: PathLike | Mapping[str, str] | None,
 ) -> tuple[dict[str, str], tuple[str, ...]]:
     """Each address's service, and notes on how the file was read."""
     if source is None or isinstance(source, Mapping):
         return {plain_client(address): name for address, name in (source or {}).items()}, ()
-    table = read_table(source, expected=_TITLES, has_options=False)
-    if not all(map(table.has, _TITLES)):
+    table = read_table(source, expected=_ADDRESS_TITLES, has_options=False)
+    if not all(map(table.has, _ADDRESS_TITLES)):
         raise InputError(f"{table.name} needs the header address,service. Add it.")
     services: dict[str, str] = {}
-    rows = zip(table.lines.tolist(), *(table.column(t).cells() for t in _TITLES), strict=True)
+    rows = zip(
+        table.lines.tolist(), *(table.column(t).cells() for t in _ADDRESS_TITLES), strict=True
+    )
     for line, address, name in rows:
         key = plain_client(address)
         if not key or not name or services.setdefault(key, name) != name:
@@ -57,7 +59,7 @@ def read_addresses(
     return services, table.notes
 
 
-NAMINGS = ("path", "file", "host", "operation")
+_NAMINGS = ("path", "file", "host", "operation")
 # Web servers keep these in the same folder as their access logs.
 _ERROR_LOG = re.compile(r"(?:^|[._-])error[._]log(?![a-z])")
 # An operation may name whom it was for, as in "notify ann". The first word is the service's.
@@ -81,8 +83,8 @@ class ServiceLogs:
     encoding: str | None = None
 
     def __post_init__(self) -> None:
-        if self.service not in (None, *NAMINGS):
-            raise InputError(f"{self.service!r} cannot name services. Use: {', '.join(NAMINGS)}.")
+        if self.service not in (None, *_NAMINGS):
+            raise InputError(f"{self.service!r} cannot name services. Use: {', '.join(_NAMINGS)}.")
         if self.depth is not None:
             parse_count(self.depth, "--depth")
         if self.encoding is not None:
@@ -101,30 +103,32 @@ class ServiceLogs:
 
     def read(self, progress: OnProgress = ignore_progress, known: Iterable[str] = ()) -> CallLog:
         """`known` are the services of a graph, whose names are no news and stay."""
-        files, (addresses, notes) = self.files(), read_addresses(self.addresses)
-        clock = Clock(parse_zone(self.timezone) if self.timezone else None)
-        records = Records(clock, self.depth, self.service == "operation", remarks=list(notes))
+        files, (addresses, notes) = self.files(), _read_addresses(self.addresses)
+        time_reader = TimeReader(parse_zone(self.timezone) if self.timezone else None)
+        records = LogRecords(
+            time_reader, self.depth, self.service == "operation", encoding_notes=list(notes)
+        )
         for number, path in enumerate(files):
             progress(Stage.READING_LOGS, number, len(files) if len(files) > 1 else 0)
             if kind := self._read_file(path, number, records):
                 records.formats[f"{kind} file"] += 1
-        clock.check()
+        time_reader.check()
         return self._assembled(
-            Assembly(records, addresses, KeptNames(self.keep_names, known)), files
+            CallAssembler(records, addresses, KeptNames(self.keep_names, known)), files
         )
 
-    def _read_file(self, path: Path, number: int, records: Records) -> str:
+    def _read_file(self, path: Path, number: int, records: LogRecords) -> str:
         rest = byte_blocks(path)
         first = next(rest, b"")
         content = itertools.chain([first], rest)
-        head = next(opening.blocks_of(iter([first]), path, self.encoding))
-        blocks = opening.blocks_of(content, path, self.encoding)
+        head = next(opening.text_blocks(iter([first]), path, self.encoding))
+        blocks = opening.text_blocks(content, path, self.encoding)
         if not head.strip():
             return ""
         if access.is_w3c_log(head):
             access.read_w3c_log(blocks, path, number, records)
             return "IIS log"
-        if traces.is_traces(head):
+        if traces.is_trace_file(head):
             return traces.read_traces(blocks, path, number, records)
         if access.is_access_log(head):
             access.read_access_log(blocks, path, number, records)
@@ -135,34 +139,34 @@ class ServiceLogs:
         sheets = sheets_in(path, content, [self.sheet] if self.sheet else [], self.encoding, True)
         return tables.read_call_table(sheets, number, records, self.columns)
 
-    def _assembled(self, assembly: Assembly, files: Sequence[Path]) -> CallLog:
-        records, addresses, parts, naming = assembly.records, assembly.addresses, [], ""
+    def _assembled(self, assembler: CallAssembler, files: Sequence[Path]) -> CallLog:
+        records, addresses, parts, naming = assembler.records, assembler.addresses, [], ""
         if len(records.requests):
             by = None if self.service == "operation" else self.service
             service, is_call, by = name_requests(records, files, by, self.keep_assets)
             if by == "file":
                 service = service.mapped(lambda name: addresses.get(name, name))
             if by != "path":
-                assembly.called.update(map(name_key, service.texts))
-            parts.append(assembly.requests(service, is_call))
+                assembler.called.update(map(name_key, service.texts))
+            parts.append(assembler.requests(service, is_call))
             naming = f" Each {by} is a service; --service changes that."
-        parts += [assembly.table_calls()] if len(records.calls) else []
-        parts += [assembly.spans()] if len(records.spans) else []
+        parts += [assembler.table_calls()] if len(records.calls) else []
+        parts += [assembler.spans()] if len(records.spans) else []
         if any(map(len, parts)):
-            services, calls = self._named(Calls.joined(parts), assembly)
+            services, calls = self._named(Calls.joined(parts), assembler)
             if len(calls):
                 kinds = " and ".join(counted(n, kind) for kind, n in records.formats.items())
                 size = f"{counted(len(calls), 'call')} to {counted(len(services), 'service')}"
-                notes = (f"Read {size} from {kinds}.{naming}", *records.notes(), *assembly.notes)
+                notes = (f"Read {size} from {kinds}.{naming}", *records.notes(), *assembler.notes)
                 return CallLog(services, calls, records.malformed, notes)
         advice = "Check that these are the right files."
         raise InputError(" ".join(["The logs hold no calls to mine.", *records.notes(), advice]))
 
-    def _named(self, calls: Calls, assembly: Assembly) -> tuple[tuple[str, ...], Calls]:
-        spellings = assembly.spellings()
+    def _named(self, calls: Calls, assembler: CallAssembler) -> tuple[tuple[str, ...], Calls]:
+        spellings = assembler.spellings()
         uses = tally(np.append(calls.service, calls.caller[calls.caller >= 0]), len(spellings))
         # A name that no call has was never judged, and must not come up in a hint.
-        shown = zip(_without_clients(calls, assembly), uses.tolist(), strict=True)
+        shown = zip(_without_clients(calls, assembler), uses.tolist(), strict=True)
         names = [name if count else "" for name, count in shown]
         ignored = _ignored(self.ignore, spellings, names)
         names = ["" if at in ignored else name for at, name in enumerate(names)]
@@ -175,32 +179,34 @@ class ServiceLogs:
         codes = np.append(codes, NOBODY)
         calls = replace(calls, service=codes[calls.service], caller=codes[calls.caller])
         # A call that an ignored service made on its own account belongs to no window.
-        kept = (calls.service >= 0) & ((calls.party != NOBODY) | (calls.caller != NOBODY))
-        assembly.records.left_out["ignored call"] += int((~kept).sum())
+        kept = (calls.service >= 0) & ((calls.case != NOBODY) | (calls.caller != NOBODY))
+        assembler.records.left_out["ignored call"] += int((~kept).sum())
         return services, calls.at(kept)
 
 
-def _without_clients(calls: Calls, assembly: Assembly) -> list[str]:
+def _without_clients(calls: Calls, assembler: CallAssembler) -> list[str]:
     """Each spelling as it may be written."""
-    spellings, parts, users = assembly.spellings(), assembly.records.parts, assembly.users()
+    spellings, parts, users = assembler.spellings(), assembler.records.parts, assembler.users()
     shared = spellings
     if parts:
-        shared = shown_names(spellings, parts, _uses(calls, spellings, parts), users, assembly.kept)
+        shared = shown_names(
+            spellings, parts, _uses(calls, spellings, parts), users, assembler.kept
+        )
     if hidden := sum(a != b for a, b in zip(spellings, shared, strict=True)):
-        assembly.notes.append(
+        assembler.notes.append(
             f"Masked what too few clients share in {counted(hidden, 'name')}; "
             "--keep-name keeps what is no secret."
         )
-    mask = client_masker(assembly.clients())
+    mask = client_masker(assembler.clients())
 
     def mask_user(word: re.Match[str]) -> str:
         is_user = word[0].casefold() in users and not naming.is_route(word[0])
-        return MASK if is_user and not assembly.kept.has_part(word[0]) else word[0]
+        return MASK if is_user and not assembler.kept.has_part(word[0]) else word[0]
 
     def shown(name: str) -> str:
-        if name_key(name) in assembly.called_back:
+        if name_key(name) in assembler.called_back:
             return MASK
-        if is_address(name) and name_key(name) in assembly.called:
+        if is_address(name) and name_key(name) in assembler.called:
             return name
         return tidy(mask(_LATER_WORD.sub(mask_user, name)))[: limits.MAX_NAME_CHARACTERS]
 
@@ -208,13 +214,13 @@ def _without_clients(calls: Calls, assembly: Assembly) -> list[str]:
     return [written[name] for name in shared]
 
 
-def _uses(calls: Calls, spellings: Sequence[str], parts: Container[str]) -> Uses:
+def _uses(calls: Calls, spellings: Sequence[str], parts: Container[str]) -> NameUses:
     """Where a call's client is not known, its trace stands for one, or else the call itself."""
     is_judged = np.array([*(name in parts for name in spellings), False])
-    unknown = np.where(calls.is_traced, 2 * calls.party, 2 * np.arange(len(calls)) + 1)
+    unknown = np.where(calls.is_traced, 2 * calls.case, 2 * np.arange(len(calls)) + 1)
     client = np.where(calls.client == NOBODY, -1 - unknown, calls.client)
     sides = [(side, is_judged[side]) for side in (calls.service, calls.caller)]
-    return Uses.of(
+    return NameUses.of(
         np.concatenate([side[rows] for side, rows in sides]),
         np.concatenate([client[rows] for _, rows in sides]),
     )

@@ -11,7 +11,7 @@ import numpy as np
 
 from veilmine.conversations import limits
 from veilmine.conversations.logs.naming import NameParts
-from veilmine.conversations.logs.times import Clock
+from veilmine.conversations.logs.times import TimeReader
 from veilmine.io.column import Coder, Column
 from veilmine.io.content import name_of
 from veilmine.phrasing import counted
@@ -31,7 +31,7 @@ class Calls:
     time: Ints
     file: Ints
     # The client or the trace. NOBODY for a service's own call that names neither.
-    party: Ints
+    case: Ints
     is_traced: Mask
     # The service that made the call, where the log says.
     caller: Ints
@@ -65,7 +65,7 @@ class CallLog:
 _PLACES_SHOWN = 3
 
 
-class Rows:
+class RecordTable:
     """Columns of coded text or of numbers, and each row's time and file."""
 
     def __init__(self, *titles: str, numbered: Iterable[str] = ()) -> None:
@@ -102,34 +102,40 @@ class Rows:
 
 
 @dataclass
-class Records:
-    clock: Clock
+class LogRecords:
+    time_reader: TimeReader
     # Segments of a path to keep, and whether a span is named by its operation too.
     depth: int | None
     by_operation: bool
-    requests: Rows = field(default_factory=lambda: Rows("client", "user", "path", "host"))
+    requests: RecordTable = field(
+        default_factory=lambda: RecordTable("client", "user", "path", "host")
+    )
     # A `source` is a client or a service, and a `caller` is meant to be a service.
-    calls: Rows = field(
-        default_factory=lambda: Rows("client", "user", "trace", "source", "caller", "service")
+    calls: RecordTable = field(
+        default_factory=lambda: RecordTable(
+            "client", "user", "trace", "source", "caller", "service"
+        )
     )
     # A `server` cell is filled for the receiving half of a call, which may name its `sender`.
     # The sending half may name a `peer`, its `host`, or both.
-    spans: Rows = field(
-        default_factory=lambda: Rows(
+    spans: RecordTable = field(
+        default_factory=lambda: RecordTable(
             *("trace", "service", "server", "sender", "peer", "host", "user"),
             numbered=("span", "parent"),
         )
     )
     # The span in that `row` of the spans follows from this other one, beside its parent.
-    links: Rows = field(default_factory=lambda: Rows("trace", numbered=("row", "span")))
+    links: RecordTable = field(
+        default_factory=lambda: RecordTable("trace", numbered=("row", "span"))
+    )
     # The names that have a host or a path.
     parts: dict[str, NameParts] = field(default_factory=dict)
     # The callers in a column whose title says that they are services.
-    declared: set[str] = field(default_factory=set)
+    declared_services: set[str] = field(default_factory=set)
     # The columns' roles in each kind of table without a header.
     headerless: set[str] = field(default_factory=set)
     # On the encodings that were guessed.
-    remarks: list[str] = field(default_factory=list)
+    encoding_notes: list[str] = field(default_factory=list)
     formats: Counter[str] = field(default_factory=Counter)
     left_out: Counter[str] = field(default_factory=Counter)
     malformed: int = 0
@@ -156,7 +162,7 @@ class Records:
             more = ", ..." if self.malformed > len(self._places) else "."
             places = ", ".join(self._places)
             notes.append(f"Skipped {counted(self.malformed, 'malformed line')}: {places}{more}")
-        return notes + self.remarks[:_PLACES_SHOWN]
+        return notes + self.encoding_notes[:_PLACES_SHOWN]
 
 
 def check_calls(count: int) -> None:

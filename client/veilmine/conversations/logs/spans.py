@@ -11,9 +11,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from veilmine.conversations import limits
-from veilmine.conversations.logs.records import NOBODY, Rows
+from veilmine.conversations.arrays import NO_ROWS
+from veilmine.conversations.logs.records import NOBODY, RecordTable
 from veilmine.conversations.logs.times import UNKNOWN
-from veilmine.conversations.runs import NO_ROWS
 from veilmine.io.column import groups_of, positions_among
 from veilmine_common.errors import LimitError
 from veilmine_common.ragged import Ints, Mask
@@ -36,7 +36,7 @@ def fingerprints(ids: Iterable[str]) -> Ints:
     return np.fromiter(map(hash, map(plain_id, ids)), np.int64)
 
 
-def find_parents(spans: Rows, service: Ints) -> tuple[Ints, int]:
+def find_parents(spans: RecordTable, service: Ints) -> tuple[Ints, int]:
     """Each span's parent, or -1; and the number of spans whose parent is not in the logs."""
     own, wanted = spans.numbers("span"), spans.numbers("parent")
     both = np.unique(np.append(own, wanted), return_inverse=True)[1]
@@ -59,7 +59,7 @@ def find_parents(spans: Rows, service: Ints) -> tuple[Ints, int]:
     return parents, int((has_parent & (parents < 0) & (wanted != fingerprints(["0"]))).sum())
 
 
-def after_parents(times: Ints, parents: Ints) -> Ints:
+def times_after_parents(times: Ints, parents: Ints) -> Ints:
     """No call starts before its parent, whatever two machines' clocks say."""
     times, above, distance = times.copy(), parents.copy(), np.ones(len(times), np.int64)
     for _ in range(_DOUBLINGS):
@@ -77,7 +77,7 @@ def with_unknown_first(times: Ints) -> Ints:
     return np.where(times == UNKNOWN, 0, times)
 
 
-def find_links(spans: Rows, links: Rows, service: Ints) -> tuple[Ints, Ints]:
+def find_links(spans: RecordTable, links: RecordTable, service: Ints) -> tuple[Ints, Ints]:
     """For each link, the span that it names, or -1; and the span that has it."""
     if not len(links):
         return NO_ROWS, NO_ROWS

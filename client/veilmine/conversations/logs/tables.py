@@ -20,7 +20,7 @@ from veilmine.conversations.logs.naming import (
     service_of_pod,
     split_operation,
 )
-from veilmine.conversations.logs.records import Records, check_calls, coded
+from veilmine.conversations.logs.records import LogRecords, check_calls, coded
 from veilmine.conversations.logs.spans import fingerprints, plain_id
 from veilmine.conversations.logs.times import UNKNOWN, is_stamp
 from veilmine.conversations.logs.traces import span_name
@@ -53,7 +53,7 @@ def plain_cell(text: str) -> str:
     return "" if len(text) < 5 and text.lower() in _BLANKS else text
 
 
-def refuse_rounded(cells: Sequence[str], role: str, name: str) -> None:
+def _refuse_rounded(cells: Sequence[str], role: str, name: str) -> None:
     if first_rounded(cells):
         raise InputError(
             f"The {role} column of {name} has numbers like 1.23E+15, which have lost their last "
@@ -68,14 +68,14 @@ _FAILURES = "error err fail failed failure false no timeout timedout denied refu
 _HTTP = re.compile(r"(?:http ?)?([1-5])(?:\d\d|xx)\b", re.IGNORECASE)
 
 
-def outcomes(status: Column, title: str) -> tuple[Mask, Mask]:
+def _outcomes(status: Column, title: str) -> tuple[Mask, Mask]:
     """The calls that failed, and those whose status says neither. An empty one is a success."""
     if column_key(title) in ("success", "ok"):
         numbers = {"0": False, "1": True}
     else:
         # Among HTTP's codes 0 is no answer. For gRPC and for a process it is a success.
         numbers = {"0": not any(map(_HTTP.match, status.texts))}
-    known = {**_words(), **numbers, "": True}
+    known = {**_status_words(), **numbers, "": True}
 
     def succeeded(text: str) -> bool | None:
         code = _HTTP.match(text)
@@ -88,7 +88,7 @@ def outcomes(status: Column, title: str) -> tuple[Mask, Mask]:
 
 
 @cache
-def _words() -> dict[str, bool]:
+def _status_words() -> dict[str, bool]:
     import grpc
 
     return {
@@ -125,7 +125,7 @@ _TITLES = {
     "host": "serveraddress",
     "status": "status statuscode httpstatus scstatus responsecode result outcome success ok",
 }
-EXPECTED = [title for titles in _TITLES.values() for title in titles.split()]
+_KNOWN_TITLES = [title for titles in _TITLES.values() for title in titles.split()]
 # In an event log as pm4py has it, any other column is an attribute, whatever its title.
 _EVENT_ROLES = ("time", "operation", "trace")
 _SPAN_ROLES = ("span", "parent", "peer", "system", "host")
@@ -153,10 +153,10 @@ def check_roles(given: Mapping[str, str]) -> None:
             raise InputError(f"--column {role} is no role. Use one of: {', '.join(_TITLES)}.")
 
 
-def find_roles(header: Row, given: Mapping[str, str], name: str) -> dict[str, int]:
+def _find_roles(header: Row, given: Mapping[str, str], name: str) -> dict[str, int]:
     """No message quotes the header: without one, the first row of addresses stands there."""
     keys = [column_key(title) for title in header]
-    found = {role: _given(header, title, name) for role, title in given.items()}
+    found = {role: _given_column(header, title, name) for role, title in given.items()}
     is_event_log = {"caseconceptname", "conceptname"} <= set(keys)
     for role in _EVENT_ROLES if is_event_log else _TITLES:
         usual = (keys.index(title) for title in _TITLES[role].split() if title in keys)
@@ -186,10 +186,10 @@ def find_roles(header: Row, given: Mapping[str, str], name: str) -> dict[str, in
     return found
 
 
-def is_header(row: Row, rows: Sequence[Row]) -> bool:
+def _is_header(row: Row, rows: Sequence[Row]) -> bool:
     """Whether the row that fits best is titles, and not a call whose cells pass for some."""
     cells = [cell.strip() for cell in row]
-    titles = sum(column_key(cell) in EXPECTED for cell in cells)
+    titles = sum(column_key(cell) in _KNOWN_TITLES for cell in cells)
     if any(map(is_stamp, cells)):
         return False
     # A data frame without titles writes its columns' numbers.
@@ -206,7 +206,7 @@ def _countings(width: int) -> list[Row]:
     return [list(map(str, range(size))) for size in (width, width - 1)]
 
 
-def roles_by_content(rows: Sequence[Row], given: Mapping[str, str]) -> dict[str, str]:
+def _roles_by_content(rows: Sequence[Row], given: Mapping[str, str]) -> dict[str, str]:
     """For a table without a header: the given columns, and any that alone can have its role."""
     found = dict(given)
     for role, holds in _CONTENTS.items():
@@ -221,7 +221,7 @@ def roles_by_content(rows: Sequence[Row], given: Mapping[str, str]) -> dict[str,
     return found
 
 
-def _given(header: Row, title: str, name: str) -> int:
+def _given_column(header: Row, title: str, name: str) -> int:
     if (found := column_position(header, title)) is not None:
         return found
     raise InputError(f"{name} has no column {quoted(title)}. Give its title, or its number from 1.")
@@ -235,16 +235,16 @@ _ACTIVITY_TITLES = ("conceptname", "activity")
 
 
 def read_call_table(
-    sheets: list[TextFile], file: int, records: Records, titles: Mapping[str, str]
+    sheets: list[TextFile], file: int, records: LogRecords, titles: Mapping[str, str]
 ) -> str:
     """Returns the name of the format."""
     sheets = [_without_cut_line(sheet, records) for sheet in sheets]
-    start, titles = _start(sheets, titles)
-    path, positions = start.file.path, find_roles(start.header, titles, start.file.name)
+    start, titles = _find_start(sheets, titles)
+    path, positions = start.file.path, _find_roles(start.header, titles, start.file.name)
     if not any(start.header):
         records.headerless.add(", ".join(f"{role}={at + 1}" for role, at in positions.items()))
     lines, is_whole, cells, ids = _columns(start, positions)
-    records.remarks += start.file.encoding_notes()
+    records.encoding_notes += start.file.encoding_notes()
     blank = Column(np.zeros(len(lines), np.intc), [""])
     keys = {role: column_key(start.header[at]) for role, at in positions.items()}
     service = _services(cells, keys, blank, records)
@@ -252,7 +252,7 @@ def read_call_table(
     if "date" in cells:
         both = zip(cells["date"].cells(), stamps.cells(), strict=True)
         stamps = coded(itertools.starmap(_stamp, both))
-    times = np.array(records.clock.read(stamps.texts, path), np.int64)[stamps.codes]
+    times = np.array(records.time_reader.read(stamps.texts, path), np.int64)[stamps.codes]
     if "parent" not in positions and len(lines) > 1 and (times == UNKNOWN).all():
         raise InputError(
             f"No time in {start.file.name} can be read. Write them like 2026-03-02T12:00:05+01:00, "
@@ -275,7 +275,7 @@ def read_call_table(
     if "status" in cells:
         # A trace shows that the call belonged to it, however it ended.
         judged = is_read & ~trace.where(bool)
-        found = outcomes(cells["status"], start.header[positions["status"]])
+        found = _outcomes(cells["status"], start.header[positions["status"]])
         failed, unknown = (rows & judged for rows in found)
         if unknown.sum() > _DAMAGED * len(lines):
             raise InputError(
@@ -294,22 +294,24 @@ def read_call_table(
         **{role: cells[role].at(kept) for role in ("caller", "source", "user") if role in cells},
     )
     if keys.get("caller", "").endswith("service"):
-        records.declared.update(cells["caller"].texts)
+        records.declared_services.update(cells["caller"].texts)
     return "call table"
 
 
-def _start(sheets: list[TextFile], titles: Mapping[str, str]) -> tuple[Start, Mapping[str, str]]:
+def _find_start(
+    sheets: list[TextFile], titles: Mapping[str, str]
+) -> tuple[Start, Mapping[str, str]]:
     """Where the rows start, and the columns that are named by title or by number."""
-    start = choose_start(sheets, [*EXPECTED, *titles.values()], None, has_header=True)
+    start = choose_start(sheets, [*_KNOWN_TITLES, *titles.values()], None, has_header=True)
     is_titled = start.file.has_header or not all(map(str.isdecimal, titles.values()))
-    if is_titled or is_header(start.header, _sample(start)):
+    if is_titled or _is_header(start.header, _sample(start)):
         return start, titles
     # A call may have drawn the choice away from a header of unknown titles.
     start = choose_start([start.file], [], None, has_header=True)
-    if is_header(start.header, _sample(start)):
+    if _is_header(start.header, _sample(start)):
         return start, titles
     start = choose_start([start.file], [], None, has_header=False)
-    return start, roles_by_content(_sample(start), titles)
+    return start, _roles_by_content(_sample(start), titles)
 
 
 def _sample(start: Start) -> list[Row]:
@@ -335,7 +337,7 @@ def _stamp(day: str, time: str) -> str:
     return day if ":" in day and re.fullmatch(r"[\d.,]{0,8} ?m?s?", time) else time
 
 
-def _without_cut_line(file: TextFile, records: Records) -> TextFile:
+def _without_cut_line(file: TextFile, records: LogRecords) -> TextFile:
     """A log that is still being written can end inside quotes."""
 
     def blocks() -> Iterator[bytes]:
@@ -366,20 +368,20 @@ def _columns(start: Start, positions: dict[str, int]) -> tuple[Ints, Mask, dict[
             cells = rows.cells[at]
             texts = list(map(str.strip, cells.texts))
             if role in ids:
-                refuse_rounded(texts, role, start.file.name)
+                _refuse_rounded(texts, role, start.file.name)
                 ids[role].append(fingerprints(map(plain_cell, texts))[cells.codes])
             else:
                 coders[role].add_column(Column(cells.codes, texts))
     columns = {role: coder.column() for role, coder in coders.items()}
     for role in [role for role in columns if role not in ("time", "date")]:
-        refuse_rounded(columns[role].texts, role, start.file.name)
+        _refuse_rounded(columns[role].texts, role, start.file.name)
         columns[role] = columns[role].mapped(plain_cell)
     spans = np.array([np.concatenate(parts) for parts in ids.values()])
     return np.concatenate(lines), np.concatenate(are_whole), columns, spans
 
 
 def _services(
-    cells: dict[str, Column], titles: dict[str, str], blank: Column, records: Records
+    cells: dict[str, Column], titles: dict[str, str], blank: Column, records: LogRecords
 ) -> Column:
     operation = cells.get("operation", blank)
     if "service" not in cells and "pod" not in cells:
@@ -394,7 +396,7 @@ def _services(
     return coded(span_name(name, called, records) for name, called in both)
 
 
-def _operation(text: str, title: str, records: Records) -> str:
+def _operation(text: str, title: str, records: LogRecords) -> str:
     if title in _ACTIVITY_TITLES and not re.search(r"(?<!\S)/\S|://", text):
         return masked(unguard_formula(text))
     # A whole request line may stand there.
@@ -402,7 +404,7 @@ def _operation(text: str, title: str, records: Records) -> str:
     return records.name(split_operation(name, is_path=title in _PATH_TITLES))
 
 
-def _service(name: str, is_traced: bool, records: Records) -> str:
+def _service(name: str, is_traced: bool, records: LogRecords) -> str:
     if not set(name) & set("/?"):
         return unguard_formula(name)
     host, path = host_of(name), endpoint(re.sub(r" HTTP/[\d.]+$", "", name), records.depth)

@@ -31,7 +31,7 @@ def parse_duration(value: Duration) -> int:
     return min(round(float(match[1]) * _UNITS[match[2] or "s"] * SECOND), LATEST)
 
 
-def spoken_duration(nanoseconds: int) -> str:
+def format_duration(nanoseconds: int) -> str:
     seconds = nanoseconds / SECOND
     return f"{seconds / 60:g} min" if seconds % 60 == 0 else f"{seconds:g} s"
 
@@ -45,7 +45,7 @@ def parse_zone(name: str) -> tzinfo:
         ) from None
 
 
-class Clock:
+class TimeReader:
     """Reads every time of one job, and notices times with and without a zone side by side."""
 
     def __init__(self, zone: tzinfo | None) -> None:
@@ -91,7 +91,7 @@ class Clock:
             text = compact.expand(r"\1-\2-\3 \4:\5:\6\7")
         elif _NUMBER.fullmatch(text):
             self._first_file.setdefault(True, path)
-            return from_number(int(text) if text.isdecimal() else Decimal(text.replace(",", ".")))
+            return _from_epoch(int(text) if text.isdecimal() else Decimal(text.replace(",", ".")))
         if not (match := dates.STAMP.fullmatch(text)):
             return UNKNOWN
         day, hour, minute, second, fraction, half, utc, offset = match.groups("")
@@ -108,7 +108,7 @@ def is_stamp(text: str) -> bool:
     return bool(dates.STAMP.fullmatch(text))
 
 
-def from_number(number: int | Decimal) -> int:
+def _from_epoch(number: int | Decimal) -> int:
     """Seconds, milliseconds, microseconds or nanoseconds: whichever is before the year 2116."""
     for unit in (SECOND, 10**6, 10**3, 1):
         if number * unit < LATEST:

@@ -13,7 +13,7 @@ import numpy as np
 from veilmine.conversations import limits
 from veilmine.conversations.logs.naming import endpoint, host_of, split_operation
 from veilmine.conversations.logs.opening import whole_lines
-from veilmine.conversations.logs.records import Records, coded
+from veilmine.conversations.logs.records import LogRecords, coded
 from veilmine.conversations.logs.spans import fingerprints, plain_id
 from veilmine.conversations.logs.times import LATEST, UNKNOWN
 from veilmine_common.errors import InputError, LimitError
@@ -22,7 +22,7 @@ from veilmine_common.errors import InputError, LimitError
 
 _OTLP_KINDS: dict[object, str] = {2: "server", 3: "client", 4: "producer", 5: "consumer"}
 # What any value of the wrong shape raises on its way into a Span.
-MISSHAPEN = (AttributeError, KeyError, TypeError, ValueError, OverflowError)
+_SHAPE_ERRORS = (AttributeError, KeyError, TypeError, ValueError, OverflowError)
 
 
 # OpenTelemetry's attributes, each before the older names that it replaces.
@@ -31,10 +31,10 @@ _SYSTEM = ("db.system.name", "db.system", "db.type", "messaging.system")
 _HOST = ("server.address", "net.peer.name", "peer.hostname")
 _URL = ("url.full", "http.url")
 _USER = ("user.id", "enduser.id", "user.name", "user.email")
-NEEDED_TAGS = frozenset(("service.name", "span.kind", *_PEER, *_SYSTEM, *_HOST, *_URL, *_USER))
+_NEEDED_TAGS = frozenset(("service.name", "span.kind", *_PEER, *_SYSTEM, *_HOST, *_URL, *_USER))
 
 
-class Span(NamedTuple):
+class _Span(NamedTuple):
     trace: str
     span: str
     parent: str
@@ -51,45 +51,45 @@ class Span(NamedTuple):
     links: tuple[tuple[str, str], ...] = ()
 
 
-Found = tuple[str, Span | None]
+Found = tuple[str, _Span | None]
 
 
-def spans_in(document: Any) -> Iterator[Found]:
+def _spans_in(document: Any) -> Iterator[Found]:
     """Each span with the name of its format."""
     match document:
         case list():
             for part in document:
-                yield from spans_in(part)
+                yield from _spans_in(part)
         case {"resourceSpans": list(resources)} | {"batches": list(resources)}:
             for resource in resources:
                 service = _attributes(resource.get("resource", {})).get("service.name")
                 scopes = resource.get("scopeSpans") or resource.get("instrumentationLibrarySpans")
                 for scope in scopes or ():
                     for span in scope.get("spans") or ():
-                        yield "OTLP", _tried(partial(_otlp, span, service))
+                        yield "OTLP", _or_none(partial(_otlp, span, service))
         case {"data": dict() | list() as inner} | {"result": dict() as inner}:
-            yield from spans_in(inner)
+            yield from _spans_in(inner)
         case {"spans": list(spans)}:
             for span in spans:
-                yield "Jaeger", _tried(partial(_jaeger, span, document.get("processes")))
+                yield "Jaeger", _or_none(partial(_jaeger, span, document.get("processes")))
         case {"traceId": _}:
-            yield "Zipkin", _tried(partial(_zipkin, document))
+            yield "Zipkin", _or_none(partial(_zipkin, document))
         case _:
             yield "", None
 
 
-def _tried(read: Callable[[], Span]) -> Span | None:
+def _or_none(read: Callable[[], _Span]) -> _Span | None:
     try:
         span = read()
-    except MISSHAPEN:
+    except _SHAPE_ERRORS:
         return None
     is_text = all(isinstance(cell, str) for cell in itertools.chain(span[:-2], *span.links))
     return span if is_text and span.trace and span.span and span.service else None
 
 
-def _otlp(span: Any, service: str) -> Span:
+def _otlp(span: Any, service: str) -> _Span:
     kind = span.get("kind") or ""
-    return Span(
+    return _Span(
         span["traceId"],
         span["spanId"],
         span.get("parentSpanId") or "",
@@ -112,7 +112,7 @@ def _attributes(holder: Any) -> Any:
 
 def _described(tags: Any) -> tuple[str, str, str, str]:
     """The peer, its system, its host, and the user."""
-    if NEEDED_TAGS.isdisjoint(tags):
+    if _NEEDED_TAGS.isdisjoint(tags):
         return "", "", "", ""
     peer, system, host, url, user = (
         str(next(filter(None, map(tags.get, names)), ""))
@@ -121,14 +121,14 @@ def _described(tags: Any) -> tuple[str, str, str, str]:
     return peer, system, host or host_of(url), user
 
 
-def _jaeger(span: Any, processes: Any) -> Span:
+def _jaeger(span: Any, processes: Any) -> _Span:
     tags = {tag["key"]: tag.get("value") for tag in span.get("tags") or ()}
     trace = span["traceID"]
     references = sorted(span.get("references") or (), key=lambda r: r.get("refType") != "CHILD_OF")
     links = [(each.get("traceID", trace), each["spanID"]) for each in references]
     own = (other for linked, other in links if linked == trace)
     parent = next(own, span.get("parentSpanID") or "")
-    return Span(
+    return _Span(
         trace,
         span["spanID"],
         parent,
@@ -141,9 +141,9 @@ def _jaeger(span: Any, processes: Any) -> Span:
     )
 
 
-def _zipkin(span: Any) -> Span:
+def _zipkin(span: Any) -> _Span:
     peer, system, host, user = _described(span.get("tags") or {})
-    return Span(
+    return _Span(
         span["traceId"],
         span["id"],
         span.get("parentId") or "",
@@ -171,14 +171,14 @@ _HEAD = 2**12
 _BATCH = 2**14
 
 
-def is_traces(head: str) -> bool:
+def is_trace_file(head: str) -> bool:
     """JSON, unless it is lines of flat records, which are a table."""
     if re.search(r"^[ \t]*[\[{]", head[:_HEAD], re.MULTILINE) and _TRACE_KEY.search(head):
         return True
     return bool(re.match(r"\s*(?:\[\s*[\[\]{]|\{\s*[\n}])", head))
 
 
-def read_traces(blocks: Iterable[str], path: Path, file: int, records: Records) -> str:
+def read_traces(blocks: Iterable[str], path: Path, file: int, records: LogRecords) -> str:
     """Returns the name of the format."""
     spans = _spans(blocks, path, records)
     found = ""
@@ -188,17 +188,17 @@ def read_traces(blocks: Iterable[str], path: Path, file: int, records: Records) 
             _add([span for _, span in batch], file, records)
     except RecursionError:
         raise LimitError(f"{path} is nested too deeply. Check that it holds traces.") from None
-    except MISSHAPEN:
+    except _SHAPE_ERRORS:
         raise InputError(f"{path} is not laid out as OTLP says. Export it again.") from None
     if found:
-        records.clock.saw_zoned_time(path)
+        records.time_reader.saw_zoned_time(path)
     return f"{found or 'JSON'} trace"
 
 
-def _spans(blocks: Iterable[str], path: Path, records: Records) -> Iterator[tuple[str, Span]]:
+def _spans(blocks: Iterable[str], path: Path, records: LogRecords) -> Iterator[tuple[str, _Span]]:
     read, malformed = 0, records.malformed
     for line, document in _documents(blocks, path):
-        for number, (kind, span) in enumerate(spans_in(document), 1):
+        for number, (kind, span) in enumerate(_spans_in(document), 1):
             if span:
                 read += 1
                 yield kind, span
@@ -255,22 +255,22 @@ def _parsed(line: str) -> Any:
 def _slimmed(value: dict[str, Any]) -> dict[str, Any]:
     # Zipkin's tags are one object, which may have a tag called "key".
     if "key" in value and value.keys() <= {"key", "type", "value"}:
-        return value if str(value["key"]) in NEEDED_TAGS else _UNNEEDED_TAG
+        return value if str(value["key"]) in _NEEDED_TAGS else _UNNEEDED_TAG
     for key in _BULKY:
         value.pop(key, None)
     if isinstance(tags := value.get("tags"), dict):
-        value["tags"] = {key: tags[key] for key in NEEDED_TAGS.intersection(tags)}
+        value["tags"] = {key: tags[key] for key in _NEEDED_TAGS.intersection(tags)}
     return value
 
 
-def span_name(service: str, operation: str, records: Records) -> str:
+def span_name(service: str, operation: str, records: LogRecords) -> str:
     if not (records.by_operation and service.strip()):
         return service
     parts = split_operation(endpoint(operation, records.depth))
     return records.name(parts._replace(label=f"{service} {parts.label}"))
 
 
-def _add(spans: list[Span], file: int, records: Records) -> None:
+def _add(spans: list[_Span], file: int, records: LogRecords) -> None:
     links = [
         (row, *link) for row, span in enumerate(spans, len(records.spans)) for link in span.links
     ]
@@ -297,7 +297,7 @@ def _add(spans: list[Span], file: int, records: Records) -> None:
     )
 
 
-def _other_side(span: Span) -> tuple[str, str, str]:
+def _other_side(span: _Span) -> tuple[str, str, str]:
     """Who sent the call, or else whom it went to and at which host."""
     if span.kind in ("server", "consumer"):
         return span.peer, "", ""

@@ -10,9 +10,14 @@ from pathlib import Path
 from veilmine.conversations.anonymity import measure_anonymity
 from veilmine.conversations.anonymity_table import AnonymityTable
 from veilmine.conversations.graph import ConversationGraph
-from veilmine.conversations.graph_files import GraphSource, read_graph
-from veilmine.conversations.privacy.model import Assertion, PrivacyModel, Requirement
-from veilmine.conversations.privacy.reader import ModelSource, read_privacy_model
+from veilmine.conversations.graph_reader import GraphSource, read_graph
+from veilmine.conversations.privacy_model import (
+    Assertion,
+    ModelSource,
+    PrivacyModel,
+    Requirement,
+    read_privacy_model,
+)
 from veilmine.conversations.saving import save_table
 from veilmine.io.names import did_you_mean, name_key, quoted
 from veilmine.phrasing import percent
@@ -24,7 +29,7 @@ from veilmine_common.files import PathLike
 
 
 @dataclass(frozen=True)
-class Failure:
+class UnmetRequirement:
     requirement: Requirement
     # What stands against it, which is what the two would have to negotiate.
     reason: str
@@ -43,7 +48,7 @@ class PrivacyMatch:
     # The weight of the requirements that are met, and the least that will do.
     degree: Fraction
     threshold: Fraction
-    failures: tuple[Failure, ...]
+    failures: tuple[UnmetRequirement, ...]
     has_requirements: bool = True
 
     @property
@@ -80,11 +85,11 @@ def match_privacy(
 
     With a `graph`, `kanon` is measured in it. `threshold` replaces the client's own.
     """
-    matcher = Matcher(policies, graph, threshold, encoding)
+    matcher = PolicyMatcher(policies, graph, threshold, encoding)
     return matcher.match(client, matcher.known(provider))
 
 
-class Matcher:
+class PolicyMatcher:
     def __init__(
         self,
         policies: ModelSource,
@@ -113,7 +118,7 @@ class Matcher:
                 "Add [[requirements]] for them."
             )
         failures = tuple(
-            Failure(item, reason)
+            UnmetRequirement(item, reason)
             for item in required.items
             if (reason := self._objection(item, provider))
         )
@@ -191,7 +196,7 @@ def match_composition(
     Without one, the dependencies are the `graph`'s edges from clients that have requirements.
     The other arguments are those of `match_privacy`.
     """
-    matcher = Matcher(policies, graph, threshold, encoding)
+    matcher = PolicyMatcher(policies, graph, threshold, encoding)
     model = matcher.model
     if isinstance(composition, str):
         pairs = list(_named(model, composition))

@@ -4,33 +4,114 @@ import math
 import re
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
 from typing import Any, NoReturn
 
 from veilmine.conversations.limits import MAX_POLICY_BYTES
-from veilmine.conversations.privacy.model import (
-    LEVELS,
-    SCOPES,
-    SIDES,
-    TOPICS,
-    Assertion,
-    PrivacyModel,
-    Requirement,
-    Requirements,
-)
 from veilmine.io.names import did_you_mean, name_key, quoted, tidy
 from veilmine.io.text import TextFile, without_options
 from veilmine.thresholds import parse_probability
 from veilmine_common.errors import InputError, LimitError
 from veilmine_common.files import PathLike, read_input
 
+# MERGED: Assertions, policies and requirements, and when one assertion is within another.
+
+TOPICS = ("purpose", "retention", "recipient", "kanon")
+LEVELS = ("data", "operation")
+SCOPES = ("total", "partial")
+SIDES = ("expectation", "practice")
+
+# Values that allow others as well. Whoever may keep data for ever may also keep it for a while.
+_ALSO_ALLOWED = {
+    ("retention", "indefinitely"): {"statedpurpose", "noretention"},
+    ("retention", "statedpurpose"): {"noretention"},
+}
+
+
+@dataclass(frozen=True)
+class Assertion:
+    """A privacy rule, applied to a resource: an operation, or its input or output."""
+
+    resource: str
+    topic: str
+    level: str
+    # All of these hold. Empty for `kanon`.
+    values: frozenset[str] = frozenset()
+    is_total: bool = True
+    # For `kanon`: the least k, perhaps infinite.
+    k: float = 0
+
+    @property
+    def subject(self) -> tuple[str, str, str]:
+        return name_key(self.resource), self.topic, self.level
+
+    @property
+    def terms(self) -> str:
+        if self.topic == "kanon":
+            return "INFINITE" if math.isinf(self.k) else f"GTE{self.k:.0f}"
+        return ", ".join(sorted(self.values)) + ("" if self.is_total else " (partial)")
+
+    def __str__(self) -> str:
+        return f"{self.topic} of {self.resource}: {self.terms}"
+
+    def is_within(self, allowed: "Assertion") -> bool:
+        """Whether it protects at least as much of the resource, at least as well."""
+        wider = (_ALSO_ALLOWED.get((self.topic, value), ()) for value in allowed.values)
+        is_public = self.topic == "recipient" and "public" in allowed.values
+        return (
+            (is_public or self.values <= allowed.values.union(*wider))
+            and self.is_total >= allowed.is_total
+            and self.k >= allowed.k
+        )
+
+
+@dataclass(frozen=True)
+class Requirement:
+    assertion: Assertion
+    weight: Fraction
+    is_mandatory: bool
+    # What the client itself does with a result, and not what it expects of the provider.
+    is_practice: bool
+
+
+@dataclass(frozen=True)
+class Requirements:
+    """One client's, whose weights add up to 1."""
+
+    threshold: Fraction
+    items: tuple[Requirement, ...]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PrivacyModel:
+    """Services stand here by their `name_key`."""
+
+    # For messages.
+    name: str
+    spellings: Mapping[str, str]
+    # For each provider, its assertions by their subject.
+    policies: Mapping[str, Mapping[tuple[str, str, str], Assertion]]
+    # By client, and then by provider, where "" is any other.
+    requirements: Mapping[str, Mapping[str, Requirements]]
+    # For each name, its pairs of a client and a provider.
+    compositions: Mapping[str, tuple[tuple[str, str], ...]]
+    inputs: tuple[Path, ...] = field(default=())
+
+    def __repr__(self) -> str:
+        return f"<privacy model of {self.name}>"
+
+    def required(self, client: str, provider: str) -> Requirements | None:
+        of_client = self.requirements.get(name_key(client), {})
+        return of_client.get(name_key(provider)) or of_client.get("")
+
+
 # MERGED: Checked access to a TOML table, with messages that say where the fault is.
 
 
 @dataclass(frozen=True)
-class Entry:
+class _TomlTable:
     place: str
     content: dict[str, Any]
 
@@ -57,12 +138,12 @@ class Entry:
         texts = [value] if isinstance(value, str) else value
         if not texts:
             self.fail(f"{key} is empty. Fill it in.")
-        return [Entry(self.place, {key: text}).text(key) for text in texts]
+        return [_TomlTable(self.place, {key: text}).text(key) for text in texts]
 
     def choice(self, key: str, choices: Sequence[str], default: str = "") -> str:
         if default and key not in self:
             return default
-        if (word := plain_word(self.text(key))) not in choices:
+        if (word := _plain_word(self.text(key))) not in choices:
             self.fail(f"{quoted(self.text(key))} is no {key}.{_hint(word, choices)}")
         return word
 
@@ -72,16 +153,16 @@ class Entry:
     def share(self, key: str) -> Fraction:
         return parse_probability(str(self._value(key, object, "")), f"{self.place}: {key}")
 
-    def table(self, key: str) -> "Entry":
+    def table(self, key: str) -> "_TomlTable":
         content = self._value(key, dict, f"a [{key}] table") if key in self else {}
-        return Entry(f"{self.place}, {key}", content)
+        return _TomlTable(f"{self.place}, {key}", content)
 
-    def tables(self, key: str, noun: str) -> Iterator["Entry"]:
+    def tables(self, key: str, noun: str) -> Iterator["_TomlTable"]:
         value = self._value(key, list | dict, "a list of tables")
         for number, content in enumerate([value] if isinstance(value, dict) else value, 1):
             if not isinstance(content, dict):
                 self.fail(f"{key} must be a list of tables. Write each in braces.")
-            yield Entry(f"{self.place}, {noun} {number}", content)
+            yield _TomlTable(f"{self.place}, {noun} {number}", content)
 
     def _value(self, key: str, kind: Any, form: str) -> Any:
         if key not in self:
@@ -91,7 +172,7 @@ class Entry:
         return self.content[key]
 
 
-def plain_word(text: str) -> str:
+def _plain_word(text: str) -> str:
     """`No-Retention` and `no retention` are one word."""
     return "".join(letter for letter in text.casefold() if letter not in " -_")
 
@@ -118,7 +199,7 @@ def read_privacy_model(source: ModelSource) -> PrivacyModel:
     file.allow("version", "domains", "policies", "requirements", "compositions")
     listed = file.table("domains")
     listed.allow(*TOPICS[:-1])
-    domains = {topic: list(map(plain_word, listed.texts(topic))) for topic in listed.content}
+    domains = {topic: list(map(_plain_word, listed.texts(topic))) for topic in listed.content}
 
     stated = file.table("policies")
     spellings = {name_key(name): tidy(name) for name in stated.content}
@@ -149,19 +230,21 @@ def read_privacy_model(source: ModelSource) -> PrivacyModel:
     return PrivacyModel(file.place, spellings, policies, requirements, compositions, inputs)
 
 
-def _document(path: Path) -> Entry:
+def _document(path: Path) -> _TomlTable:
     with without_options():
         file = TextFile.decoded(path, read_input(path, MAX_POLICY_BYTES))
     file.warn_if_guessed()
     try:
-        return Entry(str(path), tomllib.loads(file.utf8.decode()))
+        return _TomlTable(str(path), tomllib.loads(file.utf8.decode()))
     except ValueError as error:
         raise InputError(f"{path} is not valid TOML: {error}. Correct it.") from None
     except RecursionError:
         raise LimitError(f"{path} is nested too deeply. Check that it holds policies.") from None
 
 
-def _policy(stated: Entry, name: str, domains: _Domains) -> dict[tuple[str, str, str], Assertion]:
+def _policy(
+    stated: _TomlTable, name: str, domains: _Domains
+) -> dict[tuple[str, str, str], Assertion]:
     policy: dict[tuple[str, str, str], Assertion] = {}
     for entry in stated.tables(name, f"{name}, assertion"):
         entry.allow(*_ASSERTION)
@@ -171,25 +254,25 @@ def _policy(stated: Entry, name: str, domains: _Domains) -> dict[tuple[str, str,
     return policy
 
 
-def _assertion(entry: Entry, domains: _Domains) -> Assertion:
+def _assertion(entry: _TomlTable, domains: _Domains) -> Assertion:
     resource, topic = entry.text("resource"), entry.choice("topic", TOPICS)
     level = entry.choice("level", LEVELS, "operation" if topic == "kanon" else "data")
     if topic == "kanon":
-        bound = re.fullmatch(r"gte(\d{1,9})|infinite", plain_word(entry.text("scope")))
+        bound = re.fullmatch(r"gte(\d{1,9})|infinite", _plain_word(entry.text("scope")))
         if not bound or level != "operation" or "values" in entry:
             entry.fail('kanon is for an operation. Give it only a scope, as "GTE3" or "INFINITE".')
         return Assertion(resource, topic, level, k=int(bound[1]) if bound[1] else math.inf)
     is_total = entry.choice("scope", SCOPES, "total") == "total"
     if level == "data" and not is_total:
         entry.fail('data is private as a whole. Drop the scope, or add level = "operation".')
-    values = frozenset(map(plain_word, entry.texts("values")))
+    values = frozenset(map(_plain_word, entry.texts("values")))
     for value in sorted(values.difference(domains.get(topic, values))):
         hint = did_you_mean(value, domains[topic]) or " Add it to [domains]."
         entry.fail(f"{quoted(value)} is not in the domain of {topic}.{hint}")
     return Assertion(resource, topic, level, values, is_total)
 
 
-def _requirements(entry: Entry, domains: _Domains) -> Requirements:
+def _requirements(entry: _TomlTable, domains: _Domains) -> Requirements:
     parts = list(entry.tables("assertions", "assertion"))
     if not parts:
         entry.fail("assertions is empty. Fill it in.")
@@ -209,7 +292,7 @@ def _requirements(entry: Entry, domains: _Domains) -> Requirements:
     return Requirements(threshold, tuple(items))
 
 
-def _dependency(text: str, spellings: Mapping[str, str], plans: Entry) -> tuple[str, str]:
+def _dependency(text: str, spellings: Mapping[str, str], plans: _TomlTable) -> tuple[str, str]:
     names = [name.strip() for name in re.split("->|\u2192", text)]
     if len(names) != 2:
         plans.fail(f'{quoted(text)} is no dependency. Write it like "client -> provider".')
@@ -217,7 +300,7 @@ def _dependency(text: str, spellings: Mapping[str, str], plans: Entry) -> tuple[
     return client, provider
 
 
-def _known(name: str, spellings: Mapping[str, str], entry: Entry) -> str:
+def _known(name: str, spellings: Mapping[str, str], entry: _TomlTable) -> str:
     """A misspelt name would have no requirements, and so would meet them all."""
     if name_key(name) not in spellings:
         hint = did_you_mean(name, list(spellings.values())) or " If it has none, give it []."

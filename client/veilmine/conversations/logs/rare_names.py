@@ -13,10 +13,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from veilmine.conversations.arrays import pair_keys, split_keys
 from veilmine.conversations.limits import MAX_NAME_CHARACTERS
 from veilmine.conversations.logs import naming
 from veilmine.conversations.logs.naming import MASK, NameParts
-from veilmine.conversations.runs import pair_keys, split_keys
 from veilmine.io.names import name_key
 from veilmine_common.ragged import Floats, Ints, Mask, tally
 
@@ -46,7 +46,7 @@ class KeptNames:
 
 
 @dataclass(frozen=True, eq=False)
-class Uses:
+class NameUses:
     """Each name with each of its clients, once."""
 
     name: Ints
@@ -64,7 +64,7 @@ class Uses:
         return type(self)(self.name[rows], self.client[rows], self.is_known)
 
 
-class _Value(NamedTuple):
+class _NamePart(NamedTuple):
     """A text that is not plainly a service's, and the place in which it stands."""
 
     place: Hashable
@@ -72,22 +72,22 @@ class _Value(NamedTuple):
     is_personal: bool
 
 
-def shared_callers(callers: Mapping[int, str], uses: Uses) -> set[int]:
+def shared_callers(callers: Mapping[int, str], uses: NameUses) -> set[int]:
     """`callers` are by their numbers in `uses`."""
-    return _shared({at: _Value("", text, False) for at, text in callers.items()}, uses)
+    return _shared({at: _NamePart("", text, False) for at, text in callers.items()}, uses)
 
 
 def shown_names(
     names: Sequence[str],
     parts: Mapping[str, NameParts],
-    uses: Uses,
+    uses: NameUses,
     clients: Collection[str],
     kept: KeptNames,
 ) -> list[str]:
     """The names, with a mask for each host and segment that too few clients share."""
     judged = {at: parts[names[at]] for at in np.unique(uses.name).tolist() if names[at] in parts}
     hosts = {
-        at: _Value(name.host.partition(".")[2], name.host.partition(".")[0], False)
+        at: _NamePart(name.host.partition(".")[2], name.host.partition(".")[0], False)
         for at, name in judged.items()
         if not (_is_plain_host(name.host) or kept.has_part(name.host))
     }
@@ -116,7 +116,7 @@ def _is_plain_host(host: str) -> bool:
 def _mask_segments(
     paths: dict[int, list[str]],
     starts: Mapping[int, str],
-    uses: Uses,
+    uses: NameUses,
     clients: Collection[str],
     kept: KeptNames,
 ) -> None:
@@ -128,7 +128,7 @@ def _mask_segments(
             text, before = paths[at][depth], paths[at][depth - 1] if depth else ""
             if not (naming.is_route(text) or kept.has_part(text)):
                 is_named = text.startswith(("~", "@")) or text.casefold() in clients
-                values[at] = _Value(place, text, is_named or naming.leads_to_person(before))
+                values[at] = _NamePart(place, text, is_named or naming.leads_to_person(before))
         for at in values.keys() - _shared(values, uses):
             paths[at][depth] = MASK
         deeper = [at for at in places if len(paths[at]) > depth + 1]
@@ -136,7 +136,7 @@ def _mask_segments(
         places = dict(zip(deeper, numbers.tolist(), strict=True))
 
 
-def _shared(values: Mapping[int, _Value], uses: Uses) -> set[int]:
+def _shared(values: Mapping[int, _NamePart], uses: NameUses) -> set[int]:
     """The names whose value has as many clients as it needs."""
     if not values:
         return set()
@@ -184,7 +184,7 @@ def _is_parameter(place: Ints, value: Ints, client: Ints, weight: Floats, everyo
     return np.asarray(is_apart & (members < _NEARLY_ALL * everyone) & is_among_names)
 
 
-def _least_clients(value: _Value) -> int:
+def _least_clients(value: _NamePart) -> int:
     """What its looks ask for. No number of traces makes up for these."""
     if value.is_personal or naming.is_like_token(value.text):
         return CROWD

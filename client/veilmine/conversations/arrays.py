@@ -9,7 +9,7 @@ import numpy as np
 from veilmine_common.ragged import Ints, Mask
 
 
-def starts_run(*columns: Ints | Mask) -> Mask:
+def is_run_start(*columns: Ints | Mask) -> Mask:
     """Where any of the columns differs from the row before."""
     starts = np.zeros(len(columns[0]), np.bool_)
     starts[:1] = True
@@ -18,12 +18,12 @@ def starts_run(*columns: Ints | Mask) -> Mask:
     return starts
 
 
-def run_start(starts: Mask) -> Ints:
+def first_of_run(starts: Mask) -> Ints:
     """For each row, the first row of its run."""
     return np.asarray(np.flatnonzero(starts)[np.cumsum(starts) - 1])
 
 
-def looking_back(earliest: Ints, most: int) -> Iterator[tuple[Ints, Ints]]:
+def pairs_within(earliest: Ints, most: int) -> Iterator[tuple[Ints, Ints]]:
     """Pairs of an earlier and a later row: 1 apart, then 2, as far as each row's `earliest`."""
     later = np.arange(len(earliest))
     for lag in range(1, most + 1):
@@ -42,7 +42,7 @@ def split_keys(keys: Ints) -> tuple[Ints, Ints]:
 
 
 @dataclass(frozen=True, eq=False)
-class Counts:
+class KeyCounts:
     """A count for each of some ascending keys, and 0 for any other."""
 
     keys: Ints
@@ -61,11 +61,11 @@ class Counts:
     def once_in_each(cls, groups: Ints, keys: Ints) -> Self:
         """In how many groups each key occurs."""
         order = np.lexsort((groups, keys))
-        return cls.of(keys[order][starts_run(keys[order], groups[order])])
+        return cls.of(keys[order][is_run_start(keys[order], groups[order])])
 
-    def __add__(self, other: "Counts") -> "Counts":
+    def __add__(self, other: "KeyCounts") -> "KeyCounts":
         keys = np.union1d(self.keys, other.keys)
-        return Counts(keys, self[keys] + other[keys])
+        return KeyCounts(keys, self[keys] + other[keys])
 
     def __getitem__(self, keys: Ints) -> Ints:
         if not len(self.keys):
@@ -73,9 +73,9 @@ class Counts:
         at = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
         return np.where(self.keys[at] == keys, self.counts[at], 0)
 
-    def where(self, kept: Mask) -> "Counts":
-        return Counts(self.keys[kept], self.counts[kept])
+    def where(self, kept: Mask) -> "KeyCounts":
+        return KeyCounts(self.keys[kept], self.counts[kept])
 
 
 NO_ROWS: Ints = np.zeros(0, np.int64)
-NO_COUNTS = Counts(NO_ROWS, NO_ROWS)
+NO_COUNTS = KeyCounts(NO_ROWS, NO_ROWS)

@@ -34,7 +34,7 @@ def test_the_chances_agree_with_a_list_of_all_the_ways(size, monkeypatch):
             ends = [parents[at] if at < size else at for at in ends]
         if min(ends) >= size:
             right[parents, range(size)] += math.prod(rates[parents, range(size)])
-    found = tie_order._chances(rates[None, :-1].copy(), rates[None, -1])[0]
+    found = tie_order._parent_probabilities(rates[None, :-1].copy(), rates[None, -1])[0]
     assert found == pytest.approx((right / right.sum(0))[:-1])
 
 

@@ -41,7 +41,7 @@ class Conversation:
 
 
 def read_wscl(content: bytes, name: str) -> Conversation:
-    document = _Document(name)
+    document = _WsclDocument(name)
     document.parse(content)
     document.check()
     pairs = [(start, end) for start, end in document.transitions if start != end]
@@ -54,7 +54,7 @@ def read_wscl(content: bytes, name: str) -> Conversation:
     )
 
 
-class _Document:
+class _WsclDocument:
     def __init__(self, name: str) -> None:
         self.initial: list[str] = []
         self.empty: set[str] = set()
@@ -150,10 +150,10 @@ _MOST_WINDOWS = 10**15
 _EXPECTED = [title for titles in _TITLES for title in titles]
 
 # A source, a destination and a probability.
-Edges = Iterable[tuple[str, str, Share]]
-GraphSource = PathLike | ConversationGraph | Edges
+Triples = Iterable[tuple[str, str, Share]]
+GraphSource = PathLike | ConversationGraph | Triples
 # The same after its place, which is for messages. None stands for an equal share.
-_Row = tuple[str, str, str, Share | None]
+_EdgeRow = tuple[str, str, str, Share | None]
 
 
 def read_graph(
@@ -236,7 +236,7 @@ def _counts(table: Table) -> list[int] | None:
     return counts if counts and all(0 <= count < _MOST_WINDOWS for count in counts) else None
 
 
-def _graph(rows: Iterable[_Row], counts: list[int] | None = None) -> ConversationGraph:
+def _graph(rows: Iterable[_EdgeRow], counts: list[int] | None = None) -> ConversationGraph:
     places, sources, destinations, shares = list(zip(*rows, strict=True)) or [()] * 4
     names = Coder()
     names.add((*sources, *destinations))

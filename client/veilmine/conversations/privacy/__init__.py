@@ -1,1 +1,0 @@
-"""Privacy policies and requirements, and their matching (PCM)."""
