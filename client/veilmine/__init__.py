@@ -35,12 +35,14 @@ if TYPE_CHECKING:
     from veilmine.anonymity.measures import Anonymity
     from veilmine.anonymity.release import TableRelease
     from veilmine.anonymity.source import TableFile
-    from veilmine.conversations.anonymity import measure_anonymity
-    from veilmine.conversations.anonymity_table import AnonymityTable
-    from veilmine.conversations.graph import ConversationGraph
-    from veilmine.conversations.graph_reader import read_graph
+    from veilmine.api.conversations import (
+        AnonymityTable,
+        ConversationGraph,
+        measure_anonymity,
+        mine_conversations,
+        read_graph,
+    )
     from veilmine.conversations.logs.reader import ServiceLogs
-    from veilmine.conversations.mining import mine_conversations
     from veilmine.conversations.privacy_matching import (
         CompositionMatch,
         PrivacyMatch,
@@ -70,13 +72,13 @@ if TYPE_CHECKING:
 # Loaded on first use, so that `veilmine --help` imports no heavy library.
 _MODULE_OF_NAME = {
     "Anonymity": "anonymity.measures",
-    "AnonymityTable": "conversations.anonymity_table",
+    "AnonymityTable": "api.conversations",
     "AuditReport": "protocol.audit",
     "Baskets": "sales.baskets",
     "BlindRound": "rules.result",
     "CompositionMatch": "conversations.privacy_matching",
     "CompositionRisk": "anonymity.composition",
-    "ConversationGraph": "conversations.graph",
+    "ConversationGraph": "api.conversations",
     "DLink": "anonymity.guarantee",
     "EmbeddedProvider": "protocol.embedded",
     "Finding": "rules.findings",
@@ -108,13 +110,13 @@ _MODULE_OF_NAME = {
     "hide": "hiding.hide",
     "match_composition": "conversations.privacy_matching",
     "match_privacy": "conversations.privacy_matching",
-    "measure_anonymity": "conversations.anonymity",
+    "measure_anonymity": "api.conversations",
     "mine": "mining.run",
-    "mine_conversations": "conversations.mining",
+    "mine_conversations": "api.conversations",
     "pending_job": "mining.jobs",
     "pending_jobs": "mining.jobs",
     "read_baskets": "sales.reader",
-    "read_graph": "conversations.graph_reader",
+    "read_graph": "api.conversations",
     "read_itemsets": "rules.reading",
     "read_privacy_model": "conversations.privacy_model",
     "read_rules": "rules.reading",

@@ -1,65 +1,35 @@
-"""Work on sorted arrays in which equal values stand together."""
+"""Array operations for calls: runs of equal values, pairs as single keys, and components."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 
 from veilmine_common.ragged import Ints, Mask
 
 
-def is_run_start(*columns: Ints | Mask) -> Mask:
-    """Where any of the columns differs from the row before."""
-    starts = np.zeros(len(columns[0]), np.bool_)
-    starts[:1] = True
-    for column in columns:
-        starts[1:] |= column[1:] != column[:-1]
-    return starts
-
-
-def first_of_run(starts: Mask) -> Ints:
-    """For each row, the first row of its run."""
-    return np.asarray(np.flatnonzero(starts)[np.cumsum(starts) - 1])
-
-
-def pairs_within(earliest: Ints, most: int) -> Iterator[tuple[Ints, Ints]]:
-    """Pairs of an earlier and a later row: 1 apart, then 2, as far as each row's `earliest`."""
-    later = np.arange(len(earliest))
-    for lag in range(1, most + 1):
-        later = later[earliest[later] <= later - lag]
-        if not len(later):
-            return
-        yield later - lag, later
-
-
-def pair_keys(first: Ints, second: Ints) -> Ints:
-    return first.astype(np.int64) << 32 | second
-
-
-def split_keys(keys: Ints) -> tuple[Ints, Ints]:
-    return keys >> 32, keys & (2**32 - 1)
-
-
 @dataclass(frozen=True, eq=False)
 class KeyCounts:
-    """A count for each of some ascending keys, and 0 for any other."""
+    """A sparse counter: it holds a count for some ascending keys, and gives 0 for any other."""
 
     keys: Ints
     counts: Ints
 
     @classmethod
     def of(cls, keys: Ints) -> Self:
+        """Count how often each key occurs."""
         return cls(*np.unique(keys, return_counts=True))
 
     @classmethod
     def in_order(cls, keys: Ints, counts: Ints) -> Self:
+        """Sort distinct keys with their counts."""
         order = np.argsort(keys)
         return cls(keys[order], counts[order])
 
     @classmethod
     def once_in_each(cls, groups: Ints, keys: Ints) -> Self:
-        """In how many groups each key occurs."""
+        """Count the groups in which each key occurs."""
         order = np.lexsort((groups, keys))
         return cls.of(keys[order][is_run_start(keys[order], groups[order])])
 
@@ -79,3 +49,50 @@ class KeyCounts:
 
 NO_ROWS: Ints = np.zeros(0, np.int64)
 NO_COUNTS = KeyCounts(NO_ROWS, NO_ROWS)
+
+
+def is_run_start(*columns: Ints | Mask) -> Mask:
+    """Mark the rows at which any of the columns differs from the row before."""
+    starts = np.zeros(len(columns[0]), np.bool_)
+    starts[:1] = True
+    for column in columns:
+        starts[1:] |= column[1:] != column[:-1]
+    return starts
+
+
+def first_of_run(starts: Mask) -> Ints:
+    """Give each row the first row of its run."""
+    return np.asarray(np.flatnonzero(starts)[np.cumsum(starts) - 1])
+
+
+def pairs_within(earliest: Ints, most: int) -> Iterator[tuple[Ints, Ints]]:
+    """Yield the earlier and the later rows of pairs that are 1 apart, then 2, up to `most`.
+
+    No row is paired with one before its `earliest`. The caller may raise that between two steps, to
+    end the search for a row.
+    """
+    later = np.arange(len(earliest))
+    for lag in range(1, most + 1):
+        later = later[earliest[later] <= later - lag]
+        if not len(later):
+            return
+        yield later - lag, later
+
+
+def pair_keys(first: Ints, second: Ints) -> Ints:
+    """Pack two 32-bit numbers into one key, which sorts by the first and then by the second."""
+    return first.astype(np.int64) << 32 | second
+
+
+def split_keys(keys: Ints) -> tuple[Ints, Ints]:
+    return keys >> 32, keys & (2**32 - 1)
+
+
+def components(
+    size: int, sources: Ints, destinations: Ints, connection: Literal["weak", "strong"]
+) -> Ints:
+    """Give each node of a directed graph the number of its connected component."""
+    from scipy.sparse import csgraph, csr_array
+
+    edges = csr_array((np.ones(len(sources)), (sources, destinations)), (size, size))
+    return np.asarray(csgraph.connected_components(edges, connection=connection)[1])

@@ -1,7 +1,8 @@
-"""The directed graph of services."""
+"""The directed graph of services, which mining gives and every measure takes."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,7 +13,6 @@ from veilmine.io.column import Column
 from veilmine.io.names import did_you_mean, name_key, quoted
 from veilmine.phrasing import counted
 from veilmine_common.errors import InputError
-from veilmine_common.files import PathLike
 from veilmine_common.ragged import Ints
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, slots=True)
 class ServiceEdge:
-    """A window with `source` goes straight on to `destination` with this probability."""
+    """An edge is the chance that a window with `source` goes straight on to `destination`."""
 
     source: str
     destination: str
@@ -36,8 +36,8 @@ class ServiceEdge:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ConversationGraph:
-    """Iterating gives the edges."""
+class ServiceGraph:
+    """A service graph holds its edges as columns. Iterating gives a `ServiceEdge` for each."""
 
     # In alphabetical order; `sources` and `destinations` hold positions in this tuple.
     services: tuple[str, ...]
@@ -56,10 +56,6 @@ class ConversationGraph:
     malformed: int = 0
     checked: str = ""
     disclosure: "Disclosure | None" = None
-    _positions: dict[str, int] = field(default_factory=dict, init=False)
-
-    def __post_init__(self) -> None:
-        self._positions.update((name_key(name), at) for at, name in enumerate(self.services))
 
     def __len__(self) -> int:
         return len(self.sources)
@@ -82,12 +78,14 @@ class ConversationGraph:
         return name_key(service) in self._positions
 
     def position(self, service: str) -> int:
+        """Find a service in `services`, however its letter case and spacing are typed."""
         if not self.has(service):
             hint = did_you_mean(service, self.services) or " Check its spelling."
             raise InputError(f"The graph has no service {quoted(service)}.{hint}")
         return self._positions[name_key(service)]
 
     def columns(self) -> "dict[str, Cells]":
+        """Give the edges as a table to write."""
         return {
             "source": Column(self.sources, list(self.services)),
             "destination": Column(self.destinations, list(self.services)),
@@ -95,15 +93,9 @@ class ConversationGraph:
             **({} if self.counts is None else {"count": self.counts}),
         }
 
-    def save(
-        self,
-        table: PathLike | None = None,
-        *,
-        anonymity: PathLike | None = None,
-        dot: PathLike | None = None,
-        report: PathLike | None = None,
-    ) -> None:
-        """Write the edges, the pairs, DOT, a page, or several. On an error none appears."""
-        from veilmine.conversations.saving import save
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {name_key(name): at for at, name in enumerate(self.services)}
 
-        save(self, edges=table, pairs=anonymity, dot=dot, report=report)
+
+ConversationGraph = ServiceGraph

@@ -1,10 +1,10 @@
-"""Graphs from files: a table of edges, mined or typed, or a WSCL conversation."""
+"""Reading a graph: a table of edges, mined or typed, a WSCL 1.0 conversation, or triples."""
 
 import json
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 from typing import NoReturn
@@ -13,7 +13,7 @@ from xml.parsers import expat
 import numpy as np
 
 from veilmine.conversations import limits
-from veilmine.conversations.graph import ConversationGraph
+from veilmine.conversations.graph import ServiceGraph
 from veilmine.io.column import Coder
 from veilmine.io.content import STANDARD_INPUT, byte_blocks, name_of, suffix_of
 from veilmine.io.names import did_you_mean, quoted, tidy
@@ -28,33 +28,170 @@ from veilmine_common.errors import InputError, LimitError
 from veilmine_common.files import PathLike
 from veilmine_common.ragged import tally
 
-# MERGED: Conversations in WSCL 1.0. A DTD is refused, so no entity is expanded or fetched.
-
+# The two elements of a WSCL transition.
 _ENDS = ("SourceInteraction", "DestinationInteraction")
 
+# The usual titles of the three columns of a table.
+_TITLES = (
+    ("source", "from", "src", "caller", "ip_source", "ip_client"),
+    ("destination", "to", "target", "dst", "callee", "downstream", "ip_destination", "ip_service"),
+    ("probability", "prob", "p", "confidence", "weight"),
+)
+_EXPECTED = [title for titles in _TITLES for title in titles]
+_MOST_WINDOWS = 10**15
+_XML_START = re.compile(r"\s*<[?!\w][^,;\t\n>]*(?:[\n ]|>(?![,;\t]))")
 
-@dataclass(frozen=True)
-class Conversation:
-    # A source, a destination, and an equal share of the ways out of that source.
-    steps: list[tuple[str, str, Fraction]]
-    entries: list[str]
+# A source, a destination and a probability.
+Triples = Iterable[tuple[str, str, Share]]
+GraphSource = PathLike | ServiceGraph | Triples
+# A triple after its place in the input, for messages. None stands for an equal share.
+_EdgeRow = tuple[str, str, str, Share | None]
 
 
-def read_wscl(content: bytes, name: str) -> Conversation:
+def load_graph(
+    source: GraphSource, *, sheet: str | None = None, encoding: str | None = None
+) -> ServiceGraph:
+    """Read a graph from any source. The format of a file is told by its content."""
+    if isinstance(source, ServiceGraph):
+        return source
+    if isinstance(source, Iterable) and not isinstance(source, str):
+        return _graph((f"Edge {at}", str(a), str(b), p) for at, (a, b, p) in enumerate(source, 1))
+    path = Path(source)
+    blocks = _blocks(path)
+    content = b"".join(blocks)
+    if encoding is not None:
+        check_encoding(encoding)
+        # What `mine` wrote is UTF-8, also beside logs that are not.
+        encoding = encoding if re.search("[\0\ufffd]", content.decode(errors="replace")) else None
+    head = content[:1024].decode(json.detect_encoding(content[:4]), "replace")
+    if _XML_START.match(head):
+        graph = _from_wscl(content, name_of(path))
+    elif not content and suffix_of(path) == ".jsonl":
+        # That format has no header to stand for a graph without edges.
+        graph = _graph([])
+    else:
+        sheets = sheets_in(path, iter(blocks), [sheet] if sheet else [], encoding, True)
+        start = choose_start(sheets, _EXPECTED, None, has_header=True)
+        table = read_table(start.file, expected=_EXPECTED, has_header=start.matches > 1)
+        graph = _from_table(table, has_header=start.matches > 1)
+    return replace(graph, inputs=() if path == STANDARD_INPUT else (path.absolute(),))
+
+
+def _blocks(path: Path) -> list[bytes]:
+    blocks = []
+    for block in byte_blocks(path):
+        blocks.append(block)
+        if sum(map(len, blocks)) > limits.MAX_GRAPH_BYTES:
+            raise LimitError(
+                f"{name_of(path)} is larger than the limit of {limits.MAX_GRAPH_BYTES:,} bytes for "
+                "a graph. Check that it is the right file."
+            )
+    return blocks
+
+
+def _from_table(table: Table, has_header: bool) -> ServiceGraph:
+    titles = [next(filter(table.has, usual), "") for usual in _TITLES]
+    if not has_header:
+        # Only a probability in the first row shows that it is no header.
+        first = [*next(table.rows(), ()), "", "", ""]
+        titles = ["1", "2", "3"] if re.fullmatch(r"[\d.,/]+ ?%?", first[2]) else ["", "", ""]
+    # Another column may hold the probabilities under a title that is not known.
+    if not all(titles[:2]) or not (titles[2] or len(table.header) == 2):
+        raise InputError(
+            f"{table.name} is not a graph. Give it the header source,destination,probability; "
+            "or, for a log, run `veilmine conversations mine` first."
+        )
+    places = (f"Line {line} of {table.name}" for line in table.lines.tolist())
+    cells = [table.column(title).cells() for title in titles[:2]]
+    shares = table.column(titles[2]).cells() if titles[2] else [None] * len(table)
+    graph = _graph(zip(places, cells[0], cells[1], shares, strict=True), _counts(table))
+    note = "There are no probabilities, so the edges from a service are equally likely."
+    return replace(graph, notes=(*table.notes, *[note] * (not titles[2]), *graph.notes))
+
+
+def _counts(table: Table) -> list[int] | None:
+    """Read the `count` column of a mined graph. A column of anything else is ignored."""
+    try:
+        counts = list(map(parse_whole, table.column("count").cells())) if table.has("count") else []
+    except ValueError:
+        return None
+    return counts if counts and all(0 <= count < _MOST_WINDOWS for count in counts) else None
+
+
+def _from_wscl(content: bytes, name: str) -> ServiceGraph:
     document = _WsclDocument(name)
     document.parse(content)
     document.check()
     pairs = [(start, end) for start, end in document.transitions if start != end]
     ways, reached = Counter(start for start, _ in pairs), {end for _, end in pairs}
     # An empty interaction that only marks the start or the end is no call, and hides nobody.
-    marks = {each for each in document.empty if each not in ways or each not in reached}
-    return Conversation(
-        [(a, b, Fraction(1, ways[a])) for a, b in pairs if a not in marks and b not in marks],
-        [*document.initial, *(end for start, end in pairs if start in marks)],
+    markers = {each for each in document.empty if each not in ways or each not in reached}
+    graph = _graph(
+        (name, start, end, Fraction(1, ways[start]))
+        for start, end in pairs
+        if start not in markers and end not in markers
+    )
+    entries = [*document.initial, *(end for start, end in pairs if start in markers)]
+    note = "WSCL has no probabilities, so the transitions from an interaction are equally likely."
+    return replace(
+        graph,
+        entries=tuple(graph.position(entry) for entry in entries if graph.has(entry)),
+        notes=(note, *graph.notes),
     )
 
 
+def _graph(rows: Iterable[_EdgeRow], counts: list[int] | None = None) -> ServiceGraph:
+    """Build the graph, with one spelling for each service, and no loop or edge of probability 0."""
+    places, sources, destinations, shares = list(zip(*rows, strict=True)) or [()] * 4
+    names = Coder()
+    names.add((*sources, *destinations))
+    spellings = names.column()
+    uses = tally(spellings.codes, len(spellings.texts))
+    services, positions = name_spellings(spellings.texts, uses, tidy, ())
+    starts, ends = positions[spellings.codes].reshape(2, -1).tolist()
+
+    # For each edge, its first row and its probability.
+    edges: dict[tuple[int, int], tuple[int, float | None]] = {}
+    for row, (place, start, end, share) in enumerate(
+        zip(places, starts, ends, shares, strict=True)
+    ):
+        if min(start, end) < 0 or share == "":
+            raise InputError(f"{place} lacks a source, a destination or a probability. Fill it in.")
+        value = None if share is None else _probability(share, place)
+        if edges.setdefault((start, end), (row, value))[1] != value:
+            raise InputError(
+                f"{place} gives {quoted(services[start])} to {quoted(services[end])} a second "
+                "probability. Keep one."
+            )
+    loops = sum(start == end for start, end in edges)
+    edges = {pair: found for pair, found in edges.items() if pair[0] != pair[1] and found[1] != 0}
+    ways = Counter(start for start, _ in edges)
+    pairs = np.array(list(edges), np.int32).reshape(-1, 2)
+    return ServiceGraph(
+        services,
+        pairs[:, 0],
+        pairs[:, 1],
+        np.array([value or 1 / ways[start] for (start, _), (_, value) in edges.items()]),
+        None if counts is None else np.array([counts[row] for row, _ in edges.values()]),
+        notes=(f"Left out {counted(loops, 'edge')} from a service to itself.",) if loops else (),
+    )
+
+
+def _probability(share: Share, place: str) -> float:
+    if isinstance(share, str):
+        # No probability has a thousands separator.
+        share = share.replace(",", ".")
+        if re.fullmatch(r"0\.\d+", share):
+            return float(share)
+    return float(parse_probability(share, f"{place}: the probability"))
+
+
 class _WsclDocument:
+    """A WSCL document, parsed for its interactions and transitions.
+
+    A DTD is refused, so no entity is expanded or fetched.
+    """
+
     def __init__(self, name: str) -> None:
         self.initial: list[str] = []
         self.empty: set[str] = set()
@@ -114,168 +251,3 @@ class _WsclDocument:
 
 def _local(name: str) -> str:
     return name.rpartition(":")[2]
-
-
-# MERGED: The graph in Graphviz's language.
-
-
-def dot_lines(graph: ConversationGraph, marked: Collection[str]) -> Iterator[str]:
-    yield "digraph conversations {"
-    yield "  rankdir=LR;"
-    yield '  node [shape=box, style="rounded,filled", color="#0b7a75", fillcolor="#e6f3f1"];'
-    yield '  edge [color="#7b9196"];'
-    for name in graph.services:
-        # Graphviz reads HTML entities in a label, which is otherwise the name.
-        looks = [f"label={_quoted(name.replace('&', '&amp;'))}"] * bool(set(name) & set("&\\"))
-        looks += ['color="#a8321f"', 'fillcolor="#fdece8"'] * (name in marked)
-        yield f"  {_quoted(name)} [{', '.join(looks)}];" if looks else f"  {_quoted(name)};"
-    for edge in graph:
-        yield (
-            f"  {_quoted(edge.source)} -> {_quoted(edge.destination)} "
-            f'[label="{edge.probability:.3g}", penwidth={1 + 2.5 * edge.probability:.1f}];'
-        )
-    yield "}"
-
-
-def _quoted(text: str) -> str:
-    return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
-
-
-_TITLES = (
-    ("source", "from", "src", "caller", "ip_source", "ip_client"),
-    ("destination", "to", "target", "dst", "callee", "downstream", "ip_destination", "ip_service"),
-    ("probability", "prob", "p", "confidence", "weight"),
-)
-_MOST_WINDOWS = 10**15
-_EXPECTED = [title for titles in _TITLES for title in titles]
-
-# A source, a destination and a probability.
-Triples = Iterable[tuple[str, str, Share]]
-GraphSource = PathLike | ConversationGraph | Triples
-# The same after its place, which is for messages. None stands for an equal share.
-_EdgeRow = tuple[str, str, str, Share | None]
-
-
-def read_graph(
-    source: GraphSource, *, sheet: str | None = None, encoding: str | None = None
-) -> ConversationGraph:
-    """Read a table of `source,destination,probability`, a WSCL file, or a list of such triples."""
-    if isinstance(source, ConversationGraph):
-        return source
-    if isinstance(source, Iterable) and not isinstance(source, str):
-        return _graph((f"Edge {at}", str(a), str(b), p) for at, (a, b, p) in enumerate(source, 1))
-    path = Path(source)
-    blocks = _blocks(path)
-    content = b"".join(blocks)
-    if encoding is not None:
-        check_encoding(encoding)
-        # What `mine` wrote is UTF-8, also beside logs that are not.
-        encoding = encoding if re.search("[\0\ufffd]", content.decode(errors="replace")) else None
-    head = content[:1024].decode(json.detect_encoding(content[:4]), "replace")
-    if re.match(r"\s*<[?!\w][^,;\t\n>]*(?:[\n ]|>(?![,;\t]))", head):
-        graph = _from_wscl(content, name_of(path))
-    elif not content and suffix_of(path) == ".jsonl":
-        # That format has no header to stand for a graph without edges.
-        graph = _graph([])
-    else:
-        sheets = sheets_in(path, iter(blocks), [sheet] if sheet else [], encoding, True)
-        start = choose_start(sheets, _EXPECTED, None, has_header=True)
-        table = read_table(start.file, expected=_EXPECTED, has_header=start.matches > 1)
-        graph = _from_table(table, has_header=start.matches > 1)
-    return replace(graph, inputs=() if path == STANDARD_INPUT else (path.absolute(),))
-
-
-def _blocks(path: Path) -> list[bytes]:
-    blocks = []
-    for block in byte_blocks(path):
-        blocks.append(block)
-        if sum(map(len, blocks)) > limits.MAX_GRAPH_BYTES:
-            raise LimitError(
-                f"{name_of(path)} is larger than the limit of {limits.MAX_GRAPH_BYTES:,} bytes for "
-                "a graph. Check that it is the right file."
-            )
-    return blocks
-
-
-def _from_wscl(content: bytes, name: str) -> ConversationGraph:
-    conversation = read_wscl(content, name)
-    graph = _graph((name, *step) for step in conversation.steps)
-    note = "WSCL has no probabilities, so the transitions from an interaction are equally likely."
-    return replace(
-        graph,
-        entries=tuple(graph.position(entry) for entry in conversation.entries if graph.has(entry)),
-        notes=(note, *graph.notes),
-    )
-
-
-def _from_table(table: Table, has_header: bool) -> ConversationGraph:
-    titles = [next(filter(table.has, usual), "") for usual in _TITLES]
-    if not has_header:
-        # Only a probability in the first row shows that it is no header.
-        first = [*next(table.rows(), ()), "", "", ""]
-        titles = ["1", "2", "3"] if re.fullmatch(r"[\d.,/]+ ?%?", first[2]) else ["", "", ""]
-    # Another column may hold the probabilities under a title that is not known.
-    if not all(titles[:2]) or not (titles[2] or len(table.header) == 2):
-        raise InputError(
-            f"{table.name} is not a graph. Give it the header source,destination,probability; "
-            "or, for a log, run `veilmine conversations mine` first."
-        )
-    places = (f"Line {line} of {table.name}" for line in table.lines.tolist())
-    cells = [table.column(title).cells() for title in titles[:2]]
-    shares = table.column(titles[2]).cells() if titles[2] else [None] * len(table)
-    graph = _graph(zip(places, cells[0], cells[1], shares, strict=True), _counts(table))
-    note = "There are no probabilities, so the edges from a service are equally likely."
-    return replace(graph, notes=(*table.notes, *[note] * (not titles[2]), *graph.notes))
-
-
-def _counts(table: Table) -> list[int] | None:
-    try:
-        counts = list(map(parse_whole, table.column("count").cells())) if table.has("count") else []
-    except ValueError:
-        return None
-    return counts if counts and all(0 <= count < _MOST_WINDOWS for count in counts) else None
-
-
-def _graph(rows: Iterable[_EdgeRow], counts: list[int] | None = None) -> ConversationGraph:
-    places, sources, destinations, shares = list(zip(*rows, strict=True)) or [()] * 4
-    names = Coder()
-    names.add((*sources, *destinations))
-    spellings = names.column()
-    uses = tally(spellings.codes, len(spellings.texts))
-    services, positions = name_spellings(spellings.texts, uses, tidy, ())
-    starts, ends = positions[spellings.codes].reshape(2, -1).tolist()
-
-    # For each edge, its first row and its probability.
-    edges: dict[tuple[int, int], tuple[int, float | None]] = {}
-    for row, (place, start, end, share) in enumerate(
-        zip(places, starts, ends, shares, strict=True)
-    ):
-        if min(start, end) < 0 or share == "":
-            raise InputError(f"{place} lacks a source, a destination or a probability. Fill it in.")
-        value = None if share is None else _probability(share, place)
-        if edges.setdefault((start, end), (row, value))[1] != value:
-            raise InputError(
-                f"{place} gives {quoted(services[start])} to {quoted(services[end])} a second "
-                "probability. Keep one."
-            )
-    loops = sum(start == end for start, end in edges)
-    edges = {pair: found for pair, found in edges.items() if pair[0] != pair[1] and found[1] != 0}
-    ways = Counter(start for start, _ in edges)
-    pairs = np.array(list(edges), np.int32).reshape(-1, 2)
-    return ConversationGraph(
-        services,
-        pairs[:, 0],
-        pairs[:, 1],
-        np.array([value or 1 / ways[start] for (start, _), (_, value) in edges.items()]),
-        None if counts is None else np.array([counts[row] for row, _ in edges.values()]),
-        notes=(f"Left out {counted(loops, 'edge')} from a service to itself.",) if loops else (),
-    )
-
-
-def _probability(share: Share, place: str) -> float:
-    if isinstance(share, str):
-        # No probability has a thousands separator.
-        share = share.replace(",", ".")
-        if re.fullmatch(r"0\.\d+", share):
-            return float(share)
-    return float(parse_probability(share, f"{place}: the probability"))

@@ -1,4 +1,4 @@
-"""Every bound on logs, graphs and policies. docs/conversations.md lists them."""
+"""The bounds on logs, graphs and policies. docs/conversations.md lists those that users meet."""
 
 MAX_CALLS = 50_000_000
 # After gzip is undone. Lines that are left out count too, so that a small bomb ends.

@@ -1,7 +1,7 @@
-"""Which successions are more than noise. The noise is measured in the same logs.
+"""The test of which successions are more than noise, which is measured in the same logs.
 
-Stray calls and overlapping conversations put any service after any other, in proportion to how
-busy both are. A lost line turns a, b, c into a, c. A log that shows neither loses next to nothing.
+Stray calls and overlapping conversations put any service after any other, in proportion to how busy
+both are. A lost line turns a, b, c into a, c. A log that shows neither loses next to nothing.
 """
 
 from dataclasses import dataclass
@@ -22,6 +22,7 @@ _MARGIN, _SHAPE = 2, 8
 _COMMON_SHARE, _COMMON_COUNT = 0.1, 5
 # Among this few services, a real edge need not stand out from the others.
 FEW_SERVICES = 30
+# In windows of more calls than this, a common step must also beat chance by so many deviations.
 _LONG_WINDOW = 10
 _DEVIATIONS = 4
 # How many noisy successions a service needs before its own rate outweighs the general one.
@@ -30,6 +31,7 @@ _ROUNDS = 6
 # Of the pairs that noise should bring together this often, this quietest share bounds the noise:
 # it is at most this many times what they show.
 _MEETINGS, _QUIET, _SPREAD = 5, 0.15, 3
+# Among this many of the busiest services, the pairs that never meet are counted too.
 _BUSIEST = 100
 # Losses are measured on at least this many two-step routes, each walked this often.
 _ROUTES, _WALKS = 10, 30
@@ -37,8 +39,9 @@ _ROUTES, _WALKS = 10, 30
 
 @dataclass(frozen=True, eq=False)
 class TrafficProfile:
-    """For each service, the windows that hold it, and whether it often opens one."""
+    """A traffic profile says how busy each service is, which sets the noise to expect."""
 
+    # For each service, the windows that hold it, and whether it often opens one.
     sizes: Ints
     is_opener: Mask
     # The calls in the window of the median call.
@@ -46,6 +49,10 @@ class TrafficProfile:
 
 
 def beyond_chance(seen: KeyCounts, traffic: TrafficProfile) -> KeyCounts:
+    """Keep the pairs that followed one another more often than noise would make them.
+
+    Each round estimates the noise from the pairs that failed the last one, and tests all again.
+    """
     sizes = traffic.sizes
     seen += _busy_pairs(sizes)
     counts, (source, destination) = seen.counts, split_keys(seen.keys)
@@ -74,14 +81,17 @@ def beyond_chance(seen: KeyCounts, traffic: TrafficProfile) -> KeyCounts:
 
 
 def _busy_pairs(sizes: Ints) -> KeyCounts:
-    """With counts of 0, since a pair that never meets is evidence too."""
+    """Give every pair of busy services a count of 0, since never meeting is evidence too."""
     busiest = np.sort(np.argsort(-sizes, kind="stable")[:_BUSIEST])
     keys = pair_keys(busiest[:, None], busiest)[busiest[:, None] != busiest]
     return KeyCounts(keys, np.zeros(len(keys), np.int64))
 
 
 def _noise_scale(counts: Ints, expected: Floats) -> float:
-    """Noise spares no pair. Where it seems to, many rare but real edges were taken for it."""
+    """Find the factor, at most 1, by which the expected noise must shrink.
+
+    Noise spares no pair. Where it seems to, many rare but real edges were taken for it.
+    """
     is_informative = expected >= _MEETINGS
     if is_informative.sum() < _ROUTES:
         return 1
@@ -92,7 +102,10 @@ def _noise_scale(counts: Ints, expected: Floats) -> float:
 
 
 def _significant(counts: Ints, expected: Floats, weights: Floats | float) -> Mask:
-    """The weights of all possible pairs add up to at most 1."""
+    """Mark the counts that pass a weighted Benjamini-Hochberg test against `expected`.
+
+    The weights of all possible pairs add up to at most 1.
+    """
     from scipy.special import betainc
 
     # The chance that a negative binomial count reaches this one.
@@ -104,7 +117,10 @@ def _significant(counts: Ints, expected: Floats, weights: Floats | float) -> Mas
 
 
 def _expected_from_strays(noise: Floats, *sides: tuple[Ints, Ints]) -> Floats:
-    """Each pair's own count is left out, so that a lone rare step is not its own noise."""
+    """Estimate how often each pair would meet through stray calls.
+
+    Each pair's own count is left out, so that a lone rare step is not its own noise.
+    """
     expected = others = noise.sum() - noise
     for side, sizes in sides:
         usual = sizes[side] / max(sizes.sum(), 1)
@@ -114,7 +130,7 @@ def _expected_from_strays(noise: Floats, *sides: tuple[Ints, Ints]) -> Floats:
 
 
 def _expected_from_losses(seen: KeyCounts, is_real: Mask, sizes: Ints) -> Floats:
-    """How often each pair would meet because the call between them is missing."""
+    """Estimate how often each pair would meet because the call between them is missing."""
     from scipy.sparse import csr_array
 
     source, destination = split_keys(seen.keys)

@@ -1,4 +1,8 @@
-"""The best path between two services: Dijkstra's shortest, where an edge's length is -log p."""
+"""Paths in a service graph: the likeliest one between two services, and dominators.
+
+The likeliest path is Dijkstra's shortest, where an edge's length is -log p. A service dominates
+another if every route from an entry to that other passes it.
+"""
 
 from collections import deque
 from collections.abc import Iterator
@@ -6,17 +10,60 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from veilmine.conversations.graph import ConversationGraph
+from veilmine.conversations.arrays import components
+from veilmine.conversations.graph import ServiceGraph
 from veilmine_common.ragged import Floats, Ints, Mask
-
-# MERGED: The services that every route to another one passes: its dominators.
 
 # A mined service is an entry if its edges in account for less than this share of its windows.
 EXPLAINED_SHARE = 0.9
 
+_CELLS_AT_ONCE = 2**20
+# Fewer than a logarithm keeps, so that 0.6 * 0.9 is 0.54 and meets a bound of 0.54.
+_DIGITS = 12
 
-def dominators(graph: ConversationGraph) -> Mask:
-    """`[destination, source]` holds if no conversation gets there without that source."""
+
+@dataclass(frozen=True, eq=False)
+class BestPaths:
+    """The lengths of the best paths, with a row for each destination and a column for each source.
+
+    A length is infinite where there is no path.
+    """
+
+    lengths: Floats
+
+    def k(self) -> Ints:
+        """Count the sources that can reach each destination."""
+        return np.asarray(np.isfinite(self.lengths).sum(1))
+
+    def probabilities(self) -> Floats:
+        return _rounded(np.exp(-self.lengths))
+
+    def probabilistic_k(self) -> Floats:
+        """Give each source's share of the path probabilities into its destination."""
+        # Measured from each row's best path, so that long ones do not all round to nothing.
+        shortest = np.nan_to_num(self.lengths.min(1, keepdims=True), posinf=0)
+        weights = np.exp(shortest - self.lengths)
+        return _rounded(weights / np.maximum(weights.sum(1, keepdims=True), 1))
+
+
+def paths_into(graph: ServiceGraph, destinations: Ints) -> Iterator[tuple[Ints, BestPaths]]:
+    """Yield some of the destinations at a time, with their paths. No service is its own source."""
+    from scipy.sparse import csgraph, csr_array
+
+    size = len(graph.services)
+    # A certain edge has length 0, which a sparse matrix keeps as an edge.
+    lengths = np.abs(np.log(graph.probabilities))
+    backwards = csr_array((lengths, (graph.destinations, graph.sources)), (size, size))
+    step = max(_CELLS_AT_ONCE // max(size, 1), 1)
+    for start in range(0, len(destinations), step):
+        some = destinations[start : start + step]
+        found = csgraph.dijkstra(backwards, indices=some)
+        found[np.arange(len(some)), some] = np.inf
+        yield some, BestPaths(found)
+
+
+def dominators(graph: ServiceGraph) -> Mask:
+    """Mark `[destination, source]` if no conversation gets there without that source."""
     size = len(graph.services)
     onward: list[list[int]] = [[] for _ in range(size)]
     for source, destination in zip(
@@ -43,26 +90,23 @@ def dominators(graph: ConversationGraph) -> Mask:
     return np.unpackbits(packed.reshape(size, width), 1, size, "little").view(np.bool_)
 
 
-def dominated_by(graph: ConversationGraph, source: int) -> Mask:
-    """One column of `unavoidable`, for a graph of any size."""
+def dominated_by(graph: ServiceGraph, source: int) -> Mask:
+    """Mark the services that `source` dominates: a column of `dominators`, at any size."""
     from scipy.sparse import csgraph, csr_array
 
     size, is_open = len(graph.services), graph.sources != source
     ends = (graph.sources[is_open], graph.destinations[is_open])
-    links = csr_array((np.ones(len(ends[0])), ends), (size, size))
-    steps = csgraph.dijkstra(links, indices=np.flatnonzero(_entries(graph)), min_only=True)
+    edges = csr_array((np.ones(len(ends[0])), ends), (size, size))
+    steps = csgraph.dijkstra(edges, indices=np.flatnonzero(_entries(graph)), min_only=True)
     return np.asarray(np.isinf(steps))
 
 
-def _entries(graph: ConversationGraph) -> Mask:
-    """Where conversations start. If nothing leads into a cycle, that may be anywhere on it."""
-    from scipy.sparse import csgraph, csr_array
-
+def _entries(graph: ServiceGraph) -> Mask:
+    """Mark where conversations start. On a cycle that nothing leads into, that may be anywhere."""
     size, sources, destinations = len(graph.services), graph.sources, graph.destinations
     is_entry = np.zeros(size, np.bool_)
     is_entry[list(graph.entries)] = True
-    links = csr_array((np.ones(len(graph)), (sources, destinations)), (size, size))
-    group = csgraph.connected_components(links, connection="strong")[1]
+    group = components(size, sources, destinations, "strong")
     entered = group[destinations][group[sources] != group[destinations]]
     is_entry |= ~np.isin(group, np.append(entered, group[is_entry]))
     if graph.counts is not None:
@@ -70,46 +114,6 @@ def _entries(graph: ConversationGraph) -> Mask:
         windows[sources] = graph.counts / graph.probabilities
         is_entry |= np.bincount(destinations, graph.counts, size) < EXPLAINED_SHARE * windows
     return is_entry
-
-
-_CELLS_AT_ONCE = 2**20
-# Fewer than a logarithm keeps, so that 0.6 * 0.9 is 0.54 and meets a bound of 0.54.
-_DIGITS = 12
-
-
-@dataclass(frozen=True, eq=False)
-class BestPaths:
-    """A row for each destination, and a column for each service. Infinite where there is none."""
-
-    lengths: Floats
-
-    def k(self) -> Ints:
-        return np.asarray(np.isfinite(self.lengths).sum(1))
-
-    def probabilities(self) -> Floats:
-        return _rounded(np.exp(-self.lengths))
-
-    def probabilistic_k(self) -> Floats:
-        # Measured from each row's best path, so that long ones do not all round to nothing.
-        shortest = np.nan_to_num(self.lengths.min(1, keepdims=True), posinf=0)
-        weights = np.exp(shortest - self.lengths)
-        return _rounded(weights / np.maximum(weights.sum(1, keepdims=True), 1))
-
-
-def paths_into(graph: ConversationGraph, destinations: Ints) -> Iterator[tuple[Ints, BestPaths]]:
-    """Some destinations at a time. No service is a source of its own."""
-    from scipy.sparse import csgraph, csr_array
-
-    size = len(graph.services)
-    # A certain edge has length 0, which a sparse matrix keeps as an edge.
-    lengths = np.abs(np.log(graph.probabilities))
-    backwards = csr_array((lengths, (graph.destinations, graph.sources)), (size, size))
-    step = max(_CELLS_AT_ONCE // max(size, 1), 1)
-    for start in range(0, len(destinations), step):
-        some = destinations[start : start + step]
-        found = csgraph.dijkstra(backwards, indices=some)
-        found[np.arange(len(some)), some] = np.inf
-        yield some, BestPaths(found)
 
 
 def _rounded(values: Floats) -> Floats:

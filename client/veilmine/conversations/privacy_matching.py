@@ -1,4 +1,4 @@
-"""`match_composition`: a plan is compatible if every one of its dependencies is."""
+"""Privacy compatibility matching (PCM): a client's requirements against a provider's policy."""
 
 import math
 from collections.abc import Iterable
@@ -7,10 +7,9 @@ from fractions import Fraction
 from functools import cached_property
 from pathlib import Path
 
-from veilmine.conversations.anonymity import measure_anonymity
-from veilmine.conversations.anonymity_table import AnonymityTable
-from veilmine.conversations.graph import ConversationGraph
-from veilmine.conversations.graph_reader import GraphSource, read_graph
+from veilmine.conversations.anonymity import PairTable, measure_pairs
+from veilmine.conversations.graph import ServiceGraph
+from veilmine.conversations.graph_reader import GraphSource, load_graph
 from veilmine.conversations.privacy_model import (
     Assertion,
     ModelSource,
@@ -18,18 +17,18 @@ from veilmine.conversations.privacy_model import (
     Requirement,
     read_privacy_model,
 )
-from veilmine.conversations.saving import save_table
+from veilmine.conversations.writing import save_table
 from veilmine.io.names import did_you_mean, name_key, quoted
 from veilmine.phrasing import percent
 from veilmine.thresholds import Share, parse_probability
 from veilmine_common.errors import InputError
 from veilmine_common.files import PathLike
 
-# MERGED: Privacy compatibility matching (PCM): a client's requirements against a provider's policy.
-
 
 @dataclass(frozen=True)
 class UnmetRequirement:
+    """An unmet requirement is one that the policy does not match, with the reason."""
+
     requirement: Requirement
     # What stands against it, which is what the two would have to negotiate.
     reason: str
@@ -43,6 +42,8 @@ class UnmetRequirement:
 
 @dataclass(frozen=True)
 class PrivacyMatch:
+    """A privacy match is the verdict on a client and a provider. It is true if compatible."""
+
     client: str
     provider: str
     # The weight of the requirements that are met, and the least that will do.
@@ -53,7 +54,7 @@ class PrivacyMatch:
 
     @property
     def faults(self) -> tuple[str, ...]:
-        """Why the two are not compatible, if they are not."""
+        """The reasons why the two are not compatible, if they are not."""
         low = f"the matching degree {percent(self.degree)} is under {percent(self.threshold)}"
         mandatory = (each.requirement for each in self.failures if each.requirement.is_mandatory)
         return (
@@ -72,24 +73,43 @@ class PrivacyMatch:
         return self.is_compatible
 
 
-def match_privacy(
-    policies: ModelSource,
-    client: str,
-    provider: str,
-    *,
-    graph: GraphSource | None = None,
-    threshold: Share | None = None,
-    encoding: str | None = None,
-) -> PrivacyMatch:
-    """Match one client's requirements against one provider's policy.
+@dataclass(frozen=True)
+class CompositionMatch:
+    """A composition match has a verdict for each dependency. It is true if all are compatible."""
 
-    With a `graph`, `kanon` is measured in it. `threshold` replaces the client's own.
-    """
-    matcher = PolicyMatcher(policies, graph, threshold, encoding)
-    return matcher.match(client, matcher.known(provider))
+    matches: tuple[PrivacyMatch, ...]
+    inputs: tuple[Path, ...] = ()
+
+    @property
+    def is_compatible(self) -> bool:
+        return all(self.matches)
+
+    def __bool__(self) -> bool:
+        return self.is_compatible
+
+    def save(self, table: PathLike) -> None:
+        """Write a row for each dependency."""
+        rows = self.matches
+        save_table(
+            table,
+            {
+                "client": [row.client for row in rows],
+                "provider": [row.provider for row in rows],
+                "compatible": [int(row.is_compatible) for row in rows],
+                "degree": [float(row.degree) for row in rows],
+                "threshold": [float(row.threshold) for row in rows],
+                "failed": [" ".join(map(str, row.failures)) for row in rows],
+            },
+            self.inputs,
+        )
 
 
 class PolicyMatcher:
+    """A policy matcher compares any clients and providers of one model.
+
+    It measures its graph once, when a `kanon` first needs that.
+    """
+
     def __init__(
         self,
         policies: ModelSource,
@@ -98,12 +118,15 @@ class PolicyMatcher:
         encoding: str | None = None,
     ) -> None:
         self.model: PrivacyModel = read_privacy_model(policies)
-        self.graph: ConversationGraph | None = (
-            None if graph is None else read_graph(graph, encoding=encoding)
+        self.graph: ServiceGraph | None = (
+            None if graph is None else load_graph(graph, encoding=encoding)
         )
-        self._threshold = None if threshold is None else parse_probability(threshold, "--threshold")
+        self._threshold = (
+            None if threshold is None else parse_probability(threshold, "`threshold=`")
+        )
 
     def known(self, service: str) -> str:
+        """Give the model's spelling of a service, and refuse a service that it lacks."""
         spellings = self.model.spellings
         if name_key(service) not in spellings:
             hint = did_you_mean(service, list(spellings.values())) or " Check its spelling."
@@ -127,6 +150,7 @@ class PolicyMatcher:
         return PrivacyMatch(client, provider, degree, threshold, failures)
 
     def _objection(self, item: Requirement, provider: str) -> str:
+        """Say what in the policy stands against a requirement, or nothing if it is met."""
         wanted, policy = item.assertion, self.model.policies.get(name_key(provider))
         stated = (policy or {}).get(wanted.subject)
         if wanted.topic == "kanon":
@@ -143,44 +167,37 @@ class PolicyMatcher:
         return "" if stated.is_within(wanted) else f"the policy says {stated.terms}"
 
     def _measured(self, wanted: Assertion, *names: str) -> Assertion | None:
-        """An operation hides only as well as the least k of the calls that can follow it."""
+        """Measure `kanon` for the first of these names that the graph has.
+
+        An operation hides only as well as the least k of the calls that can follow it.
+        """
         if self.graph is None or not (operation := next(filter(self.graph.has, names), "")):
             return None
         later = self._table.destinations[self._table.rows_from(operation)]
         return replace(wanted, k=min(self._table.ks[later].tolist(), default=math.inf))
 
     @cached_property
-    def _table(self) -> AnonymityTable:
-        return measure_anonymity([] if self.graph is None else replace(self.graph, windows=None))
-
-
-@dataclass(frozen=True)
-class CompositionMatch:
-    # One for each dependency.
-    matches: tuple[PrivacyMatch, ...]
-    inputs: tuple[Path, ...] = ()
-
-    @property
-    def is_compatible(self) -> bool:
-        return all(self.matches)
-
-    def __bool__(self) -> bool:
-        return self.is_compatible
-
-    def save(self, table: PathLike) -> None:
-        rows = self.matches
-        save_table(
-            table,
-            {
-                "client": [row.client for row in rows],
-                "provider": [row.provider for row in rows],
-                "compatible": [int(row.is_compatible) for row in rows],
-                "degree": [float(row.degree) for row in rows],
-                "threshold": [float(row.threshold) for row in rows],
-                "failed": [" ".join(map(str, row.failures)) for row in rows],
-            },
-            self.inputs,
+    def _table(self) -> PairTable:
+        return measure_pairs(
+            replace(load_graph([] if self.graph is None else self.graph), windows=None)
         )
+
+
+def match_privacy(
+    policies: ModelSource,
+    client: str,
+    provider: str,
+    *,
+    graph: GraphSource | None = None,
+    threshold: Share | None = None,
+    encoding: str | None = None,
+) -> PrivacyMatch:
+    """Match one client's requirements against one provider's policy.
+
+    With a `graph`, `kanon` is measured in it. `threshold` replaces the client's own.
+    """
+    matcher = PolicyMatcher(policies, graph, threshold, encoding)
+    return matcher.match(client, matcher.known(provider))
 
 
 def match_composition(
@@ -206,9 +223,7 @@ def match_composition(
         edges = ((edge.source, edge.destination) for edge in matcher.graph)
         pairs = [pair for pair in edges if model.required(*pair)]
     else:
-        raise InputError(
-            "There is nothing to match. Give --client and --service, --composition, or --graph."
-        )
+        raise InputError("There is nothing to match. Give `composition=` or `graph=`.")
     # Otherwise a file and a graph that spell their services differently would pass.
     if not any(model.required(*pair) for pair in pairs):
         raise InputError(

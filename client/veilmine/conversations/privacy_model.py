@@ -1,10 +1,13 @@
-"""The policy file, in TOML. docs/conversations.md describes it."""
+"""The privacy model: providers' policies and clients' requirements, and their file in TOML.
+
+docs/conversations.md describes the file.
+"""
 
 import math
 import re
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
 from typing import Any, NoReturn
@@ -16,12 +19,10 @@ from veilmine.thresholds import parse_probability
 from veilmine_common.errors import InputError, LimitError
 from veilmine_common.files import PathLike, read_input
 
-# MERGED: Assertions, policies and requirements, and when one assertion is within another.
-
-TOPICS = ("purpose", "retention", "recipient", "kanon")
-LEVELS = ("data", "operation")
-SCOPES = ("total", "partial")
-SIDES = ("expectation", "practice")
+_TOPICS = ("purpose", "retention", "recipient", "kanon")
+_LEVELS = ("data", "operation")
+_SCOPES = ("total", "partial")
+_SIDES = ("expectation", "practice")
 
 # Values that allow others as well. Whoever may keep data for ever may also keep it for a while.
 _ALSO_ALLOWED = {
@@ -29,10 +30,17 @@ _ALSO_ALLOWED = {
     ("retention", "statedpurpose"): {"noretention"},
 }
 
+_VERSION = 1
+
+# The keys of an assertion.
+_ASSERTION = ("resource", "topic", "level", "values", "scope")
+# For each topic that has one, the values that it may take.
+_Domains = Mapping[str, list[str]]
+
 
 @dataclass(frozen=True)
 class Assertion:
-    """A privacy rule, applied to a resource: an operation, or its input or output."""
+    """An assertion is a privacy rule for one resource: an operation, or its input or output."""
 
     resource: str
     topic: str
@@ -45,10 +53,12 @@ class Assertion:
 
     @property
     def subject(self) -> tuple[str, str, str]:
+        """What it is about. Only assertions with one subject can be compared."""
         return name_key(self.resource), self.topic, self.level
 
     @property
     def terms(self) -> str:
+        """What it says, as the file would put it."""
         if self.topic == "kanon":
             return "INFINITE" if math.isinf(self.k) else f"GTE{self.k:.0f}"
         return ", ".join(sorted(self.values)) + ("" if self.is_total else " (partial)")
@@ -57,7 +67,7 @@ class Assertion:
         return f"{self.topic} of {self.resource}: {self.terms}"
 
     def is_within(self, allowed: "Assertion") -> bool:
-        """Whether it protects at least as much of the resource, at least as well."""
+        """Say whether it protects at least as much of the resource, at least as well."""
         wider = (_ALSO_ALLOWED.get((self.topic, value), ()) for value in allowed.values)
         is_public = self.topic == "recipient" and "public" in allowed.values
         return (
@@ -69,6 +79,8 @@ class Assertion:
 
 @dataclass(frozen=True)
 class Requirement:
+    """A requirement is an assertion that a client holds against a policy, with its weight."""
+
     assertion: Assertion
     weight: Fraction
     is_mandatory: bool
@@ -78,7 +90,7 @@ class Requirement:
 
 @dataclass(frozen=True)
 class Requirements:
-    """One client's, whose weights add up to 1."""
+    """These are all that one client requires of a provider. Their weights add up to 1."""
 
     threshold: Fraction
     items: tuple[Requirement, ...]
@@ -86,7 +98,10 @@ class Requirements:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PrivacyModel:
-    """Services stand here by their `name_key`."""
+    """A privacy model holds the policies, requirements and compositions of one file.
+
+    Its mappings know each service by its `name_key`.
+    """
 
     # For messages.
     name: str
@@ -97,21 +112,24 @@ class PrivacyModel:
     requirements: Mapping[str, Mapping[str, Requirements]]
     # For each name, its pairs of a client and a provider.
     compositions: Mapping[str, tuple[tuple[str, str], ...]]
-    inputs: tuple[Path, ...] = field(default=())
+    inputs: tuple[Path, ...] = ()
 
     def __repr__(self) -> str:
         return f"<privacy model of {self.name}>"
 
     def required(self, client: str, provider: str) -> Requirements | None:
+        """Find what the client requires of this provider, if anything."""
         of_client = self.requirements.get(name_key(client), {})
         return of_client.get(name_key(provider)) or of_client.get("")
 
 
-# MERGED: Checked access to a TOML table, with messages that say where the fault is.
+ModelSource = PathLike | PrivacyModel
 
 
 @dataclass(frozen=True)
 class _TomlTable:
+    """A table of the file, with checked access and messages that say where a fault is."""
+
     place: str
     content: dict[str, Any]
 
@@ -122,7 +140,7 @@ class _TomlTable:
         raise InputError(f"{self.place}: {fault}")
 
     def allow(self, *keys: str) -> None:
-        """A misspelt `mandatory` must not pass for an optional assertion."""
+        """Refuse any other key, so that a misspelt `mandatory` makes no assertion optional."""
         for key in self.content:
             if key not in keys:
                 self.fail(f"{quoted(key)} has no meaning here.{_hint(key, keys)}")
@@ -133,7 +151,7 @@ class _TomlTable:
         return text
 
     def texts(self, key: str) -> list[str]:
-        """One text may stand without brackets."""
+        """Read a list of texts. One text may stand without brackets."""
         value = self._value(key, list | str, 'a list such as ["a", "b"]')
         texts = [value] if isinstance(value, str) else value
         if not texts:
@@ -172,33 +190,16 @@ class _TomlTable:
         return self.content[key]
 
 
-def _plain_word(text: str) -> str:
-    """`No-Retention` and `no retention` are one word."""
-    return "".join(letter for letter in text.casefold() if letter not in " -_")
-
-
-def _hint(word: str, known: Sequence[str]) -> str:
-    return did_you_mean(word, known) or f" Use: {', '.join(known)}."
-
-
-VERSION = 1
-ModelSource = PathLike | PrivacyModel
-
-_ASSERTION = ("resource", "topic", "level", "values", "scope")
-# For each topic that has one, the values that it may take.
-_Domains = Mapping[str, list[str]]
-
-
 def read_privacy_model(source: ModelSource) -> PrivacyModel:
     """Read services' policies, clients' requirements and compositions from one file."""
     if isinstance(source, PrivacyModel):
         return source
     file = _document(Path(source))
-    if str(file.content.get("version", VERSION)) != str(VERSION):
-        file.fail(f"only version {VERSION} is known. Upgrade Veilmine, or correct the line.")
+    if str(file.content.get("version", _VERSION)) != str(_VERSION):
+        file.fail(f"only version {_VERSION} is known. Upgrade Veilmine, or correct the line.")
     file.allow("version", "domains", "policies", "requirements", "compositions")
     listed = file.table("domains")
-    listed.allow(*TOPICS[:-1])
+    listed.allow(*_TOPICS[:-1])
     domains = {topic: list(map(_plain_word, listed.texts(topic))) for topic in listed.content}
 
     stated = file.table("policies")
@@ -255,14 +256,14 @@ def _policy(
 
 
 def _assertion(entry: _TomlTable, domains: _Domains) -> Assertion:
-    resource, topic = entry.text("resource"), entry.choice("topic", TOPICS)
-    level = entry.choice("level", LEVELS, "operation" if topic == "kanon" else "data")
+    resource, topic = entry.text("resource"), entry.choice("topic", _TOPICS)
+    level = entry.choice("level", _LEVELS, "operation" if topic == "kanon" else "data")
     if topic == "kanon":
         bound = re.fullmatch(r"gte(\d{1,9})|infinite", _plain_word(entry.text("scope")))
         if not bound or level != "operation" or "values" in entry:
             entry.fail('kanon is for an operation. Give it only a scope, as "GTE3" or "INFINITE".')
         return Assertion(resource, topic, level, k=int(bound[1]) if bound[1] else math.inf)
-    is_total = entry.choice("scope", SCOPES, "total") == "total"
+    is_total = entry.choice("scope", _SCOPES, "total") == "total"
     if level == "data" and not is_total:
         entry.fail('data is private as a whole. Drop the scope, or add level = "operation".')
     values = frozenset(map(_plain_word, entry.texts("values")))
@@ -281,7 +282,7 @@ def _requirements(entry: _TomlTable, domains: _Domains) -> Requirements:
     for part in parts:
         part.allow(*_ASSERTION, "weight", "mandatory", "side")
         assertion = _assertion(part, domains)
-        is_practice = part.choice("side", SIDES, "expectation") == "practice"
+        is_practice = part.choice("side", _SIDES, "expectation") == "practice"
         if is_practice and assertion.topic == "kanon":
             part.fail("kanon can only be expected of a provider. Drop the side.")
         weight = part.share("weight") if is_weighted else Fraction(1, len(parts))
@@ -301,8 +302,17 @@ def _dependency(text: str, spellings: Mapping[str, str], plans: _TomlTable) -> t
 
 
 def _known(name: str, spellings: Mapping[str, str], entry: _TomlTable) -> str:
-    """A misspelt name would have no requirements, and so would meet them all."""
+    """Give the key of a service. A misspelt one would have no requirements, and so pass."""
     if name_key(name) not in spellings:
         hint = did_you_mean(name, list(spellings.values())) or " If it has none, give it []."
         entry.fail(f"{quoted(name)} is not under [policies].{hint}")
     return name_key(name)
+
+
+def _plain_word(text: str) -> str:
+    """Give `No-Retention` and `no retention` one spelling."""
+    return "".join(letter for letter in text.casefold() if letter not in " -_")
+
+
+def _hint(word: str, known: Sequence[str]) -> str:
+    return did_you_mean(word, known) or f" Use: {', '.join(known)}."

@@ -1,4 +1,4 @@
-"""`select_service`: of services that do the same job, the one that hides its caller best."""
+"""Choosing, among services that do the same job, the one that hides its caller best."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from veilmine.conversations.anonymity import giveaways_of_source, parse_certainty, with_logs
-from veilmine.conversations.graph import ConversationGraph
-from veilmine.conversations.graph_reader import GraphSource, read_graph
+from veilmine.conversations.graph import ServiceGraph
+from veilmine.conversations.graph_reader import GraphSource, load_graph
 from veilmine.conversations.logs.reader import Logs
 from veilmine.conversations.logs.times import Duration
 from veilmine.conversations.paths import BestPaths, paths_into
 from veilmine.conversations.privacy_matching import PolicyMatcher, PrivacyMatch
 from veilmine.conversations.privacy_model import ModelSource, read_privacy_model
-from veilmine.conversations.saving import save_table
+from veilmine.conversations.writing import save_table
 from veilmine.io.names import quoted, split_names
 from veilmine.thresholds import Share, parse_count, parse_probability
 from veilmine_common.errors import InputError
@@ -24,6 +24,8 @@ from veilmine_common.progress import OnProgress, ignore_progress
 
 @dataclass(frozen=True)
 class Candidate:
+    """A candidate is a service that the source could call, with its measures and its faults."""
+
     service: str
     k: int
     # Both are 0 if no path leads there from the source.
@@ -40,6 +42,8 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Selection:
+    """A selection ranks the candidates for one source."""
+
     source: str
     # Those that meet the requirements come first, and the best of them first of all.
     candidates: tuple[Candidate, ...]
@@ -48,10 +52,11 @@ class Selection:
 
     @property
     def chosen(self) -> Candidate | None:
-        """None if no candidate meets the requirements."""
+        """The best candidate, or None if none meets the requirements."""
         return None if self.candidates[0].faults else self.candidates[0]
 
     def save(self, table: PathLike) -> None:
+        """Write a row for each candidate."""
         rows = self.candidates
         save_table(
             table,
@@ -89,16 +94,14 @@ def select_service(
     requirements. Ties go to the higher matching degree, then to the higher k, then to the first
     that was named.
     """
-    graph, most = (
-        read_graph(graph, encoding=encoding),
-        float(parse_probability(max_probability, "--max-probability")),
-    )
-    least = 0 if min_k is None else parse_count(min_k, "--min-k")
+    graph = load_graph(graph, encoding=encoding)
+    most = float(parse_probability(max_probability, "`max_probability=`"))
+    least = 0 if min_k is None else parse_count(min_k, "`min_k=`")
     names = split_names(candidates) if isinstance(candidates, str) else candidates
     start, places = graph.position(source), list(dict.fromkeys(map(graph.position, names)))
     source = graph.services[start]
     if not places:
-        raise InputError("There are no candidates. Name some, as in --candidates a,b,c.")
+        raise InputError("There are no candidates. Name some, as in `candidates='a,b,c'`.")
     if start in places:
         raise InputError(f"{quoted(source)} is the source. Take it out of the candidates.")
     model = None if policies is None else read_privacy_model(policies)
@@ -136,7 +139,7 @@ def select_service(
     return Selection(source, tuple(judged), (*graph.notes, *unlinked), inputs)
 
 
-def _measured(graph: ConversationGraph, start: int, places: list[int]) -> Iterator[Candidate]:
+def _measured(graph: ServiceGraph, start: int, places: list[int]) -> Iterator[Candidate]:
     _, into_source = next(paths_into(graph, np.array([start])))
     for some, paths in paths_into(graph, np.array(places)):
         lengths = np.minimum(paths.lengths, into_source.lengths)
@@ -153,6 +156,7 @@ def _measured(graph: ConversationGraph, start: int, places: list[int]) -> Iterat
 
 
 def _judged(candidate: Candidate, most: float, least: int, match: PrivacyMatch | None) -> Candidate:
+    """Add the requirements that the candidate misses."""
     # Its score of 0 measures nothing, and would beat that of every service in use.
     faults = ["the source never reaches it"] * (not candidate.path_probability)
     faults += ["a call to it gives the source away"] * candidate.is_giveaway

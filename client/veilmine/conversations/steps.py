@@ -1,4 +1,8 @@
-"""Directions: in how many windows each service goes straight on to each other one."""
+"""Steps: in how many windows each service goes straight on to each other one.
+
+A trace or a named caller states a step. Otherwise there is only a succession, one call just after
+another, which counts as a step if its pair of services stands out from the noise.
+"""
 
 from dataclasses import dataclass
 
@@ -18,19 +22,38 @@ from veilmine.conversations.noise import LEAST_EVIDENCE, TrafficProfile, beyond_
 from veilmine.conversations.windows import Windows
 from veilmine_common.ragged import Ints, Mask, tally
 
-# MERGED: Calls whose times alone say what led to them, and the ways to link each to an earlier one.
-
-# Two rows: the positions of the earlier calls, and of the later ones.
-_CallPairs = Ints
-
 # Calls this many places apart are near each other.
 _NEAR = 3
 # Clocks and whole seconds may put a call this much before the one that led to it.
 _CLOCK_SKEW = 2 * SECOND
 
+# Two calls that are near each other are a step in at least this share of cases if one causes the
+# other. If both have one cause, either comes first as often.
+_STEADY = 0.6
+# A service is an opener if it comes first in over this share of its windows.
+_OPENING_SHARE = 1 / 6
+
+# Two rows: the positions of the earlier calls, and of the later ones.
+_CallPairs = Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Steps:
+    """The steps are the candidates for edges, with the number of windows that took each."""
+
+    # By the key of a source and a destination.
+    windows: KeyCounts
+    # Whether a trace or a named caller shows it, so that chance cannot have made it.
+    is_stated: Mask
+    # Pairs that followed one another only as often as noise would make them.
+    noise: int
+
 
 class _TimedCalls:
-    """Sorted by window and time."""
+    """Timed calls are those for which only the time says what led to them.
+
+    They are sorted by window and time. The methods pair each call with earlier ones.
+    """
 
     def __init__(self, window: Ints, service: Ints, time: Ints) -> None:
         self._window, self._service, self._time = window, service, time
@@ -39,16 +62,19 @@ class _TimedCalls:
         self._moment = first_of_run(is_run_start(window, time))
 
     def keys(self, pairs: _CallPairs | tuple[Ints, Ints]) -> Ints:
+        """Give the key of the two services of each pair."""
         return pair_keys(self._service[pairs[0]], self._service[pairs[1]])
 
     def places(self, pairs: _CallPairs) -> tuple[Ints, Ints]:
+        """Give the window and the key of each pair."""
         return self._window[pairs[0]], self.keys(pairs)
 
     def count(self, pairs: _CallPairs) -> KeyCounts:
+        """Count the windows that hold each pair of services."""
         return KeyCounts.once_in_each(*self.places(pairs))
 
     def successions(self) -> _CallPairs:
-        """Every call, with each one of another service at the time just before it."""
+        """Pair every call with each one of another service at the time just before it."""
         moment, found = self._moment, []
         leading = moment - np.maximum(moment[(moment - 1).clip(min=0)], self._opening)
         for lag in range(1, MAX_TIED_SOURCES + 1):
@@ -59,7 +85,7 @@ class _TimedCalls:
         return _joined(found)
 
     def steps_along(self, edges: KeyCounts) -> _CallPairs:
-        """Each call follows the latest call that is known to lead to it, whatever came between."""
+        """Pair each call with the latest call that has an edge to it, whatever came between."""
         moment, earliest, found = self._moment, self._opening.copy(), []
         for earlier, later in pairs_within(earliest, LOOK_BACK):
             is_before = earlier < moment[later]
@@ -71,7 +97,7 @@ class _TimedCalls:
         return _joined(found)
 
     def busiest_lead(self, edges: KeyCounts) -> Ints:
-        """For each call, the count of the busiest edge by which a call around it leads to it."""
+        """Give each call the count of the busiest edge to it from a call around it."""
         busiest, earliest = np.zeros(len(self._service), np.int64), self._opening.copy()
         for earlier, later in pairs_within(earliest, LOOK_BACK):
             busiest[later] = np.maximum(busiest[later], edges[self.keys((earlier, later))])
@@ -83,7 +109,7 @@ class _TimedCalls:
         return busiest
 
     def count_near(self, edges: KeyCounts) -> KeyCounts:
-        """The windows in which each edge's two services are near each other, in either order."""
+        """Count the windows in which each edge's services are near each other, in either order."""
         found = []
         for earlier, later in pairs_within(self._opening, _NEAR):
             for one, other in ((earlier, later), (later, earlier)):
@@ -92,27 +118,8 @@ class _TimedCalls:
         return self.count(_joined(found))
 
 
-def _joined(found: list[tuple[Ints, Ints]]) -> _CallPairs:
-    return np.concatenate([np.zeros((2, 0), np.int32), *found], axis=1, dtype=np.int32)
-
-
-# Two calls that are near each other are a step in at least this share of cases if one causes the
-# other. If both have one cause, either comes first as often.
-_STEADY = 0.6
-_OPENING_SHARE = 1 / 6
-
-
-@dataclass(frozen=True, eq=False)
-class Steps:
-    # By the key of a source and a destination.
-    windows: KeyCounts
-    # Whether a trace or a named caller shows it, so that chance cannot have made it.
-    is_stated: Mask
-    # Pairs that followed one another only as often as noise would make them.
-    noise: int
-
-
 def find_steps(windows: Windows, keep_noise: bool) -> Steps:
+    """Count the stated steps, and those that the times suggest."""
     calls, window = windows.calls, windows.window
     named = (calls.caller != NOBODY) & (calls.caller != calls.service)
     traced, untraced = (
@@ -136,10 +143,18 @@ def find_steps(windows: Windows, keep_noise: bool) -> Steps:
     return Steps(counts, stated[counts.keys] > 0, len(seen.keys) - len(significant.keys))
 
 
+def _joined(found: list[tuple[Ints, Ints]]) -> _CallPairs:
+    return np.concatenate([np.zeros((2, 0), np.int32), *found], axis=1, dtype=np.int32)
+
+
 def _significant_steps(
     calls: _TimedCalls, pairs: _CallPairs, seen: KeyCounts, traffic: TrafficProfile
 ) -> KeyCounts:
-    """A succession is no evidence for its pair if a busier edge accounts for the later call."""
+    """Keep the successions that are more than noise.
+
+    One is no evidence for its pair if a busier edge accounts for the later call, unless the two
+    come in a steady order.
+    """
     likely = beyond_chance(seen, traffic)
     needed = calls.count(
         pairs[:, calls.busiest_lead(likely)[pairs[1]] <= likely[calls.keys(pairs)]]

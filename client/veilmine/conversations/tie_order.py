@@ -1,4 +1,10 @@
-"""The order of calls that bear the same time, as many do where a log has only whole seconds."""
+"""The order within a tie: calls that bear the same time, as many do in a log of whole seconds.
+
+The order of a file's lines decides, unless the other windows outvote it. Failing that, the order is
+estimated from all the windows. In the model, a call comes unprompted, or an earlier or a tied call
+leads to it, at a rate for each pair of services. Expectation-maximisation fits the rates. So b
+comes between a and c if c is seldom there without it, even where no window shows that order.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -21,12 +27,6 @@ from veilmine.conversations.logs.times import SECOND
 from veilmine.conversations.noise import FEW_SERVICES
 from veilmine_common.ragged import Floats, Ints, Mask, tally
 
-# MERGED: Which of several calls at one time led to which, going by all the windows.
-#
-# In the model, a call comes unprompted, or an earlier or a tied call leads to it, at a rate for each
-# pair of services. Expectation-maximisation fits the rates. So b comes between a and c if c is
-# seldom there without it, even where no window shows that order.
-
 _ROUNDS = 15
 # This many calls before a tie may have led to one in it, each with this weight beside a tied one.
 _BEFORE, _BEFORE_WEIGHT = 4, 0.2
@@ -38,10 +38,15 @@ _FIRST_UNPROMPTED, _UNPROMPTED_WEIGHT = 0.1, 0.01
 _DEVIATIONS = 4
 _CALLS_AT_ONCE = 2**16
 
+# Calls this close show the order that tied calls of the same two services probably had.
+_NEAR = 2 * SECOND
+# Odds from which the other windows outvote the order of a file's lines.
+_LOPSIDED = 4
+
 
 @dataclass(frozen=True, eq=False)
 class _Ties:
-    """Some of one size. A tie's sources are its own calls, and then those before it."""
+    """A batch holds ties of one size. A tie's sources are its own calls, then those before it."""
 
     # `[tie, call]`: positions among all calls.
     calls: Ints
@@ -50,8 +55,74 @@ class _Ties:
     pairs: Ints
 
 
+def places_in_ties(calls: Calls, window: Ints, line: Ints, file_order: Ints) -> Ints:
+    """Give each call a number from 0 that rises within its tie. Equal numbers mean no known order.
+
+    The calls are sorted by window and time, and `line` is where each stood in the logs.
+    `file_order` comes from `order_of_files`.
+    """
+    starts = is_run_start(window, calls.time)
+    if starts.all():
+        return np.zeros(len(calls), np.int64)
+    first, tie = first_of_run(starts), np.cumsum(starts) - 1
+    line = line * _line_direction(calls, window, line, file_order)[calls.file]
+    has_lines = tally(tie[(line == 0) | (calls.file != calls.file[first])], tie[-1] + 1)[tie] == 0
+    is_written = has_lines & ~_outvoted(calls, window, line, tie, has_lines)
+    order = np.lexsort((line * is_written, tie))
+    places = (np.arange(len(calls)) - first) * is_written
+    if not is_written.all():
+        # In half steps, so that calls of much the same depth stay in no order.
+        depths = _depths_in_ties(calls.service[order], window, first + places)
+        places += np.rint(2 * depths).astype(np.int64)
+    return np.asarray(places[np.argsort(order)])
+
+
+def order_of_files(calls: Calls) -> Ints:
+    """Count the successive lines of each file that go forward in time, and those that go back."""
+    return _directions(calls.file, calls.file[1:] == calls.file[:-1], np.diff(calls.time))
+
+
+def _line_direction(calls: Calls, window: Ints, line: Ints, file_order: Ints) -> Ints:
+    """Give each file 1 if it runs oldest first, -1 if newest first, and 0 if neither.
+
+    Logs that were joined one after another run forward too, so its windows must agree.
+    """
+    comparable = ~is_run_start(window, calls.file)[1:] & (np.diff(calls.time) > 0)
+    in_windows = _directions(calls.file, comparable, np.diff(line), file_order.shape[1])
+    forward, backward = np.stack((file_order, in_windows), axis=1)
+    return np.select([(forward >= 3 * backward).all(0), (backward >= 3 * forward).all(0)], [1, -1])
+
+
+def _directions(file: Ints, counted: Mask, moves: Ints, files: int = 0) -> Ints:
+    files = files or int(file.max()) + 1
+    return np.stack([tally(file[1:][counted & way], files) for way in (moves > 0, moves < 0)])
+
+
+def _outvoted(calls: Calls, window: Ints, line: Ints, tie: Ints, has_lines: Mask) -> Mask:
+    """Mark the ties whose lines go against the order that their services nearly always have."""
+    votes = NO_COUNTS
+    for earlier, later in pairs_within(first_of_run(is_run_start(window)), LOOK_BACK):
+        is_tied = tie[earlier] == tie[later]
+        is_near = calls.time[later] - calls.time[earlier] <= _NEAR
+        counted = np.where(is_tied, has_lines[later], is_near)
+        a, b = calls.service[earlier[counted]], calls.service[later[counted]]
+        swapped = (is_tied & (line[earlier] > line[later]))[counted]
+        votes += KeyCounts.of(np.where(swapped, pair_keys(b, a), pair_keys(a, b)))
+
+    is_outvoted = np.zeros(tie[-1] + 1, np.bool_)
+    for one, other in pairs_within(first_of_run(is_run_start(tie)), LOOK_BACK):
+        a, b = calls.service[one], calls.service[other]
+        forward, backward = votes[pair_keys(a, b)], votes[pair_keys(b, a)]
+        as_written = line[one] < line[other]
+        written, against = (
+            np.where(as_written, *v) for v in ((forward, backward), (backward, forward))
+        )
+        is_outvoted[tie[one[against >= _LOPSIDED * written]]] = True
+    return is_outvoted[tie]
+
+
 def _depths_in_ties(service: Ints, window: Ints, moment: Ints) -> Floats:
-    """How many calls of its own moment are expected to be on the way to each call.
+    """Estimate how many calls of its own tie are on the way to each call.
 
     The calls are sorted by window and moment.
     """
@@ -60,17 +131,17 @@ def _depths_in_ties(service: Ints, window: Ints, moment: Ints) -> Floats:
     placed = [(ties, np.searchsorted(keys, ties.keys)) for ties in batches]
     source, destination = split_keys(keys)
     calls = tally(service, int(service.max()) + 1)
-    links, is_related = _first_guess(keys, placed)
+    steps, is_related = _first_guess(keys, placed)
     unprompted, depths = calls * _FIRST_UNPROMPTED, np.zeros(len(service))
     for remaining in reversed(range(_ROUNDS)):
-        rates = links / np.maximum(calls[source], 1) + _STRAY * calls[destination] / len(service)
+        rates = steps / np.maximum(calls[source], 1) + _STRAY * calls[destination] / len(service)
         rates[source == destination] = 0
         own_rates = _UNPROMPTED_WEIGHT * (unprompted + 0.5) / len(service)
-        links, unprompted = np.zeros(len(keys)), np.zeros(len(calls))
+        steps, unprompted = np.zeros(len(keys)), np.zeros(len(calls))
         for ties, at in placed:
             called, size = service[ties.calls], ties.calls.shape[1]
             probabilities = _parent_probabilities(rates[at][ties.pairs], own_rates[called])
-            links[at] += np.bincount(ties.pairs.ravel(), probabilities.ravel(), len(at))
+            steps[at] += np.bincount(ties.pairs.ravel(), probabilities.ravel(), len(at))
             np.add.at(unprompted, called.ravel(), 1 - probabilities.sum(1).ravel())
             for _ in range(0 if remaining else size - 1):
                 depths[ties.calls] = (probabilities[:, :size] * (depths[ties.calls, None] + 1)).sum(
@@ -99,7 +170,7 @@ def _ties(service: Ints, window: Ints, moment: Ints) -> Iterator[_Ties]:
 
 
 def _first_guess(keys: Ints, placed: list[tuple[_Ties, Ints]]) -> tuple[Floats, Mask]:
-    """Each pair's links, and whether it meets more often than chance would have it."""
+    """Guess how often each pair is a step, and mark those that meet more often than by chance."""
     met, forward = np.zeros((2, len(keys)), np.int64)
     for ties, at in placed:
         met[at] += tally(ties.pairs.ravel(), len(at))
@@ -115,7 +186,7 @@ def _first_guess(keys: Ints, placed: list[tuple[_Ties, Ints]]) -> tuple[Floats, 
 
 
 def _parent_probabilities(rates: Floats, unprompted: Floats) -> Floats:
-    """That each source led to each call, over all the ways that hold no loop.
+    """Give the probability that each source led to each call, over all the ways without a loop.
 
     Tutte's matrix-tree theorem sums those ways in a determinant, and these are its derivatives.
     """
@@ -126,74 +197,3 @@ def _parent_probabilities(rates: Floats, unprompted: Floats) -> Floats:
     probabilities = rates * inverse.diagonal(0, 1, 2)[:, None]
     probabilities[:, :size] -= rates[:, :size] * inverse.swapaxes(1, 2)
     return np.asarray(probabilities.clip(0, 1))
-
-
-# Calls this close show the order that tied calls of the same two services probably had.
-_NEAR = 2 * SECOND
-# Odds from which the other windows outvote the order of a file's lines.
-_LOPSIDED = 4
-
-
-def places_in_ties(calls: Calls, window: Ints, line: Ints, file_order: Ints) -> Ints:
-    """A number from 0 for each call, rising within its tie. Equal numbers mean no known order.
-
-    The calls are sorted by window and time, and `line` is where each stood in the logs.
-    """
-    starts = is_run_start(window, calls.time)
-    if starts.all():
-        return np.zeros(len(calls), np.int64)
-    first, tie = first_of_run(starts), np.cumsum(starts) - 1
-    line = line * _line_direction(calls, window, line, file_order)[calls.file]
-    has_lines = tally(tie[(line == 0) | (calls.file != calls.file[first])], tie[-1] + 1)[tie] == 0
-    is_written = has_lines & ~_outvoted(calls, window, line, tie, has_lines)
-    order = np.lexsort((line * is_written, tie))
-    places = (np.arange(len(calls)) - first) * is_written
-    if not is_written.all():
-        # In half steps, so that calls of much the same depth stay in no order.
-        depths = _depths_in_ties(calls.service[order], window, first + places)
-        places += np.rint(2 * depths).astype(np.int64)
-    return np.asarray(places[np.argsort(order)])
-
-
-def _outvoted(calls: Calls, window: Ints, line: Ints, tie: Ints, has_lines: Mask) -> Mask:
-    """The ties whose lines go against the order that their services nearly always have."""
-    votes = NO_COUNTS
-    for earlier, later in pairs_within(first_of_run(is_run_start(window)), LOOK_BACK):
-        is_tied = tie[earlier] == tie[later]
-        is_near = calls.time[later] - calls.time[earlier] <= _NEAR
-        counted = np.where(is_tied, has_lines[later], is_near)
-        a, b = calls.service[earlier[counted]], calls.service[later[counted]]
-        swapped = (is_tied & (line[earlier] > line[later]))[counted]
-        votes += KeyCounts.of(np.where(swapped, pair_keys(b, a), pair_keys(a, b)))
-
-    is_outvoted = np.zeros(tie[-1] + 1, np.bool_)
-    for one, other in pairs_within(first_of_run(is_run_start(tie)), LOOK_BACK):
-        a, b = calls.service[one], calls.service[other]
-        forward, backward = votes[pair_keys(a, b)], votes[pair_keys(b, a)]
-        as_written = line[one] < line[other]
-        written, against = (
-            np.where(as_written, *v) for v in ((forward, backward), (backward, forward))
-        )
-        is_outvoted[tie[one[against >= _LOPSIDED * written]]] = True
-    return is_outvoted[tie]
-
-
-def order_of_files(calls: Calls) -> Ints:
-    """For each file, how many of its successive lines go forward in time, and how many back."""
-    return _directions(calls.file, calls.file[1:] == calls.file[:-1], np.diff(calls.time))
-
-
-def _line_direction(calls: Calls, window: Ints, line: Ints, file_order: Ints) -> Ints:
-    """For each file, 1 if it runs oldest first, -1 if newest first, and 0 if neither.
-
-    Logs that were joined one after another run forward too, so its windows must agree.
-    """
-    comparable = ~is_run_start(window, calls.file)[1:] & (np.diff(calls.time) > 0)
-    in_windows = _directions(calls.file, comparable, np.diff(line), file_order.shape[1])
-    forward, backward = np.stack((file_order, in_windows), axis=1)
-    return np.select([(forward >= 3 * backward).all(0), (backward >= 3 * forward).all(0)], [1, -1])
-
-
-def _directions(file: Ints, counted: Mask, moves: Ints, files: int = 0) -> Ints:
-    files = files or int(file.max()) + 1
-    return np.stack([tally(file[1:][counted & way], files) for way in (moves > 0, moves < 0)])

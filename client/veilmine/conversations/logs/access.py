@@ -1,4 +1,8 @@
-"""Access logs: common and combined, with or without a virtual host first, and IIS's W3C format."""
+"""Reading access logs: common or combined, perhaps after a virtual host, and IIS's W3C format.
+
+The requests are named only once all files are read, since it takes them all to tell whether a path,
+a file or a host is a service.
+"""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -7,16 +11,16 @@ from pathlib import Path
 import numpy as np
 
 from veilmine.conversations import limits
+from veilmine.conversations.arrays import pair_keys, split_keys
 from veilmine.conversations.logs.naming import MASK, NameParts, endpoint, masked, services_of_files
 from veilmine.conversations.logs.opening import whole_lines
-from veilmine.conversations.logs.records import LogRecords, RecordTable, coded, compacted
+from veilmine.conversations.logs.records import LogRecords, RecordTable, coded
 from veilmine.conversations.logs.times import SECOND, UNKNOWN
 from veilmine.io.column import Column
 from veilmine_common.errors import InputError
 from veilmine_common.ragged import Mask, tally
 
-# MERGED: Which service an access log's request went to, and which requests are no calls at all.
-
+# A browser fetches these by itself.
 _ASSET = re.compile(
     r"(?:\.(?:gif|jpe?g|png|webp|avif|svg|ico|bmp|xbm|css|m?js|map|woff2?|[ot]tf|eot)"
     r"|^/robots\.txt)$",
@@ -27,57 +31,7 @@ _PROBE = re.compile(r"(?:/actuator)?/(?:health(?:z|-?check)?|readyz?|livez|ping|
 # Files are taken for copies of one server if they share this many paths, or one for each file.
 _SHARED_PATHS = 8
 
-
-def name_requests(
-    records: LogRecords, paths: Sequence[Path], by: str | None, keep_assets: bool
-) -> tuple[Column, Mask, str]:
-    """Each request's service, whether it is a call, and what named it."""
-    requests = records.requests
-    files, codes = np.unique(requests.files, return_inverse=True)
-    names = services_of_files([paths[file] for file in files.tolist()])
-    by_file = Column(codes, names).mapped(str.casefold)
-    by = by or _best_naming(requests, by_file)
-    if by == "host" and requests["host"].where(lambda host: not host).any():
-        raise InputError("Not every line starts with a virtual host. Use --service path or file.")
-    if by == "file":
-        service = Column(codes, names)
-    elif by == "host":
-        service = requests["host"].mapped(lambda host: records.name(_host(masked(host))))
-    else:
-        service = requests["path"].mapped(lambda path: records.name(NameParts(path=path)))
-    why, pattern = (
-        ("page asset", _ASSET.search) if by == "path" else ("health check", _PROBE.fullmatch)
-    )
-    is_noise = requests["path"].where(pattern) & (not keep_assets)
-    records.left_out[why] += int(is_noise.sum())
-    return service, ~is_noise, by
-
-
-def _host(host: str) -> NameParts:
-    """A site may give each of its users a subdomain."""
-    return NameParts(host=host) if host.count(".") > 1 else NameParts(host)
-
-
-def _best_naming(requests: RecordTable, by_file: Column) -> str:
-    # Addresses there are a proxy's or the clients', and would all get one name.
-    hosts = requests["host"].mapped(masked)
-    sites = {host.casefold().removeprefix("www.") for host in hosts.texts}
-    if len(sites - {"", MASK, "localhost"}) > 1 and hosts.where(bool).all():
-        return "host"
-    owners = len(set(by_file.texts))
-    if owners < 2:
-        return "path"
-    paths = requests["path"]
-    served = np.unique(paths.codes.astype(np.int64) << 32 | by_file.codes)
-    is_shared = tally(served >> 32, len(paths.texts)) > max(owners / 2, 1)
-    is_distinctive = ~np.array(
-        [bool(_PROBE.fullmatch(path)) or path == "/" for path in paths.texts]
-    )
-    is_enough = (is_shared & is_distinctive).sum() >= min(_SHARED_PATHS, owners)
-    are_copies = is_enough and is_shared[paths.codes].mean() > 0.5
-    return "path" if are_copies else "file"
-
-
+# A line of the common or the combined format.
 _REQUEST = (
     r"(?:(?P<host>[\w.-]+)(?::\d+)? (?!- ))?(?P<client>[\w.:%\[\]-]+)"
     # Apache behind a proxy often logs X-Forwarded-For here, with the proxies after the client.
@@ -117,6 +71,7 @@ def is_w3c_log(head: str) -> bool:
 
 
 def read_access_log(blocks: Iterable[str], path: Path, file: int, records: LogRecords) -> None:
+    """Add the requests of a log in the common or the combined format to the records."""
     first_line = 1
     for lines in whole_lines(blocks, path, limits.MAX_LINE_CHARACTERS):
         rows = _LINE.findall(lines)
@@ -126,7 +81,10 @@ def read_access_log(blocks: Iterable[str], path: Path, file: int, records: LogRe
 
 
 def read_w3c_log(blocks: Iterable[str], path: Path, file: int, records: LogRecords) -> None:
-    """The server writes its directives again when it restarts, perhaps with other fields."""
+    """Add the requests of an IIS log to the records.
+
+    The server writes its directives again when it restarts, perhaps with other fields.
+    """
     first_line, day = 1, ""
     fields: list[str] = []
     places: dict[str, int] = {}
@@ -146,6 +104,31 @@ def read_w3c_log(blocks: Iterable[str], path: Path, file: int, records: LogRecor
         cells = {group: [row[group] for row in rows] for group in _LINE.groupindex}
         _add(cells, first_line, path, file, records)
         first_line += len(rows)
+
+
+def name_requests(
+    records: LogRecords, paths: Sequence[Path], by: str | None, keep_assets: bool
+) -> tuple[Column, Mask, str]:
+    """Give the service of each request, whether it is a call, and what named the services."""
+    requests = records.requests
+    files, codes = np.unique(requests.files, return_inverse=True)
+    names = services_of_files([paths[file] for file in files.tolist()])
+    by_file = Column(codes, names).mapped(str.casefold)
+    by = by or _best_naming(requests, by_file)
+    if by == "host" and requests["host"].where(lambda host: not host).any():
+        raise InputError("Not every line starts with a virtual host. Use `service='path'` or file.")
+    if by == "file":
+        service = Column(codes, names)
+    elif by == "host":
+        service = requests["host"].mapped(lambda host: records.name(_host(masked(host))))
+    else:
+        service = requests["path"].mapped(lambda path: records.name(NameParts(path=path)))
+    why, pattern = (
+        ("page asset", _ASSET.search) if by == "path" else ("health check", _PROBE.fullmatch)
+    )
+    is_noise = requests["path"].where(pattern) & (not keep_assets)
+    records.left_out[why] += int(is_noise.sum())
+    return service, ~is_noise, by
 
 
 def _w3c_places(fields: list[str], path: Path) -> dict[str, int]:
@@ -182,6 +165,7 @@ def _w3c_request(words: list[str], places: dict[str, int], day: str) -> dict[str
 def _add(
     cells: Mapping[str, Sequence[str]], first_line: int, path: Path, file: int, records: LogRecords
 ) -> None:
+    """Add the successful requests among these lines, whose cells are named as `_LINE`'s groups."""
     minutes = coded(map("{}{}".format, cells["minute"], cells["zone"]))
     times = np.array(records.time_reader.read_minutes(minutes.texts, path))[minutes.codes]
     seconds = coded(cells["second"])
@@ -198,7 +182,7 @@ def _add(
 
     # With a forwarded address, both are kept, as the nearer one may be a service.
     clients = coded(map("{} {}".format, cells["client"], cells["origin"]))
-    targets = compacted(coded(cells["target"]).at(kept))
+    targets = coded(cells["target"]).at(kept).compacted()
     records.requests.add(
         file,
         (times + np.array(elapsed)[seconds.codes])[kept],
@@ -207,3 +191,29 @@ def _add(
         path=targets.mapped(lambda target: endpoint(target, records.depth)),
         host=coded(cells["host"]).at(kept),
     )
+
+
+def _best_naming(requests: RecordTable, by_file: Column) -> str:
+    """Name by host if there are several, by file if their paths differ, or else by path."""
+    # Addresses there are a proxy's or the clients', and would all get one name.
+    hosts = requests["host"].mapped(masked)
+    sites = {host.casefold().removeprefix("www.") for host in hosts.texts}
+    if len(sites - {"", MASK, "localhost"}) > 1 and hosts.where(bool).all():
+        return "host"
+    owners = len(set(by_file.texts))
+    if owners < 2:
+        return "path"
+    paths = requests["path"]
+    served, _ = split_keys(np.unique(pair_keys(paths.codes, by_file.codes)))
+    is_shared = tally(served, len(paths.texts)) > max(owners / 2, 1)
+    is_distinctive = ~np.array(
+        [bool(_PROBE.fullmatch(path)) or path == "/" for path in paths.texts]
+    )
+    is_enough = (is_shared & is_distinctive).sum() >= min(_SHARED_PATHS, owners)
+    are_copies = is_enough and is_shared[paths.codes].mean() > 0.5
+    return "path" if are_copies else "file"
+
+
+def _host(host: str) -> NameParts:
+    """Let a host with a subdomain be masked, as a site may give each user their own."""
+    return NameParts(host=host) if host.count(".") > 1 else NameParts(host)

@@ -1,4 +1,8 @@
-"""What a service is called. A name that a client could have typed loses what identifies anyone."""
+"""Names for services, from paths, hosts, pods and files; and one spelling for each client.
+
+A name that a client could have typed loses whatever is plainly an identifier. `rare_names` deals
+with the rest.
+"""
 
 import ipaddress
 import re
@@ -10,132 +14,7 @@ from urllib.parse import unquote
 
 from veilmine.conversations.limits import MAX_NAME_CHARACTERS
 
-# MERGED: What a name looks like: plainly a service's, or perhaps a person's or a secret.
-#
-# Only `is_route` and `is_service` let a name be written. The other tests make that harder, so a name
-# that they miss must still be shared by several clients.
-
-# The segment after one of these is usually a person or a secret.
-_PERSONAL = """
-u user username people person profile member customer client patient employee staff student author
-owner contact friend subscriber tenant accounts reset token invite invitation share secret key code
-otp verify confirm activate unsubscribe session card phone sms voucher coupon
-"""
-# A name that ends in one of these is a program's.
-_PROGRAMS = """
-service svc api gateway proxy server worker daemon scheduler cron job batch frontend backend ingress
-balancer lb bff db database cache queue broker engine controller consumer producer processor handler
-generator runner webapp app web ui portal cli bot
-"""
-# No word here is a common name for a person, or says much about one.
-_ROUTES = """
-about access account action activity add address admin ads advanced alert all analytics and answer
-application apply approve archive article asset assign attachment audit auth authenticate
-authorization authorize availability balance basket begin billing blog booking browse buy by
-calendar call callback cancel cart catalog catalogue categories category cdn cgi change chart chat
-check checkout close collection comment company compare complete config configuration confirmation
-connect content continue count create currency dashboard data deal default delete deliver delivery
-detail device discount dispatch doc document done download draft edge edit email end error event
-export faq favorite favourite feature feed feedback fetch file filter find finish first folder
-follow follower following forgot form forum fraud gallery get graphql group guide head health
-healthz help history home hook image import in inbox index info internal inventory invoice issue
-item landing last latest ledger legal library link list live load location log login logoff logon
-logout mail mailer main manage map me media menu message metric mobile monitor my new news next note
-notification notifier notify oauth offer open option order out overview password patch pay payment
-payroll photo ping plan policy post preference preview pricing print privacy private process prod
-product project public publish purchase put query question quote rate rating read ready receipt
-recommendation redirect refresh refund register registration remove report request reservation
-reserve resource rest result return review root route rpc run sale save schedule search security
-select send set setting setup ship shipment shipping shop show sign signin signout signup site
-sitemap sso staging start stat static status step stock storage store stream submit subscribe
-subscription success summary support sync tag task tax team term test thank ticket to tool topic
-track tracking transaction transfer update upload validate version video view wallet warehouse
-webhook welcome wiki wishlist www
-at for from is not of off on or the up what where who with
-envoy haproxy kafka memcached mysql nginx postgres postgresql rabbitmq redis traefik
-"""
-_PERSONAL_WORDS, _PROGRAM_WORDS = frozenset(_PERSONAL.split()), frozenset(_PROGRAMS.split())
-_KNOWN = _PERSONAL_WORDS | _PROGRAM_WORDS | frozenset(_ROUTES.split())
-_MOST_WORDS = 4
-
-_EXTENSION = re.compile(
-    r"\.(?:s?html?|php|aspx?|pl|py|ashx|asmx|jsp|do|cgi|json|xml|txt|pdf|csv)$", re.I
-)
-_WORD = re.compile(r"(?<![^\W_])[vV]\d\d?(?![^\W_])|[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|[^\W_]+")
-# A route's own placeholder, as in {name}, <int:id> or :name.
-_PLACEHOLDER = re.compile(r"\{[\w:*]+\}|<[\w:]+>|:[a-zA-Z_]+")
-_JOINED_PROGRAM = re.compile(r"[a-z](?:service|svc|gateway|server|worker)$")
-
-
-@lru_cache(maxsize=2**16)
-def is_route(segment: str) -> bool:
-    """Whether it holds nothing but the usual words of paths and services."""
-    if _PLACEHOLDER.fullmatch(segment) or re.fullmatch("[a-zA-Z]", segment):
-        return True
-    words = _words(segment)
-    is_marked = segment.startswith(("~", "@"))
-    return (
-        segment.isascii()
-        and not is_marked
-        and len(words) <= _MOST_WORDS
-        and all(map(_is_known, words))
-    )
-
-
-def is_service(name: str) -> bool:
-    """The same for a caller or a host, which may also end as a program's name does."""
-    words = _words(name)
-    if not words or "@" in name:
-        return False
-    return is_program(name) or (is_route(name) and not any(map(_is_personal, words)))
-
-
-def is_program(name: str) -> bool:
-    last = "".join(_words(name)[-1:])
-    return "@" not in name and bool(last in _PROGRAM_WORDS or _JOINED_PROGRAM.search(last))
-
-
-@lru_cache(maxsize=2**12)
-def leads_to_person(segment: str) -> bool:
-    words = _words(segment)
-    is_about_people = any(map(_is_personal, words)) and words[-1] not in _PROGRAM_WORDS
-    return is_about_people and is_route(segment)
-
-
-def is_like_name(text: str) -> bool:
-    """As in ann.smith, ann_smith or Ann Smith."""
-    pieces = re.split(r"[._+ ,\\]+", _EXTENSION.sub("", text))
-    is_joined = len(pieces) > 1 and all(re.fullmatch(r"[^\W\d_][\w'-]*", each) for each in pieces)
-    return is_joined and not any(map(_is_known, _words(text)))
-
-
-def is_like_code(text: str) -> bool:
-    """As in 7F3K-9QXA or ann1984."""
-    return bool(re.search(r"\d{4}|\d\D+\d+\D+\d|\d[a-zA-Z]+\d", text))
-
-
-def is_like_token(text: str) -> bool:
-    """Random text changes between capitals, small letters and digits far oftener than words do."""
-    runs = re.findall(r"[a-zA-Z\d]{8,}", text)
-    return any(len(run) < 2.5 * len(_WORD.findall(run)) for run in runs)
-
-
-def _words(text: str) -> list[str]:
-    return [word.lower() for word in _WORD.findall(_EXTENSION.sub("", text).replace(MASK, " "))]
-
-
-def _is_known(word: str) -> bool:
-    return word in _KNOWN or _singular(word) in _KNOWN or bool(re.fullmatch(r"v\d+", word))
-
-
-def _is_personal(word: str) -> bool:
-    return word in _PERSONAL_WORDS or _singular(word) in _PERSONAL_WORDS
-
-
-def _singular(word: str) -> str:
-    return word.removesuffix("s") if len(word) > 3 else word
-
-
+# What is written in place of anything that may identify someone.
 MASK = "{id}"
 
 _IPV4 = r"\d{1,3}(?:[._-]\d{1,3}){3}"
@@ -144,6 +23,7 @@ _ADDRESS = re.compile(rf"\[?(?:{_IPV4}|{_IPV6})\]?(?::\d+)?", re.IGNORECASE)
 _ADDRESS_IN_NAME = re.compile(
     rf"(?<![\da-z])(?:{_IPV6})|\d{{1,3}}(?:\.\d{{1,3}}){{3}}|(?<!\d){_IPV4}(?!\.?\d)", re.IGNORECASE
 )
+# What is masked however many clients share it.
 _IDENTIFIER = re.compile(
     "|".join(
         (
@@ -180,7 +60,7 @@ _METHOD = re.compile(r"(?:GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS) +", re.IGNOREC
 
 
 class NameParts(NamedTuple):
-    """A service's name. Its host and its path are written only as far as clients share them."""
+    """These parts make up a service's name. A rare host or path is masked."""
 
     label: str = ""
     host: str = ""
@@ -192,12 +72,12 @@ def is_address(text: str) -> bool:
 
 
 def has_address(text: str) -> bool:
-    """As in a URL, or in a host's name such as ip-10-1-2-3."""
+    """Say whether an IP address is in the text, as in a URL or in a name like ip-10-1-2-3."""
     return is_address(text) or bool(_ADDRESS_IN_NAME.search(text))
 
 
 def plain_client(text: str) -> str:
-    """One spelling for each client: no port, and IPv4 without its IPv6 wrapping."""
+    """Give a client one spelling: no port, and IPv4 without its IPv6 wrapping."""
     text = text.strip().casefold()
     if ":" in text:
         found = re.fullmatch(rf"(?:::ffff:)?({_IPV4})(?::\d+)?|\[(.+)\](?::\d+)?", text)
@@ -206,7 +86,7 @@ def plain_client(text: str) -> str:
 
 
 def network_of(client: str) -> str:
-    """One device draws ever new IPv6 addresses from its /64."""
+    """Give the /64 of an IPv6 address, from which one device draws ever new ones."""
     if ":" not in client:
         return client
     try:
@@ -216,7 +96,7 @@ def network_of(client: str) -> str:
 
 
 def split_operation(operation: str, is_path: bool = False) -> NameParts:
-    """Into the words before its path, and that path. Unless `is_path`, there may be none."""
+    """Split into the words before the path, and the path. Unless `is_path`, there may be none."""
     start = found.end() if (found := _METHOD.match(operation)) else 0
     if not is_path:
         found = re.search(r"(?<!\S)[^\s/]*/\S", operation)
@@ -226,7 +106,7 @@ def split_operation(operation: str, is_path: bool = False) -> NameParts:
 
 @lru_cache(maxsize=2**16)
 def endpoint(target: str, depth: int | None = None) -> str:
-    """A request's path, without its query and with identifiers masked."""
+    """Give a request's path, without its query and with identifiers masked."""
     path = re.split("[?#;]", target, maxsplit=1)[0]
     if not path.startswith("/"):
         path = re.sub(r"^(\w+ )?https?://[^/]*/?", r"\1/", path)
@@ -236,17 +116,19 @@ def endpoint(target: str, depth: int | None = None) -> str:
 
 
 def host_of(url: str) -> str:
+    """Give the host of a URL with identifiers masked, or nothing if it is no URL."""
     found = re.match(r"https?://(?:[^/?#]*@)?([^/?#;]*)", url)
     return masked(found[1]) if found else ""
 
 
 def masked(name: str) -> str:
+    """Mask addresses, mailboxes, UUIDs, long numbers and tokens."""
     # Cut wide first, so that the second cut cannot leave half of an address unmasked.
     return _IDENTIFIER.sub(MASK, name[: 20 * MAX_NAME_CHARACTERS])
 
 
 def client_masker(clients: Iterable[str]) -> Callable[[str], str]:
-    """Masks mailboxes, phones, and these clients' addresses and host names."""
+    """Make a function that masks mailboxes, phones, and these clients' addresses and host names."""
     known = set(clients)
     hosts = {client for client in known if "." in client and not is_address(client)}
     endings = {host.rpartition(".")[2] for host in hosts}
@@ -271,11 +153,15 @@ def client_masker(clients: Iterable[str]) -> Callable[[str], str]:
 
 
 def service_of_pod(pod: str) -> str:
+    """Strip the suffixes that Kubernetes adds to a pod's name."""
     return _POD_SUFFIXES.sub("", pod.strip())
 
 
 def services_of_files(paths: Sequence[Path]) -> list[str]:
-    """Rotated logs get one name. Files that are all called the same are named by their folders."""
+    """Name a service for each file, with one name for rotated logs.
+
+    Files that are all called the same are named by their folders.
+    """
     stems = [_ACCESS.sub("", _without_rotation(path.name)) for path in paths]
     folders = [path.absolute().parent.parts for path in paths]
     # The innermost level at which the folders differ, so that pay/logs/access.log is pay.

@@ -1,4 +1,4 @@
-"""The files of logs, and their text in blocks."""
+"""Finding the files of logs, and reading their text in blocks."""
 
 import codecs
 import io
@@ -15,7 +15,7 @@ _BLOCK_BYTES = 2**20
 
 
 def log_files(given: Iterable[PathLike]) -> list[Path]:
-    """A folder stands for the files under it. A file that is named twice is read once."""
+    """List the files, where a folder stands for those under it. None is listed twice."""
     files: dict[Path, Path] = {}
     for path in map(Path, given):
         found = [path]
@@ -30,12 +30,8 @@ def log_files(given: Iterable[PathLike]) -> list[Path]:
     return list(files.values())
 
 
-def _is_shown_file(path: Path, folder: Path) -> bool:
-    return path.is_file() and not any(part[0] == "." for part in path.relative_to(folder).parts)
-
-
 def text_blocks(content: Iterator[bytes], path: Path, encoding: str | None) -> Iterator[str]:
-    """A server logs whatever bytes a client sent, so those that are no text are replaced."""
+    """Decode the content. A server logs whatever a client sent, so what is no text is replaced."""
     first, size = next(content, b""), 0
     decoder = codecs.getincrementaldecoder(encoding or json.detect_encoding(first[:4]))("replace")
     decode = io.IncrementalNewlineDecoder(decoder, translate=True).decode
@@ -52,7 +48,7 @@ def text_blocks(content: Iterator[bytes], path: Path, encoding: str | None) -> I
 
 
 def whole_lines(blocks: Iterable[str], path: Path, longest: int) -> Iterator[str]:
-    """The same text, cut at the ends of lines and without the newline at each cut."""
+    """Yield the same text, cut at the ends of lines and without the newline at each cut."""
     unfinished: list[str] = []
     for block in blocks:
         lines, newline, rest = block.rpartition("\n")
@@ -67,3 +63,7 @@ def whole_lines(blocks: Iterable[str], path: Path, longest: int) -> Iterator[str
         unfinished.append(rest)
     if last := "".join(unfinished):
         yield last
+
+
+def _is_shown_file(path: Path, folder: Path) -> bool:
+    return path.is_file() and not any(part[0] == "." for part in path.relative_to(folder).parts)

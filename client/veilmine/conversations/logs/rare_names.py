@@ -1,4 +1,4 @@
-"""Which names may be written: those that several clients share, and those of plain services.
+"""Masking the names that too few clients share.
 
 No pattern tells every person or secret from a page. So a path's segment, a host or a caller is
 masked until the logs show that it is no one client's own. One person may come from several
@@ -13,17 +13,18 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from veilmine.conversations.arrays import pair_keys, split_keys
+from veilmine.conversations.arrays import components, pair_keys, split_keys
 from veilmine.conversations.limits import MAX_NAME_CHARACTERS
-from veilmine.conversations.logs import naming
+from veilmine.conversations.logs import vocabulary
 from veilmine.conversations.logs.naming import MASK, NameParts
 from veilmine.io.names import name_key
 from veilmine_common.ragged import Floats, Ints, Mask, tally
 
 # The clients that a name needs: any name, one that may be an id, and one that probably is.
-SEVERAL, MANY, CROWD = 5, 20, 100
+SEVERAL, _MANY, _CROWD = 5, 20, 100
 # One client makes many traces, so a trace without a known client counts for less.
 _TRACES_PER_CLIENT = 4
+# What this share of a log's clients ask for is no one client's own.
 _NEARLY_ALL = 0.9
 # This many names in one place, each with clients of its own, are the values of a parameter.
 _MANY_VALUES = 8
@@ -31,7 +32,7 @@ _RPC_METHOD = re.compile(r"/?(?:[a-z]\w*\.)+[A-Z]\w+/[A-Z][a-zA-Z]+")
 
 
 class KeptNames:
-    """What the owner says may be written: patterns, and the services of a graph that they hold."""
+    """The kept names are never masked: the owner's patterns, and the services of a graph."""
 
     def __init__(self, patterns: Iterable[str] = (), services: Iterable[str] = ()) -> None:
         either = "|".join(fnmatch.translate(name_key(pattern)) for pattern in patterns)
@@ -39,6 +40,7 @@ class KeptNames:
         self._services = set(map(name_key, services))
 
     def has_part(self, text: str) -> bool:
+        """Say whether a pattern matches this segment, host or word."""
         return bool(self._pattern and self._pattern.match(name_key(text)))
 
     def has(self, name: str) -> bool:
@@ -47,7 +49,7 @@ class KeptNames:
 
 @dataclass(frozen=True, eq=False)
 class NameUses:
-    """Each name with each of its clients, once."""
+    """The uses pair each name with each of its clients, once."""
 
     name: Ints
     client: Ints
@@ -56,7 +58,7 @@ class NameUses:
 
     @classmethod
     def of(cls, name: Ints, client: Ints) -> Self:
-        """A negative client stands for a trace or a call whose client is not known."""
+        """Drop the repeats. A negative client stands for a trace or a call with no known client."""
         clients, codes = np.unique(client, return_inverse=True)
         return cls(*split_keys(np.unique(pair_keys(name, codes))), clients >= 0)
 
@@ -65,7 +67,7 @@ class NameUses:
 
 
 class _NamePart(NamedTuple):
-    """A text that is not plainly a service's, and the place in which it stands."""
+    """A name part is a text that is not plainly a service's, with the place in which it stands."""
 
     place: Hashable
     text: str
@@ -73,7 +75,7 @@ class _NamePart(NamedTuple):
 
 
 def shared_callers(callers: Mapping[int, str], uses: NameUses) -> set[int]:
-    """`callers` are by their numbers in `uses`."""
+    """Find the callers that work for enough clients. Their keys are their numbers in `uses`."""
     return _shared({at: _NamePart("", text, False) for at, text in callers.items()}, uses)
 
 
@@ -84,7 +86,7 @@ def shown_names(
     clients: Collection[str],
     kept: KeptNames,
 ) -> list[str]:
-    """The names, with a mask for each host and segment that too few clients share."""
+    """Give the names with a mask for each host and segment that too few clients share."""
     judged = {at: parts[names[at]] for at in np.unique(uses.name).tolist() if names[at] in parts}
     hosts = {
         at: _NamePart(name.host.partition(".")[2], name.host.partition(".")[0], False)
@@ -109,7 +111,7 @@ def shown_names(
 def _is_plain_host(host: str) -> bool:
     labels = host.partition(":")[0].split(".")
     # Kubernetes names its services NAME.NAMESPACE.svc.
-    is_plain = "svc" in labels[1:] or all(map(naming.is_service, labels[:-2] or labels[:1]))
+    is_plain = "svc" in labels[1:] or all(map(vocabulary.is_service, labels[:-2] or labels[:1]))
     return not host or is_plain
 
 
@@ -120,15 +122,15 @@ def _mask_segments(
     clients: Collection[str],
     kept: KeptNames,
 ) -> None:
-    """From the left, so that what follows the masked segments is counted over all of them."""
+    """Mask from the left, so that what follows the masked segments is counted over all of them."""
     places: dict[int, Hashable] = {at: starts[at] for at in paths}
     for depth in range(max(map(len, paths.values()), default=0)):
         values = {}
         for at, place in places.items():
             text, before = paths[at][depth], paths[at][depth - 1] if depth else ""
-            if not (naming.is_route(text) or kept.has_part(text)):
+            if not (vocabulary.is_route(text) or kept.has_part(text)):
                 is_named = text.startswith(("~", "@")) or text.casefold() in clients
-                values[at] = _NamePart(place, text, is_named or naming.leads_to_person(before))
+                values[at] = _NamePart(place, text, is_named or vocabulary.leads_to_person(before))
         for at in values.keys() - _shared(values, uses):
             paths[at][depth] = MASK
         deeper = [at for at in places if len(paths[at]) > depth + 1]
@@ -137,7 +139,7 @@ def _mask_segments(
 
 
 def _shared(values: Mapping[int, _NamePart], uses: NameUses) -> set[int]:
-    """The names whose value has as many clients as it needs."""
+    """Find the names whose part has as many clients as it needs."""
     if not values:
         return set()
     names = np.fromiter(values, np.int64)
@@ -156,39 +158,37 @@ def _shared(values: Mapping[int, _NamePart], uses: NameUses) -> set[int]:
     is_universal = (users >= _NEARLY_ALL * len(uses.is_known)) & ((known > 1) | (users >= SEVERAL))
     place = _numbered(each.place for each in distinct)
     is_parameter = _is_parameter(place, value, client, weight, len(uses.is_known))
-    is_shared = is_universal | (weight >= np.where(is_parameter, MANY, SEVERAL))
+    is_shared = is_universal | (weight >= np.where(is_parameter, _MANY, SEVERAL))
     for at in np.flatnonzero(is_shared).tolist():
         is_shared[at] = known[at] >= _least_clients(distinct[at])
     return set(names[is_shared[codes]].tolist())
 
 
 def _is_parameter(place: Ints, value: Ints, client: Ints, weight: Floats, everyone: int) -> Mask:
-    """Whether each value may be one person's, beside the values of others.
+    """Mark the values that may each be one person's, beside the values of others.
 
     Clients go from page to page, which links them all. One person's addresses and names form a
     small group that is linked to no other, except through pages that are popular anyway.
     """
-    from scipy.sparse import coo_array, csgraph
-
-    size, is_minor = len(place), weight[value] < MANY
+    size, is_minor = len(place), weight[value] < _MANY
     visitors, visitor = np.unique(
         pair_keys(place[value[is_minor]], client[is_minor]), return_inverse=True
     )
-    ends = (value[is_minor], size + visitor)
-    links = coo_array((np.ones(len(visitor)), ends), (size + len(visitors),) * 2)
-    count, group = csgraph.connected_components(links, directed=False)
-    members = tally(group[size:], count)[group[:size]]
-    is_apart = (members < MANY) | (members * _NEARLY_ALL <= tally(value, size))
+    group = components(size + len(visitors), value[is_minor], size + visitor, "weak")
+    members = tally(group[size:], len(group))[group[:size]]
+    is_apart = (members < _MANY) | (members * _NEARLY_ALL <= tally(value, size))
     values, rare = (tally(each, size)[place] for each in (place, place[weight < SEVERAL]))
     is_among_names = (2 * rare >= values) | (values >= _MANY_VALUES)
     return np.asarray(is_apart & (members < _NEARLY_ALL * everyone) & is_among_names)
 
 
 def _least_clients(value: _NamePart) -> int:
-    """What its looks ask for. No number of traces makes up for these."""
-    if value.is_personal or naming.is_like_token(value.text):
-        return CROWD
-    return MANY if naming.is_like_name(value.text) or naming.is_like_code(value.text) else 0
+    """Give the known clients that a part needs for its looks. Traces do not count here."""
+    if value.is_personal or vocabulary.is_like_token(value.text):
+        return _CROWD
+    return (
+        _MANY if vocabulary.is_like_name(value.text) or vocabulary.is_like_code(value.text) else 0
+    )
 
 
 def _numbered(keys: Iterable[Hashable]) -> Ints:

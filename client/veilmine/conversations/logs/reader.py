@@ -1,4 +1,4 @@
-"""Logs of any kind, and how to read them."""
+"""Reading logs of any kind into one list of calls."""
 
 import fnmatch
 import itertools
@@ -11,8 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from veilmine.conversations import limits
-from veilmine.conversations.logs import access, naming, opening, tables, traces
-from veilmine.conversations.logs.access import name_requests
+from veilmine.conversations.logs import access, opening, tables, traces, vocabulary
 from veilmine.conversations.logs.assembly import CallAssembler
 from veilmine.conversations.logs.naming import MASK, client_masker, is_address, plain_client
 from veilmine.conversations.logs.rare_names import KeptNames, NameUses, shown_names
@@ -31,33 +30,7 @@ from veilmine_common.files import PathLike
 from veilmine_common.progress import OnProgress, Stage, ignore_progress
 from veilmine_common.ragged import tally
 
-# MERGED: The addresses of the owner's own services, whose calls show who called whom.
-
 _ADDRESS_TITLES = ("address", "service")
-
-
-def _read_addresses(
-    source: PathLike | Mapping[str, str] | None,
-) -> tuple[dict[str, str], tuple[str, ...]]:
-    """Each address's service, and notes on how the file was read."""
-    if source is None or isinstance(source, Mapping):
-        return {plain_client(address): name for address, name in (source or {}).items()}, ()
-    table = read_table(source, expected=_ADDRESS_TITLES, has_options=False)
-    if not all(map(table.has, _ADDRESS_TITLES)):
-        raise InputError(f"{table.name} needs the header address,service. Add it.")
-    services: dict[str, str] = {}
-    rows = zip(
-        table.lines.tolist(), *(table.column(t).cells() for t in _ADDRESS_TITLES), strict=True
-    )
-    for line, address, name in rows:
-        key = plain_client(address)
-        if not key or not name or services.setdefault(key, name) != name:
-            raise InputError(
-                f"Line {line} of {table.name} lacks a cell or repeats an address. "
-                "Give each address one service."
-            )
-    return services, table.notes
-
 
 _NAMINGS = ("path", "file", "host", "operation")
 # Web servers keep these in the same folder as their access logs.
@@ -68,7 +41,7 @@ _LATER_WORD = re.compile(r"(?<=[ =:'\"(])[^\W\d][\w.-]{2,}")
 
 @dataclass(frozen=True)
 class ServiceLogs:
-    """Files or folders of logs, and how to read them. Ordinary logs need only `paths`."""
+    """Service logs are files or folders, with how to read them. Ordinary logs need only `paths`."""
 
     paths: PathLike | Iterable[PathLike]
     service: str | None = None
@@ -86,7 +59,7 @@ class ServiceLogs:
         if self.service not in (None, *_NAMINGS):
             raise InputError(f"{self.service!r} cannot name services. Use: {', '.join(_NAMINGS)}.")
         if self.depth is not None:
-            parse_count(self.depth, "--depth")
+            parse_count(self.depth, "`depth=`")
         if self.encoding is not None:
             check_encoding(self.encoding)
         tables.check_roles(self.columns)
@@ -97,12 +70,12 @@ class ServiceLogs:
         return opening.log_files(_several(self.paths))
 
     def inputs(self) -> tuple[Path, ...]:
-        """Every file that is read, which no output may overwrite."""
+        """List every file that is read, which no output may overwrite."""
         listed = [self.addresses] if isinstance(self.addresses, str | os.PathLike) else []
         return tuple(Path(path).absolute() for path in (*self.files(), *listed))
 
     def read(self, progress: OnProgress = ignore_progress, known: Iterable[str] = ()) -> CallLog:
-        """`known` are the services of a graph, whose names are no news and stay."""
+        """Read all the calls. `known` has the services of a graph, whose names are not masked."""
         files, (addresses, notes) = self.files(), _read_addresses(self.addresses)
         time_reader = TimeReader(parse_zone(self.timezone) if self.timezone else None)
         records = LogRecords(
@@ -118,6 +91,7 @@ class ServiceLogs:
         )
 
     def _read_file(self, path: Path, number: int, records: LogRecords) -> str:
+        """Add one file to the records, and name its format, or nothing if it is left out."""
         rest = byte_blocks(path)
         first = next(rest, b"")
         content = itertools.chain([first], rest)
@@ -140,29 +114,32 @@ class ServiceLogs:
         return tables.read_call_table(sheets, number, records, self.columns)
 
     def _assembled(self, assembler: CallAssembler, files: Sequence[Path]) -> CallLog:
-        records, addresses, parts, naming = assembler.records, assembler.addresses, [], ""
+        records, addresses = assembler.records, assembler.addresses
+        parts, naming_note = [], ""
         if len(records.requests):
             by = None if self.service == "operation" else self.service
-            service, is_call, by = name_requests(records, files, by, self.keep_assets)
+            service, is_call, by = access.name_requests(records, files, by, self.keep_assets)
             if by == "file":
                 service = service.mapped(lambda name: addresses.get(name, name))
             if by != "path":
                 assembler.called.update(map(name_key, service.texts))
-            parts.append(assembler.requests(service, is_call))
-            naming = f" Each {by} is a service; --service changes that."
+            parts.append(assembler.request_calls(service, is_call))
+            naming_note = f" Each {by} is a service; `service=` changes that."
         parts += [assembler.table_calls()] if len(records.calls) else []
-        parts += [assembler.spans()] if len(records.spans) else []
+        parts += [assembler.span_calls()] if len(records.spans) else []
         if any(map(len, parts)):
             services, calls = self._named(Calls.joined(parts), assembler)
             if len(calls):
                 kinds = " and ".join(counted(n, kind) for kind, n in records.formats.items())
                 size = f"{counted(len(calls), 'call')} to {counted(len(services), 'service')}"
-                notes = (f"Read {size} from {kinds}.{naming}", *records.notes(), *assembler.notes)
+                summary = f"Read {size} from {kinds}.{naming_note}"
+                notes = (summary, *records.notes(), *assembler.notes)
                 return CallLog(services, calls, records.malformed, notes)
         advice = "Check that these are the right files."
         raise InputError(" ".join(["The logs hold no calls to mine.", *records.notes(), advice]))
 
     def _named(self, calls: Calls, assembler: CallAssembler) -> tuple[tuple[str, ...], Calls]:
+        """Mask and ignore names, and number the services that are left in alphabetical order."""
         spellings = assembler.spellings()
         uses = tally(np.append(calls.service, calls.caller[calls.caller >= 0]), len(spellings))
         # A name that no call has was never judged, and must not come up in a hint.
@@ -173,7 +150,7 @@ class ServiceLogs:
         if len(set(names) - {""}) > limits.MAX_SERVICES:
             raise LimitError(
                 f"The logs name more than {limits.MAX_SERVICES:,} services. "
-                "Group their paths with --depth 2, or use --service file."
+                "Group their paths with `depth=2`, or use `service='file'`."
             )
         services, codes = name_spellings(names, uses, str, ())
         codes = np.append(codes, NOBODY)
@@ -184,8 +161,44 @@ class ServiceLogs:
         return services, calls.at(kept)
 
 
+Logs = PathLike | Iterable[PathLike] | ServiceLogs
+
+
+def as_logs(logs: Logs, encoding: str | None) -> ServiceLogs:
+    """Wrap bare paths in a `ServiceLogs`. An `encoding` replaces its own."""
+    source = logs if isinstance(logs, ServiceLogs) else ServiceLogs(logs)
+    return source if encoding is None else replace(source, encoding=encoding)
+
+
+def _several(given: PathLike | Iterable[PathLike]) -> tuple[PathLike, ...]:
+    return (given,) if isinstance(given, str | os.PathLike) else tuple(given)
+
+
+def _read_addresses(
+    source: PathLike | Mapping[str, str] | None,
+) -> tuple[dict[str, str], tuple[str, ...]]:
+    """Give the service at each of the owner's own addresses, and notes on reading them."""
+    if source is None or isinstance(source, Mapping):
+        return {plain_client(address): name for address, name in (source or {}).items()}, ()
+    table = read_table(source, expected=_ADDRESS_TITLES, has_options=False)
+    if not all(map(table.has, _ADDRESS_TITLES)):
+        raise InputError(f"{table.name} needs the header address,service. Add it.")
+    services: dict[str, str] = {}
+    rows = zip(
+        table.lines.tolist(), *(table.column(t).cells() for t in _ADDRESS_TITLES), strict=True
+    )
+    for line, address, name in rows:
+        key = plain_client(address)
+        if not key or not name or services.setdefault(key, name) != name:
+            raise InputError(
+                f"Line {line} of {table.name} lacks a cell or repeats an address. "
+                "Give each address one service."
+            )
+    return services, table.notes
+
+
 def _without_clients(calls: Calls, assembler: CallAssembler) -> list[str]:
-    """Each spelling as it may be written."""
+    """Give each spelling as it may be written."""
     spellings, parts, users = assembler.spellings(), assembler.records.parts, assembler.users()
     shared = spellings
     if parts:
@@ -195,12 +208,12 @@ def _without_clients(calls: Calls, assembler: CallAssembler) -> list[str]:
     if hidden := sum(a != b for a, b in zip(spellings, shared, strict=True)):
         assembler.notes.append(
             f"Masked what too few clients share in {counted(hidden, 'name')}; "
-            "--keep-name keeps what is no secret."
+            "`keep_names=` keeps what is no secret."
         )
     mask = client_masker(assembler.clients())
 
     def mask_user(word: re.Match[str]) -> str:
-        is_user = word[0].casefold() in users and not naming.is_route(word[0])
+        is_user = word[0].casefold() in users and not vocabulary.is_route(word[0])
         return MASK if is_user and not assembler.kept.has_part(word[0]) else word[0]
 
     def shown(name: str) -> str:
@@ -215,7 +228,7 @@ def _without_clients(calls: Calls, assembler: CallAssembler) -> list[str]:
 
 
 def _uses(calls: Calls, spellings: Sequence[str], parts: Container[str]) -> NameUses:
-    """Where a call's client is not known, its trace stands for one, or else the call itself."""
+    """Pair names with clients. For an unknown client the trace stands in, or else the call."""
     is_judged = np.array([*(name in parts for name in spellings), False])
     unknown = np.where(calls.is_traced, 2 * calls.case, 2 * np.arange(len(calls)) + 1)
     client = np.where(calls.client == NOBODY, -1 - unknown, calls.client)
@@ -226,12 +239,8 @@ def _uses(calls: Calls, spellings: Sequence[str], parts: Container[str]) -> Name
     )
 
 
-def _several(given: PathLike | Iterable[PathLike]) -> tuple[PathLike, ...]:
-    return (given,) if isinstance(given, str | os.PathLike) else tuple(given)
-
-
 def _ignored(patterns: Iterable[str], spellings: Sequence[str], names: Sequence[str]) -> set[int]:
-    """A pattern may match a name as it is written, or before it was masked."""
+    """Find the names that a pattern matches, as they are written or before they were masked."""
     ignored: set[int] = set()
     for pattern in patterns:
         found = [
@@ -241,14 +250,6 @@ def _ignored(patterns: Iterable[str], spellings: Sequence[str], names: Sequence[
         ]
         if not found:
             hint = did_you_mean(pattern, names) or " Check its spelling; * stands for any text."
-            raise InputError(f"--ignore {quoted(pattern)} matches no service.{hint}")
+            raise InputError(f"`ignore=` {quoted(pattern)} matches no service.{hint}")
         ignored.update(found)
     return ignored
-
-
-Logs = PathLike | Iterable[PathLike] | ServiceLogs
-
-
-def as_logs(logs: Logs, encoding: str | None) -> ServiceLogs:
-    source = logs if isinstance(logs, ServiceLogs) else ServiceLogs(logs)
-    return source if encoding is None else replace(source, encoding=encoding)

@@ -1,4 +1,4 @@
-"""What the readers collect from all the files, before services are named and parents found."""
+"""The data of reading: the records that the readers collect, and the calls made from them."""
 
 from array import array
 from collections import Counter
@@ -18,55 +18,15 @@ from veilmine.phrasing import counted
 from veilmine_common.errors import LimitError
 from veilmine_common.ragged import Ints, Mask
 
-# MERGED: The cleaned calls of all the logs. From here on a client is only a number.
-
+# In place of a service, a client or a case that is not known.
 NOBODY = -1
 
-
-@dataclass(frozen=True, eq=False)
-class Calls:
-    """In the order of the files and their lines."""
-
-    service: Ints
-    time: Ints
-    file: Ints
-    # The client or the trace. NOBODY for a service's own call that names neither.
-    case: Ints
-    is_traced: Mask
-    # The service that made the call, where the log says.
-    caller: Ints
-    # Whether only its time tells what led to it.
-    is_timed: Mask
-    # Who it was made for, under one number from all their addresses. NOBODY if that is not known.
-    client: Ints
-
-    def __len__(self) -> int:
-        return len(self.service)
-
-    def at(self, rows: Ints | Mask) -> Self:
-        return type(self)(*(getattr(self, column.name)[rows] for column in fields(self)))
-
-    @classmethod
-    def joined(cls, parts: Sequence[Self]) -> Self:
-        columns = ([getattr(part, column.name) for part in parts] for column in fields(cls))
-        return cls(*map(np.concatenate, columns))
-
-
-@dataclass(frozen=True, eq=False)
-class CallLog:
-    # In alphabetical order.
-    services: tuple[str, ...]
-    calls: Calls
-    malformed: int
-    # How the logs were read, and what was left out.
-    notes: tuple[str, ...]
-
-
+# How many malformed lines, and how many guessed encodings, the notes name.
 _PLACES_SHOWN = 3
 
 
 class RecordTable:
-    """Columns of coded text or of numbers, and each row's time and file."""
+    """A record table grows by batches of coded text and numbers, with each row's time and file."""
 
     def __init__(self, *titles: str, numbered: Iterable[str] = ()) -> None:
         self._numbers = {title: array("q") for title in numbered}
@@ -91,7 +51,7 @@ class RecordTable:
         return np.asarray(self._numbers[title])
 
     def add(self, file: int, times: Ints, *numbers: Ints, **columns: Column) -> None:
-        """A column of text that is not given is empty."""
+        """Append rows. A column of text that is not given is empty."""
         check_calls(len(self) + len(times))
         self._times.frombytes(times.astype(np.int64).tobytes())
         self._files.frombytes(np.full(len(times), file, np.intc).tobytes())
@@ -103,6 +63,8 @@ class RecordTable:
 
 @dataclass
 class LogRecords:
+    """The log records are what all the files say, before services are named and parents found."""
+
     time_reader: TimeReader
     # Segments of a path to keep, and whether a span is named by its operation too.
     depth: int | None
@@ -134,7 +96,6 @@ class LogRecords:
     declared_services: set[str] = field(default_factory=set)
     # The columns' roles in each kind of table without a header.
     headerless: set[str] = field(default_factory=set)
-    # On the encodings that were guessed.
     encoding_notes: list[str] = field(default_factory=list)
     formats: Counter[str] = field(default_factory=Counter)
     left_out: Counter[str] = field(default_factory=Counter)
@@ -142,13 +103,14 @@ class LogRecords:
     _places: list[str] = field(default_factory=list)
 
     def name(self, parts: NameParts) -> str:
+        """Join a name, and remember its host and path so that rare ones can be masked later."""
         name = "".join(parts)
         if parts.host or parts.path:
             self.parts[name] = parts
         return name
 
     def report_malformed(self, path: Path, unit: str, numbers: Iterable[int]) -> None:
-        """By place only: the text of a line may hold an address."""
+        """Count malformed lines by their place only, as their text may hold an address."""
         for number in numbers:
             self.malformed += 1
             if len(self._places) < _PLACES_SHOWN:
@@ -165,7 +127,53 @@ class LogRecords:
         return notes + self.encoding_notes[:_PLACES_SHOWN]
 
 
+@dataclass(frozen=True, eq=False)
+class Calls:
+    """The calls are columns of numbers, at first in the order of the files and their lines.
+
+    From here on a client is only a number.
+    """
+
+    service: Ints
+    time: Ints
+    file: Ints
+    # What groups it with other calls: its trace, or else its client. NOBODY for a service's own
+    # call that names neither.
+    case: Ints
+    is_traced: Mask
+    # The service that made the call, where the log says.
+    caller: Ints
+    # Whether only its time tells what led to it.
+    is_timed: Mask
+    # Who it was made for, under one number from all their addresses. NOBODY if that is not known.
+    client: Ints
+
+    def __len__(self) -> int:
+        return len(self.service)
+
+    def at(self, rows: Ints | Mask) -> Self:
+        return type(self)(*(getattr(self, column.name)[rows] for column in fields(self)))
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        columns = ([getattr(part, column.name) for part in parts] for column in fields(cls))
+        return cls(*map(np.concatenate, columns))
+
+
+@dataclass(frozen=True, eq=False)
+class CallLog:
+    """A call log is the result of reading: all the calls, and the names of their services."""
+
+    # In alphabetical order.
+    services: tuple[str, ...]
+    calls: Calls
+    malformed: int
+    # How the logs were read, and what was left out.
+    notes: tuple[str, ...]
+
+
 def check_calls(count: int) -> None:
+    """Refuse more calls than the limit."""
     if count > limits.MAX_CALLS:
         raise LimitError(
             f"The logs hold more than {limits.MAX_CALLS:,} calls. Mine a shorter period."
@@ -176,9 +184,3 @@ def coded(cells: Iterable[str]) -> Column:
     coder = Coder()
     coder.add(cells)
     return coder.column()
-
-
-def compacted(column: Column) -> Column:
-    """Without the texts that no cell has."""
-    used, codes = np.unique(column.codes, return_inverse=True)
-    return Column(codes.astype(np.intc), [column.texts[code] for code in used.tolist()])

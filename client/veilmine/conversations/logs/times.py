@@ -1,4 +1,4 @@
-"""Times as they are written, to nanoseconds since 1970 in UTC."""
+"""Reading times as they are written, into nanoseconds since 1970 in UTC."""
 
 import re
 from collections.abc import Sequence
@@ -22,41 +22,19 @@ _NUMBER = re.compile(r"\d{1,20}(?:[.,]\d{1,12})?(?:e\+?\d\d?)?", re.IGNORECASE)
 _UNITS = {"ms": 0.001, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 
 
-def parse_duration(value: Duration) -> int:
-    """A bare number is in seconds."""
-    text = str(value.total_seconds() if isinstance(value, timedelta) else value)
-    match = re.fullmatch(r"(\d{1,9}(?:\.\d{1,9})?) ?([a-z]*)", text.strip().lower())
-    if not match or (match[2] or "s") not in _UNITS or not float(match[1]):
-        raise InputError(f"--window {value} is not a length of time. Write it like 30s, 5m or 1h.")
-    return min(round(float(match[1]) * _UNITS[match[2] or "s"] * SECOND), LATEST)
-
-
-def format_duration(nanoseconds: int) -> str:
-    seconds = nanoseconds / SECOND
-    return f"{seconds / 60:g} min" if seconds % 60 == 0 else f"{seconds:g} s"
-
-
-def parse_zone(name: str) -> tzinfo:
-    try:
-        return dates.fixed_zone(name) or ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
-        raise InputError(
-            f"--timezone {name} is not a time zone. Write it like UTC, +02:00 or Europe/Paris."
-        ) from None
-
-
 class TimeReader:
-    """Reads every time of one job, and notices times with and without a zone side by side."""
+    """A time reader reads all the times of one job, and notices those that cannot be compared."""
 
     def __init__(self, zone: tzinfo | None) -> None:
         self._zone = zone
+        # The first file with a time that has a zone, under True, and with one that has none.
         self._first_file: dict[bool, Path] = {}
         self._minutes: dict[str, int] = {}
         # Dates such as 01/02, each with a file that has it. "" stands for all the clear ones.
         self._unclear: dict[str, Path] = {}
 
     def read(self, texts: Sequence[str], path: Path) -> list[int]:
-        """UNKNOWN for whatever is no time."""
+        """Read each text, with UNKNOWN for whatever is no time."""
         _refuse_serial_days(texts, path)
         _refuse_rounded(texts, path)
         order, unclear = dates.order_of(texts)
@@ -64,7 +42,7 @@ class TimeReader:
         return [self._read(text.strip(), order, path) for text in texts]
 
     def read_minutes(self, texts: Sequence[str], path: Path) -> list[int]:
-        """The same for whole minutes, which the logs of all services have in common."""
+        """Read whole minutes, each only once, as the logs of all services have them in common."""
         new = [text for text in texts if text not in self._minutes]
         self._minutes.update(zip(new, self.read(new, path), strict=True))
         return list(map(self._minutes.__getitem__, texts))
@@ -73,6 +51,7 @@ class TimeReader:
         self._first_file.setdefault(True, path)
 
     def check(self) -> None:
+        """Refuse dates of unclear order, and times with and without a zone side by side."""
         # If all the logs have one date, either reading gives the same order and the same gaps.
         if len(self._unclear) > 1:
             day, path = max(self._unclear.items())
@@ -83,7 +62,7 @@ class TimeReader:
         if len(self._first_file) == 2 and not self._zone:
             raise InputError(
                 f"Some times in {self._first_file[False]} have no time zone, while others in "
-                f"{self._first_file[True]} do. Name the missing one, as in --timezone UTC."
+                f"{self._first_file[True]} do. Name the missing one, as in `timezone='UTC'`."
             )
 
     def _read(self, text: str, order: str, path: Path) -> int:
@@ -103,13 +82,36 @@ class TimeReader:
         return start + int(second or 0) * SECOND + int(fraction[:9].ljust(9, "0"))
 
 
+def parse_duration(value: Duration) -> int:
+    """Read a length of time into nanoseconds. A bare number is in seconds."""
+    text = str(value.total_seconds() if isinstance(value, timedelta) else value)
+    match = re.fullmatch(r"(\d{1,9}(?:\.\d{1,9})?) ?([a-z]*)", text.strip().lower())
+    if not match or (match[2] or "s") not in _UNITS or not float(match[1]):
+        raise InputError(f"`window=` {value} is not a length of time. Write it like 30s, 5m or 1h.")
+    return min(round(float(match[1]) * _UNITS[match[2] or "s"] * SECOND), LATEST)
+
+
+def format_duration(nanoseconds: int) -> str:
+    seconds = nanoseconds / SECOND
+    return f"{seconds / 60:g} min" if seconds % 60 == 0 else f"{seconds:g} s"
+
+
+def parse_zone(name: str) -> tzinfo:
+    try:
+        return dates.fixed_zone(name) or ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise InputError(
+            f"`timezone=` {name} is not a time zone. Write it like UTC, +02:00 or Europe/Paris."
+        ) from None
+
+
 def is_stamp(text: str) -> bool:
-    """Whether it is a time of day, with or without its date, as no title is."""
+    """Say whether the text is a time of day, with or without its date."""
     return bool(dates.STAMP.fullmatch(text))
 
 
 def _from_epoch(number: int | Decimal) -> int:
-    """Seconds, milliseconds, microseconds or nanoseconds: whichever is before the year 2116."""
+    """Read seconds, milliseconds, microseconds or nanoseconds: the first that is before 2116."""
     for unit in (SECOND, 10**6, 10**3, 1):
         if number * unit < LATEST:
             return int(number * unit)
@@ -131,7 +133,7 @@ def _minute(
 
 
 def _refuse_serial_days(texts: Sequence[str], path: Path) -> None:
-    """A spreadsheet counts days from 1900, and those numbers would pass for seconds."""
+    """Refuse a spreadsheet's count of days from 1900, which would pass for seconds."""
     filled = (text for text in texts if text)
     if all(re.fullmatch(r"[34]\d{4}(?:[.,]\d+)?", text) for text in filled) and any(
         len(text) > 10 for text in texts
@@ -143,7 +145,7 @@ def _refuse_serial_days(texts: Sequence[str], path: Path) -> None:
 
 
 def _refuse_rounded(texts: Sequence[str], path: Path) -> None:
-    """Since 1970, the first ten digits are the seconds."""
+    """Refuse numbers with under ten digits left, since the first ten are the seconds."""
     found = (re.fullmatch(r"\d[.,]?(\d*)e\+(?:09|1\d)", t.lower()) for t in texts if "+" in t)
     if max((len(match[1]) for match in found if match), default=9) < 9:
         raise InputError(

@@ -1,4 +1,4 @@
-"""Files of traces in JSON: one document, or one on each line."""
+"""Reading traces in the JSON of Jaeger, Zipkin and OTLP: one document, or one on each line."""
 
 import itertools
 import json
@@ -18,12 +18,9 @@ from veilmine.conversations.logs.spans import fingerprints, plain_id
 from veilmine.conversations.logs.times import LATEST, UNKNOWN
 from veilmine_common.errors import InputError, LimitError
 
-# MERGED: Spans as Jaeger, Zipkin and OTLP write them in JSON. None stands for a malformed one.
-
 _OTLP_KINDS: dict[object, str] = {2: "server", 3: "client", 4: "producer", 5: "consumer"}
-# What any value of the wrong shape raises on its way into a Span.
+# What any value of the wrong shape raises on its way into a span.
 _SHAPE_ERRORS = (AttributeError, KeyError, TypeError, ValueError, OverflowError)
-
 
 # OpenTelemetry's attributes, each before the older names that it replaces.
 _PEER = ("service.peer.name", "peer.service")
@@ -33,8 +30,17 @@ _URL = ("url.full", "http.url")
 _USER = ("user.id", "enduser.id", "user.name", "user.email")
 _NEEDED_TAGS = frozenset(("service.name", "span.kind", *_PEER, *_SYSTEM, *_HOST, *_URL, *_USER))
 
+# Most of a trace's size is in these, and nothing in them is needed.
+_BULKY = ("logs", "events", "annotations", "warnings")
+_UNNEEDED_TAG = {"key": ""}
+_TRACE_KEY = re.compile(r'"(?:resourceSpans|batches|spans|localEndpoint)"\s*:|\A\s*\{\s*"data"')
+_HEAD = 2**12
+_BATCH = 2**14
+
 
 class _Span(NamedTuple):
+    """A span is one piece of work in a trace, in the same form from every format."""
+
     trace: str
     span: str
     parent: str
@@ -51,11 +57,109 @@ class _Span(NamedTuple):
     links: tuple[tuple[str, str], ...] = ()
 
 
-Found = tuple[str, _Span | None]
+def is_trace_file(head: str) -> bool:
+    """Say whether a file starts as JSON, unless as lines of flat records, which are a table."""
+    if re.search(r"^[ \t]*[\[{]", head[:_HEAD], re.MULTILINE) and _TRACE_KEY.search(head):
+        return True
+    return bool(re.match(r"\s*(?:\[\s*[\[\]{]|\{\s*[\n}])", head))
 
 
-def _spans_in(document: Any) -> Iterator[Found]:
-    """Each span with the name of its format."""
+def read_traces(blocks: Iterable[str], path: Path, file: int, records: LogRecords) -> str:
+    """Add the spans of a file to the records, and name its format."""
+    spans = _spans(blocks, path, records)
+    found = ""
+    try:
+        while batch := list(itertools.islice(spans, _BATCH)):
+            found = batch[0][0]
+            _add([span for _, span in batch], file, records)
+    except RecursionError:
+        raise LimitError(f"{path} is nested too deeply. Check that it holds traces.") from None
+    except _SHAPE_ERRORS:
+        raise InputError(f"{path} is not laid out as OTLP says. Export it again.") from None
+    if found:
+        records.time_reader.saw_zoned_time(path)
+    return f"{found or 'JSON'} trace"
+
+
+def span_name(service: str, operation: str, records: LogRecords) -> str:
+    """Name a span's service, with its operation if the owner asked for that."""
+    if not (records.by_operation and service.strip()):
+        return service
+    parts = split_operation(endpoint(operation, records.depth))
+    return records.name(parts._replace(label=f"{service} {parts.label}"))
+
+
+def _spans(blocks: Iterable[str], path: Path, records: LogRecords) -> Iterator[tuple[str, _Span]]:
+    read, malformed = 0, records.malformed
+    for line, document in _documents(blocks, path):
+        for number, (kind, span) in enumerate(_spans_in(document), 1):
+            if span:
+                read += 1
+                yield kind, span
+            else:
+                records.report_malformed(path, "line" if line else "span", [line or number])
+    if not read and records.malformed > malformed:
+        raise InputError(
+            f"{path} is JSON, but has no span with ids and a service. "
+            "Give Jaeger, Zipkin (version 2) or OTLP traces, or export the calls as CSV."
+        )
+
+
+def _documents(blocks: Iterable[str], path: Path) -> Iterator[tuple[int, Any]]:
+    """Yield each document after its line, or after 0 if it is the whole file."""
+    pieces = whole_lines(blocks, path, limits.MAX_JSON_CHARACTERS)
+    head = list(itertools.islice(pieces, 2))
+    # The first line of a log may have been cut by its rotation.
+    first, second, *_ = [*"\n".join(head).strip().split("\n", 2), ""]
+    is_opening = not first.strip("[{ ") or first.rstrip().endswith("[")
+    if second and (_parsed(first) is not None or (not is_opening and _parsed(second))):
+        lines = (line for piece in itertools.chain(head, pieces) for line in piece.split("\n"))
+        for number, line in enumerate(lines, 1):
+            if line.strip():
+                yield number, _parsed(line)
+        return
+    del first, second, _
+    size = sum(map(len, head))
+    for piece in pieces:
+        head.append(piece)
+        if (size := size + len(piece)) > limits.MAX_JSON_CHARACTERS:
+            raise LimitError(
+                f"{path} is one document of more than {limits.MAX_JSON_CHARACTERS:,} characters. "
+                "Export it in several files, or with one trace on each line."
+            )
+    text = "\n".join(head)
+    head.clear()
+    try:
+        document = json.loads(text, object_hook=_slimmed)
+    except ValueError as error:
+        place = f" at line {error.lineno}" if isinstance(error, json.JSONDecodeError) else ""
+        raise InputError(f"{path} is not valid JSON{place}. Export it again, whole.") from None
+    del text
+    yield 0, document
+
+
+def _parsed(line: str) -> Any:
+    try:
+        document = json.loads(line, object_hook=_slimmed)
+    except ValueError:
+        return None
+    return document if isinstance(document, dict | list) else None
+
+
+def _slimmed(value: dict[str, Any]) -> dict[str, Any]:
+    """Drop what is not needed from an object as it is parsed, which saves most of the memory."""
+    # Zipkin's tags are one object, which may have a tag called "key".
+    if "key" in value and value.keys() <= {"key", "type", "value"}:
+        return value if str(value["key"]) in _NEEDED_TAGS else _UNNEEDED_TAG
+    for key in _BULKY:
+        value.pop(key, None)
+    if isinstance(tags := value.get("tags"), dict):
+        value["tags"] = {key: tags[key] for key in _NEEDED_TAGS.intersection(tags)}
+    return value
+
+
+def _spans_in(document: Any) -> Iterator[tuple[str, _Span | None]]:
+    """Yield each span after the name of its format. None stands for a malformed one."""
     match document:
         case list():
             for part in document:
@@ -105,22 +209,6 @@ def _otlp(span: Any, service: str) -> _Span:
     )
 
 
-def _attributes(holder: Any) -> Any:
-    pairs = holder.get("attributes") or ()
-    return {pair["key"]: (pair.get("value") or {}).get("stringValue") for pair in pairs}
-
-
-def _described(tags: Any) -> tuple[str, str, str, str]:
-    """The peer, its system, its host, and the user."""
-    if _NEEDED_TAGS.isdisjoint(tags):
-        return "", "", "", ""
-    peer, system, host, url, user = (
-        str(next(filter(None, map(tags.get, names)), ""))
-        for names in (_PEER, _SYSTEM, _HOST, _URL, _USER)
-    )
-    return peer, system, host or host_of(url), user
-
-
 def _jaeger(span: Any, processes: Any) -> _Span:
     tags = {tag["key"]: tag.get("value") for tag in span.get("tags") or ()}
     trace = span["traceID"]
@@ -158,116 +246,25 @@ def _zipkin(span: Any) -> _Span:
     )
 
 
+def _attributes(holder: Any) -> Any:
+    pairs = holder.get("attributes") or ()
+    return {pair["key"]: (pair.get("value") or {}).get("stringValue") for pair in pairs}
+
+
+def _described(tags: Any) -> tuple[str, str, str, str]:
+    """Pick the peer, its system, its host and the user from the tags."""
+    if _NEEDED_TAGS.isdisjoint(tags):
+        return "", "", "", ""
+    peer, system, host, url, user = (
+        str(next(filter(None, map(tags.get, names)), ""))
+        for names in (_PEER, _SYSTEM, _HOST, _URL, _USER)
+    )
+    return peer, system, host or host_of(url), user
+
+
 def _time(value: Any, unit: int) -> int:
     time = int(value or 0) * unit
     return time if 0 < time < LATEST else UNKNOWN
-
-
-# Most of a trace's size is in these, and nothing in them is needed.
-_BULKY = ("logs", "events", "annotations", "warnings")
-_UNNEEDED_TAG = {"key": ""}
-_TRACE_KEY = re.compile(r'"(?:resourceSpans|batches|spans|localEndpoint)"\s*:|\A\s*\{\s*"data"')
-_HEAD = 2**12
-_BATCH = 2**14
-
-
-def is_trace_file(head: str) -> bool:
-    """JSON, unless it is lines of flat records, which are a table."""
-    if re.search(r"^[ \t]*[\[{]", head[:_HEAD], re.MULTILINE) and _TRACE_KEY.search(head):
-        return True
-    return bool(re.match(r"\s*(?:\[\s*[\[\]{]|\{\s*[\n}])", head))
-
-
-def read_traces(blocks: Iterable[str], path: Path, file: int, records: LogRecords) -> str:
-    """Returns the name of the format."""
-    spans = _spans(blocks, path, records)
-    found = ""
-    try:
-        while batch := list(itertools.islice(spans, _BATCH)):
-            found = batch[0][0]
-            _add([span for _, span in batch], file, records)
-    except RecursionError:
-        raise LimitError(f"{path} is nested too deeply. Check that it holds traces.") from None
-    except _SHAPE_ERRORS:
-        raise InputError(f"{path} is not laid out as OTLP says. Export it again.") from None
-    if found:
-        records.time_reader.saw_zoned_time(path)
-    return f"{found or 'JSON'} trace"
-
-
-def _spans(blocks: Iterable[str], path: Path, records: LogRecords) -> Iterator[tuple[str, _Span]]:
-    read, malformed = 0, records.malformed
-    for line, document in _documents(blocks, path):
-        for number, (kind, span) in enumerate(_spans_in(document), 1):
-            if span:
-                read += 1
-                yield kind, span
-            else:
-                records.report_malformed(path, "line" if line else "span", [line or number])
-    if not read and records.malformed > malformed:
-        raise InputError(
-            f"{path} is JSON, but has no span with ids and a service. "
-            "Give Jaeger, Zipkin (version 2) or OTLP traces, or export the calls as CSV."
-        )
-
-
-def _documents(blocks: Iterable[str], path: Path) -> Iterator[tuple[int, Any]]:
-    """Each with its line, or with 0 if it is the whole file."""
-    pieces = whole_lines(blocks, path, limits.MAX_JSON_CHARACTERS)
-    head = list(itertools.islice(pieces, 2))
-    # The first line of a log may have been cut by its rotation.
-    first, second, *_ = [*"\n".join(head).strip().split("\n", 2), ""]
-    is_opening = not first.strip("[{ ") or first.rstrip().endswith("[")
-    if second and (_parsed(first) is not None or (not is_opening and _parsed(second))):
-        lines = (line for piece in itertools.chain(head, pieces) for line in piece.split("\n"))
-        for number, line in enumerate(lines, 1):
-            if line.strip():
-                yield number, _parsed(line)
-        return
-    del first, second, _
-    size = sum(map(len, head))
-    for piece in pieces:
-        head.append(piece)
-        if (size := size + len(piece)) > limits.MAX_JSON_CHARACTERS:
-            raise LimitError(
-                f"{path} is one document of more than {limits.MAX_JSON_CHARACTERS:,} characters. "
-                "Export it in several files, or with one trace on each line."
-            )
-    text = "\n".join(head)
-    head.clear()
-    try:
-        document = json.loads(text, object_hook=_slimmed)
-    except ValueError as error:
-        place = f" at line {error.lineno}" if isinstance(error, json.JSONDecodeError) else ""
-        raise InputError(f"{path} is not valid JSON{place}. Export it again, whole.") from None
-    del text
-    yield 0, document
-
-
-def _parsed(line: str) -> Any:
-    try:
-        document = json.loads(line, object_hook=_slimmed)
-    except ValueError:
-        return None
-    return document if isinstance(document, dict | list) else None
-
-
-def _slimmed(value: dict[str, Any]) -> dict[str, Any]:
-    # Zipkin's tags are one object, which may have a tag called "key".
-    if "key" in value and value.keys() <= {"key", "type", "value"}:
-        return value if str(value["key"]) in _NEEDED_TAGS else _UNNEEDED_TAG
-    for key in _BULKY:
-        value.pop(key, None)
-    if isinstance(tags := value.get("tags"), dict):
-        value["tags"] = {key: tags[key] for key in _NEEDED_TAGS.intersection(tags)}
-    return value
-
-
-def span_name(service: str, operation: str, records: LogRecords) -> str:
-    if not (records.by_operation and service.strip()):
-        return service
-    parts = split_operation(endpoint(operation, records.depth))
-    return records.name(parts._replace(label=f"{service} {parts.label}"))
 
 
 def _add(spans: list[_Span], file: int, records: LogRecords) -> None:
@@ -298,7 +295,7 @@ def _add(spans: list[_Span], file: int, records: LogRecords) -> None:
 
 
 def _other_side(span: _Span) -> tuple[str, str, str]:
-    """Who sent the call, or else whom it went to and at which host."""
+    """Give who sent the call, or else whom it went to and at which host."""
     if span.kind in ("server", "consumer"):
         return span.peer, "", ""
     if span.peer:
