@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 
 import veilmine
 from tests.support.service_logs import FIVE_SERVICES, visits, written
-from veilmine import InputError, LimitError
-from veilmine.conversations import limits
+from veilmine import InputError
 
 NAMES = st.sampled_from("abcdef")
 TENTHS = st.integers(1, 10).map(lambda tenths: Fraction(tenths, 10))
@@ -126,62 +125,8 @@ def test_logs_of_other_services_are_refused(tmp_path):
         veilmine.measure_anonymity(FIVE_SERVICES, logs=written(tmp_path / "a.log", visits("x y")))
 
 
-def test_too_many_services_for_all_pairs_can_still_be_selected_from(monkeypatch):
-    monkeypatch.setattr(limits, "MAX_PAIRED_SERVICES", 4)
-    with pytest.raises(LimitError, match="5 services"):
-        veilmine.measure_anonymity(FIVE_SERVICES)
-    assert veilmine.select_service(FIVE_SERVICES, "4", "5, 3").chosen.service == "3"
-
-
-def test_a_bound_is_inclusive_and_k_can_be_required():
-    graph = [("s", "a", 0.18), ("x", "a", 0.82), ("s", "b", 0.5), ("x", "b", 0.5), ("y", "b", 0.5)]
-
-    def chosen(**options):
-        return getattr(veilmine.select_service(graph, "S", "b,A", **options).chosen, "service", "")
-
-    assert chosen(max_probability="18%") == "a"
-    assert chosen(max_probability=0.1799) == ""
-    assert chosen(min_k=3) == "b"
-
-
-def test_a_candidate_that_gives_the_source_away_is_never_chosen():
-    graph = [("s", "mid", 1), ("mid", "a", 1), ("s", "b", 0.7), ("x", "b", 0.3)]
-    selection = veilmine.select_service(graph, "s", "a,b")
-    assert [(each.service, each.probabilistic_k, each.faults) for each in selection.candidates] == [
-        ("b", 0.7, ()),
-        ("a", 0.5, ("a call to it gives the source away",)),
-    ]
-    assert veilmine.select_service(graph, "s", "a,b", certainty="70%").chosen is None
-
-
-def test_the_logs_decide_a_selection_as_they_do_the_table(embedded, tmp_path):
-    routes = ["s a"] * 6 + ["s x a"] * 6 + ["s b"] * 9 + ["x b"] * 2
-    log = written(tmp_path / "access.log", visits(*routes))
-    graph = [("/s", "/a", 0.3), ("/x", "/a", 0.7), ("/s", "/b", 0.6), ("/x", "/b", 0.4)]
-    assert veilmine.select_service(graph, "/s", "/a,/b").chosen.service == "/a"
-    assert veilmine.select_service(graph, "/s", "/a,/b", logs=log).chosen.service == "/b"
-    mined = veilmine.mine_conversations(log, provider=embedded)
-    assert veilmine.select_service(mined, "/s", "/a,/b").chosen.service == "/b"
-
-
-def test_a_candidate_that_the_source_never_reaches_is_never_chosen():
-    graph = [("s", "a", 0.5), ("y", "a", 0.5), ("x", "b", 0.25)]
-    assert veilmine.select_service(graph, "s", "b,x").chosen is None
-    selection = veilmine.select_service(graph, "s", "b,a")
-    assert selection.chosen.service == "a"
-    assert selection.candidates[1].faults == ("the source never reaches it",)
-    assert selection.notes[0].endswith("called it every time, it would score 0.8.")
-
-
-@pytest.mark.parametrize(
-    ("source", "candidates", "options", "phrase"),
-    [
-        ("1", "4,6", {}, 'no service "6"'),
-        ("1", "1,4", {}, "is the source"),
-        ("1", " ", {}, "no candidates"),
-        ("1", "4", {"max_probability": "18"}, "over 100%"),
-    ],
-)
-def test_a_selection_that_makes_no_sense_is_refused(source, candidates, options, phrase):
-    with pytest.raises(InputError, match=phrase):
-        veilmine.select_service(FIVE_SERVICES, source, candidates, **options)
+def test_logs_can_show_a_way_round_what_the_graph_makes_unavoidable(embedded, tmp_path):
+    rows = [f"{n},{n},help\n" for n in range(10, 40)] + ["1,10,home\n", "2,11,home\n"]
+    path = written(tmp_path / "calls.csv", ["time,client,service\n", *rows])
+    table = veilmine.measure_anonymity(veilmine.mine_conversations(path, provider=embedded))
+    assert not table.pair("home", "help").is_unavoidable

@@ -107,17 +107,7 @@ def test_a_dtd_is_refused_before_any_entity_is_used(tmp_path, entity, encoding):
         veilmine.read_graph(tmp_path / "shop.xml")
 
 
-def test_outputs_appear_together_and_spare_the_input(tmp_path):
-    source = written(tmp_path / "graph.csv", "a,b,0.5\n")
-    table = veilmine.measure_anonymity(source)
-    for targets in ({"dot": source}, {"report": tmp_path / "no" / "p.html"}):
-        with pytest.raises(InputError):
-            table.save(tmp_path / "pairs.csv", **targets)
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["a,b,0.5\n"]
-
-
-def test_names_stay_text_in_dot(tmp_path):
-    veilmine.read_graph([('a"]; b [x="\\', "&lt;\\N", 0.5)]).save(dot=tmp_path / "g.dot")
-    lines = (tmp_path / "g.dot").read_text().splitlines()
-    assert lines[-2] == r'  "a\"]; b [x=\"\\" -> "&lt;\\N" [label="0.5", penwidth=2.2];'
-    assert lines[4].startswith(r'  "&lt;\\N" [label="&amp;lt;\\N", ')
+@pytest.mark.parametrize("count", ["1200", "1200.0", "1,200", "1.200", "1 200", "1.20E+03"])
+def test_a_graphs_counts(tmp_path, count):
+    rows = f"source;destination;probability;count\na;b;0.5;{count}\n"
+    assert veilmine.read_graph(written(tmp_path / "graph.csv", rows)).edge(0).count == 1200

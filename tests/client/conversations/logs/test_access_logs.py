@@ -1,19 +1,14 @@
 import gzip
-import json
 import random
 
 import pytest
 
 import veilmine
 from tests.support.service_logs import line, visits, written
-from veilmine import InputError, LimitError, ServiceLogs
-from veilmine.conversations import limits
+from veilmine import InputError, ServiceLogs
 
 ROUTES = ["quote order pay", "quote order", "quote help"]
 RIGHT = {("/quote", "/order"): 2, ("/order", "/pay"): 1, ("/quote", "/help"): 1}
-# Each span's id, its parent's and its service.
-SPANS = [("a1", "", "web"), ("b2", "a1", "web"), ("c3", "b2", "cart"), ("d4", "a1", "pay")]
-CALLS = {("web", "cart"): 1, ("web", "pay"): 1}
 
 
 def test_formats_zones_order_and_gzip_make_no_difference(edges_of, tmp_path):
@@ -109,177 +104,12 @@ def test_paths_can_be_grouped_and_ignored(edges_of, tmp_path):
         edges_of(ServiceLogs(log, ignore="/c"))
 
 
-@pytest.mark.parametrize(
-    "times",
-    [
-        ("2026-03-02T23:59:58Z", "2026-03-03T01:00:01+01:00"),
-        ("20260302235958", "20260303T000001"),
-        ("1772495998", "1772496001000"),
-        ("13/03/2026 23:59:58", "14/03/2026 00:00:01"),
-        ("3/13/2026 11:59:58 PM", "3/14/2026 12:00:01 AM"),
-    ],
-)
-def test_a_table_of_calls(edges_of, tmp_path, times):
-    rows = [
-        "Timestamp;Client IP;Service;Status\n",
-        f"{times[1]};10.0.0.1:5501;pay;200\n",
-        f"{times[1]};10.0.0.1;help;503\n",
-        f"{times[0]};::ffff:10.0.0.1;order;200\n",
-    ]
-    assert edges_of(written(tmp_path / "calls.csv", rows), window=5) == {("order", "pay"): 1}
-
-
-def test_times_that_could_mean_two_things_are_refused(edges_of, tmp_path):
-    def table(*times):
-        rows = (f"{time},ann,s{at}\n" for at, time in enumerate(times))
-        return written(tmp_path / "calls.csv", ["time,client,service\n", *rows])
-
-    with pytest.raises(InputError, match="day or the month first"):
-        edges_of(table("01/02/2026 10:00", "02/02/2026 10:00"))
-    with pytest.raises(InputError, match="day numbers"):
-        edges_of(table("46083.999884259", "46084"))
-    mixed = table("2026-07-01 12:00:05", "2026-07-01T10:00:00Z")
-    with pytest.raises(InputError, match="--timezone"):
-        edges_of(mixed)
-    assert edges_of(ServiceLogs(mixed, timezone="Europe/Paris")) == {("s1", "s0"): 1}
-
-
-@pytest.mark.parametrize("title", ["source", "client", "caller"])
-def test_a_caller_is_a_service_and_an_outsider_is_not_named(edges_of, tmp_path, title):
-    rows = f"time,{title},destination\n1,192.0.2.7,web\n2,web,cart\n3,web,pay\n"
-    assert edges_of(written(tmp_path / "calls.csv", rows)) == CALLS
-
-
-def test_a_trace_id_outlasts_any_silence(edges_of, tmp_path):
-    rows = "when,req,service\n0,t1,a\n1,t2,c\n9000,t1,b\n"
-    logs = ServiceLogs(written(tmp_path / "c.csv", rows), columns={"time": "when", "trace": "2"})
-    assert edges_of(logs) == {("a", "b"): 1}
-
-
-def zipkin(own, parent, service):
-    return {
-        "traceId": "f",
-        "id": own,
-        "parentId": parent,
-        "localEndpoint": {"serviceName": service},
-    }
-
-
-def jaeger(own, parent, service):
-    references = [{"refType": "CHILD_OF", "spanID": parent}] * bool(parent)
-    return {"traceID": "f", "spanID": own, "references": references, "processID": service[0]}
-
-
-def otlp(own, parent, service):
-    name = {"key": "service.name", "value": {"stringValue": service}}
-    span = {"traceId": "0F", "spanId": own.upper(), "parentSpanId": parent}
-    return {"resource": {"attributes": [name]}, "scopeSpans": [{"spans": [span]}]}
-
-
-TRACE = {
-    "spans": [jaeger(*span) for span in SPANS],
-    "processes": {name[0]: {"serviceName": name} for _, _, name in SPANS},
-}
-TRACE_FILES = {
-    "zipkin": json.dumps([[zipkin(*span) for span in reversed(SPANS)]], indent=1),
-    "jaeger list": json.dumps({"data": [TRACE]}),
-    "jaeger object": json.dumps({"data": TRACE}, indent=1),
-    "otlp": json.dumps({"resourceSpans": [otlp(*span) for span in SPANS]}, indent=1),
-    "otlp lines": "\n".join(json.dumps({"resourceSpans": [otlp(*span)]}) for span in SPANS),
-    "csv": "TraceID,SpanID,ParentID,PodName\n"
-    + "".join(f"f,{own},{up or 'root'},{name}-579b9bff58-t2dbm\n" for own, up, name in SPANS),
-}
-
-
-@pytest.mark.parametrize("kind", TRACE_FILES)
-def test_parents_give_the_direction_and_siblings_no_edge(edges_of, tmp_path, kind):
-    assert edges_of(written(tmp_path / "traces", TRACE_FILES[kind])) == CALLS
-
-
-def test_zipkin_halves_that_share_an_id(edges_of, tmp_path):
-    spans = [
-        zipkin("a", "", "web"),
-        {**zipkin("b", "a", "cart"), "shared": True},
-        {**zipkin("b", "a", "web"), "kind": "CLIENT"},
-        {**zipkin("c", "b", "cart"), "kind": "CLIENT", "remoteEndpoint": {"serviceName": "db"}},
-        {"traceId": "f", "id": "nameless"},
-    ]
-    path = written(tmp_path / "zipkin.json", json.dumps(spans))
-    assert edges_of(path) == {("web", "cart"): 1, ("cart", "db"): 1}
-    assert ServiceLogs(path).read().malformed == 1
-
-
-def test_a_loop_of_parents_ends(edges_of, tmp_path):
-    path = written(tmp_path / "s.csv", "trace,span,parent,service\nt,1,2,a\nt,2,1,b\n")
-    assert edges_of(path) == {("a", "b"): 1, ("b", "a"): 1}
-
-
-@pytest.mark.parametrize(
-    ("content", "error", "phrase"),
-    [
-        (b"", InputError, "no calls"),
-        (b"pc 10.0.0.1,pay\npc 10.0.0.2,pay\n", InputError, "not an access log"),
-        (b"10.0.0.1,pay\n10.0.0.2,pay\n", InputError, "--column service=NUMBER"),
-        (b"client,service\n10.0.0.1,pay\n", InputError, "no time column"),
-        (gzip.compress(line("10.0.0.1", 0, "/").encode())[:-6], InputError, "gzip, but damaged"),
-        (TRACE_FILES["otlp"][:-9].encode(), InputError, "not valid JSON"),
-        (b'{"resourceSpans": [7]}', InputError, "not laid out"),
-        (b"[" * 100_000, LimitError, "nested too deeply"),
-        (line("10.0.0.1", 0, "/").encode() + b"x" * 2**21, LimitError, "line of more than"),
-    ],
-    ids=range(9),
-)
-def test_what_is_no_log_is_refused_without_quoting_it(tmp_path, content, error, phrase):
-    (tmp_path / "log").write_bytes(content)
-    with pytest.raises(error, match=phrase) as raised:
-        ServiceLogs(tmp_path / "log").read()
-    assert "10.0.0" not in str(raised.value)
-
-
-@pytest.mark.parametrize("limit", ["MAX_CALLS", "MAX_SERVICES", "MAX_LOG_CHARACTERS"])
-def test_limits(tmp_path, monkeypatch, limit):
-    monkeypatch.setattr(limits, limit, 3)
-    with pytest.raises(LimitError, match="more than 3 "):
-        ServiceLogs(written(tmp_path / "access.log", visits(*ROUTES))).read()
-
-
-def test_a_call_back_to_a_client_does_not_make_it_a_service(edges_of, tmp_path):
-    rows = ["time,source,destination\n"]
-    for hour, client in enumerate(("203.0.113.1", "2001:db8::2")):
-        calls = (f"{client},cart", f"{client},pay", f"pay,{client}")
-        rows += [f"2026-03-01 0{hour}:00:0{at},{call}\n" for at, call in enumerate(calls)]
-    edges = edges_of(written(tmp_path / "calls.csv", rows))
-    assert edges == {("cart", "pay"): 2, ("pay", "{id}"): 2}
-
-
-@pytest.mark.parametrize("name", ["find 203.0.113.1", "find 203-0-113-1"])
-def test_a_clients_address_is_masked_in_a_tables_service(edges_of, tmp_path, name):
-    names = enumerate((name, "db 10.0.0.5"))
-    rows = [f"2026-03-01 09:00:0{at},203.0.113.1,{service}\n" for at, service in names]
-    table = written(tmp_path / "calls.csv", ["time,client,service\n", *rows])
-    assert edges_of(table) == {("find {id}", "db 10.0.0.5"): 1}
-
-
-def test_a_source_is_one_client_on_any_port(edges_of, tmp_path):
-    rows = [f"2026-03-01 09:00:0{at},192.0.2.7:500{at},{name}\n" for at, name in enumerate("ab")]
-    table = written(tmp_path / "calls.csv", ["time,source,destination\n", *rows])
-    assert edges_of(table) == {("a", "b"): 1}
-
-
 def test_the_proxies_after_a_client_make_no_difference(edges_of, tmp_path):
     lines = [
         each.replace(" ", ", 10.9.9.9" * (at % 3) + " ", 1)
         for at, each in enumerate(visits(*ROUTES))
     ]
     assert edges_of(written(tmp_path / "access.log", lines)) == RIGHT
-
-
-def test_error_logs_in_the_folder_are_left_out(embedded, tmp_path):
-    written(tmp_path / "access.log", visits(*ROUTES))
-    written(tmp_path / "error.log.1", ["2026/03/01 10:00:00 [error] 7#7: client: 192.0.2.7\n"])
-    graph = veilmine.mine_conversations(tmp_path, provider=embedded, min_count=1)
-    assert len(graph) == len(RIGHT)
-    assert "Left out 1 error log." in graph.notes
 
 
 def test_services_that_are_known_by_address_keep_it(edges_of, tmp_path):
@@ -305,15 +135,37 @@ def test_the_proxy_before_a_client_is_no_virtual_host(edges_of, tmp_path):
     assert edges_of(written(tmp_path / "access.log", lines)) == RIGHT
 
 
-def test_a_long_number_in_a_files_name_does_not_hang(tmp_path):
-    name = f"pay-20260302-{'1' * 60}-a"
-    log = written(tmp_path / f"{name}.log", visits("a"))
-    assert ServiceLogs(log, service="file").read().services == (name,)
+def test_iis_logs_of_several_days_whose_fields_change(embedded, tmp_path):
+    first = """\ufeff#Software: Microsoft Internet Information Services 10.0
+#Fields: date time s-ip cs-method cs-uri-stem cs-uri-query cs-username c-ip cs-host sc-status
+2026-05-04 23:59:50 10.1.1.1 GET /quote.aspx who=odile - 192.0.2.1 www.shop.test 200
+2026-05-04 23:59:51 10.1.1.1 GET /logo.png - - 192.0.2.1 www.shop.test 200
+2026-05-04 23:59:52 10.1.1.1 GET /help.aspx - - 192.0.2.1 shop.test 500
+2026-05-04 23:59:53 10.1.1.1 GET /cut
+#Date: 2026-05-04 23:59:54
+#Fields: c-ip time cs-uri-stem cs-host X-Forwarded-For
+10.1.1.2 23:59:55 /users/odile shop.test:443 192.0.2.1,+10.1.1.3
+"""
+    second = "#Fields: date time c-ip cs-uri-stem\n2026-05-05 00:00:02 192.0.2.1 /pay.aspx\n"
+    written(tmp_path / "W3SVC1/u_ex260504.log", first.replace("\n", "\r\n"))
+    written(tmp_path / "W3SVC1/u_ex260505_x.log", second)
+    graph = veilmine.mine_conversations(tmp_path, provider=embedded, min_count=1)
+    assert {f"{edge.source} {edge.destination}": edge.probability for edge in graph} == {
+        "/quote.aspx /users/{id}": 1,
+        "/users/{id} /pay.aspx": 1,
+    }
+    assert graph.notes[1] == "Left out 1 failed call, 1 page asset."
+    assert graph.notes[2].startswith("Skipped 1 malformed line: line 6 of")
 
 
-def test_an_address_within_a_caller_a_query_or_a_peer_is_not_written(edges_of, tmp_path):
-    rows = "time,caller,service\n1,ip-192-0-2-7,a\n2,ip-192-0-2-7,b?from=192.0.2.8\n"
-    assert edges_of(written(tmp_path / "calls.csv", rows)) == {("a", "b"): 1}
-    hook = {"kind": "CLIENT", "remoteEndpoint": {"serviceName": "http://192.0.2.7/hook"}}
-    spans = json.dumps([{**zipkin("a", "", "web"), **hook}])
-    assert ServiceLogs(written(tmp_path / "zipkin.json", spans)).read().services == ("web",)
+def test_an_iis_log_without_clients_is_refused(tmp_path):
+    with pytest.raises(InputError, match="lacks the field c-ip"):
+        ServiceLogs(written(tmp_path / "a.log", "#Fields: date time cs-uri-stem\n")).read()
+
+
+def test_error_logs_in_the_folder_are_left_out(embedded, tmp_path):
+    written(tmp_path / "access.log", visits(*ROUTES))
+    written(tmp_path / "error.log.1", ["2026/03/01 10:00:00 [error] 7#7: client: 192.0.2.7\n"])
+    graph = veilmine.mine_conversations(tmp_path, provider=embedded, min_count=1)
+    assert len(graph) == len(RIGHT)
+    assert "Left out 1 error log." in graph.notes

@@ -246,3 +246,20 @@ def test_a_service_whose_call_opens_the_log_is_still_one(edges_of, table):
         ("gateway", "zephyr"),
         ("zephyr", "stock"),
     }
+
+
+def test_a_call_back_to_a_client_does_not_make_it_a_service(edges_of, tmp_path):
+    rows = ["time,source,destination\n"]
+    for hour, client in enumerate(("203.0.113.1", "2001:db8::2")):
+        calls = (f"{client},cart", f"{client},pay", f"pay,{client}")
+        rows += [f"2026-03-01 0{hour}:00:0{at},{call}\n" for at, call in enumerate(calls)]
+    edges = edges_of(written(tmp_path / "calls.csv", rows))
+    assert edges == {("cart", "pay"): 2, ("pay", "{id}"): 2}
+
+
+@pytest.mark.parametrize("name", ["find 203.0.113.1", "find 203-0-113-1"])
+def test_a_clients_address_is_masked_in_a_tables_service(edges_of, tmp_path, name):
+    names = enumerate((name, "db 10.0.0.5"))
+    rows = [f"2026-03-01 09:00:0{at},203.0.113.1,{service}\n" for at, service in names]
+    table = written(tmp_path / "calls.csv", ["time,client,service\n", *rows])
+    assert edges_of(table) == {("find {id}", "db 10.0.0.5"): 1}

@@ -1,6 +1,7 @@
-"""Tables as spreadsheets and data frames write them."""
+"""Tables of calls and of spans, also as spreadsheets and data frames write them."""
 
 import random
+from collections import Counter
 
 import pytest
 
@@ -97,12 +98,6 @@ def test_an_unclear_date_is_refused_beside_a_file_with_another(edges_of, tmp_pat
         edges_of([first, table("b", "2026-03-12", 2)])
 
 
-@pytest.mark.parametrize("count", ["1200", "1200.0", "1,200", "1.200", "1 200", "1.20E+03"])
-def test_a_graphs_counts(tmp_path, count):
-    rows = f"source;destination;probability;count\na;b;0.5;{count}\n"
-    assert veilmine.read_graph(written(tmp_path / "graph.csv", rows)).edge(0).count == 1200
-
-
 def visits(tmp_path, header, *lines):
     """Three clients in turn. Each line is given a client, a time and a random number."""
     chance = random.Random(1)
@@ -155,8 +150,98 @@ def test_a_last_line_that_is_cut_inside_quotes_is_counted(embedded, tmp_path):
     assert ([edge.count for edge in graph], graph.malformed) == ([3], 1)
 
 
-def test_logs_can_show_a_way_round_what_the_graph_makes_unavoidable(embedded, tmp_path):
-    rows = [f"{n},{n},help\n" for n in range(10, 40)] + ["1,10,home\n", "2,11,home\n"]
-    path = written(tmp_path / "calls.csv", ["time,client,service\n", *rows])
-    table = veilmine.measure_anonymity(veilmine.mine_conversations(path, provider=embedded))
-    assert not table.pair("home", "help").is_unavoidable
+def test_an_event_log_is_read_by_pm4pys_titles_alone(edges_of, tmp_path):
+    steps = ("Open claim", "Accept/Reject?", "Close claim")
+    rows = [
+        f"{step},odile,2026-05-0{day} 09:00:00+02:00,case {case},pending,portal\n"
+        for case in range(2)
+        for day, step in enumerate(steps, 1)
+    ]
+    header = "concept:name,org:resource,time:timestamp,case:concept:name,status,application\n"
+    edges = edges_of(written(tmp_path / "claims.csv", [header, *rows]))
+    assert edges == {steps[:2]: 2, steps[1:]: 2}
+
+
+@pytest.mark.parametrize("header", ["", "wer;wann;was\n", "0;1;2\n"])
+@pytest.mark.parametrize("time", ["2026-05-04 09:00:0{}", "177245280{}"])
+@pytest.mark.parametrize("names", ["ab", ("start", "app")])
+def test_numbered_columns_lose_no_row(embedded, tmp_path, header, time, names):
+    rows = [f"{who};{time.format(at)};{names[at]}\n" for who in ("user", "pax") for at in (0, 1)]
+    columns = {"client": "1", "time": "2", "service": "3"}
+    logs = ServiceLogs(written(tmp_path / "calls.csv", [header, *rows]), columns=columns)
+    log = logs.read()
+    assert Counter(log.services[at] for at in log.calls.service) == dict.fromkeys(names, 2)
+    assert not log.malformed
+
+
+def test_spans_without_a_header_lose_no_row(edges_of, tmp_path):
+    columns = {"trace": "1", "span": "2", "parent": "3", "service": "4"}
+    logs = ServiceLogs(written(tmp_path / "s.csv", "t,a,,web\nt,b,a,tax\n"), columns=columns)
+    assert edges_of(logs) == {("web", "tax"): 1}
+
+
+def test_columns_that_can_mean_one_thing_need_no_numbers(edges_of, tmp_path):
+    calls = enumerate(("/quote,200", "/help,404", "/pay?by=card,200"))
+    rows = [f"2026-05-04,09:00:0{at},192.0.2.1,{call}\n" for at, call in calls]
+    assert edges_of(written(tmp_path / "calls.csv", rows)) == {("/quote", "/pay"): 1}
+
+    unclear = written(tmp_path / "calls.csv", [f"10.1.1.1,{row}" for row in rows])
+    with pytest.raises(InputError, match=r"columns=\{'client': 'NUMBER'\}"):
+        edges_of(unclear)
+    assert edges_of(ServiceLogs(unclear, columns={"client": "4"})) == {("/quote", "/pay"): 1}
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        ("2026-03-02T23:59:58Z", "2026-03-03T01:00:01+01:00"),
+        ("20260302235958", "20260303T000001"),
+        ("1772495998", "1772496001000"),
+        ("13/03/2026 23:59:58", "14/03/2026 00:00:01"),
+        ("3/13/2026 11:59:58 PM", "3/14/2026 12:00:01 AM"),
+    ],
+)
+def test_a_table_of_calls(edges_of, tmp_path, times):
+    rows = [
+        "Timestamp;Client IP;Service;Status\n",
+        f"{times[1]};10.0.0.1:5501;pay;200\n",
+        f"{times[1]};10.0.0.1;help;503\n",
+        f"{times[0]};::ffff:10.0.0.1;order;200\n",
+    ]
+    assert edges_of(written(tmp_path / "calls.csv", rows), window=5) == {("order", "pay"): 1}
+
+
+def test_times_that_could_mean_two_things_are_refused(edges_of, tmp_path):
+    def table(*times):
+        rows = (f"{time},ann,s{at}\n" for at, time in enumerate(times))
+        return written(tmp_path / "calls.csv", ["time,client,service\n", *rows])
+
+    with pytest.raises(InputError, match="day or the month first"):
+        edges_of(table("01/02/2026 10:00", "02/02/2026 10:00"))
+    with pytest.raises(InputError, match="day numbers"):
+        edges_of(table("46083.999884259", "46084"))
+    mixed = table("2026-07-01 12:00:05", "2026-07-01T10:00:00Z")
+    with pytest.raises(InputError, match="`timezone="):
+        edges_of(mixed)
+    assert edges_of(ServiceLogs(mixed, timezone="Europe/Paris")) == {("s1", "s0"): 1}
+
+
+@pytest.mark.parametrize("title", ["source", "client", "caller"])
+def test_a_caller_is_a_service_and_an_outsider_is_not_named(edges_of, tmp_path, title):
+    rows = f"time,{title},destination\n1,192.0.2.7,web\n2,web,cart\n3,web,pay\n"
+    assert edges_of(written(tmp_path / "calls.csv", rows)) == {
+        ("web", "cart"): 1,
+        ("web", "pay"): 1,
+    }
+
+
+def test_a_trace_id_outlasts_any_silence(edges_of, tmp_path):
+    rows = "when,req,service\n0,t1,a\n1,t2,c\n9000,t1,b\n"
+    logs = ServiceLogs(written(tmp_path / "c.csv", rows), columns={"time": "when", "trace": "2"})
+    assert edges_of(logs) == {("a", "b"): 1}
+
+
+def test_a_source_is_one_client_on_any_port(edges_of, tmp_path):
+    rows = [f"2026-03-01 09:00:0{at},192.0.2.7:500{at},{name}\n" for at, name in enumerate("ab")]
+    table = written(tmp_path / "calls.csv", ["time,source,destination\n", *rows])
+    assert edges_of(table) == {("a", "b"): 1}

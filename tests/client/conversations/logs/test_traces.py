@@ -1,14 +1,13 @@
-"""Links and peers in traces, IIS logs, event logs, and tables without a header."""
+"""Parents, links and peers in traces."""
 
 import json
 import random
-from collections import Counter
 
 import pytest
 
 import veilmine
 from tests.support.service_logs import written
-from veilmine import InputError, LimitError, ServiceLogs
+from veilmine import LimitError, ServiceLogs
 from veilmine.conversations import limits
 
 
@@ -168,67 +167,76 @@ def test_a_table_of_spans_may_name_peers(edges_of, tmp_path):
     assert edges == {("web", "vault"): 1, ("web", "mysql db.test"): 1}
 
 
-def test_iis_logs_of_several_days_whose_fields_change(embedded, tmp_path):
-    first = """\ufeff#Software: Microsoft Internet Information Services 10.0
-#Fields: date time s-ip cs-method cs-uri-stem cs-uri-query cs-username c-ip cs-host sc-status
-2026-05-04 23:59:50 10.1.1.1 GET /quote.aspx who=odile - 192.0.2.1 www.shop.test 200
-2026-05-04 23:59:51 10.1.1.1 GET /logo.png - - 192.0.2.1 www.shop.test 200
-2026-05-04 23:59:52 10.1.1.1 GET /help.aspx - - 192.0.2.1 shop.test 500
-2026-05-04 23:59:53 10.1.1.1 GET /cut
-#Date: 2026-05-04 23:59:54
-#Fields: c-ip time cs-uri-stem cs-host X-Forwarded-For
-10.1.1.2 23:59:55 /users/odile shop.test:443 192.0.2.1,+10.1.1.3
-"""
-    second = "#Fields: date time c-ip cs-uri-stem\n2026-05-05 00:00:02 192.0.2.1 /pay.aspx\n"
-    written(tmp_path / "W3SVC1/u_ex260504.log", first.replace("\n", "\r\n"))
-    written(tmp_path / "W3SVC1/u_ex260505_x.log", second)
-    graph = veilmine.mine_conversations(tmp_path, provider=embedded, min_count=1)
-    assert probabilities(graph) == {"/quote.aspx /users/{id}": 1, "/users/{id} /pay.aspx": 1}
-    assert graph.notes[1] == "Left out 1 failed call, 1 page asset."
-    assert graph.notes[2].startswith("Skipped 1 malformed line: line 6 of")
+# Each span's id, its parent's and its service.
+SPANS = [("a1", "", "web"), ("b2", "a1", "web"), ("c3", "b2", "cart"), ("d4", "a1", "pay")]
+CALLS = {("web", "cart"): 1, ("web", "pay"): 1}
 
 
-def test_an_iis_log_without_clients_is_refused(tmp_path):
-    with pytest.raises(InputError, match="lacks the field c-ip"):
-        ServiceLogs(written(tmp_path / "a.log", "#Fields: date time cs-uri-stem\n")).read()
+def plain_zipkin(own, parent, service):
+    return {
+        "traceId": "f",
+        "id": own,
+        "parentId": parent,
+        "localEndpoint": {"serviceName": service},
+    }
 
 
-def test_an_event_log_is_read_by_pm4pys_titles_alone(edges_of, tmp_path):
-    steps = ("Open claim", "Accept/Reject?", "Close claim")
-    rows = [
-        f"{step},odile,2026-05-0{day} 09:00:00+02:00,case {case},pending,portal\n"
-        for case in range(2)
-        for day, step in enumerate(steps, 1)
+def plain_jaeger(own, parent, service):
+    references = [{"refType": "CHILD_OF", "spanID": parent}] * bool(parent)
+    return {"traceID": "f", "spanID": own, "references": references, "processID": service[0]}
+
+
+def plain_otlp(own, parent, service):
+    name = {"key": "service.name", "value": {"stringValue": service}}
+    span = {"traceId": "0F", "spanId": own.upper(), "parentSpanId": parent}
+    return {"resource": {"attributes": [name]}, "scopeSpans": [{"spans": [span]}]}
+
+
+TRACE = {
+    "spans": [plain_jaeger(*span) for span in SPANS],
+    "processes": {name[0]: {"serviceName": name} for _, _, name in SPANS},
+}
+TRACE_FILES = {
+    "zipkin": json.dumps([[plain_zipkin(*span) for span in reversed(SPANS)]], indent=1),
+    "jaeger list": json.dumps({"data": [TRACE]}),
+    "jaeger object": json.dumps({"data": TRACE}, indent=1),
+    "otlp": json.dumps({"resourceSpans": [plain_otlp(*span) for span in SPANS]}, indent=1),
+    "otlp lines": "\n".join(json.dumps({"resourceSpans": [plain_otlp(*span)]}) for span in SPANS),
+    "csv": "TraceID,SpanID,ParentID,PodName\n"
+    + "".join(f"f,{own},{up or 'root'},{name}-579b9bff58-t2dbm\n" for own, up, name in SPANS),
+}
+
+
+@pytest.mark.parametrize("kind", TRACE_FILES)
+def test_parents_give_the_direction_and_siblings_no_edge(edges_of, tmp_path, kind):
+    assert edges_of(written(tmp_path / "traces", TRACE_FILES[kind])) == CALLS
+
+
+def test_zipkin_halves_that_share_an_id(edges_of, tmp_path):
+    spans = [
+        plain_zipkin("a", "", "web"),
+        {**plain_zipkin("b", "a", "cart"), "shared": True},
+        {**plain_zipkin("b", "a", "web"), "kind": "CLIENT"},
+        {
+            **plain_zipkin("c", "b", "cart"),
+            "kind": "CLIENT",
+            "remoteEndpoint": {"serviceName": "db"},
+        },
+        {"traceId": "f", "id": "nameless"},
     ]
-    header = "concept:name,org:resource,time:timestamp,case:concept:name,status,application\n"
-    edges = edges_of(written(tmp_path / "claims.csv", [header, *rows]))
-    assert edges == {steps[:2]: 2, steps[1:]: 2}
+    path = written(tmp_path / "zipkin.json", json.dumps(spans))
+    assert edges_of(path) == {("web", "cart"): 1, ("cart", "db"): 1}
+    assert ServiceLogs(path).read().malformed == 1
 
 
-@pytest.mark.parametrize("header", ["", "wer;wann;was\n", "0;1;2\n"])
-@pytest.mark.parametrize("time", ["2026-05-04 09:00:0{}", "177245280{}"])
-@pytest.mark.parametrize("names", ["ab", ("start", "app")])
-def test_numbered_columns_lose_no_row(embedded, tmp_path, header, time, names):
-    rows = [f"{who};{time.format(at)};{names[at]}\n" for who in ("user", "pax") for at in (0, 1)]
-    columns = {"client": "1", "time": "2", "service": "3"}
-    logs = ServiceLogs(written(tmp_path / "calls.csv", [header, *rows]), columns=columns)
-    log = logs.read()
-    assert Counter(log.services[at] for at in log.calls.service) == dict.fromkeys(names, 2)
-    assert not log.malformed
+def test_a_loop_of_parents_ends(edges_of, tmp_path):
+    path = written(tmp_path / "s.csv", "trace,span,parent,service\nt,1,2,a\nt,2,1,b\n")
+    assert edges_of(path) == {("a", "b"): 1, ("b", "a"): 1}
 
 
-def test_spans_without_a_header_lose_no_row(edges_of, tmp_path):
-    columns = {"trace": "1", "span": "2", "parent": "3", "service": "4"}
-    logs = ServiceLogs(written(tmp_path / "s.csv", "t,a,,web\nt,b,a,tax\n"), columns=columns)
-    assert edges_of(logs) == {("web", "tax"): 1}
-
-
-def test_columns_that_can_mean_one_thing_need_no_numbers(edges_of, tmp_path):
-    calls = enumerate(("/quote,200", "/help,404", "/pay?by=card,200"))
-    rows = [f"2026-05-04,09:00:0{at},192.0.2.1,{call}\n" for at, call in calls]
-    assert edges_of(written(tmp_path / "calls.csv", rows)) == {("/quote", "/pay"): 1}
-
-    unclear = written(tmp_path / "calls.csv", [f"10.1.1.1,{row}" for row in rows])
-    with pytest.raises(InputError, match="--column client=NUMBER"):
-        edges_of(unclear)
-    assert edges_of(ServiceLogs(unclear, columns={"client": "4"})) == {("/quote", "/pay"): 1}
+def test_an_address_within_a_caller_a_query_or_a_peer_is_not_written(edges_of, tmp_path):
+    rows = "time,caller,service\n1,ip-192-0-2-7,a\n2,ip-192-0-2-7,b?from=192.0.2.8\n"
+    assert edges_of(written(tmp_path / "calls.csv", rows)) == {("a", "b"): 1}
+    hook = {"kind": "CLIENT", "remoteEndpoint": {"serviceName": "http://192.0.2.7/hook"}}
+    spans = json.dumps([{**plain_zipkin("a", "", "web"), **hook}])
+    assert ServiceLogs(written(tmp_path / "zipkin.json", spans)).read().services == ("web",)
