@@ -1,4 +1,4 @@
-"""What the readers collect from all the files, before services are named and parents found."""
+"""The data of reading: the records that the readers collect, and the calls made from them."""
 
 from array import array
 from collections import Counter
@@ -11,62 +11,22 @@ import numpy as np
 
 from veilmine.conversations import limits
 from veilmine.conversations.logs.naming import NameParts
-from veilmine.conversations.logs.times import Clock
+from veilmine.conversations.logs.times import TimeReader
 from veilmine.io.column import Coder, Column
 from veilmine.io.content import name_of
 from veilmine.phrasing import counted
 from veilmine_common.errors import LimitError
 from veilmine_common.ragged import Ints, Mask
 
-# MERGED: The cleaned calls of all the logs. From here on a client is only a number.
-
+# In place of a service, a client or a case that is not known.
 NOBODY = -1
 
-
-@dataclass(frozen=True, eq=False)
-class Calls:
-    """In the order of the files and their lines."""
-
-    service: Ints
-    time: Ints
-    file: Ints
-    # The client or the trace. NOBODY for a service's own call that names neither.
-    party: Ints
-    is_traced: Mask
-    # The service that made the call, where the log says.
-    caller: Ints
-    # Whether only its time tells what led to it.
-    is_timed: Mask
-    # Who it was made for, under one number from all their addresses. NOBODY if that is not known.
-    client: Ints
-
-    def __len__(self) -> int:
-        return len(self.service)
-
-    def at(self, rows: Ints | Mask) -> Self:
-        return type(self)(*(getattr(self, column.name)[rows] for column in fields(self)))
-
-    @classmethod
-    def joined(cls, parts: Sequence[Self]) -> Self:
-        columns = ([getattr(part, column.name) for part in parts] for column in fields(cls))
-        return cls(*map(np.concatenate, columns))
-
-
-@dataclass(frozen=True, eq=False)
-class CallLog:
-    # In alphabetical order.
-    services: tuple[str, ...]
-    calls: Calls
-    malformed: int
-    # How the logs were read, and what was left out.
-    notes: tuple[str, ...]
-
-
+# How many malformed lines, and how many guessed encodings, the notes name.
 _PLACES_SHOWN = 3
 
 
-class Rows:
-    """Columns of coded text or of numbers, and each row's time and file."""
+class RecordTable:
+    """A record table grows by batches of coded text and numbers, with each row's time and file."""
 
     def __init__(self, *titles: str, numbered: Iterable[str] = ()) -> None:
         self._numbers = {title: array("q") for title in numbered}
@@ -91,7 +51,7 @@ class Rows:
         return np.asarray(self._numbers[title])
 
     def add(self, file: int, times: Ints, *numbers: Ints, **columns: Column) -> None:
-        """A column of text that is not given is empty."""
+        """Append rows. A column of text that is not given is empty."""
         check_calls(len(self) + len(times))
         self._times.frombytes(times.astype(np.int64).tobytes())
         self._files.frombytes(np.full(len(times), file, np.intc).tobytes())
@@ -102,47 +62,55 @@ class Rows:
 
 
 @dataclass
-class Records:
-    clock: Clock
+class LogRecords:
+    """The log records are what all the files say, before services are named and parents found."""
+
+    time_reader: TimeReader
     # Segments of a path to keep, and whether a span is named by its operation too.
     depth: int | None
     by_operation: bool
-    requests: Rows = field(default_factory=lambda: Rows("client", "user", "path", "host"))
+    requests: RecordTable = field(
+        default_factory=lambda: RecordTable("client", "user", "path", "host")
+    )
     # A `source` is a client or a service, and a `caller` is meant to be a service.
-    calls: Rows = field(
-        default_factory=lambda: Rows("client", "user", "trace", "source", "caller", "service")
+    calls: RecordTable = field(
+        default_factory=lambda: RecordTable(
+            "client", "user", "trace", "source", "caller", "service"
+        )
     )
     # A `server` cell is filled for the receiving half of a call, which may name its `sender`.
     # The sending half may name a `peer`, its `host`, or both.
-    spans: Rows = field(
-        default_factory=lambda: Rows(
+    spans: RecordTable = field(
+        default_factory=lambda: RecordTable(
             *("trace", "service", "server", "sender", "peer", "host", "user"),
             numbered=("span", "parent"),
         )
     )
     # The span in that `row` of the spans follows from this other one, beside its parent.
-    links: Rows = field(default_factory=lambda: Rows("trace", numbered=("row", "span")))
+    links: RecordTable = field(
+        default_factory=lambda: RecordTable("trace", numbered=("row", "span"))
+    )
     # The names that have a host or a path.
     parts: dict[str, NameParts] = field(default_factory=dict)
     # The callers in a column whose title says that they are services.
-    declared: set[str] = field(default_factory=set)
+    declared_services: set[str] = field(default_factory=set)
     # The columns' roles in each kind of table without a header.
     headerless: set[str] = field(default_factory=set)
-    # On the encodings that were guessed.
-    remarks: list[str] = field(default_factory=list)
+    encoding_notes: list[str] = field(default_factory=list)
     formats: Counter[str] = field(default_factory=Counter)
     left_out: Counter[str] = field(default_factory=Counter)
     malformed: int = 0
     _places: list[str] = field(default_factory=list)
 
     def name(self, parts: NameParts) -> str:
+        """Join a name, and remember its host and path so that rare ones can be masked later."""
         name = "".join(parts)
         if parts.host or parts.path:
             self.parts[name] = parts
         return name
 
     def report_malformed(self, path: Path, unit: str, numbers: Iterable[int]) -> None:
-        """By place only: the text of a line may hold an address."""
+        """Count malformed lines by their place only, as their text may hold an address."""
         for number in numbers:
             self.malformed += 1
             if len(self._places) < _PLACES_SHOWN:
@@ -156,10 +124,56 @@ class Records:
             more = ", ..." if self.malformed > len(self._places) else "."
             places = ", ".join(self._places)
             notes.append(f"Skipped {counted(self.malformed, 'malformed line')}: {places}{more}")
-        return notes + self.remarks[:_PLACES_SHOWN]
+        return notes + self.encoding_notes[:_PLACES_SHOWN]
+
+
+@dataclass(frozen=True, eq=False)
+class Calls:
+    """The calls are columns of numbers, at first in the order of the files and their lines.
+
+    From here on a client is only a number.
+    """
+
+    service: Ints
+    time: Ints
+    file: Ints
+    # What groups it with other calls: its trace, or else its client. NOBODY for a service's own
+    # call that names neither.
+    case: Ints
+    is_traced: Mask
+    # The service that made the call, where the log says.
+    caller: Ints
+    # Whether only its time tells what led to it.
+    is_timed: Mask
+    # Who it was made for, under one number from all their addresses. NOBODY if that is not known.
+    client: Ints
+
+    def __len__(self) -> int:
+        return len(self.service)
+
+    def at(self, rows: Ints | Mask) -> Self:
+        return type(self)(*(getattr(self, column.name)[rows] for column in fields(self)))
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        columns = ([getattr(part, column.name) for part in parts] for column in fields(cls))
+        return cls(*map(np.concatenate, columns))
+
+
+@dataclass(frozen=True, eq=False)
+class CallLog:
+    """A call log is the result of reading: all the calls, and the names of their services."""
+
+    # In alphabetical order.
+    services: tuple[str, ...]
+    calls: Calls
+    malformed: int
+    # How the logs were read, and what was left out.
+    notes: tuple[str, ...]
 
 
 def check_calls(count: int) -> None:
+    """Refuse more calls than the limit."""
     if count > limits.MAX_CALLS:
         raise LimitError(
             f"The logs hold more than {limits.MAX_CALLS:,} calls. Mine a shorter period."
@@ -170,9 +184,3 @@ def coded(cells: Iterable[str]) -> Column:
     coder = Coder()
     coder.add(cells)
     return coder.column()
-
-
-def compacted(column: Column) -> Column:
-    """Without the texts that no cell has."""
-    used, codes = np.unique(column.codes, return_inverse=True)
-    return Column(codes.astype(np.intc), [column.texts[code] for code in used.tolist()])
