@@ -13,7 +13,9 @@ Every string is shown as text, never as markup, so callers escape nothing. The p
 it make no network request and run no script but its own.
 """
 
-from veilmine.report.blocks import (
+from veilmine.report.graph import Edge, Graph
+from veilmine.report.page import Joined, Page, check_page_target
+from veilmine.report.widgets import (
     Bullets,
     Card,
     Cards,
@@ -26,8 +28,6 @@ from veilmine.report.blocks import (
     Series,
     Text,
 )
-from veilmine.report.graph import Edge, Graph
-from veilmine.report.page import Joined, Page, check_page_target
 
 __all__ = [
     "Bullets",

@@ -94,7 +94,7 @@ def _rounded(number: float) -> float | None:
     return float(f"{number:.7g}") if abs(number) < 1e4 else round(number, 3)
 
 
-_SCRIPTS = ("common.js", "table.js", "chart.js", "start.js")
+_SCRIPTS = ("common.js", "table.js", "chart.js", "widgets.js")
 
 
 @dataclass(frozen=True)
