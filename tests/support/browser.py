@@ -70,7 +70,8 @@ class Browser:
         return answer["result"].get("value")
 
     def texts(self, selector):
-        return self.run(f"{_all(selector)}.map(each => each.textContent)")
+        """The text of each match, with its white space collapsed as a page shows it."""
+        return [" ".join(t.split()) for t in self.run(f"{_all(selector)}.map(e => e.textContent)")]
 
     def rows(self, table=0):
         """The cells that a table shows now, without any tick box."""

@@ -1,49 +1,17 @@
-"""Self-contained HTML pages, for any command's `--report`.
+"""The web pages of `--report`, and the parts that they are made of.
 
-    page = Page("Service calls", "From spans.csv", [
-        Figures([("services", "12"), ("calls", "48,210")]),
-        Section("Who calls whom", [Text("Each arrow is ..."), Graph([Edge("a", "b", 0.9, "90%")])]),
-        Section("Loss", [Chart("k", "Loss", [Series([2, 5], [0.03, 0.06], joined=True)])]),
-        Section("Calls", [DataTable([Field("From", ["a"]), Field("Chance", [0.9], "percent")])]),
-    ])
-    check_page_target(path, inputs)  # before the long work
-    page.save(path, inputs=inputs)
+A page is a module in pages/, which prepares its data, and a template of the same name in
+templates/pages/, which holds its words. To add a page, add those two files. Read in this order:
 
-Every string is shown as text, never as markup, so callers escape nothing. The page's policy lets
-it make no network request and run no script but its own.
+    pages/mining.py, templates/pages/mining.html    one page, as an example
+    page.py                 rendering and saving, and the policy that keeps a page offline
+    templates/macros.html   the parts: figures, cards, lists, graphs and places for widgets
+    widgets.py              tables and charts, as the JSON that the scripts in assets/ draw
+    graph.py                where a graph's nodes and arrows go
+
+Templates escape every value and scripts write only text nodes, so callers escape nothing.
 """
 
-from veilmine.report.graph import Edge, Graph
-from veilmine.report.page import Joined, Page, check_page_target
-from veilmine.report.widgets import (
-    Bullets,
-    Card,
-    Cards,
-    Chart,
-    DataTable,
-    Field,
-    Figures,
-    Picking,
-    Section,
-    Series,
-    Text,
-)
+from veilmine.report.page import Page, check_page_target
 
-__all__ = [
-    "Bullets",
-    "Card",
-    "Cards",
-    "Chart",
-    "DataTable",
-    "Edge",
-    "Field",
-    "Figures",
-    "Graph",
-    "Joined",
-    "Page",
-    "Picking",
-    "Section",
-    "Series",
-    "Text",
-    "check_page_target",
-]
+__all__ = ["Page", "check_page_target"]

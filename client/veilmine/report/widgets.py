@@ -1,117 +1,46 @@
-"""A chart of points, or of lines through them."""
+"""Tables and charts, which the browser draws from JSON so that 100,000 rows stay quick."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from html import escape
-from typing import Literal
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, is_dataclass
+from typing import Any, ClassVar, Literal
 
-from veilmine.phrasing import rough_percent
-from veilmine.report.page import Block, Numbers, PageData, Texts, is_text
+import numpy as np
+from numpy.typing import NDArray
 
-# MERGED: The parts of a page that are only words.
-
-
-@dataclass(frozen=True)
-class Section:
-    """A heading over some blocks. Neighbours that are both `narrow` stand side by side."""
-
-    heading: str
-    blocks: Sequence[Block]
-    narrow: bool = False
-
-    def html(self, data: PageData) -> str:
-        inside = "".join(block.html(data) for block in self.blocks)
-        width = "narrow" if self.narrow else "wide"
-        return f'<section class="{width}"><h2>{escape(self.heading)}</h2>{inside}</section>'
-
-
-@dataclass(frozen=True)
-class Text:
-    """A paragraph."""
-
-    text: str
-
-    def html(self, data: PageData) -> str:
-        return f"<p>{escape(self.text)}</p>"
-
-
-@dataclass(frozen=True)
-class Bullets:
-    lines: Sequence[str]
-
-    def html(self, data: PageData) -> str:
-        return f"<ul>{''.join(f'<li>{escape(line)}</li>' for line in self.lines)}</ul>"
-
-
-@dataclass(frozen=True)
-class Figures:
-    """Headline numbers, each as its caption and its value: ("baskets", "9,835")."""
-
-    figures: Sequence[tuple[str, str]]
-
-    def html(self, data: PageData) -> str:
-        tiles = (
-            f"<div><dt>{escape(caption)}</dt><dd>{escape(value)}</dd></div>"
-            for caption, value in self.figures
-        )
-        return f'<dl class="figures">{"".join(tiles)}</dl>'
-
-
-@dataclass(frozen=True)
-class Card:
-    """One finding. The first bar is the coloured one.
-
-    A bar is a caption, a share from 0 to 1, and perhaps a text to show in place of that share.
-    """
-
-    title: str
-    text: str
-    bars: Sequence[tuple[str, float] | tuple[str, float, str]] = ()
-    footnote: str = ""
-
-
-@dataclass(frozen=True)
-class Cards:
-    cards: Sequence[Card]
-
-    def html(self, data: PageData) -> str:
-        return f'<ol class="cards">{"".join(map(_card, self.cards))}</ol>'
-
-
-def _card(card: Card) -> str:
-    bars = "".join(
-        f'<span>{escape(caption)}</span><progress value="{share:.4f}"></progress>'
-        f"<b>{escape(''.join(figure)) or rough_percent(share)}</b>"
-        for caption, share, *figure in card.bars
-    )
-    return (
-        f"<li><h3>{escape(card.title)}</h3><p>{escape(card.text)}</p>"
-        f'<div class="bars">{bars}</div><small>{escape(card.footnote)}</small></li>'
-    )
-
-
-# MERGED: A table to search and sort. It shows a page of rows at a time, so any length stays quick.
+from veilmine.io.column import Column
 
 # 1,234 or 0.125 as the number needs; 12.5%; 1,234.50.
-Style = Literal["number", "percent", "decimal"]
+NumberStyle = Literal["number", "percent", "decimal"]
+
+
+@dataclass(frozen=True, eq=False)
+class Joined:
+    """Texts put together row by row. A plain string is the same in every row."""
+
+    parts: Sequence[Column | str]
+
+
+TextValues = Sequence[str] | Column | Joined
+NumberValues = NDArray[Any] | Sequence[float | None]
 
 
 @dataclass(frozen=True, eq=False)
 class Field:
-    """A column of texts, which are searched, or of numbers, where None and NaN show as a dash."""
+    """A table's column: texts, which are searched, or numbers, where None and NaN are a dash."""
 
     title: str
-    values: Texts | Numbers
-    style: Style = "number"
-    # Shown when the pointer rests on the title.
+    values: TextValues | NumberValues
+    style: NumberStyle = "number"
+    # What the column means.
     hint: str = ""
 
 
 @dataclass(frozen=True, eq=False)
-class Picking:
-    """Lets the reader tick rows, and save a text file of `heading` and those rows' `lines`."""
+class Ticking:
+    """A table's tick boxes. The reader saves `heading` and the ticked rows' `lines` as a file."""
 
-    lines: Texts
+    lines: TextValues
     heading: str
     file_name: str
     button: str
@@ -119,76 +48,119 @@ class Picking:
 
 @dataclass(frozen=True, eq=False)
 class DataTable:
-    """Rows start in the order given. A short table has no search box, unless rows are picked."""
+    """A table to search and sort, shown a few rows at a time, at first in the order given."""
 
+    kind: ClassVar[str] = "table"
     fields: Sequence[Field]
-    # What the rows are, as in "1 to 20 of 350 rules".
+    # What the rows are, as in "1 to 15 of 350 rules".
     noun: str = "rows"
-    picking: Picking | None = None
+    ticking: Ticking | None = None
 
-    def html(self, data: PageData) -> str:
-        fields = [
-            {
-                "title": field.title,
-                "values": data.column(field.values),
-                "style": "text" if is_text(field.values) else field.style,
-                "hint": field.hint,
-            }
-            for field in self.fields
-        ]
-        picking = self.picking and {
-            "lines": data.column(self.picking.lines),
-            "heading": self.picking.heading,
-            "fileName": self.picking.file_name,
-            "button": self.picking.button,
-        }
-        return data.widget("table", fields=fields, noun=self.noun, picking=picking)
+
+@dataclass(frozen=True)
+class Axis:
+    """A chart's axis. It fits the points."""
+
+    title: str
+    style: NumberStyle = "number"
+    # For values that are all above 0.
+    log: bool = False
+    from_zero: bool = False
 
 
 @dataclass(frozen=True, eq=False)
 class Series:
-    x: Numbers
-    y: Numbers
+    """A chart's points of one kind. Those with a missing value are left out."""
+
+    x: NumberValues
+    y: NumberValues
     # For the legend.
     name: str = ""
-    # A line through the points, in their order.
+    # Whether a line runs through the points, in their order.
     joined: bool = False
-    # One for each point, shown with its values when the pointer is near.
-    labels: Texts | None = None
-    # A third value for each point, above 0: the greater, the darker. See `Chart.shade_title`.
-    shades: Numbers | None = None
+    # Each point's name.
+    labels: TextValues | None = None
+    # A third value for each point, above 0: the greater, the darker.
+    shades: NumberValues | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Chart:
-    """The axes fit the points. Those with a missing value are left out."""
+    """A chart of points, or of lines through them."""
 
-    x_title: str
-    y_title: str
+    kind: ClassVar[str] = "chart"
+    x: Axis
+    y: Axis
     series: Sequence[Series]
-    x_style: Style = "number"
-    y_style: Style = "number"
-    # For values that are all above 0.
-    log_x: bool = False
-    y_from_zero: bool = False
     shade_title: str = ""
 
-    def html(self, data: PageData) -> str:
-        series = [
-            {
-                "name": each.name,
-                "joined": each.joined,
-                "x": data.column(each.x),
-                "y": data.column(each.y),
-                "labels": None if each.labels is None else data.column(each.labels),
-                "shades": None if each.shades is None else data.column(each.shades),
-            }
-            for each in self.series
-        ]
-        return data.widget(
-            "chart",
-            x={"title": self.x_title, "style": self.x_style, "log": self.log_x},
-            y={"title": self.y_title, "style": self.y_style, "fromZero": self.y_from_zero},
-            shadeTitle=self.shade_title,
-            series=series,
-        )
+
+Widget = DataTable | Chart
+
+# The attributes above that hold a value for each row.
+_PER_ROW = {
+    Field: ("values",),
+    Ticking: ("lines",),
+    Series: ("x", "y", "labels", "shades"),
+}
+
+
+def widget_data(widgets: Mapping[str, Widget]) -> dict[str, object]:
+    """The widgets as plain values for JSON, which is what the script's `drawWidgets` takes.
+
+    Each has its dataclass's attributes. Those with a value for each row are positions in
+    "columns", so that a column is stored once however many widgets use it.
+    """
+    encoder = _Encoder()
+    specs = {name: {"kind": each.kind, **encoder.plain(each)} for name, each in widgets.items()}
+    return {"columns": encoder.columns, "specs": specs}
+
+
+class _Encoder:
+    """Turns widgets into plain values, and collects their columns."""
+
+    def __init__(self) -> None:
+        self.columns: list[object] = []
+        self._position_of_id: dict[int, int] = {}
+
+    def plain(self, part: Any) -> Any:
+        if isinstance(part, list | tuple):
+            return list(map(self.plain, part))
+        if not is_dataclass(part):
+            return part
+        spec = {}
+        for name in (each.name for each in fields(part)):
+            value = getattr(part, name)
+            is_column = name in _PER_ROW.get(type(part), ()) and value is not None
+            spec[name] = self._position(value) if is_column else self.plain(value)
+        if isinstance(part, Field) and _is_text(part.values):
+            spec["style"] = "text"
+        return spec
+
+    def _position(self, values: TextValues | NumberValues) -> int:
+        if id(values) not in self._position_of_id:
+            self.columns.append(self._column(values))
+            self._position_of_id[id(values)] = len(self.columns) - 1
+        return self._position_of_id[id(values)]
+
+    def _column(self, values: TextValues | NumberValues) -> object:
+        if isinstance(values, Joined):
+            return {"parts": [p if isinstance(p, str) else self._position(p) for p in values.parts]}
+        if isinstance(values, Column):
+            return {"codes": values.codes.tolist(), "texts": values.texts}
+        if _is_text(values):
+            return list(map(str, values))
+        if (numbers := np.asarray(values)).dtype.kind in "iu":
+            return numbers.tolist()
+        return list(map(_rounded, numbers.astype(np.float64).tolist()))
+
+
+def _is_text(values: TextValues | NumberValues) -> bool:
+    return isinstance(values, Column | Joined) or (len(values) > 0 and isinstance(values[0], str))
+
+
+def _rounded(number: float) -> float | None:
+    """Seven digits are more than a page shows, and half the size of them all."""
+    if not math.isfinite(number):
+        return None
+    return float(f"{number:.7g}") if abs(number) < 1e4 else round(number, 3)

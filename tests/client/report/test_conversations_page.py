@@ -1,8 +1,7 @@
 import pytest
 
 import veilmine
-from tests.support.service_logs import FIVE_SERVICES, visits, written
-from veilmine.conversations import saving
+from tests.support.service_logs import visits, written
 
 pytest_plugins = ["tests.support.browser"]
 pytestmark = pytest.mark.xdist_group("browser")
@@ -28,8 +27,9 @@ def test_names_stay_text(browser, tmp_path):
     browser.assert_quiet()
 
 
-def test_a_graph_too_large_to_measure_is_still_drawn(browser, tmp_path, monkeypatch):
-    monkeypatch.setattr(saving, "MAX_PAIRED_SERVICES", 4)
-    veilmine.read_graph(FIVE_SERVICES).save(report=tmp_path / "page.html")
+def test_a_graph_too_large_to_measure_is_still_drawn(browser, tmp_path):
+    veilmine.read_graph([("hub", f"s{n}", 0.5) for n in range(5000)]).save(
+        report=tmp_path / "page.html"
+    )
     browser.open(tmp_path / "page.html")
-    assert (len(browser.texts(".edge")), browser.texts(".cards")) == (7, [])
+    assert (len(browser.texts(".edge")), browser.texts(".cards")) == (40, [])

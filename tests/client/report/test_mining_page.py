@@ -1,6 +1,3 @@
-import stat
-from fractions import Fraction
-
 import pytest
 
 import veilmine
@@ -121,36 +118,17 @@ def test_pages_without_rules(mine, show, browser):
     assert "For sets of 2 items: 16 x 16 columns of 1,024 rows." in browser.texts("li")
 
 
-def test_the_hiding_page_is_marked_and_shows_what_a_miner_finds(browser, tmp_path):
-    baskets, shared = oracle.shop(7, 200, items=6), tmp_path / "shared.csv"
-    thresholds = {"min_count": 12, "min_confidence": "45%"}
-    hidden = veilmine.hide(baskets, ["i0, i1"], shared, method="minfia", **thresholds)
-    hidden.save_page(tmp_path / "page.html")
-    assert stat.S_IMODE((tmp_path / "page.html").stat().st_mode) == 0o600
-    browser.open(tmp_path / "page.html")
-    browser.assert_quiet()
-    assert browser.texts("body > .warning")[0].startswith("Not for sharing")
+def test_the_page_has_the_same_rules_in_the_same_order_each_time(mine, tmp_path):
+    baskets, parts = oracle.shop(1, 90, items=6), set()
+    for order in (baskets, baskets[::-1]):
+        mine(order).save(report=tmp_path / "page.html")
+        before, _, after = (tmp_path / "page.html").read_text().partition("What the provider saw")
+        parts.add(before + after.partition("</main>")[2])
+    assert len(parts) == 1
 
-    before, after = (oracle.itemsets(each, 1) for each in (baskets, oracle.read_shared(shared)))
-    pair = frozenset({"i0", "i1"})
-    assert browser.texts(".cards p") == [
-        f"In {before[pair]} baskets before, and in {after[pair]} after."
-    ]
-    for name, was, _, now, _ in browser.rows(0):
-        assert (int(was), int(now)) == (before[frozenset([name])], after[frozenset([name])])
 
-    def rules(counts):
-        frequent = {items: n for items, n in counts.items() if n >= 12 and not pair <= items}
-        return oracle.rules(frequent, Fraction(45, 100))
-
-    listed = {}
-    for change in hidden.changes["rules"]:
-        left, right = (frozenset(side.split(", ")) for side in change.pattern.split(" => "))
-        listed[left, right] = bool(change.after and change.after.found)
-        for exposure, counts in ((change.before, before), (change.after, after)):
-            count = counts.get(left | right, 0)
-            assert (exposure and (exposure.count, exposure.confidence)) == (
-                (count, count / counts[left]) if count >= 12 else None
-            )
-    assert listed == {rule: rule in rules(after) for rule in rules(before) ^ rules(after)}
-    assert browser.rows(1)[0][:2] == [hidden.changes["rules"][0].pattern, "lost"]
+def test_rules_between_categories_cannot_be_ticked(mine, tmp_path):
+    for categories in (None, {"Bun": "Cake"}):
+        result = mine([["Cake", "Tea"], ["Bun", "Tea"]], min_count=1, categories=categories)
+        result.save(report=tmp_path / "page.html")
+        assert ("secrets.txt" in (tmp_path / "page.html").read_text()) == (categories is None)

@@ -1,47 +1,98 @@
-import itertools
-import random
+"""The macros, widgets and frames that pages are made of."""
 
+import itertools
+import json
+import random
+import subprocess
+import sys
+
+import jinja2
 import pytest
 
-from veilmine import InputError, report
-from veilmine.report import Chart, DataTable, Edge, Field, Graph, Page, Picking, Section, Series
+from veilmine import InputError
+from veilmine.report.graph import Arrow, lay_out
+from veilmine.report.page import Page, environment, script
+from veilmine.report.widgets import Axis, Chart, DataTable, Field, Series, Ticking, widget_data
 
 pytest_plugins = ["tests.support.browser"]
 pytestmark = pytest.mark.xdist_group("browser")
 
 MARKUP = "</script><img src=x onerror=document.title=1>\"'<!--&amp;"
+GRAPH = "{{ ui.graph(graph) }}"
+
+
+def page_of(main="", widgets=(), title="Title", **values):
+    """A page of this template text, followed by these widgets."""
+    template = environment().from_string(
+        '{% extends "base.html" %}{% import "macros.html" as ui %}'
+        "{% block title %}{{ title }}{% endblock %}{% block main %}"
+        + main
+        + "{% for name in widgets.specs %}{{ ui.widget(name) }}{% endfor %}{% endblock %}"
+    )
+    return Page(template, {"title": title, **values}, {each.kind: each for each in widgets})
 
 
 @pytest.fixture
 def show(browser, tmp_path):
-    def show(*blocks, title="Title"):
-        Page(title, title, blocks).save(tmp_path / "page.html")
+    def show(*widgets, main="", phone=False, **values):
+        page_of(main, widgets, **values).save(tmp_path / "page.html")
         browser.open(tmp_path / "page.html")
 
     yield show
     browser.assert_quiet()
 
 
-def test_markup_stays_text_in_every_block(browser, show):
-    blocks = [
-        report.Text(MARKUP),
-        report.Bullets([MARKUP]),
-        report.Figures([(MARKUP, MARKUP)]),
-        report.Cards([report.Card(MARKUP, MARKUP, [(MARKUP, 0.5)], MARKUP)]),
-        DataTable([Field(MARKUP, [MARKUP], hint=MARKUP)]),
-        Chart(MARKUP, MARKUP, [Series([1], [1], MARKUP)]),
-        Graph([Edge(MARKUP, "b", 1, MARKUP, MARKUP)]),
-    ]
-    show(Section(MARKUP, blocks), title=MARKUP)
+def test_markup_stays_text_in_every_part(browser, show):
+    main = """{% call ui.section(title) %}
+        <ul>{{ ui.notes([title]) }}</ul>
+        {% call ui.figures() %}{{ ui.figure(title, title) }}{% endcall %}
+        {% call ui.card(title, title, title) %}{{ ui.bar(title, 0.5) }}{% endcall %}
+        {{ ui.graph(graph) }}
+    {% endcall %}"""
+    table = DataTable([Field(MARKUP, [MARKUP], hint=MARKUP)])
+    chart = Chart(Axis(MARKUP), Axis(MARKUP), [Series([1], [1], MARKUP)])
+    graph = lay_out([Arrow(MARKUP, "b", 1, MARKUP, MARKUP)])
+    show(table, chart, main=main, title=MARKUP, graph=graph)
     assert browser.run("[document.title, document.images.length]") == [MARKUP, 0]
-    for selector in ("h1", "h2", "section > p", "ul li", "dd", "h3", "th", "td", ".legend span"):
+    for selector in ("h1", "h2", "li p", "ul li", ".figures dd", "h3", "th", "td", ".legend span"):
         assert browser.texts(selector) == [MARKUP], selector
     assert MARKUP in browser.texts(".node title")
 
 
+def test_notes_show_parameters_as_flags():
+    assert "Drop --sheet." in page_of("{{ ui.notes(lines) }}", lines=["Drop `sheet=`."]).html()
+
+
+def test_a_value_that_a_template_lacks_is_an_error():
+    with pytest.raises(jinja2.UndefinedError):
+        page_of("{{ missing }}").html()
+
+
+def test_jinja_is_not_loaded_before_a_page_is_rendered():
+    code = "import sys, veilmine.report.pages.mining; print('jinja2' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
+
+
+def test_another_frame_includes_the_content_and_redraws_a_table_from_json(browser, tmp_path):
+    page = page_of(widgets=[DataTable([Field("Name", ["tea"])])])
+    frame = environment().from_string(
+        "<nav>{{ self.title() }}</nav>{% block content %}{% endblock %}"
+    )
+    assert page.html(frame) == "<nav>Title</nav>" + page.content()
+
+    (tmp_path / "app.html").write_text(f"<!DOCTYPE html><body><script>{script()}</script>", "utf-8")
+    browser.open(tmp_path / "app.html")
+    browser.run(f"document.body.innerHTML = {json.dumps(page.content())}; drawWidgets(document)")
+    assert (browser.texts("h1"), browser.rows()) == (["Title"], [["tea"]])
+    fetched = widget_data({"table": DataTable([Field("Name", ["milk"]), Field("Sold", [1200])])})
+    browser.run(f"drawWidgets(document, {json.dumps(fetched)})")
+    assert browser.rows() == [["milk", "1,200"]]
+    browser.assert_quiet()
+
+
 def test_the_policy_stops_a_request_and_the_fixture_notices(browser, tmp_path):
     (tmp_path / "dot.svg").write_text('<svg xmlns="http://www.w3.org/2000/svg"/>')
-    Page("Title", "", []).save(tmp_path / "page.html")
+    page_of().save(tmp_path / "page.html")
     browser.open(tmp_path / "page.html")
     load = """new Promise(done => Object.assign(new Image(),
         {onload: () => done("loaded"), onerror: () => done("refused"), src: "dot.svg"}))"""
@@ -52,8 +103,8 @@ def test_the_policy_stops_a_request_and_the_fixture_notices(browser, tmp_path):
 def test_rows_stay_whole_and_ticked_through_sorting_and_searching(browser, show):
     names = [f"Café {number}" for number in range(40)]
     shares = [None, *(number * 7 % 40 / 100 for number in range(1, 40))]
-    picking = Picking([name.upper() for name in names], "# mine", "picked.txt", "Save")
-    show(DataTable([Field("Name", names), Field("Share", shares, "percent")], "shops", picking))
+    ticking = Ticking([name.upper() for name in names], "# mine", "picked.txt", "Save")
+    show(DataTable([Field("Name", names), Field("Share", shares, "percent")], "shops", ticking))
     assert browser.rows()[:2] == [["Café 0", "\u2013"], ["Café 1", "7.0%"]]
     browser.click("th button", "Share")
     assert browser.rows()[0] == ["Café 17", "39.0%"]
@@ -70,7 +121,7 @@ def test_rows_stay_whole_and_ticked_through_sorting_and_searching(browser, show)
 
 def test_a_point_keeps_its_label_when_the_points_are_reordered(browser, show):
     series = Series([3, 1, 2], [30, 10, 20], labels=["high", "low", "middle"], shades=[1, 9, 4])
-    show(Chart("k", "Loss", [series], shade_title="Lift"))
+    show(Chart(Axis("k"), Axis("Loss"), [series], shade_title="Lift"))
     browser.point_at("canvas", 0.947, 0.065)
     assert browser.texts(".tip > *") == ["high", "k: 3", "Loss: 30", "Lift: 1.00"]
     browser.point_at("canvas", 0.093, 0.835)
@@ -79,7 +130,7 @@ def test_a_point_keeps_its_label_when_the_points_are_reordered(browser, show):
 
 def test_each_arrow_runs_from_its_source_to_its_target_and_no_nodes_overlap(browser, show):
     pairs = random.Random(1).sample(list(itertools.product("abcdefghij", repeat=2)), 25)
-    show(Graph([Edge(*pair, at / 25, f"{at}%") for at, pair in enumerate(pairs)]))
+    show(main=GRAPH, graph=lay_out([Arrow(*p, at / 25, f"{at}%") for at, p in enumerate(pairs)]))
     boxes = browser.run("""Object.fromEntries([...document.querySelectorAll(".node")].map(node => {
         const { x, y, width, height } = node.querySelector("rect").getBBox();
         return [node.querySelector("text").textContent, [x, y, x + width, y + height]]; }))""")
@@ -99,14 +150,14 @@ def test_each_arrow_runs_from_its_source_to_its_target_and_no_nodes_overlap(brow
 
 
 def test_a_graph_too_large_to_read_says_what_it_leaves_out():
-    html = Page("", "", [Graph([Edge("hub", str(n), n / 200) for n in range(200)])]).html()
+    html = page_of(GRAPH, graph=lay_out([Arrow("hub", str(n), n / 200) for n in range(200)])).html()
     assert "150 heaviest of 200" in html
     assert 'data-name="199"' in html
     assert 'data-name="49"' not in html
 
 
-def test_a_page_is_never_an_input_and_one_with_a_warning_is_private(tmp_path):
-    page, path = Page("Title", "", [], warning="Not for sharing"), tmp_path / "page.html"
+def test_a_page_is_never_an_input_and_is_private(tmp_path):
+    page, path = page_of(), tmp_path / "page.html"
     page.save(path)
     assert path.stat().st_mode & 0o077 == 0
     with pytest.raises(InputError, match="overwrite"):

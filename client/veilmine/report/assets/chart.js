@@ -12,7 +12,7 @@ const extent = (values) =>
   values.reduce(([low, high], v) => [Math.min(low, v), Math.max(high, v)], [Infinity, -Infinity]);
 
 // Round values within the range, and each value's share of the axis.
-function axis(values, { log, fromZero }) {
+function axis(values, { log, from_zero: fromZero }) {
   const warp = log ? Math.log10 : (value) => value;
   let [low, high] = extent(fromZero ? [...extent(values), 0] : values).map(warp);
   const room = (high - low || Math.abs(high) || 1) * 0.04;
@@ -32,7 +32,7 @@ function axis(values, { log, fromZero }) {
   return { ticks, share: (value) => (warp(value) - low) / (high - low) };
 }
 
-function pointsOf(series, number) {
+function pointsOf(series, number, column) {
   const [x, y] = [column(series.x), column(series.y)];
   const shades = series.shades === null ? null : column(series.shades);
   const colour = COLOURS[number % COLOURS.length];
@@ -47,8 +47,8 @@ function legendKey(background, className, before, after) {
   return element("span", {}, before, swatch, after);
 }
 
-function drawChart(root, spec) {
-  const lines = spec.series.map(pointsOf);
+function drawChart(root, spec, column) {
+  const lines = spec.series.map((series, number) => pointsOf(series, number, column));
   // The darkest come last, so that they lie on top.
   const points = lines.flat().sort((a, b) => a.shade - b.shade);
   if (!points.length) return;
@@ -70,7 +70,7 @@ function drawChart(root, spec) {
     }
     const [from, to] = [low, high].map(FORMATS.decimal);
     const ramp = `linear-gradient(to right, ${RAMP})`;
-    legend.append(legendKey(ramp, "ramp", `${spec.shadeTitle} ${from}`, to));
+    legend.append(legendKey(ramp, "ramp", `${spec.shade_title} ${from}`, to));
   }
 
   function paint() {
@@ -127,7 +127,7 @@ function drawChart(root, spec) {
     if (!nearest) return;
     const { series, row, shade } = nearest;
     const facts = ["x", "y"].map((k) => `${spec[k].title}: ${shown(nearest[k], spec[k].style)}`);
-    if (shade !== null) facts.push(`${spec.shadeTitle}: ${shown(shade, "decimal")}`);
+    if (shade !== null) facts.push(`${spec.shade_title}: ${shown(shade, "decimal")}`);
     const label = series.labels === null ? series.name : column(series.labels).at(row);
     tip.replaceChildren(element("b", {}, label), ...facts.map((fact) => element("div", {}, fact)));
     const fits = nearest.left + 12 + tip.offsetWidth < canvas.clientWidth;

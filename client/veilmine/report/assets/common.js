@@ -1,17 +1,15 @@
 "use strict";
-// The page's values, and what the widgets share. Values reach the document as text nodes only.
-
-const data = JSON.parse(document.getElementById("data").textContent);
+// What the widgets share. Values reach the document as text nodes only.
 
 // A stored column, as its length and a function from a row to its value.
-function column(number) {
-  const stored = data.columns[number];
+function columnOf(columns, position) {
+  const stored = columns[position];
   if (Array.isArray(stored)) return { length: stored.length, at: (row) => stored[row] };
   if (stored.codes) {
     return { length: stored.codes.length, at: (row) => stored.texts[stored.codes[row]] };
   }
   const parts = stored.parts.map((part) =>
-    typeof part === "string" ? { length: 0, at: () => part } : column(part),
+    typeof part === "string" ? { length: 0, at: () => part } : columnOf(columns, part),
   );
   return {
     length: Math.max(...parts.map((part) => part.length)),

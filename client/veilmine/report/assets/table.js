@@ -18,7 +18,7 @@ function saveText(name, text) {
   element("a", { href, download: name }).click();
 }
 
-function drawTable(root, { fields: specs, noun, picking }) {
+function drawTable(root, { fields: specs, noun, ticking }, column) {
   const fields = specs.map((spec) => ({ ...spec, values: column(spec.values) }));
   const all = Array.from({ length: fields[0].values.length }, (_, row) => row);
   const ticked = new Set();
@@ -28,7 +28,7 @@ function drawTable(root, { fields: specs, noun, picking }) {
   const [position, tickCount] = [element("output"), element("output")];
   const [back, next] = ["Previous", "Next"].map((text) => element("button", {}, text));
   const clear = element("button", {}, "Untick all");
-  const save = element("button", { className: "main" }, picking?.button ?? "");
+  const save = element("button", { className: "main" }, ticking?.button ?? "");
   const tickAll = element("input", { type: "checkbox", ariaLabel: `Tick all ${noun} found` });
   const body = element("tbody");
   const heads = fields.map((field) => {
@@ -74,7 +74,7 @@ function drawTable(root, { fields: specs, noun, picking }) {
     const cells = fields.map(({ style, values }) =>
       element("td", { className: style }, shown(values.at(row), style)),
     );
-    if (!picking) return element("tr", {}, ...cells);
+    if (!ticking) return element("tr", {}, ...cells);
     const box = element("input", { type: "checkbox", checked: ticked.has(row), ariaLabel: "Tick" });
     box.onchange = () => {
       ticked[box.checked ? "add" : "delete"](row);
@@ -101,17 +101,17 @@ function drawTable(root, { fields: specs, noun, picking }) {
     turnTo(first);
   };
   save.onclick = () => {
-    const lines = [...ticked].sort((a, b) => a - b).map(column(picking.lines).at);
-    saveText(picking.fileName, `${picking.heading}\n${lines.join("\n")}\n`);
+    const lines = [...ticked].sort((a, b) => a - b).map(column(ticking.lines).at);
+    saveText(ticking.file_name, `${ticking.heading}\n${lines.join("\n")}\n`);
   };
 
   const tools = (...children) => element("div", { className: "tools" }, ...children);
-  const tickHead = picking ? [element("th", { className: "tick" }, tickAll)] : [];
+  const tickHead = ticking ? [element("th", { className: "tick" }, tickAll)] : [];
   const head = element("thead", {}, element("tr", {}, ...tickHead, ...heads));
   const isLong = all.length > ROWS_IN_A_PAGE;
-  if (picking) root.append(tools(search, tickCount, clear, save));
+  if (ticking) root.append(tools(search, tickCount, clear, save));
   else if (isLong) root.append(tools(search));
   root.append(element("div", { className: "scroll" }, element("table", {}, head, body)));
-  if (isLong || picking) root.append(tools(position, back, next));
+  if (isLong || ticking) root.append(tools(position, back, next));
   turnTo(0);
 }

@@ -1,16 +1,22 @@
-for (const root of document.querySelectorAll("[data-widget]")) {
-  const spec = data.widgets[root.dataset.widget];
-  ({ table: drawTable, chart: drawChart })[spec.kind](root, spec);
+// Draws the tables and charts under `root`, in the places that the macro `widget` left for them.
+//
+// `data` is what Python's `widget_data` gives, and by default the copy that came with the content.
+// A frame calls this after it has put in new content, or fetched new data for the same places.
+function drawWidgets(root, data = embeddedData(root)) {
+  const column = (position) => columnOf(data.columns, position);
+  for (const place of root.querySelectorAll("[data-widget]")) {
+    const spec = data.specs[place.dataset.widget];
+    if (!spec) continue;
+    const widget = element("div", { className: spec.kind });
+    place.replaceChildren(widget);
+    ({ table: drawTable, chart: drawChart })[spec.kind](widget, spec, column);
+  }
+  root.querySelectorAll(".graph").forEach(watchGraph);
 }
 
-// Pointing at a node of a graph leaves only its own arrows clear.
-for (const node of document.querySelectorAll(".node")) {
-  const fadeOthers = (isOn) => {
-    for (const edge of node.parentNode.querySelectorAll(".edge")) {
-      const isOwn = [edge.dataset.source, edge.dataset.target].includes(node.dataset.name);
-      edge.classList.toggle("faded", isOn && !isOwn);
-    }
-  };
-  node.onpointerenter = () => fadeOthers(true);
-  node.onpointerleave = () => fadeOthers(false);
+function embeddedData(root) {
+  const holder = root.querySelector(".widget-data");
+  return holder ? JSON.parse(holder.textContent) : { columns: [], specs: {} };
 }
+
+drawWidgets(document);

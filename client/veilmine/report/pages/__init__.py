@@ -1,1 +1,3 @@
-"""MERGED: say what this package is."""
+"""One module for each page. It turns a result into the values, tables and charts of the template
+that has its name in templates/pages/.
+"""
