@@ -34,6 +34,17 @@ _FLAGS = [
     "--host-resolver-rules=MAP * ~NOTFOUND",
 ]
 _PATIENCE_SECONDS = 120
+# Each key's code, and what it types.
+_KEYS = {
+    "Tab": (9, ""),
+    "Enter": (13, "\r"),
+    "Escape": (27, ""),
+    " ": (32, " "),
+    "ArrowLeft": (37, ""),
+    "ArrowUp": (38, ""),
+    "ArrowRight": (39, ""),
+    "ArrowDown": (40, ""),
+}
 _PAINTED = "new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))"
 
 
@@ -52,12 +63,20 @@ class Browser:
         for domain in ("Page", "Network", "Runtime", "Log"):
             self._call(f"{domain}.enable")
 
-    def open(self, path, width=1200, height=800):
-        size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
+    def open(self, path, width=1200, height=800, phone=False):
+        """A phone is 390 pixels wide, and is worked by touch."""
+        width = 390 if phone else width
+        size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": phone}
+        self._call("Emulation.setTouchEmulationEnabled", enabled=phone)
         self._call("Emulation.setDeviceMetricsOverride", **size)
         self._events.clear()
         self._url = Path(path).resolve().as_uri()
         self._call("Page.navigate", url=self._url)
+        self._wait_for("Page.loadEventFired")
+        self.run(_PAINTED)
+
+    def reload(self):
+        self._call("Page.reload")
         self._wait_for("Page.loadEventFired")
         self.run(_PAINTED)
 
@@ -90,11 +109,39 @@ class Browser:
 
     def point_at(self, selector, across=0.5, down=0.5):
         """Move the pointer to these shares of an element's width and height."""
-        self.run(f"{_all(selector)}[0].scrollIntoView({{block: 'center'}})")
-        box = self.run(f"{_all(selector)}[0].getBoundingClientRect().toJSON()")
-        x, y = box["x"] + across * box["width"], box["y"] + down * box["height"]
-        self._call("Input.dispatchMouseEvent", type="mouseMoved", x=x, y=y)
+        self._call(
+            "Input.dispatchMouseEvent", type="mouseMoved", **self._at(selector, across, down)
+        )
         self.run(_PAINTED)
+
+    def click_at(self, selector, across=0.5, down=0.5):
+        at = self._at(selector, across, down)
+        for step in ("mousePressed", "mouseReleased"):
+            self._call("Input.dispatchMouseEvent", type=step, button="left", clickCount=1, **at)
+        self.run(_PAINTED)
+
+    def tap(self, selector, across=0.5, down=0.5):
+        at = self._at(selector, across, down)
+        self._call("Input.dispatchTouchEvent", type="touchStart", touchPoints=[at])
+        self._call("Input.dispatchTouchEvent", type="touchEnd", touchPoints=[])
+        self.run(_PAINTED)
+
+    def press(self, *keys):
+        for key in keys:
+            code, text = _KEYS[key]
+            for step in ("keyDown", "keyUp"):
+                self._call(
+                    "Input.dispatchKeyEvent",
+                    type=step,
+                    key=key,
+                    text=text,
+                    windowsVirtualKeyCode=code,
+                )
+        self.run(_PAINTED)
+
+    def box(self, selector):
+        """The first match's left, top, right, bottom, width and height in the window."""
+        return self.run(f"{_all(selector)}[0].getBoundingClientRect().toJSON()")
 
     def download(self, selector, text=""):
         """Click, and give the path of the file that is saved."""
@@ -123,6 +170,12 @@ class Browser:
 
     def assert_quiet(self):
         assert not (found := self.disturbances()), found
+
+    def _at(self, selector, across, down):
+        self.run(f"{_all(selector)}[0].scrollIntoView({{block: 'center', inline: 'center'}})")
+        self.run(_PAINTED)
+        box = self.box(selector)
+        return {"x": box["x"] + across * box["width"], "y": box["y"] + down * box["height"]}
 
     def _call(self, method, **parameters):
         self._calls += 1

@@ -22,7 +22,7 @@ from veilmine_common.files import PathLike, check_output, staged
 if TYPE_CHECKING:
     from jinja2 import Environment, Template
 
-_SCRIPTS = ("common.js", "table.js", "chart.js", "graph.js", "widgets.js")
+_SCRIPTS = ("common", "search", "ticks", "table", "chart", "graph", "widgets")
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ def stylesheet() -> str:
 
 def script() -> str:
     """The script that draws the widgets. assets/widgets.js says how to call it."""
-    return "".join(map(_asset, _SCRIPTS))
+    return "".join(_asset(f"{name}.js") for name in _SCRIPTS)
 
 
 def _asset(name: str) -> str:

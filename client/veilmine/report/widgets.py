@@ -55,6 +55,9 @@ class DataTable:
     # What the rows are, as in "1 to 15 of 350 rules".
     noun: str = "rows"
     ticking: Ticking | None = None
+    # Each row's name, such as "Tea → Cake", if the first field is not all of it. A screen reader
+    # says it at the tick box, and a search with an arrow looks at its sides.
+    names: TextValues | None = None
 
 
 @dataclass(frozen=True)
@@ -99,6 +102,7 @@ Widget = DataTable | Chart
 
 # The attributes above that hold a value for each row.
 _PER_ROW = {
+    DataTable: ("names",),
     Field: ("values",),
     Ticking: ("lines",),
     Series: ("x", "y", "labels", "shades"),

@@ -104,6 +104,21 @@ def test_fifty_thousand_rules_are_all_searchable_in_a_small_document(mine, show,
     assert f"1 to 15 of {len(with_both):,} rules" in browser.texts("output")
 
 
+def test_search_finds_rules_as_they_are_printed_or_typed(mine, show, browser):
+    cake = "Baker\u2019s Cake"
+    show(mine([["Toast", "Coffee"], [cake, "Sandwich", "Tea"], ["Kid's Bun", "Jam"]] * 3))
+
+    def found(query):
+        browser.type("input[type=search]", query)
+        return {tuple(row[:2]) for row in browser.rows()}
+
+    for arrow in (" \u2192 ", " => ", "->"):
+        assert found(f"Toast{arrow}Coffee") == {("Toast", "Coffee")}
+    assert found("Cake, Sandwich") == found("Cake + Sandwich") == found("sandwich cake") != set()
+    assert found("baker's cake, sandwich => tea") == {(f"{cake} + Sandwich", "Tea")}
+    assert found("\u2192 Kid\u2019s") == {("Jam", "Kid's Bun")}
+
+
 def test_a_page_that_cannot_hold_every_rule_says_so(mine, deli, show, browser, monkeypatch):
     monkeypatch.setattr(mining, "MAX_PAGE_RULES", 20)
     show(mine(deli))

@@ -36,7 +36,7 @@ def page_of(main="", widgets=(), title="Title", **values):
 def show(browser, tmp_path):
     def show(*widgets, main="", phone=False, **values):
         page_of(main, widgets, **values).save(tmp_path / "page.html")
-        browser.open(tmp_path / "page.html")
+        browser.open(tmp_path / "page.html", phone=phone)
 
     yield show
     browser.assert_quiet()
@@ -117,6 +117,58 @@ def test_rows_stay_whole_and_ticked_through_sorting_and_searching(browser, show)
     assert browser.rows() == [["Café 39", "33.0%"]]
     browser.click("th input")
     assert browser.download("button", "Save").read_text() == "# mine\nCAFÉ 17\nCAFÉ 39\n"
+
+
+def shops(count=40, prefix="Shop"):
+    names = [f"{prefix} {number}" for number in range(count)]
+    figures = [Field(f"Figure {n}", range(count), "decimal", f"Hint {n}") for n in range(6)]
+    return DataTable(
+        [Field("Name", names), *figures], "shops", Ticking(names, "#", "t.txt", "Save")
+    )
+
+
+def test_ticks_outlive_a_reload_but_not_other_rows_in_their_place(browser, show, tmp_path):
+    show(shops())
+    browser.run("addEventListener('ticks', event => window.told = event.detail)")
+    browser.click("button", "Next")
+    browser.click("[aria-label='Tick Shop 17']")
+    assert browser.run("told") == ["Shop 17"]
+    browser.reload()
+    browser.click("label", "Only ticked")
+    assert [row[0] for row in browser.rows()] == ["Shop 17"]
+    kept = browser.run(
+        "[JSON.stringify(history.state), localStorage.length, sessionStorage.length]"
+    )
+    assert ("Shop" in kept[0], *kept[1:]) == (False, 0, 0)
+
+    page_of(widgets=[shops(prefix="Stall")]).save(tmp_path / "page.html")
+    browser.reload()
+    assert "0 ticked" in browser.texts("output")
+
+
+def test_on_a_phone_a_wide_table_shows_every_value_and_turns_to_its_first_row(browser, show):
+    show(shops(), phone=True)
+    assert browser.run("document.documentElement.scrollWidth") == 390
+    assert 0 < browser.box("td:last-child")["right"] <= 390
+    assert browser.box("td input")["width"] >= 24
+    assert browser.box("td label")["width"] >= 44
+    browser.tap("summary")
+    assert browser.run("document.querySelector('dd').checkVisibility()")
+    assert browser.texts("dd")[0] == "Hint 0"
+    browser.run("scrollTo(0, document.body.scrollHeight)")
+    browser.tap(".pager button:last-child")
+    assert browser.rows()[0][0] == "Shop 15"
+    assert 0 <= browser.box("tbody tr")["top"] < 400
+
+
+def test_the_keyboard_alone_ticks_a_row_and_turns_the_page(browser, show):
+    show(shops(20))
+    # Past the search, the filter, the glossary, the box for all and seven heads.
+    browser.press(*["Tab"] * 12, " ")
+    assert browser.download("button", "Save").read_text() == "#\nShop 0\n"
+    browser.press(*["Tab"] * 15, "Enter")
+    assert browser.rows()[0][0] == "Shop 15"
+    assert browser.run("document.activeElement.textContent") == "Previous"
 
 
 def test_a_point_keeps_its_label_when_the_points_are_reordered(browser, show):

@@ -1,6 +1,9 @@
 "use strict";
 // What the widgets share. Values reach the document as text nodes only.
 
+// Between the sides of a rule or an edge, as pages, files and people write it.
+const ARROW = /\u2192|\u21d2|[=-]+>/;
+
 // A stored column, as its length and a function from a row to its value.
 function columnOf(columns, position) {
   const stored = columns[position];
@@ -21,6 +24,14 @@ function element(tag, properties = {}, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
   made.append(...children);
   return made;
+}
+
+const button = (text, onclick) => element("button", { type: "button", onclick }, text);
+const toolbar = (...children) => element("div", { className: "tools" }, ...children);
+
+// The wait lets `react` change the size again, which an observer's own callback may not.
+function onResize(watched, react) {
+  new ResizeObserver(() => requestAnimationFrame(react)).observe(watched);
 }
 
 const numberFormat = (options) => new Intl.NumberFormat("en", options).format;

@@ -2,7 +2,110 @@
 
 const ROWS_IN_A_PAGE = 15;
 
-const searchKey = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
+// Gives `showRows`, by which a chart narrows the table to some of its rows.
+function drawTable(root, spec, column) {
+  const { noun } = spec;
+  const fields = spec.fields.map((field) => ({ ...field, values: column(field.values) }));
+  const names = spec.names === null ? fields[0].values : column(spec.names);
+  const all = Array.from({ length: names.length }, (_, row) => row);
+  const texts = fields.filter((field) => field.style === "text").map((field) => field.values);
+  const matcher = searcher(all, texts, names);
+  let ordered = all, found = all, chosen = null, first = 0;
+
+  const ticks = spec.ticking && tickBoxes(root, spec, column(spec.ticking.lines), find);
+  const search = element("input", {
+    type: "search", placeholder: "Search", ariaLabel: `Search the ${noun}`, oninput: find,
+  });
+  const position = element("output");
+  const back = button("Previous", () => turn(-1, back, next));
+  const next = button("Next", () => turn(1, next, back));
+  const showAll = button(`Show all ${noun}`, () => showRows(null));
+  const choice = toolbar(element("span", {}, `Only the ${noun} of the dot you chose.`), showAll);
+  const heads = fields.map((field) => {
+    const sorter = button(field.title, () => sortBy(field, sorter.parentNode));
+    sorter.title = field.hint;
+    return element("th", { className: field.style, scope: "col", role: "columnheader" }, sorter);
+  });
+  // The roles are spelt out, as some browsers drop them from a table that is stacked.
+  const head = element("tr", { role: "row" }, ...(ticks ? [ticks.head] : []), ...heads);
+  const body = element("tbody");
+  const table = element("table", { role: "table", ariaLabel: noun, tabIndex: -1 });
+  table.append(element("thead", {}, head), body);
+
+  function sortBy(field, sorted) {
+    const isRising = sorted.ariaSort ? sorted.ariaSort === "descending" : field.style === "text";
+    for (const other of heads) other.ariaSort = null;
+    sorted.ariaSort = isRising ? "ascending" : "descending";
+    const keys = (field.keys ??= sortKeys(field, all)), sign = isRising ? 1 : -1;
+    ordered = [...all].sort(
+      (a, b) => (keys[a] === null) - (keys[b] === null) || sign * (keys[a] - keys[b]),
+    );
+    find();
+  }
+
+  function find() {
+    const matches = matcher(search.value);
+    found = ordered.filter(
+      (row) => (!chosen || chosen.has(row)) && (!ticks || ticks.admits(row)) && matches(row),
+    );
+    choice.hidden = !chosen;
+    ticks?.setFound(found);
+    showFrom(0);
+  }
+
+  function showFrom(start) {
+    first = start;
+    const rows = found.slice(first, first + ROWS_IN_A_PAGE);
+    body.replaceChildren(...rows.map(tableRow));
+    const [from, to, of] = [first + 1, first + rows.length, found.length].map(FORMATS.number);
+    position.value = rows.length ? `${from} to ${to} of ${of} ${noun}` : `No ${noun} match`;
+    back.disabled = first === 0;
+    next.disabled = first + rows.length >= found.length;
+    fit();
+  }
+
+  function tableRow(row) {
+    const cells = fields.map(({ title, style, values }) => {
+      const cell = element("td", { className: style, role: "cell" }, shown(values.at(row), style));
+      cell.dataset.title = title;
+      return cell;
+    });
+    if (ticks) cells.unshift(ticks.cell(row, names.at(row)));
+    return element("tr", { role: "row" }, ...cells);
+  }
+
+  function turn(pages, pressed, other) {
+    showFrom(first + pages * ROWS_IN_A_PAGE);
+    // A disabled button would drop the keyboard's place.
+    if (pressed.disabled) other.focus({ preventScroll: true });
+    body.rows[0].scrollIntoView({ block: "nearest" });
+  }
+
+  function showRows(rows) {
+    [chosen, search.value] = [rows && new Set(rows), ""];
+    ticks?.admitAll();
+    find();
+    root.scrollIntoView();
+    table.focus({ preventScroll: true });
+  }
+
+  // Where the columns do not fit, each row becomes a block, so that none of its values is hidden.
+  let neededWidth = 0;
+  function fit() {
+    if (root.clientWidth < neededWidth) return;
+    root.classList.remove("stacked");
+    neededWidth = table.offsetWidth > root.clientWidth ? table.offsetWidth : 0;
+    root.classList.toggle("stacked", neededWidth > 0);
+  }
+
+  const isLong = all.length > ROWS_IN_A_PAGE || ticks;
+  if (isLong) root.append(toolbar(search, ...(ticks?.tools ?? [])));
+  root.append(...glossary(fields), choice, table);
+  if (isLong) root.append(element("div", { className: "tools pager" }, position, back, next));
+  find();
+  onResize(root, fit);
+  return { showRows };
+}
 
 // Each row's place in the order of a column. A missing number has none.
 function sortKeys(field, rows) {
@@ -13,105 +116,10 @@ function sortKeys(field, rows) {
   return values.map((text) => places.get(text));
 }
 
-function saveText(name, text) {
-  const href = URL.createObjectURL(new Blob([text], { type: "text/plain;charset=utf-8" }));
-  element("a", { href, download: name }).click();
-}
-
-function drawTable(root, { fields: specs, noun, ticking }, column) {
-  const fields = specs.map((spec) => ({ ...spec, values: column(spec.values) }));
-  const all = Array.from({ length: fields[0].values.length }, (_, row) => row);
-  const ticked = new Set();
-  let ordered = all, found = all, first = 0, haystack;
-
-  const search = element("input", { type: "search", placeholder: "Search", ariaLabel: "Search" });
-  const [position, tickCount] = [element("output"), element("output")];
-  const [back, next] = ["Previous", "Next"].map((text) => element("button", {}, text));
-  const clear = element("button", {}, "Untick all");
-  const save = element("button", { className: "main" }, ticking?.button ?? "");
-  const tickAll = element("input", { type: "checkbox", ariaLabel: `Tick all ${noun} found` });
-  const body = element("tbody");
-  const heads = fields.map((field) => {
-    const button = element("button", { title: field.hint }, field.title);
-    const head = element("th", { className: field.style, scope: "col" }, button);
-    button.onclick = () => sortBy(field, head);
-    return head;
-  });
-
-  function sortBy(field, head) {
-    const isRising = head.ariaSort ? head.ariaSort === "descending" : field.style === "text";
-    for (const other of heads) other.ariaSort = null;
-    head.ariaSort = isRising ? "ascending" : "descending";
-    const keys = (field.keys ??= sortKeys(field, all)), sign = isRising ? 1 : -1;
-    ordered = [...all].sort(
-      (a, b) => (keys[a] === null) - (keys[b] === null) || sign * (keys[a] - keys[b]),
-    );
-    find();
-  }
-
-  function find() {
-    const words = searchKey(search.value).split(/\s+/).filter(Boolean);
-    const texts = fields.filter((field) => field.style === "text");
-    if (words.length) {
-      haystack ??= all.map((row) => searchKey(texts.map((each) => each.values.at(row)).join(" ")));
-    }
-    found = ordered.filter((row) => words.every((word) => haystack[row].includes(word)));
-    turnTo(0);
-  }
-
-  function turnTo(start) {
-    first = start;
-    const rows = found.slice(first, first + ROWS_IN_A_PAGE);
-    body.replaceChildren(...rows.map(tableRow));
-    const [from, to, of] = [first + 1, first + rows.length, found.length].map(FORMATS.number);
-    position.value = rows.length ? `${from} to ${to} of ${of} ${noun}` : `No ${noun} match`;
-    back.disabled = first === 0;
-    next.disabled = first + rows.length >= found.length;
-    showTicks();
-  }
-
-  function tableRow(row) {
-    const cells = fields.map(({ style, values }) =>
-      element("td", { className: style }, shown(values.at(row), style)),
-    );
-    if (!ticking) return element("tr", {}, ...cells);
-    const box = element("input", { type: "checkbox", checked: ticked.has(row), ariaLabel: "Tick" });
-    box.onchange = () => {
-      ticked[box.checked ? "add" : "delete"](row);
-      showTicks();
-    };
-    return element("tr", {}, element("td", { className: "tick" }, box), ...cells);
-  }
-
-  function showTicks() {
-    tickCount.value = `${FORMATS.number(ticked.size)} ticked`;
-    save.disabled = clear.disabled = !ticked.size;
-    tickAll.checked = found.length > 0 && found.every((row) => ticked.has(row));
-  }
-
-  search.oninput = find;
-  back.onclick = () => turnTo(first - ROWS_IN_A_PAGE);
-  next.onclick = () => turnTo(first + ROWS_IN_A_PAGE);
-  tickAll.onchange = () => {
-    for (const row of found) ticked[tickAll.checked ? "add" : "delete"](row);
-    turnTo(first);
-  };
-  clear.onclick = () => {
-    ticked.clear();
-    turnTo(first);
-  };
-  save.onclick = () => {
-    const lines = [...ticked].sort((a, b) => a - b).map(column(ticking.lines).at);
-    saveText(ticking.file_name, `${ticking.heading}\n${lines.join("\n")}\n`);
-  };
-
-  const tools = (...children) => element("div", { className: "tools" }, ...children);
-  const tickHead = ticking ? [element("th", { className: "tick" }, tickAll)] : [];
-  const head = element("thead", {}, element("tr", {}, ...tickHead, ...heads));
-  const isLong = all.length > ROWS_IN_A_PAGE;
-  if (ticking) root.append(tools(search, tickCount, clear, save));
-  else if (isLong) root.append(tools(search));
-  root.append(element("div", { className: "scroll" }, element("table", {}, head, body)));
-  if (isLong || ticking) root.append(tools(position, back, next));
-  turnTo(0);
+function glossary(fields) {
+  const entries = fields
+    .filter((field) => field.hint)
+    .flatMap((field) => [element("dt", {}, field.title), element("dd", {}, field.hint)]);
+  const summary = element("summary", {}, "What the columns mean");
+  return entries.length ? [element("details", {}, summary, element("dl", {}, ...entries))] : [];
 }

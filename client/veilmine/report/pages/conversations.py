@@ -9,7 +9,7 @@ from veilmine.io.column import Column
 from veilmine.phrasing import counted
 from veilmine.report.graph import Arrow, lay_out
 from veilmine.report.page import Page
-from veilmine.report.widgets import DataTable, Field
+from veilmine.report.widgets import DataTable, Field, Joined
 
 _CARDS = 6
 
@@ -54,9 +54,10 @@ def _pair_table(table: AnonymityTable) -> DataTable:
     others = np.argsort(-shares, kind="stable")
     order = np.append(table.ranked_giveaways(), others[~table.is_giveaway[others]])
     rows, names = order[: limits.MAX_REPORTED_ROWS], list(table.graph.services)
+    earlier, seen = Column(table.sources[rows], names), Column(table.destinations[rows], names)
     fields = [
-        Field("Call seen", Column(table.destinations[rows], names)),
-        Field("Earlier call", Column(table.sources[rows], names)),
+        Field("Call seen", seen),
+        Field("Earlier call", earlier),
         Field("Given away", Column(table.is_giveaway[rows].astype(np.intc), ["", "yes"])),
         Field("k", table.ks[table.destinations[rows]], hint="Services that reach the call seen"),
         Field("Path", table.path_probabilities[rows], "percent", "The best path's probability"),
@@ -65,7 +66,7 @@ def _pair_table(table: AnonymityTable) -> DataTable:
     if table.observed_shares is not None:
         hint = "Of the windows with the call seen, those in which the other came before the first"
         fields.append(Field("Observed", table.observed_shares[rows], "percent", hint))
-    return DataTable(fields, "pairs")
+    return DataTable(fields, "pairs", names=Joined([earlier, " \u2192 ", seen]))
 
 
 def _edge_table(graph: ConversationGraph) -> DataTable:
@@ -78,4 +79,4 @@ def _edge_table(graph: ConversationGraph) -> DataTable:
     ]
     if graph.counts is not None:
         fields.append(Field("Windows", graph.counts[rows]))
-    return DataTable(fields, "edges")
+    return DataTable(fields, "edges", names=Joined([sources, " \u2192 ", targets]))

@@ -48,14 +48,12 @@ def rule_widgets(result: MiningResult) -> dict[str, Widget]:
     fields = [
         Field("Baskets with", left),
         Field("also have", right),
-        Field("Baskets", rules.counts()[0], hint="With both sides"),
+        Field("Baskets", rules.counts()[0], hint="How many baskets have both sides"),
         Field("Support", support, "percent", "Of all baskets, the share with both sides"),
         Field(
-            "Confidence", confidence, "percent", "Of those with the left, the share with the right"
+            "Confidence", confidence, "percent", "Of those with the first side, the share with both"
         ),
-        Field(
-            "Lift", lift, "decimal", "The confidence, over the right side's share of all baskets"
-        ),
+        Field("Lift", lift, "decimal", "How many times likelier the second side is than usual"),
     ]
     if (revenue := rules.revenue()) is not None:
         fields.append(
@@ -71,7 +69,7 @@ def rule_widgets(result: MiningResult) -> dict[str, Widget]:
         [Series(support, confidence, labels=names, shades=lift)],
         shade_title="Lift",
     )
-    return {"rules": DataTable(fields, "rules", ticking), "scatter": chart}
+    return {"rules": DataTable(fields, "rules", ticking, names), "scatter": chart}
 
 
 def itemset_table(result: MiningResult) -> DataTable:
