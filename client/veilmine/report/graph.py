@@ -41,7 +41,7 @@ class Arrow:
     weight: float
     # A few characters on the arrow, such as "54%".
     label: str = ""
-    # What the reader is told on pointing at it.
+    # What the reader is told on pointing at it, tapping it or moving to it.
     hint: str = ""
 
 

@@ -96,6 +96,8 @@ class Chart:
     y: Axis
     series: Sequence[Series]
     shade_title: str = ""
+    # The name of a table with a row for each point, in the same order. A point leads to its row.
+    table: str | None = None
 
 
 Widget = DataTable | Chart

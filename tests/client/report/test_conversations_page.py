@@ -12,7 +12,7 @@ def test_the_page_draws_the_graph_and_names_the_giveaways(browser, embedded, tmp
     veilmine.mine_conversations(log, provider=embedded).save(report=tmp_path / "page.html")
     browser.open(tmp_path / "page.html")
     assert browser.texts(".edge text") == ["75%", "25%"]
-    assert browser.texts(".marked title") == ["/pay"]
+    assert browser.texts(".marked text") == ["/pay"]
     assert browser.texts(".cards h3, .cards p") == ["/pay", "gives away /quote"]
     assert browser.rows(0)[1] == ["/help", "/quote", "", "1", "25.0%", "100.0%", "50.0%"]
     assert browser.rows(1)[0] == ["/quote", "/pay", "75.0%", "6"]
@@ -23,7 +23,8 @@ def test_names_stay_text(browser, tmp_path):
     name = "</script><img src=x onerror=alert(1)>"
     veilmine.measure_anonymity([("a", name, 1)]).save(report=tmp_path / "page.html")
     browser.open(tmp_path / "page.html")
-    assert browser.texts(".marked title, .cards h3") == [name, name]
+    browser.point_at(".marked")
+    assert browser.texts(".tip b, .cards h3") == [name, name]
     browser.assert_quiet()
 
 

@@ -61,8 +61,11 @@ def test_labels_stay_with_their_rules_however_they_are_reordered(mine, deli, sho
     pointed = set()
     for step in range(1, 40):
         browser.point_at("canvas", 0.1 + step / 120, step % 8 / 9)
-        if browser.run("!document.querySelector('.tip').hidden"):
-            (label,), (_, confidence, _) = browser.texts(".tip b"), browser.texts(".tip div")
+        if browser.run("!document.querySelector('.chart .tip').hidden"):
+            (label,), (_, confidence, _) = (
+                browser.texts(".chart .tip b"),
+                browser.texts(".chart .tip div"),
+            )
             rule = rule_of[*label.split(" \u2192 ")]
             assert confidence == f"Confidence: {rule.confidence:.1%}"
             pointed.add(label)

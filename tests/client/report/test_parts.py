@@ -56,7 +56,8 @@ def test_markup_stays_text_in_every_part(browser, show):
     assert browser.run("[document.title, document.images.length]") == [MARKUP, 0]
     for selector in ("h1", "h2", "li p", "ul li", ".figures dd", "h3", "th", "td", ".legend span"):
         assert browser.texts(selector) == [MARKUP], selector
-    assert MARKUP in browser.texts(".node title")
+    browser.click_at(".edge text")
+    assert browser.texts(".graph .tip > *") == [f"{MARKUP} \u2192 b", MARKUP]
 
 
 def test_notes_show_parameters_as_flags():
@@ -178,6 +179,53 @@ def test_a_point_keeps_its_label_when_the_points_are_reordered(browser, show):
     assert browser.texts(".tip > *") == ["high", "k: 3", "Loss: 30", "Lift: 1.00"]
     browser.point_at("canvas", 0.093, 0.835)
     assert browser.texts(".tip > *") == ["low", "k: 1", "Loss: 10", "Lift: 9.00"]
+
+
+def dots():
+    """Two points on one spot at the bottom left, and one at the top right."""
+    names = ["top", "under", "over"]
+    series = Series([9, 1, 1], [9, 1, 1], labels=names)
+    return Chart(Axis("x"), Axis("y"), [series], table="table"), DataTable([Field("Name", names)])
+
+
+def test_a_click_on_a_point_lists_it_with_those_under_it(browser, show):
+    show(*dots())
+    browser.click_at("canvas", 0.093, 0.835)
+    assert browser.rows() == [["under"], ["over"]]
+    browser.click("button", "Show all")
+    assert len(browser.rows()) == 3
+
+
+def test_a_tap_shows_a_point_and_leads_on_to_its_row(browser, show):
+    show(*dots(), phone=True)
+    browser.tap("canvas", 0.22, 0.835)
+    assert browser.texts(".tip:not([hidden]) :is(b, small)") == ["over", "Also here: under"]
+    browser.tap(".tip button")
+    assert browser.rows() == [["under"], ["over"]]
+
+
+def test_the_keyboard_alone_reads_a_graph_and_a_chart(browser, show):
+    arrows = [Arrow("a", "b", 0.9, "90%", "Mostly."), Arrow("b", "c", 0.1, "10%")]
+    show(*dots(), main=GRAPH, graph=lay_out(arrows))
+    tip = ".tip:not([hidden]) > *"
+    browser.press("Tab")
+    assert browser.texts(tip) == ["a \u2192 b", "Mostly."]
+    browser.press("ArrowRight")
+    assert browser.texts(tip) == ["b \u2192 c", "10%"]
+    browser.press("Tab", "ArrowRight", "ArrowRight")
+    assert browser.texts(tip) == ["top", "x: 9", "y: 9"]
+    browser.press("Enter")
+    assert (browser.rows(), browser.run("document.activeElement.tagName")) == ([["top"]], "TABLE")
+
+
+def test_on_a_phone_a_wide_graph_stays_readable_and_answers_a_tap(browser, show):
+    arrows = [Arrow(f"stop {n}", f"stop {n + 1}", 0.5, "50%", f"Leg {n}") for n in range(6)]
+    show(main=GRAPH, graph=lay_out(arrows), phone=True)
+    assert browser.run("13 * document.querySelector('svg text').getScreenCTM().a") >= 11
+    assert browser.texts(".drawing .help:not([hidden])") == ["Scroll sideways to see the rest."]
+    browser.tap("[data-source='stop 5'] text")
+    assert browser.texts(".tip:not([hidden]) > *") == ["stop 5 \u2192 stop 6", "Leg 5"]
+    assert browser.run("document.documentElement.scrollWidth") == 390
 
 
 def test_each_arrow_runs_from_its_source_to_its_target_and_no_nodes_overlap(browser, show):

@@ -3,6 +3,8 @@
 const COLOURS = ["#0b7a75", "#d9730d", "#5b54c9", "#b8336a", "#586a70"];
 const RAMP = ["#b5d96b", "#7cc576", "#45ab80", "#1f8f85", "#1a7080", "#224f73", "#2a2c5c"];
 const MARGIN = { left: 64, right: 20, top: 12, bottom: 48 };
+// In pixels: how near a point the pointer must be, and how near another point partly covers it.
+const [REACH, OVERLAP] = [22, 4];
 const TICK_FORMATS = {
   percent: numberFormat({ style: "percent", maximumSignificantDigits: 6 }),
   other: numberFormat({ maximumSignificantDigits: 9 }),
@@ -47,16 +49,18 @@ function legendKey(background, className, before, after) {
   return element("span", {}, before, swatch, after);
 }
 
-function drawChart(root, spec, column) {
+// `showRows` narrows the table that lists the points, if there is one.
+function drawChart(root, spec, column, showRows) {
   const lines = spec.series.map((series, number) => pointsOf(series, number, column));
   // The darkest come last, so that they lie on top.
   const points = lines.flat().sort((a, b) => a.shade - b.shade);
   if (!points.length) return;
   const [xAxis, yAxis] = ["x", "y"].map((key) => axis(points.map((p) => p[key]), spec[key]));
-  const canvas = element("canvas", { role: "img", ariaLabel: `${spec.y.title} by ${spec.x.title}` });
-  const tip = element("div", { className: "tip", hidden: true });
+  const canvas = element("canvas", {
+    role: "application", tabIndex: 0, ariaLabel: `Chart of ${spec.y.title} by ${spec.x.title}`,
+  });
   const legend = element("div", { className: "legend" });
-  root.append(legend, canvas, tip);
+  root.append(legend, canvas);
 
   for (const [first] of lines) {
     if (first?.series.name) legend.append(legendKey(first.colour, "", "", first.series.name));
@@ -89,7 +93,14 @@ function drawChart(root, spec, column) {
     pen.fillStyle = "#586a70";
     for (const y of yAxis.ticks) pen.fillText(tickText(y, spec.y), MARGIN.left - 8, top(y));
     pen.textAlign = "center";
-    for (const x of xAxis.ticks) pen.fillText(tickText(x, spec.x), left(x), bottom + 14);
+    // On a narrow chart, a label that would touch the one before it is left out.
+    let taken = -Infinity;
+    for (const x of xAxis.ticks) {
+      const text = tickText(x, spec.x), half = pen.measureText(text).width / 2;
+      if (left(x) - half < taken + 6) continue;
+      pen.fillText(text, left(x), bottom + 14);
+      taken = left(x) + half;
+    }
     pen.fillText(spec.x.title, (MARGIN.left + right) / 2, height - 9);
     pen.rotate(-Math.PI / 2);
     pen.fillText(spec.y.title, -(MARGIN.top + bottom) / 2, 8);
@@ -116,23 +127,79 @@ function drawChart(root, spec, column) {
     }
   }
 
-  canvas.onpointerleave = () => (tip.hidden = true);
-  canvas.onpointermove = ({ offsetX, offsetY }) => {
-    let nearest = null, least = 20 ** 2;
-    for (const point of points) {
-      const distance = (point.left - offsetX) ** 2 + (point.top - offsetY) ** 2;
-      if (distance <= least) [nearest, least] = [point, distance];
-    }
-    tip.hidden = !nearest;
-    if (!nearest) return;
-    const { series, row, shade } = nearest;
-    const facts = ["x", "y"].map((k) => `${spec[k].title}: ${shown(nearest[k], spec[k].style)}`);
-    if (shade !== null) facts.push(`${spec.shade_title}: ${shown(shade, "decimal")}`);
-    const label = series.labels === null ? series.name : column(series.labels).at(row);
-    tip.replaceChildren(element("b", {}, label), ...facts.map((fact) => element("div", {}, fact)));
-    const fits = nearest.left + 12 + tip.offsetWidth < canvas.clientWidth;
-    tip.style.left = `${Math.max(0, nearest.left + (fits ? 12 : -12 - tip.offsetWidth))}px`;
-    tip.style.top = `${canvas.offsetTop + nearest.top + 12}px`;
-  };
   new ResizeObserver(paint).observe(canvas);
+  watchChart(canvas, points, spec, column, showRows);
+}
+
+// Lets a pointer, a finger or the arrow keys read the points, and lead on to their rows.
+function watchChart(canvas, points, spec, column, showRows) {
+  const ring = element("i", { className: "ring", hidden: true });
+  const tip = element("div", { className: "tip", role: "status", hidden: true });
+  const help = showRows
+    ? "Choose a dot to list it in the table, with any under it. The arrow keys and Enter work too."
+    : "Point at a dot or tap it for its values. The arrow keys work too.";
+  canvas.after(ring, tip, element("p", { className: "help" }, help));
+  const nameOf = ({ series, row }) =>
+    series.labels === null ? series.name : column(series.labels).at(row);
+  const distance = (point, left, top) => Math.hypot(point.left - left, point.top - top);
+  const around = ({ left, top }) => points.filter((each) => distance(each, left, top) <= OVERLAP);
+  const choose = () => current && showRows?.(around(current).map((point) => point.row));
+  const orders = {};
+  let current = null, isMouse = true;
+
+  function nearest({ offsetX, offsetY }) {
+    let found = null, least = REACH;
+    for (const point of points) {
+      const away = distance(point, offsetX, offsetY);
+      if (away <= least) [found, least] = [point, away];
+    }
+    return found;
+  }
+
+  function show(point, ...extras) {
+    current = point;
+    tip.hidden = ring.hidden = !point;
+    if (!point) return;
+    const facts = ["x", "y"].map((k) => `${spec[k].title}: ${shown(point[k], spec[k].style)}`);
+    if (point.shade !== null) facts.push(`${spec.shade_title}: ${shown(point.shade, "decimal")}`);
+    const others = around(point).filter((each) => each !== point);
+    const more = others.length > 1 ? `, and ${FORMATS.number(others.length - 1)} more` : "";
+    const also = others.length ? [element("small", {}, "Also here: ", nameOf(others[0]), more)] : [];
+    const lines = facts.map((fact) => element("div", {}, fact));
+    tip.replaceChildren(element("b", {}, nameOf(point)), ...lines, ...also, ...extras);
+    ring.style.left = `${point.left}px`;
+    ring.style.top = `${canvas.offsetTop + point.top}px`;
+    const frame = canvas.getBoundingClientRect();
+    placeTip(tip, frame.left + point.left, frame.top + point.top);
+  }
+
+  // The next spot along an axis. Points on the same spot are shown together.
+  function step(along, across, by) {
+    orders[along] ??= [...points].sort((a, b) => a[along] - b[along] || a[across] - b[across]);
+    let at = Math.max(0, orders[along].indexOf(current));
+    const isSame = (point) => point && point.x === current?.x && point.y === current.y;
+    while (isSame(orders[along][at])) at += by;
+    show(orders[along][at] ?? current);
+  }
+
+  canvas.onpointerdown = ({ pointerType }) => (isMouse = pointerType === "mouse");
+  canvas.onpointermove = (event) => event.pointerType === "mouse" && show(nearest(event));
+  canvas.onpointerleave = ({ pointerType }) => pointerType === "mouse" && show(null);
+  // A finger cannot hover, so its tap shows the values, with a button to go on.
+  canvas.onclick = (event) => {
+    show(nearest(event), ...(showRows && !isMouse ? [button("Show in the table", choose)] : []));
+    if (isMouse) choose();
+  };
+  canvas.onblur = () => show(null);
+  // The canvas keeps the focus, or the button would vanish before its click.
+  tip.onmousedown = (event) => event.preventDefault();
+  canvas.onkeydown = (event) => {
+    const by = KEY_STEPS[event.key];
+    if (event.key === "Enter") choose();
+    if (event.key === "Escape") show(null);
+    if (!by) return;
+    event.preventDefault();
+    if (["ArrowLeft", "ArrowRight"].includes(event.key)) step("x", "y", by);
+    else step("y", "x", -by);
+  };
 }

@@ -4,6 +4,8 @@
 // Between the sides of a rule or an edge, as pages, files and people write it.
 const ARROW = /\u2192|\u21d2|[=-]+>/;
 
+const KEY_STEPS = { ArrowLeft: -1, ArrowUp: -1, ArrowRight: 1, ArrowDown: 1 };
+
 // A stored column, as its length and a function from a row to its value.
 function columnOf(columns, position) {
   const stored = columns[position];
@@ -32,6 +34,16 @@ const toolbar = (...children) => element("div", { className: "tools" }, ...child
 // The wait lets `react` change the size again, which an observer's own callback may not.
 function onResize(watched, react) {
   new ResizeObserver(() => requestAnimationFrame(react)).observe(watched);
+}
+
+// Puts a tip under this point of the window, or over it where there is no room, and keeps it
+// within its parent's width.
+function placeTip(tip, x, y) {
+  const [frame, gap] = [tip.parentNode.getBoundingClientRect(), 14];
+  const left = Math.min(x - frame.left - tip.offsetWidth / 2, frame.width - tip.offsetWidth);
+  const fits = y + gap + tip.offsetHeight < innerHeight;
+  tip.style.left = `${Math.max(0, left)}px`;
+  tip.style.top = `${y - frame.top + (fits ? gap : -2 * gap - tip.offsetHeight)}px`;
 }
 
 const numberFormat = (options) => new Intl.NumberFormat("en", options).format;

@@ -6,7 +6,7 @@ from veilmine.conversations import limits
 from veilmine.conversations.anonymity_table import AnonymityTable
 from veilmine.conversations.graph import ConversationGraph
 from veilmine.io.column import Column
-from veilmine.phrasing import counted
+from veilmine.phrasing import counted, rough_percent
 from veilmine.report.graph import Arrow, lay_out
 from veilmine.report.page import Page
 from veilmine.report.widgets import DataTable, Field, Joined
@@ -43,7 +43,8 @@ def _arrows(graph: ConversationGraph) -> list[Arrow]:
             edge.destination,
             edge.probability,
             f"{edge.probability:.0%}" if edge.probability >= 0.01 else "<1%",
-            f"{edge}, in {counted(edge.count, 'window')}" if edge.count else "",
+            f"{rough_percent(edge.probability)} go straight on"
+            + (f", in {counted(edge.count, 'window')}." if edge.count else "."),
         )
         for edge in map(graph.edge, np.argsort(-rank, kind="stable")[: limits.MAX_DRAWN_EDGES])
     ]

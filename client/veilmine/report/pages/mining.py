@@ -68,6 +68,7 @@ def rule_widgets(result: MiningResult) -> dict[str, Widget]:
         Axis("Confidence", "percent"),
         [Series(support, confidence, labels=names, shades=lift)],
         shade_title="Lift",
+        table="rules",
     )
     return {"rules": DataTable(fields, "rules", ticking, names), "scatter": chart}
 
