@@ -6,6 +6,7 @@ passes its own template to `Page.html`, and loads `stylesheet()` and `script()`.
 
 import base64
 import hashlib
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
@@ -22,6 +23,7 @@ from veilmine_common.files import PathLike, check_output, staged
 if TYPE_CHECKING:
     from jinja2 import Environment, Template
 
+_ARROW = re.compile("( (?:\u2192|=>) )")
 _SCRIPTS = ("common", "search", "ticks", "table", "chart", "graph", "widgets")
 
 
@@ -84,6 +86,7 @@ def environment() -> "Environment":
         percent=percent,
         policy_hash=_policy_hash,
         rough_percent=rough_percent,
+        split_at_arrows=_ARROW.split,
     )
     made.policies["json.dumps_kwargs"] = {
         "ensure_ascii": False,

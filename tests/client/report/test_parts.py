@@ -60,6 +60,18 @@ def test_markup_stays_text_in_every_part(browser, show):
     assert browser.texts(".graph .tip > *") == [f"{MARKUP} \u2192 b", MARKUP]
 
 
+@pytest.mark.parametrize("arrow", ["\u2192", "=>"])
+def test_a_rule_between_hebrew_names_still_runs_from_left_to_right(browser, show, arrow):
+    bread, milk = "\u05dc\u05d7\u05dd", "\u05d7\u05dc\u05d1"
+    rule = f"{bread} {arrow} {milk}"
+    card = "{% call ui.card(rule, '', '') %}{% endcall %}"
+    show(DataTable([Field("Rule", [rule])]), main=card, rule=rule)
+    for place in ("h3", "td"):
+        assert browser.texts(f"{place} bdi") == [bread, milk]
+        first, last = (browser.box(f"{place} bdi:{end}-child") for end in ("first", "last"))
+        assert first["right"] < last["left"]
+
+
 def test_notes_show_parameters_as_flags():
     assert "Drop --sheet." in page_of("{{ ui.notes(lines) }}", lines=["Drop `sheet=`."]).html()
 

@@ -140,7 +140,7 @@ function watchChart(canvas, points, spec, column, showRows) {
     : "Point at a dot or tap it for its values. The arrow keys work too.";
   canvas.after(ring, tip, element("p", { className: "help" }, help));
   const nameOf = ({ series, row }) =>
-    series.labels === null ? series.name : column(series.labels).at(row);
+    named(series.labels === null ? series.name : column(series.labels).at(row));
   const distance = (point, left, top) => Math.hypot(point.left - left, point.top - top);
   const around = ({ left, top }) => points.filter((each) => distance(each, left, top) <= OVERLAP);
   const choose = () => current && showRows?.(around(current).map((point) => point.row));
@@ -164,9 +164,11 @@ function watchChart(canvas, points, spec, column, showRows) {
     if (point.shade !== null) facts.push(`${spec.shade_title}: ${shown(point.shade, "decimal")}`);
     const others = around(point).filter((each) => each !== point);
     const more = others.length > 1 ? `, and ${FORMATS.number(others.length - 1)} more` : "";
-    const also = others.length ? [element("small", {}, "Also here: ", nameOf(others[0]), more)] : [];
+    const also = others
+      .slice(0, 1)
+      .map((other) => element("small", {}, "Also here: ", ...nameOf(other), more));
     const lines = facts.map((fact) => element("div", {}, fact));
-    tip.replaceChildren(element("b", {}, nameOf(point)), ...lines, ...also, ...extras);
+    tip.replaceChildren(element("b", {}, ...nameOf(point)), ...lines, ...also, ...extras);
     ring.style.left = `${point.left}px`;
     ring.style.top = `${canvas.offsetTop + point.top}px`;
     const frame = canvas.getBoundingClientRect();

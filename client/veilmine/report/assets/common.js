@@ -28,6 +28,13 @@ function element(tag, properties = {}, ...children) {
   return made;
 }
 
+// A name as nodes, with each side of an arrow set apart. Between two names in a right-to-left
+// script the sides would otherwise change places, which shows the opposite rule.
+function named(text) {
+  const parts = text.split(new RegExp(`( (?:${ARROW.source}) )`));
+  return parts.map((part, at) => (at % 2 || !part ? part : element("bdi", {}, part)));
+}
+
 const button = (text, onclick) => element("button", { type: "button", onclick }, text);
 const toolbar = (...children) => element("div", { className: "tools" }, ...children);
 

@@ -18,7 +18,7 @@ function watchGraph(root) {
     tip.hidden = !part;
     if (!part) return;
     const title = name ?? `${source} \u2192 ${target}`;
-    tip.replaceChildren(element("b", {}, title), element("div", {}, hint ?? ""));
+    tip.replaceChildren(element("b", {}, ...named(title)), element("div", {}, hint ?? ""));
     const label = part.querySelector("rect, text").getBoundingClientRect();
     placeTip(tip, label.left + label.width / 2, label.bottom);
   }

@@ -66,7 +66,9 @@ function drawTable(root, spec, column) {
 
   function tableRow(row) {
     const cells = fields.map(({ title, style, values }) => {
-      const cell = element("td", { className: style, role: "cell" }, shown(values.at(row), style));
+      const text = shown(values.at(row), style);
+      const cell = element("td", { className: style, role: "cell" });
+      cell.append(...(style === "text" ? named(text) : [text]));
       cell.dataset.title = title;
       return cell;
     });
