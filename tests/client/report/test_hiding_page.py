@@ -43,3 +43,44 @@ def test_the_hiding_page_is_marked_and_shows_what_a_miner_finds(browser, tmp_pat
             )
     assert listed == {rule: rule in rules(after) for rule in rules(before) ^ rules(after)}
     assert browser.rows(1)[0][:2] == [hidden.changes["rules"][0].pattern, "lost"]
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    def show(baskets, secrets, name="shared.csv", **options):
+        hidden = veilmine.hide(baskets, secrets, tmp_path / name, **options)
+        hidden.save_page(tmp_path / "page.html")
+        browser.open(tmp_path / "page.html", phone=True)
+        assert browser.run("document.documentElement.scrollWidth") == 390
+        return hidden
+
+    yield show
+    browser.assert_quiet()
+
+
+SALES = [["a", "b"]] * 20 + [["a", "c"]] * 10 + [["c", "d"]] * 40 + [["d"]] * 30
+
+
+def test_invented_purchases_are_in_the_headline(browser, show):
+    hidden = show(SALES, ["a => b"], method="isl", min_count=5, min_confidence="60%")
+    figures = dict(zip(browser.texts(".figures dt"), browser.texts(".figures dd"), strict=True))
+    assert figures["purchases invented"] == str(sum(hidden.invented.values())) != "0"
+    assert not any("removed" in caption for caption in figures)
+    assert browser.texts(".bars b")[::2] == ["66.7% confidence", "60.0% confidence"]
+
+
+def test_a_rule_under_the_count_is_charted_by_its_count(browser, show):
+    thresholds = {"min_count": 25, "min_confidence": "10%"}
+    hidden = show(SALES, ["c => d", "a => b"], method="minfia", **thresholds)
+    after = hidden.outcomes[0].after.count
+    assert browser.texts(".bars b") == [f"{n} baskets" for n in (40, after, 25, 20, 20, 25)]
+    assert browser.texts(".cards small") == ["Hidden.", "Already under a threshold."]
+
+
+def test_edits_that_an_earlier_release_would_show_come_first(browser, show, tmp_path):
+    options = {"method": "minfia", "min_count": 15}
+    show(SALES, ["a, b"], "may.csv", **options)
+    assert browser.texts(".caution") == []
+    hidden = show(SALES, ["a, b", "c, d"], after=tmp_path / "may.csv", **options)
+    (caution,) = browser.texts("main > .caution:first-child li")
+    assert f"would see {sum(hidden.comparison.visible_edits.values())} new edits" in caution

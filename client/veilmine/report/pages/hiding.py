@@ -34,10 +34,11 @@ def hiding_page(hidden: HidingReport) -> Page:
 
 def _card(outcome: Outcome) -> dict[str, object]:
     sighting = outcome.sighting
+    was_safe = not (sighting or outcome.before.found or outcome.after.found)
     return {
         "outcome": outcome,
         "unit": "rule" if isinstance(outcome.secret, SensitiveItem) else "basket",
-        "result": summary.result_of(outcome),
+        "result": "already under a threshold" if was_safe else summary.result_of(outcome),
         "seen": summary.what_is_seen(sighting) if sighting else "",
         "clues": " ".join(summary.clues_to(sighting)) if sighting else "",
     }
@@ -77,7 +78,7 @@ def _product_table(hidden: HidingReport) -> DataTable:
 
 
 def _change_table(kind: str, changes: Sequence[Change]) -> DataTable:
-    results = ["ghost" if each.after and each.after.found else "lost" for each in changes]
+    results = ["new" if each.after and each.after.found else "lost" for each in changes]
     fields = [
         Field(kind.title().removesuffix("s"), [each.pattern for each in changes]),
         Field("Result", results),
