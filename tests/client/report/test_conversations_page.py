@@ -11,6 +11,8 @@ def test_the_page_draws_the_graph_and_names_the_giveaways(browser, embedded, tmp
     log = written(tmp_path / "access.log", visits(*["quote pay"] * 6, *["quote help", "help"] * 2))
     veilmine.mine_conversations(log, provider=embedded).save(report=tmp_path / "page.html")
     browser.open(tmp_path / "page.html")
+    assert browser.texts("header p")[0].endswith("Files read: access.log.")
+    assert "A window is one conversation" in browser.texts("section p")[0]
     assert browser.texts(".edge text") == ["75%", "25%"]
     assert browser.texts(".marked text") == ["/pay"]
     assert browser.texts(".cards h3, .cards p") == ["/pay", "gives away /quote"]

@@ -22,6 +22,7 @@ def graph_page(graph: ConversationGraph, table: AnonymityTable | None) -> Page:
     values = {
         "graph": graph,
         "table": table,
+        "files": [path.name for path in graph.inputs],
         "window_count": len(graph.windows) if graph.windows else 0,
         "layout": lay_out(_arrows(graph)),
         "marked": table.telling_services() if table else set(),
