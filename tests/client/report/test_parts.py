@@ -174,6 +174,12 @@ def test_on_a_phone_a_wide_table_shows_every_value_and_turns_to_its_first_row(br
     assert 0 <= browser.box("tbody tr")["top"] < 400
 
 
+def test_a_long_name_without_spaces_does_not_widen_a_phone_page(browser, show):
+    card = "{% call ui.cards() %}{% call ui.card(title, title, '') %}{% endcall %}{% endcall %}"
+    show(shops(2, "x" * 200), main=card, title="x" * 200, phone=True)
+    assert browser.run("document.documentElement.scrollWidth") == 390
+
+
 def test_the_keyboard_alone_ticks_a_row_and_turns_the_page(browser, show):
     show(shops(20))
     # Past the search, the filter, the glossary, the box for all and seven heads.

@@ -101,6 +101,7 @@ function drawTable(root, spec, column) {
   }
 
   const isLong = all.length > ROWS_IN_A_PAGE || ticks;
+  root.classList.toggle("short", !isLong);
   if (isLong) root.append(toolbar(search, ...(ticks?.tools ?? [])));
   root.append(...glossary(fields), choice, table);
   if (isLong) root.append(element("div", { className: "tools pager" }, position, back, next));
