@@ -61,7 +61,7 @@ class DataTable:
 
 
 @dataclass(frozen=True)
-class Axis:
+class ChartAxis:
     """A chart's axis. It fits the points."""
 
     title: str
@@ -92,8 +92,8 @@ class Chart:
     """A chart of points, or of lines through them."""
 
     kind: ClassVar[str] = "chart"
-    x: Axis
-    y: Axis
+    x: ChartAxis
+    y: ChartAxis
     series: Sequence[Series]
     shade_title: str = ""
     # The name of a table with a row for each point, in the same order. A point leads to its row.

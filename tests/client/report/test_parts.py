@@ -12,7 +12,7 @@ import pytest
 from veilmine import InputError
 from veilmine.report.graph import Arrow, lay_out
 from veilmine.report.page import Page, environment, script
-from veilmine.report.widgets import Axis, Chart, DataTable, Field, Series, Ticking, widget_data
+from veilmine.report.widgets import Chart, ChartAxis, DataTable, Field, Series, Ticking, widget_data
 
 pytest_plugins = ["tests.support.browser"]
 pytestmark = pytest.mark.xdist_group("browser")
@@ -50,7 +50,7 @@ def test_markup_stays_text_in_every_part(browser, show):
         {{ ui.graph(graph) }}
     {% endcall %}"""
     table = DataTable([Field(MARKUP, [MARKUP], hint=MARKUP)])
-    chart = Chart(Axis(MARKUP), Axis(MARKUP), [Series([1], [1], MARKUP)])
+    chart = Chart(ChartAxis(MARKUP), ChartAxis(MARKUP), [Series([1], [1], MARKUP)])
     graph = lay_out([Arrow(MARKUP, "b", 1, MARKUP, MARKUP)])
     show(table, chart, main=main, title=MARKUP, graph=graph)
     assert browser.run("[document.title, document.images.length]") == [MARKUP, 0]
@@ -192,7 +192,7 @@ def test_the_keyboard_alone_ticks_a_row_and_turns_the_page(browser, show):
 
 def test_a_point_keeps_its_label_when_the_points_are_reordered(browser, show):
     series = Series([3, 1, 2], [30, 10, 20], labels=["high", "low", "middle"], shades=[1, 9, 4])
-    show(Chart(Axis("k"), Axis("Loss"), [series], shade_title="Lift"))
+    show(Chart(ChartAxis("k"), ChartAxis("Loss"), [series], shade_title="Lift"))
     browser.point_at("canvas", 0.947, 0.065)
     assert browser.texts(".tip > *") == ["high", "k: 3", "Loss: 30", "Lift: 1.00"]
     browser.point_at("canvas", 0.093, 0.835)
@@ -203,7 +203,9 @@ def dots():
     """Two points on one spot at the bottom left, and one at the top right."""
     names = ["top", "under", "over"]
     series = Series([9, 1, 1], [9, 1, 1], labels=names)
-    return Chart(Axis("x"), Axis("y"), [series], table="table"), DataTable([Field("Name", names)])
+    return Chart(ChartAxis("x"), ChartAxis("y"), [series], table="table"), DataTable(
+        [Field("Name", names)]
+    )
 
 
 def test_a_click_on_a_point_lists_it_with_those_under_it(browser, show):

@@ -4,7 +4,7 @@ from veilmine.anonymity.limits import FULLY_CHARTED_ROWS
 from veilmine.anonymity.release import TableRelease
 from veilmine.anonymity.summary import Grid, release_grids
 from veilmine.report.page import Page
-from veilmine.report.widgets import Axis, Chart, DataTable, Field, Series, Widget
+from veilmine.report.widgets import Chart, ChartAxis, DataTable, Field, Series, Widget
 
 
 def release_page(release: TableRelease, source_name: str) -> Page:
@@ -40,7 +40,9 @@ def _trade_off(release: TableRelease, k: int) -> dict[str, Widget]:
         Field(f"Average {risk} risk", risks, "percent"),
     ]
     return {
-        "loss chart": Chart(Axis("k", log=True), Axis("Information loss", from_zero=True), series),
+        "loss chart": Chart(
+            ChartAxis("k", log=True), ChartAxis("Information loss", from_zero=True), series
+        ),
         "loss table": DataTable(fields, "values of k"),
     }
 

@@ -4,7 +4,16 @@ from veilmine.io.column import Column
 from veilmine.io.names import join_names
 from veilmine.report.graph import Arrow, lay_out
 from veilmine.report.page import Page
-from veilmine.report.widgets import Axis, Chart, DataTable, Field, Joined, Series, Ticking, Widget
+from veilmine.report.widgets import (
+    Chart,
+    ChartAxis,
+    DataTable,
+    Field,
+    Joined,
+    Series,
+    Ticking,
+    Widget,
+)
 from veilmine.rules.findings import GRADES, Finding, grades
 from veilmine.rules.result import MiningResult
 from veilmine.rules.rule import SECRETS_HEADING
@@ -64,8 +73,8 @@ def rule_widgets(result: MiningResult) -> dict[str, Widget]:
     secret_left, secret_right = (side.texts(join_names) for side in rules.sides().values())
     ticking = _ticking(result, Joined([secret_left, " => ", secret_right]))
     chart = Chart(
-        Axis("Support: share of all baskets", "percent", log=True),
-        Axis("Confidence", "percent"),
+        ChartAxis("Support: share of all baskets", "percent", log=True),
+        ChartAxis("Confidence", "percent"),
         [Series(support, confidence, labels=names, shades=lift)],
         shade_title="Lift",
         table="rules",
