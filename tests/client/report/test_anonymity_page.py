@@ -23,3 +23,18 @@ def test_the_report_draws_the_loss_against_k(browser, tmp_path):
     assert browser.rows(1)[1][0] == title
     assert "Bath" not in page.read_text()
     browser.assert_quiet()
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({"quasi": ["age", "town"], "sensitive": "illness", "k": 4}, "entropy l discounts"),
+        ({"mask": "age"}, "Recoverable values"),
+    ],
+)
+def test_the_measures_are_explained_on_a_phone(browser, tmp_path, options, expected):
+    veilmine.anonymize(oracle.people(0, 60), report=tmp_path / "page.html", **options)
+    browser.open(tmp_path / "page.html", phone=True)
+    assert expected in browser.texts("main")[0]
+    assert browser.run("document.documentElement.scrollWidth") == 390
+    browser.assert_quiet()

@@ -36,3 +36,11 @@ def test_a_graph_too_large_to_measure_is_still_drawn(browser, tmp_path):
     )
     browser.open(tmp_path / "page.html")
     assert (len(browser.texts(".edge")), browser.texts(".cards")) == (40, [])
+
+
+def test_a_graph_without_edges_says_so(browser, embedded, tmp_path):
+    log = written(tmp_path / "access.log", visits(*["quote", "pay"] * 3))
+    veilmine.mine_conversations(log, provider=embedded).save(report=tmp_path / "page.html")
+    browser.open(tmp_path / "page.html")
+    assert "No service leads to another." in browser.texts("p")
+    browser.assert_quiet()

@@ -84,3 +84,15 @@ def test_edits_that_an_earlier_release_would_show_come_first(browser, show, tmp_
     hidden = show(SALES, ["a, b", "c, d"], after=tmp_path / "may.csv", **options)
     (caution,) = browser.texts("main > .caution:first-child li")
     assert f"would see {sum(hidden.comparison.visible_edits.values())} new edits" in caution
+
+
+@pytest.mark.parametrize(
+    ("secret", "options", "expected"),
+    [
+        ("a, b", {"method": "split"}, "were moved to baskets of their own"),
+        ("item: b", {"method": "best", "min_count": 5, "min_confidence": "50%"}, "and in 0 after"),
+    ],
+)
+def test_each_kind_of_secret_and_edit_is_told(browser, show, secret, options, expected):
+    show(SALES, [secret], **options)
+    assert expected in browser.texts("main")[0]
