@@ -1,17 +1,20 @@
 "use strict";
-// The page's values, and what the widgets share. Values reach the document as text nodes only.
+// What the widgets share. Values reach the document as text nodes only.
 
-const data = JSON.parse(document.getElementById("data").textContent);
+// Between the sides of a rule or an edge, as pages, files and people write it.
+const ARROW = /\u2192|\u21d2|[=-]+>/;
+
+const KEY_STEPS = { ArrowLeft: -1, ArrowUp: -1, ArrowRight: 1, ArrowDown: 1 };
 
 // A stored column, as its length and a function from a row to its value.
-function column(number) {
-  const stored = data.columns[number];
+function columnOf(columns, position) {
+  const stored = columns[position];
   if (Array.isArray(stored)) return { length: stored.length, at: (row) => stored[row] };
   if (stored.codes) {
     return { length: stored.codes.length, at: (row) => stored.texts[stored.codes[row]] };
   }
   const parts = stored.parts.map((part) =>
-    typeof part === "string" ? { length: 0, at: () => part } : column(part),
+    typeof part === "string" ? { length: 0, at: () => part } : columnOf(columns, part),
   );
   return {
     length: Math.max(...parts.map((part) => part.length)),
@@ -23,6 +26,31 @@ function element(tag, properties = {}, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
   made.append(...children);
   return made;
+}
+
+// A name as nodes, with each side of an arrow set apart. Between two names in a right-to-left
+// script the sides would otherwise change places, which shows the opposite rule.
+function named(text) {
+  const parts = text.split(new RegExp(`( (?:${ARROW.source}) )`));
+  return parts.map((part, at) => (at % 2 || !part ? part : element("bdi", {}, part)));
+}
+
+const button = (text, onclick) => element("button", { type: "button", onclick }, text);
+const toolbar = (...children) => element("div", { className: "tools" }, ...children);
+
+// The wait lets `react` change the size again, which an observer's own callback may not.
+function onResize(watched, react) {
+  new ResizeObserver(() => requestAnimationFrame(react)).observe(watched);
+}
+
+// Puts a tip under this point of the window, or over it where there is no room, and keeps it
+// within its parent's width.
+function placeTip(tip, x, y) {
+  const [frame, gap] = [tip.parentNode.getBoundingClientRect(), 14];
+  const left = Math.min(x - frame.left - tip.offsetWidth / 2, frame.width - tip.offsetWidth);
+  const fits = y + gap + tip.offsetHeight < innerHeight;
+  tip.style.left = `${Math.max(0, left)}px`;
+  tip.style.top = `${y - frame.top + (fits ? gap : -2 * gap - tip.offsetHeight)}px`;
 }
 
 const numberFormat = (options) => new Intl.NumberFormat("en", options).format;
