@@ -17,7 +17,7 @@ import psutil
 import veilmine
 from tests.support import oracle
 from tests.support.harness import started_provider, wait_until
-from tests.trials.wiretap import Wiretap
+from tests.trials.tcp_proxy import TcpProxy
 from veilmine.sales.baskets import baskets_from_lists
 from veilmine_common.protocol.invite import Invite
 from veilmine_provider.storage.ledger import STORED, Ledger
@@ -82,24 +82,24 @@ def _lane(folder, needs_own_disk):
         # With no room kept spare, the fault reaches the writes themselves.
         provider = stack.enter_context(started_provider(folder, spare_disk_mb=0))
         invite = Invite.load(provider.invite)
-        wiretap = stack.enter_context(closing(Wiretap(invite.address)))
-        provider.invite.write_text(replace(invite, address=wiretap.address).to_json())
-        yield Lane(provider, wiretap, random.Random(folder.name))
+        proxy = stack.enter_context(closing(TcpProxy(invite.address)))
+        provider.invite.write_text(replace(invite, address=proxy.address).to_json())
+        yield Lane(provider, proxy, random.Random(folder.name))
 
 
 class Lane:
-    def __init__(self, provider, wiretap, chance):
-        self._provider, self._wiretap, self._chance = provider, wiretap, chance
+    def __init__(self, provider, proxy, chance):
+        self._provider, self._proxy, self._chance = provider, proxy, chance
         self._usual, self._known_exact = {}, set()
         self._accepted = 0
 
     def run_case(self, case):
         if case.kind not in self._usual:
             started = time.monotonic()
-            self._wiretap.reset()
+            self._proxy.reset()
             self._mine(case.kind, lambda *_: None)
             self._accepted += 1
-            self._usual[case.kind] = self._wiretap.passed | {"seconds": time.monotonic() - started}
+            self._usual[case.kind] = self._proxy.passed | {"seconds": time.monotonic() - started}
         # A job that ends before its fault strikes does not count.
         for _ in range(20):
             if outcome := self._try(case):
@@ -136,7 +136,7 @@ class Lane:
     def _arm(self, case, strike, aside, ended):
         usual, share = self._usual[case.kind], self._chance.uniform(0.05, 0.95)
         direction = {"uploading": "up", "downloading": "down"}.get(case.moment)
-        self._wiretap.reset(direction, share * usual.get(direction, 0), strike)
+        self._proxy.reset(direction, share * usual.get(direction, 0), strike)
 
         def when_running():
             while not ended.wait(0.005):
@@ -166,7 +166,7 @@ class Lane:
             stays = _LONGEST_SECONDS if self._chance.random() < 0.5 else pause
             return aside.submit(lambda: (ended.wait(stays), filler.unlink()))
         if fault == "connection cut":
-            self._wiretap.cut()
+            self._proxy.cut()
         elif workers := psutil.Process(provider.process.pid).children(recursive=True):
             with suppress(psutil.NoSuchProcess):
                 self._chance.choice(workers).kill()

@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from timing import VEILMINE, Run, median_of, repeated, timed
+from helpers.timing import VEILMINE, Run, median_of, repeated, timed
 
 import veilmine
 

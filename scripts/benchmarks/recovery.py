@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import fmean, median
 
-from simulated_services import Scenario, write_logs
+from helpers.simulated_services import Scenario, write_logs
 
 import veilmine
 

@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 from veilmine_common.protocol.invite import Address
 
 
-class Wiretap:
+class TcpProxy:
     def __init__(self, target):
         self._target = (target.host, target.port)
         self._listener = socket.create_server(("127.0.0.1", 0))

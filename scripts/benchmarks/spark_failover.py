@@ -17,7 +17,7 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 import psutil
-from repeated_sales import RepeatedSales, add_sales_options
+from helpers.repeated_sales import RepeatedSales, add_sales_options
 
 import veilmine
 from veilmine_common.progress import Stage

@@ -11,7 +11,7 @@ from fractions import Fraction
 from functools import partial
 from pathlib import Path
 
-from timing import VEILMINE, median_of, repeated
+from helpers.timing import VEILMINE, median_of, repeated
 
 import veilmine
 from veilmine.protocol.symbols import disguise, reveal

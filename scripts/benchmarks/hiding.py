@@ -11,7 +11,7 @@ from collections import Counter, defaultdict
 from pathlib import Path
 from statistics import mean
 
-import hiding_readers
+from helpers import hiding_readers
 
 import veilmine
 

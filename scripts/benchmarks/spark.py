@@ -11,7 +11,7 @@ import time
 from functools import partial
 from pathlib import Path
 
-from repeated_sales import RepeatedSales, add_sales_options
+from helpers.repeated_sales import RepeatedSales, add_sales_options
 
 from veilmine_common.spark.master import DEFAULT_MASTER, Master
 from veilmine_provider.embedded import serving_one_owner

@@ -17,8 +17,8 @@ from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
-from simulated_services import Scenario, write_logs
-from timing import VEILMINE, Run, timed
+from helpers.simulated_services import Scenario, write_logs
+from helpers.timing import VEILMINE, Run, timed
 
 import veilmine
 

@@ -21,7 +21,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from environment import ROOT, VENV
-from timing import VEILMINE
+from helpers.timing import VEILMINE
 
 import veilmine
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from timing import VEILMINE, median_of, timed
+from helpers.timing import VEILMINE, median_of, timed
 
 import veilmine
 
