@@ -59,6 +59,8 @@ def prepare_state(state, is_joining):
 
 
 class Daemon:
+    """A master or a worker of the cluster, running as a child process."""
+
     def __init__(self, options, name, java_class, *arguments):
         state = options.state.resolve()
         self.name, self._log = name, state / f"{name}.log"
@@ -95,7 +97,7 @@ class Daemon:
 
 
 def free_port(host, wanted):
-    """Spark would quietly take the next port if this one were in use."""
+    """The port, once it is known to be free. Spark would quietly take the next one."""
     with socket.create_server((host, wanted)) as probe:
         return probe.getsockname()[1]
 

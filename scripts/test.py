@@ -1,5 +1,6 @@
-"""Run every check, then the tests. Arguments go to pytest."""
+"""Run every check, then the tests. Any other arguments go to pytest."""
 
+import argparse
 import subprocess
 import sys
 
@@ -11,14 +12,24 @@ CHECKS = (
     ["mypy"],
     ["lint-imports"],
     ["python", "scripts/stubs.py", "--check"],
-    ["pytest", "--numprocesses=2", *sys.argv[1:]],
 )
+# pyproject.toml has the other settings.
+COVERAGE = ["--cov", "--cov-report=term", "--cov-report=html"]
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
+    parser.add_argument(
+        "--coverage",
+        action="store_true",
+        help="measure which lines the tests run, in subprocesses too. numba's kernels are left "
+        "out, as compiled code cannot be traced, and a process that is killed reports nothing",
+    )
+    options, for_pytest = parser.parse_known_args()
+    tests = ["pytest", "--numprocesses=2", *for_pytest, *(COVERAGE if options.coverage else [])]
     variables = prepare(with_tools=True)
     failed = []
-    for command in CHECKS:
+    for command in (*CHECKS, tests):
         print(f"$ {' '.join(command)}", flush=True)
         if subprocess.run(command, cwd=ROOT, env=variables).returncode:
             failed.append(" ".join(command))

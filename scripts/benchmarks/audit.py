@@ -1,7 +1,5 @@
 """The share of items that the audit's attack names, over random halves of a file.
 
-    .venv/bin/python scripts/benchmark_audit.py FILE SUPPORT [--beside MODULE.py] [--splits N]
-
 A module given with --beside needs `reidentify(uploaded_rows, background_rows)`, which returns a
 dict from symbol to item. It gets the same halves.
 """

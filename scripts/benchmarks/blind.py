@@ -1,11 +1,7 @@
-"""Time blind mining as a user runs it, beside `symbols`, mining at home, and any other program.
-
-.venv/bin/python scripts/benchmark_blind.py FILE MIN_COUNT [--beside "COMMAND"] [--runs N]
-"""
+"""Time blind mining as a user runs it, beside `symbols`, mining at home, and any other program."""
 
 import argparse
 import re
-import resource
 import shlex
 import socket
 import statistics
@@ -18,14 +14,14 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
-from environment import BIN
+from helpers.timing import VEILMINE, children_cpu_seconds, peak_bytes
 
 
 @contextmanager
 def provider_in(folder: Path) -> Iterator[psutil.Process]:
     with socket.create_server(("127.0.0.1", 0)) as free:
         address = f"127.0.0.1:{free.getsockname()[1]}"
-    command, state = BIN / "veilmine-provider", ["--state", str(folder / "state")]
+    command, state = VEILMINE.with_name("veilmine-provider"), ["--state", str(folder / "state")]
     invite = ["invite", "shop", "--address", address, "-o", str(folder / "invite")]
     subprocess.run([command, *invite, *state], check=True, stdout=subprocess.DEVNULL)
     serve = [command, "serve", "--listen", address, *state]
@@ -41,22 +37,15 @@ def cpu_seconds(server: psutil.Process) -> float:
     return sum(sum(each.cpu_times()[:2]) for each in (server, *server.children(True)))
 
 
-def peak_megabytes(process: psutil.Process) -> float:
-    return (
-        int(re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text())[0])
-        / 1000
-    )
-
-
 def measure(command: list[object], server: psutil.Process) -> tuple[dict[str, float], str]:
-    own, served = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]), cpu_seconds(server)
+    own, served = children_cpu_seconds(), cpu_seconds(server)
     started = time.perf_counter()
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True)
     if done.returncode:
         raise SystemExit(done.stderr)
     figures = {
         "wall s": time.perf_counter() - started,
-        "command CPU s": sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - own,
+        "command CPU s": children_cpu_seconds() - own,
         "provider CPU s": cpu_seconds(server) - served,
     }
     return figures, done.stdout + done.stderr
@@ -71,7 +60,7 @@ def main() -> None:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name, provider_in(Path(name)) as server:
         folder = Path(name)
-        mine = [BIN / "veilmine", "mine", options.file, "--min-count", options.min_count]
+        mine = [VEILMINE, "mine", options.file, "--min-count", options.min_count]
         remote = ["--provider", folder / "invite"]
         commands = {
             "blind": [*mine, *remote, "-o", folder / "blind.csv"],
@@ -89,7 +78,7 @@ def main() -> None:
                 runs[label].append(figures)
                 # Taken after the first blind job, before `symbols` loads a compiler.
                 peaks = peaks or [
-                    f"{peak_megabytes(each):.0f}"
+                    f"{peak_bytes(each) / 1e6:.0f}"
                     for each in (server, *server.children(recursive=True))
                 ]
         if len({path.read_bytes() for path in folder.glob("*.csv")}) != 1:

@@ -1,8 +1,6 @@
-"""Whole commands, from file to file: benchmark_commands.py DATA peers|scale|hiding
+"""Time whole commands, from file to file. Every ratio is between runs made one after the other."""
 
-DATA holds data/baskets. Every ratio is between runs made one after the other.
-"""
-
+import argparse
 import os
 import random
 import re
@@ -14,7 +12,7 @@ from helpers.timing import VEILMINE, Run, median_of, repeated, timed
 
 import veilmine
 
-PLAIN_SCRIPTS = Path(__file__).with_name("plain_scripts.py")
+PLAIN_SCRIPTS = Path(__file__).parent / "helpers/plain_scripts.py"
 
 
 def mine(sales: Path, support: str, folder: Path) -> list[object]:
@@ -63,7 +61,7 @@ def scale(baskets: Path, folder: Path) -> None:
 
 
 def hiding(baskets: Path, folder: Path) -> None:
-    """The default with and without a threshold, and the papers' problem, each against `mine`."""
+    """Time the default with and without a threshold, and the papers' problem, against `mine`."""
     for support in ("0.5%", "0.1%"):
         for times in (1, 10):
             sales = repeated(baskets / "T10I4D100K.dat", times, folder / "sales.dat", varied=True)
@@ -91,7 +89,12 @@ def _hide(sales: Path, secrets: Path, *options: str) -> Run:
 
 
 def main() -> None:
-    data, part = Path(sys.argv[1]) / "data/baskets", sys.argv[2]
+    parts = {"peers": peers, "scale": scale, "hiding": hiding}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder that holds data/baskets")
+    parser.add_argument("part", choices=parts)
+    options = parser.parse_args()
+    data, part = options.data / "data/baskets", options.part
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         os.environ["XDG_CONFIG_HOME"] = name
@@ -101,7 +104,7 @@ def main() -> None:
             secrets = _secrets(data / "groceries.csv", "0.5%", folder)
             for margin in ("random", "none"):
                 _hide(data / "groceries.csv", secrets, "--min-support", "0.5%", "--margin", margin)
-        {"peers": peers, "scale": scale, "hiding": hiding}[part](data, folder)
+        parts[part](data, folder)
 
 
 if __name__ == "__main__":

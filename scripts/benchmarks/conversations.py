@@ -1,14 +1,9 @@
-"""Time and memory of whole `veilmine conversations` commands, and how well `select` chooses.
-
-.venv/bin/python scripts/benchmark_conversations.py [logs] [spans] [pairs] [--most LINES] [--runs N]
-.venv/bin/python scripts/benchmark_conversations.py selection [--runs N]
-"""
+"""Time and memory of whole `veilmine conversations` commands, and how well `select` chooses."""
 
 import argparse
 import itertools
 import random
 import re
-import resource
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -18,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 from helpers.simulated_services import Scenario, write_logs
-from helpers.timing import VEILMINE, Run, timed
+from helpers.timing import VEILMINE, Run, median_of, timed
 
 import veilmine
 
@@ -35,6 +30,8 @@ Triples = list[tuple[str, str, float]]
 
 
 class Outcome(NamedTuple):
+    """How one choice among candidate services went, by plain k and by `select`."""
+
     has_fitting: bool
     # The chance that the pick meets the bound.
     by_k: float
@@ -43,16 +40,9 @@ class Outcome(NamedTuple):
     is_declined: bool
 
 
-def median_runs(runs: int, *commands: list[object]) -> list[tuple[float, Run]]:
+def median_runs(runs: int, *commands: list[object]) -> list[Run]:
     """Each command's run with the median CPU time, which includes its provider's."""
-
-    def measured(command: list[object]) -> tuple[float, Run]:
-        before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-        run = timed(*command)
-        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before, run
-
-    rounds = [list(map(measured, commands)) for _ in range(runs)]
-    return [sorted(each, key=lambda run: run[0])[runs // 2] for each in zip(*rounds, strict=True)]
+    return median_of(runs, *commands, by=lambda run: run.cpu_seconds)
 
 
 def write_access_logs(target: Path, lines: int) -> None:
@@ -89,10 +79,10 @@ def time_mining(write: Callable[[Path, int], None], most: int, runs: int, folder
     commands = [[*COMMAND, "mine", source, "-o", folder / "graph.csv"] for source in sources]
     # The first run may compile the miner.
     timed(*commands[0])
-    for source, (cpu, run) in zip(sources, median_runs(runs, *commands), strict=True):
+    for source, run in zip(sources, median_runs(runs, *commands), strict=True):
         files = source.iterdir() if source.is_dir() else [source]
         lines = sum(path.read_bytes().count(b"\n") for path in files)
-        print(f"{lines:,} lines: {cpu:.1f} s of CPU, {run}", flush=True)
+        print(f"{lines:,} lines: {run.cpu_seconds:.1f} s of CPU, {run}", flush=True)
 
 
 def time_pairs(runs: int, folder: Path) -> None:
@@ -105,10 +95,10 @@ def time_pairs(runs: int, folder: Path) -> None:
         rows = (f"s{a},s{b},{chance.uniform(0.05, 1):.3f}\n" for a, b in edges if a != b)
         (folder / "ring.csv").write_text("source,destination,probability\n" + "".join(rows))
         command = [*COMMAND, "anonymity", folder / "ring.csv", "-o", folder / "pairs.csv"]
-        ((cpu, run),) = median_runs(runs, command)
+        (run,) = median_runs(runs, command)
         pairs = (folder / "pairs.csv").read_bytes().count(b"\n") - 1
         size = f"{services:,} services, {degree} edges each, {pairs:,} pairs"
-        print(f"{size}: {cpu:.1f} s of CPU, {run}", flush=True)
+        print(f"{size}: {run.cpu_seconds:.1f} s of CPU, {run}", flush=True)
 
 
 def choose(
@@ -184,8 +174,9 @@ def compare_selections(runs: int, folder: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["logs", "spans", "pairs", "selection"])
-    parser.add_argument("--most", type=int, default=10**6)
+    parts = ["logs", "spans", "pairs", "selection"]
+    parser.add_argument("parts", nargs="*", default=parts, help=", ".join(parts))
+    parser.add_argument("--most", type=int, default=10**6, metavar="LINES")
     parser.add_argument("--runs", type=int, default=3)
     options = parser.parse_args()
     for part in options.parts:

@@ -1,10 +1,7 @@
-"""Hiding at one threshold, and its cost: benchmark_hiding.py DATA damage|rules|readers [KEYS]
+"""What hiding at one threshold costs, and how many of its secrets a recipient can name."""
 
-DATA holds data/baskets and cases/hiding. Each case is run with KEYS fresh keys, 3 by default.
-"""
-
+import argparse
 import csv
-import sys
 import tempfile
 import time
 from collections import Counter, defaultdict
@@ -19,6 +16,8 @@ PUBLISHED = ("fsr", "minfia", "maxfia", "iga", "swa")
 
 
 class Case:
+    """A data set with a threshold and a list of secrets."""
+
     def __init__(self, data: Path, row: dict[str, str]) -> None:
         self.name, self.min_count = row["case"], int(row["min_count"])
         self.sales = veilmine.read_baskets(data / "data/baskets" / row["dataset"])
@@ -94,12 +93,16 @@ def _counts(sales: veilmine.Baskets | Path, min_count: float) -> dict[frozenset[
 
 
 def main() -> None:
-    data, part, *keys = sys.argv[1:]
-    rows = csv.DictReader((Path(data) / "cases/hiding/index.csv").read_text().splitlines())
-    cases = [Case(Path(data), row) for row in rows]
+    parts = {"damage": damage, "rules": rules, "readers": readers}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="holds data/baskets and cases/hiding")
+    parser.add_argument("part", choices=parts)
+    parser.add_argument("keys", type=int, nargs="?", default=3, help="fresh keys for each case")
+    options = parser.parse_args()
+    rows = csv.DictReader((options.data / "cases/hiding/index.csv").read_text().splitlines())
+    cases = [Case(options.data, row) for row in rows]
     with tempfile.TemporaryDirectory() as folder:
-        run = {"damage": damage, "rules": rules, "readers": readers}[part]
-        run(cases, Path(folder), int(keys[0]) if keys else 3)
+        parts[options.part](cases, Path(folder), options.keys)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""What a recipient finds of pairs hidden with no thresholds: benchmark_links.py DATA [KEYS] [SEED]
+"""What a recipient finds of pairs hidden with no thresholds.
 
 DATA holds data/ and probes/blend.py. That program picks the secrets, and is the judge and the
 peer: it has four readers of its own, and thins each pair at random. Each shop is run with KEYS
@@ -29,6 +29,8 @@ METHODS = (None, "split", "remove")
 
 
 class Shop:
+    """One shop's sales, with the pairs to hide and the itemsets that should survive."""
+
     def __init__(self, path: Path, least: int, probe: SimpleNamespace, seed: int) -> None:
         self.sales, self.least, self.probe = veilmine.read_baskets(path), least, probe
         self.rows = list(map(set, self.sales))

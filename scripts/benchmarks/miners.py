@@ -1,9 +1,10 @@
-"""Mining alone, from baskets in memory to itemsets in memory: benchmark_miners.py DATA
+"""Time mining alone, from baskets in memory to itemsets in memory.
 
 Needs the peers in requirements/peers.txt. DATA holds cases/mining.csv and data/. Each figure is
 the best of five runs, and of each peer's algorithms. Every answer is checked.
 """
 
+import argparse
 import csv
 import math
 import os
@@ -15,10 +16,8 @@ from functools import partial
 from pathlib import Path
 from statistics import geometric_mean
 
-import fim
 import numpy as np
 import pandas as pd
-import rusket
 from scipy import sparse
 
 import veilmine
@@ -46,7 +45,7 @@ def ours(baskets: veilmine.Baskets, count: int, threads: int) -> object:
 
 
 def best_seconds(miners: list[Callable], answer_of: Callable[..., Answer], right: Answer) -> float:
-    """All are tried once, and the fastest again."""
+    """The best time of the fastest miner. All are tried once, and the fastest again."""
 
     def seconds(miner: Callable) -> float:
         start = time.perf_counter()
@@ -62,6 +61,10 @@ def best_seconds(miners: list[Callable], answer_of: Callable[..., Answer], right
 
 
 def measure(baskets: veilmine.Baskets, count: int, right: Answer) -> list[float]:
+    # Imported here, so that the usage shows without them.
+    import fim
+    import rusket
+
     rows = baskets.contents
     # pyfim leaves out what is in every basket, unless one basket is empty.
     lists = [rows[basket].tolist() for basket in range(len(rows))] + [[]]
@@ -92,7 +95,9 @@ def measure(baskets: veilmine.Baskets, count: int, right: Answer) -> list[float]
 
 
 def main() -> None:
-    data, ratios = Path(sys.argv[1]), []
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    data, ratios = parser.parse_args().data, []
     print(
         "ms: one thread, two threads, pyfim, rusket, pyfim counting | best peer over one, over two"
     )

@@ -1,10 +1,11 @@
-"""Order lines from file to rules, beside a plain script: benchmark_reading.py DATA
+"""Time order lines from file to rules, beside a plain script.
 
 DATA holds data/shops/online_retail.parquet and probes/plain_script.py, a few lines of polars and
 pyfim. The sales are that file 2 and 20 times over, with fresh invoice numbers. The commands take
 turns, and each figure is the median of three runs.
 """
 
+import argparse
 import os
 import sys
 import tempfile
@@ -67,7 +68,9 @@ def one_hot(lines: Path, rows: int = 2500, columns: int = 20_000) -> None:
 
 
 def main() -> None:
-    data = Path(sys.argv[1]).resolve()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    data = parser.parse_args().data.resolve()
     with tempfile.TemporaryDirectory() as name:
         os.chdir(name)
         source = data / "data/shops/online_retail.parquet"

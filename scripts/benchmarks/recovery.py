@@ -1,7 +1,4 @@
-"""How many of a simulation's true edges `mine_conversations` recovers.
-
-.venv/bin/python scripts/benchmark_recovery.py [sizes] [noise] [kinds] [--seeds N] [--keep-noise]
-"""
+"""How many of a simulation's true edges `mine_conversations` recovers."""
 
 import argparse
 import tempfile
@@ -42,7 +39,7 @@ def scores(scenario: Scenario, seed: int, **options: object) -> tuple[float, ...
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="*", default=list(TABLES))
+    parser.add_argument("tables", nargs="*", default=list(TABLES), help=", ".join(TABLES))
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--first-seed", type=int, default=601)
     parser.add_argument("--keep-noise", action="store_true")

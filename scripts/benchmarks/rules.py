@@ -1,12 +1,9 @@
 """What pruning leaves, and the time to rank, save and report the rules of a file.
 
-    .venv/bin/python scripts/benchmark_rules.py FILE MIN_COUNT [--shuffles N] [--browser]
-
 A shuffle deals each item to random baskets, so every rule that passes in one is false.
 """
 
 import argparse
-import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -36,23 +33,11 @@ def measure(label: str, work: Callable[[], object]) -> None:
     print(f"{label:18} {time.perf_counter() - wall:6.2f} s, {time.process_time() - cpu:6.2f} s CPU")
 
 
-def time_the_page(page: Path, word: str) -> None:
-    sys.path.insert(0, str(Path(__file__).parents[1]))
-    from tests.support.browser import started_browser
-
-    with started_browser() as browser:
-        measure("open the page", lambda: browser.open(page))
-        measure("search it", lambda: browser.type("input[type=search]", word))
-        browser.type("input[type=search]", "")
-        measure("sort it", lambda: browser.click("th button", "Lift"))
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file")
     parser.add_argument("min_count", type=int)
     parser.add_argument("--shuffles", type=int, default=5)
-    parser.add_argument("--browser", action="store_true", help="also time the page in Chromium")
     options = parser.parse_args()
     baskets = veilmine.read_baskets(options.file)
     with veilmine.EmbeddedProvider() as provider:
@@ -71,8 +56,6 @@ def main() -> None:
         page = Path(folder, "page.html")
         measure("save the page", lambda: result.save(report=page))
         print(f"The page has {page.stat().st_size / 1e6:.1f} MB.")
-        if options.browser:
-            time_the_page(page, result.rules[0].antecedents[0])
 
     print("\nRules in the file, then in each shuffle")
     print(f"{'all':12}", *(f"{len(each.rules):7,}" for each in results))

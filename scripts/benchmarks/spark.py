@@ -1,6 +1,6 @@
 """Time the Spark engine's default plan against MLlib's FPGrowth, on one started driver.
 
-Run it with .venv/bin/python. FILE has one basket per line, as numbers split by spaces.
+FILE has one basket per line, as numbers split by spaces.
 """
 
 import argparse

@@ -1,7 +1,7 @@
 """Mine on a standalone cluster on loopback, kill a worker midway, and check the answer.
 
 Also reports the driver's peak memory, and checks the cluster's ports and command lines.
-Run it with .venv/bin/python. FILE has one basket per line, as numbers split by spaces.
+FILE has one basket per line, as numbers split by spaces.
 """
 
 import argparse
@@ -18,6 +18,7 @@ from pathlib import Path
 
 import psutil
 from helpers.repeated_sales import RepeatedSales, add_sales_options
+from helpers.timing import peak_bytes
 
 import veilmine
 from veilmine_common.progress import Stage
@@ -84,11 +85,6 @@ def killer(worker, share):
     return on_progress, killed
 
 
-def peak_megabytes(process):
-    status = Path(f"/proc/{process.pid}/status").read_text()
-    return int(re.search(r"VmHWM:\s+(\d+)", status)[1]) * 1024 / 1e6
-
-
 def check_blind(sales, invite):
     rows = [[str(item) for item in row] for row in sales.rows[:2000]]
     options = {"min_support": "3%", "provider": invite}
@@ -109,7 +105,7 @@ def main():
 
     with ExitStack() as cleanup:
         folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
-        command = [sys.executable, Path(__file__).with_name("spark_cluster.py"), "--port", "0"]
+        command = [sys.executable, Path(__file__).parents[1] / "spark_cluster.py", "--port", "0"]
         cluster, printed = start(cleanup, [*command, "--state", folder / "cluster"], "Ready")
         provider, invite = start_provider(
             cleanup, folder, printed.split()[-1], options.driver_memory
@@ -128,9 +124,10 @@ def main():
             sys.exit("The job ended before a worker could be killed. Raise --times.")
         print(f"The answer is exact, after {seconds:.0f} s.")
         (jvm,) = [each for each in provider.children(recursive=True) if each.name() == "java"]
+        python_mb, jvm_mb = (peak_bytes(each) / 1e6 for each in (jvm.parent(), jvm))
         print(
-            f"Peak resident memory: the worker {peak_megabytes(jvm.parent()):,.0f} MB, and its JVM "
-            f"{peak_megabytes(jvm):,.0f} MB with a heap of {options.driver_memory}."
+            f"Peak resident memory: the worker {python_mb:,.0f} MB, and its JVM "
+            f"{jvm_mb:,.0f} MB with a heap of {options.driver_memory}."
         )
 
 

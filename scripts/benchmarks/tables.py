@@ -1,7 +1,5 @@
 """Loss, time, scaling and the composition attack on Adult, beside anjana and checked by pycanon.
 
-    .venv/bin/python scripts/benchmark_tables.py FOLDER [--parts loss,default,scale,attack]
-
 FOLDER has ARX's adult.csv and its adult_hierarchy_COLUMN.csv files. The peers are installed into
 --peers on first use. Times are of whole commands. The loss is worked out here, from the file.
 """
@@ -10,7 +8,6 @@ import argparse
 import json
 import os
 import re
-import resource
 import subprocess
 import sys
 import tempfile
@@ -20,18 +17,20 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from environment import ROOT, VENV
-from helpers.timing import VEILMINE
+from helpers.timing import VEILMINE, children_cpu_seconds
 
 import veilmine
 
 SENSITIVE = "salary-class"
-PEERS = ROOT / "scripts/table_peers.py"
+ROOT = Path(__file__).resolve().parents[2]
+PEERS = Path(__file__).parent / "helpers/table_peers.py"
 REQUESTS = {"k = 10": ["-l", "1"], "k = 10, t = 0.2": ["-t", "0.2"]}
 PROTECTIONS = {"k = 10, l = 2": ["-l", "2"], "the default": []}
 
 
 class Adult:
+    """The Adult census table, with ARX's hierarchies."""
+
     def __init__(self, folder: Path) -> None:
         self.folder, self.table = folder, pd.read_csv(folder / "adult.csv", sep=";", dtype=str)
         self.quasi = [title for title in self.table if title != SENSITIVE]
@@ -64,9 +63,7 @@ def seconds(repeats: int, *commands: list[object], **variables: str) -> np.ndarr
     """Each command's median wall and CPU time. They take turns, to share any slow spell."""
 
     def clocks() -> np.ndarray:
-        return np.array(
-            [time.perf_counter(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])]
-        )
+        return np.array([time.perf_counter(), children_cpu_seconds()])
 
     def once(command: list[object]) -> np.ndarray:
         start, words = clocks(), list(map(str, command))
@@ -162,8 +159,8 @@ def main() -> None:
     parts = {"loss": compare, "default": protect, "scale": scale, "attack": attack}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--parts", default=",".join(parts))
-    parser.add_argument("--peers", type=Path, default=VENV / "table-peers")
+    parser.add_argument("--parts", default=",".join(parts), help="default: %(default)s")
+    parser.add_argument("--peers", type=Path, default=ROOT / ".venv/table-peers")
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as work:

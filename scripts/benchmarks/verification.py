@@ -1,9 +1,9 @@
-"""What checking a `symbols` result costs: benchmark_verification.py DATA
+"""What checking a `symbols` result costs.
 
 DATA holds data/baskets/. Each figure is the least CPU time of three runs, after compiling.
 """
 
-import sys
+import argparse
 import tempfile
 import time
 from collections.abc import Callable
@@ -58,7 +58,9 @@ def compare_at_home(path: Path, support: str) -> None:
 
 
 def main() -> None:
-    data, half = Path(sys.argv[1]) / "data" / "baskets", Fraction(1, 2)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    data, half = parser.parse_args().data / "data/baskets", Fraction(1, 2)
     compare_checks(data / "retail.dat", Task(9, half))
     compare_checks(data / "chess.dat", Task(1598))
     compare_checks(data / "mushroom.dat", Task(407))

@@ -13,7 +13,7 @@ def serialised(parts):
 
 
 def damaged(parts, chance):
-    """As bytes, and never the same as the original."""
+    """A damaged copy of the parts, as bytes. It is never the same as the original."""
     original = result = serialised(parts)
     while result == original:
         edited = copy.deepcopy(list(parts))

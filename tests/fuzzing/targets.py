@@ -37,6 +37,8 @@ DISGUISED = disguise(BASKETS, TASK.min_count)
 
 
 class Target(NamedTuple):
+    """A decoder to `feed`, and the parts of one input that it accepts."""
+
     valid: list
     feed: Callable[[list[bytes]], object]
 

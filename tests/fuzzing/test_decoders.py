@@ -1,3 +1,5 @@
+"""Each decoder takes its input or refuses it cleanly. `python -m tests.fuzzing` looks harder."""
+
 import random
 from contextlib import suppress
 

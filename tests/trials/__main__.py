@@ -1,26 +1,20 @@
 """Put a real provider under load and faults, on this machine alone. Each trial stops by itself.
 
-.venv/bin/python scripts/try_provider.py crowd|faults|garbage|quick-start [--size N]
-
 `faults` mounts a tmpfs and `quick-start` makes network namespaces, so they need root.
 """
 
 import argparse
 import itertools
 import os
-import sys
 import tempfile
 from functools import partial
 from pathlib import Path
 
-from environment import ROOT
-
-sys.path.insert(0, str(ROOT))
 from tests.trials import crowd, faults, garbage, quick_start
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser("python -m tests.trials", description=__doc__)
     parser.add_argument("trial", choices=("crowd", "faults", "garbage", "quick-start"))
     parser.add_argument("--size", type=int, help="jobs (1,000), faults (200) or messages (105,000)")
     options, report = parser.parse_args(), partial(print, flush=True)

@@ -29,6 +29,8 @@ _LONGEST_SECONDS = 300
 
 
 class Case(NamedTuple):
+    """A fault, the moment at which it strikes, and the kind of job that it strikes."""
+
     fault: str
     moment: str
     kind: str
@@ -40,7 +42,10 @@ def cases(faults=("provider killed", "worker killed", "connection cut", "disk fu
 
 
 def run(folder, report, chosen, lanes=3):
-    """A full disk is a small tmpfs, so only that fault needs the right to mount."""
+    """Run the chosen cases, and count their outcomes.
+
+    A full disk is a small tmpfs, so only that fault needs the right to mount.
+    """
 
     def run_lane(number):
         with _lane(folder / str(number), any(c.fault == "disk full" for c in chosen)) as lane:
@@ -64,7 +69,7 @@ def run(folder, report, chosen, lanes=3):
 
 @cache
 def _work(is_blind):
-    """Large enough for the request and the reply to take several calls each."""
+    """Baskets and their itemsets, large enough that a request and a reply take several calls."""
     chance = random.Random(1)
     items, size, count = (60, 3, 6000) if is_blind else (560, 14, 90_000)
     lists = [[f"p{item}" for item in chance.sample(range(items), size)] for _ in range(count)]
@@ -88,6 +93,8 @@ def _lane(folder, needs_own_disk):
 
 
 class Lane:
+    """One provider, on which cases run one after another."""
+
     def __init__(self, provider, proxy, chance):
         self._provider, self._proxy, self._chance = provider, proxy, chance
         self._usual, self._known_exact = {}, set()
@@ -130,7 +137,7 @@ class Lane:
         assert time.monotonic() - started < _LONGEST_SECONDS, f"{case} hung"
         for recovery in filter(None, struck):
             recovery.result()
-        self._check_books(before, outcome == "exact")
+        self._check_ledger(before, outcome == "exact")
         return any(struck) and outcome
 
     def _arm(self, case, strike, aside, ended):
@@ -193,11 +200,12 @@ class Lane:
             assert oracle.itemsets_of(found) == expected
             self._known_exact.add((found.names, content))
 
-    def _check_books(self, before, succeeded):
+    def _check_ledger(self, before, succeeded):
+        """Check that the job made at most one round, left no file, and was charged once."""
         provider = self._provider
         rounds = provider.rounds()
         assert len(rounds) - before in ((1,) if succeeded else (0, 1))
-        # A client whose parting call was lost leaves its round to expire. Here it must make room.
+        # A client whose last call was lost leaves its round to expire. Here it must make room.
         for each in rounds[before:]:
             self._accepted += each.starts > 0 or each.state == "queued"
             if each.state in STORED:

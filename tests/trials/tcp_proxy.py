@@ -1,4 +1,4 @@
-"""A TCP relay on loopback, which acts once a chosen number of bytes has passed."""
+"""A TCP proxy on loopback, which acts once a chosen number of bytes has passed."""
 
 import socket
 import threading
@@ -8,6 +8,8 @@ from veilmine_common.protocol.invite import Address
 
 
 class TcpProxy:
+    """A proxy before `target` that counts the bytes each way, and can cut its connections."""
+
     def __init__(self, target):
         self._target = (target.host, target.port)
         self._listener = socket.create_server(("127.0.0.1", 0))
@@ -17,6 +19,7 @@ class TcpProxy:
         threading.Thread(target=self._accept, daemon=True).start()
 
     def reset(self, direction=None, size=0, act=None):
+        """Count from zero, and call `act` once when `size` bytes have passed in `direction`."""
         self.passed = dict.fromkeys(self.passed, 0)
         self._trap = direction and (direction, size, act)
 

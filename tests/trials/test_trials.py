@@ -1,4 +1,4 @@
-"""The trials of scripts/try_provider.py that need no privileges, in small."""
+"""The trials that need no privileges, in small. `python -m tests.trials` runs them in full."""
 
 from tests.trials import crowd, faults, garbage
 from tests.trials.faults import Case

@@ -1,11 +1,11 @@
-"""What a programmer would write without Veilmine: plain_scripts.py mlxtend|pyfim FILE SUPPORT OUT
+"""What a programmer would write without Veilmine, with mlxtend or with pyfim.
 
 Both go from a file with one basket per line to a CSV file of the rules at 50% confidence.
 """
 
+import argparse
 import csv
 import math
-import sys
 from pathlib import Path
 
 
@@ -29,9 +29,19 @@ def with_pyfim(baskets, support, output):
         csv.writer(file).writerows((" ".join(left), right, *rest) for right, left, *rest in rules)
 
 
-if __name__ == "__main__":
-    peer, path, support, output = sys.argv[1:]
-    separator = "," if path.endswith(".csv") else None
-    with Path(path).open() as file:
+def main():
+    peers = {"mlxtend": with_mlxtend, "pyfim": with_pyfim}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("peer", choices=peers)
+    parser.add_argument("file", type=Path)
+    parser.add_argument("support", type=float)
+    parser.add_argument("output", type=Path)
+    options = parser.parse_args()
+    separator = "," if options.file.suffix == ".csv" else None
+    with options.file.open() as file:
         baskets = [line.strip().split(separator) for line in file]
-    {"mlxtend": with_mlxtend, "pyfim": with_pyfim}[peer](baskets, float(support), Path(output))
+    peers[options.peer](baskets, options.support, options.output)
+
+
+if __name__ == "__main__":
+    main()

@@ -24,6 +24,8 @@ def add_sales_options(parser):
 
 
 class RepeatedSales:
+    """Baskets that are repeated `times` over, with the itemsets that must be found in them."""
+
     def __init__(self, path, times, min_support):
         lines = filter(str.strip, path.read_text().splitlines())
         self.rows = [sorted(set(map(int, line.split()))) for line in lines]
@@ -50,6 +52,7 @@ class RepeatedSales:
         )
 
     def mine(self, invite, algorithm="auto", on_progress=ignore_progress):
+        """The tree of itemsets that the provider's Spark engine returns."""
         task = Task(self.min_count, engine="spark", algorithm=algorithm)
         request = codecs.encode_request(task, self._columns, self.baskets)
         with connect(invite, on_progress) as connection:

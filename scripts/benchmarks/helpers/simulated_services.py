@@ -1,8 +1,6 @@
-"""A seeded estate of services, and the access logs that it writes. No line has a trace id.
+"""Simulate services that call each other, and write their access logs. No line has a trace id.
 
-    .venv/bin/python scripts/simulated_services.py FOLDER [--services N] [--seed N]
-
-docs/conversations.md describes the model. The true edges go to FOLDER.edges.csv.
+The logs go to FOLDER and the true edges to FOLDER.edges.csv. docs/conversations.md has the model.
 """
 
 import argparse
@@ -10,7 +8,7 @@ import math
 import random
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from datetime import UTC, datetime, timedelta, timezone
 from itertools import accumulate
 from pathlib import Path
@@ -27,12 +25,16 @@ Call = tuple[float, int, int, int]
 
 
 class Truth(NamedTuple):
+    """An edge's true probability, and how often a client took it."""
+
     probability: float
     walks: int
 
 
 @dataclass(frozen=True)
 class Scenario:
+    """The size of a simulation, and how much noise its logs have."""
+
     services: int = 100
     conversations_per_service: int = 200
     # The median of a log-normal wait between two calls of a conversation, in seconds.
@@ -61,7 +63,7 @@ def name_of(service: int) -> str:
 
 
 def make_edges(services: int, chance: random.Random) -> Edges:
-    """Tiers of equal size. Low numbers in a tier are popular, so there are hubs."""
+    """The true graph, in tiers of equal size. Low numbers in a tier are popular, and so hubs."""
     size = services // TIERS
     popularity = list(accumulate((rank + 1) ** -0.8 for rank in range(size)))
     successors: list[set[int]] = [set() for _ in range(size * TIERS)]
@@ -119,7 +121,7 @@ def make_calls(
 
 
 def write_logs(folder: Path, scenario: Scenario, seed: int) -> dict[tuple[str, str], Truth]:
-    """One log for each service. Returns every true edge, whether or not any client took it."""
+    """Write a log for each service. Returns every true edge, whether or not a client took it."""
     chance = random.Random(seed)
     edges = make_edges(scenario.services, chance)
     logs: list[list[Call]] = [[] for _ in edges]
@@ -152,13 +154,16 @@ def write_logs(folder: Path, scenario: Scenario, seed: int) -> dict[tuple[str, s
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--services", type=int, default=100)
     parser.add_argument("--seed", type=int, default=101)
-    options = parser.parse_args()
-    truth = write_logs(options.folder, Scenario(options.services), options.seed)
+    for field in fields(Scenario):
+        flag = "--" + field.name.replace("_", "-")
+        parser.add_argument(flag, type=field.type, default=field.default)
+    options = vars(parser.parse_args())
+    folder, seed = options.pop("folder"), options.pop("seed")
+    truth = write_logs(folder, Scenario(**options), seed)
     rows = ["source,destination,probability,walks"]
     rows += [f"{a},{b},{edge.probability},{edge.walks}" for (a, b), edge in truth.items()]
-    Path(f"{options.folder}.edges.csv").write_text("\n".join(rows) + "\n")
+    Path(f"{folder}.edges.csv").write_text("\n".join(rows) + "\n")
 
 
 if __name__ == "__main__":

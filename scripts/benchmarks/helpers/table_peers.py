@@ -1,11 +1,7 @@
-"""anjana and pycanon on Adult, for benchmark_tables.py. Runs in their own environment.
+"""anjana and pycanon on Adult. The benchmark of tables runs this in their own environment."""
 
-table_peers.py anjana FOLDER OUT [T]
-table_peers.py pycanon FILE
-"""
-
+import argparse
 import json
-import sys
 
 import pandas as pd
 
@@ -41,5 +37,14 @@ def pycanon(path: str) -> None:
     print(json.dumps(figures))
 
 
+def main() -> None:
+    peers = {"anjana": anjana, "pycanon": pycanon}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("peer", choices=peers)
+    parser.add_argument("arguments", nargs="+", help="anjana: FOLDER OUT [T]; pycanon: FILE")
+    options = parser.parse_args()
+    peers[options.peer](*options.arguments)
+
+
 if __name__ == "__main__":
-    {"anjana": anjana, "pycanon": pycanon}[sys.argv[1]](*sys.argv[2:])
+    main()

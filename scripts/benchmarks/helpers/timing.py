@@ -1,9 +1,11 @@
 """Timing whole commands, and making large sales files for them."""
 
+import resource
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +18,11 @@ VEILMINE = Path(sys.executable).with_name("veilmine")
 
 @dataclass(frozen=True)
 class Run:
+    """What one run of a command took, and what it printed."""
+
     seconds: float
+    # Of the command and the processes that it waited for.
+    cpu_seconds: float
     # The peak of resident memory, in the command and in the processes that it started.
     own_bytes: int
     child_bytes: int
@@ -29,16 +35,16 @@ class Run:
 
 
 def timed(*command: object) -> Run:
+    """Run a command once, and stop the benchmark if it fails."""
     peaks: dict[int, int] = {}
     cpu: dict[int, float] = {}
     with tempfile.TemporaryFile("w+") as output:
-        start = time.perf_counter()
+        start, cpu_before = time.perf_counter(), children_cpu_seconds()
         with psutil.Popen(list(map(str, command)), stdout=output, stderr=output) as process:
             while True:
                 with suppress(psutil.Error, OSError, IndexError):
                     for each in (process, *process.children()):
-                        status = Path(f"/proc/{each.pid}/status").read_text()
-                        peaks[each.pid] = 1024 * int(status.split("VmHWM:")[1].split()[0])
+                        peaks[each.pid] = peak_bytes(each)
                         cpu[each.pid] = sum(each.cpu_times()[:2])
                 with suppress(subprocess.TimeoutExpired, psutil.TimeoutExpired):
                     failed = process.wait(0.02)
@@ -49,20 +55,34 @@ def timed(*command: object) -> Run:
     if failed:
         sys.exit(printed)
     del cpu[process.pid]
-    return Run(seconds, peaks.pop(process.pid), sum(peaks.values()), sum(cpu.values()), printed)
+    own_bytes, cpu_seconds = peaks.pop(process.pid), children_cpu_seconds() - cpu_before
+    return Run(seconds, cpu_seconds, own_bytes, sum(peaks.values()), sum(cpu.values()), printed)
 
 
-def median_of(repeats: int, *commands: list[object]) -> list[Run]:
-    """The commands take turns, so that a slow spell of the machine hits them alike."""
+def median_of(
+    repeats: int, *commands: list[object], by: Callable[[Run], float] = lambda run: run.seconds
+) -> list[Run]:
+    """Each command's median run. They take turns, so that a slow spell hits them alike."""
     rounds = [[timed(*command) for command in commands] for _ in range(repeats)]
-    return [
-        sorted(runs, key=lambda run: run.seconds)[repeats // 2]
-        for runs in zip(*rounds, strict=True)
-    ]
+    return [sorted(runs, key=by)[repeats // 2] for runs in zip(*rounds, strict=True)]
+
+
+def children_cpu_seconds() -> float:
+    """The CPU time of all the child processes that have ended so far."""
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+
+def peak_bytes(process: psutil.Process) -> int:
+    """The most resident memory that a running process has had. Only Linux reports it."""
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return 1024 * int(status.split("VmHWM:")[1].split()[0])
 
 
 def repeated(source: Path, times: int, target: Path, varied: bool = False) -> Path:
-    """If `varied`, each basket drops one item and gains another, so that few are equal."""
+    """Write `source` so many times over into `target`.
+
+    If `varied`, each basket drops one item and gains another, so that few are equal.
+    """
     text = source.read_text()
     baskets, chance = [line.split() for line in text.splitlines()], np.random.default_rng(1)
     items = text.split()
