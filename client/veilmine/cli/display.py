@@ -1,4 +1,4 @@
-"""Results on standard output. Names are always printed as text, never as markup."""
+"""Tables and lists on standard output. Names are always printed as text, never as markup."""
 
 import sys
 from collections.abc import Iterable, Sequence
@@ -18,17 +18,20 @@ RULE_FIGURES = ("Baskets", "Confidence", "Lift")
 def print_table(
     words: Sequence[str], numbers: Sequence[str], rows: Iterable[Sequence[str]]
 ) -> None:
+    """Print rows under the headings `words`, aligned left, and then `numbers`, aligned right."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for title in words:
-        table.add_column(title, overflow="fold")
-    for title in numbers:
-        table.add_column(title, justify="right", no_wrap=True)
+    for heading in words:
+        table.add_column(heading, overflow="fold")
+    for heading in numbers:
+        table.add_column(heading, justify="right", no_wrap=True)
     for row in rows:
         table.add_row(*(Text(inert(cell)) for cell in row))
     _console().print(table)
 
 
 def print_findings(findings: Sequence[Finding]) -> None:
+    """Print each finding as a numbered sentence, with its comparison and verdict under it."""
+
     def lines_of(finding: Finding) -> tuple[Text, str]:
         # The two sides are the second part and the fourth.
         parts = zip(map(inert, finding.sentence_parts), ("", "bold", "", "bold", ""), strict=True)
@@ -38,7 +41,7 @@ def print_findings(findings: Sequence[Finding]) -> None:
 
 
 def print_numbered(entries: Sequence[Sequence[Text | str]]) -> None:
-    """A numbered list, in which each entry has several lines."""
+    """Print a numbered list. An entry is several lines, each wrapped to the terminal's width."""
     console, width = _console(), len(str(len(entries)))
     for number, entry in enumerate(entries, 1):
         margin = f"{number}."
@@ -62,6 +65,7 @@ def print_rules(rules: Iterable[Rule]) -> None:
 
 
 def figures_of(rule: Rule) -> tuple[str, ...]:
+    """A rule's cells under the headings `RULE_FIGURES`."""
     baskets = f"{rule.count:,} of {rule.antecedent_count:,}"
     return baskets, f"{rule.confidence:.1%}", f"{rule.lift:.2f}"
 

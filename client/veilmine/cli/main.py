@@ -1,4 +1,4 @@
-"""The entry point."""
+"""The entry point of the `veilmine` command, and the list of its subcommands."""
 
 import atexit
 import functools
@@ -18,13 +18,15 @@ from veilmine.cli import (
     recommend,
     suggest,
 )
+from veilmine.cli.messages import note
 from veilmine.parameters import in_flags
 from veilmine_common import command_line
 
-_OBJECTS_BETWEEN_SEARCHES = 50_000
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 def build_parser() -> command_line.Parser:
+    """The parser of every subcommand. Each is named after its module."""
     parser = command_line.Parser(
         prog="veilmine",
         description="Find what sells together, and hide the valuable rules before sharing sales.",
@@ -51,12 +53,13 @@ def build_parser() -> command_line.Parser:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command in `arguments`, or else in `sys.argv`, and return its exit status."""
     if arguments is None:
-        # In a process of its own, searches for cycles would take a tenth of a short run.
-        gc.set_threshold(_OBJECTS_BETWEEN_SEARCHES)
+        # The process is our own, and garbage collection would take a tenth of a short run.
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         atexit.register(gc.freeze)
     # A file may be read twice, and is remarked on once.
-    note = functools.cache(command_line.note)
+    note_once = functools.cache(note)
     with warnings.catch_warnings(action="always", category=UnicodeWarning):
-        warnings.showwarning = lambda message, *_, **__: note(str(message))
+        warnings.showwarning = lambda message, *_, **__: note_once(str(message))
         return command_line.run(build_parser(), arguments, in_flags)

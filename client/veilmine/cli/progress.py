@@ -13,6 +13,7 @@ _SECONDS_BETWEEN_LINES = 10
 
 @contextmanager
 def showing_progress() -> Iterator[OnProgress]:
+    """Yield a listener that shows the progress of the work in the block."""
     if not sys.stderr.isatty():
         yield _LogLines()
         return
@@ -39,6 +40,8 @@ def showing_progress() -> Iterator[OnProgress]:
 
 
 class _LogLines:
+    """A listener for a log or a pipe, which prints a line now and then."""
+
     def __init__(self) -> None:
         self._last_line_at = time.monotonic()
 
