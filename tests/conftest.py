@@ -1,3 +1,5 @@
+"""What every test gets: seeded examples, a private folder of its own, and a running provider."""
+
 import signal
 
 import pytest

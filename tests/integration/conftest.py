@@ -1,3 +1,5 @@
+"""These tests start real processes of both parties, which talk over TLS on loopback."""
+
 import random
 
 import pytest

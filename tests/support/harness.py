@@ -1,6 +1,7 @@
 """Ways to run the product: in this process without a network, and as real commands."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -74,7 +75,7 @@ def mine_blind_in_process(lists, task, job=None, budget=10**10):
 
 
 def hide_afresh(*arguments, **options):
-    """As if no file had been shared before, under the same key."""
+    """Hide as if no file had been shared before, under the same key."""
     folder = Path(options.get("private_folder") or settings_folder())
     shutil.rmtree(folder / "releases", ignore_errors=True)
     return veilmine.hide(*arguments, **options)
@@ -116,6 +117,7 @@ def wait_until(condition, seconds=120):
 
 @contextmanager
 def client(*arguments, **options):
+    """A running `veilmine mine`, which is killed when the block ends."""
     command = [BIN / "veilmine", "mine", *arguments]
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | options
     with subprocess.Popen(command, start_new_session=True, **options) as process:
@@ -203,6 +205,7 @@ class Provider:
 
 @contextmanager
 def started_provider(folder, *options, **limits):
+    """A running `Provider` with one tenant, whose invite is its `invite`."""
     folder.mkdir(exist_ok=True)
     # The state must exist before the server picks the port that real invites will name.
     State(folder / "state").invite("founder", Address("127.0.0.1", 1), folder / "founder.invite")
@@ -213,4 +216,9 @@ def started_provider(folder, *options, **limits):
         provider.add_tenant("first-shop")
         yield provider
     finally:
+        # A process that is killed does not save its coverage.
+        if "COVERAGE_PROCESS_CONFIG" in os.environ:
+            provider.process.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                provider.process.wait(10)
         provider.kill()

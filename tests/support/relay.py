@@ -21,7 +21,10 @@ def unchanged(message):
 
 
 class Relay:
-    """`before` and `after` hear each request, and lose it or its answer by raising."""
+    """A provider that forwards each call to the real one, through hooks that a test replaces.
+
+    `before` and `after` hear each request, and lose it or its answer by raising.
+    """
 
     def __init__(self, connection):
         self._connection = connection
