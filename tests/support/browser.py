@@ -38,8 +38,6 @@ _PAINTED = "new Promise(done => requestAnimationFrame(() => requestAnimationFram
 
 
 class Browser:
-    """One tab of a running Chromium."""
-
     def __init__(self, process, folder):
         self._process, self._folder = process, folder
         self._unread, self._calls, self._session, self._events = b"", 0, {}, []
