@@ -17,7 +17,7 @@ import psutil
 import veilmine
 from tests.support import oracle
 from tests.support.harness import started_provider, wait_until
-from tests.trials.wiretap import Wiretap
+from tests.trials.tcp_proxy import TcpProxy
 from veilmine.sales.baskets import baskets_from_lists
 from veilmine_common.protocol.invite import Invite
 from veilmine_provider.storage.ledger import STORED, Ledger
@@ -29,6 +29,8 @@ _LONGEST_SECONDS = 300
 
 
 class Case(NamedTuple):
+    """A fault, the moment at which it strikes, and the kind of job that it strikes."""
+
     fault: str
     moment: str
     kind: str
@@ -40,7 +42,10 @@ def cases(faults=("provider killed", "worker killed", "connection cut", "disk fu
 
 
 def run(folder, report, chosen, lanes=3):
-    """A full disk is a small tmpfs, so only that fault needs the right to mount."""
+    """Run the chosen cases, and count their outcomes.
+
+    A full disk is a small tmpfs, so only that fault needs the right to mount.
+    """
 
     def run_lane(number):
         with _lane(folder / str(number), any(c.fault == "disk full" for c in chosen)) as lane:
@@ -64,7 +69,7 @@ def run(folder, report, chosen, lanes=3):
 
 @cache
 def _work(is_blind):
-    """Large enough for the request and the reply to take several calls each."""
+    """Baskets and their itemsets, large enough that a request and a reply take several calls."""
     chance = random.Random(1)
     items, size, count = (60, 3, 6000) if is_blind else (560, 14, 90_000)
     lists = [[f"p{item}" for item in chance.sample(range(items), size)] for _ in range(count)]
@@ -82,24 +87,26 @@ def _lane(folder, needs_own_disk):
         # With no room kept spare, the fault reaches the writes themselves.
         provider = stack.enter_context(started_provider(folder, spare_disk_mb=0))
         invite = Invite.load(provider.invite)
-        wiretap = stack.enter_context(closing(Wiretap(invite.address)))
-        provider.invite.write_text(replace(invite, address=wiretap.address).to_json())
-        yield Lane(provider, wiretap, random.Random(folder.name))
+        proxy = stack.enter_context(closing(TcpProxy(invite.address)))
+        provider.invite.write_text(replace(invite, address=proxy.address).to_json())
+        yield Lane(provider, proxy, random.Random(folder.name))
 
 
 class Lane:
-    def __init__(self, provider, wiretap, chance):
-        self._provider, self._wiretap, self._chance = provider, wiretap, chance
+    """One provider, on which cases run one after another."""
+
+    def __init__(self, provider, proxy, chance):
+        self._provider, self._proxy, self._chance = provider, proxy, chance
         self._usual, self._known_exact = {}, set()
         self._accepted = 0
 
     def run_case(self, case):
         if case.kind not in self._usual:
             started = time.monotonic()
-            self._wiretap.reset()
+            self._proxy.reset()
             self._mine(case.kind, lambda *_: None)
             self._accepted += 1
-            self._usual[case.kind] = self._wiretap.passed | {"seconds": time.monotonic() - started}
+            self._usual[case.kind] = self._proxy.passed | {"seconds": time.monotonic() - started}
         # A job that ends before its fault strikes does not count.
         for _ in range(20):
             if outcome := self._try(case):
@@ -130,13 +137,13 @@ class Lane:
         assert time.monotonic() - started < _LONGEST_SECONDS, f"{case} hung"
         for recovery in filter(None, struck):
             recovery.result()
-        self._check_books(before, outcome == "exact")
+        self._check_ledger(before, outcome == "exact")
         return any(struck) and outcome
 
     def _arm(self, case, strike, aside, ended):
         usual, share = self._usual[case.kind], self._chance.uniform(0.05, 0.95)
         direction = {"uploading": "up", "downloading": "down"}.get(case.moment)
-        self._wiretap.reset(direction, share * usual.get(direction, 0), strike)
+        self._proxy.reset(direction, share * usual.get(direction, 0), strike)
 
         def when_running():
             while not ended.wait(0.005):
@@ -166,7 +173,7 @@ class Lane:
             stays = _LONGEST_SECONDS if self._chance.random() < 0.5 else pause
             return aside.submit(lambda: (ended.wait(stays), filler.unlink()))
         if fault == "connection cut":
-            self._wiretap.cut()
+            self._proxy.cut()
         elif workers := psutil.Process(provider.process.pid).children(recursive=True):
             with suppress(psutil.NoSuchProcess):
                 self._chance.choice(workers).kill()
@@ -193,11 +200,12 @@ class Lane:
             assert oracle.itemsets_of(found) == expected
             self._known_exact.add((found.names, content))
 
-    def _check_books(self, before, succeeded):
+    def _check_ledger(self, before, succeeded):
+        """Check that the job made at most one round, left no file, and was charged once."""
         provider = self._provider
         rounds = provider.rounds()
         assert len(rounds) - before in ((1,) if succeeded else (0, 1))
-        # A client whose parting call was lost leaves its round to expire. Here it must make room.
+        # A client whose last call was lost leaves its round to expire. Here it must make room.
         for each in rounds[before:]:
             self._accepted += each.starts > 0 or each.state == "queued"
             if each.state in STORED:
