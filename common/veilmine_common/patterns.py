@@ -17,7 +17,7 @@ ROOT = 0
 WHOLE, ANTECEDENT, CONSEQUENT = 0, 1, 2
 
 # Rows of three numbers: a tree of itemsets, or the rules over one.
-Table = NDArray[np.int32]
+Triples = NDArray[np.int32]
 
 
 @dataclass(frozen=True)
@@ -54,11 +54,11 @@ class Task:
 class Patterns:
     """A miner's findings: the prefix tree of the itemsets, and the rules over its rows."""
 
-    itemsets: Table
-    rules: Table
+    itemsets: Triples
+    rules: Triples
 
 
-def single_items(counts: Ints) -> Table:
+def single_items(counts: Ints) -> Triples:
     """The tree of the single items: the root, then item i alone in row i + 1."""
     tree = np.full((len(counts) + 1, 3), ROOT, dtype=np.int32)
     tree[1:, ITEM], tree[1:, COUNT] = np.arange(len(counts)), counts

@@ -15,9 +15,10 @@ from cryptography.hazmat.primitives import serialization
 
 from veilmine_common.errors import InputError, VeilmineError
 from veilmine_common.files import read_input, staged
-from veilmine_common.protocol.limits import MAX_CERTIFICATE_BYTES
 from veilmine_provider.identity import CERTIFICATE_LIFETIME, Identity
 from veilmine_provider.logs import log
+
+MAX_CERTIFICATE_BYTES = 2**20
 
 # A private key and its chain of certificates, as PEM.
 KeyAndChain = tuple[bytes, bytes]

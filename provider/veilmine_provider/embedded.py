@@ -14,14 +14,14 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from veilmine_common.protocol.invite import Invite
-    from veilmine_provider.engines.spark.host import SparkHost
+    from veilmine_provider.engines.spark.driver import LazyDriver
 
 _UNLIMITED = 10**12
 
 
 @contextmanager
 def serving_one_owner(
-    spark: "SparkHost | None" = None, is_loaded: threading.Event | None = None
+    spark: "LazyDriver | None" = None, is_loaded: threading.Event | None = None
 ) -> Iterator["Invite"]:
     """Serve on loopback in this process, under no quota, and yield the invite.
 
@@ -30,15 +30,15 @@ def serving_one_owner(
     import grpc
 
     from veilmine_common.protocol.invite import Address
-    from veilmine_common.protocol.limits import ProviderLimits
     from veilmine_common.spark.master import DEFAULT_MASTER, Master
-    from veilmine_provider.engines.spark.host import SparkHost
+    from veilmine_provider.engines.spark.driver import LazyDriver
     from veilmine_provider.identity import Identity
+    from veilmine_provider.limits import ProviderLimits
     from veilmine_provider.scheduling.runner import InProcessRunner
     from veilmine_provider.server import Provider, listening
     from veilmine_provider.storage.store import Store
 
-    identity, host = Identity.generate(), spark or SparkHost(Master(DEFAULT_MASTER))
+    identity, lazy_driver = Identity.generate(), spark or LazyDriver(Master(DEFAULT_MASTER))
     store, pem = Store.in_memory(identity), identity.issue_server_certificate()
     limits = ProviderLimits(
         workers=2,
@@ -49,7 +49,7 @@ def serving_one_owner(
         rounds_per_day=_UNLIMITED,
         worker_seconds_per_day=_UNLIMITED,
     )
-    runner = InProcessRunner(host, is_loaded)
+    runner = InProcessRunner(lazy_driver, is_loaded)
     provider = Provider(store, limits, lambda: runner)
     credentials = grpc.ssl_server_credentials([(pem, pem)])
     try:
@@ -59,7 +59,7 @@ def serving_one_owner(
         ):
             yield identity.invite(address, store.tenants.add("owner"))
     finally:
-        host.stop()
+        lazy_driver.stop()
 
 
 def main() -> None:

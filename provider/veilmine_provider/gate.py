@@ -15,6 +15,7 @@ from veilmine_common.errors import AccessDeniedError, BusyError, ProtocolError
 from veilmine_common.protocol import limits, transport
 from veilmine_common.wire import mining_pb2 as wire
 from veilmine_provider.failures import FailureReport
+from veilmine_provider.limits import MAX_OPEN_CALLS_PER_TENANT
 from veilmine_provider.logs import log
 
 # Gives the name of the tenant that holds a token, or None.
@@ -92,7 +93,7 @@ class Gate:
     def _call_slot(self, tenant: str) -> Iterator[None]:
         """Hold one of the tenant's open calls, so that no tenant can take every thread."""
         with self._lock:
-            if self._open_calls[tenant] >= limits.MAX_OPEN_CALLS_PER_TENANT:
+            if self._open_calls[tenant] >= MAX_OPEN_CALLS_PER_TENANT:
                 raise BusyError("Too many of your calls are open.", 0.5)
             self._open_calls[tenant] += 1
         try:

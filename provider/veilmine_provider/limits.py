@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 MAX_OPEN_CALLS = 256
 MAX_OPEN_CALLS_PER_TENANT = 32
+
+
 @dataclass(frozen=True)
 class ProviderLimits:
     """What an operator can change with `serve --limit NAME=VALUE`. All count rounds."""
@@ -26,5 +28,3 @@ class ProviderLimits:
     # For an unfinished upload, or a result whose client was waiting and did not take it.
     abandon_seconds: int = 24 * 3600
     drain_seconds: int = 30
-
-

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from veilmine_common.errors import BusyError, LimitError
-from veilmine_common.protocol.limits import ProviderLimits
 from veilmine_provider.failures import disk_is_full
+from veilmine_provider.limits import ProviderLimits
 from veilmine_provider.storage.ledger import seconds_until_tomorrow
 from veilmine_provider.storage.store import Store
 

@@ -12,10 +12,10 @@ import grpc
 
 from veilmine_common.errors import InputError
 from veilmine_common.protocol.invite import Address
-from veilmine_common.protocol.limits import MAX_OPEN_CALLS, ProviderLimits
 from veilmine_common.protocol.transport import CHANNEL_OPTIONS
 from veilmine_provider.failures import FailureReport
 from veilmine_provider.gate import Gate
+from veilmine_provider.limits import MAX_OPEN_CALLS, ProviderLimits
 from veilmine_provider.logs import log
 from veilmine_provider.scheduling.runner import Runner
 from veilmine_provider.scheduling.scheduler import Scheduler

@@ -9,9 +9,10 @@ import grpc
 from veilmine_common import batch_file
 from veilmine_common.errors import ProtocolError
 from veilmine_common.protocol import transport
-from veilmine_common.protocol.limits import MAX_BATCHES_PER_CALL, PART_BYTES, ProviderLimits
+from veilmine_common.protocol.limits import MAX_BATCHES_PER_CALL, PART_BYTES
 from veilmine_common.wire import mining_pb2 as wire
 from veilmine_provider.failures import cannot_write, no_such_job
+from veilmine_provider.limits import ProviderLimits
 from veilmine_provider.logs import log
 from veilmine_provider.scheduling.scheduler import Scheduler
 from veilmine_provider.storage.ledger import UNFINISHED, Round

@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from veilmine_common import batch_file
-from veilmine_common.errors import BusyError, NoSuchJobError, UnreachableError
+from veilmine_common.errors import BusyError, NoSuchJobError, UnreachableError, malformed
 from veilmine_common.protocol import transport
 from veilmine_common.protocol.envelope import Direction, Opener, tampered
-from veilmine_common.protocol.limits import MAX_BATCHES_PER_CALL, ProviderLimits
+from veilmine_common.protocol.limits import MAX_BATCHES_PER_CALL
 from veilmine_common.wire import mining_pb2 as wire
 from veilmine_provider.failures import no_such_job
+from veilmine_provider.limits import ProviderLimits
 from veilmine_provider.logs import log
 from veilmine_provider.quotas import Quotas
 from veilmine_provider.rounds.kinds import summarise
@@ -30,7 +31,7 @@ class Uploads:
     def take(self, tenant: str, header: wire.RoundHeader, batches: Sequence[wire.Batch]) -> bool:
         """Store the batches that are new, and tell whether they completed the request."""
         if not 0 < len(batches) <= MAX_BATCHES_PER_CALL:
-            raise transport.malformed("an upload has no batch, or too many")
+            raise malformed("an upload has no batch, or too many")
         with self._exclusive(tenant, header.name):
             round_ = self._ledger.find(tenant, header.name)
             if round_ and round_.state in ("cancelled", "expired"):

@@ -15,7 +15,7 @@ from helpers.repeated_sales import RepeatedSales, add_sales_options
 
 from veilmine_common.spark.master import DEFAULT_MASTER, Master
 from veilmine_provider.embedded import serving_one_owner
-from veilmine_provider.engines.spark.host import SparkHost
+from veilmine_provider.engines.spark.driver import LazyDriver
 
 
 def through_provider(invite, algorithm, sales):
@@ -59,7 +59,7 @@ def main():
 
     # MLlib holds its trees on the heap, and should not lose for want of room.
     os.environ.setdefault("SPARK_DRIVER_MEMORY", "4g")
-    host = SparkHost(Master.parse(options.spark))
+    host = LazyDriver(Master.parse(options.spark))
     with serving_one_owner(host) as invite:
         started = time.perf_counter()
         host.driver().wait_until_ready(lambda: None)

@@ -21,8 +21,9 @@ from helpers.repeated_sales import RepeatedSales, add_sales_options
 from helpers.timing import peak_bytes
 
 import veilmine
+from veilmine.protocol.consent import read_invite
 from veilmine_common.progress import Stage
-from veilmine_common.protocol.invite import Address, Invite
+from veilmine_common.protocol.invite import Address
 from veilmine_common.spark.master import SECRET_FILE_VARIABLE
 from veilmine_provider.storage.state import State
 
@@ -117,7 +118,7 @@ def main():
 
         on_progress, killed = killer(worker, options.kill_at)
         started = time.perf_counter()
-        tree = sales.mine(Invite.load(invite), on_progress=on_progress)
+        tree = sales.mine(read_invite(invite), on_progress=on_progress)
         seconds = time.perf_counter() - started
         sales.check(sales.itemsets_of(tree))
         if not killed:

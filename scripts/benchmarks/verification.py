@@ -14,8 +14,8 @@ from pathlib import Path
 from helpers.timing import VEILMINE, median_of, repeated
 
 import veilmine
-from veilmine.protocol.symbols import disguise, reveal
-from veilmine.protocol.verification import verify
+from veilmine.protocol.symbols import disguise
+from veilmine.protocol.verification import reveal, verify
 from veilmine_common.patterns import Task
 from veilmine_common.progress import ignore_progress
 from veilmine_common.protocol import codecs

@@ -14,8 +14,8 @@ from typing import NamedTuple
 from tests.support import oracle
 from tests.support.harness import LOOPBACK
 from veilmine.mining.request import select
-from veilmine.protocol.exchange import Exchange
 from veilmine.protocol.symbols import disguise
+from veilmine.protocol.verification import check_result
 from veilmine.sales.baskets import baskets_from_lists
 from veilmine_common import batch_file
 from veilmine_common.ckks import codec, parameters
@@ -67,8 +67,9 @@ def symbols_reply(task):
 
     def opened(parts):
         patterns = codecs.decode_reply(parts)
-        exchange = Exchange(BASKETS, task, None, None, ignore_progress)
-        rules, _ = exchange.checked(patterns, DISGUISED.item_of_symbol, "full")
+        rules, _ = check_result(
+            patterns, task, DISGUISED.item_of_symbol, BASKETS, "full", ignore_progress
+        )
         return list(select(rules.itemsets, task, task)[0]), list(rules)
 
     def feed(parts):

@@ -11,16 +11,17 @@ from tests.support.harness import assert_one_line_failure, run, succeed, wait_un
 from tests.support.relay import channel_to, method
 from veilmine import AccessDeniedError
 from veilmine.protocol.channel import connect
+from veilmine.protocol.consent import read_invite
 from veilmine.protocol.sealed_job import SealedJob
 from veilmine_common.patterns import Task
 from veilmine_common.progress import ignore_progress
 from veilmine_common.protocol.codecs import encode_request
-from veilmine_common.protocol.invite import Address, Invite
-from veilmine_common.protocol.limits import MAX_OPEN_CALLS_PER_TENANT
+from veilmine_common.protocol.invite import Address
 from veilmine_common.protocol.transport import PROTOCOL_VERSION, SERVER_NAME
 from veilmine_common.ragged import Ragged
 from veilmine_common.wire import mining_pb2 as wire
 from veilmine_provider.identity import Identity
+from veilmine_provider.limits import MAX_OPEN_CALLS_PER_TENANT
 from veilmine_provider.storage.state import State
 
 HELLO = wire.GetSealingKeyRequest(protocol_version=PROTOCOL_VERSION)
@@ -33,13 +34,13 @@ def mine(paper_file, invite):
 
 def changed_invite(provider, folder, **changes):
     (folder / "changed.invite").write_text(
-        replace(Invite.load(provider.invite), **changes).to_json()
+        replace(read_invite(provider.invite), **changes).to_json()
     )
     return folder / "changed.invite"
 
 
 def token_of(provider):
-    return [("authorization", f"Bearer {Invite.load(provider.invite).token}")]
+    return [("authorization", f"Bearer {read_invite(provider.invite).token}")]
 
 
 def test_a_revoked_token_stops_at_once_and_only_that_one(provider, paper_file):
@@ -51,7 +52,7 @@ def test_a_revoked_token_stops_at_once_and_only_that_one(provider, paper_file):
 
 
 def test_a_token_revoked_during_the_upload_gets_no_answer(provider):
-    invite = Invite.load(provider.add_tenant("slow-uploader"))
+    invite = read_invite(provider.add_tenant("slow-uploader"))
 
     def parts():
         yield from encode_request(Task(1), Ragged.from_lengths([1], [0]), 1)
@@ -85,7 +86,7 @@ def test_a_provider_that_is_down(provider, paper_file, tmp_path):
 @pytest.mark.parametrize("name", wire.DESCRIPTOR.services_by_name["Mining"].methods_by_name)
 def test_a_caller_without_a_token_is_refused_unread_and_unlogged(provider, name):
     log_before, never = provider.log, threading.Event()
-    with channel_to(Invite.load(provider.invite)) as channel:
+    with channel_to(read_invite(provider.invite)) as channel:
         call = channel.stream_unary(f"/veilmine.v1.Mining/{name}")
         with pytest.raises(grpc.RpcError, match="UNAUTHENTICATED"):
             call(iter(never.wait, True), timeout=60)
@@ -95,14 +96,14 @@ def test_a_caller_without_a_token_is_refused_unread_and_unlogged(provider, name)
 
 def test_a_call_needs_a_deadline(provider):
     with (
-        channel_to(Invite.load(provider.invite)) as channel,
+        channel_to(read_invite(provider.invite)) as channel,
         pytest.raises(grpc.RpcError, match="needs a deadline"),
     ):
         method(channel, "GetSealingKey")(HELLO, metadata=token_of(provider))
 
 
 def test_silent_calls_hold_only_their_own_tenants_share(provider, paper_file):
-    invite, never = Invite.load(provider.add_tenant("silent")), threading.Event()
+    invite, never = read_invite(provider.add_tenant("silent")), threading.Event()
     token = [("authorization", f"Bearer {invite.token}")]
     with ExitStack() as stack:
         stack.callback(never.set)
@@ -120,7 +121,7 @@ def test_silent_calls_hold_only_their_own_tenants_share(provider, paper_file):
 def test_a_compressed_message_is_not_unpacked(provider):
     bomb = wire.UploadRequest(batches=[wire.Batch(ciphertext=bytes(2**26))])
     with (
-        channel_to(Invite.load(provider.invite)) as channel,
+        channel_to(read_invite(provider.invite)) as channel,
         pytest.raises(grpc.RpcError, match="disabled"),
     ):
         method(channel, "Upload")(bomb, 60, token_of(provider), compression=grpc.Compression.Gzip)
@@ -129,7 +130,7 @@ def test_a_compressed_message_is_not_unpacked(provider):
 def test_another_protocol_version_is_told_so(provider):
     hello = wire.GetSealingKeyRequest(protocol_version=99)
     with (
-        channel_to(Invite.load(provider.invite)) as channel,
+        channel_to(read_invite(provider.invite)) as channel,
         pytest.raises(grpc.RpcError, match="version 99, and the provider version 2"),
     ):
         method(channel, "GetSealingKey")(hello, 60, token_of(provider))
@@ -167,7 +168,7 @@ def tunnel(listener, invite, version):
 
 def test_tls_1_2_is_refused(provider):
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        arguments = (listener, Invite.load(provider.invite), ssl.TLSVersion.TLSv1_2)
+        arguments = (listener, read_invite(provider.invite), ssl.TLSVersion.TLSv1_2)
         threading.Thread(target=tunnel, args=arguments, daemon=True).start()
         address = str(Address(*listener.getsockname()))
         with (

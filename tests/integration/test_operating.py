@@ -21,7 +21,8 @@ import veilmine
 from tests.support.harness import assert_one_line_failure, run, started_provider, succeed
 from tests.support.oracle import PAPER_BASKETS
 from tests.support.relay import channel_to
-from veilmine_common.protocol.invite import Address, Invite
+from veilmine.protocol.consent import read_invite
+from veilmine_common.protocol.invite import Address
 from veilmine_common.protocol.transport import SERVER_NAME
 from veilmine_provider import identity
 from veilmine_provider.certificates import Certificates
@@ -72,7 +73,7 @@ def test_listings(provider):
 
 
 def test_health_needs_no_token(provider):
-    with channel_to(Invite.load(provider.invite)) as channel:
+    with channel_to(read_invite(provider.invite)) as channel:
         check = health_pb2_grpc.HealthStub(channel).Check
         assert (
             check(health_pb2.HealthCheckRequest()).status == health_pb2.HealthCheckResponse.SERVING

@@ -8,7 +8,7 @@ import numpy as np
 
 import veilmine
 from tests.support.harness import started_provider, succeed
-from veilmine_common.protocol.invite import Invite
+from veilmine.protocol.consent import read_invite
 
 MARK = "zqxjk"
 ENCODINGS = ("utf-8", "utf-16-le", "utf-32-le")
@@ -49,7 +49,7 @@ def test_no_name_reaches_the_providers_process_disk_or_log(tmp_path):
         assert memory_holds(provider.process.pid, [MARK, "first-shop"]) == {"first-shop"}
         assert not memory_holds(provider.workers()[0].pid, [MARK])
         assert "first-shop" in provider.log
-        assert Invite.load(provider.invite).token not in provider.log
+        assert read_invite(provider.invite).token not in provider.log
         written = {
             path.name: path.read_bytes() for path in provider.folder.rglob("*") if path.is_file()
         }

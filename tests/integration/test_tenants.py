@@ -10,6 +10,7 @@ import veilmine
 from tests.support.harness import is_gone, started_provider, wait_until
 from tests.support.oracle import PAPER_BASKETS
 from veilmine.protocol.channel import connect
+from veilmine.protocol.consent import read_invite
 from veilmine.protocol.sealed_job import SealedJob
 from veilmine.protocol.symbols import disguise
 from veilmine.sales.baskets import baskets_from_lists
@@ -17,7 +18,6 @@ from veilmine_common.errors import BusyError, NoSuchJobError
 from veilmine_common.patterns import Task
 from veilmine_common.progress import ignore_progress
 from veilmine_common.protocol.codecs import encode_request
-from veilmine_common.protocol.invite import Invite
 
 _chance = random.Random(1)
 RUNAWAY = [_chance.sample(range(60), 30) for _ in range(20_000)], Task(800, engine="mlxtend")
@@ -28,7 +28,7 @@ LARGE = [range(19)], Task(1)
 
 @contextmanager
 def job_of(invite, key=None):
-    with connect(Invite.load(invite), ignore_progress, patient=False) as connection:
+    with connect(read_invite(invite), ignore_progress, patient=False) as connection:
         yield SealedJob(connection, key)
 
 

@@ -16,9 +16,10 @@ import veilmine
 from tests.support.harness import assert_one_line_failure, run
 from tests.support.oracle import PAPER_BASKETS
 from veilmine.protocol.channel import connect
+from veilmine.protocol.consent import read_invite
 from veilmine.protocol.tls_guard import proxy_for, read_server_hello
 from veilmine_common.progress import ignore_progress
-from veilmine_common.protocol.invite import Address, Invite
+from veilmine_common.protocol.invite import Address
 from veilmine_common.protocol.transport import PROTOCOL_VERSION, SERVER_NAME
 from veilmine_common.wire import mining_pb2 as wire
 
@@ -70,7 +71,7 @@ class Terminator:
         self.curve = None
 
     def __call__(self, client):
-        invite = Invite.load(self.provider.invite)
+        invite = read_invite(self.provider.invite)
         front = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         front.load_cert_chain(self.provider.state / "tls.pem")
         front.maximum_version = self.version
@@ -95,7 +96,7 @@ def terminating(provider, version, folder):
     with serving(terminator) as address:
         terminator.invite = folder / "proxied.invite"
         terminator.invite.write_text(
-            replace(Invite.load(provider.invite), address=address).to_json()
+            replace(read_invite(provider.invite), address=address).to_json()
         )
         yield terminator
 
@@ -114,13 +115,13 @@ def test_a_proxy_with_tls_1_3_serves(provider, tmp_path, curve):
         proxy.curve = curve
         result = veilmine.mine(PAPER_BASKETS, min_count=2, provider=proxy.invite)
     assert len(result.itemsets) == 14
-    assert Invite.load(provider.invite).token.encode() in proxy.heard
+    assert read_invite(provider.invite).token.encode() in proxy.heard
 
 
 def test_every_new_connection_is_checked(provider, tmp_path):
     with (
         terminating(provider, ssl.TLSVersion.TLSv1_3, tmp_path) as proxy,
-        connect(Invite.load(proxy.invite), ignore_progress) as connection,
+        connect(read_invite(proxy.invite), ignore_progress) as connection,
     ):
         connection.call(HELLO)
         proxy.version = ssl.TLSVersion.TLSv1_2
@@ -143,7 +144,7 @@ def test_a_detached_job_waits_for_its_proxy_to_be_mended(provider, tmp_path):
 
 @pytest.mark.parametrize("status", [200, 407])
 def test_an_https_proxy_tunnels_the_connection(provider, monkeypatch, status):
-    own, requests = Invite.load(provider.invite), []
+    own, requests = read_invite(provider.invite), []
 
     def tunnel(client):
         requests.append(client.recv(4096))

@@ -2,7 +2,7 @@ import re
 from dataclasses import asdict
 from pathlib import Path
 
-from veilmine_common.protocol.limits import ProviderLimits
+from veilmine_provider.limits import ProviderLimits
 
 
 def test_the_docs_give_every_limit_with_its_default():

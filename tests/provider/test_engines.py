@@ -60,9 +60,9 @@ def test_the_rule_limit_is_exact(monkeypatch):
 
 def test_the_itemset_limit_is_exact(monkeypatch):
     task = Task(2, engine="mlxtend")
-    monkeypatch.setattr(limits, "MLXTEND_MAX_ITEMSETS", 14)
+    monkeypatch.setattr("veilmine_provider.engines.mlxtend.MLXTEND_MAX_ITEMSETS", 14)
     assert len(mine_in_process(oracle.PAPER_BASKETS, task).itemsets) == 14
-    monkeypatch.setattr(limits, "MLXTEND_MAX_ITEMSETS", 13)
+    monkeypatch.setattr("veilmine_provider.engines.mlxtend.MLXTEND_MAX_ITEMSETS", 13)
     with pytest.raises(LimitError, match="13 itemsets"):
         mine_in_process(oracle.PAPER_BASKETS, task)
 

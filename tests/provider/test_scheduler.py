@@ -1,4 +1,4 @@
-from veilmine_common.protocol.limits import ProviderLimits
+from veilmine_provider.limits import ProviderLimits
 from veilmine_provider.scheduling.scheduler import next_round
 from veilmine_provider.storage.ledger import Round
 

@@ -5,6 +5,7 @@ from contextlib import closing
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ed25519
 
+from veilmine.protocol.consent import read_invite
 from veilmine_common.errors import InputError, TamperingError
 from veilmine_common.protocol.envelope import JobKey
 from veilmine_common.protocol.invite import Address, Invite
@@ -31,7 +32,7 @@ def holder_of(state, token):
 
 
 def test_secrets_are_private_and_the_token_is_not_stored(state, tmp_path):
-    token = Invite.load(tmp_path / "deli.invite").token
+    token = read_invite(tmp_path / "deli.invite").token
     stored = list((tmp_path / "state").iterdir())
     assert holder_of(state, token) == "deli"
     assert {path.stat().st_mode & 0o777 for path in [*stored, tmp_path / "deli.invite"]} == {0o600}
@@ -44,7 +45,7 @@ def test_an_invite_is_replaced_only_after_revoking(state, tmp_path):
     assert not (tmp_path / "new.invite").exists()
     state.revoke("deli")
     state.invite("deli", ADDRESS, tmp_path / "new.invite")
-    old, new = (Invite.load(tmp_path / name) for name in ("deli.invite", "new.invite"))
+    old, new = (read_invite(tmp_path / name) for name in ("deli.invite", "new.invite"))
     assert (holder_of(state, old.token), holder_of(state, new.token)) == (None, "deli")
     assert (old.ca_certificate, old.signing_key) == (new.ca_certificate, new.signing_key)
 

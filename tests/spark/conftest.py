@@ -4,7 +4,7 @@ import pytest
 
 from veilmine_common.spark.master import Master
 from veilmine_provider.embedded import serving_one_owner
-from veilmine_provider.engines.spark.host import SparkHost
+from veilmine_provider.engines.spark.driver import LazyDriver
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +24,7 @@ def host(scratch, tmp_path_factory):
         # Leaves the data in plain sight, should it not be encrypted.
         "spark.shuffle.compress false\nspark.rdd.compress false\n"
     )
-    started = SparkHost(Master.parse("local[2]"))
+    started = LazyDriver(Master.parse("local[2]"))
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SPARK_CONF_DIR", str(settings))
         started.driver()

@@ -22,7 +22,7 @@ DRIVER = SimpleNamespace(getConf=lambda: {"spark.driver.host": "127.0.0.1"})
 
 @pytest.fixture
 def spool():
-    with closing(Spool(shelves=3)) as filled:
+    with closing(Spool(partitions=3)) as filled:
         for partition, record in ((0, b"caviar"), (1, b"salmon"), (0, b""), (0, b"oyster")):
             filled.append(partition, record)
         yield filled

@@ -14,7 +14,8 @@ import psutil
 
 import veilmine
 from veilmine.protocol.blind.levels import BlindMiner
-from veilmine.protocol.symbols import as_answered, disguise, reveal
+from veilmine.protocol.symbols import disguise
+from veilmine.protocol.verification import as_answered, reveal
 from veilmine.sales.baskets import baskets_from_lists
 from veilmine.settings import settings_folder
 from veilmine_common.ckks.scheme import Scheme

@@ -7,8 +7,8 @@ import grpc
 
 from tests.support.harness import LOOPBACK
 from veilmine.protocol.channel import connect
+from veilmine.protocol.consent import read_invite
 from veilmine_common.progress import ignore_progress
-from veilmine_common.protocol.invite import Invite
 from veilmine_common.protocol.transport import SERVER_NAME
 from veilmine_common.wire import mining_pb2 as wire
 from veilmine_provider.gate import Gate
@@ -74,7 +74,7 @@ def method(channel, name):
 @contextmanager
 def relaying(provider, invite_path):
     """Yields the relay, after writing an invite that leads through it."""
-    invite = Invite.load(provider.invite)
+    invite = read_invite(provider.invite)
     pem = State(provider.state).identity().issue_server_certificate()
     with connect(invite, ignore_progress, patient=False) as connection:
         relay = Relay(connection)

@@ -18,8 +18,8 @@ import veilmine
 from tests.support import oracle
 from tests.support.harness import started_provider, wait_until
 from tests.trials.tcp_proxy import TcpProxy
+from veilmine.protocol.consent import read_invite
 from veilmine.sales.baskets import baskets_from_lists
-from veilmine_common.protocol.invite import Invite
 from veilmine_provider.storage.ledger import STORED, Ledger
 from veilmine_provider.storage.state import State
 
@@ -86,7 +86,7 @@ def _lane(folder, needs_own_disk):
             stack.callback(subprocess.run, ["umount", "--lazy", folder / "state"], check=True)
         # With no room kept spare, the fault reaches the writes themselves.
         provider = stack.enter_context(started_provider(folder, spare_disk_mb=0))
-        invite = Invite.load(provider.invite)
+        invite = read_invite(provider.invite)
         proxy = stack.enter_context(closing(TcpProxy(invite.address)))
         provider.invite.write_text(replace(invite, address=proxy.address).to_json())
         yield Lane(provider, proxy, random.Random(folder.name))

@@ -15,10 +15,10 @@ from tests.support import oracle
 from tests.support.harness import started_provider
 from tests.support.relay import channel_to
 from veilmine.protocol.channel import connect
+from veilmine.protocol.consent import read_invite
 from veilmine.protocol.sealed_job import SealedJob
 from veilmine_common.progress import ignore_progress
 from veilmine_common.protocol.envelope import Direction, JobKey, Sealer
-from veilmine_common.protocol.invite import Invite
 from veilmine_common.protocol.keys import verify_sealing_key
 from veilmine_common.wire import mining_pb2 as wire
 
@@ -34,7 +34,7 @@ def run(folder, report, messages):
         server = psutil.Process(provider.process.pid)
         # Its workers inherit the cap.
         server.rlimit(psutil.RLIMIT_DATA, (CAP_MB * 10**6,) * 2)
-        invite, started = Invite.load(provider.invite), time.monotonic()
+        invite, started = read_invite(provider.invite), time.monotonic()
         with ThreadPoolExecutor(_SENDERS) as threads:
             shares = [messages // _SENDERS] * _SENDERS
             answers = sum(

@@ -21,7 +21,6 @@ from veilmine.anonymity.persons import middle_rows
 from veilmine.anonymity.request import AnonymityRequest, Roles
 from veilmine.anonymity.source import (
     InputTable,
-    Names,
     TableFile,
     TableSource,
     names_of,
@@ -29,7 +28,7 @@ from veilmine.anonymity.source import (
 )
 from veilmine.anonymity.values import MISSING, RankedColumn, distinct_pairs
 from veilmine.io.dates import as_days, parse_date
-from veilmine.io.names import name_key, split_names
+from veilmine.io.names import Names, name_key, split_names
 from veilmine.io.numbers import exact_number
 from veilmine.phrasing import counted
 from veilmine_common.errors import InputError

@@ -10,7 +10,7 @@ from veilmine.anonymity.guarantee import Guarantee
 from veilmine.anonymity.measures import Anonymity, classes_of
 from veilmine.anonymity.values import RowNumbers
 from veilmine.io.column import Column
-from veilmine.io.table_writer import Numbers
+from veilmine.io.table_writer import DecimalColumn
 from veilmine_common.ragged import Ints
 
 ReleasedCells = Column | NDArray[Any]
@@ -111,7 +111,7 @@ class TableRelease:
         columns: dict[str, Any] = self.columns()
         for title, cells in self.cells.items():
             # Left to itself, pandas makes floats of whole numbers with a gap.
-            if isinstance(cells, Numbers) and cells.are_whole and "" in cells.texts:
+            if isinstance(cells, DecimalColumn) and cells.are_whole and "" in cells.texts:
                 columns[title] = pd.array(columns[title], "Int64")
         return pd.DataFrame(columns)
 
@@ -134,6 +134,6 @@ class Arrangement:
 
 
 def _as_list(cells: ReleasedCells) -> list[Any]:
-    if isinstance(cells, Numbers):
+    if isinstance(cells, DecimalColumn):
         return cells.numbers()
     return cells.cells() if isinstance(cells, Column) else list(cells.tolist())

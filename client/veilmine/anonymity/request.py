@@ -10,8 +10,8 @@ from veilmine.anonymity.guarantee import Amount, Guarantee, GuaranteeOptions, am
 from veilmine.anonymity.hierarchy import Hierarchy, HierarchySource, read_hierarchy
 from veilmine.anonymity.limits import MAX_CLUSTERS, MAX_NOISE, MAX_QUASI_IDENTIFIERS
 from veilmine.anonymity.persons import EACH_ROW, people_of
-from veilmine.anonymity.source import InputTable, Names, TableSource, names_of, with_encoding
-from veilmine.io.names import name_key, quoted
+from veilmine.anonymity.source import InputTable, TableSource, names_of, with_encoding
+from veilmine.io.names import Names, name_key, quoted
 from veilmine.parameters import parameters
 from veilmine_common.errors import InputError, LimitError
 

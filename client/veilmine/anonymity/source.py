@@ -12,10 +12,11 @@ import numpy as np
 
 from veilmine.anonymity.limits import MAX_ROWS
 from veilmine.anonymity.values import TYPES, RankedColumn, read_values
+from veilmine.io.column import Column
 from veilmine.io.content import name_of
-from veilmine.io.names import quoted, split_names
+from veilmine.io.names import Names, quoted, split_names
 from veilmine.io.numbers import DECIMAL_MARKS, exact_number
-from veilmine.io.table import Column, Table, read_table
+from veilmine.io.table import Table, read_table
 from veilmine.io.values import from_rows
 from veilmine.phrasing import counted
 from veilmine_common.errors import InputError, LimitError
@@ -35,9 +36,6 @@ _LONGEST_FOOTER = 10
 # One person's number may be the sum of fewer by chance.
 _LEAST_TERMS = 5
 _SUM_TOLERANCE = 1e-3
-
-# "a, b" or ["a", "b"].
-Names = str | Iterable[str]
 
 
 @dataclass(frozen=True)

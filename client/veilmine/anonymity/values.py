@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veilmine.anonymity.limits import LONGEST_POSTCODE
+from veilmine.io.column import Column
 from veilmine.io.dates import (
     DATE_ORDERS,
     SERIAL,
@@ -19,8 +20,8 @@ from veilmine.io.dates import (
 )
 from veilmine.io.names import name_key, quoted, tidy
 from veilmine.io.numbers import DECIMAL_MARKS, exact_number, number_text, unit_signs
-from veilmine.io.table import Column, Table
-from veilmine.io.table_writer import Numbers
+from veilmine.io.table import Table
+from veilmine.io.table_writer import DecimalColumn
 from veilmine.parameters import parameters
 from veilmine_common.errors import InputError
 from veilmine_common.ragged import Ints
@@ -126,7 +127,7 @@ def quoted_in_list(name: str) -> str:
 def as_cells(values: RankedColumn) -> Column:
     """A column for writing. Numbers stay numbers, where a spreadsheet's 15 digits hold them."""
     are_numbers = values.kind == "number" and max(map(len, values.texts)) <= 15
-    return (Numbers if are_numbers else Column)(values.ranks, values.texts)
+    return (DecimalColumn if are_numbers else Column)(values.ranks, values.texts)
 
 
 def prefix_paths(codes: Sequence[str]) -> list[tuple[str, ...]]:

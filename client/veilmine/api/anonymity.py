@@ -17,7 +17,7 @@ from veilmine.anonymity.request import (
     Roles,
 )
 from veilmine.anonymity.source import TableSource
-from veilmine.io.table import check_table_target, write_table
+from veilmine.io.table_writer import check_table_target, write_table
 from veilmine_common.files import PathLike
 from veilmine_common.progress import OnProgress, Stage, ignore_progress
 

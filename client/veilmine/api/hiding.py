@@ -13,7 +13,7 @@ from veilmine.hiding.request import HidingRequest, SecretsLike
 from veilmine.hiding.summary import HidingSummary
 from veilmine.io.content import files_behind
 from veilmine.sales.baskets import Baskets
-from veilmine.sales.reader import Source, as_baskets, as_file, identified, with_options
+from veilmine.sales.reader import SalesSource, as_baskets, as_file, identified, with_options
 from veilmine.thresholds import Share
 from veilmine_common.errors import InputError, VeilmineError
 from veilmine_common.files import PathLike, check_output
@@ -35,7 +35,7 @@ MethodResults = dict[str, HidingReport | VeilmineError]
 
 
 def hide(
-    source: Source,
+    source: SalesSource,
     secrets: SecretsLike = (),
     output: PathLike | None = None,
     *,
@@ -94,7 +94,7 @@ def hide(
 
 
 def compare_methods(
-    source: Source,
+    source: SalesSource,
     secrets: SecretsLike = (),
     *,
     top: int | None = None,
@@ -128,7 +128,7 @@ def _as_report(summary: HidingSummary) -> HidingReport:
     return HidingReport(**vars(summary))
 
 
-def _read(source: Source, keep: str | Iterable[str], progress: OnProgress) -> Baskets:
+def _read(source: SalesSource, keep: str | Iterable[str], progress: OnProgress) -> Baskets:
     progress(Stage.READING, 0, 0)
     if not keep:
         return as_baskets(source)

@@ -13,7 +13,7 @@ from veilmine.protocol.embedded import EmbeddedProvider
 from veilmine.rules import writing
 from veilmine.rules.filters import RuleFilter
 from veilmine.rules.result import BaseMiningResult, BlindRound
-from veilmine.sales.reader import Source
+from veilmine.sales.reader import SalesSource
 from veilmine_common.errors import InputError
 from veilmine_common.files import PathLike, staged
 from veilmine_common.progress import OnProgress, ignore_progress
@@ -69,7 +69,7 @@ class PendingJob(DetachedJob):
 
 
 def mine(
-    source: Source,
+    source: SalesSource,
     *,
     provider: PathLike | EmbeddedProvider | None = None,
     budget: str | int = "2GB",
@@ -100,7 +100,7 @@ def mine(
 
 
 def submit(
-    source: Source,
+    source: SalesSource,
     *,
     provider: PathLike,
     outputs: Mapping[str, PathLike] | None = None,

@@ -27,7 +27,7 @@ from veilmine_common.progress import OnProgress
 from veilmine_common.ragged import Floats, Ints, Mask, tally
 
 if TYPE_CHECKING:
-    from veilmine.io.table_writer import Cells
+    from veilmine.io.table_writer import ColumnValues
 
 # A share of fewer windows than this may well be luck, so the graph must agree with it.
 _LEAST_WINDOWS = 5
@@ -133,10 +133,10 @@ class PairTable:
             keys.append(np.nan_to_num(news * np.log1p(self.windows[self.destinations[rows]])))
         return rows[np.lexsort(-np.array(keys))]
 
-    def columns(self) -> dict[str, "Cells"]:
+    def columns(self) -> dict[str, "ColumnValues"]:
         """Give the pairs as a table to write."""
         names = list(self.graph.services)
-        columns: dict[str, Cells] = {
+        columns: dict[str, ColumnValues] = {
             "source": Column(self.sources, names),
             "destination": Column(self.destinations, names),
             "k": self.ks[self.destinations],

@@ -17,7 +17,7 @@ from veilmine_common.ragged import Ints
 
 if TYPE_CHECKING:
     from veilmine.conversations.windows import Windows
-    from veilmine.io.table_writer import Cells
+    from veilmine.io.table_writer import ColumnValues
     from veilmine.rules.result import Disclosure
 
 
@@ -84,7 +84,7 @@ class ServiceGraph:
             raise InputError(f"The graph has no service {quoted(service)}.{hint}")
         return self._positions[name_key(service)]
 
-    def columns(self) -> "dict[str, Cells]":
+    def columns(self) -> "dict[str, ColumnValues]":
         """Give the edges as a table to write."""
         return {
             "source": Column(self.sources, list(self.services)),
@@ -96,6 +96,3 @@ class ServiceGraph:
     @cached_property
     def _positions(self) -> dict[str, int]:
         return {name_key(name): at for at, name in enumerate(self.services)}
-
-
-ConversationGraph = ServiceGraph

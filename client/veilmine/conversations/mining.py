@@ -19,14 +19,13 @@ from veilmine.conversations.steps import Steps, find_steps
 from veilmine.conversations.windows import Windows, form_windows
 from veilmine.mining.run import mine
 from veilmine.phrasing import counted
-from veilmine.protocol.consent import choose_privacy
+from veilmine.protocol.consent import choose_privacy, read_invite
 from veilmine.protocol.embedded import EmbeddedProvider
-from veilmine.rules.result import BlindRound, MiningResult
+from veilmine.rules.result import BaseMiningResult, BlindRound
 from veilmine.sales.baskets import Baskets
 from veilmine.thresholds import Support, parse_budget
 from veilmine_common.files import PathLike
 from veilmine_common.progress import OnProgress
-from veilmine_common.protocol.invite import Invite
 from veilmine_common.ragged import Ints, Mask
 
 # One succession alone is no sign that two calls belong together.
@@ -65,7 +64,7 @@ def mine_graph(
     # What `mine` would refuse is refused before the logs are read.
     parse_budget(request.budget)
     invite = None if provider is None or isinstance(provider, EmbeddedProvider) else Path(provider)
-    is_blind = choose_privacy(request.privacy, Invite.load(invite) if invite else None) == "blind"
+    is_blind = choose_privacy(request.privacy, read_invite(invite) if invite else None) == "blind"
 
     with ExitStack() as stack:
         # An embedded provider starts up while the logs are being read.
@@ -119,7 +118,7 @@ def _algorithm(windows: Windows, engine: str, is_blind: bool) -> str:
 
 
 def _over_thresholds(
-    steps: Steps, mined: MiningResult, least: Ints, confidence: Fraction
+    steps: Steps, mined: BaseMiningResult, least: Ints, confidence: Fraction
 ) -> tuple[Mask, Ints]:
     """Mark the steps that meet the thresholds, and count the windows with each step's source.
 

@@ -4,11 +4,11 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from veilmine.conversations.graph import ServiceGraph
-from veilmine.io.table_writer import Cells, check_table_target, write_draft
+from veilmine.io.table_writer import ColumnValues, check_table_target, write_draft
 from veilmine_common.files import PathLike, staged
 
 
-def save_table(path: PathLike, columns: Mapping[str, Cells], inputs: Iterable[Path]) -> None:
+def save_table(path: PathLike, columns: Mapping[str, ColumnValues], inputs: Iterable[Path]) -> None:
     """Write a table that only its owner can read, and never over one of the inputs."""
     form = check_table_target(path, inputs)
     with staged(Path(path), private=True) as draft:

@@ -18,7 +18,7 @@ from veilmine.io.column import Column, first_rows, looked_up, stable_order
 from veilmine.io.names import column_key, name_key, quoted, tidy
 from veilmine.io.numbers import value_of
 from veilmine.sales import headers
-from veilmine.sales.baskets import Baskets, Lines
+from veilmine.sales.baskets import Baskets, PurchaseLines
 from veilmine_common.errors import InputError
 from veilmine_common.ragged import Floats, Ints, Ragged, tally
 
@@ -67,12 +67,12 @@ _EXACT_DIGITS = 15
 class KeptColumns:
     """The purchases with their cells in the columns that the owner keeps."""
 
-    lines: Lines
+    lines: PurchaseLines
     # Those that differ within a basket. With one of them, repeated lines are all written.
     varying: tuple[str, ...]
 
     @classmethod
-    def vetted(cls, baskets: Baskets, lines: Lines) -> Self:
+    def vetted(cls, baskets: Baskets, lines: PurchaseLines) -> Self:
         """The kept columns of these lines, tidied. One that would show an edit is refused."""
         columns, varying = {}, []
         for title, cells in lines.columns.items():
@@ -83,7 +83,7 @@ class KeptColumns:
             # Some exports fill a column on an order's first line only, which may be removed.
             columns[title] = cells if whole is None else whole.at(lines.baskets)
             varying += [title] * (whole is None)
-        kept = Lines(lines.baskets, lines.items, columns)
+        kept = PurchaseLines(lines.baskets, lines.items, columns)
         if not varying:
             kept = kept.at(first_rows([kept.baskets, kept.items]))
         return cls(kept, tuple(varying))
@@ -93,7 +93,7 @@ class KeptColumns:
         baskets = looked_up(np.argsort(order).astype(np.int32), self.lines.baskets)
         return replace(self, lines=replace(self.lines, baskets=baskets))
 
-    def lines_after(self, original: Sales, edited: Sales) -> Lines:
+    def lines_after(self, original: Sales, edited: Sales) -> PurchaseLines:
         """The lines of the edited sales. An invented purchase takes its basket's cells."""
         lines = self.lines
         if self.varying:
@@ -106,11 +106,11 @@ class KeptColumns:
         baskets = contents.row_of_each_value()
         any_line = np.zeros(len(contents), dtype=np.int32)
         any_line[lines.baskets] = np.arange(len(lines.baskets))
-        return Lines(baskets, contents.values, lines.at(any_line[baskets]).columns)
+        return PurchaseLines(baskets, contents.values, lines.at(any_line[baskets]).columns)
 
 
 def refuse_marker_values(
-    lines: Lines, sales: Sales, patterns: Iterable[Pattern], targets: Targets
+    lines: PurchaseLines, sales: Sales, patterns: Iterable[Pattern], targets: Targets
 ) -> None:
     """Refuse a column with a value that marks a secret's baskets, as a meal deal's code does.
 
@@ -158,7 +158,7 @@ def _one_per_basket(cells: Column, baskets: Ints, basket_count: int) -> Column |
 
 
 def _fault(
-    title: str, cells: Column, whole: Column | None, lines: Lines, baskets: Baskets
+    title: str, cells: Column, whole: Column | None, lines: PurchaseLines, baskets: Baskets
 ) -> str | None:
     """Why a column must not be shared, if so. `whole` has each basket's text, if it has one."""
     key = column_key(title)
@@ -204,7 +204,7 @@ def _counts_up(cells: Column, baskets: Ints) -> bool:
     return False
 
 
-def _is_sum(whole: Column, lines: Lines, baskets: Baskets) -> bool:
+def _is_sum(whole: Column, lines: PurchaseLines, baskets: Baskets) -> bool:
     """Whether the cells are amounts of money, or numbers that grow with the size of the basket."""
     numbers = _numbers(whole, _ONE_NUMBER)
     is_number = ~np.isnan(numbers) & ~whole.where(dates.DATED.fullmatch)
@@ -216,7 +216,7 @@ def _is_sum(whole: Column, lines: Lines, baskets: Baskets) -> bool:
     return _go_together(numbers[is_number], sizes, 0.25)
 
 
-def _lists_lines(whole: Column, lines: Lines) -> bool:
+def _lists_lines(whole: Column, lines: PurchaseLines) -> bool:
     """Whether the texts grow longer with the basket."""
     is_filled = whole.where(bool)
     lengths = np.array(list(map(len, whole.texts)))[whole.codes]
@@ -252,14 +252,14 @@ def _is_time(text: str, is_dated: bool) -> bool:
     return is_dated and bool(_TIME_AS_NUMBER.fullmatch(text) or dates.COMPACT_STAMP.fullmatch(text))
 
 
-def _line_codes(cells: Column, lines: Lines) -> Column:
+def _line_codes(cells: Column, lines: PurchaseLines) -> Column:
     """The cells that may identify a line. Amounts, weights and SKUs become a dash."""
     kinds = Ragged.from_pairs(lines.items, cells.codes, int(lines.items.max()) + 1)
     is_of_line = kinds.lengths().max() > 1
     return cells.mapped(lambda text: text if is_of_line and _LINE_CODE.fullmatch(text) else "-")
 
 
-def _lists_items(cells: Column, lines: Lines, baskets: Baskets) -> bool:
+def _lists_items(cells: Column, lines: PurchaseLines, baskets: Baskets) -> bool:
     """Whether a line's cell often names the item of the line beside it, judged on a sample."""
     pairs = np.flatnonzero((np.diff(lines.baskets) == 0) & (np.diff(lines.items) != 0))[:2000]
     found = []

@@ -24,7 +24,7 @@ from numpy.typing import ArrayLike
 from veilmine.hiding.targets import Ceiling, Items, Pattern
 from veilmine.io.blocks import blocks, in_threads
 from veilmine.io.names import name_key
-from veilmine.sales.baskets import Lines
+from veilmine.sales.baskets import PurchaseLines
 from veilmine_common.ragged import Floats, Ints, Ragged, Words
 
 OWNER_KEY_BYTES = 32
@@ -130,7 +130,9 @@ def sums_by_row(rows: Ragged, word_of_value: Words) -> Words:
     return np.diff(running[rows.starts])
 
 
-def line_fingerprints(key: OwnerKey, lines: Lines, basket_count: int, item_words: Words) -> Words:
+def line_fingerprints(
+    key: OwnerKey, lines: PurchaseLines, basket_count: int, item_words: Words
+) -> Words:
     """For each basket, a fingerprint that covers its items and all their kept cells."""
     keys = [key.derived(f"column {name_key(title)}") for title in lines.columns]
     columns = [

@@ -15,7 +15,16 @@ from veilmine_common.miners.database import Database
 from veilmine_common.miners.native import find_itemsets
 from veilmine_common.miners.rules import derive_rules
 from veilmine_common.miners.tree import sum_along_paths
-from veilmine_common.patterns import ANTECEDENT, CONSEQUENT, ITEM, PARENT, ROOT, WHOLE, Table, Task
+from veilmine_common.patterns import (
+    ANTECEDENT,
+    CONSEQUENT,
+    ITEM,
+    PARENT,
+    ROOT,
+    WHOLE,
+    Task,
+    Triples,
+)
 from veilmine_common.progress import OnProgress
 from veilmine_common.protocol.limits import MAX_ITEMSETS, MAX_RULES
 from veilmine_common.ragged import Ints, Mask, Words
@@ -24,7 +33,7 @@ from veilmine_common.ragged import Ints, Mask, Words
 class ItemsetTree(NamedTuple):
     """The frequent itemsets, as the miners return them."""
 
-    tree: Table
+    tree: Triples
     # The item that each number in the tree stands for.
     labels: Ints
 
@@ -76,11 +85,11 @@ class MinedPatterns:
             return self._mine(self._task)
 
     @property
-    def tree(self) -> Table:
+    def tree(self) -> Triples:
         return self.itemsets.tree
 
     @cached_property
-    def rules(self) -> Table:
+    def rules(self) -> Triples:
         tree = self.tree
         with _advising_for_hide("rules", MAX_RULES, "the support or `min_confidence=`"):
             return derive_rules(tree, self._targets.min_confidence, self._on_progress)
@@ -115,7 +124,7 @@ class MinedPatterns:
         involved: Mask = self.overlap(items)[self.rules[:, WHOLE]] > 0
         return involved
 
-    def have_one_consequent(self, rules: Table) -> Mask:
+    def have_one_consequent(self, rules: Triples) -> Mask:
         """Which rules have one item on the right.
 
         If X => y, z is found then so are X => y and X => z, so hiding these hides all.

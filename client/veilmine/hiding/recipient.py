@@ -25,7 +25,7 @@ from veilmine.hiding.sales import Sales
 from veilmine.hiding.summary import HidingSummary, Outcome, Sighting, Verdict
 from veilmine.hiding.targets import Link, Targets
 from veilmine.phrasing import counted
-from veilmine.rules.evidence import Crossing, surprise
+from veilmine.rules.evidence import Contingency, log_likelihood_ratio
 from veilmine_common.errors import HidingError
 from veilmine_common.miners.kernel import kernel
 from veilmine_common.ragged import Floats, Ints, Mask
@@ -124,8 +124,8 @@ class Recipient:
             both, one, other, baskets = (
                 each.astype(np.int64) for each in np.broadcast_arrays(*tables)
             )
-            scores = surprise(
-                Crossing(np.minimum(both, np.minimum(one, other)), one, other, baskets)
+            scores = log_likelihood_ratio(
+                Contingency(np.minimum(both, np.minimum(one, other)), one, other, baskets)
             )
         elif reader == "evidence":
             plain = self._plain[rows, columns]

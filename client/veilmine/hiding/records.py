@@ -23,8 +23,9 @@ from veilmine.parameters import parameters
 from veilmine.settings import settings_folder
 from veilmine_common.errors import InputError
 from veilmine_common.files import PathLike, read_input, staged
-from veilmine_common.protocol.limits import MAX_KEY_FILE_BYTES
 from veilmine_common.ragged import Words
+
+MAX_KEY_FILE_BYTES = 2**10
 
 KEY_FILE = "owner-key.json"
 _KEY_VERSION = 1

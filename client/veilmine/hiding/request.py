@@ -31,7 +31,7 @@ from veilmine.rules.provenance import require_items
 from veilmine.rules.reading import each_rule, read_provenance
 from veilmine.rules.rule import Itemset, Rule
 from veilmine.sales.baskets import Baskets
-from veilmine.sales.reader import Frame, is_frame
+from veilmine.sales.options import Frame, is_frame
 from veilmine.thresholds import USUAL_CONFIDENCE, Share, Support, parse_confidence, parse_count
 from veilmine_common.errors import InputError
 from veilmine_common.files import PathLike

@@ -17,14 +17,16 @@ from veilmine.io.blocks import blocks, in_threads
 from veilmine.io.column import looked_up, stable_order
 from veilmine.io.formulas import csv_cell, unguard_formula
 from veilmine.io.names import name_key
-from veilmine.sales.baskets import Lines
+from veilmine.sales.baskets import PurchaseLines
 from veilmine_common.errors import HidingError
 from veilmine_common.ragged import Ints, Ragged, Words
 
 _BLOCK_BYTES = 2**23
 
 
-def shuffled_lines(sales: Sales, kept: Lines | None, key: OwnerKey, item_words: Words) -> Lines:
+def shuffled_lines(
+    sales: Sales, kept: PurchaseLines | None, key: OwnerKey, item_words: Words
+) -> PurchaseLines:
     """The lines to write, in their final order. `kept` has the same with their kept cells."""
     if kept is None:
         contents = sales.contents().without_empty_rows()
@@ -33,7 +35,7 @@ def shuffled_lines(sales: Sales, kept: Lines | None, key: OwnerKey, item_words: 
     fingerprints = line_fingerprints(key, kept, len(sales.lengths), item_words)[filled]
     fresh = np.zeros(len(sales.lengths), dtype=np.int32)
     fresh[filled[shuffled_order(key, fingerprints)]] = np.arange(len(filled))
-    lines = Lines(looked_up(fresh, kept.baskets), kept.items, kept.columns)
+    lines = PurchaseLines(looked_up(fresh, kept.baskets), kept.items, kept.columns)
     # Repeated lines go by their texts, since the order in the export could tell.
     ranks = [
         looked_up(np.unique(each.texts, return_inverse=True)[1].astype(np.int32), each.codes)
@@ -42,12 +44,12 @@ def shuffled_lines(sales: Sales, kept: Lines | None, key: OwnerKey, item_words: 
     return lines.at(stable_order([lines.baskets, lines.items, *ranks[::-1]]))
 
 
-def lines_of(contents: Ragged) -> Lines:
+def lines_of(contents: Ragged) -> PurchaseLines:
     """A line for each purchase of these baskets, with no other column."""
-    return Lines(contents.row_of_each_value(), contents.values, {})
+    return PurchaseLines(contents.row_of_each_value(), contents.values, {})
 
 
-def write_shared(parts: Iterable[Lines], names: Sequence[str], path: Path) -> None:
+def write_shared(parts: Iterable[PurchaseLines], names: Sequence[str], path: Path) -> None:
     """Write the file from parts in their final order, each with its baskets numbered from 0."""
     items, first_id = _cells(names), 1
     with path.open("wb") as file:
@@ -99,11 +101,13 @@ def item_finder(names: Sequence[str]) -> Callable[[str], int]:
     return item_of
 
 
-def _cells(texts: Iterable[str]) -> arrow_text.Texts:
+def _cells(texts: Iterable[str]) -> arrow_text.TextArray:
     return arrow_text.from_strings(list(map(csv_cell, texts)))
 
 
-def _as_text(lines: Lines, items: arrow_text.Texts, first_id: int) -> Iterator[memoryview]:
+def _as_text(
+    lines: PurchaseLines, items: arrow_text.TextArray, first_id: int
+) -> Iterator[memoryview]:
     columns = [(_cells(column.texts), column.codes) for column in lines.columns.values()]
 
     def of_block(rows: slice) -> memoryview:

@@ -17,7 +17,7 @@ from veilmine.io.names import join_names, name_key, tidy
 from veilmine.phrasing import counted, percent
 from veilmine.rules.provenance import Provenance, require_items
 from veilmine.rules.reading import each_rule, is_large, read_provenance
-from veilmine.rules.result import MiningResult
+from veilmine.rules.result import BaseMiningResult
 from veilmine.rules.rule import SECRETS_HEADING, Rule, only_rules
 from veilmine.thresholds import Share, parse_confidence
 from veilmine_common.errors import InputError
@@ -97,13 +97,13 @@ class Suggestion:
 
 
 def suggest(
-    rules: MiningResult | PathLike | Iterable[Rule], *, min_confidence: Share = "75%"
+    rules: BaseMiningResult | PathLike | Iterable[Rule], *, min_confidence: Share = "75%"
 ) -> Suggestion:
     """Suggest what to hide, from a mining result, a RULES file or some rules."""
     threshold = parse_confidence(min_confidence)
     inputs: tuple[Path, ...] = ()
     provenance = None
-    if isinstance(rules, MiningResult):
+    if isinstance(rules, BaseMiningResult):
         if rules.min_confidence is None:
             raise InputError("The result has no rules. Mine again with a confidence.")
         _require_all_pairs(provenance := rules.provenance(), threshold, "The result")

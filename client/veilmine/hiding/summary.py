@@ -187,9 +187,6 @@ class HidingSummary:
         }
 
 
-HidingReport = HidingSummary
-
-
 _RESULTS = {
     Verdict.HIDDEN: "hidden",
     Verdict.CHANCE: "chance already explains it",

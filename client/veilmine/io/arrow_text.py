@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from veilmine.io.blocks import GrowingArray, release_unused_memory
 from veilmine.io.column import Column, looked_up
 
-Texts = Any
+TextArray = Any
 _TEXTS_AT_ONCE = 2**17
 _TEXTS_IN_ONE_TABLE = 2**18
 _PARTITIONS = 16
@@ -24,7 +24,7 @@ class Coded(NamedTuple):
     """A column as a code for each cell, and the texts that the codes stand for."""
 
     codes: NDArray[np.int32]
-    texts: Texts
+    texts: TextArray
 
     @classmethod
     def of(cls, cells: Any) -> "Coded":
@@ -83,7 +83,7 @@ class CodedStack:
         self._waiting, self._waiting_texts = [], 0
 
 
-def from_bytes(content: bytes | memoryview, starts: Sequence[int] | NDArray[np.int64]) -> Texts:
+def from_bytes(content: bytes | memoryview, starts: Sequence[int] | NDArray[np.int64]) -> TextArray:
     """An array of the texts that lie in `content` between these offsets."""
     offsets = np.asarray(starts, dtype=np.int64)
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(content)]
@@ -98,16 +98,16 @@ def is_utf8(content: bytes) -> bool:
     return True
 
 
-def from_strings(strings: Sequence[str]) -> Texts:
+def from_strings(strings: Sequence[str]) -> TextArray:
     encoded = [string.encode() for string in strings]
     return from_bytes(b"".join(encoded), np.cumsum([0, *map(len, encoded)]))
 
 
-def from_numbers(numbers: NDArray[Any]) -> Texts:
+def from_numbers(numbers: NDArray[Any]) -> TextArray:
     return pc.cast(wrapped(numbers), pa.large_string())
 
 
-def from_floats(numbers: NDArray[np.float64], infinity: str) -> Texts:
+def from_floats(numbers: NDArray[np.float64], infinity: str) -> TextArray:
     """Each number as its shortest digits that read back exactly, and never as an integer."""
     is_infinite = np.isinf(numbers)
     # From 1e10 up, Arrow writes an exponent.
@@ -123,24 +123,24 @@ def from_floats(numbers: NDArray[np.float64], infinity: str) -> Texts:
     return picked(pa.concat_arrays([by_hand, from_numbers(numbers[~is_special])]), positions)
 
 
-def listed(texts: Texts, starts: NDArray[np.int64], separator: str) -> Texts:
+def listed(texts: TextArray, starts: NDArray[np.int64], separator: str) -> TextArray:
     """One text for each run of `texts` between these offsets, with the separator inside it."""
     lists = pa.LargeListArray.from_arrays(wrapped(starts), texts)
     return pc.binary_join(lists, from_strings([separator])[0])
 
 
-def picked(texts: Texts, positions: NDArray[Any]) -> Texts:
+def picked(texts: TextArray, positions: NDArray[Any]) -> TextArray:
     """The texts at these positions."""
     return pc.take(texts, wrapped(positions))
 
 
-def joined(*parts: Texts | str) -> Texts:
+def joined(*parts: TextArray | str) -> TextArray:
     """The parts' texts, concatenated row by row. A plain string is the same in every row."""
     arrays = [from_strings([part])[0] if isinstance(part, str) else part for part in (*parts, "")]
     return pc.binary_join_element_wise(*arrays)
 
 
-def as_bytes(texts: Texts) -> memoryview:
+def as_bytes(texts: TextArray) -> memoryview:
     """All the rows of an array that `joined` made, one after another."""
     _, offsets, content = texts.buffers()
     return memoryview(content)[: np.frombuffer(offsets, dtype=np.int64)[len(texts)]]
@@ -152,7 +152,7 @@ def wrapped(numbers: NDArray[Any]) -> Any:
     return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), buffers)
 
 
-def _coded_in_partitions(texts: Texts) -> Coded:
+def _coded_in_partitions(texts: TextArray) -> Coded:
     """`Coded.of`, done in partitions by the texts' last bytes.
 
     One hash table for all would take 170 bytes a text.

@@ -17,10 +17,10 @@ from veilmine.io import arrow_text
 from veilmine.io.column import by_first_use
 from veilmine.io.content import held_whole, name_of, streamed_limit, too_large
 from veilmine.io.formulas import GUARDED, WITH_ANOTHER_GUARD
+from veilmine.io.limits import MAX_FILE_BYTES
 from veilmine.io.text import TOP_BYTES, TextFile, TypedBatches
 from veilmine.io.values import cell_text, from_rows
 from veilmine_common.errors import InputError
-from veilmine_common.protocol.limits import MAX_FILE_BYTES
 
 CELLS_AT_ONCE = 2**21
 _TOP_ROWS = 1024

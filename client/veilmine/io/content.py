@@ -10,10 +10,9 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from veilmine.io.limits import MAX_PIPED_BYTES, MAX_UNPACKING_RATIO
+from veilmine.io.limits import MAX_FILE_BYTES, MAX_PIPED_BYTES, MAX_UNPACKING_RATIO
 from veilmine_common.errors import InputError, LimitError
 from veilmine_common.files import protect_piped
-from veilmine_common.protocol.limits import MAX_FILE_BYTES
 
 STANDARD_INPUT = Path("-")
 BLOCK_BYTES = 2**22

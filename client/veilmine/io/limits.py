@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+MAX_FILE_BYTES = 4 * 2**30
+
 # The unpacked size of a workbook. A full sheet of 20 columns takes under 1 GB.
 MAX_WORKBOOK_BYTES = 2**31
 # Past the first figure, a workbook may unpack only so many times. Sales shrink about tenfold.

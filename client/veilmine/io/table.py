@@ -27,7 +27,6 @@ from veilmine.io.formulas import unguard_formula
 from veilmine.io.limits import HEADER_DEPTH
 from veilmine.io.names import columns_named, find_column, quoted, tidy
 from veilmine.io.opening import sheets_in, whole_text
-from veilmine.io.table_writer import TABLE_FORMATS, check_table_target, write_table
 from veilmine.io.text import (
     OptionError,
     Row,
@@ -45,7 +44,6 @@ from veilmine_common.ragged import Ints
 
 _SAMPLE_ROWS = 200
 
-__all__ = ["TABLE_FORMATS", "Column", "Table", "check_table_target", "read_table", "write_table"]
 
 _JSON_START = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"')
 
@@ -97,7 +95,7 @@ class Table:
         return zip(*(column.cells() for column in self.columns), strict=True)
 
 
-class Start(NamedTuple):
+class TableStart(NamedTuple):
     """Where a table starts in a file: its sheet, its separator and its header."""
 
     file: TextFile
@@ -154,7 +152,7 @@ def read_table(
 
 def choose_start(
     files: list[TextFile], expected: list[str], separator: str | None, has_header: bool
-) -> Start:
+) -> TableStart:
     """The start, among these sheets, whose header has most of the expected titles."""
     mark = separator_mark(separator)
     # A column's number could match a cell, and make its row the header.
@@ -173,7 +171,7 @@ def _which_sheet(files: list[TextFile]) -> InputError:
     return OptionError(f"{finding} Give `sheet=`.", f"{finding} Save that sheet on its own.")
 
 
-def _start(file: TextFile, expected: list[str], given: str | None, has_header: bool) -> Start:
+def _start(file: TextFile, expected: list[str], given: str | None, has_header: bool) -> TableStart:
     marks = [given] if given and not file.is_converted else possible_separators(file)
     starts = []
     for mark in [mark for mark in marks if mark != " " or given] or [","]:
@@ -184,7 +182,7 @@ def _start(file: TextFile, expected: list[str], given: str | None, has_header: b
         matches, depth = _header_row(rows, first, expected) if has_header else (0, first)
         above = sum(bool(filled(row)) for row in rows[first:depth])
         header = rows[depth] if depth < len(rows) else []
-        start = Start(file, mark, header, depth + has_header, above, matches)
+        start = TableStart(file, mark, header, depth + has_header, above, matches)
         starts.append(((matches, _regularity(rows[depth:], has_header), mark != ","), start))
     if not starts:
         raise InputError(f"{file.name} is empty. Export it again.")
@@ -236,7 +234,7 @@ def _counting_objects(
 
 
 def _table(
-    start: Start, has_header: bool, on_size: Callable[[int, int], None], has_options: bool
+    start: TableStart, has_header: bool, on_size: Callable[[int, int], None], has_options: bool
 ) -> Table:
     file, stacks, lines = start.file, [Stack() for _ in start.header], [np.empty(0, dtype=np.int64)]
     for rows in start.body().numbered_columns(range(len(stacks))):

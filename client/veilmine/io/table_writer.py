@@ -20,7 +20,7 @@ from veilmine_common.files import PathLike, check_output, staged
 TABLE_FORMATS = (".csv", ".jsonl", ".xlsx", ".parquet")
 
 # Text, or numbers among which NaN and None are missing.
-Cells = Column | NDArray[Any] | Sequence[str] | Sequence[float | None]
+ColumnValues = Column | NDArray[Any] | Sequence[str] | Sequence[float | None]
 _TypedColumns = Mapping[str, Column | NDArray[Any]]
 
 _ROWS_AT_ONCE = 2**14
@@ -29,7 +29,7 @@ _SHEET_ROWS_AT_ONCE = 2**12
 _WIDEST_SHEET_COLUMN = 50
 
 
-class Numbers(Column):
+class DecimalColumn(Column):
     """A column of numbers in plain digits, written just as they are. A missing one is ""."""
 
     @property
@@ -64,7 +64,7 @@ def check_table_target(path: PathLike, inputs: Iterable[Path] = ()) -> str:
 
 def write_table(
     path: PathLike,
-    columns: Mapping[str, Cells],
+    columns: Mapping[str, ColumnValues],
     *,
     inputs: Iterable[Path] = (),
     check: Callable[[Path], object] = lambda draft: None,
@@ -81,14 +81,14 @@ def write_table(
         check(draft)
 
 
-def write_draft(draft: Path, form: str, columns: Mapping[str, Cells]) -> None:
+def write_draft(draft: Path, form: str, columns: Mapping[str, ColumnValues]) -> None:
     """Write a table to a draft, for a caller that stages several files together."""
     typed = {title: _as_column(cells) for title, cells in columns.items()}
     if len(lengths := {len(cells) for cells in typed.values()}) != 1:
         raise ValueError("A table needs columns, all of one length.")
     if form == ".xlsx":
         floats = {
-            title: each.floats() for title, each in typed.items() if isinstance(each, Numbers)
+            title: each.floats() for title, each in typed.items() if isinstance(each, DecimalColumn)
         }
         write_workbook(draft, typed | floats, *lengths)
     elif form == ".parquet":
@@ -154,7 +154,7 @@ def refuse_if_too_large(row_count: int, widths: list[int]) -> None:
             )
 
 
-def _as_column(cells: Cells) -> Column | NDArray[Any]:
+def _as_column(cells: ColumnValues) -> Column | NDArray[Any]:
     if isinstance(cells, Column) or (isinstance(cells, np.ndarray) and cells.dtype.kind in "iuf"):
         return cells
     values = cells.tolist() if isinstance(cells, np.ndarray) else list(cells)
@@ -171,7 +171,7 @@ def _write_text(path: Path, form: str, columns: _TypedColumns, row_count: int) -
     keys = ["" if is_csv else f"{write(title)}: " for title in columns]
 
     def spelled(cells: Column) -> Column:
-        if isinstance(cells, Numbers):
+        if isinstance(cells, DecimalColumn):
             return Column(cells.codes, [text or ("" if is_csv else "null") for text in cells.texts])
         return Column(cells.codes, list(map(write, cells.texts)))
 
@@ -206,7 +206,7 @@ def _write_parquet(path: Path, columns: _TypedColumns) -> None:
     from veilmine.io import arrow_text
 
     def as_array(cells: Column | NDArray[Any]) -> Any:
-        if isinstance(cells, Numbers):
+        if isinstance(cells, DecimalColumn):
             floats = pa.array(cells.floats(), from_pandas=True)
             return floats.cast(pa.int64()) if cells.are_whole else floats
         if isinstance(cells, Column):

@@ -10,9 +10,9 @@ import numpy as np
 
 from veilmine.io.content import name_of, too_large
 from veilmine.io.formulas import keep_apostrophes
+from veilmine.io.limits import MAX_FILE_BYTES
 from veilmine.io.names import join_names
 from veilmine.io.text import TextFile
-from veilmine_common.protocol.limits import MAX_FILE_BYTES
 
 # A spreadsheet keeps 15 digits of a number.
 _EXACT_BELOW = 1e15

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from veilmine.parameters import parameters
 from veilmine.phrasing import percent
 from veilmine.protocol.lattice import Lattice, Level
-from veilmine.rules.evidence import surprises
+from veilmine.rules.evidence import least_log_ratios
 from veilmine.rules.tables import RuleTable
 from veilmine.sales.baskets import Baskets
 from veilmine.thresholds import USUAL_CONFIDENCE, USUAL_SUPPORT, Support
@@ -179,7 +179,7 @@ def _readable(
     itemsets = common.lattice.itemsets(common.items, names)
     rules = RuleTable(itemsets, common.lattice.rules(min(confidences)), len(sample))
     both, left, _ = rules.counts()
-    is_founded = surprises(rules, _WELL_FOUNDED) > _WELL_FOUNDED
+    is_founded = least_log_ratios(rules, _WELL_FOUNDED) > _WELL_FOUNDED
     for (support, count), confidence in product(zip(supports, counts, strict=True), confidences):
         kept = (both >= count) & (both * confidence.denominator >= left * confidence.numerator)
         if count >= common.least and kept.sum() <= MOST_RULES:

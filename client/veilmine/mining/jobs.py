@@ -18,7 +18,7 @@ from veilmine.protocol.symbols import disguise
 from veilmine.protocol.verification import check_result, parse_verify
 from veilmine.rules.filters import RuleFilter
 from veilmine.rules.result import BaseMiningResult, Disclosure
-from veilmine.sales.reader import Source
+from veilmine.sales.reader import SalesSource
 from veilmine_common import batch_file
 from veilmine_common.errors import (
     AccessDeniedError,
@@ -68,7 +68,7 @@ class DetachedJob:
     @classmethod
     def submit(
         cls,
-        source: Source,
+        source: SalesSource,
         provider: PathLike,
         options: MiningOptions,
         outputs: Mapping[str, PathLike],

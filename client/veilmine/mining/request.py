@@ -24,11 +24,11 @@ from veilmine.protocol.lattice import Lattice
 from veilmine.protocol.verification import parse_verify
 from veilmine.rules.filters import RuleFilter
 from veilmine.rules.result import BaseMiningResult
-from veilmine.rules.revenue import Takings
+from veilmine.rules.revenue import ItemsetRevenue
 from veilmine.rules.tables import ItemsetTable
 from veilmine.sales.baskets import Baskets
 from veilmine.sales.categories import Categories, by_category
-from veilmine.sales.reader import Source, as_baskets, with_options
+from veilmine.sales.reader import SalesSource, as_baskets, with_options
 from veilmine.thresholds import (
     USUAL_CONFIDENCE,
     Share,
@@ -100,9 +100,9 @@ class PreparedJob:
     def conclude(self, answer: Answer, inputs: tuple[Path, ...]) -> BaseMiningResult:
         """The result, with what the provider left undone: revenue, selection and filters."""
         baskets, asked, rules = self.baskets, self.asked, answer.rules
-        takings = None if baskets.money is None else Takings(baskets)
+        itemset_revenue = None if baskets.money is None else ItemsetRevenue(baskets)
         found = replace(rules.itemsets, baskets=len(baskets))
-        rules = replace(rules, itemsets=found, takings=takings)
+        rules = replace(rules, itemsets=found, itemset_revenue=itemset_revenue)
         itemsets, notes = select(found, asked, self.sent)
         min_count = asked.min_count
         if len(itemsets) == asked.top:
@@ -128,7 +128,7 @@ class PreparedJob:
 class MiningRequest:
     """What the owner asks for, checked before the sales are read or a provider hears of it."""
 
-    source: Source
+    source: SalesSource
     categories: Categories | None
     # None if the thresholds are to be chosen.
     support: Support | None
@@ -142,7 +142,7 @@ class MiningRequest:
     verify: str
 
     @classmethod
-    def parse(cls, source: Source, remote: Invite | None, options: MiningOptions) -> Self:
+    def parse(cls, source: SalesSource, remote: Invite | None, options: MiningOptions) -> Self:
         """The request that these keywords make, of a remote provider or of the embedded one."""
         reading = {name: each for name, each in options.items() if name not in _MINING_KEYWORDS}
         source = with_options(source, reading)

@@ -10,7 +10,7 @@ from veilmine.protocol.consent import read_invite
 from veilmine.protocol.embedded import EmbeddedProvider
 from veilmine.protocol.exchange import Exchange
 from veilmine.rules.result import BaseMiningResult, BlindRound
-from veilmine.sales.reader import Source
+from veilmine.sales.reader import SalesSource
 from veilmine.thresholds import parse_budget
 from veilmine_common.errors import InputError
 from veilmine_common.files import PathLike
@@ -19,7 +19,7 @@ from veilmine_common.protocol.invite import Invite
 
 
 def mine(
-    source: Source,
+    source: SalesSource,
     *,
     provider: PathLike | EmbeddedProvider | None,
     budget: str | int,

@@ -17,7 +17,7 @@ from scipy.sparse import csr_array
 from veilmine.io.names import name_key
 from veilmine.rules.ordering import lengths_of, order_itemsets, order_rules
 from veilmine.sales.baskets import Baskets
-from veilmine.sales.reader import Source, as_baskets, with_options
+from veilmine.sales.reader import SalesSource, as_baskets, with_options
 from veilmine.thresholds import Share, Support, parse_confidence, parse_max_length
 from veilmine_common.errors import InputError
 from veilmine_common.miners.database import Database
@@ -90,13 +90,13 @@ class PairCounts:
 
 
 def audit(
-    source: Source,
+    source: SalesSource,
     *,
     min_support: Share | None = None,
     min_count: int | None = None,
     min_confidence: Share = "50%",
     max_length: int | None = None,
-    background: Source | None = None,
+    background: SalesSource | None = None,
     progress: OnProgress = ignore_progress,
     **reading: Any,
 ) -> AuditReport:

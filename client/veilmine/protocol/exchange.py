@@ -16,11 +16,10 @@ from veilmine.protocol.verification import check_result
 from veilmine.rules.result import BlindRound, Disclosure
 from veilmine.rules.tables import RuleTable
 from veilmine.sales.baskets import Baskets
-from veilmine_common.patterns import Patterns, Task
+from veilmine_common.patterns import Task
 from veilmine_common.progress import OnProgress
 from veilmine_common.protocol import codecs
 from veilmine_common.protocol.invite import Invite
-from veilmine_common.ragged import Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,9 +59,6 @@ class Exchange:
         )
         disclosure = self._disclosure("symbols", job)
         return Answer(rules, replace(disclosure, baskets_of_symbol=sent.baskets_of_symbol), checked)
-
-    def checked(self, it: Patterns, items: Ints, way: str) -> tuple[RuleTable, str]:  # HANDOVER
-        return check_result(it, self.task, items, self.baskets, way, self.on_progress)  # HANDOVER
 
     def blind(self, budget: int, on_round: Callable[[BlindRound], None]) -> Answer:
         """Have the provider count each level on ciphertext, within `budget` bytes of traffic."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from veilmine.rules.tables import ItemsetTable
 from veilmine_common.errors import LimitError
-from veilmine_common.patterns import Table
+from veilmine_common.patterns import Triples
 from veilmine_common.protocol import limits
 from veilmine_common.ragged import Ints, Mask, Ragged
 
@@ -107,7 +107,7 @@ class Lattice:
         members = Ragged.from_lengths(lengths, item_of_number[numbers])
         return ItemsetTable(names, members, np.concatenate(self.counts))
 
-    def rules(self, min_confidence: Fraction | None) -> Table:
+    def rules(self, min_confidence: Fraction | None) -> Triples:
         """The positions of each confident rule's itemset, antecedent and consequent.
 
         It shares no code with the provider's kernel, so it can check that, and needs no compiler.

@@ -9,8 +9,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from veilmine.protocol.verification import as_answered as as_answered  # HANDOVER
-from veilmine.protocol.verification import reveal as reveal  # HANDOVER
 from veilmine.randomness import secret_permutation
 from veilmine.sales.baskets import Baskets, baskets_of_items
 from veilmine_common.patterns import Task

@@ -23,7 +23,7 @@ from veilmine.rules.ordering import lengths_of, order_itemsets, order_rules
 from veilmine.rules.tables import ItemsetTable, RuleTable
 from veilmine.sales.baskets import Baskets
 from veilmine_common.errors import InputError, LimitError, VerificationError
-from veilmine_common.patterns import COUNT, ROOT, Patterns, Table, Task
+from veilmine_common.patterns import COUNT, ROOT, Patterns, Task, Triples
 from veilmine_common.progress import OnProgress, Stage
 from veilmine_common.protocol.limits import LONGEST_ITEMSET, MAX_ITEMSETS
 from veilmine_common.ragged import Ints
@@ -172,7 +172,7 @@ class Slices:
         return len(theirs)
 
 
-def _check_tree(tree: Table, task: Task, own_counts: Ints) -> None:
+def _check_tree(tree: Triples, task: Task, own_counts: Ints) -> None:
     """Require a tree whose rows can be followed, and whose counts fit the owner's own."""
     parents, symbols, counts = tree[1:].T
     _require((parents >= ROOT) & (parents <= np.arange(len(parents))), "an itemset has no parent")
@@ -192,7 +192,7 @@ def _check_tree(tree: Table, task: Task, own_counts: Ints) -> None:
     )
 
 
-def _check_rules(parts: Table, itemsets: ItemsetTable, task: Task) -> None:
+def _check_rules(parts: Triples, itemsets: ItemsetTable, task: Task) -> None:
     """Require that each rule is an itemset split in two, and meets the confidence."""
     if not len(parts):
         return
@@ -221,7 +221,7 @@ def _checked_lattice(itemsets: ItemsetTable) -> Lattice:
 
 def _recount(
     theirs: ItemsetTable, database: "Database", task: Task, slices: Ints | None, report: OnProgress
-) -> Table:
+) -> Triples:
     """The owner's own tree, of these slices or of all. Raises unless it holds the same itemsets."""
     from veilmine_common.miners import native
 
@@ -238,7 +238,7 @@ def _recount(
     return tree
 
 
-def _have_equal_fingerprints(theirs: ItemsetTable, tree: Table, item_of_label: Ints) -> bool:
+def _have_equal_fingerprints(theirs: ItemsetTable, tree: Triples, item_of_label: Ints) -> bool:
     """An itemset's fingerprint is its count plus a secret random word for each of its items.
 
     Sorting those is far quicker than sorting itemsets. Two counts of one itemset never share a

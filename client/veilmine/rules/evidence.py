@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from veilmine.rules.tables import RuleTable, by_length
-from veilmine_common.patterns import ANTECEDENT, CONSEQUENT, WHOLE, Table
+from veilmine_common.patterns import ANTECEDENT, CONSEQUENT, WHOLE, Triples
 from veilmine_common.ragged import Floats, Ints, Mask
 
 _NEGLIGIBLE = 1e-13
@@ -20,7 +20,7 @@ LEFT, BOTH_SIDES = (ANTECEDENT,), (ANTECEDENT, CONSEQUENT)
 _RULES_AT_ONCE = 2**15
 
 
-class Crossing(NamedTuple):
+class Contingency(NamedTuple):
     """Many 2 x 2 contingency tables: of `total` baskets, those with both things and with each."""
 
     both: Ints
@@ -31,8 +31,8 @@ class Crossing(NamedTuple):
     def is_positive(self) -> Mask:
         return self.both * self.total > self.one * self.other
 
-    def where(self, kept: Mask) -> "Crossing":
-        return Crossing(*(counts[kept] for counts in self))
+    def where(self, kept: Mask) -> "Contingency":
+        return Contingency(*(counts[kept] for counts in self))
 
     def cells(self) -> tuple[Ints, Ints, Ints, Ints]:
         both, one, other, total = self
@@ -51,7 +51,7 @@ def strongest(rules: RuleTable, limit: int, *, varied: bool) -> Ints:
     for start in range(0, len(rules), _RULES_AT_ONCE):
         more = shortest_first[start : start + _RULES_AT_ONCE]
         cutoff = scores[-1] if len(best) == limit else -np.inf
-        more_scores = surprises(rules.at(more), cutoff)
+        more_scores = least_log_ratios(rules.at(more), cutoff)
         best = np.append(best, more[more_scores > cutoff])
         scores = np.append(scores, more_scores[more_scores > cutoff])
         order = np.argsort(-scores, kind="stable")
@@ -64,9 +64,9 @@ def strongest(rules: RuleTable, limit: int, *, varied: bool) -> Ints:
     return best
 
 
-def surprises(rules: RuleTable, cutoff: float) -> Floats:
+def least_log_ratios(rules: RuleTable, cutoff: float) -> Floats:
     """Each rule's least log-likelihood ratio. One that is at most `cutoff` may be too high."""
-    return _least(rules, rules.parts, surprise, BOTH_SIDES, cutoff, with_whole=True)
+    return _least(rules, rules.parts, log_likelihood_ratio, BOTH_SIDES, cutoff, with_whole=True)
 
 
 def log_p_values(rules: RuleTable, sides: Sequence[int]) -> Floats:
@@ -77,7 +77,7 @@ def log_p_values(rules: RuleTable, sides: Sequence[int]) -> Floats:
     )
 
 
-def surprise(tables: Crossing) -> Floats:
+def log_likelihood_ratio(tables: Contingency) -> Floats:
     """The log-likelihood ratio against independence, which is G / 2; 0 unless positive.
 
     It is quick, and orders tables much as Fisher's test does.
@@ -88,13 +88,13 @@ def surprise(tables: Crossing) -> Floats:
     rows, columns = (few, few, total - few, total - few), (many, total - many) * 2
     score = np.zeros(len(both))
     for cell, row, column in zip(
-        Crossing(both, few, many, total).cells(), rows, columns, strict=True
+        Contingency(both, few, many, total).cells(), rows, columns, strict=True
     ):
         score += cell * np.log(np.maximum(cell * total, 1) / np.maximum(row * column, 1))
     return np.where(tables.is_positive(), score, 0.0)
 
 
-def log_p_value(tables: Crossing) -> Floats:
+def log_p_value(tables: Contingency) -> Floats:
     """The log of the p-value of Fisher's one-sided exact test; 0 unless positive.
 
     scipy's takes longer to load than a small job takes, and rounds the strongest to zero.
@@ -117,7 +117,7 @@ def _log_factorials(*columns: Ints) -> Floats:
     return summed
 
 
-def _tail_ratio(tables: Crossing) -> Floats:
+def _tail_ratio(tables: Contingency) -> Floats:
     """The chance of this overlap or a greater one, over the chance of exactly this one."""
     cells = np.stack(tables.cells()).astype(np.float64)
     ratio, term = np.ones((2, cells.shape[1]))
@@ -139,8 +139,8 @@ def _tail_ratio(tables: Crossing) -> Floats:
 
 def _least(
     rules: RuleTable,
-    parts: Table,
-    statistic: Callable[[Crossing], Floats],
+    parts: Triples,
+    statistic: Callable[[Contingency], Floats],
     sides: Sequence[int],
     cutoff: float,
     with_whole: bool = False,
@@ -156,7 +156,7 @@ def _least(
     plain = is_single[:, sides].any(axis=1) | with_whole
     scores = np.full(len(parts), np.inf)
     both, left, right = counts[plain].T
-    scores[plain] = statistic(Crossing(both, left, right, np.full(len(both), rules.baskets)))
+    scores[plain] = statistic(Contingency(both, left, right, np.full(len(both), rules.baskets)))
     for side in sides:
         longer = np.flatnonzero(~is_single[:, side] & (scores > cutoff))
         for places, items in by_length(itemsets.members, parts[longer, side]):
@@ -164,7 +164,7 @@ def _least(
             for column in items.T:
                 is_open = scores[group] > cutoff
                 rows, word = group[is_open], index.word_of_item[column[is_open]]
-                tables = Crossing(
+                tables = Contingency(
                     counts[rows, WHOLE],
                     counts[rows, side],
                     index.count(index.keys[parts[rows, WHOLE]] - word),

@@ -3,11 +3,11 @@
 import numpy as np
 
 from veilmine.rules.tables import ItemsetTable, RuleTable
-from veilmine_common.patterns import COUNT, ITEM, PARENT, ROOT, Table
+from veilmine_common.patterns import COUNT, ITEM, PARENT, ROOT, Triples
 from veilmine_common.ragged import Ints, Ragged
 
 
-def lengths_of(tree: Table) -> Ints:
+def lengths_of(tree: Triples) -> Ints:
     """The number of items in each row. Each pass doubles the steps that it has counted."""
     ancestors = np.ascontiguousarray(tree[:, PARENT])
     lengths: Ints = (np.arange(len(tree)) != ROOT).astype(np.int32)
@@ -18,7 +18,7 @@ def lengths_of(tree: Table) -> Ints:
 
 
 def order_itemsets(
-    tree: Table, length_of_row: Ints, item_of_label: Ints, names: tuple[str, ...]
+    tree: Triples, length_of_row: Ints, item_of_label: Ints, names: tuple[str, ...]
 ) -> tuple[ItemsetTable, Ints]:
     """The itemsets by length and then by name, and the position that each row of the tree got.
 
@@ -47,7 +47,7 @@ def order_itemsets(
     return ItemsetTable(names, members, tree[rows, COUNT].astype(np.int64)), position_of_row
 
 
-def order_rules(itemsets: ItemsetTable, parts: Table, baskets: int) -> RuleTable:
+def order_rules(itemsets: ItemsetTable, parts: Triples, baskets: int) -> RuleTable:
     """The rules by falling confidence, then by falling count, then as their sides are."""
     whole, antecedent, consequent = parts.T
     count = itemsets.counts[whole]

@@ -14,7 +14,7 @@ from veilmine.io.formulas import unguard_formula
 from veilmine.io.names import columns_named, split_names
 from veilmine.io.numbers import parse_whole, value_of
 from veilmine.io.opening import sheets_in
-from veilmine.io.table import Start, choose_start
+from veilmine.io.table import TableStart, choose_start
 from veilmine.io.text import TextFile, without_options
 from veilmine.rules.provenance import FIELDS, Provenance
 from veilmine.rules.rule import Itemset, Rule
@@ -146,7 +146,7 @@ def _records(path: Path, fields: Sequence[str], refusal: str, top_only: bool = F
             start.file.warn_if_guessed()
 
 
-def _table_records(start: Start, fields: Sequence[str]) -> _Records:
+def _table_records(start: TableStart, fields: Sequence[str]) -> _Records:
     places = {field: at for field in fields for at in columns_named(start.header, field)[:1]}
     for batch in start.body(refuses_wider=False).numbered_columns(places.values()):
         cells: dict[str, list[Any]] = {
@@ -158,7 +158,7 @@ def _table_records(start: Start, fields: Sequence[str]) -> _Records:
             yield line, dict(zip(cells, row, strict=True))
 
 
-def _top(start: Start) -> Start:
+def _top(start: TableStart) -> TableStart:
     file = start.file
     under = file.without_first_rows(start.skipped_rows + _TOP_ROWS, start.separator).utf8
     top = file.utf8[: len(file.utf8) - len(under)]

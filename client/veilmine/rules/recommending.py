@@ -11,7 +11,7 @@ import numpy as np
 from veilmine.io.names import did_you_mean, name_key, quoted
 from veilmine.io.values import plain_text
 from veilmine.rules.reading import each_rule, is_large
-from veilmine.rules.result import MiningResult
+from veilmine.rules.result import BaseMiningResult
 from veilmine.rules.rule import Rule, only_rules
 from veilmine.rules.tables import RuleTable
 from veilmine.thresholds import parse_count
@@ -50,7 +50,7 @@ class _InCart(dict[str, bool]):
 
 
 def recommend(
-    rules: MiningResult | PathLike | Iterable[Rule], cart: str | Iterable[str], *, top: int = 5
+    rules: BaseMiningResult | PathLike | Iterable[Rule], cart: str | Iterable[str], *, top: int = 5
 ) -> Recommendations:
     """The items that this cart makes likelier than usual, each once and none from the cart.
 
@@ -88,9 +88,11 @@ def _hint(name: str, known: list[str]) -> str:
     return did_you_mean(name, known)
 
 
-def _applying(rules: MiningResult | PathLike | Iterable[Rule], in_cart: _InCart) -> Iterator[Rule]:
+def _applying(
+    rules: BaseMiningResult | PathLike | Iterable[Rule], in_cart: _InCart
+) -> Iterator[Rule]:
     """The rules with all of their left side in the cart, and none of their right."""
-    if isinstance(rules, MiningResult):
+    if isinstance(rules, BaseMiningResult):
         rules = rules.rules
     if isinstance(rules, str | os.PathLike):
         rules = _of_file(Path(rules), in_cart)

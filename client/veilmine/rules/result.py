@@ -128,9 +128,6 @@ class BaseMiningResult:
         return "" if has_found else _what_to_try(self)
 
 
-MiningResult = BaseMiningResult  # HANDOVER
-
-
 def _what_to_try(result: BaseMiningResult) -> str:
     itemsets = result.mined.itemsets
     if result.asked.max_length == 1 and result.min_confidence is not None:

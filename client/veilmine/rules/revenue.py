@@ -14,15 +14,15 @@ _BASKETS_AT_ONCE = 2**13
 _CELLS_AT_ONCE = 2**20
 
 
-class Takings:
+class ItemsetRevenue:
     """The revenue of itemsets in some baskets with prices. Each is added up only once."""
 
     def __init__(self, baskets: Baskets) -> None:
         self._baskets = baskets
         self._known: WeakKeyDictionary[Ragged, Floats] = WeakKeyDictionary()
 
-    def __reduce__(self) -> tuple[type["Takings"], tuple[Baskets]]:
-        return Takings, (self._baskets,)
+    def __reduce__(self) -> tuple[type["ItemsetRevenue"], tuple[Baskets]]:
+        return ItemsetRevenue, (self._baskets,)
 
     def behind(self, members: Ragged, itemsets: Ints) -> Floats:
         """The revenue of the itemsets in these rows of `members`."""

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from veilmine.phrasing import counted
 from veilmine.randomness import secret_words
 from veilmine.rules import frames
-from veilmine.rules.revenue import Takings
+from veilmine.rules.revenue import ItemsetRevenue
 from veilmine.rules.rule import Itemset, Rule, measure
-from veilmine_common.patterns import ANTECEDENT, CONSEQUENT, WHOLE, Table
+from veilmine_common.patterns import ANTECEDENT, CONSEQUENT, WHOLE, Triples
 from veilmine_common.ragged import Floats, Ints, Mask, Ragged
 
 Keys = NDArray[np.uint64]
@@ -136,10 +136,10 @@ class RuleTable(_LazySequence[Rule]):
 
     itemsets: ItemsetTable
     # Positions in `itemsets`: whole, antecedent, consequent.
-    parts: Table
+    parts: Triples
     baskets: int
     # If the sales have prices.
-    takings: Takings | None = None
+    itemset_revenue: ItemsetRevenue | None = None
 
     def __len__(self) -> int:
         return len(self.parts)
@@ -188,9 +188,9 @@ class RuleTable(_LazySequence[Rule]):
 
     def revenue(self) -> Floats | None:
         """Each rule's revenue, or None if the sales have no prices."""
-        if self.takings is None:
+        if self.itemset_revenue is None:
             return None
-        return self.takings.behind(self.itemsets.members, self.parts[:, WHOLE])
+        return self.itemset_revenue.behind(self.itemsets.members, self.parts[:, WHOLE])
 
     def _frame_columns(self, counts: bool) -> frames.ResultColumns:
         columns: frames.ResultColumns = {**self.sides(), **self.measures()}

@@ -10,7 +10,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from veilmine.io import arrow_text, formulas, names
-from veilmine.io.arrow_text import Texts
+from veilmine.io.arrow_text import TextArray
 from veilmine.io.column import Column
 from veilmine.rules.frames import NameLists, ResultColumns
 from veilmine_common.machine import usable_cores
@@ -53,7 +53,7 @@ def write_text(
             file.writelines(threads.map(lines, starts[done : done + _BLOCKS_AT_ONCE]))
 
 
-def _item_list_renderer(item_names: Sequence[str], form: str) -> Callable[[NameLists], Texts]:
+def _item_list_renderer(item_names: Sequence[str], form: str) -> Callable[[NameLists], TextArray]:
     """A function that writes a column of itemsets as cells.
 
     What opens and closes a cell depends on its first item, and on whether others follow.
@@ -71,7 +71,7 @@ def _item_list_renderer(item_names: Sequence[str], form: str) -> Callable[[NameL
         openings, closings = (list(mark * 2 * len(written)) for mark in "[]")
     texts, before, after = map(arrow_text.from_strings, (written, openings, closings))
 
-    def render(column: NameLists) -> Texts:
+    def render(column: NameLists) -> TextArray:
         members = column.members.reordered(column.positions)
         cases = 2 * members.values[members.starts[:-1]] + (members.lengths() > 1)
         lists = arrow_text.listed(arrow_text.picked(texts, members.values), members.starts, ", ")
@@ -82,7 +82,7 @@ def _item_list_renderer(item_names: Sequence[str], form: str) -> Callable[[NameL
     return render
 
 
-def _cells(column: Column | NDArray[Any], form: str) -> Texts | str:
+def _cells(column: Column | NDArray[Any], form: str) -> TextArray | str:
     # One value in every row is converted once. Only such a column is of text.
     if isinstance(column, Column):
         (text,) = column.texts

@@ -11,7 +11,7 @@ from veilmine.io.formulas import unguard_formula
 from veilmine.io.names import quoted, tidy
 from veilmine.phrasing import counted
 from veilmine.sales import basket_ids
-from veilmine.sales.baskets import Baskets, Lines, name_items
+from veilmine.sales.baskets import Baskets, PurchaseLines, name_items
 from veilmine.sales.merging import joined
 from veilmine.sales.money import Amounts, whole_parts
 from veilmine.sales.purchases import Part
@@ -60,7 +60,7 @@ def assemble(parts: Iterable[Part], ignore: Sequence[str], shared_ids: str | Non
         remarks += conflicts
     if titles:
         renumbered = baskets if rows else (np.cumsum(lengths > 0) - 1)[baskets]
-        lines = Lines(
+        lines = PurchaseLines(
             renumbered.astype(np.int32),
             items.astype(np.int32),
             dict(zip(titles, others, strict=True)),

@@ -20,7 +20,7 @@ from veilmine_common.ragged import Floats, Ints, Mask, Ragged, tally
 
 
 @dataclass(frozen=True, eq=False)
-class Lines:
+class PurchaseLines:
     """Every purchase in the order of the file, repeats too, with its cells in other columns."""
 
     baskets: Ints
@@ -29,9 +29,9 @@ class Lines:
     # The column that identifies a basket on its own, if one does.
     id_column: str | None = None
 
-    def at(self, rows: Ints | Mask | slice) -> "Lines":
+    def at(self, rows: Ints | Mask | slice) -> "PurchaseLines":
         columns = {title: column.at(rows) for title, column in self.columns.items()}
-        return Lines(self.baskets[rows], self.items[rows], columns, self.id_column)
+        return PurchaseLines(self.baskets[rows], self.items[rows], columns, self.id_column)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,7 +46,7 @@ class Baskets:
     # The files that were read, which no output may overwrite.
     paths: tuple[Path, ...] = ()
     # Present if other columns were asked for.
-    lines: Lines | None = None
+    lines: PurchaseLines | None = None
     # The money of each purchase in `contents.values`, if the sales have prices.
     money: Amounts | None = None
     # One for each item, if a column of categories was named.

@@ -21,7 +21,7 @@ _SAME = ReadingChoice("an id means one basket in all files", {"shared_ids": "sam
 
 
 @dataclass(frozen=True, eq=False)
-class Overlap:
+class FileOverlap:
     """What the files have in common. The overlaps of disjoint sets of baskets add up."""
 
     # For each file: its baskets, those that have other items elsewhere, and the first such place.
@@ -31,8 +31,8 @@ class Overlap:
     joined_baskets: int = 0
     copied_lines: int = 0
 
-    def __add__(self, other: "Overlap") -> "Overlap":
-        return Overlap(
+    def __add__(self, other: "FileOverlap") -> "FileOverlap":
+        return FileOverlap(
             self.baskets + other.baskets,
             self.conflicting + other.conflicting,
             np.minimum(self.first_conflict, other.first_conflict),
@@ -99,7 +99,7 @@ def joined(parts: list[Part], shared_ids: str | None) -> Purchases:
     return _in_one_currency(less_refunds(whole, files, back, their_files))
 
 
-def without_copies(baskets: Ints, items: Ints, sizes: Ints, cuts: Ints) -> tuple[Mask, Overlap]:
+def without_copies(baskets: Ints, items: Ints, sizes: Ints, cuts: Ints) -> tuple[Mask, FileOverlap]:
     """Which lines are not in a later copy of their order, and the files' overlap.
 
     `sizes` counts the lines of each file in turn. `cuts` are the baskets with which one file ends
@@ -122,7 +122,7 @@ def without_copies(baskets: Ints, items: Ints, sizes: Ints, cuts: Ints) -> tuple
     )
     differing = np.flatnonzero(is_shared & ~is_copy)
     conflicting = files_of_basket.reordered(np.setdiff1d(differing, cuts))
-    return is_kept, Overlap(
+    return is_kept, FileOverlap(
         tally(files_of_basket.values, len(sizes)),
         tally(conflicting.values, len(sizes)),
         _first_conflicts(conflicting, len(sizes)),

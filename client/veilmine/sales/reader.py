@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -26,11 +26,9 @@ from veilmine.sales.collecting import collect, collect_in_batches, without_count
 from veilmine.sales.detection import spmf
 from veilmine.sales.detection.detect import detect_layout, out_of_one_column, sheet_of_sales
 from veilmine.sales.layout import Layout
-from veilmine.sales.options import Files, Frame, SalesOptions, is_frame
+from veilmine.sales.options import Files, SalesOptions, is_frame
 from veilmine.sales.purchases import Part, Purchases
 from veilmine_common.errors import InputError
-
-__all__ = ["Frame", "is_frame"]
 
 
 @dataclass(frozen=True)
@@ -122,9 +120,6 @@ class SalesFile(SalesOptions):
         baskets = assemble(parts, tuple(self.ignore), self.shared_ids)
         return replace(baskets, paths=files_behind(self.paths))
 
-    def reader(self) -> Self:
-        return self
-
     def parts_of_file(self, path: Path) -> Iterator[Part]:
         """The purchases of one file, or of each of its chosen sheets."""
         return map(_as_part, self._tables_in(path))
@@ -187,9 +182,7 @@ class SalesFile(SalesOptions):
         return SalesTable(file, self, layout, name_of_number)
 
 
-Reader = SalesFile
-
-Source = Files | SalesFile | Baskets | Iterable[Iterable[str | int]]
+SalesSource = Files | SalesFile | Baskets | Iterable[Iterable[str | int]]
 
 
 def read_baskets(path: Files, **options: Any) -> Baskets:
@@ -200,7 +193,7 @@ def read_baskets(path: Files, **options: Any) -> Baskets:
     return SalesFile(path, **options).read()
 
 
-def identified(source: Source) -> SalesFile | Baskets:
+def identified(source: SalesSource) -> SalesFile | Baskets:
     """The source as a `SalesFile`, or as `Baskets` if it is already in memory.
 
     No file is read yet, so that its paths can be checked against the outputs.
@@ -219,7 +212,7 @@ def identified(source: Source) -> SalesFile | Baskets:
     return SalesFile(entries) if any(map(_is_path, first)) else baskets_from_lists(entries)
 
 
-def with_options(source: Source, options: Mapping[str, Any]) -> Source:
+def with_options(source: SalesSource, options: Mapping[str, Any]) -> SalesSource:
     """The source with these reading options.
 
     They are a function's spare keywords, so any that is not for reading is a TypeError.
@@ -233,12 +226,12 @@ def with_options(source: Source, options: Mapping[str, Any]) -> Source:
     return replace(as_file(source, f"`{next(iter(options))}`"), **options)
 
 
-def as_baskets(source: Source) -> Baskets:
+def as_baskets(source: SalesSource) -> Baskets:
     sales = identified(source)
     return sales.read() if isinstance(sales, SalesFile) else sales
 
 
-def as_file(source: Source, needed_by: str) -> SalesFile:
+def as_file(source: SalesSource, needed_by: str) -> SalesFile:
     """The source as a `SalesFile`. Baskets in memory are refused, naming what needs a file."""
     if not isinstance(sales := identified(source), SalesFile):
         raise InputError(f"{needed_by} needs the sales in a file. Give a path or a SalesFile.")

@@ -18,7 +18,7 @@ REFUNDED = "cancelled by a refund"
 VOIDED, CANCELLED = np.inf, np.nan
 
 
-class Lines(NamedTuple):
+class ItemQuantities(NamedTuple):
     """Sold or refunded lines, as much of them as it takes to match the two."""
 
     baskets: Ints
@@ -27,11 +27,13 @@ class Lines(NamedTuple):
     files: Ints
     quantities: Quantities
 
-    def at(self, rows: Ints | Mask) -> "Lines":
-        return Lines(self.baskets[rows], self.items[rows], self.files[rows], self.quantities[rows])
+    def at(self, rows: Ints | Mask) -> "ItemQuantities":
+        return ItemQuantities(
+            self.baskets[rows], self.items[rows], self.files[rows], self.quantities[rows]
+        )
 
 
-def shares_left(sales: Lines, refunds: Lines) -> tuple[Ints, Floats]:
+def shares_left(sales: ItemQuantities, refunds: ItemQuantities) -> tuple[Ints, Floats]:
     """The sold lines that a refund touches, and the share of each that is left, from 0 to 1."""
     lines = np.flatnonzero(np.isin(sales.baskets, refunds.baskets))
     sales = sales.at(lines)
@@ -82,8 +84,8 @@ def less_refunds(sold: Purchases, files: Ints, back: Purchases, their_files: Int
     near = np.flatnonzero(looked_up(has_refund, sold.baskets))
     names = Stack([sold.spellings.at(near), back.spellings]).column().mapped(name_key)
     items, their_items = np.split(names.codes, [len(near)])
-    sales = Lines(sold.baskets[near], items, files[near], sold.quantities_or_ones()[near])
-    returns = Lines(back.baskets, their_items, their_files, back.quantities_or_ones())
+    sales = ItemQuantities(sold.baskets[near], items, files[near], sold.quantities_or_ones()[near])
+    returns = ItemQuantities(back.baskets, their_items, their_files, back.quantities_or_ones())
     lines, shares = shares_left(sales, returns)
     if sold.amounts is not None:
         # A refund that names its money takes back that much, and any other its share by quantity.

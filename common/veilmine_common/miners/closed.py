@@ -16,7 +16,7 @@ from veilmine_common.miners.kernel import inner_kernel
 from veilmine_common.miners.parallel import Appender
 from veilmine_common.miners.projection import Projection, merged, project
 from veilmine_common.miners.tree import ABSENT, SCRATCH_FULL, TABLE_FULL, SearchBounds
-from veilmine_common.patterns import COUNT, ITEM, PARENT, ROOT, Table
+from veilmine_common.patterns import COUNT, ITEM, PARENT, ROOT, Triples
 from veilmine_common.protocol import limits
 from veilmine_common.ragged import Ints, Words
 
@@ -65,7 +65,7 @@ def _mine_items(
     only_maximal: bool,
     scratch: _Scratch,
     items: Ints,
-    tree: Table,
+    tree: Triples,
     size: int,
 ) -> int:
     """Append the closed or maximal itemsets whose rarest item is one of these."""
@@ -97,7 +97,7 @@ def _descend(
     bounds: SearchBounds,
     only_maximal: bool,
     scratch: _Scratch,
-    tree: Table,
+    tree: Triples,
     size: int,
 ) -> int:
     """Search depth first from one item, whose candidates end at `stop`. Return the tree's size."""
@@ -190,7 +190,7 @@ def _intersect_all(
 
 
 @inner_kernel
-def _write_path(path: Ints, length: int, count: int, tree: Table, size: int) -> int:
+def _write_path(path: Ints, length: int, count: int, tree: Triples, size: int) -> int:
     """Append the steps of the path that have no row yet, and give the last one its count."""
     for step in range(length):
         if path[step, _ROW] == ABSENT:

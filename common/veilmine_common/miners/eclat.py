@@ -14,7 +14,7 @@ from veilmine_common.miners.kernel import inner_kernel, popcount, signed, unsign
 from veilmine_common.miners.projection import PLANES, Extent, Projection
 from veilmine_common.miners.tree import SCRATCH_FULL, TABLE_FULL, SearchBounds
 from veilmine_common.miners.vectors import WORDS_PER_BLOCK, intersect_blocks
-from veilmine_common.patterns import COUNT, ITEM, PARENT, Table
+from veilmine_common.patterns import COUNT, ITEM, PARENT, Triples
 from veilmine_common.ragged import Ints, Words
 
 # A level of the search: the rows of its children, the next one to extend, where its data begins,
@@ -91,7 +91,7 @@ def descend_bitmaps(
     levels: Ints,
     start_depth: int,
     bounds: SearchBounds,
-    tree: Table,
+    tree: Triples,
     size: int,
 ) -> int:
     """Mine everything under level `start_depth`, whose bitmaps `fill_bitmaps` wrote."""
@@ -150,7 +150,7 @@ def open_level(
 
 
 @inner_kernel
-def copy_later_siblings(tree: Table, row: int, size: int, bounds: SearchBounds) -> int:
+def copy_later_siblings(tree: Triples, row: int, size: int, bounds: SearchBounds) -> int:
     """Put the row's later siblings, and all that lies under them, under the row too."""
     shift = size - row - 1
     if size + shift > bounds.max_size:

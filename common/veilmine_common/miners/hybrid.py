@@ -24,7 +24,7 @@ from veilmine_common.miners.parallel import Appender, Grow
 from veilmine_common.miners.projection import Extent, Projection, merged, project
 from veilmine_common.miners.tree import SCRATCH_FULL, TABLE_FULL, SearchBounds
 from veilmine_common.miners.vectors import CELLS_PER_BLOCK
-from veilmine_common.patterns import COUNT, ITEM, PARENT, Table
+from veilmine_common.patterns import COUNT, ITEM, PARENT, Triples
 from veilmine_common.ragged import Ints, Words
 
 # The table is full long before an itemset is this long.
@@ -46,8 +46,8 @@ class _Scratch(NamedTuple):
 
 
 def mine(
-    database: Database, bounds: SearchBounds, singles: Table, grow: Grow, is_eclat: bool = False
-) -> Table:
+    database: Database, bounds: SearchBounds, singles: Triples, grow: Grow, is_eclat: bool = False
+) -> Triples:
     """Add every longer itemset to the single items. Plain Eclat takes bitmaps wherever they fit."""
     return grow(singles, partial(appender, database, bounds, is_eclat))
 
@@ -72,7 +72,7 @@ def _mine_items(
     bounds: SearchBounds,
     scratch: _Scratch,
     items: Ints,
-    tree: Table,
+    tree: Triples,
     size: int,
 ) -> int:
     """Append all that lies under these single items."""
@@ -117,7 +117,7 @@ def _mine_items(
 
 @inner_kernel
 def _append_extensions(
-    projection: Projection, extent: Extent, row: int, first_sibling: int, tree: Table, size: int
+    projection: Projection, extent: Extent, row: int, first_sibling: int, tree: Triples, size: int
 ) -> int:
     for slot in range(extent.extensions):
         tree[size + slot, PARENT] = row

@@ -13,22 +13,22 @@ from veilmine_common.errors import LimitError
 from veilmine_common.machine import usable_cores
 from veilmine_common.miners.kernel import inner_kernel
 from veilmine_common.miners.tree import SCRATCH_FULL, TABLE_FULL
-from veilmine_common.patterns import COUNT, ITEM, PARENT, Table
+from veilmine_common.patterns import COUNT, ITEM, PARENT, Triples
 from veilmine_common.ragged import Ints
 
 # Takes a chunk, a table and its size, and returns the new size, TABLE_FULL or SCRATCH_FULL.
-Appender = Callable[[Ints, Table, int], int]
+Appender = Callable[[Ints, Triples, int], int]
 # Makes one thread's appender, given a factor for its scratch space: 1, and more if that was short.
 Appenders = Callable[[int], Appender]
 # Runs appenders over a search's items, and returns the given tree with their rows after it.
-Grow = Callable[[Table, Appenders], Table]
+Grow = Callable[[Triples, Appenders], Triples]
 
 
 class Workload(NamedTuple):
     """A workload is a table to be filled: its first rows, the chunks of input, and its limit."""
 
     # Every thread's table begins with these rows.
-    head: Table
+    head: Triples
     chunks: Sequence[Ints]
     appenders: Appenders
     max_size: int
@@ -42,18 +42,18 @@ class Workload(NamedTuple):
 class _Span(NamedTuple):
     """A span is the rows that one chunk gave, in the table of the thread that took it."""
 
-    table: Table
+    table: Triples
     start: int
     stop: int
 
 
-def run(workload: Workload, report: Callable[[int, int], None]) -> Table:
+def run(workload: Workload, report: Callable[[int, int], None]) -> Triples:
     """Return the head and then each chunk's rows, which is the same on any number of cores."""
     spans: dict[int, _Span] = {}
     waiting, stopped = deque(range(len(workload.chunks))), threading.Event()
     sizes = [0] * min(usable_cores(), max(len(workload.chunks), 1))
 
-    def work(thread: int, append: Appender, table: Table) -> None:
+    def work(thread: int, append: Appender, table: Triples) -> None:
         size, growth = len(workload.head), 1
         # The first thread works from the front, so its rows are already where they belong.
         take = waiting.pop if thread else waiting.popleft
@@ -94,7 +94,7 @@ def run(workload: Workload, report: Callable[[int, int], None]) -> Table:
     return table[: len(workload.head) + sum(sizes)]
 
 
-def _table(workload: Workload) -> Table:
+def _table(workload: Workload) -> Triples:
     # Pages that are never written cost no memory.
     table = np.empty((workload.max_size + workload.slack, 3), dtype=np.int32)
     table[: len(workload.head)] = workload.head
@@ -102,7 +102,7 @@ def _table(workload: Workload) -> Table:
 
 
 def _gather(
-    workload: Workload, spans: list[_Span], table: Table, size: int, pool: Executor
+    workload: Workload, spans: list[_Span], table: Triples, size: int, pool: Executor
 ) -> None:
     """Move the pieces to follow the table's first `size` rows."""
     starts = itertools.accumulate((stop - start for _, start, stop in spans), initial=size)
@@ -121,7 +121,7 @@ def _gather(
 
 
 @inner_kernel
-def _move_rows(rows: Table, into: Table, unmoved: int, shift: int) -> None:
+def _move_rows(rows: Triples, into: Triples, unmoved: int, shift: int) -> None:
     """Copy rows, and shift their pointers to any parent beyond the first `unmoved` rows."""
     for row in range(len(rows)):
         parent = rows[row, PARENT]

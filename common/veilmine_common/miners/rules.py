@@ -8,7 +8,7 @@ import numpy as np
 from veilmine_common.miners import parallel
 from veilmine_common.miners.kernel import kernel
 from veilmine_common.miners.tree import TABLE_FULL, Children, find_subset, index_children, read_path
-from veilmine_common.patterns import ANTECEDENT, CONSEQUENT, COUNT, WHOLE, Table
+from veilmine_common.patterns import ANTECEDENT, CONSEQUENT, COUNT, WHOLE, Triples
 from veilmine_common.progress import OnProgress, Stage
 from veilmine_common.protocol import limits
 from veilmine_common.protocol.limits import LONGEST_ITEMSET
@@ -17,7 +17,9 @@ from veilmine_common.ragged import Ints
 _ITEMSETS_PER_CHUNK = 2**12
 
 
-def derive_rules(tree: Table, min_confidence: Fraction | None, on_progress: OnProgress) -> Table:
+def derive_rules(
+    tree: Triples, min_confidence: Fraction | None, on_progress: OnProgress
+) -> Triples:
     """Return every rule that reaches the confidence, as three rows of the tree for each."""
     none = np.empty((0, 3), dtype=np.int32)
     if min_confidence is None:
@@ -35,12 +37,12 @@ def derive_rules(tree: Table, min_confidence: Fraction | None, on_progress: OnPr
 
 @kernel
 def _split_itemsets(
-    tree: Table,
+    tree: Triples,
     children: Children,
     numerator: int,
     denominator: int,
     wholes: Ints,
-    rules: Table,
+    rules: Triples,
     size: int,
 ) -> int:
     """Append the confident ways to split each of `wholes` into antecedent and consequent."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from veilmine_common.miners.kernel import inner_kernel, kernel
-from veilmine_common.patterns import COUNT, ITEM, PARENT, ROOT, Table
+from veilmine_common.patterns import COUNT, ITEM, PARENT, ROOT, Triples
 from veilmine_common.ragged import Ints, Words
 
 # What a kernel returns, in place of the table's new size, when the result cannot fit.
@@ -39,7 +39,7 @@ class Children(NamedTuple):
     items: Ints
 
 
-def index_children(tree: Table) -> Children:
+def index_children(tree: Triples) -> Children:
     starts = np.zeros(len(tree) + 1, dtype=np.int64)
     children = Children(starts, *np.empty((2, len(tree) - 1), dtype=np.int32))
     _index(tree, children)
@@ -47,7 +47,7 @@ def index_children(tree: Table) -> Children:
 
 
 @inner_kernel
-def append(tree: Table, size: int, parent: int, item: int, count: int) -> int:
+def append(tree: Triples, size: int, parent: int, item: int, count: int) -> int:
     """Add a row to the tree, and return its new size or TABLE_FULL."""
     if size == len(tree):
         return TABLE_FULL
@@ -78,7 +78,7 @@ def find_child(children: Children, row: int, item: int) -> int:
 
 
 @inner_kernel
-def read_path(tree: Table, row: int, path: Ints) -> int:
+def read_path(tree: Triples, row: int, path: Ints) -> int:
     """Write the row's items into `path`, ascending, and return how many they are."""
     length = 0
     ancestor = row
@@ -105,7 +105,7 @@ def find_subset(children: Children, path: Ints, length: int, chosen: int) -> int
 
 
 @kernel
-def sum_along_paths(tree: Table, weights: Words) -> Words:
+def sum_along_paths(tree: Triples, weights: Words) -> Words:
     """Return, for each row, the sum of its items' weights modulo 2**64."""
     sums = np.zeros(len(tree), dtype=np.uint64)
     for row in range(1, len(tree)):
@@ -114,7 +114,7 @@ def sum_along_paths(tree: Table, weights: Words) -> Words:
 
 
 @inner_kernel
-def _index(tree: Table, children: Children) -> None:
+def _index(tree: Triples, children: Children) -> None:
     starts, total = children.starts, 0
     for row in range(1, len(tree)):
         starts[tree[row, PARENT] + 1] += 1

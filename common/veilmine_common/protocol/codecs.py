@@ -11,7 +11,7 @@ from fractions import Fraction
 import numpy as np
 
 from veilmine_common.errors import malformed
-from veilmine_common.patterns import Patterns, Table, Task
+from veilmine_common.patterns import Patterns, Task, Triples
 from veilmine_common.protocol import limits
 from veilmine_common.ragged import Ints, Ragged
 from veilmine_common.wire import mining_pb2 as wire
@@ -201,10 +201,10 @@ def _slices(parts: Iterable[wire.RequestPart]) -> Iterator[wire.BitmapSlice]:
         yield from part.bitmaps.slices
 
 
-def _in_parts(table: Table) -> Iterator[bytes]:
+def _in_parts(table: Triples) -> Iterator[bytes]:
     for start in range(0, len(table), _ROWS_PER_PART):
         yield table[start : start + _ROWS_PER_PART].astype(_CELL).tobytes()
 
 
-def _as_table(content: bytearray) -> Table:
+def _as_table(content: bytearray) -> Triples:
     return np.frombuffer(content, dtype=_CELL).reshape(-1, 3)

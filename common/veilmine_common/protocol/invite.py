@@ -3,14 +3,12 @@
 import json
 import re
 from dataclasses import dataclass, field
-from pathlib import Path  # HANDOVER
 from typing import Self
 
 from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric import ed25519
 
 from veilmine_common.errors import InputError
-from veilmine_common.files import read_input  # HANDOVER
 
 _ADDRESS = re.compile(r"(?P<host>[A-Za-z0-9._-]+|\[[0-9A-Fa-f:.]+\]):(?P<port>[0-9]{1,5})")
 
@@ -96,7 +94,3 @@ class Invite:
         ):
             raise unusable from None
         return invite
-
-    @classmethod  # HANDOVER
-    def load(cls, path: Path) -> Self:  # HANDOVER
-        return cls.from_json(read_input(path, 64 * 2**10), str(path))  # HANDOVER

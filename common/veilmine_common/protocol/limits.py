@@ -3,13 +3,7 @@
 A bound that only one party applies stands beside its code. docs/limits.md lists both kinds.
 """
 
-from dataclasses import dataclass
-
 from veilmine_common.errors import LimitError
-
-MAX_FILE_BYTES = 4 * 2**30
-MAX_KEY_FILE_BYTES = 2**10
-MAX_CERTIFICATE_BYTES = 2**20
 
 MAX_BASKETS = 100_000_000
 MAX_SYMBOLS = 2_000_000
@@ -22,10 +16,6 @@ LONGEST_ITEMSET = (MAX_ITEMSETS + 1).bit_length() - 1
 
 # For each thread, in the search for closed or maximal itemsets.
 MAX_CLOSED_BYTES = 2**31
-
-# mlxtend holds a baskets x symbols table, and a Python object for each itemset.
-MLXTEND_MAX_CELLS = 500_000_000
-MLXTEND_MAX_ITEMSETS = 1_000_000
 
 # A provider holds 16,384 rows of every item at once, and a client one number for each cell.
 MAX_BLIND_ITEMS = 4096
@@ -42,36 +32,8 @@ MAX_DENOMINATOR = 2**31 - 1
 PART_BYTES = 2**20
 MAX_MESSAGE_BYTES = 4 * 2**20
 MAX_BATCHES_PER_CALL = 1024
-MAX_OPEN_CALLS = 256
-MAX_OPEN_CALLS_PER_TENANT = 32
 # The longest deadline. It is what ends a call whose other side has fallen silent.
 MAX_CALL_SECONDS = 300
-# How often a round is started again after losing its worker.
-MAX_RERUNS = 2
-
-
-@dataclass(frozen=True)
-class ProviderLimits:
-    """What an operator can change with `serve --limit NAME=VALUE`. All count rounds."""
-
-    workers: int = 3
-    workers_per_tenant: int = 2
-    round_seconds: int = 3600
-    # 0 stands for a quarter of the machine's memory, and at least 2 GB.
-    round_memory_mb: int = 0
-    upload_mb: int = 8000
-    result_mb: int = 8000
-    queue: int = 256
-    queue_per_tenant: int = 32
-    storage_mb_per_tenant: int = 16_000
-    # Left free for the database, so that jobs can still end and be deleted.
-    spare_disk_mb: int = 100
-    rounds_per_day: int = 10_000
-    worker_seconds_per_day: int = 12 * 3600
-    retention_seconds: int = 7 * 24 * 3600
-    # For an unfinished upload, or a result whose client was waiting and did not take it.
-    abandon_seconds: int = 24 * 3600
-    drain_seconds: int = 30
 
 
 def too_many_itemsets(limit: int) -> LimitError:

@@ -6,7 +6,6 @@ import grpc
 from google.protobuf.message import DecodeError, Message
 
 from veilmine_common import errors
-from veilmine_common.errors import malformed as malformed  # HANDOVER
 from veilmine_common.progress import Stage
 from veilmine_common.wire import mining_pb2 as wire
 

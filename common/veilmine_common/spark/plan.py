@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veilmine_common.errors import LimitError
-from veilmine_common.patterns import PARENT, Table, Task, single_items
+from veilmine_common.patterns import PARENT, Task, Triples, single_items
 from veilmine_common.progress import OnProgress, Stage, ignore_progress
 from veilmine_common.protocol import limits
 from veilmine_common.ragged import Ints, Ragged
@@ -50,7 +50,7 @@ def find_itemsets(
     task: Task,
     on_progress: OnProgress,
     max_itemsets: int = limits.MAX_ITEMSETS,
-) -> Table:
+) -> Triples:
     """Return the tree that `native.find_itemsets` does, with its rows perhaps in another order.
 
     A block has one row of labels for each of its baskets, and `counts` has every label's count over
@@ -182,7 +182,7 @@ def _mine_group(
     max_itemsets: int,
     group: int,
     shares: Iterable[tuple[int, Tails]],
-) -> tuple[int, Table]:
+) -> tuple[int, Triples]:
     # Only executors need numba.
     from veilmine_common.miners import native
     from veilmine_common.miners.database import Database
@@ -195,7 +195,7 @@ def _mine_group(
     return len(branches), branches
 
 
-def _joined(singles: Table, branches_by_group: list[Table]) -> Table:
+def _joined(singles: Triples, branches_by_group: list[Triples]) -> Triples:
     """Join the groups' trees, each of which numbered its rows from after the single items."""
     tree = np.concatenate([singles, *branches_by_group])
     start = len(singles)

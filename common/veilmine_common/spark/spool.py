@@ -1,7 +1,7 @@
 """Data for the executors that need not fit in the driver's memory, nor lie on a shared disk.
 
 Records are sealed under a fresh key and appended to an unnamed temporary file. A task gets a
-`Ticket`, through Spark's encrypted channel, and fetches its partition from the driver.
+`SpoolTicket`, through Spark's encrypted channel, and fetches its partition from the driver.
 They stay sealed on the way, and Spark can run the task again for as long as the spool is open.
 """
 
@@ -34,7 +34,7 @@ class SpoolError(Exception):
 
 
 @dataclass(frozen=True)
-class Ticket:
+class SpoolTicket:
     """A ticket holds all that a task needs to fetch one partition and open it."""
 
     host: str
@@ -60,19 +60,19 @@ class Ticket:
 class Spool:
     """A spool holds sealed records by partition. One thread fills it, then asks for tickets."""
 
-    def __init__(self, shelves: int) -> None:
+    def __init__(self, partitions: int) -> None:
         self._key = AESGCM.generate_key(256)
         self._cipher = AESGCM(self._key)
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
         self._extents: list[list[tuple[int, int]]] = []
         self._partition_of_name: dict[bytes, int] = {}
-        for _ in range(shelves):
-            self.add_shelf()
+        for _ in range(partitions):
+            self.add_partition()
         self._listener: socket.socket | None = None
         # Closed under a reader's hands, the descriptor could come to mean another file.
         self._reading = threading.Lock()
 
-    def add_shelf(self) -> int:
+    def add_partition(self) -> int:
         partition = self._partition_of_name[secrets.token_bytes(_NAME_BYTES)] = len(self._extents)
         self._extents.append([])
         return partition
@@ -83,7 +83,7 @@ class Spool:
         extents.append((self._file.tell(), len(sealed)))
         self._file.write(sealed)
 
-    def tickets(self, context: "SparkContext") -> list[Ticket]:
+    def tickets(self, context: "SparkContext") -> list[SpoolTicket]:
         """Return a ticket for each partition, and listen on a new port of the driver's address."""
         self._file.flush()
         settings = context.getConf()
@@ -95,7 +95,7 @@ class Spool:
             threading.Thread(target=self._accept, args=[self._listener], daemon=True).start()
         port = self._listener.getsockname()[1]
         return [
-            Ticket(host, port, partition, tuple(size for _, size in extents), name, self._key)
+            SpoolTicket(host, port, partition, tuple(size for _, size in extents), name, self._key)
             for (name, partition), extents in zip(
                 self._partition_of_name.items(), self._extents, strict=True
             )

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from veilmine_common import command_line
-from veilmine_common.protocol.limits import ProviderLimits
+from veilmine_provider.limits import ProviderLimits
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -8,10 +8,10 @@ from functools import partial
 
 from veilmine_common.errors import InputError
 from veilmine_common.protocol.invite import Address
-from veilmine_common.protocol.limits import ProviderLimits
 from veilmine_common.spark.master import DEFAULT_MASTER, Master
 from veilmine_common.spark.session import spark_home
 from veilmine_provider.certificates import Certificates
+from veilmine_provider.limits import ProviderLimits
 from veilmine_provider.logs import log, log_as_json
 from veilmine_provider.monitoring import health_handler, publishing
 from veilmine_provider.scheduling.workers import WorkerRunner, memory_limit_mb

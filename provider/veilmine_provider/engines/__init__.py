@@ -14,13 +14,13 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, cast
 
 from veilmine_common.errors import InputError
-from veilmine_common.patterns import Table, Task
+from veilmine_common.patterns import Task, Triples
 from veilmine_common.progress import OnProgress
 
 if TYPE_CHECKING:
     from veilmine_common.miners.database import Database
 
-FindItemsets = Callable[["Database", Task, OnProgress], Table]
+FindItemsets = Callable[["Database", Task, OnProgress], Triples]
 
 # Imported on first use, as each brings heavy libraries.
 _MODULES = {

@@ -25,7 +25,7 @@ from veilmine_common.miners.tree import (
     index_children,
     read_path,
 )
-from veilmine_common.patterns import ITEM, PARENT, Table
+from veilmine_common.patterns import ITEM, PARENT, Triples
 from veilmine_common.ragged import Ints, Words
 
 
@@ -39,7 +39,7 @@ class _Level(NamedTuple):
     children: Children
 
 
-def mine(database: Database, bounds: SearchBounds, tree: Table, grow: Grow) -> Table:
+def mine(database: Database, bounds: SearchBounds, tree: Triples, grow: Grow) -> Triples:
     """Add one level after another to a tree of the single items."""
     items = np.arange(database.item_count)
     length, start, first_items = 1, 1, items
@@ -65,7 +65,7 @@ def _extend_items(
     min_count: int,
     projection: Projection,
     items: Ints,
-    tree: Table,
+    tree: Triples,
     size: int,
 ) -> int:
     """Append the next level's itemsets that begin with these items."""
@@ -99,7 +99,7 @@ def _join(
     bitmaps: Words,
     words: int,
     min_count: int,
-    tree: Table,
+    tree: Triples,
     size: int,
 ) -> int:
     """Join siblings that begin with `first_item`, and append the frequent candidates."""

@@ -9,8 +9,7 @@ from tenseal import sealapi as seal
 
 from veilmine_common.ckks.parameters import CONJUGATION, SLOTS
 from veilmine_common.ckks.scheme import Scheme, SealObject
-from veilmine_common.errors import VeilmineError
-from veilmine_common.protocol.transport import malformed
+from veilmine_common.errors import VeilmineError, malformed
 from veilmine_provider.child import serving_the_parent
 from veilmine_provider.engines.blind_pool import Piece
 

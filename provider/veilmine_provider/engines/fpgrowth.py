@@ -16,7 +16,7 @@ from veilmine_common.miners.database import (
 from veilmine_common.miners.kernel import kernel, signed
 from veilmine_common.miners.parallel import Grow
 from veilmine_common.miners.tree import TABLE_FULL, SearchBounds, append
-from veilmine_common.patterns import Table
+from veilmine_common.patterns import Triples
 from veilmine_common.protocol.limits import LONGEST_ITEMSET
 from veilmine_common.ragged import Ints
 
@@ -31,13 +31,13 @@ class FpTree(NamedTuple):
     other than `nodes` have one cell for each slot.
     """
 
-    nodes: Table
+    nodes: Triples
     chain_heads: Ints
     items: Ints
     counts: Ints
 
 
-def mine(database: Database, bounds: SearchBounds, singles: Table, grow: Grow) -> Table:
+def mine(database: Database, bounds: SearchBounds, singles: Triples, grow: Grow) -> Triples:
     """Add every longer itemset to the single items. All threads share one FP-tree."""
     item_count = database.item_count
     nodes, chain_heads = _merge_paths(*_paths_of(database.indexed.rows.cells), item_count)
@@ -65,7 +65,7 @@ def _paths_of(cells: Uints) -> tuple[Ints, Ints, Ints]:
 
 @kernel
 def _mine_items(
-    whole: FpTree, bounds: SearchBounds, scratch: Ints, items: Ints, tree: Table, size: int
+    whole: FpTree, bounds: SearchBounds, scratch: Ints, items: Ints, tree: Triples, size: int
 ) -> int:
     for item in items:
         size = _descend(
@@ -78,7 +78,13 @@ def _mine_items(
 
 @kernel
 def _descend(
-    whole: FpTree, item: int, min_count: int, max_length: int, scratch: Ints, tree: Table, size: int
+    whole: FpTree,
+    item: int,
+    min_count: int,
+    max_length: int,
+    scratch: Ints,
+    tree: Triples,
+    size: int,
 ) -> int:
     """Append every frequent itemset whose rarest item is `item`, depth first."""
     # Entries are a conditional tree, the row of its condition, and the next slot to take.
@@ -130,7 +136,7 @@ def _conditional(fp_tree: FpTree, slot: int, min_count: int, scratch: Ints) -> F
 
 
 @kernel
-def _tally_paths(nodes: Table, node: int, tally: Ints, met: Ints) -> tuple[int, int, int]:
+def _tally_paths(nodes: Triples, node: int, tally: Ints, met: Ints) -> tuple[int, int, int]:
     """Add up each slot's weight above a chain. Return the numbers of slots, paths and steps."""
     met_count = path_count = step_count = 0
     while node:
@@ -149,7 +155,7 @@ def _tally_paths(nodes: Table, node: int, tally: Ints, met: Ints) -> tuple[int, 
 
 
 @kernel
-def _merge_paths(starts: Ints, slots: Ints, weights: Ints, slot_count: int) -> tuple[Table, Ints]:
+def _merge_paths(starts: Ints, slots: Ints, weights: Ints, slot_count: int) -> tuple[Triples, Ints]:
     """Insert each ascending path from its end, so that the commonest items lie near the root."""
     nodes = np.empty((starts[-1] + 1, 4), dtype=np.int32)
     chain_heads = np.zeros(slot_count, dtype=np.int32)

@@ -9,9 +9,12 @@ from mlxtend.frequent_patterns import apriori, fpgrowth
 from veilmine_common.errors import InputError, LimitError
 from veilmine_common.miners import native
 from veilmine_common.miners.database import Database
-from veilmine_common.patterns import ROOT, Table, Task
+from veilmine_common.patterns import ROOT, Task, Triples
 from veilmine_common.progress import OnProgress, Stage
-from veilmine_common.protocol import limits
+
+# mlxtend holds a baskets x symbols table, and a Python object for each itemset.
+MLXTEND_MAX_CELLS = 500_000_000
+MLXTEND_MAX_ITEMSETS = 1_000_000
 
 _ALGORITHMS = {
     "auto": fpgrowth,
@@ -21,7 +24,7 @@ _ALGORITHMS = {
 }
 
 
-def find_itemsets(database: Database, task: Task, on_progress: OnProgress) -> Table:
+def find_itemsets(database: Database, task: Task, on_progress: OnProgress) -> Triples:
     if task.algorithm not in _ALGORITHMS:
         raise InputError(
             "mlxtend has only apriori and fpgrowth. Pick one of those, or use `engine='native'`."
@@ -52,10 +55,10 @@ def find_itemsets(database: Database, task: Task, on_progress: OnProgress) -> Ta
 
 
 def _refuse_oversized(database: Database, task: Task, on_progress: OnProgress) -> None:
-    if len(database.baskets) * database.item_count > limits.MLXTEND_MAX_CELLS:
+    if len(database.baskets) * database.item_count > MLXTEND_MAX_CELLS:
         raise LimitError(
-            f"mlxtend would need a table of more than {limits.MLXTEND_MAX_CELLS:,} cells. "
+            f"mlxtend would need a table of more than {MLXTEND_MAX_CELLS:,} cells. "
             "Use `engine='native'`, or raise the threshold."
         )
     # mlxtend cannot be stopped once it runs, so the native miner sizes the result first.
-    native.find_itemsets(database, task, on_progress, limits.MLXTEND_MAX_ITEMSETS)
+    native.find_itemsets(database, task, on_progress, MLXTEND_MAX_ITEMSETS)

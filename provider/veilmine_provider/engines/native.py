@@ -9,7 +9,7 @@ import numpy as np
 from veilmine_common.errors import InputError, LimitError
 from veilmine_common.miners import hybrid, native
 from veilmine_common.miners.database import Database
-from veilmine_common.patterns import COUNT, Table, Task
+from veilmine_common.patterns import COUNT, Task, Triples
 from veilmine_common.progress import OnProgress
 from veilmine_common.protocol import limits
 from veilmine_provider.engines import apriori, fpgrowth
@@ -27,7 +27,7 @@ def find_itemsets(
     task: Task,
     on_progress: OnProgress,
     max_itemsets: int = limits.MAX_ITEMSETS,
-) -> Table:
+) -> Triples:
     if task.algorithm not in ALGORITHMS:
         raise InputError(f"The native engine has no such algorithm. Use {', '.join(ALGORITHMS)}.")
     return native.find_itemsets(

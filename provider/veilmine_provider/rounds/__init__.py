@@ -12,7 +12,7 @@ from typing import NamedTuple, Protocol
 from veilmine_common.progress import OnProgress
 from veilmine_common.wire import mining_pb2 as wire
 from veilmine_provider.engines.blind_pool import Pool
-from veilmine_provider.engines.spark.host import SparkHost
+from veilmine_provider.engines.spark.driver import LazyDriver
 
 
 class TaskSummary(NamedTuple):
@@ -28,7 +28,7 @@ class Engines(NamedTuple):
     """These are the engines that a worker keeps between rounds, as they are slow to start."""
 
     blind_pool: Pool
-    spark: SparkHost
+    spark: LazyDriver
 
 
 class RoundKind(Protocol):

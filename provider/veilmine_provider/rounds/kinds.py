@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from contextlib import ExitStack
 
+from veilmine_common.errors import malformed
 from veilmine_common.progress import OnProgress
-from veilmine_common.protocol.transport import malformed
 from veilmine_common.wire import mining_pb2 as wire
 from veilmine_provider.rounds import Engines, RoundKind, TaskSummary, blind, symbols
 

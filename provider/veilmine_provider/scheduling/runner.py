@@ -16,7 +16,7 @@ from veilmine_common.protocol import transport
 from veilmine_common.protocol.envelope import Direction, JobKey, Opener, Sealer
 from veilmine_common.wire import mining_pb2 as wire
 from veilmine_provider.engines.blind_pool import ProcessPool
-from veilmine_provider.engines.spark.host import SparkHost
+from veilmine_provider.engines.spark.driver import LazyDriver
 from veilmine_provider.failures import FailureReport
 from veilmine_provider.quotas import MB, too_large
 from veilmine_provider.rounds import Engines, kinds
@@ -66,7 +66,7 @@ class InProcessRunner:
     `is_loaded` is set.
     """
 
-    def __init__(self, spark: SparkHost, is_loaded: threading.Event | None = None) -> None:
+    def __init__(self, spark: LazyDriver, is_loaded: threading.Event | None = None) -> None:
         self._is_loaded = is_loaded
         self._blind_pool = ProcessPool(usable_cores())
         self.engines = Engines(self._blind_pool, spark)

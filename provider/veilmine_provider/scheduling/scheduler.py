@@ -10,12 +10,15 @@ from contextlib import contextmanager, suppress
 
 from veilmine_common import batch_file
 from veilmine_common.progress import Stage
-from veilmine_common.protocol.limits import MAX_RERUNS, ProviderLimits
 from veilmine_provider.failures import FailureReport
+from veilmine_provider.limits import ProviderLimits
 from veilmine_provider.logs import log
 from veilmine_provider.scheduling.runner import Assignment, ProgressReport, RoundHandle, Runner
 from veilmine_provider.storage.ledger import Round
 from veilmine_provider.storage.store import Store
+
+# How often a round is started again after losing its worker.
+MAX_RERUNS = 2
 
 _LEDGER_RETRY_SECONDS = 1
 

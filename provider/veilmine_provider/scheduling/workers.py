@@ -9,11 +9,11 @@ import psutil
 
 from veilmine_common.errors import LimitError
 from veilmine_common.progress import Stage
-from veilmine_common.protocol.limits import ProviderLimits
 from veilmine_common.spark.master import Master
 from veilmine_provider.child import Child, serving_the_parent
-from veilmine_provider.engines.spark.host import SparkHost
+from veilmine_provider.engines.spark.driver import LazyDriver
 from veilmine_provider.failures import FailureReport
+from veilmine_provider.limits import ProviderLimits
 from veilmine_provider.quotas import MB
 from veilmine_provider.scheduling.runner import Assignment, InProcessRunner, RoundHandle, run_round
 
@@ -77,7 +77,7 @@ def memory_limit_mb(limits: ProviderLimits) -> int:
 def main() -> None:
     """Be a worker: receive the Spark master, and then answer one assignment after another."""
     with serving_the_parent() as server:
-        engines, sending = InProcessRunner(SparkHost(server.recv())).engines, threading.Lock()
+        engines, sending = InProcessRunner(LazyDriver(server.recv())).engines, threading.Lock()
 
         def send(message: object) -> None:
             with sending:

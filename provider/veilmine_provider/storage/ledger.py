@@ -8,8 +8,8 @@ uploading -> queued <-> running -> ready -> fetched, or at any point failed, can
 import time
 from typing import NamedTuple
 
-from veilmine_common.protocol.limits import ProviderLimits
 from veilmine_common.wire import mining_pb2 as wire
+from veilmine_provider.limits import ProviderLimits
 from veilmine_provider.storage.database import StateDatabase
 
 UNFINISHED = ("uploading", "queued", "running")

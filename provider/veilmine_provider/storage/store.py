@@ -4,8 +4,8 @@ import time
 from dataclasses import dataclass
 from typing import Self
 
-from veilmine_common.protocol.limits import ProviderLimits
 from veilmine_provider.identity import Identity
+from veilmine_provider.limits import ProviderLimits
 from veilmine_provider.logs import log
 from veilmine_provider.storage.blobs import BlobStore, TemporaryBlobs
 from veilmine_provider.storage.database import StateDatabase

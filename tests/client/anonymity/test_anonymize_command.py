@@ -9,10 +9,9 @@ import veilmine
 from tests.support import anonymity_oracle as oracle
 from tests.support.harness import assert_one_line_failure, run, succeed
 from veilmine.cli.main import build_parser
-from veilmine.io.table import write_table
+from veilmine.io.table_writer import write_table
 from veilmine.parameters import in_flags
 
-pytest_plugins = ["tests.support.browser"]
 pytestmark = pytest.mark.xdist_group("tables")
 
 MANUAL = Path(__file__).parents[3] / "docs/tables.md"
@@ -78,21 +77,3 @@ def test_the_manuals_examples(command):
         assert phrase in printed
     examples = doctest.testfile(str(MANUAL), module_relative=False)
     assert (examples.failed, examples.attempted) == (0, 6)
-
-
-def test_the_report_draws_the_loss_against_k(browser, tmp_path):
-    title, table = "<img src=x onerror=alert(1)>", oracle.people(0, 60)
-    table[title], page = table["age"], tmp_path / "page.html"
-    release = veilmine.anonymize(table, quasi=[title, "town"], k=4, report=page)
-    losses = {point.k: point.loss for point in release.trade_off}
-    assert list(losses) == [2, 3, 4, 5, 8, 10, 20, 50]
-    assert losses[2] < losses[4] == release.loss < losses[50]
-    assert losses[10] == veilmine.anonymize(table, quasi=[title, "town"], k=10).loss
-
-    browser.open(page)
-    shown = {int(row[0]): float(row[1]) for row in browser.rows()}
-    assert shown == pytest.approx(losses, abs=0.001)
-    assert browser.run("document.querySelectorAll('canvas').length") == 1
-    assert browser.rows(1)[1][0] == title
-    assert "Bath" not in page.read_text()
-    browser.assert_quiet()

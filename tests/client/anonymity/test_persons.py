@@ -9,7 +9,7 @@ import veilmine
 from tests.support import anonymity_oracle as oracle
 from veilmine import AnonymityError, InputError
 from veilmine.cli.main import build_parser
-from veilmine.io.table import write_table
+from veilmine.io.table_writer import write_table
 from veilmine.parameters import in_flags
 
 pytestmark = pytest.mark.xdist_group("tables")

@@ -8,7 +8,8 @@ from tests.support import anonymity_oracle as oracle
 from veilmine import AnonymityError, InputError, LimitError
 from veilmine.anonymity import recoding, source
 from veilmine.io import table_writer
-from veilmine.io.table import read_table, write_table
+from veilmine.io.table import read_table
+from veilmine.io.table_writer import write_table
 
 pytestmark = pytest.mark.xdist_group("tables")
 

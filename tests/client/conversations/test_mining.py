@@ -6,8 +6,8 @@ from fractions import Fraction
 import pytest
 
 import veilmine
-from scripts.simulated_services import Scenario, write_logs
 from tests.support.service_logs import line, visits, written
+from tests.support.simulator import simulate_services
 
 
 def naive_graph(calls, silence, min_count, min_confidence):
@@ -122,7 +122,7 @@ def test_unrelated_calls_from_one_proxy_link_few_of_2450_pairs(edges_of, tmp_pat
 
 
 def test_the_simulated_edges_are_recovered_through_the_noise(edges_of, tmp_path):
-    truth = write_logs(tmp_path, Scenario(100), seed=101).keys()
+    truth = simulate_services(tmp_path, 100, seed=101)
     found = edges_of(tmp_path, min_count=None).keys()
     assert len(found & truth) >= 0.95 * max(len(truth), len(found))
     assert len(edges_of(tmp_path, min_count=None, keep_noise=True)) > 5 * len(truth)

@@ -7,8 +7,8 @@ import random
 import numpy as np
 import pytest
 
-from scripts.simulated_services import Scenario, write_logs
 from tests.support.service_logs import line, written
+from tests.support.simulator import simulate_services
 from veilmine import ServiceLogs
 from veilmine.conversations import tie_order
 from veilmine.conversations.windows import form_windows
@@ -50,7 +50,7 @@ def test_calls_that_only_come_together_get_no_order(edges_of, tmp_path, count):
 
 
 def test_waits_far_under_a_second_keep_their_edges(edges_of, tmp_path):
-    truth = write_logs(tmp_path, Scenario(50, wait=0.05, skew=0.005), seed=101).keys()
+    truth = simulate_services(tmp_path, 50, wait=0.05, skew=0.005, seed=101)
     found = edges_of(tmp_path, min_count=None).keys()
     assert len(found & truth) >= 0.9 * max(len(truth), len(found))
 

@@ -11,7 +11,6 @@ from tests.support import harness, oracle
 from veilmine import InputError, SalesFile
 from veilmine.hiding.spark import loading, pipeline
 from veilmine.io import columnar, content
-from veilmine.sales.reader import Reader
 from veilmine_common.progress import ignore_progress
 from veilmine_common.spark.session import open_spark
 
@@ -181,8 +180,8 @@ class Shelves(list):
 def test_the_driver_never_reads_these_whole(tmp_path, monkeypatch, name, options, write):
     write(path := tmp_path / name)
     source, shelves = SalesFile(path, **options), Shelves()
-    (whole,) = source.reader().parts_of_file(path)
-    monkeypatch.delattr(Reader, "parts_of_file")
+    (whole,) = source.parts_of_file(path)
+    monkeypatch.delattr(SalesFile, "parts_of_file")
     taken = loading.Spooler(source, shelves)
     taken.take_file(path, lambda: None)
     assert 3 < len(shelves) < 700

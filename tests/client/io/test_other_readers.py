@@ -150,7 +150,7 @@ def test_a_workbooks_dates_are_dates(tmp_path, second, kind):
 
 def test_day_numbers_under_a_dates_title_are_asked_about(tmp_path):
     table = read_table(saved(tmp_path, "people.csv", "born,pay\n32875,32875\n"))
-    with pytest.raises(InputError, match="{'born': 'date'}` or `types={'born': 'number'}"):
+    with pytest.raises(InputError, match=r"{'born': 'date'}` or `types={'born': 'number'}"):
         read_values(table, 0)
     assert read_values(table, 0, "number").texts == read_values(table, 1).texts == ["32875"]
 

@@ -10,7 +10,8 @@ from pyarrow import parquet
 from tests.support.sales_files import workbook
 from veilmine import InputError, LimitError
 from veilmine.io import content, limits
-from veilmine.io.table import TABLE_FORMATS, read_table, write_table
+from veilmine.io.table import read_table
+from veilmine.io.table_writer import TABLE_FORMATS, write_table
 
 TEXT = "Id,Town,Age\n007,Zürich,31\n1E3,NA,\n1234567890123456789,New York,-4\n"
 ROWS = [("007", "Zürich", "31"), ("1E3", "NA", ""), ("1234567890123456789", "New York", "-4")]

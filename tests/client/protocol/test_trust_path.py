@@ -42,7 +42,6 @@ def io_in(source):
                 found.update(f"{module}.{each.name}" for each in names)
             case ast.Call(ast.Name(name) | ast.Attribute(ast.Name("np"), name)) if name in IO_CALLS:
                 found.add(name)
-    found -= {"pathlib.Path", "veilmine_common.files.read_input"}  # HANDOVER
     return {name for name in found if not any(f"{name}.".startswith(f"{ok}.") for ok in allowed)}
 
 

@@ -47,14 +47,14 @@ def test_no_result_crashes_no_next_step(mine, tmp_path, form, baskets):
 
 @pytest.mark.parametrize("support", [5, 5.0, "5", "200", Fraction(3), 0, 0.0, "0", "0%"], ids=repr)
 def test_a_support_that_is_a_count_or_zero_is_refused_with_the_right_flag(mine, support):
-    with pytest.raises(InputError, match="--min-count"):
+    with pytest.raises(InputError, match="min_count="):
         mine(oracle.PAPER_BASKETS, min_support=support)
 
 
 @pytest.mark.parametrize("privacy", ["symbols", "blind"])
 def test_one_long_basket_is_refused_with_what_to_change(mine, privacy):
     baskets = [range(28), [1, 2]]
-    with pytest.raises(LimitError, match="--max-length"):
+    with pytest.raises(LimitError, match="max_length="):
         mine(baskets, min_count=1, privacy=privacy)
     assert len(mine(baskets, privacy=privacy).rules) == 2
 
@@ -98,15 +98,6 @@ def test_more_rules_than_a_sheet_holds_are_refused_and_not_cut(mine, tmp_path, m
     with pytest.raises(LimitError, match=r"\.parquet"):
         mine(oracle.PAPER_BASKETS).save(tmp_path / "r.xlsx")
     assert not list(tmp_path.iterdir())
-
-
-def test_the_page_has_the_same_rules_in_the_same_order_each_time(mine, tmp_path):
-    baskets, parts = oracle.shop(1, 90, items=6), set()
-    for order in (baskets, baskets[::-1]):
-        mine(order).save(report=tmp_path / "page.html")
-        before, _, after = (tmp_path / "page.html").read_text().partition("What the provider saw")
-        parts.add(before + after.partition("</main>")[2])
-    assert len(parts) == 1
 
 
 def test_a_notebooks_provider_serves_many_calls_and_outlives_a_crash():

@@ -11,7 +11,7 @@ from scipy import stats
 from tests.support import oracle
 from tests.support.harness import mine_in_process
 from veilmine.rules import evidence, filters
-from veilmine.rules.evidence import Crossing, log_p_value
+from veilmine.rules.evidence import Contingency, log_p_value
 from veilmine_common.patterns import Task
 
 
@@ -52,7 +52,7 @@ def linked_shop(seed, size=150):
 @given(st.tuples(*[st.integers(0, 3000)] * 4))
 def test_the_chance_is_fishers(cells):
     a, b, c, d = cells
-    found = log_p_value(Crossing(*np.array([[a], [a + b], [a + c], [a + b + c + d]])))[0]
+    found = log_p_value(Contingency(*np.array([[a], [a + b], [a + c], [a + b + c + d]])))[0]
     expected = stats.hypergeom.logsf(a - 1, sum(cells), a + b, a + c) if a * d > b * c else 0
     assert found == pytest.approx(expected, abs=1e-8)
 

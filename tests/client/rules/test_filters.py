@@ -7,6 +7,7 @@ import pytest
 import veilmine
 from tests.support import oracle
 from veilmine import InputError, RuleFilter
+from veilmine.parameters import in_flags
 
 
 @pytest.fixture(scope="module")
@@ -121,7 +122,7 @@ def test_without_rules_the_itemsets_are_filtered(mine):
     ids=range(9),
 )
 def test_an_empty_result_says_what_to_try(mine, baskets, options, words):
-    assert words in mine(baskets, **options).advice()
+    assert words in in_flags(mine(baskets, **options).advice())
 
 
 def test_a_result_with_rules_needs_no_advice(result):
@@ -132,7 +133,7 @@ def test_a_result_with_rules_needs_no_advice(result):
 def test_the_thresholds_advised_for_an_item_give_it_rules(mine, deli, side):
     wanted = RuleFilter(**{side: "flowers"})
     advised = re.search(
-        r"--min-count (\d+) --min-confidence (\d+%)", mine(deli, filter=wanted).advice()
+        r"min_count=(\d+), min_confidence='(\d+%)'", mine(deli, filter=wanted).advice()
     )
     result = mine(deli, min_count=int(advised[1]), min_confidence=advised[2], filter=wanted)
     assert len(result.rules) >= 3

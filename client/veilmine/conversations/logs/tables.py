@@ -32,7 +32,7 @@ from veilmine.io.column import Coder, Column
 from veilmine.io.formulas import unguard_formula
 from veilmine.io.names import column_key, column_position, quoted
 from veilmine.io.numbers import readings
-from veilmine.io.table import Start, choose_start
+from veilmine.io.table import TableStart, choose_start
 from veilmine.io.text import Row, TextFile
 from veilmine.parameters import parameters
 from veilmine.sales.basket_ids import first_rounded
@@ -203,7 +203,7 @@ def _without_cut_line(file: TextFile, records: LogRecords) -> TextFile:
 
 def _find_start(
     sheets: list[TextFile], titles: Mapping[str, str]
-) -> tuple[Start, Mapping[str, str]]:
+) -> tuple[TableStart, Mapping[str, str]]:
     """Find where the rows start, and the columns that are named by title or by number."""
     start = choose_start(sheets, [*_KNOWN_TITLES, *titles.values()], None, has_header=True)
     is_titled = start.file.has_header or not all(map(str.isdecimal, titles.values()))
@@ -217,7 +217,7 @@ def _find_start(
     return start, _roles_by_content(_sample(start), titles)
 
 
-def _sample(start: Start) -> list[Row]:
+def _sample(start: TableStart) -> list[Row]:
     rows = (row for _, row in start.file.rows(start.separator, strict=False))
     return [row for row in itertools.islice(rows, _SAMPLE_ROWS) if any(map(str.strip, row))]
 
@@ -299,7 +299,9 @@ def _given_column(header: Row, title: str, name: str) -> int:
     raise InputError(f"{name} has no column {quoted(title)}. Give its title, or its number from 1.")
 
 
-def _columns(start: Start, positions: dict[str, int]) -> tuple[Ints, Mask, dict[str, Column], Ints]:
+def _columns(
+    start: TableStart, positions: dict[str, int]
+) -> tuple[Ints, Mask, dict[str, Column], Ints]:
     """Read each row's line, whether it fits the header, the columns with a role, and span ids."""
     none = np.empty(0, np.int64)
     ids = {role: [none] for role in ("span", "parent") if role in positions}

@@ -26,13 +26,13 @@ from veilmine.sales.assembly import Size, rounded_codes, summary
 from veilmine.sales.basket_ids import key_of
 from veilmine.sales.baskets import name_spellings
 from veilmine.sales.layout import Layout
-from veilmine.sales.merging import Overlap, without_copies
+from veilmine.sales.merging import FileOverlap, without_copies
 from veilmine.sales.purchases import Part, Purchases
 from veilmine.sales.reader import SalesFile
 from veilmine_common.progress import OnProgress, Stage
 from veilmine_common.ragged import Ints, Ragged, tally
 from veilmine_common.spark.session import Spark
-from veilmine_common.spark.spool import Spool, Ticket
+from veilmine_common.spark.spool import Spool, SpoolTicket
 from veilmine_common.spark.watching import watched
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ class PartitionCounts:
     """What the driver has to know of a partition. The counts of several add up."""
 
     uses_of_spelling: Ints
-    overlap: Overlap
+    overlap: FileOverlap
     # By file and scope column: the baskets that have more than one day or shop.
     splits: Counter[tuple[int, int]]
     refunded_lines: int
@@ -123,17 +123,19 @@ class BasketGrouper:
         none = np.empty((QUANTITY + 1, 0), dtype=np.int64)
         return np.hstack([none, *(table[: QUANTITY + 1] for table in tables.values())]), sizes
 
-    def _lines(self, baskets: Ints, table: Ints, sizes: Ints) -> refunds.Lines:
+    def _lines(self, baskets: Ints, table: Ints, sizes: Ints) -> refunds.ItemQuantities:
         files = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
         quantities = abs(table[QUANTITY].astype(np.int32).view(np.float32))
-        return refunds.Lines(baskets, self.key_of_spelling[table[SPELLING]], files, quantities)
+        return refunds.ItemQuantities(
+            baskets, self.key_of_spelling[table[SPELLING]], files, quantities
+        )
 
 
 class Spooler:
     """The driver's part: it writes files to the spool. A sheet of a workbook counts as a file."""
 
     def __init__(self, source: SalesFile, spool: Spool) -> None:
-        self._source, self._reader, self._spool = source, source.reader(), spool
+        self._source, self._spool = source, spool
         self._coder = Coder()
         self._ends: dict[int, tuple[tuple[int, ...], tuple[int, ...]]] = {}
         # Each file's name, and how it is read.
@@ -148,7 +150,7 @@ class Spooler:
 
     def take_file(self, path: Path, on_batch: Callable[[], None]) -> None:
         on_batch()
-        for table in self._reader.batches_of_file(path):
+        for table in self._source.batches_of_file(path):
             if isinstance(table, Part):
                 self.take_part(table)
                 continue
@@ -194,7 +196,7 @@ class Spooler:
         step = _LINES_PER_RECORD if self.is_scattered else max(table.shape[1], 1)
         for start in range(0, table.shape[1], step):
             record = _record_of(file, table[:, start : start + step])
-            self._spool.append(self._spool.add_shelf(), record)
+            self._spool.append(self._spool.add_partition(), record)
 
     def _table(self, found: Purchases, file: int, sign: int, scopes: list[Ints]) -> Ints:
         quantities = np.copysign(found.quantities_or_ones(), np.float32(sign)).view(np.int32)
@@ -228,7 +230,7 @@ def load(
     source: SalesFile, spark: Spark, cleanup: ExitStack, on_progress: OnProgress
 ) -> LoadedSales:
     """Read the sales onto the executors. `cleanup` closes the spool."""
-    spool = cleanup.enter_context(closing(Spool(shelves=0)))
+    spool = cleanup.enter_context(closing(Spool(partitions=0)))
     spooler = _spooled(source, spool, on_progress)
     partitions = stored(_grouped(spooler, spool, spark))
     add_up = partial(partitions.map(_totals_of).reduce, add)
@@ -253,7 +255,7 @@ def _record_of(file: int, table: Ints) -> bytes:
     return record.getvalue()
 
 
-def _fetched(ticket: Ticket) -> Iterator[FileLines]:
+def _fetched(ticket: SpoolTicket) -> Iterator[FileLines]:
     for record in ticket.records():
         file, table = np.load(io.BytesIO(record)).values()
         yield int(file), table
@@ -307,7 +309,7 @@ def _spooled(source: SalesFile, spool: Spool, on_progress: OnProgress) -> Spoole
     for number, path in enumerate(source.paths):
         spooler.take_file(path, partial(on_progress, Stage.READING, number, len(source.paths)))
     if not source.paths:
-        spooler.take_part(source.reader().part_of_frame(source.path))
+        spooler.take_part(source.part_of_frame(source.path))
     return spooler
 
 

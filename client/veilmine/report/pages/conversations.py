@@ -3,8 +3,8 @@
 import numpy as np
 
 from veilmine.conversations import limits
-from veilmine.conversations.anonymity_table import AnonymityTable
-from veilmine.conversations.graph import ConversationGraph
+from veilmine.conversations.anonymity import PairTable
+from veilmine.conversations.graph import ServiceGraph
 from veilmine.io.column import Column
 from veilmine.phrasing import counted, rough_percent
 from veilmine.report.graph import Arrow, lay_out
@@ -14,7 +14,7 @@ from veilmine.report.widgets import DataTable, Field, Joined
 _CARDS = 6
 
 
-def graph_page(graph: ConversationGraph, table: AnonymityTable | None) -> Page:
+def graph_page(graph: ServiceGraph, table: PairTable | None) -> Page:
     """The graph, and the calls that give others away. `table` is None if it is too large."""
     widgets = {"edges": _edge_table(graph)}
     if table:
@@ -35,7 +35,7 @@ def graph_page(graph: ConversationGraph, table: AnonymityTable | None) -> Page:
     return Page("pages/conversations.html", values, widgets)
 
 
-def _arrows(graph: ConversationGraph) -> list[Arrow]:
+def _arrows(graph: ServiceGraph) -> list[Arrow]:
     """The busiest edges or, where the graph has no counts, the likeliest."""
     rank = graph.probabilities if graph.counts is None else graph.counts
     return [
@@ -51,7 +51,7 @@ def _arrows(graph: ConversationGraph) -> list[Arrow]:
     ]
 
 
-def _pair_table(table: AnonymityTable) -> DataTable:
+def _pair_table(table: PairTable) -> DataTable:
     shares = table.probabilistic_ks if table.observed_shares is None else table.observed_shares
     others = np.argsort(-shares, kind="stable")
     order = np.append(table.ranked_giveaways(), others[~table.is_giveaway[others]])
@@ -71,7 +71,7 @@ def _pair_table(table: AnonymityTable) -> DataTable:
     return DataTable(fields, "pairs", names=Joined([earlier, " \u2192 ", seen]))
 
 
-def _edge_table(graph: ConversationGraph) -> DataTable:
+def _edge_table(graph: ServiceGraph) -> DataTable:
     rows, names = slice(limits.MAX_REPORTED_ROWS), list(graph.services)
     sources, targets = Column(graph.sources[rows], names), Column(graph.destinations[rows], names)
     fields = [

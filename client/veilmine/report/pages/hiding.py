@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from veilmine.hiding import summary
 from veilmine.hiding.secret import SensitiveItem
-from veilmine.hiding.summary import Change, Exposure, HidingReport, Outcome
+from veilmine.hiding.summary import Change, Exposure, HidingSummary, Outcome
 from veilmine.report.page import Page
 from veilmine.report.widgets import DataTable, Field
 
@@ -12,7 +12,7 @@ from veilmine.report.widgets import DataTable, Field
 _MOST_CARDS = 12
 
 
-def hiding_page(hidden: HidingReport) -> Page:
+def hiding_page(hidden: HidingSummary) -> Page:
     """Each secret before and after, the edits by product, and what else they changed."""
     outcomes = hidden.outcomes
     has_cards = len(outcomes) <= _MOST_CARDS
@@ -58,7 +58,7 @@ def _secret_table(outcomes: Sequence[Outcome]) -> DataTable:
     return DataTable(fields, "secrets")
 
 
-def _product_table(hidden: HidingReport) -> DataTable:
+def _product_table(hidden: HidingSummary) -> DataTable:
     names = list(hidden.removed | hidden.moved | hidden.invented)
     before = [hidden.bought[name] for name in names]
     change = [hidden.invented.get(name, 0) - hidden.removed.get(name, 0) for name in names]

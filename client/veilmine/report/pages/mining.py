@@ -15,7 +15,7 @@ from veilmine.report.widgets import (
     Widget,
 )
 from veilmine.rules.findings import GRADES, Finding, grades
-from veilmine.rules.result import MiningResult
+from veilmine.rules.result import BaseMiningResult
 from veilmine.rules.rule import SECRETS_HEADING
 
 # A page of this many rules is about 10 MB.
@@ -24,7 +24,7 @@ _ARROWS = 24
 _together = " + ".join
 
 
-def mining_page(result: MiningResult) -> Page:
+def mining_page(result: BaseMiningResult) -> Page:
     """The strongest rules in words and as a graph, then all of them, or else the itemsets."""
     sales, findings = result.sales, result.findings(_ARROWS)
     widgets: dict[str, Widget] = {}
@@ -47,7 +47,7 @@ def mining_page(result: MiningResult) -> Page:
     return Page("pages/mining.html", values, widgets)
 
 
-def rule_widgets(result: MiningResult) -> dict[str, Widget]:
+def rule_widgets(result: BaseMiningResult) -> dict[str, Widget]:
     """The table "rules" and the chart "scatter", which share their columns."""
     rules = result.strongest(MAX_PAGE_RULES, varied=False)
     left, right = (side.texts(_together) for side in rules.sides().values())
@@ -82,7 +82,7 @@ def rule_widgets(result: MiningResult) -> dict[str, Widget]:
     return {"rules": DataTable(fields, "rules", ticking, names), "scatter": chart}
 
 
-def itemset_table(result: MiningResult) -> DataTable:
+def itemset_table(result: BaseMiningResult) -> DataTable:
     """The table of itemsets, the commonest first."""
     itemsets = result.itemsets
     order = (-itemsets.counts).argsort(kind="stable")[:MAX_PAGE_RULES]
@@ -101,7 +101,7 @@ def _arrow(finding: Finding) -> Arrow:
     return Arrow(*ends, rule.confidence, f"{rule.confidence:.0%}", str(finding))
 
 
-def _ticking(result: MiningResult, lines: Column | Joined) -> Ticking | None:
+def _ticking(result: BaseMiningResult, lines: Column | Joined) -> Ticking | None:
     # A category can bear the name of an item, and hiding that one would seem to succeed.
     if result.sales.is_grouped:
         return None

@@ -9,7 +9,7 @@ from functools import cache, partial
 from veilmine_common.ckks.scheme import Scheme
 from veilmine_common.errors import VeilmineError
 from veilmine_common.spark.session import Spark
-from veilmine_common.spark.spool import Spool, Ticket
+from veilmine_common.spark.spool import Spool, SpoolTicket
 from veilmine_common.spark.watching import explaining_failures, in_background, watched
 from veilmine_provider.engines.blind_pool import Piece
 from veilmine_provider.engines.blind_worker import multiply
@@ -30,7 +30,7 @@ class SparkPool:
 
     def submit(self, piece: Piece, abandoned: threading.Event) -> Future[list[bytes]]:
         # In a spool, a piece takes no memory while it waits for a core.
-        spool = Spool(shelves=1)
+        spool = Spool(partitions=1)
         spool.append(0, pickle.dumps(piece))
         return in_background(partial(self._run, spool, abandoned))
 
@@ -48,7 +48,7 @@ class SparkPool:
         return answer
 
 
-def _multiply(ticket: Ticket) -> list[bytes] | VeilmineError:
+def _multiply(ticket: SpoolTicket) -> list[bytes] | VeilmineError:
     # The provider made this pickle itself, and sealed it. The tenant's part in it is plain bytes.
     (piece,) = map(pickle.loads, ticket.records())
     try:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from veilmine_common.errors import LimitError
-from veilmine_common.patterns import Table, Task, single_items
+from veilmine_common.patterns import Task, Triples, single_items
 from veilmine_common.progress import OnProgress, Stage
 from veilmine_common.protocol import limits
 from veilmine_common.ragged import Ints, Ragged
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 # For each length, one row for each itemset: its items in any order, then its count.
-_ByLength = dict[int, Table]
+_ByLength = dict[int, Triples]
 
 
 def find_itemsets(
@@ -32,7 +32,7 @@ def find_itemsets(
     task: Task,
     on_progress: OnProgress,
     max_itemsets: int = limits.MAX_ITEMSETS,
-) -> Table:
+) -> Triples:
     """Do as `plan.find_itemsets`, for blocks of frequent items numbered from the rarest."""
     if len(counts) < 2 or task.max_length == 1:
         return plan.find_itemsets(blocks, counts, baskets, task, on_progress, max_itemsets)
@@ -88,7 +88,7 @@ def _pack(
     }
 
 
-def _as_tree(counts: Ints, shares: list[_ByLength]) -> Table:
+def _as_tree(counts: Ints, shares: list[_ByLength]) -> Triples:
     """Build the prefix tree from the partitions' arrays, one length after another."""
     levels = [single_items(counts)]
     # For each level after the first, its first row, and its rows' parents and items as keys.

@@ -17,11 +17,11 @@ from veilmine_common.protocol import codecs
 from veilmine_common.ragged import Ints, Ragged
 from veilmine_common.spark import plan
 from veilmine_common.spark.session import Spark
-from veilmine_common.spark.spool import Spool, Ticket
+from veilmine_common.spark.spool import Spool, SpoolTicket
 from veilmine_common.spark.watching import explaining_failures
 from veilmine_common.wire import mining_pb2 as wire
 from veilmine_provider.engines.spark import mllib
-from veilmine_provider.engines.spark.host import SparkHost
+from veilmine_provider.engines.spark.driver import LazyDriver
 
 if TYPE_CHECKING:
     from pyspark import RDD, SparkContext
@@ -99,7 +99,7 @@ class SpooledBaskets:
 def mine_on_spark(
     announced: wire.SymbolsTask,
     parts: Iterator[wire.RequestPart],
-    host: SparkHost,
+    lazy_driver: LazyDriver,
     on_progress: OnProgress,
 ) -> Iterator[wire.ReplyPart]:
     """Return the parts of the reply, as `mine_symbols` does."""
@@ -109,7 +109,7 @@ def mine_on_spark(
             "Spark has only eclat and fpgrowth. Pick one of those, or use `engine='native'`."
         )
     # The driver starts while the upload is read.
-    spark = host.driver()
+    spark = lazy_driver.driver()
     with closing(
         SpooledBaskets(announced.baskets, announced.symbols, announced.purchases)
     ) as upload:
@@ -131,7 +131,7 @@ def _mine(spark: Spark, upload: SpooledBaskets, task: Task, on_progress: OnProgr
     return Patterns(itemsets, rules)
 
 
-def _fetch_block(item_of_symbol: Ints, baskets: int, blocks: int, ticket: Ticket) -> Ragged:
+def _fetch_block(item_of_symbol: Ints, baskets: int, blocks: int, ticket: SpoolTicket) -> Ragged:
     rows, symbols = np.frombuffer(b"".join(ticket.records()), dtype=np.int32).reshape(-1, 2).T
     items = item_of_symbol[symbols]
     row_count = len(range(ticket.partition, baskets, blocks))

@@ -27,7 +27,7 @@ from veilmine_common.miners.tree import (
     index_children,
     sum_along_paths,
 )
-from veilmine_common.patterns import ANTECEDENT, COUNT, ITEM, PARENT, ROOT, WHOLE, Table
+from veilmine_common.patterns import ANTECEDENT, COUNT, ITEM, PARENT, ROOT, WHOLE, Triples
 from veilmine_common.ragged import Ints, Mask, Ragged
 
 Goals = NDArray[Any]
@@ -270,7 +270,7 @@ def _within_reach(goals: Goals, counts: Ints, most_lost: Ints) -> Mask:
     return could_be_missed
 
 
-def _rules_and_near_rules(mined: MinedPatterns, inputs: MethodInputs) -> Table:
+def _rules_and_near_rules(mined: MinedPatterns, inputs: MethodInputs) -> Triples:
     confidence = (inputs.targets.min_confidence or 0) * _NEAR_RULE
     # Too many near rules only cost the guard against ghosts, which the report still counts.
     with suppress(LimitError):

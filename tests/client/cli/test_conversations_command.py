@@ -172,7 +172,7 @@ def test_a_refusal_is_one_line(command, words, phrase):
 
 
 def test_the_examples_in_the_manual(command, tmp_path):
-    manual = Path(__file__).parents[2] / "docs/conversations.md"
+    manual = Path(__file__).parents[3] / "docs/conversations.md"
     blocks = dict(
         re.findall(r"^```(\w+)\n(.*?)^```", manual.read_text(), re.MULTILINE | re.DOTALL)[:3]
     )

@@ -9,7 +9,7 @@ import veilmine
 from tests.support.harness import BIN, succeed, write_baskets
 from veilmine.cli.walkthrough import write_sample_shop
 
-GUIDE = (Path(__file__).parents[2] / "docs/rules.md").read_text()
+GUIDE = (Path(__file__).parents[3] / "docs/rules.md").read_text()
 
 
 def test_the_guides_commands_print_what_it_shows(tmp_path):

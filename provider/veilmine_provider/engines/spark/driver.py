@@ -7,7 +7,7 @@ from veilmine_common.spark.master import Master
 from veilmine_common.spark.session import Spark
 
 
-class SparkHost:
+class LazyDriver:
     """This starts a driver for the first round that wants one, and keeps it for later rounds."""
 
     def __init__(self, master: Master) -> None:

@@ -13,7 +13,7 @@ from tests.support import oracle
 from tests.support.harness import BIN, MINERS, assert_one_line_failure, run, succeed, write_baskets
 from veilmine.cli.walkthrough import write_sample_shop
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 
 
 def test_the_papers_example(paper_file, tmp_path):
