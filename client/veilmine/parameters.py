@@ -14,6 +14,7 @@ _ALIKE = """
     categories category_column certainty client closed clusters composition correction counts
     decimal depth diversity dlink dot encoding engine fill_down forget form graph ignore item
     item_column itemsets keep keep_assets keep_noise layout left logs margin mask max_length
+    code_column group names
     max_probability max_suppressed maximal method min_confidence min_count min_k min_length min_lift
     min_support noise non_redundant person policies price_column privacy private_folder provider
     quantity_column quasi report right sensitive separator service shared_ids sheet significant

@@ -1,5 +1,6 @@
-"""Numbers in messages."""
+"""Numbers and lists in messages."""
 
+from collections.abc import Sequence
 from fractions import Fraction
 
 
@@ -23,3 +24,14 @@ def rough_percent(share: float) -> str:
     if 0 < share < 0.095:
         return f"{share * 100:.2g}%"
     return f"{min(share, 0.999):.1%}" if 0.995 <= share < 1 else f"{share:.0%}"
+
+
+def exact_share(share: Fraction) -> str:
+    """As a percentage if that loses nothing, and otherwise as a fraction."""
+    text = percent(share)
+    return text if Fraction(text[:-1]) == 100 * share else str(share)
+
+
+def listed(names: Sequence[str]) -> str:
+    """As in "north, south and east"."""
+    return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))

@@ -40,6 +40,14 @@ class BusyError(UnreachableError):
         self.retry_seconds = retry_seconds
 
 
+class WaitingError(VeilmineError):
+    """A group's run needs other members first. It goes on when the same call is made again."""
+
+    def __init__(self, message: str, missing: tuple[str, ...]) -> None:
+        super().__init__(message)
+        self.missing = missing
+
+
 class NoSuchJobError(ExchangeError):
     """The provider does not hold the job: it was cancelled, has expired or is another tenant's."""
 

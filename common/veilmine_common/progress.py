@@ -13,6 +13,7 @@ class Stage(Enum):
     RECONNECTING = "Waiting for the provider to come back"
     SENDING = "Sealing and sending"
     QUEUED = "Waiting for the provider"
+    WAITING = "Waiting for the other members"
     COMPILING = "Compiling (first run only)"
     MINING = "Finding itemsets"
     ENCRYPTING = "Encrypting and sending"

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 MAX_OPEN_CALLS = 256
 MAX_OPEN_CALLS_PER_TENANT = 32
+MAX_SEATS_PER_TENANT = 256
 
 
 @dataclass(frozen=True)

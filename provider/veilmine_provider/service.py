@@ -12,6 +12,7 @@ from veilmine_common.protocol import transport
 from veilmine_common.protocol.limits import MAX_BATCHES_PER_CALL, PART_BYTES
 from veilmine_common.wire import mining_pb2 as wire
 from veilmine_provider.failures import cannot_write, no_such_job
+from veilmine_provider.groups import GroupService
 from veilmine_provider.limits import ProviderLimits
 from veilmine_provider.logs import log
 from veilmine_provider.scheduling.scheduler import Scheduler
@@ -28,6 +29,7 @@ class MiningService:
     def __init__(self, store: Store, limits: ProviderLimits, scheduler: Scheduler) -> None:
         self._store, self._limits, self._scheduler = store, limits, scheduler
         self.uploads = Uploads(store, limits)
+        self._groups = GroupService(store, limits)
 
     def get_sealing_key(
         self, tenant: str, request: wire.GetSealingKeyRequest
@@ -98,6 +100,9 @@ class MiningService:
         self._scheduler.reconcile()
         self._store.delete_unused_files()
         return wire.EndRoundResponse()
+
+    def group(self, tenant: str, request: wire.GroupRequest) -> wire.GroupResponse:
+        return self._groups.answer(tenant, request)
 
     def _find(self, tenant: str, name: wire.RoundName) -> Round:
         """Return the tenant's round. Another tenant's looks just like one that does not exist."""

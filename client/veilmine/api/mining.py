@@ -2,9 +2,12 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Unpack
 
+from veilmine.groups.result import BaseGroupResult
+from veilmine.io.table_writer import check_table_target, write_draft
 from veilmine.mining import run
 from veilmine.mining.job_record import JobRecord
 from veilmine.mining.jobs import DetachedJob
@@ -13,6 +16,7 @@ from veilmine.protocol.embedded import EmbeddedProvider
 from veilmine.rules import writing
 from veilmine.rules.filters import RuleFilter
 from veilmine.rules.result import BaseMiningResult, BlindRound
+from veilmine.sales.categories import Categories
 from veilmine.sales.reader import SalesSource
 from veilmine_common.errors import InputError
 from veilmine_common.files import PathLike, staged
@@ -51,6 +55,18 @@ class MiningResult(BaseMiningResult):
                 mining_page(self).write(draft_of(report))
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class GroupResult(MiningResult, BaseGroupResult):
+    """The result of all a group's sales, with what this member's shop is missing."""
+
+    def save_left_out(self, path: PathLike) -> None:
+        """Write this shop's products that were left out, as a table that `names` can take."""
+        form = check_table_target(path, self.inputs)
+        columns = {"item": self.left_out, "common name": [""] * len(self.left_out)}
+        with staged(Path(path), private=True) as draft:
+            write_draft(draft, form, columns)
+
+
 class PendingJob(DetachedJob):
     """A job that `submit` has sent. It stays among `pending_jobs()` until `cancel` or `forget`."""
 
@@ -73,6 +89,11 @@ def mine(
     *,
     provider: PathLike | EmbeddedProvider | None = None,
     budget: str | int = "2GB",
+    group: PathLike | None = None,
+    names: Categories | None = None,
+    code_column: str | None = None,
+    wait: bool = True,
+    on_waiting: Callable[[tuple[str, ...]], None] = lambda _: None,
     progress: OnProgress = ignore_progress,
     on_round: Callable[[BlindRound], None] = lambda _: None,
     **options: Unpack[MiningOptions],
@@ -91,8 +112,32 @@ def mine(
     "blind", the default for a remote provider, or "symbols". `budget` bounds the traffic of blind
     mining, and `on_round` hears each level's cost before it is paid. A remote provider's whole
     result is checked, unless `verify` is "sample"; "full" checks the embedded provider's too.
+
+    With `group`, a GROUP file that was joined, the result is a `GroupResult` of all its members'
+    sales. Products match by name, by the table `names`, or by `code_column`. `on_waiting` hears who
+    is missing. With `wait=False` a `WaitingError` tells that, and the same call later goes on.
+
     Other keywords are those of `read_baskets`.
     """
+    if group is not None:
+        from veilmine.groups.records import membership_in
+        from veilmine.groups.run import GroupRequest, mine_together
+
+        if provider is not None:
+            raise InputError(
+                "A group has the provider that you joined it at. Leave out `provider=`."
+            )
+        member = membership_in(group)
+        request = GroupRequest.of(source, options, names, code_column, progress)
+        inputs = (*request.products.sales.paths, Path(group).absolute())
+        found = mine_together(
+            request, member, inputs, waits=wait, on_progress=progress, on_waiting=on_waiting
+        )
+        return GroupResult(**vars(found))
+    if names is not None or code_column is not None:
+        raise InputError(
+            "`names=` and `code_column=` match products in a group. Give `group=` too."
+        )
     result = run.mine(
         source, provider=provider, budget=budget, progress=progress, on_round=on_round, **options
     )

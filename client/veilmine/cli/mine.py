@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import veilmine
+from veilmine.cli import group as together
 from veilmine.cli import options as shared
 from veilmine.cli import provider as outsourced
 from veilmine.cli import rule_filters
@@ -47,8 +48,11 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     rule_filters.add_options(parser)
 
     outsourced.add_options(parser).add_argument(
-        "--detach", action="store_true", help="send the job and leave; see `veilmine jobs`"
+        "--detach",
+        action="store_true",
+        help="send the job and leave; see `veilmine jobs`. With --group, wait for nobody",
     )
+    together.add_mining_options(parser)
     shared.add_sales_file(parser, with_categories=True)
     group = parser.add_argument_group("mining by category (or see --category-column)")
     group.add_argument(
@@ -61,7 +65,11 @@ def run(options: argparse.Namespace) -> None:
         raise veilmine.InputError("With --no-rules there is nothing for -o. Use --itemsets.")
     if (options.closed or options.maximal or options.top_k is not None) and not options.output:
         options.no_rules = True
-    if options.detach:
+    if options.group:
+        _mine_with_group(options)
+    elif options.names or options.code_column or options.left_out:
+        raise veilmine.InputError("--names, --code-column and --left-out need --group.")
+    elif options.detach:
         _detach(options)
     else:
         _mine(options)
@@ -140,6 +148,42 @@ def _mine(options: argparse.Namespace) -> None:
     present(result, options, bool(options.provider) or options.verify != "auto")
 
 
+def _mine_with_group(options: argparse.Namespace) -> None:
+    from veilmine.io.table_writer import check_table_target
+
+    check_files(options, inputs := _inputs(options))
+    if options.left_out:
+        check_table_target(options.left_out, [*inputs, *files_named(options).values()])
+    try:
+        with showing_progress() as on_progress:
+            result = veilmine.mine(
+                shared.sales_file(options),
+                group=options.group,
+                provider=options.provider,
+                names=options.names,
+                code_column=options.code_column,
+                wait=not options.detach,
+                on_waiting=together.tell_who_is_missing,
+                progress=on_progress,
+                **_mining_options(options),
+            )
+            save(result, options, on_progress)
+    except veilmine.WaitingError as error:
+        note(str(error))
+        return
+    except KeyboardInterrupt:
+        note("Your part so far is saved. Run the same command again to go on.")
+        raise
+    assert isinstance(result, veilmine.GroupResult)
+    if options.left_out:
+        result.save_left_out(options.left_out)
+    present(result, options, tell_disclosure=True)
+    if options.left_out:
+        note(f"Wrote {options.left_out}.")
+    if options.top != 0:
+        together.show_missed(result)
+
+
 def _detach(options: argparse.Namespace) -> None:
     if not options.provider:
         raise veilmine.InputError(
@@ -172,7 +216,8 @@ def _mining_options(options: argparse.Namespace) -> dict[str, Any]:
 
 
 def _inputs(options: argparse.Namespace) -> list[Path]:
-    return [path for path in (*options.files, options.categories, options.provider) if path]
+    named = *options.files, options.categories, options.provider, options.group, options.names
+    return [path for path in named if path]
 
 
 def _show(result: "veilmine.MiningResult", options: argparse.Namespace) -> None:

@@ -51,6 +51,7 @@ def say_what_it_saw(sent: "Disclosure", checked: str, is_wanted: bool) -> None:
     """Say what the provider saw and what was checked: if wanted, and always after blind rounds."""
     if sent.bytes_sent and (is_wanted or sent.rounds):
         seen = "ciphertexts and padded sizes" if sent.rounds else "baskets of symbols"
+        seen = "masked sums of padded sizes" if sent.privacy == "group" else seen
         traffic = data_size(sent.bytes_sent + sent.bytes_received)
         note(f"The provider saw {seen}; the traffic was {traffic}.")
         note(checked)

@@ -74,7 +74,7 @@ def walk_through(folder: Path) -> None:
     """Mine and hide the deli's sales in this folder, and describe each step."""
     write_sample_shop(folder / "orders.csv")
     baskets = veilmine.read_baskets(folder / "orders.csv")
-    _heading("1. The owner reads a corner deli's sales")
+    heading("1. The owner reads a corner deli's sales")
     print(f"orders.csv holds {len(baskets):,} baskets of {len(baskets.items)} products, such as:")
     for basket in [basket for basket in baskets if len(basket) > 2][:_SAMPLES]:
         print(f"    {', '.join(basket)}")
@@ -86,7 +86,7 @@ def walk_through(folder: Path) -> None:
     )
     if result.disclosure.baskets_of_symbol:
         _show_exchange(result, result.disclosure.baskets_of_symbol)
-    _heading("6. The owner opens the result, checks it and maps the symbols back")
+    heading("6. The owner opens the result, checks it and maps the symbols back")
     print(f"The most confident of the {len(result.rules)} rules:\n")
     display.print_rules(result.rules[:6])
 
@@ -107,20 +107,20 @@ def _mine(baskets: veilmine.Baskets, privacy: str) -> veilmine.MiningResult:
 
 def _show_exchange(result: veilmine.MiningResult, bitmaps: Ragged) -> None:
     sent = result.disclosure
-    _heading("2. Products become random symbols, and the baskets are shuffled")
+    heading("2. Products become random symbols, and the baskets are shuffled")
     print(f"{len(bitmaps)} products are frequent. Names, receipts, dates and prices stay here.")
 
-    _heading("3. Each symbol becomes a bitmap, with one bit per basket")
+    heading("3. Each symbol becomes a bitmap, with one bit per basket")
     for symbol in bitmaps.lengths().argsort()[::-1][:_SAMPLES]:
         holders = set(bitmaps[symbol].tolist())
         print(f"    s{symbol:<3} {''.join('01'[basket in holders] for basket in range(60))}...")
 
-    _heading("4. The request is hashed, sealed and sent")
+    heading("4. The request is hashed, sealed and sent")
     print(f"SHA-256 {sent.request_digest}")
     print("HPKE (ML-KEM-768 + X25519) wraps the job key, and AES-256-GCM seals each batch.")
     print(f"Process {os.getpid()} sent {sent.bytes_sent:,} bytes over TLS 1.3 to {sent.address}.")
 
-    _heading(f"5. The provider, process {sent.process_id}, opens the request and mines it")
+    heading(f"5. The provider, process {sent.process_id}, opens the request and mines it")
     rows = bitmaps.transposed(int(bitmaps.values.max()) + 1)
     print(f"What the provider saw: the thresholds, and {len(rows):,} baskets like these:")
     for basket in (rows.lengths() > 2).nonzero()[0][:_SAMPLES]:
@@ -130,7 +130,7 @@ def _show_exchange(result: veilmine.MiningResult, bitmaps: Ragged) -> None:
 
 
 def _compare_with_blind(baskets: veilmine.Baskets, with_symbols: veilmine.MiningResult) -> None:
-    _heading("Steps 2 to 6 again, blind: the default for a remote provider")
+    heading("Steps 2 to 6 again, blind: the default for a remote provider")
     blind = _mine(baskets, "blind")
     with showing_progress() as on_progress:
         audit = veilmine.audit(baskets, min_support=_SUPPORT, progress=on_progress)
@@ -161,7 +161,7 @@ def _compare_with_blind(baskets: veilmine.Baskets, with_symbols: veilmine.Mining
 
 
 def _hide_the_strongest(baskets: veilmine.Baskets, folder: Path) -> None:
-    _heading("7. The owner hides the strongest pairings before sharing the sales")
+    heading("7. The owner hides the strongest pairings before sharing the sales")
     # With a key of its own, so that the owner's later runs need not repeat these edits.
     with showing_progress() as on_progress, tempfile.TemporaryDirectory() as private_folder:
         report = veilmine.hide(
@@ -199,5 +199,5 @@ def _crosses(rule: veilmine.Rule, link: set[str]) -> bool:
     return not (link.isdisjoint(rule.antecedents) or link.isdisjoint(rule.consequents))
 
 
-def _heading(title: str) -> None:
+def heading(title: str) -> None:
     print(f"\n{title}\n{'-' * len(title)}", flush=True)

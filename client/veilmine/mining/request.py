@@ -101,7 +101,7 @@ class PreparedJob:
         """The result, with what the provider left undone: revenue, selection and filters."""
         baskets, asked, rules = self.baskets, self.asked, answer.rules
         itemset_revenue = None if baskets.money is None else ItemsetRevenue(baskets)
-        found = replace(rules.itemsets, baskets=len(baskets))
+        found = replace(rules.itemsets, baskets=rules.baskets)
         rules = replace(rules, itemsets=found, itemset_revenue=itemset_revenue)
         itemsets, notes = select(found, asked, self.sent)
         min_count = asked.min_count
@@ -111,7 +111,7 @@ class PreparedJob:
         return BaseMiningResult(
             itemsets=itemsets,
             rules=rules,
-            baskets=len(baskets),
+            baskets=rules.baskets,
             min_count=min_count,
             min_confidence=asked.min_confidence,
             notes=baskets.notes + notes,

@@ -5,6 +5,7 @@ It also puts the provider's failures in the owner's terms.
 
 import math
 import os
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
@@ -42,6 +43,7 @@ _SERVICE = wire.DESCRIPTOR.services_by_name["Mining"]
 # Calls that carry batches get the longest deadline, and the others this one.
 _SHORT_CALL_SECONDS = 15
 _BEST_EFFORT_SECONDS = 3
+_CLOSING_SECONDS = 1
 _PAUSE_SECONDS = 0.25
 
 
@@ -70,7 +72,7 @@ class Connection:
 
     def begin(self, request: Message) -> Callable[[], Any]:
         """Send now. The function returned waits for the answer, and tries again as needed."""
-        is_long = isinstance(request, wire.UploadRequest | wire.DownloadRequest)
+        is_long = isinstance(request, wire.UploadRequest | wire.DownloadRequest | wire.GroupRequest)
         seconds = limits.MAX_CALL_SECONDS if is_long else _SHORT_CALL_SECONDS
         first_try = self._send(request, seconds)
 
@@ -148,11 +150,15 @@ def connect(
     roots = invite.ca_certificate.encode() if invite.ca_certificate else None
     credentials = grpc.ssl_channel_credentials(roots)
     # The embedded provider's TLS key never leaves it, so no proxy can end its connection.
-    with (
-        nullcontext() if is_embedded else guarding(invite.address) as guard,
-        grpc.secure_channel(f"ipv4:{(guard or invite).address}", credentials, options) as channel,
-    ):
-        yield Connection(channel, guard, invite, on_progress, _patience_seconds() * patient)
+    with nullcontext() if is_embedded else guarding(invite.address) as guard:
+        channel = grpc.secure_channel(f"ipv4:{(guard or invite).address}", credentials, options)
+        try:
+            yield Connection(channel, guard, invite, on_progress, _patience_seconds() * patient)
+        finally:
+            # If Ctrl-C came while gRPC was starting a call, closing would wait for it for ever.
+            closing = threading.Thread(target=channel.close, daemon=True)
+            closing.start()
+            closing.join(_CLOSING_SECONDS)
 
 
 def explain_failure(failure: wire.Failure, invite: Invite) -> errors.VeilmineError:

@@ -14,7 +14,7 @@ from veilmine_common.protocol import limits
 from veilmine_common.ragged import Ints, Mask, Ragged
 
 MISSING = -1
-MAX_BLIND_CANDIDATES = 10_000_000
+MAX_CANDIDATES = 10_000_000
 _JOINS_AT_ONCE = 2**20
 
 
@@ -64,9 +64,9 @@ class Level:
             joined = self.extended(first, self.items[second, -1])
             pieces.append(joined.where((joined.without != MISSING).all(axis=1)))
             total += len(pieces[-1])
-            if total > MAX_BLIND_CANDIDATES:
+            if total > MAX_CANDIDATES:
                 raise LimitError(
-                    f"A level has more than {MAX_BLIND_CANDIDATES:,} candidates, which is "
+                    f"A level has more than {MAX_CANDIDATES:,} candidates, which is "
                     f"too many to count blind. {limits.BLIND_WAYS_OUT}"
                 )
         return type(self)(

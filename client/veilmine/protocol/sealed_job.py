@@ -5,6 +5,7 @@ The cryptography is all in `envelope` and `keys`. This module makes the calls in
 
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
+from typing import Any
 
 from veilmine.protocol.channel import Connection, explain_failure
 from veilmine_common.errors import StaleKeyError
@@ -48,7 +49,7 @@ class SealedJob:
         self.connection.on_progress(Stage.SENDING, 0, 0)
         sealer = Sealer(self.key, Direction.REQUEST, number)
         groups = _in_groups(sealer.seal_all(parts))
-        header = self._begin(number, next(groups), detach)
+        header, _ = self._begin(number, wire.UploadRequest, next(groups), detach)
         stored: Callable[[], object] = lambda: None  # noqa: E731
         # Each group is sealed while the one before it travels.
         for group in groups:
@@ -91,6 +92,16 @@ class SealedJob:
             if not has_more:
                 return
 
+    def call_group(self, call: wire.GroupCall) -> wire.GroupState:
+        """Seal a call about a group as a round of its own, and open its answer."""
+        number, self._next_round = self._next_round, self._next_round + 1
+        sealer = Sealer(self.key, Direction.REQUEST, number)
+        batches = list(sealer.seal_all([call]))
+        _, response = self._begin(number, wire.GroupRequest, batches)
+        self.request_digest = sealer.digest
+        opener = Opener(self.key, Direction.REPLY, number, sealer.digest)
+        return transport.parse(wire.GroupState, b"".join(opener.open_all(response.batches)))
+
     def end(self, number: int) -> None:
         self.connection.call(wire.EndRoundRequest(name=self._name(number)))
 
@@ -99,10 +110,16 @@ class SealedJob:
         if self.connection.has_answered:
             self.connection.call_best_effort(wire.EndRoundRequest(name=self._name(number)))
 
-    def _begin(self, number: int, group: list[wire.Batch], detach: bool) -> wire.RoundHeader:
+    def _begin(
+        self,
+        number: int,
+        request: type[wire.UploadRequest | wire.GroupRequest],
+        batches: list[wire.Batch],
+        detach: bool = False,
+    ) -> tuple[wire.RoundHeader, Any]:
         """Send the first batches with the wrapped job key, again if the sealing key was stale."""
 
-        def send() -> wire.RoundHeader:
+        def send() -> tuple[wire.RoundHeader, Any]:
             self._sealing_key = self._sealing_key or self._fetch_sealing_key()
             header = wire.RoundHeader(
                 name=self._name(number),
@@ -110,8 +127,7 @@ class SealedJob:
                 wrapped_job_key=self.key.wrap(self._sealing_key.public_key),
                 is_detached=detach,
             )
-            self.connection.call(wire.UploadRequest(header=header, batches=group))
-            return header
+            return header, self.connection.call(request(header=header, batches=batches))
 
         try:
             return send()

@@ -47,6 +47,17 @@ def order_itemsets(
     return ItemsetTable(names, members, tree[rows, COUNT].astype(np.int64)), position_of_row
 
 
+def sorted_itemsets(itemsets: ItemsetTable) -> ItemsetTable:
+    """Itemsets that are already by length, with their items and then themselves sorted by name."""
+    values, counts = [np.empty(0, dtype=np.int32)], [np.empty(0, dtype=np.int64)]
+    for items, their_counts in itemsets.by_length():
+        order = _lexical_order(items := np.sort(items, axis=1), len(itemsets.names))
+        values.append(items[order].ravel())
+        counts.append(their_counts[order])
+    members = Ragged(itemsets.members.starts, np.concatenate(values))
+    return ItemsetTable(itemsets.names, members, np.concatenate(counts))
+
+
 def order_rules(itemsets: ItemsetTable, parts: Triples, baskets: int) -> RuleTable:
     """The rules by falling confidence, then by falling count, then as their sides are."""
     whole, antecedent, consequent = parts.T

@@ -9,7 +9,7 @@ from veilmine.io.blocks import GrowingArray, blocks, in_threads, release_unused_
 from veilmine.io.column import Column, sorted_runs
 from veilmine.io.formulas import unguard_formula
 from veilmine.io.names import quoted, tidy
-from veilmine.phrasing import counted
+from veilmine.phrasing import counted, listed
 from veilmine.sales import basket_ids
 from veilmine.sales.baskets import Baskets, PurchaseLines, name_items
 from veilmine.sales.merging import joined
@@ -146,7 +146,7 @@ def grouped(
 def _listed(files: list[str]) -> str:
     if len(files) > _NAMES_SHOWN:
         return f"{files[0]} and {len(files) - 1:,} others"
-    return " and ".join(filter(None, (", ".join(files[:-1]), files[-1])))
+    return listed(files)
 
 
 def _categories(

@@ -5,6 +5,7 @@ A category's counts do not follow from its items' counts, so this comes before t
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from veilmine.sales.baskets import Baskets, name_spellings
 from veilmine.sales.options import Frame, is_frame
 from veilmine_common.errors import InputError
 from veilmine_common.files import PathLike
-from veilmine_common.ragged import Ragged
+from veilmine_common.ragged import Ints, Ragged
 
 Categories = PathLike | Frame | Mapping[str, str]
 
@@ -32,19 +33,9 @@ def by_category(baskets: Baskets, categories: Categories | None) -> Baskets:
     """
     if categories is not None and baskets.categories is not None:
         raise InputError("`categories=` and `category_column=` both give categories. Use one.")
-    paths, notes = baskets.paths, baskets.notes
-    keys = [name_key(item) for item in baskets.items]
-    if isinstance(categories, str | os.PathLike):
-        table = read_table(categories, expected=_TITLES, has_options=False)
-        paths, found, notes = paths + table.inputs, _from_table(table, keys), notes + table.notes
-    elif is_frame(categories):
-        from veilmine.sales.frames import as_text
-
-        found = _from_table(read_table(as_text(categories), expected=_TITLES), keys)
-    elif categories is not None:
-        found = _from_mapping(categories, keys)
-    else:
-        found = [category or "" for category in baskets.categories or ()]
+    keys, found = baskets.items, [category or "" for category in baskets.categories or ()]
+    if categories is not None:
+        found, baskets = looked_up_in(categories, baskets)
     alone = [item for item, category in zip(baskets.items, found, strict=True) if not category]
     if len(alone) == len(keys):
         raise InputError(
@@ -53,29 +44,56 @@ def by_category(baskets: Baskets, categories: Categories | None) -> Baskets:
 
     spellings = [category or item for item, category in zip(baskets.items, found, strict=True)]
     names, number_of_item = name_spellings(spellings, baskets.item_counts(), tidy, ())
-    rows, numbers = baskets.contents.row_of_each_value(), number_of_item[baskets.contents.values]
-    lengths, values, money = grouped(rows, numbers, baskets.money, len(baskets), len(names))
     groups = len({name_key(category) for category in found if category})
     note = f"Grouped {counted(len(keys) - len(alone), 'item')} into {groups:,} "
     note += "category." if groups == 1 else "categories."
     if alone:
         note += f" Kept {len(alone):,} with none by name, such as {quoted(alone[0])}."
-    contents = Ragged.from_lengths(lengths, values)
-    return Baskets(names, contents, (*notes, note), paths, money=money, is_grouped=True)
+    notes = (*baskets.notes, note)
+    return replace(regrouped(baskets, names, number_of_item), notes=notes, is_grouped=True)
 
 
-def _from_mapping(mapping: Categories, keys: Sequence[str]) -> list[str]:
+def looked_up_in(
+    table: Categories, baskets: Baskets, titles: Sequence[str] = _TITLES, noun: str = "category"
+) -> tuple[list[str], Baskets]:
+    """What a mapping or its file gives each item, or ""; and the baskets, with the file noted."""
+    keys = [name_key(item) for item in baskets.items]
+    if isinstance(table, str | os.PathLike):
+        read = read_table(table, expected=titles, has_options=False)
+        baskets = replace(
+            baskets, paths=baskets.paths + read.inputs, notes=baskets.notes + read.notes
+        )
+        pairs = _pairs_in_table(read, keys, titles, noun)
+    elif is_frame(table):
+        from veilmine.sales.frames import as_text
+
+        pairs = _pairs_in_table(read_table(as_text(table), expected=titles), keys, titles, noun)
     # A pandas Series is no Mapping, but has the one method that is needed.
-    if not hasattr(mapping, "items"):
-        raise InputError("The categories must be a path, or a mapping from item to category.")
-    pairs = [(plain_text(item), plain_text(category), "") for item, category in mapping.items()]
-    return _looked_up(pairs, keys)
+    elif hasattr(table, "items"):
+        pairs = [(plain_text(item), plain_text(value), "") for item, value in table.items()]
+    else:
+        raise InputError(f"Give a path, or a mapping from item to {noun}.")
+    return _looked_up(pairs, keys, noun), baskets
 
 
-def _from_table(table: Table, keys: Sequence[str]) -> list[str]:
-    """Each item's category. The items are in the column that names most of them."""
+def regrouped(baskets: Baskets, names: tuple[str, ...], number_of_item: Ints) -> Baskets:
+    """The baskets with each item replaced by its place in `names`, which several may share."""
+    baskets = replace(baskets, items=names, categories=None, lines=None)
+    contents = baskets.contents
+    numbers = number_of_item[contents.values]
+    if (np.diff(number_of_item) > 0).all():
+        return replace(baskets, contents=Ragged(contents.starts, numbers))
+    rows = contents.row_of_each_value()
+    lengths, values, money = grouped(rows, numbers, baskets.money, len(baskets), len(names))
+    return replace(baskets, contents=Ragged.from_lengths(lengths, values), money=money)
+
+
+def _pairs_in_table(
+    table: Table, keys: Sequence[str], titles: Sequence[str], noun: str
+) -> list[tuple[str, str, str]]:
+    """Each line's item, value and place. The items are in the column that names most of them."""
     known, header = set(keys), table.header
-    titled = [at for title in _TITLES for at in columns_named(header, title)][:1]
+    titled = [at for title in titles for at in columns_named(header, title)][:1]
     matches = [
         -1 if [at] == titled else len(known.intersection(map(name_key, [title, *column.texts])))
         for at, (title, column) in enumerate(zip(header, table.columns, strict=True))
@@ -84,17 +102,17 @@ def _from_table(table: Table, keys: Sequence[str]) -> list[str]:
     others = titled or [at for at in range(len(header)) if at != items]
     if len(others) != 1 or len(header) < 2:
         raise InputError(
-            f"{table.name} needs a column of items and one of categories. "
-            "If it has more, call that one Category."
+            f"{table.name} needs a column of items and one with the {noun} of each. "
+            f"If it has more, call that one {noun.capitalize()}."
         )
     places = (f" (line {line} of {table.name})" for line in table.lines.tolist())
     columns = (table.columns[at].cells() for at in (items, others[0]))
     pairs = list(zip(*columns, places, strict=True))
     # A file may have no header, and then its first line is a pair like the others.
-    return _looked_up(pairs if titled else [(header[items], header[others[0]], ""), *pairs], keys)
+    return pairs if titled else [(header[items], header[others[0]], ""), *pairs]
 
 
-def _looked_up(pairs: list[tuple[str, str, str]], keys: Sequence[str]) -> list[str]:
+def _looked_up(pairs: list[tuple[str, str, str]], keys: Sequence[str], noun: str) -> list[str]:
     """Each item's category. `pairs` hold an item, its category, and where that was said."""
     category_of = dict.fromkeys(keys, "")
     for item, category, place in pairs:
@@ -104,7 +122,7 @@ def _looked_up(pairs: list[tuple[str, str, str]], keys: Sequence[str]) -> list[s
         if category_of[key] and name_key(category_of[key]) != name_key(category):
             raise InputError(
                 f"{quoted(item)} is in both {quoted(category_of[key])} and "
-                f"{quoted(category)}{place}. Give each item one category."
+                f"{quoted(category)}{place}. Give each item one {noun}."
             )
         category_of[key] = category_of[key] or tidy(category)
     return [category_of[key] for key in keys]

@@ -25,6 +25,14 @@ BLIND_WAYS_OUT = (
     "`privacy=`), or accept `privacy='symbols'`."
 )
 
+# With two members, the total would give each the other's count.
+MIN_GROUP_MEMBERS = 3
+MAX_GROUP_MEMBERS = 200
+MAX_GROUP_SUM_BYTES = 2**26
+GROUP_ID_BYTES = 16
+GROUP_ENTRY_BYTES = 64
+GROUP_TERMS_BYTES = 2048
+
 # Keeps count x denominator inside 64 bits.
 MAX_DENOMINATOR = 2**31 - 1
 
@@ -47,6 +55,13 @@ def too_many_rules(limit: int) -> LimitError:
     return LimitError(
         f"The result would hold more than {limit:,} rules. Raise `min_support=`, `min_count=` or "
         "`min_confidence=`, or mine with `max_length=` or `min_confidence=None`."
+    )
+
+
+def too_large_a_sum() -> LimitError:
+    return LimitError(
+        f"A contribution to a group's sum is over the limit of {MAX_GROUP_SUM_BYTES:,} bytes. "
+        "Agree on a higher threshold, or mine by category."
     )
 
 

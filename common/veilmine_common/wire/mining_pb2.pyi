@@ -360,6 +360,54 @@ class EndRoundResponse(_message.Message):
 Global___EndRoundResponse: _TypeAlias = EndRoundResponse  # noqa: Y015
 
 @_typing.final
+class GroupRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    HEADER_FIELD_NUMBER: _builtins.int
+    BATCHES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def header(self) -> Global___RoundHeader: ...
+    @_builtins.property
+    def batches(self) -> _containers.RepeatedCompositeFieldContainer[Global___Batch]:
+        """A sealed GroupCall."""
+
+    def __init__(
+        self,
+        *,
+        header: Global___RoundHeader | None = ...,
+        batches: _abc.Iterable[Global___Batch] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["header", b"header"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["batches", b"batches", "header", b"header"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GroupRequest: _TypeAlias = GroupRequest  # noqa: Y015
+
+@_typing.final
+class GroupResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BATCHES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def batches(self) -> _containers.RepeatedCompositeFieldContainer[Global___Batch]:
+        """A sealed GroupState."""
+
+    def __init__(
+        self,
+        *,
+        batches: _abc.Iterable[Global___Batch] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["batches", b"batches"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GroupResponse: _TypeAlias = GroupResponse  # noqa: Y015
+
+@_typing.final
 class RoundHeader(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -679,3 +727,138 @@ class BitmapSlice(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType_encoding) -> _WhichOneofReturnType_encoding | None: ...
 
 Global___BitmapSlice: _TypeAlias = BitmapSlice  # noqa: Y015
+
+@_typing.final
+class GroupCall(_message.Message):
+    """A member's call. With neither `terms` nor `run` it asks for the roster."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    GROUP_ID_FIELD_NUMBER: _builtins.int
+    MEMBERS_FIELD_NUMBER: _builtins.int
+    SEAT_FIELD_NUMBER: _builtins.int
+    ENTRY_FIELD_NUMBER: _builtins.int
+    WAITS_FIELD_NUMBER: _builtins.int
+    TERMS_FIELD_NUMBER: _builtins.int
+    RUN_FIELD_NUMBER: _builtins.int
+    PIECE_FIELD_NUMBER: _builtins.int
+    LEAVES_FIELD_NUMBER: _builtins.int
+    group_id: _builtins.bytes
+    """The first call for a seat gives it to the caller's tenant, with this entry."""
+    members: _builtins.int
+    seat: _builtins.int
+    entry: _builtins.bytes
+    waits: _builtins.bool
+    """Hold the answer for up to half a second while other members are missing."""
+    terms: _builtins.bytes
+    """The member's sealed terms for the next run, which starts once every seat has posted some."""
+    run: _builtins.bytes
+    """The SHA-256 of the member's terms in the run that the fields below are about."""
+    leaves: _builtins.bool
+    """The member gives the run up."""
+    @_builtins.property
+    def piece(self) -> Global___SumPiece: ...
+    def __init__(
+        self,
+        *,
+        group_id: _builtins.bytes = ...,
+        members: _builtins.int = ...,
+        seat: _builtins.int = ...,
+        entry: _builtins.bytes = ...,
+        waits: _builtins.bool = ...,
+        terms: _builtins.bytes = ...,
+        run: _builtins.bytes = ...,
+        piece: Global___SumPiece | None = ...,
+        leaves: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["piece", b"piece"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["entry", b"entry", "group_id", b"group_id", "leaves", b"leaves", "members", b"members", "piece", b"piece", "run", b"run", "seat", b"seat", "terms", b"terms", "waits", b"waits"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GroupCall: _TypeAlias = GroupCall  # noqa: Y015
+
+@_typing.final
+class SumPiece(_message.Message):
+    """Up to 1 MiB of a member's masked vector."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    STEP_FIELD_NUMBER: _builtins.int
+    INDEX_FIELD_NUMBER: _builtins.int
+    COUNT_FIELD_NUMBER: _builtins.int
+    WIDTH_FIELD_NUMBER: _builtins.int
+    CONTENT_FIELD_NUMBER: _builtins.int
+    step: _builtins.int
+    """The sums of a run are counted from 0."""
+    index: _builtins.int
+    count: _builtins.int
+    width: _builtins.int
+    """1 for bytes modulo 251, and 4 for little-endian words modulo 2**32 - 5."""
+    content: _builtins.bytes
+    """Empty to ask only for the total."""
+    def __init__(
+        self,
+        *,
+        step: _builtins.int = ...,
+        index: _builtins.int = ...,
+        count: _builtins.int = ...,
+        width: _builtins.int = ...,
+        content: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["content", b"content", "count", b"count", "index", b"index", "step", b"step", "width", b"width"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SumPiece: _TypeAlias = SumPiece  # noqa: Y015
+
+@_typing.final
+class GroupState(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ENTRIES_FIELD_NUMBER: _builtins.int
+    STEP_FIELD_NUMBER: _builtins.int
+    MISSING_FIELD_NUMBER: _builtins.int
+    LEFT_FIELD_NUMBER: _builtins.int
+    IS_GONE_FIELD_NUMBER: _builtins.int
+    TERMS_FIELD_NUMBER: _builtins.int
+    TOTAL_FIELD_NUMBER: _builtins.int
+    step: _builtins.int
+    """The sums that the present run has finished."""
+    is_gone: _builtins.bool
+    """The run has expired, or a missing member has posted terms for another."""
+    terms: _builtins.bytes
+    """Every seat's sealed terms, one after another."""
+    total: _builtins.bytes
+    """The sum of every seat's piece."""
+    @_builtins.property
+    def entries(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
+        """Each seat's entry in the roster, or nothing if it has not joined."""
+
+    @_builtins.property
+    def missing(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The seats whose terms or contribution are awaited, and those of them that have given up."""
+
+    @_builtins.property
+    def left(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    def __init__(
+        self,
+        *,
+        entries: _abc.Iterable[_builtins.bytes] | None = ...,
+        step: _builtins.int = ...,
+        missing: _abc.Iterable[_builtins.int] | None = ...,
+        left: _abc.Iterable[_builtins.int] | None = ...,
+        is_gone: _builtins.bool = ...,
+        terms: _builtins.bytes = ...,
+        total: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["entries", b"entries", "is_gone", b"is_gone", "left", b"left", "missing", b"missing", "step", b"step", "terms", b"terms", "total", b"total"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GroupState: _TypeAlias = GroupState  # noqa: Y015

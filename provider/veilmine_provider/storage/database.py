@@ -51,9 +51,38 @@ _VERSION_2 = (
         PRIMARY KEY (tenant, day)
     )""",
 )
+_GROUPS = (
+    """CREATE TABLE groups (
+        id BLOB PRIMARY KEY,
+        members INTEGER NOT NULL,
+        step INTEGER NOT NULL,
+        used_at REAL NOT NULL
+    )""",
+    """CREATE TABLE group_seats (
+        group_id BLOB NOT NULL,
+        seat INTEGER NOT NULL,
+        tenant TEXT NOT NULL COLLATE NOCASE,
+        entry BLOB NOT NULL,
+        terms BLOB,
+        next_terms BLOB,
+        has_left INTEGER NOT NULL,
+        PRIMARY KEY (group_id, seat)
+    )""",
+    """CREATE TABLE group_sums (
+        group_id BLOB NOT NULL,
+        step INTEGER NOT NULL,
+        piece INTEGER NOT NULL,
+        pieces INTEGER NOT NULL,
+        width INTEGER NOT NULL,
+        tenant TEXT NOT NULL COLLATE NOCASE,
+        contributed BLOB NOT NULL,
+        total BLOB NOT NULL,
+        PRIMARY KEY (group_id, step, piece)
+    )""",
+)
 # The statements that lead to each version from the one before it. An empty database is version 0.
 # To change the tables, add an entry: one that has been released never changes.
-_MIGRATIONS = {2: _VERSION_2}
+_MIGRATIONS = {2: _VERSION_2, 3: _GROUPS}
 
 
 class UnknownVersionError(Exception):

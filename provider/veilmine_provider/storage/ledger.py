@@ -99,10 +99,12 @@ class Ledger:
         return dict.fromkeys(STATES, 0) | dict(counts)
 
     def stored_bytes(self) -> dict[str, int]:
-        """Return the size of each tenant's stored requests and replies."""
+        """Return the size of each tenant's stored requests, replies and groups' sums."""
         query = (
-            "SELECT tenant, sum(iif(state = 'ready', reply_bytes, request_bytes)) FROM rounds"
-            f" WHERE state IN ({_marks(STORED)}) GROUP BY tenant"
+            "SELECT tenant, sum(size) FROM ("
+            " SELECT tenant, iif(state = 'ready', reply_bytes, request_bytes) AS size FROM rounds"
+            f" WHERE state IN ({_marks(STORED)})"
+            " UNION ALL SELECT tenant, length(total) FROM group_sums) GROUP BY tenant"
         )
         return dict(self._database.rows(query, *STORED))
 

@@ -12,6 +12,7 @@ from veilmine_common.protocol.invite import Address
 from veilmine_provider.identity import Identity
 from veilmine_provider.storage.blobs import FolderBlobs
 from veilmine_provider.storage.database import StateDatabase, UnknownVersionError
+from veilmine_provider.storage.groups import GroupTables
 from veilmine_provider.storage.keyring import Keyring
 from veilmine_provider.storage.ledger import UNFINISHED, Ledger
 from veilmine_provider.storage.store import Store
@@ -81,7 +82,7 @@ class State:
                     f"Another server is using {self._directory}. Stop it first."
                 ) from None
             blobs = FolderBlobs(self._directory / "rounds")
-            yield Store(Tenants(database), Ledger(database), blobs, keyring)
+            yield Store(Tenants(database), Ledger(database), blobs, keyring, GroupTables(database))
 
     @contextmanager
     def database(self) -> Iterator[StateDatabase]:

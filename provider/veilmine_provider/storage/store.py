@@ -9,6 +9,7 @@ from veilmine_provider.limits import ProviderLimits
 from veilmine_provider.logs import log
 from veilmine_provider.storage.blobs import BlobStore, TemporaryBlobs
 from veilmine_provider.storage.database import StateDatabase
+from veilmine_provider.storage.groups import GroupTables
 from veilmine_provider.storage.keyring import Keyring
 from veilmine_provider.storage.ledger import STORED, UNFINISHED, Ledger
 from veilmine_provider.storage.tenants import Tenants
@@ -22,12 +23,15 @@ class Store:
     ledger: Ledger
     blobs: BlobStore
     keyring: Keyring
+    groups: GroupTables
 
     @classmethod
     def in_memory(cls, identity: Identity) -> Self:
         """Make a store that leaves nothing behind, for an embedded provider."""
         database, keyring = StateDatabase(None), Keyring(identity.signing_key, None)
-        return cls(Tenants(database), Ledger(database), TemporaryBlobs(), keyring)
+        return cls(
+            Tenants(database), Ledger(database), TemporaryBlobs(), keyring, GroupTables(database)
+        )
 
     def delete_unused_files(self) -> None:
         # Listed first: a file is made only after its round's row says so.
@@ -48,6 +52,8 @@ class Store:
             if each.kept_until(limits) < now and self.ledger.move(each, "expired"):
                 log("expired", **each.label)
         self.ledger.forget_ended_before(now - limits.retention_seconds)
+        if count := self.groups.delete_unused_since(now - limits.retention_seconds):
+            log("groups expired", count=count)
         # In a transaction, so that no round begins under a key that is about to go.
         with self.ledger.transaction():
             needed = {each.sealing_key_id for each in self.ledger.in_state(*UNFINISHED)}

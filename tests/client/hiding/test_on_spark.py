@@ -150,14 +150,14 @@ def check_that_it_joins_files_alike(folder, spark):
             read(SalesFile([early, late, anew]))
 
 
-class Shelves(list):
+class Partitions(list):
     """Stands in for the spool, which needs Spark to be read."""
 
-    def add_shelf(self):
+    def add_partition(self):
         return len(self)
 
-    def append(self, shelf, record):
-        self.insert(shelf, record)
+    def append(self, partition, record):
+        self.insert(partition, record)
 
 
 @pytest.mark.parametrize(
@@ -179,12 +179,12 @@ class Shelves(list):
 )
 def test_the_driver_never_reads_these_whole(tmp_path, monkeypatch, name, options, write):
     write(path := tmp_path / name)
-    source, shelves = SalesFile(path, **options), Shelves()
+    source, partitions = SalesFile(path, **options), Partitions()
     (whole,) = source.parts_of_file(path)
     monkeypatch.delattr(SalesFile, "parts_of_file")
-    taken = loading.Spooler(source, shelves)
+    taken = loading.Spooler(source, partitions)
     taken.take_file(path, lambda: None)
-    assert 3 < len(shelves) < 700
+    assert 3 < len(partitions) < 700
     assert taken.readings == [(whole.name, whole.how)]
     assert taken.line_count == len(whole.purchases)
     assert taken.left_out == whole.purchases.left_out

@@ -117,6 +117,6 @@ def test_an_evident_explosion_is_refused_before_any_round():
 
 
 def test_too_many_candidates_are_refused(monkeypatch):
-    monkeypatch.setattr(lattice, "MAX_BLIND_CANDIDATES", 9)
+    monkeypatch.setattr(lattice, "MAX_CANDIDATES", 9)
     with pytest.raises(LimitError, match="9 candidates"):
         mine_blind_in_process([range(5)], Task(1))

@@ -71,7 +71,7 @@ def test_invented_purchases_are_in_the_headline(browser, show):
 
 def test_a_rule_under_the_count_is_charted_by_its_count(browser, show):
     thresholds = {"min_count": 25, "min_confidence": "10%"}
-    hidden = show(SALES, ["c => d", "a => b"], method="minfia", **thresholds)
+    hidden = show(SALES, ["c => d", "a => b"], method="minfia", margin=False, **thresholds)
     after = hidden.outcomes[0].after.count
     assert browser.texts(".bars b") == [f"{n} baskets" for n in (40, after, 25, 20, 20, 25)]
     assert browser.texts(".cards small") == ["Hidden.", "Already under a threshold."]

@@ -1,5 +1,6 @@
 """The data of the page on a mining result."""
 
+from veilmine.groups.result import BaseGroupResult
 from veilmine.io.column import Column
 from veilmine.io.names import join_names
 from veilmine.report.graph import Arrow, lay_out
@@ -21,6 +22,7 @@ from veilmine.rules.rule import SECRETS_HEADING
 # A page of this many rules is about 10 MB.
 MAX_PAGE_RULES = 100_000
 _ARROWS = 24
+_MISSED = 6
 _together = " + ".join
 
 
@@ -37,11 +39,12 @@ def mining_page(result: BaseMiningResult) -> Page:
         "result": result,
         "sources": [path.name for path in sales.paths],
         "item_count": len(sales.items),
-        "basket_size": len(sales.contents.values) / result.baskets,
+        "basket_size": len(sales.contents.values) / len(sales),
         "revenue": None if sales.amounts is None else sales.amounts.sum(),
         "is_grouped": sales.is_grouped,
         "findings": findings,
         "graph": lay_out(list(map(_arrow, connected))),
+        "missed": result.missed(_MISSED) if isinstance(result, BaseGroupResult) else None,
         "most_rows": MAX_PAGE_RULES,
     }
     return Page("pages/mining.html", values, widgets)

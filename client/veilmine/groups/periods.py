@@ -1,0 +1,219 @@
+"""The rule that keeps two runs from giving one shop's counts by subtraction.
+
+The baskets that the members first count together form a period. A later run takes each period
+whole or not at all, alike for all members, and either every member adds new baskets or none does.
+So any total, and any difference of totals, is a sum over whole periods of all the members.
+
+Each member applies the rule to its own record, and needs to trust no other to do so. A basket is
+known by its items, since ids and dates change from one export to the next.
+"""
+
+import hashlib
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from veilmine.groups.keys import Pseudonym, Roster, derived, digest_of
+from veilmine.groups.terms import Terms
+from veilmine.io.names import name_key, quoted
+from veilmine.phrasing import counted, listed
+from veilmine.sales.baskets import Baskets
+from veilmine_common.errors import InputError, LimitError
+from veilmine_common.ragged import Ints, Words
+
+# With fewer new baskets than this share of its own, a member would hide nobody else's.
+LEAST_NEW_SHARE = 0.05
+# As many digests as the terms have room for.
+MAX_PERIODS_IN_A_RUN = 100
+_DIGEST_BYTES = 6
+_WHY = "Two runs that differ so could give one shop's counts by subtraction."
+
+
+@dataclass(frozen=True, eq=False)
+class Period:
+    """One member's record of baskets that were counted together."""
+
+    # The digest of the roster, in hex, and when the period was first counted.
+    roster: str
+    date: str
+    # Each member's digest of its own part.
+    digests: tuple[str, ...]
+    # This member's baskets, as sorted fingerprints.
+    baskets: Words
+    # A digest of the run's sales that does not depend on the names.
+    shape: str
+    # For each of this member's own names, the product that it stood for.
+    product_of_name: Mapping[str, str]
+    # Every product that was counted, whether this member sold it or not.
+    counted: frozenset[Pseudonym]
+
+
+@dataclass(frozen=True, eq=False)
+class Division:
+    """A member's sales, as some earlier periods and the new baskets that are left."""
+
+    roster: Roster
+    known: Sequence[Period]
+    included: Sequence[Period]
+    new: Words
+    shape: str
+    product_of_name: Mapping[str, str]
+
+    @classmethod
+    def of(
+        cls,
+        sales: Baskets,
+        product_of_name: Mapping[str, str],
+        roster: Roster,
+        known: Sequence[Period],
+    ) -> Self:
+        """Raises unless these sales can be counted beside the known periods, the oldest first."""
+        new, included = _fingerprints(sales), []
+        for period in known:
+            rest = _without(new, period.baskets) if period.roster == roster.digest.hex() else None
+            if rest is not None:
+                new = rest
+                included.append(period)
+        division = cls(roster, known, included, new, _shape(sales), product_of_name)
+        division._check(len(sales))
+        return division
+
+    @property
+    def digests(self) -> tuple[str, ...]:
+        """What the terms say of these sales. They are keyed, and show only what is the same."""
+        digests = [period.digests[self.roster.seat] for period in self.included]
+        if len(self.new):
+            secret = self.roster.own_key.private_bytes_raw()
+            digests.append(
+                derived(secret, "period", digest_of(self.new.tobytes()))[:_DIGEST_BYTES].hex()
+            )
+        return tuple(digests)
+
+    def require_alike(self, terms: Sequence[Terms]) -> None:
+        """Refuse a run in which the members' sales are not made of the same periods."""
+        members, own = self.roster.group.members, self.roster.digest.hex()
+        others = [set(each.periods) for each in terms]
+        for period in (each for each in self.known if each.roster == own):
+            repeats = [one in its for one, its in zip(period.digests, others, strict=True)]
+            if any(repeats) and not all(repeats):
+                raise _unlike(members, repeats, f"the sales of the run of {period.date} again")
+            others = [its - {one} for one, its in zip(period.digests, others, strict=True)]
+        has_new = [len(its) == 1 for its in others]
+        if any(len(its) != bool(len(self.new)) for its in others):
+            raise _unlike(members, has_new, "one period of new sales")
+
+    def periods_after(
+        self, terms: Sequence[Terms], products: frozenset[Pseudonym], date: str
+    ) -> list[Period]:
+        """The records to keep before these products are counted."""
+        periods = [
+            replace(
+                each,
+                product_of_name={**each.product_of_name, **self.product_of_name},
+                counted=each.counted | products,
+            )
+            for each in self.included
+        ]
+        if len(self.new):
+            digests = tuple(
+                min(set(each.periods) - {period.digests[seat] for period in self.included})
+                for seat, each in enumerate(terms)
+            )
+            roster, names = self.roster.digest.hex(), self.product_of_name
+            periods.append(Period(roster, date, digests, self.new, self.shape, names, products))
+        return periods
+
+    def _check(self, basket_count: int) -> None:
+        for period in self.known if len(self.new) else ():
+            if not (_overlap(self.new, period.baskets) or period.shape == self.shape):
+                continue
+            if period.roster != self.roster.digest.hex():
+                raise InputError(
+                    f"These sales, or many of them, were counted with another group on "
+                    f"{period.date}. {_WHY} Give sales that no other group has counted."
+                )
+            raise InputError(
+                f"These sales are partly those of the run of {period.date}. {_WHY} Give those "
+                "sales whole and unchanged, or only later ones, or both."
+            )
+        if self.included and 0 < len(self.new) < LEAST_NEW_SHARE * basket_count:
+            raise InputError(
+                f"These sales add only {counted(len(self.new), 'basket')} to an earlier run's. "
+                f"{_WHY} Leave them out, or wait until they are {LEAST_NEW_SHARE:.0%} of all."
+            )
+        if len(self.included) >= MAX_PERIODS_IN_A_RUN:
+            raise LimitError(
+                f"These sales span more than {MAX_PERIODS_IN_A_RUN} runs. Leave the oldest out."
+            )
+        for period in self.included:
+            for name, before in period.product_of_name.items():
+                now = self.product_of_name.get(name, before)
+                both = self.roster.group.pseudonyms((now, before)).tolist() if now != before else ()
+                if not period.counted.isdisjoint(map(tuple, both)):
+                    raise InputError(
+                        f"In the run of {period.date}, {quoted(name)} stood for "
+                        f"{quoted(before)}, and now for {quoted(now)}. {_WHY} "
+                        "Match it as before, or give only later sales."
+                    )
+
+
+def _unlike(members: Sequence[str], marks: Sequence[bool], what: str) -> InputError:
+    some, others = (
+        listed([name for name, mark in zip(members, marks, strict=True) if mark == side])
+        or "nobody"
+        for side in (True, False)
+    )
+    return InputError(
+        f"Nothing was counted: {some} gave {what}, and {others} did not. {_WHY} "
+        "Agree on a period, and all mine again."
+    )
+
+
+def _fingerprints(sales: Baskets) -> Words:
+    """For each basket the sum of its names' hashes, in ascending order."""
+    hashes = (hashlib.blake2b(name_key(name).encode(), digest_size=8) for name in sales.items)
+    words = np.frombuffer(b"".join(each.digest() for each in hashes), dtype="<u8")
+    sums = np.empty(len(sales), dtype=np.uint64)
+    for rows, block in sales.contents.blocks():
+        running = np.append(np.uint64(0), words.take(block.values).cumsum())
+        sums[rows] = np.diff(running[block.starts])
+    return np.sort(sums)
+
+
+def _shape(sales: Baskets) -> str:
+    counts = np.sort(sales.item_counts()), np.bincount(sales.contents.lengths())
+    return digest_of(*(each.astype("<i8").tobytes() for each in counts)).hex()
+
+
+def _counts_in_both(one: Words, other: Words) -> tuple[Words, Ints, Ints]:
+    """The distinct fingerprints, and how often each side has each."""
+    distinct, places = np.unique(np.append(one, other), return_inverse=True)
+    first, second = (
+        np.bincount(each, minlength=len(distinct)) for each in np.split(places, [len(one)])
+    )
+    return distinct, first, second
+
+
+def _without(whole: Words, part: Words) -> Words | None:
+    """The baskets that are left when a part is taken out; None unless all of it is there."""
+    distinct, in_whole, in_part = _counts_in_both(whole, part)
+    return None if (in_part > in_whole).any() else distinct.repeat(in_whole - in_part)
+
+
+def _overlap(one: Words, other: Words) -> bool:
+    """Whether two lists of baskets agree more than two separate periods would."""
+    small, large = sorted((one, other), key=len)
+    _, in_small, in_large = _counts_in_both(small, large)
+    # By Good and Turing, the baskets seen twice tell how often those seen once come again.
+    by_chance = len(small) * (2 * np.count_nonzero(in_large == 2) + 1) / len(large)
+    again = np.count_nonzero(in_small[in_large == 1])
+    # Where few products make few kinds of basket, it is their counts that agree too well.
+    usual_difference = 0.8 * np.sqrt(in_small + in_large).sum()
+    return bool(
+        (in_small <= in_large).all()
+        or again > 1.5 * by_chance + 4 * math.sqrt(by_chance) + 2
+        or abs(in_small - in_large).sum() < 0.4 * usual_difference
+    )

@@ -1,0 +1,241 @@
+"""One member's run, from its sales to the group's result. docs/groups.md describes it."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+
+from veilmine.groups import pooling
+from veilmine.groups.keys import Roster, digest_of
+from veilmine.groups.periods import Division
+from veilmine.groups.products import Products, left_out_note
+from veilmine.groups.records import Membership, RunRecord, keep_period, known_periods
+from veilmine.groups.result import BaseGroupResult
+from veilmine.groups.session import (
+    GroupChannel,
+    OnWaiting,
+    RunGoneError,
+    RunSession,
+    keeps_starting_again,
+)
+from veilmine.groups.terms import MAX_NAME_BYTES, MAX_PRODUCTS, Terms, require_agreement
+from veilmine.mining.request import MiningOptions, MiningRequest, PreparedJob
+from veilmine.parameters import parameters
+from veilmine.phrasing import counted, exact_share
+from veilmine.protocol.channel import connect
+from veilmine.protocol.exchange import Answer
+from veilmine.protocol.lattice import Lattice
+from veilmine.protocol.sealed_job import SealedJob
+from veilmine.rules.ordering import order_rules, sorted_itemsets
+from veilmine.rules.result import Disclosure
+from veilmine.sales.baskets import Baskets
+from veilmine.sales.categories import Categories
+from veilmine.sales.reader import SalesSource, as_baskets
+from veilmine.thresholds import USUAL_SUPPORT, Support
+from veilmine_common.errors import (
+    ExchangeError,
+    InputError,
+    LimitError,
+    ProtocolError,
+    VeilmineError,
+    VerificationError,
+)
+from veilmine_common.progress import OnProgress, Stage
+
+_MOST_STARTS = 5
+_LEAST_PRODUCTS, _LEAST_NAME_BYTES = 256, 48
+# The keywords that choose how a provider mines, with the values that choose nothing.
+_NOT_FOR_GROUPS = {"privacy": None, "algorithm": "auto", "engine": "native", "verify": "auto"}
+
+
+@dataclass(frozen=True, eq=False)
+class GroupRequest:
+    """What a member asks of its group, with its own sales read."""
+
+    mining: MiningRequest
+    support: Support
+    read: Baskets
+    products: Products
+    notes: tuple[str, ...]
+
+    @classmethod
+    def of(
+        cls,
+        source: SalesSource,
+        options: MiningOptions,
+        names: Categories | None,
+        code_column: str | None,
+        on_progress: OnProgress,
+    ) -> "GroupRequest":
+        for name, usual in _NOT_FOR_GROUPS.items():
+            if options.get(name, usual) != usual:
+                raise InputError(f"A group's provider only adds, so leave out `{name}=`.")
+        if code_column and options.get("category_column"):
+            raise InputError("Give only one of `code_column=` and `category_column=`.")
+        options = options | {"category_column": code_column} if code_column else options
+        mining = MiningRequest.parse(source, None, options)
+        thresholds = options.get("min_support"), options.get("min_count")
+        support = Support.parse(*thresholds) or Support(USUAL_SUPPORT.share)
+        on_progress(Stage.READING, 0, 0)
+        read = as_baskets(mining.source)
+        products = Products.of(read, names, mining.categories, by_code=bool(code_column))
+        if len(products.keys) > MAX_PRODUCTS:
+            raise LimitError(f"A member has at most {MAX_PRODUCTS:,} products. Mine by category.")
+        # A misspelt name must not cost the others a run.
+        mining.filter.marked(products.sales.items)
+        notes = products.sales.notes
+        if code_column:
+            notes = tuple(each.replace("commonest category", "commonest code") for each in notes)
+        if thresholds == (None, None):
+            notes += ("Took `min_support='1%'`, since no member can choose for all the sales.",)
+        return cls(mining, support, read, products, notes)
+
+    def terms(self, division: Division) -> Terms:
+        support, task = self.support, self.mining.asked
+        wishes: dict[str, object] = (
+            {"min_support": exact_share(support.share)}
+            if support.share
+            else {"min_count": support.count}
+        )
+        confidence = task.min_confidence
+        wishes["min_confidence"] = None if confidence is None else exact_share(confidence)
+        wishes |= {"max_length": task.max_length} if task.max_length else {}
+        longest = max(len(name.encode()) for name in self.products.sales.items)
+        return Terms(
+            parameters(**wishes),
+            division.digests,
+            _doubled_up_to(_LEAST_PRODUCTS, len(self.products.keys)),
+            min(_doubled_up_to(_LEAST_NAME_BYTES, longest), MAX_NAME_BYTES),
+        )
+
+
+def mine_together(
+    request: GroupRequest,
+    member: Membership,
+    inputs: tuple[Path, ...],
+    *,
+    waits: bool,
+    on_progress: OnProgress,
+    on_waiting: OnWaiting,
+) -> BaseGroupResult:
+    """Take part in a run, or go on with the one that these sales and thresholds began."""
+    with connect(member.invite, on_progress) as connection:
+        channel = GroupChannel(member, SealedJob(connection), waits, on_waiting)
+        roster = channel.roster()
+        for _ in range(_MOST_STARTS):
+            with suppress(RunGoneError):
+                return _run(request, channel, roster, inputs)
+    raise keeps_starting_again()
+
+
+def _run(
+    request: GroupRequest, channel: GroupChannel, roster: Roster, inputs: tuple[Path, ...]
+) -> BaseGroupResult:
+    group, products = roster.group, request.products
+    try:
+        division = _division(request, roster)
+    except InputError:
+        # Or the others would wait for ever. A run that is under way is left as it is.
+        if not channel.member.has_run():
+            with suppress(ExchangeError):
+                channel.call(terms=Terms().sealed(group, roster.seat))
+        raise
+    terms = request.terms(division)
+    texts = (repr(terms), *products.keys, *products.sales.items, *products.key_of_name.values())
+    record = RunRecord.resumed_or_new(
+        group, digest_of(*map(str.encode, texts)), terms.sealed(group, roster.seat)
+    )
+    session = RunSession(channel, roster, record)
+    try:
+        result = _pooled(request, session, channel, division, inputs)
+    except RunGoneError:
+        record.delete()
+        raise
+    except (InputError, LimitError, ProtocolError, VerificationError):
+        # Resuming would meet the same error again.
+        record.delete()
+        with suppress(VeilmineError):
+            session.leave()
+        raise
+    record.delete()
+    return result
+
+
+def _division(request: GroupRequest, roster: Roster) -> Division:
+    return Division.of(request.read, request.products.key_of_name, roster, known_periods())
+
+
+def _pooled(
+    request: GroupRequest,
+    session: RunSession,
+    channel: GroupChannel,
+    division: Division,
+    inputs: tuple[Path, ...],
+) -> BaseGroupResult:
+    roster, products, asked = division.roster, request.products, request.mining.asked
+    group, sales = roster.group, products.sales
+    terms = [Terms.opened(group, *each) for each in enumerate(session.exchange_terms())]
+    require_agreement(group, terms)
+    division.require_alike(terms)
+
+    if not (common := pooling.common_products(session, group, terms, products.keys)):
+        raise InputError(
+            "No product is sold by 3 members, so nothing was counted. If the shops spell them "
+            "differently, match them with `names=` or `code_column=`."
+        )
+    # The wait may have been long, and another group may have counted these sales meanwhile.
+    division = _division(request, roster)
+    division.require_alike(terms)
+    own_items = np.array(list(common.values()))
+    for period in division.periods_after(
+        terms, frozenset(common), f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC"
+    ):
+        keep_period(period)
+
+    pooled = pooling.mine_levels(
+        session, sales, own_items, request.support.min_count, asked.max_length
+    )
+    frequent = own_items[pooled.products]
+    own_names = [sales.items[item] if item >= 0 else None for item in frequent.tolist()]
+    sales, item_of_product = products.beside(
+        frequent, pooling.common_names(session, terms, own_names)
+    )
+
+    channel.job.connection.on_progress(Stage.DERIVING_RULES, 0, 0)
+    itemsets = sorted_itemsets(pooled.lattice.itemsets(item_of_product, sales.items))
+    rules = order_rules(itemsets, Lattice.of(itemsets).rules(asked.min_confidence), pooled.baskets)
+    left_out = products.left_out(own_items)
+    notes = (
+        *request.notes,
+        f"Pooled {counted(pooled.baskets, 'basket')} of {len(terms)} members, over the "
+        f"{counted(len(own_items), 'product')} that at least 3 of them sell.",
+        *([left_out_note(left_out)] if left_out else []),
+        f"The members' fingerprint is {roster.fingerprint}.",
+    )
+    asked = replace(asked, min_count=pooled.min_count)
+    job = PreparedJob(
+        replace(sales, notes=notes),
+        asked,
+        replace(asked, kind="all", top=None),
+        request.mining.filter,
+    )
+    connection = channel.job.connection
+    disclosure = Disclosure(
+        "group",
+        str(connection.invite.address),
+        None,
+        channel.job.request_digest.hex(),
+        connection.bytes_sent,
+        connection.bytes_received,
+    )
+    checked = f"Checked all {counted(session.sums, 'sum')} against the group's secret."
+    result = job.conclude(Answer(rules, disclosure, checked), inputs)
+    return BaseGroupResult(
+        **vars(result), members=group.members, fingerprint=roster.fingerprint, left_out=left_out
+    )
+
+
+def _doubled_up_to(least: int, size: int) -> int:
+    return least << (max(size - 1, 0) // least).bit_length()

@@ -1,0 +1,5 @@
+import sys
+
+from veilmine_provider.cli.main import main
+
+sys.exit(main())
