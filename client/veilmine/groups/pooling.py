@@ -29,6 +29,7 @@ MAX_FILTERED_MEMBERS = 8
 # Under this many candidates, a word for each costs less than one more sum.
 _FEW_CANDIDATES = 2**15
 _NAME_BYTES_IN_WORD = 3
+_RESERVED_BASKETS = 2
 _TRIES_AT_FULL_SIZE = 4
 
 
@@ -71,6 +72,7 @@ def common_products(
 
 def mine_levels(
     party: Party,
+    members: int,
     sales: Baskets,
     own_items: Ints,
     min_count_of: Callable[[int], int],
@@ -81,8 +83,7 @@ def mine_levels(
     if baskets < len(sales):
         raise caught("the group has fewer baskets than you")
     min_count = min_count_of(baskets)
-    # The least count that is this shop's share of the threshold.
-    own_least = max(-(-min_count * len(sales) // baskets), 1)
+    own_least = local_threshold(min_count, members, len(sales), baskets)
 
     def totals_of(own: Ints, most: Ints | int) -> Ints:
         totals = np.zeros(len(own), dtype=np.int64)
@@ -108,6 +109,16 @@ def mine_levels(
             break
         lattice.add(candidates.where(is_frequent), totals[is_frequent])
     return Pooled(baskets, min_count, products, lattice)
+
+
+def local_threshold(min_count: int, members: int, own_baskets: int, baskets: int) -> int:
+    """The least count at which an itemset is frequent in one shop.
+
+    An itemset that is under it in every shop is under `min_count` in all. The shares follow the
+    shops' sizes, after a few baskets for each, or a tiny shop would mark its single baskets.
+    """
+    reserved = min(_RESERVED_BASKETS, (min_count - 1) // (2 * members))
+    return 1 + reserved + (min_count - 1 - members * reserved) * own_baskets // baskets
 
 
 def common_names(party: Party, terms: Sequence[Terms], own: Sequence[str | None]) -> list[str]:

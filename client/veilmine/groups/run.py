@@ -195,7 +195,7 @@ def _pooled(
         keep_period(period)
 
     pooled = pooling.mine_levels(
-        session, sales, own_items, request.support.min_count, asked.max_length
+        session, len(terms), sales, own_items, request.support.min_count, asked.max_length
     )
     frequent = own_items[pooled.products]
     own_names = [sales.items[item] if item >= 0 else None for item in frequent.tolist()]

@@ -4,6 +4,8 @@ import random
 from fractions import Fraction
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import veilmine
 from tests.support import oracle
@@ -149,3 +151,10 @@ def test_a_group_that_cannot_work_is_refused(tmp_path, members, words):
     with pytest.raises(veilmine.InputError, match=words):
         veilmine.create_group(members, tmp_path / "g")
     assert not list(tmp_path.iterdir())
+
+
+@given(st.integers(1, 500), st.lists(st.integers(1, 3000), min_size=3, max_size=12))
+def test_what_is_frequent_in_the_group_is_frequent_in_some_shop(min_count, sizes):
+    least = [pooling.local_threshold(min_count, len(sizes), size, sum(sizes)) for size in sizes]
+    assert sum(each - 1 for each in least) < min_count
+    assert min(least) > 1 or min_count <= 2 * len(sizes)

@@ -18,12 +18,13 @@ LIBRARIES = """
     heapq itertools json math numpy re secrets struct tenseal typing
 """
 VALUES = """
+    veilmine.io.names
     veilmine.phrasing veilmine.rules.ordering veilmine.rules.result veilmine.rules.tables
     veilmine.sales.baskets veilmine_common.errors veilmine_common.patterns veilmine_common.progress
     veilmine_common.protocol.limits veilmine_common.ragged veilmine_common.wire
 """
 # The page names these two, for numba's cache and SEAL's unnamed file.
-COMPUTATION = "veilmine_common.miners veilmine_common.ckks.scheme"
+COMPUTATION = "veilmine.rules.counting veilmine_common.miners veilmine_common.ckks.scheme"
 IO_CALLS = {"open", "print", "input", "load", "save", "savez", "fromfile", "tofile", "__import__"}
 
 
