@@ -82,8 +82,8 @@ def membership_in(path: PathLike) -> Membership:
     """This owner's place in the group of a GROUP file."""
     if not (member := Membership.load(read_group(path))):
         raise InputError(
-            "You have not joined this group. "
-            f"Run `veilmine group join {path} --as NAME --provider INVITE`."
+            f"You have not joined the group in {path}. "
+            "Run `veilmine group join GROUP --as NAME --provider INVITE`."
         )
     return member
 
