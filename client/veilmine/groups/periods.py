@@ -10,6 +10,7 @@ known by its items, since ids and dates change from one export to the next.
 
 import hashlib
 import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -29,6 +30,10 @@ LEAST_NEW_SHARE = 0.05
 # As many digests as the terms have room for.
 MAX_PERIODS_IN_A_RUN = 100
 _DIGEST_BYTES = 6
+# Fewer baskets often have the same shape by chance.
+_LEAST_TELLING_BASKETS = 5
+# Lower counts are often equal by chance, and `_same_counts` allows that once in a million.
+_LEAST_TELLING_COUNT, _LOG_CHANCE = 10, math.log(1e-6)
 _WHY = "Two runs that differ so could give one shop's counts by subtraction."
 
 
@@ -43,6 +48,8 @@ class Period:
     digests: tuple[str, ...]
     # This member's baskets, as sorted fingerprints.
     baskets: Words
+    # For each of this member's own names, how many of those baskets hold it.
+    counts: Counter[str]
     # A digest of the run's sales that does not depend on the names.
     shape: str
     # For each of this member's own names, the product that it stood for.
@@ -59,6 +66,7 @@ class Division:
     known: Sequence[Period]
     included: Sequence[Period]
     new: Words
+    new_counts: Counter[str]
     shape: str
     product_of_name: Mapping[str, str]
 
@@ -71,13 +79,13 @@ class Division:
         known: Sequence[Period],
     ) -> Self:
         """Raises unless these sales can be counted beside the known periods, the oldest first."""
-        new, included = _fingerprints(sales), []
+        new, counts, included = _fingerprints(sales), _counts(sales), []
         for period in known:
             rest = _without(new, period.baskets) if period.roster == roster.digest.hex() else None
             if rest is not None:
-                new = rest
+                new, counts = rest, counts - period.counts
                 included.append(period)
-        division = cls(roster, known, included, new, _shape(sales), product_of_name)
+        division = cls(roster, known, included, new, counts, _shape(sales), product_of_name)
         division._check(len(sales))
         return division
 
@@ -90,7 +98,8 @@ class Division:
             digests.append(
                 derived(secret, "period", digest_of(self.new.tobytes()))[:_DIGEST_BYTES].hex()
             )
-        return tuple(digests)
+        # In one order, or recording the new period could change the terms of its own run.
+        return tuple(sorted(digests))
 
     def require_alike(self, terms: Sequence[Terms]) -> None:
         """Refuse a run in which the members' sales are not made of the same periods."""
@@ -123,12 +132,19 @@ class Division:
                 for seat, each in enumerate(terms)
             )
             roster, names = self.roster.digest.hex(), self.product_of_name
-            periods.append(Period(roster, date, digests, self.new, self.shape, names, products))
+            own = self.new, self.new_counts, self.shape
+            periods.append(Period(roster, date, digests, *own, names, products))
         return periods
 
     def _check(self, basket_count: int) -> None:
+        so_far: Counter[str] = Counter()
         for period in self.known if len(self.new) else ():
-            if not (_overlap(self.new, period.baskets) or period.shape == self.shape):
+            so_far += period.counts
+            if not (
+                _overlap(self.new, period.baskets)
+                or (period.shape == self.shape and basket_count >= _LEAST_TELLING_BASKETS)
+                or any(_same_counts(self.new_counts, each) for each in (period.counts, so_far))
+            ):
                 continue
             if period.roster != self.roster.digest.hex():
                 raise InputError(
@@ -137,7 +153,8 @@ class Division:
                 )
             raise InputError(
                 f"These sales are partly those of the run of {period.date}. {_WHY} Give those "
-                "sales whole and unchanged, or only later ones, or both."
+                "sales whole and read as before, with the same `ignore=`, or only later ones, "
+                "or both."
             )
         if self.included and 0 < len(self.new) < LEAST_NEW_SHARE * basket_count:
             raise InputError(
@@ -181,6 +198,22 @@ def _fingerprints(sales: Baskets) -> Words:
         running = np.append(np.uint64(0), words.take(block.values).cumsum())
         sums[rows] = np.diff(running[block.starts])
     return np.sort(sums)
+
+
+def _counts(sales: Baskets) -> Counter[str]:
+    return Counter(dict(zip(map(name_key, sales.items), sales.item_counts().tolist(), strict=True)))
+
+
+def _same_counts(one: Counter[str], other: Counter[str]) -> bool:
+    """Whether more products have the very same count than in two separate periods.
+
+    Leaving out a few common products changes nearly every basket, and no other product's count.
+    """
+    names = [name for name, count in (one & other).items() if count >= _LEAST_TELLING_COUNT]
+    equal = [one[name] for name in names if one[name] == other[name]]
+    # Two Poisson counts near c are equal with a chance of 1 / sqrt(4 pi c).
+    log_chance = -sum(math.log(4 * math.pi * count) for count in equal) / 2
+    return math.log(math.comb(len(names), len(equal))) + log_chance < _LOG_CHANCE
 
 
 def _shape(sales: Baskets) -> str:

@@ -9,6 +9,7 @@ import json
 import secrets
 import shutil
 import zipfile
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -144,6 +145,7 @@ def known_periods() -> list[Period]:
                     fields["date"],
                     tuple(fields["digests"]),
                     arrays["baskets"],
+                    Counter(fields["counts"]),
                     fields["shape"],
                     dict(fields["products"]),
                     frozenset(map(tuple, fields["counted"])),
@@ -158,6 +160,7 @@ def keep_period(period: Period) -> None:
         "roster": period.roster,
         "date": period.date,
         "digests": period.digests,
+        "counts": period.counts,
         "shape": period.shape,
         "products": period.product_of_name,
         "counted": sorted(period.counted),

@@ -72,7 +72,8 @@ class ThresholdFilter:
 
     A cell is a square matrix, with two rows fewer than there are members. A member who has NOT set
     it adds a random matrix of rank 1. So the sum is singular if three have set it, and otherwise
-    it is a random matrix, whether none, one or two have.
+    it is a random matrix, whether none, one or two have. A member who takes its own part out sees
+    the cells that two others have set, as it would by setting them all.
     """
 
     cells: int

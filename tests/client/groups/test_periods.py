@@ -14,7 +14,7 @@ from veilmine.sales.baskets import baskets_from_lists
 OPTIONS = {"min_support": "5%", "max_length": 1}
 
 
-def month(seed, size=120, items=25):
+def month(seed, size=160, items=25):
     chance = random.Random(seed)
     return [
         [f"i{n}" for n in chance.sample(range(items), chance.randint(1, 4))] for _ in range(size)
@@ -80,6 +80,22 @@ def test_the_same_sales_are_not_counted_again_with_one_member_fewer(group_of):
     fewer = group_of("a", "b", "c")
     assert_refused(fewer.mine(MAY[:3], **OPTIONS))
     assert_counted(fewer.mine(JUNE[:3], **OPTIONS), JUNE[:3])
+
+
+@pytest.mark.parametrize("months", [[MAY], [JUNE], [MAY, JUNE]], ids=["first", "last", "both"])
+def test_sales_are_recognised_without_a_product_that_every_basket_had(group_of, months):
+    def with_bags(sales):
+        return [[[*basket, "bag"] for basket in shop] for shop in sales]
+
+    shops = group_of("a", "b", "c", "d")
+    for sales in (MAY, joined(MAY, JUNE)):
+        assert_counted(shops.mine(with_bags(sales), **OPTIONS), with_bags(sales))
+    assert_refused(group_of("a", "b", "c").mine(joined(*months)[:3], **OPTIONS))
+
+
+def test_a_shop_can_have_one_basket_of_the_same_size_in_two_periods(shops):
+    for sales in ([*MAY[:2], [["i1", "i2"]]], [*JUNE[:2], [["i1", "i3"]]]):
+        assert_counted(shops.mine(sales, **OPTIONS), sales)
 
 
 def test_a_match_can_be_added_but_a_counted_product_cannot_change(group_of):
