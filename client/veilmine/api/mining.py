@@ -94,6 +94,7 @@ def mine(
     code_column: str | None = None,
     wait: bool = True,
     on_waiting: Callable[[tuple[str, ...]], None] = lambda _: None,
+    on_group_result: Callable[[GroupResult], None] = lambda _: None,
     progress: OnProgress = ignore_progress,
     on_round: Callable[[BlindRound], None] = lambda _: None,
     **options: Unpack[MiningOptions],
@@ -116,12 +117,13 @@ def mine(
     With `group`, a GROUP file that was joined, the result is a `GroupResult` of all its members'
     sales. Products match by name, by the table `names`, or by `code_column`. `on_waiting` hears who
     is missing. With `wait=False` a `WaitingError` tells that, and the same call later goes on.
+    Save in `on_group_result`: until that has returned, the same call gives the result again.
 
     Other keywords are those of `read_baskets`.
     """
     if group is not None:
         from veilmine.groups.records import membership_in
-        from veilmine.groups.run import GroupRequest, mine_together
+        from veilmine.groups.run import GroupRequest, mining_together
 
         if provider is not None:
             raise InputError(
@@ -130,10 +132,11 @@ def mine(
         member = membership_in(group)
         request = GroupRequest.of(source, options, names, code_column, progress)
         inputs = (*request.products.sales.paths, Path(group).absolute())
-        found = mine_together(
+        with mining_together(
             request, member, inputs, waits=wait, on_progress=progress, on_waiting=on_waiting
-        )
-        return GroupResult(**vars(found))
+        ) as found:
+            on_group_result(pooled := GroupResult(**vars(found)))
+        return pooled
     if names is not None or code_column is not None:
         raise InputError(
             "`names=` and `code_column=` match products in a group. Give `group=` too."

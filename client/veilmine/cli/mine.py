@@ -154,6 +154,17 @@ def _mine_with_group(options: argparse.Namespace) -> None:
     check_files(options, inputs := _inputs(options))
     if options.left_out:
         check_table_target(options.left_out, [*inputs, *files_named(options).values()])
+    if not files_named(options):
+        note(
+            "Nothing will be saved without -o, --itemsets or --report, and another run needs "
+            "every member again."
+        )
+
+    def save_all(result: "veilmine.GroupResult") -> None:
+        save(result, options, on_progress)
+        if options.left_out:
+            result.save_left_out(options.left_out)
+
     try:
         with showing_progress() as on_progress:
             result = veilmine.mine(
@@ -164,10 +175,10 @@ def _mine_with_group(options: argparse.Namespace) -> None:
                 code_column=options.code_column,
                 wait=not options.detach,
                 on_waiting=together.tell_who_is_missing,
+                on_group_result=save_all,
                 progress=on_progress,
                 **_mining_options(options),
             )
-            save(result, options, on_progress)
     except veilmine.WaitingError as error:
         note(str(error))
         return
@@ -175,8 +186,6 @@ def _mine_with_group(options: argparse.Namespace) -> None:
         note("Your part so far is saved. Run the same command again to go on.")
         raise
     assert isinstance(result, veilmine.GroupResult)
-    if options.left_out:
-        result.save_left_out(options.left_out)
     present(result, options, tell_disclosure=True)
     if options.left_out:
         note(f"Wrote {options.left_out}.")

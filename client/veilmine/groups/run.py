@@ -1,6 +1,7 @@
 """One member's run, from its sales to the group's result. docs/groups.md describes it."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -79,7 +80,8 @@ class GroupRequest:
         thresholds = options.get("min_support"), options.get("min_count")
         support = Support.parse(*thresholds) or Support(USUAL_SUPPORT.share)
         on_progress(Stage.READING, 0, 0)
-        read = as_baskets(mining.source)
+        if not (read := as_baskets(mining.source)).items:
+            raise InputError("The sales have no products, so there is nothing to mine together.")
         products = Products.of(read, names, mining.categories, by_code=bool(code_column))
         if len(products.keys) > MAX_PRODUCTS:
             raise LimitError(f"A member has at most {MAX_PRODUCTS:,} products. Mine by category.")
@@ -111,7 +113,8 @@ class GroupRequest:
         )
 
 
-def mine_together(
+@contextmanager
+def mining_together(
     request: GroupRequest,
     member: Membership,
     inputs: tuple[Path, ...],
@@ -119,20 +122,27 @@ def mine_together(
     waits: bool,
     on_progress: OnProgress,
     on_waiting: OnWaiting,
-) -> BaseGroupResult:
-    """Take part in a run, or go on with the one that these sales and thresholds began."""
+) -> Iterator[BaseGroupResult]:
+    """Take part in a run, or go on with the one that these sales and thresholds began.
+
+    The run is kept until the block has ended well: the others may not be there for another.
+    """
     with connect(member.invite, on_progress) as connection:
         channel = GroupChannel(member, SealedJob(connection), waits, on_waiting)
         roster = channel.roster()
         for _ in range(_MOST_STARTS):
             with suppress(RunGoneError):
-                return _run(request, channel, roster, inputs)
-    raise keeps_starting_again()
+                result, record = _run(request, channel, roster, inputs)
+                break
+        else:
+            raise keeps_starting_again()
+    yield result
+    record.delete()
 
 
 def _run(
     request: GroupRequest, channel: GroupChannel, roster: Roster, inputs: tuple[Path, ...]
-) -> BaseGroupResult:
+) -> tuple[BaseGroupResult, RunRecord]:
     group, products = roster.group, request.products
     try:
         division = _division(request, roster)
@@ -149,7 +159,7 @@ def _run(
     )
     session = RunSession(channel, roster, record)
     try:
-        result = _pooled(request, session, channel, division, inputs)
+        return _pooled(request, session, channel, division, inputs), record
     except RunGoneError:
         record.delete()
         raise
@@ -159,8 +169,6 @@ def _run(
         with suppress(VeilmineError):
             session.leave()
         raise
-    record.delete()
-    return result
 
 
 def _division(request: GroupRequest, roster: Roster) -> Division:

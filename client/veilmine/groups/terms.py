@@ -8,6 +8,7 @@ from dataclasses import astuple, dataclass
 from typing import Self
 
 from veilmine.groups.keys import SEALING_BYTES, Group, caught
+from veilmine.io.names import tidy
 from veilmine.phrasing import listed
 from veilmine_common.errors import InputError
 from veilmine_common.protocol.limits import GROUP_TERMS_BYTES
@@ -24,7 +25,7 @@ class Terms:
     thresholds: str = ""
     # A keyed digest of each period that its sales are made of.
     periods: tuple[str, ...] = ()
-    # Upper bounds, rounded up to powers of two, from which the sketches are sized.
+    # Upper bounds, rounded up by doubling, from which the sketches are sized.
     products: int = 0
     name_bytes: int = 0
 
@@ -51,11 +52,13 @@ def require_agreement(group: Group, terms: Sequence[Terms]) -> None:
         members_of[each.thresholds].append(name)
     if declined := members_of.get(""):
         raise InputError(
-            f"Nothing was counted: {listed(declined)} gave sales that overlap an earlier run's in "
-            "part, and was told why. Agree on a period, and all mine again."
+            f"Nothing was counted: {listed(declined)} could not take part, because the sales or "
+            "their matching clash with an earlier run's. Ask for the details, and all mine again."
         )
     if len(members_of) > 1:
-        wishes = "; ".join(f"{listed(names)}: {wish[:200]}" for wish, names in members_of.items())
+        wishes = "; ".join(
+            f"{listed(names)}: {tidy(wish[:200])}" for wish, names in members_of.items()
+        )
         raise InputError(
             f"The members ask for different thresholds ({wishes}), so nothing was counted. "
             "Agree on them, and all mine again."

@@ -128,6 +128,28 @@ def test_members_who_ask_for_different_thresholds_are_told(shops):
     assert_pooled(shops.mine(sales, min_count=5), sales, 5)
 
 
+def test_a_result_that_could_not_be_saved_comes_again_without_the_others(shops):
+    def fail(_):
+        raise veilmine.InputError("The disk is full.")
+
+    sales = sales_of(2, (30, 30, 30))
+    error, *others = shops.mine(sales, {"north": {"on_group_result": fail}}, min_count=5)
+    assert str(error) == "The disk is full."
+    assert_pooled([shops.turn("north", sales[0], min_count=5), *others], sales, 5)
+    assert isinstance(shops.turn("north", sales[0], min_count=5), veilmine.WaitingError)
+
+
+def test_a_page_of_itemsets_makes_no_claim_about_pairings(shops, tmp_path):
+    result = shops.mine(sales_of(2, (30, 30, 30)), min_count=20, min_confidence=None)[0]
+    result.save(report=(page := tmp_path / "page.html"))
+    assert "2 other shops" in (text := page.read_text("utf-8"))
+    assert "No strong pairing" not in text
+
+
+def test_sales_without_a_product_are_refused(shops):
+    assert "no products" in str(shops.turn("north", [[], []]))
+
+
 def test_a_member_sees_the_strong_pairings_that_its_shop_is_missing(group_of):
     usual = [["pasta", "pesto"]] * 60 + [["brie", "figs"]] * 60 + [["milk"]] * 300
     odd = [["pasta"]] * 40 + [["pesto"]] * 3 + [["pasta", "pesto"]] * 2 + [["brie"]] * 30
