@@ -111,7 +111,7 @@ def test_an_item_with_no_category_stands_for_itself(mine):
     [
         ("item,category\nMilk,Dairy\nmilk,Drinks\n", r'"Dairy" and "Drinks" \(line 3'),
         ("item,category\nCola,Drinks\n", "No item has a category"),
-        ("Milk\nBread\n", "one of categories"),
+        ("Milk\nBread\n", "one with the category"),
         ("item,aisle,shelf\nMilk,1,2\n", "call that one Category"),
     ],
     ids=range(4),
