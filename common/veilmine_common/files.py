@@ -2,12 +2,12 @@
 
 import hashlib
 import os
-import secrets
 import stat
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from veilmine_common.drafts import DraftClaim
 from veilmine_common.errors import InputError, LimitError
 
 PathLike = str | os.PathLike[str]
@@ -59,7 +59,8 @@ def staged(path: Path, *, private: bool = False) -> Iterator[Path]:
     """Yield an empty draft beside `path`, which replaces it if the block ends without an error."""
     _refuse_if_piped(path)
     target = path.resolve()
-    draft = target.with_name(f".veilmine-{secrets.token_hex(8)}.draft")
+    claim = DraftClaim(target.parent)
+    draft = claim.draft
     try:
         draft.touch(0o600 if private else 0o666, exist_ok=False)
         try:
@@ -78,6 +79,8 @@ def staged(path: Path, *, private: bool = False) -> Iterator[Path]:
         raise InputError(
             f"Cannot write {path}: {error.strerror}. Check the folder and its free space."
         ) from None
+    finally:
+        claim.release()
 
 
 def sync_folder(folder: Path) -> None:

@@ -5,6 +5,7 @@ import functools
 import gc
 import warnings
 from collections.abc import Sequence
+from pathlib import Path
 
 from veilmine.cli import (
     allow_symbols,
@@ -21,6 +22,7 @@ from veilmine.cli import (
 from veilmine.cli.messages import note
 from veilmine.parameters import in_flags
 from veilmine_common import command_line
+from veilmine_common.drafts import delete_abandoned_drafts
 
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
@@ -58,6 +60,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # The process is our own, and garbage collection would take a tenth of a short run.
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         atexit.register(gc.freeze)
+    # A killed run's draft may hold sales, and its folder may never be written to again.
+    delete_abandoned_drafts(Path())
     # A file may be read twice, and is remarked on once.
     note_once = functools.cache(note)
     with warnings.catch_warnings(action="always", category=UnicodeWarning):

@@ -109,7 +109,8 @@ def write_workbook(
     ]
     refuse_if_too_large(row_count, widths)
     # The rows wait in files, which belong beside the output and not in a shared temporary folder.
-    with tempfile.TemporaryDirectory(prefix=".veilmine-", dir=path.parent) as folder:
+    # Named after the draft, they are deleted with it if this process is killed.
+    with tempfile.TemporaryDirectory(prefix=f"{path.name}-", dir=path.parent) as folder:
         book = xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": folder})
         # With the time of writing in it, the same table would give other bytes each time.
         book.set_properties({"created": datetime(2000, 1, 1)})
