@@ -37,6 +37,17 @@ def peers(baskets: Path, folder: Path) -> None:
         )
 
 
+def first(baskets: Path, folder: Path) -> None:
+    command = mine(baskets / "groceries.csv", "1%", folder)
+    for _ in range(3):
+        os.environ["NUMBA_CACHE_DIR"] = tempfile.mkdtemp(dir=folder)
+        cold, warm = timed(*command), timed(*command)
+        print(
+            f"First run {cold.seconds:.1f} s ({cold.cpu_seconds:.1f} s of CPU), "
+            f"second {warm.seconds:.2f} s."
+        )
+
+
 def scale(baskets: Path, folder: Path) -> None:
     for varied in (False, True):
         small, large = (
@@ -89,7 +100,7 @@ def _hide(sales: Path, secrets: Path, *options: str) -> Run:
 
 
 def main() -> None:
-    parts = {"peers": peers, "scale": scale, "hiding": hiding}
+    parts = {"peers": peers, "first": first, "scale": scale, "hiding": hiding}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds data/baskets")
     parser.add_argument("part", choices=parts)

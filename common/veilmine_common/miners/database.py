@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from veilmine_common.miners.kernel import inner_kernel, kernel, prefetch, signed, unsigned
+from veilmine_common.miners.kernel import inner_kernel, prefetch, signed, unsigned
 from veilmine_common.miners.vectors import CELLS_PER_BLOCK
 from veilmine_common.ragged import Ints, Ragged, tally
 
@@ -112,7 +112,7 @@ class Database:
         return IndexedRows(rows, int(spans.max()))
 
 
-@kernel
+@inner_kernel
 def transpose(starts: Ints, values: Ints, new_starts: Ints, new_values: Ints) -> None:
     """Swap rows and values. `new_starts` comes in with the new lengths, one place to the right."""
     total = 0
@@ -179,13 +179,13 @@ def merge_equal(cells: Uints, size: int, row_count: int, buckets: Uints) -> int:
     return kept
 
 
-@kernel
+@inner_kernel
 def _count_items(labels: Ints, counts: Ints) -> None:
     for position in range(len(labels)):
         counts[unsigned(labels[position])] += 1
 
 
-@kernel
+@inner_kernel
 def _keep_frequent(
     starts: Ints, labels: Ints, item_of_label: Ints, cells: Uints, buckets: Uints
 ) -> int:
@@ -202,7 +202,7 @@ def _keep_frequent(
     return merge_equal(cells, size, len(starts) - 1, buckets)
 
 
-@kernel
+@inner_kernel
 def _order_and_index(rows: WeightedRows, spans: Ints) -> None:
     """Index rows whose items come in any order, and put those items in order.
 

@@ -1,12 +1,8 @@
 """Compiling kernels with numba, and the small operations that many kernels share."""
 
-import functools
-import hashlib
-import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from contextlib import contextmanager
 from typing import Any, TypeVar, cast
 
 import numba
@@ -18,6 +14,7 @@ from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
+from veilmine_common.miners.compiler import Kernel
 from veilmine_common.progress import OnProgress, Stage
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -30,16 +27,7 @@ unsigned = cast(Callable[[Any], int], np.uint64)
 
 def kernel(function: _Function, **options: object) -> _Function:
     """Make a kernel: compiled on first use, cached on disk, and run without the GIL."""
-    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
-    # numba notices a change only in the kernel's own file, and would run stale copies of what that
-    # imports. It names the cached files after the function, so each state of the code gets its own.
-    name = function.__qualname__
-    function.__qualname__ = f"{name}-{_code_digest(function.__module__.partition('.')[0])}"
-    # It tries the install's folder and then the user's. With neither, each process compiles.
-    with suppress(RuntimeError):
-        compiled.enable_caching()
-    function.__qualname__ = name
-    return cast(_Function, compiled)
+    return cast(_Function, Kernel(function, {"nogil": True, "error_model": "numpy", **options}))
 
 
 def inner_kernel(function: _Function) -> _Function:
@@ -74,17 +62,6 @@ class _CompileListener(event.Listener):  # type: ignore[misc]
 
     def on_end(self, compile_event: object) -> None:
         """The work's next report replaces the stage."""
-
-
-@functools.cache
-def _code_digest(package: str) -> str:
-    """Return a hash of all the source that a kernel of this package can import."""
-    digest = hashlib.sha256()
-    for name in sorted({package, "veilmine_common"}):
-        for folder in sys.modules[name].__path__:
-            for path in sorted(Path(folder).rglob("*.py")):
-                digest.update(path.read_bytes())
-    return digest.hexdigest()[:12]
 
 
 def _popcount_instruction(typing_context: Any, word: Any) -> Any:

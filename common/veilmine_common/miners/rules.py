@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from veilmine_common.miners import parallel
-from veilmine_common.miners.kernel import kernel
+from veilmine_common.miners.kernel import inner_kernel
 from veilmine_common.miners.tree import TABLE_FULL, Children, find_subset, index_children, read_path
 from veilmine_common.patterns import ANTECEDENT, CONSEQUENT, COUNT, WHOLE, Triples
 from veilmine_common.progress import OnProgress, Stage
@@ -26,29 +26,36 @@ def derive_rules(
         return none
     numerator, denominator = min_confidence.as_integer_ratio()
     split = partial(_split_itemsets, tree, index_children(tree), numerator, denominator)
+
+    def appender(growth: int) -> parallel.Appender:
+        path = np.empty(LONGEST_ITEMSET, dtype=np.int32)
+        return partial(split, path, np.empty(LONGEST_ITEMSET**2, dtype=np.int64))
+
     rows = np.arange(1, len(tree), dtype=np.int32)
     chunks = np.split(rows, range(_ITEMSETS_PER_CHUNK, len(rows), _ITEMSETS_PER_CHUNK))
     refusal = limits.too_many_rules(limits.MAX_RULES)
     workload = parallel.Workload(
-        none, chunks, lambda _: split, limits.MAX_RULES, 0, refusal, is_tree=False
+        none, chunks, appender, limits.MAX_RULES, 0, refusal, is_tree=False
     )
     return parallel.run(workload, partial(on_progress, Stage.DERIVING_RULES))
 
 
-@kernel
+@inner_kernel
 def _split_itemsets(
     tree: Triples,
     children: Children,
     numerator: int,
     denominator: int,
+    path: Ints,
+    pending: Ints,
     wholes: Ints,
     rules: Triples,
     size: int,
 ) -> int:
-    """Append the confident ways to split each of `wholes` into antecedent and consequent."""
-    path = np.empty(LONGEST_ITEMSET, dtype=np.int32)
-    # Consequents still to be widened, as bit sets over the path.
-    pending = np.empty(LONGEST_ITEMSET**2, dtype=np.int64)
+    """Append the confident ways to split each of `wholes` into antecedent and consequent.
+
+    `pending` holds the consequents that are still to be widened, as bit sets over the `path`.
+    """
     for whole in wholes:
         length = read_path(tree, whole, path)
         everything = (1 << length) - 1

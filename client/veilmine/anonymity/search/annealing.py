@@ -28,10 +28,8 @@ from veilmine.anonymity.search.space import (
     Space,
     called,
     cell_cost,
-    entry,
-    inlined,
 )
-from veilmine_common.miners.kernel import signed, unsigned
+from veilmine_common.miners.kernel import inner_kernel, signed, unsigned
 from veilmine_common.ragged import Floats
 
 _MOST_DRAWS = 2**14
@@ -117,7 +115,7 @@ def _coarse_groups(axis: ColumnAxis, rng: np.random.Generator) -> Int64s:
     return rng.permutation(int(groups[-1]) + 1)[groups]
 
 
-@entry
+@called
 def link_all(space: Space, constraints: Constraints, partition: Partition) -> None:
     """Fill in a new partition from its `class_of`."""
     for person in range(len(partition.class_of)):
@@ -128,7 +126,7 @@ def link_all(space: Space, constraints: Constraints, partition: Partition) -> No
         _assign(space, constraints, partition, number, signed(0), size)
 
 
-@entry
+@called
 def sweep(
     space: Space,
     constraints: Constraints,
@@ -151,7 +149,7 @@ def sweep(
                 )
 
 
-@inlined
+@inner_kernel
 def _try_move(
     space: Space,
     constraints: Constraints,
@@ -212,7 +210,7 @@ def _try_move(
     return stop
 
 
-@inlined
+@inner_kernel
 def _cost_after(
     space: Space, partition: Partition, number: int, leaving: int, joining: int
 ) -> float:

@@ -6,8 +6,8 @@ A cut parts people for good, and a hierarchy gives annealing no small steps by w
 import numpy as np
 
 from veilmine.anonymity.search.constraints import Constraints, is_class, is_valid
-from veilmine.anonymity.search.space import NO_RANK, Int64s, Space, cell_cost, entry, inlined
-from veilmine_common.miners.kernel import signed, unsigned
+from veilmine.anonymity.search.space import NO_RANK, Int64s, Space, called, cell_cost
+from veilmine_common.miners.kernel import inner_kernel, signed, unsigned
 from veilmine_common.ragged import Floats
 
 # What a class may cost rises in at most this many steps, to a multiple of a person's usual cost.
@@ -39,7 +39,7 @@ def bottom_up_classes(space: Space, constraints: Constraints, usual_cost: float)
     return np.unique(class_of, return_inverse=True)[1]
 
 
-@entry
+@called
 def _take(
     space: Space,
     constraints: Constraints,
@@ -92,7 +92,7 @@ def _take(
     return visits
 
 
-@inlined
+@inner_kernel
 def _push(
     stack: Floats, top: int, start: int, stop: int, depth: int, spent: float, wider: float
 ) -> int:
@@ -101,7 +101,7 @@ def _push(
     return top + 1
 
 
-@inlined
+@inner_kernel
 def _split(
     space: Space, column: int, low: int, high: int, members: Int64s, start: int, stop: int
 ) -> int:

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from veilmine.anonymity.exposure import shares_of
 from veilmine.anonymity.guarantee import ROUNDING, Guarantee
-from veilmine.anonymity.search.space import Int64s, called, entry, inlined
+from veilmine.anonymity.search.space import Int64s, called
 from veilmine.anonymity.values import RankedColumn
-from veilmine_common.miners.kernel import signed, sort_first
+from veilmine_common.miners.kernel import inner_kernel, signed, sort_first
 from veilmine_common.ragged import Floats, Ints
 
 
@@ -118,7 +118,7 @@ def _limits_of(sensitive: Sequence[RankedColumn], people: Ints) -> ShareLimits:
     )
 
 
-@entry
+@called
 def is_class(constraints: Constraints, members: Int64s) -> bool:
     """`is_valid`, for calling from Python."""
     return is_valid(constraints, members, signed(0), len(members))
@@ -217,7 +217,7 @@ def _column_is_valid(constraints: Constraints, column: int, distinct: int, size:
     return holds
 
 
-@inlined
+@inner_kernel
 def _entropy(constraints: Constraints, distinct: int, size: int) -> float:
     entropy = 0.0
     for index in range(distinct):
@@ -226,7 +226,7 @@ def _entropy(constraints: Constraints, distinct: int, size: int) -> float:
     return entropy
 
 
-@inlined
+@inner_kernel
 def _is_recursive(constraints: Constraints, distinct: int) -> bool:
     """Whether the class is recursive (c, l)-diverse."""
     counts = constraints.sorted_counts
@@ -239,7 +239,7 @@ def _is_recursive(constraints: Constraints, distinct: int) -> bool:
     return bool(counts[distinct - 1] < constraints.recursive_c * tail)
 
 
-@inlined
+@inner_kernel
 def _distance(constraints: Constraints, column: int, distinct: int, size: int) -> float:
     """The earth mover's distance from the class to the table.
 
@@ -270,7 +270,7 @@ def _distance(constraints: Constraints, column: int, distinct: int, size: int) -
     return float(work / (1.0 * table_size * size * max(1, end - first - 1)))
 
 
-@inlined
+@inner_kernel
 def _meets_dlink(constraints: Constraints, distinct: int, size: int) -> bool:
     """Whether the class is likely to share enough values with another release.
 

@@ -24,11 +24,9 @@ from veilmine.anonymity.search.space import (
     Space,
     called,
     cell_cost,
-    entry,
-    inlined,
 )
 from veilmine.anonymity.values import RankedColumn
-from veilmine_common.miners.kernel import signed, sort_first
+from veilmine_common.miners.kernel import inner_kernel, signed, sort_first
 from veilmine_common.ragged import Floats, Ints
 
 # In a class this large, peeling off slivers one by one would take quadratic time.
@@ -104,7 +102,7 @@ def strata_of(sensitive: Sequence[RankedColumn], people: Ints, limits: ShareLimi
     return strata % _MOST_STRATA
 
 
-@entry
+@called
 def cut_all(
     space: Space,
     constraints: Constraints,
@@ -251,7 +249,7 @@ def list_cuts(
     return count
 
 
-@inlined
+@inner_kernel
 def binning(space: Space, scratch: Scratch, column: int) -> tuple[int, int]:
     """The level of a tree whose nodes stay whole in a bin, and the ranks that the bins span."""
     low, high = scratch.extents[WHOLE, column, LOW], scratch.extents[WHOLE, column, HIGH]
@@ -262,7 +260,7 @@ def binning(space: Space, scratch: Scratch, column: int) -> tuple[int, int]:
     return level, max(BINS, space.node_starts[high, level] - low + 1)
 
 
-@inlined
+@inner_kernel
 def bin_of(space: Space, scratch: Scratch, column: int, level: int, width: int, person: int) -> int:
     offset = (
         space.node_starts[space.ranks[person, column], level] - scratch.extents[WHOLE, column, LOW]
@@ -270,7 +268,7 @@ def bin_of(space: Space, scratch: Scratch, column: int, level: int, width: int, 
     return signed(max(0, offset) if width == BINS else max(0, offset) * BINS // width)
 
 
-@inlined
+@inner_kernel
 def _is_node(space: Space, scratch: Scratch, column: int, first: int, last: int) -> bool:
     """Whether a run of bins is one category, or all that the class has under some node."""
     kind = space.kinds[column]
@@ -358,7 +356,7 @@ def _deal(space: Space, scratch: Scratch, size: int, attempt: int) -> int:
     return middle
 
 
-@inlined
+@inner_kernel
 def clear(extents: Int64s, slot: int) -> None:
     """Empty the extent in a slot."""
     for column in range(extents.shape[1]):
@@ -367,7 +365,7 @@ def clear(extents: Int64s, slot: int) -> None:
         extents[slot, column, BITS] = 0
 
 
-@inlined
+@inner_kernel
 def add_person(space: Space, extents: Int64s, slot: int, person: int) -> None:
     """Widen the extent in a slot to cover a person."""
     for column in range(extents.shape[1]):

@@ -5,20 +5,16 @@ compiling them is most of a first run.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from veilmine.anonymity.generalization import ColumnAxis, Ranges, Tree, value_count
-from veilmine_common.miners.kernel import kernel, popcount, unsigned
+from veilmine_common.miners.kernel import inner_kernel, kernel, popcount, unsigned
 from veilmine_common.ragged import Floats
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-
-# What only kernels call is cached as part of them, and needs no wrapper to unpack its tuples.
-_CALLED = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 Int64s = NDArray[np.int64]
 
@@ -60,19 +56,9 @@ class Space(NamedTuple):
     rare_costs: Floats
 
 
-def entry(function: _Function) -> _Function:
-    """Make a kernel that Python calls."""
-    return kernel(function, _nrt=False, no_cfunc_wrapper=True)
-
-
 def called(function: _Function) -> _Function:
-    """Make a kernel that only other kernels call."""
-    return cast(_Function, numba.njit(error_model="numpy", **_CALLED)(function))
-
-
-def inlined(function: _Function) -> _Function:
-    """Make a kernel that is compiled into each of its callers."""
-    return cast(_Function, numba.njit(error_model="numpy", forceinline=True, **_CALLED)(function))
+    """Make a kernel that allocates no array, and is not copied into each of its callers."""
+    return kernel(function, _nrt=False)
 
 
 def space_of(axes: Sequence[ColumnAxis]) -> Space:
@@ -118,7 +104,7 @@ def space_of(axes: Sequence[ColumnAxis]) -> Space:
     )
 
 
-@inlined
+@inner_kernel
 def cell_cost(space: Space, column: int, low: int, high: int, bits: int) -> float:
     """The cost of one column's cell, from 0 to 1, for a class with this extent."""
     kind = space.kinds[column]
