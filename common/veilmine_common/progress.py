@@ -9,6 +9,7 @@ class Stage(Enum):
 
     READING = "Reading the baskets"
     READING_LOGS = "Reading the logs"
+    STARTING = "Starting the miner"
     CONNECTING = "Connecting to the provider"
     RECONNECTING = "Waiting for the provider to come back"
     SENDING = "Sealing and sending"

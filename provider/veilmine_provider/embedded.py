@@ -12,6 +12,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from veilmine_common.errors import InputError
+
 if TYPE_CHECKING:
     from veilmine_common.protocol.invite import Invite
     from veilmine_provider.engines.spark.driver import LazyDriver
@@ -89,4 +91,8 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except InputError:
+        # The server's own words would ask for another address, which the owner cannot give.
+        sys.exit("this machine does not let it open a local port")

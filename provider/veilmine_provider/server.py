@@ -12,6 +12,7 @@ import grpc
 
 from veilmine_common.errors import InputError
 from veilmine_common.protocol.invite import Address
+from veilmine_common.protocol.limits import MAX_CALL_SECONDS
 from veilmine_common.protocol.transport import CHANNEL_OPTIONS
 from veilmine_provider.failures import FailureReport
 from veilmine_provider.gate import Gate
@@ -30,7 +31,8 @@ _SERVER_OPTIONS = (
     ("grpc.so_reuseport", 0),
     # These keep a caller without a token from holding much, or holding it for long.
     ("grpc.server_handshake_timeout_ms", 10_000),
-    ("grpc.max_connection_idle_ms", 60_000),
+    # A connection looks idle while its last answer is still in a slow proxy's buffer.
+    ("grpc.max_connection_idle_ms", 1000 * MAX_CALL_SECONDS),
     ("grpc.max_concurrent_streams", 8),
     *CHANNEL_OPTIONS,
 )

@@ -9,6 +9,7 @@ from veilmine.mining.request import MiningOptions, MiningRequest
 from veilmine.protocol.consent import read_invite
 from veilmine.protocol.embedded import EmbeddedProvider
 from veilmine.protocol.exchange import Exchange
+from veilmine.protocol.local_terms import checking_locally
 from veilmine.rules.result import BaseMiningResult, BlindRound
 from veilmine.sales.reader import SalesSource
 from veilmine.thresholds import parse_budget
@@ -48,6 +49,8 @@ def mine(
             if isinstance(party, Invite)
             else (party.wait_for_invite(), party.process_id)
         )
+        if not remote:
+            stack.enter_context(checking_locally())
         exchange = Exchange(job.baskets, job.sent, invite, process_id, progress)
         if request.privacy == "blind":
             answer = exchange.blind(traffic_budget, on_round)

@@ -5,14 +5,17 @@ It also puts the provider's failures in the owner's terms.
 
 import math
 import os
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import grpc
 from google.protobuf.message import Message
 
+from veilmine.protocol import local_terms
+from veilmine.protocol.silence import SilenceLimit
 from veilmine.protocol.tls_guard import TlsGuard, guarding
 from veilmine_common import errors
 from veilmine_common.command_line import inert
@@ -39,16 +42,25 @@ _UNTRUSTED = ("CERTIFICATE_VERIFY_FAILED", "Hostname Verification Check failed")
 _DEFAULT_RETRY_SECONDS = 1
 
 _SERVICE = wire.DESCRIPTOR.services_by_name["Mining"]
-# Calls that carry batches get the longest deadline, and the others this one.
-_SHORT_CALL_SECONDS = 15
+# The deadline with the embedded provider, where no link can be slow.
+_LOCAL_CALL_SECONDS = 60
 _BEST_EFFORT_SECONDS = 3
 _PAUSE_SECONDS = 0.25
+
+
+class _Attempt(NamedTuple):
+    """One try of a call."""
+
+    answer: "grpc.Future[bytes]"
+    size: int
+    sent_at: float
 
 
 class Connection:
     """An open channel to a provider, which counts its traffic.
 
-    A call's request names its method. The provider makes every call safe to repeat.
+    A call's request names its method. The provider makes every call safe to repeat. Only a
+    connection to the embedded provider has no guard.
     """
 
     def __init__(
@@ -63,6 +75,7 @@ class Connection:
         self._channel, self._guard, self._patience = channel, guard, patience
         self.has_answered = False
         self._latest: grpc.Future[bytes] | None = None
+        self._silence = SilenceLimit()
         self.bytes_sent = self.bytes_received = 0
 
     def call(self, request: Message) -> Any:
@@ -70,8 +83,7 @@ class Connection:
 
     def begin(self, request: Message) -> Callable[[], Any]:
         """Send now. The function returned waits for the answer, and tries again as needed."""
-        is_long = isinstance(request, wire.UploadRequest | wire.DownloadRequest)
-        seconds = limits.MAX_CALL_SECONDS if is_long else _SHORT_CALL_SECONDS
+        seconds = limits.MAX_CALL_SECONDS if self._guard else _LOCAL_CALL_SECONDS
         first_try = self._send(request, seconds)
 
         def answer() -> Any:
@@ -88,30 +100,56 @@ class Connection:
 
     def call_best_effort(self, request: Message) -> None:
         """Try once, quickly, and ignore a failure. An earlier call must not overtake this one."""
-        with suppress(grpc.FutureTimeoutError):
+        with suppress(grpc.FutureTimeoutError, grpc.FutureCancelledError):
             if self._latest:
                 self._latest.exception(_BEST_EFFORT_SECONDS)
-        self._send(request, _BEST_EFFORT_SECONDS).exception()
+        self._send(request, _BEST_EFFORT_SECONDS).answer.exception()
 
-    def _send(self, request: Message, seconds: float) -> "grpc.Future[bytes]":
+    def explain(self, failure: wire.Failure) -> errors.VeilmineError:
+        """The error for a round that has failed here."""
+        if self._guard:
+            return explain_failure(failure, self.invite)
+        status = _STATUS_OF_NUMBER.get(failure.status, _Status.UNKNOWN)
+        return _explain_locally(status, failure.message)
+
+    def _send(self, request: Message, seconds: float) -> _Attempt:
         content, token = request.SerializeToString(), transport.TOKEN_PREFIX + self.invite.token
         self.bytes_sent += len(content)
         method: grpc.UnaryUnaryMultiCallable[bytes, bytes] = self._channel.unary_unary(
             f"/{_SERVICE.full_name}/{_method_of(request)}"
         )
         self._latest = method.future(content, seconds, ((transport.TOKEN_HEADER, token),))
-        return self._latest
+        return _Attempt(self._latest, len(content), time.monotonic())
 
-    def _receive(self, request: Message, attempt: "grpc.Future[bytes]") -> Any:
+    def _receive(self, request: Message, attempt: _Attempt) -> Any:
+        if self._guard:
+            self._wait(attempt, self._guard)
         try:
-            content = attempt.result()
+            content = attempt.answer.result()
         except grpc.RpcError as error:
-            if self._guard and self._guard.has_refused:
+            if not self._guard:
+                raise _explain_locally(error.code(), error.details() or "") from None
+            if self._guard.has_refused:
                 raise _old_tls(self.invite) from None
             raise _explain_call(error, self.invite) from None
+        self._silence.note_answer(attempt.size, attempt.sent_at)
         self.has_answered = True
         self.bytes_received += len(content)
         return transport.parse(getattr(wire, f"{_method_of(request)}Response"), content)
+
+    def _wait(self, attempt: _Attempt, guard: TlsGuard) -> None:
+        """Wait for the call to end, or drop a connection that has fallen silent and raise."""
+        has_ended = threading.Event()
+        attempt.answer.add_done_callback(lambda _: has_ended.set())
+        while not has_ended.wait(_PAUSE_SECONDS):
+            if self._silence.is_past(attempt.size, attempt.sent_at, guard.heard_at):
+                attempt.answer.cancel()
+                guard.hang_up()
+                self._silence.forget_rate()
+                raise UnreachableError(
+                    f"The provider at {self.invite.address} cannot be reached: it does not "
+                    "answer. Check the network, and that `veilmine-provider serve` runs there."
+                )
 
     def _pause(self, error: UnreachableError, give_up_at: float) -> None:
         """Wait before another try, or raise the error if there is to be none."""
@@ -130,6 +168,8 @@ def connect(
     invite: Invite, on_progress: OnProgress, patient: bool = True, is_embedded: bool = False
 ) -> Iterator[Connection]:
     """A connection that trusts what the invite names. A patient one waits out an outage."""
+    if is_embedded:
+        on_progress = local_terms.local_progress(on_progress)
     on_progress(Stage.CONNECTING, 0, 0)
     options: list[tuple[str, int | str]] = [
         # The name that the certificate must have.
@@ -168,6 +208,11 @@ def _explain_call(error: grpc.RpcError, invite: Invite) -> errors.VeilmineError:
             f"{provider} has a certificate that the invite does not vouch for, so nothing was "
             "sent. Check this machine's clock, or ask the operator for a new invite."
         )
+    if status == _Status.DEADLINE_EXCEEDED:
+        return UnreachableError(
+            f"{provider} did not finish a call in {limits.MAX_CALL_SECONDS} seconds: it is stuck, "
+            "or the link is too slow even for one part of the job. Try again, or on a faster link."
+        )
     if status in _BROKEN:
         return UnreachableError(
             f"{provider} cannot be reached, or the connection broke. "
@@ -186,6 +231,15 @@ def _explain_call(error: grpc.RpcError, invite: Invite) -> errors.VeilmineError:
             "Check that client and provider run the same version of Veilmine."
         )
     return _explain(status, details, invite)
+
+
+def _explain_locally(status: grpc.StatusCode, details: str) -> errors.VeilmineError:
+    if status in _BROKEN:
+        return local_terms.stopped()
+    if status == _Status.RESOURCE_EXHAUSTED:
+        return local_terms.local_refusal(_quoted(details), _DEFAULT_RETRY_SECONDS)
+    kind = _ERROR_OF_STATUS.get(status, errors.ExchangeError)
+    return local_terms.local_failure(kind, _quoted(details))
 
 
 def _old_tls(invite: Invite) -> errors.UntrustedProviderError:

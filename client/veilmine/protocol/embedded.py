@@ -9,6 +9,7 @@ from contextlib import suppress
 from types import TracebackType
 from typing import TYPE_CHECKING, Self
 
+from veilmine.protocol.local_terms import stopped
 from veilmine_common.errors import BusyError, UnreachableError
 
 if TYPE_CHECKING:
@@ -69,10 +70,7 @@ class EmbeddedProvider:
                 self._errors.seek(0)
                 logged = self._errors.read().decode(errors="replace").strip().splitlines()
                 cause = logged[-1] if logged else "it was killed, perhaps for lack of memory"
-                raise UnreachableError(
-                    f"The embedded provider stopped: {cause}. "
-                    "Try again; if it repeats, check the install and the free memory."
-                ) from None
+                raise stopped(cause) from None
 
     def close(self) -> None:
         self.__exit__(None, None, None)
@@ -98,4 +96,4 @@ class EmbeddedProvider:
         for line in self._process.stdout or ():
             if line.startswith(b'{"format"'):
                 return Invite.from_json(line, "The embedded provider's greeting")
-        raise UnreachableError
+        raise stopped("it did not start")

@@ -6,7 +6,7 @@ The cryptography is all in `envelope` and `keys`. This module makes the calls in
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
 
-from veilmine.protocol.channel import Connection, explain_failure
+from veilmine.protocol.channel import Connection
 from veilmine_common.errors import StaleKeyError
 from veilmine_common.progress import Stage
 from veilmine_common.protocol import limits, transport
@@ -61,7 +61,7 @@ class SealedJob:
         """Until when the reply is kept, or None if there is none yet. Raises if it failed."""
         status = self.connection.call(wire.WatchRoundRequest(name=self._name(number)))
         if status.HasField("failure"):
-            raise explain_failure(status.failure, self.connection.invite)
+            raise self.connection.explain(status.failure)
         if status.HasField("ready_until"):
             return int(status.ready_until)
         report = status.progress

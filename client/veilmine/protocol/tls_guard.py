@@ -3,16 +3,19 @@
 grpcio can neither set a client's lowest TLS version nor tell which it got. But the server names
 the version in its first message, in the clear, and the handshake authenticates that message. So
 gRPC connects through this relay, which withholds any other version's hello, and no call can start.
-It holds no key and changes no byte: TLS still runs from gRPC to the provider.
+It holds no key and changes no byte: TLS still runs from gRPC to the provider. As every byte
+passes it, it also knows when the provider was last heard.
 """
 
 import asyncio
 import base64
 import ipaddress
+import math
 import os
 import socket
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from urllib.parse import SplitResult, unquote, urlsplit
 
@@ -43,6 +46,14 @@ class TlsGuard:
         # Whether the latest handshake was for an older version.
         self.has_refused = False
         self._listener, self._provider, self._proxy = listener, provider, proxy_for(provider)
+        # When a byte last came from the provider, by `time.monotonic`.
+        self.heard_at = -math.inf
+        self._relays: set[asyncio.Task[None]] = set()
+
+    def hang_up(self) -> None:
+        """Close the open connections, so that gRPC makes a new one. Any thread may call this."""
+        for relay in self._relays.copy():
+            relay.get_loop().call_soon_threadsafe(relay.cancel)
 
     async def serve(self) -> None:
         self._listener.setblocking(False)
@@ -50,7 +61,9 @@ class TlsGuard:
             while True:
                 with suppress(ConnectionError):
                     accepted, _ = await asyncio.get_running_loop().sock_accept(self._listener)
-                    relays.create_task(self._relay(accepted))
+                    relay = relays.create_task(self._relay(accepted))
+                    self._relays.add(relay)
+                    relay.add_done_callback(self._relays.discard)
 
     async def _relay(self, accepted: socket.socket) -> None:
         """Any failure closes both ends, which gRPC reports as a provider that cannot be reached."""
@@ -65,8 +78,12 @@ class TlsGuard:
                 self.has_refused = not is_tls_1_3
                 if self.has_refused:
                     raise ConnectionAbortedError
+                self._hear()
                 to_grpc.write(records)
-                await _copy(from_provider, to_grpc)
+                await _copy(from_provider, to_grpc, self._hear)
+
+    def _hear(self) -> None:
+        self.heard_at = time.monotonic()
 
     async def _reach_provider(self, cleanup: ExitStack) -> _Link:
         provider, proxy = self._provider, self._proxy
@@ -163,8 +180,13 @@ def _held(link: _Link, cleanup: ExitStack) -> _Link:
     return link
 
 
-async def _copy(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+async def _copy(
+    reader: asyncio.StreamReader,
+    writer: asyncio.StreamWriter,
+    on_chunk: Callable[[], None] = lambda: None,
+) -> None:
     while chunk := await reader.read(_CHUNK_BYTES):
+        on_chunk()
         writer.write(chunk)
         await writer.drain()
     # Raising ends the other direction too.

@@ -32,7 +32,7 @@ MAX_DENOMINATOR = 2**31 - 1
 PART_BYTES = 2**20
 MAX_MESSAGE_BYTES = 4 * 2**20
 MAX_BATCHES_PER_CALL = 1024
-# The longest deadline. It is what ends a call whose other side has fallen silent.
+# The longest deadline. It bounds how long a call holds a thread, and so how slow a link may be.
 MAX_CALL_SECONDS = 300
 
 

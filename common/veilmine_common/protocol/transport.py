@@ -7,6 +7,7 @@ from google.protobuf.message import DecodeError, Message
 
 from veilmine_common import errors
 from veilmine_common.progress import Stage
+from veilmine_common.protocol.limits import MAX_CALL_SECONDS
 from veilmine_common.wire import mining_pb2 as wire
 
 PROTOCOL_VERSION = 2
@@ -25,7 +26,12 @@ CHANNEL_OPTIONS = (
     ("grpc.compression_enabled_algorithms_bitset", 1),
     # Pings find a peer that vanished without closing the connection.
     ("grpc.keepalive_time_ms", 20_000),
-    ("grpc.http2.ping_timeout_ms", 20_000),
+    # A ping, a change of settings and their answers all queue behind a call's bytes, so each must
+    # be given as long as a call. The client finds a silent provider sooner by its own means.
+    ("grpc.http2.ping_timeout_ms", 1000 * MAX_CALL_SECONDS),
+    ("grpc.http2.settings_timeout", 1000 * MAX_CALL_SECONDS),
+    # On Linux this is also how long sent bytes may wait for room at a proxy (TCP_USER_TIMEOUT).
+    ("grpc.keepalive_timeout_ms", 1000 * MAX_CALL_SECONDS),
     ("grpc.http2.max_pings_without_data", 0),
     ("grpc.http2.min_ping_interval_without_data_ms", 10_000),
 )
