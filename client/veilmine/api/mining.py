@@ -115,17 +115,17 @@ def submit(
 
 
 def pending_jobs() -> list[PendingJob]:
-    """All pending jobs, the oldest first."""
-    jobs = [PendingJob(record, record.ticket()) for record in JobRecord.all()]
-    return sorted(jobs, key=lambda job: job.submitted_at)
+    """All pending jobs, the oldest first. One whose record cannot be read is "damaged"."""
+    return sorted(PendingJob.of_records(JobRecord.all()), key=lambda job: job.submitted_at)
 
 
 def pending_job(start_of_id: str | None = None) -> PendingJob:
     """The job whose id starts so. The id can be left out while only one job is pending."""
     start = (start_of_id or "").strip().lower()
-    found = [record for record in JobRecord.all() if record.path.stem.startswith(start)]
+    records = [record for record in JobRecord.all() if record.path.stem.startswith(start)]
+    found = list(PendingJob.of_records(records))
     if len(found) == 1:
-        return PendingJob(found[0], found[0].ticket())
+        return found[0]
     if found:
         raise InputError("More than one job is pending. Give the id that `veilmine jobs` shows.")
     raise InputError(

@@ -1,9 +1,9 @@
 """What the owner keeps of a detached job. docs/files.md describes it."""
 
 import json
-import zipfile
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from fractions import Fraction
 from pathlib import Path
@@ -15,6 +15,7 @@ from veilmine.rules.filters import RuleFilter
 from veilmine.sales.baskets import Baskets
 from veilmine.sales.money import PARTS_OF_A_UNIT, whole_parts
 from veilmine.settings import settings_folder
+from veilmine_common.drafts import delete_abandoned_drafts
 from veilmine_common.errors import InputError
 from veilmine_common.files import staged, sync_folder
 from veilmine_common.patterns import Task
@@ -22,7 +23,13 @@ from veilmine_common.protocol.envelope import JobKey
 from veilmine_common.protocol.invite import Invite
 from veilmine_common.ragged import Ints, Ragged
 
+SHORT_ID = 8
 _VERSION = 2
+_FILE_NAME = re.compile(r"[0-9a-f]{32}\.npz")
+
+
+class DamagedRecordError(InputError):
+    """A job's record cannot be read. The other jobs are none the worse for it."""
 
 
 @dataclass(frozen=True)
@@ -99,7 +106,11 @@ class JobRecord:
 
     @classmethod
     def all(cls) -> list[Self]:
-        return list(map(cls, sorted(_folder().glob("*.npz"))))
+        """Every job's record. A copy under another name, as a sync tool makes, is no job."""
+        # A killed `mine --detach` leaves its baskets in a draft, which no job's deletion reaches.
+        delete_abandoned_drafts(_folder())
+        paths = sorted(_folder().glob("*.npz"))
+        return [cls(path) for path in paths if _FILE_NAME.fullmatch(path.name)]
 
     @classmethod
     def create(cls, ticket: JobTicket, baskets: Baskets, item_of_symbol: Ints) -> Self:
@@ -137,12 +148,27 @@ class JobRecord:
         """The file that says why the result failed its check, if it did."""
         return self.path.with_suffix(".rejected")
 
+    def why_rejected(self) -> str | None:
+        """Why the result failed its check, if it did. A damaged rejection still stands."""
+        if not self.rejection.exists():
+            return None
+        with suppress(OSError, UnicodeDecodeError):
+            if (reason := self.rejection.read_text("utf-8")) and reason.isprintable():
+                return reason
+        return "The provider's result failed its check. Tell the provider's operator."
+
     def ticket(self) -> JobTicket:
         with self._opened() as arrays:
-            return JobTicket.from_json(arrays["ticket"].tobytes())
+            ticket = JobTicket.from_json(arrays["ticket"].tobytes())
+            if ticket.key.job_id.hex() != self.path.stem:
+                raise ValueError("another job's record")
+            return ticket
 
     def baskets_and_symbols(self) -> tuple[Baskets, Ints]:
         with self._opened() as arrays:
+            # numpy stops short of the checksum if damage has shortened an array's shape.
+            if arrays.zip.testzip():
+                raise ValueError("a wrong checksum")
             texts = json.loads(arrays["texts"].tobytes())
             contents = Ragged(arrays["starts"], arrays["contents"])
             amounts = arrays["amounts"]
@@ -156,6 +182,12 @@ class JobRecord:
             )
             return baskets, arrays["item_of_symbol"]
 
+    def damaged(self, fault: str) -> DamagedRecordError:
+        """The error for a file of this job. `fault` says what is wrong and how to mend it."""
+        return DamagedRecordError(
+            f"{fault}, or drop the job: veilmine jobs cancel --here {self.path.stem[:SHORT_ID]}"
+        )
+
     def delete(self) -> None:
         # The key goes first: without it the others mean nothing.
         for path in (self.path, self.reply, self.rejection):
@@ -164,13 +196,19 @@ class JobRecord:
     @contextmanager
     def _opened(self) -> Iterator[Any]:
         try:
-            with np.load(self.path) as arrays:
+            # numpy would leave a damaged file open, and Windows could then not delete it.
+            with self.path.open("rb") as file, np.load(file) as arrays:
                 yield arrays
         except FileNotFoundError:
             raise InputError(f"Job {self.path.stem} was fetched or cancelled already.") from None
-        except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile):
-            raise InputError(
-                f"{self.path} is damaged or from a newer Veilmine. Restore it, or upgrade."
+        except PermissionError:
+            raise self.damaged(f"{self.path} may not be read. Change its permissions") from None
+        except MemoryError:
+            raise
+        # zipfile, numpy and json raise errors of a dozen kinds on damaged bytes.
+        except Exception:
+            raise self.damaged(
+                f"{self.path} is damaged or from a newer Veilmine. Restore it, upgrade"
             ) from None
 
 

@@ -8,7 +8,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Self
 
-from veilmine.mining.job_record import JobRecord, JobTicket, prepare_folder
+from veilmine.mining.job_record import (
+    SHORT_ID,
+    DamagedRecordError,
+    JobRecord,
+    JobTicket,
+    prepare_folder,
+)
 from veilmine.mining.request import MiningOptions, MiningRequest, PreparedJob
 from veilmine.protocol.channel import connect
 from veilmine.protocol.consent import read_invite
@@ -24,12 +30,14 @@ from veilmine_common.errors import (
     AccessDeniedError,
     InputError,
     NoSuchJobError,
+    TamperingError,
     UnreachableError,
     UntrustedProviderError,
     VeilmineError,
     VerificationError,
 )
 from veilmine_common.files import PathLike, check_output, staged, sync_folder
+from veilmine_common.patterns import Patterns
 from veilmine_common.progress import OnProgress, Stage, ignore_progress
 from veilmine_common.protocol import codecs
 from veilmine_common.protocol.transport import PROTOCOL_VERSION
@@ -37,33 +45,52 @@ from veilmine_common.wire import mining_pb2 as wire
 
 # A detached job has this one round.
 _ROUND = 0
-_SHORT_ID = 8
 
 
 @dataclass(frozen=True)
 class JobStatus:
     """How far a pending job has come."""
 
-    # queued, running, ready, downloaded, rejected, failed, gone or unknown.
+    # queued, running, ready, downloaded, rejected, failed, gone, damaged or unknown.
     state: str
-    # Why, for the last four.
+    # Why, for the last five.
     detail: str = ""
     # When the provider deletes a result that is ready.
     kept_until: datetime | None = None
 
 
 class DetachedJob:
-    """A job that a provider holds, and whose key and baskets are in a record here."""
+    """A job that a provider holds, and whose key and baskets are in a record here.
 
-    def __init__(self, record: JobRecord, ticket: JobTicket) -> None:
-        self._record, self._ticket = record, ticket
-        self.id = ticket.key.job_id.hex()
-        self.short_id = self.id[:_SHORT_ID]
-        self.provider = str(ticket.invite.address)
-        self.sales_file, self.outputs = ticket.sales_file, ticket.outputs
-        self.inputs = (record.path, *map(Path, ticket.inputs))
-        self.submitted_at = datetime.fromtimestamp(ticket.submitted_at, UTC)
-        self.has_rules = ticket.asked.min_confidence is not None
+    If the record is damaged, only the id is known, and the job can only be forgotten.
+    """
+
+    def __init__(self, record: JobRecord, ticket: JobTicket | None) -> None:
+        self._record, self._known_ticket = record, ticket
+        self.id = record.path.stem
+        self.short_id = self.id[:SHORT_ID]
+        self.provider = str(ticket.invite.address) if ticket else "unknown"
+        self.sales_file = ticket.sales_file if ticket else None
+        self.outputs = ticket.outputs if ticket else {}
+        self.inputs = (record.path, *map(Path, ticket.inputs if ticket else ()))
+        sent_at = ticket.submitted_at if ticket else record.path.lstat().st_mtime
+        self.submitted_at = datetime.fromtimestamp(sent_at, UTC)
+        self.has_rules = not ticket or ticket.asked.min_confidence is not None
+
+    @classmethod
+    def of_records(cls, records: Iterable[JobRecord]) -> Iterator[Self]:
+        """The jobs of these records, but for any that another process has just deleted."""
+        for record in records:
+            with suppress(InputError, FileNotFoundError):
+                try:
+                    yield cls(record, record.ticket())
+                except DamagedRecordError:
+                    yield cls(record, None)
+
+    @property
+    def _ticket(self) -> JobTicket:
+        """The ticket, or the error that says why there is none."""
+        return self._known_ticket or self._record.ticket()
 
     @classmethod
     def submit(
@@ -125,14 +152,17 @@ class DetachedJob:
 
     def status(self) -> JobStatus:
         """The job's state. Only one without a reply or a rejection here needs the provider."""
-        if self._record.rejection.exists():
-            return JobStatus("rejected", self._record.rejection.read_text("utf-8"))
-        if self._record.reply.exists():
-            return JobStatus("downloaded")
         stages: list[Stage] = []
         try:
+            self._known_ticket = self._ticket
+            if rejection := self._record.why_rejected():
+                return JobStatus("rejected", rejection)
+            if self._record.reply.exists():
+                return JobStatus("downloaded")
             with self._job(lambda stage, *_: stages.append(stage)) as job:
                 until = job.watch(_ROUND)
+        except DamagedRecordError as error:
+            return JobStatus("damaged", str(error))
         except NoSuchJobError as error:
             return JobStatus("gone", str(error))
         except (UnreachableError, AccessDeniedError, UntrustedProviderError) as error:
@@ -154,14 +184,12 @@ class DetachedJob:
         """Step 6: wait for the reply, keep it, and check it."""
         record, ticket = self._record, self._ticket
         verify = parse_verify(ticket.verify if verify is None else verify)
-        if record.rejection.exists():
-            raise VerificationError(record.rejection.read_text("utf-8"))
+        if rejection := record.why_rejected():
+            raise VerificationError(rejection)
         baskets, item_of_symbol = record.baskets_and_symbols()
         wanted = ticket.filter if filter is None else filter
         wanted.marked(baskets.items)
-        if not record.reply.exists():
-            self._download(progress)
-        patterns = codecs.decode_reply(self._opened(batch_file.read_batches(record.reply)))
+        patterns = self._kept_reply(progress)
         with self._rejecting_for_good():
             rules, checked = check_result(
                 patterns, ticket.sent, item_of_symbol, baskets, verify, progress
@@ -182,6 +210,26 @@ class DetachedJob:
     def forget(self) -> None:
         """Delete the record here, without a word to the provider."""
         self._record.delete()
+
+    def _kept_reply(self, progress: OnProgress) -> Patterns:
+        """The reply in the record, which is downloaded first if it is missing or damaged."""
+        reply = self._record.reply
+
+        def read() -> Patterns:
+            return codecs.decode_reply(self._opened(batch_file.read_batches(reply)))
+
+        # It opened when it was stored, so only damage here can keep it from opening now.
+        with suppress(FileNotFoundError, TamperingError):
+            return read()
+        try:
+            self._download(progress)
+        except NoSuchJobError:
+            if not reply.exists():
+                raise
+            raise self._record.damaged(
+                f"{reply} is damaged, and the provider no longer has the result. Restore it"
+            ) from None
+        return read()
 
     def _download(self, progress: OnProgress) -> None:
         with self._job(progress, patient=True) as job:
