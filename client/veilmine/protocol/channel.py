@@ -45,6 +45,7 @@ _SERVICE = wire.DESCRIPTOR.services_by_name["Mining"]
 # The deadline with the embedded provider, where no link can be slow.
 _LOCAL_CALL_SECONDS = 60
 _BEST_EFFORT_SECONDS = 3
+_CLOSING_SECONDS = 1
 _PAUSE_SECONDS = 0.25
 
 
@@ -188,11 +189,15 @@ def connect(
     roots = invite.ca_certificate.encode() if invite.ca_certificate else None
     credentials = grpc.ssl_channel_credentials(roots)
     # The embedded provider's TLS key never leaves it, so no proxy can end its connection.
-    with (
-        nullcontext() if is_embedded else guarding(invite.address) as guard,
-        grpc.secure_channel(f"ipv4:{(guard or invite).address}", credentials, options) as channel,
-    ):
-        yield Connection(channel, guard, invite, on_progress, _patience_seconds() * patient)
+    with nullcontext() if is_embedded else guarding(invite.address) as guard:
+        channel = grpc.secure_channel(f"ipv4:{(guard or invite).address}", credentials, options)
+        try:
+            yield Connection(channel, guard, invite, on_progress, _patience_seconds() * patient)
+        finally:
+            # If Ctrl-C came while gRPC was starting a call, closing would wait for it for ever.
+            closing = threading.Thread(target=channel.close, daemon=True)
+            closing.start()
+            closing.join(_CLOSING_SECONDS)
 
 
 def explain_failure(failure: wire.Failure, invite: Invite) -> errors.VeilmineError:
