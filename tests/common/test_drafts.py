@@ -1,4 +1,4 @@
-"""Which drafts a later write deletes. tests/integration/test_accidents.py kills real writers."""
+"""Which drafts a later write deletes. The integration tests kill real writers."""
 
 import os
 import sqlite3

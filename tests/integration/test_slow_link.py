@@ -6,8 +6,8 @@ from unittest import mock
 
 import pytest
 
-from tests.support.accidents import with_quick_timeouts
 from tests.support.harness import started_provider, succeed
+from tests.support.owner_accidents import with_quick_timeouts
 from tests.support.relay import slowed
 from veilmine.protocol import silence
 from veilmine.protocol.channel import connect

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 import veilmine_common
-from tests.support.accidents import DAMAGE, damage, with_full_disk
+from tests.support.owner_accidents import DAMAGE, damage, with_full_disk
 from veilmine_common.miners import tree
 from veilmine_common.miners.kernel_cache import imported_by
 

@@ -9,7 +9,8 @@ from contextlib import suppress
 import pytest
 
 import veilmine
-from tests.support import accidents, oracle
+from tests.support import oracle
+from tests.support import owner_accidents as accidents
 from tests.support.harness import assert_one_line_failure, client, finished, run, succeed
 from veilmine.mining.job_record import JobRecord
 from veilmine.settings import settings_folder
