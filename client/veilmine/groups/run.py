@@ -102,7 +102,6 @@ class GroupRequest:
             else {"min_count": support.count}
         )
         confidence = task.min_confidence
-        wishes["min_confidence"] = None if confidence is None else exact_share(confidence)
         wishes |= {"max_length": task.max_length} if task.max_length else {}
         longest = max(len(name.encode()) for name in self.products.sales.items)
         return Terms(
@@ -110,6 +109,7 @@ class GroupRequest:
             division.digests,
             _doubled_up_to(_LEAST_PRODUCTS, len(self.products.keys)),
             min(_doubled_up_to(_LEAST_NAME_BYTES, longest), MAX_NAME_BYTES),
+            "" if confidence is None else parameters(min_confidence=exact_share(confidence)),
         )
 
 

@@ -28,6 +28,8 @@ class Terms:
     # Upper bounds, rounded up by doubling, from which the sketches are sized.
     products: int = 0
     name_bytes: int = 0
+    # A mention too. It is empty for a member who wants no rules, which suits any confidence.
+    confidence: str = ""
 
     def sealed(self, group: Group, seat: int) -> bytes:
         """Always of one length, and never twice the same, which makes each run's keys new."""
@@ -38,18 +40,23 @@ class Terms:
     def opened(cls, group: Group, seat: int, sealed: bytes) -> Self:
         with suppress(ValueError, RecursionError):
             match json.loads(group.open(seat, sealed)):
-                case [str(thresholds), list(periods), int(products), int(name_bytes)] if (
-                    0 <= products <= MAX_PRODUCTS and 0 <= name_bytes <= MAX_NAME_BYTES
-                ):
-                    return cls(thresholds, tuple(map(str, periods)), products, name_bytes)
+                case [
+                    str(thresholds),
+                    list(periods),
+                    int(products),
+                    int(name_bytes),
+                    str(share),
+                ] if 0 <= products <= MAX_PRODUCTS and 0 <= name_bytes <= MAX_NAME_BYTES:
+                    return cls(thresholds, tuple(map(str, periods)), products, name_bytes, share)
         raise caught(f"the terms of {group.members[seat]} cannot be read")
 
 
 def require_agreement(group: Group, terms: Sequence[Terms]) -> None:
     """Refuse a run that a member has declined, or in which they ask for different thresholds."""
-    members_of = defaultdict(list)
+    members_of, confidences = defaultdict(list), {each.confidence for each in terms} - {""}
     for name, each in zip(group.members, terms, strict=True):
-        members_of[each.thresholds].append(name)
+        confidence = each.confidence if len(confidences) > 1 else ""
+        members_of[f"{each.thresholds} {confidence}".strip()].append(name)
     if declined := members_of.get(""):
         raise InputError(
             f"Nothing was counted: {listed(declined)} could not take part, because the sales or "

@@ -125,7 +125,11 @@ def test_members_who_ask_for_different_thresholds_are_told(shops):
         assert isinstance(error, veilmine.InputError)
         assert "north and south: `min_count=5" in str(error)
         assert "east: `min_count=6" in str(error)
-    assert_pooled(shops.mine(sales, min_count=5), sales, 5)
+    for error in shops.mine(sales, {"east": {"min_confidence": "60%"}}, min_count=5):
+        assert "east: `min_count=5` `min_confidence='60%'`" in str(error)
+    *others, east = shops.mine(sales, {"east": {"min_confidence": None}}, min_count=5)
+    assert_pooled(others, sales, 5)
+    assert (list(east.itemsets), len(east.rules)) == (list(others[0].itemsets), 0)
 
 
 def test_a_result_that_could_not_be_saved_comes_again_without_the_others(shops):
