@@ -10,7 +10,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 VENV = ROOT / ".venv"
-BIN = VENV / "bin"
+IS_WINDOWS = sys.platform == "win32"
+BIN = VENV / ("Scripts" if IS_WINDOWS else "bin")
 PINS = ROOT / "requirements/pins.txt"
 TOOLS = ROOT / "requirements/tools.txt"
 
@@ -21,12 +22,12 @@ def prepare(with_tools: bool) -> dict[str, str]:
         sys.exit("Veilmine needs Python 3.11 or later.")
     stamp = VENV / ("tools.stamp" if with_tools else "product.stamp")
     wanted = f"{ROOT} {_digest([ROOT / 'pyproject.toml', PINS, TOOLS])}"
-    if not stamp.exists() or stamp.read_text() != wanted:
+    if not stamp.exists() or stamp.read_text("utf-8") != wanted:
         print("Setting up .venv, which takes a minute or two...", file=sys.stderr)
-        if not (BIN / "pip").exists():
-            venv.create(VENV, with_pip=True, symlinks=True)
+        if not any(BIN.glob("pip*")):
+            venv.create(VENV, with_pip=True, symlinks=not IS_WINDOWS)
         pip_install(BIN, "--editable", ROOT, *(["--requirement", TOOLS] if with_tools else []))
-        stamp.write_text(wanted)
+        stamp.write_text(wanted, "utf-8")
     return {
         **os.environ,
         "PATH": os.pathsep.join([str(BIN), os.environ.get("PATH", "")]),
@@ -36,7 +37,7 @@ def prepare(with_tools: bool) -> dict[str, str]:
 
 def pip_install(bin_folder: Path, *arguments: object) -> None:
     command = [bin_folder / "python", "-m", "pip", "install", "--constraint", PINS, *arguments]
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True)
+    done = subprocess.run(list(map(str, command)), capture_output=True, errors="replace")
     if done.returncode:
         sys.exit(f"{done.stdout}{done.stderr}\nThe install failed; pip's output is above.")
 

@@ -21,8 +21,9 @@ def generate(target: Path) -> None:
     )
 
 
-def read_stubs(root: Path) -> dict[str, bytes]:
-    return {path.name: path.read_bytes() for path in (root / WIRE).glob("*_pb2*")}
+def read_stubs(root: Path) -> dict[str, str]:
+    # As text, since protoc may end lines in the system's way.
+    return {path.name: path.read_text("utf-8") for path in (root / WIRE).glob("*_pb2*")}
 
 
 def main() -> None:

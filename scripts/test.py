@@ -4,12 +4,16 @@ import argparse
 import subprocess
 import sys
 
-from environment import ROOT, prepare
+from environment import BIN, ROOT, prepare
 
 CHECKS = (
     ["ruff", "check", "."],
     ["ruff", "format", "--check", "."],
-    ["mypy"],
+    # Each system has its own cache, since mypy discards one that was made for another.
+    *(
+        ["mypy", f"--platform={system}", f"--cache-dir=.mypy_cache/{system}"]
+        for system in ("linux", "win32", "darwin")
+    ),
     ["lint-imports"],
     ["python", "scripts/stubs.py", "--check"],
 )
@@ -31,7 +35,8 @@ def main() -> None:
     failed = []
     for command in (*CHECKS, tests):
         print(f"$ {' '.join(command)}", flush=True)
-        if subprocess.run(command, cwd=ROOT, env=variables).returncode:
+        # Windows would look for the program on this process's PATH, not on the one given.
+        if subprocess.run([BIN / command[0], *command[1:]], cwd=ROOT, env=variables).returncode:
             failed.append(" ".join(command))
     if failed:
         sys.exit(f"Failed: {'; '.join(failed)}")

@@ -1,6 +1,7 @@
 """What every test gets: seeded examples, a private folder of its own, and a running provider."""
 
 import signal
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -8,6 +9,15 @@ from hypothesis import HealthCheck, settings
 pytest.register_assert_rewrite("tests.support.harness")
 
 from tests.support import harness, oracle  # noqa: E402
+from tests.support.system import IS_WINDOWS  # noqa: E402
+
+TESTS = Path(__file__).parent
+# These need Spark, POSIX signals or the released commit, which does not run on Windows.
+if IS_WINDOWS:
+    collect_ignore = [
+        *("compatibility", "spark", "trials", "client/hiding/test_on_spark.py"),
+        *(path for path in TESTS.glob("integration/test_*.py") if path.stem != "test_systems"),
+    ]
 
 settings.register_profile(
     "seeded",
@@ -26,9 +36,19 @@ def pytest_addoption(parser):
 def pytest_configure():
     # Under nohup or in the background these are ignored, and would be by every process that a
     # test starts. A signal that has a handler goes back to its default there.
-    for number in (signal.SIGHUP, signal.SIGINT):
+    for number in (signal.SIGINT,) if IS_WINDOWS else (signal.SIGHUP, signal.SIGINT):
         if signal.getsignal(number) == signal.SIG_IGN:
             signal.signal(number, lambda *_: None)
+
+
+def pytest_collection_modifyitems(items):
+    """Leave out what is for another system. Chromium is driven over descriptors Windows lacks."""
+    other = "posix" if IS_WINDOWS else "windows"
+    items[:] = [
+        item
+        for item in items
+        if not (item.get_closest_marker(other) or (IS_WINDOWS and "browser" in item.fixturenames))
+    ]
 
 
 def pytest_ignore_collect(collection_path, config):

@@ -1,13 +1,12 @@
 """Sealed messages on disk: each is its length, then its bytes."""
 
-import os
 import struct
 from collections.abc import Iterable, Iterator
-from pathlib import Path
-from typing import BinaryIO
+from typing import IO, Any, Protocol
 
 from google.protobuf.message import DecodeError, Message
 
+from veilmine_common import system
 from veilmine_common.errors import TamperingError
 from veilmine_common.protocol.limits import MAX_MESSAGE_BYTES
 from veilmine_common.wire import mining_pb2 as wire
@@ -15,12 +14,18 @@ from veilmine_common.wire import mining_pb2 as wire
 _LENGTH = struct.Struct(">I")
 
 
+class Openable(Protocol):
+    """A file's path, or what stands for one if the file has no name."""
+
+    def open(self, mode: str) -> IO[Any]: ...
+
+
 def size_of(messages: Iterable[Message]) -> int:
     """The bytes that these messages take in a file."""
     return sum(_LENGTH.size + message.ByteSize() for message in messages)
 
 
-def write(path: Path, offset: int, messages: Iterable[Message], *, durably: bool = True) -> int:
+def write(path: Openable, offset: int, messages: Iterable[Message], *, durably: bool = True) -> int:
     """Write into a file that exists, in place of all after `offset`. Returns the new size."""
     with path.open("r+b") as file:
         file.truncate(offset)
@@ -29,11 +34,11 @@ def write(path: Path, offset: int, messages: Iterable[Message], *, durably: bool
             _append(file, message)
         file.flush()
         if durably:
-            os.fsync(file.fileno())
+            system.sync_file(file.fileno())
         return file.tell()
 
 
-def copied_to(path: Path, batches: Iterable[wire.Batch]) -> Iterator[wire.Batch]:
+def copied_to(path: Openable, batches: Iterable[wire.Batch]) -> Iterator[wire.Batch]:
     """The same batches, each written as it is taken."""
     with path.open("wb") as file:
         for batch in batches:
@@ -41,27 +46,27 @@ def copied_to(path: Path, batches: Iterable[wire.Batch]) -> Iterator[wire.Batch]
             yield batch
 
 
-def read_header(path: Path) -> wire.RoundHeader:
+def read_header(path: Openable) -> wire.RoundHeader:
     """The header with which a request's file begins. Its batches follow."""
     header = wire.RoundHeader()
     _parse(header, next(_contents(path, 0), b""))
     return header
 
 
-def read_batches(path: Path, offset: int = 0) -> Iterator[wire.Batch]:
+def read_batches(path: Openable, offset: int = 0) -> Iterator[wire.Batch]:
     for content in _contents(path, offset):
         batch = wire.Batch()
         _parse(batch, content)
         yield batch
 
 
-def _append(file: BinaryIO, message: Message) -> None:
+def _append(file: IO[bytes], message: Message) -> None:
     content = message.SerializeToString()
     file.write(_LENGTH.pack(len(content)))
     file.write(content)
 
 
-def _contents(path: Path, offset: int) -> Iterator[bytes]:
+def _contents(path: Openable, offset: int) -> Iterator[bytes]:
     with path.open("rb") as file:
         file.seek(offset)
         while prefix := file.read(_LENGTH.size):

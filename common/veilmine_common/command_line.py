@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, NoReturn
 
+from veilmine_common import system
 from veilmine_common.errors import InputError, VeilmineError
 
 
@@ -34,11 +35,10 @@ def run(parser: Parser, arguments: Sequence[str] | None, reword: Callable[[str],
     # Arrow's own allocator holds on to freed memory, and reserves addresses by the gigabyte.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     # Unwinding, as on Ctrl-C, removes drafts and stops child processes. nohup is left in charge.
-    for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+    for number in system.STOP_SIGNALS:
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, signal.default_int_handler)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    _settle_streams()
     try:
         options = parser.parse_args(arguments)
         if "run" in options:
@@ -55,11 +55,11 @@ def run(parser: Parser, arguments: Sequence[str] | None, reword: Callable[[str],
     except KeyboardInterrupt:
         note(f"{parser.prog}: Interrupted.")
         return 130
-    except BrokenPipeError:
-        # The reader left, as `head` does. Python would complain again when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
     except OSError as error:
+        if system.is_broken_pipe(error):
+            # The reader left, as `head` does. Python would complain again when it flushes at exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 141
         note(f"{parser.prog}: {error}. Check the path, its permissions and the free space.")
         return 1
     return 0
@@ -77,6 +77,16 @@ def note(text: str) -> None:
 def inert(text: str) -> str:
     """The text as one line that cannot move the cursor, recolour the terminal or reorder itself."""
     return "".join(character if character.isprintable() else " " for character in text)
+
+
+def _settle_streams() -> None:
+    """Give a file or a pipe the same bytes on every system: UTF-8, with line feeds."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            if not stream.isatty():
+                encoding = stream.encoding if os.environ.get("PYTHONIOENCODING") else "utf-8"
+                stream.reconfigure(encoding=encoding, newline="\n")
+            stream.reconfigure(errors="backslashreplace")
 
 
 class _ShowVersion(argparse.Action):

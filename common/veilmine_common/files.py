@@ -3,14 +3,18 @@
 import hashlib
 import os
 import secrets
-import stat
+import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from veilmine_common import system
 from veilmine_common.errors import InputError, LimitError
 
 PathLike = str | os.PathLike[str]
+
+# A virus scanner or another reader lets go of a file sooner than this.
+_HELD_OPEN_SECONDS = 2
 
 # The size and digest of what came through standard input, which has no path to compare.
 _piped: set[tuple[int, bytes]] = set()
@@ -33,7 +37,19 @@ def read_input(path: Path, max_bytes: int) -> bytes:
                     raise too_large
             return bytes(content)
     except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+        raise unreadable(path, error) from None
+
+
+def unreadable(path: Path, error: OSError) -> InputError:
+    """The error for a file that could not be read."""
+    # Windows says "Permission denied" of a folder too, and of a file in use.
+    reason = error.strerror
+    with suppress(OSError):
+        if path.is_dir():
+            reason = "Is a directory"
+        elif isinstance(error, PermissionError) and system.is_held_open(path):
+            return InputError(f"Cannot read {path}: another program has it open. Close it there.")
+    return InputError(f"Cannot read {path}: {reason}. Check the path.")
 
 
 def protect_piped(size: int, sha256: bytes) -> None:
@@ -52,6 +68,7 @@ def check_output(path: Path, other_files: Iterable[Path] = ()) -> None:
         raise InputError(f"Cannot write {path}: it is not a regular file. Choose another name.")
     if not path.resolve().parent.is_dir():
         raise InputError(f"Cannot write {path}: its folder does not exist. Create it first.")
+    _wait_until_closed(path)
 
 
 @contextmanager
@@ -61,13 +78,12 @@ def staged(path: Path, *, private: bool = False) -> Iterator[Path]:
     target = path.resolve()
     draft = target.with_name(f".veilmine-{secrets.token_hex(8)}.draft")
     try:
-        draft.touch(0o600 if private else 0o666, exist_ok=False)
+        system.create_file(draft, private=private, like=target)
         try:
-            if target.exists() and not private:
-                draft.chmod(stat.S_IMODE(target.stat().st_mode))
             yield draft
             with draft.open("rb+") as file:
-                os.fsync(file.fileno())
+                system.sync_file(file.fileno())
+            _wait_until_closed(path, draft)
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
@@ -82,11 +98,57 @@ def staged(path: Path, *, private: bool = False) -> Iterator[Path]:
 
 def sync_folder(folder: Path) -> None:
     """Make the names of a folder's new files outlast a power cut."""
-    descriptor = os.open(folder, os.O_RDONLY)
+    system.sync_folder(folder)
+
+
+def make_private_folder(folder: Path) -> None:
+    """Make a folder for its owner only, and any missing parents. One that exists stays as it is."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
     try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+        system.create_private_folder(folder)
+    except OSError:
+        if not folder.is_dir():
+            raise
+
+
+def touch_private(path: Path) -> None:
+    """Make an empty file for its owner only. One that exists stays as it is."""
+    with suppress(FileExistsError):
+        system.create_file(path, private=True)
+
+
+@contextmanager
+def locked(path: Path, *, wait: bool = True) -> Iterator[None]:
+    """Hold a lock file, which the system frees however this process ends.
+
+    Without `wait`, one that is held already raises `TimeoutError`.
+    """
+    # Imported only now, as it takes longer than the rest of a command's start.
+    from filelock import FileLock
+
+    with FileLock(path, mode=0o600, blocking=wait, fallback_to_soft=False):
+        yield
+
+
+def delete_unless_open(path: Path) -> None:
+    """Delete a file, for a caller that tries again later: Windows refuses while it is open."""
+    try:
+        path.unlink(missing_ok=True)
+    except PermissionError:
+        if not system.IS_WINDOWS:
+            raise
+
+
+def _wait_until_closed(path: Path, *drafts: Path) -> None:
+    """Windows neither replaces nor moves a file that is open, as one in Excel is."""
+    give_up_at = time.monotonic() + _HELD_OPEN_SECONDS
+    while any(map(system.is_held_open, (path, *drafts))):
+        if time.monotonic() > give_up_at:
+            raise InputError(
+                f"Cannot write {path}: another program has it open. "
+                "Close it there, or choose another name."
+            )
+        time.sleep(0.05)
 
 
 def _refuse_if_piped(path: Path) -> None:

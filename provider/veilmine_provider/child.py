@@ -1,16 +1,21 @@
-"""A process that talks only to its parent, over a private pair of sockets, and dies with it."""
+"""A process that talks only to its parent, over a pair of pipes, and dies with it."""
 
-import multiprocessing
 import os
-import subprocess
-import sys
+import pickle
+import queue
+import struct
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from multiprocessing.connection import Connection
 from pathlib import Path
+from typing import IO, Any, cast
 
 from veilmine_common.errors import ExchangeError
+from veilmine_common.processes import start_python, take_pipes
+
+# Each side's messages follow this line. Python's start-up hooks may print lines of their own first.
+_GREETING = b"veilmine messages\n"
+_LENGTH = struct.Struct(">Q")
 
 
 class WorkerLostError(ExchangeError):
@@ -20,26 +25,61 @@ class WorkerLostError(ExchangeError):
         super().__init__("A worker stopped, perhaps for lack of memory.")
 
 
+class Connection:
+    """A connection carries pickles over two pipes, and calls `on_end` when the other side has gone.
+
+    A thread does the reading, since Windows cannot wait on a pipe for a limited time.
+    """
+
+    def __init__(
+        self, incoming: IO[bytes], outgoing: IO[bytes], on_end: Callable[[], object] = lambda: None
+    ) -> None:
+        self._outgoing = outgoing
+        self._received: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        threading.Thread(target=self._read, args=(incoming, on_end), daemon=True).start()
+        outgoing.write(b"\n" + _GREETING)
+
+    def send(self, message: object) -> None:
+        content = pickle.dumps(message)
+        self._outgoing.writelines((_LENGTH.pack(len(content)), content))
+        self._outgoing.flush()
+
+    def receive(self, seconds: float | None = None) -> Any:
+        """Return the next message, or None if none came in that time."""
+        try:
+            content = self._received.get(timeout=seconds)
+        except queue.Empty:
+            return None
+        if content is None:
+            self._received.put(None)
+            raise EOFError
+        return pickle.loads(content)
+
+    def _read(self, incoming: IO[bytes], on_end: Callable[[], object]) -> None:
+        # A pipe that this side has closed gives a ValueError.
+        with suppress(OSError, ValueError, MemoryError, struct.error):
+            while incoming.readline() not in (_GREETING, b""):
+                pass
+            while True:
+                (length,) = _LENGTH.unpack(incoming.read(_LENGTH.size))
+                if len(content := incoming.read(length)) < length:
+                    break
+                self._received.put(content)
+                del content
+        on_end()
+        self._received.put(None)
+
+
 class Child:
     """A child is a process that runs a module's `main`, and exchanges pickles with its parent."""
 
     def __init__(self, module: str) -> None:
-        self._connection, theirs = multiprocessing.Pipe()
-        # With -m the module would be __main__, and a second copy if anything imported it.
-        program = f"from {module} import main; main()"
-        with theirs:
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-c", program, str(theirs.fileno())],
-                pass_fds=[theirs.fileno()],
-                # Nothing is written to this pipe. The child exits when it closes.
-                stdin=subprocess.PIPE,
-                # A library's warning could quote the data, and would break the log's format.
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
-                # Ctrl-C should reach only the provider.
-                start_new_session=True,
-            )
+        # With -m the module would be __main__, and a second copy if anything imported it. What it
+        # prints is dropped: a library's warning could quote the data, and would break the log.
+        self._process = start_python("-c", f"from {module} import main; main()")
+        self._connection = Connection(
+            cast(IO[bytes], self._process.stdout), cast(IO[bytes], self._process.stdin)
+        )
         self.process_id = self._process.pid
 
     def is_alive(self) -> bool:
@@ -52,37 +92,32 @@ class Child:
     def receive(self, seconds: float) -> object:
         """Return the next message, or None if none came in that time."""
         with self._lost_on_error():
-            return self._connection.recv() if self._connection.poll(seconds) else None
+            return self._connection.receive(seconds)
 
     def stop(self) -> None:
-        with self._process:
+        # Closing its input fails if part of a message is still waiting to go.
+        with suppress(OSError), self._process:
             self._process.kill()
 
     @contextmanager
     def _lost_on_error(self) -> Iterator[None]:
         try:
             yield
-        except (EOFError, OSError, MemoryError):
+        except (EOFError, OSError, ValueError, MemoryError):
             self.stop()
             raise WorkerLostError from None
 
 
 @contextmanager
 def serving_the_parent() -> Iterator[Connection]:
-    """Give a child's `main` its connection, and end the process with the block.
+    """Give a child's `main` its connection, and end the process with the block or the parent.
 
     After any error the connection may be in the middle of a message, so there is no going on.
     """
-    threading.Thread(target=_exit_with_the_parent, daemon=True).start()
     # When the machine runs out of memory, Linux should take this process and not the server.
     with suppress(OSError):
-        Path("/proc/self/oom_score_adj").write_text("1000")
+        Path("/proc/self/oom_score_adj").write_bytes(b"1000")
     try:
-        yield Connection(int(sys.argv[1]))
+        yield Connection(*take_pipes(), on_end=lambda: os._exit(0))
     finally:
         os._exit(0)
-
-
-def _exit_with_the_parent() -> None:
-    sys.stdin.buffer.read()
-    os._exit(0)

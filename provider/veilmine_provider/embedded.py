@@ -12,6 +12,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from veilmine_common.processes import take_pipes
+
 if TYPE_CHECKING:
     from veilmine_common.protocol.invite import Invite
     from veilmine_provider.engines.spark.driver import LazyDriver
@@ -64,6 +66,7 @@ def serving_one_owner(
 
 def main() -> None:
     """Serve the parent. Given the argument `native`, load that engine while the client reads."""
+    from_parent, to_parent = take_pipes()
     is_for_native = sys.argv[1:] == ["native"]
     # The owner waits for every import, and collecting among them takes a tenth of that time.
     gc.disable()
@@ -75,7 +78,8 @@ def main() -> None:
     # imports modules under its compiler lock, and a second thread could lock the two in reverse.
     is_loaded = threading.Event()
     with serving_one_owner(is_loaded=is_loaded) as invite:
-        print(f"\n{invite.to_json(indent=None)}", flush=True)
+        to_parent.write(f"\n{invite.to_json(indent=None)}\n".encode())
+        to_parent.flush()
         if is_for_native:
             from veilmine_provider.engines.symbols import preload_kernels
 
@@ -83,7 +87,7 @@ def main() -> None:
         is_loaded.set()
         gc.freeze()
         gc.enable()
-        sys.stdin.buffer.read()
+        from_parent.read()
     # An orderly exit would wait for a running job, whose result nobody wants now.
     os._exit(0)
 

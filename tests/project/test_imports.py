@@ -41,13 +41,16 @@ def declared():
 
 def test_the_dependencies_are_exactly_what_the_source_imports():
     modules = {module for _, module in imports_in("client", "common", "provider")}
-    installed = metadata.packages_distributions()
+    # Only Windows has pywin32 installed. It also needs tzdata, which `zoneinfo` loads.
+    installed = metadata.packages_distributions() | {
+        module: ["pywin32"] for module in modules if re.match("win32|winerror|pywintypes", module)
+    }
     imported = distribution_names(
         name
         for module in modules - OWN_PACKAGES - sys.stdlib_module_names
         for name in installed.get(module, [module])
     )
-    assert imported == declared()
+    assert imported | {"tzdata"} == declared()
 
 
 def test_every_dependency_and_tool_is_pinned():

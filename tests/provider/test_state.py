@@ -5,6 +5,7 @@ from contextlib import closing
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ed25519
 
+from tests.support.system import is_private
 from veilmine.protocol.consent import read_invite
 from veilmine_common.errors import InputError, TamperingError
 from veilmine_common.protocol.envelope import JobKey
@@ -35,7 +36,7 @@ def test_secrets_are_private_and_the_token_is_not_stored(state, tmp_path):
     token = read_invite(tmp_path / "deli.invite").token
     stored = list((tmp_path / "state").iterdir())
     assert holder_of(state, token) == "deli"
-    assert {path.stat().st_mode & 0o777 for path in [*stored, tmp_path / "deli.invite"]} == {0o600}
+    assert all(map(is_private, [*stored, tmp_path / "deli.invite"]))
     assert not any(token.encode() in path.read_bytes() for path in stored)
 
 

@@ -13,6 +13,7 @@ from pathlib import Path
 import psutil
 
 import veilmine
+from tests.support.system import OWN_TERMINAL
 from veilmine.protocol.blind.levels import BlindMiner
 from veilmine.protocol.symbols import disguise
 from veilmine.protocol.verification import as_answered, reveal
@@ -84,7 +85,7 @@ def hide_afresh(*arguments, **options):
 
 def run(program, *arguments, **options):
     command = [BIN / program, *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+    return subprocess.run(command, capture_output=True, encoding="utf-8", timeout=300, **options)
 
 
 def succeed(program, *arguments, **options):
@@ -120,8 +121,8 @@ def wait_until(condition, seconds=120):
 def client(*arguments, **options):
     """A running `veilmine mine`, which is killed when the block ends."""
     command = [BIN / "veilmine", "mine", *arguments]
-    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | options
-    with subprocess.Popen(command, start_new_session=True, **options) as process:
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"} | options
+    with subprocess.Popen(command, **OWN_TERMINAL, **options) as process:
         try:
             yield process
         finally:
@@ -147,7 +148,8 @@ def wait_until_mining(process):
 class Provider:
     """A real server, which comes back on the same port when it is started again."""
 
-    def __init__(self, folder, options):
+    def __init__(self, folder, options, own_terminal=False):
+        self._how = OWN_TERMINAL if own_terminal else {}
         self.folder, self.options, self.address = folder, options, str(LOOPBACK)
         self.state, self.invite = folder / "state", folder / "first-shop.invite"
         self.process = None
@@ -161,6 +163,7 @@ class Provider:
                 stdout=subprocess.PIPE,
                 stderr=log,
                 text=True,
+                **self._how,
             )
         greeting = self.process.stdout.readline()
         assert greeting, self.log
@@ -205,13 +208,13 @@ class Provider:
 
 
 @contextmanager
-def started_provider(folder, *options, **limits):
+def started_provider(folder, *options, own_terminal=False, **limits):
     """A running `Provider` with one tenant, whose invite is its `invite`."""
     folder.mkdir(exist_ok=True)
     # The state must exist before the server picks the port that real invites will name.
     State(folder / "state").invite("founder", Address("127.0.0.1", 1), folder / "founder.invite")
     limited = [f"--limit={name}={value}" for name, value in limits.items()]
-    provider = Provider(folder, ["--metrics", LOOPBACK, *options, *limited])
+    provider = Provider(folder, ["--metrics", LOOPBACK, *options, *limited], own_terminal)
     try:
         provider.start()
         provider.add_tenant("first-shop")

@@ -184,7 +184,7 @@ def _save(
                 write_draft(draft(path), Path(path).suffix.lower(), rows.columns())
         if dot:
             lines = dot_lines(graph, table.telling_services() if table else ())
-            draft(dot).write_text("\n".join(lines) + "\n", "utf-8")
+            draft(dot).write_text("\n".join(lines) + "\n", "utf-8", newline="")
         if report:
             from veilmine.report.pages.conversations import graph_page
 

@@ -51,7 +51,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         "--private-folder",
         type=Path,
         metavar="DIR",
-        help="for your key and the records of releases; default: ~/.config/veilmine",
+        help="for your key and the records of releases; default: veilmine in your settings folder",
     )
 
     group = parser.add_argument_group("method")

@@ -22,7 +22,16 @@ from veilmine.hiding.keys import OWNER_KEY_BYTES, OwnerKey
 from veilmine.parameters import parameters
 from veilmine.settings import settings_folder
 from veilmine_common.errors import InputError
-from veilmine_common.files import PathLike, read_input, staged
+from veilmine_common.files import (
+    PathLike,
+    delete_unless_open,
+    locked,
+    make_private_folder,
+    read_input,
+    staged,
+    sync_folder,
+    unreadable,
+)
 from veilmine_common.ragged import Words
 
 MAX_KEY_FILE_BYTES = 2**10
@@ -189,7 +198,7 @@ class PrivateRecords:
 
         It goes under the digest of the shared file, so that renaming that does no harm.
         """
-        self._folder.mkdir(mode=0o700, exist_ok=True)
+        make_private_folder(self._folder)
         path = self._folder / f"{_file_digest(shared)}-{int(record.baskets.sum()):016x}.npz"
         # The same release again adds no basket, and must not lose what the first one added.
         if path.exists() and path not in self._forgotten:
@@ -197,7 +206,7 @@ class PrivateRecords:
             record = replace(record, links=links)
         record.save(path, name)
         for forgotten in self._forgotten - {path}:
-            (self._folder / _FORGOTTEN_FOLDER).mkdir(mode=0o700, exist_ok=True)
+            make_private_folder(self._folder / _FORGOTTEN_FOLDER)
             forgotten.replace(self._folder / _FORGOTTEN_FOLDER / forgotten.name)
 
     def _load(self, path: Path) -> ReleaseRecord:
@@ -225,22 +234,21 @@ class PrivateRecords:
 
 def _create_key(path: Path) -> None:
     try:
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        make_private_folder(path.parent)
     except OSError as error:
         raise InputError(
             f"Cannot create {path.parent} for your private key: {error.strerror}. "
             "Name another with `private_folder=`."
         ) from None
-    candidate = path.with_name(f".{secrets.token_hex(8)}.key")
-    with staged(candidate, private=True) as draft:
-        key = secrets.token_hex(OWNER_KEY_BYTES)
-        draft.write_text(json.dumps({"version": _KEY_VERSION, "key": key}))
-    try:
-        # A link never replaces, so of two first runs at once both end up with one key.
-        with suppress(FileExistsError):
-            os.link(candidate, path)
-    finally:
-        candidate.unlink()
+    # Of two first runs at once, both must end up with one key.
+    with locked(lock := path.with_suffix(".lock")):
+        if not path.exists():
+            with staged(path, private=True) as draft:
+                key = secrets.token_hex(OWNER_KEY_BYTES)
+                draft.write_bytes(json.dumps({"version": _KEY_VERSION, "key": key}).encode())
+            sync_folder(path.parent)
+    # Now that there is a key, the lock guards nothing.
+    delete_unless_open(lock)
 
 
 def _missing_from_version_1(stored: dict[str, Words]) -> dict[str, Words]:
@@ -260,4 +268,4 @@ def _file_digest(path: Path) -> str:
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
     except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+        raise unreadable(path, error) from None

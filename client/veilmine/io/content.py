@@ -12,11 +12,11 @@ from typing import Any
 
 from veilmine.io.limits import MAX_FILE_BYTES, MAX_PIPED_BYTES, MAX_UNPACKING_RATIO
 from veilmine_common.errors import InputError, LimitError
-from veilmine_common.files import protect_piped
+from veilmine_common.files import protect_piped, unreadable
+from veilmine_common.system import standard_input_path
 
 STANDARD_INPUT = Path("-")
 BLOCK_BYTES = 2**22
-_REDIRECTED = Path("/dev/stdin")
 _GZIP = b"\x1f\x8b"
 
 
@@ -54,7 +54,7 @@ def files_behind(paths: Iterable[Path]) -> tuple[Path, ...]:
 
     Standard input counts where the shell opened a file for it.
     """
-    files = (_REDIRECTED.resolve() if each == STANDARD_INPUT else each.absolute() for each in paths)
+    files = (standard_input_path() if each == STANDARD_INPUT else each.absolute() for each in paths)
     return tuple(file for file in files if file.is_file())
 
 
@@ -91,7 +91,7 @@ def byte_blocks(path: Path) -> Iterator[bytes]:
             f"{name_of(path)} is gzip, but damaged or cut short. Get a whole copy."
         ) from None
     except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+        raise unreadable(path, error) from None
 
 
 def streamed_limit(path: Path) -> int:

@@ -15,7 +15,7 @@ from veilmine.io import limits
 from veilmine.io.column import Coder, Column
 from veilmine.io.formulas import csv_cell
 from veilmine_common.errors import InputError, LimitError
-from veilmine_common.files import PathLike, check_output, staged
+from veilmine_common.files import PathLike, check_output, make_private_folder, staged
 
 TABLE_FORMATS = (".csv", ".jsonl", ".xlsx", ".parquet")
 
@@ -110,7 +110,9 @@ def write_workbook(
     refuse_if_too_large(row_count, widths)
     # The rows wait in files, which belong beside the output and not in a shared temporary folder.
     with tempfile.TemporaryDirectory(prefix=".veilmine-", dir=path.parent) as folder:
-        book = xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": folder})
+        # On Windows, older Pythons give a temporary folder the permissions of its parent.
+        make_private_folder(rows_folder := Path(folder, "rows"))
+        book = xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": rows_folder})
         # With the time of writing in it, the same table would give other bytes each time.
         book.set_properties({"created": datetime(2000, 1, 1)})
         sheet, bold = book.add_worksheet(), book.add_format({"bold": True})

@@ -9,7 +9,6 @@ import io
 import itertools
 import pickle
 import re
-import subprocess
 import sys
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
@@ -22,7 +21,9 @@ import python_calamine as calamine
 
 from veilmine.io import limits
 from veilmine.io.names import name_key, quoted
+from veilmine_common import system
 from veilmine_common.errors import InputError, LimitError, VeilmineError
+from veilmine_common.processes import start_python, within_budget
 
 if TYPE_CHECKING:
     from veilmine.io.text import TextFile
@@ -47,7 +48,7 @@ def read_sheets(path: Path, content: bytes, wanted: Sequence[str]) -> list["Text
     for close_gaps in (False, True):
         with (
             suppress(EOFError, BrokenPipeError, pickle.UnpicklingError, MemoryError),
-            _child((file, content, list(wanted), budget, close_gaps)) as receive,
+            _child((file, content, list(wanted), close_gaps), budget) as receive,
         ):
             return [
                 TextFile(path, utf8, is_converted=True, sheet=sheet)
@@ -81,27 +82,21 @@ def _as_csv(
 
 
 @contextmanager
-def _child(request: object) -> Iterator[Callable[[], Any]]:
+def _child(request: object, budget: limits.WorkbookBudget) -> Iterator[Callable[[], Any]]:
     """Start the child process, and yield a function that gives its next message."""
-    with subprocess.Popen(
-        # -P keeps the working directory, with whatever lies in it, off the import path.
-        [sys.executable, "-P", "-m", __name__],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-    ) as child:
+    with (
+        start_python("-m", __name__) as child,
+        within_budget(child, budget.memory_bytes, budget.cpu_seconds),
+    ):
 
         def receive() -> Any:
             if isinstance(message := pickle.load(cast(IO[bytes], child.stdout)), VeilmineError):
                 raise message
             return message
 
-        try:
-            with cast(IO[bytes], child.stdin) as pipe:
-                pickle.dump(request, pipe)
-            yield receive
-        finally:
-            child.kill()
+        with cast(IO[bytes], child.stdin) as pipe:
+            pickle.dump((request, budget), pipe)
+        yield receive
 
 
 def _unpacked_size(file: str, content: bytes) -> int:
@@ -129,27 +124,11 @@ def _not_a_workbook(file: str, error: Exception) -> InputError:
 
 def _serve() -> None:
     """The child. Past its budget it just ends, as it does when the system stops it."""
-    file, content, wanted, budget, close_gaps = pickle.load(sys.stdin.buffer)
-    _limit_process(budget)
+    (file, content, wanted, close_gaps), budget = pickle.load(sys.stdin.buffer)
+    system.cap_own_resources(budget.memory_bytes, budget.cpu_seconds)
     for message in _messages(file, _without_gaps(content) if close_gaps else content, wanted):
         pickle.dump(message, sys.stdout.buffer)
         sys.stdout.buffer.flush()
-
-
-def _limit_process(budget: limits.WorkbookBudget) -> None:
-    if sys.platform != "win32":
-        import resource
-
-        for kind, most in (
-            (resource.RLIMIT_AS, budget.memory_bytes),
-            (resource.RLIMIT_CPU, budget.cpu_seconds),
-            # A core dump would leave the sales on disk.
-            (resource.RLIMIT_CORE, 0),
-        ):
-            now, _ = resource.getrlimit(kind)
-            if now == resource.RLIM_INFINITY or most < now:
-                with suppress(ValueError):
-                    resource.setrlimit(kind, (most, most))
 
 
 def _messages(file: str, content: bytes, wanted: Sequence[str]) -> Iterator[object]:

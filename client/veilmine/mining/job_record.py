@@ -16,7 +16,7 @@ from veilmine.sales.baskets import Baskets
 from veilmine.sales.money import PARTS_OF_A_UNIT, whole_parts
 from veilmine.settings import settings_folder
 from veilmine_common.errors import InputError
-from veilmine_common.files import staged, sync_folder
+from veilmine_common.files import make_private_folder, staged, sync_folder
 from veilmine_common.patterns import Task
 from veilmine_common.protocol.envelope import JobKey
 from veilmine_common.protocol.invite import Invite
@@ -178,7 +178,7 @@ def prepare_folder() -> None:
     """Make the folder of records. No job may be sent whose record has no place."""
     try:
         for folder in (settings_folder(), _folder()):
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            make_private_folder(folder)
     except OSError as error:
         raise InputError(
             f"Cannot make {_folder()}: {error.strerror}. Set XDG_CONFIG_HOME to a folder of yours."

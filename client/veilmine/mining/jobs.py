@@ -203,7 +203,7 @@ class DetachedJob:
             yield
         except VerificationError as error:
             with staged(self._record.rejection, private=True) as draft:
-                draft.write_text(str(error), "utf-8")
+                draft.write_bytes(str(error).encode())
             raise
 
     @contextmanager

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from veilmine.settings import settings_folder
 from veilmine_common.errors import InputError
-from veilmine_common.files import PathLike, read_input, staged
+from veilmine_common.files import PathLike, make_private_folder, read_input, staged
 from veilmine_common.protocol.invite import Invite
 
 MAX_INVITE_BYTES = 64 * 2**10
@@ -29,9 +29,10 @@ def allow_symbols(invite: PathLike, allowed: bool = True) -> Path:
     if allowed:
         # The address is only a reminder for whoever reads the file.
         providers[_fingerprint(provider)] = str(provider.address)
-    _path().parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    make_private_folder(_path().parent)
     with staged(_path(), private=True) as draft:
-        draft.write_text(json.dumps({"version": _VERSION, "providers": providers}, indent=2) + "\n")
+        record = json.dumps({"version": _VERSION, "providers": providers}, indent=2)
+        draft.write_bytes(f"{record}\n".encode())
     return _path()
 
 

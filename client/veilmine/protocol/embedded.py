@@ -1,8 +1,6 @@
 """The embedded provider: a second process on loopback, which ends when this one does."""
 
-import os
 import subprocess
-import sys
 import tempfile
 import threading
 from contextlib import suppress
@@ -10,6 +8,7 @@ from types import TracebackType
 from typing import TYPE_CHECKING, Self
 
 from veilmine_common.errors import BusyError, UnreachableError
+from veilmine_common.processes import start_python
 
 if TYPE_CHECKING:
     from veilmine_common.protocol.invite import Invite
@@ -35,17 +34,9 @@ class EmbeddedProvider:
         if self._is_open:
             return self
         self._errors = tempfile.TemporaryFile()
-        self._process = subprocess.Popen(
-            # -P keeps the working directory, with whatever lies in it, off the import path.
-            [sys.executable, "-P", "-m", "veilmine_provider.embedded", self.engine],
-            # Nothing is written to this pipe. The provider exits when it closes.
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=self._errors,
-            # Mining does no linear algebra, and idle BLAS threads count against a memory cap.
-            env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
-            # Ctrl-C should reach only the client, which then stops the provider.
-            start_new_session=True,
+        # Nothing is written to its input. The provider exits when that closes.
+        self._process = start_python(
+            "-m", "veilmine_provider.embedded", self.engine, errors=self._errors
         )
         self._is_open, self._invite = True, None
         return self

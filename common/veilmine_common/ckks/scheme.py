@@ -5,13 +5,8 @@ container itself, so the other party chooses no parameter, size, scale or compre
 loader checks that every coefficient is in range.
 """
 
-import os
 import struct
-import tempfile
-import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -21,6 +16,7 @@ from tenseal import sealapi as seal
 from veilmine_common.ckks import parameters
 from veilmine_common.ckks.parameters import DEGREE, POLYNOMIAL_BYTES, SCALE, SEED_BYTES
 from veilmine_common.errors import malformed
+from veilmine_common.system import scratch_file
 
 # SEAL's binding has no type information.
 SealObject = Any
@@ -49,20 +45,6 @@ class Scheme:
         self.context = seal.SEALContext(choice, True, seal.SEC_LEVEL_TYPE.TC128)
         self.encoder = seal.CKKSEncoder(self.context)
         self.evaluator = seal.Evaluator(self.context)
-        # The binding saves and loads only by path. No secret key ever passes through here.
-        self._file = (
-            os.fdopen(os.memfd_create("seal"), "rb+", buffering=0)
-            if hasattr(os, "memfd_create")
-            else tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
-        )
-        self._path = Path(f"/dev/fd/{self._file.fileno()}")
-        # Closed under SEAL's hands, the path could come to mean another file.
-        self._lock = threading.Lock()
-        self._decompressor = zstandard.ZstdDecompressor()
-
-    def close(self) -> None:
-        with self._lock:
-            self._file.close()
 
     def fresh_to_bytes(self, seeded: SealObject) -> bytes:
         body = self._saved(seeded)
@@ -108,27 +90,23 @@ class Scheme:
         return struct.pack("<5Q", *level, places) + b"".join(entries)
 
     def _saved(self, value: SealObject) -> bytes:
-        with self._emptied_file():
-            value.save(str(self._path))
-            self._file.seek(_HEADER_BYTES)
-            return self._decompressor.decompressobj().decompress(self._file.read())
+        # The binding saves and loads only by path. No secret key ever passes through here.
+        with scratch_file() as (file, path):
+            value.save(path)
+            file.seek(_HEADER_BYTES)
+            return zstandard.ZstdDecompressor().decompressobj().decompress(file.read())
 
     def _loaded(self, value: SealObject, body: bytes) -> SealObject:
-        with self._emptied_file():
-            self._file.write(_framed(body))
-            self._file.seek(0)
+        with scratch_file() as (file, path):
+            file.write(_framed(body))
+            file.flush()
+            # On macOS, SEAL's handle shares this position.
+            file.seek(0)
             try:
-                value.load(self.context, str(self._path))
+                value.load(self.context, path)
             except (RuntimeError, ValueError):
                 raise malformed("a ciphertext or key has a coefficient out of range") from None
         return value
-
-    @contextmanager
-    def _emptied_file(self) -> Iterator[None]:
-        with self._lock:
-            self._file.seek(0)
-            self._file.truncate()
-            yield
 
 
 def _framed(body: bytes) -> bytes:

@@ -21,6 +21,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
+from veilmine_common import system
 from veilmine_common.errors import InputError
 from veilmine_common.spark.master import DEFAULT_MASTER, SECRET_VARIABLE, Master
 from veilmine_common.spark.watching import (
@@ -170,6 +171,11 @@ def open_spark(
 
 def spark_home() -> Path:
     """Return pyspark's folder, or say what to install if pyspark or Java is missing."""
+    if system.IS_WINDOWS:
+        raise InputError(
+            "Veilmine runs Spark only on Linux and macOS. Leave Spark out, "
+            "or mine with a provider that runs there."
+        )
     package = find_spec("pyspark")
     if package is None or package.origin is None:
         raise InputError(
@@ -219,7 +225,7 @@ class _Jvm:
                 stderr=log,
                 env=variables,
                 # Ctrl-C should reach only this process.
-                start_new_session=True,
+                **system.APART_FROM_TERMINAL,
             )
 
     def is_alive(self) -> bool:

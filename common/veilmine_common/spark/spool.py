@@ -69,8 +69,8 @@ class Spool:
         for _ in range(partitions):
             self.add_partition()
         self._listener: socket.socket | None = None
-        # Closed under a reader's hands, the descriptor could come to mean another file.
-        self._reading = threading.Lock()
+        # The writer and all readers share the file's one position.
+        self._position = threading.Lock()
 
     def add_partition(self) -> int:
         partition = self._partition_of_name[secrets.token_bytes(_NAME_BYTES)] = len(self._extents)
@@ -80,8 +80,9 @@ class Spool:
     def append(self, partition: int, record: bytes) -> None:
         extents = self._extents[partition]
         sealed = self._cipher.encrypt(_POSITION.pack(partition, len(extents)), record, None)
-        extents.append((self._file.tell(), len(sealed)))
-        self._file.write(sealed)
+        with self._position:
+            extents.append((self._file.seek(0, os.SEEK_END), len(sealed)))
+            self._file.write(sealed)
 
     def tickets(self, context: "SparkContext") -> list[SpoolTicket]:
         """Return a ticket for each partition, and listen on a new port of the driver's address."""
@@ -106,7 +107,7 @@ class Spool:
             # Closing alone would not wake the thread that waits in accept.
             with self._listener, suppress(OSError):
                 self._listener.shutdown(socket.SHUT_RDWR)
-        with self._reading:
+        with self._position:
             self._file.close()
 
     def _accept(self, listener: socket.socket) -> None:
@@ -121,6 +122,7 @@ class Spool:
             extents = self._extents[self._partition_of_name[stream.read(_NAME_BYTES)]]
             executor.settimeout(_TRANSFER_SECONDS)
             for offset, size in extents:
-                with self._reading:
-                    sealed = os.pread(self._file.fileno(), size, offset)
+                with self._position:
+                    self._file.seek(offset)
+                    sealed = self._file.read(size)
                 executor.sendall(sealed)

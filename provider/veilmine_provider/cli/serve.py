@@ -1,11 +1,13 @@
 """`veilmine-provider serve`: putting a standing provider together from its options."""
 
 import argparse
-import threading
+import logging
+import time
 from contextlib import ExitStack, suppress
 from dataclasses import asdict, replace
 from functools import partial
 
+from veilmine_common import system
 from veilmine_common.errors import InputError
 from veilmine_common.protocol.invite import Address
 from veilmine_common.spark.master import DEFAULT_MASTER, Master
@@ -36,6 +38,8 @@ def serve(options: argparse.Namespace) -> None:
     certificates = Certificates(state.identity(), state.keys_directory, public)
 
     log_as_json()
+    if system.IS_WINDOWS:
+        log("only for trials", logging.WARNING, reason="Serve real tenants from Linux or macOS.")
     with ExitStack() as stack:
         store = stack.enter_context(state.locked_for_serving())
         provider = Provider(store, limits, partial(WorkerRunner, limits, master))
@@ -49,7 +53,9 @@ def serve(options: argparse.Namespace) -> None:
         with suppress(KeyboardInterrupt):
             log("listening", address=str(address), metrics=metrics, limits=asdict(limits))
             print(f"Listening on {address}", flush=True)
-            threading.Event().wait()
+            # On Windows, Ctrl-C does not end a wait for a lock or an event.
+            while True:
+                time.sleep(0.25)
         # A second signal cuts the drain short.
         with suppress(KeyboardInterrupt):
             provider.drain()

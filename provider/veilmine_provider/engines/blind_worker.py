@@ -28,7 +28,7 @@ def main() -> None:
         scheme = Scheme()
         while True:
             try:
-                parent.send(multiply(scheme, parent.recv()))
+                parent.send(multiply(scheme, parent.receive()))
             except VeilmineError as error:
                 parent.send(error)
 

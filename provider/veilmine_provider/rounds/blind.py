@@ -57,7 +57,6 @@ class _Product:
 
         self._plan, self._pool = plan, pool
         self._scheme = Scheme()
-        cleanup.callback(self._scheme.close)
         self._results = cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         self._waiting: deque[Piece] = deque()
         # For each pair of panels in flight, the sums over its shares of the blocks.

@@ -6,7 +6,6 @@ from concurrent.futures import CancelledError
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
 from typing import Protocol
 
 from veilmine_common import batch_file
@@ -30,9 +29,9 @@ class Assignment:
 
     key: JobKey
     round: int
-    request: Path
+    request: batch_file.Openable
     request_offset: int
-    reply: Path
+    reply: batch_file.Openable
     is_durable: bool
     result_mb: int
 

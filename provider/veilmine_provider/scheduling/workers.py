@@ -3,11 +3,11 @@
 import threading
 import time
 from concurrent.futures import CancelledError
-from contextlib import suppress
 
 import psutil
 
 from veilmine_common.errors import LimitError
+from veilmine_common.processes import used_by
 from veilmine_common.progress import Stage
 from veilmine_common.spark.master import Master
 from veilmine_provider.child import Child, serving_the_parent
@@ -77,7 +77,7 @@ def memory_limit_mb(limits: ProviderLimits) -> int:
 def main() -> None:
     """Be a worker: receive the Spark master, and then answer one assignment after another."""
     with serving_the_parent() as server:
-        engines, sending = InProcessRunner(LazyDriver(server.recv())).engines, threading.Lock()
+        engines, sending = InProcessRunner(LazyDriver(server.receive())).engines, threading.Lock()
 
         def send(message: object) -> None:
             with sending:
@@ -86,7 +86,7 @@ def main() -> None:
         def report(stage: Stage, done: int, total: int) -> None:
             send((stage, done, total))
 
-        while assignment := server.recv():
+        while assignment := server.receive():
             try:
                 send(run_round(assignment, engines, report))
             except Exception as error:
@@ -95,15 +95,8 @@ def main() -> None:
 
 def _resident_mb(worker: Child) -> float:
     """Return a worker's memory with its children's: the blind pool, or Spark's processes."""
-    total = 0
-    with suppress(psutil.Error):
-        root = psutil.Process(worker.process_id)
-        for process in (root, *root.children(recursive=True)):
-            with suppress(psutil.Error):
-                memory = process.memory_info()
-                # Libraries are mapped into every one of them, and are there only once.
-                total += memory.rss - getattr(memory, "shared", 0)
-    return total / MB
+    resident, _ = used_by(worker.process_id)
+    return resident / MB
 
 
 def _over_limit(limit: str) -> LimitError:

@@ -104,6 +104,8 @@ class StateDatabase:
         self.rows("PRAGMA journal_mode = WAL")
         # A commit must outlast a power cut too.
         self.rows("PRAGMA synchronous = FULL")
+        # On macOS, only this empties the drive's own cache.
+        self.rows("PRAGMA fullfsync = ON")
         for version, statements in _MIGRATIONS.items():
             if self._version() < version:
                 self._upgrade(version, statements)

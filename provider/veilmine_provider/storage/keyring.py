@@ -52,7 +52,7 @@ class Keyring:
             if self._folder:
                 fields = {"version": _VERSION, "expires_at": expires_at, "seed": seed.hex()}
                 with staged(self._folder / _file_name(number), private=True) as draft:
-                    draft.write_text(json.dumps(fields))
+                    draft.write_bytes(json.dumps(fields).encode())
                 sync_folder(self._folder)
             self._keys[number] = SealingKeyPair.of_seed(seed, self._signing_key, expires_at)
 

@@ -1,13 +1,12 @@
 """A provider's directories on disk: creating them, opening them, and saying what is wrong."""
 
-import fcntl
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from veilmine_common.errors import InputError
-from veilmine_common.files import check_output, staged
+from veilmine_common.files import check_output, locked, make_private_folder, staged, touch_private
 from veilmine_common.protocol.invite import Address
 from veilmine_provider.identity import Identity
 from veilmine_provider.storage.blobs import FolderBlobs
@@ -58,7 +57,7 @@ class State:
             database.transaction(),
         ):
             invite = identity.invite(address, Tenants(database).add(name), public_ca)
-            draft.write_text(invite.to_json() + "\n", encoding="utf-8")
+            draft.write_bytes(f"{invite.to_json()}\n".encode())
 
     def revoke(self, name: str) -> None:
         """End a tenant's access and unfinished rounds. Its replies stay, for a new invite."""
@@ -73,10 +72,10 @@ class State:
         """Open everything that a server needs, and keep any other server out."""
         keyring = self.keyring()
         keyring.newest()
-        with (self._directory / "lock").open("w") as lock, self.database() as database:
+        with ExitStack() as held, self.database() as database:
             try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
+                held.enter_context(locked(self._directory / "lock", wait=False))
+            except TimeoutError:
                 raise InputError(
                     f"Another server is using {self._directory}. Stop it first."
                 ) from None
@@ -111,14 +110,13 @@ class State:
         for folder in (self._directory, self.keys_directory):
             if folder.is_file():
                 raise InputError(f"{folder} is a file. Give a folder.")
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if not self._database.exists():
-            self._database.touch(mode=0o600)
+            make_private_folder(folder)
+        touch_private(self._database)
         # The transaction keeps two first invites from making different keys.
         with self.database() as database, database.transaction():
             if not Tenants(database).all() and not self._keys.exists():
                 with staged(self._keys, private=True) as draft:
-                    draft.write_text(Identity.generate().to_json(), encoding="utf-8")
+                    draft.write_bytes(Identity.generate().to_json().encode())
 
 
 def _unreadable(path: Path) -> InputError:

@@ -71,7 +71,9 @@ def test_options_that_do_not_go_together(command, line, message):
 
 def test_the_manuals_examples(command):
     Path("jobs.csv").write_text("".join(";".join(path) + "\n" for path in oracle.JOBS))
-    lines = re.findall(r"^veilmine anonymize (.*people\.csv.*)", MANUAL.read_text(), re.MULTILINE)
+    lines = re.findall(
+        r"^veilmine anonymize (.*people\.csv.*)", MANUAL.read_text("utf-8"), re.MULTILINE
+    )
     printed = "".join(map(command, lines))
     for phrase in ("hierarchy", "dLink", "Recoverable", "k-means", "Fake-to-original", "Pinned"):
         assert phrase in printed

@@ -129,6 +129,7 @@ def test_bad_input_gets_one_line_and_changes_nothing(paper_file, tmp_path, line,
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
+@pytest.mark.posix
 @pytest.mark.parametrize(
     ("items", "options", "words"),
     [
@@ -147,7 +148,7 @@ def test_an_explosion_is_refused_under_a_memory_cap(tmp_path, items, options, wo
 
 
 def test_help_loads_no_heavy_library():
-    command = [sys.executable, "-X", "importtime", BIN / "veilmine", "mine", "--help"]
+    command = [sys.executable, "-X", "importtime", "-m", "veilmine", "mine", "--help"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     loaded = {line.split()[-1] for line in done.stderr.splitlines()}
     assert "argparse" in loaded
@@ -162,17 +163,17 @@ def test_the_demo_and_the_readmes_commands(provider, tmp_path):
     assert re.search(r"--privacy symbols +--privacy blind", shown)
     assert "The two results are identical" in shown
 
-    lines = re.findall(r"^veilmine .*", (ROOT / "README.md").read_text(), re.MULTILINE)
+    lines = re.findall(r"^veilmine .*", (ROOT / "README.md").read_text("utf-8"), re.MULTILINE)
     assert len(lines) >= 4
     for line in lines:
-        words = shlex.split(line.replace("deli.invite", str(provider.invite)), comments=True)
+        words = shlex.split(line.replace("deli.invite", provider.invite.as_posix()), comments=True)
         succeed(*words, cwd=tmp_path)
 
 
 def test_the_python_examples(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for outcome in (
-        doctest.testfile(str(ROOT / "docs/python.md"), module_relative=False),
+        doctest.testfile(str(ROOT / "docs/python.md"), module_relative=False, encoding="utf-8"),
         doctest.testmod(veilmine),
     ):
         assert outcome.attempted > 0

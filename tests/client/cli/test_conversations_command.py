@@ -7,6 +7,7 @@ import pytest
 import veilmine
 from tests.support.harness import assert_one_line_failure, run, succeed
 from tests.support.service_logs import line, visits, written
+from tests.support.system import is_private
 from veilmine.cli.main import main
 
 ROUTES = ["quote order pay"] * 6 + ["quote help"] * 2
@@ -99,7 +100,7 @@ def test_only_its_owner_can_read_an_output(command, tmp_path, words):
     outputs = [tmp_path / word for word in words.split() if word[0].isdecimal()]
     written(outputs[0], "older").chmod(0o644)
     assert command(words)[0] == 0
-    assert {path.stat().st_mode & 0o777 for path in outputs} == {0o600}
+    assert all(map(is_private, outputs))
 
 
 def test_a_remote_provider_is_blind_unless_told(command, provider, tmp_path):

@@ -6,10 +6,10 @@ import sys
 from pathlib import Path
 
 import veilmine
-from tests.support.harness import BIN, succeed, write_baskets
+from tests.support.harness import succeed, write_baskets
 from veilmine.cli.walkthrough import write_sample_shop
 
-GUIDE = (Path(__file__).parents[3] / "docs/rules.md").read_text()
+GUIDE = (Path(__file__).parents[3] / "docs/rules.md").read_text("utf-8")
 
 
 def test_the_guides_commands_print_what_it_shows(tmp_path):
@@ -64,7 +64,7 @@ def test_recommend_keeps_names_as_text_and_hide_writes_its_page(tmp_path):
 
 def test_a_small_job_loads_no_library_that_it_does_not_need(tmp_path):
     write_sample_shop(tmp_path / "orders.csv")
-    command = [sys.executable, "-X", "importtime", BIN / "veilmine", "mine", "orders.csv"]
+    command = [sys.executable, "-X", "importtime", "-m", "veilmine", "mine", "orders.csv"]
     done = subprocess.run([*command, "--significant"], cwd=tmp_path, capture_output=True, text=True)
     loaded = {line.split()[-1] for line in done.stderr.splitlines()}
     assert "Strong evidence" in done.stdout

@@ -1,6 +1,5 @@
 import json
 import shutil
-import stat
 from collections import Counter
 
 import numpy as np
@@ -8,6 +7,7 @@ import pytest
 
 import veilmine
 from tests.support import oracle
+from tests.support.system import is_private
 from veilmine import HidingError, InputError
 from veilmine.hiding.keys import unique_tags
 from veilmine.hiding.records import KEY_FILE, PrivateRecords
@@ -268,7 +268,7 @@ def test_the_key_and_the_records_are_private_and_name_nothing(release, tmp_path)
     paths = [folder, *folder.rglob("*")]
     assert len(paths) == 4
     for path in paths:
-        assert not stat.S_IMODE(path.stat().st_mode) & 0o077
+        assert is_private(path)
         assert path.is_dir() or b"ruffle" not in path.read_bytes().replace(b"\0", b"")
 
 

@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.support.system import is_private
 from veilmine import (
     InputError,
     Rule,
@@ -73,7 +74,7 @@ def test_suggestions_are_exact_at_the_threshold_and_read_back(tmp_path):
     suggestion.save(tmp_path / "secrets.txt")
     assert suggestion.items == ["#1"]
     assert read_secrets(tmp_path / "secrets.txt") == [SensitiveRule(("Salt, coarse",), ("#1",))]
-    assert (tmp_path / "secrets.txt").stat().st_mode & 0o777 == 0o600
+    assert is_private(tmp_path / "secrets.txt")
 
 
 def test_saving_replaces_only_a_suggestion_that_was_not_edited(tmp_path):

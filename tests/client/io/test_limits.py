@@ -1,8 +1,8 @@
 """Small files that would take much memory or time, given to the real command under a cap."""
 
 import json
-import resource
 import struct
+import sys
 import zipfile
 
 import pytest
@@ -21,9 +21,13 @@ LONG = "x" * 32_000
 
 def mine(path):
     def cap():
+        import resource
+
         resource.setrlimit(resource.RLIMIT_AS, (2 * 10**9, 2 * 10**9))
 
-    return run("veilmine", "mine", path, "--min-count", 2, preexec_fn=cap)
+    # Only Linux has such a cap.
+    capped = {"preexec_fn": cap} if sys.platform == "linux" else {}
+    return run("veilmine", "mine", path, "--min-count", 2, **capped)
 
 
 def workbook(path, change=lambda sheet: None, replacing=None):

@@ -1,6 +1,5 @@
 """The encrypted product, with real SEAL on both sides."""
 
-from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -113,25 +112,25 @@ def test_many_panels_and_segments_are_exact_and_within_the_estimate(monkeypatch,
 
 
 def test_the_modulus_has_at_most_106_bits():
-    with closing(Scheme()) as scheme:
-        assert scheme.context.key_context_data().total_coeff_modulus_bit_count() <= 106
+    scheme = Scheme()
+    assert scheme.context.key_context_data().total_coeff_modulus_bit_count() <= 106
 
 
 def test_the_docs_name_the_bundled_seal():
     header = seal.Serialization.SEALHeader()
-    page = (Path(__file__).parents[3] / "docs" / "blind.md").read_text()
+    page = (Path(__file__).parents[3] / "docs" / "blind.md").read_text("utf-8")
     assert f"Microsoft SEAL {header.version_major}.{header.version_minor}" in page
 
 
 def test_a_rotations_noise_is_as_derived_in_the_worst_slot_and_the_others():
     element, noise = pow(3, LANES, 2 * DEGREE), []
-    with closing(Scheme()) as scheme:
-        for _ in range(150):
-            cipher, rotated = Cipher(scheme), seal.Ciphertext()
-            _, keys = scheme.keys_from_bytes(list(cipher.evaluation_keys([element])), [element])
-            zeros = scheme.fresh_from_bytes(cipher.encrypt(np.zeros(SLOTS, dtype=np.complex64)))
-            scheme.evaluator.apply_galois(zeros, element, keys, rotated)
-            noise.append(cipher.decrypt(scheme.result_to_bytes(rotated)) * SCALE**2)
+    scheme = Scheme()
+    for _ in range(150):
+        cipher, rotated = Cipher(scheme), seal.Ciphertext()
+        _, keys = scheme.keys_from_bytes(list(cipher.evaluation_keys([element])), [element])
+        zeros = scheme.fresh_from_bytes(cipher.encrypt(np.zeros(SLOTS, dtype=np.complex64)))
+        scheme.evaluator.apply_galois(zeros, element, keys, rotated)
+        noise.append(cipher.decrypt(scheme.result_to_bytes(rotated)) * SCALE**2)
     ratio = (np.abs(noise) ** 2).mean(axis=0) / (FRESH_NOISE + ROUNDING_NOISE + KEY_NOISE)
     assert KEY_NOISE.argmax() == 0
     # Over 150 keys, one slot's ratio has a deviation of 0.08.

@@ -1,10 +1,10 @@
-import stat
 from fractions import Fraction
 
 import pytest
 
 import veilmine
 from tests.support import oracle
+from tests.support.system import is_private
 
 pytest_plugins = ["tests.support.browser"]
 pytestmark = pytest.mark.xdist_group("browser")
@@ -15,7 +15,7 @@ def test_the_hiding_page_is_marked_and_shows_what_a_miner_finds(browser, tmp_pat
     thresholds = {"min_count": 12, "min_confidence": "45%"}
     hidden = veilmine.hide(baskets, ["i0, i1"], shared, method="minfia", **thresholds)
     hidden.save_page(tmp_path / "page.html")
-    assert stat.S_IMODE((tmp_path / "page.html").stat().st_mode) == 0o600
+    assert is_private(tmp_path / "page.html")
     browser.open(tmp_path / "page.html")
     browser.assert_quiet()
     assert browser.texts("body > .warning")[0].startswith("Not for sharing")

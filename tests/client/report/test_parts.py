@@ -9,6 +9,7 @@ import sys
 import jinja2
 import pytest
 
+from tests.support.system import is_private
 from veilmine import InputError
 from veilmine.report.graph import Arrow, lay_out
 from veilmine.report.page import Page, environment, script
@@ -279,7 +280,7 @@ def test_a_graph_too_large_to_read_says_what_it_leaves_out():
 def test_a_page_is_never_an_input_and_is_private(tmp_path):
     page, path = page_of(), tmp_path / "page.html"
     page.save(path)
-    assert path.stat().st_mode & 0o077 == 0
+    assert is_private(path)
     with pytest.raises(InputError, match="overwrite"):
         page.save(path, inputs=[path])
     with pytest.raises(InputError, match=r"\.html"):

@@ -12,6 +12,7 @@ from mlxtend.frequent_patterns import association_rules
 import veilmine
 from tests.support.harness import mine_in_process
 from tests.support.oracle import AWKWARD, PAPER_BASKETS
+from tests.support.system import is_private
 from veilmine.rules import writing
 from veilmine.rules.provenance import Provenance
 from veilmine.rules.reading import read_provenance
@@ -183,7 +184,7 @@ def test_a_file_records_how_it_was_mined_and_suggest_goes_by_that(mine, tmp_path
     result.filter(min_lift=1.1).save(path)
     assert read_provenance(path) == Provenance(2, 2 / 3, False, ("max_length=3", "min_lift=1.1"))
     assert "mined at 2 baskets, with max_length=3, min_lift=1.1" in veilmine.suggest(path).to_text()
-    assert path.stat().st_mode & 0o777 == 0o600
+    assert is_private(path)
     with pytest.raises(veilmine.InputError, match=r"mined at 66\.6667%"):
         veilmine.suggest(path, min_confidence="60%")
 
@@ -225,4 +226,4 @@ def test_itemsets_and_reports_are_private_also_over_an_open_file(mine, tmp_path)
     paths = tmp_path / "itemsets.csv", tmp_path / "report.html"
     paths[0].touch(0o644)
     mine(PAPER_BASKETS, min_count=2).save(itemsets=paths[0], report=paths[1])
-    assert [path.stat().st_mode & 0o777 for path in paths] == [0o600] * 2
+    assert all(map(is_private, paths))

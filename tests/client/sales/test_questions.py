@@ -2,7 +2,6 @@
 
 import random
 import re
-import shutil
 import subprocess
 import uuid
 
@@ -159,7 +158,7 @@ def test_advice_completes_the_flags_that_were_given(save, flags):
     assert list(map(list, readings([save("Who,What\n" + UNTITLED)], flags))) == [CLEAN]
 
 
-@pytest.mark.skipif(not shutil.which("sh"), reason="needs a POSIX shell")
+@pytest.mark.posix
 @pytest.mark.parametrize(
     "title", ["US$ key", 'The "key"', "a, b", "-key", "`key`", "It's #1", "a\\", "鍵"]
 )

@@ -30,6 +30,8 @@ def run(install, home):
     return subprocess.check_output([sys.executable, "-c", PROGRAM], env=variables, text=True)
 
 
+# On Windows no variable moves the user's cache.
+@pytest.mark.posix
 def test_an_install_that_cannot_be_written_to_caches_for_the_user(install, tmp_path):
     # A file in the folder's place stops even root.
     (blocked := install / "miners/__pycache__").touch()

@@ -20,7 +20,9 @@ def log_files(given: Iterable[PathLike]) -> list[Path]:
     for path in map(Path, given):
         found = [path]
         if path.is_dir():
-            found = [each for each in sorted(path.rglob("*")) if _is_shown_file(each, path)]
+            # Windows would order the paths themselves without regard to case.
+            under = sorted(path.rglob("*"), key=lambda each: each.parts)
+            found = [each for each in under if _is_shown_file(each, path)]
             if not found:
                 raise InputError(f"The folder {path} holds no files. Check the path.")
         for file in found:

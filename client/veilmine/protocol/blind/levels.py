@@ -125,11 +125,10 @@ class BlindMiner:
             # Once, before the provider can time it, and only now that the budget bounds its size.
             self._bits = packed_bits(contents, item_count)
         self.rounds.append(this_round)
-        with closing(Scheme()) as scheme:
-            product = BlindProduct(scheme, plan, self._bits, left, right)
-            request = product.request(self.on_progress, self.engine)
-            with closing(self.job.run_round(request)) as reply:
-                return product.counts(reply)
+        product = BlindProduct(Scheme(), plan, self._bits, left, right)
+        request = product.request(self.on_progress, self.engine)
+        with closing(self.job.run_round(request)) as reply:
+            return product.counts(reply)
 
 
 def _cheapest_cover(candidates: Level, item_counts: Ints, baskets: int) -> Cover:
