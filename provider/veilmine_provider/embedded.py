@@ -47,6 +47,7 @@ def serving_one_owner(
         upload_mb=_UNLIMITED,
         result_mb=_UNLIMITED,
         storage_mb_per_tenant=_UNLIMITED,
+        disk_share_percent=100,
         spare_disk_mb=0,
         rounds_per_day=_UNLIMITED,
         worker_seconds_per_day=_UNLIMITED,

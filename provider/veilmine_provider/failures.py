@@ -15,6 +15,13 @@ from veilmine_provider.child import WorkerLostError
 _DISK_RETRY_SECONDS = 30
 
 
+class NoRoomError(Exception):
+    """A reply of this size does not fit now, in its tenant's share or on the disk."""
+
+    def __init__(self, needed_bytes: int) -> None:
+        self.needed_bytes = needed_bytes
+
+
 @dataclass(frozen=True)
 class FailureReport:
     """A report is an error in a form that is safe to send and to log: it quotes no data."""
@@ -25,6 +32,8 @@ class FailureReport:
     retry_seconds: float | None = None
     # For the log alone, and present if the fault is the provider's own.
     cause: str | None = None
+    # The size of a reply for which there was no room.
+    needed_bytes: int = 0
 
     @classmethod
     def of(cls, error: Exception) -> Self:
@@ -32,6 +41,9 @@ class FailureReport:
             error = disk_is_full()
         elif isinstance(error, MemoryError):
             error = LimitError("It ran out of memory. Raise the threshold, or give it more memory.")
+        if isinstance(error, NoRoomError):
+            status, needed = grpc.StatusCode.RESOURCE_EXHAUSTED, error.needed_bytes
+            return cls(status, "It has no room for the result.", 0, needed_bytes=needed)
         if isinstance(error, WorkerLostError):
             return cls(grpc.StatusCode.INTERNAL, str(error), retry_seconds=0)
         if isinstance(error, VeilmineError):

@@ -27,10 +27,13 @@ _DEADLINE_ALLOWANCE_SECONDS = 10
 
 
 class Gate:
-    """The gate admits each call, hands it to the service, and turns errors into statuses."""
+    """The gate admits each call, hands it to the service, and turns errors into statuses.
 
-    def __init__(self, service: object, tenant_of: TenantLookup) -> None:
-        self._service, self._tenant_of = service, tenant_of
+    It names the `signer` to a caller whose token it refuses, who may hold another's invite.
+    """
+
+    def __init__(self, service: object, tenant_of: TenantLookup, signer: str = "") -> None:
+        self._service, self._tenant_of, self._signer = service, tenant_of, signer
         self._lock = threading.Lock()
         self._open_calls: Counter[str] = Counter()
         self._answered: Counter[tuple[str, str]] = Counter()
@@ -56,6 +59,8 @@ class Gate:
         tenant, status = None, grpc.StatusCode.OK
         try:
             tenant = self._admit(context)
+            # Only now, as gRPC counts it by the machine's clock, which may be set during a call.
+            _check_deadline(context)
             with self._call_slot(tenant):
                 request = transport.parse(kind, next(messages, b""))
                 # A message can be slow, and the token revoked meanwhile.
@@ -72,6 +77,8 @@ class Gate:
             if failure.retry_seconds is not None:
                 wait = str(int(1000 * failure.retry_seconds))
                 context.set_trailing_metadata(((transport.RETRY_HEADER, wait),))
+            elif status == grpc.StatusCode.UNAUTHENTICATED and self._signer:
+                context.set_trailing_metadata(((transport.SIGNER_HEADER, self._signer),))
             context.abort(status, failure.message)
         finally:
             with self._lock:
@@ -85,8 +92,6 @@ class Gate:
         header = str(dict(context.invocation_metadata()).get(transport.TOKEN_HEADER, ""))
         if not (tenant := self._tenant_of(header.removeprefix(transport.TOKEN_PREFIX))):
             raise AccessDeniedError("The token is wrong or revoked.")
-        if context.time_remaining() > limits.MAX_CALL_SECONDS + _DEADLINE_ALLOWANCE_SECONDS:
-            raise ProtocolError(f"A call needs a deadline of at most {limits.MAX_CALL_SECONDS} s.")
         return tenant
 
     @contextmanager
@@ -101,6 +106,11 @@ class Gate:
         finally:
             with self._lock:
                 self._open_calls[tenant] -= 1
+
+
+def _check_deadline(context: grpc.ServicerContext) -> None:
+    if context.time_remaining() > limits.MAX_CALL_SECONDS + _DEADLINE_ALLOWANCE_SECONDS:
+        raise ProtocolError(f"A call needs a deadline of at most {limits.MAX_CALL_SECONDS} s.")
 
 
 def _log_refusal(method: str, tenant: str | None, failure: FailureReport) -> None:

@@ -3,7 +3,7 @@
 import json
 import secrets
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import Self
 
 from cryptography import x509
@@ -14,10 +14,10 @@ from veilmine_common.protocol.invite import Address, Invite
 from veilmine_common.protocol.transport import SERVER_NAME
 
 _VERSION = 1
-_CA_LIFETIME = timedelta(days=30 * 365)
-CERTIFICATE_LIFETIME = timedelta(days=30)
-# Certificates start in the past, for clients whose clock is behind.
-_CLOCK_ALLOWANCE = timedelta(days=1)
+# Every certificate starts here, so none is "not yet valid", whichever party's clock is wrong.
+_ALWAYS = datetime(1970, 1, 1, tzinfo=UTC)
+# RFC 5280's date for a certificate that does not expire.
+_FOR_GOOD = datetime(9999, 12, 31, 23, 59, 59, tzinfo=UTC)
 
 
 @dataclass(frozen=True)
@@ -34,18 +34,25 @@ class Identity:
         ca_key = ec.generate_private_key(ec.SECP256R1())
         name = _name(f"Veilmine provider CA {secrets.token_hex(8)}")
         certificate = (
-            _certificate_for(ca_key, name, issuer=name, lifetime=_CA_LIFETIME)
+            _certificate_for(ca_key, name, issuer=name, until=_FOR_GOOD)
             .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
             .sign(ca_key, hashes.SHA256())
         )
         return cls(ca_key, certificate, ed25519.Ed25519PrivateKey.generate())
 
-    def issue_server_certificate(self) -> bytes:
-        """Return a fresh TLS key and its certificate, as one PEM text."""
+    def public_hex(self) -> str:
+        """Return the public signing key, which tells this provider from any other."""
+        return self.signing_key.public_key().public_bytes_raw().hex()
+
+    def issue_server_certificate(self, until: datetime = _FOR_GOOD) -> bytes:
+        """Return a fresh TLS key and its certificate, as one PEM text.
+
+        Only a key that stays in memory, and so ends with its process, needs no `until`.
+        """
         key = ec.generate_private_key(ec.SECP256R1())
         issuer = self.ca_certificate.subject
         certificate = (
-            _certificate_for(key, _name(SERVER_NAME), issuer, CERTIFICATE_LIFETIME)
+            _certificate_for(key, _name(SERVER_NAME), issuer, until)
             .add_extension(x509.SubjectAlternativeName([x509.DNSName(SERVER_NAME)]), critical=False)
             .add_extension(x509.ExtendedKeyUsage([x509.OID_SERVER_AUTH]), critical=False)
             .sign(self.ca_key, hashes.SHA256())
@@ -97,16 +104,15 @@ def _name(common_name: str) -> x509.Name:
 
 
 def _certificate_for(
-    key: ec.EllipticCurvePrivateKey, subject: x509.Name, issuer: x509.Name, lifetime: timedelta
+    key: ec.EllipticCurvePrivateKey, subject: x509.Name, issuer: x509.Name, until: datetime
 ) -> x509.CertificateBuilder:
-    now = datetime.now(UTC)
     return x509.CertificateBuilder(
         issuer_name=issuer,
         subject_name=subject,
         public_key=key.public_key(),
         serial_number=x509.random_serial_number(),
-        not_valid_before=now - _CLOCK_ALLOWANCE,
-        not_valid_after=now + lifetime,
+        not_valid_before=_ALWAYS,
+        not_valid_after=until,
     )
 
 

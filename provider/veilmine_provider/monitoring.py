@@ -15,6 +15,7 @@ from prometheus_client.registry import Collector
 from veilmine_common.errors import InputError
 from veilmine_common.protocol.invite import Address
 from veilmine_provider.certificates import Certificates
+from veilmine_provider.quotas import Quotas
 from veilmine_provider.server import Provider
 
 DEFAULT_ADDRESS = Address("127.0.0.1", 7444)
@@ -98,6 +99,11 @@ class _ProviderCollector(Collector):
         )
         stored = ledger.stored_bytes()
         yield _labelled("tenant", GaugeMetricFamily, "stored_bytes", "Sealed data on disk", stored)
+        quotas = Quotas(provider.store, provider.limits)
+        shares = {tenant: quotas.share_of(tenant).size() for tenant in stored}
+        yield _labelled(
+            "tenant", GaugeMetricFamily, "share_bytes", "Most that may be stored", shares
+        )
         expiry = self._certificates.expires_at().timestamp()
         for name, meaning, value in (
             ("healthy", "1 while new rounds are taken", provider.is_healthy()),

@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
@@ -37,15 +37,29 @@ _SERVER_OPTIONS = (
 
 
 class Provider:
-    """A provider joins a store to a gate, a service and a scheduler."""
+    """A provider joins a store to a gate, a service and a scheduler.
+
+    `chores` are further work for its housekeeping.
+    """
 
     def __init__(
-        self, store: Store, limits: ProviderLimits, new_runner: Callable[[], Runner]
+        self,
+        store: Store,
+        limits: ProviderLimits,
+        new_runner: Callable[[], Runner],
+        chores: Sequence[Callable[[], None]] = (),
     ) -> None:
         self.store, self.limits = store, limits
         self.scheduler = Scheduler(store, limits, new_runner)
         self._service = MiningService(store, limits, self.scheduler)
-        self.gate = Gate(self._service, store.tenants.holder_of)
+        self.gate = Gate(self._service, store.tenants.holder_of, store.keyring.signer_hex)
+        self._chores: list[Callable[[], None]] = [
+            store.clock.tick,
+            partial(store.sweep, limits),
+            self.scheduler.reconcile,
+            store.checkpoint,
+            *chores,
+        ]
         self._housekeeping_works = True
 
     def is_healthy(self) -> bool:
@@ -76,7 +90,7 @@ class Provider:
 
     def _is_awaited(self) -> bool:
         """Tell whether a waiting client is about to fetch a reply."""
-        recently = time.time() - _FETCH_SECONDS
+        recently = self.store.clock.now() - _FETCH_SECONDS
         ready = self.store.ledger.in_state("ready")
         return any(each.changed_at > recently and not each.is_detached for each in ready)
 
@@ -84,7 +98,7 @@ class Provider:
         """Delete what has expired and follow changes to the ledger, twice a second."""
         while not stopped.is_set():
             works = True
-            for chore in (partial(self.store.sweep, self.limits), self.scheduler.reconcile):
+            for chore in self._chores:
                 try:
                     chore()
                 except Exception as error:

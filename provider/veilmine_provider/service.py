@@ -14,6 +14,7 @@ from veilmine_common.wire import mining_pb2 as wire
 from veilmine_provider.failures import cannot_write, no_such_job
 from veilmine_provider.limits import ProviderLimits
 from veilmine_provider.logs import log
+from veilmine_provider.quotas import Quotas
 from veilmine_provider.scheduling.scheduler import Scheduler
 from veilmine_provider.storage.ledger import UNFINISHED, Round
 from veilmine_provider.storage.store import Store
@@ -26,7 +27,8 @@ class MiningService:
     """The service has a method for each call, which is given the tenant that the gate admitted."""
 
     def __init__(self, store: Store, limits: ProviderLimits, scheduler: Scheduler) -> None:
-        self._store, self._limits, self._scheduler = store, limits, scheduler
+        self._store, self._scheduler = store, scheduler
+        self._quotas = Quotas(store, limits)
         self.uploads = Uploads(store, limits)
 
     def get_sealing_key(
@@ -55,6 +57,8 @@ class MiningService:
                     # A client must not be told to wait for a round that cannot move.
                     for error in self._scheduler.write_errors.values():
                         raise cannot_write(error)
+                    if round_.state == "queued":
+                        self._quotas.check_room_for_reply(round_)
                     stage, done, total = self._scheduler.progress_of(round_)
                     progress = wire.Progress(
                         stage=transport.WIRE_STAGES[stage], done=done, total=total
@@ -62,7 +66,8 @@ class MiningService:
                     return wire.WatchRoundResponse(progress=progress)
                 round_ = self._find(tenant, request.name)
         if round_.state == "ready":
-            return wire.WatchRoundResponse(ready_until=int(round_.kept_until(self._limits)))
+            until = self._store.clock.date_of(round_.kept_until(self._quotas.limits_of(tenant)))
+            return wire.WatchRoundResponse(ready_until=int(until))
         if not round_.failure_status:
             raise no_such_job()
         status = grpc.StatusCode[round_.failure_status].value[0]

@@ -1,6 +1,7 @@
 """Storing a round's request batch by batch, so that a repeated call changes nothing."""
 
 import threading
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -26,6 +27,7 @@ class Uploads:
         self._store, self._ledger, self._quotas = store, store.ledger, Quotas(store, limits)
         self._lock = threading.Lock()
         self._being_written: set[tuple[str, bytes, int]] = set()
+        self._arriving: Counter[str] = Counter()
         self.takes_new_rounds = True
 
     def take(self, tenant: str, header: wire.RoundHeader, batches: Sequence[wire.Batch]) -> bool:
@@ -34,7 +36,7 @@ class Uploads:
             raise malformed("an upload has no batch, or too many")
         with self._exclusive(tenant, header.name):
             round_ = self._ledger.find(tenant, header.name)
-            if round_ and round_.state in ("cancelled", "expired"):
+            if round_ and (round_.state == "expired" or round_.failure_status == "NOT_FOUND"):
                 raise NoSuchJobError(round_.failure) if round_.failure else no_such_job()
             if round_ and round_.state != "uploading":
                 return False
@@ -49,18 +51,20 @@ class Uploads:
                 )
             if not (fresh := batches[stored - batches[0].index :]):
                 return False
-            size = batch_file.size_of(fresh)
+            size, own = batch_file.size_of(fresh), round_.request_bytes if round_ else 0
             # What can never fit must not be told to wait for room.
-            self._quotas.check_sizes(size + (round_.request_bytes if round_ else 0))
-            self._quotas.check_room(tenant, size)
-            return self._append(round_ or self._begin(tenant, header, parts[0]), header, fresh)
+            self._quotas.check_sizes(tenant, own + size)
+            with self._room_for(tenant, size, own):
+                return self._append(round_ or self._begin(tenant, header, parts[0]), header, fresh)
 
     def _begin(self, tenant: str, header: wire.RoundHeader, first_part: bytes) -> Round:
         """Enter a new round in the ledger, if its task can be run and the quotas allow it."""
         if not self.takes_new_rounds:
             raise UnreachableError("It is stopping.")
         summary = summarise(transport.parse(wire.RequestPart, first_part))
-        self._quotas.check_sizes(summary.least_request_bytes, summary.least_reply_bytes)
+        sizes = summary.least_request_bytes, summary.least_reply_bytes
+        self._quotas.check_sizes(tenant, *sizes)
+        self._quotas.check_room_for_round(tenant, *sizes)
         with self._ledger.transaction():
             # The key may have been replaced meanwhile, and must not go once the round exists.
             self._store.keyring.unwrap(header, is_new_round=True)
@@ -86,6 +90,18 @@ class Uploads:
         if is_whole:
             log("accepted", **round_.label, privacy=round_.privacy, request_bytes=size)
         return is_whole
+
+    @contextmanager
+    def _room_for(self, tenant: str, size: int, own_bytes: int) -> Iterator[None]:
+        """Hold room for bytes until the ledger counts them, so that no two calls take the same."""
+        with self._lock:
+            self._quotas.check_room(tenant, size + self._arriving[tenant], own_bytes)
+            self._arriving[tenant] += size
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._arriving[tenant] -= size
 
     @contextmanager
     def _exclusive(self, tenant: str, name: wire.RoundName) -> Iterator[None]:

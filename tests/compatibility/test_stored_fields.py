@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import zipfile
 from contextlib import closing
 
 import numpy as np
@@ -57,6 +58,7 @@ def folder(tmp_path_factory):
         ("public.invite", 2, INVITE),
         ("state/keys.json", 1, "version ca_key ca_certificate signing_key"),
         ("state/sealing-key-*.json", 1, "version expires_at seed"),
+        ("state/provider.latest", 1, "version signing_key generation tenants"),
         ("veilmine/owner-key.json", 1, "version key"),
         ("veilmine/symbols-allowed.json", 1, "version providers"),
     ],
@@ -103,24 +105,38 @@ def test_the_record_of_a_job(folder):
 
 def test_the_providers_database(folder):
     with closing(sqlite3.connect(folder / "state/provider.db")) as database:
-        assert database.execute("PRAGMA user_version").fetchone() == (2,)
+        assert database.execute("PRAGMA user_version").fetchone() == (3,)
         columns = dict(
             database.execute(
                 "SELECT m.name, group_concat(c.name, ' ') FROM sqlite_master m,"
                 " pragma_table_info(m.name) c WHERE m.name NOT LIKE 'sqlite%' GROUP BY m.name"
             )
         )
-    assert_fields(columns, "tenants rounds usage")
-    assert_fields(columns["tenants"].split(), "name token_hash invited_at")
+    assert_fields(columns, "tenants rounds usage limits provider clock")
+    assert_fields(columns["limits"].split(), "tenant name value")
+    assert_fields(columns["provider"].split(), "signing_key generation")
+    assert_fields(columns["clock"].split(), "seconds date_offset doubted_seconds latest_date")
+    assert_fields(columns["tenants"].split(), "name token_hash invited_at changes")
     assert_fields(
         columns["rounds"].split(),
         "number tenant job_id round privacy engine is_detached sealing_key_id state batches "
         "request_bytes reply_bytes starts reruns seconds created_at changed_at failure_status "
-        "failure",
+        "failure begun_at needed_bytes",
     )
     assert_fields(
         columns["usage"].split(), "tenant day begun rounds seconds request_bytes reply_bytes"
     )
+
+
+def test_a_providers_backup(folder):
+    TODAY.run("veilmine-provider", "backup", "--state", "state", "-o", "backup", cwd=folder)
+    with zipfile.ZipFile(folder / "backup") as archive:
+        assert_fields(archive.namelist(), "backup.json keys.json provider.db")
+        manifest = json.loads(archive.read("backup.json"))
+    assert manifest["version"] == 1
+    assert_fields(manifest, "format version made_at state has_keys_apart")
+    tenant = json.loads((folder / "state/provider.latest").read_text())["tenants"][0]
+    assert_fields(tenant, "name token_hash invited_at changes")
 
 
 def test_rules_itemsets_and_secrets(folder):

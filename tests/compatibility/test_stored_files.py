@@ -20,7 +20,8 @@ import veilmine
 from tests.compatibility import shop
 from tests.compatibility.versions import PROGRAMS, TODAY
 from tests.support import oracle
-from tests.support.harness import wait_until
+from tests.support.accidents import Machine
+from tests.support.harness import Provider, wait_until
 
 pytestmark = pytest.mark.xdist_group("released")
 
@@ -136,6 +137,33 @@ def test_a_providers_tenants_rounds_and_usage_are_all_there(stored, released, tm
     for name, options in listings.items():
         for old, new in zip(then[name], TODAY.listing(name, state, *options), strict=True):
             assert old.items() <= new.items()
+
+
+def test_a_released_backup_is_restored_and_a_later_revocation_stays(stored, released, tmp_path):
+    state = shutil.copytree(stored.folder / "state-as-left", tmp_path / "state")
+    with (
+        closing(sqlite3.connect(state / "provider.db")) as source,
+        closing(sqlite3.connect(tmp_path / "copy.db")) as copy,
+    ):
+        source.backup(copy)
+    released.run("veilmine-provider", "revoke", "public", "--state", state)
+    jobs = released.listing("jobs", state)
+    said = TODAY.run("veilmine-provider", "restore", tmp_path / "copy.db", "--state", state)
+    assert "with access: deli, founder." in said
+    assert TODAY.listing("jobs", state) == jobs
+
+
+def test_an_upgrade_under_a_wrong_clock_expires_nothing(stored, tmp_path):
+    state = shutil.copytree(stored.folder / "state-as-left", tmp_path / "state")
+    machine = Machine(tmp_path)
+    machine.set_clock(40)
+    provider = Provider(tmp_path, ["--metrics=off"], environment=machine.environment)
+    provider.start()
+    # The first checkpoint follows the first sweep.
+    wait_until((state / "provider.latest").exists)
+    provider.kill()
+    assert {"ready", "fetched"} <= {each.state for each in provider.rounds()}
+    assert not provider.events("expired")
 
 
 @pytest.mark.parametrize("left_as", ["downloaded", "ready", "running", "queued"])

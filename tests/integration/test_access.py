@@ -68,7 +68,7 @@ def test_a_wrong_token(provider, paper_file, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("field", "words"), [("ca_certificate", "certificate"), ("signing_key", "not signed")]
+    ("field", "words"), [("ca_certificate", "not the one"), ("signing_key", "not signed")]
 )
 def test_another_providers_keys(provider, paper_file, tmp_path, field, words):
     other = getattr(Identity.generate().invite(provider.address, "token"), field)

@@ -1,13 +1,12 @@
 """What an operator sees and does while the server runs."""
 
-import http.client
 import json
 import os
 import re
 import socket
 import ssl
-from contextlib import closing
-from datetime import timedelta
+import time
+from datetime import UTC, datetime, timedelta
 
 import grpc
 import pytest
@@ -15,10 +14,16 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from grpc_health.v1 import health_pb2, health_pb2_grpc
-from prometheus_client.parser import text_string_to_metric_families
 
 import veilmine
-from tests.support.harness import assert_one_line_failure, run, started_provider, succeed
+from tests.support.accidents import invite_with_mistyped_state
+from tests.support.harness import (
+    assert_one_line_failure,
+    run,
+    started_provider,
+    succeed,
+    wait_until,
+)
 from tests.support.oracle import PAPER_BASKETS
 from tests.support.relay import channel_to
 from veilmine.protocol.consent import read_invite
@@ -45,11 +50,14 @@ def served_certificate(provider, name=SERVER_NAME):
         return secure.getpeercert(binary_form=True)
 
 
-def write_public_certificate(folder, ca, host):
+def write_public_certificate(folder, ca, host, days=9):
     key = ec.generate_private_key(ec.SECP256R1())
     certificate = (
         identity._certificate_for(
-            key, identity._name(host), ca.ca_certificate.subject, timedelta(days=9)
+            key,
+            identity._name(host),
+            ca.ca_certificate.subject,
+            datetime.now(UTC) + timedelta(days),
         )
         .add_extension(x509.SubjectAlternativeName([x509.DNSName(host)]), critical=False)
         .sign(ca.ca_key, hashes.SHA256())
@@ -84,10 +92,7 @@ def test_health_needs_no_token(provider):
 
 def test_metrics(provider):
     mine(provider.add_tenant("measured"))
-    with closing(http.client.HTTPConnection(provider.events("listening")[0]["metrics"])) as page:
-        page.request("GET", "/metrics")
-        families = text_string_to_metric_families(page.getresponse().read().decode())
-    samples = {(s.name, *s.labels.values()): s.value for each in families for s in each.samples}
+    samples = provider.metrics()
     assert samples["veilmine_accepted_rounds_total", "measured"] == 1
     assert samples["veilmine_calls_total", "Upload", "OK"] >= 1
     assert samples["veilmine_healthy",] == 1
@@ -101,13 +106,46 @@ def test_a_renewed_certificate_is_served_at_once_under_the_same_invites(provider
     assert len(mine(provider.invite).itemsets) == 14
 
 
-def test_a_certificate_past_half_its_life_renews_itself(tmp_path, monkeypatch):
-    certificates = Certificates(identity.Identity.generate(), tmp_path)
-    with monkeypatch.context() as patch:
-        patch.setattr(identity, "CERTIFICATE_LIFETIME", timedelta(days=14))
-        short = certificates.renew()
+@pytest.mark.parametrize("fault", ["past half its life", "years ahead", "another CA's", "damaged"])
+def test_a_certificate_that_is_due_or_unusable_is_replaced(tmp_path, fault):
+    own, now = identity.Identity.generate(), datetime.now(UTC)
+    (tmp_path / "tls.pem").write_bytes(
+        {
+            "past half its life": own.issue_server_certificate(now + timedelta(days=14)),
+            "years ahead": own.issue_server_certificate(now + timedelta(days=900)),
+            "another CA's": own.generate().issue_server_certificate(now + timedelta(days=20)),
+            "damaged": b"-----BEGIN",
+        }[fault]
+    )
+    certificates = Certificates(own, tmp_path, time.time)
     certificates.credentials()
-    assert certificates.expires_at() - short >= timedelta(days=16)
+    assert abs(certificates.expires_at() - now - timedelta(days=30)) < timedelta(hours=1)
+
+
+def test_a_broken_public_certificate_does_not_hold_up_the_providers_own(tmp_path):
+    ca, date = identity.Identity.generate(), time.time()
+    write_public_certificate(tmp_path, ca, "localhost", days=90)
+    public = tmp_path / "key.pem", tmp_path / "chain.pem"
+    certificates = Certificates(ca, tmp_path, lambda: date, public)
+    certificates.credentials()
+    before, date = certificates.expires_at(), date + 16 * 24 * 3600
+    (tmp_path / "key.pem").unlink()
+    certificates.refresh()
+    assert certificates.expires_at() - before == timedelta(days=16)
+
+
+def test_a_mistyped_state_is_announced_and_its_invite_is_called_another_providers(
+    provider, paper_file
+):
+    invite, first = invite_with_mistyped_state(provider)
+    assert (
+        f"Made a new provider, with keys of its own, in {provider.folder / 'stat'}" in first.stderr
+    )
+    refused = run("veilmine", "mine", paper_file, "--provider", invite)
+    assert_one_line_failure(refused, "is not the one that wrote this invite")
+    assert "clock" not in refused.stderr
+    options = ("--state", provider.state, "--address", provider.address, "-o", f"{invite}2")
+    assert succeed("veilmine-provider", "invite", "second", *options).stderr == ""
 
 
 def test_a_public_certificate_serves_beside_the_providers_own(tmp_path, paper_file):
@@ -123,6 +161,16 @@ def test_a_public_certificate_serves_beside_the_providers_own(tmp_path, paper_fi
         succeed("veilmine", *command, env=trusting)
         assert_one_line_failure(run("veilmine", *command), "does not vouch")
         assert len(mine(provider.invite).itemsets) == 14
+
+        State(tmp_path / "mistyped").invite("public", address, tmp_path / "other", public_ca=True)
+        mistaken = run("veilmine", *command, "--provider", tmp_path / "other", env=trusting)
+        assert_one_line_failure(mistaken, "is not the one that wrote this invite")
+
+        # The metric follows a renewal with no handshake.
+        expiry = ("veilmine_certificate_expiry_timestamp_seconds",)
+        first = provider.metrics()[expiry]
+        write_public_certificate(tmp_path, ca, "localhost", days=20)
+        assert wait_until(lambda: provider.metrics()[expiry] - first > 10 * 24 * 3600, 30)
 
         before = served_certificate(provider, "localhost")
         (tmp_path / "key.pem").write_text("half a renewal")

@@ -1,51 +1,17 @@
 """Tenants are kept apart, and within their limits."""
 
 import json
-import random
-from contextlib import contextmanager
 
 import pytest
 
 import veilmine
 from tests.support.harness import is_gone, started_provider, wait_until
-from tests.support.oracle import PAPER_BASKETS
-from veilmine.protocol.channel import connect
-from veilmine.protocol.consent import read_invite
-from veilmine.protocol.sealed_job import SealedJob
-from veilmine.protocol.symbols import disguise
-from veilmine.sales.baskets import baskets_from_lists
+from tests.support.sealed_jobs import LARGE, RUNAWAY, SMALL, job_of, leave, request, run
 from veilmine_common.errors import BusyError, NoSuchJobError
 from veilmine_common.patterns import Task
-from veilmine_common.progress import ignore_progress
-from veilmine_common.protocol.codecs import encode_request
 
-_chance = random.Random(1)
-RUNAWAY = [_chance.sample(range(60), 30) for _ in range(20_000)], Task(800, engine="mlxtend")
-SMALL = PAPER_BASKETS, Task(2)
-# Half a million itemsets.
-LARGE = [range(19)], Task(1)
-
-
-@contextmanager
-def job_of(invite, key=None):
-    with connect(read_invite(invite), ignore_progress, patient=False) as connection:
-        yield SealedJob(connection, key)
-
-
-def request(baskets, task):
-    sent = disguise(baskets_from_lists(baskets), task.min_count)
-    return encode_request(task, sent.baskets_of_symbol, sent.baskets)
-
-
-def leave(invite, work, detach=True):
-    with job_of(invite) as job:
-        job.upload(0, request(*work), detach)
-    return job.key
-
-
-def run(invite, work):
-    with job_of(invite) as job:
-        return list(job.run_round(request(*work)))
+# A request of a megabyte.
+WIDE = [range(400)] * 20_000, Task(1, max_length=1)
 
 
 def test_no_tenant_can_see_fetch_or_cancel_anothers_job(provider):
@@ -103,13 +69,13 @@ def test_a_job_past_a_limit_is_ended_and_the_server_goes_on(tmp_path, limit, wor
 
 
 def test_sizes_and_the_days_quota(tmp_path):
-    with started_provider(tmp_path, rounds_per_day=2, storage_mb_per_tenant=1) as provider:
+    with started_provider(tmp_path, rounds_per_day=2, storage_mb_per_tenant=7) as provider:
         with pytest.raises(veilmine.LimitError, match="upload is larger"):
             veilmine.mine([range(40)] * 20_000, provider=provider.invite, max_length=2)
         with job_of(provider.invite, leave(provider.invite, LARGE)) as job:
             job.wait(0)
             with pytest.raises(BusyError, match="Fetch or cancel some"):
-                run(provider.invite, SMALL)
+                run(provider.invite, WIDE)
             job.end(0)
         assert run(provider.invite, SMALL)
         with pytest.raises(BusyError, match="quota of 2 rounds a day is spent") as refusal:

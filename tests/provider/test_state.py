@@ -127,8 +127,8 @@ def test_a_sealing_key_is_replaced_at_half_its_life_and_destroyed_once_unneeded(
 
 def test_a_migration_runs_once_and_keeps_the_tenants(state, monkeypatch):
     step = ("ALTER TABLE tenants ADD COLUMN note TEXT DEFAULT 'new'",)
-    monkeypatch.setitem(_MIGRATIONS, 3, step)
+    monkeypatch.setitem(_MIGRATIONS, version := max(_MIGRATIONS) + 1, step)
     for _ in range(2):
         with state.database() as database:
             assert database.rows("SELECT name, note FROM tenants") == [("deli", "new")]
-            assert database.rows("PRAGMA user_version") == [(3,)]
+            assert database.rows("PRAGMA user_version") == [(version,)]

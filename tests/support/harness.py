@@ -1,5 +1,6 @@
 """Ways to run the product: in this process without a network, and as real commands."""
 
+import http.client
 import json
 import os
 import shutil
@@ -7,10 +8,11 @@ import subprocess
 import sys
 import time
 from concurrent.futures import Future
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 import psutil
+from prometheus_client.parser import text_string_to_metric_families
 
 import veilmine
 from tests.support.system import OWN_TERMINAL
@@ -148,8 +150,8 @@ def wait_until_mining(process):
 class Provider:
     """A real server, which comes back on the same port when it is started again."""
 
-    def __init__(self, folder, options, own_terminal=False):
-        self._how = OWN_TERMINAL if own_terminal else {}
+    def __init__(self, folder, options, own_terminal=False, environment=None):
+        self._how, self.environment = OWN_TERMINAL if own_terminal else {}, environment
         self.folder, self.options, self.address = folder, options, str(LOOPBACK)
         self.state, self.invite = folder / "state", folder / "first-shop.invite"
         self.process = None
@@ -160,6 +162,7 @@ class Provider:
             self.process = subprocess.Popen(
                 [BIN / "veilmine-provider", *command],
                 cwd=self.folder,
+                env=self.environment,
                 stdout=subprocess.PIPE,
                 stderr=log,
                 text=True,
@@ -181,6 +184,13 @@ class Provider:
         lines = map(json.loads, self.log.split("\n")[:-1])
         return [line for line in lines if line["event"] == name]
 
+    def metrics(self):
+        """Each sample's value, by its name and labels."""
+        with closing(http.client.HTTPConnection(self.events("listening")[-1]["metrics"])) as page:
+            page.request("GET", "/metrics")
+            families = text_string_to_metric_families(page.getresponse().read().decode())
+        return {(s.name, *s.labels.values()): s.value for each in families for s in each.samples}
+
     def workers(self):
         return psutil.Process(self.process.pid).children()
 
@@ -198,7 +208,8 @@ class Provider:
             return Ledger(database).in_state(*STATES)
 
     def command(self, *arguments):
-        return succeed("veilmine-provider", *arguments, "--state", self.state).stdout
+        arguments = (*arguments, "--state", self.state)
+        return succeed("veilmine-provider", *arguments, env=self.environment).stdout
 
     def add_tenant(self, name, **options):
         path = self.folder / f"{name}.invite"
@@ -208,13 +219,14 @@ class Provider:
 
 
 @contextmanager
-def started_provider(folder, *options, own_terminal=False, **limits):
+def started_provider(folder, *options, own_terminal=False, environment=None, **limits):
     """A running `Provider` with one tenant, whose invite is its `invite`."""
     folder.mkdir(exist_ok=True)
     # The state must exist before the server picks the port that real invites will name.
     State(folder / "state").invite("founder", Address("127.0.0.1", 1), folder / "founder.invite")
     limited = [f"--limit={name}={value}" for name, value in limits.items()]
-    provider = Provider(folder, ["--metrics", LOOPBACK, *options, *limited], own_terminal)
+    options = ["--metrics", LOOPBACK, *options, *limited]
+    provider = Provider(folder, options, own_terminal, environment)
     try:
         provider.start()
         provider.add_tenant("first-shop")

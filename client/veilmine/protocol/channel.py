@@ -20,6 +20,7 @@ from veilmine_common.errors import BusyError, UnreachableError
 from veilmine_common.progress import OnProgress, Stage
 from veilmine_common.protocol import limits, transport
 from veilmine_common.protocol.invite import Invite
+from veilmine_common.protocol.keys import whose_clock
 from veilmine_common.wire import mining_pb2 as wire
 
 # How long a client keeps trying, once its job has begun.
@@ -35,6 +36,7 @@ _ERROR_OF_STATUS = {
 _STATUS_OF_NUMBER = {status.value[0]: status for status in _Status}
 # What gRPC reports of a server that is stopping, or a connection that is cut.
 _BROKEN = (_Status.UNAVAILABLE, _Status.DEADLINE_EXCEEDED, _Status.CANCELLED, _Status.UNKNOWN)
+_OUT_OF_DATE = ("certificate has expired", "certificate is not yet valid")
 _UNTRUSTED = ("CERTIFICATE_VERIFY_FAILED", "Hostname Verification Check failed")
 _DEFAULT_RETRY_SECONDS = 1
 
@@ -163,10 +165,20 @@ def explain_failure(failure: wire.Failure, invite: Invite) -> errors.VeilmineErr
 def _explain_call(error: grpc.RpcError, invite: Invite) -> errors.VeilmineError:
     status, details = error.code(), error.details() or ""
     provider = f"The provider at {invite.address}"
+    if status == _Status.UNAVAILABLE and any(sign in details for sign in _OUT_OF_DATE):
+        return errors.UntrustedProviderError(
+            f"{provider} has a certificate that has expired or is not yet valid, so nothing was "
+            f"sent. {whose_clock(time.time())}"
+        )
+    if _is_another_provider(error, invite):
+        return errors.UntrustedProviderError(
+            f"{provider} is not the one that wrote this invite, so no sales were sent. "
+            "Ask its operator for a new invite, made with the `--state` that it serves."
+        )
     if status == _Status.UNAVAILABLE and any(sign in details for sign in _UNTRUSTED):
         return errors.UntrustedProviderError(
             f"{provider} has a certificate that the invite does not vouch for, so nothing was "
-            "sent. Check this machine's clock, or ask the operator for a new invite."
+            "sent. Check the invite's address, or ask the operator for a new invite."
         )
     if status in _BROKEN:
         return UnreachableError(
@@ -207,6 +219,14 @@ def _explain(status: grpc.StatusCode, details: str, invite: Invite) -> errors.Ve
     return errors.ExchangeError(
         f"{provider} failed: {_quoted(details)} Try again, then tell its operator."
     )
+
+
+def _is_another_provider(error: grpc.RpcError, invite: Invite) -> bool:
+    """Whether it lacks the invite's CA or, where an invite pins none, names another signing key."""
+    if error.code() == _Status.UNAVAILABLE:
+        return bool(invite.ca_certificate) and _UNTRUSTED[0] in (error.details() or "")
+    trailers: dict[str, object] = dict(error.trailing_metadata() or ())  # type: ignore[arg-type]
+    return trailers.get(transport.SIGNER_HEADER) not in (None, invite.signing_key.hex())
 
 
 def _quoted(details: str) -> str:

@@ -2,6 +2,7 @@
 
 import secrets
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Self
 
 from cryptography.exceptions import InvalidSignature
@@ -58,6 +59,14 @@ class TrustedSealingKey:
     public_key: hpke.MLKEM768X25519PublicKey
 
 
+def whose_clock(now: float) -> str:
+    """The advice for a key or a certificate that is out of date, which either party may cause."""
+    return (
+        f"This machine's clock says {datetime.fromtimestamp(now, UTC):%Y-%m-%d %H:%M} UTC. "
+        "If that is right, the fault is the provider's: tell its operator."
+    )
+
+
 def verify_sealing_key(
     announcement: wire.GetSealingKeyResponse, pinned_signing_key: bytes, now: float
 ) -> TrustedSealingKey:
@@ -72,14 +81,13 @@ def verify_sealing_key(
         x25519.X25519PrivateKey.generate().exchange(curve_half)
     except InvalidSignature:
         raise UntrustedProviderError(
-            "The provider's sealing key is not signed by the key in the invite, so no baskets "
-            "were sent. Ask the provider's operator for a new invite."
+            "The provider is not the one that wrote this invite: its sealing key is not signed by "
+            "the invite's key, so no baskets were sent. Ask its operator for a new invite."
         ) from None
     except (DecodeError, ValueError):
         raise ProtocolError("The provider's sealing key is malformed. Tell its operator.") from None
     if key.expires_at <= now:
         raise UntrustedProviderError(
-            "The provider's sealing key has expired, so no baskets were sent. "
-            "Check this machine's clock, then tell the provider's operator."
+            f"The provider's sealing key has expired, so no baskets were sent. {whose_clock(now)}"
         )
     return TrustedSealingKey(key.key_id, hpke.MLKEM768X25519PublicKey(lattice_half, curve_half))

@@ -19,6 +19,8 @@ TOKEN_HEADER = "authorization"
 TOKEN_PREFIX = "Bearer "
 # gRPC's own name for the time to wait before another try.
 RETRY_HEADER = "grpc-retry-pushback-ms"
+# With a refused token: the provider's public signing key, in hex.
+SIGNER_HEADER = "veilmine-signing-key"
 
 CHANNEL_OPTIONS = (
     # No compression: sealed bytes do not shrink, and a small message must not unpack to a huge one.

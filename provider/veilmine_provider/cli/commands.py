@@ -5,12 +5,14 @@ They work on the state directly, and need no server. One that runs follows a cha
 
 import argparse
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 
 from veilmine_common.command_line import note
 from veilmine_common.errors import InputError
 from veilmine_common.protocol.invite import Address
+from veilmine_provider.limits import parse_tenant_limit
+from veilmine_provider.storage import backups
 from veilmine_provider.storage.ledger import STATES, STORED, Ledger, Usage
 from veilmine_provider.storage.state import State
 from veilmine_provider.storage.tenants import Tenants
@@ -21,13 +23,53 @@ _Listed = dict[str, object]
 
 def invite(options: argparse.Namespace) -> None:
     state, address = State(options.state, options.keys), Address.parse(options.address)
-    state.invite(options.name, address, options.output, options.public_ca)
+
+    def on_created() -> None:
+        note(
+            f"Made a new provider, with keys of its own, in {state.directory.resolve()}. "
+            "If you meant one that exists, this invite will not work there: check --state."
+        )
+
+    state.invite(options.name, address, options.output, options.public_ca, on_created)
     print(f"Wrote {options.output}. It holds a secret token: give it to {options.name} privately.")
 
 
 def revoke(options: argparse.Namespace) -> None:
     State(options.state).revoke(options.name)
     print(f"Revoked the invite of {options.name}.")
+
+
+def limit(options: argparse.Namespace) -> None:
+    values = dict(map(parse_tenant_limit, options.settings))
+    with State(options.state).database() as database:
+        Tenants(database).set_limits(options.name, values)
+        own = _as_settings(Tenants(database).own_limits(options.name))
+    print(f"{options.name} has the server's limits{f', except {own}' if own else ''}.")
+
+
+def backup(options: argparse.Namespace) -> None:
+    backups.back_up(State(options.state, options.keys), options.output)
+    print(f"Wrote {options.output}. It holds the provider's keys: keep it private.")
+
+
+def restore(options: argparse.Namespace) -> None:
+    state = State(options.state, options.keys)
+    done = backups.restore(options.backup, state, options.old_state, bool(options.keys))
+    print(f"Restored the provider in {state.directory.resolve()}.")
+    print(f"Tenants with access: {', '.join(done.active) or 'none'}.")
+    if done.revoked:
+        print(f"Invites that were revoked since, and stay so: {', '.join(done.revoked)}.")
+    if done.lost_rounds:
+        print(f"Jobs that lack their data, and must be sent again: {done.lost_rounds:,}.")
+    if done.replaced:
+        print(f"The database that was there is now in {done.replaced}.")
+    if done.consulted:
+        note(f"Followed the revocations in {' and '.join(map(str, done.consulted))}.")
+    else:
+        note(
+            "Found no record of revocations since the backup. Before you serve, revoke those "
+            "tenants again, or restore again with --old-state."
+        )
 
 
 def cancel(options: argparse.Namespace) -> None:
@@ -48,7 +90,7 @@ def renew_certificate(options: argparse.Namespace) -> None:
     from veilmine_provider.certificates import Certificates
 
     state = State(options.state, options.keys)
-    expiry = Certificates(state.identity(), state.keys_directory).renew()
+    expiry = Certificates(state.identity(), state.keys_directory, state.clock().date).renew()
     print(f"Issued a certificate until {expiry:%Y-%m-%d}. New connections get it.")
 
 
@@ -59,15 +101,17 @@ def rotate_key(options: argparse.Namespace) -> None:
 
 def tenants(options: argparse.Namespace) -> None:
     with State(options.state).database() as database:
-        stored = Ledger(database).stored_bytes()
+        stored, table = Ledger(database).stored_bytes(), Tenants(database)
+        shown: Callable[[dict[str, int]], object] = dict if options.json else _as_settings
         rows: list[_Listed] = [
             {
                 "tenant": each.name,
                 "access": "active" if each.is_active else "revoked",
                 "invited": f"{each.invited_at.replace(' ', 'T')}Z",
                 "stored_bytes": stored.get(each.name, 0),
+                "own_limits": shown(table.own_limits(each.name)),
             }
-            for each in Tenants(database).all()
+            for each in table.all()
         ]
     _show(rows, options.json, "There are no tenants.")
 
@@ -96,7 +140,7 @@ def jobs(options: argparse.Namespace) -> None:
 
 
 def usage(options: argparse.Namespace) -> None:
-    today = datetime.now(UTC).date()
+    today = datetime.fromtimestamp(State(options.state).clock().date(), UTC).date()
     last = options.until or today
     first = options.since or last.replace(day=1)
     if first > last:
@@ -111,6 +155,10 @@ def usage(options: argparse.Namespace) -> None:
             rows.append({"tenant": tenant.name, **figures})
     note(f"From {first} to {last}, in UTC.")
     _show(rows, options.json, "There are no tenants.")
+
+
+def _as_settings(limits: dict[str, int]) -> str:
+    return " ".join(f"{name}={value}" for name, value in limits.items())
 
 
 def _show(rows: Sequence[_Listed], as_json: bool, if_empty: str) -> None:

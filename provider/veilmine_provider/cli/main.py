@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from veilmine_common import command_line
-from veilmine_provider.limits import ProviderLimits
+from veilmine_provider.limits import TENANT_LIMITS, ProviderLimits
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -22,6 +22,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     _serve_options(add("serve", "answer tenants until stopped", keys=True))
     revoke = add("revoke", "end a tenant's access and its jobs at once")
     revoke.add_argument("name", metavar="NAME", help="the tenant")
+    limit = add("limit", "give one tenant limits of its own")
+    limit.add_argument("name", metavar="TENANT", help="the tenant")
+    limit.add_argument(
+        "settings",
+        nargs="+",
+        metavar="NAME=VALUE",
+        help=f"`default` as VALUE is the server's; NAME is one of {', '.join(TENANT_LIMITS)}",
+    )
     add("tenants", "list the tenants", json=True)
     jobs = add("jobs", "list the open jobs, a line for each round", json=True)
     jobs.add_argument("--tenant", metavar="NAME", help="only this tenant's")
@@ -33,6 +41,18 @@ def main(arguments: Sequence[str] | None = None) -> int:
         usage.add_argument(flag, type=_day, metavar="YYYY-MM-DD", help="inclusive, in UTC")
     add("renew-certificate", "issue a new TLS certificate; invites stay valid", keys=True)
     add("rotate-key", "replace the sealing key; accepted jobs still run", keys=True)
+    backup = add("backup", "save the keys, tenants and usage; safe while serving", keys=True)
+    backup.add_argument(
+        "-o", "--output", required=True, type=Path, metavar="BACKUP", help="the file to write"
+    )
+    restore = add("restore", "check a backup, and put it in the place of the state", keys=True)
+    restore.add_argument("backup", type=Path, metavar="BACKUP", help="from `backup`")
+    restore.add_argument(
+        "--old-state",
+        type=Path,
+        metavar="DIR",
+        help="what is left of the state elsewhere, for its later invites and revocations",
+    )
     return command_line.run(parser, arguments)
 
 

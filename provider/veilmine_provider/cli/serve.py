@@ -13,15 +13,13 @@ from veilmine_common.protocol.invite import Address
 from veilmine_common.spark.master import DEFAULT_MASTER, Master
 from veilmine_common.spark.session import spark_home
 from veilmine_provider.certificates import Certificates
-from veilmine_provider.limits import ProviderLimits
+from veilmine_provider.limits import ProviderLimits, parse_limit
 from veilmine_provider.logs import log, log_as_json
 from veilmine_provider.monitoring import health_handler, publishing
 from veilmine_provider.scheduling.workers import WorkerRunner, memory_limit_mb
 from veilmine_provider.server import Provider, listening
 from veilmine_provider.storage.state import State
 
-_MAY_BE_ZERO = ("round_memory_mb", "spare_disk_mb", "drain_seconds")
-_MOST_WORKERS = 1024
 _STOP_SECONDS = 5
 
 
@@ -35,14 +33,15 @@ def serve(options: argparse.Namespace) -> None:
         raise InputError("Give both --certificate and --certificate-key, or neither.")
     state = State(options.state, options.keys)
     public = options.certificate and (options.certificate_key, options.certificate)
-    certificates = Certificates(state.identity(), state.keys_directory, public)
+    identity = state.identity()
 
     log_as_json()
     if system.IS_WINDOWS:
         log("only for trials", logging.WARNING, reason="Serve real tenants from Linux or macOS.")
     with ExitStack() as stack:
         store = stack.enter_context(state.locked_for_serving())
-        provider = Provider(store, limits, partial(WorkerRunner, limits, master))
+        certificates = Certificates(identity, state.keys_directory, store.clock.date, public)
+        provider = Provider(store, limits, partial(WorkerRunner, master), [certificates.refresh])
         handlers = [provider.gate.handler(), health_handler(provider.is_healthy)]
         address = stack.enter_context(listening(handlers, certificates.credentials(), listen))
         metrics = None
@@ -51,7 +50,8 @@ def serve(options: argparse.Namespace) -> None:
             metrics = str(stack.enter_context(publishing(provider, certificates, wanted)))
         stack.enter_context(provider.working(_STOP_SECONDS))
         with suppress(KeyboardInterrupt):
-            log("listening", address=str(address), metrics=metrics, limits=asdict(limits))
+            where = {"address": str(address), "state": str(state.directory.resolve())}
+            log("listening", **where, metrics=metrics, limits=asdict(limits))
             print(f"Listening on {address}", flush=True)
             # On Windows, Ctrl-C does not end a wait for a lock or an event.
             while True:
@@ -64,19 +64,7 @@ def serve(options: argparse.Namespace) -> None:
 
 def parse_limits(settings: list[str]) -> ProviderLimits:
     """Return the limits that `--limit NAME=VALUE` settings give, with the defaults worked out."""
-    defaults, chosen = asdict(ProviderLimits()), {}
-    for setting in settings:
-        name, _, value = setting.partition("=")
-        name = name.strip().lower().replace("-", "_")
-        if name not in defaults:
-            raise InputError(f"There is no limit {name!r}. Choose from: {', '.join(defaults)}.")
-        least, most = int(name not in _MAY_BE_ZERO), _MOST_WORKERS if name == "workers" else 10**12
-        if not (value.strip().isdecimal() and len(value) < 20 and least <= int(value) <= most):
-            raise InputError(
-                f"--limit {setting} needs a whole number from {least} to {most:,}, "
-                f"like {name}={defaults[name]}."
-            )
-        chosen[name] = int(value)
+    chosen = dict(map(parse_limit, settings))
     limits = ProviderLimits(**chosen)
     if "workers_per_tenant" not in chosen:
         # One worker stays for the others, so that no tenant can hold them all.

@@ -16,8 +16,8 @@ from veilmine_common.protocol.envelope import Direction, JobKey, Opener, Sealer
 from veilmine_common.wire import mining_pb2 as wire
 from veilmine_provider.engines.blind_pool import ProcessPool
 from veilmine_provider.engines.spark.driver import LazyDriver
-from veilmine_provider.failures import FailureReport
-from veilmine_provider.quotas import MB, too_large
+from veilmine_provider.failures import FailureReport, NoRoomError
+from veilmine_provider.quotas import MB, Share, too_large
 from veilmine_provider.rounds import Engines, kinds
 
 ProgressReport = tuple[Stage, int, int]
@@ -25,15 +25,17 @@ ProgressReport = tuple[Stage, int, int]
 
 @dataclass(frozen=True)
 class Assignment:
-    """An assignment is all that a runner needs for one round: its key, files and result limit."""
+    """An assignment is all that a runner needs for one round: its key, files and limits."""
 
     key: JobKey
     round: int
     request: batch_file.Openable
     request_offset: int
+    request_bytes: int
     reply: batch_file.Openable
     is_durable: bool
-    result_mb: int
+    # It holds the tenant's limits too.
+    share: Share
 
 
 @dataclass
@@ -90,15 +92,23 @@ def run_round(assignment: Assignment, engines: Engines, on_progress: OnProgress)
         reply = kinds.answer(parts, engines, cleanup, on_progress)
         request.require_complete()
         sealer = Sealer(assignment.key, Direction.REPLY, assignment.round, request.digest)
-        batches = _up_to(assignment.result_mb, sealer.seal_all(reply))
+        batches = _within_limits(assignment, sealer.seal_all(reply))
         return batch_file.write(assignment.reply, 0, batches, durably=assignment.is_durable)
 
 
-def _up_to(limit_mb: int, batches: Iterable[wire.Batch]) -> Iterator[wire.Batch]:
-    """Pass the batches on, and refuse a reply that grows past the limit."""
-    size = 0
+def _within_limits(assignment: Assignment, batches: Iterable[wire.Batch]) -> Iterator[wire.Batch]:
+    """Pass the batches on while they fit, and refuse a reply that never could.
+
+    One that only lacks room now is measured to its end, so that its round can wait for that much.
+    """
+    share, size, has_room = assignment.share, 0, True
+    limit_mb = min(share.limits.result_mb, share.largest_mb())
     for batch in batches:
-        size += len(batch.ciphertext)
+        on_disk, more = assignment.request_bytes + size, batch_file.size_of([batch])
+        size += more
         if size > limit_mb * MB:
             raise too_large("result", limit_mb)
-        yield batch
+        if has_room := has_room and share.fits(size, on_disk, more):
+            yield batch
+    if not has_room:
+        raise NoRoomError(size)

@@ -9,15 +9,17 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 
 from veilmine_common import batch_file
+from veilmine_common.errors import BusyError
 from veilmine_common.progress import Stage
-from veilmine_provider.failures import FailureReport
+from veilmine_provider.failures import FailureReport, NoRoomError
 from veilmine_provider.limits import ProviderLimits
 from veilmine_provider.logs import log
+from veilmine_provider.quotas import Quotas
 from veilmine_provider.scheduling.runner import Assignment, ProgressReport, RoundHandle, Runner
 from veilmine_provider.storage.ledger import Round
 from veilmine_provider.storage.store import Store
 
-# How often a round is started again after losing its worker.
+# How often a round is started again after losing its worker, or finding no room for its reply.
 MAX_RERUNS = 2
 
 _LEDGER_RETRY_SECONDS = 1
@@ -33,6 +35,7 @@ class Scheduler:
         self, store: Store, limits: ProviderLimits, new_runner: Callable[[], Runner]
     ) -> None:
         self._store, self._ledger, self._limits = store, store.ledger, limits
+        self._quotas = Quotas(store, limits)
         # A runner starts its process on first use. The last in the list was used last.
         self._idle, self._for_spark = [new_runner() for _ in range(limits.workers)], new_runner()
         self._runners = [*self._idle, self._for_spark]
@@ -87,20 +90,33 @@ class Scheduler:
         self.write_errors.pop(number, None)
 
     def _choose(self) -> Round | None:
-        """Return the next round that is due and whose tenant has time left today."""
-        now, usage, queued = time.time(), self._ledger.usage, self._ledger.in_state("queued")
-        allowed = {
-            tenant
-            for tenant in {each.tenant for each in queued}
-            if usage.today(tenant).seconds < self._limits.worker_seconds_per_day
+        """Return the next round that is due, has room, and whose tenant has time left today."""
+        now, usage = self._store.clock.now(), self._ledger.usage
+        queued, running = self._ledger.in_state("queued"), [r for r, _ in self._running.values()]
+        limits = {name: self._quotas.limits_of(name) for name in {each.tenant for each in queued}}
+        workers_of = {
+            tenant: own.workers_per_tenant
+            for tenant, own in limits.items()
+            if usage.today(tenant).seconds < own.worker_seconds_per_day
         }
         due = [
             each
             for each in queued
-            if each.tenant in allowed and (each.changed_at <= now or not each.reruns)
+            if each.tenant in workers_of
+            and (each.changed_at <= now or not each.reruns)
+            and self._has_room(each, running)
         ]
-        running = [each for each, _ in self._running.values()]
-        return next_round(due, running, self._last_served, self._limits)
+        return next_round(due, running, self._last_served, self._limits.workers, workers_of)
+
+    def _has_room(self, queued: Round, running: Sequence[Round]) -> bool:
+        # Rounds that have waited for room start one at a time, or two would count on the same.
+        if queued.needed_bytes and any(each.needed_bytes for each in running):
+            return False
+        try:
+            self._quotas.check_room_for_reply(queued)
+        except BusyError:
+            return False
+        return True
 
     def _start(self, queued: Round) -> None:
         if round_ := self._ledger.move(queued, "running", starts=queued.starts + 1):
@@ -133,9 +149,10 @@ class Scheduler:
             round_.round,
             request,
             batch_file.size_of([header]),
+            round_.request_bytes,
             blobs.create(round_.reply_file),
             blobs.is_durable,
-            self._limits.result_mb,
+            self._quotas.share_of(round_.tenant, round_.request_bytes),
         )
 
     def _release(
@@ -157,6 +174,7 @@ class Scheduler:
         with self.changed:
             try:
                 with self._recording_write_error(round_.number), self._ledger.transaction():
+                    outcome = self._within_share(round_, outcome)
                     state = self._record(round_, handle, outcome, seconds)
             except sqlite3.Error:
                 return False
@@ -167,12 +185,23 @@ class Scheduler:
             self.changed.notify_all()
         return True
 
+    def _within_share(self, round_: Round, outcome: int | FailureReport) -> int | FailureReport:
+        """Check a finished reply again, since the tenant may have stored more while it ran."""
+        if isinstance(outcome, int):
+            share = self._quotas.share_of(round_.tenant, round_.request_bytes)
+            # A disk that cannot be asked is no reason to drop a reply.
+            with suppress(OSError):
+                if share.other_bytes and not share.fits(outcome, round_.request_bytes + outcome, 0):
+                    return FailureReport.of(NoRoomError(outcome))
+        return outcome
+
     def _record(
         self, round_: Round, handle: RoundHandle, outcome: int | FailureReport, seconds: float
     ) -> str:
         """Move the round to its next state, and return that.
 
-        A start that the provider itself cut short costs the tenant nothing.
+        A start that the provider itself cut short costs the tenant nothing. Of a round that
+        has to wait for room, the first whole run is the one that is charged.
         """
         ledger = self._ledger
         if isinstance(outcome, int):
@@ -180,13 +209,19 @@ class Scheduler:
         elif handle.stop.is_set():
             moved = ledger.move(round_, "queued")
         elif outcome.retry_seconds is not None and round_.reruns < MAX_RERUNS:
-            due = time.time() + outcome.retry_seconds
-            moved = ledger.move(round_, "queued", reruns=round_.reruns + 1, changed_at=due)
+            moved = ledger.move(
+                round_,
+                "queued",
+                reruns=round_.reruns + 1,
+                changed_at=ledger.clock.now() + outcome.retry_seconds,
+                needed_bytes=outcome.needed_bytes or round_.needed_bytes,
+            )
         else:
             status = outcome.status.name
             moved = ledger.move(round_, "failed", failure_status=status, failure=outcome.message)
-        if not moved or moved.state != "queued":
-            ledger.charge_time(round_, seconds, moved.reply_bytes if moved else 0)
+        if not moved or moved.state != "queued" or moved.needed_bytes:
+            charged = 0 if round_.needed_bytes else seconds
+            ledger.charge_time(round_, charged, moved.reply_bytes if moved else 0)
         return moved.state if moved else "cancelled"
 
 
@@ -194,14 +229,15 @@ def next_round(
     queued: Sequence[Round],
     running: Sequence[Round],
     last_served: Mapping[str, float],
-    limits: ProviderLimits,
+    workers: int,
+    workers_of: Mapping[str, int],
 ) -> Round | None:
     """Choose the round to start, if a worker is free.
 
     It is that of the tenant with the fewest rounds running, and then with the longest wait for a
     turn.
     """
-    if len(running) >= limits.workers:
+    if len(running) >= workers:
         return None
     busy = Counter(each.tenant for each in running)
     # One driver takes a whole cluster, so a second would wait for executors in vain.
@@ -210,7 +246,7 @@ def next_round(
         (
             each
             for each in queued
-            if busy[each.tenant] < limits.workers_per_tenant
+            if busy[each.tenant] < workers_of[each.tenant]
             and (is_spark_free or each.engine != "spark")
         ),
         key=lambda each: (busy[each.tenant], last_served.get(each.tenant, 0), each.number),

@@ -24,24 +24,24 @@ _LEAST_MEMORY_MB = 2000
 class WorkerRunner:
     """This runner keeps one worker process, and replaces it when it is lost or has grown."""
 
-    def __init__(self, limits: ProviderLimits, master: Master) -> None:
-        self._seconds, self._memory_mb = limits.round_seconds, memory_limit_mb(limits)
+    def __init__(self, master: Master) -> None:
         self._master = master
         self._worker: Child | None = None
 
     def run(self, assignment: Assignment, handle: RoundHandle) -> int | FailureReport:
+        limits = assignment.share.limits
         try:
-            if not (self._worker and self._worker.is_alive()):
+            # The last round may have had a higher limit than this one.
+            if not (self._worker and self._worker.is_alive()) or _has_grown(self._worker, limits):
                 self.close()
                 self._worker = Child(__name__)
                 self._worker.send(self._master)
             self._worker.send(assignment)
-            outcome = self._outcome(self._worker, handle)
+            outcome = self._outcome(self._worker, handle, limits)
         except BaseException:
             self.close()
             raise
-        # What a round leaves in memory would count against the next, which may be another's.
-        if _resident_mb(self._worker) > self._memory_mb / 2:
+        if _has_grown(self._worker, limits):
             self.close()
         return outcome
 
@@ -51,8 +51,11 @@ class WorkerRunner:
         if worker:
             worker.stop()
 
-    def _outcome(self, worker: Child, handle: RoundHandle) -> int | FailureReport:
+    def _outcome(
+        self, worker: Child, handle: RoundHandle, limits: ProviderLimits
+    ) -> int | FailureReport:
         """Wait for the worker's answer, passing on its progress and enforcing the limits."""
+        seconds, memory_mb = limits.round_seconds, memory_limit_mb(limits)
         started = checked = time.monotonic()
         while not isinstance(message := worker.receive(_CHECK_SECONDS), int | FailureReport):
             if handle.stop.is_set():
@@ -61,10 +64,10 @@ class WorkerRunner:
                 handle.latest = message
             if (now := time.monotonic()) - checked >= _CHECK_SECONDS:
                 checked = now
-                if now - started > self._seconds:
-                    raise _over_limit(f"{self._seconds:,} seconds")
-                if _resident_mb(worker) > self._memory_mb:
-                    raise _over_limit(f"{self._memory_mb:,} MB of memory")
+                if now - started > seconds:
+                    raise _over_limit(f"{seconds:,} seconds")
+                if _resident_mb(worker) > memory_mb:
+                    raise _over_limit(f"{memory_mb:,} MB of memory")
         return message
 
 
@@ -91,6 +94,11 @@ def main() -> None:
                 send(run_round(assignment, engines, report))
             except Exception as error:
                 send(FailureReport.of(error))
+
+
+def _has_grown(worker: Child, limits: ProviderLimits) -> bool:
+    # What a round leaves in memory would count against the next, which may be another's.
+    return _resident_mb(worker) > memory_limit_mb(limits) / 2
 
 
 def _resident_mb(worker: Child) -> float:

@@ -29,7 +29,9 @@ class BlobStore(Protocol):
     def path(self, name: str) -> Openable: ...
     def names(self) -> set[str]: ...
     def delete(self, name: str) -> None: ...
+    def has_lost(self, name: str, size: int) -> bool: ...
     def free_bytes(self) -> int: ...
+    def disk_bytes(self) -> int: ...
 
 
 class FolderBlobs:
@@ -56,8 +58,18 @@ class FolderBlobs:
         # One that a download still has open goes at the next sweep.
         delete_unless_open(self.path(name))
 
+    def has_lost(self, name: str, size: int) -> bool:
+        """Tell whether a file that should have this size is gone or cut short."""
+        try:
+            return self.path(name).stat().st_size < size
+        except FileNotFoundError:
+            return size > 0
+
     def free_bytes(self) -> int:
         return shutil.disk_usage(self._folder).free
+
+    def disk_bytes(self) -> int:
+        return shutil.disk_usage(self._folder).total
 
 
 class TemporaryBlobs:
@@ -81,8 +93,14 @@ class TemporaryBlobs:
     def delete(self, name: str) -> None:
         self._files.pop(name, None)
 
+    def has_lost(self, name: str, size: int) -> bool:
+        return False
+
     def free_bytes(self) -> int:
         return shutil.disk_usage(tempfile.gettempdir()).free
+
+    def disk_bytes(self) -> int:
+        return shutil.disk_usage(tempfile.gettempdir()).total
 
 
 class _UnnamedFile:

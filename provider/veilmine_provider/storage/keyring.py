@@ -2,7 +2,6 @@
 
 import json
 import threading
-import time
 from collections.abc import Callable, Container
 from pathlib import Path
 
@@ -16,6 +15,8 @@ from veilmine_common.wire import mining_pb2 as wire
 
 LIFETIME_SECONDS = 24 * 3600
 _VERSION = 1
+# A key that ends later than a new one would, by more than this, was made under a wrong clock.
+_SLACK_SECONDS = 3600
 
 
 class Keyring:
@@ -28,24 +29,25 @@ class Keyring:
         self,
         signing_key: ed25519.Ed25519PrivateKey,
         folder: Path | None,
-        clock: Callable[[], float] = time.time,
+        date: Callable[[], float],
     ) -> None:
-        self._signing_key, self._folder, self._clock = signing_key, folder, clock
+        self._signing_key, self._folder, self._date = signing_key, folder, date
+        self.signer_hex = signing_key.public_key().public_bytes_raw().hex()
         self._lock = threading.RLock()
         self._keys: dict[int, SealingKeyPair] = {}
 
     def newest(self) -> SealingKeyPair:
-        """Return the key for new rounds, after replacing it if it is too old."""
+        """Return the key for new rounds, after replacing it if it is too old or misdated."""
         with self._lock:
             self._read_folder()
             # A key is handed out for half its life, which leaves room for a client's fast clock.
-            least = self._clock() + LIFETIME_SECONDS / 2
-            if not self._keys or self._keys[max(self._keys)].expires_at < least:
+            left = self._keys[max(self._keys)].expires_at - self._date() if self._keys else 0
+            if not LIFETIME_SECONDS / 2 <= left <= LIFETIME_SECONDS + _SLACK_SECONDS:
                 self.rotate()
             return self._keys[max(self._keys)]
 
     def rotate(self) -> None:
-        seed, expires_at = SealingKeyPair.new_seed(), int(self._clock()) + LIFETIME_SECONDS
+        seed, expires_at = SealingKeyPair.new_seed(), int(self._date()) + LIFETIME_SECONDS
         with self._lock:
             self._read_folder()
             number = max(self._keys, default=0) + 1

@@ -5,11 +5,13 @@ A round that has ended leaves a row, so that no retry runs it again. The states 
 uploading -> queued <-> running -> ready -> fetched, or at any point failed, cancelled or expired
 """
 
-import time
-from typing import NamedTuple
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
 
 from veilmine_common.wire import mining_pb2 as wire
 from veilmine_provider.limits import ProviderLimits
+from veilmine_provider.storage.clock import Clock
 from veilmine_provider.storage.database import StateDatabase
 
 UNFINISHED = ("uploading", "queued", "running")
@@ -39,10 +41,14 @@ class Round(NamedTuple):
     starts: int
     reruns: int
     seconds: float
+    # A date, to show. The next two are in the clock's running time.
     created_at: float
+    begun_at: float
     changed_at: float
     failure_status: str | None
     failure: str | None
+    # The size of a reply for which there was no room. A queued round waits until there is.
+    needed_bytes: int
 
     @property
     def request_file(self) -> str:
@@ -59,9 +65,9 @@ class Round(NamedTuple):
         return {"tenant": self.tenant, "job": self.job_id.hex(), "round": self.round}
 
     def kept_until(self, limits: ProviderLimits) -> float:
-        """Return when an unfinished upload, or a reply that waits for its client, expires."""
+        """Return when an unfinished upload, or a round that waits for its client, expires."""
         is_abandonable = self.state == "uploading" or not self.is_detached
-        since = self.created_at if self.state == "uploading" else self.changed_at
+        since = self.begun_at if self.state == "uploading" else self.changed_at
         latest = since + limits.retention_seconds
         return min(latest, self.changed_at + limits.abandon_seconds) if is_abandonable else latest
 
@@ -84,7 +90,8 @@ class Ledger:
     """The ledger is the table of rounds. Every change of a round's state goes through `move`."""
 
     def __init__(self, database: StateDatabase) -> None:
-        self._database, self.usage = database, UsageTable(database)
+        self._database, self.clock = database, Clock(database)
+        self.usage = UsageTable(database, self.clock)
         self.transaction = database.transaction
 
     def find(self, tenant: str, name: wire.RoundName) -> Round | None:
@@ -107,20 +114,21 @@ class Ledger:
         return dict(self._database.rows(query, *STORED))
 
     def begin(self, tenant: str, header: wire.RoundHeader, privacy: str, engine: str) -> Round:
-        now = time.time()
+        now = self.clock.now()
         with self.transaction():
             self._database.change(
                 "INSERT INTO rounds (tenant, job_id, round, privacy, engine, is_detached,"
-                " sealing_key_id, created_at, changed_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                " sealing_key_id, created_at, begun_at, changed_at)"
+                " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 *(tenant, *_key(header.name), privacy, engine, header.is_detached),
-                *(header.sealing_key_id, now, now),
+                *(header.sealing_key_id, self.clock.date(), now, now),
             )
             self.usage.charge(tenant, Usage(begun=1))
             return self._where(_BY_NAME, tenant, *_key(header.name))[0]
 
     def move(self, round_: Round, state: str, **fields: object) -> Round | None:
         """Change a round's state and return it, or None if it has moved since it was read."""
-        fields = {"state": state, "changed_at": time.time()} | fields
+        fields = {"state": state, "changed_at": self.clock.now()} | fields
         settings = ", ".join(f"{name} = ?" for name in fields)
         with self.transaction():
             is_moved = self._database.change(
@@ -133,19 +141,36 @@ class Ledger:
         for each in rounds:
             self.move(each, "cancelled", failure_status="NOT_FOUND", failure=reason)
 
+    def cancel_revoked(self, tenant: str) -> None:
+        """End a revoked tenant's unfinished rounds. Its replies stay, for a new invite."""
+        own = self._where(f"tenant = ? AND state IN ({_marks(UNFINISHED)})", tenant, *UNFINISHED)
+        self.cancel(own, "The job was cancelled when the invite was revoked.")
+
+    def take_over(self, other: "Ledger") -> None:
+        """Add the rounds and the usage of another copy of this ledger. Its rounds replace ours."""
+        columns, marks = ", ".join(Round._fields), _marks(Round._fields)
+        with self.transaction():
+            for each in other.in_state(*STATES):
+                self._database.change(
+                    f"INSERT OR REPLACE INTO rounds ({columns}) VALUES ({marks})", *each
+                )
+            self.usage.take_over(other.usage)
+
     def charge_time(self, round_: Round, seconds: float, reply_bytes: int) -> None:
         self._database.change(
-            "UPDATE rounds SET seconds = ? WHERE number = ?", seconds, round_.number
+            "UPDATE rounds SET seconds = seconds + ? WHERE number = ?", seconds, round_.number
         )
         self.usage.charge(round_.tenant, Usage(seconds=seconds, reply_bytes=reply_bytes))
 
-    def forget_ended_before(self, moment: float) -> None:
-        ended = STATES[len(STORED) :]
+    def forget_ended(self, after_seconds: int, by_tenant: Mapping[str, int]) -> None:
+        """Delete the rows of rounds that ended this long ago. Some tenants have their own time."""
+        ended, now, own = STATES[len(STORED) :], self.clock.now(), tuple(by_tenant)
+        delete = f"DELETE FROM rounds WHERE state IN ({_marks(ended)}) AND changed_at < ?"
         self._database.change(
-            f"DELETE FROM rounds WHERE state IN ({_marks(ended)}) AND changed_at < ?",
-            *ended,
-            moment,
+            f"{delete} AND tenant NOT IN ({_marks(own)})", *ended, now - after_seconds, *own
         )
+        for tenant, seconds in by_tenant.items():
+            self._database.change(f"{delete} AND tenant = ?", *ended, now - seconds, tenant)
 
     def _where(self, condition: str, *values: object) -> list[Round]:
         query = f"SELECT {', '.join(Round._fields)} FROM rounds WHERE {condition} ORDER BY number"
@@ -155,22 +180,35 @@ class Ledger:
 class UsageTable:
     """This table adds up each tenant's usage by the day in UTC."""
 
-    def __init__(self, database: StateDatabase) -> None:
-        self._database = database
+    def __init__(self, database: StateDatabase, clock: Clock) -> None:
+        self._database, self._clock = database, clock
 
     def charge(self, tenant: str, amounts: Usage) -> None:
         """Add to today's usage. Call it in the transaction that moves the round, to count once."""
-        sums = ", ".join(f"{column} = {column} + excluded.{column}" for column in Usage._fields)
-        self._database.change(
-            f"INSERT INTO usage (tenant, day, {_USAGE_COLUMNS}) VALUES (?, date(), ?, ?, ?, ?, ?)"
-            f" ON CONFLICT (tenant, day) DO UPDATE SET {sums}",
-            tenant,
-            *amounts,
-        )
+        self._combine(tenant, _day_of(self._clock.date()), amounts, "{0} + excluded.{0}")
 
     def today(self, tenant: str) -> Usage:
-        query = f"SELECT {_USAGE_COLUMNS} FROM usage WHERE tenant = ? AND day = date()"
-        return next((Usage(*row) for row in self._database.rows(query, tenant)), Usage())
+        query = f"SELECT {_USAGE_COLUMNS} FROM usage WHERE tenant = ? AND day = ?"
+        rows = self._database.rows(query, tenant, _day_of(self._clock.date()))
+        return next((Usage(*row) for row in rows), Usage())
+
+    def seconds_until_tomorrow(self) -> float:
+        return _DAY_SECONDS - self._clock.date() % _DAY_SECONDS
+
+    def redate_future(self) -> None:
+        """Move to today what was charged to a later day, while the machine's clock was ahead."""
+        if (latest := self._clock.latest_possible_date()) is None:
+            return
+        today = _day_of(latest)
+        with self._database.transaction():
+            for tenant, _, *amounts in self._after(today):
+                self._combine(tenant, today, Usage(*amounts), "{0} + excluded.{0}")
+            self._database.change("DELETE FROM usage WHERE day > ?", today)
+
+    def take_over(self, other: "UsageTable") -> None:
+        # A day's figures only grow, so the larger of two copies is the later.
+        for tenant, day, *amounts in other._after(""):
+            self._combine(tenant, day, Usage(*amounts), "max({0}, excluded.{0})")
 
     def totals(self, first_day: str = "0000", last_day: str = "9999") -> dict[str, Usage]:
         """Return each tenant's usage from the first day to the last, both included."""
@@ -179,9 +217,22 @@ class UsageTable:
         rows = self._database.rows(query, first_day, last_day)
         return {tenant: Usage(*amounts) for tenant, *amounts in rows}
 
+    def _after(self, day: str) -> list[Any]:
+        query = f"SELECT tenant, day, {_USAGE_COLUMNS} FROM usage WHERE day > ?"
+        return self._database.rows(query, day)
 
-def seconds_until_tomorrow() -> float:
-    return _DAY_SECONDS - time.time() % _DAY_SECONDS
+    def _combine(self, tenant: str, day: str, amounts: Usage, formula: str) -> None:
+        """Enter a day's amounts. If it has some, the formula gives each column's new value."""
+        settings = ", ".join(f"{column} = {formula.format(column)}" for column in Usage._fields)
+        self._database.change(
+            f"INSERT INTO usage (tenant, day, {_USAGE_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?)"
+            f" ON CONFLICT (tenant, day) DO UPDATE SET {settings}",
+            *(tenant, day, *amounts),
+        )
+
+
+def _day_of(date: float) -> str:
+    return datetime.fromtimestamp(date, UTC).date().isoformat()
 
 
 def _key(name: wire.RoundName) -> tuple[bytes, int]:

@@ -1,11 +1,14 @@
-"""The tenants: who may call the provider."""
+"""The tenants: who may call the provider, and under which limits of their own."""
 
 import hashlib
 import re
 import secrets
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import NamedTuple, Self
 
 from veilmine_common.errors import InputError
+from veilmine_provider.limits import ProviderLimits
 from veilmine_provider.storage.database import StateDatabase
 
 _NAME = re.compile(r"\w[\w .&'-]{0,63}")
@@ -19,6 +22,31 @@ class Tenant(NamedTuple):
     invited_at: str
 
 
+class Access(NamedTuple):
+    """This is a tenant's row. Of two copies, the one with more changes is the later."""
+
+    name: str
+    # In hex, or None once revoked.
+    token_hash: str | None
+    invited_at: str
+    changes: int
+
+    @classmethod
+    def from_fields(cls, fields: object) -> Self:
+        """Raise ValueError unless these are the fields of a row."""
+        match fields:
+            case {
+                "name": str(name),
+                "token_hash": str() | None as token_hash,
+                "invited_at": str(invited_at),
+                "changes": int(changes),
+            } if 0 <= changes < 2**62:
+                return cls(
+                    name, token_hash and bytes.fromhex(token_hash).hex(), invited_at, changes
+                )
+        raise ValueError("not a tenant")
+
+
 class Tenants:
     """This table is read at every call, so a running server sees invites and revocations."""
 
@@ -30,7 +58,8 @@ class Tenants:
         token = secrets.token_urlsafe(32)
         if not self._database.change(
             "INSERT INTO tenants (name, token_hash) VALUES (?, ?) ON CONFLICT (name)"
-            " DO UPDATE SET token_hash = excluded.token_hash WHERE token_hash IS NULL",
+            " DO UPDATE SET token_hash = excluded.token_hash, changes = changes + 1"
+            " WHERE token_hash IS NULL",
             name,
             _hash(token),
         ):
@@ -39,7 +68,11 @@ class Tenants:
 
     def revoke(self, name: str) -> None:
         self.require(name)
-        self._database.change("UPDATE tenants SET token_hash = NULL WHERE name = ?", name)
+        self._database.change(
+            "UPDATE tenants SET token_hash = NULL, changes = changes + 1"
+            " WHERE name = ? AND token_hash IS NOT NULL",
+            name,
+        )
 
     def require(self, name: str) -> None:
         """Refuse a name that no tenant has."""
@@ -54,6 +87,58 @@ class Tenants:
     def all(self) -> list[Tenant]:
         query = "SELECT name, token_hash IS NOT NULL, invited_at FROM tenants ORDER BY name"
         return [Tenant(name, bool(active), at) for name, active, at in self._database.rows(query)]
+
+    def access(self) -> list[Access]:
+        query = "SELECT name, nullif(hex(token_hash), ''), invited_at, changes FROM tenants"
+        rows = self._database.rows(f"{query} ORDER BY name")
+        return [Access.from_fields(dict(zip(Access._fields, row, strict=True))) for row in rows]
+
+    def merge(self, copies: Iterable[Access], may_grant: bool) -> None:
+        """Take over the rows that are later than ours. No token that either side revoked works."""
+        known = {each.name: each for each in self.access()}
+        for theirs in copies:
+            if later := _later(known.get(theirs.name), theirs, may_grant):
+                token_hash = bytes.fromhex(later.token_hash) if later.token_hash else None
+                self._database.change(
+                    "INSERT OR REPLACE INTO tenants (name, token_hash, invited_at, changes)"
+                    " VALUES (?, ?, ?, ?)",
+                    *(later.name, token_hash, later.invited_at, later.changes),
+                )
+
+    def limits_of(self, name: str, of_server: ProviderLimits) -> ProviderLimits:
+        """Return the server's limits, with the tenant's own in their place."""
+        return replace(of_server, **self.own_limits(name))
+
+    def own_limits(self, name: str) -> dict[str, int]:
+        query = "SELECT name, value FROM limits WHERE tenant = ? ORDER BY name"
+        return dict(self._database.rows(query, name))
+
+    def with_own_limit(self, limit: str) -> dict[str, int]:
+        """Return the tenants that have a value of their own for this limit, and that value."""
+        return dict(self._database.rows("SELECT tenant, value FROM limits WHERE name = ?", limit))
+
+    def set_limits(self, name: str, values: Mapping[str, int | None]) -> None:
+        """Give a tenant limits of its own. None gives it the server's again."""
+        with self._database.transaction():
+            self.require(name)
+            for limit, value in values.items():
+                self._database.change(
+                    "DELETE FROM limits WHERE tenant = ? AND name = ?", name, limit
+                )
+                if value is not None:
+                    self._database.change("INSERT INTO limits VALUES (?, ?, ?)", name, limit, value)
+
+
+def _later(ours: Access | None, theirs: Access, may_grant: bool) -> Access | None:
+    """Return the row to put in the place of ours, or None to keep that."""
+    if not ours:
+        return theirs if may_grant or not theirs.token_hash else None
+    if theirs.changes < ours.changes or theirs == ours:
+        return None
+    if theirs.changes > ours.changes and (may_grant or not theirs.token_hash):
+        return theirs
+    # They have another token, so ours was revoked, or there is no telling which of the two was.
+    return ours._replace(token_hash=None, changes=ours.changes + 1) if ours.token_hash else None
 
 
 def check_name(name: str) -> None:
