@@ -54,7 +54,7 @@ class GroupService:
         if group.members != call.members:
             raise malformed("the group has another number of members")
         # Not at every call, as each write waits for the disk.
-        if time.time() - group.used_at > min(self._limits.retention_seconds / 10, 60):
+        if self._store.clock.now() - group.used_at > min(self._limits.retention_seconds / 10, 60):
             tables.touch(id_)
         seats = tables.seats(id_)
         is_new = call.seat not in seats
@@ -98,7 +98,7 @@ class GroupService:
             raise malformed("a contribution has another size than another member's")
         if piece.contributed[call.seat]:
             return False
-        self._quotas.check_sizes((sent.count - 1) * limits.PART_BYTES + piece.size)
+        self._quotas.check_sizes(tenant, (sent.count - 1) * limits.PART_BYTES + piece.size)
         if sent.index in pieces:
             elements = (
                 elements + field.decode(tables.total(id_, group.step, sent.index))

@@ -15,7 +15,7 @@ from veilmine.io import limits
 from veilmine.io.column import Coder, Column
 from veilmine.io.formulas import csv_cell
 from veilmine_common.errors import InputError, LimitError
-from veilmine_common.files import PathLike, check_output, staged
+from veilmine_common.files import PathLike, check_output, make_private_folder, staged
 
 TABLE_FORMATS = (".csv", ".jsonl", ".xlsx", ".parquet")
 
@@ -111,7 +111,9 @@ def write_workbook(
     # The rows wait in files, which belong beside the output and not in a shared temporary folder.
     # Named after the draft, they are deleted with it if this process is killed.
     with tempfile.TemporaryDirectory(prefix=f"{path.name}-", dir=path.parent) as folder:
-        book = xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": folder})
+        # On Windows, older Pythons give a temporary folder the permissions of its parent.
+        make_private_folder(rows_folder := Path(folder, "rows"))
+        book = xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": rows_folder})
         # With the time of writing in it, the same table would give other bytes each time.
         book.set_properties({"created": datetime(2000, 1, 1)})
         sheet, bold = book.add_worksheet(), book.add_format({"bold": True})

@@ -4,9 +4,9 @@ A group has one run at a time, and one sum in it that is open. The sum before th
 until every member has shown that it has fetched it by contributing to the open one.
 """
 
-import time
 from typing import NamedTuple
 
+from veilmine_provider.storage.clock import Clock
 from veilmine_provider.storage.database import StateDatabase
 
 
@@ -46,20 +46,22 @@ class Piece(NamedTuple):
 class GroupTables:
     """The rows of all groups. A caller that changes them holds a transaction."""
 
-    def __init__(self, database: StateDatabase) -> None:
-        self._database = database
+    def __init__(self, database: StateDatabase, clock: Clock) -> None:
+        self._database, self._clock = database, clock
 
     def find(self, group: bytes) -> GroupRow | None:
         rows = self._database.rows("SELECT members, step, used_at FROM groups WHERE id = ?", group)
         return GroupRow(*rows[0]) if rows else None
 
     def add(self, group: bytes, members: int) -> GroupRow:
-        row = GroupRow(members, 0, time.time())
+        row = GroupRow(members, 0, self._clock.now())
         self._database.change("INSERT INTO groups VALUES (?, ?, ?, ?)", group, *row)
         return row
 
     def touch(self, group: bytes) -> None:
-        self._database.change("UPDATE groups SET used_at = ? WHERE id = ?", time.time(), group)
+        self._database.change(
+            "UPDATE groups SET used_at = ? WHERE id = ?", self._clock.now(), group
+        )
 
     def seats(self, group: bytes) -> dict[int, Seat]:
         query = f"SELECT {', '.join(Seat._fields)} FROM group_seats WHERE group_id = ?"
