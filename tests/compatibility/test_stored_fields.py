@@ -112,7 +112,9 @@ def test_the_providers_database(folder):
                 " pragma_table_info(m.name) c WHERE m.name NOT LIKE 'sqlite%' GROUP BY m.name"
             )
         )
-    assert_fields(columns, "tenants rounds usage limits provider clock")
+    assert_fields(
+        columns, "tenants rounds usage limits provider clock groups group_seats group_sums"
+    )
     assert_fields(columns["limits"].split(), "tenant name value")
     assert_fields(columns["provider"].split(), "signing_key generation")
     assert_fields(columns["clock"].split(), "seconds date_offset doubted_seconds latest_date")
