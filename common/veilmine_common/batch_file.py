@@ -27,7 +27,7 @@ def size_of(messages: Iterable[Message]) -> int:
 
 def write(path: Openable, offset: int, messages: Iterable[Message], *, durably: bool = True) -> int:
     """Write into a file that exists, in place of all after `offset`. Returns the new size."""
-    with path.open("r+b") as file:
+    with _opened(path, "r+b") as file:
         file.truncate(offset)
         file.seek(offset)
         for message in messages:
@@ -60,6 +60,13 @@ def read_batches(path: Openable, offset: int = 0) -> Iterator[wire.Batch]:
         yield batch
 
 
+def _opened(path: Openable, mode: str) -> IO[Any]:
+    try:
+        return path.open(mode)
+    except FileNotFoundError:
+        raise _damaged() from None
+
+
 def _append(file: IO[bytes], message: Message) -> None:
     content = message.SerializeToString()
     file.write(_LENGTH.pack(len(content)))
@@ -67,7 +74,7 @@ def _append(file: IO[bytes], message: Message) -> None:
 
 
 def _contents(path: Openable, offset: int) -> Iterator[bytes]:
-    with path.open("rb") as file:
+    with _opened(path, "rb") as file:
         file.seek(offset)
         while prefix := file.read(_LENGTH.size):
             length = int.from_bytes(prefix, "big")
@@ -84,4 +91,4 @@ def _parse(message: Message, content: bytes) -> None:
 
 
 def _damaged() -> TamperingError:
-    return TamperingError("A stored part of the job is damaged. Send the job again.")
+    return TamperingError("A stored part of the job is lost or damaged. Send the job again.")

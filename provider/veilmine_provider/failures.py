@@ -8,7 +8,7 @@ from typing import Self
 
 import grpc
 
-from veilmine_common.errors import BusyError, LimitError, NoSuchJobError, VeilmineError
+from veilmine_common.errors import BusyError, InputError, LimitError, NoSuchJobError, VeilmineError
 from veilmine_common.protocol.transport import STATUS_OF_ERROR
 from veilmine_provider.child import WorkerLostError
 
@@ -72,7 +72,10 @@ def cannot_write(error: sqlite3.Error) -> BusyError:
     return BusyError("Its database cannot be written.", _DISK_RETRY_SECONDS)
 
 
-def _is_full_disk(error: Exception) -> bool:
+def _is_full_disk(error: BaseException) -> bool:
+    # A failed write of a file comes as an error that is worded for the operator.
+    if isinstance(error, InputError) and error.__context__:
+        error = error.__context__
     return (
         getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
         or getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL

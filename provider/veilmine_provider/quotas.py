@@ -100,9 +100,17 @@ class Quotas:
         """
         self._check_fit(tenant, own_bytes + more_bytes, own_bytes, more_bytes)
 
-    def check_room_for_round(self, tenant: str, request_bytes: int, reply_bytes: int) -> None:
-        """Refuse a new round whose sizes are known. It keeps one file, but writes both."""
-        self._check_fit(tenant, max(request_bytes, reply_bytes), 0, request_bytes + reply_bytes)
+    def check_room_for_round(
+        self, tenant: str, request_bytes: int, reply_bytes: int, scratch_bytes: int
+    ) -> None:
+        """Refuse a new round whose sizes are known.
+
+        It holds its request and its temporary file, and then its reply, but writes all three.
+        """
+        running = request_bytes + scratch_bytes
+        if running > (limit_mb := self.share_of(tenant).largest_mb()) * MB:
+            raise too_large("upload with its result", limit_mb)
+        self._check_fit(tenant, max(running, reply_bytes), 0, running + reply_bytes)
 
     def check_room_for_reply(self, round_: Round) -> None:
         """Refuse a queued round whose reply, as an earlier start measured it, does not fit yet."""

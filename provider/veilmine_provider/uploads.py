@@ -64,7 +64,7 @@ class Uploads:
         summary = summarise(transport.parse(wire.RequestPart, first_part))
         sizes = summary.least_request_bytes, summary.least_reply_bytes
         self._quotas.check_sizes(tenant, *sizes)
-        self._quotas.check_room_for_round(tenant, *sizes)
+        self._quotas.check_room_for_round(tenant, *sizes, summary.scratch_bytes)
         with self._ledger.transaction():
             # The key may have been replaced meanwhile, and must not go once the round exists.
             self._store.keyring.unwrap(header, is_new_round=True)

@@ -9,8 +9,21 @@ import pytest
 import veilmine
 from tests.support import accidents
 from tests.support.harness import assert_one_line_failure, run, started_provider, wait_until
-from tests.support.sealed_jobs import assert_exact, assert_mines, ready_job
+from tests.support.sealed_jobs import (
+    SMALL,
+    assert_exact,
+    assert_mines,
+    job_of,
+    leave,
+    ready_job,
+    request,
+)
 from tests.support.system import is_private
+from veilmine.protocol.channel import connect
+from veilmine.protocol.consent import read_invite
+from veilmine.protocol.sealed_job import SealedJob
+from veilmine_common.progress import ignore_progress
+from veilmine_common.wire import mining_pb2 as wire
 
 
 @pytest.fixture
@@ -129,3 +142,30 @@ def test_a_job_whose_file_goes_while_serving_is_settled(own):
     accidents.lose_round_files(own)
     wait_until(lambda: own.events("lost"), seconds=30)
     assert_lost(job)
+
+
+def test_a_client_that_is_first_to_miss_the_file_is_told_to_send_it_again(own):
+    with job_of(own.invite, leave(own.invite, SMALL)) as job:
+        job.wait(0)
+        accidents.lose_round_files(own)
+        with pytest.raises(veilmine.ExchangeError, match=r"Send (it|the job) again"):
+            list(job.download(0))
+
+
+def test_an_upload_that_has_gone_on_since_the_backup_is_lost_and_not_tampered_with(own):
+    def parts():
+        yield next(iter(request(*SMALL)))
+        for step in range(6):
+            if step == 2:
+                backup = accidents.back_up(own)
+            elif step == 5:
+                accidents.damage_database(own)
+                assert "must be sent again: 1." in accidents.restore(own, backup).stdout
+                own.start()
+            yield wire.RequestPart(ciphertexts=bytes(2**20))
+
+    with (
+        connect(read_invite(own.invite), ignore_progress) as connection,
+        pytest.raises(veilmine.NoSuchJobError, match="lost the data"),
+    ):
+        SealedJob(connection).upload(0, parts())

@@ -98,6 +98,17 @@ def test_what_the_disk_could_never_hold_is_refused_for_good(own, machine):
     assert run(invite, LARGE)
 
 
+def test_a_blind_rounds_temporary_file_needs_room_in_the_share(own):
+    invite = own.add_tenant("blind")
+    options = {"provider": invite, "min_count": 1, "max_length": 2}
+    veilmine.mine([range(70)] * 2, **options)
+    (used,) = rounds_of(own, "blind")
+    either = max(used.request_bytes, used.reply_bytes) // MB + 1
+    own.command("limit", "blind", f"storage_mb_per_tenant={either}")
+    with pytest.raises(veilmine.LimitError, match="upload with its result is larger"):
+        veilmine.mine([range(70)] * 2, **options)
+
+
 def test_a_round_that_waits_for_room_expires_or_fails_under_a_lower_limit(own, machine):
     machine.set_disk(100, filler_mb=90)
     for tenant, limit, end in (

@@ -9,7 +9,9 @@ import pytest
 import veilmine
 from tests.support.accidents import DAY, Machine, provider_on_faulty_machine, wrong_clock
 from tests.support.harness import Provider, succeed, wait_until
+from tests.support.relay import relaying
 from tests.support.sealed_jobs import assert_exact, assert_mines, ready_job
+from veilmine_common.wire import mining_pb2 as wire
 from veilmine_provider.storage.state import State
 
 EXPIRY = ("veilmine_certificate_expiry_timestamp_seconds",)
@@ -66,6 +68,20 @@ def test_a_clock_that_is_wrong_from_the_start_to_a_crash(own, days):
         assert_mines(invite)
     assert_exact(waiting.fetch())
     assert wait_until(lambda: rounds_used(provider, f"restarted {days}") == 3, seconds=30)
+
+
+def test_a_key_that_is_replaced_at_both_ends_of_a_jump_fails_no_job(own, tmp_path):
+    provider, machine = own
+    errors = [40, 0]
+
+    def jump(request):
+        if isinstance(request, wire.UploadRequest) and errors:
+            machine.set_clock(errors.pop(0))
+
+    with relaying(provider, tmp_path / "relayed.invite") as relay:
+        relay.before = jump
+        assert_mines(tmp_path / "relayed.invite")
+    assert len(relay.requests) == 3
 
 
 def test_an_idle_provider_renews_its_certificate_and_its_metric(own):

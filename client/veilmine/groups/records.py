@@ -2,6 +2,7 @@
 
 groups/ID/member.json     its seat, its key, its invite, and the roster once that is whole
 groups/ID/run-INPUTS/     the unfinished run: its terms, and a pair of files for each sum
+groups/ID/lock            held while this member mines
 groups/periods/NAME.npz   each period that any group has counted
 """
 
@@ -11,7 +12,7 @@ import shutil
 import zipfile
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -23,11 +24,16 @@ from veilmine.groups.keys import KEY_BYTES, Group, Roster, digest_of
 from veilmine.groups.periods import Period
 from veilmine.settings import settings_folder
 from veilmine_common.errors import InputError
-from veilmine_common.files import PathLike, read_input, staged, sync_folder
+from veilmine_common.files import PathLike, locked, read_input, staged, sync_folder
 from veilmine_common.protocol.invite import Invite
 
 _VERSION = 1
 _MAX_GROUP_BYTES = 2**16
+_DIGEST_BYTES = 32
+
+
+class UnsavedError(InputError):
+    """A private file could not be written. The run can go on once that is mended."""
 
 
 def read_group(path: PathLike) -> Group:
@@ -75,6 +81,19 @@ class Membership:
     def delete(self) -> None:
         shutil.rmtree(_folder(self.group))
 
+    @contextmanager
+    def mining_alone(self) -> Iterator[None]:
+        """Keep this member's other commands out, since each would give up the other's run."""
+        with ExitStack() as held:
+            try:
+                held.enter_context(locked(_folder(self.group) / "lock", wait=False))
+            except TimeoutError:
+                raise InputError(
+                    f"Another command is already mining with this group as {self.name}. "
+                    "Let it finish, or stop it first."
+                ) from None
+            yield
+
     def has_run(self) -> bool:
         return any(_folder(self.group).glob("run-*/run.json"))
 
@@ -99,24 +118,42 @@ class RunRecord:
 
     @classmethod
     def resumed_or_new(cls, group: Group, inputs: bytes, sealed_terms: bytes) -> Self:
-        """The run with these inputs. Any other is given up."""
+        """The run with these inputs. Any other is given up, and so is one that is damaged."""
         folder = _folder(group) / f"run-{inputs[:8].hex()}"
         for other in set(_folder(group).glob("run-*")) - {folder}:
             shutil.rmtree(other)
-        if not (path := folder / "run.json").exists():
-            shutil.rmtree(folder, ignore_errors=True)
-            seed, terms = secrets.token_hex(KEY_BYTES), sealed_terms.hex()
-            _write(path, json.dumps({"version": _VERSION, "seed": seed, "terms": terms}).encode())
-        with _reading(path, "Delete it, and the run starts again."):
-            fields = _versioned(path.read_bytes())
-            return cls(folder, bytes.fromhex(fields["seed"]), bytes.fromhex(fields["terms"]))
+        if record := cls._if_whole(folder):
+            return record
+        shutil.rmtree(folder, ignore_errors=True)
+        seed = secrets.token_bytes(KEY_BYTES)
+        fields = {
+            "version": _VERSION,
+            "seed": seed.hex(),
+            "terms": sealed_terms.hex(),
+            "digest": digest_of(seed, sealed_terms).hex(),
+        }
+        _write(folder / "run.json", json.dumps(fields).encode())
+        return cls(folder, seed, sealed_terms)
+
+    @classmethod
+    def _if_whole(cls, folder: Path) -> Self | None:
+        """Damage must be found here, or it would later look like the provider's tampering."""
+        with suppress(FileNotFoundError, ValueError, LookupError, TypeError):
+            fields = _versioned((folder / "run.json").read_bytes())
+            seed, terms = bytes.fromhex(fields["seed"]), bytes.fromhex(fields["terms"])
+            saved = (path.read_bytes() for path in folder.glob("*.received"))
+            if fields["digest"] == digest_of(seed, terms).hex() and all(
+                each[:_DIGEST_BYTES] == digest_of(each[_DIGEST_BYTES:]) for each in saved
+            ):
+                return cls(folder, seed, terms)
+        return None
 
     def received(self, name: str) -> bytes | None:
         path = self.folder / f"{name}.received"
-        return path.read_bytes() if path.exists() else None
+        return path.read_bytes()[_DIGEST_BYTES:] if path.exists() else None
 
     def keep(self, name: str, content: bytes) -> None:
-        _write(self.folder / f"{name}.received", content)
+        _write(self.folder / f"{name}.received", digest_of(content) + content)
 
     def commit_to(self, name: str, contribution: bytes) -> bool | None:
         """Note a contribution before it is sent. Tell whether any earlier one was the same."""
@@ -190,8 +227,11 @@ def _durable(path: Path) -> Iterator[Path]:
     for folder in reversed([each for each in path.parents if not each.exists()]):
         folder.mkdir(mode=0o700, exist_ok=True)
         sync_folder(folder.parent)
-    with staged(path, private=True) as draft:
-        yield draft
+    try:
+        with staged(path, private=True) as draft:
+            yield draft
+    except InputError as error:
+        raise UnsavedError(str(error)) from None
     sync_folder(path.parent)
 
 

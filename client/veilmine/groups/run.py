@@ -12,7 +12,7 @@ from veilmine.groups import pooling
 from veilmine.groups.keys import Roster, digest_of
 from veilmine.groups.periods import Division
 from veilmine.groups.products import Products, left_out_note
-from veilmine.groups.records import Membership, RunRecord, keep_period, known_periods
+from veilmine.groups.records import Membership, RunRecord, UnsavedError, keep_period, known_periods
 from veilmine.groups.result import BaseGroupResult
 from veilmine.groups.session import (
     GroupChannel,
@@ -127,17 +127,20 @@ def mining_together(
 
     The run is kept until the block has ended well: the others may not be there for another.
     """
-    with connect(member.invite, on_progress) as connection:
-        channel = GroupChannel(member, SealedJob(connection), waits, on_waiting)
-        roster = channel.roster()
-        for _ in range(_MOST_STARTS):
-            with suppress(RunGoneError):
-                result, record = _run(request, channel, roster, inputs)
-                break
-        else:
-            raise keeps_starting_again()
-    yield result
-    record.delete()
+    with member.mining_alone():
+        with connect(member.invite, on_progress) as connection:
+            # The member has joined there, so silence now is an outage and no wrong address.
+            connection.has_answered = waits
+            channel = GroupChannel(member, SealedJob(connection), waits, on_waiting)
+            roster = channel.roster()
+            for _ in range(_MOST_STARTS):
+                with suppress(RunGoneError):
+                    result, record = _run(request, channel, roster, inputs)
+                    break
+            else:
+                raise keeps_starting_again()
+        yield result
+        record.delete()
 
 
 def _run(
@@ -162,6 +165,8 @@ def _run(
         return _pooled(request, session, channel, division, inputs), record
     except RunGoneError:
         record.delete()
+        raise
+    except UnsavedError:
         raise
     except (InputError, LimitError, ProtocolError, VerificationError):
         # Resuming would meet the same error again.

@@ -218,8 +218,8 @@ class DetachedJob:
         def read() -> Patterns:
             return codecs.decode_reply(self._opened(batch_file.read_batches(reply)))
 
-        # It opened when it was stored, so only damage here can keep it from opening now.
-        with suppress(FileNotFoundError, TamperingError):
+        # It opened when it was stored, so only its loss or damage here can keep it from opening.
+        with suppress(TamperingError):
             return read()
         try:
             self._download(progress)

@@ -18,6 +18,8 @@ from veilmine_common.wire import mining_pb2 as wire
 _STAGE_OF_WIRE = {number: stage for stage, number in transport.WIRE_STAGES.items()}
 # A provider that answers at once must not make the client spin.
 _SECONDS_BETWEEN_WATCHES = 0.1
+# A provider replaces its key at each jump of its clock, and again when that is put right.
+_MOST_STALE_KEYS = 8
 
 
 class SealedJob:
@@ -129,11 +131,12 @@ class SealedJob:
             )
             return header, self.connection.call(request(header=header, batches=batches))
 
-        try:
-            return send()
-        except StaleKeyError:
-            self._sealing_key = None
-            return send()
+        for _ in range(_MOST_STALE_KEYS):
+            try:
+                return send()
+            except StaleKeyError:
+                self._sealing_key = None
+        return send()
 
     def _fetch_sealing_key(self) -> TrustedSealingKey:
         hello = wire.GetSealingKeyRequest(protocol_version=transport.PROTOCOL_VERSION)

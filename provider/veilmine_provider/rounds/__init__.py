@@ -22,6 +22,8 @@ class TaskSummary(NamedTuple):
     engine: str
     least_request_bytes: int = 0
     least_reply_bytes: int = 0
+    # Of a temporary file that lies beside the request while the round runs.
+    scratch_bytes: int = 0
 
 
 class Engines(NamedTuple):

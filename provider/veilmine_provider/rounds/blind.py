@@ -29,7 +29,7 @@ def summarise(first: wire.RequestPart) -> TaskSummary:
     plan, engine = codec.decode_plan(first.blind_task), first.blind_task.engine or "native"
     if engine not in ("native", "spark"):
         raise InputError("This provider has no such engine for blind mining. Use native or spark.")
-    return TaskSummary("blind", engine, plan.request_bytes, plan.reply_bytes)
+    return TaskSummary("blind", engine, plan.request_bytes, plan.reply_bytes, plan.reply_bytes)
 
 
 def answer(

@@ -29,10 +29,11 @@ from veilmine_common.files import (
 from veilmine_provider.identity import Identity
 from veilmine_provider.storage.blobs import FolderBlobs
 from veilmine_provider.storage.database import StateDatabase, UnknownVersionError
+from veilmine_provider.storage.groups import GroupTables
 from veilmine_provider.storage.latest import Latest
 from veilmine_provider.storage.ledger import Ledger
 from veilmine_provider.storage.state import DATABASE, KEYS, State
-from veilmine_provider.storage.store import fail_lost_rounds
+from veilmine_provider.storage.store import fail_as_lost, fail_lost_rounds
 from veilmine_provider.storage.tenants import Tenants
 
 _FORMAT, _VERSION = "veilmine-provider-backup", 1
@@ -71,6 +72,11 @@ class _Remains(NamedTuple):
     # What its database says, and a copy of that database if it passes its check.
     stored: Latest | None
     database: StateDatabase | None
+
+    def current_database(self) -> StateDatabase | None:
+        """Return the database if it is whole, and no older copy that was put in its place."""
+        is_older = self.latest and self.stored and self.latest.is_later_than(self.stored)
+        return None if is_older else self.database
 
 
 def back_up(state: State, output: Path) -> None:
@@ -116,6 +122,7 @@ def restore(path: Path, state: State, old_state: Path | None, has_keys_option: b
         stack.enter_context(state.locked())
 
         consulted: list[Path] = []
+        current = None
         for folder in dict.fromkeys(filter(None, (state.directory, old_state, backup.origin))):
             if any(folder.resolve() == each.resolve() for each in consulted):
                 continue
@@ -126,10 +133,11 @@ def restore(path: Path, state: State, old_state: Path | None, has_keys_option: b
                 if folder == state.directory and remains.database:
                     # These rows describe the files that are there, so their jobs go on.
                     Ledger(database).take_over(Ledger(remains.database))
+                    current = remains.current_database()
             elif folder == old_state:
                 raise InputError(f"{folder} holds nothing of this provider. Check --old-state.")
 
-        lost = _settle(database, state, before)
+        lost = _settle_exchanges(database, current) + _settle(database, state, before)
         after = Latest.of(database)
         database.close()
         replaced = _install(copy, after, identity, state)
@@ -241,6 +249,20 @@ def _catch_up(database: StateDatabase, remains: _Remains, is_named: bool) -> boo
         elif theirs and is_named and is_whole:
             raise _another_provider(remains.folder)
     return has_told
+
+
+def _settle_exchanges(database: StateDatabase, current: StateDatabase | None) -> int:
+    """Keep groups' runs and uploads only as they last stood. Return how many uploads are lost.
+
+    Their clients have gone on since any earlier state, and would take it for tampering.
+    """
+    ledger = Ledger(database)
+    groups = GroupTables(database, ledger.clock)
+    if current:
+        groups.take_over(GroupTables(current, ledger.clock))
+        return 0
+    groups.forget_runs()
+    return sum(fail_as_lost(ledger, each) for each in ledger.in_state("uploading"))
 
 
 def _settle(database: StateDatabase, state: State, before: Latest) -> int:

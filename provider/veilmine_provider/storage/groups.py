@@ -116,6 +116,26 @@ class GroupTables:
         self._database.change("UPDATE groups SET step = ? WHERE id = ?", step + 1, group)
         self._database.change("DELETE FROM group_sums WHERE group_id = ? AND step < ?", group, step)
 
+    def forget_runs(self) -> None:
+        """Keep only the seats. Members who were in a run then start a new one."""
+        for statement in (
+            "UPDATE group_seats SET terms = NULL, next_terms = NULL, has_left = 0",
+            "DELETE FROM group_sums",
+            "UPDATE groups SET step = 0",
+        ):
+            self._database.change(statement)
+
+    def take_over(self, other: "GroupTables") -> None:
+        """Replace all groups with those of a later copy of the database."""
+        with self._database.transaction():
+            for table in ("groups", "group_seats", "group_sums"):
+                self._database.change(f"DELETE FROM {table}")
+                # Row by row, since the sums may not fit in memory together.
+                for (number,) in other._database.rows(f"SELECT rowid FROM {table}"):
+                    (row,) = other._database.rows(f"SELECT * FROM {table} WHERE rowid = ?", number)
+                    marks = ", ".join("?" * len(row))
+                    self._database.change(f"INSERT INTO {table} VALUES ({marks})", *row)
+
     def delete_unused_since(self, moment: float) -> int:
         """Delete each group that no member has called about since, and return their number."""
         unused = "SELECT id FROM groups WHERE used_at < ?"

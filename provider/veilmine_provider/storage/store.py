@@ -13,7 +13,7 @@ from veilmine_provider.storage.clock import Clock
 from veilmine_provider.storage.database import StateDatabase
 from veilmine_provider.storage.groups import GroupTables
 from veilmine_provider.storage.keyring import Keyring
-from veilmine_provider.storage.ledger import STORED, UNFINISHED, Ledger
+from veilmine_provider.storage.ledger import STORED, UNFINISHED, Ledger, Round
 from veilmine_provider.storage.tenants import Tenants
 
 _LOST = "It has lost the data of this job, as when it is restored from a backup. Send it again."
@@ -88,9 +88,13 @@ def fail_lost_rounds(ledger: Ledger, blobs: BlobStore) -> int:
         is_ready = each.state == "ready"
         name = each.reply_file if is_ready else each.request_file
         # A round that has moved meanwhile may rightly lack the file, and is then not moved here.
-        if blobs.has_lost(name, each.reply_bytes if is_ready else each.request_bytes) and (
-            ledger.move(each, "failed", failure_status="NOT_FOUND", failure=_LOST)
-        ):
-            log("lost", logging.ERROR, **each.label)
-            count += 1
+        if blobs.has_lost(name, each.reply_bytes if is_ready else each.request_bytes):
+            count += fail_as_lost(ledger, each)
     return count
+
+
+def fail_as_lost(ledger: Ledger, round_: Round) -> bool:
+    """End a round so that its client sends it again, unless it has moved since it was read."""
+    if moved := ledger.move(round_, "failed", failure_status="NOT_FOUND", failure=_LOST):
+        log("lost", logging.ERROR, **round_.label)
+    return bool(moved)
