@@ -15,7 +15,7 @@ from tests.support.harness import assert_one_line_failure, client, finished, run
 from veilmine.mining.job_record import JobRecord
 from veilmine.settings import settings_folder
 
-REMOTE_WORDS = re.compile(r"operator|address|127\.0\.0\.1|invite|connect|serve|client", re.I)
+REMOTE_WORDS = re.compile(accidents.REMOTE_WORDS, re.I)
 
 
 def hidden_files(folder):

@@ -12,6 +12,7 @@ from veilmine_provider.storage.latest import Latest
 
 DAY = 24 * 3600
 MB = 10**6
+HOOKS = Path(__file__).with_name("faulty_machine") / "sitecustomize.py"
 
 
 class Machine:
@@ -25,7 +26,7 @@ class Machine:
         self._path = folder / "machine.json"
         self._settings = {"disk_folder": str((folder / "state").resolve())}
         self._set(clock_error=0, disk_bytes=None, filler_bytes=0)
-        paths = [str(Path(__file__).with_name("faulty_machine")), os.environ.get("PYTHONPATH")]
+        paths = [str(HOOKS.parent), os.environ.get("PYTHONPATH")]
         self.environment = os.environ | {
             "FAULTY_MACHINE": str(self._path),
             "PYTHONPATH": os.pathsep.join(filter(None, paths)),

@@ -4,6 +4,8 @@ import os
 import tempfile
 from pathlib import Path
 
+# What no failure of the embedded provider may speak of.
+REMOTE_WORDS = r"operator|address|127\.0\.0\.1|invite|connect|serve|client"
 # Each takes a file's bytes, and returns them as a power cut or a failing disk might leave them.
 DAMAGE = {
     "emptied": lambda content: b"",
@@ -62,7 +64,11 @@ sys.addaudithook(stop)
 
 def with_quick_timeouts(folder, factor):
     """Variables under which both parties' network timeouts are this many times shorter."""
-    code = f"""
+    return starting_with(quick_timeouts(factor), folder)
+
+
+def quick_timeouts(factor):
+    return f"""
 from veilmine.protocol import silence
 from veilmine_common.protocol import limits, transport
 silence.SILENT_SECONDS /= {factor}
@@ -73,7 +79,6 @@ transport.CHANNEL_OPTIONS = tuple(
     for name, value in transport.CHANNEL_OPTIONS
 )
 """
-    return starting_with(code, folder)
 
 
 def with_embedded_fault(code, folder):

@@ -92,13 +92,15 @@ def relaying(provider, invite_path):
 class SlowLink:
     """A proxy that takes all bytes at once, and passes them on late and at a set rate each way.
 
-    `rate`, in bytes a second, and `chunk_bytes` may be changed at any time.
+    `rate`, in bytes a second, `delay` and `chunk_bytes` may be changed at any time.
+    `before_passing` hears whether a chunk is the client's, and its size, and may hold it up.
     """
 
     chunk_bytes = 2**13
 
     def __init__(self, target, rate, delay):
-        self.rate, self._delay, self._target = rate, delay, (target.host, target.port)
+        self.rate, self.delay, self._target = rate, delay, (target.host, target.port)
+        self.before_passing = lambda is_up, size: None
         self._listener = socket.create_server((LOOPBACK.host, 0))
         self.address = Address(*self._listener.getsockname())
         self.connections, self._sockets, self._silenced = 0, [], set()
@@ -107,6 +109,10 @@ class SlowLink:
     def fall_silent(self):
         """Lose all that the open connections send from now on, without closing them."""
         self._silenced.update(self._sockets)
+
+    def cut(self):
+        for each in list(self._sockets):
+            _hang_up(each)
 
     def close(self):
         for each in (self._listener, *self._sockets):
@@ -127,22 +133,23 @@ class SlowLink:
                 sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 buffer = queue.SimpleQueue()
                 _in_background(self._take, source, buffer)
-                _in_background(self._pass_on, buffer, source, sink)
+                _in_background(self._pass_on, buffer, source, sink, source is near)
 
     def _take(self, source, buffer):
         with suppress(OSError):
             while taken := source.recv(2**16):
-                due_at, size = time.monotonic() + self._delay, self.chunk_bytes
+                due_at, size = time.monotonic() + self.delay, self.chunk_bytes
                 for start in range(0, len(taken), size):
                     buffer.put((due_at, taken[start : start + size]))
         buffer.put(None)
 
-    def _pass_on(self, buffer, source, sink):
+    def _pass_on(self, buffer, source, sink, is_up):
         free_at = 0
         with suppress(OSError):
             for due_at, chunk in iter(buffer.get, None):
                 free_at = max(free_at, due_at) + len(chunk) / self.rate
                 time.sleep(max(free_at - time.monotonic(), 0))
+                self.before_passing(is_up, len(chunk))
                 if sink not in self._silenced:
                     sink.sendall(chunk)
         if sink not in self._silenced:
