@@ -168,3 +168,16 @@ def test_a_damaged_rejection_still_stands(submit, content):
     assert job.status().state == "rejected"
     with pytest.raises(veilmine.VerificationError, match="failed its check"):
         job.fetch()
+
+
+def test_ctrl_c_while_a_later_call_is_starting_ends_the_command(provider, paper_file):
+    # gRPC then has no thread for any answer, not even for that to the round's cancelling.
+    program = (
+        "import signal, sys, grpc._channel as calls, veilmine.cli.main as cli;"
+        "starts = [lambda _: signal.raise_signal(signal.SIGINT), calls._run_channel_spin_thread];"
+        "calls._run_channel_spin_thread = lambda state: starts.pop()(state);"
+        "sys.exit(cli.main(sys.argv[1:]))"
+    )
+    remote = ("--provider", provider.invite, "--privacy", "symbols")
+    done = run("python", "-c", program, "mine", paper_file, "--min-count", 2, *remote)
+    assert (done.returncode, done.stderr) == (130, "veilmine: Interrupted.\n")

@@ -4,7 +4,9 @@ import itertools
 import json
 import random
 import shutil
+import sqlite3
 import zipfile
+from contextlib import closing
 
 import pytest
 
@@ -12,6 +14,8 @@ from veilmine.protocol.consent import read_invite
 from veilmine_common.errors import InputError
 from veilmine_common.protocol.invite import Address
 from veilmine_provider.storage import backups, latest
+from veilmine_provider.storage.clock import Clock
+from veilmine_provider.storage.database import StateDatabase
 from veilmine_provider.storage.state import State
 from veilmine_provider.storage.tenants import Tenants
 
@@ -171,3 +175,23 @@ def test_a_restore_that_is_cut_short_is_refused_until_it_is_run_again(state, tmp
         state.identity()
     restore(tmp_path / "backup", state)
     assert not works(state, token)
+
+
+def test_an_older_copy_is_named_also_if_the_wal_makes_it_unreadable(state, tmp_path):
+    for number in range(60):
+        invite(state, f"tenant-number-{number}")
+    copy = shutil.copy(state.directory / "provider.db", tmp_path / "copy.db")
+    # A backup's pages lie otherwise than the copy's.
+    backups.back_up(state, tmp_path / "backup")
+    restore(tmp_path / "backup", state)
+    with state.database() as database:
+        latest.Checkpoints(database, Clock(database), state.directory).take_if_due()
+        token = invite(state, "newcomer")
+        killed = State(shutil.copytree(state.directory, tmp_path / "killed"))
+    shutil.copyfile(copy, path := killed.directory / "provider.db")
+    with pytest.raises(sqlite3.DatabaseError), closing(StateDatabase(path, True)) as mixed:
+        latest.Latest.of(mixed)
+    with pytest.raises(InputError, match="older copy"):
+        killed.identity()
+    restore(path, killed)
+    assert works(killed, token)

@@ -106,7 +106,9 @@ class Connection:
         with suppress(grpc.FutureTimeoutError, grpc.FutureCancelledError):
             if self._latest:
                 self._latest.exception(_BEST_EFFORT_SECONDS)
-        self._send(request, _BEST_EFFORT_SECONDS).answer.exception()
+        # If Ctrl-C came while gRPC was starting a call, not even a deadline ends a later one.
+        with suppress(grpc.FutureTimeoutError):
+            self._send(request, _BEST_EFFORT_SECONDS).answer.exception(_BEST_EFFORT_SECONDS)
 
     def explain(self, failure: wire.Failure) -> errors.VeilmineError:
         """The error for a round that has failed here."""

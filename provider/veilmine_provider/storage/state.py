@@ -174,15 +174,25 @@ class State:
 
     def _refuse_older_copy(self) -> None:
         """Refuse a copy that was put in the database's place, before a stale WAL is mixed in."""
-        if known := latest.Latest.read(self.directory):
+        if (known := latest.Latest.read(self.directory)) and self._is_older_than(known):
+            raise InputError(
+                f"{self._database} is an older copy, which could undo revocations. Run "
+                f"`veilmine-provider restore {self._database} --state {self.directory}`."
+            )
+
+    def _is_older_than(self, known: latest.Latest) -> bool:
+        try:
             with closing(StateDatabase(self._database, is_read_only=True)) as found:
-                if found.version() < _HAS_GENERATIONS or known.is_later_than(
-                    latest.Latest.of(found)
-                ):
-                    raise InputError(
-                        f"{self._database} is an older copy, which could undo revocations. Run "
-                        f"`veilmine-provider restore {self._database} --state {self.directory}`."
-                    )
+                is_early = found.version() < _HAS_GENERATIONS
+                return is_early or known.is_later_than(latest.Latest.of(found))
+        except sqlite3.DatabaseError:
+            # A copy whose pages lie otherwise cannot be read under the WAL, but can without it.
+            name = f"{self._database.absolute().as_uri()}?immutable=1"
+            with closing(sqlite3.connect(name, uri=True)) as alone:
+                query = "SELECT 1 FROM provider WHERE generation < ?"
+                if alone.execute(query, [known.generation]).fetchone():
+                    return True
+            raise
 
     def _create_if_missing(self) -> None:
         self._refuse_lost_database()
