@@ -144,7 +144,7 @@ class Episode:
         with ExitStack() as stack:
             self._set_up(stack)
             stack.callback(self._kill_commands)
-            stack.callback(lambda: self.heal(*self.lasting))
+            stack.callback(self._heal_after_failure)
             for owner in self.owners:
                 self._start(owner)
             self._run_to_the_end()
@@ -398,6 +398,12 @@ class Episode:
         wait_until(lambda: not self.provider.stored_files(), 30)
         for replaced in self.provider.state.glob("replaced-*"):
             shutil.rmtree(replaced)
+
+    def _heal_after_failure(self):
+        for name in list(self.lasting):
+            # A provider that is down does not notice, and that must not hide the failure.
+            with suppress(AssertionError):
+                self.heal(name)
 
     def _kill_commands(self):
         for owner in self.owners:
