@@ -187,6 +187,8 @@ def test_an_older_copy_is_named_also_if_the_wal_makes_it_unreadable(state, tmp_p
     with state.database() as database:
         latest.Checkpoints(database, Clock(database), state.directory).take_if_due()
         token = invite(state, "newcomer")
+        # A database that grows has its first page in the WAL.
+        database.change("INSERT INTO group_sums VALUES ('', 0, 0, 1, 1, '', '', ?)", bytes(20_000))
         killed = State(shutil.copytree(state.directory, tmp_path / "killed"))
     shutil.copyfile(copy, path := killed.directory / "provider.db")
     with pytest.raises(sqlite3.DatabaseError), closing(StateDatabase(path, True)) as mixed:
