@@ -18,6 +18,8 @@ _ALIKE = """
     min_support noise non_redundant person policies price_column privacy private_folder provider
     quantity_column quasi report right sensitive separator service shared_ids sheet significant
     skip_lines source spark threshold timezone top top_k total_column verify window without
+    across_families all_products by code_column date_column date_order family_column since sort
+    until where
 """
 FLAG_OF_PARAMETER = {name: "--" + name.replace("_", "-") for name in _ALIKE.split()} | {
     "c": "-c",
@@ -26,9 +28,11 @@ FLAG_OF_PARAMETER = {name: "--" + name.replace("_", "-") for name in _ALIKE.spli
     "k": "-k",
     "keep_names": "--keep-name",
     "l": "-l",
+    "non_products": "--non-product",
     "other_rows": "--other-rows",
     "output": "-o",
     "probability": "--dlink-probability",
+    "products": "--product",
     "slices": "--slice",
     "t": "-t",
     "types": "--type",

@@ -96,9 +96,9 @@ def test_the_record_of_a_job(folder):
     assert_fields(
         ticket["filter"],
         "item left right without min_lift min_length max_length non_redundant significant "
-        "alpha correction",
+        "alpha correction across_families",
     )
-    assert_fields(texts, "items notes paths is_grouped")
+    assert_fields(texts, "items notes paths is_grouped families products non_products all_products")
 
 
 def test_the_providers_database(folder):

@@ -10,8 +10,10 @@ from veilmine.hiding.methods.registry import choose_method
 from veilmine.hiding.pipeline import hide_locally, try_every_method
 from veilmine.hiding.records import PrivateRecords
 from veilmine.hiding.request import HidingRequest, SecretsLike
-from veilmine.hiding.summary import HidingSummary
+from veilmine.hiding.summary import HidingSummary, Outcome
 from veilmine.io.content import files_behind
+from veilmine.notebook import as_html
+from veilmine.phrasing import counted
 from veilmine.sales.baskets import Baskets
 from veilmine.sales.reader import SalesSource, as_baskets, as_file, identified, with_options
 from veilmine.thresholds import Share
@@ -29,6 +31,17 @@ class HidingReport(HidingSummary):
         from veilmine.report.pages.hiding import hiding_page
 
         hiding_page(self).save(path, inputs=inputs)
+
+    def _repr_html_(self) -> str:
+        def cells(outcome: Outcome) -> tuple[str, ...]:
+            if seen := outcome.sighting:
+                return f"{seen.count_before:,}", f"{seen.count:,}", str(seen.verdict)
+            verdict = "found" if outcome.after.found else "not found at the thresholds"
+            return f"{outcome.before.count:,}", f"{outcome.after.count:,}", verdict
+
+        rows = ((str(each.secret), *cells(each)) for each in self.outcomes)
+        summary = f"{counted(len(self.outcomes), 'secret')}, by {self.method}. Do not share this."
+        return as_html(summary, ("Secret", "Before", "After", "Verdict"), rows, self.notes)
 
 
 MethodResults = dict[str, HidingReport | VeilmineError]

@@ -10,7 +10,7 @@ from veilmine.mining.job_record import JobRecord
 from veilmine.mining.jobs import DetachedJob
 from veilmine.mining.request import MiningOptions
 from veilmine.protocol.embedded import EmbeddedProvider
-from veilmine.rules import writing
+from veilmine.rules import ranking, writing
 from veilmine.rules.filters import RuleFilter
 from veilmine.rules.result import BaseMiningResult, BlindRound
 from veilmine.sales.reader import SalesSource
@@ -41,7 +41,9 @@ class MiningResult(BaseMiningResult):
 
             if rules:
                 form = writing.format_of(Path(rules))
-                writing.write_rules(self.rules, self.provenance(), draft_of(rules), form, progress)
+                worth = ranking.opportunity(self.rules) if self.sort == "opportunity" else None
+                draft = draft_of(rules)
+                writing.write_rules(self.rules, self.provenance(), draft, form, progress, worth)
             if itemsets:
                 form = writing.format_of(Path(itemsets))
                 writing.write_itemsets(self.itemsets, draft_of(itemsets), form, progress)
@@ -85,6 +87,7 @@ def mine(
     `max_length` bounds an itemset's items. `closed` and `maximal` select among the itemsets, and
     leave the rules whole. `top_k` raises the threshold, of the rules too, to the count of the last
     itemset. `categories` maps items to what is mined in their place. `filter` is a `RuleFilter`.
+    `sort` ranks by "evidence", "revenue" or "opportunity".
 
     `provider` is an invite file or an `EmbeddedProvider`; without one, a provider runs on this
     machine for the length of the call. `engine` and `algorithm` choose its miner. `privacy` is
@@ -111,6 +114,8 @@ def submit(
 
     `outputs` names the files that `veilmine jobs fetch` will write, by their options.
     """
+    if options.get("sort", "evidence") != "evidence":
+        raise InputError("A job is sorted when it is fetched, so leave out `sort=` until then.")
     return PendingJob.submit(source, provider, options, outputs or {}, progress)
 
 

@@ -32,6 +32,7 @@ def run(options: argparse.Namespace) -> None:
     from veilmine.cli import display
 
     sales = shared.sales_file(options)
+    whole = replace(sales, ignore=(), where=(), since=None, until=None, date_column=None)
     with showing_progress() as on_progress:
         report = veilmine.audit(
             sales,
@@ -39,7 +40,7 @@ def run(options: argparse.Namespace) -> None:
             min_count=options.min_count,
             min_confidence=options.min_confidence,
             max_length=options.max_length,
-            background=options.background and replace(sales, path=options.background, ignore=()),
+            background=options.background and replace(whole, path=options.background),
             progress=on_progress,
         )
     for line in report.notes:

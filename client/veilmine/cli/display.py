@@ -2,17 +2,28 @@
 
 import sys
 from collections.abc import Iterable, Sequence
+from typing import Protocol
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from veilmine.rules.findings import Finding
 from veilmine.rules.rule import Itemset, Rule
 from veilmine_common.command_line import inert
 
 RULE_FIGURES = ("Baskets", "Confidence", "Lift")
+
+
+class Sentences(Protocol):
+    """A finding or a difference, in words."""
+
+    @property
+    def sentence_parts(self) -> tuple[str, ...]: ...
+    @property
+    def comparison(self) -> str: ...
+    @property
+    def verdict(self) -> str: ...
 
 
 def print_table(
@@ -29,10 +40,10 @@ def print_table(
     _console().print(table)
 
 
-def print_findings(findings: Sequence[Finding]) -> None:
+def print_findings(findings: Sequence[Sentences]) -> None:
     """Print each finding as a numbered sentence, with its comparison and verdict under it."""
 
-    def lines_of(finding: Finding) -> tuple[Text, str]:
+    def lines_of(finding: Sentences) -> tuple[Text, str]:
         # The two sides are the second part and the fourth.
         parts = zip(map(inert, finding.sentence_parts), ("", "bold", "", "bold", ""), strict=True)
         return Text.assemble(*parts), f"{finding.comparison} {finding.verdict}"

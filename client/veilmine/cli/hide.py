@@ -93,6 +93,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         group.add_argument(
             flag, dest=destination, action="append", default=[], metavar=metavar, help=meaning
         )
+    shared.add_products(parser)
     shared.add_sales_file(parser)
 
 

@@ -76,7 +76,7 @@ def _fetch(options: argparse.Namespace) -> None:
         raise veilmine.InputError("This job has no rules for -o. Use --itemsets.")
     mine.check_files(options, job.inputs)
     with showing_progress() as on_progress:
-        result = job.fetch(on_progress, filter=wanted, verify=options.verify)
+        result = job.fetch(on_progress, filter=wanted, verify=options.verify).sorted(options.sort)
         mine.save(result, options, on_progress)
     mine.present(result, options, tell_disclosure=True)
     # The terminal or a new filter gives only part of a result, so a job stays until all is saved.

@@ -10,13 +10,16 @@ from veilmine.cli import (
     allow_symbols,
     anonymize,
     audit,
+    compare,
     conversations,
     demo,
     hide,
     jobs,
     mine,
     recommend,
+    recount,
     suggest,
+    together,
 )
 from veilmine.cli.messages import note
 from veilmine.parameters import in_flags
@@ -37,6 +40,9 @@ def build_parser() -> command_line.Parser:
         demo,
         mine,
         jobs,
+        recount,
+        compare,
+        together,
         recommend,
         suggest,
         hide,

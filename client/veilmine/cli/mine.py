@@ -49,11 +49,9 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     outsourced.add_options(parser).add_argument(
         "--detach", action="store_true", help="send the job and leave; see `veilmine jobs`"
     )
+    shared.add_products(parser)
     shared.add_sales_file(parser, with_categories=True)
-    group = parser.add_argument_group("mining by category (or see --category-column)")
-    group.add_argument(
-        "--categories", type=Path, metavar="FILE", help="a table of items and their categories"
-    )
+    shared.add_categories(parser)
 
 
 def run(options: argparse.Namespace) -> None:
@@ -83,6 +81,12 @@ def add_output_options(parser: argparse.ArgumentParser) -> None:
         type=shared.whole_number,
         metavar="N",
         help="how many to show; default: 10 rules or 20 itemsets",
+    )
+    group.add_argument(
+        "--sort",
+        choices=("evidence", "revenue", "opportunity"),
+        default="evidence",
+        help="opportunity is what the right side would take in the baskets that lack it",
     )
 
 
@@ -165,7 +169,7 @@ def _detach(options: argparse.Namespace) -> None:
 
 def _mining_options(options: argparse.Namespace) -> dict[str, Any]:
     names = ("min_support", "min_count", "max_length", "closed", "maximal", "top_k", "categories")
-    ways = ("privacy", "algorithm", "engine", "verify")
+    ways = ("privacy", "algorithm", "engine", "verify", "sort")
     confidence = None if options.no_rules else options.min_confidence
     given = {name: getattr(options, name) for name in names + ways}
     return given | {"min_confidence": confidence, "filter": rule_filters.rule_filter(options)}
@@ -192,7 +196,8 @@ def _show_rules(result: "veilmine.MiningResult", options: argparse.Namespace) ->
     if len(findings) < len(result.rules):
         is_saved = options.output or options.report
         more = "" if is_saved else " See them all with --report FILE.html or -o FILE.csv."
-        note(f"Showing the strongest {len(findings):,} of {len(result.rules):,}.{more}")
+        first = "the strongest" if result.sort == "evidence" else f"by {result.sort} the first"
+        note(f"Showing {first} {len(findings):,} of {len(result.rules):,}.{more}")
 
 
 def _show_itemsets(result: "veilmine.MiningResult", options: argparse.Namespace) -> None:

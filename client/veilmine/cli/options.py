@@ -70,6 +70,46 @@ def add_sales_file(parser: argparse.ArgumentParser, *, with_categories: bool = F
         help="whether an id that is in two files means the same basket",
     )
 
+    group = parser.add_argument_group("selecting whole baskets")
+    group.add_argument(
+        "--where",
+        action="append",
+        default=[],
+        metavar="COLUMN=VALUE",
+        help="repeatable; values of one column are alternatives",
+    )
+    group.add_argument("--since", metavar="DATE", help="the first day, as 2024-01-31 or 2024-01")
+    group.add_argument("--until", metavar="DATE", help="the last day")
+    group.add_argument("--date-column", metavar="C", help="the date of the sale")
+    group.add_argument(
+        "--date-order", choices=("dmy", "mdy"), help="whether 01/02 has its day or its month first"
+    )
+
+
+def add_products(parser: argparse.ArgumentParser) -> None:
+    """Add the options that say which items are products, for a command that ranks or offers."""
+    group = parser.add_argument_group("postage, fees and the like are not ranked or offered")
+    for flag, name, meaning in (
+        ("--product", "products", "this is a product after all"),
+        ("--non-product", "non_products", "this is none either"),
+    ):
+        group.add_argument(
+            flag,
+            dest=name,
+            action="append",
+            default=[],
+            metavar="NAME",
+            help=f"{meaning}; repeatable",
+        )
+    group.add_argument("--all-products", action="store_true", help="take every item for a product")
+
+
+def add_categories(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("mining by category (or see --category-column)")
+    group.add_argument(
+        "--categories", type=Path, metavar="FILE", help="a table of items and their categories"
+    )
+
 
 def sales_file(options: argparse.Namespace) -> "veilmine.SalesFile":
     """The sales that `add_sales_file`'s options describe. Each has the name of its field."""

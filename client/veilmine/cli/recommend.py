@@ -18,12 +18,15 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         "--top", type=shared.whole_number, default=5, metavar="N", help="items to offer; default: 5"
     )
     parser.add_argument("--json", action="store_true", help="print them as JSON Lines")
+    shared.add_products(parser)
 
 
 def run(options: argparse.Namespace) -> None:
     from veilmine.cli import display
 
-    offers = veilmine.recommend(options.rules, options.cart, top=options.top)
+    names = ("top", "products", "non_products", "all_products")
+    given = {name: getattr(options, name) for name in names}
+    offers = veilmine.recommend(options.rules, options.cart, **given)
     for line in offers.notes:
         note(line)
     if not offers:

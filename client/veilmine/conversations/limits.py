@@ -4,7 +4,7 @@ MAX_CALLS = 50_000_000
 # After gzip is undone. Lines that are left out count too, so that a small bomb ends.
 MAX_LOG_CHARACTERS = 16 * 2**30
 MAX_LINE_CHARACTERS = 2**20
-# A JSON document is parsed whole. A file with one on each line may hold many.
+# Of what is parsed whole: a JSON document, or one trace in a document's long list of them.
 MAX_JSON_CHARACTERS = 2**29
 MAX_SERVICES = 500_000
 MAX_NAME_CHARACTERS = 200

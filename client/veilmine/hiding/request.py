@@ -28,6 +28,7 @@ from veilmine.phrasing import counted
 from veilmine.rules import evidence
 from veilmine.rules.ordering import lengths_of, order_itemsets, order_rules
 from veilmine.rules.provenance import require_items
+from veilmine.rules.ranking import between_products
 from veilmine.rules.reading import each_rule, read_provenance
 from veilmine.rules.rule import Itemset, Rule
 from veilmine.sales.baskets import Baskets
@@ -106,9 +107,12 @@ class HidingRequest:
         targets = Targets.resolve(self.secrets, baskets.items, thresholds)
         if not self.top:
             return targets, ()
-        ranked = _strongest_pairings(baskets, self.top, thresholds, self.among, on_progress)
+        ranked, kept_out = _strongest_pairings(
+            baskets, self.top, thresholds, self.among, on_progress
+        )
         note = f"Found only {counted(len(ranked), 'pairing')} to hide."
-        notes = (note,) if len(ranked) < self.top else ()
+        notes = baskets.non_products.notes(kept_out, "the strongest pairings")
+        notes += (note,) if len(ranked) < self.top else ()
         return Targets.resolve([*ranked, *self.secrets], baskets.items, thresholds), notes
 
     def _thresholds_for(self, baskets: Baskets) -> Thresholds:
@@ -133,8 +137,8 @@ def _strongest_pairings(
     thresholds: Thresholds,
     among: Path | None,
     on_progress: OnProgress,
-) -> list[SensitiveRule]:
-    """The first `count` rules that `mine` would show, each about other items.
+) -> tuple[list[SensitiveRule], list[str]]:
+    """The first `count` rules that `mine` would show, each about other items; and the non-products.
 
     `among` is a RULES file from these same sales, to which the choice is then limited.
     """
@@ -156,15 +160,16 @@ def _strongest_pairings(
                 f"{among} has rules that these sales do not. Give the same sales and reading "
                 "options as for `mine`, or leave out `among=`."
             )
-    if not len(rules):
-        raise InputError(
-            "These sales have no rule to rank at those thresholds. Lower them, or name the secrets."
-        )
+    is_ranked, kept_out = between_products(rules, baskets.non_products)
+    if not len(rules := rules.at(is_ranked)):
+        fault = "These sales have no rule to rank at those thresholds."
+        notes = baskets.non_products.notes(kept_out, "the strongest pairings")
+        raise InputError(" ".join((fault, *notes, "Lower them, or name the secrets.")))
     first_about_items: dict[frozenset[str], SensitiveRule] = {}
     for rule in rules.at(evidence.strongest(rules, count, varied=True)):
         secret = SensitiveRule(rule.antecedents, rule.consequents)
         first_about_items.setdefault(frozenset(rule.antecedents + rule.consequents), secret)
-    return list(first_about_items.values())
+    return list(first_about_items.values()), kept_out
 
 
 def _lowest_among(rules: list[Rule], path: Path) -> Thresholds:

@@ -14,11 +14,13 @@ from pathlib import Path
 
 from veilmine.hiding.secret import SensitiveRule
 from veilmine.io.names import join_names, name_key, tidy
+from veilmine.notebook import as_html
 from veilmine.phrasing import counted, percent
 from veilmine.rules.provenance import Provenance, require_items
 from veilmine.rules.reading import each_rule, is_large, read_provenance
 from veilmine.rules.result import BaseMiningResult
-from veilmine.rules.rule import SECRETS_HEADING, Rule, only_rules
+from veilmine.rules.rule import SECRETS_HEADING, Rule
+from veilmine.rules.sources import RulesSource, given_rules
 from veilmine.thresholds import Share, parse_confidence
 from veilmine_common.errors import InputError
 from veilmine_common.files import PathLike, check_output, read_input, staged
@@ -27,7 +29,7 @@ from veilmine_common.files import PathLike, check_output, read_input, staged
 _DIGEST_LINE = b"\n# As suggested: "
 _MOST_BYTES = 2**30
 # The filters that drop pairs for their items or their length, however strong they are.
-_NARROWING = re.compile(r"(item|left|right|without)=|min_length=(?![12]$)")
+_NARROWING = re.compile(r"(item|left|right|without|across_families)=|min_length=(?![12]$)")
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,16 @@ class Suggestion:
                 lines += [f"#   {evidence}, {rule.confidence:.1%}", tidy(str(rule))]
         return "\n".join(lines) + "\n"
 
+    def _repr_html_(self) -> str:
+        rows = (
+            (item, rule.antecedents[0], f"{rule.count:,} of {rule.antecedent_count:,}")
+            for item, rules in self.rules_by_item.items()
+            for rule in rules
+        )
+        found = counted(len(self.items), "sensitive item")
+        summary = f"{found}, at {percent(self.min_confidence)} confidence."
+        return as_html(summary, ("Sensitive item", "Predicted by", "Baskets"), rows)
+
     def _origin(self) -> list[str]:
         if not self.provenance:
             return []
@@ -96,10 +108,8 @@ class Suggestion:
             draft.write_bytes(_with_digest(text.encode()))
 
 
-def suggest(
-    rules: BaseMiningResult | PathLike | Iterable[Rule], *, min_confidence: Share = "75%"
-) -> Suggestion:
-    """Suggest what to hide, from a mining result, a RULES file or some rules."""
+def suggest(rules: RulesSource, *, min_confidence: Share = "75%") -> Suggestion:
+    """Suggest what to hide, from a mining result, a RULES file, a frame or some rules."""
     threshold = parse_confidence(min_confidence)
     inputs: tuple[Path, ...] = ()
     provenance = None
@@ -113,7 +123,7 @@ def suggest(
             _require_all_pairs(provenance, threshold, rules)
         inputs, rules = (Path(rules).absolute(),), _of_file(Path(rules))
     else:
-        rules = only_rules(rules)
+        rules = given_rules(rules)
 
     # a => b, c adds nothing: a => b and a => c are at least as confident, and hiding one hides it.
     pairs = [rule for rule in rules if len(rule.antecedents) == len(rule.consequents) == 1]
@@ -162,4 +172,4 @@ def _of_file(path: Path) -> Iterable[Rule]:
 
 
 def _confidence(rule: Rule) -> Fraction:
-    return Fraction(rule.count, rule.antecedent_count)
+    return Fraction(rule.count, rule.antecedent_count or 1)

@@ -2,7 +2,7 @@
 
 Start with `table`, which reads any file as columns of text. It goes through `content` (bytes),
 `opening` (the format: `text`, `workbook` or `columnar`) and `batches` (rows, in blocks), within
-`limits`. `table_writer` goes the other way, and `formulas` keeps its text from being run.
+`limits`. `table_writer` and `sheet` go the other way, and `formulas` keeps text from being run.
 
 `column` is the type that holds cells, and `arrow_text` and `blocks` make it fast. `names`,
 `numbers`, `dates` and `values` say what a cell means.

@@ -107,17 +107,15 @@ def from_numbers(numbers: NDArray[Any]) -> TextArray:
     return pc.cast(wrapped(numbers), pa.large_string())
 
 
-def from_floats(numbers: NDArray[np.float64], infinity: str) -> TextArray:
+def from_floats(numbers: NDArray[np.float64], infinity: str, missing: str = "") -> TextArray:
     """Each number as its shortest digits that read back exactly, and never as an integer."""
-    is_infinite = np.isinf(numbers)
     # From 1e10 up, Arrow writes an exponent.
-    is_special = is_infinite | ((numbers == np.floor(numbers)) & (np.abs(numbers) < 1e10))
+    is_special = ~np.isfinite(numbers) | ((numbers == np.floor(numbers)) & (np.abs(numbers) < 1e10))
     if not is_special.any():
         return from_numbers(numbers)
     special, choice = np.unique(numbers[is_special], return_inverse=True)
-    by_hand = from_strings(
-        [infinity if each == np.inf else repr(each) for each in special.tolist()]
-    )
+    words = {"inf": infinity, "nan": missing}
+    by_hand = from_strings([words.get(each, each) for each in map(repr, special.tolist())])
     positions = np.cumsum(~is_special) + (len(special) - 1)
     positions[is_special] = choice
     return picked(pa.concat_arrays([by_hand, from_numbers(numbers[~is_special])]), positions)

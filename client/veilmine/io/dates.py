@@ -31,6 +31,8 @@ _DAY = re.compile(
 )
 _ISO = re.compile(r"\d{4}-\d\d-\d\d")
 _DAY_AND_MONTH = re.compile(r"\s*(\d\d?)([/.-])(\d\d?)\2\d\d")
+_AFTER_DAY = re.compile(r"(?:,| at)$")
+_COMPACT_DAY = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)(?:T?\d{6}Z?)?")
 _OFFSET = re.compile(r"([+-])(\d\d?):?(\d\d)?")
 SERIAL = re.compile(r"[1-9]\d{4}(?:[.,]\d+)?")
 _SERIAL_ZERO = datetime(1899, 12, 30)
@@ -55,6 +57,18 @@ def parse_date_or_serial(text: str, order: str) -> datetime | None:
     if not SERIAL.fullmatch(text):
         return parse_date(text, order)
     return _SERIAL_ZERO + timedelta(seconds=round(float(text.replace(",", ".")) * 86400))
+
+
+def calendar_day(text: str, order: str) -> date | None:
+    """The day of a date as it is written, whatever its time and zone, since that is the shop's."""
+    written = _AFTER_DAY.sub("", TIME_AFTER_DAY.sub("", text.strip()))
+    if compact := _COMPACT_DAY.fullmatch(written):
+        written = "-".join(compact.groups())
+    if not (moment := parse_date_or_serial(written, order)):
+        return None
+    # As POSIX reads a year of two digits.
+    century = 0 if moment.year >= 100 else 1900 if moment.year >= 69 else 2000
+    return moment.date().replace(year=moment.year + century)
 
 
 @lru_cache(maxsize=2**12)

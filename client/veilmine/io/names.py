@@ -50,6 +50,12 @@ def did_you_mean(name: str, known: Sequence[str]) -> str:
     return f" Did you mean {' or '.join(quoted(spelling[key]) for key in closest)}?"
 
 
+def as_names(given: object) -> tuple[str, ...]:
+    """One name or several, as texts. None is no name."""
+    names = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    return tuple(str(each) for each in names if each is not None)
+
+
 def quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 

@@ -2,9 +2,7 @@
 
 import json
 import math
-import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +14,7 @@ from veilmine.io.column import Coder, Column
 from veilmine.io.formulas import csv_cell
 from veilmine_common.errors import InputError, LimitError
 from veilmine_common.files import PathLike, check_output, staged
+from veilmine_common.progress import OnProgress, ignore_progress
 
 TABLE_FORMATS = (".csv", ".jsonl", ".xlsx", ".parquet")
 
@@ -24,9 +23,6 @@ ColumnValues = Column | NDArray[Any] | Sequence[str] | Sequence[float | None]
 _TypedColumns = Mapping[str, Column | NDArray[Any]]
 
 _ROWS_AT_ONCE = 2**14
-
-_SHEET_ROWS_AT_ONCE = 2**12
-_WIDEST_SHEET_COLUMN = 50
 
 
 class DecimalColumn(Column):
@@ -90,7 +86,7 @@ def write_draft(draft: Path, form: str, columns: Mapping[str, ColumnValues]) -> 
         floats = {
             title: each.floats() for title, each in typed.items() if isinstance(each, DecimalColumn)
         }
-        write_workbook(draft, typed | floats, *lengths)
+        write_workbook(draft, typed | floats, lengths.pop())
     elif form == ".parquet":
         _write_parquet(draft, typed)
     else:
@@ -98,46 +94,20 @@ def write_draft(draft: Path, form: str, columns: Mapping[str, ColumnValues]) -> 
 
 
 def write_workbook(
-    path: Path, columns: Mapping[str, Column | NDArray[Any]], row_count: int
+    path: Path,
+    columns: Mapping[str, Column | NDArray[Any]],
+    row_count: int,
+    on_progress: OnProgress = ignore_progress,
 ) -> None:
     """Write an xlsx workbook of one sheet, in which every text is formatted as text."""
-    import xlsxwriter  # type: ignore[import-untyped]
+    from veilmine.io.sheet import write_sheet
 
     widths = [
         max(map(len, [title, *cells.texts])) if isinstance(cells, Column) else len(title)
         for title, cells in columns.items()
     ]
     refuse_if_too_large(row_count, widths)
-    # The rows wait in files, which belong beside the output and not in a shared temporary folder.
-    with tempfile.TemporaryDirectory(prefix=".veilmine-", dir=path.parent) as folder:
-        book = xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": folder})
-        # With the time of writing in it, the same table would give other bytes each time.
-        book.set_properties({"created": datetime(2000, 1, 1)})
-        sheet, bold = book.add_worksheet(), book.add_format({"bold": True})
-        # A cell that is edited stays text only if it is formatted as text.
-        as_text = book.add_format({"num_format": "@"})
-        for at, (title, width) in enumerate(zip(columns, widths, strict=True)):
-            sheet.set_column(at, at, min(max(width + 3, 10), _WIDEST_SHEET_COLUMN))
-            _write_text_cell(sheet, 0, at, title, bold)
-        sheet.freeze_panes(1, 0)
-        sheet.autofilter(0, 0, row_count, len(columns) - 1)
-        for start in range(0, row_count, _SHEET_ROWS_AT_ONCE):
-            rows = slice(start, start + _SHEET_ROWS_AT_ONCE)
-            block = [
-                cells.at(rows).cells() if isinstance(cells, Column) else cells[rows].tolist()
-                for cells in columns.values()
-            ]
-            for number, row in enumerate(zip(*block, strict=True), start + 1):
-                for at, value in enumerate(row):
-                    if isinstance(value, str) or math.isinf(value):
-                        if value:
-                            _write_text_cell(sheet, number, at, str(value), as_text)
-                    elif not math.isnan(value):
-                        sheet.write_number(number, at, value)
-        try:
-            book.close()
-        except xlsxwriter.exceptions.FileCreateError as error:
-            raise error.args[0] from None
+    write_sheet(path, columns, row_count, widths, on_progress)
 
 
 def refuse_if_too_large(row_count: int, widths: list[int]) -> None:
@@ -216,11 +186,3 @@ def _write_parquet(path: Path, columns: _TypedColumns) -> None:
     arrays = list(map(as_array, columns.values()))
     with path.open("wb") as file:
         parquet.write_table(pa.Table.from_arrays(arrays, list(columns)), file)
-
-
-def _write_text_cell(sheet: Any, row: int, column: int, text: str, style: Any) -> None:
-    # The library takes such a text for its own markup, and would copy it into the sheet unescaped.
-    if text.startswith("<r>") and text.endswith("</r>"):
-        sheet.write_rich_string(row, column, text[0], text[1], text[2:], style)
-    else:
-        sheet.write_string(row, column, text, style)

@@ -14,6 +14,7 @@ import numpy as np
 from veilmine.rules.filters import RuleFilter
 from veilmine.sales.baskets import Baskets
 from veilmine.sales.money import PARTS_OF_A_UNIT, whole_parts
+from veilmine.sales.non_products import NonProducts
 from veilmine.settings import settings_folder
 from veilmine_common.errors import InputError
 from veilmine_common.files import staged, sync_folder
@@ -112,6 +113,10 @@ class JobRecord:
                 "notes": baskets.notes,
                 "paths": paths,
                 "is_grouped": baskets.is_grouped,
+                "families": baskets.families,
+                "products": sorted(baskets.non_products.spared),
+                "non_products": sorted(baskets.non_products.added),
+                "all_products": baskets.non_products.spares_all,
             }
         )
         with staged(record.path, private=True) as draft, draft.open("wb") as file:
@@ -153,6 +158,12 @@ class JobRecord:
                 tuple(map(Path, texts["paths"])),
                 money=whole_parts(amounts * PARTS_OF_A_UNIT) if len(amounts) else None,
                 is_grouped=texts["is_grouped"],
+                families=tuple(texts.get("families") or ()) or None,
+                non_products=NonProducts().amended(
+                    texts.get("products", ()),
+                    texts.get("non_products", ()),
+                    texts.get("all_products", False),
+                ),
             )
             return baskets, arrays["item_of_symbol"]
 

@@ -23,11 +23,13 @@ from veilmine.protocol.exchange import Answer
 from veilmine.protocol.lattice import Lattice
 from veilmine.protocol.verification import parse_verify
 from veilmine.rules.filters import RuleFilter
+from veilmine.rules.ranking import check_sort
 from veilmine.rules.result import BaseMiningResult
 from veilmine.rules.revenue import ItemsetRevenue
 from veilmine.rules.tables import ItemsetTable
 from veilmine.sales.baskets import Baskets
-from veilmine.sales.categories import Categories, by_category
+from veilmine.sales.categories import Categories, grouped_if_asked
+from veilmine.sales.details import Day, Where
 from veilmine.sales.reader import SalesSource, as_baskets, with_options
 from veilmine.thresholds import (
     USUAL_CONFIDENCE,
@@ -64,6 +66,16 @@ class ReadingOptions(TypedDict, total=False):
     fill_down: bool
     counts: bool | None
     shared_ids: str | None
+    where: Where | None
+    since: Day | None
+    until: Day | None
+    date_column: str | None
+    date_order: str | None
+    code_column: str | None
+    family_column: str | None
+    products: str | Iterable[str]
+    non_products: str | Iterable[str]
+    all_products: bool
 
 
 class MiningOptions(ReadingOptions, total=False):
@@ -78,6 +90,7 @@ class MiningOptions(ReadingOptions, total=False):
     top_k: int | None
     categories: Categories | None
     filter: RuleFilter | None
+    sort: str
     privacy: str | None
     algorithm: str
     engine: str
@@ -96,6 +109,7 @@ class PreparedJob:
     asked: Task
     sent: Task
     filter: RuleFilter
+    sort: str = "evidence"
 
     def conclude(self, answer: Answer, inputs: tuple[Path, ...]) -> BaseMiningResult:
         """The result, with what the provider left undone: revenue, selection and filters."""
@@ -108,7 +122,7 @@ class PreparedJob:
         if len(itemsets) == asked.top:
             min_count = int(itemsets.counts.min())
             rules = rules.down_to(min_count)
-        return BaseMiningResult(
+        result = BaseMiningResult(
             itemsets=itemsets,
             rules=rules,
             baskets=len(baskets),
@@ -121,7 +135,8 @@ class PreparedJob:
             sales=baskets,
             mined=rules,
             inputs=inputs,
-        ).filter(self.filter)
+        )
+        return result.filter(self.filter).sorted(self.sort)
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,6 +155,7 @@ class MiningRequest:
     is_remote: bool
     privacy: str
     verify: str
+    sort: str = "evidence"
 
     @classmethod
     def parse(cls, source: SalesSource, remote: Invite | None, options: MiningOptions) -> Self:
@@ -172,16 +188,16 @@ class MiningRequest:
             is_remote=remote is not None,
             privacy=privacy,
             verify=parse_verify(options.get("verify", "auto")),
+            sort=check_sort(options.get("sort", "evidence"), asked.min_confidence is not None),
         )
 
     def resolve(self, on_progress: OnProgress) -> PreparedJob:
         """Step 1: read the baskets, and settle the thresholds for them."""
         on_progress(Stage.READING, 0, 0)
-        baskets = as_baskets(self.source)
-        if self.categories is not None or baskets.categories is not None:
-            baskets = by_category(baskets, self.categories)
+        baskets = grouped_if_asked(as_baskets(self.source), self.categories)
         # A misspelt name must not cost a job.
         self.filter.marked(baskets.items)
+        check_sort(self.sort, has_prices=baskets.money is not None)
         support, asked, sent = self.support, self.asked, self.sent
         if support is None:
             given = None if self.has_auto_confidence else asked.min_confidence, asked.max_length
@@ -194,7 +210,7 @@ class MiningRequest:
             )
         least = max(support.count_for_miners(len(baskets)), _least_for_top(baskets, sent))
         asked = replace(asked, min_count=support.min_count(len(baskets)))
-        return PreparedJob(baskets, asked, replace(sent, min_count=least), self.filter)
+        return PreparedJob(baskets, asked, replace(sent, min_count=least), self.filter, self.sort)
 
 
 def select(found: ItemsetTable, asked: Task, done: Task) -> tuple[ItemsetTable, tuple[str, ...]]:

@@ -6,24 +6,23 @@ often as chance would have it, times the lift of i and j. Every symbol starts wi
 guesses by count. The evidence of the pairs is then turned up step by step.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 from scipy.sparse import csr_array
 
 from veilmine.io.names import name_key
-from veilmine.rules.ordering import lengths_of, order_itemsets, order_rules
+from veilmine.rules.native import mine_here
 from veilmine.sales.baskets import Baskets
 from veilmine.sales.reader import SalesSource, as_baskets, with_options
 from veilmine.thresholds import Share, Support, parse_confidence, parse_max_length
 from veilmine_common.errors import InputError
 from veilmine_common.miners.database import Database
 from veilmine_common.miners.kernel import announcing_compilation
-from veilmine_common.miners.native import find_itemsets
-from veilmine_common.miners.rules import derive_rules
 from veilmine_common.patterns import WHOLE, Task
 from veilmine_common.progress import OnProgress, Stage, ignore_progress
 from veilmine_common.ragged import Floats, Ints, Ragged
@@ -38,7 +37,15 @@ _PRIOR_BASKETS = 3.0
 _DRIFT = 0.03
 # It ends well under 1, as the background is noisy too and each pair is counted from both ends.
 _PAIR_WEIGHTS = np.geomspace(0.02, 0.4, 80)
-_BALANCING_ROUNDS = 40
+_FIRST_ROUNDS, _LATER_ROUNDS = 40, 8
+_UNLIKELY = 1e-4
+# The product of two such odds is still a normal float, and smaller ones are slow.
+_LEAST_LOG_ODDS = -40
+_COMMONEST_TRIED = (6, 8, 10, 12, 15, 18, 22, 27, 33, 40)
+_DENSE_SHARE = 0.1
+
+# Half the bytes take half the time.
+_Singles = NDArray[np.float32]
 
 
 @dataclass(frozen=True)
@@ -112,11 +119,12 @@ def audit(
     else:
         upload, known = baskets, as_baskets(background)
 
-    task = Task(support.count_for_miners(len(baskets)), max_length=length)
+    task = Task(support.count_for_miners(len(baskets)), confidence, length)
     with announcing_compilation(progress):
         database = Database.of_baskets(baskets.contents, len(baskets.items), task.min_count)
     commonest_first = database.labels[::-1]
-    top_rules = _top_rules(baskets, database, task, confidence, progress)
+    del database
+    top_rules = _top_rules(baskets, task, progress)
 
     # Items with equal counts can only be guessed among, so each is right once in that many.
     counts = baskets.item_counts()
@@ -173,31 +181,42 @@ def random_halves(baskets: Baskets, chance: np.random.Generator) -> tuple[Basket
     return first, second
 
 
-def _top_rules(
-    baskets: Baskets, database: Database, task: Task, confidence: Fraction, on_progress: OnProgress
-) -> list[Ints]:
-    """The items of each of the most confident rules."""
-    with announcing_compilation(on_progress):
-        tree = find_itemsets(database, task, on_progress)
-        parts = derive_rules(tree, confidence, on_progress)
-    itemsets, position_of_row = order_itemsets(
-        tree, lengths_of(tree), database.labels, baskets.items
-    )
-    rules = order_rules(itemsets, position_of_row[parts], len(baskets))
-    return [itemsets.members[whole] for whole in rules.parts[:_TOP_RULES, WHOLE]]
+def _top_rules(baskets: Baskets, task: Task, on_progress: OnProgress) -> list[Ints]:
+    """The items of each of the most confident rules.
+
+    Rules that never fail come first, the commonest ahead. So if a few very common items make enough
+    of those, a lower count adds nothing, and in dense data it would pass every limit.
+    """
+    counts = np.sort(baskets.item_counts())[::-1]
+    higher = {int(counts[size - 1]) for size in _COMMONEST_TRIED if size <= len(counts)}
+    for count in sorted(higher, reverse=True):
+        if count > max(task.min_count, _DENSE_SHARE * len(baskets)):
+            certain = replace(task, min_count=count, min_confidence=Fraction(1))
+            if len(rules := mine_here(baskets, certain, on_progress)) >= _TOP_RULES:
+                break
+    else:
+        rules = mine_here(baskets, task, on_progress)
+    return [rules.itemsets.members[whole] for whole in rules.parts[:_TOP_RULES, WHOLE]]
 
 
 def _match(upload: PairCounts, background: PairCounts, on_progress: OnProgress) -> Ints:
     """For each symbol, its likeliest position among the background's items, or -1."""
-    by_count = _count_scores(upload, background)
-    lift = _smoothed_lift(background)
-    log_lift, by_chance = np.log(lift), upload.pairs_by_chance()
-    belief = _balanced(by_count)
-    for step, weight in enumerate(_PAIR_WEIGHTS):
+    by_count = _count_scores(upload, background).astype(np.float32)
+    lift = _smoothed_lift(background).astype(np.float32)
+    pairs, counts = upload.pair_counts.astype(np.float32), upload.counts.astype(np.float32)
+    log_lift, shares = np.log(lift), counts[:, None] / upload.baskets
+    belief, discount = _balanced(by_count, np.ones(len(lift), dtype=np.float32), _FIRST_ROUNDS)
+    for step, weight in enumerate(_PAIR_WEIGHTS.tolist()):
         on_progress(Stage.AUDITING, step, len(_PAIR_WEIGHTS))
+        # Soon each symbol has only a few guesses that matter.
+        likely = np.where(belief > _UNLIKELY, belief, 0)
+        guesses = csr_array(likely) if 30 * np.count_nonzero(likely) < likely.size else likely
+        lifts = guesses @ lift
         # The Poisson log-likelihood of a symbol's pairs, given what the others are believed to be.
-        by_pairs = upload.pair_counts @ belief @ log_lift - by_chance @ belief @ lift
-        belief = (belief + _balanced(by_count + weight * by_pairs)) / 2
+        expected = shares * (counts @ lifts - counts[:, None] * lifts)
+        by_pairs = pairs @ (guesses @ log_lift) - expected
+        update, discount = _balanced(by_count + weight * by_pairs, discount, _LATER_ROUNDS)
+        belief = (belief + update) / 2
     symbols, items = linear_sum_assignment(belief, maximize=True)
     guesses = np.full(len(upload.counts), -1)
     guesses[symbols] = items
@@ -230,12 +249,13 @@ def _smoothed_lift(sales: PairCounts) -> Floats:
     return lift
 
 
-def _balanced(scores: Floats) -> Floats:
-    """Chances from scores, such that each symbol is one item and each item at most one symbol."""
-    odds = np.exp(np.maximum(scores - scores.max(axis=1, keepdims=True), -200))
-    discount = np.ones(odds.shape[1])
-    for _ in range(_BALANCING_ROUNDS):
+def _balanced(scores: _Singles, discount: _Singles, rounds: int) -> tuple[_Singles, _Singles]:
+    """Chances from scores, such that each symbol is one item and each item at most one symbol.
+
+    It starts from each item's `discount`, and returns that too, as the next scores need a like one.
+    """
+    odds = np.exp(np.maximum(scores - scores.max(axis=1, keepdims=True), _LEAST_LOG_ODDS))
+    for _ in range(rounds):
         demand = (1 / (odds @ discount)) @ odds
-        discount = np.minimum(1, 1 / demand)
-    chances: Floats = odds * discount / (odds @ discount)[:, None]
-    return chances
+        discount = np.clip(1 / demand, np.exp(np.float32(_LEAST_LOG_ODDS)), 1)
+    return odds * discount / (odds @ discount)[:, None], discount

@@ -3,6 +3,7 @@
 import numpy as np
 
 from veilmine.io.blocks import in_threads
+from veilmine.rules.tables import by_length
 from veilmine_common.miners.kernel import inner_kernel, kernel, popcount, unsigned
 from veilmine_common.ragged import Ints, Ragged, Words
 
@@ -38,6 +39,14 @@ def count_itemsets(contents: Ragged, item_count: int, itemsets: Ints) -> Ints:
     for counts in in_threads(of_block, list(range(0, len(contents), step)) if used else []):
         totals += counts
     return totals
+
+
+def count_members(contents: Ragged, item_count: int, members: Ragged) -> Ints:
+    """`count_itemsets` for itemsets of any lengths."""
+    counts = np.zeros(len(members), dtype=np.int64)
+    for rows, itemsets in by_length(members, np.arange(len(members))):
+        counts[rows] = count_itemsets(contents, item_count, itemsets)
+    return counts
 
 
 @kernel

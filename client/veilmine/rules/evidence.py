@@ -31,6 +31,10 @@ class Contingency(NamedTuple):
     def is_positive(self) -> Mask:
         return self.both * self.total > self.one * self.other
 
+    def negated(self) -> "Contingency":
+        """The tables of the one thing with the lack of the other."""
+        return self._replace(both=self.one - self.both, other=self.total - self.other)
+
     def where(self, kept: Mask) -> "Contingency":
         return Contingency(*(counts[kept] for counts in self))
 

@@ -11,6 +11,7 @@ import numpy as np
 from veilmine.io.names import Names, did_you_mean, name_key, quoted
 from veilmine.io.values import plain_text
 from veilmine.rules.evidence import LEFT, log_p_values
+from veilmine.rules.families import across_families
 from veilmine.rules.tables import ItemsetTable, RuleTable, by_length
 from veilmine.thresholds import Share, parse_alpha, parse_count, parse_lift
 from veilmine_common.errors import InputError
@@ -44,6 +45,8 @@ class RuleFilter:
     significant: bool = False
     alpha: Share | None = None
     correction: str | None = None
+    # No item on the left is of the family of one on the right.
+    across_families: bool = False
 
     def __post_init__(self) -> None:
         for field in _PART_OF_FIELD:
@@ -65,6 +68,11 @@ class RuleFilter:
     def __bool__(self) -> bool:
         return self != RuleFilter()
 
+    @property
+    def sought(self) -> tuple[str, ...]:
+        """The items that were asked after, which are ranked even if they are no products."""
+        return (*self.item, *self.left, *self.right)
+
     def marked(self, names: Sequence[str]) -> dict[str, Mask]:
         """The items that each condition names. A name that is no item is an error."""
         wanted = {field: getattr(self, field) for field in _PART_OF_FIELD if getattr(self, field)}
@@ -81,7 +89,7 @@ class RuleFilter:
     def check_for_itemsets(self) -> None:
         """Refuse the conditions that only a rule can meet."""
         about_sides = self.left or self.right or self.min_lift is not None
-        if about_sides or self.non_redundant or self.significant:
+        if about_sides or self.across_families or self.non_redundant or self.significant:
             raise InputError(
                 "No rules were asked for, so only `item=`, `without=` and `min_length=` can filter."
             )
@@ -95,8 +103,13 @@ class RuleFilter:
             kept &= (itemsets.holding(marks) > 0) != (field == "without")
         return itemsets.where(kept)
 
-    def apply(self, rules: RuleTable, mined: RuleTable) -> tuple[RuleTable, list[tuple[str, int]]]:
-        """The rules that remain, and for each condition the number that it left out."""
+    def apply(
+        self, rules: RuleTable, mined: RuleTable, families: Sequence[str | None] | None = None
+    ) -> tuple[RuleTable, list[tuple[str, int]]]:
+        """The rules that remain, and for each condition the number that it left out.
+
+        `families` has each item's, if the sales say.
+        """
         left_out = []
 
         def keep(kept: Mask, why: str) -> RuleTable:
@@ -118,6 +131,9 @@ class RuleFilter:
         if self.min_lift is not None:
             least = Fraction(self.min_lift)
             rules = keep(_reaches_lift(rules, least), f"with a lift under {float(least):g}")
+        if self.across_families:
+            how = "" if families else ", going by names"
+            rules = keep(across_families(rules, families), f"within one family{how}")
         if self.non_redundant:
             rules = keep(~redundant(rules), "that a shorter rule beats")
         if self.significant:

@@ -1,6 +1,8 @@
 """Columns of results, as pandas, polars or Arrow holds them. Each library loads on use."""
 
 import importlib
+import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -42,19 +44,52 @@ class NameLists:
 ResultColumns = dict[str, NameLists | Column | NDArray[Any]]
 
 
+class Tabular(ABC):
+    """A result that is one table."""
+
+    @abstractmethod
+    def columns(self, rows: slice = slice(None)) -> ResultColumns:
+        """These rows, as the writers and the converters take them."""
+
+    def to_pandas(self) -> Any:
+        """The whole table, with any sides of rules as frozensets."""
+        return as_pandas(self.columns())
+
+    def to_polars(self) -> Any:
+        """The whole table, with any sides of rules as lists."""
+        return as_polars(self.columns())
+
+    def to_dicts(self, limit: int | None = None) -> list[dict[str, Any]]:
+        """The first rows, or all, as plain data."""
+        return as_dicts(self.columns(slice(limit)))
+
+
+def as_dicts(columns: ResultColumns) -> list[dict[str, Any]]:
+    """The rows as JSON can hold them. A number that is infinite or undefined is None."""
+
+    def plain(cells: NameLists | Column | NDArray[Any]) -> list[Any]:
+        if isinstance(cells, NameLists):
+            return list(map(list, cells.tuples()))
+        if isinstance(cells, Column):
+            return cells.cells()
+        return [each if math.isfinite(each) else None for each in cells.tolist()]
+
+    rows = zip(*map(plain, columns.values()), strict=True)
+    return [dict(zip(columns, row, strict=True)) for row in rows]
+
+
 def as_pandas(columns: ResultColumns) -> Any:
     import pandas as pd
 
-    def frozensets(lists: NameLists) -> NDArray[Any]:
-        codes, sets = lists.coded(frozenset)
-        return np.fromiter(sets, object, len(sets))[codes]
+    def array(cells: NameLists | Column | NDArray[Any]) -> NDArray[Any]:
+        if isinstance(cells, np.ndarray):
+            return cells
+        codes, values = (
+            cells.coded(frozenset) if isinstance(cells, NameLists) else (cells.codes, cells.texts)
+        )
+        return np.fromiter(values, object, len(values))[codes]
 
-    return pd.DataFrame(
-        {
-            title: frozensets(cells) if isinstance(cells, NameLists) else cells
-            for title, cells in columns.items()
-        }
-    )
+    return pd.DataFrame({title: array(cells) for title, cells in columns.items()})
 
 
 def as_polars(columns: ResultColumns) -> Any:

@@ -11,6 +11,7 @@ import numpy as np
 from veilmine.io import arrow_text
 from veilmine.io.names import quoted
 from veilmine.rules.provenance import FIELDS
+from veilmine.rules.rule import ratio
 from veilmine.rules.tables import RuleTable
 from veilmine_common.errors import InputError
 from veilmine_common.patterns import ANTECEDENT, CONSEQUENT
@@ -94,7 +95,7 @@ def write_pmml(
         ),
         baskets=rules.baskets,
         support=int(both.min(initial=rules.baskets)) / rules.baskets,
-        confidence=float((both / left).min(initial=1)),
+        confidence=float(ratio(both, left, 0).min(initial=1)),
         items=len(items),
         itemsets=len(sides),
         rules=len(rules),
@@ -158,7 +159,9 @@ def _itemsets(rules: RuleTable, rows: Ints) -> memoryview:
 
 
 def _rules(rules: RuleTable, revenue: Floats | None) -> memoryview:
-    measures, text = rules.measures(), arrow_text.from_numbers
+    # PMML has no way to say that a recounted rule's measure is undefined.
+    measures = {name: np.nan_to_num(each) for name, each in rules.measures().items()}
+    text = arrow_text.from_numbers
     attributes: dict[str, Ints | Floats] = {
         "antecedent": rules.parts[:, ANTECEDENT],
         "consequent": rules.parts[:, CONSEQUENT],

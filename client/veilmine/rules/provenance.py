@@ -12,6 +12,8 @@ from veilmine.rules.filters import RuleFilter
 from veilmine_common.errors import InputError
 
 FIELDS = ("min_count", "min_confidence", "mined_by", "filters")
+# In place of the filters, where the rules were chosen in other baskets than they are counted in.
+RECOUNTED = "recounted=True"
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,11 @@ class Provenance:
         return cls(min_count, float(min_confidence or 0), is_by_category, tuple(conditions))
 
     @classmethod
+    def of_recount(cls, is_by_category: bool) -> Self:
+        """That of rules which were counted again, and so need reach no threshold."""
+        return cls(0, 0.0, is_by_category, (RECOUNTED,))
+
+    @classmethod
     def from_cells(cls, cells: Mapping[str, Any]) -> Self:
         """Parse a row's fields. Raises a ValueError or a KeyError if they are broken."""
         if cells["mined_by"] not in ("item", "category"):
@@ -54,7 +61,15 @@ class Provenance:
 
 
 def require_items(provenance: Provenance | None, source: object) -> None:
-    """Refuse rules on categories, since one may bear an item's name and be taken for it."""
+    """Refuse rules that are no basis for hiding.
+
+    A category may bear an item's name and be taken for it, and a recount lacks any new rule.
+    """
+    if provenance and RECOUNTED in provenance.filters:
+        raise InputError(
+            f"{source} holds other sales' rules, counted again, so secrets would be missed. "
+            "Mine these sales themselves."
+        )
     if provenance and provenance.is_by_category:
         raise InputError(
             f"{source} was mined by category, and hiding works on items. "

@@ -93,7 +93,8 @@ def rule_of(record: Any, split: Callable[[str], tuple[str, ...]] | None = None) 
     sides = record["antecedents"], record["consequents"]
     left, right = map(split if split and isinstance(sides[0], str) else names_in, sides)
     count, on_left, on_right, baskets = (_whole(record[each]) for each in COUNT_COLUMNS)
-    if not 1 <= count <= min(on_left, on_right) <= on_left + on_right - count <= baskets:
+    either = on_left + on_right - count
+    if not (0 <= count <= min(on_left, on_right) <= either <= baskets and baskets):
         raise ValueError
     return Rule(left, right, count, on_left, on_right, baskets, _money(record.get("revenue")))
 
@@ -117,7 +118,7 @@ def _whole(value: Any) -> int:
 def _money(value: Any, usual_mark: str = ".") -> float | None:
     """A revenue, which a spreadsheet may have formatted. None if unreadable: the rule stands."""
     try:
-        return float(value)
+        return None if math.isnan(amount := float(value)) else amount
     except (TypeError, ValueError):
         amount = value_of(value, usual_mark) if isinstance(value, str) else math.nan
         return None if math.isnan(amount) else amount

@@ -1,5 +1,6 @@
 """`recommend`: what to offer with a cart."""
 
+import difflib
 import math
 import os
 from collections.abc import Iterable, Iterator
@@ -8,19 +9,24 @@ from pathlib import Path
 
 import numpy as np
 
-from veilmine.io.names import did_you_mean, name_key, quoted
+from veilmine.io.names import Names, did_you_mean, name_key, quoted
 from veilmine.io.values import plain_text
+from veilmine.notebook import as_html
+from veilmine.phrasing import counted
 from veilmine.rules.reading import each_rule, is_large
 from veilmine.rules.result import BaseMiningResult
-from veilmine.rules.rule import Rule, only_rules
+from veilmine.rules.rule import Rule
+from veilmine.rules.sources import RulesSource, given_rules
 from veilmine.rules.tables import RuleTable
+from veilmine.sales.non_products import NonProducts
 from veilmine.thresholds import parse_count
 from veilmine_common.errors import InputError
-from veilmine_common.files import PathLike
 from veilmine_common.patterns import ANTECEDENT, WHOLE
 
 # Standard deviations in a two-sided 95% interval.
 _Z = 1.96
+# Names that are at least this alike may be one, as Sugar and Suger are.
+_ALIKE = 0.8
 
 
 @dataclass(frozen=True)
@@ -35,8 +41,21 @@ class Recommendation:
 class Recommendations(list[Recommendation]):
     """A list of offers, the best first, with notes."""
 
-    # On the cart's names that the rules do not know.
+    # On the cart's names that no rule has, and on what was not offered.
     notes: tuple[str, ...] = ()
+
+    def _repr_html_(self) -> str:
+        rows = (
+            (
+                each.item,
+                " + ".join(each.rule.antecedents),
+                f"{each.rule.count:,} of {each.rule.antecedent_count:,}",
+                *(f"{each.rule.confidence:.1%}", f"{each.rule.lift:,.2f}"),
+            )
+            for each in self
+        )
+        header = ("Offer", "Because of", "Baskets", "Confidence", "Lift")
+        return as_html(f"{counted(len(self), 'offer')}.", header, rows, self.notes)
 
 
 class _InCart(dict[str, bool]):
@@ -50,12 +69,19 @@ class _InCart(dict[str, bool]):
 
 
 def recommend(
-    rules: BaseMiningResult | PathLike | Iterable[Rule], cart: str | Iterable[str], *, top: int = 5
+    rules: RulesSource,
+    cart: str | Iterable[str],
+    *,
+    top: int = 5,
+    products: Names = (),
+    non_products: Names = (),
+    all_products: bool = False,
 ) -> Recommendations:
-    """The items that this cart makes likelier than usual, each once and none from the cart.
+    """The products that this cart makes likelier than usual, each once and none from the cart.
 
     They are ordered by the confidence that their rule has at least, so that 90 of 100 baskets
-    beats 3 of 3. `rules` is a mining result, a RULES file or some rules.
+    beats 3 of 3. `rules` is a mining result, a RULES file, a frame of rules or a list of them.
+    The last three keywords are those of `read_baskets`.
     """
     limit = parse_count(top, "`top=`")
     if not isinstance(cart, Iterable):
@@ -72,25 +98,57 @@ def recommend(
             for item in rule.consequents:
                 best[item] = min(best.get(item, rule), rule, key=_rank)
     items = sorted(best, key=lambda item: (_rank(best[item]), name_key(item)))
-    found = Recommendations(Recommendation(item, best[item]) for item in items[:limit])
-    known = {name_key(name) for name, is_there in in_cart.items() if is_there}
-    found.notes = tuple(
-        f"No rule has {quoted(name)}.{_hint(name, list(in_cart))}"
-        for key, name in name_of_key.items()
-        if key not in known
+    excluded = rules.sales.non_products if isinstance(rules, BaseMiningResult) else NonProducts()
+    excluded = excluded.amended(products, non_products, all_products)
+    offered = [item for item in items if item not in excluded][:limit]
+    found = Recommendations(Recommendation(item, best[item]) for item in offered)
+    passed = items[: items.index(offered[-1])] if len(offered) == limit else items
+    found.notes = (
+        *_on_names_in_no_rule(rules, name_of_key, in_cart),
+        *excluded.notes((item for item in passed if item in excluded), "the offers"),
     )
     return found
 
 
-def _hint(name: str, known: list[str]) -> str:
-    if name_key(name.partition(",")[0]) in map(name_key, known):
-        return " If that is several items, give each by itself, with no comma."
-    return did_you_mean(name, known)
+def _on_names_in_no_rule(
+    rules: RulesSource, name_of_key: dict[str, str], in_cart: _InCart
+) -> Iterator[str]:
+    """A note for each. Only a result knows all that was sold, and so can tell a typo."""
+    table = rules.rules if isinstance(rules, BaseMiningResult) else rules
+    names = list(in_cart)
+    in_rules = {name_key(name) for name, is_there in in_cart.items() if is_there}
+    sold = in_rules if isinstance(table, RuleTable) else set()
+    if isinstance(table, RuleTable):
+        is_used = np.zeros(len(table.itemsets), dtype=np.bool_)
+        is_used[table.parts[:, WHOLE]] = True
+        items = np.unique(table.itemsets.where(is_used).members.values).tolist()
+        in_rules = {name_key(table.itemsets.names[item]) for item in items}
+    for key, name in name_of_key.items():
+        if key in in_rules:
+            continue
+        if key in sold:
+            yield f"{quoted(name)} sells, but is in no rule. `veilmine together` has offers for it."
+        elif name_key(name.partition(",")[0]) in map(name_key, names):
+            advice = "If that is several items, give each by itself, with no comma."
+            yield f"No rule has {quoted(name)}. {advice}"
+        elif isinstance(table, RuleTable):
+            yield f"No rule has {quoted(name)}.{did_you_mean(name, names)}"
+        else:
+            yield (
+                f"No rule has {quoted(name)}. Most products sell too seldom for one, and "
+                f"`veilmine together` has offers for those.{_nearest(key, names)}"
+            )
 
 
-def _applying(
-    rules: BaseMiningResult | PathLike | Iterable[Rule], in_cart: _InCart
-) -> Iterator[Rule]:
+def _nearest(key: str, names: list[str]) -> str:
+    """A sentence on the name that is most like this one, if any is."""
+    name_of_key = {name_key(name): name for name in names}
+    near = difflib.get_close_matches(key, name_of_key, n=1, cutoff=_ALIKE)
+    near = near or sorted((each for each in name_of_key if key in each), key=len)
+    return f" The nearest name with a rule is {quoted(name_of_key[near[0]])}." if near else ""
+
+
+def _applying(rules: RulesSource, in_cart: _InCart) -> Iterator[Rule]:
     """The rules with all of their left side in the cart, and none of their right."""
     if isinstance(rules, BaseMiningResult):
         rules = rules.rules
@@ -105,7 +163,7 @@ def _applying(
         )
         return
     is_in_cart = in_cart.__getitem__
-    for rule in only_rules(rules):
+    for rule in given_rules(rules):
         on_right = sum(map(is_in_cart, rule.consequents))
         if sum(map(is_in_cart, rule.antecedents)) == len(rule.antecedents) and not on_right:
             yield rule

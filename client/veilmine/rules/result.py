@@ -2,27 +2,32 @@
 
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
 from veilmine.io.names import quoted
+from veilmine.notebook import ROWS_SHOWN
 from veilmine.parameters import parameters
 from veilmine.phrasing import counted, percent
-from veilmine.rules import evidence
+from veilmine.rules import evidence, ranking
 from veilmine.rules.filters import RuleFilter, with_any
-from veilmine.rules.findings import Finding, findings_of
+from veilmine.rules.findings import Finding, findings_of, judged
+from veilmine.rules.ordering import order_rules
 from veilmine.rules.provenance import Provenance
 from veilmine.rules.tables import ItemsetTable, RuleTable, by_length
 from veilmine.sales.baskets import Baskets
+from veilmine.sales.non_products import NonProducts
 from veilmine.thresholds import parse_count
 from veilmine_common.ckks.parameters import Shape
-from veilmine_common.patterns import Task
+from veilmine_common.patterns import WHOLE, Task
 from veilmine_common.ragged import Ragged, tally
 
 # Advice on an item aims at rules with this many of the items that it sells with.
 _COMPANIONS = 3
+_RANKING = "the ranking"
 
 
 @dataclass(frozen=True)
@@ -75,6 +80,11 @@ class BaseMiningResult:
     # The sales file and the invite, which `save` must not overwrite.
     inputs: tuple[Path, ...] = field(default=(), repr=False)
     filters: tuple[RuleFilter, ...] = field(default=(), repr=False)
+    # One of `ranking.SORTS`. With money, `rules` are in that order too.
+    sort: str = "evidence"
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "rules", replace(self.rules, judge=partial(judged, self.mined)))
 
     def filter(self, given: RuleFilter | None = None, /, **conditions: Any) -> Self:
         """A result with only some of the rules. The keywords are those of `RuleFilter`.
@@ -83,27 +93,64 @@ class BaseMiningResult:
         """
         wanted = replace(given or RuleFilter(), **conditions)
         if not wanted:
-            return self
+            return self._with_ranking_note()
         itemsets, rules = self.itemsets, self.rules
         if self.min_confidence is None:
             itemsets = wanted.among_itemsets(itemsets)
             left = counted(len(self.itemsets) - len(itemsets), "itemset")
             note = f"Left out {left} by the filters."
         else:
-            rules, left_out = wanted.apply(rules, self.mined)
+            rules, left_out = wanted.apply(rules, self.mined, self.sales.families)
             reasons = (f"{counted(count, 'rule')} {why}" for why, count in left_out if count)
             note = f"Left out {', '.join(reasons) or 'no rule by the filters'}."
         notes, filters = (*self.notes, note), (*self.filters, wanted)
-        return replace(self, itemsets=itemsets, rules=rules, notes=notes, filters=filters)
+        kept = replace(self, itemsets=itemsets, rules=rules, notes=notes, filters=filters)
+        return kept._with_ranking_note()
+
+    def sorted(self, by: str) -> Self:
+        """A result that ranks by "evidence", "revenue" or "opportunity".
+
+        Money also orders its rules, and so its files, with those of non-products last.
+        """
+        has_rules, has_prices = self.min_confidence is not None, self.sales.money is not None
+        if ranking.check_sort(by, has_rules, has_prices) == self.sort:
+            return self
+        rules = self.rules
+        rules = replace(rules, parts=order_rules(rules.itemsets, rules.parts, rules.baskets).parts)
+        if by != "evidence":
+            is_ranked, _ = ranking.between_products(rules, self._non_products())
+            rules = rules.at(np.lexsort((-ranking.money_of(rules, by), ~is_ranked)))
+        return replace(self, rules=rules, sort=by)
+
+    def ranked(self, limit: int = 10, *, varied: bool = True) -> RuleTable:
+        """The first rules between products by this result's `sort`. See `strongest` on `varied`."""
+        if self.sort == "evidence":
+            return self.strongest(limit, varied=varied)
+        rules, limit = self.between_products(), parse_count(limit, "limit")
+        rules = rules.at(np.argsort(-ranking.money_of(rules, self.sort), kind="stable"))
+        wholes = rules.parts[:, WHOLE]
+        return rules.at(ranking.first_about_their_items(wholes, limit) if varied else slice(limit))
+
+    def between_products(self) -> RuleTable:
+        """The rules that can be ranked: none with postage or the like, unless a filter seeks it."""
+        return self.rules.at(ranking.between_products(self.rules, self._non_products())[0])
 
     def strongest(self, limit: int = 10, *, varied: bool = True) -> RuleTable:
         """The best-founded rules. If `varied`, b => a does not follow a => b while others wait."""
-        limit = parse_count(limit, "limit")
-        return self.rules.at(evidence.strongest(self.rules, limit, varied=varied))
+        rules, limit = self.between_products(), parse_count(limit, "limit")
+        return rules.at(evidence.strongest(rules, limit, varied=varied))
 
     def findings(self, limit: int = 10) -> list[Finding]:
-        """The strongest rules, in plain words."""
-        return findings_of(self.strongest(limit), self.mined)
+        """The first rules of `ranked`, in plain words."""
+        return findings_of(self.ranked(limit), self.mined, self.sort == "opportunity")
+
+    def to_pandas(self) -> Any:
+        """All the rules as a frame, with their counts, evidence and money."""
+        return self.rules.to_pandas(counts=True)
+
+    def to_polars(self) -> Any:
+        """A frame with the columns of `to_pandas`, but with lists of names."""
+        return self.rules.to_polars(counts=True)
 
     def summary(self) -> str:
         """A sentence on what was found, and at which thresholds."""
@@ -125,7 +172,25 @@ class BaseMiningResult:
     def advice(self) -> str:
         """What to try if nothing was found, and otherwise nothing."""
         has_found = self.itemsets if self.min_confidence is None else self.rules
+        if self.rules and not self.between_products():
+            return "Every rule has an item that is no product. Try lower thresholds."
         return "" if has_found else _what_to_try(self)
+
+    def _non_products(self) -> NonProducts:
+        return self.sales.non_products.amended([n for each in self.filters for n in each.sought])
+
+    def _with_ranking_note(self) -> Self:
+        """The result with a note on what its ranking keeps out, in place of any earlier one."""
+        non_products = self._non_products()
+        note = non_products.notes(ranking.between_products(self.rules, non_products)[1], _RANKING)
+        notes = (*(each for each in self.notes if f" out of {_RANKING}," not in each), *note)
+        return self if notes == self.notes else replace(self, notes=notes)
+
+    def _repr_html_(self) -> str:
+        if self.min_confidence is None:
+            return self.itemsets._repr_html_()
+        summary = f"{self.summary()} {self.advice() or f'These lead by {self.sort}.'}"
+        return self.ranked(ROWS_SHOWN).as_html(summary, self.notes)
 
 
 def _what_to_try(result: BaseMiningResult) -> str:

@@ -1,6 +1,6 @@
 """The money behind an itemset: what its items took, in the baskets that hold them all."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -29,12 +29,27 @@ class ItemsetRevenue:
         if (known := self._known.get(members)) is None:
             known = self._known[members] = np.full(len(members), np.nan)
         if len(new := np.unique(itemsets[np.isnan(known[itemsets])])):
-            known[new] = _revenue(self._baskets, members.reordered(new)) / PARTS_OF_A_UNIT
+            known[new] = _revenue(self._baskets, members.reordered(new))[:, 0]
         return known[itemsets]
 
+    def by_item(self, itemsets: Ragged) -> Floats:
+        """What each item took in the baskets that hold its itemset, in the order of the values."""
+        table = _revenue(self._baskets, itemsets, by_item=True)
+        return table[np.arange(table.shape[1]) < itemsets.lengths()[:, None]]
 
-def _revenue(baskets: Baskets, itemsets: Ragged) -> Floats:
-    """Each itemset's revenue. Only the baskets of its rarest item are searched."""
+
+def revenue_by_slice(baskets: Baskets, itemsets: Ragged, slice_of_basket: Ints) -> Floats:
+    """Each itemset's revenue, with a column for each slice."""
+    return _revenue(baskets, itemsets, slice_of_basket) if len(itemsets) else np.empty((0, 0))
+
+
+def _revenue(
+    baskets: Baskets, itemsets: Ragged, slices: Ints | None = None, by_item: bool = False
+) -> Floats:
+    """Each itemset's revenue: in one column, or in one for each slice or for each of its items.
+
+    Only the baskets of its rarest item are searched.
+    """
     counts, items = baskets.item_counts(), np.unique(itemsets.values)
     items = items[np.argsort(counts[items], kind="stable")]
     holders, amounts = baskets_of_items(
@@ -58,29 +73,40 @@ def _revenue(baskets: Baskets, itemsets: Ragged) -> Floats:
         is_held = holders[row].take(places, mode="clip") == among
         return np.where(is_held, amounts.take(places + holders.starts[row], mode="clip"), np.nan)
 
+    width = rows.shape[1] if by_item else 1 if slices is None else int(slices.max()) + 1
+
     def add_up(group: Ints) -> Floats:
         searched, some = holders[rarest[group[0]]], rows[group, : lengths[group].max()]
-        starts = range(0, len(searched), _BASKETS_AT_ONCE)
-        totals = (_within(searched[at : at + _BASKETS_AT_ONCE], some, paid) for at in starts)
-        return sum(totals, np.zeros(len(group)))
+        totals = np.zeros((len(group), width))
+        for start in range(0, len(searched), _BASKETS_AT_ONCE):
+            among = searched[start : start + _BASKETS_AT_ONCE]
+            for part, itemset, basket, spent in _purchases(among, some, paid):
+                sums = totals[part]
+                if by_item:
+                    for column, each in enumerate(spent):
+                        sums[:, column] += np.bincount(itemset, each, len(sums))
+                else:
+                    cells = itemset if slices is None else itemset * width + slices[among[basket]]
+                    sums += np.bincount(cells, sum(spent), sums.size).reshape(sums.shape)
+        return totals
 
-    order, revenue = np.argsort(rarest, kind="stable"), np.empty(len(itemsets))
+    order, revenue = np.argsort(rarest, kind="stable"), np.empty((len(itemsets), width))
     groups = np.split(order, np.flatnonzero(np.diff(rarest[order])) + 1)
     revenue[order] = np.concatenate(list(in_threads(add_up, groups)))
-    return revenue
+    return revenue / PARTS_OF_A_UNIT
 
 
-def _within(baskets: Ints, itemsets: Ints, paid: Callable[[int, Ints], Floats | float]) -> Floats:
-    """Each itemset's revenue in these baskets alone."""
+def _purchases(
+    baskets: Ints, itemsets: Ints, paid: Callable[[int, Ints], Floats | float]
+) -> Iterator[tuple[slice, Ints, Ints, list[Floats]]]:
+    """For some itemsets at a time: each with a basket that holds it, and what its items took."""
     involved, members = np.unique(itemsets, return_inverse=True)
     table = np.empty((len(involved), len(baskets)))
     for place, row in enumerate(involved.tolist()):
         table[place] = paid(row, baskets)
-    holds, totals = ~np.isnan(table), np.zeros(len(itemsets))
-    step = _CELLS_AT_ONCE // len(baskets)
+    holds, step = ~np.isnan(table), _CELLS_AT_ONCE // len(baskets)
     for start in range(0, len(itemsets), step):
         some = members[start : start + step]
         itemset, basket = np.divmod(np.flatnonzero(holds[some].all(axis=1)), len(baskets))
-        spent = sum(table[column[itemset], basket] for column in some.T)
-        totals[start : start + step] = np.bincount(itemset, spent, len(some))
-    return totals
+        spent = [table[column[itemset], basket] for column in some.T]
+        yield slice(start, start + step), itemset, basket, spent

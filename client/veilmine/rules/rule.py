@@ -1,14 +1,16 @@
 """One itemset and one rule, by name, and a rule's measures."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from veilmine.io.names import join_names
 from veilmine_common.errors import InputError
-from veilmine_common.ragged import Floats
+from veilmine_common.ragged import Floats, Ints
 
 # The first line of a SECRETS file, in which a rule stands as `str` writes it.
 SECRETS_HEADING = "# Veilmine secrets, format 1"
@@ -47,7 +49,8 @@ class Rule:
 
     @property
     def confidence(self) -> float:
-        return self.count / self.antecedent_count
+        """NaN if no basket has the left side, as after a recount."""
+        return self.count / self.antecedent_count if self.antecedent_count else math.nan
 
     @property
     def lift(self) -> float:
@@ -59,37 +62,54 @@ class Rule:
         values = measure(self.count, self.antecedent_count, self.consequent_count, self.baskets)
         return {name: float(value) for name, value in values.items()}
 
+    def as_dict(self) -> dict[str, Any]:
+        """Plain data, as for JSON. A measure that is undefined is None."""
+        counts = ("count", "antecedent_count", "consequent_count", "baskets", "revenue")
+        measures = {name: getattr(self, name) for name in ("support", "confidence", "lift")}
+        return {
+            "antecedents": list(self.antecedents),
+            "consequents": list(self.consequents),
+            **{name: getattr(self, name) for name in counts},
+            **{name: None if math.isnan(each) else each for name, each in measures.items()},
+        }
+
     def __str__(self) -> str:
         return f"{join_names(self.antecedents)} => {join_names(self.consequents)}"
 
 
 def measure(
-    count: ArrayLike, antecedent_count: ArrayLike, consequent_count: ArrayLike, baskets: int
+    count: ArrayLike, antecedent_count: ArrayLike, consequent_count: ArrayLike, baskets: ArrayLike
 ) -> dict[str, Floats]:
     """The measures of some rules, with mlxtend's names and conventions.
 
-    Each value is one division of exact integers, so no rounding error builds up.
+    Each value is one division of exact integers, so no rounding error builds up. One is NaN if
+    it needs a side that no basket has.
     """
-    both, left, right = (
-        np.asarray(counts, dtype=np.int64) for counts in (count, antecedent_count, consequent_count)
+    both, left, right, baskets = (
+        np.asarray(counts, dtype=np.int64)
+        for counts in (count, antecedent_count, consequent_count, baskets)
     )
     excess = both * baskets - left * right
+
+    def if_seen(value: float) -> Floats:
+        return np.where(left > 0, value, np.nan)
+
     return {
         "antecedent support": left / baskets,
         "consequent support": right / baskets,
         "support": both / baskets,
-        "confidence": both / left,
-        "lift": both * baskets / (left * right),
+        "confidence": ratio(both, left),
+        "lift": ratio(both * baskets, left * right),
         # The share of baskets with no missing value, and a basket never has one.
         "representativity": np.ones(both.shape),
         "leverage": excess / baskets**2,
-        "conviction": _ratio(left * (baskets - right), baskets * (left - both), np.inf),
-        "zhangs_metric": _ratio(
-            excess, np.maximum(both * (baskets - left), left * (right - both)), 0
+        "conviction": ratio(left * (baskets - right), baskets * (left - both), if_seen(np.inf)),
+        "zhangs_metric": ratio(
+            excess, np.maximum(both * (baskets - left), left * (right - both)), if_seen(0)
         ),
-        "jaccard": both / (left + right - both),
-        "certainty": _ratio(excess, left * (baskets - right), 0),
-        "kulczynski": both * (left + right) / (2 * left * right),
+        "jaccard": ratio(both, left + right - both),
+        "certainty": ratio(excess, left * (baskets - right), if_seen(0)),
+        "kulczynski": ratio(both * (left + right), 2 * left * right),
     }
 
 
@@ -97,11 +117,14 @@ def only_rules(given: object) -> Iterator[Rule]:
     """The rules that a caller gave. Anything else among them is an error."""
     for rule in given if isinstance(given, Iterable) else [None]:
         if not isinstance(rule, Rule):
-            raise InputError("The rules must be a mining result, a RULES file or a list of rules.")
+            raise InputError(
+                "The rules must be a mining result, a RULES file, a frame or a list of rules."
+            )
         yield rule
 
 
-def _ratio(above: NDArray[np.int64], below: NDArray[np.int64], if_undefined: float) -> Floats:
-    ratio = np.full(np.shape(above), float(if_undefined))
-    np.divide(above, below, out=ratio, where=below != 0)
-    return ratio
+def ratio(above: Ints, below: Ints, if_undefined: Floats | float = math.nan) -> Floats:
+    """The quotients, with `if_undefined` where `below` is 0."""
+    quotients = np.full(np.shape(above), if_undefined, dtype=np.float64)
+    np.divide(above, below, out=quotients, where=below != 0)
+    return quotients

@@ -15,13 +15,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv, json, parquet
 
-from veilmine.io import arrow_text
+from veilmine.io import arrow_text, sheet
+from veilmine.io.column import Column, Stack
 from veilmine.rules.reading import RULE_FIELDS, SIDES, names_in, rule_of
 from veilmine.rules.rule import Rule
 from veilmine.rules.writing import COUNT_COLUMNS, RULES_VERSION, format_of
 from veilmine_common.ragged import Ints, Mask
 
 _NUMBERS = (*COUNT_COLUMNS, "format_version")
+_NOT_AS_WRITTEN = (pa.ArrowException, OSError, KeyError, TypeError, ValueError)
 # Names that need neither quotes nor a guard against formulas.
 _PLAIN = r"""^[^"',;\s][^",;\n]*(?:, [^",;\s][^",;\n]*)*$"""
 
@@ -46,6 +48,25 @@ def between_single_items(path: Path) -> list[Rule] | None:
     return _sifted(path, is_pair)
 
 
+def in_bulk(path: Path) -> tuple[list[tuple[Ints, Column]], Ints, Ints] | None:
+    """The fields of `ListedRules` for all the rules, or None as for `_sifted`."""
+    names = {side: Stack() for side in SIDES}
+    numbers: dict[str, list[Ints]] = {field: [] for field in (*SIDES, "count", "antecedent_count")}
+    try:
+        for block in _blocks(path):
+            _check(block)
+            for field, parts in numbers.items():
+                if field in names:
+                    cells, lengths = _names(block[field])
+                    names[field].add(arrow_text.Coded.of(cells).as_column())
+                parts.append(lengths if field in names else _numbers(block[field]))
+        left, right, count, antecedent_count = map(np.concatenate, numbers.values())
+    except _NOT_AS_WRITTEN:
+        return None
+    on_left, on_right = (each.column() for each in names.values())
+    return [(left, on_left), (right, on_right)], count, antecedent_count
+
+
 def _sifted(path: Path, is_wanted: Callable[[Any], Mask]) -> list[Rule] | None:
     """The wanted rules; or None unless the file is sound and as `mine` wrote it.
 
@@ -57,14 +78,14 @@ def _sifted(path: Path, is_wanted: Callable[[Any], Mask]) -> list[Rule] | None:
             _check(block)
             rows = arrow_text.wrapped(np.flatnonzero(is_wanted(block)))
             rules += map(rule_of, block.take(rows).to_pylist())
-    except (pa.ArrowException, OSError, KeyError, TypeError, ValueError):
+    except _NOT_AS_WRITTEN:
         return None
     return rules
 
 
 def _blocks(path: Path) -> Iterator[Any]:
     form = format_of(path)
-    side = pa.large_string() if form == ".csv" else pa.list_(pa.large_string())
+    side = pa.large_string() if form in (".csv", ".xlsx") else pa.list_(pa.large_string())
     types = dict.fromkeys(SIDES, side) | dict.fromkeys(_NUMBERS, pa.int64())
     types["revenue"] = pa.float64()
     if form == ".csv":
@@ -81,6 +102,8 @@ def _blocks(path: Path) -> Iterator[Any]:
         with parquet.ParquetFile(path) as file:
             present = [field for field in RULE_FIELDS if field in file.schema_arrow.names]
             yield from file.iter_batches(columns=present)
+    elif form == ".xlsx":
+        yield from sheet.own_columns(path, types)
     else:
         raise ValueError
 
@@ -89,9 +112,9 @@ def _check(block: Any) -> None:
     if any(block[field].null_count for field in (*SIDES, *_NUMBERS)):
         raise ValueError
     count, left, right, baskets, version = (_numbers(block[field]) for field in _NUMBERS)
-    bounds: list[Any] = [1, count, np.minimum(left, right), left + right - count, baskets]
+    bounds: list[Any] = [0, count, np.minimum(left, right), left + right - count, baskets]
     is_ascending = all(np.all(low <= high) for low, high in itertools.pairwise(bounds))
-    if not is_ascending or (version > RULES_VERSION).any():
+    if not (is_ascending and baskets.all()) or (version > RULES_VERSION).any():
         raise ValueError
 
 
@@ -99,11 +122,17 @@ def _of_each_side(sides: Any, test: Callable[[Any, Ints], Mask]) -> Mask:
     """`test` is given the names of many sides, and how many each has."""
     if pa.types.is_large_string(sides.type):
         distinct = pc.dictionary_encode(sides)
-        return _of_each_side(_split(distinct.dictionary), test)[_numbers(distinct.indices)]
+        return test(*_names(distinct.dictionary))[_numbers(distinct.indices)]
+    return test(*_names(sides))
+
+
+def _names(sides: Any) -> tuple[Any, Ints]:
+    """The names of all these sides, and how many each has."""
+    sides = _split(sides) if pa.types.is_large_string(sides.type) else sides
     names, lengths = pc.list_flatten(sides), _numbers(pc.list_value_length(sides))
     if names.null_count or not lengths.all():
         raise ValueError
-    return test(names, lengths)
+    return names, lengths
 
 
 def _is_single(_: Any, lengths: Ints) -> Mask:

@@ -1,7 +1,7 @@
 """Many itemsets and rules, held in arrays. An object is made only for the one that is asked for."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self, TypeVar, overload
@@ -9,6 +9,7 @@ from typing import Any, Self, TypeVar, overload
 import numpy as np
 from numpy.typing import NDArray
 
+from veilmine.notebook import ROWS_SHOWN, as_html
 from veilmine.phrasing import counted
 from veilmine.randomness import secret_words
 from veilmine.rules import frames
@@ -120,6 +121,11 @@ class ItemsetTable(_LazySequence[Itemset]):
     def name_lists(self, positions: Ints) -> frames.NameLists:
         return frames.NameLists(self.names, self.members, positions)
 
+    def _repr_html_(self) -> str:
+        rows = ((" + ".join(each.items), f"{each.count:,}") for each in self.commonest(ROWS_SHOWN))
+        summary = f"{counted(len(self), 'itemset')}, the commonest first."
+        return as_html(summary, ("Items", "Baskets"), rows)
+
     def _frame_columns(self, counts: bool) -> frames.ResultColumns:
         lists = self.name_lists(np.arange(len(self)))
         extra = {"count": self.counts} if counts else {}
@@ -140,6 +146,8 @@ class RuleTable(_LazySequence[Rule]):
     baskets: int
     # If the sales have prices.
     itemset_revenue: ItemsetRevenue | None = None
+    # A mining result's further columns, such as the evidence, which depend on all that was mined.
+    judge: "Callable[[RuleTable], frames.ResultColumns] | None" = None
 
     def __len__(self) -> int:
         return len(self.parts)
@@ -148,12 +156,19 @@ class RuleTable(_LazySequence[Rule]):
         return f"<{counted(len(self), 'rule')}>"
 
     def to_pandas(self, *, counts: bool = False) -> Any:
-        """A frame as mlxtend's `association_rules` gives. `counts` adds those and revenue."""
-        return frames.as_pandas(self._frame_columns(counts))
+        """A frame as mlxtend's `association_rules` gives. `counts` adds evidence and money too."""
+        frame = frames.as_pandas(self.frame_columns(counts))
+        # With it the supports give the counts back, also after the frame is filtered.
+        frame.attrs["baskets"] = self.baskets
+        return frame
 
     def to_polars(self, *, counts: bool = False) -> Any:
         """A frame with the columns of `to_pandas`, but with lists of names."""
-        return frames.as_polars(self._frame_columns(counts))
+        return frames.as_polars(self.frame_columns(counts))
+
+    def to_dicts(self) -> list[dict[str, Any]]:
+        """The rows of `to_pandas(counts=True)` as plain data."""
+        return frames.as_dicts(self.frame_columns(counts=True))
 
     def at(self, rules: Ints | Mask | slice) -> Self:
         return replace(self, parts=self.parts[rules])
@@ -192,14 +207,36 @@ class RuleTable(_LazySequence[Rule]):
             return None
         return self.itemset_revenue.behind(self.itemsets.members, self.parts[:, WHOLE])
 
-    def _frame_columns(self, counts: bool) -> frames.ResultColumns:
+    def frame_columns(self, counts: bool) -> frames.ResultColumns:
         columns: frames.ResultColumns = {**self.sides(), **self.measures()}
         if counts:
             titles = ("count", "antecedent_count", "consequent_count")
             columns.update(zip(titles, self.counts(), strict=True))
             if (revenue := self.revenue()) is not None:
                 columns["revenue"] = revenue
+            if self.judge:
+                columns |= self.judge(self)
         return columns
+
+    def as_html(self, summary: str, notes: Sequence[str] = ()) -> str:
+        """The first rules, as a notebook shows them."""
+        rows = self.at(slice(ROWS_SHOWN)).to_dicts()
+        styles = {"confidence": ".1%", "lift": ",.2f", "revenue": ",.2f", "opportunity": ",.2f"}
+        shown = [name for name in (*styles, "evidence") if rows and name in rows[0]]
+        cells = (
+            (
+                *(" + ".join(row[side]) for side in ("antecedents", "consequents")),
+                f"{row['count']:,} of {row['antecedent_count']:,}",
+                *("" if row[at] is None else format(row[at], styles.get(at, "")) for at in shown),
+            )
+            for row in rows
+        )
+        header = ("Baskets with", "also have", "Baskets", *map(str.capitalize, shown))
+        return as_html(summary, header, cells, notes)
+
+    def _repr_html_(self) -> str:
+        first = f", of which these are the first {ROWS_SHOWN}" * (len(self) > ROWS_SHOWN)
+        return self.as_html(f"{counted(len(self), 'rule')}{first}.")
 
     def _rows(self, positions: Ints) -> list[Rule]:
         some = self.at(positions)

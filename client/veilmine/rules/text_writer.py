@@ -4,6 +4,7 @@ import itertools
 import json
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -29,8 +30,21 @@ def write_text(
 ) -> None:
     """Write the rows that `columns` gives for each slice, as CSV or JSON Lines."""
     empty = columns(slice(0))
-    lists = next(cells for cells in empty.values() if isinstance(cells, NameLists))
-    render = _item_list_renderer(lists.names, form)
+    lists = [cells for cells in empty.values() if isinstance(cells, NameLists)]
+    render = _item_list_renderer(lists[0].names if lists else (), form)
+    quote = formulas.csv_cell if form == ".csv" else partial(json.dumps, ensure_ascii=False)
+    # A column has the same texts in every slice, so they are converted once.
+    texts = {
+        title: arrow_text.from_strings(list(map(quote, cells.texts)))
+        for title, cells in empty.items()
+        if isinstance(cells, Column)
+    }
+
+    def as_text(title: str, column: NameLists | Column | NDArray[Any]) -> TextArray | str:
+        if isinstance(column, Column):
+            return arrow_text.picked(texts[title], column.codes)
+        return render(column) if isinstance(column, NameLists) else _numbers(column, form)
+
     if form == ".csv":
         header, marks = ",".join(empty) + "\n", ["", *"," * (len(empty) - 1), "\n"]
     else:
@@ -38,10 +52,7 @@ def write_text(
         marks[0] = "{" + marks[0].removeprefix(", ")
 
     def lines(start: int) -> memoryview:
-        cells = (
-            render(column) if isinstance(column, NameLists) else _cells(column, form)
-            for column in columns(slice(start, start + _ROWS_PER_BLOCK)).values()
-        )
+        cells = itertools.starmap(as_text, columns(slice(start, start + _ROWS_PER_BLOCK)).items())
         parts = itertools.chain.from_iterable(zip(marks, cells, strict=False))
         return arrow_text.as_bytes(arrow_text.joined(*parts, marks[-1]))
 
@@ -82,14 +93,11 @@ def _item_list_renderer(item_names: Sequence[str], form: str) -> Callable[[NameL
     return render
 
 
-def _cells(column: Column | NDArray[Any], form: str) -> TextArray | str:
-    # One value in every row is converted once. Only such a column is of text.
-    if isinstance(column, Column):
-        (text,) = column.texts
-        return formulas.csv_cell(text) if form == ".csv" else json.dumps(text, ensure_ascii=False)
+def _numbers(column: NDArray[Any], form: str) -> TextArray | str:
+    # One value in every row is converted once.
     if column.strides == (0,):
         return str(column[0])
     if column.dtype.kind != "f":
         return arrow_text.from_numbers(column)
     # JSON has no infinity, which is the conviction of a rule that never fails.
-    return arrow_text.from_floats(column, infinity="inf" if form == ".csv" else "null")
+    return arrow_text.from_floats(column, *(("inf", "") if form == ".csv" else ("null", "null")))

@@ -1,6 +1,6 @@
 """RULES and ITEMSETS files: their columns, and the format that a name asks for."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +13,11 @@ from veilmine.io.names import join_names
 from veilmine.rules import frames
 from veilmine.rules.frames import NameLists, ResultColumns
 from veilmine.rules.provenance import Provenance
+from veilmine.rules.rule import measure
 from veilmine.rules.tables import ItemsetTable, RuleTable
 from veilmine_common.files import PathLike, check_output
 from veilmine_common.progress import OnProgress, Stage
+from veilmine_common.ragged import Floats, Ints
 
 RULES_VERSION = 2
 COUNT_COLUMNS = ("count", "antecedent_count", "consequent_count", "baskets")
@@ -56,37 +58,58 @@ def write_itemsets(itemsets: ItemsetTable, path: Path, form: str, on_progress: O
         positions = np.arange(*rows.indices(len(itemsets)))
         return {"items": itemsets.name_lists(positions), "count": itemsets.counts[rows]}
 
-    _write(path, form, len(itemsets), columns, on_progress)
+    write_rows(path, form, len(itemsets), columns, on_progress)
 
 
 def write_rules(
-    rules: RuleTable, provenance: Provenance, path: Path, form: str, on_progress: OnProgress
+    rules: RuleTable,
+    provenance: Provenance,
+    path: Path,
+    form: str,
+    on_progress: OnProgress,
+    opportunity: Floats | None = None,
 ) -> None:
     """Write a RULES file to a draft, in the format `form`."""
     on_progress(Stage.WRITING, 0, 0)
-    constants = {"format_version": RULES_VERSION, **provenance.cells()}
     if form == ".pmml":
         from veilmine.rules.pmml import write_pmml
 
-        write_pmml(rules, path, constants, on_progress)
+        write_pmml(rules, path, _constants(provenance), on_progress)
         return
     revenue = rules.revenue()
 
     def columns(rows: slice) -> ResultColumns:
         some = rules.at(rows)
-        both, left, right = some.counts()
-        return {
-            **some.sides(),
-            "count": both,
-            **some.measures(),
-            "antecedent_count": left,
-            "consequent_count": right,
-            "baskets": np.broadcast_to(rules.baskets, len(some)),
-            **{title: _repeated(value, len(some)) for title, value in constants.items()},
-            **({} if revenue is None else {"revenue": revenue[rows]}),
-        }
+        counts = (*some.counts(), np.broadcast_to(rules.baskets, len(some)))
+        money = None if revenue is None else revenue[rows]
+        found = rule_columns(some.sides(), counts, provenance, money)
+        return found if opportunity is None else found | {"opportunity": opportunity[rows]}
 
-    _write(path, form, len(rules), columns, on_progress)
+    write_rows(path, form, len(rules), columns, on_progress)
+
+
+def rule_columns(
+    sides: Mapping[str, NameLists],
+    counts: tuple[Ints, Ints, Ints, Ints],
+    provenance: Provenance,
+    revenue: Floats | None,
+) -> ResultColumns:
+    """The columns of a RULES file. `counts` are in the order of COUNT_COLUMNS."""
+    both, left, right, baskets = counts
+    return {
+        **sides,
+        "count": both,
+        **measure(*counts),
+        "antecedent_count": left,
+        "consequent_count": right,
+        "baskets": baskets,
+        **{title: _repeated(value, len(both)) for title, value in _constants(provenance).items()},
+        **({} if revenue is None else {"revenue": revenue}),
+    }
+
+
+def _constants(provenance: Provenance) -> dict[str, int | float | str]:
+    return {"format_version": RULES_VERSION, **provenance.cells()}
 
 
 def _repeated(value: float | str, rows: int) -> Column | NDArray[Any]:
@@ -95,15 +118,16 @@ def _repeated(value: float | str, rows: int) -> Column | NDArray[Any]:
     return np.broadcast_to(value, rows)
 
 
-def _write(
+def write_rows(
     path: Path,
     form: str,
     row_count: int,
     columns: Callable[[slice], ResultColumns],
     on_progress: OnProgress,
 ) -> None:
+    """Write the rows that `columns` gives for each slice to a draft, in the format `form`."""
     if form == ".xlsx":
-        _write_workbook(path, row_count, columns)
+        _write_workbook(path, row_count, columns, on_progress)
     elif form == ".parquet":
         _write_parquet(path, row_count, columns, on_progress)
     else:
@@ -112,13 +136,15 @@ def _write(
         write_text(path, form, row_count, columns, on_progress)
 
 
-def _write_workbook(path: Path, row_count: int, columns: Callable[[slice], ResultColumns]) -> None:
+def _write_workbook(
+    path: Path, row_count: int, columns: Callable[[slice], ResultColumns], on_progress: OnProgress
+) -> None:
     table_writer.refuse_if_too_large(row_count, [1])
     cells = {
         title: column.texts(join_names) if isinstance(column, NameLists) else column
         for title, column in columns(slice(None)).items()
     }
-    table_writer.write_workbook(path, cells, row_count)
+    table_writer.write_workbook(path, cells, row_count, on_progress)
 
 
 def _write_parquet(

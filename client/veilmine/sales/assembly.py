@@ -12,6 +12,7 @@ from veilmine.io.names import quoted, tidy
 from veilmine.phrasing import counted
 from veilmine.sales import basket_ids
 from veilmine.sales.baskets import Baskets, PurchaseLines, name_items
+from veilmine.sales.detail_columns import aligned, gathered
 from veilmine.sales.merging import joined
 from veilmine.sales.money import Amounts, whole_parts
 from veilmine.sales.purchases import Part
@@ -33,9 +34,10 @@ class Size(NamedTuple):
 def assemble(parts: Iterable[Part], ignore: Sequence[str], shared_ids: str | None) -> Baskets:
     """Merge the parts, match their names, and group their purchases into baskets.
 
-    A column in a part's `others` beyond those to keep is the category.
+    A column in a part's `others` between those to keep and the details is the category.
     """
-    parts = list(parts)
+    parts = aligned(list(parts))
+    roles = parts[0].details
     readings = [(part.name, part.how) for part in parts]
     titles, id_title, rows = parts[0].kept_titles, parts[0].id_title, parts[0].basket_count
     found = joined(parts, shared_ids)
@@ -45,6 +47,16 @@ def assemble(parts: Iterable[Part], ignore: Sequence[str], shared_ids: str | Non
     # Each of these is as long as the purchases, so none is held longer than it is needed.
     del parts, found
     release_unused_memory()
+    basket_count = rows or int(baskets.max(initial=-1)) + 1
+    of_baskets, of_items = {}, {}
+    for detail in reversed(roles):
+        if detail.is_of_basket:
+            of_baskets[detail] = others.pop()
+        else:
+            of_items[detail.role], conflicts = _commonest(others.pop(), items, names, detail.role)
+            remarks += conflicts
+    details = gathered(dict(reversed(of_baskets.items())), baskets, basket_count)
+    del of_baskets
     if items.min(initial=0) < 0:
         is_named = items >= 0
         baskets = baskets[is_named]
@@ -52,11 +64,10 @@ def assemble(parts: Iterable[Part], ignore: Sequence[str], shared_ids: str | Non
         others = [column.at(is_named) for column in others]
         amounts = None if amounts is None else amounts[is_named]
 
-    basket_count = rows or int(baskets.max(initial=-1)) + 1
     lengths, values, amounts = grouped(baskets, items, amounts, basket_count, len(names))
     categories = lines = None
     if len(others) > len(titles):
-        categories, conflicts = _categories(others.pop(), items, names)
+        categories, conflicts = _commonest(others.pop(), items, names, "category")
         remarks += conflicts
     if titles:
         renumbered = baskets if rows else (np.cumsum(lengths > 0) - 1)[baskets]
@@ -70,7 +81,12 @@ def assemble(parts: Iterable[Part], ignore: Sequence[str], shared_ids: str | Non
     contents = Ragged.from_lengths(lengths if rows else lengths[lengths > 0], values)
     size = Size(len(contents), len(names), len(contents.values))
     notes = summary(readings, size, left_out, ignore) + remarks
-    return Baskets(names, contents, notes, (), lines, amounts, categories)
+    return Baskets(
+        *(names, contents, notes, (), lines, amounts, categories),
+        details=details.at(np.flatnonzero(lengths)) if roles and not rows else details,
+        codes=of_items.get("code"),
+        families=of_items.get("family"),
+    )
 
 
 def summary(
@@ -149,12 +165,12 @@ def _listed(files: list[str]) -> str:
     return " and ".join(filter(None, (", ".join(files[:-1]), files[-1])))
 
 
-def _categories(
-    cells: Column, items: Ints, names: tuple[str, ...]
+def _commonest(
+    cells: Column, items: Ints, names: tuple[str, ...], noun: str
 ) -> tuple[tuple[str | None, ...], tuple[str, ...]]:
-    """Each item's commonest category, and a remark if some item has several."""
+    """Each item's commonest value, such as its category, and a remark if some item has several."""
     titles, kinds = name_items(cells, lambda text: unguard_formula(tidy(text)))
-    pairs = (items.astype(np.int64) << 32 | kinds)[kinds >= 0]
+    pairs = (items.astype(np.int64) << 32 | kinds)[(kinds >= 0) & (items >= 0)]
     pairs, uses = np.unique(pairs, return_counts=True)
     # The last to be written stays: the commonest, and of equals the first in the alphabet.
     ranked = pairs[np.lexsort((-pairs, uses))].tolist()
@@ -164,6 +180,6 @@ def _categories(
     if not len(conflicting):
         return categories, ()
     return categories, (
-        f"Took the commonest category for {counted(len(conflicting), 'item')} with several, "
+        f"Took the commonest {noun} for {counted(len(conflicting), 'item')} with several, "
         f"such as {quoted(names[conflicting[0]])}.",
     )

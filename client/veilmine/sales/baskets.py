@@ -3,7 +3,7 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -14,7 +14,9 @@ from veilmine.io.column import Column, coded_lists, looked_up
 from veilmine.io.names import did_you_mean, name_key, quoted, tidy
 from veilmine.io.values import plain_text
 from veilmine.phrasing import counted
+from veilmine.sales.details import Conditions, Day, Details, SliceChoices, Where
 from veilmine.sales.money import PARTS_OF_A_UNIT, Amounts
+from veilmine.sales.non_products import NonProducts
 from veilmine_common.errors import InputError
 from veilmine_common.ragged import Floats, Ints, Mask, Ragged, tally
 
@@ -53,6 +55,12 @@ class Baskets:
     categories: tuple[str | None, ...] | None = None
     # Whether `items` are categories, which the sales file does not hold.
     is_grouped: bool = False
+    # Each basket's day and other cells, as far as they were asked for.
+    details: Details = field(default_factory=lambda: Details({}))
+    # One for each item, if they were asked for and the sales have them.
+    codes: tuple[str | None, ...] | None = None
+    families: tuple[str | None, ...] | None = None
+    non_products: NonProducts = field(default_factory=NonProducts)
 
     def __len__(self) -> int:
         return len(self.contents)
@@ -69,6 +77,58 @@ class Baskets:
     def item_counts(self) -> Ints:
         """For each item, the number of baskets that hold it."""
         return self._item_counts.copy()
+
+    def slices(self, most_values: int = 200) -> SliceChoices:
+        """What `select` and `compare` can go by, after reading with `details=True`.
+
+        It lists the columns with one value in a basket, and from two to `most_values` in all.
+        """
+        return self.details.choices(most_values)
+
+    def select(
+        self, where: Where | None = (), since: Day | None = None, until: Day | None = None
+    ) -> "Baskets":
+        """The whole baskets that meet these conditions, with only the items that they hold."""
+        if not (conditions := Conditions.parse(where, since, until)):
+            return self
+        is_kept, note = self.details.matching(conditions)
+        some = self.at(np.flatnonzero(is_kept))
+        is_sold = some.item_counts() > 0
+        number_of_item = is_sold.cumsum(dtype=np.int32) - 1
+        if lines := self.lines:
+            lines = lines.at(is_kept[lines.baskets])
+            lines = replace(
+                lines,
+                baskets=(is_kept.cumsum(dtype=np.int32) - 1)[lines.baskets],
+                items=number_of_item[lines.items],
+                columns={title: each.compacted() for title, each in lines.columns.items()},
+            )
+
+        def of_sold(values: tuple[str | None, ...] | None) -> tuple[str | None, ...] | None:
+            return values and tuple(itertools.compress(values, is_sold))
+
+        return replace(
+            some,
+            items=tuple(itertools.compress(self.items, is_sold)),
+            contents=Ragged(some.contents.starts, looked_up(number_of_item, some.contents.values)),
+            notes=(*self.notes, note),
+            lines=lines,
+            categories=of_sold(self.categories),
+            codes=of_sold(self.codes),
+            families=of_sold(self.families),
+        )
+
+    def at(self, rows: Ints) -> "Baskets":
+        """These baskets in this order, with the same items and without `lines`."""
+        contents, money = self.contents.reordered(rows), None
+        if self.money is not None:
+            money = np.empty(len(contents.values), dtype=self.money.dtype)
+            for some, block in contents.blocks():
+                shifts = self.contents.starts[rows[some]] - block.starts[:-1]
+                places = np.repeat(shifts, block.lengths()) + np.arange(len(block.values))
+                money[contents.starts[some.start] : contents.starts[some.stop]] = self.money[places]
+        details = self.details.at(rows)
+        return replace(self, contents=contents, money=money, lines=None, details=details)
 
     @cached_property
     def _item_counts(self) -> Ints:

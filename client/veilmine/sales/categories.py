@@ -25,6 +25,12 @@ Categories = PathLike | Frame | Mapping[str, str]
 _TITLES = ("category", "product category", "category name", "department", "group", "type")
 
 
+def grouped_if_asked(baskets: Baskets, categories: Categories | None) -> Baskets:
+    """`by_category` if categories were given in either way, and otherwise the same baskets."""
+    is_asked = categories is not None or baskets.categories is not None
+    return by_category(baskets, categories) if is_asked else baskets
+
+
 def by_category(baskets: Baskets, categories: Categories | None) -> Baskets:
     """Baskets of categories, by a mapping or its file, or else by the column that was read.
 
@@ -61,7 +67,13 @@ def by_category(baskets: Baskets, categories: Categories | None) -> Baskets:
     if alone:
         note += f" Kept {len(alone):,} with none by name, such as {quoted(alone[0])}."
     contents = Ragged.from_lengths(lengths, values)
-    return Baskets(names, contents, (*notes, note), paths, money=money, is_grouped=True)
+    return Baskets(
+        *(names, contents, (*notes, note), paths),
+        money=money,
+        is_grouped=True,
+        details=baskets.details,
+        non_products=baskets.non_products,
+    )
 
 
 def _from_mapping(mapping: Categories, keys: Sequence[str]) -> list[str]:

@@ -26,13 +26,20 @@ from veilmine_common.ragged import Ints, Mask
 
 
 def collect(
-    file: TextFile, layout: Layout, others: Sequence[int], is_one_of_several: bool
+    file: TextFile,
+    layout: Layout,
+    others: Sequence[int],
+    is_one_of_several: bool,
+    of_orders: int = 0,
 ) -> Purchases:
-    """All of a file's purchases, with their cells in the columns at the positions `others`."""
+    """All of a file's purchases, with their cells in the columns at the positions `others`.
+
+    The last `of_orders` of those describe a whole order, whichever of its lines says so.
+    """
     if layout.kind == "lines":
         wanted = columns_needed(layout, others)
         table = _body_of_lines(file, layout, wanted).whole_columns(wanted)
-        return sold_lines(file, layout, table, others, is_one_of_several)
+        return sold_lines(file, layout, table, others, is_one_of_several, of_orders)
     wanted = _detail_columns(layout, others)
     stacks, spellings = {at: Stack() for at in wanted}, Stack()
     baskets, left_out, row_count = [np.empty(0, dtype=np.int32)], Counter[str](), 0

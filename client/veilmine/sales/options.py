@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from veilmine.io.content import name_of
-from veilmine.io.names import Names, split_names
+from veilmine.io.dates import DATE_ORDERS
+from veilmine.io.names import Names, as_names, split_names
 from veilmine.io.text import check_encoding, separator_mark
 from veilmine.parameters import parameters
+from veilmine.sales.details import Conditions, Day, DetailsWanted, Where
 from veilmine_common.errors import InputError
 from veilmine_common.files import PathLike
 
@@ -54,11 +56,24 @@ class SalesOptions:
     shared_ids: str | None = None
     encoding: str | None = None
     counts: bool | None = None
+    where: Where | None = ()
+    since: Day | None = None
+    until: Day | None = None
+    date_column: str | None = None
+    date_order: str | None = None
+    code_column: str | None = None
+    family_column: str | None = None
+    products: Names = ()
+    non_products: Names = ()
+    all_products: bool = False
+    # True keeps the dates, codes and other columns, to select and compare by after reading.
+    details: bool | DetailsWanted = False
 
     def __post_init__(self) -> None:
         for value, kind, known in (
             (self.layout, "layout", LAYOUTS),
             (self.shared_ids, "meaning for shared ids", SHARED_IDS),
+            (self.date_order, "way to order dates", DATE_ORDERS),
         ):
             if value not in (None, *known):
                 raise InputError(f"{value!r} is not a {kind}. Use one of: {', '.join(known)}.")
@@ -72,11 +87,11 @@ class SalesOptions:
             raise InputError(f"{self.skip_lines!r} is not a number of lines. Give 0 or more.")
         if isinstance(self.basket_column, str):
             object.__setattr__(self, "basket_column", split_names(self.basket_column))
-        for field in ("basket_column", "ignore", "keep", "sheet"):
-            names = getattr(self, field)
-            names = names if isinstance(names, Iterable) and not isinstance(names, str) else [names]
-            object.__setattr__(self, field, tuple(str(each) for each in names if each is not None))
-        for role in ("item", "category", "quantity", "price", "total"):
+        for field in ("basket_column", "ignore", "keep", "sheet", "products", "non_products"):
+            object.__setattr__(self, field, as_names(getattr(self, field)))
+        for field, value in vars(self.conditions).items():
+            object.__setattr__(self, field, value)
+        for role in ("item", "category", "quantity", "price", "total", "date", "code", "family"):
             if (name := getattr(self, f"{role}_column")) is not None:
                 object.__setattr__(self, f"{role}_column", str(name))
         if not is_frame(self.path) and not isinstance(self.path, str | os.PathLike):
@@ -88,6 +103,17 @@ class SalesOptions:
         if isinstance(self.path, str | os.PathLike):
             return (Path(self.path),)
         return self.path if isinstance(self.path, tuple) else ()
+
+    @property
+    def conditions(self) -> Conditions:
+        return Conditions.parse(self.where, self.since, self.until)
+
+    @property
+    def details_wanted(self) -> DetailsWanted:
+        if isinstance(self.details, DetailsWanted):
+            return self.details
+        every = bool(self.details)
+        return DetailsWanted(every_column=every, days=every, codes=every)
 
     @property
     def has_several_parts(self) -> bool:
@@ -107,7 +133,9 @@ class SalesOptions:
     @property
     def needs_other_columns(self) -> bool:
         """Whether more is asked for than the baskets and their items."""
-        return any((self.keep, self.category_column, self.price_column, self.total_column))
+        of_items = (self.category_column, self.family_column, self.code_column)
+        of_baskets = (self.conditions, self.date_column, self.details_wanted.by)
+        return any((self.keep, self.price_column, self.total_column, *of_items, *of_baskets))
 
     @property
     def trusts_first_row(self) -> bool:

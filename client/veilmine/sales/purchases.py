@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,18 @@ from veilmine.sales.money import Amounts
 from veilmine_common.ragged import Ints, Mask
 
 Quantities = NDArray[np.floating]
+
+
+class Detail(NamedTuple):
+    """What a further column holds."""
+
+    # "code" or "family", of the line's item; "day" or any other "column", of its basket.
+    role: str
+    title: str = ""
+
+    @property
+    def is_of_basket(self) -> bool:
+        return self.role in ("day", "column")
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,3 +89,5 @@ class Part:
     id_title: str | None = None
     # For a frame with a row for each basket: as in mlxtend, an empty one counts too.
     basket_count: int | None = None
+    # What the last columns in `purchases.others` hold.
+    details: tuple[Detail, ...] = ()

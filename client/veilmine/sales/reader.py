@@ -23,12 +23,18 @@ from veilmine.sales import arff, exclusions
 from veilmine.sales.assembly import assemble
 from veilmine.sales.baskets import Baskets, baskets_from_lists
 from veilmine.sales.collecting import collect, collect_in_batches, without_counts
+from veilmine.sales.detail_columns import DetailFinder
+from veilmine.sales.details import DetailsWanted
 from veilmine.sales.detection import spmf
 from veilmine.sales.detection.detect import detect_layout, out_of_one_column, sheet_of_sales
 from veilmine.sales.layout import Layout
 from veilmine.sales.options import Files, SalesOptions, is_frame
 from veilmine.sales.purchases import Part, Purchases
 from veilmine_common.errors import InputError
+
+# The reading options that also apply to baskets in memory.
+_SELECTING = ("where", "since", "until")
+_ON_PRODUCTS = ("products", "non_products", "all_products")
 
 
 @dataclass(frozen=True)
@@ -46,18 +52,22 @@ class SalesTable:
         return self.file.name
 
     def as_part(self) -> Part:
-        """Read all the rows, with any columns to keep and the category."""
+        """Read all the rows, with any columns to keep, the category and the details."""
         file, layout = self.file, self.layout
         kept = list(dict.fromkeys(map(self._kept_column, self.options.keep)))
-        others = kept + self._category_column()
-        found = self._with_notes(
-            self._named(collect(file, layout, others, self.options.has_several_parts))
-        )
+        finder = DetailFinder(file, self.options, layout)
+        details = finder.positions()
+        others = [*kept, *self._category_column(), *details.values()]
+        of_orders = sum(each.is_of_basket for each in details)
+        found = collect(file, layout, others, self.options.has_several_parts, of_orders)
+        found = self._with_notes(self._named(finder.with_days(found, list(details))))
         found = without_counts(found, layout.count_form) if layout.count_form else found
         titles = tuple(tidy(layout.header[at]) for at in kept)
         if len(set(titles)) < len(titles):
             raise InputError(f"Two of the columns to keep have one title in {file.name}. Keep one.")
-        return Part(file.name, layout.describe(), found, titles, layout.id_title())
+        return Part(
+            file.name, layout.describe(), found, titles, layout.id_title(), None, (*details,)
+        )
 
     @property
     def purchases(self) -> Iterator[Purchases]:
@@ -118,7 +128,8 @@ class SalesFile(SalesOptions):
             else map(self.part_of_frame, [self.path])
         )
         baskets = assemble(parts, tuple(self.ignore), self.shared_ids)
-        return replace(baskets, paths=files_behind(self.paths))
+        baskets = replace(baskets, paths=files_behind(self.paths))
+        return _adjusted(baskets, {name: vars(self)[name] for name in _SELECTING + _ON_PRODUCTS})
 
     def parts_of_file(self, path: Path) -> Iterator[Part]:
         """The purchases of one file, or of each of its chosen sheets."""
@@ -173,7 +184,8 @@ class SalesFile(SalesOptions):
             file = file.without_first_lines(self.skip_lines)
         file, name_of_number = spmf.without_metadata(file)
         layout = detect_layout(file, self)
-        for option in ("category_column", "price_column", "total_column"):
+        for role in ("category", "family", "code", "price", "total"):
+            option = f"{role}_column"
             if getattr(self, option) and (layout.kind != "lines" or layout.list_mark):
                 raise InputError(
                     f"`{option}=` needs one item per line, but {file.name} is read as "
@@ -223,7 +235,17 @@ def with_options(source: SalesSource, options: Mapping[str, Any]) -> SalesSource
     for name in options:
         if name not in known:
             raise TypeError(f"unexpected keyword argument {name!r}")
-    return replace(as_file(source, f"`{next(iter(options))}`"), **options)
+    sales = identified(source)
+    for_files = [name for name in options if name not in _SELECTING + _ON_PRODUCTS]
+    if isinstance(sales, Baskets) and not for_files:
+        return _adjusted(sales, options)
+    return replace(as_file(sales, f"`{next(iter(for_files), '')}`"), **options)
+
+
+def with_details(source: SalesSource, wanted: DetailsWanted) -> SalesFile | Baskets:
+    """The source, to be read with these details. Baskets in memory have theirs already."""
+    sales = identified(source)
+    return replace(sales, details=wanted) if isinstance(sales, SalesFile) else sales
 
 
 def as_baskets(source: SalesSource) -> Baskets:
@@ -236,6 +258,16 @@ def as_file(source: SalesSource, needed_by: str) -> SalesFile:
     if not isinstance(sales := identified(source), SalesFile):
         raise InputError(f"{needed_by} needs the sales in a file. Give a path or a SalesFile.")
     return sales
+
+
+def _adjusted(baskets: Baskets, options: Mapping[str, Any]) -> Baskets:
+    """The baskets that the options select, with what those say of products."""
+    on_products, selecting = (
+        {name: options[name] for name in names if name in options}
+        for names in (_ON_PRODUCTS, _SELECTING)
+    )
+    non_products = baskets.non_products.amended(**on_products, items=baskets.items)
+    return replace(baskets, non_products=non_products).select(**selecting)
 
 
 def _is_path(entry: object) -> bool:

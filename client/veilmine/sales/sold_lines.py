@@ -55,7 +55,12 @@ def columns_needed(layout: Layout, others: Sequence[int]) -> list[int]:
 
 
 def sold_lines(
-    file: TextFile, layout: Layout, table: ColumnBatch, others: Sequence[int], is_open: bool
+    file: TextFile,
+    layout: Layout,
+    table: ColumnBatch,
+    others: Sequence[int],
+    is_open: bool,
+    of_orders: int = 0,
 ) -> Purchases:
     """The purchases in a table of order lines, with their money and unsettled refunds.
 
@@ -90,6 +95,8 @@ def sold_lines(
         basket_ids.refuse_rounded(file.name, column)
     baskets = groups_of([column.codes for column in keys])
     lines = Purchases(baskets, names, [columns[at] for at in others], left_out, keys * is_open)
+    for place in range(len(others) - of_orders, len(others)):
+        lines.others[place] = _filled_within_orders(lines.others[place], baskets)
     currency = _optional(columns, layout.currency_column)
     # Each of these is as long as the file, so none is held longer than it is needed.
     _only(columns, [*layout.scope_columns, *layout.status_columns])
@@ -281,6 +288,16 @@ def _repeated_headers(file: TextFile, layout: Layout, columns: _ByPosition) -> M
 def _whole_orders(lines: Mask, keys: list[Column]) -> Mask:
     orders = groups_of([column.codes for column in keys])
     return np.isin(orders, orders[lines])
+
+
+def _filled_within_orders(cells: Column, orders: Ints) -> Column:
+    """The column with blanks filled from their order, whose only filled line may be no sale."""
+    if (is_filled := cells.where(str.strip)).all():
+        return cells
+    of_order = np.zeros(int(orders.max()) + 1, dtype=cells.codes.dtype)
+    for lines in (~is_filled, is_filled):
+        of_order[orders[lines]] = cells.codes[lines]
+    return Column(np.where(is_filled, cells.codes, looked_up(of_order, orders)), cells.texts)
 
 
 def _with_variations(names: Column, variations: Column) -> Column:

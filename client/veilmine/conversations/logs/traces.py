@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from veilmine.conversations import limits
+from veilmine.conversations.logs.json_list import JsonList
 from veilmine.conversations.logs.naming import endpoint, host_of, split_operation
 from veilmine.conversations.logs.opening import whole_lines
 from veilmine.conversations.logs.records import LogRecords, coded
@@ -36,6 +37,9 @@ _UNNEEDED_TAG = {"key": ""}
 _TRACE_KEY = re.compile(r'"(?:resourceSpans|batches|spans|localEndpoint)"\s*:|\A\s*\{\s*"data"')
 _HEAD = 2**12
 _BATCH = 2**14
+# Parsed whole, a document takes several times its size.
+_PARSED_WHOLE = 2**24
+_LONG_LIST = re.compile(r'\s*(?:\{\s*"(data|resourceSpans|batches)"\s*:\s*)?\[')
 
 
 class _Span(NamedTuple):
@@ -107,6 +111,30 @@ def _spans(blocks: Iterable[str], path: Path, records: LogRecords) -> Iterator[t
 
 def _documents(blocks: Iterable[str], path: Path) -> Iterator[tuple[int, Any]]:
     """Yield each document after its line, or after 0 if it is the whole file."""
+    blocks, top, size = iter(blocks), [], 0
+    while size <= _PARSED_WHOLE and (block := next(blocks, None)) is not None:
+        top.append(block)
+        size += len(block)
+    if size > _PARSED_WHOLE and (opening := _LONG_LIST.match(text := "".join(top))):
+        first_line, newline, _ = text.lstrip().partition("\n")
+        if not newline or first_line.rstrip().endswith(("[", "{")):
+            yield from _long_document(JsonList(text, opening.end(), blocks, path), opening[1], path)
+            return
+    yield from _short_documents(itertools.chain(top, blocks), path)
+
+
+def _long_document(parts: JsonList, key: str | None, path: Path) -> Iterator[tuple[int, Any]]:
+    """Yield a document whose list is parsed a trace at a time, then any others on later lines."""
+    elements = parts.elements(_slimmed, is_in_object=key is not None)
+    yield 0, elements if key in (None, "data") else ({key: [each]} for each in elements)
+    pieces = whole_lines(parts.rest(), path, limits.MAX_JSON_CHARACTERS)
+    lines = (line for piece in pieces for line in piece.split("\n"))
+    for number, line in enumerate(lines, parts.line):
+        if line.strip():
+            yield number, _parsed(line)
+
+
+def _short_documents(blocks: Iterable[str], path: Path) -> Iterator[tuple[int, Any]]:
     pieces = whole_lines(blocks, path, limits.MAX_JSON_CHARACTERS)
     head = list(itertools.islice(pieces, 2))
     # The first line of a log may have been cut by its rotation.
@@ -161,7 +189,7 @@ def _slimmed(value: dict[str, Any]) -> dict[str, Any]:
 def _spans_in(document: Any) -> Iterator[tuple[str, _Span | None]]:
     """Yield each span after the name of its format. None stands for a malformed one."""
     match document:
-        case list():
+        case list() | Iterator():
             for part in document:
                 yield from _spans_in(part)
         case {"resourceSpans": list(resources)} | {"batches": list(resources)}:

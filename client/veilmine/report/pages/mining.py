@@ -15,6 +15,7 @@ from veilmine.report.widgets import (
     Widget,
 )
 from veilmine.rules.findings import GRADES, Finding, grades
+from veilmine.rules.ranking import money_of
 from veilmine.rules.result import BaseMiningResult
 from veilmine.rules.rule import SECRETS_HEADING
 
@@ -41,6 +42,7 @@ def mining_page(result: BaseMiningResult) -> Page:
         "revenue": None if sales.amounts is None else sales.amounts.sum(),
         "is_grouped": sales.is_grouped,
         "findings": findings,
+        "ranked": len(result.between_products()),
         "graph": lay_out(list(map(_arrow, connected))),
         "most_rows": MAX_PAGE_RULES,
     }
@@ -49,7 +51,7 @@ def mining_page(result: BaseMiningResult) -> Page:
 
 def rule_widgets(result: BaseMiningResult) -> dict[str, Widget]:
     """The table "rules" and the chart "scatter", which share their columns."""
-    rules = result.strongest(MAX_PAGE_RULES, varied=False)
+    rules = result.ranked(MAX_PAGE_RULES, varied=False)
     left, right = (side.texts(_together) for side in rules.sides().values())
     names = Joined([left, " \u2192 ", right])
     measures = rules.measures()
@@ -68,6 +70,9 @@ def rule_widgets(result: BaseMiningResult) -> dict[str, Widget]:
         fields.append(
             Field("Revenue", revenue, "decimal", "What these items took in those baskets")
         )
+    if result.sort == "opportunity":
+        hint = "What the second side would take in the baskets with the first that lack it"
+        fields.append(Field("Opportunity", money_of(rules, result.sort), "decimal", hint))
     evidence = Column(grades(rules, result.mined), list(GRADES))
     fields.append(Field("Evidence", evidence, hint="How unlikely it is to be chance"))
     secret_left, secret_right = (side.texts(join_names) for side in rules.sides().values())
