@@ -32,6 +32,8 @@ _SHEET = "xl/worksheets/sheet1.xml"
 # A cell with no reference follows the one before it.
 _TEXT = '<c s="{}" t="inlineStr"><is><t{}>{}</t></is></c>'
 _NUMBER, _BLANK = ("<c><v>", "</v></c>"), "<c/>"
+# A text with as many tags as a number, so that its row keeps the form of the others.
+_INFINITY = '<c t="str"><v>{}</v></c>'
 _CELLS_AT_ONCE = 2**17
 _WIDEST_COLUMN = 50
 # What XML cannot hold is written as _x0001_, and so that form itself needs an escape.
@@ -39,7 +41,7 @@ _NEEDS_CODE = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9a-fA-F]{4}_)
 _CODE = re.compile("_x([0-9a-fA-F]{4})_")
 _CELL = re.compile(
     rb'<c s="\d" t="inlineStr"><is><t(?: xml:space="preserve")?>([^<>]*)</t></is></c>'
-    rb"|<c><v>([^<>]*)</v></c>|<c/>"
+    rb'|<c(?: t="str")?><v>([^<>]*)</v></c>|<c/>'
 )
 _END = b"</sheetData>"
 
@@ -82,7 +84,7 @@ def write_sheet(
         cells = (
             [arrow_text.picked(texts[title], each.codes[rows])]
             if isinstance(each, Column)
-            else _number_cells(each[rows], as_text)
+            else _number_cells(each[rows])
             for title, each in columns.items()
         )
         numbers = arrow_text.from_numbers(np.arange(rows.start, rows.stop) + 2)
@@ -223,7 +225,7 @@ def _unescaped(text: str) -> str:
     return _CODE.sub(lambda found: chr(int(found[1], 16)), html.unescape(text))
 
 
-def _number_cells(numbers: NDArray[Any], as_text: int) -> list[TextArray | str]:
+def _number_cells(numbers: NDArray[Any]) -> list[TextArray | str]:
     """The pieces of these cells. A sheet has no number for infinity, and NaN is a blank."""
     opening, closing = _NUMBER
     if (is_finite := np.isfinite(numbers)).all():
@@ -233,9 +235,7 @@ def _number_cells(numbers: NDArray[Any], as_text: int) -> list[TextArray | str]:
             str(numbers[0]) if is_constant else arrow_text.from_numbers(numbers),
             closing,
         ]
-    others = arrow_text.from_strings(
-        [_BLANK, *(_text_cell(each, as_text) for each in ("inf", "-inf"))]
-    )
+    others = arrow_text.from_strings([_BLANK, *map(_INFINITY.format, ("inf", "-inf"))])
     finite = arrow_text.joined(opening, arrow_text.from_numbers(numbers[is_finite]), closing)
     places = np.where(is_finite, is_finite.cumsum() + 2, (numbers > 0) + 2 * (numbers < 0))
     return [arrow_text.picked(pa.concat_arrays([others, finite]), places)]

@@ -148,3 +148,11 @@ def test_a_column_given_by_number_makes_no_data_row_the_header(tmp_path):
     (tmp_path / "people.csv").write_text("Name,Children\nAnn,0\nBob,2\nCy,1\n")
     table = read_table(tmp_path / "people.csv", expected=["2"])
     assert (table.header, table.column("2").cells()) == (("Name", "Children"), ["0", "2", "1"])
+
+
+def test_a_sheet_that_would_unpack_past_the_limit_is_refused(monkeypatch, tmp_path):
+    monkeypatch.setattr(limits, "MAX_WORKBOOK_BYTES", 2**20 + 50_000)
+    for cells in (["tea"] * 9000, np.arange(9000)):
+        with pytest.raises(LimitError, match="unpack"):
+            write_table(tmp_path / "long.xlsx", {"a": cells})
+    assert not list(tmp_path.iterdir())

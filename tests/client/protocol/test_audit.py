@@ -37,3 +37,10 @@ def test_a_background_is_matched_by_name_not_by_position():
 def test_one_basket_cannot_be_split():
     with pytest.raises(veilmine.InputError, match="`background=`"):
         veilmine.audit([["a", "b"]])
+
+
+def test_dense_sales_are_audited_although_their_itemsets_pass_the_limit():
+    chance = random.Random(1)
+    sales = [[item for item in range(30) if item < 6 or chance.random() < 0.9] for _ in range(200)]
+    report = veilmine.audit(sales)
+    assert (report.items, report.rules) == (30, 100)

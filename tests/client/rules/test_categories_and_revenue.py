@@ -148,6 +148,6 @@ def test_rules_between_categories_are_not_offered_as_secrets(mine, tmp_path):
     for result in (plain, grouped):
         result.save(report=page)
         assert ("secrets.txt" in page.read_text()) == (result is plain)
-    for rules, message in ((grouped, "works on items"), (plain.rules.to_pandas(), "list of rules")):
+    for rules, message in ((grouped, "works on items"), (["Cake => Tea"], "list of rules")):
         with pytest.raises(InputError, match=message):
             veilmine.suggest(rules)

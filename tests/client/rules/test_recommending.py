@@ -59,7 +59,7 @@ def test_what_is_no_cart_or_no_rules_is_refused(rules, cart):
         recommend(rules, cart)
 
 
-@pytest.mark.parametrize("form", [".csv", ".jsonl", ".parquet"])
+@pytest.mark.parametrize("form", [".csv", ".jsonl", ".parquet", ".xlsx"])
 def test_a_large_file_gives_the_same_offers(mine, tmp_path, monkeypatch, form):
     names, path = [*oracle.AWKWARD, "tea", "jam"], tmp_path / f"rules{form}"
     result = mine([names[at : at + 3] for at in range(len(names))], min_count=1)
