@@ -63,10 +63,14 @@ def main() -> None:
     print(f"{len(earlier):,} baskets to {cut}, then {len(sizes):,} with two products or more.")
     first = None
     for label, offers in methods.items():
-        hits = np.bincount(rows, holds[rows[:, None], offers[held_out.indices]].any(axis=1)) / sizes
+        is_hit = holds[rows[:, None], offers[held_out.indices]].any(axis=1)
+        hits = np.bincount(rows, is_hit) / sizes
         first = hits if first is None else first
         lead, error = (first - hits).mean(), 1.96 * (first - hits).std() / len(hits) ** 0.5
-        print(f"{label:24}{hits.mean():.1%}; together leads by {lead:.1%} +- {error:.1%}")
+        # Only the best sellers can be offered with a product that is new.
+        of_known = np.average(is_hit, weights=(counts[held_out.indices] > 0) / sizes[rows])
+        print(f"{label:24}{hits.mean():.1%}; {of_known:.1%} without new products;", end=" ")
+        print(f"together leads by {lead:.1%} +- {error:.1%}")
     listed = {each.item for each in veilmine.together(sales)}
     best = [sales.items[item] for item in np.argsort(-sales.item_counts())[:100]]
     print(f"In all the sales, {len(listed):,} of {len(sales.items):,} items get offers,", end=" ")

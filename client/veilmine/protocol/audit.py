@@ -39,8 +39,8 @@ _DRIFT = 0.03
 _PAIR_WEIGHTS = np.geomspace(0.02, 0.4, 80)
 _FIRST_ROUNDS, _LATER_ROUNDS = 40, 8
 _UNLIKELY = 1e-4
-# The product of two such odds is still a normal float, and smaller ones are slow.
-_LEAST_LOG_ODDS = -40
+# Dense sales have scores this far apart that still matter, so balancing needs double precision.
+_LEAST_LOG_ODDS = -200
 _COMMONEST_TRIED = (6, 8, 10, 12, 15, 18, 22, 27, 33, 40)
 _DENSE_SHARE = 0.1
 
@@ -205,7 +205,7 @@ def _match(upload: PairCounts, background: PairCounts, on_progress: OnProgress) 
     lift = _smoothed_lift(background).astype(np.float32)
     pairs, counts = upload.pair_counts.astype(np.float32), upload.counts.astype(np.float32)
     log_lift, shares = np.log(lift), counts[:, None] / upload.baskets
-    belief, discount = _balanced(by_count, np.ones(len(lift), dtype=np.float32), _FIRST_ROUNDS)
+    belief, discount = _balanced(by_count, np.ones(len(lift)), _FIRST_ROUNDS)
     for step, weight in enumerate(_PAIR_WEIGHTS.tolist()):
         on_progress(Stage.AUDITING, step, len(_PAIR_WEIGHTS))
         # Soon each symbol has only a few guesses that matter.
@@ -249,13 +249,15 @@ def _smoothed_lift(sales: PairCounts) -> Floats:
     return lift
 
 
-def _balanced(scores: _Singles, discount: _Singles, rounds: int) -> tuple[_Singles, _Singles]:
+def _balanced(scores: _Singles, discount: Floats, rounds: int) -> tuple[_Singles, Floats]:
     """Chances from scores, such that each symbol is one item and each item at most one symbol.
 
     It starts from each item's `discount`, and returns that too, as the next scores need a like one.
     """
-    odds = np.exp(np.maximum(scores - scores.max(axis=1, keepdims=True), _LEAST_LOG_ODDS))
+    odds = np.exp(
+        np.maximum(scores - scores.max(axis=1, keepdims=True), _LEAST_LOG_ODDS), dtype=np.float64
+    )
     for _ in range(rounds):
         demand = (1 / (odds @ discount)) @ odds
-        discount = np.clip(1 / demand, np.exp(np.float32(_LEAST_LOG_ODDS)), 1)
-    return odds * discount / (odds @ discount)[:, None], discount
+        discount = np.clip(1 / demand, np.exp(_LEAST_LOG_ODDS), 1)
+    return (odds * discount / (odds @ discount)[:, None]).astype(np.float32), discount
