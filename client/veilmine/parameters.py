@@ -14,11 +14,12 @@ _ALIKE = """
     categories category_column certainty client closed clusters composition correction counts
     decimal depth diversity dlink dot encoding engine fill_down forget form graph ignore item
     item_column itemsets keep keep_assets keep_noise layout left logs margin mask max_length
+    code_column group names
     max_probability max_suppressed maximal method min_confidence min_count min_k min_length min_lift
     min_support noise non_redundant person policies price_column privacy private_folder provider
     quantity_column quasi report right sensitive separator service shared_ids sheet significant
     skip_lines source spark threshold timezone top top_k total_column verify window without
-    across_families all_products by code_column date_column date_order family_column since sort
+    across_families all_products by date_column date_order family_column since sort
     until where
 """
 FLAG_OF_PARAMETER = {name: "--" + name.replace("_", "-") for name in _ALIKE.split()} | {

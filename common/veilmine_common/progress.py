@@ -9,10 +9,12 @@ class Stage(Enum):
 
     READING = "Reading the baskets"
     READING_LOGS = "Reading the logs"
+    STARTING = "Starting the miner"
     CONNECTING = "Connecting to the provider"
     RECONNECTING = "Waiting for the provider to come back"
     SENDING = "Sealing and sending"
     QUEUED = "Waiting for the provider"
+    WAITING = "Waiting for the other members"
     COMPILING = "Compiling (first run only)"
     MINING = "Finding itemsets"
     ENCRYPTING = "Encrypting and sending"

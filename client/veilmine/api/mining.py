@@ -2,9 +2,12 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Unpack
 
+from veilmine.groups.result import BaseGroupResult
+from veilmine.io.table_writer import check_table_target, write_draft
 from veilmine.mining import run
 from veilmine.mining.job_record import JobRecord
 from veilmine.mining.jobs import DetachedJob
@@ -13,6 +16,7 @@ from veilmine.protocol.embedded import EmbeddedProvider
 from veilmine.rules import ranking, writing
 from veilmine.rules.filters import RuleFilter
 from veilmine.rules.result import BaseMiningResult, BlindRound
+from veilmine.sales.categories import Categories
 from veilmine.sales.reader import SalesSource
 from veilmine_common.errors import InputError
 from veilmine_common.files import PathLike, staged
@@ -53,6 +57,18 @@ class MiningResult(BaseMiningResult):
                 mining_page(self).write(draft_of(report))
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class GroupResult(MiningResult, BaseGroupResult):
+    """The result of all a group's sales, with what this member's shop is missing."""
+
+    def save_left_out(self, path: PathLike) -> None:
+        """Write this shop's products that were left out, as a table that `names` can take."""
+        form = check_table_target(path, self.inputs)
+        columns = {"item": self.left_out, "common name": [""] * len(self.left_out)}
+        with staged(Path(path), private=True) as draft:
+            write_draft(draft, form, columns)
+
+
 class PendingJob(DetachedJob):
     """A job that `submit` has sent. It stays among `pending_jobs()` until `cancel` or `forget`."""
 
@@ -75,6 +91,12 @@ def mine(
     *,
     provider: PathLike | EmbeddedProvider | None = None,
     budget: str | int = "2GB",
+    group: PathLike | None = None,
+    names: Categories | None = None,
+    code_column: str | None = None,
+    wait: bool = True,
+    on_waiting: Callable[[tuple[str, ...]], None] = lambda _: None,
+    on_group_result: Callable[[GroupResult], None] = lambda _: None,
     progress: OnProgress = ignore_progress,
     on_round: Callable[[BlindRound], None] = lambda _: None,
     **options: Unpack[MiningOptions],
@@ -94,8 +116,34 @@ def mine(
     "blind", the default for a remote provider, or "symbols". `budget` bounds the traffic of blind
     mining, and `on_round` hears each level's cost before it is paid. A remote provider's whole
     result is checked, unless `verify` is "sample"; "full" checks the embedded provider's too.
+
+    With `group`, a GROUP file that was joined, the result is a `GroupResult` of all its members'
+    sales. Products match by name, by the table `names`, or by `code_column`. `on_waiting` hears who
+    is missing. With `wait=False` a `WaitingError` tells that, and the same call later goes on.
+    Save in `on_group_result`: until that has returned, the same call gives the result again.
+
     Other keywords are those of `read_baskets`.
     """
+    if group is not None:
+        from veilmine.groups.records import membership_in
+        from veilmine.groups.run import GroupRequest, mining_together
+
+        if provider is not None:
+            raise InputError(
+                "A group has the provider that you joined it at. Leave out `provider=`."
+            )
+        member = membership_in(group)
+        request = GroupRequest.of(source, options, names, code_column, progress)
+        inputs = (*request.products.sales.paths, Path(group).absolute())
+        with mining_together(
+            request, member, inputs, waits=wait, on_progress=progress, on_waiting=on_waiting
+        ) as found:
+            on_group_result(pooled := GroupResult(**vars(found)))
+        return pooled
+    if names is not None or code_column is not None:
+        raise InputError(
+            "`names=` and `code_column=` match products in a group. Give `group=` too."
+        )
     result = run.mine(
         source, provider=provider, budget=budget, progress=progress, on_round=on_round, **options
     )
@@ -120,17 +168,17 @@ def submit(
 
 
 def pending_jobs() -> list[PendingJob]:
-    """All pending jobs, the oldest first."""
-    jobs = [PendingJob(record, record.ticket()) for record in JobRecord.all()]
-    return sorted(jobs, key=lambda job: job.submitted_at)
+    """All pending jobs, the oldest first. One whose record cannot be read is "damaged"."""
+    return sorted(PendingJob.of_records(JobRecord.all()), key=lambda job: job.submitted_at)
 
 
 def pending_job(start_of_id: str | None = None) -> PendingJob:
     """The job whose id starts so. The id can be left out while only one job is pending."""
     start = (start_of_id or "").strip().lower()
-    found = [record for record in JobRecord.all() if record.path.stem.startswith(start)]
+    records = [record for record in JobRecord.all() if record.path.stem.startswith(start)]
+    found = list(PendingJob.of_records(records))
     if len(found) == 1:
-        return PendingJob(found[0], found[0].ticket())
+        return found[0]
     if found:
         raise InputError("More than one job is pending. Give the id that `veilmine jobs` shows.")
     raise InputError(

@@ -71,7 +71,6 @@ class ReadingOptions(TypedDict, total=False):
     until: Day | None
     date_column: str | None
     date_order: str | None
-    code_column: str | None
     family_column: str | None
     products: str | Iterable[str]
     non_products: str | Iterable[str]
@@ -115,7 +114,7 @@ class PreparedJob:
         """The result, with what the provider left undone: revenue, selection and filters."""
         baskets, asked, rules = self.baskets, self.asked, answer.rules
         itemset_revenue = None if baskets.money is None else ItemsetRevenue(baskets)
-        found = replace(rules.itemsets, baskets=len(baskets))
+        found = replace(rules.itemsets, baskets=rules.baskets)
         rules = replace(rules, itemsets=found, itemset_revenue=itemset_revenue)
         itemsets, notes = select(found, asked, self.sent)
         min_count = asked.min_count
@@ -125,7 +124,7 @@ class PreparedJob:
         result = BaseMiningResult(
             itemsets=itemsets,
             rules=rules,
-            baskets=len(baskets),
+            baskets=rules.baskets,
             min_count=min_count,
             min_confidence=asked.min_confidence,
             notes=baskets.notes + notes,

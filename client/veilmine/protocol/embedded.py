@@ -1,15 +1,15 @@
 """The embedded provider: a second process on loopback, which ends when this one does."""
 
-import os
 import subprocess
-import sys
 import tempfile
 import threading
 from contextlib import suppress
 from types import TracebackType
 from typing import TYPE_CHECKING, Self
 
+from veilmine.protocol.local_terms import stopped
 from veilmine_common.errors import BusyError, UnreachableError
+from veilmine_common.processes import start_python
 
 if TYPE_CHECKING:
     from veilmine_common.protocol.invite import Invite
@@ -35,17 +35,9 @@ class EmbeddedProvider:
         if self._is_open:
             return self
         self._errors = tempfile.TemporaryFile()
-        self._process = subprocess.Popen(
-            # -P keeps the working directory, with whatever lies in it, off the import path.
-            [sys.executable, "-P", "-m", "veilmine_provider.embedded", self.engine],
-            # Nothing is written to this pipe. The provider exits when it closes.
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=self._errors,
-            # Mining does no linear algebra, and idle BLAS threads count against a memory cap.
-            env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
-            # Ctrl-C should reach only the client, which then stops the provider.
-            start_new_session=True,
+        # Nothing is written to its input. The provider exits when that closes.
+        self._process = start_python(
+            "-m", "veilmine_provider.embedded", self.engine, errors=self._errors
         )
         self._is_open, self._invite = True, None
         return self
@@ -69,10 +61,7 @@ class EmbeddedProvider:
                 self._errors.seek(0)
                 logged = self._errors.read().decode(errors="replace").strip().splitlines()
                 cause = logged[-1] if logged else "it was killed, perhaps for lack of memory"
-                raise UnreachableError(
-                    f"The embedded provider stopped: {cause}. "
-                    "Try again; if it repeats, check the install and the free memory."
-                ) from None
+                raise stopped(cause) from None
 
     def close(self) -> None:
         self.__exit__(None, None, None)
@@ -98,4 +87,4 @@ class EmbeddedProvider:
         for line in self._process.stdout or ():
             if line.startswith(b'{"format"'):
                 return Invite.from_json(line, "The embedded provider's greeting")
-        raise UnreachableError
+        raise stopped("it did not start")

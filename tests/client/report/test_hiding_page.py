@@ -1,10 +1,10 @@
-import stat
 from fractions import Fraction
 
 import pytest
 
 import veilmine
 from tests.support import oracle
+from tests.support.system import is_private
 
 pytest_plugins = ["tests.support.browser"]
 pytestmark = pytest.mark.xdist_group("browser")
@@ -15,7 +15,7 @@ def test_the_hiding_page_is_marked_and_shows_what_a_miner_finds(browser, tmp_pat
     thresholds = {"min_count": 12, "min_confidence": "45%"}
     hidden = veilmine.hide(baskets, ["i0, i1"], shared, method="minfia", **thresholds)
     hidden.save_page(tmp_path / "page.html")
-    assert stat.S_IMODE((tmp_path / "page.html").stat().st_mode) == 0o600
+    assert is_private(tmp_path / "page.html")
     browser.open(tmp_path / "page.html")
     browser.assert_quiet()
     assert browser.texts("body > .warning")[0].startswith("Not for sharing")
@@ -71,7 +71,7 @@ def test_invented_purchases_are_in_the_headline(browser, show):
 
 def test_a_rule_under_the_count_is_charted_by_its_count(browser, show):
     thresholds = {"min_count": 25, "min_confidence": "10%"}
-    hidden = show(SALES, ["c => d", "a => b"], method="minfia", **thresholds)
+    hidden = show(SALES, ["c => d", "a => b"], method="minfia", margin=False, **thresholds)
     after = hidden.outcomes[0].after.count
     assert browser.texts(".bars b") == [f"{n} baskets" for n in (40, after, 25, 20, 20, 25)]
     assert browser.texts(".cards small") == ["Hidden.", "Already under a threshold."]
