@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 from scipy.sparse import csr_array
+from threadpoolctl import threadpool_limits
 
 from veilmine.io.names import name_key
 from veilmine.rules.native import mine_here
@@ -199,6 +200,8 @@ def _top_rules(baskets: Baskets, task: Task, on_progress: OnProgress) -> list[In
     return [rules.itemsets.members[whole] for whole in rules.parts[:_TOP_RULES, WHOLE]]
 
 
+# BLAS's threads gain little on matrices of this size, and on a busy machine they wait by spinning.
+@threadpool_limits.wrap(limits=1, user_api="blas")  # type: ignore[untyped-decorator]
 def _match(upload: PairCounts, background: PairCounts, on_progress: OnProgress) -> Ints:
     """For each symbol, its likeliest position among the background's items, or -1."""
     by_count = _count_scores(upload, background).astype(np.float32)

@@ -70,3 +70,27 @@ def test_a_small_job_loads_no_library_that_it_does_not_need(tmp_path):
     assert "Strong evidence" in done.stdout
     assert "numpy" in loaded
     assert not loaded & {"numba", "scipy", "pandas", "polars", "xlsxwriter", "veilmine.report"}
+
+
+def test_the_analysts_commands_run_as_their_guide_gives_them(tmp_path):
+    write_sample_shop(tmp_path / "orders.csv")
+    guide = (Path(__file__).parents[3] / "docs/analysis.md").read_text()
+    commands = re.search(r"```sh\n(.*?)```", guide, re.DOTALL)[1].splitlines()
+    _, recounted, compared, offered = (succeed(*c.split(), cwd=tmp_path).stdout for c in commands)
+    march, later = (veilmine.read_rules(tmp_path / name) for name in ("march.csv", "later.csv"))
+    assert list(map(str, later)) == list(map(str, march))
+    assert f"Counted {len(march)} rules in {later[0].baskets:,} baskets." in recounted
+    assert "across 7 slices by weekday. No pairing" in compared
+    assert "200 offers for 40 of 40 items" in offered
+
+
+def test_a_detached_job_remembers_products_and_families_and_is_sorted_later(provider, tmp_path):
+    kinds = {"Tea": "A", "Postage": "B", "Jam": "A"}
+    lines = (f"{order},{item},{kind},2\n" for order in range(3) for item, kind in kinds.items())
+    (tmp_path / "s.csv").write_text("Order,Item,Range,Price\n" + "".join(lines))
+    job = "mine s.csv --max-length 2 --product postage --family-column Range --privacy symbols"
+    invite = provider.add_tenant("with-families")
+    succeed("veilmine", *job.split(), "--detach", "--provider", invite, cwd=tmp_path)
+    shown = succeed("veilmine", "jobs", "fetch", "--sort", "opportunity").stdout
+    assert "The filters keep 4." in shown
+    assert shown.count("Postage") == shown.count("Opportunity 0.00") == 4
