@@ -1,4 +1,4 @@
-"""Step 1: thresholds as typed become an integer count and an exact fraction."""
+"""Step 1 of the protocol: thresholds as typed become an integer count and an exact fraction."""
 
 import math
 import numbers

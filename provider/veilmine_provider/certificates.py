@@ -31,7 +31,7 @@ KeyAndChain = tuple[bytes, bytes]
 
 
 class Certificates:
-    """These are the certificates that a server presents. `public` is a key's and a chain's file."""
+    """The certificates that a server presents. `public` is a key's and a chain's file."""
 
     def __init__(
         self,

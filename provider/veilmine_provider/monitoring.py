@@ -79,7 +79,7 @@ def publishing(
 
 
 class _ProviderCollector(Collector):
-    """This collector reads the figures from the ledger each time that they are asked for."""
+    """A collector that reads the figures from the ledger each time that they are asked for."""
 
     def __init__(self, provider: Provider, certificates: Certificates) -> None:
         self._provider, self._certificates = provider, certificates

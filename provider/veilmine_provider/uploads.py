@@ -21,7 +21,7 @@ from veilmine_provider.storage.store import Store
 
 
 class Uploads:
-    """This checks uploaded batches, appends them to their round's file, and queues whole rounds."""
+    """The intake of requests: it checks batches, stores them, and queues whole rounds."""
 
     def __init__(self, store: Store, limits: ProviderLimits) -> None:
         self._store, self._ledger, self._quotas = store, store.ledger, Quotas(store, limits)

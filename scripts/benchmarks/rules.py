@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 import veilmine
-from veilmine.mining.choice import choose
+from veilmine.mining.threshold_choice import choose
 from veilmine.rules.filters import CORRECTIONS
 from veilmine.rules.writing import RULE_FORMATS
 from veilmine_common.ragged import Ragged

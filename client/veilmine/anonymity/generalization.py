@@ -277,7 +277,7 @@ class _NumberSteps:
 
 
 class _DateSteps:
-    """The same for dates, with scales from seconds to decades. Weeks start on Monday."""
+    """The steps to which dates are rounded, from seconds to decades. Weeks start on Monday."""
 
     _SECONDS = (1, 60, 600, 3600, 6 * 3600, 86_400, 7 * 86_400)
     _MONTHS = (1, 3, 6, 12, 60, 120, 600)

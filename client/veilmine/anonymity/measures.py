@@ -249,5 +249,5 @@ def rounded_down(figure: float) -> str:
 
 
 def rounded_up(figure: float) -> str:
-    """The same where lower is safer."""
+    """A figure as text, where lower is safer."""
     return f"{math.ceil(figure * 1000 - 1e-10) / 1000:.10g}" if figure < math.inf else "none"

@@ -128,7 +128,7 @@ def run(options: argparse.Namespace) -> None:
 
 
 def _methods_at_thresholds() -> str:
-    """Their names for the help, with those that invent purchases last."""
+    """The methods' names for the help, with those that invent purchases last."""
     methods = sorted(METHODS.values(), key=lambda method: method.invents)
     *names, last = (method.name for method in methods if not method.hides_links)
     return f"{', '.join(names)} or {last}"

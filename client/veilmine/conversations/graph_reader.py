@@ -42,8 +42,8 @@ _MOST_WINDOWS = 10**15
 _XML_START = re.compile(r"\s*<[?!\w][^,;\t\n>]*(?:[\n ]|>(?![,;\t]))")
 
 # A source, a destination and a probability.
-Triples = Iterable[tuple[str, str, Share]]
-GraphSource = PathLike | ServiceGraph | Triples
+EdgeList = Iterable[tuple[str, str, Share]]
+GraphSource = PathLike | ServiceGraph | EdgeList
 # A triple after its place in the input, for messages. None stands for an equal share.
 _EdgeRow = tuple[str, str, str, Share | None]
 

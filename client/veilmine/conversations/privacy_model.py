@@ -90,7 +90,7 @@ class Requirement:
 
 @dataclass(frozen=True)
 class Requirements:
-    """These are all that one client requires of a provider. Their weights add up to 1."""
+    """All that one client requires of a provider. Their weights add up to 1."""
 
     threshold: Fraction
     items: tuple[Requirement, ...]

@@ -22,7 +22,7 @@ from veilmine.hiding.secret import (
 from veilmine.hiding.suggest import Suggestion
 from veilmine.hiding.targets import Targets, Thresholds
 from veilmine.io.names import name_key
-from veilmine.mining.choice import choose
+from veilmine.mining.threshold_choice import choose
 from veilmine.parameters import parameters
 from veilmine.phrasing import counted
 from veilmine.rules import evidence

@@ -1,9 +1,8 @@
-"""Any tabular file as a header and columns of text, and one writer of tables.
+"""Any tabular file as a header and columns of text.
 
     table = read_table("customers.xlsx", expected=["age", "postcode"])
     ages = table.column("Age")       # a Column: `texts[codes[row]]` is a cell
     table.lines[row]                 # for "Line 7 of {table.name} has ..."
-    write_table("out.parquet", {"age": ages, "k": [3, 5]}, inputs=table.inputs)
 
 Reads CSV and TSV however they were saved, workbooks, Parquet, JSON Lines, any of them in gzip,
 and standard input as `-`. The content tells the format, so a draft needs no extension.

@@ -196,7 +196,7 @@ class JobRecord:
     def damaged(self, fault: str) -> DamagedRecordError:
         """The error for a file of this job. `fault` says what is wrong and how to mend it."""
         return DamagedRecordError(
-            f"{fault}, or drop the job: veilmine jobs cancel --here {self.path.stem[:SHORT_ID]}"
+            f"{fault}, or run `veilmine jobs cancel --here {self.path.stem[:SHORT_ID]}`."
         )
 
     def delete(self) -> None:

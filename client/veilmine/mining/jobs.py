@@ -104,7 +104,7 @@ class DetachedJob:
         """Steps 1 to 4: send a job, and store what is needed to open its result later."""
         invite = read_invite(provider)
         request = MiningRequest.parse(source, invite, options)
-        if request.privacy == "blind":
+        if request.privacy != "symbols":
             raise InputError(
                 "A blind job needs its client for every round, so it cannot be detached. "
                 "Call `mine` instead, or accept `privacy='symbols'`."

@@ -15,7 +15,7 @@ from typing import Self, TypedDict
 
 import numpy as np
 
-from veilmine.mining.choice import choose
+from veilmine.mining.threshold_choice import choose
 from veilmine.parameters import parameters
 from veilmine.phrasing import counted
 from veilmine.protocol.consent import choose_privacy

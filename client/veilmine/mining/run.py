@@ -52,9 +52,10 @@ def mine(
         if not remote:
             stack.enter_context(checking_locally())
         exchange = Exchange(job.baskets, job.sent, invite, process_id, progress)
-        if request.privacy == "blind":
-            answer = exchange.blind(traffic_budget, on_round)
-        else:
+        # Symbols leak, so they go out only where they were named.
+        if request.privacy == "symbols":
             answer = exchange.with_symbols(request.verify)
+        else:
+            answer = exchange.blind(traffic_budget, on_round)
     inputs = tuple(Path(path).absolute() for path in (*job.baskets.paths, invite_file) if path)
     return job.conclude(answer, inputs)

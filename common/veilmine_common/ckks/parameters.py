@@ -140,7 +140,7 @@ class Plan:
         return pow(3, -giant * self.lanes, 2 * DEGREE)
 
     def right_element(self, baby: int) -> int:
-        """The same for a right tile, which must be conjugate. One sent apart already is."""
+        """The Galois element that rotates a right tile, and conjugates one not sent apart."""
         rotation = pow(3, baby * self.lanes, 2 * DEGREE)
         return 2 * DEGREE - rotation if self.shape.is_symmetric else rotation
 

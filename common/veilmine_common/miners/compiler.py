@@ -43,7 +43,7 @@ class Kernel(CPUDispatcher):  # type: ignore[misc]
 
     @property
     def _numba_type_(self) -> Any:
-        """This is what numba sees where one kernel names another."""
+        """What numba sees where one kernel names another."""
         return types.Dispatcher(self._callee)
 
 

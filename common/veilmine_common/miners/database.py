@@ -34,7 +34,7 @@ class WeightedRows(NamedTuple):
 
 
 class IndexedRows(NamedTuple):
-    """These are a whole database's rows, with the size that a projection of them can reach."""
+    """A whole database's rows, with the size that a projection of them can reach."""
 
     rows: WeightedRows
     # The most cells that one item's rows take, up to that item.
@@ -91,14 +91,14 @@ class Database:
 
     @cached_property
     def item_of_label(self) -> Ints:
-        """This maps each label to its item, or to -1 if it is too rare."""
+        """Each label's item, or -1 if it is too rare."""
         items = np.full(self.label_count, -1, dtype=np.int32)
         items[self.labels] = np.arange(self.item_count)
         return items
 
     @cached_property
     def indexed(self) -> IndexedRows:
-        """These are the weighted rows, which are built when a miner first needs them."""
+        """The weighted rows, which are built when a miner first needs them."""
         baskets, purchases = self.baskets, int(self.counts.sum())
         # Pages that are never written cost no memory.
         cells = np.empty(purchases + HEADER * (len(baskets) + 2) + CELLS_PER_BLOCK, dtype=np.uint32)

@@ -75,7 +75,7 @@ class KernelCache(caching.NullCache):  # type: ignore[misc]
 
     @functools.cached_property
     def _store(self) -> Any:
-        """This is numba's choice of a folder and its format, or None if no folder takes files.
+        """Numba's choice of a folder and its format, or None if no folder takes files.
 
         It tries NUMBA_CACHE_DIR, the install's folder, and then the user's.
         """

@@ -29,7 +29,7 @@ class SearchBounds(NamedTuple):
 
 
 class Children(NamedTuple):
-    """This is an index of a tree's rows by their parent.
+    """An index of a tree's rows by their parent.
 
     The children of row r are rows[starts[r]:starts[r + 1]], and add the items beside them.
     """

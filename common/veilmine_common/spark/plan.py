@@ -211,7 +211,7 @@ def _narrowed(numbers: Ints) -> NDArray[Any]:
 
 
 class _SizesByPartition:
-    """This accumulator keeps a size for each partition, so that a repeated task counts once."""
+    """An accumulator that keeps a size for each partition, so that a repeated task counts once."""
 
     def zero(self, sizes: _Sizes) -> _Sizes:
         return {}

@@ -74,7 +74,7 @@ _in_use = threading.Lock()
 
 
 class Spark:
-    """This is a Spark driver. It starts in the background, and threads may share it."""
+    """A Spark driver. It starts in the background, and threads may share it."""
 
     def __init__(self, master: Master) -> None:
         home = spark_home()
@@ -198,7 +198,7 @@ def _require_java() -> None:
 
 
 class _Jvm:
-    """This is the driver's JVM, as a silent child that ends when this process does.
+    """The driver's JVM, as a silent child that ends when this process does.
 
     pyspark's own launcher forks with Python code in the child, which is unsafe beside gRPC's
     threads. This one starts the same command, and hands pyspark the running gateway.

@@ -39,7 +39,7 @@ class Pool(Protocol):
 
 
 class ProcessPool:
-    """This pool has `count` processes, each started on first use.
+    """A pool that has `count` processes, each started on first use.
 
     Threads would not do, since SEAL holds the GIL.
     """

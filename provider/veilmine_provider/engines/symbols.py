@@ -18,7 +18,7 @@ from veilmine_provider.engines.native import threshold_for_top
 
 
 class _NotCompiledError(Exception):
-    """This stops `preload_kernels` at the first kernel that is not in the cache."""
+    """The signal that stops `preload_kernels` at the first kernel that is not in the cache."""
 
 
 def mine_symbols(

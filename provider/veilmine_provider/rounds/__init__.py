@@ -1,8 +1,8 @@
 """The kinds of round that a provider answers, one module each: `symbols` and `blind`.
 
-To add a kind, give it a task in mining.proto, write a module here with the two functions of
-`RoundKind`, and name it in the table in `kinds`. The server imports these modules too, so they
-import numba, SEAL or pyspark only inside `answer`.
+To add a kind, give it a field NAME_task in mining.proto, and write the module NAME here with the
+two functions of `RoundKind`. The server imports these modules too, so they import numba, SEAL or
+pyspark only inside `answer`.
 """
 
 from collections.abc import Iterator
@@ -25,7 +25,7 @@ class TaskSummary(NamedTuple):
 
 
 class Engines(NamedTuple):
-    """These are the engines that a worker keeps between rounds, as they are slow to start."""
+    """The engines that a worker keeps between rounds, as they are slow to start."""
 
     blind_pool: Pool
     spark: LazyDriver

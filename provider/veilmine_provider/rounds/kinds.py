@@ -1,17 +1,18 @@
-"""The table of the kinds of round, and the choice among them by a request's first part."""
+"""The choice of a kind of round: a request that begins with `NAME_task` goes to the module NAME."""
 
+import importlib
 from collections.abc import Iterator
 from contextlib import ExitStack
 
 from veilmine_common.errors import malformed
 from veilmine_common.progress import OnProgress
 from veilmine_common.wire import mining_pb2 as wire
-from veilmine_provider.rounds import Engines, RoundKind, TaskSummary, blind, symbols
+from veilmine_provider.rounds import Engines, RoundKind, TaskSummary
 
-# By the field of `RequestPart` that holds the task.
 _KINDS: dict[str | None, RoundKind] = {
-    "symbols_task": symbols,
-    "blind_task": blind,
+    field.name: importlib.import_module(f"{__package__}.{field.name.removesuffix('_task')}")
+    for field in wire.RequestPart.DESCRIPTOR.fields
+    if field.name.endswith("_task")
 }
 
 

@@ -61,7 +61,7 @@ class Runner(Protocol):
 
 
 class InProcessRunner:
-    """This runner uses the calling thread, under no limit of time or memory.
+    """A runner that uses the calling thread, under no limit of time or memory.
 
     A round that is told to stop does so at its next report of progress. None starts before
     `is_loaded` is set.

@@ -22,7 +22,7 @@ _LEAST_MEMORY_MB = 2000
 
 
 class WorkerRunner:
-    """This runner keeps one worker process, and replaces it when it is lost or has grown."""
+    """A runner that keeps one worker process, and replaces it when it is lost or has grown."""
 
     def __init__(self, master: Master) -> None:
         self._master = master

@@ -43,7 +43,7 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError, Val
 
 
 class Restored(NamedTuple):
-    """This is what a restore did, for its operator."""
+    """What a restore did, for its operator."""
 
     # The folders that told of invites and revocations since the backup.
     consulted: list[Path]
@@ -56,7 +56,7 @@ class Restored(NamedTuple):
 
 
 class _Backup(NamedTuple):
-    """This is what a backup holds beside its database. A bare database has none of it."""
+    """What a backup holds beside its database. A bare database has none of it."""
 
     identity: Identity | None = None
     origin: Path | None = None

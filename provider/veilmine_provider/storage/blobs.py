@@ -35,7 +35,7 @@ class BlobStore(Protocol):
 
 
 class FolderBlobs:
-    """These blobs are the files of a folder, for a standing provider."""
+    """Blobs as the files of a folder, for a standing provider."""
 
     is_durable = True
 
@@ -73,7 +73,7 @@ class FolderBlobs:
 
 
 class TemporaryBlobs:
-    """These blobs are unnamed files, which the system deletes however the process ends."""
+    """Blobs as unnamed files, which the system deletes however the process ends."""
 
     is_durable = False
 

@@ -127,7 +127,7 @@ class UnknownVersionError(Exception):
 
 
 class StateDatabase:
-    """This is one SQLite connection that threads take turns on. Without a path it is in memory.
+    """One SQLite connection that threads take turns on. Without a path it is in memory.
 
     One that is read-only is left at its version, and does not move the WAL into the file.
     """

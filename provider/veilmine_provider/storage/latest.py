@@ -20,7 +20,7 @@ _CHECKPOINT_SECONDS = 10
 
 
 class Latest(NamedTuple):
-    """This is a database's provider, its count of checkpoints, and its tenants' access."""
+    """A database's provider, its count of checkpoints, and its tenants' access."""
 
     # The public half in hex. A database that began at version 2 does not know it.
     signing_key: str | None

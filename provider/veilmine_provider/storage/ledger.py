@@ -56,12 +56,12 @@ class Round(NamedTuple):
 
     @property
     def reply_file(self) -> str:
-        """Each start has its own, since a killed server's worker may write on for a moment."""
+        """A name for each start, since a killed server's worker may write on for a moment."""
         return f"{self.number}.reply{self.starts}"
 
     @property
     def label(self) -> dict[str, object]:
-        """These fields name the round in the log and in listings."""
+        """The fields that name the round in the log and in listings."""
         return {"tenant": self.tenant, "job": self.job_id.hex(), "round": self.round}
 
     def kept_until(self, limits: ProviderLimits) -> float:
@@ -180,7 +180,7 @@ class Ledger:
 
 
 class UsageTable:
-    """This table adds up each tenant's usage by the day in UTC."""
+    """A table that adds up each tenant's usage by the day in UTC."""
 
     def __init__(self, database: StateDatabase, clock: Clock) -> None:
         self._database, self._clock = database, clock

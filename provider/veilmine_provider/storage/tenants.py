@@ -23,7 +23,7 @@ class Tenant(NamedTuple):
 
 
 class Access(NamedTuple):
-    """This is a tenant's row. Of two copies, the one with more changes is the later."""
+    """A tenant's row. Of two copies, the one with more changes is the later."""
 
     name: str
     # In hex, or None once revoked.
@@ -48,7 +48,7 @@ class Access(NamedTuple):
 
 
 class Tenants:
-    """This table is read at every call, so a running server sees invites and revocations."""
+    """The table of tenants. Each call reads it, so a running server sees every change."""
 
     def __init__(self, database: StateDatabase) -> None:
         self._database = database

@@ -60,7 +60,7 @@ _METHOD = re.compile(r"(?:GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS) +", re.IGNOREC
 
 
 class NameParts(NamedTuple):
-    """These parts make up a service's name. A rare host or path is masked."""
+    """The parts that make up a service's name. A rare host or path is masked."""
 
     label: str = ""
     host: str = ""

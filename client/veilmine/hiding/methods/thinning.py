@@ -76,8 +76,8 @@ class Thinning:
         turns, coins[turning] = (words >> np.uint64(32)) / 2.0**32, words.astype(np.uint16) / 2**16
 
         # Baskets that this run split off come after those that the masks describe.
-        is_known = baskets < len(inputs.settled)
-        is_settled = is_known & inputs.settled.take(baskets, mode="clip")
+        is_known = baskets < len(inputs.spared)
+        is_settled = is_known & inputs.spared.take(baskets, mode="clip")
         if inputs.matched.any():
             # What an earlier release left has had its turn, so others first catch up with it.
             is_matched = is_known & inputs.matched.take(baskets, mode="clip")

@@ -66,7 +66,7 @@ class LinkThinning:
         self._urgent: set[Link] = set()
         # The links that step 0 thinned.
         self._pooled: set[Link] = set()
-        self._is_mostly_settled = inputs.settled.mean() > 0.5
+        self._is_mostly_settled = inputs.spared.mean() > 0.5
         # The latest thinning, with the numbers of links and of edits for which its counts hold.
         self._thinning: tuple[Thinning, tuple[int, int]] | None = None
         # The products that were edited only for a threshold.
@@ -122,9 +122,7 @@ class LinkThinning:
         goals = np.append(thinning.counts[: len(ceilings)] - excesses, np.full(len(pairs), NO_GOAL))
         expectation = Chance.of(sales).expectation(*ends_of(pairs))
         floors = np.append(np.full(len(ceilings), NO_FLOOR), expectation.least(_FLOOR))
-        edits = thinning.thin(
-            ThinningBounds(goals, floors, floors), in_settled=True, is_forced=True
-        )
+        edits = thinning.thin(ThinningBounds(goals, floors, floors), in_spared=True, is_forced=True)
         self.forced.update(edits[1].tolist())
         (sales.split_off if self._splits and not singles else sales.remove_all)(*edits)
 
@@ -167,7 +165,7 @@ class LinkThinning:
         counts, expectation = measured(pairs, inputs.original, original)
         is_real = counts > expectation.most(EXPLAINED)
         itemsets, z_targets = [link.whole for link in pairs], self._usual_z_targets(pairs)
-        barred = replace(inputs, settled=inputs.settled | inputs.known)
+        barred = replace(inputs, settled=inputs.spared | inputs.known)
         thinning, has_edited = Thinning(self.sales, itemsets, itemsets, barred), True
         while has_edited:
             counts, own = _in_new_baskets(pairs, self.sales, inputs)

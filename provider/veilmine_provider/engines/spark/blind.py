@@ -18,14 +18,14 @@ _executors_scheme = cache(Scheme)
 
 
 class SparkPool:
-    """This is a `Pool` of a driver's executors."""
+    """A `Pool` of a driver's executors."""
 
     def __init__(self, spark: Spark) -> None:
         self._spark = spark
 
     @property
     def count(self) -> int:
-        """This is asked afresh each time, as executors come and go."""
+        """The number of tasks that can run now. Executors come and go."""
         return self._spark.cores()
 
     def submit(self, piece: Piece, abandoned: threading.Event) -> Future[list[bytes]]:

@@ -8,7 +8,7 @@ from veilmine_common.spark.session import Spark
 
 
 class LazyDriver:
-    """This starts a driver for the first round that wants one, and keeps it for later rounds."""
+    """A driver that starts for the first round that wants one, and is kept for later rounds."""
 
     def __init__(self, master: Master) -> None:
         self._master = master

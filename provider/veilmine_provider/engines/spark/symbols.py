@@ -41,7 +41,7 @@ _ALGORITHMS = {
 
 
 class SpooledBaskets:
-    """These are uploaded baskets on their way to the executors, never whole in memory.
+    """Uploaded baskets on their way to the executors, never whole in memory.
 
     They arrive symbol by symbol, and miners want them basket by basket. So the purchases go into
     one partition of a spool for each block of baskets, and an executor turns a partition into rows.

@@ -154,7 +154,7 @@ def hide_at_least_cost(
     for items in problem.exposed_itemsets():
         is_candidate[sales.holders(items)] = True
     edits_before = sales.edit_count
-    for is_editable in (is_candidate & ~inputs.settled, is_candidate):
+    for is_editable in (is_candidate & ~inputs.spared, is_candidate):
         if sales.edit_count == edits_before and is_editable.any():
             _edit(sales, problem, is_editable, inputs)
 

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 import veilmine
 from tests.support import oracle
-from veilmine.mining import choice
-from veilmine.mining.choice import ENOUGH_FINDINGS, MOST_RULES
+from veilmine.mining import threshold_choice
+from veilmine.mining.threshold_choice import ENOUGH_FINDINGS, MOST_RULES
 from veilmine.sales.baskets import baskets_from_lists
 
 _chance = random.Random(0)
@@ -32,7 +32,7 @@ def chosen_in(result):
 @given(oracle.random_baskets, st.integers(1, 5), st.integers(1, 40))
 def test_sample_counts_are_complete_from_the_count_that_they_state(lists, least, room):
     baskets = baskets_from_lists(lists)
-    taken = choice.sample_counts(baskets.contents, least, room, None)
+    taken = threshold_choice.sample_counts(baskets.contents, least, room, None)
     found = oracle.itemsets_of(taken.lattice.itemsets(taken.items, baskets.items))
 
     def longer(itemsets):
@@ -65,11 +65,11 @@ def test_a_threshold_that_is_given_stays(mine):
 
 
 def test_a_large_file_is_sampled_whatever_the_order_of_its_rows(monkeypatch):
-    monkeypatch.setattr(choice, "MOST_BASKETS", 100)
+    monkeypatch.setattr(threshold_choice, "MOST_BASKETS", 100)
     lists = oracle.shop(1, 700) + [["twin", "pair"]] * 300 + [[]] * 10
 
     def sample():
-        taken = choice.sample_of(baskets_from_lists(lists).contents)
+        taken = threshold_choice.sample_of(baskets_from_lists(lists).contents)
         return sorted(taken[row].tolist() for row in range(len(taken)))
 
     before = sample()
