@@ -122,7 +122,7 @@ def test_a_damaged_record_hides_no_other_job_and_can_be_dropped(submit):
     assert re.search(f"{broken.short_id}.*damaged", listed.stdout)
     for action in ("fetch", "cancel"):
         assert_one_line_failure(run("veilmine", "jobs", action, broken.short_id), "--here")
-    succeed(*re.search("veilmine jobs cancel --here .*", listed.stderr)[0].split())
+    succeed(*re.search("veilmine jobs cancel --here [^`]*", listed.stderr)[0].split())
     assert not record.exists()
     assert "14 itemsets" in succeed("veilmine", "jobs", "fetch").stdout
 

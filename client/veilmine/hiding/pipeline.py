@@ -140,13 +140,13 @@ def _prepare(
     start = original.with_edits(history.edits)
     mined_start = MinedPatterns.of(start, targets, on_progress) if start.edit_count else mined
     # A basket that was split off counts as the one that it came from does.
-    spared, matched, known = (
+    reserved, matched, known = (
         np.append(mask, mask[history.edits.moved[0]])
         for mask in (history.spared, history.matched, history.known)
     )
     seed = keys.digest_of(key, fingerprints.wholes)
     inputs = MethodInputs(
-        targets, draws, spared, matched, known, history.links, original, seed, on_progress
+        targets, draws, reserved, matched, known, history.links, original, seed, on_progress
     )
     notes = baskets.notes + notes
     return _Prepared(key, kept, history, original, mined, start, mined_start, inputs, notes)
@@ -177,7 +177,7 @@ def _edit(prepared: _Prepared, method: Method) -> Edited:
         inputs = replace(inputs, targets=targets)
     else:
         # These methods keep no fair sample, so they can spare all that may be shared.
-        inputs = replace(inputs, spared=inputs.matched)
+        inputs = replace(inputs, reserved=inputs.matched)
     if method is SPLIT_OR_REMOVE:
         method = METHODS["split" if is_splitting_safer(targets, prepared.original) else "remove"]
     edited = sanitise(prepared.start.copy(), prepared.mined_start.under(targets), method, inputs)

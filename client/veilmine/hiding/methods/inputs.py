@@ -26,7 +26,7 @@ class MethodInputs:
     targets: Targets
     draws: Draws
     # Baskets that an earlier release holds. An edit to one of them may show in a comparison.
-    spared: Mask
+    reserved: Mask
     # All the baskets that had an earlier release's edits repeated, even if only by coincidence.
     matched: Mask
     # Those that plainly are in an earlier release.
@@ -39,13 +39,13 @@ class MethodInputs:
     on_progress: OnProgress
 
     def new_if_any(self, baskets: Ints) -> Ints:
-        """The baskets that are not spared, or all if none is. A later pass may need no more."""
-        is_new = ~self.spared[baskets]
+        """The baskets that are not reserved, or all if none is. A later pass may need no more."""
+        is_new = ~self.reserved[baskets]
         return baskets[is_new] if is_new.any() else baskets
 
     def in_order(self, baskets: Ints, rank: Ints) -> Ints:
-        """The baskets from the lowest rank up, but every new one before a spared one."""
-        return baskets[np.lexsort((rank[baskets], self.spared[baskets]))]
+        """The baskets from the lowest rank up, but every new one before a reserved one."""
+        return baskets[np.lexsort((rank[baskets], self.reserved[baskets]))]
 
     def with_progress(self, steps: Sequence[_Step]) -> Iterator[_Step]:
         """Each step in turn, reported as progress."""

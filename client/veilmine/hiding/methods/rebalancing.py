@@ -117,9 +117,9 @@ def rebalanced(
 
 def _strata(sales: Sales, links: Sequence[Items], inputs: MethodInputs) -> Ints:
     """A number for each basket, the same for those that are alike."""
-    known = len(inputs.spared)
+    known = len(inputs.reserved)
     strata = (2 * np.log2(np.maximum(sales.lengths, 1))).astype(np.uint64) << np.uint64(2)
-    strata[:known] += (2 * inputs.spared + inputs.matched).astype(np.uint64)
+    strata[:known] += (2 * inputs.reserved + inputs.matched).astype(np.uint64)
     # Plain sums of the items' words would not tell a, b and c, d from a, c and b, d.
     words = inputs.draws.turns(0, inputs.draws.words_of(links), np.zeros(1, dtype=np.int64))
     for items, word in zip(links, words, strict=True):

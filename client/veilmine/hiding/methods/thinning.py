@@ -76,8 +76,8 @@ class Thinning:
         turns, coins[turning] = (words >> np.uint64(32)) / 2.0**32, words.astype(np.uint16) / 2**16
 
         # Baskets that this run split off come after those that the masks describe.
-        is_known = baskets < len(inputs.spared)
-        is_settled = is_known & inputs.spared.take(baskets, mode="clip")
+        is_known = baskets < len(inputs.reserved)
+        is_reserved = is_known & inputs.reserved.take(baskets, mode="clip")
         if inputs.matched.any():
             # What an earlier release left has had its turn, so others first catch up with it.
             is_matched = is_known & inputs.matched.take(baskets, mode="clip")
@@ -86,13 +86,13 @@ class Thinning:
             done = (1 - left / np.maximum(before, 1)).clip(0)[owners] * is_matched
             turns = done + (1 - done) * turns
         # Sorting the positions along with the turns is several times faster than an argsort.
-        keys = np.sort(((turns + is_settled) * 2**30).astype(np.int64) << 32 | turning)
-        self._order, self._new_count = keys.astype(np.int32), int((~is_settled).sum())
+        keys = np.sort(((turns + is_reserved) * 2**30).astype(np.int64) << 32 | turning)
+        self._order, self._new_count = keys.astype(np.int32), int((~is_reserved).sum())
         self._itemset_of_turn = by_basket.values[self._order]
 
-    def thin(self, bounds: ThinningBounds, *, in_settled: bool, is_forced: bool) -> PurchaseArrays:
+    def thin(self, bounds: ThinningBounds, *, in_reserved: bool, is_forced: bool) -> PurchaseArrays:
         """The purchases to take out, which are counted as gone from now on."""
-        stop = len(self._order) if in_settled else self._new_count
+        stop = len(self._order) if in_reserved else self._new_count
         stop *= bool((self.counts > bounds.goals).any())
         order, itemsets = self._order[:stop], self._itemset_of_turn[:stop]
         members, victims = ((each.starts, each.values) for each in (self._members, self._victims))

@@ -62,11 +62,11 @@ class LinkThinning:
         self._links = inputs.targets.all_links()
         # Only the links that stood out at some time have one.
         self._z_targets: dict[Link, float] = {}
-        # The links that are still outside the range when only settled baskets hold them.
+        # The links that are still outside the range when only reserved baskets hold them.
         self._urgent: set[Link] = set()
         # The links that step 0 thinned.
         self._pooled: set[Link] = set()
-        self._is_mostly_settled = inputs.spared.mean() > 0.5
+        self._is_mostly_reserved = inputs.reserved.mean() > 0.5
         # The latest thinning, with the numbers of links and of edits for which its counts hold.
         self._thinning: tuple[Thinning, tuple[int, int]] | None = None
         # The products that were edited only for a threshold.
@@ -122,7 +122,9 @@ class LinkThinning:
         goals = np.append(thinning.counts[: len(ceilings)] - excesses, np.full(len(pairs), NO_GOAL))
         expectation = Chance.of(sales).expectation(*ends_of(pairs))
         floors = np.append(np.full(len(ceilings), NO_FLOOR), expectation.least(_FLOOR))
-        edits = thinning.thin(ThinningBounds(goals, floors, floors), in_spared=True, is_forced=True)
+        edits = thinning.thin(
+            ThinningBounds(goals, floors, floors), in_reserved=True, is_forced=True
+        )
         self.forced.update(edits[1].tolist())
         (sales.split_off if self._splits and not singles else sales.remove_all)(*edits)
 
@@ -165,7 +167,7 @@ class LinkThinning:
         counts, expectation = measured(pairs, inputs.original, original)
         is_real = counts > expectation.most(EXPLAINED)
         itemsets, z_targets = [link.whole for link in pairs], self._usual_z_targets(pairs)
-        barred = replace(inputs, settled=inputs.spared | inputs.known)
+        barred = replace(inputs, reserved=inputs.reserved | inputs.known)
         thinning, has_edited = Thinning(self.sales, itemsets, itemsets, barred), True
         while has_edited:
             counts, own = _in_new_baskets(pairs, self.sales, inputs)
@@ -180,7 +182,7 @@ class LinkThinning:
             goals = np.maximum(thinning.counts - np.ceil(excess * _STEP).astype(np.int64), floors)
             self._pooled.update(compress(pairs, goals < thinning.counts))
             edits = thinning.thin(
-                ThinningBounds(goals, floors, floors), in_settled=False, is_forced=False
+                ThinningBounds(goals, floors, floors), in_reserved=False, is_forced=False
             )
             self._take_out(edits)
             has_edited = bool(len(edits[0]))
@@ -209,7 +211,7 @@ class LinkThinning:
         usual = self._usual_z_targets(links)
         z_targets = np.array([self._z_targets.get(link, np.nan) for link in links])
 
-        def apply(goals: Ints, spared: Ints, floors: Ints, settled: bool, forced: bool) -> bool:
+        def apply(goals: Ints, spared: Ints, floors: Ints, reserved: bool, forced: bool) -> bool:
             bounds = ThinningBounds(
                 np.append(goals, np.full(len(marginals), NO_GOAL)),
                 *(
@@ -217,7 +219,7 @@ class LinkThinning:
                     for each in (spared, floors)
                 ),
             )
-            edits = thinning.thin(bounds, in_settled=settled, is_forced=forced)
+            edits = thinning.thin(bounds, in_reserved=reserved, is_forced=forced)
             self._take_out(edits)
             return bool(len(edits[0]))
 
@@ -234,7 +236,7 @@ class LinkThinning:
             wanted = _count_at(
                 expectation, np.nan_to_num(z_targets) if down_to is None else down_to
             )
-            if self._is_mostly_settled:
+            if self._is_mostly_reserved:
                 # A lower z-target would have to be met in the few new baskets, leaving a gap.
                 is_urgent = [link in self._urgent for link in links]
                 wanted = np.where(is_urgent, wanted, _count_at(expectation, EXPLAINED))
@@ -245,15 +247,15 @@ class LinkThinning:
                 goals = np.maximum(goals, counts - np.ceil(over * _STEP).astype(np.int64))
             low, high = expectation.range()
             floors = expectation.least(_FLOOR)
-            if apply(goals, spared, floors, settled=False, forced=False):
+            if apply(goals, spared, floors, reserved=False, forced=False):
                 continue
             # Only a count over the range justifies an edit that shows, or harm to another link.
             self._urgent.update(compress(links, counts > high))
             goals[[link not in self._urgent for link in links]] = NO_GOAL
             has_edited = (
-                apply(goals, spared, floors, settled=True, forced=False)
-                or apply(high, spared, (low + floors) // 2, settled=True, forced=False)
-                or apply(np.where(inner, NO_GOAL, high), spared, low, settled=True, forced=True)
+                apply(goals, spared, floors, reserved=True, forced=False)
+                or apply(high, spared, (low + floors) // 2, reserved=True, forced=False)
+                or apply(np.where(inner, NO_GOAL, high), spared, low, reserved=True, forced=True)
             )
         self._thinning = thinning, (len(links), self.sales.edit_count)
         self._z_targets = {

@@ -148,13 +148,13 @@ class LocalSearch:
 def hide_at_least_cost(
     sales: Sales, mined: MinedPatterns, ceilings: list[Ceiling], inputs: MethodInputs
 ) -> None:
-    """The `EditPass` of `best`. It edits settled baskets only if the new ones offer no edit."""
+    """The `EditPass` of `best`. It edits reserved baskets only if the new ones offer no edit."""
     problem = problem_for(sales, mined, ceilings, inputs)
     is_candidate = np.zeros(len(sales.lengths), dtype=np.bool_)
     for items in problem.exposed_itemsets():
         is_candidate[sales.holders(items)] = True
     edits_before = sales.edit_count
-    for is_editable in (is_candidate & ~inputs.spared, is_candidate):
+    for is_editable in (is_candidate & ~inputs.reserved, is_candidate):
         if sales.edit_count == edits_before and is_editable.any():
             _edit(sales, problem, is_editable, inputs)
 
