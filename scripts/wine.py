@@ -5,7 +5,6 @@ installs Wine and takes 4 GB. Each run first copies the checkout to C:\\veilmine
 """
 
 import argparse
-import io
 import os
 import shlex
 import shutil
@@ -139,14 +138,11 @@ def job(wine: Wine) -> None:
     shutil.rmtree(top, ignore_errors=True)
     linux, windows = top / "linux/Kraków shop", top / "windows/Kraków shop"
     _write_inputs(linux)
-    shutil.copytree(linux, windows)
+    shutil.copytree(linux.parent, windows.parent)
     results: dict[str, tuple[bytes, bytes]] = {}
     for line in JOB:
         words = shlex.split(line)
         expected = _linux(sys.executable, "-m", "veilmine", *words, cwd=linux)
-        if (key := linux.parent / "private/owner-key.json").exists():
-            (windows.parent / "private").mkdir(exist_ok=True)
-            shutil.copy(key, windows.parent / "private")
         results[line] = expected, wine.run("veilmine", *words, cwd=windows, quiet=True)
     for name in sorted({path.name for folder in (linux, windows) for path in folder.iterdir()}):
         results[name] = _content(linux / name), _content(windows / name)
@@ -162,8 +158,10 @@ def tests(wine: Wine) -> None:
 
 def _write_inputs(folder: Path) -> None:
     from veilmine.cli.walkthrough import write_sample_shop
+    from veilmine.hiding.records import PrivateRecords
 
     folder.mkdir(parents=True)
+    PrivateRecords(folder.parent / "private").key()
     write_sample_shop(orders := folder / "orders.csv")
     for old, new in RENAMED.items():
         orders.write_bytes(orders.read_bytes().replace(old.encode(), new.encode()))
@@ -179,11 +177,15 @@ def _write_inputs(folder: Path) -> None:
 
 
 def _content(path: Path) -> bytes:
-    """A file's bytes. A workbook's are its parts', as the archive names the system that made it."""
-    if path.suffix != ".xlsx":
-        return path.read_bytes()
-    with zipfile.ZipFile(io.BytesIO(path.read_bytes())) as book:
-        return b"".join(map(book.read, book.namelist())).replace(b"\r\n", b"\n")
+    """A file's bytes, but for two files whose bytes cannot be the same."""
+    if path.suffix == ".xlsx":
+        # The archive names the system that made it, and its XML has that system's line ends.
+        with zipfile.ZipFile(path) as book:
+            return b"".join(map(book.read, book.namelist())).replace(b"\r\n", b"\n")
+    if path.name == "anonymous.csv":
+        # Every run shuffles its rows afresh.
+        return b"".join(sorted(path.read_bytes().splitlines(keepends=True)))
+    return path.read_bytes()
 
 
 def _linux(*command: object, cwd: Path = ROOT) -> bytes:

@@ -1,4 +1,5 @@
 import threading
+from unittest.mock import Mock
 
 import pytest
 
@@ -103,3 +104,16 @@ def test_a_file_that_stays_open_is_refused_early_and_kept(paper_file):
         with pytest.raises(InputError, match="another program has it open"), staged(paper_file):
             pass
     assert [path.read_bytes() for path in paper_file.parent.iterdir()] == [before]
+
+
+@pytest.mark.windows
+def test_a_private_file_is_created_with_a_list_that_inherits_nothing(tmp_path, monkeypatch):
+    # Wine keeps only a summary of the list, so this looks at what the system is given.
+    import win32file
+    import win32security
+
+    monkeypatch.setattr(win32file, "CreateFile", create := Mock(wraps=win32file.CreateFile))
+    touch_private(tmp_path / "key")
+    descriptor = create.call_args.args[3].SECURITY_DESCRIPTOR
+    assert descriptor.GetSecurityDescriptorControl()[0] & win32security.SE_DACL_PROTECTED
+    assert descriptor.GetSecurityDescriptorDacl().GetAceCount() == 2

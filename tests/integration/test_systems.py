@@ -26,24 +26,23 @@ from veilmine.settings import settings_folder
 POLISH = [["Żurek", "Chleb"]] * 3 + [["Masło", "Ser"]] * 3
 
 
-def children_at_work(process, module):
-    """All the descendants of a process, once one that runs this module is well past its start."""
+def children_at_work(process, count):
+    """All the descendants of a command, once so many of them have done some work."""
 
     def found():
         family = psutil.Process(process.pid).children(recursive=True)
-        running = [each for each in family if module in " ".join(each.cmdline())]
-        return any(each.cpu_times().user > 1 for each in running) and family
+        # On Windows the command itself is one, under its launcher.
+        working = sum(sum(each.cpu_times()[:2]) > 0.25 for each in family) - IS_WINDOWS
+        return working >= count and family
 
     return wait_until(found)
 
 
-@pytest.mark.parametrize(
-    ("job", "module"),
-    [("slow_job", "veilmine_provider.embedded"), ("slow_blind_job", "blind_worker")],
-)
-def test_ctrl_c_ends_every_process_and_leaves_no_output(request, tmp_path, job, module):
+# The embedded provider, and in blind mining one of its workers too.
+@pytest.mark.parametrize(("job", "count"), [("slow_job", 1), ("slow_blind_job", 2)])
+def test_ctrl_c_ends_every_process_and_leaves_no_output(request, tmp_path, job, count):
     with client(*request.getfixturevalue(job), "-o", tmp_path / "rules.csv") as process:
-        children = children_at_work(process, module)
+        children = children_at_work(process, count)
         press_ctrl_c(process)
         done = finished(process)
     assert (done.returncode, done.stderr.splitlines()[-1]) == (130, "veilmine: Interrupted.")
