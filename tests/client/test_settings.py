@@ -34,6 +34,14 @@ def test_an_existing_folder_is_still_found_and_the_variable_overrides_it(home, m
     assert settings_folder() == home / "chosen/veilmine"
 
 
+def test_the_stores_python_keeps_a_new_key_where_uninstalling_leaves_it(home, monkeypatch):
+    monkeypatch.setattr("platformdirs.user_config_path", lambda *_, **__: home / "usual")
+    monkeypatch.setattr(sys, "base_prefix", "C:/Program Files/WindowsApps/Python.3.13")
+    assert settings_folder() == home / ".config/veilmine"
+    (home / "usual").mkdir()
+    assert settings_folder() == home / "usual"
+
+
 def test_first_runs_at_once_get_one_private_key_without_a_hard_link(tmp_path, monkeypatch):
     # FAT and exFAT have none.
     monkeypatch.delattr(os, "link")

@@ -82,7 +82,8 @@ def test_redirected_output_is_utf_8_with_line_feeds_in_any_locale(tmp_path):
     assert "with Żurek also have Chleb.\n".encode() in shown
 
 
-def test_a_reader_that_leaves_ends_the_command_quietly():
+def test_a_reader_that_leaves_ends_the_command_quietly(monkeypatch):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
     reader, writer = os.pipe()
     os.close(reader)
     with os.fdopen(writer, "wb") as pipe:
