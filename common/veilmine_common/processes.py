@@ -1,4 +1,4 @@
-"""Child processes that run Python: starting them, their pipes, and what they use."""
+"""Child processes that run Python: starting them, their pipes, and their memory."""
 
 import os
 import subprocess
@@ -6,12 +6,9 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import IO, TYPE_CHECKING, BinaryIO
+from typing import IO, BinaryIO
 
 from veilmine_common import system
-
-if TYPE_CHECKING:
-    import psutil
 
 _CHECK_SECONDS = 0.1
 
@@ -46,31 +43,35 @@ def take_pipes() -> tuple[BinaryIO, BinaryIO]:
     return incoming, outgoing
 
 
-def used_by(process_id: int) -> tuple[int, float]:
-    """Return the resident bytes and the processor's seconds of a process and its descendants."""
+def resident_bytes(process_id: int) -> int:
+    """Return the memory of a process and its descendants.
+
+    In a virtual environment on Windows, even Python itself is the child of a launcher.
+    """
     import psutil
 
-    resident, seconds = 0, 0.0
-    for process in _family(process_id):
-        with suppress(psutil.Error):
-            memory, times = process.memory_info(), process.cpu_times()
-            # Libraries are mapped into every one of them, and are there only once.
-            resident += memory.rss - getattr(memory, "shared", 0)
-            seconds += times.user + times.system
-    return resident, seconds
+    total = 0
+    with suppress(psutil.Error):
+        root = psutil.Process(process_id)
+        for process in (root, *root.children(recursive=True)):
+            with suppress(psutil.Error):
+                memory = process.memory_info()
+                # Libraries are mapped into every one of them, and are there only once.
+                total += memory.rss - getattr(memory, "shared", 0)
+    return total
 
 
 @contextmanager
-def within_budget(
-    child: "subprocess.Popen[bytes]", memory_bytes: int, cpu_seconds: float
-) -> Iterator[None]:
-    """Kill the child when it is seen past either figure, and at the end of the block."""
+def within_memory(child: "subprocess.Popen[bytes]", memory_bytes: int) -> Iterator[None]:
+    """Kill the child when it is seen to hold more, and at the end of the block.
+
+    macOS has no cap of its own on a process's memory.
+    """
     ended = threading.Event()
 
     def watch() -> None:
         while not ended.wait(_CHECK_SECONDS):
-            resident, seconds = used_by(child.pid)
-            if resident > memory_bytes or seconds > cpu_seconds:
+            if resident_bytes(child.pid) > memory_bytes:
                 child.kill()
 
     threading.Thread(target=watch, daemon=True).start()
@@ -79,13 +80,3 @@ def within_budget(
     finally:
         ended.set()
         child.kill()
-
-
-def _family(process_id: int) -> "list[psutil.Process]":
-    import psutil
-
-    # In a virtual environment on Windows, even Python itself is the child of a launcher.
-    with suppress(psutil.Error):
-        root = psutil.Process(process_id)
-        return [root, *root.children(recursive=True)]
-    return []

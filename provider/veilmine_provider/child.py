@@ -34,15 +34,16 @@ class Connection:
     def __init__(
         self, incoming: IO[bytes], outgoing: IO[bytes], on_end: Callable[[], object] = lambda: None
     ) -> None:
-        self._outgoing = outgoing
+        self._outgoing, self._sending = outgoing, threading.Lock()
         self._received: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         threading.Thread(target=self._read, args=(incoming, on_end), daemon=True).start()
         outgoing.write(b"\n" + _GREETING)
 
     def send(self, message: object) -> None:
         content = pickle.dumps(message)
-        self._outgoing.writelines((_LENGTH.pack(len(content)), content))
-        self._outgoing.flush()
+        with self._sending:
+            self._outgoing.writelines((_LENGTH.pack(len(content)), content))
+            self._outgoing.flush()
 
     def receive(self, seconds: float | None = None) -> Any:
         """Return the next message, or None if none came in that time."""
@@ -55,9 +56,19 @@ class Connection:
             raise EOFError
         return pickle.loads(content)
 
+    def close(self) -> None:
+        """Close the outgoing pipe, unless that would mean waiting for a thread that is sending.
+
+        Nothing here waits for the other side: on Windows, a child may outlive its killed launcher.
+        """
+        if self._sending.acquire(blocking=False):
+            # It fails if part of a message is still waiting to go.
+            with suppress(OSError):
+                self._outgoing.close()
+            self._sending.release()
+
     def _read(self, incoming: IO[bytes], on_end: Callable[[], object]) -> None:
-        # A pipe that this side has closed gives a ValueError.
-        with suppress(OSError, ValueError, MemoryError, struct.error):
+        with suppress(OSError, MemoryError, struct.error), incoming:
             while incoming.readline() not in (_GREETING, b""):
                 pass
             while True:
@@ -95,14 +106,15 @@ class Child:
             return self._connection.receive(seconds)
 
     def stop(self) -> None:
-        # Closing its input fails if part of a message is still waiting to go.
-        with suppress(OSError), self._process:
-            self._process.kill()
+        self._process.kill()
+        self._connection.close()
+        self._process.wait()
 
     @contextmanager
     def _lost_on_error(self) -> Iterator[None]:
         try:
             yield
+        # A pipe that this side has closed gives a ValueError.
         except (EOFError, OSError, ValueError, MemoryError):
             self.stop()
             raise WorkerLostError from None

@@ -27,12 +27,12 @@ POLISH = [["Żurek", "Chleb"]] * 3 + [["Masło", "Ser"]] * 3
 
 
 def children_at_work(process, count):
-    """All the descendants of a command, once so many of them have done some work."""
+    """All the descendants of a command, once so many of them hold more than a bare Python."""
 
     def found():
         family = psutil.Process(process.pid).children(recursive=True)
-        # On Windows the command itself is one, under its launcher.
-        working = sum(sum(each.cpu_times()[:2]) > 0.25 for each in family) - IS_WINDOWS
+        # On Windows the command itself is one, under its launcher. Wine misreports their times.
+        working = sum(each.memory_info().rss > 50 * 2**20 for each in family) - IS_WINDOWS
         return working >= count and family
 
     return wait_until(found)

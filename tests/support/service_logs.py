@@ -32,5 +32,5 @@ def visits(*routes):
 
 def written(path, lines):
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text("".join(lines), encoding="utf-8")
+    path.write_text("".join(lines), encoding="utf-8", newline="")
     return path

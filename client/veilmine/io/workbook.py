@@ -23,7 +23,7 @@ from veilmine.io import limits
 from veilmine.io.names import name_key, quoted
 from veilmine_common import system
 from veilmine_common.errors import InputError, LimitError, VeilmineError
-from veilmine_common.processes import start_python, within_budget
+from veilmine_common.processes import start_python, within_memory
 
 if TYPE_CHECKING:
     from veilmine.io.text import TextFile
@@ -86,7 +86,7 @@ def _child(request: object, budget: limits.WorkbookBudget) -> Iterator[Callable[
     """Start the child process, and yield a function that gives its next message."""
     with (
         start_python("-m", __name__) as child,
-        within_budget(child, budget.memory_bytes, budget.cpu_seconds),
+        within_memory(child, budget.memory_bytes),
     ):
 
         def receive() -> Any:

@@ -19,6 +19,7 @@ import pywintypes
 import win32api
 import win32con
 import win32file
+import win32job
 import win32security
 import winerror
 
@@ -102,7 +103,20 @@ def is_broken_pipe(error: OSError) -> bool:
 
 
 def cap_own_resources(memory_bytes: int, cpu_seconds: int) -> None:
-    """Here only the parent holds a process to its budget, with `processes.within_budget`."""
+    job, kind = win32job.CreateJobObject(None, ""), win32job.JobObjectExtendedLimitInformation
+    limits = win32job.QueryInformationJobObject(job, kind)
+    limits["ProcessMemoryLimit"] = memory_bytes
+    limits["BasicLimitInformation"].update(
+        # In units of 100 ns.
+        PerProcessUserTimeLimit=cpu_seconds * 10**7,
+        LimitFlags=win32job.JOB_OBJECT_LIMIT_PROCESS_MEMORY
+        | win32job.JOB_OBJECT_LIMIT_PROCESS_TIME
+        # A crash then opens no dialog.
+        | win32job.JOB_OBJECT_LIMIT_DIE_ON_UNHANDLED_EXCEPTION,
+    )
+    win32job.SetInformationJobObject(job, kind, limits)
+    # The job lasts as long as this process is in it.
+    win32job.AssignProcessToJobObject(job, win32api.GetCurrentProcess())
 
 
 def _open(

@@ -1,13 +1,12 @@
 """Running rounds in a worker process, which is killed when one passes its time or its memory."""
 
-import threading
 import time
 from concurrent.futures import CancelledError
 
 import psutil
 
 from veilmine_common.errors import LimitError
-from veilmine_common.processes import used_by
+from veilmine_common.processes import resident_bytes
 from veilmine_common.progress import Stage
 from veilmine_common.spark.master import Master
 from veilmine_provider.child import Child, serving_the_parent
@@ -77,11 +76,7 @@ def memory_limit_mb(limits: ProviderLimits) -> int:
 def main() -> None:
     """Be a worker: receive the Spark master, and then answer one assignment after another."""
     with serving_the_parent() as server:
-        engines, sending = InProcessRunner(LazyDriver(server.receive())).engines, threading.Lock()
-
-        def send(message: object) -> None:
-            with sending:
-                server.send(message)
+        engines, send = InProcessRunner(LazyDriver(server.receive())).engines, server.send
 
         def report(stage: Stage, done: int, total: int) -> None:
             send((stage, done, total))
@@ -95,8 +90,7 @@ def main() -> None:
 
 def _resident_mb(worker: Child) -> float:
     """Return a worker's memory with its children's: the blind pool, or Spark's processes."""
-    resident, _ = used_by(worker.process_id)
-    return resident / MB
+    return resident_bytes(worker.process_id) / MB
 
 
 def _over_limit(limit: str) -> LimitError:

@@ -10,7 +10,8 @@ import pytest
 
 import veilmine
 from tests.support import oracle
-from tests.support.harness import wait_until
+from tests.support.harness import is_gone, wait_until
+from tests.support.system import IS_WINDOWS
 from veilmine import InputError, LimitError
 from veilmine.io import limits
 from veilmine.rules.writing import RULE_FORMATS
@@ -113,7 +114,7 @@ def test_a_notebooks_provider_serves_many_calls_and_outlives_a_crash():
         assert miner() == first
         process = psutil.Process(first)
         process.kill()
-        wait_until(lambda: process.status() == psutil.STATUS_ZOMBIE and process.num_threads() == 1)
+        wait_until(lambda: is_gone(process) and (IS_WINDOWS or process.num_threads() == 1))
         second = miner()
     finally:
         provider.close()
