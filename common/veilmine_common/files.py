@@ -2,13 +2,13 @@
 
 import hashlib
 import os
-import secrets
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from veilmine_common import system
+from veilmine_common.drafts import DraftClaim
 from veilmine_common.errors import InputError, LimitError
 
 PathLike = str | os.PathLike[str]
@@ -76,7 +76,8 @@ def staged(path: Path, *, private: bool = False) -> Iterator[Path]:
     """Yield an empty draft beside `path`, which replaces it if the block ends without an error."""
     _refuse_if_piped(path)
     target = path.resolve()
-    draft = target.with_name(f".veilmine-{secrets.token_hex(8)}.draft")
+    claim = DraftClaim(target.parent)
+    draft = claim.draft
     try:
         system.create_file(draft, private=private, like=target)
         try:
@@ -94,6 +95,8 @@ def staged(path: Path, *, private: bool = False) -> Iterator[Path]:
         raise InputError(
             f"Cannot write {path}: {error.strerror}. Check the folder and its free space."
         ) from None
+    finally:
+        claim.release()
 
 
 def sync_folder(folder: Path) -> None:

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from veilmine_common.errors import InputError
 from veilmine_common.processes import take_pipes
 
 if TYPE_CHECKING:
@@ -47,6 +48,7 @@ def serving_one_owner(
         upload_mb=_UNLIMITED,
         result_mb=_UNLIMITED,
         storage_mb_per_tenant=_UNLIMITED,
+        disk_share_percent=100,
         spare_disk_mb=0,
         rounds_per_day=_UNLIMITED,
         worker_seconds_per_day=_UNLIMITED,
@@ -93,4 +95,8 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except InputError:
+        # The server's own words would ask for another address, which the owner cannot give.
+        sys.exit("this machine does not let it open a local port")

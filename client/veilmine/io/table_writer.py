@@ -109,7 +109,8 @@ def write_workbook(
     ]
     refuse_if_too_large(row_count, widths)
     # The rows wait in files, which belong beside the output and not in a shared temporary folder.
-    with tempfile.TemporaryDirectory(prefix=".veilmine-", dir=path.parent) as folder:
+    # Named after the draft, they are deleted with it if this process is killed.
+    with tempfile.TemporaryDirectory(prefix=f"{path.name}-", dir=path.parent) as folder:
         # On Windows, older Pythons give a temporary folder the permissions of its parent.
         make_private_folder(rows_folder := Path(folder, "rows"))
         book = xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": rows_folder})
