@@ -6,6 +6,8 @@ import subprocess
 import sys
 import time
 
+import pytest
+
 from veilmine_common import drafts
 from veilmine_common.files import staged
 
@@ -44,6 +46,7 @@ def test_a_draft_without_a_lock_is_deleted_only_after_a_week(tmp_path):
     assert not draft.exists()
 
 
+@pytest.mark.posix
 def test_a_users_own_files_stay(tmp_path):
     names = [".veilmine-notes.draft", f"{STEM}.draft.csv", f"{STEM[1:]}.draft", "sales.draft"]
     own = [aged(tmp_path / name) for name in names]

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import threading
 from unittest.mock import Mock
 
@@ -73,6 +75,13 @@ def test_a_private_folder_is_made_once_and_never_over_a_file(tmp_path, paper_fil
     assert (is_private(folder), is_private(folder.parent)) == (True, False)
     with pytest.raises(FileExistsError):
         make_private_folder(paper_file)
+
+
+def test_the_file_behind_standard_input_is_known(paper_file):
+    program = "from veilmine_common.system import *; print(standard_input_path().name)"
+    with paper_file.open() as file:
+        shown = subprocess.check_output([sys.executable, "-c", program], stdin=file, text=True)
+    assert shown.strip() == paper_file.name
 
 
 def test_a_lock_keeps_others_out_until_it_is_released(tmp_path):

@@ -28,7 +28,7 @@ def faults_in(source):
         texts = [each.value for each in call.args if isinstance(each, ast.Constant)]
         for used in INSTEAD.keys() & {function, name, *keywords}:
             yield call.lineno, f"use {INSTEAD[used]}"
-        if name in ("mkdir", "touch") and (call.args or "mode" in keywords):
+        if name in ("mkdir", "touch") and (texts or "mode" in keywords):
             yield call.lineno, "use files.make_private_folder or files.touch_private"
         if any(str(text).startswith("/dev/") for text in texts):
             yield call.lineno, "Windows has no /dev"

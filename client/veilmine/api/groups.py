@@ -57,7 +57,7 @@ def create_group(members: str | Iterable[str], output: PathLike) -> tuple[str, .
     if path.exists():
         raise InputError(f"{path} exists, and may be another group's secret. Choose another name.")
     with staged(path, private=True) as draft:
-        draft.write_text(group.to_json(), encoding="utf-8")
+        draft.write_bytes(group.to_json().encode())
     return group.members
 
 

@@ -108,7 +108,7 @@ def _provider(folder: Path, address: str) -> Iterator[int]:
     """A running provider. Yields its process id."""
     command = [sys.executable, "-P", *_PROVIDER, "serve", "--state", "provider"]
     with (
-        (folder / "provider.log").open("w", encoding="utf-8") as log,
+        (folder / "provider.log").open("wb") as log,
         subprocess.Popen(
             [*command, "--listen", address, "--metrics", "127.0.0.1:0"],
             cwd=folder,
@@ -123,6 +123,8 @@ def _provider(folder: Path, address: str) -> Iterator[int]:
             yield process.pid
         finally:
             process.kill()
+            # On Windows its files stay in use until its output has closed.
+            process.communicate()
 
 
 def _operate(folder: Path, *arguments: str) -> None:

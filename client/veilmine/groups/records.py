@@ -23,7 +23,7 @@ from veilmine.groups.keys import KEY_BYTES, Group, Roster, digest_of
 from veilmine.groups.periods import Period
 from veilmine.settings import settings_folder
 from veilmine_common.errors import InputError
-from veilmine_common.files import PathLike, read_input, staged, sync_folder
+from veilmine_common.files import PathLike, make_private_folder, read_input, staged, sync_folder
 from veilmine_common.protocol.invite import Invite
 
 _VERSION = 1
@@ -188,7 +188,7 @@ def _write(path: Path, content: bytes) -> None:
 def _durable(path: Path) -> Iterator[Path]:
     """A draft of a private file, which outlasts a power cut once the block has ended."""
     for folder in reversed([each for each in path.parents if not each.exists()]):
-        folder.mkdir(mode=0o700, exist_ok=True)
+        make_private_folder(folder)
         sync_folder(folder.parent)
     with staged(path, private=True) as draft:
         yield draft

@@ -1,6 +1,7 @@
 """Several files, workbooks and standard input, through each command that reads sales."""
 
 import gzip
+from contextlib import nullcontext
 
 import pytest
 
@@ -8,6 +9,7 @@ import veilmine
 from tests.support import oracle
 from tests.support.harness import assert_one_line_failure, run, succeed
 from tests.support.sales_files import FORMATS, as_csv, as_lines
+from tests.support.system import IS_WINDOWS
 
 SALES = [sorted(basket) for basket in oracle.shop(3, 120) if basket]
 HEADER, *ROWS = [
@@ -58,11 +60,11 @@ def test_hiding_keeps_columns_and_follows_a_release_across_files(folder):
 def test_no_output_replaces_an_input(folder, command, way):
     rest = folder / "rest.csv"
     before = rest.read_text()
-    with rest.open() as file:
+    with rest.open() if way == "redirected" else nullcontext() as file:
         stdin = {"input": before} if way == "piped" else {"stdin": file}
         files = ("first.xlsx", rest if way == "second file" else "-")
         done = run("veilmine", *command, *files, "-o", "rest.csv", cwd=folder, **stdin)
-    assert_one_line_failure(done, "overwrite")
+    assert_one_line_failure(done, "has it open" if file and IS_WINDOWS else "overwrite")
     assert rest.read_text() == before
 
 

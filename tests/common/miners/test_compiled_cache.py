@@ -82,6 +82,7 @@ def test_a_damaged_file_is_compiled_again_and_replaced(install, tmp_path):
     assert run(install, tmp_path) == "compiling\n[0 1]\n"
 
 
+@pytest.mark.posix
 def test_a_full_disk_keeps_nothing_and_costs_only_time(install, tmp_path):
     assert run(install, tmp_path, with_full_disk(tmp_path)) == "compiling\n[0 1]\n"
     assert not list((install / "miners/__pycache__").iterdir())
