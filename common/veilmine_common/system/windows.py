@@ -103,7 +103,8 @@ def is_broken_pipe(error: OSError) -> bool:
 
 
 def cap_own_resources(memory_bytes: int, cpu_seconds: int) -> None:
-    job, kind = win32job.CreateJobObject(None, ""), win32job.JobObjectExtendedLimitInformation
+    job: Any = win32job.CreateJobObject(None, "")  # type: ignore[func-returns-value]
+    kind = win32job.JobObjectExtendedLimitInformation
     limits = win32job.QueryInformationJobObject(job, kind)
     limits["ProcessMemoryLimit"] = memory_bytes
     limits["BasicLimitInformation"].update(
