@@ -93,6 +93,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         group.add_argument(
             flag, dest=destination, action="append", default=[], metavar=metavar, help=meaning
         )
+    shared.add_products(parser)
     shared.add_sales_file(parser)
 
 
@@ -127,7 +128,7 @@ def run(options: argparse.Namespace) -> None:
 
 
 def _methods_at_thresholds() -> str:
-    """Their names for the help, with those that invent purchases last."""
+    """The methods' names for the help, with those that invent purchases last."""
     methods = sorted(METHODS.values(), key=lambda method: method.invents)
     *names, last = (method.name for method in methods if not method.hides_links)
     return f"{', '.join(names)} or {last}"
