@@ -10,6 +10,7 @@ import socket
 import subprocess
 import sys
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -55,9 +56,12 @@ def walk_through(folder: Path) -> None:
             )
             for name in _SHOPS
         }  # fmt: skip
+        # All are read at once, since a pipe on Windows holds only 4 kB.
+        with ThreadPoolExecutor(len(shops)) as readers:
+            outputs = dict(zip(shops, readers.map(_finished, shops.values()), strict=True))
         for name, shop in shops.items():
             print(f"What {name} saw, as process {shop.pid}:")
-            lines = _finished(shop).splitlines()
+            lines = outputs[name].splitlines()
             print("".join(f"  {line}\n" for line in lines if not line.startswith("Waiting")))
 
     heading("3. What the provider saw")
