@@ -32,7 +32,9 @@ def faults_in(source):
             yield call.lineno, "use files.make_private_folder or files.touch_private"
         if any(str(text).startswith("/dev/") for text in texts):
             yield call.lineno, "Windows has no /dev"
-        modes = set(texts) if name == "open" else set()
+        # An archive's `open` takes the mode second, and gives bytes.
+        is_text = function == "open" or (name == "open" and len(texts) == len(call.args))
+        modes = set(texts) if is_text else set()
         writes = function.endswith(".write_text") or modes & {"w", "a", "x", "w+", "r+"}
         reads = name == "read_text" or "r" in modes or (name == "open" and not call.args)
         if (reads or writes) and "encoding" not in keywords and "utf-8" not in texts:
