@@ -10,6 +10,7 @@ import socket
 import subprocess
 import sys
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -55,9 +56,12 @@ def walk_through(folder: Path) -> None:
             )
             for name in _SHOPS
         }  # fmt: skip
+        # All are read at once, since a pipe on Windows holds only 4 kB.
+        with ThreadPoolExecutor(len(shops)) as readers:
+            outputs = dict(zip(shops, readers.map(_finished, shops.values()), strict=True))
         for name, shop in shops.items():
             print(f"What {name} saw, as process {shop.pid}:")
-            lines = _finished(shop).splitlines()
+            lines = outputs[name].splitlines()
             print("".join(f"  {line}\n" for line in lines if not line.startswith("Waiting")))
 
     heading("3. What the provider saw")
@@ -108,7 +112,7 @@ def _provider(folder: Path, address: str) -> Iterator[int]:
     """A running provider. Yields its process id."""
     command = [sys.executable, "-P", *_PROVIDER, "serve", "--state", "provider"]
     with (
-        (folder / "provider.log").open("w", encoding="utf-8") as log,
+        (folder / "provider.log").open("wb") as log,
         subprocess.Popen(
             [*command, "--listen", address, "--metrics", "127.0.0.1:0"],
             cwd=folder,
@@ -123,6 +127,8 @@ def _provider(folder: Path, address: str) -> Iterator[int]:
             yield process.pid
         finally:
             process.kill()
+            # On Windows its files stay in use until its output has closed.
+            process.communicate()
 
 
 def _operate(folder: Path, *arguments: str) -> None:
