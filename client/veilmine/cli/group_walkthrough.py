@@ -9,7 +9,8 @@ import os
 import socket
 import subprocess
 import sys
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -49,20 +50,12 @@ def walk_through(folder: Path) -> None:
             print(f"{name} has made its own key, and joined.")
 
         heading("2. Each mines its own sales, and gets the rules of all")
-        shops = {
-            name: _start(
-                folder, name, *_CLIENT, "mine", f"{name}.csv", "--group", "delis.group",
-                *_THRESHOLDS, "--top", "2", "-o", f"{name}-rules.csv",
-            )
-            for name in _SHOPS
-        }  # fmt: skip
-        # All are read at once, since a pipe on Windows holds only 4 kB.
-        with ThreadPoolExecutor(len(shops)) as readers:
-            outputs = dict(zip(shops, readers.map(_finished, shops.values()), strict=True))
-        for name, shop in shops.items():
-            print(f"What {name} saw, as process {shop.pid}:")
-            lines = outputs[name].splitlines()
-            print("".join(f"  {line}\n" for line in lines if not line.startswith("Waiting")))
+        mine = (*_CLIENT, "mine", "--group", "delis.group", *_THRESHOLDS, "--top", "2")
+        commands = {name: (*mine, f"{name}.csv", "-o", f"{name}-rules.csv") for name in _SHOPS}
+        for name, (process_id, output) in _at_once(folder, commands).items():
+            print(f"What {name} saw, as process {process_id}:")
+            lines = (line for line in output.splitlines() if not line.startswith("Waiting"))
+            print("".join(f"  {line}\n" for line in lines))
 
     heading("3. What the provider saw")
     events = map(json.loads, (folder / "provider.log").read_text(encoding="utf-8").splitlines())
@@ -132,28 +125,45 @@ def _provider(folder: Path, address: str) -> Iterator[int]:
 
 
 def _operate(folder: Path, *arguments: str) -> None:
-    _finished(_start(folder, "provider", *_PROVIDER, *arguments, "--state", "provider"))
+    _at_once(folder, {"operator": (*_PROVIDER, *arguments, "--state", "provider")})
 
 
 def _run(folder: Path, shop: str, *arguments: str) -> None:
-    _finished(_start(folder, shop, *_CLIENT, *arguments))
+    _at_once(folder, {shop: (*_CLIENT, *arguments)})
 
 
-def _start(folder: Path, party: str, *arguments: str) -> "subprocess.Popen[str]":
-    """Each party has a private folder of its own, as it would on its own computer."""
-    private = (folder / f"{party}-private").absolute()
-    return subprocess.Popen(
-        [sys.executable, "-P", *arguments],
-        cwd=folder,
-        env={**os.environ, "XDG_CONFIG_HOME": str(private), "PYTHONIOENCODING": "utf-8"},
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        encoding="utf-8",
-    )
+def _at_once(folder: Path, commands: Mapping[str, Sequence[str]]) -> dict[str, tuple[int, str]]:
+    """Run a Python command for each party, and return each one's process id and output.
 
+    Each has a private folder of its own, as it would on its own computer.
+    """
+    processes = {}
 
-def _finished(process: "subprocess.Popen[str]") -> str:
-    output, _ = process.communicate()
-    if process.returncode:
-        raise ExchangeError(f"A step of the demo failed: {output.strip().rpartition(chr(10))[2]}")
-    return output
+    def output_of(party: str) -> str:
+        return (folder / f"{party}.log").read_text(encoding="utf-8")
+
+    try:
+        for party, arguments in commands.items():
+            private = str((folder / f"{party}-private").absolute())
+            with (folder / f"{party}.log").open("wb") as log:
+                processes[party] = subprocess.Popen(
+                    [sys.executable, "-P", *arguments],
+                    cwd=folder,
+                    env={**os.environ, "XDG_CONFIG_HOME": private, "PYTHONIOENCODING": "utf-8"},
+                    stdout=log,
+                    stderr=log,
+                )
+        # The others would wait for ever for one that has failed.
+        while None in (statuses := [each.poll() for each in processes.values()]) and not any(
+            statuses
+        ):
+            time.sleep(0.05)
+    finally:
+        for process in processes.values():
+            process.kill()
+            process.wait()
+    for party, status in zip(processes, statuses, strict=True):
+        if status:
+            last_line = output_of(party).strip().rpartition("\n")[2]
+            raise ExchangeError(f"A step of the demo failed: {last_line}")
+    return {party: (process.pid, output_of(party)) for party, process in processes.items()}
