@@ -21,7 +21,9 @@ def run(options: argparse.Namespace) -> None:
 
     walk_through = (group_walkthrough if options.group else walkthrough).walk_through
     if options.keep is None:
-        with tempfile.TemporaryDirectory(prefix="veilmine-demo-") as folder:
+        with tempfile.TemporaryDirectory(
+            prefix="veilmine-demo-", ignore_cleanup_errors=True
+        ) as folder:
             walk_through(Path(folder))
         again = "veilmine demo --group" if options.group else "veilmine demo"
         print(f"\nTo keep these files and try the commands on them: {again} --keep shop")
