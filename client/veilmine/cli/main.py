@@ -11,6 +11,7 @@ from veilmine.cli import (
     allow_symbols,
     anonymize,
     audit,
+    compare,
     conversations,
     demo,
     group,
@@ -18,7 +19,9 @@ from veilmine.cli import (
     jobs,
     mine,
     recommend,
+    recount,
     suggest,
+    together,
 )
 from veilmine.cli.messages import note
 from veilmine.parameters import in_flags
@@ -41,6 +44,9 @@ def build_parser() -> command_line.Parser:
         mine,
         jobs,
         group,
+        recount,
+        compare,
+        together,
         recommend,
         suggest,
         hide,

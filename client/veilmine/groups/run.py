@@ -73,6 +73,8 @@ class GroupRequest:
         for name, usual in _NOT_FOR_GROUPS.items():
             if options.get(name, usual) != usual:
                 raise InputError(f"A group's provider only adds, so leave out `{name}=`.")
+        if options.get("sort", "evidence") != "evidence":
+            raise InputError("A group pools no prices, so leave out `sort=`.")
         if code_column and options.get("category_column"):
             raise InputError("Give only one of `code_column=` and `category_column=`.")
         options = options | {"category_column": code_column} if code_column else options

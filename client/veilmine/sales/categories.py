@@ -26,6 +26,12 @@ Categories = PathLike | Frame | Mapping[str, str]
 _TITLES = ("category", "product category", "category name", "department", "group", "type")
 
 
+def grouped_if_asked(baskets: Baskets, categories: Categories | None) -> Baskets:
+    """`by_category` if categories were given in either way, and otherwise the same baskets."""
+    is_asked = categories is not None or baskets.categories is not None
+    return by_category(baskets, categories) if is_asked else baskets
+
+
 def by_category(baskets: Baskets, categories: Categories | None) -> Baskets:
     """Baskets of categories, by a mapping or its file, or else by the column that was read.
 
@@ -50,7 +56,9 @@ def by_category(baskets: Baskets, categories: Categories | None) -> Baskets:
     if alone:
         note += f" Kept {len(alone):,} with none by name, such as {quoted(alone[0])}."
     notes = (*baskets.notes, note)
-    return replace(regrouped(baskets, names, number_of_item), notes=notes, is_grouped=True)
+    return replace(
+        regrouped(baskets, names, number_of_item), notes=notes, is_grouped=True, families=None
+    )
 
 
 def looked_up_in(
@@ -78,7 +86,11 @@ def looked_up_in(
 
 def regrouped(baskets: Baskets, names: tuple[str, ...], number_of_item: Ints) -> Baskets:
     """The baskets with each item replaced by its place in `names`, which several may share."""
-    baskets = replace(baskets, items=names, categories=None, lines=None)
+    family_of = dict(zip(number_of_item.tolist(), baskets.families or (), strict=False))
+    families = baskets.families and tuple(map(family_of.get, range(len(names))))
+    baskets = replace(
+        baskets, items=names, categories=None, lines=None, codes=None, families=families
+    )
     contents = baskets.contents
     numbers = number_of_item[contents.values]
     if (np.diff(number_of_item) > 0).all():
