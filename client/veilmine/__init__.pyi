@@ -35,13 +35,17 @@ from .api.conversations import ConversationGraph as ConversationGraph
 from .api.conversations import measure_anonymity as measure_anonymity
 from .api.conversations import mine_conversations as mine_conversations
 from .api.conversations import read_graph as read_graph
+from .api.groups import GroupDescription as GroupDescription
 from .api.groups import GroupStatus as GroupStatus
 from .api.groups import create_group as create_group
+from .api.groups import describe_group as describe_group
 from .api.groups import group_status as group_status
 from .api.groups import join_group as join_group
 from .api.hiding import HidingReport as HidingReport
+from .api.hiding import HidingTrial as HidingTrial
 from .api.hiding import compare_methods as compare_methods
 from .api.hiding import hide as hide
+from .api.hiding import try_hiding as try_hiding
 from .api.mining import GroupResult as GroupResult
 from .api.mining import MiningResult as MiningResult
 from .api.mining import PendingJob as PendingJob
@@ -62,6 +66,7 @@ from .groups.result import MissedPairing as MissedPairing
 from .hiding.secret import SensitiveItem as SensitiveItem
 from .hiding.secret import SensitiveItemset as SensitiveItemset
 from .hiding.secret import SensitiveRule as SensitiveRule
+from .hiding.secret import parse_secret as parse_secret
 from .hiding.secret import read_secrets as read_secrets
 from .hiding.suggest import Suggestion as Suggestion
 from .hiding.suggest import suggest as suggest
@@ -69,6 +74,7 @@ from .mining.jobs import JobStatus as JobStatus
 from .protocol.audit import AuditReport as AuditReport
 from .protocol.audit import audit as audit
 from .protocol.consent import allow_symbols as allow_symbols
+from .protocol.consent import provider_address as provider_address
 from .protocol.embedded import EmbeddedProvider as EmbeddedProvider
 from .rules.comparison import Difference as Difference
 from .rules.filters import RuleFilter as RuleFilter
@@ -83,5 +89,7 @@ from .rules.result import BlindRound as BlindRound
 from .rules.rule import Itemset as Itemset
 from .rules.rule import Rule as Rule
 from .sales.baskets import Baskets as Baskets
+from .sales.options import UnclearError as UnclearError
+from .sales.preview import TablePreview as TablePreview
 from .sales.reader import SalesFile as SalesFile
 from .sales.reader import read_baskets as read_baskets

@@ -8,6 +8,7 @@ import ast
 import re
 import shlex
 from collections.abc import Iterator
+from contextlib import suppress
 
 _ALIKE = """
     addresses after algorithm alpha among anonymity background basket_column budget candidates
@@ -41,7 +42,7 @@ FLAG_OF_PARAMETER = {name: "--" + name.replace("_", "-") for name in _ALIKE.spli
 _IRREGULAR = {("margin", False): "--margin none", ("min_confidence", None): "--no-rules"}
 # These flags take a list with commas. Any other is repeated.
 _LISTS = {"basket_column", "quasi"}
-_MENTION = re.compile(r"`([a-z_]+)=([^`]*)`")
+MENTION = re.compile(r"`([a-z_]+)=([^`]*)`")
 _PLAIN = re.compile(r"[\w.,:%/=+-]+")
 # Between double quotes, no shell changes these.
 _QUOTABLE = re.compile(r"[^\"$`\\!%]*")
@@ -54,20 +55,24 @@ def parameters(**values: object) -> str:
 
 def in_flags(text: str) -> str:
     """The text with each mention as flags that can be pasted. Anything else stays as it is."""
-    return _MENTION.sub(_as_flags, text)
+    return MENTION.sub(_as_flags, text)
+
+
+def values_in(mention: re.Match[str]) -> dict[str, object]:
+    """The values that a mention gives, by their parameters. It may give none."""
+    with suppress(SyntaxError, ValueError, TypeError, RecursionError):
+        match ast.parse(f"f({mention[1]}={mention[2]})", mode="eval").body:
+            case ast.Call(keywords=keywords):
+                return {str(each.arg): ast.literal_eval(each.value) for each in keywords}
+    return {}
 
 
 def _as_flags(mention: re.Match[str]) -> str:
     if not mention[2]:
         return FLAG_OF_PARAMETER.get(mention[1], mention[0])
-    try:
-        match ast.parse(f"f({mention[1]}={mention[2]})", mode="eval").body:
-            case ast.Call(keywords=keywords):
-                values = {str(each.arg): ast.literal_eval(each.value) for each in keywords}
-                return " ".join(word for each in values.items() for word in _words(*each))
-    except (SyntaxError, ValueError, KeyError, TypeError, RecursionError):
-        pass
-    return mention[0]
+    if not (values := values_in(mention)) or values.keys() - FLAG_OF_PARAMETER.keys():
+        return mention[0]
+    return " ".join(word for each in values.items() for word in _words(*each))
 
 
 def _words(name: str, value: object) -> Iterator[str]:

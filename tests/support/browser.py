@@ -18,6 +18,7 @@ import subprocess
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -31,7 +32,7 @@ _FLAGS = [
     "--disable-component-update",
     "--disable-sync",
     "--hide-scrollbars",
-    "--host-resolver-rules=MAP * ~NOTFOUND",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
 _PATIENCE_SECONDS = 120
 # Each key's code, and what it types.
@@ -40,6 +41,7 @@ _KEYS = {
     "Enter": (13, "\r"),
     "Escape": (27, ""),
     " ": (32, " "),
+    "Home": (36, ""),
     "ArrowLeft": (37, ""),
     "ArrowUp": (38, ""),
     "ArrowRight": (39, ""),
@@ -64,13 +66,15 @@ class Browser:
             self._call(f"{domain}.enable")
 
     def open(self, path, width=1200, height=800, phone=False):
-        """A phone is 390 pixels wide, and is worked by touch."""
+        """Open a file, or an address on loopback. A phone is 390 pixels wide, and is touched."""
         width = 390 if phone else width
         size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": phone}
         self._call("Emulation.setTouchEmulationEnabled", enabled=phone)
         self._call("Emulation.setDeviceMetricsOverride", **size)
         self._events.clear()
-        self._url = Path(path).resolve().as_uri()
+        is_served = str(path).startswith("http://127.0.0.1:")
+        self._url = path if is_served else Path(path).resolve().as_uri()
+        self._own = ("data:", "blob:", *[f"http://{urlsplit(self._url).netloc}/"] * is_served)
         self._call("Page.navigate", url=self._url)
         self._wait_for("Page.loadEventFired")
         self.run(_PAINTED)
@@ -126,7 +130,7 @@ class Browser:
         self._call("Input.dispatchTouchEvent", type="touchEnd", touchPoints=[])
         self.run(_PAINTED)
 
-    def press(self, *keys):
+    def press(self, *keys, waits=True):
         for key in keys:
             code, text = _KEYS[key]
             for step in ("keyDown", "keyUp"):
@@ -137,7 +141,16 @@ class Browser:
                     text=text,
                     windowsVirtualKeyCode=code,
                 )
-        self.run(_PAINTED)
+        if waits:
+            self.run(_PAINTED)
+
+    def write(self, text):
+        """Type where the keyboard is."""
+        self._call("Input.insertText", text=text)
+
+    def choose_files(self, selector, *paths):
+        found = self._call("Runtime.evaluate", expression=f"{_all(selector)}[0]")["result"]
+        self._call("DOM.setFileInputFiles", files=list(map(str, paths)), objectId=found["objectId"])
 
     def box(self, selector):
         """The first match's left, top, right, bottom, width and height in the window."""
@@ -146,6 +159,9 @@ class Browser:
     def download(self, selector, text=""):
         """Click, and give the path of the file that is saved."""
         self.click(selector, text)
+        return self.downloaded()
+
+    def downloaded(self):
         return self._folder / self._wait_for("Browser.downloadProgress", state="completed")["guid"]
 
     def screenshot(self, path, height=None):
@@ -156,14 +172,14 @@ class Browser:
         Path(path).write_bytes(base64.b64decode(shot["data"]))
 
     def disturbances(self):
-        """Since the page opened: its requests, dialogs, errors and breaches of its policy."""
+        """Since the page opened: its requests to others, dialogs, errors and breaches of its policy."""
         self.run(_PAINTED)
         found = []
         for event in self._events:
             method, details = event["method"], event["params"]
             if method == "Network.requestWillBeSent":
                 url = details["request"]["url"]
-                found += [] if url == self._url or url.startswith(("data:", "blob:")) else [url]
+                found += [] if url == self._url or url.startswith(self._own) else [url]
             elif method.endswith(("exceptionThrown", "entryAdded", "javascriptDialogOpening")):
                 found.append(json.dumps(details))
         return found

@@ -46,6 +46,24 @@ class GroupStatus:
         return "All have joined. Each member now mines its own sales, at the same thresholds."
 
 
+@dataclass(frozen=True)
+class GroupDescription:
+    """What this machine knows of a group, without asking its provider."""
+
+    members: tuple[str, ...]
+    # Both are None until it has been joined from here.
+    own_name: str | None
+    provider: str | None
+
+
+def describe_group(group: PathLike) -> GroupDescription:
+    """Read a GROUP file, and this owner's place in it. Nothing leaves the machine."""
+    found = read_group(group)
+    if member := Membership.load(found):
+        return GroupDescription(found.members, member.name, str(member.invite.address))
+    return GroupDescription(found.members, None, None)
+
+
 def create_group(members: str | Iterable[str], output: PathLike) -> tuple[str, ...]:
     """Write a new GROUP file for these members, and return their names.
 

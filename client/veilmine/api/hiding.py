@@ -1,24 +1,32 @@
-"""`hide` and `compare_methods`, and the report that they return."""
+"""`hide`, `try_hiding` and `compare_methods`, and what they return."""
 
 import os
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from veilmine.hiding.methods.registry import choose_method
 from veilmine.hiding.pipeline import hide_locally, try_every_method
-from veilmine.hiding.records import PrivateRecords
+from veilmine.hiding.records import PrivateRecords, TrialRecords
 from veilmine.hiding.request import HidingRequest, SecretsLike
 from veilmine.hiding.summary import HidingSummary, Outcome
 from veilmine.io.content import files_behind
 from veilmine.notebook import as_html
 from veilmine.phrasing import counted
 from veilmine.sales.baskets import Baskets
-from veilmine.sales.reader import SalesSource, as_baskets, as_file, identified, with_options
+from veilmine.sales.reader import (
+    SalesSource,
+    as_baskets,
+    as_file,
+    identified,
+    read_baskets,
+    with_options,
+)
+from veilmine.scratch import scratch_folder
 from veilmine.thresholds import Share
 from veilmine_common.errors import InputError, VeilmineError
-from veilmine_common.files import PathLike, check_output
+from veilmine_common.files import PathLike, check_output, staged
 from veilmine_common.miners.kernel import announcing_compilation
 from veilmine_common.progress import OnProgress, Stage, ignore_progress
 
@@ -42,6 +50,25 @@ class HidingReport(HidingSummary):
         rows = ((str(each.secret), *cells(each)) for each in self.outcomes)
         summary = f"{counted(len(self.outcomes), 'secret')}, by {self.method}. Do not share this."
         return as_html(summary, ("Secret", "Before", "After", "Verdict"), rows, self.notes)
+
+
+@dataclass(frozen=True, eq=False)
+class HidingTrial:
+    """A shared file that has passed its check, and counts as a release only once it is saved."""
+
+    report: HidingReport
+    # As a recipient would read them.
+    baskets: Baskets
+    _content: bytes = field(repr=False)
+    _records: TrialRecords = field(repr=False)
+    _inputs: tuple[object, ...] = field(repr=False)
+
+    def save(self, output: PathLike) -> None:
+        """Record the release, and write the file that `hide` would have written."""
+        _check_shared_path(output := Path(output), *self._inputs)
+        with staged(output) as draft:
+            draft.write_bytes(self._content)
+            self._records.confirm(draft, output.name)
 
 
 MethodResults = dict[str, HidingReport | VeilmineError]
@@ -104,6 +131,33 @@ def hide(
             file = as_file(source, "Spark")
             summary = hide_on_spark(file, request, records, spark, output, progress)
     return replace(_as_report(summary), notes=summary.notes + records.notes())
+
+
+def try_hiding(
+    source: SalesSource,
+    secrets: SecretsLike = (),
+    *,
+    top: int | None = None,
+    after: PathLike | None = None,
+    forget: PathLike | Iterable[PathLike] = (),
+    private_folder: PathLike | None = None,
+    progress: OnProgress = ignore_progress,
+    **reading: Any,
+) -> HidingTrial:
+    """Do what `hide` does by default, but record and keep nothing before the result's `save`."""
+    request = HidingRequest.parse(secrets, top, None, None, None, None, True, after)
+    records = TrialRecords(private_folder, forget)
+    with scratch_folder() as folder, announcing_compilation(progress):
+        baskets = _read(with_options(source, reading), (), progress)
+        method = choose_method(None, margin=True, keeps_columns=baskets.lines is not None)
+        summary = hide_locally(baskets, request, method, records, folder / "trial.csv", progress)
+        shared = read_baskets(
+            folder / "trial.csv", layout="lines", basket_column="basket", item_column="item"
+        )
+        content = (folder / "trial.csv").read_bytes()
+    report = replace(_as_report(summary), notes=summary.notes + records.notes())
+    shared = replace(shared, paths=(), notes=(), non_products=baskets.non_products)
+    return HidingTrial(report, shared, content, records, (*baskets.paths, secrets, after))
 
 
 def compare_methods(

@@ -14,8 +14,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import veilmine
-from veilmine.cli.walkthrough import heading, write_sample_shop
+from veilmine.cli.walkthrough import heading
 from veilmine.phrasing import counted, data_size, listed
+from veilmine.sample_shop import write_sample_shop
 from veilmine_common.errors import ExchangeError
 
 # Each shop's share of every ten receipts, and the product that only it sells.

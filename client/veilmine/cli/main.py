@@ -10,6 +10,7 @@ from pathlib import Path
 from veilmine.cli import (
     allow_symbols,
     anonymize,
+    app,
     audit,
     compare,
     conversations,
@@ -40,6 +41,7 @@ def build_parser() -> command_line.Parser:
     )
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
     for module in (
+        app,
         demo,
         mine,
         jobs,

@@ -232,6 +232,27 @@ class PrivateRecords:
         return [path for path in named if path.parent == self._folder]
 
 
+class TrialRecords(PrivateRecords):
+    """Records to which a release is added only once it is confirmed."""
+
+    _held: ReleaseRecord | None = None
+
+    def add(self, record: ReleaseRecord, shared: Path, name: str) -> None:
+        self._held = record
+
+    def confirm(self, shared: Path, name: str) -> None:
+        """Store the record that was held back. A second call has nothing to add."""
+        if not self._held:
+            return
+        if sorted(set(self._folder.glob("*.npz")) - self._forgotten) != self._paths:
+            raise InputError(
+                "Another file was shared after this trial, and comparing the two could show the "
+                "edits. Make the trial again."
+            )
+        super().add(self._held, shared, name)
+        self._held = None
+
+
 def _create_key(path: Path) -> None:
     try:
         make_private_folder(path.parent)

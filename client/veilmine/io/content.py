@@ -13,6 +13,7 @@ from typing import Any
 from veilmine.io.limits import MAX_FILE_BYTES, MAX_PIPED_BYTES, MAX_UNPACKING_RATIO
 from veilmine_common.errors import InputError, LimitError
 from veilmine_common.files import protect_piped, unreadable
+from veilmine_common.progress import OnProgress, Stage
 from veilmine_common.system import standard_input_path
 
 STANDARD_INPUT = Path("-")
@@ -92,6 +93,16 @@ def byte_blocks(path: Path) -> Iterator[bytes]:
         ) from None
     except OSError as error:
         raise unreadable(path, error) from None
+
+
+def reported_blocks(path: Path, on_progress: OnProgress) -> Iterator[bytes]:
+    """`byte_blocks`, with a report after each. A pipe or a gzip file has no known total."""
+    done = 0
+    for block in byte_blocks(path):
+        size = path.stat().st_size if path != STANDARD_INPUT and path.is_file() else 0
+        done += len(block)
+        on_progress(Stage.READING, done, size * (done <= size))
+        yield block
 
 
 def streamed_limit(path: Path) -> int:

@@ -17,6 +17,7 @@ from veilmine.io.limits import MAX_JSON_DEPTH, MAX_JSON_KEYS, max_json_cells
 from veilmine.io.text import TextFile
 from veilmine.io.values import from_rows
 from veilmine_common.errors import InputError, LimitError
+from veilmine_common.progress import OnProgress, ignore_progress
 
 _FENCE = re.compile(rb"(?<![^\r\n]) {0,3}(?:`{3,}|~{3,})[ \t]*[\w-]*[ \t]*(?![^\r\n])")
 _RULE = re.compile(rb"(?<![^\r\n])(?=[^\r\n]*\|)[ |:]*+-[ |:-]*+(?![^\r\n])")
@@ -40,6 +41,7 @@ def sheets_in(
     sheets: Sequence[str] = (),
     encoding: str | None = None,
     needs_sheets: bool = True,
+    on_progress: OnProgress = ignore_progress,
 ) -> list[TextFile]:
     """A workbook's sheets, or else the one file. None of them is empty.
 
@@ -51,7 +53,7 @@ def sheets_in(
     if first.startswith(_WORKBOOK):
         from veilmine.io.workbook import read_sheets
 
-        files = read_sheets(path, held_whole(blocks, name_of(path)), sheets)
+        files = read_sheets(path, held_whole(blocks, name_of(path)), sheets, on_progress)
     elif sheets and needs_sheets:
         raise InputError(f"{name_of(path)} is not a workbook, so it has no sheets. Drop `sheet=`.")
     elif first.startswith(_PARQUET):

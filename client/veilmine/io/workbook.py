@@ -24,6 +24,7 @@ from veilmine.io.names import name_key, quoted
 from veilmine_common import system
 from veilmine_common.errors import InputError, LimitError, VeilmineError
 from veilmine_common.processes import start_python, within_budget
+from veilmine_common.progress import OnProgress, Stage, ignore_progress
 
 if TYPE_CHECKING:
     from veilmine.io.text import TextFile
@@ -37,7 +38,9 @@ _WIDE_GAP = 26
 _FAR_CELL = re.compile(rb"""r=["'](?<=\sr=.)[A-Z]{2}""")
 
 
-def read_sheets(path: Path, content: bytes, wanted: Sequence[str]) -> list["TextFile"]:
+def read_sheets(
+    path: Path, content: bytes, wanted: Sequence[str], on_progress: OnProgress = ignore_progress
+) -> list["TextFile"]:
     """The sheets with those names or numbers, or else every visible one that has a cell."""
     # Imported late, so that the child starts without them.
     from veilmine.io.content import name_of
@@ -48,7 +51,7 @@ def read_sheets(path: Path, content: bytes, wanted: Sequence[str]) -> list["Text
     for close_gaps in (False, True):
         with (
             suppress(EOFError, BrokenPipeError, pickle.UnpicklingError, MemoryError),
-            _child((file, content, list(wanted), close_gaps), budget) as receive,
+            _child((file, content, list(wanted), close_gaps), budget, on_progress) as receive,
         ):
             return [
                 TextFile(path, utf8, is_converted=True, sheet=sheet)
@@ -82,7 +85,9 @@ def _as_csv(
 
 
 @contextmanager
-def _child(request: object, budget: limits.WorkbookBudget) -> Iterator[Callable[[], Any]]:
+def _child(
+    request: object, budget: limits.WorkbookBudget, on_progress: OnProgress
+) -> Iterator[Callable[[], Any]]:
     """Start the child process, and yield a function that gives its next message."""
     with (
         start_python("-m", __name__) as child,
@@ -90,6 +95,7 @@ def _child(request: object, budget: limits.WorkbookBudget) -> Iterator[Callable[
     ):
 
         def receive() -> Any:
+            on_progress(Stage.READING, 0, 0)
             if isinstance(message := pickle.load(cast(IO[bytes], child.stdout)), VeilmineError):
                 raise message
             return message

@@ -21,6 +21,11 @@ def read_invite(path: PathLike) -> Invite:
     return Invite.from_json(read_input(Path(path), MAX_INVITE_BYTES), str(Path(path)))
 
 
+def provider_address(invite: PathLike) -> str:
+    """The HOST:PORT that an invite leads to. Nothing leaves the machine."""
+    return str(read_invite(invite).address)
+
+
 def allow_symbols(invite: PathLike, allowed: bool = True) -> Path:
     """Make `symbols` this provider's default, or `blind` again. Returns the record's path."""
     provider = read_invite(invite)

@@ -6,6 +6,7 @@ templates/pages/, which holds its words. To add a page, add those two files. Rea
     pages/mining.py, templates/pages/mining.html    one page, as an example
     page.py                 rendering and saving, and the policy that keeps a page offline
     templates/macros.html   the parts: figures, cards, lists, graphs and places for widgets
+                            (hiding_macros.html has those on a shared file)
     widgets.py              tables and charts, as the JSON that the scripts in assets/ draw
     graph.py                where a graph's nodes and arrows go
 

@@ -12,10 +12,10 @@ from dataclasses import dataclass, field
 from functools import cache
 from importlib import resources
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from veilmine.parameters import in_flags
-from veilmine.phrasing import counted, data_size, percent, rough_percent
+from veilmine.phrasing import counted, data_size, listed, percent, rough_percent
 from veilmine.report.widgets import Widget, widget_data
 from veilmine_common.errors import InputError
 from veilmine_common.files import PathLike, check_output, staged
@@ -82,10 +82,12 @@ def environment() -> "Environment":
         counted=counted,
         data_size=data_size,
         in_flags=in_flags,
+        listed=listed,
         number=_number,
         percent=percent,
         policy_hash=_policy_hash,
         rough_percent=rough_percent,
+        rule_name=_rule_name,
         split_at_arrows=_ARROW.split,
     )
     made.policies["json.dumps_kwargs"] = {
@@ -112,6 +114,10 @@ def _asset(name: str) -> str:
 
 def _number(value: float, decimals: int = 0) -> str:
     return f"{value:,.{decimals}f}"
+
+
+def _rule_name(rule: Any) -> str:
+    return f"{' + '.join(rule.antecedents)} \u2192 {' + '.join(rule.consequents)}"
 
 
 def _policy_hash(text: str) -> str:

@@ -3,12 +3,14 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, is_dataclass
+from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from veilmine.io.column import Column
+from veilmine.io.table_writer import ColumnValues, write_table
 
 # 1,234 or 0.125 as the number needs; 12.5%; 1,234.50.
 NumberStyle = Literal["number", "percent", "decimal"]
@@ -44,6 +46,8 @@ class Ticking:
     heading: str
     file_name: str
     button: str
+    # For a frame that keeps the ticks itself: the lines that start ticked. There is then no button.
+    ticked: Sequence[str] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +62,20 @@ class DataTable:
     # Each row's name, such as "Tea → Cake", if the first field is not all of it. A screen reader
     # says it at the tick box, and a search with an arrow looks at its sides.
     names: TextValues | None = None
+
+    def save(self, path: Path) -> None:
+        """Write the columns as a page shows them, in the format that the name says."""
+        columns: dict[str, ColumnValues] = {}
+        for field in self.fields:
+            title, values = field.title, field.values
+            assert not isinstance(values, Joined)
+            if field.style == "percent":
+                title, values = f"{title} (%)", np.round(100 * np.asarray(values), 1)
+            elif field.style == "decimal":
+                values = np.round(np.asarray(values), 2)
+            # The first may be the title of one of the owner's own columns.
+            columns[title + " " * (title in columns)] = values
+        write_table(path, columns)
 
 
 @dataclass(frozen=True)

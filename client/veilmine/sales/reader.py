@@ -4,10 +4,12 @@ Each file or sheet is opened as a table, its layout is detected, and its purchas
 as a `Part`. Then all the parts are assembled into `Baskets`.
 """
 
+import functools
 import itertools
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
@@ -15,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from veilmine.io.column import Column
-from veilmine.io.content import byte_blocks, files_behind
+from veilmine.io.content import files_behind, reported_blocks
 from veilmine.io.names import find_column, quoted, tidy
 from veilmine.io.opening import sheets_in
 from veilmine.io.text import TextFile
@@ -29,8 +31,10 @@ from veilmine.sales.detection import spmf
 from veilmine.sales.detection.detect import detect_layout, out_of_one_column, sheet_of_sales
 from veilmine.sales.layout import Layout
 from veilmine.sales.options import Files, SalesOptions, is_frame
+from veilmine.sales.preview import OnPreview, preview_of, unclear_preview
 from veilmine.sales.purchases import Part, Purchases
 from veilmine_common.errors import InputError
+from veilmine_common.progress import OnProgress, ignore_progress
 
 # The reading options that also apply to baskets in memory.
 _SELECTING = ("where", "since", "until")
@@ -120,10 +124,13 @@ class SalesFile(SalesOptions):
     which `hide` then writes too.
     """
 
-    def read(self) -> Baskets:
+    def read(
+        self, progress: OnProgress = ignore_progress, on_preview: OnPreview | None = None
+    ) -> Baskets:
         """Read all the files, or the frame, as one set of baskets."""
+        parts_of = functools.partial(self.parts_of_file, progress=progress, on_preview=on_preview)
         parts = (
-            itertools.chain.from_iterable(map(self.parts_of_file, self.paths))
+            itertools.chain.from_iterable(map(parts_of, self.paths))
             if self.paths
             else map(self.part_of_frame, [self.path])
         )
@@ -131,9 +138,14 @@ class SalesFile(SalesOptions):
         baskets = replace(baskets, paths=files_behind(self.paths))
         return _adjusted(baskets, {name: vars(self)[name] for name in _SELECTING + _ON_PRODUCTS})
 
-    def parts_of_file(self, path: Path) -> Iterator[Part]:
+    def parts_of_file(
+        self,
+        path: Path,
+        progress: OnProgress = ignore_progress,
+        on_preview: OnPreview | None = None,
+    ) -> Iterator[Part]:
         """The purchases of one file, or of each of its chosen sheets."""
-        return map(_as_part, self._tables_in(path))
+        return map(_as_part, self._tables_in(path, progress, on_preview))
 
     def batches_of_file(self, path: Path) -> Iterator[Part | SalesTable]:
         """`parts_of_file`, but a table with independent rows is left to be read in batches."""
@@ -155,9 +167,14 @@ class SalesFile(SalesOptions):
         unsold = left_out[exclusions.VOID] + left_out[exclusions.CANCELLED]
         return replace(part, basket_count=len(frame) - unsold)
 
-    def _tables_in(self, path: Path) -> Iterator[Part | SalesTable]:
-        sheets = tuple(self.sheet)
-        files = sheets_in(path, byte_blocks(path), sheets, self.encoding, needs_sheets=False)
+    def _tables_in(
+        self,
+        path: Path,
+        progress: OnProgress = ignore_progress,
+        on_preview: OnPreview | None = None,
+    ) -> Iterator[Part | SalesTable]:
+        sheets, blocks = tuple(self.sheet), reported_blocks(path, progress)
+        files = sheets_in(path, blocks, sheets, self.encoding, False, progress)
         if files[0].typed_batches:
             from veilmine.sales import frames
 
@@ -165,10 +182,26 @@ class SalesFile(SalesOptions):
                 yield part
                 return
         files = list(map(out_of_one_column, files))
-        if len(files) > 1 and not sheets:
-            files = [sheet_of_sales(files, self)]
-        while files:
-            yield self._table(files.pop(0))
+        opened = tuple(file.sheet for file in files if file.sheet)
+
+        def next_table() -> Part | SalesTable:
+            table = self._table(files[0])
+            del files[0]
+            if on_preview and isinstance(table, SalesTable):
+                on_preview(preview_of(table.file, self, table.layout, opened))
+            return table
+
+        try:
+            if len(files) > 1 and not sheets:
+                files = [sheet_of_sales(files, self)]
+            while files:
+                yield next_table()
+        except InputError:
+            if on_preview:
+                for file in files:
+                    with suppress(InputError):
+                        on_preview(unclear_preview(file, self, opened))
+            raise
 
     def _table(self, file: TextFile) -> Part | SalesTable:
         """The file with its layout; or its purchases, for an ARFF with a column for each item."""
@@ -197,12 +230,19 @@ class SalesFile(SalesOptions):
 SalesSource = Files | SalesFile | Baskets | Iterable[Iterable[str | int]]
 
 
-def read_baskets(path: Files, **options: Any) -> Baskets:
+def read_baskets(
+    path: Files,
+    *,
+    progress: OnProgress = ignore_progress,
+    on_preview: OnPreview | None = None,
+    **options: Any,
+) -> Baskets:
     """Read order lines, one basket per line, or a one-hot table. `notes` says how it went.
 
-    The keywords are the fields of `SalesFile`.
+    `on_preview` hears the first rows of each file or sheet, also of one that is then refused. The
+    other keywords are the fields of `SalesFile`.
     """
-    return SalesFile(path, **options).read()
+    return SalesFile(path, **options).read(progress, on_preview)
 
 
 def identified(source: SalesSource) -> SalesFile | Baskets:

@@ -146,7 +146,7 @@ def test_ticks_outlive_a_reload_but_not_other_rows_in_their_place(browser, show,
     browser.run("addEventListener('ticks', event => window.told = event.detail)")
     browser.click("button", "Next")
     browser.click("[aria-label='Tick Shop 17']")
-    assert browser.run("told") == ["Shop 17"]
+    assert browser.run("told") == {"lines": ["Shop 17"], "isOn": True}
     browser.reload()
     browser.click("label", "Only ticked")
     assert [row[0] for row in browser.rows()] == ["Shop 17"]

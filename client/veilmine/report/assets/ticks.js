@@ -1,9 +1,9 @@
 // A table's tick boxes and their buttons. Each change sends the event "ticks" up from the table,
-// with the ticked rows' lines as its `detail`. `refresh` makes the table find its rows again.
+// with the changed rows' `lines` and `isOn`. `refresh` makes the table find its rows again.
 
 function tickBoxes(root, { noun, ticking }, lines, refresh) {
-  const memory = tickMemory(root.parentNode.dataset.widget, lines);
-  const ticked = new Set(memory.recall());
+  const memory = ticking.ticked ? null : tickMemory(root.parentNode.dataset.widget, lines);
+  const ticked = new Set(memory ? memory.recall() : rowsWith(lines, new Set(ticking.ticked)));
   const tickedRows = () => [...ticked].sort((a, b) => a - b);
   const boxCell = (tag, role, box) =>
     element(tag, { className: "tick", role }, element("label", {}, box));
@@ -30,9 +30,9 @@ function tickBoxes(root, { noun, ticking }, lines, refresh) {
     for (const row of rows) ticked[isOn ? "add" : "delete"](row);
     for (const box of root.querySelectorAll("td input")) box.checked = ticked.has(+box.value);
     showState();
-    const now = tickedRows();
-    root.dispatchEvent(new CustomEvent("ticks", { bubbles: true, detail: now.map(lines.at) }));
-    memory.keep(now);
+    const detail = { lines: rows.map(lines.at), isOn };
+    root.dispatchEvent(new CustomEvent("ticks", { bubbles: true, detail }));
+    memory?.keep(tickedRows());
   }
 
   function showState() {
@@ -42,7 +42,7 @@ function tickBoxes(root, { noun, ticking }, lines, refresh) {
   }
 
   return {
-    tools: [element("label", {}, onlyTicked, "Only ticked"), count, clear, save],
+    tools: [element("label", {}, onlyTicked, "Only ticked"), count, clear, ...(memory ? [save] : [])],
     head: boxCell("th", "columnheader", tickAll),
     cell(row, name) {
       const box = element("input", {
@@ -59,6 +59,9 @@ function tickBoxes(root, { noun, ticking }, lines, refresh) {
     },
   };
 }
+
+const rowsWith = (lines, wanted) =>
+  [...Array(lines.length).keys()].filter((row) => wanted.has(lines.at(row)));
 
 // Ticks outlive a reload in this page's own entry of the tab's history. They mark secrets, so they
 // stay out of web storage, which other local pages can read, and only row numbers are kept.

@@ -37,6 +37,7 @@ def _card(outcome: Outcome) -> dict[str, object]:
     was_safe = not (sighting or outcome.before.found or outcome.after.found)
     return {
         "outcome": outcome,
+        "name": str(outcome.secret),
         "unit": "rule" if isinstance(outcome.secret, SensitiveItem) else "basket",
         "result": "already under a threshold" if was_safe else summary.result_of(outcome),
         "seen": summary.what_is_seen(sighting) if sighting else "",

@@ -1,0 +1,200 @@
+"""The fourth step: mining with a group of shops, or through a provider.
+
+No screen makes any contact. Only the actions do, each from a button under what it will send.
+"""
+
+import shutil
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import veilmine
+from veilmine.app.jobs import Outcome
+from veilmine.app.screens.explore import Shown, finished, shown_pairings
+from veilmine.app.session import Form, Session, Terms
+from veilmine.report import Page
+from veilmine.settings import settings_folder
+from veilmine_common.files import make_private_folder, staged
+from veilmine_common.progress import OnProgress
+
+# A group's run can take days, so these two outlast the app. Neither holds any sales.
+_KEPT = {"invite": "provider.invite", "group": "shops.group"}
+_SUPPORTS = ("0.2%", "0.5%", "1%", "2%", "5%", "10%")
+_CONFIDENCES = ("10%", "20%", "30%", "40%", "50%", "60%", "75%")
+# With pairs alone there is one round, so all that will be sent is known before any of it is.
+_BLIND = {"privacy": "blind", "max_length": 2}
+
+
+class _ForeseenError(Exception):
+    """Stops a run on this machine once the size of its round is known."""
+
+    def __init__(self, level: veilmine.BlindRound) -> None:
+        self.level = level
+
+
+def group_screen(session: Session) -> Page:
+    sales, terms, jobs = session.sales(), session.terms, session.jobs
+    run = jobs.found("group", sales)
+    group, damage = _read("group", veilmine.describe_group)
+    values = {
+        "group": group,
+        "damage_to_group": damage,
+        "status": jobs.found("status", None),
+        "outcome": run,
+        "missing": list(session.missing),
+        "chosen": jobs.wanted("chosen", (sales, terms), lambda _: sales.selected(terms.selection)),
+    }
+    return _page(session, "group", values, run)
+
+
+def provider_screen(session: Session) -> Page:
+    sales, terms = session.sales(), session.terms
+    run = session.jobs.found("provider", sales)
+
+    def foresee(progress: OnProgress) -> tuple[int, veilmine.BlindRound | None]:
+        """The number of baskets, and their round if they need one. It runs on this machine."""
+
+        def stop(level: veilmine.BlindRound) -> None:
+            raise _ForeseenError(level)
+
+        baskets = sales.selected(terms.selection)
+        options = _thresholds(terms) | _BLIND
+        try:
+            veilmine.mine(baskets, provider=session.provider, on_round=stop, **options)
+        except _ForeseenError as foreseen:
+            return len(baskets), foreseen.level
+        return len(baskets), None
+
+    has_invite = _path("invite").exists()
+    forecast = session.jobs.wanted("forecast", (sales, terms), foresee) if has_invite else None
+    return _page(session, "provider", {"forecast": forecast, "outcome": run}, run)
+
+
+def set_terms(session: Session, form: Form) -> None:
+    selection = session.sales().selection_in(form)
+    session.terms = Terms(selection, form.text("min_support"), form.text("min_confidence"))
+
+
+def keep_invite(session: Session, path: Path, name: str) -> None:
+    veilmine.provider_address(path)
+    _keep("invite", path)
+
+
+def keep_group(session: Session, path: Path, name: str) -> None:
+    veilmine.describe_group(path)
+    _keep("group", path)
+    session.jobs.drop("status", "group")
+
+
+def create_group(session: Session, form: Form) -> None:
+    members = [line for line in form.text("members").splitlines() if line.strip()]
+    if len(members) < 3:
+        raise veilmine.InputError(
+            "A group needs at least three shops, since each of two could work out the other's "
+            "sales. Write one name on each line."
+        )
+    veilmine.create_group(members, path := session.new_path(_KEPT["group"]))
+    keep_group(session, path, path.name)
+
+
+def forget(session: Session, form: Form) -> None:
+    """Delete the app's copy of the invite or the group file. A member's key stays."""
+    if form.text() in _KEPT:
+        _path(form.text()).unlink(missing_ok=True)
+        session.jobs.drop("status", "group" if form.text() == "group" else "provider")
+
+
+def join(session: Session, form: Form) -> None:
+    if not (name := form.text("name")):
+        raise veilmine.InputError("No shop is chosen. Choose your own from the list.")
+    group, invite = _path("group"), _path("invite")
+    session.jobs.start("status", None, lambda _: veilmine.join_group(group, name, invite))
+
+
+def ask_status(session: Session, form: Form) -> None:
+    session.jobs.start("status", None, lambda _: veilmine.group_status(_path("group")))
+
+
+def mine_with_group(session: Session, form: Form) -> None:
+    missing = session.missing = list[str]()
+
+    def on_waiting(names: tuple[str, ...]) -> None:
+        missing[:] = names
+
+    session.jobs.drop("status")
+    _mine(session, "group", group=_path("group"), on_waiting=on_waiting)
+
+
+def mine_with_provider(session: Session, form: Form) -> None:
+    _mine(session, "provider", provider=_path("invite"), **_BLIND)
+
+
+def save_group(session: Session, path: Path) -> None:
+    veilmine.describe_group(_path("group"))
+    shutil.copyfile(_path("group"), path)
+
+
+def save_group_result(session: Session, path: Path) -> None:
+    finished(session.jobs.found("group", session.sales())).save(path)
+
+
+def save_provider_result(session: Session, path: Path) -> None:
+    finished(session.jobs.found("provider", session.sales())).save(path)
+
+
+def names_of_paths() -> dict[str, str]:
+    """What the owner calls the files that are kept."""
+    return {str(_path("invite")): "Your invite", str(_path("group")): "Your group file"}
+
+
+def _page(session: Session, name: str, values: dict[str, Any], run: Outcome | None) -> Page:
+    shown = run and run.value
+    address, damage = _read("invite", veilmine.provider_address)
+    values = {
+        **(shown.values if shown else {}),
+        **values,
+        "address": address,
+        "damage_to_invite": damage,
+        "terms": session.terms,
+        "slices": session.sales().slices,
+        "supports": {each: each for each in _SUPPORTS},
+        "confidences": {each: each for each in _CONFIDENCES},
+    }
+    return Page(f"app/{name}.html", values, {"table": shown.table} if shown and shown.table else {})
+
+
+def _mine(session: Session, name: str, **options: Any) -> None:
+    sales, terms = session.sales(), session.terms
+
+    def work(progress: OnProgress) -> Shown:
+        baskets = sales.selected(terms.selection)
+        result = veilmine.mine(baskets, progress=progress, **_thresholds(terms), **options)
+        shown = shown_pairings(result)
+        return replace(shown, table=shown.table and replace(shown.table, ticking=None))
+
+    session.jobs.start(name, sales, work)
+
+
+def _thresholds(terms: Terms) -> dict[str, Any]:
+    return {"min_support": terms.min_support, "min_confidence": terms.min_confidence}
+
+
+def _path(kind: str) -> Path:
+    return settings_folder() / "app" / _KEPT[kind]
+
+
+def _read(kind: str, read: Callable[[Path], object]) -> tuple[object, Exception | None]:
+    """What a kept file says, if there is one; and the error, if it is damaged."""
+    try:
+        return read(_path(kind)) if _path(kind).exists() else None, None
+    except veilmine.VeilmineError as error:
+        return None, error
+
+
+def _keep(kind: str, given: Path) -> None:
+    for folder in (settings_folder(), _path(kind).parent):
+        make_private_folder(folder)
+    with staged(_path(kind), private=True) as draft:
+        draft.write_bytes(given.read_bytes())
+    shutil.rmtree(given.parent)

@@ -1,0 +1,29 @@
+"""A private folder for copies of the sales, which outlasts no run for long, however that ends."""
+
+import secrets
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from veilmine_common import system
+from veilmine_common.drafts import DraftClaim
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """Yield a new folder among the system's temporary files, and delete it after the block.
+
+    It is named as a draft's parts are, so the next call deletes one that a killed process left.
+    """
+    claim = DraftClaim(Path(tempfile.gettempdir()))
+    folder = Path(f"{claim.draft}-{secrets.token_hex(4)}")
+    try:
+        system.create_private_folder(folder)
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+        # Windows deletes no file that is open. The lock file then marks the rest as abandoned.
+        if not folder.exists():
+            claim.release()
