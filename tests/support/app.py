@@ -1,4 +1,4 @@
-"""A real `veilmine app`, and two ways to use it: by plain requests, and as an owner in a browser."""
+"""A real `veilmine app`, to use by plain requests or as an owner in a browser."""
 
 import http.client
 import json
@@ -30,7 +30,7 @@ class App:
         assert self.address, process.stderr.read()
         self.host = urlsplit(self.address).netloc
         (self.token,) = parse_qs(urlsplit(self.address).query)["token"]
-        self.secret = None
+        self.secret = self.seen = None
 
     def request(self, method, path, body=None, **headers):
         """A header that is None is left out. The others are those of the owner's browser."""
@@ -47,18 +47,19 @@ class App:
 
     def act(self, action, **fields):
         lists = {name: each if isinstance(each, list) else [each] for name, each in fields.items()}
-        return self.request("POST", f"/actions/{action}", json.dumps(lists))
+        return self.request("POST", f"/actions/{action}?seen={self.seen}", json.dumps(lists))
 
     def upload(self, name, content, kind="sales"):
         return self.request("POST", f"/uploads/{kind}?{urlencode({'name': name})}", content)
 
     def download(self, name):
-        return self.request("POST", f"/downloads/{name}")
+        return self.request("POST", f"/downloads/{name}?seen={self.seen}")
 
     def view(self, screen):
         answer = self.request("GET", f"/screens/{screen}")
         assert answer.status == 200, answer
-        return json.loads(answer.body)
+        self.seen = (view := json.loads(answer.body))["revision"]
+        return view
 
     def html(self, screen):
         """A screen, once it waits for nothing."""
@@ -109,7 +110,7 @@ class Owner:
             "[...document.querySelectorAll('code')].reduce("
             "(text, code) => text.replace(code.textContent, ''), document.body.innerText)"
         )
-        assert not TECHNICAL.findall(text), text
+        assert not TECHNICAL.findall(text)
         assert self.browser.run("document.documentElement.scrollWidth <= visualViewport.width")
 
     @property
@@ -143,7 +144,7 @@ class Owner:
                     self.browser.press("ArrowDown")
         else:
             self.browser.run(f"""(list => {{
-                list.selectedIndex = [...list.options].findIndex(o => o.text === {json.dumps(option)});
+                list.value = [...list.options].find(o => o.text === {json.dumps(option)}).value;
                 list.dispatchEvent(new Event('change', {{bubbles: true}}));
             }})(document.querySelector('[data-aim] select'))""")
         assert self.browser.run(shown) == option

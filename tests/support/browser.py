@@ -172,7 +172,7 @@ class Browser:
         Path(path).write_bytes(base64.b64decode(shot["data"]))
 
     def disturbances(self):
-        """Since the page opened: its requests to others, dialogs, errors and breaches of its policy."""
+        """Since the page opened: its outside requests, dialogs, errors and breaches of policy."""
         self.run(_PAINTED)
         found = []
         for event in self._events:

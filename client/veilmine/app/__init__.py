@@ -1,6 +1,6 @@
 """`veilmine app`: a local web app for the shop owner, over the public API.
 
-The server holds all the state and renders each screen, so a reload loses nothing. Read in this order:
+The server holds all the state and renders each screen, so a reload loses nothing. Read in order:
 
     server.py       starting and stopping, on loopback
     gate.py         the one check that every request passes

@@ -57,7 +57,7 @@ def application(session: Session, stop: Callable[[], None]) -> Starlette:
 
     async def action(request: Request) -> Response:
         act = _named(screens.ACTIONS, request)
-        await run_in_threadpool(locked, act, await _form(request))
+        await run_in_threadpool(change, request, act, await _form(request))
         return JSONResponse({"picks": len(session.picks)})
 
     async def upload(request: Request) -> Response:
@@ -66,7 +66,7 @@ def application(session: Session, stop: Callable[[], None]) -> Starlette:
         path = session.new_path(name)
         try:
             await _receive(request, path, most_bytes)
-            await run_in_threadpool(locked, accept, path, name)
+            await run_in_threadpool(change, request, accept, path, name)
         except BaseException as error:
             shutil.rmtree(path.parent, ignore_errors=True)
             if not isinstance(error, veilmine.VeilmineError):
@@ -77,15 +77,22 @@ def application(session: Session, stop: Callable[[], None]) -> Starlette:
     async def download(request: Request) -> Response:
         name, write = request.path_params["name"], _named(screens.DOWNLOADS, request)
         path = session.new_path(name)
-        await run_in_threadpool(locked, write, path)
+        await run_in_threadpool(change, request, write, path)
         clean_up = BackgroundTask(shutil.rmtree, path.parent, ignore_errors=True)
         return FileResponse(path, filename=name, background=clean_up)
 
     def quit(request: Request) -> Response:
         return JSONResponse({}, background=BackgroundTask(stop))
 
-    def locked(function: Callable[..., object], *arguments: object) -> None:
+    def change(request: Request, function: Callable[..., object], *arguments: object) -> None:
         with session.lock:
+            is_stale = request.query_params.get("seen") != str(session.revision)
+            if is_stale and request.path_params["name"] in screens.OUTGOING:
+                raise veilmine.InputError(
+                    "Something had changed, perhaps in another tab, so nothing was sent. "
+                    "Check this page once more, then press the button again."
+                )
+            session.revision += 1
             function(session, *arguments)
 
     def refuse(request: Request, error: Exception) -> Response:
@@ -111,7 +118,8 @@ def _view(session: Session, screen: screens.Screen) -> dict[str, object]:
     give_up_at = time.monotonic() + _PATIENCE_SECONDS
     while True:
         with session.lock:
-            page, names, picks = screen(session), session.names_of_paths(), len(session.picks)
+            page, names = screen(session), session.names_of_paths()
+            state = {"picks": len(session.picks), "revision": session.revision}
         outcomes = (each for each in page.values.values() if isinstance(each, Outcome))
         job = next((each.job for each in outcomes if each.state == "running"), None)
         if not (job and job.wait(give_up_at - time.monotonic())):
@@ -127,7 +135,7 @@ def _view(session: Session, screen: screens.Screen) -> dict[str, object]:
     if job:
         stage, done, total = job.progress
         progress = {"text": wording.of_stage(stage), "share": done / total if total else None}
-    return {"html": content.content(), "progress": progress, "picks": picks}
+    return {"html": content.content(), "progress": progress, **state}
 
 
 def _named(table: Mapping[str, _Entry], request: Request) -> _Entry:

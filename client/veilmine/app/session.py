@@ -134,6 +134,8 @@ class Session:
     terms: Terms = Terms()
     # The shops that a group's run waits for.
     missing: list[str] = field(default_factory=list)
+    # Counts the changes, to tell whether a page still shows how things are.
+    revision: int = 0
     jobs: Jobs = field(default_factory=Jobs)
     lock: threading.Lock = field(default_factory=threading.Lock)
 

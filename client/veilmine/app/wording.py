@@ -48,7 +48,7 @@ _ADVICE = {
     r"`veilmine group join": "Join the group first.",
     r"`provider=": "Tell the provider, and do not rely on its answers.",
 }
-_TECHNICAL = re.compile(r"`(?:[a-z_]+=|veilmine|-)|TMPDIR")
+_TECHNICAL = re.compile(r"`(?:[a-z]+[=_]|veilmine|-)|TMPDIR")
 # What a parameter is called in a cause, with the place of any value.
 _NOUNS = {
     "item": "the product {}",

@@ -49,7 +49,7 @@ def preview_of(
     # Reading raises the same error in a moment, and the preview helps to answer it.
     with suppress(InputError):
         date = DetailFinder(file, options, layout).positions().get(Detail("day"))
-    columns = {
+    columns: dict[str, list[int | None]] = {
         "date": [date],
         "discount": [layout.discount_column],
         "quantity": [layout.quantity_column],

@@ -17,7 +17,7 @@ const SCREENS = steps.flatMap((step) => step.dataset.screens.split(" "));
 // The end of the session, with the id of the template that says why.
 class Ended extends Error {}
 
-let secret, shownScreen, liveForm;
+let secret, shownScreen, shownRevision, liveForm;
 // What the owner does reaches the server in its order, and only the latest screen is shown.
 let queue = Promise.resolve(), unfinished = 0, latestVisit = 0;
 
@@ -42,9 +42,8 @@ function failure(status, text) {
 // Without fields it is a GET.
 async function call(path, fields) {
   const sending = fields && { method: "POST", body: JSON.stringify(fields) };
-  const answer = await fetch(path, { ...sending, headers: { [SECRET_HEADER]: secret } }).catch(() => {
-    throw failure(0);
-  });
+  const options = { ...sending, headers: { [SECRET_HEADER]: secret } };
+  const answer = await fetch(path, options).catch(() => Promise.reject(failure(0)));
   if (!answer.ok) throw failure(answer.status, await answer.text());
   return answer;
 }
@@ -77,8 +76,10 @@ function perform(step, { redraws = true } = {}) {
   if (redraws) whileBusy(() => done.then(visit));
 }
 
-async function act(name, fields) {
-  showPicks((await (await call(`/actions/${name}`, fields)).json()).picks);
+// This and `download` make steps for `perform`, which tell what the page showed when pressed.
+function action(name, fields) {
+  const path = `/actions/${name}?seen=${shownRevision}`;
+  return async () => showPicks((await (await call(path, fields)).json()).picks);
 }
 
 // Shows the screen, and goes on doing so while it waits for work. The server sets the pace.
@@ -88,6 +89,7 @@ async function visit(number = ++latestVisit) {
   const view = await (await call(`/screens/${name}`)).json();
   if (number !== latestVisit) return;
   render(name, view.html);
+  shownRevision = view.revision;
   showPicks(view.picks);
   if (!view.progress) return;
   showProgress(ONE(".working"), view.progress.text, view.progress.share);
@@ -174,7 +176,7 @@ function upload(kind, files) {
   const send = (file) =>
     new Promise((resolve, reject) => {
       const request = new XMLHttpRequest(), text = `Copying ${file.name}`;
-      const unreadable = `${file.name} could not be copied. Close it in other programs, and choose it again.`;
+      const unreadable = `${file.name} could not be copied. Close it elsewhere, and try again.`;
       request.open("POST", `/uploads/${kind}?${new URLSearchParams({ name: file.name })}`);
       request.setRequestHeader(SECRET_HEADER, secret);
       request.upload.onprogress = ({ loaded, total }) =>
@@ -198,27 +200,30 @@ function upload(kind, files) {
 }
 
 // A link could not carry the secret, so the file is fetched first.
-async function download(name) {
-  const href = URL.createObjectURL(await (await call(`/downloads/${name}`, {})).blob());
-  element("a", { href, download: name }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+function download(name) {
+  const path = `/downloads/${name}?seen=${shownRevision}`;
+  return async () => {
+    const href = URL.createObjectURL(await (await call(path, {})).blob());
+    element("a", { href, download: name }).click();
+    setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  };
 }
 
 function submit(form) {
   const data = new FormData(form);
   const fields = Object.fromEntries([...data.keys()].map((name) => [name, data.getAll(name)]));
   liveForm = form.dataset.live ? form : null;
-  perform(() => act(form.dataset.action, fields));
+  perform(action(form.dataset.action, fields));
 }
 
-const pick = (lines, isOn) => () => act("pick", { lines, on: isOn ? ["yes"] : [] });
+const pick = (lines, isOn) => action("pick", { lines, on: isOn ? ["yes"] : [] });
 
 screenPlace.addEventListener("click", ({ target }) => {
   const pressed = target.closest("button[data-action], button[data-download]");
   if (!pressed) return;
-  const { action, download: name } = pressed.dataset;
+  const { dataset, value } = pressed, fields = value ? { value: [value] } : {};
   liveForm = null;
-  perform(() => (name ? download(name) : act(action, pressed.value ? { value: [pressed.value] } : {})));
+  perform(dataset.download ? download(dataset.download) : action(dataset.action, fields));
 });
 screenPlace.addEventListener("submit", (event) => {
   event.preventDefault();

@@ -11,7 +11,7 @@ from veilmine.app.screens import explore, others, protect, sales
 from veilmine.app.session import Form, Session
 from veilmine.report import Page
 
-__all__ = ["ACTIONS", "DOWNLOADS", "SCREENS", "UPLOADS", "Screen", "others"]
+__all__ = ["ACTIONS", "DOWNLOADS", "OUTGOING", "SCREENS", "UPLOADS", "Screen", "others"]
 
 Screen = Callable[[Session], Page]
 
@@ -77,3 +77,5 @@ DOWNLOADS: dict[str, Callable[[Session, Path], None]] = {
     "sales-to-share.csv": protect.save_shared,
     "shops.group": others.save_group,
 }
+# The actions and downloads by which something leaves. They act only on what the page has shown.
+OUTGOING = frozenset({"join", "mine-group", "mine-provider", "sales-to-share.csv"})

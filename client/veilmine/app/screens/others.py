@@ -23,7 +23,7 @@ _KEPT = {"invite": "provider.invite", "group": "shops.group"}
 _SUPPORTS = ("0.2%", "0.5%", "1%", "2%", "5%", "10%")
 _CONFIDENCES = ("10%", "20%", "30%", "40%", "50%", "60%", "75%")
 # With pairs alone there is one round, so all that will be sent is known before any of it is.
-_BLIND = {"privacy": "blind", "max_length": 2}
+_BLIND: dict[str, Any] = {"privacy": "blind", "max_length": 2}
 
 
 class _ForeseenError(Exception):
@@ -42,6 +42,7 @@ def group_screen(session: Session) -> Page:
         "damage_to_group": damage,
         "status": jobs.found("status", None),
         "outcome": run,
+        "is_sample": _is_sample(session),
         "missing": list(session.missing),
         "chosen": jobs.wanted("chosen", (sales, terms), lambda _: sales.selected(terms.selection)),
     }
@@ -117,6 +118,10 @@ def ask_status(session: Session, form: Form) -> None:
 
 
 def mine_with_group(session: Session, form: Form) -> None:
+    if _is_sample(session):
+        raise veilmine.InputError(
+            "The sample would spoil the group's totals. Bring your own sales."
+        )
     missing = session.missing = list[str]()
 
     def on_waiting(names: tuple[str, ...]) -> None:
@@ -174,6 +179,10 @@ def _mine(session: Session, name: str, **options: Any) -> None:
         return replace(shown, table=shown.table and replace(shown.table, ticking=None))
 
     session.jobs.start(name, sales, work)
+
+
+def _is_sample(session: Session) -> bool:
+    return any(source.is_sample for source in session.sources)
 
 
 def _thresholds(terms: Terms) -> dict[str, Any]:
