@@ -161,7 +161,7 @@ def tests(wine: Wine) -> None:
 
 
 def _write_inputs(folder: Path) -> None:
-    from veilmine.cli.walkthrough import write_sample_shop
+    from veilmine.sample_shop import write_sample_shop
 
     folder.mkdir(parents=True)
     write_sample_shop(orders := folder / "orders.csv")

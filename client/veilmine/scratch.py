@@ -1,5 +1,6 @@
 """A private folder for copies of the sales, which outlasts no run for long, however that ends."""
 
+import atexit
 import secrets
 import shutil
 import tempfile
@@ -19,11 +20,18 @@ def scratch_folder() -> Iterator[Path]:
     """
     claim = DraftClaim(Path(tempfile.gettempdir()))
     folder = Path(f"{claim.draft}-{secrets.token_hex(4)}")
-    try:
-        system.create_private_folder(folder)
-        yield folder
-    finally:
+
+    # At exit too, since a daemon thread never reaches the end of its block.
+    @atexit.register
+    def delete() -> None:
         shutil.rmtree(folder, ignore_errors=True)
         # Windows deletes no file that is open. The lock file then marks the rest as abandoned.
         if not folder.exists():
             claim.release()
+
+    try:
+        system.create_private_folder(folder)
+        yield folder
+    finally:
+        delete()
+        atexit.unregister(delete)

@@ -12,9 +12,9 @@ import veilmine
 from tests.support.harness import assert_one_line_failure, run, started_provider, succeed
 from tests.support.oracle import PAPER_BASKETS
 from tests.support.relay import relaying
-from veilmine.cli.walkthrough import write_sample_shop
 from veilmine.protocol import verification
 from veilmine.protocol.blind import levels
+from veilmine.sample_shop import write_sample_shop
 from veilmine_common.ckks import codec
 from veilmine_common.ckks.parameters import RESULT_BYTES
 from veilmine_common.patterns import COUNT, ITEM, Patterns

@@ -73,6 +73,7 @@ _PLAIN_WORDS = {
     r"\bSwap them\b": "Change one of them",
     r"\bSelect more widely\b": "Choose a longer period, or all baskets",
     r"`mine`": "Veilmine",
+    r"`veilmine[^`]*`": "another part of Veilmine",
     r"`": "",
     r" => ": " → ",
 }

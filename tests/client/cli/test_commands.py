@@ -11,7 +11,7 @@ import pytest
 import veilmine
 from tests.support import oracle
 from tests.support.harness import BIN, MINERS, assert_one_line_failure, run, succeed, write_baskets
-from veilmine.cli.walkthrough import write_sample_shop
+from veilmine.sample_shop import write_sample_shop
 
 ROOT = Path(__file__).parents[3]
 

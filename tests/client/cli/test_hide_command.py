@@ -5,7 +5,7 @@ import pytest
 
 from tests.support import harness, oracle
 from tests.support.harness import assert_one_line_failure, run, succeed
-from veilmine.cli.walkthrough import write_sample_shop
+from veilmine.sample_shop import write_sample_shop
 from veilmine.settings import settings_folder
 
 HIDE = ("veilmine", "hide", "sales.csv", "--min-count", 30, "--min-confidence", "45%")

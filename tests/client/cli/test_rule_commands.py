@@ -7,7 +7,7 @@ from pathlib import Path
 
 import veilmine
 from tests.support.harness import succeed, write_baskets
-from veilmine.cli.walkthrough import write_sample_shop
+from veilmine.sample_shop import write_sample_shop
 
 GUIDE = (Path(__file__).parents[3] / "docs/rules.md").read_text("utf-8")
 

@@ -3,7 +3,7 @@ import functools
 import pytest
 
 import veilmine
-from veilmine.cli.walkthrough import write_sample_shop
+from veilmine.sample_shop import write_sample_shop
 
 
 @pytest.fixture(scope="session")

@@ -129,7 +129,8 @@ def _job(
 
     def with_product_checked(progress: OnProgress) -> Shown:
         product = question.product and sales.product_named(question.product)
-        return work(sales, replace(question, product=product), progress)
+        shown = work(sales, replace(question, product=product), progress)
+        return replace(shown, values=shown.values | {"product": product})
 
     return session.jobs.wanted(name, (sales, question), with_product_checked)
 

@@ -154,7 +154,9 @@ def _remove(session: Session, gone: list[Source]) -> None:
 
 def _overview(baskets: veilmine.Baskets) -> dict[str, Any]:
     counts, amounts = baskets.item_counts(), baskets.amounts
-    best = (-counts).argsort(kind="stable")[:_BEST_SELLERS]
+    ranked = (-counts).argsort(kind="stable")
+    products = (item for item in ranked if baskets.items[item] not in baskets.non_products)
+    best = itertools.islice(products, _BEST_SELLERS)
     return {
         "baskets": baskets,
         "first_baskets": list(itertools.islice(baskets, _BASKETS_SHOWN)),

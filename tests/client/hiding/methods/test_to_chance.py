@@ -13,10 +13,10 @@ import veilmine
 from tests.support import oracle
 from tests.support.harness import hide_afresh
 from veilmine import HidingError, InputError
-from veilmine.cli.walkthrough import write_sample_shop
 from veilmine.hiding.links import Chance
 from veilmine.hiding.methods import rebalancing, to_chance
 from veilmine.sales.baskets import baskets_from_lists
+from veilmine.sample_shop import write_sample_shop
 
 BOTH_WAYS = pytest.mark.parametrize("method", ["split", "remove"])
 
