@@ -70,6 +70,7 @@ _PLAIN_WORDS = {
     r"\bitemsets\b": "sets of products",
     r"\bthresholds\b": "settings",
     r"\bembedded provider\b": "program that counts on this computer",
+    r"\ball mine again\b": "all send again",
     r"\bSwap them\b": "Change one of them",
     r"\bSelect more widely\b": "Choose a longer period, or all baskets",
     r"`mine`": "Veilmine",

@@ -163,8 +163,8 @@ def _page(session: Session, name: str, values: dict[str, Any], run: Outcome | No
         "damage_to_invite": damage,
         "terms": session.terms,
         "slices": session.sales().slices,
-        "supports": {each: each for each in _SUPPORTS},
-        "confidences": {each: each for each in _CONFIDENCES},
+        "supports": {each: f"{each} of baskets" for each in _SUPPORTS},
+        "confidences": {each: f"{each} of the time" for each in _CONFIDENCES},
     }
     return Page(f"app/{name}.html", values, {"table": shown.table} if shown and shown.table else {})
 
