@@ -11,6 +11,8 @@ def test_a_basket_on_each_line_with_more_picks_than_cards(app, tmp_path):
     app.open_session()
     assert b"not read yet" in app.act("ask").body
     app.upload("baskets.txt", harness.write_baskets(tmp_path / "b.txt", PAIRS * 40).read_bytes())
+    assert "Which is right?" in app.html("sales")
+    app.act("correct", layout="baskets", separator="comma")
     assert "Column 2" in app.html("sales")
     assert "There is nothing to compare by" in app.html("compare")
     assert b"not ready to download" in app.download("differences.csv").body
