@@ -21,7 +21,7 @@ def test_a_basket_on_each_line_with_more_picks_than_cards(app, tmp_path):
     app.act("try")
     assert "A supplier sees" in app.html("protect")
     (shared := tmp_path / "shared.csv").write_bytes(app.download("sales-to-share.csv").body)
-    baskets = list(veilmine.read_baskets(shared))
+    baskets = list(veilmine.read_baskets(shared, layout="lines"))
     assert max(map(baskets.count, PAIRS)) < 10
 
     # A pick that other sales lack is refused, and never dropped in silence.
