@@ -157,8 +157,8 @@ def tests(wine: Wine) -> None:
 
 
 def _write_inputs(folder: Path) -> None:
-    from veilmine.cli.walkthrough import write_sample_shop
     from veilmine.hiding.records import PrivateRecords
+    from veilmine.sample_shop import write_sample_shop
 
     folder.mkdir(parents=True)
     PrivateRecords(folder.parent / "private").key()
