@@ -72,12 +72,12 @@ class App:
 
 
 @contextmanager
-def started_app(folder, *arguments):
+def started_app(folder, *arguments, opens_browser=False):
     """The app, with a folder of its own for temporary files."""
     (temporary := folder / "temporary").mkdir(exist_ok=True)
     environment = os.environ | dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(temporary))
     with subprocess.Popen(
-        [BIN / "veilmine", "app", "--no-browser", *map(str, arguments)],
+        [BIN / "veilmine", "app", *["--no-browser"] * (not opens_browser), *map(str, arguments)],
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         encoding="utf-8",

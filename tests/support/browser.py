@@ -79,6 +79,13 @@ class Browser:
         self._wait_for("Page.loadEventFired")
         self.run(_PAINTED)
 
+    def visit(self, address):
+        """Go to a page that redirects to loopback, and wait until the browser is there."""
+        self._events.clear()
+        self._call("Page.navigate", url=address)
+        while not self._wait_for("Page.frameNavigated")["frame"]["url"].startswith("http:"):
+            pass
+
     def reload(self):
         self._call("Page.reload")
         self._wait_for("Page.loadEventFired")
@@ -118,10 +125,11 @@ class Browser:
         )
         self.run(_PAINTED)
 
-    def click_at(self, selector, across=0.5, down=0.5):
-        at = self._at(selector, across, down)
-        for step in ("mousePressed", "mouseReleased"):
-            self._call("Input.dispatchMouseEvent", type=step, button="left", clickCount=1, **at)
+    def click_at(self, selector, across=0.5, down=0.5, times=1):
+        at = self._at(selector, across, down) | {"button": "left"}
+        for count in range(1, times + 1):
+            for step in ("mousePressed", "mouseReleased"):
+                self._call("Input.dispatchMouseEvent", type=step, clickCount=count, **at)
         self.run(_PAINTED)
 
     def tap(self, selector, across=0.5, down=0.5):
@@ -151,6 +159,21 @@ class Browser:
     def choose_files(self, selector, *paths):
         found = self._call("Runtime.evaluate", expression=f"{_all(selector)}[0]")["result"]
         self._call("DOM.setFileInputFiles", files=list(map(str, paths)), objectId=found["objectId"])
+
+    def drop_files(self, *paths):
+        data = {"items": [], "files": list(map(str, paths)), "dragOperationsMask": 1}
+        for step in ("dragEnter", "dragOver", "drop"):
+            self._call("Input.dispatchDragEvent", type=step, x=200, y=300, data=data)
+        self.run(_PAINTED)
+
+    @contextmanager
+    def slow_uploads(self):
+        usual = {"offline": False, "latency": 0, "downloadThroughput": -1}
+        self._call("Network.emulateNetworkConditions", uploadThroughput=10_000, **usual)
+        try:
+            yield
+        finally:
+            self._call("Network.emulateNetworkConditions", uploadThroughput=-1, **usual)
 
     def box(self, selector):
         """The first match's left, top, right, bottom, width and height in the window."""

@@ -1,6 +1,8 @@
 """Serving the app on loopback, from its start until the last copy of the sales is deleted."""
 
 import socket
+import threading
+import webbrowser
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
@@ -17,9 +19,16 @@ from veilmine_common.files import unreadable
 _LOOPBACK = "127.0.0.1"
 # For a request that is under way, such as an upload, when the app is told to stop.
 _LAST_REQUEST_SECONDS = 1
+_REDIRECT = """<!DOCTYPE html>
+<meta http-equiv="refresh" content="0; url={address}">
+<title>Veilmine</title>
+<a href="{address}">Open Veilmine</a>
+"""
 
 
-def serve(files: Sequence[Path], port: int, on_ready: Callable[[str], None]) -> None:
+def serve(
+    files: Sequence[Path], port: int, on_ready: Callable[[str], None], opens_browser: bool
+) -> None:
     """Run the app until the owner quits it. `on_ready` hears its address, with the launch token."""
     sources = [Source(_readable(path), path.name) for path in files]
     with (
@@ -48,7 +57,17 @@ def serve(files: Sequence[Path], port: int, on_ready: Callable[[str], None]) -> 
         )
         server = uvicorn.Server(config)
         on_ready(gate.address)
+        if opens_browser:
+            _open_in_browser(gate.address, folder)
         server.run([listener])
+
+
+def _open_in_browser(address: str, private_folder: Path) -> None:
+    """Through a page that redirects, since other users can read a browser's arguments."""
+    page = private_folder / "open-veilmine.html"
+    page.write_text(_REDIRECT.format(address=address), encoding="utf-8")
+    # Some browsers do not return until they are closed.
+    threading.Thread(target=webbrowser.open, args=[page.as_uri()], daemon=True).start()
 
 
 def _readable(path: Path) -> Path:

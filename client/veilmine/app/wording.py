@@ -78,6 +78,10 @@ _PLAIN_WORDS = {
     r"`": "",
     r" => ": " → ",
 }
+_PLAIN_SIGHTINGS = {
+    "ranks pairs as `mine` does": "ranks pairs as Veilmine does",
+    "Your thresholds force it": "The settings of an earlier file force it",
+}
 # Names stay as they are.
 _QUOTED = r'"[^"]*"'
 _SENTENCE = re.compile(rf"(?:`[^`]*`|{_QUOTED}|.)+?(?:[.?](?= |$)|$)", re.DOTALL)
@@ -160,6 +164,13 @@ def of_note(text: str, names: Mapping[str, str]) -> Message:
     for number, path in enumerate(paths):
         text = text.replace(f"\0{number}\0", names[path])
     return Message(text, tuple(answers))
+
+
+def of_sighting(text: str) -> str:
+    """What a supplier sees of a pairing. Its names are not quoted, so only set phrases change."""
+    for words, plain in _PLAIN_SIGHTINGS.items():
+        text = text.replace(words, plain)
+    return text
 
 
 def _answers_in(sentence: str) -> list[Answer]:

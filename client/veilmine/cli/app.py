@@ -18,19 +18,15 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    import threading
-    import webbrowser
-
     from veilmine.app.server import serve
 
     def announce(address: str) -> None:
         print(address, flush=True)
         note("Veilmine is ready at that address. Leave this window open while you work.")
         if not options.no_browser:
-            # Some browsers do not return until they are closed.
-            threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+            note("If it does not appear in your browser, paste the address there.")
 
     # Ctrl-C is one of the usual ways to stop it.
     with suppress(KeyboardInterrupt):
-        serve(options.files, options.port, announce)
+        serve(options.files, options.port, announce, opens_browser=not options.no_browser)
     note("Veilmine has stopped.")

@@ -4,13 +4,16 @@ import csv
 import json
 import os
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 import pytest
 import xlsxwriter
 
 import veilmine
 from tests.support import harness
-from tests.support.app import Owner
+from tests.support.app import Owner, started_app
+from tests.support.system import is_private
 from veilmine.io.table import read_table
 from veilmine.sample_shop import write_sample_shop
 from veilmine.settings import settings_folder
@@ -28,6 +31,43 @@ def releases():
 
 def shared_by(baskets, *names):
     return sum(set(names) <= set(basket) for basket in baskets)
+
+
+def test_the_browser_is_started_without_the_token(browser, tmp_path, monkeypatch):
+    monkeypatch.setenv("BROWSER", "echo")
+    with started_app(tmp_path, opens_browser=True) as app:
+        arguments = app.process.stdout.readline().strip()
+        assert app.token not in arguments
+        page = Path(unquote(urlsplit(arguments).path))
+        assert is_private(page.parent)
+        browser.visit(arguments)
+        harness.wait_until(lambda: browser.texts(".drop h2") == ["Drop your sales here"])
+
+
+def test_dropping_files_cancelling_an_upload_and_a_double_click(browser, app, tmp_path):
+    paths = [tmp_path / name for name in ("may.csv", "june.csv")]
+    for first, path in enumerate(paths):
+        lines = [(f"{first}-{at}", item) for at in range(20_000) for item in ("Tea", "Jam")]
+        harness.write_baskets(path, [("Order", "Item"), *lines])
+    owner = Owner(browser, app)
+    with browser.slow_uploads():
+        browser.drop_files(*paths)
+        harness.wait_until(app.files)
+        owner.press("Cancel")
+    harness.wait_until(lambda: not app.files())
+    assert "Drop your sales here" in owner.text
+    assert "Copying" not in owner.text
+
+    browser.drop_files(*paths)
+    owner.settle()
+    assert browser.texts(".figures dd")[0] == "40,000"
+    browser.click_at("[data-action=remove]", times=2)
+    owner.settle()
+    assert browser.texts(".files bdi") == ["june.csv"]
+
+    owner.press("With others")
+    browser.drop_files(paths[0])
+    assert "Nothing was added." in owner.text
 
 
 @pytest.mark.parametrize("means", MEANS)
@@ -197,6 +237,10 @@ def test_a_provider_hears_nothing_before_the_owner_has_seen_what_will_leave(brow
         (only,) = provider.rounds()
         assert "blind" in repr(only)
 
+        owner.choose("Find pairings that are in at least", "5% of baskets")
+        assert "These are still the results of your earlier settings." in owner.text
+        assert "in at least 1% of baskets" in owner.text
+
 
 def test_a_group_is_started_joined_waited_for_and_mined(browser, app, provider, tmp_path):
     for name, with_jam in (("north", 2), ("south", 50), ("east", 55)):
@@ -223,6 +267,12 @@ def test_a_group_is_started_joined_waited_for_and_mined(browser, app, provider, 
     owner.settle(is_patient=False)
     owner.press("Cancel")
     assert "Cancelled" in owner.text
+    # It would send under the settings of then, whatever the page lists now.
+    assert "Start again" not in owner.text
+    app.secret = json.loads(browser.run("localStorage.session"))["secret"]
+    assert b"nothing was sent" in app.act("again", value="group").body
+    browser.reload()
+    owner.settle()
 
     def take_part(name, invite):
         private = {"env": os.environ | {"XDG_CONFIG_HOME": str(tmp_path / name)}}

@@ -29,7 +29,20 @@ def test_a_basket_on_each_line_with_more_picks_than_cards(app, tmp_path):
     app.act("remove", value="0")
     app.html("sales")
     app.act("try")
-    assert "No item is called &#34;Left A&#34;" in app.html("protect")
+    assert "No item is called &#34;Left A&#34;" in (html := app.html("protect"))
+    assert 'value="Left A =&gt; Right A" checked' in html
+
+
+def test_names_are_not_reworded_in_what_a_supplier_sees(app, tmp_path):
+    pairs = [*PAIRS, ("Kid`s meal", "Oak thresholds")]
+    lines = [(str(at), item) for at, pair in enumerate(pairs * 40) for item in pair]
+    sales = harness.write_baskets(tmp_path / "s.csv", [("Order", "Item"), *lines])
+    app.open_session().upload("s.csv", sales.read_bytes())
+    app.html("sales")
+    app.act("pick", lines=[f"{left} => {right}" for left, right in pairs], on="yes")
+    app.act("try")
+    assert "Kid`s meal and Oak thresholds share" in (html := app.html("protect"))
+    assert "Kids meal" not in html
 
 
 def test_a_period_and_the_order_by_money(app):

@@ -17,7 +17,7 @@ const SCREENS = steps.flatMap((step) => step.dataset.screens.split(" "));
 // The end of the session, with the id of the template that says why.
 class Ended extends Error {}
 
-let secret, shownScreen, shownRevision, liveForm;
+let secret, shownScreen, shownRevision, liveForm, lastPressed;
 // What the owner does reaches the server in its order, and only the latest screen is shown.
 let queue = Promise.resolve(), unfinished = 0, latestVisit = 0;
 
@@ -176,7 +176,8 @@ function upload(kind, files) {
   const send = (file) =>
     new Promise((resolve, reject) => {
       const request = new XMLHttpRequest(), text = `Copying ${file.name}`;
-      const unreadable = `${file.name} could not be copied. Close it elsewhere, and try again.`;
+      const unreadable = `${file.name} could not be copied. If it is a folder, choose the files in
+        it. If it is open elsewhere, close it and try again.`;
       request.open("POST", `/uploads/${kind}?${new URLSearchParams({ name: file.name })}`);
       request.setRequestHeader(SECRET_HEADER, secret);
       request.upload.onprogress = ({ loaded, total }) =>
@@ -195,6 +196,7 @@ function upload(kind, files) {
       for (const file of files) if (!(await send(file))) break;
     } finally {
       uploading.hidden = true;
+      ONE("#status").textContent = "";
     }
   });
 }
@@ -218,10 +220,14 @@ function submit(form) {
 
 const pick = (lines, isOn) => action("pick", { lines, on: isOn ? ["yes"] : [] });
 
-screenPlace.addEventListener("click", ({ target }) => {
+screenPlace.addEventListener("click", ({ target, detail: clicks }) => {
   const pressed = target.closest("button[data-action], button[data-download]");
   if (!pressed) return;
   const { dataset, value } = pressed, fields = value ? { value: [value] } : {};
+  // A double click counts once. Its second half would remove the next file too.
+  const name = dataset.action ?? dataset.download;
+  if (clicks > 1 && name === lastPressed) return;
+  lastPressed = name;
   liveForm = null;
   perform(dataset.download ? download(dataset.download) : action(dataset.action, fields));
 });
@@ -255,6 +261,7 @@ addEventListener("drop", (event) => {
   event.preventDefault();
   const inputs = screenPlace.querySelectorAll("[data-upload]");
   if (inputs.length === 1) upload(inputs[0].dataset.upload, [...event.dataTransfer.files]);
+  else tell(new Error("Nothing was added. Drop sales on step 1, or use the button for that file."));
 });
 addEventListener("hashchange", () => perform(() => {}));
 

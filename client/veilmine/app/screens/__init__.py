@@ -7,6 +7,7 @@ A screen makes a `Page` from the session. It must be quick, so it leaves long wo
 from collections.abc import Callable
 from pathlib import Path
 
+import veilmine
 from veilmine.app.screens import explore, others, protect, sales
 from veilmine.app.session import Form, Session
 from veilmine.report import Page
@@ -30,6 +31,16 @@ def _once_read(screen: Screen) -> Screen:
     return checked
 
 
+def _again(session: Session, form: Form) -> None:
+    # Such a job would send what was chosen then, which need not be what the page lists now.
+    if form.text() in others.CONTACTING_JOBS:
+        raise veilmine.InputError(
+            "That cannot simply be repeated, so nothing was sent. Check what will leave this "
+            "computer, and press the button under it."
+        )
+    session.jobs.again(form.text())
+
+
 SCREENS: dict[str, Screen] = {
     "sales": sales.screen,
     "pairings": _once_read(explore.pairings),
@@ -41,7 +52,7 @@ SCREENS: dict[str, Screen] = {
 }
 ACTIONS: dict[str, Callable[[Session, Form], object]] = {
     "cancel": lambda session, form: session.jobs.cancel(form.text()),
-    "again": lambda session, form: session.jobs.again(form.text()),
+    "again": _again,
     "sample": sales.use_sample,
     "remove": sales.remove,
     "correct": sales.correct,

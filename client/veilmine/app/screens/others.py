@@ -18,6 +18,8 @@ from veilmine.settings import settings_folder
 from veilmine_common.files import make_private_folder, staged
 from veilmine_common.progress import OnProgress
 
+CONTACTING_JOBS = frozenset({"status", "group", "provider"})
+
 # A group's run can take days, so these two outlast the app. Neither holds any sales.
 _KEPT = {"invite": "provider.invite", "group": "shops.group"}
 _SUPPORTS = ("0.2%", "0.5%", "1%", "2%", "5%", "10%")
@@ -176,7 +178,8 @@ def _mine(session: Session, name: str, **options: Any) -> None:
         baskets = sales.selected(terms.selection)
         result = veilmine.mine(baskets, progress=progress, **_thresholds(terms), **options)
         shown = shown_pairings(result)
-        return replace(shown, table=shown.table and replace(shown.table, ticking=None))
+        table = shown.table and replace(shown.table, ticking=None)
+        return Shown(result, shown.values | {"sent_terms": terms}, table)
 
     session.jobs.start(name, sales, work)
 

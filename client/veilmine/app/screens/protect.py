@@ -14,8 +14,9 @@ from veilmine.app.jobs import Outcome
 from veilmine.app.screens.explore import finished
 from veilmine.app.screens.sales import options_in
 from veilmine.app.session import Form, Sales, Selection, Session
-from veilmine.app.wording import RELEASE_ANSWERS, of_note
+from veilmine.app.wording import RELEASE_ANSWERS, of_sighting
 from veilmine.report import Page
+from veilmine.report.page import environment
 from veilmine.report.pages.hiding import hiding_page
 from veilmine.report.widgets import DataTable, Field, Widget
 from veilmine.settings import settings_folder
@@ -59,6 +60,7 @@ def screen(session: Session) -> Page:
         "trial": trial,
         "first_rows": list(itertools.islice(rows, _ROWS_SHOWN)),
         "is_picked": is_picked,
+        "of_sighting": of_sighting,
         "is_any_left": any(is_picked(each.rule) for each in trial.after),
         "private_folder": settings_folder(),
     }
@@ -120,12 +122,14 @@ def _tables(trial: Trial) -> dict[str, Widget]:
     """The report's tables of the products and of any secrets without cards, in plain words."""
     tables = {"products": trial.page.widgets["products"]}
     if isinstance(secrets := trial.page.widgets.get("secrets"), DataTable):
-        titles = {"Secret": "Pairing", "A recipient sees": "A supplier sees"}
-        fields = [
-            Field(
-                titles.get(each.title, each.title), [of_note(str(cell), {}).text for cell in cells]
-            )
-            for each in secrets.fields
+        titles, name_of = (
+            {"A recipient sees": "A supplier sees"},
+            environment().filters["rule_name"],
+        )
+        fields = [Field("Pairing", [name_of(each.secret) for each in trial.hiding.report.outcomes])]
+        fields += [
+            Field(titles.get(each.title, each.title), [of_sighting(str(cell)) for cell in cells])
+            for each in secrets.fields[1:]
             if isinstance(cells := each.values, list)
         ]
         tables["secrets"] = DataTable(fields, "pairings")
