@@ -63,6 +63,7 @@ def check_that_it_writes_the_same_bytes(folder):
     packed = folder / "lines.csv.gz"
     packed.write_bytes(gzip.compress(order_lines().encode("utf-16")))
     plain = harness.write_baskets(folder / "plain.csv", oracle.shop(13, 500))
+    shops = orders(0, 900).assign(Region=lambda lines: lines.Order % 3)
 
     def hide(sales, secrets, name, hide=harness.hide_afresh, **options):
         options = {"min_support": "4%", "min_confidence": "50%", "method": "fsr", **options}
@@ -72,6 +73,7 @@ def check_that_it_writes_the_same_bytes(folder):
     for sales, secrets in (
         (SalesFile(lines, ignore="postage"), ["i0, i1", "i2, i3, i0", "item: i5"]),
         (plain, ["i3", "i4 => i0"]),
+        (SalesFile(shops, where="Region=1"), ["i0, i1"]),
         ([packed, plain], ["i0, i1"]),
         (packed, ["i0, i1"]),
     ):
@@ -143,6 +145,7 @@ def check_that_it_joins_files_alike(folder, spark):
         SalesFile([early, anew], shared_ids="separate"),
         SalesFile([early, anew], shared_ids="same"),
         SalesFile(orders(0, 400)),
+        SalesFile(lists, where="Store=Ayr"),
     ):
         assert spread(source) == alone(source)
     for read in (spread, alone):

@@ -101,7 +101,3 @@ def test_hide_shares_only_the_selected_baskets(deli, tmp_path):
     veilmine.hide(deli, ["Pesto, Fresh pasta"], shared, since=since, keep="Date")
     assert pd.read_csv(shared)["Date"].min() == since
     assert len(oracle.read_shared(shared)) == len(veilmine.read_baskets(deli, since=since))
-    with pytest.raises(InputError, match="every basket"):
-        veilmine.hide(
-            deli, ["Pesto, Basil"], shared, since=since, spark="local", method="fsr", min_count=9
-        )

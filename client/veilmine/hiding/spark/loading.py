@@ -2,7 +2,8 @@
 
 The driver reads each file a piece at a time, and spools its lines as tables of numbers. Spark
 brings the lines of each basket to one partition, where copies and refunds are taken out by the
-functions that one machine uses. Only counts go back to the driver.
+functions that one machine uses. Only counts go back to the driver. To select baskets, the driver
+reads the sales whole, and spools the selected ones.
 """
 
 import hashlib
@@ -24,7 +25,7 @@ from veilmine.io.names import name_key
 from veilmine.sales import basket_ids, refunds
 from veilmine.sales.assembly import Size, rounded_codes, summary
 from veilmine.sales.basket_ids import key_of
-from veilmine.sales.baskets import name_spellings
+from veilmine.sales.baskets import Baskets, name_spellings
 from veilmine.sales.layout import Layout
 from veilmine.sales.merging import FileOverlap, without_copies
 from veilmine.sales.purchases import Part, Purchases
@@ -231,6 +232,8 @@ def load(
 ) -> LoadedSales:
     """Read the sales onto the executors. `cleanup` closes the spool."""
     spool = cleanup.enter_context(closing(Spool(partitions=0)))
+    if source.conditions:
+        return _distributed(source.read(on_progress), spool, spark, on_progress)
     spooler = _spooled(source, spool, on_progress)
     partitions = stored(_grouped(spooler, spool, spark))
     add_up = partial(partitions.map(_totals_of).reduce, add)
@@ -247,6 +250,31 @@ def load(
     notes = summary(spooler.readings, size, left_out, source.ignore)
     remarks = (*dict.fromkeys(spooler.remarks), *joining, *rounded_codes(names))
     return LoadedSales(sales, names, notes + remarks)
+
+
+def _distributed(
+    baskets: Baskets, spool: Spool, spark: Spark, on_progress: OnProgress
+) -> LoadedSales:
+    """Baskets that the driver holds, cut into blocks on the executors."""
+    contents = baskets.contents.without_empty_rows()
+    count = min(_partition_count(len(contents.values), spark), len(contents))
+    for rows in np.array_split(np.arange(len(contents)), count):
+        block, record = contents.reordered(rows), io.BytesIO()
+        np.savez(record, block.starts, block.values)
+        spool.append(spool.add_partition(), record.getvalue())
+    tickets = spark.context.parallelize(spool.tickets(spark.context), count)
+    blocks = stored(tickets.flatMap(_fetched_blocks))
+    sales = DistributedSales(blocks, len(baskets.items), on_progress)
+    return LoadedSales(sales, baskets.items, baskets.notes)
+
+
+def _fetched_blocks(ticket: SpoolTicket) -> Iterator[Ragged]:
+    for record in ticket.records():
+        yield Ragged(*np.load(io.BytesIO(record)).values())
+
+
+def _partition_count(lines: int, spark: Spark) -> int:
+    return max(spark.cores(), -(-lines // LINES_PER_PARTITION))
 
 
 def _record_of(file: int, table: Ints) -> bytes:
@@ -314,7 +342,7 @@ def _spooled(source: SalesFile, spool: Spool, on_progress: OnProgress) -> Spoole
 
 
 def _grouped(spooler: Spooler, spool: Spool, spark: Spark) -> "RDD[GroupedPartition]":
-    partitions = max(spark.cores(), -(-spooler.line_count // LINES_PER_PARTITION))
+    partitions = _partition_count(spooler.line_count, spark)
     tickets = spark.context.parallelize(spool.tickets(spark.context), partitions)
     lines = tickets.flatMap(_fetched)
     if spooler.is_scattered:

@@ -40,10 +40,6 @@ def hide_on_spark(
     """Write the bytes that `fsr` writes on one machine. No earlier release's edits are repeated."""
     if source.keep:
         raise InputError("`spark=` writes no other columns. Leave out `keep=`.")
-    if source.conditions:
-        raise InputError(
-            "`spark=` shares every basket. Leave it out to use `where=`, `since=` or `until=`."
-        )
     with ExitStack() as cleanup:
         spark = cleanup.enter_context(open_spark(master, partial(on_progress, Stage.READING, 0, 0)))
         original, names, notes = load(source, spark, cleanup, on_progress)
