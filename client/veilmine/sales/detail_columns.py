@@ -12,7 +12,13 @@ from veilmine.io.names import column_key, column_names, find_column, preview, qu
 from veilmine.io.text import Row, TextFile
 from veilmine.sales import basket_ids, headers
 from veilmine.sales.baskets import name_items
-from veilmine.sales.details import BasketValues, Details, means_period, plain_value
+from veilmine.sales.details import (
+    BasketValues,
+    Details,
+    means_period,
+    offering_periods,
+    plain_value,
+)
 from veilmine.sales.detection.sample import Sample, sample_of
 from veilmine.sales.layout import MISSING, Layout
 from veilmine.sales.options import ReadingChoice, SalesOptions, UnclearError
@@ -42,6 +48,8 @@ class DetailFinder:
             found[Detail("code")] = codes[0]
         named = [column for column, _ in options.conditions.where]
         if wanted.by and not self._is_by_period:
+            with offering_periods(bool(self._dates)):
+                self._column(wanted.by)
             named.append(wanted.by)
         if self._needs_dates or (wanted.days and len(self._dates) == 1):
             found[Detail("day")] = self._date_column()

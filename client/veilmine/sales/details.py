@@ -3,7 +3,8 @@
 import calendar
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Any, NamedTuple, Self, TypedDict
@@ -15,7 +16,7 @@ from veilmine.io.dates import calendar_day, order_of
 from veilmine.io.formulas import unguard_formula
 from veilmine.io.names import columns_named, did_you_mean, name_key, preview, quoted, tidy
 from veilmine.io.values import plain_text
-from veilmine.phrasing import counted
+from veilmine.phrasing import counted, listed
 from veilmine_common.errors import InputError
 from veilmine_common.ragged import Ints, Mask, Ragged, tally
 
@@ -181,7 +182,8 @@ class Details:
         """The baskets by a column, the largest slice first; or by period, in order of time."""
         if means_period(by, list(self.columns), self.days is not None):
             return _by_period(self._days(), by.lower())
-        values = self.columns[title := self._title(by)]
+        with offering_periods(self.days is not None):
+            values = self.columns[title := self._title(by)]
         if values.varies_within_baskets():
             raise InputError(
                 f"{title} differs between the lines of a basket, so it cannot part the baskets. "
@@ -233,6 +235,17 @@ def means_period(by: str, titles: list[str], has_dates: bool) -> bool:
     if by.lower() not in PERIODS:
         return False
     return not columns_named(titles, by) or (by in PERIODS and has_dates)
+
+
+@contextmanager
+def offering_periods(has_dates: bool) -> Iterator[None]:
+    """Add the periods to a refusal of the column to compare by, if the sales have dates."""
+    try:
+        yield
+    except InputError as error:
+        if not has_dates:
+            raise
+        raise InputError(f"{error} `by=` also takes {listed(list(PERIODS))}.") from None
 
 
 def plain_value(cell: str) -> str:
