@@ -2,6 +2,7 @@
 
 Each method learns from the earlier sales. One product of a later basket is taken at random, and it
 is a hit if another product of that basket is among its offers. The mean over all choices is exact.
+Best sellers fill every method's empty places, so that none loses for lack of offers.
 """
 
 import argparse
@@ -27,11 +28,11 @@ def products_in(baskets: veilmine.Baskets, number_of_name: dict[str, int]) -> cs
     return csr_array((np.ones(len(cells)), tuple(np.transpose(cells))), shape)
 
 
-def best_of(scores: np.ndarray) -> np.ndarray:
-    """Each row's best other columns, or -1 where the score is 0."""
-    np.fill_diagonal(scores, 0)
-    best = np.argsort(-scores, axis=1, kind="stable")[:, :TOP]
-    return np.where(np.take_along_axis(scores, best, axis=1) > 0, best, -1)
+def best_of(scores: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Each row's best other columns. Those with a score of 0 go by their counts."""
+    scores = np.where(scores > 0, scores, -1 / (1 + counts))
+    np.fill_diagonal(scores, -np.inf)
+    return np.argsort(-scores, axis=1, kind="stable")[:, :TOP]
 
 
 def main() -> None:
@@ -47,14 +48,16 @@ def main() -> None:
     pairs = (known.T @ known).toarray()
     counts = pairs.diagonal().copy()
     ours = np.full((len(names), TOP), -1)
-    for each in veilmine.together(earlier, top=TOP):
+    found = veilmine.together(earlier, top=TOP)
+    ours[counts == 0] = [number_of_name[name] for name in found.for_new_products]
+    for each in found:
         if each.item in number_of_name:
             ours[number_of_name[each.item], each.rank - 1] = number_of_name[each.offer]
     methods = {
         "together": ours,
-        "most frequent partners": best_of(pairs.copy()),
-        "cosine": best_of(pairs / np.sqrt(np.outer(counts, counts).clip(min=1))),
-        "best sellers": best_of(np.tile(counts, (len(names), 1))),
+        "most frequent partners": best_of(pairs, counts),
+        "cosine": best_of(pairs / np.sqrt(np.outer(counts, counts).clip(min=1)), counts),
+        "best sellers": best_of(np.zeros_like(pairs), counts),
     }
 
     sizes = np.diff(held_out.indptr)
@@ -71,9 +74,11 @@ def main() -> None:
         of_known = np.average(is_hit, weights=(counts[held_out.indices] > 0) / sizes[rows])
         print(f"{label:24}{hits.mean():.1%}; {of_known:.1%} without new products;", end=" ")
         print(f"together leads by {lead:.1%} +- {error:.1%}")
-    listed = {each.item for each in veilmine.together(sales)}
+    listed = {each.item for each in veilmine.together(sales) if each.count}
     best = [sales.items[item] for item in np.argsort(-sales.item_counts())[:100]]
-    print(f"In all the sales, {len(listed):,} of {len(sales.items):,} items get offers,", end=" ")
+    print(
+        f"In all the sales, {len(listed):,} of {len(sales.items):,} items have a partner,", end=" "
+    )
     print(f"and {len(listed.intersection(best))} of the {len(best)} best sellers.")
 
 

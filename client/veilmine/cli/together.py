@@ -5,7 +5,7 @@ from pathlib import Path
 
 import veilmine
 from veilmine.cli import options as shared
-from veilmine.cli.messages import note
+from veilmine.cli.messages import note, say
 from veilmine.cli.progress import showing_progress
 
 SUMMARY = 'write the "bought together" list of every product, for a web shop'
@@ -42,6 +42,8 @@ def run(options: argparse.Namespace) -> None:
     for line in result.notes:
         note(line)
     print(result.summary())
+    if result.for_new_products:
+        say(f"Beside a new product, offer: {'; '.join(result.for_new_products)}.")
     rows = [
         (
             offer.item if offer.rank == 1 else "",

@@ -2,7 +2,8 @@
 
 An offer's score is the weight of the baskets that it shares with the item. Small and recent baskets
 weigh most. Once an offer is chosen, the baskets that it is in count for less, so that the next one
-speaks to other customers. docs/measurements.md says how the constants were chosen.
+speaks to other customers. Best sellers fill the places that are left. docs/measurements.md says how
+the constants were chosen.
 """
 
 from collections.abc import Iterator
@@ -43,7 +44,7 @@ class Offer:
     item: str
     rank: int
     offer: str
-    # The baskets with both, and their share of those with the item.
+    # The baskets with both, and their share of those with the item. 0 if it only fills a place.
     count: int
     confidence: float
     lift: float
@@ -66,6 +67,8 @@ class BaseOfferList(Tabular):
     counts: Ints
     # For each item.
     is_product: Mask
+    # What to offer beside a product that has not sold yet: the best sellers, the best first.
+    for_new_products: tuple[str, ...]
     notes: tuple[str, ...]
     inputs: tuple[Path, ...]
 
@@ -79,7 +82,7 @@ class BaseOfferList(Tabular):
         return f"<{counted(len(self), 'offer')} for {counted(self._offered_for(), 'item')}>"
 
     def of(self, item: str) -> list[Offer]:
-        """The offers for one item, the best first. It has none if it always sold alone."""
+        """The offers for one item, the best first."""
         name, keys = plain_text(item), list(map(name_key, self.names))
         if name_key(name) not in keys:
             raise InputError(f"{quoted(name)} matches no item.{did_you_mean(name, self.names)}")
@@ -95,7 +98,9 @@ class BaseOfferList(Tabular):
         """Sentences on how much of the catalogue has offers."""
         offered, total = self._offered_for(), len(self.names)
         text = f"Found {counted(len(self), 'offer')} for {offered:,} of {counted(total, 'item')}."
-        return text + " The others never sold with a product." * (0 < offered < total)
+        if filled := len(np.unique(self.items[self.counts == 0])):
+            text += f" Best sellers, with a count of 0, fill the lists of {filled:,}."
+        return text
 
     def columns(self, rows: slice = slice(None)) -> ResultColumns:
         items, offers, counts = self.items[rows], self.offers[rows], self.counts[rows]
@@ -131,7 +136,7 @@ class BaseOfferList(Tabular):
 
 
 def choose_offers(baskets: Baskets, top: int, on_progress: OnProgress) -> BaseOfferList:
-    """Up to `top` offers for each item, all of them products that it has sold with."""
+    """Up to `top` offers for each item: products that it has sold with, and then best sellers."""
     contents, counts, size = baskets.contents, baskets.item_counts(), len(baskets.items)
     is_product = np.array([name not in baskets.non_products for name in baskets.items], np.bool_)
     recency, on_dates = _recency(baskets)
@@ -155,6 +160,10 @@ def choose_offers(baskets: Baskets, top: int, on_progress: OnProgress) -> BaseOf
         choose_for(first)
     for done, _ in enumerate(in_threads(choose_for, chunks[1:]), 2):
         on_progress(Stage.MINING, done, len(chunks))
+    # A product that always sold alone is no addition to a basket.
+    sellers = np.flatnonzero(is_product & (offers[:, 0] >= 0))
+    sellers = sellers[np.argsort(-popularity[sellers], kind="stable")[: top + 1]].tolist()
+    _fill_up(offers, sellers)
     items, ranks = np.nonzero(offers >= 0)
     others = np.flatnonzero(~is_product)
     kept_out = [baskets.items[at] for at in others[np.argsort(-counts[others], kind="stable")]]
@@ -168,9 +177,18 @@ def choose_offers(baskets: Baskets, top: int, on_progress: OnProgress) -> BaseOf
         offers=offers[items, ranks],
         counts=shared[items, ranks],
         is_product=is_product,
+        for_new_products=tuple(baskets.items[seller] for seller in sellers[:top]),
         notes=(*baskets.notes, *on_dates, *baskets.non_products.notes(kept_out, "the offers")),
         inputs=baskets.paths,
     )
+
+
+def _fill_up(offers: Ints, sellers: list[int]) -> None:
+    """Put these items, in order, into the free places of the other rows that lack them."""
+    for seller in sellers:
+        rows = np.flatnonzero(offers[:, -1] < 0)
+        rows = rows[(rows != seller) & (offers[rows] != seller).all(axis=1)]
+        offers[rows, np.count_nonzero(offers[rows] >= 0, axis=1)] = seller
 
 
 def _recency(baskets: Baskets) -> tuple[Floats | float, tuple[str, ...]]:

@@ -139,6 +139,9 @@ def test_periods_come_in_the_order_of_time(deli):
     assert list(weekdays.slices) == ["Monday", "Tuesday"]
     with pytest.raises(InputError, match="nothing to compare"):
         veilmine.compare(baskets, "year")
+    for sales in (deli, baskets):
+        with pytest.raises(InputError, match=r"no column .* also takes weekday, month"):
+            veilmine.compare(sales, "week")
 
 
 def naive_offers(baskets, item, top):
@@ -155,7 +158,8 @@ def naive_offers(baskets, item, top):
         weights = [
             w * (0.7 if chosen[-1] in b else 1) for w, b in zip(weights, baskets, strict=True)
         ]
-    return chosen
+    sellers = {each for basket in baskets if len(basket) > 1 for each in basket} - {item, *chosen}
+    return [*chosen, *sorted(sorted(sellers), key=lambda each: -round(prior[each], 6))][:top]
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -169,6 +173,19 @@ def test_offers_are_those_of_a_plain_search_in_any_order_of_baskets(seed):
         both, left, right, total = counts_in(baskets, [each.item], [each.offer])
         assert (each.count, each.confidence) == (both, both / left)
         assert each.lift == both * total / (left * right)
+
+
+def test_best_sellers_fill_short_lists_and_serve_new_products():
+    sales = [["Tea", "Bun", "Postage"]] * 3 + [["Tea", "Egg"]] * 2 + [["Jam", "Egg"]]
+    offers = veilmine.together(sales + [["Voucher"]] * 9, top=3)
+    assert offers.for_new_products == ("Tea", "Bun", "Egg")
+    listed = {item: [(e.offer, e.count) for e in offers.of(item)] for item in ("Jam", "Voucher")}
+    assert listed == {
+        "Jam": [("Egg", 1), ("Tea", 0), ("Bun", 0)],
+        "Voucher": [("Tea", 0), ("Bun", 0), ("Egg", 0)],
+    }
+    assert "fill the lists of 6." in offers.summary()
+    assert not len(veilmine.together([["Tea"], ["Jam"]]))
 
 
 def test_the_list_has_codes_and_favours_recent_products_but_never_postage(tmp_path):
@@ -185,4 +202,5 @@ def test_the_list_has_codes_and_favours_recent_products_but_never_postage(tmp_pa
         "'=Tea,2,Old,6,0.6666666666666666,1.0,004,003",
     ]
     assert "add --product Postage" in done.stderr
+    assert "Beside a new product, offer: =Tea; Newer; Old." in done.stdout
     assert veilmine.together(sales, products="postage").of("=tea")[0].offer == "Postage"
