@@ -37,12 +37,10 @@ def test_mine_and_hide_outlast_a_full_disk_and_a_damaged_cache(paper_file, tmp_p
     assert succeed(*mine, env=variables).stdout == first.stdout
 
 
-@pytest.mark.parametrize(
-    ("name", "event"), [("rules.csv", "os.rename"), ("rules.xlsx", "shutil.rmtree")]
-)
-def test_a_draft_is_deleted_once_its_writer_is_killed(paper_file, tmp_path, name, event):
+@pytest.mark.parametrize("name", ["rules.csv", "rules.xlsx"])
+def test_a_draft_is_deleted_once_its_writer_is_killed(paper_file, tmp_path, name):
     (folder := tmp_path / "out").mkdir()
-    stopping = {"env": accidents.stopping_before(event, tmp_path), "stdin": subprocess.PIPE}
+    stopping = {"env": accidents.stopping_before("os.rename", tmp_path), "stdin": subprocess.PIPE}
     arguments = (paper_file, "--min-count", "2", "-o", folder / name)
     with client(*arguments, **stopping) as survivor:
         assert survivor.stdout.readline() == "stopped\n"

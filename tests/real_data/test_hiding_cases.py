@@ -61,10 +61,16 @@ def test_the_bakerys_top_ten_are_mined_remotely_and_hidden(pytestconfig, provide
         links = [outcome["secret"].split(" => ") for outcome in summary["outcomes"]]
         assert len(links) == 10
         if among:
-            assert links == list(map(list, re.findall(r"with (.*) also have (.*)\.", shown)))
+            assert links == list(
+                map(list, re.findall(r"with (.*) also have (.*)\.", shown.replace(" + ", ", ")))
+            )
         for thresholds in ({}, {"min_count": 2, "min_confidence": "1%"}):
             result = veilmine.mine(tmp_path / "shared.csv", **thresholds)
             findings = result.findings(len(result.rules))
             for rule in (each.rule for each in findings if each.evidence == "strong"):
-                for link in map(set, links):
-                    assert link.isdisjoint(rule.antecedents) or link.isdisjoint(rule.consequents)
+                sides = set(rule.antecedents), set(rule.consequents)
+                for link in links:
+                    left, right = (set(side.split(", ")) for side in link)
+                    assert not any(
+                        left <= one and right <= other for one, other in (sides, sides[::-1])
+                    )

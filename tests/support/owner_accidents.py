@@ -49,7 +49,7 @@ def stopping_before(event, folder, name=".draft"):
     """Variables under which a process prints a line and waits for one, to be killed meanwhile.
 
     It stops at the first audit event of this kind on a path that has `name` in it, outside the
-    kernels' cache. At "os.rename" a draft is complete, and at "shutil.rmtree" a workbook's parts.
+    kernels' cache. At "os.rename" a draft is complete.
     """
     code = f"""
 import sys

@@ -144,7 +144,7 @@ def try_hiding(
     progress: OnProgress = ignore_progress,
     **reading: Any,
 ) -> HidingTrial:
-    """Do what `hide` does by default, but record and keep nothing before the result's `save`."""
+    """Do what `hide` does by default, but record no release before the result's `save`."""
     request = HidingRequest.parse(secrets, top, None, None, None, None, True, after)
     records = TrialRecords(private_folder, forget)
     with scratch_folder() as folder, announcing_compilation(progress):

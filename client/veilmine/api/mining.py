@@ -93,7 +93,6 @@ def mine(
     budget: str | int = "2GB",
     group: PathLike | None = None,
     names: Categories | None = None,
-    code_column: str | None = None,
     wait: bool = True,
     on_waiting: Callable[[tuple[str, ...]], None] = lambda _: None,
     on_group_result: Callable[[GroupResult], None] = lambda _: None,
@@ -133,17 +132,15 @@ def mine(
                 "A group has the provider that you joined it at. Leave out `provider=`."
             )
         member = membership_in(group)
-        request = GroupRequest.of(source, options, names, code_column, progress)
+        request = GroupRequest.of(source, options, names, progress)
         inputs = (*request.products.sales.paths, Path(group).absolute())
         with mining_together(
             request, member, inputs, waits=wait, on_progress=progress, on_waiting=on_waiting
         ) as found:
             on_group_result(pooled := GroupResult(**vars(found)))
         return pooled
-    if names is not None or code_column is not None:
-        raise InputError(
-            "`names=` and `code_column=` match products in a group. Give `group=` too."
-        )
+    if names is not None:
+        raise InputError("`names=` matches products in a group. Give `group=` too.")
     result = run.mine(
         source, provider=provider, budget=budget, progress=progress, on_round=on_round, **options
     )

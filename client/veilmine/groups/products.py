@@ -32,12 +32,12 @@ class Products:
     def of(
         cls, read: Baskets, names: Categories | None, categories: Categories | None, by_code: bool
     ) -> Self:
-        """With `by_code`, the column that was read as `read.categories` holds the codes."""
-        column = read.categories
-        if sum(each is not None for each in (names, categories, column)) > 1:
+        """The products, matched by code, through one of the tables, or by `read.categories`."""
+        if by_code + sum(each is not None for each in (names, categories, read.categories)) > 1:
             raise InputError(
                 "Match products in one way: by `names=`, by `code_column=`, or by category."
             )
+        column = read.codes if by_code else read.categories
         given = [each or "" for each in column or [""] * len(read.items)]
         if names is not None:
             given, read = looked_up_in(names, read, _TITLES, "common name")

@@ -33,7 +33,7 @@ from veilmine.rules.ordering import order_rules, sorted_itemsets
 from veilmine.rules.result import Disclosure
 from veilmine.sales.baskets import Baskets
 from veilmine.sales.categories import Categories
-from veilmine.sales.reader import SalesSource, as_baskets
+from veilmine.sales.reader import SalesFile, SalesSource, as_baskets
 from veilmine.thresholds import USUAL_SUPPORT, Support
 from veilmine_common.errors import (
     ExchangeError,
@@ -67,7 +67,6 @@ class GroupRequest:
         source: SalesSource,
         options: MiningOptions,
         names: Categories | None,
-        code_column: str | None,
         on_progress: OnProgress,
     ) -> "GroupRequest":
         for name, usual in _NOT_FOR_GROUPS.items():
@@ -75,23 +74,20 @@ class GroupRequest:
                 raise InputError(f"A group's provider only adds, so leave out `{name}=`.")
         if options.get("sort", "evidence") != "evidence":
             raise InputError("A group pools no prices, so leave out `sort=`.")
-        if code_column and options.get("category_column"):
-            raise InputError("Give only one of `code_column=` and `category_column=`.")
-        options = options | {"category_column": code_column} if code_column else options
         mining = MiningRequest.parse(source, None, options)
         thresholds = options.get("min_support"), options.get("min_count")
         support = Support.parse(*thresholds) or Support(USUAL_SUPPORT.share)
         on_progress(Stage.READING, 0, 0)
         if not (read := as_baskets(mining.source)).items:
             raise InputError("The sales have no products, so there is nothing to mine together.")
-        products = Products.of(read, names, mining.categories, by_code=bool(code_column))
+        # Codes that were only found in the file must not change the matching unasked.
+        by_code = isinstance(mining.source, SalesFile) and bool(mining.source.code_column)
+        products = Products.of(read, names, mining.categories, by_code)
         if len(products.keys) > MAX_PRODUCTS:
             raise LimitError(f"A member has at most {MAX_PRODUCTS:,} products. Mine by category.")
         # A misspelt name must not cost the others a run.
         mining.filter.marked(products.sales.items)
         notes = products.sales.notes
-        if code_column:
-            notes = tuple(each.replace("commonest category", "commonest code") for each in notes)
         if thresholds == (None, None):
             notes += ("Took `min_support='1%'`, since no member can choose for all the sales.",)
         return cls(mining, support, read, products, notes)

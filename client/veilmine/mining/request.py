@@ -55,6 +55,7 @@ class ReadingOptions(TypedDict, total=False):
     basket_column: str | Iterable[str]
     item_column: str | None
     category_column: str | None
+    code_column: str | None
     quantity_column: str | None
     price_column: str | None
     total_column: str | None

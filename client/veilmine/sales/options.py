@@ -113,7 +113,7 @@ class SalesOptions:
         if isinstance(self.details, DetailsWanted):
             return self.details
         every = bool(self.details)
-        return DetailsWanted(every_column=every, days=every, codes=every)
+        return DetailsWanted(every_column=every, days=every, codes=every or bool(self.code_column))
 
     @property
     def has_several_parts(self) -> bool:

@@ -166,8 +166,11 @@ def test_the_demo_and_the_readmes_commands(provider, tmp_path):
     lines = re.findall(r"^veilmine .*", (ROOT / "README.md").read_text("utf-8"), re.MULTILINE)
     assert len(lines) >= 4
     for line in lines:
-        words = shlex.split(line.replace("deli.invite", provider.invite.as_posix()), comments=True)
-        succeed(*words, cwd=tmp_path)
+        line = re.sub(r"\w+\.invite", provider.invite.as_posix(), line)
+        # The other members never come.
+        succeed(
+            *shlex.split(line, comments=True), *["--detach"] * ("--group" in line), cwd=tmp_path
+        )
 
 
 def test_the_python_examples(tmp_path, monkeypatch):

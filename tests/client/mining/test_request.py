@@ -10,7 +10,7 @@ from veilmine.mining.request import MiningOptions
 
 
 def test_every_reading_option_is_a_keyword():
-    for_reading = {field.name for field in fields(veilmine.SalesFile)} - {"path", "keep"}
+    for_reading = {field.name for field in fields(veilmine.SalesFile)} - {"path", "keep", "details"}
     assert for_reading <= MiningOptions.__optional_keys__
 
 

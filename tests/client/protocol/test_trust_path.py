@@ -14,8 +14,8 @@ TRUST_PATH = [
 
 # Beside each other, they may import only these. A new entry must do no I/O for them.
 LIBRARIES = """
-    collections contextlib cryptography dataclasses enum fractions functools google.protobuf hashlib
-    heapq itertools json math numpy re secrets struct tenseal typing
+    collections contextlib cryptography dataclasses datetime enum fractions functools
+    google.protobuf hashlib heapq itertools json math numpy re secrets struct tenseal typing
 """
 VALUES = """
     veilmine.io.names
@@ -26,6 +26,7 @@ VALUES = """
 # The page names these two, for numba's cache and SEAL's unnamed file.
 COMPUTATION = "veilmine.rules.counting veilmine_common.miners veilmine_common.ckks.scheme"
 IO_CALLS = {"open", "print", "input", "load", "save", "savez", "fromfile", "tofile", "__import__"}
+CLOCKS = {"now", "today", "utcnow"}
 
 
 def module_of(path):
@@ -42,6 +43,8 @@ def io_in(source):
             case ast.ImportFrom(module, names):
                 found.update(f"{module}.{each.name}" for each in names)
             case ast.Call(ast.Name(name) | ast.Attribute(ast.Name("np"), name)) if name in IO_CALLS:
+                found.add(name)
+            case ast.Call(ast.Attribute(_, name)) if name in CLOCKS:
                 found.add(name)
     return {name for name in found if not any(f"{name}.".startswith(f"{ok}.") for ok in allowed)}
 
@@ -62,6 +65,7 @@ def test_a_listed_module_does_no_io(path):
         "def later():\n    from veilmine.protocol import channel",
         "from veilmine_common.files import staged",
         "print(key)",
+        "datetime.now()",
         "np.save('key', key)",
     ],
 )
