@@ -16,7 +16,7 @@ from veilmine_common.drafts import DraftClaim
 def scratch_folder() -> Iterator[Path]:
     """Yield a new folder among the system's temporary files, and delete it after the block.
 
-    It is named as a draft's parts are, so the next call deletes one that a killed process left.
+    It is named after a draft, so the next call deletes one that a killed process left.
     """
     claim = DraftClaim(Path(tempfile.gettempdir()))
     folder = Path(f"{claim.draft}-{secrets.token_hex(4)}")

@@ -8,13 +8,14 @@ takes it, since it does so in one way on every system, and between threads too.
 import os
 import re
 import secrets
+import shutil
 import sqlite3
 import time
 from contextlib import closing, suppress
 from pathlib import Path
 
-# A draft or its lock.
-_NAME = re.compile(r"(\.veilmine-[0-9a-f]{16})\.(lock|draft)")
+# A draft, its lock, or a scratch folder, whose name goes on after a hyphen.
+_NAME = re.compile(r"(\.veilmine-[0-9a-f]{16})\.(lock|draft|draft-\w{8})")
 # Version 0.1 took no lock, and some file systems have none. No write pauses for this long.
 _UNLOCKED_SECONDS = 7 * 24 * 3600
 
@@ -53,7 +54,7 @@ def delete_abandoned_drafts(folder: Path) -> None:
             if _is_abandoned(paths, lock_file):
                 # The lock file goes last, so that a run that is killed here leaves the same case.
                 for path in sorted(paths, key=lock_file.__eq__):
-                    path.unlink()
+                    (shutil.rmtree if path.is_dir() and "-" in path.suffix else os.unlink)(path)
 
 
 def _is_abandoned(paths: list[Path], lock_file: Path) -> bool:

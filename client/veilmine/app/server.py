@@ -65,7 +65,7 @@ def serve(
 def _open_in_browser(address: str, private_folder: Path) -> None:
     """Through a page that redirects, since other users can read a browser's arguments."""
     page = private_folder / "open-veilmine.html"
-    page.write_text(_REDIRECT.format(address=address), encoding="utf-8")
+    page.write_text(_REDIRECT.format(address=address), encoding="utf-8", newline="")
     # Some browsers do not return until they are closed.
     threading.Thread(target=webbrowser.open, args=[page.as_uri()], daemon=True).start()
 
