@@ -255,7 +255,12 @@ class Episode:
         owner.process = subprocess.Popen(
             [sys.executable, "-P", _CLIENT, *map(str, arguments)],
             cwd=owner.folder,
-            env=owner.variables | owner.more_variables,
+            # Coverage could not save its data on a full disk, and would print a traceback.
+            env={
+                name: value
+                for name, value in (owner.variables | owner.more_variables).items()
+                if not name.startswith("COVERAGE_")
+            },
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -306,7 +311,7 @@ class Episode:
     def _after_command(self, owner):
         with owner.process as process:
             status = process.returncode
-        assert not re.search("Traceback|Exception", owner.said)
+        assert not re.search("Traceback|Exception", owner.said), owner.said
         written = self._check_outputs(owner)
         promise = self._promise_kept(owner, status)
         self.heal("limit", "disk")
