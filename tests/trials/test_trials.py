@@ -49,7 +49,10 @@ def faulty(tmp_path_factory):
 def test_work_survives_one_fault_after_another(faulty, tmp_path, work, outcomes):
     episode = Episode(*faulty, tmp_path / work, len(work), work, faults.in_order(*outcomes))
     episode.play()
-    assert {each.kind: each.outcome for each in episode.faults if each.is_delivered} == outcomes
+    delivered = {each.kind: each.outcome for each in episode.faults if each.is_delivered}
+    assert delivered.items() <= outcomes.items()
+    # A full disk is mended when any command ends, which can be before a member has met it.
+    assert outcomes.keys() - delivered.keys() <= {"provider's disk full"}
 
 
 def test_garbage_is_refused(tmp_path):
