@@ -76,6 +76,14 @@ class Ragged:
                 type(self)(starts - starts[0], self.values[starts[0] : starts[-1]]),
             )
 
+    def row_sums(self, word_of_value: Words) -> Words:
+        """For each row, the sum of its values' words, which wraps around."""
+        sums = np.empty(len(self), dtype=np.uint64)
+        for rows, block in self.blocks():
+            running = np.append(np.uint64(0), word_of_value[block.values].cumsum())
+            sums[rows] = np.diff(running[block.starts])
+        return sums
+
     def transposed(self, column_count: int) -> Self:
         pairs = (
             (each.values, each.row_of_each_value() + rows.start) for rows, each in self.blocks()

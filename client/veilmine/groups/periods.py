@@ -193,11 +193,7 @@ def _fingerprints(sales: Baskets) -> Words:
     """For each basket the sum of its names' hashes, in ascending order."""
     hashes = (hashlib.blake2b(name_key(name).encode(), digest_size=8) for name in sales.items)
     words = np.frombuffer(b"".join(each.digest() for each in hashes), dtype="<u8")
-    sums = np.empty(len(sales), dtype=np.uint64)
-    for rows, block in sales.contents.blocks():
-        running = np.append(np.uint64(0), words.take(block.values).cumsum())
-        sums[rows] = np.diff(running[block.starts])
-    return np.sort(sums)
+    return np.sort(sales.contents.row_sums(words))
 
 
 def _counts(sales: Baskets) -> Counter[str]:

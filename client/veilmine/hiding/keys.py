@@ -125,9 +125,7 @@ class Draws:
 
 def sums_by_row(rows: Ragged, word_of_value: Words) -> Words:
     """For each row, the sum of its values' words: a basket's fingerprint, with no kept columns."""
-    running = np.zeros(len(rows.values) + 1, dtype=np.uint64)
-    np.cumsum(word_of_value[rows.values], out=running[1:])
-    return np.diff(running[rows.starts])
+    return rows.row_sums(word_of_value)
 
 
 def line_fingerprints(
