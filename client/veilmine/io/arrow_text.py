@@ -68,7 +68,7 @@ class CodedStack:
     def column(self) -> Column:
         self._match()
         release_unused_memory()
-        return Column(self._done.array(), self._texts.to_pylist())
+        return Column(self._done.array(), self._texts.to_pylist(), has_distinct_texts=True)
 
     def _match(self) -> None:
         # Codes go by first use, so the known texts keep theirs.

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from veilmine.io.blocks import in_threads
+from veilmine.io.blocks import in_threads, release_unused_memory
 from veilmine.io.column import Column, Stack, coded_lists, looked_up
 from veilmine.io.text import OpenQuoteError, Row, TextFile
 from veilmine_common.errors import InputError
@@ -150,6 +150,7 @@ class Body:
         first.clear()
         finished = in_threads(lambda at: stacks.pop(at).column(), positions)
         whole = dict(zip(positions, finished, strict=True))
+        release_unused_memory()
         return self._without_headers(ColumnBatch(whole, blank_rows))
 
     def numbered_columns(self, wanted: Iterable[int]) -> Iterator[NumberedBatch]:

@@ -10,7 +10,7 @@ from typing import Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from veilmine.io.blocks import GrowingArray, blocks
+from veilmine.io.blocks import GrowingArray, on_blocks, selected
 from veilmine_common.ragged import Ints, Mask
 
 _Value = TypeVar("_Value", bound=np.generic)
@@ -18,11 +18,13 @@ _Value = TypeVar("_Value", bound=np.generic)
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """A column of text: its distinct texts, and for each cell the position of its own."""
+    """A column of text: some texts, and for each cell the position of its own."""
 
     # Each cell's position in `texts`.
     codes: Ints
     texts: list[str]
+    # Whether it is known that no text is listed twice.
+    has_distinct_texts: bool = False
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -48,7 +50,7 @@ class Column:
         return Column(looked_up(merged.codes, self.codes), merged.texts)
 
     def at(self, rows: Ints | Mask | slice) -> Self:
-        return type(self)(self.codes[rows], self.texts)
+        return type(self)(selected(self.codes, rows), self.texts)
 
     def compacted(self) -> Self:
         """The column with only the texts that some cell has, in the order of first use."""
@@ -95,7 +97,7 @@ class Stack:
 
     def column(self) -> Column:
         """The finished column. It can be taken only once."""
-        column = Column(self._parts.array(), self._coder.column().texts)
+        column = Column(self._parts.array(), self._coder.column().texts, has_distinct_texts=True)
         del self._coder, self._parts
         return column
 
@@ -103,8 +105,7 @@ class Stack:
 def looked_up(table: NDArray[_Value], codes: Ints) -> NDArray[_Value]:
     """`table[codes]`, in blocks, as numpy would first copy all the codes to a wider type."""
     found = np.empty(len(codes), dtype=table.dtype)
-    for block in blocks(len(codes)):
-        table.take(codes[block], out=found[block], mode="wrap")
+    on_blocks(lambda block: table.take(codes[block], out=found[block], mode="wrap"), len(codes))
     return found
 
 
@@ -143,11 +144,13 @@ def groups_of(columns: Sequence[Ints]) -> Ints:
 
 def run_starts(columns: Sequence[Ints | Mask]) -> Ints:
     """The positions of the first row, and of each that differs from the one above it."""
-    starts = [np.arange(min(len(columns[0]), 1))]
-    for block in blocks(len(columns[0]) - 1):
+
+    def within(block: slice) -> Ints:
         differs = np.logical_or.reduce([each[1:][block] != each[:-1][block] for each in columns])
-        starts.append(np.flatnonzero(differs) + (block.start + 1))
-    return np.concatenate(starts)
+        return np.asarray(np.flatnonzero(differs) + (block.start + 1))
+
+    size = len(columns[0])
+    return np.concatenate([np.arange(min(size, 1)), *on_blocks(within, size - 1)])
 
 
 def first_rows(columns: Sequence[Ints]) -> Ints:

@@ -48,7 +48,7 @@ def read_parquet(path: Path, content: bytes | None) -> TextFile:
         rows = min(max(CELLS_AT_ONCE // max(len(wanted), 8), 1), most_rows)
         names = [titles[at] for at in wanted] if are_distinct else None
         with _damage_reported(path):
-            for batch in file.iter_batches(rows, columns=names, use_threads=False):
+            for batch in file.iter_batches(rows, columns=names):
                 yield batch.columns if names else [batch.column(places[at]) for at in wanted]
 
     return _with_top(path, fields, batches, batches(range(len(fields)), _TOP_ROWS))
@@ -87,9 +87,15 @@ def as_coded(cells: Any) -> arrow_text.Coded:
         # A dictionary may hold values that no cell has. A null takes the code after them.
         count = len(cells.dictionary)
         indices = pc.coalesce(cells.indices, arrow_text.wrapped(np.array([count], np.int32))[0])
-        codes, used = by_first_use(np.from_dlpack(indices).astype(np.int32), count + 1)
+        codes, used = by_first_use(np.from_dlpack(indices).astype(np.intp), count + 1)
         every = pa.concat_arrays([pc.cast(_as_text(cells.dictionary), pa.large_string()), blank])
         return arrow_text.Coded(codes, pc.coalesce(arrow_text.picked(every, used), blank[0]))
+    if pa.types.is_signed_integer(kind) and len(cells) and not cells.null_count:
+        numbers = np.from_dlpack(cells).astype(np.int64, copy=False)
+        # Quantities lie close together, and Arrow's hash table is slow on those.
+        if (span := int(numbers.max()) - (least := int(numbers.min()))) <= len(numbers):
+            codes, used = by_first_use(numbers - least, span + 1)
+            return arrow_text.Coded(codes, arrow_text.from_numbers(used + least))
     coded = pc.dictionary_encode(cells, null_encoding="encode")
     texts = pc.cast(_as_text(coded.dictionary) if is_plain else coded.dictionary, pa.large_string())
     return arrow_text.Coded(

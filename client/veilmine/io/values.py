@@ -1,6 +1,7 @@
 """Typed values as the text that a CSV export of them would hold."""
 
 import csv
+import functools
 import io
 from collections.abc import Iterable
 from datetime import datetime, time
@@ -62,6 +63,7 @@ def _is_missing(value: object) -> bool:
     return value is None or type(value).__name__ == "NAType" or bool(value != value)
 
 
+@functools.lru_cache(maxsize=2**14)
 def _number_text(number: float) -> str:
     if number != number:
         return ""

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from veilmine.io.column import looked_up
 from veilmine.randomness import secret_permutation
 from veilmine.sales.baskets import Baskets, baskets_of_items
 from veilmine_common.patterns import Task
@@ -37,11 +38,10 @@ def disguise(baskets: Baskets, min_count: int) -> Disguise:
     counts, contents = baskets.item_counts(), baskets.contents
     is_frequent = counts >= min_count
     frequent = np.flatnonzero(is_frequent)
-    is_sent = np.zeros(len(contents), dtype=np.bool_)
-    for rows, block in contents.blocks():
-        before = np.append(0, is_frequent.take(block.values).cumsum(dtype=np.int32))
-        is_sent[rows] = np.diff(before[block.starts]) > 0
-    sent = np.flatnonzero(is_sent)
+    filled = np.flatnonzero(contents.lengths())
+    marks = looked_up(is_frequent, contents.values)
+    sent = filled[np.logical_or.reduceat(marks, contents.starts[filled])]
+    del marks
     limits.check_upload_size(len(sent), len(frequent), int(counts[frequent].sum()))
 
     item_of_symbol = frequent[secret_permutation(len(frequent))]

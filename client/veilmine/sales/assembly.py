@@ -133,19 +133,22 @@ def grouped(
     def of_range(first: int) -> tuple[Ints, Ints, Amounts | None]:
         stop = min(first + step, basket_count)
         found = [
-            np.flatnonzero((baskets[each] >= first) & (baskets[each] <= stop - 1)) + each.start
+            (each, (baskets[each] >= first) & (baskets[each] <= stop - 1))
             for each, least, most in extents
             if least < stop and most >= first
         ]
-        lines = np.concatenate([*found, np.empty(0, dtype=np.int64)])
-        pairs = (baskets.take(lines).astype(np.int64) - first) << item_bits | items.take(lines)
+
+        def of_lines(values: Ints) -> Ints:
+            return np.concatenate([values[:0], *(values[each][marks] for each, marks in found)])
+
+        pairs = (of_lines(baskets).astype(np.int64) - first) << item_bits | of_lines(items)
         order, is_first = sorted_runs([pairs])
         pairs = pairs.take(order[is_first])
         lengths = np.bincount(pairs >> item_bits, minlength=stop - first)
         pairs &= 2**item_bits - 1
         if amounts is None:
             return lengths, pairs, None
-        sums = np.bincount(is_first.cumsum(), amounts.take(lines.take(order)))[1:]
+        sums = np.bincount(is_first.cumsum(), of_lines(amounts).take(order))[1:]
         return lengths, pairs, whole_parts(sums)
 
     # Where the lines are not grouped, each range of baskets takes a pass over all of them.

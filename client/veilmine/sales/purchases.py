@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from veilmine.io.blocks import selected
 from veilmine.io.column import Column
 from veilmine.sales.money import Amounts
 from veilmine_common.ragged import Ints, Mask
@@ -60,11 +61,11 @@ class Purchases:
     def at(self, rows: Ints | Mask) -> Self:
         if rows.dtype == np.bool_ and rows.all():
             return self
-        baskets = self.baskets[rows]
+        baskets = selected(self.baskets, rows)
         return replace(
             self,
             baskets=baskets,
-            quantities=None if self.quantities is None else self.quantities[rows],
+            quantities=None if self.quantities is None else selected(self.quantities, rows),
             spellings=self.spellings.at(rows),
             others=[column.at(rows) for column in self.others],
             # A lone id column is also the baskets' numbers, and is held only once.
@@ -72,7 +73,7 @@ class Purchases:
                 Column(baskets, each.texts) if each.codes is self.baskets else each.at(rows)
                 for each in self.ids
             ],
-            amounts=None if self.amounts is None else self.amounts[rows],
+            amounts=None if self.amounts is None else selected(self.amounts, rows),
         )
 
 

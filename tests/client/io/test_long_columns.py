@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from veilmine.io import arrow_text, blocks
-from veilmine.io.column import first_rows, groups_of, run_starts, stable_order
+from veilmine.io.column import first_rows, groups_of, looked_up, run_starts, stable_order
 from veilmine.sales import baskets as vertical
 from veilmine.sales.assembly import grouped
 from veilmine_common.ragged import Ragged, tally
@@ -66,3 +66,13 @@ def test_rows_are_ordered_as_python_sorts_them(bits):
     assert stable_order(columns).tolist() == sorted(range(len(rows)), key=rows.__getitem__)
     assert groups_of(columns).tolist() == list(map(distinct.index, rows))
     assert first_rows(columns).tolist() == list(map(rows.index, distinct))
+
+
+@pytest.mark.parametrize("length", [0, 5, 2**21 + 2**17 + 3])
+def test_work_that_is_shared_among_cores_equals_numpys(length):
+    chance = np.random.default_rng(1)
+    codes, rows = chance.integers(3, size=length, dtype=np.int16), chance.random(length) < 0.7
+    table = np.array([7.5, 8.5, 9.5])
+    assert np.array_equal(blocks.selected(codes, rows), codes[rows])
+    assert np.array_equal(looked_up(table, codes), table[codes])
+    assert np.array_equal(run_starts([codes]), np.flatnonzero(np.diff(codes, prepend=-1)))
