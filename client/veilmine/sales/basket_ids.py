@@ -22,7 +22,9 @@ _ROUNDED = re.compile(r"\d[.,]?(\d*)E\+(\d\d)", re.IGNORECASE)
 # A small letter, and a capital inside, as in aB3x. No person types an order's number so.
 _MIXED_CASE = re.compile(r"(?a)(?=.*[a-z])(?=.*\d)\w*[a-z0-9][A-Z]\w*")
 _SAMPLE = 1000
-_DASHES = "-\u2013\u2014"
+# Among texts that are joined by line breaks, each short one with no digit.
+_SHORT_WORD = re.compile(r"\n(?=([^\d\n]{0,12})\n)")
+_PLACEHOLDERS = MISSING | {"na", "none", "unknown", "undefined", "blank"}
 _DIGIT = re.compile(r"\d")
 
 NUMBERS_RUN_ON = "its numbers never start again"
@@ -41,7 +43,7 @@ def merged(ids: Column) -> Column:
     is_plain = together.isascii() and together.isprintable() and "  " not in together
     is_one_case = together in (together.upper(), together.lower())
     if is_plain and (is_one_case or _are_tokens(ids.texts)):
-        return ids.mapped(str.strip) if " " in together or _may_repeat(ids.texts) else ids
+        return ids if ids.has_distinct_texts and " " not in together else ids.mapped(str.strip)
     return ids.mapped(id_key)
 
 
@@ -51,15 +53,15 @@ def key_of(ids: Column) -> Callable[[str], str]:
 
 
 def are_missing(ids: Column) -> Mask:
-    """Which cells hold no id: blanks and dashes, and words such as NULL among numbers.
+    """Which cells hold no id: blanks, punctuation alone, and words such as NULL among numbers.
 
     The lines that say NULL would otherwise make one large basket.
     """
-    short = [text for text in ids.texts if len(text) < 5 or text[0] in _DASHES]
-    missing = {text for text in short if not text.strip(_DASHES)}
-    if words := {text for text in short if text.lower() in MISSING}:
+    short = set(_SHORT_WORD.findall("\n".join(["", *ids.texts, ""])))
+    missing = {text for text in short if not any(map(str.isalnum, text))}
+    if words := {text for text in short if text.lower().strip("()") in _PLACEHOLDERS}:
         others = (text for text in ids.texts if text not in missing and text not in words)
-        if 10 * sum(not _DIGIT.search(text) for text in others) <= len(ids.texts):
+        if 10 * sum(not _DIGIT.search(text) for text in others) < len(ids.texts):
             missing |= words
     return ids.where(missing.__contains__) if missing else np.zeros(len(ids), dtype=np.bool_)
 
@@ -132,12 +134,6 @@ def restart_question(name: str, layout: Layout, scope_column: int) -> UnclearErr
             ReadingChoice(NUMBERS_RUN_ON, {"basket_column": column_names(header, number)}),
         ],
     )
-
-
-def _may_repeat(texts: list[str]) -> bool:
-    """Whether two texts have one hash. Hashes take a fifth of the memory of a set."""
-    hashes = np.sort(np.fromiter(map(hash, texts), np.int64, len(texts)))
-    return bool((hashes[1:] == hashes[:-1]).any())
 
 
 def _are_tokens(texts: list[str]) -> bool:

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from veilmine.io.column import Column
+from veilmine.io.dates import DATED
 from veilmine.io.names import name_key
 from veilmine.sales import headers
 from veilmine.sales.headers import YES
@@ -43,6 +44,8 @@ _CLUE = re.compile(
 # In place of an id. A spreadsheet's subtotals say "1041 Total".
 _LABEL = re.compile(r"(?:.* )?(?:sub)?totals? ?:?")
 _LABEL_WORDS = ("total", "end of", "page ", "generated", "printed", "exported", "thank")
+# Databases fill an empty date with 0000-00-00, 1900-01-01 or 1970-01-01.
+_YEAR = re.compile(r"\b20\d\d\b|^\d\d?\D\d\d?\D[1-5]\d\b")
 _MOST_CELLS = 12
 _LONGEST = 200
 
@@ -52,7 +55,7 @@ NO_ITEM = "with no item"
 def marked(layout: Layout, columns: Mapping[int, Column]) -> Iterator[tuple[str, Mask]]:
     """The lines that a tick or a status marks as no sale, for each reason."""
     for at in layout.void_columns:
-        yield VOID, columns[at].where(lambda text: name_key(text) in YES)
+        yield VOID, columns[at].where(_is_ticked)
     for at in layout.status_columns:
         marks = dict(by_status(columns[at], has_fares=at in layout.fare_columns))
         yield from marks.items()
@@ -139,6 +142,13 @@ def leave_out(reasons: Iterable[tuple[str, Mask]], is_kept: Mask, left_out: Coun
         np.greater(is_kept, applies, out=is_kept)
         left_out[reason] -= int(np.count_nonzero(is_kept))
         del applies
+
+
+def _is_ticked(cell: str) -> bool:
+    """Whether a cell under Void or Returned says so: by a yes, by that word, or by its date."""
+    key = name_key(cell)
+    says_so = not headers.kinds_of(key).isdisjoint(("void", "refund", "refunded", "cancellation"))
+    return key in YES or key == "-1" or says_so or bool(DATED.fullmatch(key) and _YEAR.search(key))
 
 
 def _has_label_word(text: str) -> bool:

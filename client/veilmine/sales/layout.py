@@ -42,7 +42,8 @@ class Layout:
     discount_column: int | None = None
     # Its title does not say whether it holds money or rates.
     is_discount_unclear: bool = False
-    currency_column: int | None = None
+    # Each may name the currency of the prices.
+    currency_columns: tuple[int, ...] = ()
     void_columns: tuple[int, ...] = ()
     # Say whether a line is a sale or a refund.
     status_columns: tuple[int, ...] = ()

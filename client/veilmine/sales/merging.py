@@ -9,8 +9,8 @@ import numpy as np
 from veilmine.io.column import Stack, groups_of
 from veilmine.io.names import name_key
 from veilmine.phrasing import counted
-from veilmine.sales import basket_ids
-from veilmine.sales.money import Amounts, are_one_currency
+from veilmine.sales import basket_ids, currencies
+from veilmine.sales.money import Amounts
 from veilmine.sales.options import ReadingChoice, UnclearError
 from veilmine.sales.purchases import Part, Purchases, Quantities
 from veilmine.sales.refunds import less_own_refunds, less_refunds, money_or_zeros
@@ -146,10 +146,10 @@ def _quantities(every: list[Purchases]) -> Quantities:
 
 
 def _in_one_currency(found: Purchases) -> Purchases:
-    if are_one_currency(found.currencies) or found.amounts is None:
+    if currencies.are_one(found.currencies) or found.amounts is None:
         return found
-    currencies = ", ".join(sorted(found.currencies)[:5])
-    remark = f"Used no prices, as they are in several currencies: {currencies}."
+    names = ", ".join(sorted(found.currencies)[:5])
+    remark = f"Used no prices, as they are in several currencies: {names}."
     return replace(found, amounts=None, remarks=(*found.remarks, remark))
 
 

@@ -1,9 +1,8 @@
 """What each line of an order came to, and in which currency."""
 
 import math
-import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,40 +10,16 @@ from numpy.typing import NDArray
 
 from veilmine.io.blocks import GrowingArray, blocks, in_threads
 from veilmine.io.column import Column, looked_up
-from veilmine.io.names import name_key, quoted
+from veilmine.io.names import quoted
 from veilmine.io.numbers import Number, decimal_marks, parse_number
 from veilmine.phrasing import counted
-from veilmine.sales.layout import MISSING
-from veilmine_common.ragged import Floats, Ints, tally
+from veilmine.sales import currencies
+from veilmine_common.ragged import Floats, Ints
 
 # In whole ten-thousandths, which add up exactly, so the order of the lines changes no digit.
 # They are int32 where all fit, and otherwise floats.
 Amounts = NDArray[Any]
 PARTS_OF_A_UNIT = 10_000
-
-# Other words beside a price are units, such as "each".
-_CURRENCIES = {
-    "usd cad aud nzd sgd hkd twd mxn": "$",
-    "usd": "us$",
-    "eur": "\u20ac",
-    "gbp": "\u00a3",
-    "jpy cny": "\u00a5",
-    "inr": "\u20b9",
-    "sek nok dkk": "kr",
-    "pln": "zł",
-    "czk": "kč",
-    "brl": "r$",
-    "krw": "\u20a9",
-    "rub": "\u20bd",
-    "try": "\u20ba",
-    "huf": "ft",
-    "idr": "rp",
-    "myr": "rm",
-    "ron": "lei",
-    "aed chf ils php sar thb uah vnd zar": "",
-}
-_CODES_OF_SIGN = {sign: set(codes.split()) for codes, sign in _CURRENCIES.items() if sign}
-_CODES = frozenset(" ".join(_CURRENCIES).split()).union(_CODES_OF_SIGN)
 
 
 class NumberColumn(NamedTuple):
@@ -101,7 +76,7 @@ def line_amounts(
     price: NumberColumn,
     quantity: NumberColumn | None,
     discount: Discount | None,
-    currency: Column | None,
+    currency_columns: Sequence[Column],
 ) -> Money:
     """Each line's price times its quantity, less its discount of either sign."""
 
@@ -125,22 +100,17 @@ def line_amounts(
     remarks += on_discounts
     if unknown:
         remarks += (f"Counted no money for {counted(unknown, 'line')} with no readable price.",)
-    if currency is None:
-        units = [each.unit if each and _is_currency(each.unit) else "" for each in price.numbers]
-        currency = Column(price.cells.codes, units)
-    return Money(amounts.array(), _currencies_in(currency), remarks)
+    units = [currencies.currency_beside_price(each.unit) if each else "" for each in price.numbers]
+    # Any one of them that is mixed may be the prices'.
+    named = map(currencies.used_in, [*currency_columns, Column(price.cells.codes, units)])
+    found = max(named, key=lambda each: (not currencies.are_one(each), bool(each)))
+    return Money(amounts.array(), found, remarks)
 
 
 def whole_parts(parts: NDArray[Any]) -> Amounts:
     """The amounts rounded, and in half the bytes where they fit."""
     whole: Floats = np.rint(parts)
     return whole.astype(np.int32) if abs(whole).max(initial=0) < 2**31 else whole
-
-
-def are_one_currency(names: Iterable[str]) -> bool:
-    """Whether these can all be one currency. A sign such as $ goes with any that use it."""
-    codes = [_CODES_OF_SIGN.get(name.lower(), {name.lower()}) for name in names]
-    return not codes or bool(set.intersection(*codes))
 
 
 def _as_money(
@@ -162,15 +132,3 @@ def _as_money(
         advice = ' If it is money, call the column "Discount amount".' * (not exceeds_line)
         return None, (f"Did not take off {discount.title}, which may be a rate.{advice}",)
     return values._replace(of_text=sizes), ()
-
-
-def _is_currency(unit: str) -> bool:
-    return unit in _CODES or (len(unit) < 5 and "Sc" in map(unicodedata.category, unit))
-
-
-def _currencies_in(cells: Column) -> frozenset[str]:
-    if not any(cells.texts):
-        return frozenset()
-    used = np.flatnonzero(tally(cells.codes, len(cells.texts))).tolist()
-    names = {name_key(cells.texts[code]).strip("-") for code in used} - {"", *MISSING}
-    return frozenset(map(str.upper, names))

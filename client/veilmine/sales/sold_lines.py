@@ -12,11 +12,13 @@ from veilmine.io.batches import ColumnBatch
 from veilmine.io.column import Column, groups_of, looked_up, run_starts
 from veilmine.io.names import column_key, name_key, tidy
 from veilmine.io.text import TextFile
+from veilmine.phrasing import counted
 from veilmine.sales import basket_ids, exclusions, lists, refunds
 from veilmine.sales.exclusions import leave_out, unmarked
 from veilmine.sales.layout import Layout
 from veilmine.sales.lists import COUNTED
 from veilmine.sales.money import (
+    PARTS_OF_A_UNIT,
     Discount,
     Money,
     NumberColumn,
@@ -44,13 +46,13 @@ def columns_needed(layout: Layout, others: Sequence[int]) -> list[int]:
         layout.price_column,
         layout.total_column,
         layout.discount_column,
-        layout.currency_column,
         layout.order_status_column,
         layout.cancelled_column,
         layout.variation_column,
     )
     wanted = [*layout.item_columns, *layout.basket_columns, *layout.scope_columns, *others]
     wanted += [*layout.void_columns, *layout.status_columns, *layout.returned_columns]
+    wanted += layout.currency_columns
     return list(dict.fromkeys([*wanted, *(at for at in optional if at is not None)]))
 
 
@@ -85,8 +87,9 @@ def sold_lines(
     left_out: Counter[str] = Counter({exclusions.NO_ITEM: -table.blank_rows})
     is_sale = unmarked(_reasons_for_no_line(layout, keys, names), len(names), left_out)
     incomplete = np.flatnonzero(~is_sale)
+    layout, shares, on_returns = _with_returns(layout, columns, numbers)
     marks = list(_marks(layout, columns, keys, names))
-    if (shares := _shares_kept(layout, columns, numbers)) is not None:
+    if shares is not None:
         marks.append((exclusions.VOID, shares <= 0))
     leave_out(itertools.chain(_no_sale(numbers), marks), is_sale, left_out)
     if layout.variation_column is not None:
@@ -97,7 +100,7 @@ def sold_lines(
     lines = Purchases(baskets, names, [columns[at] for at in others], left_out, keys * is_open)
     for place in range(len(others) - of_orders, len(others)):
         lines.others[place] = _filled_within_orders(lines.others[place], baskets)
-    currency = _optional(columns, layout.currency_column)
+    currency_columns = [columns[at] for at in layout.currency_columns]
     # Each of these is as long as the file, so none is held longer than it is needed.
     _only(columns, [*layout.scope_columns, *layout.status_columns])
     del baskets, names, counts, keys, column
@@ -114,10 +117,11 @@ def sold_lines(
     numbers = _at(numbers, is_sale)
     if is_open or returned:
         lines = replace(lines, quantities=_quantities(numbers, len(lines)), refunds=returned)
-    amounts, currencies, remarks = _money(layout, numbers, currency and currency.at(is_sale))
+    currency_columns = [each.at(is_sale) for each in currency_columns]
+    amounts, currencies, remarks = _money(layout, numbers, currency_columns)
     if amounts is not None and shares is not None:
         amounts = whole_parts(amounts * shares[is_sale])
-    return replace(lines, amounts=amounts, currencies=currencies, remarks=remarks)
+    return replace(lines, amounts=amounts, currencies=currencies, remarks=on_returns + remarks)
 
 
 def _refunds(
@@ -144,7 +148,7 @@ def _refunds(
             is_refund |= marked[unsold]
     rows, quantities = unsold[is_refund], quantities[is_refund]
     unsigned = {role: each._replace(of_text=abs(each.of_text)) for role, each in numbers.items()}
-    repaid = _money(layout, _at(unsigned, rows), None).amounts
+    repaid = _money(layout, _at(unsigned, rows), []).amounts
     amounts = None if repaid is None else repaid * np.isfinite(quantities)
     return replace(replace(lines, others=[]).at(rows), quantities=quantities, amounts=amounts)
 
@@ -167,24 +171,53 @@ def _reversals(numbers: dict[str, NumberColumn], lines: Purchases, is_sale: Mask
     return near[(prices < 0) & np.isin(alike, alike[prices > 0])]
 
 
-def _shares_kept(
+def _with_returns(
     layout: Layout, columns: _ByPosition, numbers: dict[str, NumberColumn]
-) -> Floats | None:
-    """The share of each line that was kept, where columns say how much came back."""
-    if not layout.returned_columns:
-        return None
-    returned = number_columns([columns[at] for at in layout.returned_columns], layout.separator)
-    count = np.sum([np.nan_to_num(abs(each.at(slice(None)))) for each in returned], axis=0)
-    bought = np.nan_to_num(numbers["quantity"].at(slice(None)), nan=1)
-    shares: Floats = 1 - count / bought.clip(min=1e-9)
-    return shares
+) -> tuple[Layout, Floats | None, tuple[str, ...]]:
+    """The share of each line that was kept, where columns say how much came back.
+
+    A column such as Returned may hold a yes or no, a quantity or money, and its numbers tell which.
+    The layout comes back with only the first kind as its void columns.
+    """
+    numeric = [at for at in layout.void_columns if _counts_past_one(columns[at], layout.separator)]
+    if not (positions := [*layout.returned_columns, *numeric]):
+        return layout, None, ()
+    every = slice(None)
+    bought = np.nan_to_num(numbers["quantity"].at(every), nan=1) if "quantity" in numbers else 1.0
+    paid = _money(layout, numbers, []).amounts if numeric else None
+    shares, remarks = np.ones(len(columns[positions[0]])), []
+    returned = number_columns([columns[at] for at in positions], layout.separator)
+    for at, column in zip(positions, returned, strict=True):
+        sizes = np.nan_to_num(abs(column.at(every)))
+        is_all = (sizes > 0) & (np.rint(sizes * PARTS_OF_A_UNIT) == paid)
+        could_count = (sizes <= np.abs(bought)) & ((sizes % 1 == 0) | (bought % 1 != 0))
+        if at not in numeric or could_count.all():
+            shares -= sizes / np.maximum(bought, 1e-9)
+            continue
+        # Any other amount may be the whole order's, and says nothing of this line.
+        shares -= is_all
+        if others := np.count_nonzero(sizes[~is_all]):
+            remarks.append(
+                f"Kept {counted(int(others), 'line')} whose {layout.titles([at])} is neither a "
+                "quantity nor all of the line's money."
+            )
+    ticks = tuple(at for at in layout.void_columns if at not in numeric)
+    return replace(layout, void_columns=ticks), shares, tuple(remarks)
+
+
+def _counts_past_one(cells: Column, separator: str) -> bool:
+    """Whether it has numbers other than 0 and 1. Some databases write yes as -1."""
+    values = abs(number_columns([cells], separator)[0].of_text)
+    return bool(((values > 0) & (values != 1)).any())
 
 
 def _at(numbers: dict[str, NumberColumn], lines: Ints | Mask) -> dict[str, NumberColumn]:
     return {role: each._replace(cells=each.cells.at(lines)) for role, each in numbers.items()}
 
 
-def _money(layout: Layout, numbers: dict[str, NumberColumn], currency: Column | None) -> Money:
+def _money(
+    layout: Layout, numbers: dict[str, NumberColumn], currency_columns: list[Column]
+) -> Money:
     if not (price := numbers.get("total") or numbers.get("price")):
         return Money(None, frozenset(), ())
     discount = None
@@ -192,7 +225,7 @@ def _money(layout: Layout, numbers: dict[str, NumberColumn], currency: Column | 
         title = layout.titles([layout.discount_column])
         discount = Discount(values, title, layout.is_discount_unclear)
     quantity = None if "total" in numbers else numbers.get("quantity")
-    return line_amounts(price, quantity, discount, currency)
+    return line_amounts(price, quantity, discount, currency_columns)
 
 
 def _numbers(

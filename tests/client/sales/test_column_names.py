@@ -55,7 +55,7 @@ def test_the_usual_titles_and_refunds(read, language, typed):
     text = as_csv([titles, *rows], ";")
     baskets, layout = read(text), layout_of(text)
     assert (list(baskets), baskets.amounts.tolist()) == ([("Jam", "Tea")], [4, 3])
-    assert (layout.currency_column, layout.scope_columns) == (4, (5, 6))
+    assert (*layout.currency_columns, layout.scope_columns) == (4, (5, 6))
 
 
 @pytest.mark.parametrize(
@@ -112,4 +112,4 @@ def test_discounts_are_judged_by_their_whole_column(read):
 def test_shopifys_discount_is_the_lines_and_not_the_orders():
     titles = "Name,Currency,Discount Amount,Lineitem name,Lineitem price,Lineitem discount"
     layout = layout_of(f"{titles}\n#1,EUR,2.00,Tea,4.00,1.00\n")
-    assert (layout.currency_column, layout.price_column, layout.discount_column) == (1, 4, 5)
+    assert (*layout.currency_columns, layout.price_column, layout.discount_column) == (1, 4, 5)

@@ -11,7 +11,7 @@ from veilmine.io.names import columns_named, preview
 from veilmine.io.numbers import value_of
 from veilmine.io.text import filled
 from veilmine.sales import headers, lists
-from veilmine.sales.detection import id_columns
+from veilmine.sales.detection import id_columns, untitled
 from veilmine.sales.detection.sample import Sample, are_dates, share_of_numbers
 from veilmine.sales.detection.vendor_presets import NO_PRESET, preset_of
 from veilmine.sales.layout import Layout
@@ -69,7 +69,10 @@ def with_optional_columns(table: Sample, layout: Layout) -> Layout:
         layout,
         export=preset.name,
         quantity_column=first("quantity", *headers.having(header, headers.QUANTITY)),
-        currency_column=first("currency", *headers.having(header, ["currency"])),
+        currency_columns=tuple(
+            found("currency", *headers.having(header, ["currency"]))[:1]
+            or untitled.currency_columns(table, layout)
+        ),
         variation_column=None if options.item_column else first("variation"),
         void_columns=tuple(headers.having(header, headers.VOID)),
         order_status_column=first("order_status", *_order_statuses(table, layout, statuses)),
@@ -84,7 +87,7 @@ def with_optional_columns(table: Sample, layout: Layout) -> Layout:
         id_columns.ask_if_counted_from_one(table, layout)
     if layout.list_mark:
         # Any money is of the whole order, and says nothing of one item.
-        return replace(layout, currency_column=None)
+        return replace(layout, currency_columns=())
     if layout.quantity_column is not None:
         returned = set(headers.having(header, ["returned_quantity"])) - {layout.quantity_column}
         layout = replace(layout, returned_columns=tuple(sorted(returned)))
@@ -93,6 +96,8 @@ def with_optional_columns(table: Sample, layout: Layout) -> Layout:
         price, total = (price, None) if options.price_column else (None, total)
     layout = replace(layout, price_column=price, total_column=total)
     layout = _with_money(table, layout) if (price, total) == (None, None) else layout
+    if options.layout is None and not options.total_column:
+        untitled.ask_if_quantity(table, layout)
     if "discount" in preset.columns and not options.total_column:
         return replace(layout, discount_column=first("discount"))
     return _with_discount(table, layout)

@@ -1,0 +1,119 @@
+"""Columns whose cells show what they hold, where their titles do not."""
+
+import random
+
+import pytest
+
+from tests.support.sales_files import as_csv
+from veilmine import InputError
+
+PRICES = {"Tea": 2.5, "Jam": 4, "Scone": 3, "Milk": 1.25, "Urn": 40}
+
+
+def order_lines(title, cell, with_prices=True):
+    """Forty orders, with `cell(order, place, item, chance)` under this title."""
+    chance, rows = random.Random(1), [["Order", "Item", title, "Price"]]
+    for order in range(1, 41):
+        for place, item in enumerate(chance.sample(sorted(PRICES), chance.randint(1, 4)), 1):
+            rows.append([order, item, cell(order, place, item, chance), PRICES[item]])
+    return [row[: 4 if with_prices else 3] for row in rows]
+
+
+@pytest.mark.parametrize(
+    ("title", "one", "other"),
+    [
+        ("Presentment Currency", "EUR", "JPY"),
+        ("Paid in", "KES", "NGN"),
+        ("Valiuta", "€", "£"),
+        ("saleCurrencyName", "Euro", "Yen"),
+    ],
+)
+def test_currencies_under_any_title_are_not_added(read, title, one, other):
+    mixed = read(as_csv(order_lines(title, lambda order, *_: one if order < 30 else other)))
+    assert mixed.amounts is None
+    assert "several currencies" in mixed.notes[-1]
+    assert read(as_csv(order_lines(title, lambda *_: one))).amounts is not None
+
+
+def test_a_second_currency_far_down_in_either_of_two_columns_is_noticed(read):
+    rows = [["Order", "Item", "Price", "Shop money", "Buyer money"]]
+    rows += [[order, "Tea", 2, "USD", "USD" if order < 1500 else "JPY"] for order in range(1600)]
+    assert read(as_csv(rows)).amounts is None
+    assert read(as_csv(rows[:1400])).amounts.sum() == 2 * 1399
+
+
+def test_a_rate_of_exchange_is_no_currency(read):
+    assert read(as_csv(order_lines("Currency Rate", lambda n, *_: 1 + n / 100))).amounts.any()
+
+
+def test_prices_in_two_currencies_of_any_country_are_not_added(read):
+    assert read("Order,Item,Price\n1,Tea,300 KES\n2,Tea,900 NGN\n").amounts is None
+    assert read("Order,Item,Price\n1,Tea,3 cup\n2,Biro,9 pen\n").amounts.tolist() == [3, 9]
+
+
+def test_a_column_like_quantities_is_asked_about_and_both_answers_work(read):
+    rows = order_lines("Pieces out", lambda *line: line[-1].choice([1, 1, 1, 2, 3]))
+    with pytest.raises(InputError, match='"Pieces out" looks like them') as refusal:
+        read(as_csv(rows))
+    yes, no = (read(as_csv(rows), **each.options) for each in refusal.value.choices)
+    assert yes.amounts.sum() == sum(count * price for _, _, count, price in rows[1:])
+    assert no.amounts.sum() == sum(price for *_, price in rows[1:])
+
+
+def test_without_prices_such_a_column_matters_only_if_it_has_returns(read):
+    def sales(counts):
+        return as_csv(order_lines("Kiekis", lambda *line: line[-1].choice(counts), False))
+
+    assert len(read(sales([1, 1, 2]))) == 40
+    with pytest.raises(InputError, match="quantity_column='Kiekis'"):
+        read(sales([1, 1, 2, -1]))
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        lambda order, *_: order % 7 + 1,
+        lambda _, place, *__: place,
+        lambda _, __, item, ___: len(item) - 2,
+        lambda *_: 1,
+        lambda *line: line[-1].randint(1, 5000),
+    ],
+    ids=["a table", "the line's place", "a category", "a constant", "a batch"],
+)
+def test_other_numbers_are_not_asked_about(read, cell):
+    assert len(read(as_csv(order_lines("Extra", cell)))) == 40
+
+
+def with_returns(*cells):
+    lines = [[1, "Tea", 3, 2], [1, "Jam", 2, 4], [2, "Tea", 2, 2], [2, "Urn", 1, 40]]
+    rows = [[*line, cell] for line, cell in zip(lines, cells, strict=True)]
+    return as_csv([["Order", "Item", "Qty", "Price", "Returned"], *rows])
+
+
+def test_counts_under_returned_take_back_that_many(read):
+    baskets = read(with_returns(1, 2, 0, ""))
+    assert list(baskets) == [("Tea",), ("Tea", "Urn")]
+    assert baskets.amounts.tolist() == [4, 4, 40]
+
+
+@pytest.mark.parametrize(
+    ("yes", "no"),
+    [
+        (1, 0),
+        (-1, 0),
+        ("Returned", ""),
+        ("2024-03-05 10:00", "0000-00-00 00:00"),
+        ("5/3/24", "1/1/1900"),
+        ("8.00", "0.00"),
+    ],
+)
+def test_any_way_to_say_that_a_whole_line_came_back(read, yes, no):
+    baskets = read(with_returns(no, yes, no, no))
+    assert list(baskets) == [("Tea",), ("Tea", "Urn")]
+    assert baskets.amounts.tolist() == [6, 4, 40]
+
+
+def test_an_amount_that_may_be_the_whole_orders_keeps_the_line_with_a_note(read):
+    baskets = read(with_returns("2.50", "2.50", 0, 0))
+    assert baskets.amounts.sum() == 58
+    assert "Kept 2 lines whose Returned is neither" in baskets.notes[-1]
