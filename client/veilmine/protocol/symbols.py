@@ -9,7 +9,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from veilmine.io.column import looked_up
 from veilmine.randomness import secret_permutation
 from veilmine.sales.baskets import Baskets, baskets_of_items
 from veilmine_common.patterns import Task
@@ -39,9 +38,7 @@ def disguise(baskets: Baskets, min_count: int) -> Disguise:
     is_frequent = counts >= min_count
     frequent = np.flatnonzero(is_frequent)
     filled = np.flatnonzero(contents.lengths())
-    marks = looked_up(is_frequent, contents.values)
-    sent = filled[np.logical_or.reduceat(marks, contents.starts[filled])]
-    del marks
+    sent = filled[np.logical_or.reduceat(is_frequent[contents.values], contents.starts[filled])]
     limits.check_upload_size(len(sent), len(frequent), int(counts[frequent].sum()))
 
     item_of_symbol = frequent[secret_permutation(len(frequent))]
