@@ -21,6 +21,8 @@ from veilmine_common.progress import OnProgress
 from veilmine_common.protocol import codecs
 from veilmine_common.protocol.invite import Invite
 
+_MOST_PURCHASES_DISCLOSED = 10**6
+
 
 @dataclass(frozen=True, eq=False)
 class Answer:
@@ -48,17 +50,21 @@ class Exchange:
         sent = disguise(self.baskets, self.task.min_count)
         with self.job() as job, closing(job.run_round(sent.request(self.task))) as reply:
             patterns = codecs.decode_reply(reply)
+        item_of_symbol, disclosure = sent.item_of_symbol, self._disclosure("symbols", job)
+        if len(sent.baskets_of_symbol.values) <= _MOST_PURCHASES_DISCLOSED:
+            disclosure = replace(disclosure, baskets_of_symbol=sent.baskets_of_symbol)
+        # The check needs as much memory again.
+        del sent
         rules, checked = check_result(
             patterns,
             self.task,
-            sent.item_of_symbol,
+            item_of_symbol,
             self.baskets,
             verify,
             self.on_progress,
             is_embedded=bool(self.process_id),
         )
-        disclosure = self._disclosure("symbols", job)
-        return Answer(rules, replace(disclosure, baskets_of_symbol=sent.baskets_of_symbol), checked)
+        return Answer(rules, disclosure, checked)
 
     def blind(self, budget: int, on_round: Callable[[BlindRound], None]) -> Answer:
         """Have the provider count each level on ciphertext, within `budget` bytes of traffic."""

@@ -53,7 +53,7 @@ class Disclosure:
     request_digest: str
     bytes_sent: int
     bytes_received: int
-    # With `symbols`.
+    # With `symbols`, up to a million purchases.
     baskets_of_symbol: Ragged | None = field(default=None, repr=False)
     # With `blind`.
     rounds: tuple[BlindRound, ...] = ()

@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from veilmine.io.batches import ColumnBatch
+from veilmine.io.blocks import selected
 from veilmine.io.column import Column, groups_of, looked_up, run_starts
 from veilmine.io.names import column_key, name_key, tidy
 from veilmine.io.text import TextFile
@@ -112,8 +113,14 @@ def sold_lines(
     unsold = unsold if is_open else unsold[has_sale[lines.baskets[unsold]]]
     returned = _refunds(layout, columns, numbers, marks, lines, unsold, reversals, is_open)
     columns.clear()
-    del marks
-    lines = lines.at(is_sale)
+    baskets, names, cells, keys = lines.baskets, lines.spellings, lines.others, lines.ids
+    del marks, lines
+    # Unlike `Purchases.at`, this never holds all the columns twice.
+    names = names.at(is_sale)
+    keys = [each.at(is_sale) for each in keys]
+    baskets = keys[0].codes if len(keys) == 1 else selected(baskets, is_sale)
+    cells = [each.at(is_sale) for each in cells]
+    lines = Purchases(baskets, names, cells, left_out, keys)
     numbers = _at(numbers, is_sale)
     if is_open or returned:
         lines = replace(lines, quantities=_quantities(numbers, len(lines)), refunds=returned)
