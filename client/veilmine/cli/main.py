@@ -3,6 +3,7 @@
 import atexit
 import functools
 import gc
+import os
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -70,6 +71,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # The process is our own, and garbage collection would take a tenth of a short run.
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         atexit.register(gc.freeze)
+        # Arrow and numpy then reuse each other's memory, and one call gives it all back.
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     # A killed run's draft may hold sales, and its folder may never be written to again.
     delete_abandoned_drafts(Path())
     # A file may be read twice, and is remarked on once.

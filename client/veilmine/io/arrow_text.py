@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from veilmine.io.blocks import GrowingArray, release_unused_memory
-from veilmine.io.column import Column, looked_up
+from veilmine.io.column import Column, PackedTexts, looked_up
 
 TextArray = Any
 _TEXTS_AT_ONCE = 2**17
@@ -68,7 +68,7 @@ class CodedStack:
     def column(self) -> Column:
         self._match()
         release_unused_memory()
-        return Column(self._done.array(), self._texts.to_pylist(), has_distinct_texts=True)
+        return Column(self._done.array(), _as_strings(self._texts), has_distinct_texts=True)
 
     def _match(self) -> None:
         # Codes go by first use, so the known texts keep theirs.
@@ -148,6 +148,16 @@ def wrapped(numbers: NDArray[Any]) -> Any:
     """A numpy array of numbers as an Arrow array, with no copy if it is contiguous."""
     buffers = [None, pa.py_buffer(np.ascontiguousarray(numbers))]
     return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), buffers)
+
+
+def _as_strings(texts: TextArray) -> Sequence[str]:
+    """The texts for Python, packed if they are as many and as plain as a large file's ids."""
+    if len(texts) > _TEXTS_IN_ONE_TABLE:
+        content = b"".join((b"\n", as_bytes(joined(texts, "\n"))))
+        breaks = np.flatnonzero(np.frombuffer(content, dtype=np.uint8) == ord("\n"))
+        if len(breaks) == len(texts) + 1 and content.isascii():
+            return PackedTexts(content.decode(), breaks)
+    return list(texts.to_pylist())
 
 
 def _coded_in_partitions(texts: TextArray) -> Coded:

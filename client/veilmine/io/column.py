@@ -3,17 +3,45 @@
 import itertools
 from array import array
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from veilmine.io.blocks import GrowingArray, on_blocks, selected
+from veilmine.io.blocks import GrowingArray, blocks, on_blocks, selected
 from veilmine_common.ragged import Ints, Mask
 
 _Value = TypeVar("_Value", bound=np.generic)
+
+
+@dataclass(frozen=True, eq=False)
+class PackedTexts(Sequence[str]):
+    """Many texts in one string, which takes a third of the memory of a string for each."""
+
+    # As `joined` gives it.
+    whole: str
+    # Of the line break before each text, and then of the last one.
+    breaks: Ints
+
+    def __len__(self) -> int:
+        return len(self.breaks) - 1
+
+    def __getitem__(self, at: Any) -> Any:
+        if isinstance(at := range(len(self))[at], range):
+            return list(map(self.__getitem__, at))
+        return self.whole[self.breaks[at] + 1 : self.breaks[at + 1]]
+
+    def __iter__(self) -> Iterator[str]:
+        for block in blocks(len(self)):
+            start, stop = self.breaks[[block.start, min(block.stop, len(self))]]
+            yield from self.whole[start + 1 : stop].split("\n")
+
+
+def joined(texts: Sequence[str]) -> str:
+    """The texts, each between line breaks, so that one search goes through them all."""
+    return texts.whole if isinstance(texts, PackedTexts) else "\n".join(["", *texts, ""])
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +50,7 @@ class Column:
 
     # Each cell's position in `texts`.
     codes: Ints
-    texts: list[str]
+    texts: Sequence[str]
     # Whether it is known that no text is listed twice.
     has_distinct_texts: bool = False
 
@@ -42,7 +70,7 @@ class Column:
     def mapped(self, change: Callable[[str], str]) -> "Column":
         """The column with each text changed. Texts that become equal get one code."""
         changed = list(map(change, self.texts))
-        if changed == self.texts:
+        if changed == list(self.texts):
             return self
         coder = Coder()
         coder.add(changed)

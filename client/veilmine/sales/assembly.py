@@ -152,10 +152,12 @@ def grouped(
         return lengths, pairs, whole_parts(sums)
 
     # Where the lines are not grouped, each range of baskets takes a pass over all of them.
-    step = basket_count // min(max(len(extents), 1), _MOST_RANGES) + 1
+    are_grouped = sum(int(most - least) for _, least, most in extents) <= 2 * basket_count
+    ranges = len(extents) if are_grouped else min(len(extents), _MOST_RANGES)
+    step = basket_count // max(ranges, 1) + 1
     lengths, values, sums = GrowingArray(), GrowingArray(), GrowingArray()
     for some in in_threads(of_range, list(range(0, basket_count, step))):
-        lengths.add(some[0])
+        lengths.add(some[0].astype(np.int32))
         values.add(some[1].astype(items.dtype))
         if some[2] is not None:
             sums.add(some[2])

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -150,7 +150,7 @@ def name_items(
 
 
 def name_spellings(
-    spellings: list[str], uses: Ints, clean: Callable[[str], str], ignore: Iterable[str]
+    spellings: Sequence[str], uses: Ints, clean: Callable[[str], str], ignore: Iterable[str]
 ) -> tuple[tuple[str, ...], Ints]:
     """The items, by their commonest spellings; and each spelling's item, or -1."""
     names = [clean(spelling) for spelling in spellings]

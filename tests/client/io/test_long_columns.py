@@ -8,7 +8,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from veilmine.io import arrow_text, blocks
-from veilmine.io.column import first_rows, groups_of, looked_up, run_starts, stable_order
+from veilmine.io.column import (
+    PackedTexts,
+    first_rows,
+    groups_of,
+    looked_up,
+    run_starts,
+    stable_order,
+)
+from veilmine.sales import basket_ids
 from veilmine.sales import baskets as vertical
 from veilmine.sales.assembly import grouped
 from veilmine_common.ragged import Ragged, tally
@@ -76,3 +84,14 @@ def test_work_that_is_shared_among_cores_equals_numpys(length):
     assert np.array_equal(blocks.selected(codes, rows), codes[rows])
     assert np.array_equal(looked_up(table, codes), table[codes])
     assert np.array_equal(run_starts([codes]), np.flatnonzero(np.diff(codes, prepend=-1)))
+
+
+@pytest.mark.parametrize("odd", ["", "NULL", "two\nlines", "é"])
+def test_many_ids_read_alike_whether_packed_or_not(monkeypatch, short_blocks, odd):
+    texts = [odd, *(f"A{number}" for number in range(50))]
+    monkeypatch.setattr(arrow_text, "_TEXTS_IN_ONE_TABLE", 10)
+    (stack := arrow_text.CodedStack()).add(arrow_text.Coded.of(arrow_text.from_strings(texts)))
+    ids = stack.column()
+    assert isinstance(ids.texts, PackedTexts) == (odd in ("", "NULL"))
+    assert (ids.cells(), list(ids.texts), ids.texts[3:9]) == (texts, texts, texts[3:9])
+    assert basket_ids.are_missing(ids).tolist() == [odd in ("", "NULL")] + [False] * 50

@@ -60,7 +60,7 @@ class CallAssembler:
 
     def spellings(self) -> list[str]:
         """List the names in which the calls' services and callers are positions."""
-        return self._names.column().texts
+        return list(self._names.column().texts)
 
     def clients(self) -> list[str]:
         """List the clients, less the services among them, whose names are not to be masked."""

@@ -176,7 +176,7 @@ class Spooler:
         self._take(part.purchases, [])
 
     def spellings(self) -> list[str]:
-        return self._coder.column().texts
+        return list(self._coder.column().texts)
 
     def grouper(self) -> BasketGrouper:
         spellings = self.spellings()
