@@ -4,36 +4,31 @@ The baskets that the members first count together form a period. A later run tak
 whole or not at all, alike for all members, and either every member adds new baskets or none does.
 So any total, and any difference of totals, is a sum over whole periods of all the members.
 
-Each member applies the rule to its own record, and needs to trust no other to do so. A basket is
-known by its items, since ids and dates change from one export to the next.
+Each member applies the rule to its own record, and needs to trust no other to do so.
 """
 
-import hashlib
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
-import numpy as np
-
 from veilmine.groups.keys import Pseudonym, Roster, derived, digest_of
+from veilmine.groups.overlap import BasketPrints, counts_by_name, same_counts, shape_of
 from veilmine.groups.terms import Terms
-from veilmine.io.names import name_key, quoted
+from veilmine.io.names import quoted
 from veilmine.phrasing import counted, listed
 from veilmine.sales.baskets import Baskets
 from veilmine_common.errors import InputError, LimitError
-from veilmine_common.ragged import Ints, Words
 
-# With fewer new baskets than this share of its own, a member would hide nobody else's.
-LEAST_NEW_SHARE = 0.05
+# With fewer new baskets than this share of its own, a member would hide nobody else's, unless they
+# are as many as a small shop brings to a run.
+LEAST_NEW_SHARE, ENOUGH_NEW_BASKETS = 0.05, 500
 # As many digests as the terms have room for.
 MAX_PERIODS_IN_A_RUN = 100
 _DIGEST_BYTES = 6
 # Fewer baskets often have the same shape by chance.
 _LEAST_TELLING_BASKETS = 5
-# Lower counts are often equal by chance, and `_same_counts` allows that once in a million.
-_LEAST_TELLING_COUNT, _LOG_CHANCE = 10, math.log(1e-6)
 _WHY = "Two runs that differ so could give one shop's counts by subtraction."
 
 
@@ -46,8 +41,7 @@ class Period:
     date: str
     # Each member's digest of its own part.
     digests: tuple[str, ...]
-    # This member's baskets, as sorted fingerprints.
-    baskets: Words
+    baskets: BasketPrints
     # For each of this member's own names, how many of those baskets hold it.
     counts: Counter[str]
     # A digest of the run's sales that does not depend on the names.
@@ -65,7 +59,7 @@ class Division:
     roster: Roster
     known: Sequence[Period]
     included: Sequence[Period]
-    new: Words
+    new: BasketPrints
     new_counts: Counter[str]
     shape: str
     product_of_name: Mapping[str, str]
@@ -79,13 +73,13 @@ class Division:
         known: Sequence[Period],
     ) -> Self:
         """Raises unless these sales can be counted beside the known periods, the oldest first."""
-        new, counts, included = _fingerprints(sales), _counts(sales), []
+        new, counts, included = BasketPrints.of(sales), counts_by_name(sales), []
         for period in known:
-            rest = _without(new, period.baskets) if period.roster == roster.digest.hex() else None
+            rest = new.without(period.baskets) if period.roster == roster.digest.hex() else None
             if rest is not None:
                 new, counts = rest, counts - period.counts
                 included.append(period)
-        division = cls(roster, known, included, new, counts, _shape(sales), product_of_name)
+        division = cls(roster, known, included, new, counts, shape_of(sales), product_of_name)
         division._check(len(sales))
         return division
 
@@ -96,7 +90,7 @@ class Division:
         if len(self.new):
             secret = self.roster.own_key.private_bytes_raw()
             digests.append(
-                derived(secret, "period", digest_of(self.new.tobytes()))[:_DIGEST_BYTES].hex()
+                derived(secret, "period", digest_of(self.new.words.tobytes()))[:_DIGEST_BYTES].hex()
             )
         # In one order, or recording the new period could change the terms of its own run.
         return tuple(sorted(digests))
@@ -141,9 +135,9 @@ class Division:
         for period in self.known if len(self.new) else ():
             so_far += period.counts
             if not (
-                _overlap(self.new, period.baskets)
+                self.new.overlaps(period.baskets)
                 or (period.shape == self.shape and basket_count >= _LEAST_TELLING_BASKETS)
-                or any(_same_counts(self.new_counts, each) for each in (period.counts, so_far))
+                or any(same_counts(self.new_counts, each) for each in (period.counts, so_far))
             ):
                 continue
             if period.roster != self.roster.digest.hex():
@@ -156,10 +150,12 @@ class Division:
                 "sales whole and read as before, with the same `ignore=`, or only later ones, "
                 "or both."
             )
-        if self.included and 0 < len(self.new) < LEAST_NEW_SHARE * basket_count:
+        least = min(math.ceil(LEAST_NEW_SHARE * basket_count), ENOUGH_NEW_BASKETS)
+        if self.included and 0 < len(self.new) < least:
             raise InputError(
                 f"These sales add only {counted(len(self.new), 'basket')} to an earlier run's. "
-                f"{_WHY} Leave them out, or wait until they are {LEAST_NEW_SHARE:.0%} of all."
+                f"{_WHY} Leave them out, or wait until they are {LEAST_NEW_SHARE:.0%} of all "
+                f"or {ENOUGH_NEW_BASKETS}."
             )
         if len(self.included) >= MAX_PERIODS_IN_A_RUN:
             raise LimitError(
@@ -186,63 +182,4 @@ def _unlike(members: Sequence[str], marks: Sequence[bool], what: str) -> InputEr
     return InputError(
         f"Nothing was counted: {some} gave {what}, and {others} did not. {_WHY} "
         "Agree on a period, and all mine again."
-    )
-
-
-def _fingerprints(sales: Baskets) -> Words:
-    """For each basket the sum of its names' hashes, in ascending order."""
-    hashes = (hashlib.blake2b(name_key(name).encode(), digest_size=8) for name in sales.items)
-    words = np.frombuffer(b"".join(each.digest() for each in hashes), dtype="<u8")
-    return np.sort(sales.contents.row_sums(words))
-
-
-def _counts(sales: Baskets) -> Counter[str]:
-    return Counter(dict(zip(map(name_key, sales.items), sales.item_counts().tolist(), strict=True)))
-
-
-def _same_counts(one: Counter[str], other: Counter[str]) -> bool:
-    """Whether more products have the very same count than in two separate periods.
-
-    Leaving out a few common products changes nearly every basket, and no other product's count.
-    """
-    names = [name for name, count in (one & other).items() if count >= _LEAST_TELLING_COUNT]
-    equal = [one[name] for name in names if one[name] == other[name]]
-    # Two Poisson counts near c are equal with a chance of 1 / sqrt(4 pi c).
-    log_chance = -sum(math.log(4 * math.pi * count) for count in equal) / 2
-    return math.log(math.comb(len(names), len(equal))) + log_chance < _LOG_CHANCE
-
-
-def _shape(sales: Baskets) -> str:
-    counts = np.sort(sales.item_counts()), np.bincount(sales.contents.lengths())
-    return digest_of(*(each.astype("<i8").tobytes() for each in counts)).hex()
-
-
-def _counts_in_both(one: Words, other: Words) -> tuple[Words, Ints, Ints]:
-    """The distinct fingerprints, and how often each side has each."""
-    distinct, places = np.unique(np.append(one, other), return_inverse=True)
-    first, second = (
-        np.bincount(each, minlength=len(distinct)) for each in np.split(places, [len(one)])
-    )
-    return distinct, first, second
-
-
-def _without(whole: Words, part: Words) -> Words | None:
-    """The baskets that are left when a part is taken out; None unless all of it is there."""
-    distinct, in_whole, in_part = _counts_in_both(whole, part)
-    return None if (in_part > in_whole).any() else distinct.repeat(in_whole - in_part)
-
-
-def _overlap(one: Words, other: Words) -> bool:
-    """Whether two lists of baskets agree more than two separate periods would."""
-    small, large = sorted((one, other), key=len)
-    _, in_small, in_large = _counts_in_both(small, large)
-    # By Good and Turing, the baskets seen twice tell how often those seen once come again.
-    by_chance = len(small) * (2 * np.count_nonzero(in_large == 2) + 1) / len(large)
-    again = np.count_nonzero(in_small[in_large == 1])
-    # Where few products make few kinds of basket, it is their counts that agree too well.
-    usual_difference = 0.8 * np.sqrt(in_small + in_large).sum()
-    return bool(
-        (in_small <= in_large).all()
-        or again > 1.5 * by_chance + 4 * math.sqrt(by_chance) + 2
-        or abs(in_small - in_large).sum() < 0.4 * usual_difference
     )

@@ -21,6 +21,7 @@ import numpy as np
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
 from veilmine.groups.keys import KEY_BYTES, Group, Roster, digest_of
+from veilmine.groups.overlap import BasketPrints
 from veilmine.groups.periods import Period
 from veilmine.settings import settings_folder
 from veilmine_common.errors import InputError
@@ -188,7 +189,7 @@ def known_periods() -> list[Period]:
                     fields["roster"],
                     fields["date"],
                     tuple(fields["digests"]),
-                    arrays["baskets"],
+                    BasketPrints(arrays["baskets"], arrays["days"]),
                     Counter(fields["counts"]),
                     fields["shape"],
                     dict(fields["products"]),
@@ -211,8 +212,8 @@ def keep_period(period: Period) -> None:
     }
     name = digest_of(period.roster.encode(), *map(str.encode, period.digests))[:8].hex()
     with _durable(_periods_folder() / f"{name}.npz") as draft, draft.open("wb") as file:
-        text = np.frombuffer(json.dumps(fields).encode(), dtype=np.uint8)
-        np.savez(file, fields=text, baskets=period.baskets)
+        text, baskets = np.frombuffer(json.dumps(fields).encode(), np.uint8), period.baskets
+        np.savez(file, fields=text, baskets=baskets.words, days=baskets.days)
 
 
 def _folder(group: Group) -> Path:

@@ -1,14 +1,14 @@
 """No two runs may give one shop's counts by subtraction."""
 
 import random
+from datetime import date, timedelta
 
-import numpy as np
 import pytest
 
 import veilmine
 from tests.support import oracle
 from tests.support.groups import pooled_itemsets
-from veilmine.groups import periods
+from veilmine.groups.overlap import BasketPrints
 from veilmine.sales.baskets import baskets_from_lists
 
 OPTIONS = {"min_support": "5%", "max_length": 1}
@@ -111,14 +111,57 @@ def test_a_match_can_be_added_but_a_counted_product_cannot_change(group_of):
 
 @pytest.mark.parametrize(("items", "size"), [(6, 400), (30, 300), (30, 5000), (400, 2000)])
 def test_overlap_is_told_from_chance(items, size):
-    def fingerprints(baskets):
-        return periods._fingerprints(baskets_from_lists(baskets))
+    def prints(baskets):
+        return BasketPrints.of(baskets_from_lists(baskets))
 
     for seed in range(5):
         first, second = month(seed, size, items), month(-1 - seed, size, items)
-        known = fingerprints(first)
-        assert not periods._overlap(fingerprints(second), known)
-        assert periods._overlap(
-            fingerprints(first[: size * 19 // 20] + second[: size // 20]), known
-        )
-        assert periods._overlap(np.sort(known)[::3], known)
+        known = prints(first)
+        assert not prints(second).overlaps(known)
+        assert prints(first[: size * 19 // 20] + second[: size // 20]).overlaps(known)
+        assert prints(first[::3]).overlaps(known)
+
+
+def export(path, baskets, first, stop, prefix=""):
+    """Those of a year's baskets, of which there are about 40 a day, as order lines."""
+    chance, day, lines = random.Random(path.stem[0]), date(2024, 1, 1), ["Order,Date,Item"]
+    for order, basket in enumerate(baskets[:stop]):
+        day += timedelta(chance.random() < 1 / 40)
+        lines += [f"{order},{day},{prefix}{item}" for item in basket if order >= first]
+    path.write_text("\n".join(lines))
+    return path
+
+
+@pytest.mark.parametrize(
+    ("first", "stop", "prefix", "is_counted"),
+    [
+        pytest.param(400, 2400, "", True, id="later, from the middle of a day"),
+        pytest.param(0, 2400, "", True, id="cumulative"),
+        pytest.param(300, 700, "", False, id="a quarter again"),
+        pytest.param(10, 700, "other ", False, id="under other names"),
+    ],
+)
+def test_dates_tell_the_periods_of_shops_with_few_products(
+    shops, tmp_path, first, stop, prefix, is_counted
+):
+    years = dict(zip("abc", (month(seed, 2400, items=4) for seed in range(3)), strict=True))
+    before = [export(tmp_path / f"{name}1.csv", year, 0, 400) for name, year in years.items()]
+    assert_counted(shops.mine(before, **OPTIONS), [year[:400] for year in years.values()])
+    after = [export(tmp_path / f"{n}2.csv", year, first, stop, prefix) for n, year in years.items()]
+    results = shops.mine(after, **OPTIONS)
+    if is_counted:
+        assert_counted(results, [year[first:stop] for year in years.values()])
+    else:
+        assert_refused(results)
+
+
+def test_another_store_of_the_same_days_is_no_overlap(tmp_path):
+    files = (export(tmp_path / f"{n}.csv", month(n, 2000), 0, 2000) for n in range(2))
+    one, other = (BasketPrints.of(veilmine.read_baskets(each, details=True)) for each in files)
+    assert not one.overlaps(other)
+
+
+def test_a_month_can_be_added_to_many(shops):
+    years, months = ([month(n + size, size) for n in range(3)] for size in (12_000, 500))
+    assert_counted(shops.mine(years, **OPTIONS), years)
+    assert_counted(shops.mine(joined(years, months), **OPTIONS), joined(years, months))
