@@ -42,7 +42,9 @@ def test_the_labels_are_the_known_ones():
         path.read_text("utf-8") for path in Path(veilmine.groups.__file__).parent.glob("*.py")
     )
     labels = {
-        each for text in sources for each in re.findall(r'(?:key\(|derived\([\w.]+, )"(\w+)"', text)
+        each
+        for text in sources
+        for each in re.findall(r'(?:key\(|derived\([\w.\[\]]+, )"(\w+)"', text)
     }
     assert labels == {
         "id",
@@ -51,6 +53,7 @@ def test_the_labels_are_the_known_ones():
         "product",
         "period",
         "own",
+        "pair",
         "sketch",
         "mask",
         "pad",

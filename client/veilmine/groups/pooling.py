@@ -9,23 +9,21 @@ All members make the same calls in the same order, since each follows from the t
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 
-from veilmine.groups.keys import Group, Pseudonym, caught
-from veilmine.groups.secure_sum import SecureSum
-from veilmine.groups.sketches import ThresholdFilter, records_in, table_length, table_of
+from veilmine.groups.keys import Group, caught
+from veilmine.groups.secure_sum import Party
+from veilmine.groups.sellers import may_be_common, require_sellers
+from veilmine.groups.sketches import records_in, table_length, table_of
 from veilmine.groups.terms import Terms
 from veilmine.protocol.lattice import MAX_CANDIDATES, Lattice, Level
 from veilmine.sales.baskets import Baskets
 from veilmine_common.errors import LimitError
 from veilmine_common.protocol import limits
-from veilmine_common.protocol.fields import BYTES, WORDS, Field
+from veilmine_common.protocol.fields import WORDS
 from veilmine_common.ragged import Ints, Words
 
-# The filter grows with the square of the members. Among more, "someone sells it" says little.
-MAX_FILTERED_MEMBERS = 8
 # Under this many candidates, a word for each costs less than one more sum.
 _FEW_CANDIDATES = 2**15
 _NAME_BYTES_IN_WORD = 3
@@ -33,12 +31,14 @@ _RESERVED_BASKETS = 2
 _TRIES_AT_FULL_SIZE = 4
 
 
-class Party(Protocol):
-    """One member in a run: its keys, and a way to have a vector added to the others'."""
+@dataclass(frozen=True, eq=False)
+class CommonProducts:
+    """The products that at least three members sell, in an order that all agree on."""
 
-    keys: SecureSum
-
-    def sum(self, field: Field, vector: Words) -> Words: ...
+    pseudonyms: Words
+    sellers: Ints
+    # Each one's position among this member's own products, or -1.
+    own_items: Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,48 +54,52 @@ class Pooled:
 
 def common_products(
     party: Party, group: Group, terms: Sequence[Terms], keys: Sequence[str]
-) -> dict[Pseudonym, int]:
-    """Each product that at least three members sell, with its position in `keys`, or else -1."""
+) -> CommonProducts:
+    """Find them, given the folded names or the codes of this member's products."""
     pseudonyms, sizes = group.pseudonyms(keys), [each.products for each in terms]
-    offered = pseudonyms
-    if len(terms) <= MAX_FILTERED_MEMBERS:
-        # A member could test a guessed name against any pseudonym that it sees.
-        threshold = ThresholdFilter.sized(sizes)
-        marks = threshold.marks(pseudonyms, party.keys.own_random(BYTES, threshold.random_count))
-        offered = pseudonyms[threshold.passes(pseudonyms, party.sum(BYTES, marks))]
+    is_offered = may_be_common(party, pseudonyms, sizes)
     likely = max(sizes) * (1 if len(terms) == limits.MIN_GROUP_MEMBERS else 2)
-    found, sellers = _union(party, offered, None, likely, sum(sizes))
+    found, sellers = _union(party, pseudonyms[is_offered], None, likely, sum(sizes))
+    found, sellers = (each[sellers >= limits.MIN_GROUP_MEMBERS] for each in (found, sellers))
     own = {tuple(words): position for position, words in enumerate(pseudonyms.tolist())}
-    common = found[sellers >= limits.MIN_GROUP_MEMBERS].tolist()
-    return {words: own.get(words, -1) for words in map(tuple, common)}
+    own_items = np.array([own.get(tuple(words), -1) for words in found.tolist()], dtype=np.int64)
+    if (sellers > len(terms)).any() or not is_offered[own_items[own_items >= 0]].all():
+        raise caught("a member has counted itself as several sellers of a product")
+    return CommonProducts(found, sellers.astype(np.int64), own_items)
 
 
 def mine_levels(
     party: Party,
     members: int,
     sales: Baskets,
-    own_items: Ints,
+    common: CommonProducts,
     min_count_of: Callable[[int], int],
     max_length: int | None,
 ) -> Pooled:
-    """The frequent itemsets of the common products, which are these items of `sales`, or -1."""
+    """The frequent itemsets of the common products."""
     baskets = int(party.sum(WORDS, np.array([len(sales)], dtype=np.uint64))[0])
     if baskets < len(sales):
         raise caught("the group has fewer baskets than you")
     min_count = min_count_of(baskets)
     own_least = local_threshold(min_count, members, len(sales), baskets)
 
-    def totals_of(own: Ints, most: Ints | int) -> Ints:
+    def frequent_somewhere(own: Ints) -> Ints:
+        return _marked_by_any(party, np.flatnonzero(own >= own_least), len(own))
+
+    def totals_of(own: Ints, opened: Ints, most: Ints | int) -> Ints:
         totals = np.zeros(len(own), dtype=np.int64)
-        if len(opened := _marked_by_any(party, np.flatnonzero(own >= own_least), len(own))):
+        if len(opened):
             totals[opened] = party.sum(WORDS, own[opened].astype(np.uint64))
         if (totals[opened] < own[opened]).any() or (totals > most).any():
             raise caught("a member's counts are impossible")
         return totals
 
     # An item that this shop lacks is the one after its own, which no basket holds.
-    items = np.where(own_items < 0, len(sales.items), own_items)
-    totals, lattice = totals_of(np.append(sales.item_counts(), 0)[items], baskets), Lattice()
+    items = np.where(common.own_items < 0, len(sales.items), common.own_items)
+    own = np.append(sales.item_counts(), 0)[items]
+    opened = frequent_somewhere(own)
+    require_sellers(party, members, common.sellers[opened], common.own_items[opened] >= 0)
+    totals, lattice = totals_of(own, opened, baskets), Lattice()
     products = np.flatnonzero(totals >= min_count)
     lattice.add(Level.of_single(np.arange(len(products))), totals[products])
     items = items[products].astype(np.int32)
@@ -104,7 +108,8 @@ def mine_levels(
         from veilmine.rules.counting import count_itemsets
 
         own = count_itemsets(sales.contents, len(sales.items) + 1, items[candidates.items])
-        totals = totals_of(own, lattice.counts[-1][candidates.without].min(axis=1))
+        most = lattice.counts[-1][candidates.without].min(axis=1)
+        totals = totals_of(own, frequent_somewhere(own), most)
         if not (is_frequent := totals >= min_count).any():
             break
         lattice.add(candidates.where(is_frequent), totals[is_frequent])

@@ -5,8 +5,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
-
-import numpy as np
+from typing import NamedTuple
 
 from veilmine.groups import pooling
 from veilmine.groups.keys import Roster, digest_of
@@ -33,7 +32,7 @@ from veilmine.rules.ordering import order_rules, sorted_itemsets
 from veilmine.rules.result import Disclosure
 from veilmine.sales.baskets import Baskets
 from veilmine.sales.categories import Categories
-from veilmine.sales.reader import SalesFile, SalesSource, as_baskets
+from veilmine.sales.reader import SalesFile, SalesSource, as_baskets, identified
 from veilmine.thresholds import USUAL_SUPPORT, Support
 from veilmine_common.errors import (
     ExchangeError,
@@ -78,15 +77,13 @@ class GroupRequest:
         thresholds = options.get("min_support"), options.get("min_count")
         support = Support.parse(*thresholds) or Support(USUAL_SUPPORT.share)
         on_progress(Stage.READING, 0, 0)
-        if not (read := as_baskets(mining.source)).items:
+        if not (read := as_baskets(_with_days(mining.source))).items:
             raise InputError("The sales have no products, so there is nothing to mine together.")
         # Codes that were only found in the file must not change the matching unasked.
         by_code = isinstance(mining.source, SalesFile) and bool(mining.source.code_column)
         products = Products.of(read, names, mining.categories, by_code)
         if len(products.keys) > MAX_PRODUCTS:
             raise LimitError(f"A member has at most {MAX_PRODUCTS:,} products. Mine by category.")
-        # A misspelt name must not cost the others a run.
-        mining.filter.marked(products.sales.items)
         notes = products.sales.notes
         if thresholds == (None, None):
             notes += ("Took `min_support='1%'`, since no member can choose for all the sales.",)
@@ -111,6 +108,14 @@ class GroupRequest:
         )
 
 
+class _Finished(NamedTuple):
+    """A run after its last sum, before this member's own filter."""
+
+    job: PreparedJob
+    answer: Answer
+    left_out: tuple[str, ...]
+
+
 @contextmanager
 def mining_together(
     request: GroupRequest,
@@ -133,17 +138,24 @@ def mining_together(
             roster = channel.roster()
             for _ in range(_MOST_STARTS):
                 with suppress(RunGoneError):
-                    result, record = _run(request, channel, roster, inputs)
+                    finished, record = _run(request, channel, roster)
                     break
             else:
                 raise keeps_starting_again()
-        yield result
+        # A filter may name any of the group's products, so a misspelt name shows only now.
+        result = finished.job.conclude(finished.answer, inputs)
+        yield BaseGroupResult(
+            **vars(result),
+            members=roster.group.members,
+            fingerprint=roster.fingerprint,
+            left_out=finished.left_out,
+        )
         record.delete()
 
 
 def _run(
-    request: GroupRequest, channel: GroupChannel, roster: Roster, inputs: tuple[Path, ...]
-) -> tuple[BaseGroupResult, RunRecord]:
+    request: GroupRequest, channel: GroupChannel, roster: Roster
+) -> tuple[_Finished, RunRecord]:
     group, products = roster.group, request.products
     try:
         division = _division(request, roster)
@@ -160,7 +172,7 @@ def _run(
     )
     session = RunSession(channel, roster, record)
     try:
-        return _pooled(request, session, channel, division, inputs), record
+        return _pooled(request, session, channel, division), record
     except RunGoneError:
         record.delete()
         raise
@@ -179,19 +191,16 @@ def _division(request: GroupRequest, roster: Roster) -> Division:
 
 
 def _pooled(
-    request: GroupRequest,
-    session: RunSession,
-    channel: GroupChannel,
-    division: Division,
-    inputs: tuple[Path, ...],
-) -> BaseGroupResult:
+    request: GroupRequest, session: RunSession, channel: GroupChannel, division: Division
+) -> _Finished:
     roster, products, asked = division.roster, request.products, request.mining.asked
     group, sales = roster.group, products.sales
     terms = [Terms.opened(group, *each) for each in enumerate(session.exchange_terms())]
     require_agreement(group, terms)
     division.require_alike(terms)
 
-    if not (common := pooling.common_products(session, group, terms, products.keys)):
+    common = pooling.common_products(session, group, terms, products.keys)
+    if not len(own_items := common.own_items):
         raise InputError(
             "No product is sold by 3 members, so nothing was counted. If the shops spell them "
             "differently, match them with `names=` or `code_column=`."
@@ -199,14 +208,13 @@ def _pooled(
     # The wait may have been long, and another group may have counted these sales meanwhile.
     division = _division(request, roster)
     division.require_alike(terms)
-    own_items = np.array(list(common.values()))
-    for period in division.periods_after(
-        terms, frozenset(common), f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC"
-    ):
+    pseudonyms = frozenset(map(tuple, common.pseudonyms.tolist()))
+    now = f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC"
+    for period in division.periods_after(terms, pseudonyms, now):
         keep_period(period)
 
     pooled = pooling.mine_levels(
-        session, len(terms), sales, own_items, request.support.min_count, asked.max_length
+        session, len(terms), sales, common, request.support.min_count, asked.max_length
     )
     frequent = own_items[pooled.products]
     own_names = [sales.items[item] if item >= 0 else None for item in frequent.tolist()]
@@ -242,10 +250,14 @@ def _pooled(
         connection.bytes_received,
     )
     checked = f"Checked all {counted(session.sums, 'sum')} against the group's secret."
-    result = job.conclude(Answer(rules, disclosure, checked), inputs)
-    return BaseGroupResult(
-        **vars(result), members=group.members, fingerprint=roster.fingerprint, left_out=left_out
-    )
+    return _Finished(job, Answer(rules, disclosure, checked), left_out)
+
+
+def _with_days(source: SalesSource) -> SalesFile | Baskets:
+    """The sales with any dates that they have, which help to tell one period from another."""
+    if isinstance(sales := identified(source), Baskets):
+        return sales
+    return replace(sales, details=replace(sales.details_wanted, days=True))
 
 
 def _doubled_up_to(least: int, size: int) -> int:

@@ -14,9 +14,11 @@ So no mask serves twice, and members who were told different things get no total
 
 import math
 from collections.abc import Sequence
+from typing import Any, Protocol
 
 import numpy as np
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+from numpy.typing import NDArray
 
 from veilmine.groups.keys import Roster, caught, derived, digest_of
 from veilmine_common.ckks.parameters import bucket
@@ -33,13 +35,17 @@ class SecureSum:
     """One member's side of the sums of one run, which go in order."""
 
     def __init__(self, roster: Roster, sealed_terms: Sequence[bytes], own_seed: bytes) -> None:
-        self._group, self._seat, self._own_seed = roster.group, roster.seat, own_seed
+        self._group, self.seat, self._own_seed = roster.group, roster.seat, own_seed
         self._pair_secrets = roster.pair_secrets()
         self._transcript = digest_of(roster.digest, *sealed_terms)
 
     def own_random(self, field: Field, count: int) -> Words:
         """Elements that no other party can predict. A member who resumes draws the same again."""
         return _expanded(derived(self._own_seed, "own", self._transcript), field, count)
+
+    def pair_random(self, seat: int, field: Field, count: int) -> Words:
+        """Elements that only this member and the one in that seat can draw."""
+        return _expanded(derived(self._pair_secrets[seat], "pair", self._transcript), field, count)
 
     def shared_seed(self) -> int:
         """A word that all members have, and that differs for every sum."""
@@ -52,9 +58,9 @@ class SecureSum:
         masked[: len(vector)] = vector
         masked[-_tag_count(field) :] = self._tags(field, vector, context)
         for seat, secret in self._pair_secrets.items():
-            mask = _expanded(derived(secret, "mask", context), field, length)
-            masked += mask if self._seat < seat else field.prime - mask
-        if self._seat == 0:
+            mask = _narrow_elements(derived(secret, "mask", context), field, length)
+            masked += mask if self.seat < seat else field.prime - mask
+        if self.seat == 0:
             masked += self._pad(field, length, context)
         return field.encode(masked % field.prime)
 
@@ -82,14 +88,22 @@ class SecureSum:
 
     def _tags(self, field: Field, vector: Words, context: bytes) -> Words:
         """Inner products with secret vectors. Those of a sum are the sum of its parts'."""
-        used = np.flatnonzero(vector)
-        elements, tags = vector[used], np.empty(_tag_count(field), dtype=np.uint64)
+        tags = np.empty(_tag_count(field), dtype=np.uint64)
+        elements = vector.astype(f"u{2 * field.width}")
         for number in range(len(tags)):
             key = self._group.key("tag", context + bytes([number]))
-            products = _expanded(key, field, len(vector))[used] * elements
+            products = _narrow_elements(key, field, len(vector)) * elements
             # Products of bytes cannot overflow their sum.
             tags[number] = (products % field.prime if field.width > 1 else products).sum()
         return tags % field.prime
+
+
+class Party(Protocol):
+    """One member in a run: its keys, and a way to have a vector added to the others'."""
+
+    keys: SecureSum
+
+    def sum(self, field: Field, vector: Words) -> Words: ...
 
 
 def padded_length(field: Field, count: int) -> int:
@@ -103,10 +117,15 @@ def _tag_count(field: Field) -> int:
 
 def _expanded(key: bytes, field: Field, count: int) -> Words:
     """Uniform elements: the numbers in AES-256-CTR's stream that are under the prime."""
+    return _narrow_elements(key, field, count).astype(np.uint64)
+
+
+def _narrow_elements(key: bytes, field: Field, count: int) -> NDArray[Any]:
+    """`_expanded` in as few bytes as on the wire, which is several times as fast to work on."""
     stream = Cipher(algorithms.AES(key), modes.CTR(bytes(16))).encryptor()
-    parts, missing = [np.empty(0, dtype=np.uint64)], count
+    parts, missing = [np.empty(0, dtype=f"<u{field.width}")], count
     while missing:
         numbers = np.frombuffer(stream.update(bytes(missing * field.width)), f"<u{field.width}")
         parts.append(numbers if numbers.max() < field.prime else numbers[numbers < field.prime])
         missing -= len(parts[-1])
-    return np.concatenate(parts, dtype=np.uint64)
+    return np.concatenate(parts)

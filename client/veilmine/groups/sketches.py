@@ -1,25 +1,21 @@
 """Sets as vectors that can be added. A record is a row of elements of the field `WORDS`.
 
-The sum of the members' `table_of` gives the union of their records. The sum of their
-`ThresholdFilter.marks` shows which records at least three of them have, and not the others.
+The sum of the members' `table_of` gives the union of their records. `bloom_cells` gives a record's
+cells in a Bloom filter.
 """
 
 import math
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from veilmine_common.protocol.fields import BYTES, WORDS
-from veilmine_common.protocol.limits import MIN_GROUP_MEMBERS
+from veilmine_common.protocol.fields import WORDS
 from veilmine_common.ragged import Ints, Mask, Words
 
 # Peeling a table in which each record has four cells needs 1.3 cells for a record.
 _CELLS_OF_RECORD = 4
 _LOAD, _SPARE_CELLS = 1.4, 60
-_MOST_HASHES = 16
-_MOST_FILTER_BYTES = 2**24
 
 
 def table_length(capacity: int, width: int) -> int:
@@ -66,47 +62,10 @@ def records_in(vector: Words, width: int, seed: int) -> tuple[Words, Words] | No
     return everything[:, :-1], everything[:, -1]
 
 
-@dataclass(frozen=True)
-class ThresholdFilter:
-    """A Bloom filter whose sum shows only the cells that at least three members have set.
-
-    A cell is a square matrix, with two rows fewer than there are members. A member who has NOT set
-    it adds a random matrix of rank 1. So the sum is singular if three have set it, and otherwise
-    it is a random matrix, whether none, one or two have. A member who takes its own part out sees
-    the cells that two others have set, as it would by setting them all.
-    """
-
-    cells: int
-    hashes: int
-    rows: int
-
-    @classmethod
-    def sized(cls, sizes: list[int]) -> Self:
-        """For members who have at most these numbers of records."""
-        rows = len(sizes) - MIN_GROUP_MEMBERS + 1
-        cells_per_hash = math.ceil(max(*sizes, sum(sizes) / MIN_GROUP_MEMBERS) / math.log(2))
-        hashes = min(max(_MOST_FILTER_BYTES // (cells_per_hash * rows**2), 1), _MOST_HASHES)
-        return cls(cells_per_hash * hashes, hashes, rows)
-
-    @property
-    def random_count(self) -> int:
-        return 2 * self.cells * self.rows
-
-    def marks(self, records: Words, random: Words) -> Words:
-        """One member's vector, given `random_count` secret elements of the field `BYTES`."""
-        left, right = random.astype(np.uint16).reshape(2, self.cells, self.rows)
-        left[self._cells_of(records)] = 0
-        return (left[:, :, None] * right[:, None, :] % BYTES.prime).ravel().astype(np.uint64)
-
-    def passes(self, records: Words, total: Words) -> Mask:
-        """Every record that three members have passes, and another with a chance of 2**-hashes."""
-        cells, places = np.unique(self._cells_of(records), return_inverse=True)
-        matrices = total.reshape(self.cells, self.rows, self.rows)[cells]
-        return np.asarray(_are_singular(matrices)[places].all(axis=1))
-
-    def _cells_of(self, records: Words) -> Ints:
-        # The same in every run, or several runs would add up to more than one shows.
-        return (_hashes(records, 0, self.hashes) % self.cells).astype(np.int64)
+def bloom_cells(records: Words, cell_count: int, hashes: int) -> Ints:
+    """A row of cells for each record."""
+    # The same in every run, or several runs would add up to more than one shows.
+    return (_hashes(records, 0, hashes) % cell_count).astype(np.int64)
 
 
 def _add(table: Words, records: Words, weights: Words, seed: int) -> Ints:
@@ -144,17 +103,3 @@ def _distinct(rows: Words) -> Words:
     rows = rows[np.lexsort(rows.T[::-1])]
     is_new: Mask = np.append(True, (rows[1:] != rows[:-1]).any(axis=1))
     return rows[is_new[: len(rows)]]
-
-
-def _are_singular(matrices: Words) -> Mask:
-    """By Gaussian elimination without division, on all the matrices at once."""
-    left, each = matrices.astype(np.int32), np.arange(len(matrices))
-    is_singular = np.zeros(len(left), dtype=np.bool_)
-    for _ in range(left.shape[1]):
-        chosen = left[:, :, 0].argmax(axis=1)
-        pivots = left[each, chosen]
-        left[each, chosen] = left[:, 0]
-        is_singular |= pivots[:, 0] == 0
-        scaled = left[:, 1:, 1:] * pivots[:, :1, None]
-        left = (scaled - left[:, 1:, :1] * pivots[:, None, 1:]) % BYTES.prime
-    return is_singular

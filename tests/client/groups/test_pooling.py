@@ -143,6 +143,15 @@ def test_a_result_that_could_not_be_saved_comes_again_without_the_others(shops):
     assert isinstance(shops.turn("north", sales[0], min_count=5), veilmine.WaitingError)
 
 
+def test_a_filter_can_name_what_only_others_sell_and_a_misspelling_costs_no_run(group_of):
+    shops, sales = group_of("a", "b", "c", "d"), [[["brie", "figs"]] * 5] * 3 + [[["brie"]]]
+    misspelt, right = (veilmine.RuleFilter(right=name) for name in ("fgis", "figs"))
+    *_, error = shops.mine(sales, {"d": {"filter": misspelt}}, min_count=5)
+    assert 'Did you mean "figs"' in str(error)
+    result = shops.turn("d", sales[3], filter=right, min_count=5)
+    assert list(map(str, result.rules)) == ["brie => figs"]
+
+
 def test_a_page_of_itemsets_makes_no_claim_about_pairings(shops, tmp_path):
     result = shops.mine(sales_of(2, (30, 30, 30)), min_count=20, min_confidence=None)[0]
     result.save(report=(page := tmp_path / "page.html"))
