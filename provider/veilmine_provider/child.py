@@ -25,8 +25,8 @@ class WorkerLostError(ExchangeError):
         super().__init__("A worker stopped, perhaps for lack of memory.")
 
 
-class Connection:
-    """A connection carries pickles over two pipes, and calls `on_end` when the other side has gone.
+class PipePair:
+    """Two pipes that carry pickles. `on_end` is called when the other side has gone.
 
     A thread does the reading, since Windows cannot wait on a pipe for a limited time.
     """
@@ -88,7 +88,7 @@ class Child:
         # With -m the module would be __main__, and a second copy if anything imported it. What it
         # prints is dropped: a library's warning could quote the data, and would break the log.
         self._process = start_python("-c", f"from {module} import main; main()")
-        self._connection = Connection(
+        self._connection = PipePair(
             cast(IO[bytes], self._process.stdout), cast(IO[bytes], self._process.stdin)
         )
         self.process_id = self._process.pid
@@ -121,7 +121,7 @@ class Child:
 
 
 @contextmanager
-def serving_the_parent() -> Iterator[Connection]:
+def serving_the_parent() -> Iterator[PipePair]:
     """Give a child's `main` its connection, and end the process with the block or the parent.
 
     After any error the connection may be in the middle of a message, so there is no going on.
@@ -130,6 +130,6 @@ def serving_the_parent() -> Iterator[Connection]:
     with suppress(OSError):
         Path("/proc/self/oom_score_adj").write_bytes(b"1000")
     try:
-        yield Connection(*take_pipes(), on_end=lambda: os._exit(0))
+        yield PipePair(*take_pipes(), on_end=lambda: os._exit(0))
     finally:
         os._exit(0)

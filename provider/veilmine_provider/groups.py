@@ -15,7 +15,7 @@ from veilmine_common.wire import mining_pb2 as wire
 from veilmine_provider.limits import MAX_SEATS_PER_TENANT, ProviderLimits
 from veilmine_provider.logs import log
 from veilmine_provider.quotas import Quotas
-from veilmine_provider.storage.groups import GroupRow, Piece, Seat
+from veilmine_provider.storage.groups import GroupRow, Seat, SumPiece
 from veilmine_provider.storage.ledger import Usage
 from veilmine_provider.storage.store import Store
 
@@ -92,7 +92,7 @@ class GroupService:
         tables, id_, sent = self._tables, call.group_id, call.piece
         field, pieces = FIELD_OF_WIDTH[sent.width], tables.pieces(id_, group.step)
         elements = field.decode(sent.content)
-        form = Piece(sent.index, sent.count, sent.width, len(sent.content), bytes(group.members))
+        form = SumPiece(sent.index, sent.count, sent.width, len(sent.content), bytes(group.members))
         piece = pieces.get(sent.index, form)
         if piece.size != form.size or any(each[1:3] != form[1:3] for each in pieces.values()):
             raise malformed("a contribution has another size than another member's")
@@ -191,7 +191,7 @@ def _is_in_run(call: wire.GroupCall, seat: Seat) -> bool:
     return seat.terms is not None and call.run == hashlib.sha256(seat.terms).digest()
 
 
-def _missing(pieces: dict[int, Piece], members: int) -> list[int]:
+def _missing(pieces: dict[int, SumPiece], members: int) -> list[int]:
     """The seats that have not yet sent every piece of a sum."""
     is_begun = bool(pieces) and len(pieces) == next(iter(pieces.values())).parts
     return [

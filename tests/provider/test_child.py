@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from veilmine_provider.child import Connection
+from veilmine_provider.child import PipePair
 
 
 def pipe():
@@ -14,7 +14,7 @@ def pipe():
 def test_messages_arrive_whole_after_any_noise_and_the_end_is_told():
     (from_left, to_right), (from_right, to_left), ended = pipe(), pipe(), threading.Event()
     to_right.write(b"a start-up hook's\nnoise")
-    left, right = Connection(from_right, to_right), Connection(from_left, to_left, ended.set)
+    left, right = PipePair(from_right, to_right), PipePair(from_left, to_left, ended.set)
     assert right.receive(0) is None
     left.send(large := bytes(range(256)) * 10_000)
     left.close()
@@ -27,7 +27,7 @@ def test_messages_arrive_whole_after_any_noise_and_the_end_is_told():
 
 def test_closing_never_waits_for_a_side_that_neither_reads_nor_ends():
     (unread, outgoing), (incoming, unwritten) = pipe(), pipe()
-    connection = Connection(incoming, outgoing)
+    connection = PipePair(incoming, outgoing)
     sender = threading.Thread(target=connection.send, args=[bytes(2**22)], daemon=True)
     sender.start()
     unread.read(1000)

@@ -34,7 +34,7 @@ _HEADERS = {
 _REFUSAL = "This address does not open Veilmine. Use the one that it showed when it started.\n"
 
 
-class Gate:
+class OwnerOnly:
     """An ASGI application that passes only the owner's requests on to `app`."""
 
     def __init__(self, app: ASGIApp, host: str, port: int) -> None:

@@ -25,7 +25,7 @@ class CancelledError(Exception):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class JobState:
     """Where a job stood at one moment, so that all of a screen agrees on it."""
 
     job: "Job"
@@ -40,7 +40,7 @@ class Job:
     def __init__(self, name: str, key: object, work: Work, earlier: "Job | None") -> None:
         self.name, self.key, self.work = name, key, work
         self.progress: tuple[veilmine.Stage | None, int, int] = (None, 0, 0)
-        self.outcome = Outcome(self, "running")
+        self.outcome = JobState(self, "running")
         self._settling, self._settled = threading.Lock(), threading.Event()
         self._earlier = earlier
         self.thread = threading.Thread(target=self._run, daemon=True)
@@ -52,9 +52,9 @@ class Job:
 
     def cancel(self) -> None:
         """It counts as cancelled at once, and its work stops when that next reports."""
-        self._settle(Outcome(self, "cancelled"))
+        self._settle(JobState(self, "cancelled"))
 
-    def _settle(self, outcome: Outcome) -> None:
+    def _settle(self, outcome: JobState) -> None:
         with self._settling:
             if not self._settled.is_set():
                 self.outcome = outcome
@@ -71,12 +71,12 @@ class Job:
             self._earlier = None
         try:
             self._report(None, 0, 0)
-            self._settle(Outcome(self, "done", self.work(self._report)))
+            self._settle(JobState(self, "done", self.work(self._report)))
         except Exception as error:
             if not (self._settled.is_set() or isinstance(error, veilmine.VeilmineError)):
                 logging.getLogger(__name__).exception("The job %r failed", self.name)
             # Its frames would keep all that was read alive.
-            self._settle(Outcome(self, "failed", error=error.with_traceback(None)))
+            self._settle(JobState(self, "failed", error=error.with_traceback(None)))
 
 
 class Jobs:
@@ -85,15 +85,15 @@ class Jobs:
     def __init__(self) -> None:
         self._jobs: dict[str, Job] = {}
 
-    def wanted(self, name: str, key: object, work: Work) -> Outcome:
+    def wanted(self, name: str, key: object, work: Work) -> JobState:
         """The outcome for this key. The work is started if that is new."""
         return self.found(name, key) or self.start(name, key, work)
 
-    def found(self, name: str, key: object) -> Outcome | None:
+    def found(self, name: str, key: object) -> JobState | None:
         job = self._jobs.get(name)
         return job.outcome if job and job.key == key else None
 
-    def start(self, name: str, key: object, work: Work) -> Outcome:
+    def start(self, name: str, key: object, work: Work) -> JobState:
         self.cancel(name)
         job = self._jobs[name] = Job(name, key, work, self._jobs.get(name))
         return job.outcome

@@ -24,7 +24,7 @@ from starlette.routing import Route
 
 import veilmine
 from veilmine.app import screens, wording
-from veilmine.app.jobs import Outcome
+from veilmine.app.jobs import JobState
 from veilmine.app.session import Form, Session
 from veilmine.phrasing import data_size
 from veilmine.report import page as report
@@ -120,7 +120,7 @@ def _view(session: Session, screen: screens.Screen) -> dict[str, object]:
         with session.lock:
             page, names = screen(session), session.names_of_paths()
             state = {"picks": len(session.picks), "revision": session.revision}
-        outcomes = (each for each in page.values.values() if isinstance(each, Outcome))
+        outcomes = (each for each in page.values.values() if isinstance(each, JobState))
         job = next((each.job for each in outcomes if each.state == "running"), None)
         if not (job and job.wait(give_up_at - time.monotonic())):
             break

@@ -10,7 +10,7 @@ from pathlib import Path
 import uvicorn
 
 import veilmine
-from veilmine.app.gate import Gate
+from veilmine.app.gate import OwnerOnly
 from veilmine.app.routes import application
 from veilmine.app.session import Session, Source
 from veilmine.scratch import scratch_folder
@@ -41,7 +41,7 @@ def serve(
         def stop() -> None:
             server.should_exit = True
 
-        gate = Gate(application(session, stop), *listener.getsockname())
+        gate = OwnerOnly(application(session, stop), *listener.getsockname())
         config = uvicorn.Config(
             gate,
             http="h11",

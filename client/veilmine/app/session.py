@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import veilmine
-from veilmine.app.jobs import Jobs, Outcome
+from veilmine.app.jobs import Jobs, JobState
 from veilmine_common.progress import OnProgress
 
 _RESULTS_KEPT = 4
@@ -41,7 +41,7 @@ class Source:
 
 
 @dataclass(frozen=True)
-class Selection:
+class BasketSelection:
     """Some of the baskets: by their days, and by one column's value."""
 
     since: str = ""
@@ -53,7 +53,7 @@ class Selection:
 class Question:
     """What the owner is looking for among the pairings."""
 
-    selection: Selection = Selection()
+    selection: BasketSelection = BasketSelection()
     product: str = ""
     order: str = "evidence"
     with_rarer: bool = False
@@ -61,36 +61,36 @@ class Question:
 
 
 @dataclass(frozen=True)
-class Terms:
+class MiningSettings:
     """What the owner asks of a provider or a group. The defaults are those of a group's command."""
 
-    selection: Selection = Selection()
+    selection: BasketSelection = BasketSelection()
     min_support: str = "1%"
     min_confidence: str = "50%"
 
 
-class Sales:
+class OpenedSales:
     """The baskets as they were read, and the latest results of mining them on this machine."""
 
     def __init__(self, baskets: veilmine.Baskets, provider: veilmine.EmbeddedProvider) -> None:
         self.baskets, self.slices = baskets, baskets.slices()
         self._provider, self._mining = provider, threading.Lock()
-        self._results: dict[tuple[Selection, bool], veilmine.MiningResult] = {}
+        self._results: dict[tuple[BasketSelection, bool], veilmine.MiningResult] = {}
 
-    def selection_in(self, form: Form) -> Selection:
+    def selection_in(self, form: Form) -> BasketSelection:
         """What a form selects. Its "where" is a column and a value, with a tab between them."""
         column, _, value = form.text("where").partition("\t")
         # The sales' own first and last day select everything, also a basket with no date.
         ends = {"since": self.slices["first_day"], "until": self.slices["last_day"]}
         since, until = (form.text(name) * (form.text(name) != day) for name, day in ends.items())
-        return Selection(since, until, ((column, value),) * bool(value))
+        return BasketSelection(since, until, ((column, value),) * bool(value))
 
-    def selected(self, selection: Selection) -> veilmine.Baskets:
+    def selected(self, selection: BasketSelection) -> veilmine.Baskets:
         since, until = selection.since or None, selection.until or None
         return self.baskets.select(selection.where, since, until)
 
     def mined(
-        self, selection: Selection, with_rarer: bool, progress: OnProgress
+        self, selection: BasketSelection, with_rarer: bool, progress: OnProgress
     ) -> veilmine.MiningResult:
         usual = self.mined(selection, False, progress) if with_rarer else None
         with self._mining:
@@ -131,7 +131,7 @@ class Session:
     # The pairings to protect as lines of a SECRETS file, and what was said of earlier releases.
     picks: dict[str, None] = field(default_factory=dict)
     on_releases: dict[str, Any] = field(default_factory=dict)
-    terms: Terms = Terms()
+    terms: MiningSettings = MiningSettings()
     # The shops that a group's run waits for.
     missing: list[str] = field(default_factory=list)
     # Counts the changes, to tell whether a page still shows how things are.
@@ -139,26 +139,26 @@ class Session:
     jobs: Jobs = field(default_factory=Jobs)
     lock: threading.Lock = field(default_factory=threading.Lock)
 
-    def read(self) -> Outcome | None:
-        """The reading of the sources, whose value is `Sales`. None if there are no sources."""
+    def read(self) -> JobState | None:
+        """The reading of the sources, whose value is `OpenedSales`. None without sources."""
         if not self.sources:
             return None
         paths, options = [source.path for source in self.sources], dict(self.reading)
         previews = self.previews
 
-        def work(progress: OnProgress) -> Sales:
+        def work(progress: OnProgress) -> OpenedSales:
             previews.clear()
             progress(veilmine.Stage.READING, 0, 0)
             baskets = veilmine.read_baskets(
                 paths, progress=progress, on_preview=previews.append, details=True, **options
             )
-            return Sales(baskets, self.provider)
+            return OpenedSales(baskets, self.provider)
 
         return self.jobs.wanted("reading", (paths, options), work)
 
-    def sales(self) -> Sales:
+    def sales(self) -> OpenedSales:
         """The sales, for an action that a screen offers only once they are read."""
-        if not ((reading := self.read()) and isinstance(reading.value, Sales)):
+        if not ((reading := self.read()) and isinstance(reading.value, OpenedSales)):
             raise veilmine.InputError("Your sales are not read yet. Go back to the first step.")
         return reading.value
 
@@ -166,7 +166,7 @@ class Session:
         """Forget all that followed from the sales as they were read. The picks stay."""
         self.jobs.drop()
         self.previews, self.on_releases = [], {}
-        self.question, self.terms = Question(), Terms()
+        self.question, self.terms = Question(), MiningSettings()
 
     def new_path(self, name: str) -> Path:
         """A path in a new folder within the scratch folder, named as nearly so as is safe."""

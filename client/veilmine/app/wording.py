@@ -105,7 +105,7 @@ _STAGES = {
 }
 
 
-class Answer(NamedTuple):
+class Reply(NamedTuple):
     """A reply to a message, and the keywords that follow from it."""
 
     label: str
@@ -117,7 +117,7 @@ class Message:
     """Sentences for the owner, and any answers to choose from."""
 
     text: str
-    answers: tuple[Answer, ...] = ()
+    answers: tuple[Reply, ...] = ()
 
 
 def of_stage(stage: Stage | None) -> str:
@@ -127,7 +127,7 @@ def of_stage(stage: Stage | None) -> str:
 def of_error(error: Exception, names: Mapping[str, str]) -> Message:
     """What went wrong, and always what to do. `names` has the owner's name for each path."""
     if isinstance(error, veilmine.UnclearError) and error.choices:
-        answers = (Answer(_capitalised(_plain(words)), options) for words, options in error.choices)
+        answers = (Reply(_capitalised(_plain(words)), options) for words, options in error.choices)
         return Message(of_note(error.problem, names).text, tuple(answers))
     if isinstance(error, MemoryError):
         return Message("This computer ran out of memory. Close other programs, or bring less.")
@@ -150,7 +150,7 @@ def of_note(text: str, names: Mapping[str, str]) -> Message:
     for number, path in enumerate(paths):
         text = text.replace(path, f"\0{number}\0")
     cause, *advice = _SENTENCE.findall(text) or [""]
-    sentences, answers = [_plain(MENTION.sub(_as_noun, cause))], list[Answer]()
+    sentences, answers = [_plain(MENTION.sub(_as_noun, cause))], list[Reply]()
     for sentence in advice:
         if offered := _answers_in(sentence):
             answers += offered
@@ -173,12 +173,12 @@ def of_sighting(text: str) -> str:
     return text
 
 
-def _answers_in(sentence: str) -> list[Answer]:
+def _answers_in(sentence: str) -> list[Reply]:
     answers = []
     for offer in _OFFER.finditer(sentence):
         values = values_in(mention) if (mention := MENTION.fullmatch(offer["mention"])) else {}
         if values and values.keys() <= READING_ANSWERS | RELEASE_ANSWERS:
-            answers.append(Answer(_capitalised(_plain(offer[1])), values))
+            answers.append(Reply(_capitalised(_plain(offer[1])), values))
     return answers
 
 

@@ -6,9 +6,9 @@ from functools import partial
 
 import numpy as np
 
+from veilmine.hiding.editable_sales import Countable
 from veilmine.hiding.history import ReleaseOverlap
 from veilmine.hiding.mined_patterns import MinedPatterns
-from veilmine.hiding.sales import Countable
 from veilmine.hiding.summary import (
     Change,
     Exposure,

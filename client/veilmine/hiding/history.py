@@ -17,8 +17,8 @@ from typing import NamedTuple
 import numpy as np
 
 from veilmine.hiding import keys
+from veilmine.hiding.editable_sales import EditableSales, Edits, PurchaseArrays, packed
 from veilmine.hiding.records import ReleaseRecord
-from veilmine.hiding.sales import Edits, PurchaseArrays, Sales, packed
 from veilmine.hiding.summary import ReleaseComparison, by_name
 from veilmine.io.column import positions_among
 from veilmine.parameters import parameters
@@ -200,7 +200,7 @@ class History:
             )
 
     def comparison(
-        self, start: Sales, edited: Sales, names: Sequence[str]
+        self, start: EditableSales, edited: EditableSales, names: Sequence[str]
     ) -> ReleaseComparison | None:
         """What a holder of this and the earlier releases would see. `start` has their edits."""
         if not self.overlaps:

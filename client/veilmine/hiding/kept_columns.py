@@ -11,7 +11,7 @@ from typing import Self
 
 import numpy as np
 
-from veilmine.hiding.sales import Sales, packed
+from veilmine.hiding.editable_sales import EditableSales, packed
 from veilmine.hiding.targets import Pattern, Targets
 from veilmine.io import dates
 from veilmine.io.column import Column, first_rows, looked_up, stable_order
@@ -93,7 +93,7 @@ class KeptColumns:
         baskets = looked_up(np.argsort(order).astype(np.int32), self.lines.baskets)
         return replace(self, lines=replace(self.lines, baskets=baskets))
 
-    def lines_after(self, original: Sales, edited: Sales) -> PurchaseLines:
+    def lines_after(self, original: EditableSales, edited: EditableSales) -> PurchaseLines:
         """The lines of the edited sales. An invented purchase takes its basket's cells."""
         lines = self.lines
         if self.varying:
@@ -110,7 +110,7 @@ class KeptColumns:
 
 
 def refuse_marker_values(
-    lines: PurchaseLines, sales: Sales, patterns: Iterable[Pattern], targets: Targets
+    lines: PurchaseLines, sales: EditableSales, patterns: Iterable[Pattern], targets: Targets
 ) -> None:
     """Refuse a column with a value that marks a secret's baskets, as a meal deal's code does.
 

@@ -25,7 +25,7 @@ from veilmine.hiding.targets import Ceiling, Items, Pattern
 from veilmine.io.blocks import blocks, in_threads
 from veilmine.io.names import name_key
 from veilmine.sales.baskets import PurchaseLines
-from veilmine_common.ragged import Floats, Ints, Ragged, Words
+from veilmine_common.ragged import Floats, Ints, Words
 
 OWNER_KEY_BYTES = 32
 PER_MILLE = 1000
@@ -121,11 +121,6 @@ class Draws:
     def pads(self, wholes: Words, antecedents: ArrayLike) -> Floats:
         """For each pattern that is to stay as it is, the share of its room to leave unused."""
         return self._pads.shares(wholes, antecedents) * self.has_margin
-
-
-def sums_by_row(rows: Ragged, word_of_value: Words) -> Words:
-    """For each row, the sum of its values' words: a basket's fingerprint, with no kept columns."""
-    return rows.row_sums(word_of_value)
 
 
 def line_fingerprints(

@@ -14,7 +14,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from veilmine.hiding.sales import Sales
+from veilmine.hiding.editable_sales import EditableSales
 from veilmine.hiding.secret import Secret
 from veilmine.hiding.targets import Items, Link, Targets
 from veilmine_common.miners.kernel import kernel, prefetch
@@ -75,11 +75,11 @@ class Chance:
         self._singles = self._baskets * (sizes == 1)
 
     @classmethod
-    def of(cls, sales: Sales) -> Self:
+    def of(cls, sales: EditableSales) -> Self:
         return cls(sales.lengths, sales.item_counts())
 
     @classmethod
-    def without_singles(cls, sales: Sales) -> Self:
+    def without_singles(cls, sales: EditableSales) -> Self:
         """Chance as a recipient fits it who suspects edits, and drops the baskets of one item."""
         return cls(sales.lengths * (sales.lengths > 1), sales.item_counts() - sales.singles())
 
@@ -165,7 +165,7 @@ def anscombe(counts: ArrayLike, means: Floats) -> Floats:
     return distances
 
 
-def links_of_secrets(targets: Targets, sales: Sales) -> dict[Secret, list[Link]]:
+def links_of_secrets(targets: Targets, sales: EditableSales) -> dict[Secret, list[Link]]:
     """The links that each secret stands for. An itemset of one item has none."""
     links: dict[Secret, list[Link]] = {}
     chance = Chance.of(sales)
@@ -212,7 +212,9 @@ def expectation_of(links: Sequence[Link], chance: Chance, marginals: Ints) -> Ex
     return expectation
 
 
-def measured(links: Sequence[Link], sales: Sales, chance: Chance) -> tuple[Ints, Expectation]:
+def measured(
+    links: Sequence[Link], sales: EditableSales, chance: Chance
+) -> tuple[Ints, Expectation]:
     """The baskets that hold each link, and what chance would give."""
     marginals = [each for link in links if link.context for each in marginals_of(link)]
     counts, marginal_counts = (
@@ -222,7 +224,7 @@ def measured(links: Sequence[Link], sales: Sales, chance: Chance) -> tuple[Ints,
     return counts, expectation_of(links, chance, marginal_counts)
 
 
-def links_in_contexts(links: Sequence[Link], sales: Sales) -> list[Link]:
+def links_in_contexts(links: Sequence[Link], sales: EditableSales) -> list[Link]:
     """Where a third product's baskets hold a link so often that a longer rule would show it.
 
     A link that still stands out is judged by what a fair thinning will leave of it. A context must
@@ -261,7 +263,7 @@ def links_in_contexts(links: Sequence[Link], sales: Sales) -> list[Link]:
     return sorted(found, key=found.__getitem__, reverse=True)[:_MOST_CONTEXTS]
 
 
-def is_splitting_safer(targets: Targets, sales: Sales) -> bool:
+def is_splitting_safer(targets: Targets, sales: EditableSales) -> bool:
     """Whether a recipient with no outside knowledge would miss the splits, by an estimate of them.
 
     They show if a link stands out again once the baskets of one item are dropped, or if many links
@@ -314,7 +316,7 @@ def _across(left: Items, right: Items) -> Iterator[Link]:
                 yield Link.between(one, other, side[:position])
 
 
-def _excess(links: list[Link], sales: Sales, chance: Chance) -> int:
+def _excess(links: list[Link], sales: EditableSales, chance: Chance) -> int:
     """How many baskets must lose these links before chance explains them."""
     counts, expectation = measured(links, sales, chance)
     return int((counts - expectation.most(EXPLAINED)).clip(0).sum())

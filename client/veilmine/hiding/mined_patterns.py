@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from veilmine.hiding.sales import Sales
+from veilmine.hiding.editable_sales import EditableSales
 from veilmine.hiding.targets import Items, Pattern, Targets
 from veilmine_common.errors import LimitError
 from veilmine_common.miners.database import Database
@@ -58,7 +58,11 @@ class MinedPatterns:
 
     @classmethod
     def of(
-        cls, sales: Sales, targets: Targets, on_progress: OnProgress, baskets: int | None = None
+        cls,
+        sales: EditableSales,
+        targets: Targets,
+        on_progress: OnProgress,
+        baskets: int | None = None,
     ) -> Self:
         """The patterns of the sales as they are now.
 

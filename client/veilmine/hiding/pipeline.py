@@ -17,6 +17,7 @@ import numpy as np
 
 from veilmine.hiding import keys
 from veilmine.hiding.assessment import Snapshot, assess, require_sound
+from veilmine.hiding.editable_sales import EditableSales
 from veilmine.hiding.history import Fingerprints, History
 from veilmine.hiding.kept_columns import KeptColumns, refuse_marker_values
 from veilmine.hiding.links import is_splitting_safer, links_of_secrets
@@ -28,7 +29,6 @@ from veilmine.hiding.mined_patterns import MinedPatterns
 from veilmine.hiding.recipient import with_sightings
 from veilmine.hiding.records import PrivateRecords, ReleaseRecord
 from veilmine.hiding.request import HidingRequest
-from veilmine.hiding.sales import Sales
 from veilmine.hiding.shared_file import read_shared, shuffled_lines, write_shared
 from veilmine.hiding.summary import HidingSummary
 from veilmine.hiding.targets import Items, Targets
@@ -54,10 +54,10 @@ class _Prepared:
     key: keys.OwnerKey
     kept: KeptColumns | None
     history: History
-    original: Sales
+    original: EditableSales
     mined_original: MinedPatterns
     # The original with the earlier releases' edits.
-    start: Sales
+    start: EditableSales
     mined_start: MinedPatterns
     inputs: MethodInputs
     notes: tuple[str, ...]
@@ -154,13 +154,13 @@ def _prepare(
 
 def _in_working_order(
     baskets: Baskets, key: keys.OwnerKey, item_words: Words
-) -> tuple[Sales, KeptColumns | None, Fingerprints]:
-    wholes = item_sums = keys.sums_by_row(baskets.contents, item_words)
+) -> tuple[EditableSales, KeptColumns | None, Fingerprints]:
+    wholes = item_sums = baskets.contents.row_sums(item_words)
     kept = KeptColumns.vetted(baskets, baskets.lines) if baskets.lines else None
     if kept:
         wholes = keys.line_fingerprints(key, kept.lines, len(baskets), item_words)
     order = np.argsort(keys.basket_tags(key, wholes))
-    sales = Sales(baskets.contents.reordered(order), len(baskets.items))
+    sales = EditableSales(baskets.contents.reordered(order), len(baskets.items))
     columns = keys.column_words(key, kept.lines.columns if kept else ())
     fingerprints = Fingerprints(
         key, wholes[order], item_sums[order], sales.lengths, item_words, columns
@@ -204,7 +204,7 @@ def _check_fit(method: Method, targets: Targets, kept: KeptColumns | None) -> No
         )
 
 
-def _write(prepared: _Prepared, edited: Sales, draft: Path) -> None:
+def _write(prepared: _Prepared, edited: EditableSales, draft: Path) -> None:
     """Step 5."""
     key, kept, inputs = prepared.key, prepared.kept, prepared.inputs
     lines = kept.lines_after(prepared.original, edited) if kept else None
@@ -212,7 +212,7 @@ def _write(prepared: _Prepared, edited: Sales, draft: Path) -> None:
     write_shared([shuffled], inputs.targets.names, draft)
 
 
-def _assess(prepared: _Prepared, edited: Edited, read_back: Sales) -> HidingSummary:
+def _assess(prepared: _Prepared, edited: Edited, read_back: EditableSales) -> HidingSummary:
     """Step 6: what a recipient of `read_back` would find, beside what the original would show."""
     original, targets = prepared.original, edited.targets
     before = Snapshot(original, prepared.mined_original.under(targets))

@@ -12,6 +12,7 @@ from functools import cached_property
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from veilmine.hiding.editable_sales import EditableSales
 from veilmine.hiding.links import (
     EXPLAINED,
     WIDEST,
@@ -21,7 +22,6 @@ from veilmine.hiding.links import (
     have_context,
     measured,
 )
-from veilmine.hiding.sales import Sales
 from veilmine.hiding.summary import HidingSummary, Outcome, Sighting, Verdict
 from veilmine.hiding.targets import Link, Targets
 from veilmine.phrasing import counted
@@ -56,7 +56,9 @@ class Recipient:
     are those before hiding, which a supplier may know from its deliveries.
     """
 
-    def __init__(self, sales: Sales, least: int, wanted: Iterable[int], true_totals: Ints) -> None:
+    def __init__(
+        self, sales: EditableSales, least: int, wanted: Iterable[int], true_totals: Ints
+    ) -> None:
         totals = sales.item_counts()
         self.chance, self._true_totals = Chance(sales.lengths, totals), true_totals
         commonest = np.argsort(-totals, kind="stable")
@@ -171,8 +173,8 @@ class Recipient:
 
 def with_sightings(
     summary: HidingSummary,
-    original: Sales,
-    shared: Sales,
+    original: EditableSales,
+    shared: EditableSales,
     targets: Targets,
     forced: frozenset[int],
     thinned: frozenset[Link],
@@ -219,9 +221,9 @@ def _pair_counts(starts: Ints, items: Ints, row_of_item: Ints, size: int) -> Int
 
 def _sighting(
     links: list[Link],
-    original: Sales,
+    original: EditableSales,
     chance_before: Chance,
-    shared: Sales,
+    shared: EditableSales,
     recipient: Recipient,
     targets: Targets,
     forced: frozenset[int],

@@ -9,9 +9,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from veilmine.hiding.editable_sales import EditableSales
 from veilmine.hiding.methods.registry import Method
 from veilmine.hiding.mined_patterns import MinedPatterns
-from veilmine.hiding.sales import Sales
 from veilmine.hiding.secret import (
     Secret,
     SensitiveItemset,
@@ -147,7 +147,7 @@ def _strongest_pairings(
         require_items(read_provenance(among), among)
         listed = list(each_rule(among))
         thresholds = _lowest_among(listed, among)
-    sales = Sales(baskets.contents, len(baskets.items))
+    sales = EditableSales(baskets.contents, len(baskets.items))
     mined = MinedPatterns.of(sales, Targets({}, {}, thresholds, baskets.items), on_progress)
     tree, labels = mined.itemsets
     itemsets, position_of_row = order_itemsets(tree, lengths_of(tree), labels, baskets.items)

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from veilmine.hiding.keys import OwnerKey, line_fingerprints, shuffled_order, sums_by_row
-from veilmine.hiding.sales import Sales
+from veilmine.hiding.editable_sales import EditableSales
+from veilmine.hiding.keys import OwnerKey, line_fingerprints, shuffled_order
 from veilmine.io import arrow_text
 from veilmine.io.blocks import blocks, in_threads
 from veilmine.io.column import looked_up, stable_order
@@ -25,12 +25,12 @@ _BLOCK_BYTES = 2**23
 
 
 def shuffled_lines(
-    sales: Sales, kept: PurchaseLines | None, key: OwnerKey, item_words: Words
+    sales: EditableSales, kept: PurchaseLines | None, key: OwnerKey, item_words: Words
 ) -> PurchaseLines:
     """The lines to write, in their final order. `kept` has the same with their kept cells."""
     if kept is None:
         contents = sales.contents().without_empty_rows()
-        return lines_of(contents.reordered(shuffled_order(key, sums_by_row(contents, item_words))))
+        return lines_of(contents.reordered(shuffled_order(key, contents.row_sums(item_words))))
     filled = np.flatnonzero(sales.lengths)
     fingerprints = line_fingerprints(key, kept, len(sales.lengths), item_words)[filled]
     fresh = np.zeros(len(sales.lengths), dtype=np.int32)
@@ -61,7 +61,7 @@ def write_shared(parts: Iterable[PurchaseLines], names: Sequence[str], path: Pat
             first_id += int(lines.baskets.max(initial=-1)) + 1
 
 
-def read_shared(path: Path, names: Sequence[str]) -> Sales:
+def read_shared(path: Path, names: Sequence[str]) -> EditableSales:
     """The file read strictly, every line of it, with its items numbered as in `names`."""
     text = pa.dictionary(pa.int32(), pa.string())
     wanted = csv.ConvertOptions(
@@ -84,7 +84,7 @@ def read_shared(path: Path, names: Sequence[str]) -> Sales:
 
     baskets = pc.max(table["basket"]).as_py() or 0
     pairs = map(pairs_in, table.to_batches())
-    return Sales(Ragged.from_blocks_of_pairs(pairs, len(table), baskets), len(names))
+    return EditableSales(Ragged.from_blocks_of_pairs(pairs, len(table), baskets), len(names))
 
 
 def item_finder(names: Sequence[str]) -> Callable[[str], int]:

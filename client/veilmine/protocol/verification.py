@@ -124,7 +124,7 @@ def verify(
         database = Database.of_baskets(baskets.contents, len(baskets.items), task.min_count)
         is_cheap = database.counts.sum() <= CHEAP_PURCHASES and len(itemsets) <= CHEAP_ITEMSETS
         if not (in_full or is_cheap):
-            slices = Slices(itemsets, database, has_every_single=task.kind == "all")
+            slices = ItemsetSlices(itemsets, database, has_every_single=task.kind == "all")
             chosen = slices.enough_of(secret_permutation(database.item_count))
             if len(chosen) < database.item_count:
                 if task.kind == "all":
@@ -141,7 +141,7 @@ def verify(
     return "Checked the whole result against your own baskets."
 
 
-class Slices:
+class ItemsetSlices:
     """A result's itemsets grouped by their rarest item, for a check by sample.
 
     A slice is mined again whole, so it shows altered, invented and omitted itemsets alike. The

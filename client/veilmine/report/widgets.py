@@ -28,7 +28,7 @@ NumberValues = NDArray[Any] | Sequence[float | None]
 
 
 @dataclass(frozen=True, eq=False)
-class Field:
+class TableField:
     """A table's column: texts, which are searched, or numbers, where None and NaN are a dash."""
 
     title: str
@@ -55,7 +55,7 @@ class DataTable:
     """A table to search and sort, shown a few rows at a time, at first in the order given."""
 
     kind: ClassVar[str] = "table"
-    fields: Sequence[Field]
+    fields: Sequence[TableField]
     # What the rows are, as in "1 to 15 of 350 rules".
     noun: str = "rows"
     ticking: Ticking | None = None
@@ -123,7 +123,7 @@ Widget = DataTable | Chart
 # The attributes above that hold a value for each row.
 _PER_ROW = {
     DataTable: ("names",),
-    Field: ("values",),
+    TableField: ("values",),
     Ticking: ("lines",),
     Series: ("x", "y", "labels", "shades"),
 }
@@ -157,7 +157,7 @@ class _Encoder:
             value = getattr(part, name)
             is_column = name in _PER_ROW.get(type(part), ()) and value is not None
             spec[name] = self._position(value) if is_column else self.plain(value)
-        if isinstance(part, Field) and _is_text(part.values):
+        if isinstance(part, TableField) and _is_text(part.values):
             spec["style"] = "text"
         return spec
 

@@ -17,7 +17,7 @@ Panel = list[list[bytes]]
 
 
 @dataclass(frozen=True)
-class Piece:
+class ProductPiece:
     """A piece is the unit of work in a product: two panels, over an even number of blocks."""
 
     plan: Plan
@@ -34,7 +34,7 @@ class Pool(Protocol):
     @property
     def count(self) -> int: ...
 
-    def submit(self, piece: Piece, abandoned: threading.Event) -> Future[list[bytes]]:
+    def submit(self, piece: ProductPiece, abandoned: threading.Event) -> Future[list[bytes]]:
         """Start on a piece. Setting `abandoned` stops the work, even if it has begun."""
 
 
@@ -50,7 +50,7 @@ class ProcessPool:
         self._own = threading.local()
         self._started: set[Child] = set()
 
-    def submit(self, piece: Piece, abandoned: threading.Event) -> Future[list[bytes]]:
+    def submit(self, piece: ProductPiece, abandoned: threading.Event) -> Future[list[bytes]]:
         return self._threads.submit(self._run, piece, abandoned)
 
     def stop(self) -> None:
@@ -58,7 +58,7 @@ class ProcessPool:
         for worker in list(self._started):
             worker.stop()
 
-    def _run(self, piece: Piece, abandoned: threading.Event) -> list[bytes]:
+    def _run(self, piece: ProductPiece, abandoned: threading.Event) -> list[bytes]:
         if abandoned.is_set():
             raise CancelledError
         worker: Child | None = getattr(self._own, "worker", None)
@@ -72,7 +72,7 @@ class ProcessPool:
         return _answer(worker, piece, abandoned)
 
 
-def _answer(worker: Child, piece: Piece, abandoned: threading.Event) -> list[bytes]:
+def _answer(worker: Child, piece: ProductPiece, abandoned: threading.Event) -> list[bytes]:
     worker.send(piece)
     while (answer := worker.receive(POLL_SECONDS)) is None:
         if abandoned.is_set():

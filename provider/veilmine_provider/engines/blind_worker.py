@@ -11,10 +11,10 @@ from veilmine_common.ckks.parameters import CONJUGATION, SLOTS
 from veilmine_common.ckks.scheme import Scheme, SealObject
 from veilmine_common.errors import VeilmineError, malformed
 from veilmine_provider.child import serving_the_parent
-from veilmine_provider.engines.blind_pool import Piece
+from veilmine_provider.engines.blind_pool import ProductPiece
 
 
-def multiply(scheme: Scheme, piece: Piece) -> list[bytes]:
+def multiply(scheme: Scheme, piece: ProductPiece) -> list[bytes]:
     """Return the piece's diagonals, summed over its blocks, two to a ciphertext."""
     try:
         return _Multiplier(scheme, piece).results()
@@ -36,7 +36,7 @@ def main() -> None:
 class _Multiplier:
     """A multiplier holds the keys and the loaded ciphertexts while one piece is multiplied."""
 
-    def __init__(self, scheme: Scheme, piece: Piece) -> None:
+    def __init__(self, scheme: Scheme, piece: ProductPiece) -> None:
         self._scheme, self._piece, self._evaluator = scheme, piece, scheme.evaluator
         # In a symmetric product, both sides hold the same records.
         self._load = cache(scheme.fresh_from_bytes)

@@ -21,7 +21,7 @@ from veilmine_common.ckks.parameters import FRESH_BYTES, KEY_BYTES, RESULT_BYTES
 from veilmine_common.errors import InputError
 from veilmine_common.progress import OnProgress, Stage
 from veilmine_common.wire import mining_pb2 as wire
-from veilmine_provider.engines.blind_pool import POLL_SECONDS, Panel, Piece, Pool
+from veilmine_provider.engines.blind_pool import POLL_SECONDS, Panel, Pool, ProductPiece
 from veilmine_provider.rounds import Engines, TaskSummary
 
 
@@ -58,7 +58,7 @@ class _Product:
         self._plan, self._pool = plan, pool
         self._scheme = Scheme()
         self._results = cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-        self._waiting: deque[Piece] = deque()
+        self._waiting: deque[ProductPiece] = deque()
         # For each pair of panels in flight, the sums over its shares of the blocks.
         self._pending: deque[list[Future[list[bytes]]]] = deque()
         self._abandoned = threading.Event()
@@ -99,7 +99,7 @@ class _Product:
                 else:
                     left = take_panel(left_tiles, segment)
                 self._waiting += (
-                    Piece(plan, keys, left_tiles, tiles, left, right)
+                    ProductPiece(plan, keys, left_tiles, tiles, left, right)
                     for tiles, right in rights.items()
                 )
         records.require_end()
@@ -110,7 +110,7 @@ class _Product:
                 self._collect(meanwhile)
             self._start(self._waiting.popleft())
 
-    def _start(self, piece: Piece) -> None:
+    def _start(self, piece: ProductPiece) -> None:
         # With few pairs of panels, each is shared out by its blocks so that no core idles.
         shares = self._pool.count if self._pairs < 4 * self._pool.count else 1
         step = 2 * math.ceil(len(piece.left) / 2 / shares)

@@ -31,7 +31,7 @@ class Seat(NamedTuple):
     has_left: bool
 
 
-class Piece(NamedTuple):
+class SumPiece(NamedTuple):
     """A stretch of a sum, without its content."""
 
     number: int
@@ -84,18 +84,20 @@ class GroupTables:
         ):
             self._database.change(statement, group)
 
-    def pieces(self, group: bytes, step: int) -> dict[int, Piece]:
+    def pieces(self, group: bytes, step: int) -> dict[int, SumPiece]:
         query = (
             "SELECT piece, pieces, width, length(total), contributed FROM group_sums"
             " WHERE group_id = ? AND step = ?"
         )
-        return {row[0]: Piece(*row) for row in self._database.rows(query, group, step)}
+        return {row[0]: SumPiece(*row) for row in self._database.rows(query, group, step)}
 
     def total(self, group: bytes, step: int, piece: int) -> bytes:
         query = "SELECT total FROM group_sums WHERE group_id = ? AND step = ? AND piece = ?"
         return next((row[0] for row in self._database.rows(query, group, step, piece)), b"")
 
-    def put_piece(self, group: bytes, step: int, piece: Piece, total: bytes, tenant: str) -> None:
+    def put_piece(
+        self, group: bytes, step: int, piece: SumPiece, total: bytes, tenant: str
+    ) -> None:
         """The piece stays in the storage of the tenant who began it."""
         self._database.change(
             "INSERT INTO group_sums VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE"

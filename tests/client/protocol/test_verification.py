@@ -16,7 +16,7 @@ from veilmine import VerificationError
 from veilmine.mining.request import select
 from veilmine.protocol import verification
 from veilmine.protocol.symbols import disguise
-from veilmine.protocol.verification import Slices, check_result, verify
+from veilmine.protocol.verification import ItemsetSlices, check_result, verify
 from veilmine.rules.tables import ItemsetTable, RuleTable
 from veilmine.sales.baskets import baskets_from_lists
 from veilmine_common.miners.database import Database
@@ -113,7 +113,7 @@ def with_invented(itemsets, chosen):
 
 def is_caught(itemsets, database, chance):
     """By the slices alone, without the checks of consistency that come first."""
-    slices = Slices(itemsets, database)
+    slices = ItemsetSlices(itemsets, database)
     try:
         slices.compare(
             slices.enough_of(chance.permutation(database.item_count)), TASK, ignore_progress

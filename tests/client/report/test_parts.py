@@ -13,7 +13,15 @@ from tests.support.system import is_private
 from veilmine import InputError
 from veilmine.report.graph import Arrow, lay_out
 from veilmine.report.page import Page, environment, script
-from veilmine.report.widgets import Chart, ChartAxis, DataTable, Field, Series, Ticking, widget_data
+from veilmine.report.widgets import (
+    Chart,
+    ChartAxis,
+    DataTable,
+    Series,
+    TableField,
+    Ticking,
+    widget_data,
+)
 
 pytest_plugins = ["tests.support.browser"]
 pytestmark = pytest.mark.xdist_group("browser")
@@ -50,7 +58,7 @@ def test_markup_stays_text_in_every_part(browser, show):
         {% call ui.card(title, title, title) %}{{ ui.bar(title, 0.5) }}{% endcall %}
         {{ ui.graph(graph) }}
     {% endcall %}"""
-    table = DataTable([Field(MARKUP, [MARKUP], hint=MARKUP)])
+    table = DataTable([TableField(MARKUP, [MARKUP], hint=MARKUP)])
     chart = Chart(ChartAxis(MARKUP), ChartAxis(MARKUP), [Series([1], [1], MARKUP)])
     graph = lay_out([Arrow(MARKUP, "b", 1, MARKUP, MARKUP)])
     show(table, chart, main=main, title=MARKUP, graph=graph)
@@ -66,7 +74,7 @@ def test_a_rule_between_hebrew_names_still_runs_from_left_to_right(browser, show
     bread, milk = "\u05dc\u05d7\u05dd", "\u05d7\u05dc\u05d1"
     rule = f"{bread} {arrow} {milk}"
     card = "{% call ui.card(rule, '', '') %}{% endcall %}"
-    show(DataTable([Field("Rule", [rule])]), main=card, rule=rule)
+    show(DataTable([TableField("Rule", [rule])]), main=card, rule=rule)
     for place in ("h3", "td"):
         assert browser.texts(f"{place} bdi") == [bread, milk]
         first, last = (browser.box(f"{place} bdi:{end}-child") for end in ("first", "last"))
@@ -88,7 +96,7 @@ def test_jinja_is_not_loaded_before_a_page_is_rendered():
 
 
 def test_another_frame_includes_the_content_and_redraws_a_table_from_json(browser, tmp_path):
-    page = page_of(widgets=[DataTable([Field("Name", ["tea"])])])
+    page = page_of(widgets=[DataTable([TableField("Name", ["tea"])])])
     frame = environment().from_string(
         "<nav>{{ self.title() }}</nav>{% block content %}{% endblock %}"
     )
@@ -98,7 +106,9 @@ def test_another_frame_includes_the_content_and_redraws_a_table_from_json(browse
     browser.open(tmp_path / "app.html")
     browser.run(f"document.body.innerHTML = {json.dumps(page.content())}; drawWidgets(document)")
     assert (browser.texts("h1"), browser.rows()) == (["Title"], [["tea"]])
-    fetched = widget_data({"table": DataTable([Field("Name", ["milk"]), Field("Sold", [1200])])})
+    fetched = widget_data(
+        {"table": DataTable([TableField("Name", ["milk"]), TableField("Sold", [1200])])}
+    )
     browser.run(f"drawWidgets(document, {json.dumps(fetched)})")
     assert browser.rows() == [["milk", "1,200"]]
     browser.assert_quiet()
@@ -118,7 +128,11 @@ def test_rows_stay_whole_and_ticked_through_sorting_and_searching(browser, show)
     names = [f"Café {number}" for number in range(40)]
     shares = [None, *(number * 7 % 40 / 100 for number in range(1, 40))]
     ticking = Ticking([name.upper() for name in names], "# mine", "picked.txt", "Save")
-    show(DataTable([Field("Name", names), Field("Share", shares, "percent")], "shops", ticking))
+    show(
+        DataTable(
+            [TableField("Name", names), TableField("Share", shares, "percent")], "shops", ticking
+        )
+    )
     assert browser.rows()[:2] == [["Café 0", "\u2013"], ["Café 1", "7.0%"]]
     browser.click("th button", "Share")
     assert browser.rows()[0] == ["Café 17", "39.0%"]
@@ -135,9 +149,9 @@ def test_rows_stay_whole_and_ticked_through_sorting_and_searching(browser, show)
 
 def shops(count=40, prefix="Shop"):
     names = [f"{prefix} {number}" for number in range(count)]
-    figures = [Field(f"Figure {n}", range(count), "decimal", f"Hint {n}") for n in range(6)]
+    figures = [TableField(f"Figure {n}", range(count), "decimal", f"Hint {n}") for n in range(6)]
     return DataTable(
-        [Field("Name", names), *figures], "shops", Ticking(names, "#", "t.txt", "Save")
+        [TableField("Name", names), *figures], "shops", Ticking(names, "#", "t.txt", "Save")
     )
 
 
@@ -205,7 +219,7 @@ def dots():
     names = ["top", "under", "over"]
     series = Series([9, 1, 1], [9, 1, 1], labels=names)
     return Chart(ChartAxis("x"), ChartAxis("y"), [series], table="table"), DataTable(
-        [Field("Name", names)]
+        [TableField("Name", names)]
     )
 
 

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 import veilmine
-from veilmine.app.jobs import Outcome
-from veilmine.app.session import Form, Question, Sales, Session
+from veilmine.app.jobs import JobState
+from veilmine.app.session import Form, OpenedSales, Question, Session
 from veilmine.report import Page
 from veilmine.report.pages.comparison import comparison_page
 from veilmine.report.pages.mining import mining_page
-from veilmine.report.widgets import DataTable, Field
+from veilmine.report.widgets import DataTable, TableField
 from veilmine_common.progress import OnProgress
 
 _CARDS = 6
@@ -83,7 +83,7 @@ def save_offers(session: Session, path: Path) -> None:
     finished(_offers(session)).save(path)
 
 
-def finished(outcome: Outcome | None) -> Any:
+def finished(outcome: JobState | None) -> Any:
     """The value of a job, for a download."""
     if not outcome or outcome.state != "done":
         raise veilmine.InputError("That is not ready to download. Reload the page, and look again.")
@@ -103,7 +103,7 @@ def shown_pairings(result: veilmine.MiningResult) -> Shown:
     return Shown(result, dict(page.values), table)
 
 
-def _page(session: Session, name: str, outcome: Outcome | None) -> Page:
+def _page(session: Session, name: str, outcome: JobState | None) -> Page:
     sales, shown = session.sales(), outcome and outcome.value
     values = {
         **(shown.values if shown else {}),
@@ -123,8 +123,8 @@ def _job(
     session: Session,
     name: str,
     question: Question,
-    work: Callable[[Sales, Question, OnProgress], Shown],
-) -> Outcome:
+    work: Callable[[OpenedSales, Question, OnProgress], Shown],
+) -> JobState:
     sales = session.sales()
 
     def with_product_checked(progress: OnProgress) -> Shown:
@@ -135,8 +135,8 @@ def _job(
     return session.jobs.wanted(name, (sales, question), with_product_checked)
 
 
-def _pairings(session: Session) -> Outcome:
-    def work(sales: Sales, question: Question, progress: OnProgress) -> Shown:
+def _pairings(session: Session) -> JobState:
+    def work(sales: OpenedSales, question: Question, progress: OnProgress) -> Shown:
         mined = sales.mined(question.selection, question.with_rarer, progress)
         product = _sold(question.product, mined.sales)
         shown = shown_pairings(mined.filter(item=product).sorted(question.order))
@@ -148,8 +148,8 @@ def _pairings(session: Session) -> Outcome:
     return _job(session, "pairings", replace(session.question, by=""), work)
 
 
-def _comparison(session: Session) -> Outcome | None:
-    def work(sales: Sales, question: Question, progress: OnProgress) -> Shown:
+def _comparison(session: Session) -> JobState | None:
+    def work(sales: OpenedSales, question: Question, progress: OnProgress) -> Shown:
         baskets = sales.selected(question.selection)
         about = veilmine.RuleFilter(item=_sold(question.product, baskets))
         result = veilmine.compare(baskets, question.by, filter=about, progress=progress)
@@ -167,8 +167,8 @@ def _comparison(session: Session) -> Outcome | None:
     return _job(session, "comparison", Question(selection, session.question.product, by=by), work)
 
 
-def _offers(session: Session) -> Outcome:
-    def work(sales: Sales, question: Question, progress: OnProgress) -> Shown:
+def _offers(session: Session) -> JobState:
+    def work(sales: OpenedSales, question: Question, progress: OnProgress) -> Shown:
         baskets = sales.selected(question.selection)
         result = veilmine.together(baskets, progress=progress)
         product, columns = _sold(question.product, baskets), result.columns()
@@ -181,7 +181,7 @@ def _offers(session: Session) -> Outcome:
             ("How often", columns["confidence"], "percent", _HOW_OFTEN),
             ("Times the usual", columns["lift"], "decimal", _TIMES),
         ]
-        table = DataTable([Field(*each) for each in fields], "offers") if len(result) else None
+        table = DataTable([TableField(*each) for each in fields], "offers") if len(result) else None
         return Shown(result, {"lists": list(filter(None, lists)), "has_offers": bool(table)}, table)
 
     question = session.question
@@ -197,7 +197,7 @@ def _sold(product: str, baskets: veilmine.Baskets) -> tuple[str, ...]:
     return (product,) if product else ()
 
 
-def _ways_to_compare(sales: Sales) -> dict[str, str]:
+def _ways_to_compare(sales: OpenedSales) -> dict[str, str]:
     periods = {name: _PERIODS[name] for name in sales.slices["periods"]}
     return {title: title for title in sales.slices["columns"]} | periods
 

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 import veilmine
-from veilmine.app.jobs import Outcome
+from veilmine.app.jobs import JobState
 from veilmine.app.screens.explore import Shown, finished, shown_pairings
-from veilmine.app.session import Form, Session, Terms
+from veilmine.app.session import Form, MiningSettings, Session
 from veilmine.report import Page
 from veilmine.settings import settings_folder
 from veilmine_common.files import make_private_folder, staged
@@ -76,7 +76,7 @@ def provider_screen(session: Session) -> Page:
 
 def set_terms(session: Session, form: Form) -> None:
     selection = session.sales().selection_in(form)
-    session.terms = Terms(selection, form.text("min_support"), form.text("min_confidence"))
+    session.terms = MiningSettings(selection, form.text("min_support"), form.text("min_confidence"))
 
 
 def keep_invite(session: Session, path: Path, name: str) -> None:
@@ -155,7 +155,7 @@ def names_of_paths() -> dict[str, str]:
     return {str(_path("invite")): "Your invite", str(_path("group")): "Your group file"}
 
 
-def _page(session: Session, name: str, values: dict[str, Any], run: Outcome | None) -> Page:
+def _page(session: Session, name: str, values: dict[str, Any], run: JobState | None) -> Page:
     shown = run and run.value
     address, damage = _read("invite", veilmine.provider_address)
     values = {
@@ -188,7 +188,7 @@ def _is_sample(session: Session) -> bool:
     return any(source.is_sample for source in session.sources)
 
 
-def _thresholds(terms: Terms) -> dict[str, Any]:
+def _thresholds(terms: MiningSettings) -> dict[str, Any]:
     return {"min_support": terms.min_support, "min_confidence": terms.min_confidence}
 
 

@@ -10,15 +10,15 @@ from pathlib import Path
 from typing import Any
 
 import veilmine
-from veilmine.app.jobs import Outcome
+from veilmine.app.jobs import JobState
 from veilmine.app.screens.explore import finished
 from veilmine.app.screens.sales import options_in
-from veilmine.app.session import Form, Sales, Selection, Session
+from veilmine.app.session import BasketSelection, Form, OpenedSales, Session
 from veilmine.app.wording import RELEASE_ANSWERS, of_sighting
 from veilmine.report import Page
 from veilmine.report.page import environment
 from veilmine.report.pages.hiding import hiding_page
-from veilmine.report.widgets import DataTable, Field, Widget
+from veilmine.report.widgets import DataTable, TableField, Widget
 from veilmine.settings import settings_folder
 from veilmine_common.progress import OnProgress
 
@@ -98,7 +98,7 @@ def start_trial(session: Session, form: Form) -> None:
 
     def work(progress: OnProgress) -> Trial:
         hiding = veilmine.try_hiding(sales.baskets, secrets, progress=progress, **options)
-        before = sales.mined(Selection(), False, progress)
+        before = sales.mined(BasketSelection(), False, progress)
         after = veilmine.mine(hiding.baskets, provider=session.provider, progress=progress)
         page = hiding_page(hiding.report)
         return Trial(
@@ -126,9 +126,13 @@ def _tables(trial: Trial) -> dict[str, Widget]:
             {"A recipient sees": "A supplier sees"},
             environment().filters["rule_name"],
         )
-        fields = [Field("Pairing", [name_of(each.secret) for each in trial.hiding.report.outcomes])]
+        fields = [
+            TableField("Pairing", [name_of(each.secret) for each in trial.hiding.report.outcomes])
+        ]
         fields += [
-            Field(titles.get(each.title, each.title), [of_sighting(str(cell)) for cell in cells])
+            TableField(
+                titles.get(each.title, each.title), [of_sighting(str(cell)) for cell in cells]
+            )
             for each in secrets.fields[1:]
             if isinstance(cells := each.values, list)
         ]
@@ -142,17 +146,17 @@ def _set_picks(session: Session, lines: list[str]) -> None:
     session.picks = dict.fromkeys(lines)
 
 
-def _trial_key(session: Session) -> tuple[Sales, frozenset[str]]:
+def _trial_key(session: Session) -> tuple[OpenedSales, frozenset[str]]:
     return session.sales(), frozenset(session.picks)
 
 
-def _choices(session: Session) -> Outcome:
+def _choices(session: Session) -> JobState:
     """The job whose value has, by their lines, the strongest pairings and then the other picks."""
     sales, picks = _trial_key(session)
     lines = list(session.picks)
 
     def work(progress: OnProgress) -> dict[str, Any]:
-        strongest = sales.mined(Selection(), False, progress).findings(_OFFERED)
+        strongest = sales.mined(BasketSelection(), False, progress).findings(_OFFERED)
         found = {str(each.rule): each for each in strongest}
         if others := [line for line in lines if line not in found]:
             sides = map(_sides, others)

@@ -6,9 +6,9 @@ from typing import TypeVar
 
 import numpy as np
 
+from veilmine.hiding.editable_sales import EditableSales
 from veilmine.hiding.keys import Draws
 from veilmine.hiding.mined_patterns import MinedPatterns
-from veilmine.hiding.sales import Sales
 from veilmine.hiding.targets import Ceiling, Targets
 from veilmine_common.progress import OnProgress, Stage
 from veilmine_common.ragged import Ints, Mask, Words
@@ -33,7 +33,7 @@ class MethodInputs:
     known: Mask
     # The rows of `ReleaseRecord.links` of all the earlier releases.
     earlier_links: Words
-    original: Sales
+    original: EditableSales
     # Follows from the key and the sales.
     seed: int
     on_progress: OnProgress
@@ -56,4 +56,4 @@ class MethodInputs:
 
 # Edits the sales in place, toward the ceilings that are still exceeded. It is called again until
 # none is. The written file is checked whatever made it.
-EditPass = Callable[[Sales, MinedPatterns, list[Ceiling], MethodInputs], None]
+EditPass = Callable[[EditableSales, MinedPatterns, list[Ceiling], MethodInputs], None]

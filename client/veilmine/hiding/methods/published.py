@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
+from veilmine.hiding.editable_sales import EditableSales
 from veilmine.hiding.methods.inputs import MethodInputs
 from veilmine.hiding.mined_patterns import MinedPatterns
-from veilmine.hiding.sales import Sales
 from veilmine.hiding.targets import Ceiling, Items
 from veilmine_common.ragged import Ints
 
@@ -25,13 +25,17 @@ def fsr_victims(ceilings: list[Ceiling], counts: Ints) -> list[tuple[Items, int]
     return [(ceiling.pattern.whole, _rarest(ceiling.pattern.whole, counts)) for ceiling in ceilings]
 
 
-def fsr(sales: Sales, _: MinedPatterns, ceilings: list[Ceiling], inputs: MethodInputs) -> None:
+def fsr(
+    sales: EditableSales, _: MinedPatterns, ceilings: list[Ceiling], inputs: MethodInputs
+) -> None:
     """Remove a secret's rarest item from every basket that holds the secret."""
     for whole, victim in inputs.with_progress(fsr_victims(ceilings, sales.item_counts())):
         sales.remove(victim, inputs.new_if_any(sales.holders(whole)))
 
 
-def minfia(sales: Sales, _: MinedPatterns, ceilings: list[Ceiling], inputs: MethodInputs) -> None:
+def minfia(
+    sales: EditableSales, _: MinedPatterns, ceilings: list[Ceiling], inputs: MethodInputs
+) -> None:
     """Remove a secret's rarest item, first from the baskets with the fewest secrets."""
     counts = sales.item_counts()
     _remove(
@@ -39,7 +43,9 @@ def minfia(sales: Sales, _: MinedPatterns, ceilings: list[Ceiling], inputs: Meth
     )
 
 
-def maxfia(sales: Sales, _: MinedPatterns, ceilings: list[Ceiling], inputs: MethodInputs) -> None:
+def maxfia(
+    sales: EditableSales, _: MinedPatterns, ceilings: list[Ceiling], inputs: MethodInputs
+) -> None:
     """Remove a secret's commonest item, first from the baskets with the fewest secrets."""
     counts = sales.item_counts()
     _remove(
@@ -51,7 +57,9 @@ def maxfia(sales: Sales, _: MinedPatterns, ceilings: list[Ceiling], inputs: Meth
     )
 
 
-def iga(sales: Sales, _: MinedPatterns, ceilings: list[Ceiling], inputs: MethodInputs) -> None:
+def iga(
+    sales: EditableSales, _: MinedPatterns, ceilings: list[Ceiling], inputs: MethodInputs
+) -> None:
     """Remove the item that most secrets share, so that one removal can serve them all."""
     counts = sales.item_counts()
     group_size = Counter(item for whole in _wholes(ceilings) for item in whole)
@@ -62,7 +70,9 @@ def iga(sales: Sales, _: MinedPatterns, ceilings: list[Ceiling], inputs: MethodI
     _remove(sales, ceilings, label, -_conflicts(sales, ceilings), inputs)
 
 
-def swa(sales: Sales, _: MinedPatterns, ceilings: list[Ceiling], inputs: MethodInputs) -> None:
+def swa(
+    sales: EditableSales, _: MinedPatterns, ceilings: list[Ceiling], inputs: MethodInputs
+) -> None:
     """Take each window's share of a secret from its shortest baskets."""
     original, counts = sales.copy(), sales.item_counts()
     # For each item, a basket's number once for every secret in it that has the item.
@@ -88,7 +98,9 @@ def swa(sales: Sales, _: MinedPatterns, ceilings: list[Ceiling], inputs: MethodI
         sales.remove_all(chosen, items[np.argmax(secrets_with, axis=0)])
 
 
-def dsr(sales: Sales, _: MinedPatterns, ceilings: list[Ceiling], inputs: MethodInputs) -> None:
+def dsr(
+    sales: EditableSales, _: MinedPatterns, ceilings: list[Ceiling], inputs: MethodInputs
+) -> None:
     """Decrease the support of the right side, in the shortest baskets that hold the rule."""
     counts = sales.item_counts()
     for ceiling in inputs.with_progress(ceilings):
@@ -97,7 +109,9 @@ def dsr(sales: Sales, _: MinedPatterns, ceilings: list[Ceiling], inputs: MethodI
         sales.remove(_rarest(ceiling.pattern.consequent, counts), holders[:excess])
 
 
-def isl(sales: Sales, _: MinedPatterns, ceilings: list[Ceiling], inputs: MethodInputs) -> None:
+def isl(
+    sales: EditableSales, _: MinedPatterns, ceilings: list[Ceiling], inputs: MethodInputs
+) -> None:
     """Increase the support of the left side, in baskets that hold neither side.
 
     Those that lack the fewest of its items go first, and then the shortest. There may be too few.
@@ -119,7 +133,7 @@ def isl(sales: Sales, _: MinedPatterns, ceilings: list[Ceiling], inputs: MethodI
 
 
 def hybrid(
-    sales: Sales, mined: MinedPatterns, ceilings: list[Ceiling], inputs: MethodInputs
+    sales: EditableSales, mined: MinedPatterns, ceilings: list[Ceiling], inputs: MethodInputs
 ) -> None:
     """Apply `dsr` to the rules with a sensitive item on the right, then `isl` to the others."""
     on_the_right = [
@@ -131,7 +145,9 @@ def hybrid(
         isl(sales, mined, ceilings, inputs)
 
 
-def two_scan(sales: Sales, _: MinedPatterns, ceilings: list[Ceiling], inputs: MethodInputs) -> None:
+def two_scan(
+    sales: EditableSales, _: MinedPatterns, ceilings: list[Ceiling], inputs: MethodInputs
+) -> None:
     """Remove a rule's sensitive item from every basket that holds the rule, without counting."""
     counts = sales.item_counts()
     for ceiling in inputs.with_progress(ceilings):
@@ -148,7 +164,7 @@ def _commonest(items: Iterable[int], counts: Ints) -> int:
 
 
 def _remove(
-    sales: Sales,
+    sales: EditableSales,
     ceilings: list[Ceiling],
     victim_of: Callable[[Items], int],
     rank: Ints,
@@ -162,7 +178,7 @@ def _remove(
         )
 
 
-def _conflicts(sales: Sales, ceilings: list[Ceiling]) -> Ints:
+def _conflicts(sales: EditableSales, ceilings: list[Ceiling]) -> Ints:
     """For each basket, how many secrets it holds."""
     conflicts = np.zeros(len(sales.lengths), dtype=np.int64)
     for whole in _wholes(ceilings):

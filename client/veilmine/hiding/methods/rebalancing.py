@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from veilmine.hiding.editable_sales import EditableSales, PurchaseArrays
 from veilmine.hiding.methods.best.moves import BasketBatch, batches, goal_excess
 from veilmine.hiding.methods.best.problem import (
     Goals,
@@ -22,7 +23,6 @@ from veilmine.hiding.methods.best.problem import (
 )
 from veilmine.hiding.methods.inputs import MethodInputs
 from veilmine.hiding.mined_patterns import MinedPatterns
-from veilmine.hiding.sales import PurchaseArrays, Sales
 from veilmine.hiding.targets import Ceiling, Items, Pattern
 from veilmine_common.miners.kernel import inner_kernel, kernel, signed
 from veilmine_common.progress import Stage
@@ -69,7 +69,11 @@ class _Balance(NamedTuple):
 
 
 def rebalanced(
-    start: Sales, thinned: Sales, links: Sequence[Items], mined: MinedPatterns, inputs: MethodInputs
+    start: EditableSales,
+    thinned: EditableSales,
+    links: Sequence[Items],
+    mined: MinedPatterns,
+    inputs: MethodInputs,
 ) -> PurchaseArrays:
     """The purchases to take out of `start`, in place of those that `thinned` lacks."""
     baskets, items = start.purchases_not_in(thinned)
@@ -115,7 +119,7 @@ def rebalanced(
     return wanted[final.row_of_each_value()], problem.item_of_victim[final.values]
 
 
-def _strata(sales: Sales, links: Sequence[Items], inputs: MethodInputs) -> Ints:
+def _strata(sales: EditableSales, links: Sequence[Items], inputs: MethodInputs) -> Ints:
     """A number for each basket, the same for those that are alike."""
     known = len(inputs.reserved)
     strata = (2 * np.log2(np.maximum(sales.lengths, 1))).astype(np.uint64) << np.uint64(2)
@@ -128,7 +132,11 @@ def _strata(sales: Sales, links: Sequence[Items], inputs: MethodInputs) -> Ints:
 
 
 def _problem(
-    start: Sales, thinned: Sales, broken: list[Items], mined: MinedPatterns, inputs: MethodInputs
+    start: EditableSales,
+    thinned: EditableSales,
+    broken: list[Items],
+    mined: MinedPatterns,
+    inputs: MethodInputs,
 ) -> RemovalProblem:
     """The goals of the other patterns, when each broken link keeps its thinned count."""
     ceilings = [Ceiling(Pattern(each), len(thinned.holders(each)), Fraction(0)) for each in broken]

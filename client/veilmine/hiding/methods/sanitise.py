@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from veilmine.hiding.editable_sales import Countable, EditableSales
 from veilmine.hiding.keys import Draws
 from veilmine.hiding.methods.inputs import EditPass, MethodInputs
 from veilmine.hiding.methods.registry import Method
 from veilmine.hiding.methods.to_chance import LinkThinning
 from veilmine.hiding.mined_patterns import MinedPatterns
-from veilmine.hiding.sales import Countable, Sales
 from veilmine.hiding.targets import Ceiling, Link, Pattern, Targets
 from veilmine.parameters import parameters
 from veilmine_common.errors import HidingError, LimitError
@@ -20,7 +20,7 @@ class Edited(NamedTuple):
     """The sales as a method left them."""
 
     method: Method
-    sales: Sales
+    sales: EditableSales
     targets: Targets
     # The items that were edited for a threshold, now or in an earlier release.
     forced: frozenset[int]
@@ -28,7 +28,9 @@ class Edited(NamedTuple):
     thinned: frozenset[Link] = frozenset()
 
 
-def sanitise(sales: Sales, mined: MinedPatterns, method: Method, inputs: MethodInputs) -> Edited:
+def sanitise(
+    sales: EditableSales, mined: MinedPatterns, method: Method, inputs: MethodInputs
+) -> Edited:
     """Hide the secrets in `sales`, which may be edited in place. `mined` is mined from them."""
     targets = inputs.targets
     if method.edit_pass:
@@ -72,7 +74,7 @@ def require_purchases(sales: Countable) -> None:
 
 
 def _meet_thresholds(
-    sales: Sales, mined: MinedPatterns, method: Method, edit: EditPass, inputs: MethodInputs
+    sales: EditableSales, mined: MinedPatterns, method: Method, edit: EditPass, inputs: MethodInputs
 ) -> None:
     """Edit the sales in passes, since an edit can expose something else.
 
@@ -88,7 +90,7 @@ def _meet_thresholds(
     require_purchases(sales)
 
 
-def _mined_after(method: Method, sales: Sales, inputs: MethodInputs) -> MinedPatterns:
+def _mined_after(method: Method, sales: EditableSales, inputs: MethodInputs) -> MinedPatterns:
     targets, on_progress = inputs.targets, inputs.on_progress
     if not method.invents:
         # Split baskets raise the count that a percentage means, but a recipient may drop them.
@@ -104,7 +106,7 @@ def _mined_after(method: Method, sales: Sales, inputs: MethodInputs) -> MinedPat
     return mined
 
 
-def _stuck(method: Method, pattern: Pattern, sales: Sales, targets: Targets) -> HidingError:
+def _stuck(method: Method, pattern: Pattern, sales: EditableSales, targets: Targets) -> HidingError:
     is_exposed = targets.exposes(*sales.counts(pattern), len(sales))
     fault = "can still be mined" if is_exposed else "stays too near the threshold"
     return HidingError(

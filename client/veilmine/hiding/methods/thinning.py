@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from veilmine.hiding.editable_sales import EditableSales, PurchaseArrays, transposed
 from veilmine.hiding.methods.inputs import MethodInputs
-from veilmine.hiding.sales import PurchaseArrays, Sales, transposed
 from veilmine.hiding.targets import Items
 from veilmine_common.miners.kernel import inner_kernel, kernel, prefetch
 from veilmine_common.ragged import Ints, Mask, Ragged
@@ -54,7 +54,7 @@ class Thinning:
 
     def __init__(
         self,
-        sales: Sales,
+        sales: EditableSales,
         itemsets: Sequence[Items],
         victims: Sequence[Items],
         inputs: MethodInputs,

@@ -16,6 +16,7 @@ from itertools import compress
 
 import numpy as np
 
+from veilmine.hiding.editable_sales import EditableSales, PurchaseArrays
 from veilmine.hiding.keys import PER_MILLE
 from veilmine.hiding.links import (
     EXPLAINED,
@@ -34,7 +35,6 @@ from veilmine.hiding.methods.rebalancing import rebalanced
 from veilmine.hiding.methods.thinning import NO_FLOOR, NO_GOAL, Thinning, ThinningBounds
 from veilmine.hiding.mined_patterns import MinedPatterns
 from veilmine.hiding.recipient import COUNT_READERS, Recipient
-from veilmine.hiding.sales import PurchaseArrays, Sales
 from veilmine.hiding.targets import Ceiling, Items, Link
 from veilmine_common.progress import Stage
 from veilmine_common.ragged import Floats, Ints, Words
@@ -57,7 +57,7 @@ _MOST_EDITS_REBALANCED = 50_000
 class LinkThinning:
     """One run of `split` or `remove`, with the links and z-targets that it has found so far."""
 
-    def __init__(self, sales: Sales, inputs: MethodInputs, splits: bool) -> None:
+    def __init__(self, sales: EditableSales, inputs: MethodInputs, splits: bool) -> None:
         self.sales, self._inputs, self._splits = sales, inputs, splits
         self._links = inputs.targets.all_links()
         # Only the links that stood out at some time have one.
@@ -108,7 +108,7 @@ class LinkThinning:
             self._thin()
 
     def thin_to_thresholds(
-        self, sales: Sales, _: MinedPatterns, ceilings: list[Ceiling], inputs: MethodInputs
+        self, sales: EditableSales, _: MinedPatterns, ceilings: list[Ceiling], inputs: MethodInputs
     ) -> None:
         """An `EditPass` toward the ceilings, which spares the links as far as it can."""
         # A single item stays as common in a basket of its own, so it is removed.
@@ -299,7 +299,7 @@ class LinkThinning:
             self._z_targets[link] = float(np.interp(draw, np.linspace(0, 1, len(best)), best))
 
 
-def links_to_record(inputs: MethodInputs, shared: Sales) -> Words:
+def links_to_record(inputs: MethodInputs, shared: EditableSales) -> Words:
     """The rows of `ReleaseRecord.links` for a release of these sales."""
     if not inputs.targets.links or inputs.known.all():
         return np.empty((0, 4), dtype=np.uint64)
@@ -325,14 +325,14 @@ def _pooled(inputs: MethodInputs, pairs: list[Link]) -> tuple[Ints, Ints, Floats
 
 
 def _in_new_baskets(
-    pairs: list[Link], sales: Sales, inputs: MethodInputs
+    pairs: list[Link], sales: EditableSales, inputs: MethodInputs
 ) -> tuple[Ints, Expectation]:
     """Each link's count and expectation in the baskets that no earlier release has."""
     if inputs.known.any():
         is_new = np.ones(len(sales.lengths), dtype=np.bool_)
         is_new[: len(inputs.known)] = ~inputs.known[: len(is_new)]
         rows = np.flatnonzero(is_new)
-        sales = Sales(sales.contents().reordered(rows), sales.item_count)
+        sales = EditableSales(sales.contents().reordered(rows), sales.item_count)
     return measured(pairs, sales, Chance.of(sales))
 
 

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
+from veilmine.hiding.editable_sales import EditableSales, Edits
 from veilmine.hiding.history import Fingerprints
-from veilmine.hiding.keys import OwnerKey, digest_of, shuffling_key, sums_by_row, unique_tags
-from veilmine.hiding.sales import Edits, Sales
+from veilmine.hiding.keys import OwnerKey, digest_of, shuffling_key, unique_tags
 from veilmine.hiding.targets import Items, Pattern
 from veilmine_common.progress import OnProgress, Stage
 from veilmine_common.ragged import Ints, Ragged, Words, tally
@@ -28,7 +28,7 @@ _Tagged = tuple[Ragged, Words]
 
 
 class DistributedSales:
-    """Sales on Spark, which are `Countable` as `Sales` are. No block holds an empty basket."""
+    """Sales on Spark, which are `Countable`. No block holds an empty basket."""
 
     def __init__(self, blocks: "RDD[Ragged]", item_count: int, on_progress: OnProgress) -> None:
         self.blocks, self.item_count, self.on_progress = blocks, item_count, on_progress
@@ -103,11 +103,11 @@ def _for_record(
     item_words: Words, victims: Victims, block: Ragged
 ) -> tuple[Words, Ints, Ints, Ints]:
     """For each basket its fingerprint, size and number of lost items; and then those items."""
-    sales = Sales(block, len(item_words))
+    sales = EditableSales(block, len(item_words))
     removed = sales.purchases_not_in(_edited(sales.copy(), victims))
     lost = Ragged.from_pairs(*removed, len(block))
     lengths, losses = (each.lengths().astype(np.int32) for each in (block, lost))
-    return sums_by_row(block, item_words), lengths, losses, lost.values
+    return block.row_sums(item_words), lengths, losses, lost.values
 
 
 def _count_items(item_count: int, block: Ragged) -> Ints:
@@ -115,19 +115,19 @@ def _count_items(item_count: int, block: Ragged) -> Ints:
 
 
 def _count_patterns(patterns: list[Pattern], item_count: int, block: Ragged) -> Ints:
-    counts = Sales(block, item_count).counts_of(patterns)
+    counts = EditableSales(block, item_count).counts_of(patterns)
     return np.array([(whole, left or 0) for whole, left in counts], dtype=np.int64).reshape(-1, 2)
 
 
 def _remove(victims: Victims, item_count: int, block: Ragged) -> Ragged:
-    return _edited(Sales(block, item_count), victims).contents().without_empty_rows()
+    return _edited(EditableSales(block, item_count), victims).contents().without_empty_rows()
 
 
 def _renumbered(new_numbers: Ints, block: Ragged) -> Ragged:
     return Ragged(block.starts, new_numbers[block.values])
 
 
-def _edited(sales: Sales, victims: Victims) -> Sales:
+def _edited(sales: EditableSales, victims: Victims) -> EditableSales:
     for whole, victim in victims:
         sales.remove(victim, sales.holders(whole))
     return sales
@@ -138,11 +138,11 @@ def _report(on_progress: OnProgress, part: int, parts: int, *_: int) -> None:
 
 
 def _digest(key: OwnerKey, item_words: Words, block: Ragged) -> int:
-    return digest_of(key, sums_by_row(block, item_words))
+    return digest_of(key, block.row_sums(item_words))
 
 
 def _fingerprinted(item_words: Words, block: Ragged) -> _Tagged:
-    return block, sums_by_row(block, item_words)
+    return block, block.row_sums(item_words)
 
 
 def _placed(key: OwnerKey, tagged: _Tagged) -> _Tagged:

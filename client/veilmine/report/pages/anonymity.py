@@ -4,7 +4,7 @@ from veilmine.anonymity.limits import FULLY_CHARTED_ROWS
 from veilmine.anonymity.release import TableRelease
 from veilmine.anonymity.summary import Grid, release_grids
 from veilmine.report.page import Page
-from veilmine.report.widgets import Chart, ChartAxis, DataTable, Field, Series, Widget
+from veilmine.report.widgets import Chart, ChartAxis, DataTable, Series, TableField, Widget
 
 
 def release_page(release: TableRelease, source_name: str) -> Page:
@@ -35,9 +35,9 @@ def _trade_off(release: TableRelease, k: int) -> dict[str, Widget]:
     ]
     risk = "linkage" if release.buckets else "re-identification"
     fields = [
-        Field("k", sizes),
-        Field("Information loss", [round(loss, 3) for loss in losses]),
-        Field(f"Average {risk} risk", risks, "percent"),
+        TableField("k", sizes),
+        TableField("Information loss", [round(loss, 3) for loss in losses]),
+        TableField(f"Average {risk} risk", risks, "percent"),
     ]
     return {
         "loss chart": Chart(
@@ -49,4 +49,4 @@ def _trade_off(release: TableRelease, k: int) -> dict[str, Widget]:
 
 def _table(grid: Grid) -> DataTable:
     columns = zip((*grid.words, *grid.numbers), zip(*grid.rows, strict=True), strict=True)
-    return DataTable([Field(title, cells) for title, cells in columns])
+    return DataTable([TableField(title, cells) for title, cells in columns])

@@ -4,7 +4,7 @@ import numpy as np
 
 from veilmine.io.column import Column
 from veilmine.report.page import Page
-from veilmine.report.widgets import Chart, ChartAxis, DataTable, Field, Joined, Series, Widget
+from veilmine.report.widgets import Chart, ChartAxis, DataTable, Joined, Series, TableField, Widget
 from veilmine.rules.comparison import BaseComparison
 from veilmine.rules.rule import ratio
 from veilmine_common.ragged import Ints
@@ -38,10 +38,10 @@ def _slice_table(result: BaseComparison, rows: Ints) -> DataTable:
         for sign in (1, -1)
     )
     fields = [
-        Field(result.by, list(result.slices)),
-        Field("Baskets", np.array(list(result.slices.values()))),
-        Field("Higher", higher, hint="Rules that hold more often here than elsewhere"),
-        Field("Lower", lower, hint="Rules that hold less often here than elsewhere"),
+        TableField(result.by, list(result.slices)),
+        TableField("Baskets", np.array(list(result.slices.values()))),
+        TableField("Higher", higher, hint="Rules that hold more often here than elsewhere"),
+        TableField("Lower", lower, hint="Rules that hold less often here than elsewhere"),
     ]
     return DataTable(fields, "slices")
 
@@ -56,13 +56,15 @@ def _difference_widgets(result: BaseComparison, rows: Ints) -> dict[str, Widget]
     there, elsewhere = ratio(here.both, here.left), ratio(both - here.both, on_left - here.left)
     causes = Column(result.causes[rows], ["", "the pairing", "its own sales"])
     fields = [
-        Field(result.by, slices),
-        Field("Baskets with", left),
-        Field("also have", right),
-        Field("Baskets", here.left, hint="How many of the slice's baskets have the first side"),
-        Field("There", there, "percent", "Of those, the share with both sides"),
-        Field("Elsewhere", elsewhere, "percent", "The same share in all the other baskets"),
-        Field(
+        TableField(result.by, slices),
+        TableField("Baskets with", left),
+        TableField("also have", right),
+        TableField(
+            "Baskets", here.left, hint="How many of the slice's baskets have the first side"
+        ),
+        TableField("There", there, "percent", "Of those, the share with both sides"),
+        TableField("Elsewhere", elsewhere, "percent", "The same share in all the other baskets"),
+        TableField(
             "Cause",
             causes,
             hint="The pairing itself, or perhaps only how well the second side sells there",

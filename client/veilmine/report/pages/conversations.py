@@ -9,7 +9,7 @@ from veilmine.io.column import Column
 from veilmine.phrasing import counted, rough_percent
 from veilmine.report.graph import Arrow, lay_out
 from veilmine.report.page import Page
-from veilmine.report.widgets import DataTable, Field, Joined
+from veilmine.report.widgets import DataTable, Joined, TableField
 
 _CARDS = 6
 
@@ -58,16 +58,22 @@ def _pair_table(table: PairTable) -> DataTable:
     rows, names = order[: limits.MAX_REPORTED_ROWS], list(table.graph.services)
     earlier, seen = Column(table.sources[rows], names), Column(table.destinations[rows], names)
     fields = [
-        Field("Call seen", seen),
-        Field("Earlier call", earlier),
-        Field("Given away", Column(table.is_giveaway[rows].astype(np.intc), ["", "yes"])),
-        Field("k", table.ks[table.destinations[rows]], hint="Services that reach the call seen"),
-        Field("Path", table.path_probabilities[rows], "percent", "The best path's probability"),
-        Field("Probabilistic k", table.probabilistic_ks[rows], "percent", "Its share of all paths"),
+        TableField("Call seen", seen),
+        TableField("Earlier call", earlier),
+        TableField("Given away", Column(table.is_giveaway[rows].astype(np.intc), ["", "yes"])),
+        TableField(
+            "k", table.ks[table.destinations[rows]], hint="Services that reach the call seen"
+        ),
+        TableField(
+            "Path", table.path_probabilities[rows], "percent", "The best path's probability"
+        ),
+        TableField(
+            "Probabilistic k", table.probabilistic_ks[rows], "percent", "Its share of all paths"
+        ),
     ]
     if table.observed_shares is not None:
         hint = "Of the windows with the call seen, those in which the other came before the first"
-        fields.append(Field("Observed", table.observed_shares[rows], "percent", hint))
+        fields.append(TableField("Observed", table.observed_shares[rows], "percent", hint))
     return DataTable(fields, "pairs", names=Joined([earlier, " \u2192 ", seen]))
 
 
@@ -75,10 +81,10 @@ def _edge_table(graph: ServiceGraph) -> DataTable:
     rows, names = slice(limits.MAX_REPORTED_ROWS), list(graph.services)
     sources, targets = Column(graph.sources[rows], names), Column(graph.destinations[rows], names)
     fields = [
-        Field("From", sources),
-        Field("To", targets),
-        Field("Probability", graph.probabilities[rows], "percent"),
+        TableField("From", sources),
+        TableField("To", targets),
+        TableField("Probability", graph.probabilities[rows], "percent"),
     ]
     if graph.counts is not None:
-        fields.append(Field("Windows", graph.counts[rows]))
+        fields.append(TableField("Windows", graph.counts[rows]))
     return DataTable(fields, "edges", names=Joined([sources, " \u2192 ", targets]))

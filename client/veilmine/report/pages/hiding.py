@@ -6,7 +6,7 @@ from veilmine.hiding import summary
 from veilmine.hiding.secret import SensitiveItem
 from veilmine.hiding.summary import Change, Exposure, HidingSummary, Outcome
 from veilmine.report.page import Page
-from veilmine.report.widgets import DataTable, Field
+from veilmine.report.widgets import DataTable, TableField
 
 # More secrets than this go into a table.
 _MOST_CARDS = 12
@@ -48,12 +48,12 @@ def _card(outcome: Outcome) -> dict[str, object]:
 def _secret_table(outcomes: Sequence[Outcome]) -> DataTable:
     cards = list(map(_card, outcomes))
     fields = [
-        Field("Secret", [str(each.secret) for each in outcomes]),
-        Field("Result", [str(card["result"]) for card in cards]),
+        TableField("Secret", [str(each.secret) for each in outcomes]),
+        TableField("Result", [str(card["result"]) for card in cards]),
     ]
     if any(each.sighting for each in outcomes):
-        fields.append(Field("A recipient sees", [str(card["seen"]) for card in cards]))
-        fields.append(Field("Clues", [str(card["clues"]) for card in cards]))
+        fields.append(TableField("A recipient sees", [str(card["seen"]) for card in cards]))
+        fields.append(TableField("Clues", [str(card["clues"]) for card in cards]))
     else:
         fields += _before_and_after(outcomes, "Count")
     return DataTable(fields, "secrets")
@@ -65,15 +65,15 @@ def _product_table(hidden: HidingSummary) -> DataTable:
     change = [hidden.invented.get(name, 0) - hidden.removed.get(name, 0) for name in names]
     edits = {"Removed": hidden.removed, "Moved": hidden.moved, "Invented": hidden.invented}
     fields = [
-        Field("Product", names),
-        Field("Baskets before", before),
+        TableField("Product", names),
+        TableField("Baskets before", before),
         *(
-            Field(title, [counts.get(name, 0) for name in names])
+            TableField(title, [counts.get(name, 0) for name in names])
             for title, counts in edits.items()
             if counts
         ),
-        Field("Baskets after", [was + by for was, by in zip(before, change, strict=True)]),
-        Field("Change", [by / was for was, by in zip(before, change, strict=True)], "percent"),
+        TableField("Baskets after", [was + by for was, by in zip(before, change, strict=True)]),
+        TableField("Change", [by / was for was, by in zip(before, change, strict=True)], "percent"),
     ]
     return DataTable(fields, "products")
 
@@ -81,24 +81,24 @@ def _product_table(hidden: HidingSummary) -> DataTable:
 def _change_table(kind: str, changes: Sequence[Change]) -> DataTable:
     results = ["new" if each.after and each.after.found else "lost" for each in changes]
     fields = [
-        Field(kind.title().removesuffix("s"), [each.pattern for each in changes]),
-        Field("Result", results),
+        TableField(kind.title().removesuffix("s"), [each.pattern for each in changes]),
+        TableField("Result", results),
         *_before_and_after(changes, "Baskets"),
     ]
     return DataTable(fields, kind)
 
 
-def _before_and_after(rows: Sequence[Outcome] | Sequence[Change], unit: str) -> list[Field]:
+def _before_and_after(rows: Sequence[Outcome] | Sequence[Change], unit: str) -> list[TableField]:
     sides: dict[str, list[Exposure | None]] = {
         "before": [each.before for each in rows],
         "after": [each.after for each in rows],
     }
     fields = [
-        Field(f"{unit} {when}", [each.count if each else None for each in side])
+        TableField(f"{unit} {when}", [each.count if each else None for each in side])
         for when, side in sides.items()
     ]
     if any(each and each.confidence is not None for side in sides.values() for each in side):
         for when, side in sides.items():
             shares = [each.confidence if each else None for each in side]
-            fields.append(Field(f"Confidence {when}", shares, "percent"))
+            fields.append(TableField(f"Confidence {when}", shares, "percent"))
     return fields

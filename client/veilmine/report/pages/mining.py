@@ -9,9 +9,9 @@ from veilmine.report.widgets import (
     Chart,
     ChartAxis,
     DataTable,
-    Field,
     Joined,
     Series,
+    TableField,
     Ticking,
     Widget,
 )
@@ -60,24 +60,26 @@ def rule_widgets(result: BaseMiningResult) -> dict[str, Widget]:
     measures = rules.measures()
     support, confidence, lift = (measures[name] for name in ("support", "confidence", "lift"))
     fields = [
-        Field("Baskets with", left),
-        Field("also have", right),
-        Field("Baskets", rules.counts()[0], hint="How many baskets have both sides"),
-        Field("Support", support, "percent", "Of all baskets, the share with both sides"),
-        Field(
+        TableField("Baskets with", left),
+        TableField("also have", right),
+        TableField("Baskets", rules.counts()[0], hint="How many baskets have both sides"),
+        TableField("Support", support, "percent", "Of all baskets, the share with both sides"),
+        TableField(
             "Confidence", confidence, "percent", "Of those with the first side, the share with both"
         ),
-        Field("Lift", lift, "decimal", "How many times likelier the second side is than usual"),
+        TableField(
+            "Lift", lift, "decimal", "How many times likelier the second side is than usual"
+        ),
     ]
     if (revenue := rules.revenue()) is not None:
         fields.append(
-            Field("Revenue", revenue, "decimal", "What these items took in those baskets")
+            TableField("Revenue", revenue, "decimal", "What these items took in those baskets")
         )
     if result.sort == "opportunity":
         hint = "What the second side would take in the baskets with the first that lack it"
-        fields.append(Field("Opportunity", money_of(rules, result.sort), "decimal", hint))
+        fields.append(TableField("Opportunity", money_of(rules, result.sort), "decimal", hint))
     evidence = Column(grades(rules, result.mined), list(GRADES))
-    fields.append(Field("Evidence", evidence, hint="How unlikely it is to be chance"))
+    fields.append(TableField("Evidence", evidence, hint="How unlikely it is to be chance"))
     secret_left, secret_right = (side.texts(join_names) for side in rules.sides().values())
     ticking = _ticking(result, Joined([secret_left, " => ", secret_right]))
     chart = Chart(
@@ -96,9 +98,9 @@ def itemset_table(result: BaseMiningResult) -> DataTable:
     order = (-itemsets.counts).argsort(kind="stable")[:MAX_PAGE_RULES]
     lists, counts = itemsets.name_lists(order), itemsets.counts[order]
     fields = [
-        Field("Items", lists.texts(_together)),
-        Field("Baskets", counts),
-        Field("Support", counts / itemsets.baskets, "percent"),
+        TableField("Items", lists.texts(_together)),
+        TableField("Baskets", counts),
+        TableField("Support", counts / itemsets.baskets, "percent"),
     ]
     return DataTable(fields, "itemsets", _ticking(result, lists.texts(join_names)))
 

@@ -11,7 +11,7 @@ from veilmine_common.errors import VeilmineError
 from veilmine_common.spark.session import Spark
 from veilmine_common.spark.spool import Spool, SpoolTicket
 from veilmine_common.spark.watching import explaining_failures, in_background, watched
-from veilmine_provider.engines.blind_pool import Piece
+from veilmine_provider.engines.blind_pool import ProductPiece
 from veilmine_provider.engines.blind_worker import multiply
 
 _executors_scheme = cache(Scheme)
@@ -28,7 +28,7 @@ class SparkPool:
         """The number of tasks that can run now. Executors come and go."""
         return self._spark.cores()
 
-    def submit(self, piece: Piece, abandoned: threading.Event) -> Future[list[bytes]]:
+    def submit(self, piece: ProductPiece, abandoned: threading.Event) -> Future[list[bytes]]:
         # In a spool, a piece takes no memory while it waits for a core.
         spool = Spool(partitions=1)
         spool.append(0, pickle.dumps(piece))

@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from veilmine.hiding.editable_sales import EditableSales, packed
 from veilmine.hiding.keys import PER_MILLE
 from veilmine.hiding.methods.inputs import MethodInputs
 from veilmine.hiding.mined_patterns import MinedPatterns
-from veilmine.hiding.sales import Sales, packed
 from veilmine.hiding.targets import Ceiling, Items, Pattern
 from veilmine_common.errors import LimitError
 from veilmine_common.miners.rules import derive_rules
@@ -61,7 +61,7 @@ class ExtendedTree:
     Items go by their rank: the miner's own for frequent ones, and then the others.
     """
 
-    def __init__(self, mined: MinedPatterns, sales: Sales, extra: Iterable[Items]) -> None:
+    def __init__(self, mined: MinedPatterns, sales: EditableSales, extra: Iterable[Items]) -> None:
         frequent = mined.itemsets.labels
         rare = np.setdiff1d(np.arange(sales.item_count), frequent)
         self.item_of_rank = np.concatenate((frequent, rare)).astype(np.int32)
@@ -141,7 +141,7 @@ class RemovalProblem(NamedTuple):
             len(self.counts),
         )
 
-    def by_rank(self, sales: Sales, is_wanted: Mask) -> Ragged:
+    def by_rank(self, sales: EditableSales, is_wanted: Mask) -> Ragged:
         """The wanted baskets, with their items as ranks."""
         baskets, items = sales.purchases()
         chosen = is_wanted[baskets]
@@ -158,7 +158,7 @@ def excesses(goals: Goals, counts: NDArray[Any]) -> NDArray[np.float64]:
 
 
 def problem_for(
-    sales: Sales, mined: MinedPatterns, exceeded: list[Ceiling], inputs: MethodInputs
+    sales: EditableSales, mined: MinedPatterns, exceeded: list[Ceiling], inputs: MethodInputs
 ) -> RemovalProblem:
     """The problem of meeting these ceilings, and those of all the named secrets."""
     # A secret that is under its ceiling must not be pushed back over it.
@@ -170,7 +170,7 @@ def problem_for(
 
 
 def problem_with_ceilings(
-    sales: Sales, mined: MinedPatterns, ceilings: list[Ceiling], inputs: MethodInputs
+    sales: EditableSales, mined: MinedPatterns, ceilings: list[Ceiling], inputs: MethodInputs
 ) -> RemovalProblem:
     """The problem of meeting just these ceilings."""
     extended = ExtendedTree(

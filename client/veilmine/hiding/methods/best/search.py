@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from veilmine.hiding.editable_sales import EditableSales
 from veilmine.hiding.methods.best.moves import (
     POLISHING,
     REPAIRING,
@@ -27,7 +28,6 @@ from veilmine.hiding.methods.best.moves import (
 from veilmine.hiding.methods.best.problem import RemovalProblem, excesses, problem_for
 from veilmine.hiding.methods.inputs import MethodInputs
 from veilmine.hiding.mined_patterns import MinedPatterns
-from veilmine.hiding.sales import Sales
 from veilmine.hiding.targets import Ceiling
 from veilmine_common.progress import Stage
 from veilmine_common.ragged import Ints, Mask
@@ -146,7 +146,7 @@ class LocalSearch:
 
 
 def hide_at_least_cost(
-    sales: Sales, mined: MinedPatterns, ceilings: list[Ceiling], inputs: MethodInputs
+    sales: EditableSales, mined: MinedPatterns, ceilings: list[Ceiling], inputs: MethodInputs
 ) -> None:
     """The `EditPass` of `best`. It edits reserved baskets only if the new ones offer no edit."""
     problem = problem_for(sales, mined, ceilings, inputs)
@@ -166,7 +166,9 @@ def _pricing_at(share: float, first_cutoff: float) -> Pricing:
     return Pricing(TRADING, float(_SLOPE * urgency), _SLOPE, float(excess_cutoff))
 
 
-def _edit(sales: Sales, problem: RemovalProblem, is_editable: Mask, inputs: MethodInputs) -> None:
+def _edit(
+    sales: EditableSales, problem: RemovalProblem, is_editable: Mask, inputs: MethodInputs
+) -> None:
     """Search the editable baskets a batch at a time, and make the removals that are found."""
     editable = np.flatnonzero(is_editable)
     multipliers = _multipliers(problem)

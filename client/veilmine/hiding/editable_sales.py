@@ -32,7 +32,7 @@ class Countable(Protocol):
     def counts_of(self, patterns: list[Pattern]) -> list[tuple[int, int | None]]: ...
 
 
-class Sales:
+class EditableSales:
     """Baskets stored by item. A purchase that is split off makes a new basket, after the rest."""
 
     def __init__(self, contents: Ragged, item_count: int) -> None:
@@ -129,7 +129,7 @@ class Sales:
             edited.add(item, baskets[items == item])
         return edited
 
-    def edits_since(self, earlier: "Sales") -> Edits:
+    def edits_since(self, earlier: "EditableSales") -> Edits:
         """What was done to the earlier sales' baskets, of which these are an edited copy."""
         known, (origins, items) = len(earlier.lengths), self._splits
         is_moved = self.lengths[len(self.lengths) - len(origins) :] > 0
@@ -145,7 +145,7 @@ class Sales:
         """The basket and the item of each purchase."""
         return _flattened(self._baskets_of_item)
 
-    def purchases_not_in(self, other: "Sales") -> PurchaseArrays:
+    def purchases_not_in(self, other: "EditableSales") -> PurchaseArrays:
         """The purchases that another copy of these sales lacks."""
         pairs = zip(self._baskets_of_item, other._baskets_of_item, strict=True)
         return _flattened(
