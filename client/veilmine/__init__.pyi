@@ -53,6 +53,7 @@ from .api.mining import mine as mine
 from .api.mining import pending_job as pending_job
 from .api.mining import pending_jobs as pending_jobs
 from .api.mining import submit as submit
+from .api.reports import save_report as save_report
 from .conversations.logs.reader import ServiceLogs as ServiceLogs
 from .conversations.privacy_matching import CompositionMatch as CompositionMatch
 from .conversations.privacy_matching import PrivacyMatch as PrivacyMatch

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -62,7 +63,8 @@ def make_release(
         release = TableRelease(len(arrangement.rows), arrangement.cells)
     release = replace(release, masking=masking, notes=tuple(roles.source.notes))
     cautions = tuple(_cautions(roles, release, classes, arrangement.rows))
-    return replace(release, cautions=cautions), arrangement
+    name = Path(roles.source.table.name).name
+    return replace(release, cautions=cautions, source_name=name), arrangement
 
 
 def _masked(request: AnonymityRequest, roles: Roles) -> tuple[list[RankedColumn], Masking | None]:

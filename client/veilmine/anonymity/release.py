@@ -95,6 +95,8 @@ class TableRelease:
     # How the table was read, and what the release does not protect.
     notes: tuple[str, ...] = ()
     cautions: tuple[str, ...] = ()
+    # Of the table, without its folder.
+    source_name: str = ""
 
     @property
     def loss(self) -> float:

@@ -58,7 +58,7 @@ def anonymize(
         if report is not None:
             from veilmine.report.pages.anonymity import release_page
 
-            release_page(release, Path(roles.source.table.name).name).save(report)
+            release_page(release).save(report)
 
     if output is None:
         finish(None)

@@ -6,11 +6,11 @@ from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from veilmine.conversations import limits
 from veilmine.conversations.anonymity import (
     PairTable,
     check_size,
     measure_pairs,
+    pairs_if_few,
     parse_certainty,
     with_logs,
 )
@@ -170,10 +170,8 @@ def _save(
     if not (edges or pairs or dot or report):
         raise InputError("There is nowhere to save to. Give a path, dot=PATH or report=PATH.")
     check_targets(graph.inputs, (edges, pairs), dot, report)
-    # A graph that is too large to measure is still drawn, without its giveaways.
-    can_measure = len(graph.services) <= limits.MAX_PAIRED_SERVICES
-    if table is None and (pairs or ((dot or report) and can_measure)):
-        table = measure_pairs(graph)
+    if table is None and (pairs or dot or report):
+        table = measure_pairs(graph) if pairs else pairs_if_few(graph)
     with ExitStack() as stack:
 
         def draft(path: PathLike) -> Path:

@@ -179,6 +179,11 @@ class _ObservedOrder:
     before: Ints
 
 
+def pairs_if_few(graph: ServiceGraph) -> PairTable | None:
+    """`measure_pairs`, or None for a graph that is too large, which can still be drawn."""
+    return measure_pairs(graph) if len(graph.services) <= limits.MAX_PAIRED_SERVICES else None
+
+
 def measure_pairs(graph: ServiceGraph, certainty: Fraction = _USUAL_CERTAINTY) -> PairTable:
     """Measure all pairs, with observed shares if the graph has its windows."""
     check_size(graph)

@@ -1,7 +1,8 @@
 """The web pages of `--report`, and the parts that they are made of.
 
 A page is a module in pages/, which prepares its data, and a template of the same name in
-templates/pages/, which holds its words. To add a page, add those two files. Read in this order:
+templates/pages/, which holds its words. To add a page, add those two files, and
+`veilmine.save_report` then writes it. Read in this order:
 
     pages/mining.py, templates/pages/mining.html    one page, as an example
     page.py                 rendering and saving, and the policy that keeps a page offline

@@ -480,14 +480,20 @@ class RequestPart(_message.Message):
     BITMAPS_FIELD_NUMBER: _builtins.int
     BLIND_TASK_FIELD_NUMBER: _builtins.int
     CIPHERTEXTS_FIELD_NUMBER: _builtins.int
+    NAMED_TASK_FIELD_NUMBER: _builtins.int
+    PAYLOAD_FIELD_NUMBER: _builtins.int
     ciphertexts: _builtins.bytes
     """Whole records: evaluation keys, then fresh ciphertexts, in the order of docs/blind.md."""
+    payload: _builtins.bytes
+    """The rest of a named task's request, in that kind's own format."""
     @_builtins.property
     def symbols_task(self) -> Global___SymbolsTask: ...
     @_builtins.property
     def bitmaps(self) -> Global___Bitmaps: ...
     @_builtins.property
     def blind_task(self) -> Global___BlindTask: ...
+    @_builtins.property
+    def named_task(self) -> Global___NamedTask: ...
     def __init__(
         self,
         *,
@@ -495,12 +501,14 @@ class RequestPart(_message.Message):
         bitmaps: Global___Bitmaps | None = ...,
         blind_task: Global___BlindTask | None = ...,
         ciphertexts: _builtins.bytes = ...,
+        named_task: Global___NamedTask | None = ...,
+        payload: _builtins.bytes = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["bitmaps", b"bitmaps", "blind_task", b"blind_task", "ciphertexts", b"ciphertexts", "content", b"content", "symbols_task", b"symbols_task"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["bitmaps", b"bitmaps", "blind_task", b"blind_task", "ciphertexts", b"ciphertexts", "content", b"content", "named_task", b"named_task", "payload", b"payload", "symbols_task", b"symbols_task"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["bitmaps", b"bitmaps", "blind_task", b"blind_task", "ciphertexts", b"ciphertexts", "content", b"content", "symbols_task", b"symbols_task"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bitmaps", b"bitmaps", "blind_task", b"blind_task", "ciphertexts", b"ciphertexts", "content", b"content", "named_task", b"named_task", "payload", b"payload", "symbols_task", b"symbols_task"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_content: _TypeAlias = _typing.Literal["symbols_task", "bitmaps", "blind_task", "ciphertexts"]  # noqa: Y015
+    _WhichOneofReturnType_content: _TypeAlias = _typing.Literal["symbols_task", "bitmaps", "blind_task", "ciphertexts", "named_task", "payload"]  # noqa: Y015
     _WhichOneofArgType_content: _TypeAlias = _typing.Literal["content", b"content"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_content) -> _WhichOneofReturnType_content | None: ...
 
@@ -513,6 +521,7 @@ class ReplyPart(_message.Message):
     ITEMSETS_FIELD_NUMBER: _builtins.int
     RULES_FIELD_NUMBER: _builtins.int
     CIPHERTEXTS_FIELD_NUMBER: _builtins.int
+    PAYLOAD_FIELD_NUMBER: _builtins.int
     itemsets: _builtins.bytes
     """Rows of three little-endian int32: parent, symbol, count. Rows are numbered from 1 across
     all parts, and 0 is the empty set. A row's itemset is its parent's plus its symbol.
@@ -521,18 +530,21 @@ class ReplyPart(_message.Message):
     """Rows of three little-endian int32, each an itemset's number: whole, antecedent, consequent."""
     ciphertexts: _builtins.bytes
     """Whole records of result ciphertexts."""
+    payload: _builtins.bytes
+    """The reply to a named task, in that kind's own format."""
     def __init__(
         self,
         *,
         itemsets: _builtins.bytes = ...,
         rules: _builtins.bytes = ...,
         ciphertexts: _builtins.bytes = ...,
+        payload: _builtins.bytes = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["ciphertexts", b"ciphertexts", "content", b"content", "itemsets", b"itemsets", "rules", b"rules"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["ciphertexts", b"ciphertexts", "content", b"content", "itemsets", b"itemsets", "payload", b"payload", "rules", b"rules"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["ciphertexts", b"ciphertexts", "content", b"content", "itemsets", b"itemsets", "rules", b"rules"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ciphertexts", b"ciphertexts", "content", b"content", "itemsets", b"itemsets", "payload", b"payload", "rules", b"rules"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_content: _TypeAlias = _typing.Literal["itemsets", "rules", "ciphertexts"]  # noqa: Y015
+    _WhichOneofReturnType_content: _TypeAlias = _typing.Literal["itemsets", "rules", "ciphertexts", "payload"]  # noqa: Y015
     _WhichOneofArgType_content: _TypeAlias = _typing.Literal["content", b"content"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_content) -> _WhichOneofReturnType_content | None: ...
 
@@ -598,6 +610,52 @@ class SymbolsTask(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__top) -> _WhichOneofReturnType__top | None: ...
 
 Global___SymbolsTask: _TypeAlias = SymbolsTask  # noqa: Y015
+
+@_typing.final
+class NamedTask(_message.Message):
+    """A kind of round that has no message of its own, so that adding one leaves this file as it is."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class NumbersEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    NAME_FIELD_NUMBER: _builtins.int
+    NUMBERS_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """Its module in the provider's rounds/."""
+    @_builtins.property
+    def numbers(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]: ...
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        numbers: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "numbers", b"numbers"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___NamedTask: _TypeAlias = NamedTask  # noqa: Y015
 
 @_typing.final
 class BlindTask(_message.Message):

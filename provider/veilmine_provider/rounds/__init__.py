@@ -1,8 +1,8 @@
 """The kinds of round that a provider answers, one module each: `symbols` and `blind`.
 
-To add a kind, give it a field NAME_task in mining.proto, and write the module NAME here with the
-two functions of `RoundKind`. The server imports these modules too, so they import numba, SEAL or
-pyspark only inside `answer`.
+To add a kind, write the module NAME here with the two functions of `RoundKind`. It answers a
+request that begins with a `NamedTask` of that name, or with a field NAME_task. The server imports
+these modules too, so they import numba, SEAL or pyspark only inside `answer`.
 """
 
 from collections.abc import Iterator

@@ -1,18 +1,20 @@
-"""The choice of a kind of round: a request that begins with `NAME_task` goes to the module NAME."""
+"""The choice of a kind of round: the module NAME answers a `NAME_task`, or a task so named."""
 
 import importlib
+import pkgutil
 from collections.abc import Iterator
 from contextlib import ExitStack
 
 from veilmine_common.errors import malformed
 from veilmine_common.progress import OnProgress
 from veilmine_common.wire import mining_pb2 as wire
+from veilmine_provider import rounds
 from veilmine_provider.rounds import Engines, RoundKind, TaskSummary
 
-_KINDS: dict[str | None, RoundKind] = {
-    field.name: importlib.import_module(f"{__package__}.{field.name.removesuffix('_task')}")
-    for field in wire.RequestPart.DESCRIPTOR.fields
-    if field.name.endswith("_task")
+_KINDS: dict[str, RoundKind] = {
+    module.name: importlib.import_module(f"{__package__}.{module.name}")
+    for module in pkgutil.iter_modules(rounds.__path__)
+    if module.name != "kinds"
 }
 
 
@@ -32,6 +34,7 @@ def answer(
 
 
 def _kind_of(first: wire.RequestPart) -> RoundKind:
-    if kind := _KINDS.get(first.WhichOneof("content")):
+    field = first.WhichOneof("content") or ""
+    if kind := _KINDS.get(first.named_task.name or field.removesuffix("_task")):
         return kind
     raise malformed("the request does not begin with a task that this provider knows")

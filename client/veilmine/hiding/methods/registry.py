@@ -13,6 +13,8 @@ class Method:
     # Its `EditPass` in this package, as "module:function". Such a method hides only at the
     # thresholds. Those without one thin links to chance.
     edit_pass: str | None = None
+    # What thins the links of a method with no `edit_pass`: `LinkThinning`, or a subclass.
+    link_thinning: str = "to_chance:LinkThinning"
     takes_itemsets: bool = True
     invents: bool = False
     splits: bool = False

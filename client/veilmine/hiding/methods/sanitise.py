@@ -40,7 +40,8 @@ def sanitise(
         forced = np.append(edits.removed[1], edits.invented[1])
         return Edited(method, sales, targets, frozenset(np.unique(forced).tolist()))
 
-    thinning = LinkThinning(sales, inputs, method.splits)
+    thinning_class = pkgutil.resolve_name(f"{__package__}.{method.link_thinning}")
+    thinning: LinkThinning = thinning_class(sales, inputs, method.splits)
     thinning.thin_to_chance(mined)
     sales, edit_count = thinning.sales, -1
     # Meeting either promise can break the other.

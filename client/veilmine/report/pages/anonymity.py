@@ -4,19 +4,20 @@ from veilmine.anonymity.limits import FULLY_CHARTED_ROWS
 from veilmine.anonymity.release import TableRelease
 from veilmine.anonymity.summary import Grid, release_grids
 from veilmine.report.page import Page
+from veilmine.report.pages import page_of
 from veilmine.report.widgets import Chart, ChartAxis, DataTable, Series, TableField, Widget
 
 
-def release_page(release: TableRelease, source_name: str) -> Page:
+@page_of.register
+def release_page(release: TableRelease) -> Page:
     """The release's protection and loss, and what other values of k would have cost."""
     grids = list(release_grids(release))
     headlines = grids.pop(0).rows if release.guarantee else []
     widgets: dict[str, Widget] = {grid.heading: _table(grid) for grid in grids}
-    if release.guarantee:
+    if release.guarantee and release.trade_off:
         widgets |= _trade_off(release, release.guarantee.k)
     values = {
         "release": release,
-        "source_name": source_name,
         "headlines": headlines,
         # Each table's name, and the title of its first column, which tells what it is about.
         "tables": [(grid.heading, grid.words[0]) for grid in grids],

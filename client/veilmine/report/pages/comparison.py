@@ -4,6 +4,7 @@ import numpy as np
 
 from veilmine.io.column import Column
 from veilmine.report.page import Page
+from veilmine.report.pages import page_of
 from veilmine.report.widgets import Chart, ChartAxis, DataTable, Joined, Series, TableField, Widget
 from veilmine.rules.comparison import BaseComparison
 from veilmine.rules.rule import ratio
@@ -14,6 +15,7 @@ _CARDS = 6
 _together = " + ".join
 
 
+@page_of.register
 def comparison_page(result: BaseComparison) -> Page:
     """The clearest differences in words, how many each slice has, and then all of them."""
     rows = result.ranked_rows()

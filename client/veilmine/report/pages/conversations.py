@@ -3,12 +3,13 @@
 import numpy as np
 
 from veilmine.conversations import limits
-from veilmine.conversations.anonymity import PairTable
+from veilmine.conversations.anonymity import PairTable, pairs_if_few
 from veilmine.conversations.graph import ServiceGraph
 from veilmine.io.column import Column
 from veilmine.phrasing import counted, rough_percent
 from veilmine.report.graph import Arrow, lay_out
 from veilmine.report.page import Page
+from veilmine.report.pages import page_of
 from veilmine.report.widgets import DataTable, Joined, TableField
 
 _CARDS = 6
@@ -33,6 +34,16 @@ def graph_page(graph: ServiceGraph, table: PairTable | None) -> Page:
         "most_services": limits.MAX_PAIRED_SERVICES,
     }
     return Page("pages/conversations.html", values, widgets)
+
+
+@page_of.register
+def _of_graph(graph: ServiceGraph) -> Page:
+    return graph_page(graph, pairs_if_few(graph))
+
+
+@page_of.register
+def _of_pairs(table: PairTable) -> Page:
+    return graph_page(table.graph, table)
 
 
 def _arrows(graph: ServiceGraph) -> list[Arrow]:

@@ -6,12 +6,14 @@ from veilmine.hiding import summary
 from veilmine.hiding.secret import SensitiveItem
 from veilmine.hiding.summary import Change, Exposure, HidingSummary, Outcome
 from veilmine.report.page import Page
+from veilmine.report.pages import page_of
 from veilmine.report.widgets import DataTable, TableField
 
 # More secrets than this go into a table.
 _MOST_CARDS = 12
 
 
+@page_of.register
 def hiding_page(hidden: HidingSummary) -> Page:
     """Each secret before and after, the edits by product, and what else they changed."""
     outcomes = hidden.outcomes

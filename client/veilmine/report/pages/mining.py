@@ -5,6 +5,7 @@ from veilmine.io.column import Column
 from veilmine.io.names import join_names
 from veilmine.report.graph import Arrow, lay_out
 from veilmine.report.page import Page
+from veilmine.report.pages import page_of
 from veilmine.report.widgets import (
     Chart,
     ChartAxis,
@@ -27,6 +28,7 @@ _MISSED = 6
 _together = " + ".join
 
 
+@page_of.register
 def mining_page(result: BaseMiningResult) -> Page:
     """The strongest rules in words and as a graph, then all of them, or else the itemsets."""
     sales, findings = result.sales, result.findings(_ARROWS)
