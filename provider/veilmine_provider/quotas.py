@@ -15,7 +15,7 @@ _STORAGE_RETRY_SECONDS = 600
 
 
 @dataclass(frozen=True)
-class Share:
+class DiskAllowance:
     """A share is what one tenant may store, as one of its rounds sees it.
 
     It is a part of the room that the tenant's own data and the free space make together, so
@@ -60,10 +60,10 @@ class Quotas:
     def limits_of(self, tenant: str) -> ProviderLimits:
         return self.store.tenants.limits_of(tenant, self.limits)
 
-    def share_of(self, tenant: str, own_bytes: int = 0) -> Share:
+    def share_of(self, tenant: str, own_bytes: int = 0) -> DiskAllowance:
         """Return a tenant's share, for a round that has `own_bytes` of what the ledger counts."""
         stored = self.store.ledger.stored_bytes().get(tenant, 0)
-        return Share(self.limits_of(tenant), self.store.blobs, max(stored - own_bytes, 0))
+        return DiskAllowance(self.limits_of(tenant), self.store.blobs, max(stored - own_bytes, 0))
 
     def check_day(self, tenant: str) -> None:
         limits, usage = self.limits_of(tenant), self.store.ledger.usage
@@ -85,7 +85,7 @@ class Quotas:
 
     def check_sizes(self, tenant: str, request_bytes: int, reply_bytes: int = 0) -> None:
         """Refuse a request or a reply that could never fit."""
-        share = Share(self.limits_of(tenant), self.store.blobs, 0)
+        share = DiskAllowance(self.limits_of(tenant), self.store.blobs, 0)
         for what, size, limit_mb in (
             ("upload", request_bytes, min(share.limits.upload_mb, share.largest_mb())),
             ("result", reply_bytes, min(share.limits.result_mb, share.largest_mb())),

@@ -70,7 +70,7 @@ class Uploads:
             self._store.keyring.unwrap(header, is_new_round=True)
             self._quotas.check_day(tenant)
             self._quotas.check_queue(tenant)
-            return self._ledger.begin(tenant, header, summary.privacy, summary.engine)
+            return self._ledger.begin(tenant, header, summary.kind, summary.engine)
 
     def _append(self, round_: Round, header: wire.RoundHeader, fresh: Sequence[wire.Batch]) -> bool:
         """Write the batches to disk and then to the ledger. Tell whether the request is whole."""

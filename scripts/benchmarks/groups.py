@@ -21,7 +21,7 @@ from helpers.timing import VEILMINE, children_cpu_seconds
 
 import veilmine
 from veilmine_common.protocol.invite import Address
-from veilmine_provider.storage.state import State
+from veilmine_provider.storage.state import StateDirectory
 
 PROVIDER = VEILMINE.with_name("veilmine-provider")
 
@@ -119,7 +119,9 @@ def main() -> None:
             with Path(f"{name}.csv").open("w", newline="", encoding="utf-8") as file:
                 lines = ((order, item) for order, basket in enumerate(shop) for item in basket)
                 csv.writer(file).writerows([("Order", "Item"), *lines])
-            State(Path("state")).invite(name, Address.parse(meter.address), Path(f"{name}.invite"))
+            StateDirectory(Path("state")).invite(
+                name, Address.parse(meter.address), Path(f"{name}.invite")
+            )
         serve = [PROVIDER, "serve", "--state", "state", "--listen", f"{host}:{port}"]
         with subprocess.Popen(serve, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
             try:

@@ -25,7 +25,7 @@ from veilmine.protocol.consent import read_invite
 from veilmine_common.progress import Stage
 from veilmine_common.protocol.invite import Address
 from veilmine_common.spark.master import SECRET_FILE_VARIABLE
-from veilmine_provider.storage.state import State
+from veilmine_provider.storage.state import StateDirectory
 
 
 def start(cleanup, command, last_words, variables=None):
@@ -40,7 +40,7 @@ def start(cleanup, command, last_words, variables=None):
 
 
 def start_provider(cleanup, folder, master, heap):
-    state = State(folder / "provider")
+    state = StateDirectory(folder / "provider")
     state.invite("founder", Address("127.0.0.1", 1), folder / "founder.invite")
     command = [Path(sys.executable).with_name("veilmine-provider"), "serve", "--spark", master]
     command += ["--state", folder / "provider", "--listen", "127.0.0.1:0"]

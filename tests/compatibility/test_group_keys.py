@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 import veilmine.groups
 from veilmine.groups.keys import Group, Roster
 from veilmine.groups.secure_sum import SecureSum
-from veilmine_common.protocol.fields import WORDS
+from veilmine_common.protocol.fields import FIELD_32
 
 SECRET, NAMES, PRIME = bytes(range(32)), ("north", "south", "east"), 2**32 - 5
 GROUP = Group(NAMES, SECRET)
@@ -87,4 +87,4 @@ def test_a_contribution_follows_the_specification():
     parts = [*vector, *[0] * 1017, *tags], *masks, elements(shared(b"pad", context), 1024)
     expected = np.array([sum(each) % PRIME for each in zip(*parts, strict=True)], "<u4").tobytes()
     member = SecureSum(Roster.checked(GROUP, entries, 0, KEYS[0]), terms, bytes(32))
-    assert member.contribution(WORDS, np.array(vector, np.uint64)) == expected
+    assert member.contribution(FIELD_32, np.array(vector, np.uint64)) == expected

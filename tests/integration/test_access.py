@@ -22,7 +22,7 @@ from veilmine_common.ragged import Ragged
 from veilmine_common.wire import mining_pb2 as wire
 from veilmine_provider.identity import Identity
 from veilmine_provider.limits import MAX_OPEN_CALLS_PER_TENANT
-from veilmine_provider.storage.state import State
+from veilmine_provider.storage.state import StateDirectory
 
 HELLO = wire.GetSealingKeyRequest(protocol_version=PROTOCOL_VERSION)
 NO_PROXY = [("grpc.enable_http_proxy", 0)]
@@ -179,7 +179,7 @@ def test_tls_1_2_is_refused(provider):
 
 
 def test_a_second_server_can_share_neither_the_port_nor_the_state(provider, tmp_path):
-    State(tmp_path / "state").invite("shop", Address("127.0.0.1", 1), tmp_path / "invite")
+    StateDirectory(tmp_path / "state").invite("shop", Address("127.0.0.1", 1), tmp_path / "invite")
     for state, address, words in (
         (tmp_path / "state", provider.address, "in use"),
         (provider.state, "127.0.0.1:0", "Another server"),

@@ -19,7 +19,7 @@ from tests.support.harness import (
 from tests.support.relay import relaying
 from veilmine import Stage
 from veilmine_common.wire import mining_pb2 as wire
-from veilmine_provider.storage.state import State
+from veilmine_provider.storage.state import StateDirectory
 
 # Wide enough for a blind request and its reply to take several calls each.
 BASKETS = [[f"p{number % 60}", f"p{number * 7 % 60}", "bag"] for number in range(6000)]
@@ -173,7 +173,10 @@ def test_a_provider_that_stays_away_is_explained(slow_job, tmp_path):
 
 def test_a_client_hears_of_a_database_that_cannot_be_written(tmp_path, monkeypatch):
     monkeypatch.setenv("VEILMINE_PATIENCE", "1")
-    with started_provider(tmp_path) as provider, State(provider.state).database() as database:
+    with (
+        started_provider(tmp_path) as provider,
+        StateDirectory(provider.state).database() as database,
+    ):
         database.change(
             "CREATE TRIGGER broken BEFORE UPDATE ON rounds WHEN new.state = 'ready'"
             " BEGIN SELECT raise(FAIL, 'broken'); END"

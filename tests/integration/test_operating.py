@@ -31,7 +31,7 @@ from veilmine_common.protocol.invite import Address
 from veilmine_common.protocol.transport import SERVER_NAME
 from veilmine_provider import identity
 from veilmine_provider.certificates import Certificates
-from veilmine_provider.storage.state import State
+from veilmine_provider.storage.state import StateDirectory
 
 
 def mine(invite):
@@ -156,13 +156,17 @@ def test_a_public_certificate_serves_beside_the_providers_own(tmp_path, paper_fi
     trusting = os.environ | {"GRPC_DEFAULT_SSL_ROOTS_FILE_PATH": str(tmp_path / "roots.pem")}
     with started_provider(tmp_path / "provider", *options) as provider:
         address = Address("localhost", Address.parse(provider.address).port)
-        State(provider.state).invite("public", address, tmp_path / "invite", public_ca=True)
+        StateDirectory(provider.state).invite(
+            "public", address, tmp_path / "invite", public_ca=True
+        )
         command = ("mine", paper_file, "--provider", tmp_path / "invite", "--privacy", "symbols")
         succeed("veilmine", *command, env=trusting)
         assert_one_line_failure(run("veilmine", *command), "does not vouch")
         assert len(mine(provider.invite).itemsets) == 14
 
-        State(tmp_path / "mistyped").invite("public", address, tmp_path / "other", public_ca=True)
+        StateDirectory(tmp_path / "mistyped").invite(
+            "public", address, tmp_path / "other", public_ca=True
+        )
         mistaken = run("veilmine", *command, "--provider", tmp_path / "other", env=trusting)
         assert_one_line_failure(mistaken, "is not the one that wrote this invite")
 

@@ -9,7 +9,7 @@ from tests.support import harness
 from tests.support.accidents import MB, provider_on_faulty_machine
 from tests.support.harness import assert_one_line_failure, wait_until
 from tests.support.sealed_jobs import LARGE, RUNAWAY, SMALL, job_of, leave, run
-from veilmine_provider.storage.state import State
+from veilmine_provider.storage.state import StateDirectory
 
 
 @pytest.fixture(scope="module")
@@ -181,5 +181,5 @@ def test_a_tenants_own_workers_queue_and_retention(own):
 def test_an_unusable_limit_changes_nothing(own, arguments, words):
     refused = harness.run("veilmine-provider", "limit", *arguments, "--state", own.state)
     assert_one_line_failure(refused, words)
-    with State(own.state).database() as database:
+    with StateDirectory(own.state).database() as database:
         assert not database.rows("SELECT * FROM limits WHERE tenant IN ('founder', 'nobody')")

@@ -12,7 +12,7 @@ from tests.support.harness import Provider, succeed, wait_until
 from tests.support.relay import relaying
 from tests.support.sealed_jobs import assert_exact, assert_mines, ready_job
 from veilmine_common.wire import mining_pb2 as wire
-from veilmine_provider.storage.state import State
+from veilmine_provider.storage.state import StateDirectory
 
 EXPIRY = ("veilmine_certificate_expiry_timestamp_seconds",)
 
@@ -28,7 +28,9 @@ def days_left(provider):
 
 
 def key_hours_left(provider):
-    return round((State(provider.state).keyring().newest().expires_at - time.time()) / 3600)
+    return round(
+        (StateDirectory(provider.state).keyring().newest().expires_at - time.time()) / 3600
+    )
 
 
 def rounds_used(provider, tenant):

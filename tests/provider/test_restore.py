@@ -16,7 +16,7 @@ from veilmine_common.protocol.invite import Address
 from veilmine_provider.storage import backups, latest
 from veilmine_provider.storage.clock import Clock
 from veilmine_provider.storage.database import StateDatabase
-from veilmine_provider.storage.state import State
+from veilmine_provider.storage.state import StateDirectory
 from veilmine_provider.storage.tenants import Tenants
 
 _numbers = itertools.count()
@@ -43,7 +43,7 @@ def contents(folder):
 
 @pytest.fixture
 def state(tmp_path):
-    state = State(tmp_path / "state")
+    state = StateDirectory(tmp_path / "state")
     invite(state, "founder")
     return state
 
@@ -80,7 +80,11 @@ def test_a_folder_that_was_not_named_takes_access_away_and_gives_none(state, tmp
     old = invite(state, "deli")
     backups.back_up(state, tmp_path / "backup")
     state.revoke("deli")
-    new, other, fresh = invite(state, "deli"), invite(state, "bakery"), State(tmp_path / "fresh")
+    new, other, fresh = (
+        invite(state, "deli"),
+        invite(state, "bakery"),
+        StateDirectory(tmp_path / "fresh"),
+    )
     assert restore(tmp_path / "backup", fresh).revoked == ["deli"]
     assert [works(fresh, token) for token in (old, new, other)] == [False, False, False]
     restore(tmp_path / "backup", fresh, state.directory)
@@ -99,7 +103,7 @@ def test_a_damaged_backup_changes_nothing(state, backup, tmp_path):
     refusals, keys = 0, state.identity().to_json()
     for place in chance.sample(range(len(good)), 30) + list(range(len(good) - 70, len(good), 2)):
         backup.write_bytes(good[:place] + bytes([good[place] ^ 0x55]) + good[place + 1 :])
-        fresh = State(tmp_path / f"fresh-{next(_numbers)}")
+        fresh = StateDirectory(tmp_path / f"fresh-{next(_numbers)}")
         try:
             assert restore(backup, fresh).active == ["founder"]
             assert fresh.identity().to_json() == keys
@@ -117,34 +121,36 @@ def test_a_backup_of_a_later_version_asks_for_an_upgrade(state, tmp_path):
 
 
 def test_two_providers_are_never_mixed(state, backup, tmp_path):
-    other = State(tmp_path / "other")
+    other = StateDirectory(tmp_path / "other")
     token = invite(other, "founder")
     for source, target, old_state in (
         (backup, other, None),
-        (backup, State(other.directory, tmp_path / "no-keys"), None),
-        (backup, State(tmp_path / "fresh"), other.directory),
+        (backup, StateDirectory(other.directory, tmp_path / "no-keys"), None),
+        (backup, StateDirectory(tmp_path / "fresh"), other.directory),
         (state.directory / "provider.db", other, None),
     ):
         with pytest.raises(InputError, match="another provider"):
             restore(source, target, old_state)
     assert works(other, token)
     with pytest.raises(InputError, match="another provider"):
-        State(state.directory, other.directory).identity()
+        StateDirectory(state.directory, other.directory).identity()
     with pytest.raises(InputError, match="Check --old-state"):
         restore(backup, state, tmp_path / "mistyped")
 
     # Nor is one asked that has since been made where the backup's stood.
     shutil.rmtree(state.directory)
     other.directory.rename(state.directory)
-    assert restore(backup, State(tmp_path / "fresh")).consulted == []
+    assert restore(backup, StateDirectory(tmp_path / "fresh")).consulted == []
 
 
 def test_keys_that_were_kept_apart_stay_apart(tmp_path):
-    apart, fresh = (State(tmp_path / name, tmp_path / f"{name}-keys") for name in ("old", "new"))
+    apart, fresh = (
+        StateDirectory(tmp_path / name, tmp_path / f"{name}-keys") for name in ("old", "new")
+    )
     token = invite(apart, "deli")
     backups.back_up(apart, tmp_path / "backup")
     with pytest.raises(InputError, match="--keys"):
-        restore(tmp_path / "backup", State(fresh.directory))
+        restore(tmp_path / "backup", StateDirectory(fresh.directory))
     restore(tmp_path / "backup", fresh)
     assert works(fresh, token)
     assert fresh.identity().to_json() == apart.identity().to_json()
@@ -189,10 +195,10 @@ def test_an_older_copy_is_named_also_if_the_wal_makes_it_unreadable(state, tmp_p
         token = invite(state, "newcomer")
         # A database that grows has its first page in the WAL.
         database.change("INSERT INTO group_sums VALUES ('', 0, 0, 1, 1, '', '', ?)", bytes(20_000))
-        killed = State(shutil.copytree(state.directory, tmp_path / "killed"))
+        killed = StateDirectory(shutil.copytree(state.directory, tmp_path / "killed"))
     shutil.copyfile(copy, path := killed.directory / "provider.db")
     with pytest.raises(sqlite3.DatabaseError), closing(StateDatabase(path, True)) as mixed:
-        latest.Latest.of(mixed)
+        latest.RollbackMarker.of(mixed)
     with pytest.raises(InputError, match="older copy"):
         killed.identity()
     restore(path, killed)

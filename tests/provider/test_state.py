@@ -14,7 +14,7 @@ from veilmine_common.protocol.keys import verify_sealing_key
 from veilmine_common.wire import mining_pb2 as wire
 from veilmine_provider.storage.database import _MIGRATIONS
 from veilmine_provider.storage.keyring import LIFETIME_SECONDS, Keyring
-from veilmine_provider.storage.state import State
+from veilmine_provider.storage.state import StateDirectory
 from veilmine_provider.storage.tenants import Tenants
 
 ADDRESS = Address("127.0.0.1", 7443)
@@ -22,7 +22,7 @@ ADDRESS = Address("127.0.0.1", 7443)
 
 @pytest.fixture
 def state(tmp_path):
-    state = State(tmp_path / "state")
+    state = StateDirectory(tmp_path / "state")
     state.invite("deli", ADDRESS, tmp_path / "deli.invite")
     return state
 
@@ -90,7 +90,7 @@ def test_a_damaged_invite_is_refused(state, tmp_path, change):
 
 
 def test_keys_can_live_apart(tmp_path):
-    apart = State(tmp_path / "state", tmp_path / "keys")
+    apart = StateDirectory(tmp_path / "state", tmp_path / "keys")
     apart.invite("deli", ADDRESS, tmp_path / "deli.invite")
     with apart.locked_for_serving():
         assert {path.name for path in (tmp_path / "keys").iterdir()} == {
@@ -99,7 +99,7 @@ def test_keys_can_live_apart(tmp_path):
         }
     assert not list((tmp_path / "state").glob("*.json"))
     with pytest.raises(InputError, match="--keys"):
-        State(tmp_path / "state").invite("bakery", ADDRESS, tmp_path / "bakery.invite")
+        StateDirectory(tmp_path / "state").invite("bakery", ADDRESS, tmp_path / "bakery.invite")
 
 
 def test_a_sealing_key_is_replaced_at_half_its_life_and_destroyed_once_unneeded(tmp_path):

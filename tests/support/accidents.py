@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from tests.support.harness import started_provider, succeed, wait_until
-from veilmine_provider.storage.latest import Latest
+from veilmine_provider.storage.latest import RollbackMarker
 
 DAY = 24 * 3600
 MB = 10**6
@@ -95,9 +95,9 @@ def restore(provider, backup, *options):
 def restart_and_checkpoint(provider):
     """A server takes its first checkpoint at once, and any other after ten seconds."""
     provider.kill()
-    before = Latest.read(provider.state).generation
+    before = RollbackMarker.read(provider.state).generation
     provider.start()
-    wait_until(lambda: Latest.read(provider.state).generation > before, seconds=30)
+    wait_until(lambda: RollbackMarker.read(provider.state).generation > before, seconds=30)
 
 
 def copy_over_database(provider, copy):

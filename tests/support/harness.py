@@ -28,7 +28,7 @@ from veilmine_common.protocol.invite import Address
 from veilmine_provider.engines.blind_worker import multiply
 from veilmine_provider.rounds.kinds import Engines, answer
 from veilmine_provider.storage.ledger import STATES, Ledger
-from veilmine_provider.storage.state import State
+from veilmine_provider.storage.state import StateDirectory
 
 BIN = Path(sys.executable).parent
 LOOPBACK = Address("127.0.0.1", 0)
@@ -204,7 +204,7 @@ class Provider:
         return sorted((self.state / "rounds").iterdir())
 
     def rounds(self):
-        with State(self.state).database() as database:
+        with StateDirectory(self.state).database() as database:
             return Ledger(database).in_state(*STATES)
 
     def command(self, *arguments):
@@ -214,7 +214,7 @@ class Provider:
     def add_tenant(self, name, **options):
         path = self.folder / f"{name}.invite"
         path.unlink(missing_ok=True)
-        State(self.state).invite(name, Address.parse(self.address), path, **options)
+        StateDirectory(self.state).invite(name, Address.parse(self.address), path, **options)
         return path
 
 
@@ -223,7 +223,9 @@ def started_provider(folder, *options, own_terminal=False, environment=None, **l
     """A running `Provider` with one tenant, whose invite is its `invite`."""
     folder.mkdir(exist_ok=True)
     # The state must exist before the server picks the port that real invites will name.
-    State(folder / "state").invite("founder", Address("127.0.0.1", 1), folder / "founder.invite")
+    StateDirectory(folder / "state").invite(
+        "founder", Address("127.0.0.1", 1), folder / "founder.invite"
+    )
     limited = [f"--limit={name}={value}" for name, value in limits.items()]
     options = ["--metrics", LOOPBACK, *options, *limited]
     provider = Provider(folder, options, own_terminal, environment)

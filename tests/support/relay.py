@@ -18,7 +18,7 @@ from veilmine_common.protocol.transport import SERVER_NAME
 from veilmine_common.wire import mining_pb2 as wire
 from veilmine_provider.gate import Gate
 from veilmine_provider.server import listening
-from veilmine_provider.storage.state import State
+from veilmine_provider.storage.state import StateDirectory
 
 
 def unchanged(message):
@@ -80,7 +80,7 @@ def method(channel, name):
 def relaying(provider, invite_path):
     """Yields the relay, after writing an invite that leads through it."""
     invite = read_invite(provider.invite)
-    pem = State(provider.state).identity().issue_server_certificate()
+    pem = StateDirectory(provider.state).identity().issue_server_certificate()
     with connect(invite, ignore_progress, patient=False) as connection:
         relay = Relay(connection)
         handler = Gate(relay, lambda _: "anyone").handler()

@@ -27,9 +27,9 @@ from tests.support.relay import SlowLink
 from tests.support.system import OWN_TERMINAL
 from veilmine.protocol.consent import read_invite
 from veilmine_provider.storage import backups
-from veilmine_provider.storage.latest import Latest
+from veilmine_provider.storage.latest import RollbackMarker
 from veilmine_provider.storage.ledger import STORED, Ledger
-from veilmine_provider.storage.state import State
+from veilmine_provider.storage.state import StateDirectory
 
 # How many times shorter the network's timeouts are.
 HASTE = 3
@@ -167,7 +167,7 @@ class Episode:
 
     def back_up(self):
         """Take a backup and a bare copy while the provider serves, and then revoke a tenant."""
-        provider, state = self.provider, State(self.provider.state)
+        provider, state = self.provider, StateDirectory(self.provider.state)
         # A backup would bring the limit back.
         self.heal("limit")
         leaver, archive = provider.add_tenant("leaver"), provider.folder / "backup.zip"
@@ -177,12 +177,12 @@ class Episode:
         bare = accidents.copy_database(provider)
         # The file follows the database, so the copy may be one generation on.
         self.backup = Backup(
-            archive, bare, Latest.read(provider.state).generation + 1, ready, leaver
+            archive, bare, RollbackMarker.read(provider.state).generation + 1, ready, leaver
         )
         state.revoke("leaver")
 
     def cancel_rounds(self, tenants):
-        with State(self.provider.state).database() as database:
+        with StateDirectory(self.provider.state).database() as database:
             ledger = Ledger(database)
             ledger.cancel([r for r in ledger.in_state(*STORED) if r.tenant in tenants], "Tidied.")
 
@@ -364,7 +364,7 @@ class Episode:
         """A run that has started again needs those too who had finished the earlier one."""
         if done := [owner for owner in self.owners if owner.is_done]:
             query = "SELECT 1 FROM group_seats WHERE next_terms IS NOT NULL AND tenant LIKE ?"
-            with State(self.provider.state).database() as database:
+            with StateDirectory(self.provider.state).database() as database:
                 if not database.rows(query, f"%-{self.seed}"):
                     return
             assert self.losses, "a member has lost the result"
@@ -393,7 +393,7 @@ class Episode:
             assert len(self.provider.events("group began a run")) <= 1 + len(self.losses)
         elif not any("restored" in each.kind for each in self.faults):
             (owner,), rounds = self.owners, self._all_rounds()
-            with State(self.provider.state).database() as database:
+            with StateDirectory(self.provider.state).database() as database:
                 used = Ledger(database).usage.totals().get(owner.tenant)
             assert sum(each.starts > 0 for each in rounds) <= (used.rounds if used else 0)
             assert (used.rounds if used else 0) <= len(rounds)

@@ -24,9 +24,9 @@ from tests.support.harness import assert_one_line_failure, run, wait_until
 from tests.support.system import press_ctrl_c
 from tests.trials.episodes import FULL_SPEED, HASTE, Lasting, Promise
 from veilmine_common.files import locked
-from veilmine_provider.storage.latest import Latest
+from veilmine_provider.storage.latest import RollbackMarker
 from veilmine_provider.storage.ledger import STORED
-from veilmine_provider.storage.state import State
+from veilmine_provider.storage.state import StateDirectory
 from veilmine_provider.storage.tenants import Tenants
 
 JOBS = ("symbols", "detached", "blind")
@@ -253,7 +253,7 @@ def _limit(episode, owner, fault):
     def lowered():
         episode.provider.command("limit", owner.tenant, "rounds_per_day=1")
         yield
-        with State(episode.provider.state).database() as database:
+        with StateDirectory(episode.provider.state).database() as database:
             Tenants(database).set_limits(owner.tenant, {"rounds_per_day": None})
 
     if owner.stop in ("Upload", "Group"):
@@ -327,7 +327,7 @@ def _restore_copy(episode, owner, fault):
         return False
     # Until the next checkpoint, the WAL holds all that the copy lacks.
     episode.heal("disk")
-    while Latest.read(provider.state).generation <= episode.backup.generation:
+    while RollbackMarker.read(provider.state).generation <= episode.backup.generation:
         accidents.restart_and_checkpoint(provider)
     with _restoring(episode, owner, fault, loses=not _is_covered(episode)):
         accidents.copy_over_database(provider, episode.backup.bare)

@@ -12,9 +12,9 @@ class Grid(NamedTuple):
     """A small table of figures, with every cell already written as text."""
 
     heading: str
-    # The titles of the columns of words, and then of those of numbers.
-    words: tuple[str, ...]
-    numbers: tuple[str, ...]
+    # The columns of text come first.
+    text_titles: tuple[str, ...]
+    number_titles: tuple[str, ...]
     rows: list[tuple[str, ...]]
 
 

@@ -19,7 +19,7 @@ from veilmine.sales.reader import (
     SalesSource,
     as_baskets,
     as_file,
-    identified,
+    as_file_or_baskets,
     read_baskets,
     with_options,
 )
@@ -112,9 +112,9 @@ def hide(
     )
     if output is None:
         raise InputError('Name the file to write, as in output="shared.csv".')
-    source, output = identified(with_options(source, reading)), Path(output)
+    source, output = as_file_or_baskets(with_options(source, reading)), Path(output)
     _check_shared_path(output, *files_behind(source.paths), secrets, after, among)
-    request.check_fit(choose_method(method, margin, keeps_columns=False))
+    request.require_thresholds_for(choose_method(method, margin, keeps_columns=False))
     records = PrivateRecords(private_folder, forget)
     with announcing_compilation(progress):
         if spark is None:

@@ -124,7 +124,7 @@ def _view(session: Session, screen: screens.Screen) -> dict[str, object]:
         job = next((each.job for each in outcomes if each.state == "running"), None)
         if not (job and job.wait(give_up_at - time.monotonic())):
             break
-    names |= screens.others.names_of_paths()
+    names |= screens.group_and_provider.names_of_paths()
     values = {
         **page.values,
         "of_error": functools.partial(wording.of_error, names=names),
@@ -171,7 +171,7 @@ async def _receive(request: Request, path: Path, most_bytes: int) -> None:
 
 
 def _problem(error: Exception, names: Mapping[str, str]) -> Response:
-    message = wording.of_error(error, {**names, **screens.others.names_of_paths()})
+    message = wording.of_error(error, {**names, **screens.group_and_provider.names_of_paths()})
     return JSONResponse({"problem": message.text}, 400)
 
 

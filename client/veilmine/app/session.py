@@ -131,7 +131,7 @@ class Session:
     # The pairings to protect as lines of a SECRETS file, and what was said of earlier releases.
     picks: dict[str, None] = field(default_factory=dict)
     on_releases: dict[str, Any] = field(default_factory=dict)
-    terms: MiningSettings = MiningSettings()
+    settings: MiningSettings = MiningSettings()
     # The shops that a group's run waits for.
     missing: list[str] = field(default_factory=list)
     # Counts the changes, to tell whether a page still shows how things are.
@@ -166,7 +166,7 @@ class Session:
         """Forget all that followed from the sales as they were read. The picks stay."""
         self.jobs.drop()
         self.previews, self.on_releases = [], {}
-        self.question, self.terms = Question(), MiningSettings()
+        self.question, self.settings = Question(), MiningSettings()
 
     def new_path(self, name: str) -> Path:
         """A path in a new folder within the scratch folder, named as nearly so as is safe."""

@@ -202,4 +202,4 @@ def _print_grids(grids: Iterable["Grid"]) -> None:
 
     for grid in grids:
         print()
-        print_table(grid.words, grid.numbers, grid.rows)
+        print_table(grid.text_titles, grid.number_titles, grid.rows)

@@ -128,7 +128,7 @@ class Group:
         try:
             return AESGCM(self.key("terms")).decrypt(nonce, ciphertext, seat.to_bytes(4))
         except (InvalidTag, ValueError):
-            raise caught("it passed on a message that no member sent") from None
+            raise failed_check("it passed on a message that no member sent") from None
 
     def pseudonyms(self, products: Iterable[str]) -> Words:
         """Three words of 31 bits for each product's folded name or code, from its HMAC."""
@@ -159,12 +159,14 @@ class Roster:
         cls, group: Group, entries: Sequence[bytes], seat: int, own_key: X25519PrivateKey
     ) -> Self:
         if len(entries) != len(group.members):
-            raise caught("its list of members is longer or shorter than the group")
+            raise failed_check("its list of members is longer or shorter than the group")
         if entries[seat] != group.entry(seat, own_key):
-            raise caught("it shows another key in your place")
+            raise failed_check("it shows another key in your place")
         for place, entry in enumerate(entries):
             if not secrets.compare_digest(entry, group._entry(place, entry[:KEY_BYTES])):
-                raise caught(f"its key for {group.members[place]} was not made with the GROUP file")
+                raise failed_check(
+                    f"its key for {group.members[place]} was not made with the GROUP file"
+                )
         return cls(group, tuple(entries), seat, own_key)
 
     @property
@@ -185,10 +187,10 @@ class Roster:
                 if seat != self.seat
             }
         except ValueError:
-            raise caught("a member's key is not usable") from None
+            raise failed_check("a member's key is not usable") from None
 
 
-def caught(fault: str) -> VerificationError:
+def failed_check(fault: str) -> VerificationError:
     """The error for an answer that an honest provider and honest members cannot have given."""
     return VerificationError(
         f"The provider's answer is wrong ({fault}), so nothing was written. "

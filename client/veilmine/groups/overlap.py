@@ -25,7 +25,7 @@ _LEAST_TELLING_COUNT, _LOG_CHANCE = 10, math.log(1e-6)
 
 
 @dataclass(frozen=True, eq=False)
-class BasketPrints:
+class BasketFingerprints:
     """Some baskets' fingerprints in ascending order, each the sum of its names' hashes."""
 
     words: Words
@@ -44,7 +44,7 @@ class BasketPrints:
     def __len__(self) -> int:
         return len(self.words)
 
-    def without(self, part: "BasketPrints") -> Self | None:
+    def without(self, part: "BasketFingerprints") -> Self | None:
         """The baskets that are left when a part is taken out; None unless all of it is there."""
         own, theirs = (each.words + each.days.view(np.uint64) for each in (self, part))
         is_taken, lacking = _are_matched(own, theirs), part.words[~_are_matched(theirs, own)]
@@ -55,7 +55,7 @@ class BasketPrints:
             return None
         return type(self)(self.words[~is_taken], self.days[~is_taken])
 
-    def overlaps(self, other: "BasketPrints") -> bool:
+    def overlaps(self, other: "BasketFingerprints") -> bool:
         """Whether the two agree more than two separate periods would."""
         if _share_rare_baskets(self.words, other.words):
             return True
@@ -71,7 +71,7 @@ class BasketPrints:
         is_undated = _NO_DAY in self.days or _NO_DAY in other.days
         return is_undated and _have_like_counts(self.words, other.words)
 
-    def _may_be_in(self, other: "BasketPrints") -> Mask:
+    def _may_be_in(self, other: "BasketFingerprints") -> Mask:
         if _NO_DAY in (days := np.unique(other.days)):
             return np.ones(len(self), dtype=np.bool_)
         return np.isin(self.days, [_NO_DAY, *days, *days - 1, *days + 1])

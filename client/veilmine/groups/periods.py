@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from veilmine.groups.keys import Pseudonym, Roster, derived, digest_of
-from veilmine.groups.overlap import BasketPrints, counts_by_name, same_counts, shape_of
+from veilmine.groups.overlap import BasketFingerprints, counts_by_name, same_counts, shape_of
 from veilmine.groups.terms import Terms
 from veilmine.io.names import quoted
 from veilmine.phrasing import counted, listed
@@ -41,7 +41,7 @@ class Period:
     date: str
     # Each member's digest of its own part.
     digests: tuple[str, ...]
-    baskets: BasketPrints
+    baskets: BasketFingerprints
     # For each of this member's own names, how many of those baskets hold it.
     counts: Counter[str]
     # A digest of the run's sales that does not depend on the names.
@@ -53,13 +53,13 @@ class Period:
 
 
 @dataclass(frozen=True, eq=False)
-class Division:
+class SalesByPeriod:
     """A member's sales, as some earlier periods and the new baskets that are left."""
 
     roster: Roster
     known: Sequence[Period]
     included: Sequence[Period]
-    new: BasketPrints
+    new: BasketFingerprints
     new_counts: Counter[str]
     shape: str
     product_of_name: Mapping[str, str]
@@ -73,15 +73,15 @@ class Division:
         known: Sequence[Period],
     ) -> Self:
         """Raises unless these sales can be counted beside the known periods, the oldest first."""
-        new, counts, included = BasketPrints.of(sales), counts_by_name(sales), []
+        new, counts, included = BasketFingerprints.of(sales), counts_by_name(sales), []
         for period in known:
             rest = new.without(period.baskets) if period.roster == roster.digest.hex() else None
             if rest is not None:
                 new, counts = rest, counts - period.counts
                 included.append(period)
-        division = cls(roster, known, included, new, counts, shape_of(sales), product_of_name)
-        division._check(len(sales))
-        return division
+        by_period = cls(roster, known, included, new, counts, shape_of(sales), product_of_name)
+        by_period._check(len(sales))
+        return by_period
 
     @property
     def digests(self) -> tuple[str, ...]:

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from veilmine.groups.keys import Group, caught
+from veilmine.groups.keys import Group, failed_check
 from veilmine.groups.secure_sum import Party
 from veilmine.groups.sellers import may_be_common, require_sellers
 from veilmine.groups.sketches import records_in, table_length, table_of
@@ -21,7 +21,7 @@ from veilmine.protocol.lattice import MAX_CANDIDATES, Lattice, Level
 from veilmine.sales.baskets import Baskets
 from veilmine_common.errors import LimitError
 from veilmine_common.protocol import limits
-from veilmine_common.protocol.fields import WORDS
+from veilmine_common.protocol.fields import FIELD_32
 from veilmine_common.ragged import Ints, Words
 
 # Under this many candidates, a word for each costs less than one more sum.
@@ -64,7 +64,7 @@ def common_products(
     own = {tuple(words): position for position, words in enumerate(pseudonyms.tolist())}
     own_items = np.array([own.get(tuple(words), -1) for words in found.tolist()], dtype=np.int64)
     if (sellers > len(terms)).any() or not is_offered[own_items[own_items >= 0]].all():
-        raise caught("a member has counted itself as several sellers of a product")
+        raise failed_check("a member has counted itself as several sellers of a product")
     return CommonProducts(found, sellers.astype(np.int64), own_items)
 
 
@@ -77,9 +77,9 @@ def mine_levels(
     max_length: int | None,
 ) -> Pooled:
     """The frequent itemsets of the common products."""
-    baskets = int(party.sum(WORDS, np.array([len(sales)], dtype=np.uint64))[0])
+    baskets = int(party.sum(FIELD_32, np.array([len(sales)], dtype=np.uint64))[0])
     if baskets < len(sales):
-        raise caught("the group has fewer baskets than you")
+        raise failed_check("the group has fewer baskets than you")
     min_count = min_count_of(baskets)
     own_least = local_threshold(min_count, members, len(sales), baskets)
 
@@ -89,9 +89,9 @@ def mine_levels(
     def totals_of(own: Ints, opened: Ints, most: Ints | int) -> Ints:
         totals = np.zeros(len(own), dtype=np.int64)
         if len(opened):
-            totals[opened] = party.sum(WORDS, own[opened].astype(np.uint64))
+            totals[opened] = party.sum(FIELD_32, own[opened].astype(np.uint64))
         if (totals[opened] < own[opened]).any() or (totals > most).any():
-            raise caught("a member's counts are impossible")
+            raise failed_check("a member's counts are impossible")
         return totals
 
     # An item that this shop lacks is the one after its own, which no basket holds.
@@ -145,7 +145,7 @@ def common_names(party: Party, terms: Sequence[Terms], own: Sequence[str | None]
         text = (record[1:, None] >> shifts).astype(np.uint8).tobytes()
         names[int(record[0])] = text.rstrip(b"\0").decode(errors="ignore")
     if names.keys() != set(range(len(own))):
-        raise caught("a product has no name")
+        raise failed_check("a product has no name")
     return [names[product] for product in range(len(own))]
 
 
@@ -167,20 +167,20 @@ def _marked_by_any(party: Party, marked: Ints, count: int) -> Ints:
     A mark is a random weight, so that a sum does not show how many members have made it.
     """
     if count > _FEW_CANDIDATES:
-        most = int(party.sum(WORDS, np.array([len(marked)], dtype=np.uint64))[0])
+        most = int(party.sum(FIELD_32, np.array([len(marked)], dtype=np.uint64))[0])
         if table_length(most, 1) < count:
             weights = _weights(party, len(marked))
             found = _union(party, marked.astype(np.uint64)[:, None], weights, most, most)[0][:, 0]
             if (found >= count).any():
-                raise caught("a member has marked a candidate that does not exist")
+                raise failed_check("a member has marked a candidate that does not exist")
             return found.astype(np.int64)
     vector = np.zeros(count, dtype=np.uint64)
     vector[marked] = _weights(party, len(marked))
-    return np.flatnonzero(party.sum(WORDS, vector))
+    return np.flatnonzero(party.sum(FIELD_32, vector))
 
 
 def _weights(party: Party, count: int) -> Words:
-    return np.maximum(party.keys.own_random(WORDS, count), 1)
+    return np.maximum(party.keys.own_random(FIELD_32, count), 1)
 
 
 def _union(
@@ -193,13 +193,13 @@ def _union(
     weights = np.ones(len(records), dtype=np.uint64) if weights is None else weights
     capacity, tries_left = min(likely, most), _TRIES_AT_FULL_SIZE
     while tries_left:
-        if table_length(capacity, records.shape[1]) * WORDS.width > limits.MAX_GROUP_SUM_BYTES:
+        if table_length(capacity, records.shape[1]) * FIELD_32.width > limits.MAX_GROUP_SUM_BYTES:
             raise limits.too_large_a_sum()
         seed = party.keys.shared_seed()
-        total = party.sum(WORDS, table_of(records, weights, capacity, seed))
+        total = party.sum(FIELD_32, table_of(records, weights, capacity, seed))
         if found := records_in(total, records.shape[1], seed):
             return found
         # Even a table with enough room fails by chance, about once in a thousand.
         tries_left -= capacity >= most
         capacity = max(min(4 * capacity, most), capacity + 1)
-    raise caught("a member's part of a sum is no list of products or itemsets")
+    raise failed_check("a member's part of a sum is no list of products or itemsets")

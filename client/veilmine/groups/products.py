@@ -66,7 +66,9 @@ class Products:
             dict(zip(map(name_key, read.items), keys, strict=True)),
         )
 
-    def beside(self, own_items: Ints, common_names: Sequence[str]) -> tuple[Baskets, Ints]:
+    def with_group_products(
+        self, own_items: Ints, common_names: Sequence[str]
+    ) -> tuple[Baskets, Ints]:
         """The sales with the group's frequent products among their items, and each one's place.
 
         `own_items` has -1 for a product that this shop lacks. One that it sells takes the group's

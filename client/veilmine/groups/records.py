@@ -21,7 +21,7 @@ import numpy as np
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
 from veilmine.groups.keys import KEY_BYTES, Group, Roster, digest_of
-from veilmine.groups.overlap import BasketPrints
+from veilmine.groups.overlap import BasketFingerprints
 from veilmine.groups.periods import Period
 from veilmine.settings import settings_folder
 from veilmine_common.errors import InputError
@@ -189,7 +189,7 @@ def known_periods() -> list[Period]:
                     fields["roster"],
                     fields["date"],
                     tuple(fields["digests"]),
-                    BasketPrints(arrays["baskets"], arrays["days"]),
+                    BasketFingerprints(arrays["baskets"], arrays["days"]),
                     Counter(fields["counts"]),
                     fields["shape"],
                     dict(fields["products"]),

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from veilmine.groups import pooling
 from veilmine.groups.keys import Roster, digest_of
-from veilmine.groups.periods import Division
+from veilmine.groups.periods import SalesByPeriod
 from veilmine.groups.products import Products, left_out_note
 from veilmine.groups.records import Membership, RunRecord, UnsavedError, keep_period, known_periods
 from veilmine.groups.result import BaseGroupResult
@@ -32,7 +32,7 @@ from veilmine.rules.ordering import order_rules, sorted_itemsets
 from veilmine.rules.result import Disclosure
 from veilmine.sales.baskets import Baskets
 from veilmine.sales.categories import Categories
-from veilmine.sales.reader import SalesFile, SalesSource, as_baskets, identified
+from veilmine.sales.reader import SalesFile, SalesSource, as_baskets, as_file_or_baskets
 from veilmine.thresholds import USUAL_SUPPORT, Support
 from veilmine_common.errors import (
     ExchangeError,
@@ -89,7 +89,7 @@ class GroupRequest:
             notes += ("Took `min_support='1%'`, since no member can choose for all the sales.",)
         return cls(mining, support, read, products, notes)
 
-    def terms(self, division: Division) -> Terms:
+    def terms(self, by_period: SalesByPeriod) -> Terms:
         support, task = self.support, self.mining.asked
         wishes: dict[str, object] = (
             {"min_support": exact_share(support.share)}
@@ -101,7 +101,7 @@ class GroupRequest:
         longest = max(len(name.encode()) for name in self.products.sales.items)
         return Terms(
             parameters(**wishes),
-            division.digests,
+            by_period.digests,
             _doubled_up_to(_LEAST_PRODUCTS, len(self.products.keys)),
             min(_doubled_up_to(_LEAST_NAME_BYTES, longest), MAX_NAME_BYTES),
             "" if confidence is None else parameters(min_confidence=exact_share(confidence)),
@@ -158,21 +158,21 @@ def _run(
 ) -> tuple[_Finished, RunRecord]:
     group, products = roster.group, request.products
     try:
-        division = _division(request, roster)
+        by_period = _by_period(request, roster)
     except InputError:
         # Or the others would wait for ever. A run that is under way is left as it is.
         if not channel.member.has_run():
             with suppress(ExchangeError):
                 channel.call(terms=Terms().sealed(group, roster.seat))
         raise
-    terms = request.terms(division)
+    terms = request.terms(by_period)
     texts = (repr(terms), *products.keys, *products.sales.items, *products.key_of_name.values())
     record = RunRecord.resumed_or_new(
         group, digest_of(*map(str.encode, texts)), terms.sealed(group, roster.seat)
     )
     session = RunSession(channel, roster, record)
     try:
-        return _pooled(request, session, channel, division), record
+        return _pooled(request, session, channel, by_period), record
     except RunGoneError:
         record.delete()
         raise
@@ -186,18 +186,18 @@ def _run(
         raise
 
 
-def _division(request: GroupRequest, roster: Roster) -> Division:
-    return Division.of(request.read, request.products.key_of_name, roster, known_periods())
+def _by_period(request: GroupRequest, roster: Roster) -> SalesByPeriod:
+    return SalesByPeriod.of(request.read, request.products.key_of_name, roster, known_periods())
 
 
 def _pooled(
-    request: GroupRequest, session: RunSession, channel: GroupChannel, division: Division
+    request: GroupRequest, session: RunSession, channel: GroupChannel, by_period: SalesByPeriod
 ) -> _Finished:
-    roster, products, asked = division.roster, request.products, request.mining.asked
+    roster, products, asked = by_period.roster, request.products, request.mining.asked
     group, sales = roster.group, products.sales
     terms = [Terms.opened(group, *each) for each in enumerate(session.exchange_terms())]
     require_agreement(group, terms)
-    division.require_alike(terms)
+    by_period.require_alike(terms)
 
     common = pooling.common_products(session, group, terms, products.keys)
     if not len(own_items := common.own_items):
@@ -206,11 +206,11 @@ def _pooled(
             "differently, match them with `names=` or `code_column=`."
         )
     # The wait may have been long, and another group may have counted these sales meanwhile.
-    division = _division(request, roster)
-    division.require_alike(terms)
+    by_period = _by_period(request, roster)
+    by_period.require_alike(terms)
     pseudonyms = frozenset(map(tuple, common.pseudonyms.tolist()))
     now = f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC"
-    for period in division.periods_after(terms, pseudonyms, now):
+    for period in by_period.periods_after(terms, pseudonyms, now):
         keep_period(period)
 
     pooled = pooling.mine_levels(
@@ -218,7 +218,7 @@ def _pooled(
     )
     frequent = own_items[pooled.products]
     own_names = [sales.items[item] if item >= 0 else None for item in frequent.tolist()]
-    sales, item_of_product = products.beside(
+    sales, item_of_product = products.with_group_products(
         frequent, pooling.common_names(session, terms, own_names)
     )
 
@@ -255,7 +255,7 @@ def _pooled(
 
 def _with_days(source: SalesSource) -> SalesFile | Baskets:
     """The sales with any dates that they have, which help to tell one period from another."""
-    if isinstance(sales := identified(source), Baskets):
+    if isinstance(sales := as_file_or_baskets(source), Baskets):
         return sales
     return replace(sales, details=replace(sales.details_wanted, days=True))
 

@@ -20,7 +20,7 @@ import numpy as np
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from numpy.typing import NDArray
 
-from veilmine.groups.keys import Roster, caught, derived, digest_of
+from veilmine.groups.keys import Roster, derived, digest_of, failed_check
 from veilmine_common.ckks.parameters import bucket
 from veilmine_common.errors import ProtocolError
 from veilmine_common.protocol.fields import Field
@@ -72,11 +72,13 @@ class SecureSum:
         except ProtocolError:
             received = np.empty(0, dtype=np.uint64)
         if len(received) != length:
-            raise caught("a sum has the wrong form")
+            raise failed_check("a sum has the wrong form")
         opened = (received + field.prime - self._pad(field, length, context)) % field.prime
         total, padding, tags = np.split(opened, [count, length - _tag_count(field)])
         if padding.any() or not np.array_equal(tags, self._tags(field, total, context)):
-            raise caught("a sum is not that of all the members' parts, or one part was damaged")
+            raise failed_check(
+                "a sum is not that of all the members' parts, or one part was damaged"
+            )
         self._transcript = digest_of(context, content)
         return total
 

@@ -12,10 +12,10 @@ import math
 
 import numpy as np
 
-from veilmine.groups.keys import caught
+from veilmine.groups.keys import failed_check
 from veilmine.groups.secure_sum import Party
 from veilmine.groups.sketches import bloom_cells
-from veilmine_common.protocol.fields import BYTES, WORDS
+from veilmine_common.protocol.fields import FIELD_8, FIELD_32
 from veilmine_common.protocol.limits import MIN_GROUP_MEMBERS
 from veilmine_common.ragged import Ints, Mask, Words
 
@@ -60,17 +60,17 @@ def require_sellers(party: Party, members: int, sellers: Ints, is_sold: Mask) ->
     batch_of_product = np.cumsum(rows**2) // _MOST_BYTES
     for batch in np.unique(batch_of_product):
         own_rows, own = rows[batch_of_product == batch], is_sold[batch_of_product == batch]
-        random = party.keys.own_random(BYTES, 2 * int(own_rows.sum()))
+        random = party.keys.own_random(FIELD_8, 2 * int(own_rows.sum()))
         sizes, counts = np.unique(own_rows, return_counts=True)
         shares = np.split(random, np.cumsum(2 * sizes * counts)[:-1])
         parts = [
             _rank_one(own[own_rows == size], size, share)
             for size, share in zip(sizes.tolist(), shares, strict=True)
         ]
-        totals = np.split(party.sum(BYTES, np.concatenate(parts)), np.cumsum(sizes**2 * counts))
+        totals = np.split(party.sum(FIELD_8, np.concatenate(parts)), np.cumsum(sizes**2 * counts))
         for size, total in zip(sizes.tolist(), totals, strict=False):
             if not _are_singular(total.reshape(-1, size, size)).all():
-                raise caught("a member has counted itself as several sellers of a product")
+                raise failed_check("a member has counted itself as several sellers of a product")
 
 
 def _by_ranks(party: Party, is_set: Mask, rows: int) -> Mask:
@@ -81,8 +81,8 @@ def _by_ranks(party: Party, is_set: Mask, rows: int) -> Mask:
     it is a random matrix, whether none, one or two have. A member who takes its own part out sees
     the cells that two others have set, as it would by setting them all.
     """
-    random = party.keys.own_random(BYTES, 2 * len(is_set) * rows)
-    total = party.sum(BYTES, _rank_one(is_set, rows, random))
+    random = party.keys.own_random(FIELD_8, 2 * len(is_set) * rows)
+    total = party.sum(FIELD_8, _rank_one(is_set, rows, random))
     passes = is_set.copy()
     passes[is_set] = _are_singular(total.reshape(-1, rows, rows)[is_set])
     return passes
@@ -98,25 +98,25 @@ def _by_helpers(party: Party, is_set: Mask) -> Mask:
        rotation. The referee adds a pad, and alone reads the sum: it has a zero where `c` < 3.
     3. The referee tells the others which cells have none.
     """
-    keys, prime, size = party.keys, BYTES.prime, len(is_set)
+    keys, prime, size = party.keys, FIELD_8.prime, len(is_set)
     is_helper = keys.seat in (_FIRST, _SECOND)
-    mask = keys.own_random(BYTES, size) if is_helper else np.zeros(size, dtype=np.uint64)
-    masked = party.sum(BYTES, (is_set + mask) % prime)
+    mask = keys.own_random(FIELD_8, size) if is_helper else np.zeros(size, dtype=np.uint64)
+    masked = party.sum(FIELD_8, (is_set + mask) % prime)
 
     own = np.zeros((MIN_GROUP_MEMBERS, size), dtype=np.uint64)
     if is_helper:
-        random = keys.pair_random(_FIRST + _SECOND - keys.seat, WORDS, own.size + size)
+        random = keys.pair_random(_FIRST + _SECOND - keys.seat, FIELD_32, own.size + size)
         rotations, factors = random[:size], random[size:].reshape(own.shape) % (prime - 1) + 1
         tested = (np.arange(len(own), dtype=np.uint64)[:, None] + rotations) % len(own)
         share = 2 * prime - mask + (masked - tested if keys.seat == _FIRST else 0)
         own = factors * share % prime
     elif keys.seat == _REFEREE:
-        own = keys.own_random(BYTES, own.size).reshape(own.shape)
-    tests = party.sum(BYTES, own.ravel()).reshape(own.shape)
+        own = keys.own_random(FIELD_8, own.size).reshape(own.shape)
+    tests = party.sum(FIELD_8, own.ravel()).reshape(own.shape)
 
     passes = (tests != own).all(axis=0) & (keys.seat == _REFEREE)
     packed = np.packbits(np.append(passes, np.zeros(-size % 16, dtype=np.bool_))).view("<u2")
-    told = party.sum(WORDS, packed.astype(np.uint64)).astype("<u2")
+    told = party.sum(FIELD_32, packed.astype(np.uint64)).astype("<u2")
     return np.unpackbits(told.view(np.uint8), count=size).astype(np.bool_)
 
 
@@ -129,7 +129,7 @@ def _rank_one(is_set: Mask, rows: int, random: Words) -> Words:
     """For each cell a random matrix of rank 1, or zeros if it is set; all in one vector."""
     left, right = random.astype(np.uint16).reshape(2, len(is_set), rows)
     left[is_set] = 0
-    return (left[:, :, None] * right[:, None, :] % BYTES.prime).ravel().astype(np.uint64)
+    return (left[:, :, None] * right[:, None, :] % FIELD_8.prime).ravel().astype(np.uint64)
 
 
 def _are_singular(matrices: Words) -> Mask:
@@ -142,5 +142,5 @@ def _are_singular(matrices: Words) -> Mask:
         left[each, chosen] = left[:, 0]
         is_singular |= pivots[:, 0] == 0
         scaled = left[:, 1:, 1:] * pivots[:, :1, None]
-        left = (scaled - left[:, 1:, :1] * pivots[:, None, 1:]) % BYTES.prime
+        left = (scaled - left[:, 1:, :1] * pivots[:, None, 1:]) % FIELD_8.prime
     return is_singular

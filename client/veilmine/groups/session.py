@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from veilmine.groups.keys import Roster, caught
+from veilmine.groups.keys import Roster, failed_check
 from veilmine.groups.records import Membership, RunRecord
 from veilmine.groups.secure_sum import SecureSum, padded_length
 from veilmine.phrasing import listed
@@ -65,7 +65,7 @@ class GroupChannel:
         if member.roster:
             pairs = zip(entries, member.roster.entries, strict=False)
             if len(entries) != len(member.group.members) or any(a and a != b for a, b in pairs):
-                raise caught("its list of members has changed")
+                raise failed_check("its list of members has changed")
         elif all(entries):
             roster = Roster.checked(member.group, entries, member.seat, member.key)
             self.member = member.saved(roster=roster)
@@ -127,9 +127,9 @@ class RunSession:
         content = self._record.received("terms") or self._channel.wait_for(ask, "to start")
         terms = [content[start : start + size] for start in range(0, len(content), size)]
         if len(terms) != len(self._roster.entries):
-            raise caught("it has dropped or invented a member")
+            raise failed_check("it has dropped or invented a member")
         if terms[self._roster.seat] != own:
-            raise caught("it answered with another run")
+            raise failed_check("it answered with another run")
         self._record.keep("terms", content)
         self.keys = SecureSum(self._roster, terms, self._record.own_seed)
         return terms

@@ -1,4 +1,4 @@
-"""Sets as vectors that can be added. A record is a row of elements of the field `WORDS`.
+"""Sets as vectors that can be added. A record is a row of elements of the field `FIELD_32`.
 
 The sum of the members' `table_of` gives the union of their records. `bloom_cells` gives a record's
 cells in a Bloom filter.
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from veilmine_common.protocol.fields import WORDS
+from veilmine_common.protocol.fields import FIELD_32
 from veilmine_common.ragged import Ints, Mask, Words
 
 # Peeling a table in which each record has four cells needs 1.3 cells for a record.
@@ -32,7 +32,7 @@ def table_of(records: Words, weights: Words, capacity: int, seed: int) -> Words:
     width = records.shape[1]
     table = np.zeros(table_length(capacity, width), dtype=np.uint64).reshape(-1, width + 2)
     _add(table, records, weights, seed)
-    return table.ravel() % WORDS.prime
+    return table.ravel() % FIELD_32.prime
 
 
 def records_in(vector: Words, width: int, seed: int) -> tuple[Words, Words] | None:
@@ -48,12 +48,12 @@ def records_in(vector: Words, width: int, seed: int) -> tuple[Words, Words] | No
     )
     while len(cells := cells[table[cells, 0] != 0]) and room > 0:
         weights = table[cells, 0]
-        contents = table[cells, 1:] * WORDS.inverses(weights)[:, None] % WORDS.prime
+        contents = table[cells, 1:] * FIELD_32.inverses(weights)[:, None] % FIELD_32.prime
         checksums, places = _checksums_and_cells(contents[:, :-1], len(table), seed)
         is_alone = (checksums == contents[:, -1]) & (places == cells[:, None]).any(axis=1)
         peeled = _distinct(np.column_stack((contents[is_alone, :-1], weights[is_alone])))
-        cells = np.unique(_add(table, peeled[:, :-1], WORDS.prime - peeled[:, -1], seed))
-        table[cells] %= WORDS.prime
+        cells = np.unique(_add(table, peeled[:, :-1], FIELD_32.prime - peeled[:, -1], seed))
+        table[cells] %= FIELD_32.prime
         found.append(peeled)
         room -= len(peeled)
     if table.any():
@@ -72,7 +72,7 @@ def _add(table: Words, records: Words, weights: Words, seed: int) -> Ints:
     """Add records to a table without reducing it, and return their cells."""
     checksums, cells = _checksums_and_cells(records, len(table), seed)
     contents = np.column_stack((np.ones_like(checksums), records, checksums))
-    for column, values in zip(table.T, contents.T * weights % WORDS.prime, strict=True):
+    for column, values in zip(table.T, contents.T * weights % FIELD_32.prime, strict=True):
         np.add.at(column, cells.ravel(), values.repeat(_CELLS_OF_RECORD))
     return cells
 
@@ -81,7 +81,7 @@ def _checksums_and_cells(records: Words, cell_count: int, seed: int) -> tuple[Wo
     """Each record has a cell in each quarter of the table."""
     hashes, part = _hashes(records, seed, 1 + _CELLS_OF_RECORD), cell_count // _CELLS_OF_RECORD
     cells = (hashes[:, 1:] % part).astype(np.int64) + np.arange(0, cell_count, part)
-    return hashes[:, 0] % WORDS.prime, cells
+    return hashes[:, 0] % FIELD_32.prime, cells
 
 
 def _hashes(records: Words, seed: int, count: int) -> Words:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import astuple, dataclass
 from typing import Self
 
-from veilmine.groups.keys import SEALING_BYTES, Group, caught
+from veilmine.groups.keys import SEALING_BYTES, Group, failed_check
 from veilmine.io.names import tidy
 from veilmine.phrasing import listed
 from veilmine_common.errors import InputError
@@ -48,7 +48,7 @@ class Terms:
                     str(share),
                 ] if 0 <= products <= MAX_PRODUCTS and 0 <= name_bytes <= MAX_NAME_BYTES:
                     return cls(thresholds, tuple(map(str, periods)), products, name_bytes, share)
-        raise caught(f"the terms of {group.members[seat]} cannot be read")
+        raise failed_check(f"the terms of {group.members[seat]} cannot be read")
 
 
 def require_agreement(group: Group, terms: Sequence[Terms]) -> None:

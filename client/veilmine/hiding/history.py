@@ -43,7 +43,7 @@ class Fingerprints:
 
     key: keys.OwnerKey
     # For each basket: a word for its items and kept cells, one for its items alone, and its size.
-    wholes: Words
+    basket_hashes: Words
     item_sums: Words
     lengths: Ints
     items: Words
@@ -51,7 +51,7 @@ class Fingerprints:
 
     @cached_property
     def kinds(self) -> "_Kinds":
-        return _Kinds.of(keys.basket_kinds(self.key, self.wholes))
+        return _Kinds.of(keys.basket_kinds(self.key, self.basket_hashes))
 
     @cached_property
     def contents(self) -> "_Kinds":
@@ -86,7 +86,7 @@ class ReleaseOverlap:
     # For each basket, its place in the release, or -1.
     places: Ints
     # The matched baskets in which a comparison would show a difference.
-    settled: Mask
+    shows_edits: Mask
     # Whether the two plainly overlap, and whether one lies nearly whole within the other.
     is_evident: bool
     is_nested: bool
@@ -123,28 +123,28 @@ class History:
     def __init__(
         self, own: Fingerprints, releases: Iterable[ReleaseRecord], after: ReleaseRecord | None
     ) -> None:
-        self._own, size = own, len(own.wholes)
+        self._own, size = own, len(own.basket_hashes)
         others = [each for each in releases if not (after and each.id == after.id)]
         every = [_by_kind(own, each, each is after) for each in (*filter(None, [after]), *others)]
         self._taken_ids = _ids_to_take(own, every)
         # The baskets that plainly are in an earlier release.
-        self.known: Mask = self._taken_ids != 0
-        is_copied = ~self.known & _are_rare(own, [each.release for each in every])
+        self.surely_released: Mask = self._taken_ids != 0
+        is_copied = ~self.surely_released & _are_rare(own, [each.release for each in every])
         every = [_by_id(each, self._taken_ids, is_copied, own) for each in every]
-        is_free = ~np.logical_or.reduce([self.known, *(each.matched for each in every)])
+        is_free = ~np.logical_or.reduce([self.surely_released, *(each.matched for each in every)])
         every = [_by_items(each, own, is_free) for each in every]
 
         self.after = every[0] if after else None
         self.overlaps = [each for each in every if each.matched.any()]
         self._edits = [each.edits(own) for each in self.overlaps]
         # The baskets that any release matches, and those in which a new edit would show.
-        self.matched, self.settled = np.zeros((2, size), dtype=np.bool_)
+        self.matched, self.shows_edits = np.zeros((2, size), dtype=np.bool_)
         for overlap in self.overlaps:
             self.matched |= overlap.matched
-            self.settled |= overlap.settled
+            self.shows_edits |= overlap.shows_edits
         # A very small overlap looks like coincidence. Sparing a few baskets slants no sample.
-        is_doubtful = self.matched & ~self.settled & ~self.known
-        self.spared = self.settled | (is_doubtful & (is_doubtful.mean() <= _FEW))
+        is_doubtful = self.matched & ~self.shows_edits & ~self.surely_released
+        self.reserved = self.shows_edits | (is_doubtful & (is_doubtful.mean() <= _FEW))
         forced = (positions_among(own.items, each.release.forced) for each in self.overlaps)
         self.forced = {item for items in forced for item in items.tolist()} - {-1}
         # The counts of hidden links that all the releases recorded.
@@ -157,7 +157,7 @@ class History:
         """The record of these sales, with these edits."""
         own = self._own
         fresh = keys.fresh_ids(own.key, own.kinds.words, own.kinds.occurrences)
-        ids = np.where(self.known, self._taken_ids, fresh)
+        ids = np.where(self.surely_released, self._taken_ids, fresh)
         removed, moved, invented = (
             np.column_stack((ids[baskets], own.items[items])) for baskets, items in edits
         )
@@ -184,8 +184,8 @@ class History:
         own = _packed(edits)
         new = np.setdiff1d(own, _packed(self.edits)) >> 32
         shown = {
-            overlap.release: int(overlap.settled[new].sum())
-            + int(overlap.settled[np.setdiff1d(_packed(theirs), own) >> 32].sum())
+            overlap.release: int(overlap.shows_edits[new].sum())
+            + int(overlap.shows_edits[np.setdiff1d(_packed(theirs), own) >> 32].sum())
             for overlap, theirs in zip(self.overlaps, self._edits, strict=True)
         }
         if exposing := [release for release, count in shown.items() if count]:
@@ -207,7 +207,7 @@ class History:
             return None
         removed, _, invented = edited.edits_since(start)
         baskets, items = _joined((removed, invented))
-        is_shown = self.settled.take(baskets, mode="clip") & (baskets < len(self.settled))
+        is_shown = self.shows_edits.take(baskets, mode="clip") & (baskets < len(self.shows_edits))
         closest = self.after or max(self.overlaps, key=lambda each: int(each.matched.sum()))
         shared = int(self.matched.sum())
         return ReleaseComparison(
@@ -221,13 +221,13 @@ class History:
 
     def _to_repeat(self) -> Edits:
         """In each basket, the edits of the release with the most. In a chain that is the last."""
-        size = len(self.known)
+        size = len(self.surely_released)
         most, followed = np.full(size, -1), np.zeros(size, dtype=np.int64)
         for number, (overlap, edits) in enumerate(zip(self.overlaps, self._edits, strict=True)):
             counts = np.bincount(np.append(edits.removed[0], edits.invented[0]), minlength=size)
             # Of coincidences, the one with the most would be an ever more edited one.
-            counts *= overlap.is_evident | overlap.settled
-            counts += (overlap.settled.astype(np.int64) << 32) + ((overlap is self.after) << 40)
+            counts *= overlap.is_evident | overlap.shows_edits
+            counts += (overlap.shows_edits.astype(np.int64) << 32) + ((overlap is self.after) << 40)
             is_better = overlap.matched & (counts > most)
             most[is_better], followed[is_better] = counts[is_better], number
         return Edits(
@@ -259,7 +259,7 @@ def _by_kind(own: Fingerprints, release: ReleaseRecord, is_named: bool) -> Relea
 
 def _with_kinds(release: ReleaseRecord, own: Fingerprints) -> ReleaseRecord:
     """A record of version 1 with the kinds of the present baskets, from which its ids follow."""
-    ids = keys.basket_tags(own.key, own.wholes)
+    ids = keys.basket_tags(own.key, own.basket_hashes)
     places = positions_among(ids, release.baskets)
     return replace(release, kinds=np.where(places >= 0, own.kinds.words[places], release.baskets))
 
@@ -267,10 +267,10 @@ def _with_kinds(release: ReleaseRecord, own: Fingerprints) -> ReleaseRecord:
 def _ids_to_take(own: Fingerprints, overlaps: list[ReleaseOverlap]) -> Words:
     """For each basket, the id of an equal one in a release that plainly overlaps; or 0."""
     if not (evident := [each for each in overlaps if each.is_evident]):
-        return np.zeros(len(own.wholes), dtype=np.uint64)
+        return np.zeros(len(own.basket_hashes), dtype=np.uint64)
 
     def ids_of(some: Iterable[ReleaseOverlap]) -> Words:
-        return np.concatenate([own.wholes[:0], *(each.release.baskets for each in some)])
+        return np.concatenate([own.basket_hashes[:0], *(each.release.baskets for each in some)])
 
     ids, firsts = np.unique(ids_of(evident), return_index=True)
     kinds = np.concatenate([each.release.kinds for each in evident])[firsts]
@@ -287,7 +287,7 @@ def _ids_to_take(own: Fingerprints, overlaps: list[ReleaseOverlap]) -> Words:
 def _are_rare(own: Fingerprints, releases: list[ReleaseRecord]) -> Mask:
     """The baskets whose match may well be no coincidence: with few copies, here and before."""
     if len(own.columns) or not releases:
-        return np.ones(len(own.wholes), dtype=np.bool_)
+        return np.ones(len(own.basket_hashes), dtype=np.bool_)
     firsts = np.unique(np.concatenate([each.baskets for each in releases]), return_index=True)[1]
     kinds, words = (
         np.sort(np.concatenate([each.kinds for each in releases])[firsts]),
@@ -304,10 +304,10 @@ def _by_id(
     """The overlap by lasting ids if it is evident, and otherwise only in the rare baskets."""
     if not overlap.is_evident:
         places = np.where(is_copied, overlap.places, -1)
-        return replace(overlap, places=places, settled=overlap.settled & is_copied)
+        return replace(overlap, places=places, shows_edits=overlap.shows_edits & is_copied)
     places = positions_among(overlap.release.baskets, ids)
     would_show = overlap.is_nested | (own.kinds.copies <= _MOST_COPIES)
-    return replace(overlap, places=places, settled=(places >= 0) & would_show)
+    return replace(overlap, places=places, shows_edits=(places >= 0) & would_show)
 
 
 def _by_items(overlap: ReleaseOverlap, own: Fingerprints, is_free: Mask) -> ReleaseOverlap:

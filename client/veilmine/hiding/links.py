@@ -212,7 +212,7 @@ def expectation_of(links: Sequence[Link], chance: Chance, marginals: Ints) -> Ex
     return expectation
 
 
-def measured(
+def counts_and_expectation(
     links: Sequence[Link], sales: EditableSales, chance: Chance
 ) -> tuple[Ints, Expectation]:
     """The baskets that hold each link, and what chance would give."""
@@ -271,7 +271,7 @@ def is_splitting_safer(targets: Targets, sales: EditableSales) -> bool:
     """
     pairs = targets.pairs()
     chance, singles = Chance.of(sales), sales.singles()
-    counts, expectation = measured(pairs, sales, chance)
+    counts, expectation = counts_and_expectation(pairs, sales, chance)
     is_thinned = counts > expectation.most(EXPLAINED)
     is_forced = targets.support.min_count(len(sales)) <= expectation.range()[0]
     if not is_thinned.any() or (targets.thresholds.are_binding and is_forced[is_thinned].any()):
@@ -318,7 +318,7 @@ def _across(left: Items, right: Items) -> Iterator[Link]:
 
 def _excess(links: list[Link], sales: EditableSales, chance: Chance) -> int:
     """How many baskets must lose these links before chance explains them."""
-    counts, expectation = measured(links, sales, chance)
+    counts, expectation = counts_and_expectation(links, sales, chance)
     return int((counts - expectation.most(EXPLAINED)).clip(0).sum())
 
 

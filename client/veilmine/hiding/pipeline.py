@@ -105,7 +105,7 @@ def try_every_method(
     prepared = _prepare(baskets, request, records, (), on_progress)
     for name, method in METHODS.items():
         try:
-            request.check_fit(method)
+            request.require_thresholds_for(method)
             edited = _edit(prepared, method)
             summary = _assess(prepared, edited, edited.sales)
             require_sound(summary, edited.sales, edited.sales)
@@ -140,13 +140,21 @@ def _prepare(
     start = original.with_edits(history.edits)
     mined_start = MinedPatterns.of(start, targets, on_progress) if start.edit_count else mined
     # A basket that was split off counts as the one that it came from does.
-    reserved, matched, known = (
+    reserved, matched, surely_released = (
         np.append(mask, mask[history.edits.moved[0]])
-        for mask in (history.spared, history.matched, history.known)
+        for mask in (history.reserved, history.matched, history.surely_released)
     )
-    seed = keys.digest_of(key, fingerprints.wholes)
+    seed = keys.digest_of(key, fingerprints.basket_hashes)
     inputs = MethodInputs(
-        targets, draws, reserved, matched, known, history.links, original, seed, on_progress
+        targets,
+        draws,
+        reserved,
+        matched,
+        surely_released,
+        history.links,
+        original,
+        seed,
+        on_progress,
     )
     notes = baskets.notes + notes
     return _Prepared(key, kept, history, original, mined, start, mined_start, inputs, notes)
@@ -155,15 +163,15 @@ def _prepare(
 def _in_working_order(
     baskets: Baskets, key: keys.OwnerKey, item_words: Words
 ) -> tuple[EditableSales, KeptColumns | None, Fingerprints]:
-    wholes = item_sums = baskets.contents.row_sums(item_words)
+    basket_hashes = item_sums = baskets.contents.row_sums(item_words)
     kept = KeptColumns.vetted(baskets, baskets.lines) if baskets.lines else None
     if kept:
-        wholes = keys.line_fingerprints(key, kept.lines, len(baskets), item_words)
-    order = np.argsort(keys.basket_tags(key, wholes))
+        basket_hashes = keys.line_fingerprints(key, kept.lines, len(baskets), item_words)
+    order = np.argsort(keys.basket_tags(key, basket_hashes))
     sales = EditableSales(baskets.contents.reordered(order), len(baskets.items))
     columns = keys.column_words(key, kept.lines.columns if kept else ())
     fingerprints = Fingerprints(
-        key, wholes[order], item_sums[order], sales.lengths, item_words, columns
+        key, basket_hashes[order], item_sums[order], sales.lengths, item_words, columns
     )
     return sales, kept.reordered(order) if kept else None, fingerprints
 
@@ -171,7 +179,7 @@ def _in_working_order(
 def _edit(prepared: _Prepared, method: Method) -> Edited:
     """Step 4, on a copy of the sales."""
     inputs, targets = prepared.inputs, prepared.inputs.targets
-    _check_fit(method, targets, prepared.kept)
+    _require_suitable(method, targets, prepared.kept)
     if method.hides_links:
         targets = replace(targets, links=links_of_secrets(targets, prepared.start))
         inputs = replace(inputs, targets=targets)
@@ -184,7 +192,7 @@ def _edit(prepared: _Prepared, method: Method) -> Edited:
     return edited._replace(forced=edited.forced | prepared.history.forced)
 
 
-def _check_fit(method: Method, targets: Targets, kept: KeptColumns | None) -> None:
+def _require_suitable(method: Method, targets: Targets, kept: KeptColumns | None) -> None:
     for pattern, secret in targets.patterns.items():
         if not pattern.antecedent and not method.takes_itemsets:
             raise InputError(

@@ -18,9 +18,9 @@ from veilmine.hiding.links import (
     WIDEST,
     Chance,
     anscombe,
+    counts_and_expectation,
     ends_of,
     have_context,
-    measured,
 )
 from veilmine.hiding.summary import HidingSummary, Outcome, Sighting, Verdict
 from veilmine.hiding.targets import Link, Targets
@@ -230,8 +230,8 @@ def _sighting(
     thinned: frozenset[Link],
 ) -> Sighting:
     """One secret's gravest verdict, shown by the link that stood out most among those with it."""
-    before, expected_before = measured(links, original, chance_before)
-    counts, expected = measured(links, shared, recipient.chance)
+    before, expected_before = counts_and_expectation(links, original, chance_before)
+    counts, expected = counts_and_expectation(links, shared, recipient.chance)
     (low, high), is_pair = expected.range(), ~have_context(links)
     stood_out = (before > expected_before.most(EXPLAINED)) | [link in thinned for link in links]
     is_under = is_pair & (counts < low)

@@ -82,7 +82,7 @@ class HidingRequest:
             raise InputError("Nothing to hide was named. Give some secrets, or `top=`.")
         return cls(wanted, top, Path(among) if among else None, support, confidence, margin, after)
 
-    def check_fit(self, method: Method) -> None:
+    def require_thresholds_for(self, method: Method) -> None:
         """Refuse a method that needs a threshold which was not given."""
         if method.hides_links:
             return

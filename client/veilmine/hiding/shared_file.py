@@ -114,6 +114,6 @@ def _as_text(
         parts = [arrow_text.from_numbers(lines.baskets[rows].astype(np.int64) + first_id)]
         for cells, codes in [(items, lines.items), *columns]:
             parts += [",", arrow_text.picked(cells, codes[rows])]
-        return arrow_text.as_bytes(arrow_text.joined(*parts, "\n"))
+        return arrow_text.as_bytes(arrow_text.concatenated(*parts, "\n"))
 
     return in_threads(of_block, blocks(len(lines.items)))

@@ -164,7 +164,7 @@ def _require_all_pairs(provenance: Provenance, threshold: Fraction, source: obje
 def _of_file(path: Path) -> Iterable[Rule]:
     """The rules between single items, and perhaps others."""
     if is_large(path):
-        from veilmine.rules.sifting import between_single_items
+        from veilmine.rules.arrow_reading import between_single_items
 
         if (rules := between_single_items(path)) is not None:
             return rules

@@ -121,7 +121,7 @@ def from_floats(numbers: NDArray[np.float64], infinity: str, missing: str = "") 
     return picked(pa.concat_arrays([by_hand, from_numbers(numbers[~is_special])]), positions)
 
 
-def listed(texts: TextArray, starts: NDArray[np.int64], separator: str) -> TextArray:
+def joined_runs(texts: TextArray, starts: NDArray[np.int64], separator: str) -> TextArray:
     """One text for each run of `texts` between these offsets, with the separator inside it."""
     lists = pa.LargeListArray.from_arrays(wrapped(starts), texts)
     return pc.binary_join(lists, from_strings([separator])[0])
@@ -132,14 +132,14 @@ def picked(texts: TextArray, positions: NDArray[Any]) -> TextArray:
     return pc.take(texts, wrapped(positions))
 
 
-def joined(*parts: TextArray | str) -> TextArray:
+def concatenated(*parts: TextArray | str) -> TextArray:
     """The parts' texts, concatenated row by row. A plain string is the same in every row."""
     arrays = [from_strings([part])[0] if isinstance(part, str) else part for part in (*parts, "")]
     return pc.binary_join_element_wise(*arrays)
 
 
 def as_bytes(texts: TextArray) -> memoryview:
-    """All the rows of an array that `joined` made, one after another."""
+    """All the rows of an array that `concatenated` made, one after another."""
     _, offsets, content = texts.buffers()
     return memoryview(content)[: np.frombuffer(offsets, dtype=np.int64)[len(texts)]]
 
@@ -153,7 +153,7 @@ def wrapped(numbers: NDArray[Any]) -> Any:
 def _as_strings(texts: TextArray) -> Sequence[str]:
     """The texts for Python, packed if they are as many and as plain as a large file's ids."""
     if len(texts) > _TEXTS_IN_ONE_TABLE:
-        content = b"".join((b"\n", as_bytes(joined(texts, "\n"))))
+        content = b"".join((b"\n", as_bytes(concatenated(texts, "\n"))))
         breaks = np.flatnonzero(np.frombuffer(content, dtype=np.uint8) == ord("\n"))
         if len(breaks) == len(texts) + 1 and content.isascii():
             return PackedTexts(content.decode(), breaks)

@@ -20,7 +20,7 @@ _Value = TypeVar("_Value", bound=np.generic)
 class PackedTexts(Sequence[str]):
     """Many texts in one string, which takes a third of the memory of a string for each."""
 
-    # As `joined` gives it.
+    # As `newline_delimited` gives it.
     whole: str
     # Of the line break before each text, and then of the last one.
     breaks: Ints
@@ -39,7 +39,7 @@ class PackedTexts(Sequence[str]):
             yield from self.whole[start + 1 : stop].split("\n")
 
 
-def joined(texts: Sequence[str]) -> str:
+def newline_delimited(texts: Sequence[str]) -> str:
     """The texts, each between line breaks, so that one search goes through them all."""
     return texts.whole if isinstance(texts, PackedTexts) else "\n".join(["", *texts, ""])
 

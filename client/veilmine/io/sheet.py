@@ -89,7 +89,7 @@ def write_sheet(
         )
         numbers = arrow_text.from_numbers(np.arange(rows.start, rows.stop) + 2)
         return arrow_text.as_bytes(
-            arrow_text.joined('<row r="', numbers, '">', *itertools.chain(*cells), "</row>\n")
+            arrow_text.concatenated('<row r="', numbers, '">', *itertools.chain(*cells), "</row>\n")
         )
 
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as book:
@@ -236,6 +236,6 @@ def _number_cells(numbers: NDArray[Any]) -> list[TextArray | str]:
             closing,
         ]
     others = arrow_text.from_strings([_BLANK, *map(_INFINITY.format, ("inf", "-inf"))])
-    finite = arrow_text.joined(opening, arrow_text.from_numbers(numbers[is_finite]), closing)
+    finite = arrow_text.concatenated(opening, arrow_text.from_numbers(numbers[is_finite]), closing)
     places = np.where(is_finite, is_finite.cumsum() + 2, (numbers > 0) + 2 * (numbers < 0))
     return [arrow_text.picked(pa.concat_arrays([others, finite]), places)]

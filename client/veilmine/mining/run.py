@@ -8,8 +8,8 @@ from typing import Unpack
 from veilmine.mining.request import MiningOptions, MiningRequest
 from veilmine.protocol.consent import read_invite
 from veilmine.protocol.embedded import EmbeddedProvider
+from veilmine.protocol.embedded_messages import rewording_failed_checks
 from veilmine.protocol.exchange import Exchange
-from veilmine.protocol.local_terms import checking_locally
 from veilmine.rules.result import BaseMiningResult, BlindRound
 from veilmine.sales.reader import SalesSource
 from veilmine.thresholds import parse_budget
@@ -50,7 +50,7 @@ def mine(
             else (party.wait_for_invite(), party.process_id)
         )
         if not remote:
-            stack.enter_context(checking_locally())
+            stack.enter_context(rewording_failed_checks())
         exchange = Exchange(job.baskets, job.sent, invite, process_id, progress)
         # Symbols leak, so they go out only where they were named.
         if request.privacy == "symbols":

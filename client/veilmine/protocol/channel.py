@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import grpc
 from google.protobuf.message import Message
 
-from veilmine.protocol import local_terms
+from veilmine.protocol import embedded_messages
 from veilmine.protocol.silence import SilenceLimit
 from veilmine.protocol.tls_guard import TlsGuard, guarding
 from veilmine_common import errors
@@ -174,7 +174,7 @@ def connect(
 ) -> Iterator[Connection]:
     """A connection that trusts what the invite names. A patient one waits out an outage."""
     if is_embedded:
-        on_progress = local_terms.local_progress(on_progress)
+        on_progress = embedded_messages.local_progress(on_progress)
     on_progress(Stage.CONNECTING, 0, 0)
     options: list[tuple[str, int | str]] = [
         # The name that the certificate must have.
@@ -254,11 +254,11 @@ def _explain_call(error: grpc.RpcError, invite: Invite) -> errors.VeilmineError:
 
 def _explain_locally(status: grpc.StatusCode, details: str) -> errors.VeilmineError:
     if status in _BROKEN:
-        return local_terms.stopped()
+        return embedded_messages.stopped()
     if status == _Status.RESOURCE_EXHAUSTED:
-        return local_terms.local_refusal(_quoted(details), _DEFAULT_RETRY_SECONDS)
+        return embedded_messages.local_refusal(_quoted(details), _DEFAULT_RETRY_SECONDS)
     kind = _ERROR_OF_STATUS.get(status, errors.ExchangeError)
-    return local_terms.local_failure(kind, _quoted(details))
+    return embedded_messages.local_failure(kind, _quoted(details))
 
 
 def _old_tls(invite: Invite) -> errors.UntrustedProviderError:

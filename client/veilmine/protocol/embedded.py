@@ -7,7 +7,7 @@ from contextlib import suppress
 from types import TracebackType
 from typing import TYPE_CHECKING, Self
 
-from veilmine.protocol.local_terms import stopped
+from veilmine.protocol.embedded_messages import stopped
 from veilmine_common.errors import BusyError, UnreachableError
 from veilmine_common.processes import start_python
 

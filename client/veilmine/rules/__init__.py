@@ -10,5 +10,5 @@ applies them to a cart. `families` is one of the filters, and `ranking` says wha
 provider: `counting` and `native` run their kernels here.
 
 `writing` saves them with their `provenance`, through `frames`, `text_writer` and `pmml`. `reading`
-reads them back, and `sifting` picks a few from a large file.
+reads them back, and `arrow_reading` picks a few from a large file.
 """

@@ -85,7 +85,7 @@ def grades(rules: RuleTable, mined: RuleTable) -> Ints:
     return _grades(log_p_values(rules, BOTH_SIDES), rules, mined)
 
 
-def judged(mined: RuleTable, rules: RuleTable) -> ResultColumns:
+def evidence_columns(mined: RuleTable, rules: RuleTable) -> ResultColumns:
     """A frame's columns of any opportunity, the grade, and the p-value before any correction."""
     logs, worth = log_p_values(rules, BOTH_SIDES), opportunity(rules)
     columns: ResultColumns = {} if worth is None else {"opportunity": worth}

@@ -149,11 +149,11 @@ def _item(number: int, name: str) -> bytes:
 
 def _itemsets(rules: RuleTable, rows: Ints) -> memoryview:
     members, text = rules.itemsets.members.reordered(rows), arrow_text.from_numbers
-    references = arrow_text.joined('<ItemRef itemRef="', text(members.values), '"/>')
-    lines = arrow_text.joined(
+    references = arrow_text.concatenated('<ItemRef itemRef="', text(members.values), '"/>')
+    lines = arrow_text.concatenated(
         *('  <Itemset id="', text(rows), '" numberOfItems="', text(members.lengths())),
         *('" support="', text(rules.itemsets.counts[rows] / rules.baskets), '">'),
-        *(arrow_text.listed(references, members.starts, ""), "</Itemset>\n"),
+        *(arrow_text.joined_runs(references, members.starts, ""), "</Itemset>\n"),
     )
     return arrow_text.as_bytes(lines)
 
@@ -176,7 +176,7 @@ def _rules(rules: RuleTable, revenue: Floats | None) -> memoryview:
     else:
         parts += ['><Extension extender="Veilmine" name="revenue" value="', text(revenue)]
         parts += ['"/></AssociationRule>\n']
-    return arrow_text.as_bytes(arrow_text.joined(*parts))
+    return arrow_text.as_bytes(arrow_text.concatenated(*parts))
 
 
 def _refuse(*_: object) -> None:

@@ -53,7 +53,7 @@ def read_itemsets(path: PathLike) -> list[Itemset]:
 
 
 def each_rule(path: Path) -> Iterator[Rule]:
-    """The rules in a file, one by one. `sifting` is faster, but cannot name a faulty line."""
+    """The rules in a file, one by one. `arrow_reading` is faster, but cannot name a faulty line."""
     split = functools.lru_cache(_SIDES_REMEMBERED)(names_in)
     for line, record in _records(path, RULE_FIELDS, _NOT_RULES):
         try:
@@ -84,7 +84,7 @@ def read_provenance(path: Path) -> Provenance | None:
 
 
 def is_large(path: Path) -> bool:
-    """Whether sifting the file repays loading Arrow."""
+    """Whether the file is large enough to repay loading Arrow."""
     return path.is_file() and path.stat().st_size >= BULK_BYTES
 
 

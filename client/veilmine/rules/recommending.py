@@ -172,7 +172,7 @@ def _applying(rules: RulesSource, in_cart: _InCart) -> Iterator[Rule]:
 def _of_file(path: Path, in_cart: _InCart) -> Iterable[Rule]:
     """The file's rules that apply, and perhaps others."""
     if is_large(path):
-        from veilmine.rules.sifting import for_cart
+        from veilmine.rules.arrow_reading import for_cart
 
         if (rules := for_cart(path, in_cart.__getitem__)) is not None:
             return rules

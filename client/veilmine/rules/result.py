@@ -14,7 +14,7 @@ from veilmine.parameters import parameters
 from veilmine.phrasing import counted, percent
 from veilmine.rules import evidence, ranking
 from veilmine.rules.filters import RuleFilter, with_any
-from veilmine.rules.findings import Finding, findings_of, judged
+from veilmine.rules.findings import Finding, evidence_columns, findings_of
 from veilmine.rules.ordering import order_rules
 from veilmine.rules.provenance import Provenance
 from veilmine.rules.tables import ItemsetTable, RuleTable, by_length
@@ -84,7 +84,9 @@ class BaseMiningResult:
     sort: str = "evidence"
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "rules", replace(self.rules, judge=partial(judged, self.mined)))
+        object.__setattr__(
+            self, "rules", replace(self.rules, judge=partial(evidence_columns, self.mined))
+        )
 
     def filter(self, given: RuleFilter | None = None, /, **conditions: Any) -> Self:
         """A result with only some of the rules. The keywords are those of `RuleFilter`.

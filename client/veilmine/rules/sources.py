@@ -67,9 +67,9 @@ def listed_rules(rules: RulesSource) -> ListedRules:
         return ListedRules(lists, *rules.counts()[:2])
     if isinstance(rules, str | os.PathLike):
         if is_large(Path(rules)):
-            from veilmine.rules.sifting import in_bulk
+            from veilmine.rules.arrow_reading import read_all
 
-            if found := in_bulk(Path(rules)):
+            if found := read_all(Path(rules)):
                 return ListedRules(*found)
         rules = each_rule(Path(rules))
     every = list(given_rules(rules))

@@ -54,7 +54,7 @@ def write_text(
     def lines(start: int) -> memoryview:
         cells = itertools.starmap(as_text, columns(slice(start, start + _ROWS_PER_BLOCK)).items())
         parts = itertools.chain.from_iterable(zip(marks, cells, strict=False))
-        return arrow_text.as_bytes(arrow_text.joined(*parts, marks[-1]))
+        return arrow_text.as_bytes(arrow_text.concatenated(*parts, marks[-1]))
 
     starts = range(0, row_count, _ROWS_PER_BLOCK)
     with path.open("wb") as file, ThreadPoolExecutor(usable_cores()) as threads:
@@ -85,8 +85,10 @@ def _item_list_renderer(item_names: Sequence[str], form: str) -> Callable[[NameL
     def render(column: NameLists) -> TextArray:
         members = column.members.reordered(column.positions)
         cases = 2 * members.values[members.starts[:-1]] + (members.lengths() > 1)
-        lists = arrow_text.listed(arrow_text.picked(texts, members.values), members.starts, ", ")
-        return arrow_text.joined(
+        lists = arrow_text.joined_runs(
+            arrow_text.picked(texts, members.values), members.starts, ", "
+        )
+        return arrow_text.concatenated(
             arrow_text.picked(before, cases), lists, arrow_text.picked(after, cases)
         )
 

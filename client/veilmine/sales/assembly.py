@@ -13,7 +13,7 @@ from veilmine.phrasing import counted, listed
 from veilmine.sales import basket_ids
 from veilmine.sales.baskets import Baskets, PurchaseLines, name_items
 from veilmine.sales.detail_columns import aligned, gathered
-from veilmine.sales.merging import joined
+from veilmine.sales.merging import merged_parts
 from veilmine.sales.money import Amounts, whole_parts
 from veilmine.sales.purchases import Part
 from veilmine_common.errors import InputError
@@ -40,7 +40,7 @@ def assemble(parts: Iterable[Part], ignore: Sequence[str], shared_ids: str | Non
     roles = parts[0].details
     readings = [(part.name, part.how) for part in parts]
     titles, id_title, rows = parts[0].kept_titles, parts[0].id_title, parts[0].basket_count
-    found = joined(parts, shared_ids)
+    found = merged_parts(parts, shared_ids)
     names, items = name_items(found.spellings, str, ignore)
     baskets, others, amounts = found.baskets, found.others, found.amounts
     left_out, remarks = found.left_out, found.remarks + rounded_codes(names)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
-from veilmine.io.column import Column, joined
+from veilmine.io.column import Column, newline_delimited
 from veilmine.io.dates import TIME_AFTER_DAY
 from veilmine.io.names import column_names, name_key
 from veilmine.sales.layout import MISSING, Layout
@@ -38,7 +38,7 @@ def id_key(text: str) -> str:
 
 def merged(ids: Column) -> Column:
     """The column with one code for all the cells that have one key."""
-    together = joined(ids.texts).replace("\n", "", len(ids.texts) + 1)
+    together = newline_delimited(ids.texts).replace("\n", "", len(ids.texts) + 1)
     # A large file has millions of ids, which nearly always need no closer look.
     is_plain = together.isascii() and together.isprintable() and "  " not in together
     is_one_case = together in (together.upper(), together.lower())
@@ -57,7 +57,7 @@ def are_missing(ids: Column) -> Mask:
 
     The lines that say NULL would otherwise make one large basket.
     """
-    short = set(_SHORT_WORD.findall(joined(ids.texts)))
+    short = set(_SHORT_WORD.findall(newline_delimited(ids.texts)))
     missing = {text for text in short if not any(map(str.isalnum, text))}
     if words := {text for text in short if text.lower().strip("()") in _PLACEHOLDERS}:
         others = (text for text in ids.texts if text not in missing and text not in words)
@@ -81,7 +81,7 @@ def first_rounded(codes: Iterable[str]) -> str | None:
 
 
 def refuse_rounded(name: str, ids: Column) -> None:
-    if "+" in joined(ids.texts) and (rounded := first_rounded(ids.texts)):
+    if "+" in newline_delimited(ids.texts) and (rounded := first_rounded(ids.texts)):
         raise InputError(
             f"{name} has basket ids like {rounded}: a spreadsheet rounded them, which merges "
             "baskets. Export the file again, without saving it there."

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from veilmine.io.column import Column, joined
+from veilmine.io.column import Column, newline_delimited
 from veilmine.io.dates import DATED
 from veilmine.io.names import name_key
 from veilmine.sales import headers
@@ -96,7 +96,7 @@ def is_label(cell: str) -> bool:
 def labels_among(ids: Column) -> Mask:
     """Which of these ids are labels."""
     # A large file has millions of ids, which nearly always need no closer look.
-    if not _has_label_word(joined(ids.texts)):
+    if not _has_label_word(newline_delimited(ids.texts)):
         return np.zeros(len(ids), dtype=np.bool_)
     return ids.where(is_label)
 

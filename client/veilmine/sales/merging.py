@@ -60,7 +60,7 @@ class FileOverlap:
         )
 
 
-def joined(parts: list[Part], shared_ids: str | None) -> Purchases:
+def merged_parts(parts: list[Part], shared_ids: str | None) -> Purchases:
     """All the parts' purchases, with copies dropped and refunds settled.
 
     `shared_ids` says whether an id in two files means one basket.

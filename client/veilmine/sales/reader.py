@@ -82,7 +82,7 @@ class SalesTable:
         scopes, layout = self.layout.scope_columns, replace(self.layout, scope_columns=())
         return map(self._named, collect_in_batches(self.file, layout, scopes))
 
-    def described(self, left_out: Counter[str]) -> Purchases:
+    def file_notes(self, left_out: Counter[str]) -> Purchases:
         """The notes on the whole file, with no purchase, once all its batches have been read."""
         none = np.empty(0, dtype=np.int32)
         return self._with_notes(Purchases(none, Column(none, []), left_out=left_out))
@@ -245,7 +245,7 @@ def read_baskets(
     return SalesFile(path, **options).read(progress, on_preview)
 
 
-def identified(source: SalesSource) -> SalesFile | Baskets:
+def as_file_or_baskets(source: SalesSource) -> SalesFile | Baskets:
     """The source as a `SalesFile`, or as `Baskets` if it is already in memory.
 
     No file is read yet, so that its paths can be checked against the outputs.
@@ -275,7 +275,7 @@ def with_options(source: SalesSource, options: Mapping[str, Any]) -> SalesSource
     for name in options:
         if name not in known:
             raise TypeError(f"unexpected keyword argument {name!r}")
-    sales = identified(source)
+    sales = as_file_or_baskets(source)
     for_files = [name for name in options if name not in _SELECTING + _ON_PRODUCTS]
     if isinstance(sales, Baskets) and not for_files:
         return _adjusted(sales, options)
@@ -284,18 +284,18 @@ def with_options(source: SalesSource, options: Mapping[str, Any]) -> SalesSource
 
 def with_details(source: SalesSource, wanted: DetailsWanted) -> SalesFile | Baskets:
     """The source, to be read with these details. Baskets in memory have theirs already."""
-    sales = identified(source)
+    sales = as_file_or_baskets(source)
     return replace(sales, details=wanted) if isinstance(sales, SalesFile) else sales
 
 
 def as_baskets(source: SalesSource) -> Baskets:
-    sales = identified(source)
+    sales = as_file_or_baskets(source)
     return sales.read() if isinstance(sales, SalesFile) else sales
 
 
 def as_file(source: SalesSource, needed_by: str) -> SalesFile:
     """The source as a `SalesFile`. Baskets in memory are refused, naming what needs a file."""
-    if not isinstance(sales := identified(source), SalesFile):
+    if not isinstance(sales := as_file_or_baskets(source), SalesFile):
         raise InputError(f"{needed_by} needs the sales in a file. Give a path or a SalesFile.")
     return sales
 

@@ -37,6 +37,6 @@ class Field:
         return result
 
 
-BYTES = Field(251, 1)
-WORDS = Field(2**32 - 5, 4)
-FIELD_OF_WIDTH = {field.width: field for field in (BYTES, WORDS)}
+FIELD_8 = Field(251, 1)
+FIELD_32 = Field(2**32 - 5, 4)
+FIELD_OF_WIDTH = {field.width: field for field in (FIELD_8, FIELD_32)}

@@ -14,7 +14,7 @@ from veilmine_common.protocol.invite import Address
 from veilmine_provider.limits import parse_tenant_limit
 from veilmine_provider.storage import backups
 from veilmine_provider.storage.ledger import STATES, STORED, Ledger, Usage
-from veilmine_provider.storage.state import State
+from veilmine_provider.storage.state import StateDirectory
 from veilmine_provider.storage.tenants import Tenants
 
 # One line of a listing, by the names of its columns.
@@ -22,7 +22,7 @@ _Listed = dict[str, object]
 
 
 def invite(options: argparse.Namespace) -> None:
-    state, address = State(options.state, options.keys), Address.parse(options.address)
+    state, address = StateDirectory(options.state, options.keys), Address.parse(options.address)
 
     def on_created() -> None:
         note(
@@ -35,25 +35,25 @@ def invite(options: argparse.Namespace) -> None:
 
 
 def revoke(options: argparse.Namespace) -> None:
-    State(options.state).revoke(options.name)
+    StateDirectory(options.state).revoke(options.name)
     print(f"Revoked the invite of {options.name}.")
 
 
 def limit(options: argparse.Namespace) -> None:
     values = dict(map(parse_tenant_limit, options.settings))
-    with State(options.state).database() as database:
+    with StateDirectory(options.state).database() as database:
         Tenants(database).set_limits(options.name, values)
         own = _as_settings(Tenants(database).own_limits(options.name))
     print(f"{options.name} has the server's limits{f', except {own}' if own else ''}.")
 
 
 def backup(options: argparse.Namespace) -> None:
-    backups.back_up(State(options.state, options.keys), options.output)
+    backups.back_up(StateDirectory(options.state, options.keys), options.output)
     print(f"Wrote {options.output}. It holds the provider's keys: keep it private.")
 
 
 def restore(options: argparse.Namespace) -> None:
-    state = State(options.state, options.keys)
+    state = StateDirectory(options.state, options.keys)
     done = backups.restore(options.backup, state, options.old_state, bool(options.keys))
     print(f"Restored the provider in {state.directory.resolve()}.")
     print(f"Tenants with access: {', '.join(done.active) or 'none'}.")
@@ -73,7 +73,7 @@ def restore(options: argparse.Namespace) -> None:
 
 
 def cancel(options: argparse.Namespace) -> None:
-    with State(options.state).database() as database, database.transaction():
+    with StateDirectory(options.state).database() as database, database.transaction():
         ledger, start = Ledger(database), options.job.strip().lower()
         rounds = [r for r in ledger.in_state(*STORED) if start and r.job_id.hex().startswith(start)]
         if len({(each.tenant, each.job_id) for each in rounds}) != 1:
@@ -89,18 +89,18 @@ def renew_certificate(options: argparse.Namespace) -> None:
     # It loads gRPC, which the other commands do without.
     from veilmine_provider.certificates import Certificates
 
-    state = State(options.state, options.keys)
+    state = StateDirectory(options.state, options.keys)
     expiry = Certificates(state.identity(), state.keys_directory, state.clock().date).renew()
     print(f"Issued a certificate until {expiry:%Y-%m-%d}. New connections get it.")
 
 
 def rotate_key(options: argparse.Namespace) -> None:
-    State(options.state, options.keys).keyring().rotate()
+    StateDirectory(options.state, options.keys).keyring().rotate()
     print("Made a new sealing key. The server destroys the old one once no job needs it.")
 
 
 def tenants(options: argparse.Namespace) -> None:
-    with State(options.state).database() as database:
+    with StateDirectory(options.state).database() as database:
         stored, table = Ledger(database).stored_bytes(), Tenants(database)
         shown: Callable[[dict[str, int]], object] = dict if options.json else _as_settings
         rows: list[_Listed] = [
@@ -117,7 +117,7 @@ def tenants(options: argparse.Namespace) -> None:
 
 
 def jobs(options: argparse.Namespace) -> None:
-    with State(options.state).database() as database:
+    with StateDirectory(options.state).database() as database:
         if options.tenant:
             Tenants(database).require(options.tenant)
         rows: list[_Listed] = [
@@ -140,12 +140,12 @@ def jobs(options: argparse.Namespace) -> None:
 
 
 def usage(options: argparse.Namespace) -> None:
-    today = datetime.fromtimestamp(State(options.state).clock().date(), UTC).date()
+    today = datetime.fromtimestamp(StateDirectory(options.state).clock().date(), UTC).date()
     last = options.until or today
     first = options.since or last.replace(day=1)
     if first > last:
         raise InputError(f"{first} is after {last}. Give an earlier --since.")
-    with State(options.state).database() as database:
+    with StateDirectory(options.state).database() as database:
         totals = Ledger(database).usage.totals(first.isoformat(), last.isoformat())
         rows: list[_Listed] = []
         for tenant in Tenants(database).all():

@@ -18,7 +18,7 @@ from veilmine_provider.logs import log, log_as_json
 from veilmine_provider.monitoring import health_handler, publishing
 from veilmine_provider.scheduling.workers import WorkerRunner, memory_limit_mb
 from veilmine_provider.server import Provider, listening
-from veilmine_provider.storage.state import State
+from veilmine_provider.storage.state import StateDirectory
 
 _STOP_SECONDS = 5
 
@@ -31,7 +31,7 @@ def serve(options: argparse.Namespace) -> None:
         spark_home()
     if bool(options.certificate) != bool(options.certificate_key):
         raise InputError("Give both --certificate and --certificate-key, or neither.")
-    state = State(options.state, options.keys)
+    state = StateDirectory(options.state, options.keys)
     public = options.certificate and (options.certificate_key, options.certificate)
     identity = state.identity()
 

@@ -16,9 +16,9 @@ from veilmine_provider.engines.spark.driver import LazyDriver
 
 
 class TaskSummary(NamedTuple):
-    """A summary is what the ledger and the quotas learn from a request's first part."""
+    """What the ledger and the quotas learn from a request's first part."""
 
-    privacy: str
+    kind: str
     engine: str
     least_request_bytes: int = 0
     least_reply_bytes: int = 0

@@ -17,7 +17,7 @@ from veilmine_common.wire import mining_pb2 as wire
 from veilmine_provider.engines.blind_pool import ProcessPool
 from veilmine_provider.engines.spark.driver import LazyDriver
 from veilmine_provider.failures import FailureReport, NoRoomError
-from veilmine_provider.quotas import MB, Share, too_large
+from veilmine_provider.quotas import MB, DiskAllowance, too_large
 from veilmine_provider.rounds import Engines, kinds
 
 ProgressReport = tuple[Stage, int, int]
@@ -35,7 +35,7 @@ class Assignment:
     reply: batch_file.Openable
     is_durable: bool
     # It holds the tenant's limits too.
-    share: Share
+    share: DiskAllowance
 
 
 @dataclass

@@ -30,9 +30,9 @@ from veilmine_provider.identity import Identity
 from veilmine_provider.storage.blobs import FolderBlobs
 from veilmine_provider.storage.database import StateDatabase, UnknownVersionError
 from veilmine_provider.storage.groups import GroupTables
-from veilmine_provider.storage.latest import Latest
+from veilmine_provider.storage.latest import RollbackMarker
 from veilmine_provider.storage.ledger import Ledger
-from veilmine_provider.storage.state import DATABASE, KEYS, State
+from veilmine_provider.storage.state import DATABASE, KEYS, StateDirectory
 from veilmine_provider.storage.store import fail_as_lost, fail_lost_rounds
 from veilmine_provider.storage.tenants import Tenants
 
@@ -68,9 +68,9 @@ class _Remains(NamedTuple):
     """The remains are what can still be read in a state's folder."""
 
     folder: Path
-    latest: Latest | None
+    latest: RollbackMarker | None
     # What its database says, and a copy of that database if it passes its check.
-    stored: Latest | None
+    stored: RollbackMarker | None
     database: StateDatabase | None
 
     def current_database(self) -> StateDatabase | None:
@@ -79,7 +79,7 @@ class _Remains(NamedTuple):
         return None if is_older else self.database
 
 
-def back_up(state: State, output: Path) -> None:
+def back_up(state: StateDirectory, output: Path) -> None:
     """Write a checked backup. The state is read in one transaction, so a server may be running."""
     identity = state.identity()
     check_output(output)
@@ -108,7 +108,9 @@ def back_up(state: State, output: Path) -> None:
     sync_folder(output.resolve().parent)
 
 
-def restore(path: Path, state: State, old_state: Path | None, has_keys_option: bool) -> Restored:
+def restore(
+    path: Path, state: StateDirectory, old_state: Path | None, has_keys_option: bool
+) -> Restored:
     """Put a backup's provider into a state. Nothing there changes until all has been checked."""
     with ExitStack() as stack:
         copy = Path(stack.enter_context(tempfile.TemporaryDirectory()), DATABASE)
@@ -117,7 +119,7 @@ def restore(path: Path, state: State, old_state: Path | None, has_keys_option: b
         if backup.has_keys_apart and not has_keys_option:
             raise InputError("This provider kept its keys apart. Name their folder with --keys.")
         identity = _identity_for(backup, database, state, path)
-        before = Latest.of(database)
+        before = RollbackMarker.of(database)
         state.make_folders()
         stack.enter_context(state.locked())
 
@@ -138,7 +140,7 @@ def restore(path: Path, state: State, old_state: Path | None, has_keys_option: b
                 raise InputError(f"{folder} holds nothing of this provider. Check --old-state.")
 
         lost = _settle_exchanges(database, current) + _settle(database, state, before)
-        after = Latest.of(database)
+        after = RollbackMarker.of(database)
         database.close()
         replaced = _install(copy, after, identity, state)
     tokens = {each.token_hash for each in after.tenants}
@@ -204,14 +206,16 @@ def _checked(copy: Path, source: Path) -> Iterator[StateDatabase]:
         raise _unusable(source) from None
 
 
-def _identity_for(backup: _Backup, database: StateDatabase, state: State, path: Path) -> Identity:
+def _identity_for(
+    backup: _Backup, database: StateDatabase, state: StateDirectory, path: Path
+) -> Identity:
     """Return the keys to restore, unless that would replace or borrow another provider's."""
     present, keys = None, state.keys_directory / KEYS
     with suppress(FileNotFoundError, NotADirectoryError, ValueError):
         present = Identity.from_json(keys.read_bytes())
     if not (identity := backup.identity or present):
         raise InputError(f"{path} is a database without keys. First put its {KEYS} at {keys}.")
-    named = (Latest.of(database).signing_key, present and present.public_hex())
+    named = (RollbackMarker.of(database).signing_key, present and present.public_hex())
     if any(key and key != identity.public_hex() for key in named):
         raise _another_provider(state.keys_directory)
     return identity
@@ -224,13 +228,13 @@ def _remains_in(folder: Path) -> Iterator[_Remains]:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         latest = stored = whole = None
         with suppress(PermissionError, NotADirectoryError):
-            latest = Latest.read(folder)
+            latest = RollbackMarker.read(folder)
             for name in (DATABASE, f"{DATABASE}-wal"):
                 with suppress(FileNotFoundError):
                     shutil.copyfile(folder / name, scratch / name)
         with suppress(sqlite3.Error, UnknownVersionError, ValueError):
             database = stack.enter_context(closing(StateDatabase(scratch / DATABASE)))
-            stored = Latest.of(database)
+            stored = RollbackMarker.of(database)
             database.check()
             whole = database
         yield _Remains(folder, latest, stored if stored and stored.tenants else None, whole)
@@ -241,7 +245,7 @@ def _catch_up(database: StateDatabase, remains: _Remains, is_named: bool) -> boo
 
     A damaged database, or a folder that the operator did not name, can only take access away.
     """
-    ours, has_told = Latest.of(database), False
+    ours, has_told = RollbackMarker.of(database), False
     for theirs, is_whole in ((remains.latest, True), (remains.stored, bool(remains.database))):
         if theirs and theirs.is_same_provider(ours):
             Tenants(database).merge(theirs.tenants, may_grant=is_named and is_whole)
@@ -265,7 +269,7 @@ def _settle_exchanges(database: StateDatabase, current: StateDatabase | None) ->
     return sum(fail_as_lost(ledger, each) for each in ledger.in_state("uploading"))
 
 
-def _settle(database: StateDatabase, state: State, before: Latest) -> int:
+def _settle(database: StateDatabase, state: StateDirectory, before: RollbackMarker) -> int:
     """End the rounds of revoked tenants and those without data. Return how many lacked data."""
     ledger, tokens = Ledger(database), {each.name: each.token_hash for each in before.tenants}
     with database.transaction():
@@ -273,13 +277,15 @@ def _settle(database: StateDatabase, state: State, before: Latest) -> int:
             if tokens.get(each.name) and not each.token_hash:
                 ledger.cancel_revoked(each.name)
         # Beyond the database in place, which no command then opens if the restore is cut short.
-        present = Latest.read(state.directory)
+        present = RollbackMarker.read(state.directory)
         generation = max(before.generation, present.generation if present else 0) + 1
         database.change("UPDATE provider SET generation = ?", generation)
         return fail_lost_rounds(ledger, FolderBlobs(state.rounds_directory))
 
 
-def _install(database: Path, latest: Latest, identity: Identity, state: State) -> Path | None:
+def _install(
+    database: Path, latest: RollbackMarker, identity: Identity, state: StateDirectory
+) -> Path | None:
     """Put the files in place, and return the folder to which the old database has moved."""
     folder, replaced = state.directory, None
     old = [path for end in ("-shm", "-wal", "") if (path := folder / f"{DATABASE}{end}").exists()]

@@ -19,7 +19,7 @@ _VERSION = 1
 _CHECKPOINT_SECONDS = 10
 
 
-class Latest(NamedTuple):
+class RollbackMarker(NamedTuple):
     """A database's provider, its count of checkpoints, and its tenants' access."""
 
     # The public half in hex. A database that began at version 2 does not know it.
@@ -56,13 +56,13 @@ class Latest(NamedTuple):
             draft.write_bytes(json.dumps(fields).encode())
         sync_folder(folder)
 
-    def is_later_than(self, other: "Latest") -> bool:
+    def is_later_than(self, other: "RollbackMarker") -> bool:
         changes = {each.name: each.changes for each in other.tenants}
         return self.generation > other.generation or any(
             each.changes > changes.get(each.name, -1) for each in self.tenants
         )
 
-    def is_same_provider(self, other: "Latest") -> bool:
+    def is_same_provider(self, other: "RollbackMarker") -> bool:
         if self.signing_key and other.signing_key:
             return self.signing_key == other.signing_key
         # No tenant is ever deleted, so all states of one provider share at least its first.
@@ -74,7 +74,7 @@ def record(database: StateDatabase, folder: Path) -> None:
     """Bring the file up to date. Call it after a commit, as it must never run ahead."""
     # The transaction keeps two processes from writing the file out of order.
     with database.transaction():
-        Latest.of(database).write(folder)
+        RollbackMarker.of(database).write(folder)
 
 
 class Checkpoints:

@@ -32,7 +32,7 @@ _RESTORE = "Restore a backup with `veilmine-provider restore`"
 _HAS_GENERATIONS = 3
 
 
-class State:
+class StateDirectory:
     """The state is a provider's directory, and that of its keys if they are kept apart."""
 
     def __init__(self, directory: Path, keys_directory: Path | None = None) -> None:
@@ -50,7 +50,7 @@ class State:
                 identity = Identity.from_json(self._keys.read_bytes())
             except ValueError:
                 raise _unreadable(self._keys) from None
-            if latest.Latest.of(database).signing_key not in (None, identity.public_hex()):
+            if latest.RollbackMarker.of(database).signing_key not in (None, identity.public_hex()):
                 raise InputError(
                     f"{self._keys} belongs to another provider than {self._database}. "
                     "Check --state and --keys."
@@ -174,17 +174,17 @@ class State:
 
     def _refuse_older_copy(self) -> None:
         """Refuse a copy that was put in the database's place, before a stale WAL is mixed in."""
-        if (known := latest.Latest.read(self.directory)) and self._is_older_than(known):
+        if (known := latest.RollbackMarker.read(self.directory)) and self._is_older_than(known):
             raise InputError(
                 f"{self._database} is an older copy, which could undo revocations. Run "
                 f"`veilmine-provider restore {self._database} --state {self.directory}`."
             )
 
-    def _is_older_than(self, known: latest.Latest) -> bool:
+    def _is_older_than(self, known: latest.RollbackMarker) -> bool:
         try:
             with closing(StateDatabase(self._database, is_read_only=True)) as found:
                 is_early = found.version() < _HAS_GENERATIONS
-                return is_early or known.is_later_than(latest.Latest.of(found))
+                return is_early or known.is_later_than(latest.RollbackMarker.of(found))
         except sqlite3.DatabaseError:
             # A copy whose pages lie otherwise cannot be read under the WAL, but can without it.
             name = f"{self._database.absolute().as_uri()}?immutable=1"

@@ -8,7 +8,7 @@ import pytest
 import veilmine
 from tests.support import oracle
 from tests.support.groups import pooled_itemsets
-from veilmine.groups.overlap import BasketPrints
+from veilmine.groups.overlap import BasketFingerprints
 from veilmine.sales.baskets import baskets_from_lists
 
 OPTIONS = {"min_support": "5%", "max_length": 1}
@@ -112,7 +112,7 @@ def test_a_match_can_be_added_but_a_counted_product_cannot_change(group_of):
 @pytest.mark.parametrize(("items", "size"), [(6, 400), (30, 300), (30, 5000), (400, 2000)])
 def test_overlap_is_told_from_chance(items, size):
     def prints(baskets):
-        return BasketPrints.of(baskets_from_lists(baskets))
+        return BasketFingerprints.of(baskets_from_lists(baskets))
 
     for seed in range(5):
         first, second = month(seed, size, items), month(-1 - seed, size, items)
@@ -157,7 +157,9 @@ def test_dates_tell_the_periods_of_shops_with_few_products(
 
 def test_another_store_of_the_same_days_is_no_overlap(tmp_path):
     files = (export(tmp_path / f"{n}.csv", month(n, 2000), 0, 2000) for n in range(2))
-    one, other = (BasketPrints.of(veilmine.read_baskets(each, details=True)) for each in files)
+    one, other = (
+        BasketFingerprints.of(veilmine.read_baskets(each, details=True)) for each in files
+    )
     assert not one.overlaps(other)
 
 

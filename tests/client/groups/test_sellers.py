@@ -12,7 +12,7 @@ from veilmine.groups import pooling, sellers
 from veilmine.groups.keys import Group, Roster
 from veilmine.groups.secure_sum import SecureSum
 from veilmine.groups.sketches import bloom_cells
-from veilmine_common.protocol.fields import BYTES
+from veilmine_common.protocol.fields import FIELD_8
 
 
 class Member:
@@ -69,7 +69,7 @@ def test_in_a_small_group_a_member_can_test_what_two_others_sell_and_not_what_on
         4, lambda own, at: sellers.may_be_common(own, pseudonyms[sells[at]], [1024] * 4)
     )
     ((own, total),) = curious.view
-    of_others = ((total + BYTES.prime - own) % BYTES.prime).reshape(-1, 2, 2)
+    of_others = ((total + FIELD_8.prime - own) % FIELD_8.prime).reshape(-1, 2, 2)
     passes = sellers._are_singular(of_others)[bloom_cells(pseudonyms, len(of_others), 8)]
     assert passes.all(axis=1).tolist() == (sells[1:].sum(axis=0) >= 2).tolist()
 
@@ -80,7 +80,7 @@ def test_in_a_large_group_no_member_can_tell_a_cell_of_no_seller_from_one_of_one
     assert all(np.array_equal(each, counts >= 3) for each in passes)
     for member in members[:4]:
         for own, total in member.view[:2]:
-            for seen in (total, (total + BYTES.prime - own) % BYTES.prime):
+            for seen in (total, (total + FIELD_8.prime - own) % FIELD_8.prime):
                 for row in seen.reshape(-1, len(counts)):
                     none, *others = (np.bincount(row[counts == n], minlength=251) for n in range(3))
                     for other in others:

@@ -16,7 +16,7 @@ from veilmine.protocol.channel import connect
 from veilmine.protocol.sealed_job import SealedJob
 from veilmine_common.progress import ignore_progress
 from veilmine_common.protocol import limits
-from veilmine_common.protocol.fields import WORDS
+from veilmine_common.protocol.fields import FIELD_32
 from veilmine_common.wire import mining_pb2 as wire
 from veilmine_provider.groups import GroupService
 
@@ -66,12 +66,12 @@ def test_the_provider_holds_noise_of_sizes_that_do_not_follow_the_sales(calls, g
     # The vectors are nearly all zeros. Neither one of them nor their sum may show that.
     for step in range(1, 1 + max(each.piece.step for each in first)):
         parts = {
-            each.seat: WORDS.decode(each.piece.content)
+            each.seat: FIELD_32.decode(each.piece.content)
             for each in first
             if each.piece.content and each.piece.step == step
         }
-        for vector in (*parts.values(), sum(parts.values()) % WORDS.prime):
-            assert abs(vector.mean() / WORDS.prime - 0.5) < 0.06
+        for vector in (*parts.values(), sum(parts.values()) % FIELD_32.prime):
+            assert abs(vector.mean() / FIELD_32.prime - 0.5) < 0.06
             assert len(np.unique(vector)) > len(vector) - 3
 
 
@@ -87,7 +87,7 @@ def test_a_provider_and_one_member_together_cannot_unmask_another(calls, shops, 
     # The third sum is of the numbers of baskets.
     field, length, context = list(dict.fromkeys(contexts))[2]
     sent = {
-        each.seat: WORDS.decode(each.piece.content)
+        each.seat: FIELD_32.decode(each.piece.content)
         for each in calls
         if each.piece.content and each.piece.step == 2
     }
@@ -139,8 +139,8 @@ def lie_about_sums(change, step):
 
 
 def without_a_member(total, call, memory):
-    missing = WORDS.prime - WORDS.decode(memory["parts"][call.piece.step, 2])
-    return WORDS.encode((WORDS.decode(total) + missing) % WORDS.prime)
+    missing = FIELD_32.prime - FIELD_32.decode(memory["parts"][call.piece.step, 2])
+    return FIELD_32.encode((FIELD_32.decode(total) + missing) % FIELD_32.prime)
 
 
 def lie_about_terms(change):
@@ -158,7 +158,7 @@ LIES = {
     },
     "alters the padding": lie_about_sums(lambda total, *_: total[:400] + flipped(total[400:]), 2),
     "doubles a sum": lie_about_sums(
-        lambda total, *_: WORDS.encode(WORDS.decode(total) * 2 % WORDS.prime), 4
+        lambda total, *_: FIELD_32.encode(FIELD_32.decode(total) * 2 % FIELD_32.prime), 4
     ),
     "cuts a sum": lie_about_sums(lambda total, *_: total[:-1], 3),
     "drops a member": lie_about_sums(without_a_member, 4),

@@ -5,7 +5,7 @@ import pytest
 import veilmine
 from tests.support import oracle
 from veilmine import InputError, Rule, recommend
-from veilmine.rules import reading, sifting
+from veilmine.rules import arrow_reading, reading
 
 
 def test_every_cart_gets_each_likelier_item_once_and_none_of_its_own(mine, tmp_path):
@@ -64,8 +64,10 @@ def test_a_large_file_gives_the_same_offers(mine, tmp_path, monkeypatch, form):
     names, path = [*oracle.AWKWARD, "tea", "jam"], tmp_path / f"rules{form}"
     result = mine([names[at : at + 3] for at in range(len(names))], min_count=1)
     result.save(path)
-    assert sifting.for_cart(path, lambda _: True) == list(result.rules)
-    assert sifting.between_single_items(path) == list(result.rules.between_single_items()) != []
+    assert arrow_reading.for_cart(path, lambda _: True) == list(result.rules)
+    assert (
+        arrow_reading.between_single_items(path) == list(result.rules.between_single_items()) != []
+    )
     monkeypatch.setattr(reading, "BULK_BYTES", 0)
     assert veilmine.suggest(path, min_confidence=0.5).secrets == (
         veilmine.suggest(result, min_confidence=0.5).secrets

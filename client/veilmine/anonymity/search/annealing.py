@@ -26,8 +26,8 @@ from veilmine.anonymity.search.space import (
     REPEATED_BITS,
     Int64s,
     Space,
-    called,
     cell_cost,
+    non_inlined_kernel,
 )
 from veilmine_common.miners.kernel import inner_kernel, signed, unsigned
 from veilmine_common.ragged import Floats
@@ -115,7 +115,7 @@ def _coarse_groups(axis: ColumnAxis, rng: np.random.Generator) -> Int64s:
     return rng.permutation(int(groups[-1]) + 1)[groups]
 
 
-@called
+@non_inlined_kernel
 def link_all(space: Space, constraints: Constraints, partition: Partition) -> None:
     """Fill in a new partition from its `class_of`."""
     for person in range(len(partition.class_of)):
@@ -126,7 +126,7 @@ def link_all(space: Space, constraints: Constraints, partition: Partition) -> No
         _assign(space, constraints, partition, number, signed(0), size)
 
 
-@called
+@non_inlined_kernel
 def sweep(
     space: Space,
     constraints: Constraints,
@@ -231,7 +231,7 @@ def _cost_after(
     return cost
 
 
-@called
+@non_inlined_kernel
 def _list_members(partition: Partition, number: int, leaving: int, joining: int, place: int) -> int:
     """List from `place` on the members that a class would have, and return where they end."""
     person = partition.heads[number]
@@ -243,7 +243,7 @@ def _list_members(partition: Partition, number: int, leaving: int, joining: int,
     return place + (joining != _NONE)
 
 
-@called
+@non_inlined_kernel
 def _assign(
     space: Space, constraints: Constraints, partition: Partition, number: int, start: int, stop: int
 ) -> None:

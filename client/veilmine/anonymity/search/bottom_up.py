@@ -6,7 +6,7 @@ A cut parts people for good, and a hierarchy gives annealing no small steps by w
 import numpy as np
 
 from veilmine.anonymity.search.constraints import Constraints, is_class, is_valid
-from veilmine.anonymity.search.space import NO_RANK, Int64s, Space, called, cell_cost
+from veilmine.anonymity.search.space import NO_RANK, Int64s, Space, cell_cost, non_inlined_kernel
 from veilmine_common.miners.kernel import inner_kernel, signed, unsigned
 from veilmine_common.ragged import Floats
 
@@ -39,7 +39,7 @@ def bottom_up_classes(space: Space, constraints: Constraints, usual_cost: float)
     return np.unique(class_of, return_inverse=True)[1]
 
 
-@called
+@non_inlined_kernel
 def _take(
     space: Space,
     constraints: Constraints,

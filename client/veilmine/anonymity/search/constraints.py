@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from veilmine.anonymity.exposure import shares_of
 from veilmine.anonymity.guarantee import ROUNDING, Guarantee
-from veilmine.anonymity.search.space import Int64s, called
+from veilmine.anonymity.search.space import Int64s, non_inlined_kernel
 from veilmine.anonymity.values import RankedColumn
 from veilmine_common.miners.kernel import inner_kernel, signed, sort_first
 from veilmine_common.ragged import Floats, Ints
@@ -118,13 +118,13 @@ def _limits_of(sensitive: Sequence[RankedColumn], people: Ints) -> ShareLimits:
     )
 
 
-@called
+@non_inlined_kernel
 def is_class(constraints: Constraints, members: Int64s) -> bool:
     """`is_valid`, for calling from Python."""
     return is_valid(constraints, members, signed(0), len(members))
 
 
-@called
+@non_inlined_kernel
 def is_valid(constraints: Constraints, members: Int64s, start: int, stop: int) -> bool:
     """Whether these members meet the whole guarantee as one class."""
     if stop - start < constraints.k:
@@ -145,7 +145,7 @@ def is_valid(constraints: Constraints, members: Int64s, start: int, stop: int) -
     return is_within_limits(constraints.limits, members, start, stop)
 
 
-@called
+@non_inlined_kernel
 def is_within_limits(limits: ShareLimits, members: Int64s, start: int, stop: int) -> bool:
     """Whether every share of the class stays under its limit."""
     ends, seen = limits.ends, limits.seen
@@ -173,7 +173,7 @@ def is_within_limits(limits: ShareLimits, members: Int64s, start: int, stop: int
     return True
 
 
-@called
+@non_inlined_kernel
 def stays_valid(
     constraints: Constraints, tallies: Int64s, number: int, leaving: int, joining: int
 ) -> bool:
@@ -197,7 +197,7 @@ def stays_valid(
     return True
 
 
-@called
+@non_inlined_kernel
 def _column_is_valid(constraints: Constraints, column: int, distinct: int, size: int) -> bool:
     """Test l, t and dLink on the values in `seen` and `counts`, and clear the counts."""
     holds = (

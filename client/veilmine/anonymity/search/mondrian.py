@@ -22,8 +22,8 @@ from veilmine.anonymity.search.space import (
     SET,
     Int64s,
     Space,
-    called,
     cell_cost,
+    non_inlined_kernel,
 )
 from veilmine.anonymity.values import RankedColumn
 from veilmine_common.miners.kernel import inner_kernel, signed, sort_first
@@ -102,7 +102,7 @@ def strata_of(sensitive: Sequence[RankedColumn], people: Ints, limits: ShareLimi
     return strata % _MOST_STRATA
 
 
-@called
+@non_inlined_kernel
 def cut_all(
     space: Space,
     constraints: Constraints,
@@ -147,7 +147,7 @@ def cut_all(
             start, number, depth = stop, number + 1, depth - 1
 
 
-@called
+@non_inlined_kernel
 def _best_cut(
     space: Space,
     constraints: Constraints,
@@ -188,7 +188,7 @@ def _best_cut(
     return start, 0.0
 
 
-@called
+@non_inlined_kernel
 def list_cuts(
     space: Space,
     scratch: Scratch,
@@ -283,7 +283,7 @@ def _is_node(space: Space, scratch: Scratch, column: int, first: int, last: int)
     return bool(before < space.node_starts[high, level] != space.node_starts[after, level])
 
 
-@called
+@non_inlined_kernel
 def halve(
     space: Space,
     constraints: Constraints,
@@ -332,7 +332,7 @@ def halve(
     return found
 
 
-@called
+@non_inlined_kernel
 def _deal(space: Space, scratch: Scratch, size: int, attempt: int) -> int:
     """Deal the sorted keys into two halves. Later attempts shift each stratum's cut a little."""
     clear(scratch.extents, signed(RUN))
@@ -375,7 +375,7 @@ def add_person(space: Space, extents: Int64s, slot: int, person: int) -> None:
         extents[slot, column, BITS] |= space.bits[rank]
 
 
-@called
+@non_inlined_kernel
 def join(extents: Int64s, slot: int, one: int, other: int) -> None:
     """Put the union of two extents into a slot."""
     for column in range(extents.shape[1]):
@@ -384,7 +384,7 @@ def join(extents: Int64s, slot: int, one: int, other: int) -> None:
         extents[slot, column, BITS] = extents[one, column, BITS] | extents[other, column, BITS]
 
 
-@called
+@non_inlined_kernel
 def joint_cost(space: Space, extents: Int64s, one: int, other: int) -> float:
     """What each person would cost in a class with both extents."""
     cost = 0.0

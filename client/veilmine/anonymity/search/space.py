@@ -56,7 +56,7 @@ class Space(NamedTuple):
     rare_costs: Floats
 
 
-def called(function: _Function) -> _Function:
+def non_inlined_kernel(function: _Function) -> _Function:
     """Make a kernel that allocates no array, and is not copied into each of its callers."""
     return kernel(function, _nrt=False)
 

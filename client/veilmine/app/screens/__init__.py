@@ -1,14 +1,14 @@
 """The app's steps, and everything that the browser can name.
 
 A screen makes a `Page` from the session. It must be quick, so it leaves long work to a job, whose
-`Outcome` it puts among the page's values. An action changes the session.
+`JobState` it puts among the page's values. An action changes the session.
 """
 
 from collections.abc import Callable
 from pathlib import Path
 
 import veilmine
-from veilmine.app.screens import explore, others, protect, sales
+from veilmine.app.screens import explore, group_and_provider, protect, sales
 from veilmine.app.session import Form, Session
 from veilmine.report import Page
 
@@ -33,7 +33,7 @@ def _once_read(screen: Screen) -> Screen:
 
 def _again(session: Session, form: Form) -> None:
     # Such a job would send what was chosen then, which need not be what the page lists now.
-    if form.text() in others.CONTACTING_JOBS:
+    if form.text() in group_and_provider.CONTACTING_JOBS:
         raise veilmine.InputError(
             "That cannot simply be repeated, so nothing was sent. Check what will leave this "
             "computer, and press the button under it."
@@ -47,8 +47,8 @@ SCREENS: dict[str, Screen] = {
     "compare": _once_read(explore.comparison),
     "offers": _once_read(explore.offers),
     "protect": _once_read(protect.screen),
-    "group": _once_read(others.group_screen),
-    "provider": _once_read(others.provider_screen),
+    "group": _once_read(group_and_provider.group_screen),
+    "provider": _once_read(group_and_provider.provider_screen),
 }
 ACTIONS: dict[str, Callable[[Session, Form], object]] = {
     "cancel": lambda session, form: session.jobs.cancel(form.text()),
@@ -61,32 +61,32 @@ ACTIONS: dict[str, Callable[[Session, Form], object]] = {
     "pick": protect.pick,
     "pick-pair": protect.pick_pair,
     "try": protect.start_trial,
-    "terms": others.set_terms,
-    "forget": others.forget,
-    "create-group": others.create_group,
-    "join": others.join,
-    "status": others.ask_status,
-    "mine-group": others.mine_with_group,
-    "mine-provider": others.mine_with_provider,
+    "settings": group_and_provider.set_settings,
+    "forget": group_and_provider.forget,
+    "create-group": group_and_provider.create_group,
+    "join": group_and_provider.join,
+    "status": group_and_provider.ask_status,
+    "mine-group": group_and_provider.mine_with_group,
+    "mine-provider": group_and_provider.mine_with_provider,
 }
 # The most bytes of each kind, and what takes the file and the owner's name for it.
 UPLOADS: dict[str, tuple[int, Callable[[Session, Path, str], None]]] = {
     "sales": (MAX_SALES_BYTES, sales.add),
-    "invite": (MAX_INVITE_BYTES, others.keep_invite),
-    "group": (MAX_INVITE_BYTES, others.keep_group),
+    "invite": (MAX_INVITE_BYTES, group_and_provider.keep_invite),
+    "group": (MAX_INVITE_BYTES, group_and_provider.keep_group),
 }
 _TABLES = {
     "pairings": explore.save_pairings,
     "differences": explore.save_comparison,
     "bought-together": explore.save_offers,
-    "group-pairings": others.save_group_result,
-    "provider-pairings": others.save_provider_result,
+    "group-pairings": group_and_provider.save_group_result,
+    "provider-pairings": group_and_provider.save_provider_result,
 }
 # What writes each file, by the name that it is downloaded under.
 DOWNLOADS: dict[str, Callable[[Session, Path], None]] = {
     **{name + form: save for name, save in _TABLES.items() for form in (".xlsx", ".csv")},
     "sales-to-share.csv": protect.save_shared,
-    "shops.group": others.save_group,
+    "shops.group": group_and_provider.save_group,
 }
 # The actions and downloads by which something leaves. They act only on what the page has shown.
 OUTGOING = frozenset({"join", "mine-group", "mine-provider", "sales-to-share.csv"})

@@ -30,7 +30,7 @@ class MethodInputs:
     # All the baskets that had an earlier release's edits repeated, even if only by coincidence.
     matched: Mask
     # Those that plainly are in an earlier release.
-    known: Mask
+    surely_released: Mask
     # The rows of `ReleaseRecord.links` of all the earlier releases.
     earlier_links: Words
     original: EditableSales

@@ -76,11 +76,11 @@ class Thinning:
         turns, coins[turning] = (words >> np.uint64(32)) / 2.0**32, words.astype(np.uint16) / 2**16
 
         # Baskets that this run split off come after those that the masks describe.
-        is_known = baskets < len(inputs.reserved)
-        is_reserved = is_known & inputs.reserved.take(baskets, mode="clip")
+        is_original = baskets < len(inputs.reserved)
+        is_reserved = is_original & inputs.reserved.take(baskets, mode="clip")
         if inputs.matched.any():
             # What an earlier release left has had its turn, so others first catch up with it.
-            is_matched = is_known & inputs.matched.take(baskets, mode="clip")
+            is_matched = is_original & inputs.matched.take(baskets, mode="clip")
             before = [inputs.matched[inputs.original.holders(items)].sum() for items in itemsets]
             left = np.bincount(owners[is_matched], minlength=len(itemsets))
             done = (1 - left / np.maximum(before, 1)).clip(0)[owners] * is_matched

@@ -23,12 +23,12 @@ from veilmine.hiding.links import (
     WIDEST,
     Chance,
     Expectation,
+    counts_and_expectation,
     ends_of,
     expectation_of,
     have_context,
     links_in_contexts,
     marginals_of,
-    measured,
 )
 from veilmine.hiding.methods.inputs import MethodInputs
 from veilmine.hiding.methods.rebalancing import rebalanced
@@ -80,7 +80,7 @@ class LinkThinning:
     def thin_to_chance(self, mined: MinedPatterns) -> None:
         """Take all the steps. `mined` is mined from the sales as they were given."""
         start = self.sales.copy()
-        if self._links and not self._inputs.known.all():
+        if self._links and not self._inputs.surely_released.all():
             self._thin_new_baskets()
         self._add_contexts(self._links)
         self._thin(EXPLAINED)
@@ -131,7 +131,9 @@ class LinkThinning:
     def _exposed_without_singles(self) -> list[Link]:
         if not (pairs := [link for link in self._z_targets if not link.context]):
             return []
-        counts, expectation = measured(pairs, self.sales, Chance.without_singles(self.sales))
+        counts, expectation = counts_and_expectation(
+            pairs, self.sales, Chance.without_singles(self.sales)
+        )
         return list(compress(pairs, counts > expectation.range()[1]))
 
     def _remove_remainders(self, links: list[Link]) -> bool:
@@ -161,13 +163,13 @@ class LinkThinning:
         """
         inputs, pairs = self._inputs, self._inputs.targets.pairs()
         earlier_sold, earlier_counts, earlier_means = _pooled(inputs, pairs)
-        if not (inputs.known.any() or earlier_means.any()):
+        if not (inputs.surely_released.any() or earlier_means.any()):
             return
         original = Chance.of(inputs.original)
-        counts, expectation = measured(pairs, inputs.original, original)
+        counts, expectation = counts_and_expectation(pairs, inputs.original, original)
         is_real = counts > expectation.most(EXPLAINED)
         itemsets, z_targets = [link.whole for link in pairs], self._usual_z_targets(pairs)
-        barred = replace(inputs, reserved=inputs.reserved | inputs.known)
+        barred = replace(inputs, reserved=inputs.reserved | inputs.surely_released)
         thinning, has_edited = Thinning(self.sales, itemsets, itemsets, barred), True
         while has_edited:
             counts, own = _in_new_baskets(pairs, self.sales, inputs)
@@ -278,7 +280,7 @@ class LinkThinning:
         products = {item for link in pairs for item in link[:2]}
         recipient = Recipient(self.sales, least, products, self._inputs.original.item_counts())
         grid = np.linspace(-_FLOOR, EXPLAINED, 17)
-        expectation = measured(pairs, self.sales, recipient.chance)[1]
+        expectation = counts_and_expectation(pairs, self.sales, recipient.chance)[1]
         options = _count_at(expectation, grid[:, None]).T
         for link, counts, draw in zip(
             pairs, options, self._link_draws(pairs).tolist(), strict=True
@@ -301,7 +303,7 @@ class LinkThinning:
 
 def links_to_record(inputs: MethodInputs, shared: EditableSales) -> Words:
     """The rows of `ReleaseRecord.links` for a release of these sales."""
-    if not inputs.targets.links or inputs.known.all():
+    if not inputs.targets.links or inputs.surely_released.all():
         return np.empty((0, 4), dtype=np.uint64)
     pairs = inputs.targets.pairs()
     counts, expectation = _in_new_baskets(pairs, shared, inputs)
@@ -328,12 +330,12 @@ def _in_new_baskets(
     pairs: list[Link], sales: EditableSales, inputs: MethodInputs
 ) -> tuple[Ints, Expectation]:
     """Each link's count and expectation in the baskets that no earlier release has."""
-    if inputs.known.any():
+    if inputs.surely_released.any():
         is_new = np.ones(len(sales.lengths), dtype=np.bool_)
-        is_new[: len(inputs.known)] = ~inputs.known[: len(is_new)]
+        is_new[: len(inputs.surely_released)] = ~inputs.surely_released[: len(is_new)]
         rows = np.flatnonzero(is_new)
         sales = EditableSales(sales.contents().reordered(rows), sales.item_count)
-    return measured(pairs, sales, Chance.of(sales))
+    return counts_and_expectation(pairs, sales, Chance.of(sales))
 
 
 def _count_at(expectation: Expectation, deviations: Floats | float) -> Ints:

@@ -163,7 +163,7 @@ class Spooler:
                 left_out.update(found.left_out)
                 self.is_scattered |= bool(found.ids)
                 self._take(found, list(map(_days, found.others)))
-            whole = table.described(left_out)
+            whole = table.file_notes(left_out)
             self.remarks += whole.remarks
             self.left_out += whole.left_out
 

@@ -20,7 +20,7 @@ def release_page(release: TableRelease) -> Page:
         "release": release,
         "headlines": headlines,
         # Each table's name, and the title of its first column, which tells what it is about.
-        "tables": [(grid.heading, grid.words[0]) for grid in grids],
+        "tables": [(grid.heading, grid.text_titles[0]) for grid in grids],
     }
     return Page("pages/anonymity.html", values, widgets)
 
@@ -49,5 +49,7 @@ def _trade_off(release: TableRelease, k: int) -> dict[str, Widget]:
 
 
 def _table(grid: Grid) -> DataTable:
-    columns = zip((*grid.words, *grid.numbers), zip(*grid.rows, strict=True), strict=True)
+    columns = zip(
+        (*grid.text_titles, *grid.number_titles), zip(*grid.rows, strict=True), strict=True
+    )
     return DataTable([TableField(title, cells) for title, cells in columns])

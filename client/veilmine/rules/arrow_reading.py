@@ -1,4 +1,4 @@
-"""Finding a few rules in a large file, a block at a time and with no object for each rule.
+"""Reading a large RULES file with Arrow, a block at a time and with no object for each rule.
 
 Only a file as `mine` wrote it is read here, so Arrow can parse it with fixed types. `Body` would
 first check its quotes and count its lines, which takes a third longer.
@@ -35,21 +35,21 @@ def for_cart(path: Path, is_in_cart: Callable[[str], bool]) -> list[Rule] | None
         on_left, _ = (_of_each_side(block[side], partial(_all, is_in_cart)) for side in SIDES)
         return on_left
 
-    return _sifted(path, applies)
+    return _read_matching(path, applies)
 
 
 def between_single_items(path: Path) -> list[Rule] | None:
-    """The rules with one item on each side, or None as for `_sifted`."""
+    """The rules with one item on each side, or None as for `_read_matching`."""
 
     def is_pair(block: Any) -> Mask:
         left, right = (_of_each_side(block[side], _is_single) for side in SIDES)
         return left & right
 
-    return _sifted(path, is_pair)
+    return _read_matching(path, is_pair)
 
 
-def in_bulk(path: Path) -> tuple[list[tuple[Ints, Column]], Ints, Ints] | None:
-    """The fields of `ListedRules` for all the rules, or None as for `_sifted`."""
+def read_all(path: Path) -> tuple[list[tuple[Ints, Column]], Ints, Ints] | None:
+    """The fields of `ListedRules` for all the rules, or None as for `_read_matching`."""
     names = {side: Stack() for side in SIDES}
     numbers: dict[str, list[Ints]] = {field: [] for field in (*SIDES, "count", "antecedent_count")}
     try:
@@ -67,7 +67,7 @@ def in_bulk(path: Path) -> tuple[list[tuple[Ints, Column]], Ints, Ints] | None:
     return [(left, on_left), (right, on_right)], count, antecedent_count
 
 
-def _sifted(path: Path, is_wanted: Callable[[Any], Mask]) -> list[Rule] | None:
+def _read_matching(path: Path, is_wanted: Callable[[Any], Mask]) -> list[Rule] | None:
     """The wanted rules; or None unless the file is sound and as `mine` wrote it.
 
     `each_rule` then reads it, and can name the line of a fault.

@@ -47,7 +47,7 @@ def local_refusal(said: str, retry_seconds: float) -> errors.BusyError:
 
 
 @contextmanager
-def checking_locally() -> Iterator[None]:
+def rewording_failed_checks() -> Iterator[None]:
     """Keep the cause of a failed check, which is its first sentence, and replace the next step."""
     try:
         yield

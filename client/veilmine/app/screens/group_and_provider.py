@@ -36,7 +36,7 @@ class _ForeseenError(Exception):
 
 
 def group_screen(session: Session) -> Page:
-    sales, terms, jobs = session.sales(), session.terms, session.jobs
+    sales, settings, jobs = session.sales(), session.settings, session.jobs
     run = jobs.found("group", sales)
     group, damage = _read("group", veilmine.describe_group)
     values = {
@@ -46,13 +46,15 @@ def group_screen(session: Session) -> Page:
         "outcome": run,
         "is_sample": _is_sample(session),
         "missing": list(session.missing),
-        "chosen": jobs.wanted("chosen", (sales, terms), lambda _: sales.selected(terms.selection)),
+        "chosen": jobs.wanted(
+            "chosen", (sales, settings), lambda _: sales.selected(settings.selection)
+        ),
     }
     return _page(session, "group", values, run)
 
 
 def provider_screen(session: Session) -> Page:
-    sales, terms = session.sales(), session.terms
+    sales, settings = session.sales(), session.settings
     run = session.jobs.found("provider", sales)
 
     def foresee(progress: OnProgress) -> tuple[int, veilmine.BlindRound | None]:
@@ -61,8 +63,8 @@ def provider_screen(session: Session) -> Page:
         def stop(level: veilmine.BlindRound) -> None:
             raise _ForeseenError(level)
 
-        baskets = sales.selected(terms.selection)
-        options = _thresholds(terms) | _BLIND
+        baskets = sales.selected(settings.selection)
+        options = _thresholds(settings) | _BLIND
         try:
             veilmine.mine(baskets, provider=session.provider, on_round=stop, **options)
         except _ForeseenError as foreseen:
@@ -70,13 +72,15 @@ def provider_screen(session: Session) -> Page:
         return len(baskets), None
 
     has_invite = _path("invite").exists()
-    forecast = session.jobs.wanted("forecast", (sales, terms), foresee) if has_invite else None
+    forecast = session.jobs.wanted("forecast", (sales, settings), foresee) if has_invite else None
     return _page(session, "provider", {"forecast": forecast, "outcome": run}, run)
 
 
-def set_terms(session: Session, form: Form) -> None:
+def set_settings(session: Session, form: Form) -> None:
     selection = session.sales().selection_in(form)
-    session.terms = MiningSettings(selection, form.text("min_support"), form.text("min_confidence"))
+    session.settings = MiningSettings(
+        selection, form.text("min_support"), form.text("min_confidence")
+    )
 
 
 def keep_invite(session: Session, path: Path, name: str) -> None:
@@ -163,7 +167,7 @@ def _page(session: Session, name: str, values: dict[str, Any], run: JobState | N
         **values,
         "address": address,
         "damage_to_invite": damage,
-        "terms": session.terms,
+        "settings": session.settings,
         "slices": session.sales().slices,
         "supports": {each: f"{each} of baskets" for each in _SUPPORTS},
         "confidences": {each: f"{each} of the time" for each in _CONFIDENCES},
@@ -172,14 +176,14 @@ def _page(session: Session, name: str, values: dict[str, Any], run: JobState | N
 
 
 def _mine(session: Session, name: str, **options: Any) -> None:
-    sales, terms = session.sales(), session.terms
+    sales, settings = session.sales(), session.settings
 
     def work(progress: OnProgress) -> Shown:
-        baskets = sales.selected(terms.selection)
-        result = veilmine.mine(baskets, progress=progress, **_thresholds(terms), **options)
+        baskets = sales.selected(settings.selection)
+        result = veilmine.mine(baskets, progress=progress, **_thresholds(settings), **options)
         shown = shown_pairings(result)
         table = shown.table and replace(shown.table, ticking=None)
-        return Shown(result, shown.values | {"sent_terms": terms}, table)
+        return Shown(result, shown.values | {"sent_settings": settings}, table)
 
     session.jobs.start(name, sales, work)
 
@@ -188,8 +192,8 @@ def _is_sample(session: Session) -> bool:
     return any(source.is_sample for source in session.sources)
 
 
-def _thresholds(terms: MiningSettings) -> dict[str, Any]:
-    return {"min_support": terms.min_support, "min_confidence": terms.min_confidence}
+def _thresholds(settings: MiningSettings) -> dict[str, Any]:
+    return {"min_support": settings.min_support, "min_confidence": settings.min_confidence}
 
 
 def _path(kind: str) -> Path:
