@@ -3,8 +3,8 @@
 import hashlib
 import os
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from veilmine_common import system
@@ -97,6 +97,13 @@ def staged(path: Path, *, private: bool = False) -> Iterator[Path]:
         ) from None
     finally:
         claim.release()
+
+
+@contextmanager
+def staged_together() -> Iterator[Callable[[PathLike], Path]]:
+    """Yield a function that gives a private draft of any file. On an error none of them appears."""
+    with ExitStack() as drafts:
+        yield lambda path: drafts.enter_context(staged(Path(path), private=True))
 
 
 def sync_folder(folder: Path) -> None:

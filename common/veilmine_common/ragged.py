@@ -119,3 +119,12 @@ def tally(values: Ints, size: int) -> NDArray[np.int64]:
     for start in range(0, len(values), step):
         counts += np.bincount(values[start : start + step], minlength=size)
     return counts
+
+
+def pair_keys(first: Ints, second: Ints) -> Ints:
+    """Pack two 32-bit numbers into one key, which sorts by the first and then by the second."""
+    return first.astype(np.int64) << 32 | second
+
+
+def split_keys(keys: Ints) -> tuple[Ints, Ints]:
+    return keys >> 32, keys & (2**32 - 1)

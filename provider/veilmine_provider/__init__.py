@@ -7,6 +7,6 @@ A request passes through it in this order:
 3. `scheduling/` picks the next round, and opens it in a worker, which is a `child` process.
 4. `rounds/` has a module for each kind of round, which computes the reply on `engines/`.
 
-`failures`, `logs` and `monitoring` say what happened. `embedded` is the same service for one
-client on its own machine.
+`groups` answers a group's calls. `failures`, `logs` and `monitoring` say what happened. `embedded`
+is the same service for one client on its own machine.
 """

@@ -1,4 +1,4 @@
-"""Each addition that docs/contributing.md describes works with just the files that it names."""
+"""A layout, a round and a page each need only the files that docs/contributing.md names."""
 
 import os
 import shutil

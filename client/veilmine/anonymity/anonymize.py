@@ -15,7 +15,7 @@ from veilmine.anonymity.recoding import Recoder, trade_off
 from veilmine.anonymity.release import Arrangement, Masking, TableRelease
 from veilmine.anonymity.request import AnonymityRequest, Roles
 from veilmine.anonymity.values import RankedColumn, RowNumbers
-from veilmine.io.column import groups_of
+from veilmine.io.grouping import groups_of
 from veilmine.phrasing import counted
 from veilmine_common.miners.kernel import announcing_compilation
 from veilmine_common.progress import OnProgress

@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from veilmine.anonymity.guarantee import ROUNDING
 from veilmine.anonymity.persons import middle_rows
 from veilmine.anonymity.values import RankedColumn, is_missing
-from veilmine.io.column import first_rows
+from veilmine.io.grouping import first_rows
 from veilmine.io.numbers import DECIMAL_MARKS, exact_number
 from veilmine_common.ragged import Floats, Ints, Mask
 

@@ -20,7 +20,7 @@ from veilmine.anonymity.values import RankedColumn, RowNumbers, as_cells, distin
 from veilmine.io.names import name_key
 from veilmine.randomness import secret_permutation, secret_words
 from veilmine_common.errors import InputError
-from veilmine_common.ragged import Ints
+from veilmine_common.ragged import Ints, pair_keys
 
 # To measure how two columns are associated, numbers go into this many quantiles. Twice as many of
 # the commonest categories stay apart.
@@ -163,7 +163,7 @@ class _BucketValues:
         owners, self.values = distinct_pairs(buckets, part)
         self.counts = np.bincount(owners)
         self.starts = np.cumsum(self.counts) - self.counts
-        self._by_value = np.sort(self.values.astype(np.int64) << 32 | owners)
+        self._by_value = np.sort(pair_keys(self.values, owners))
 
     def buckets_with(self, value: int) -> NDArray[np.int64]:
         """The buckets that have a value, ascending, each as `value << 32 | bucket`."""

@@ -14,7 +14,7 @@ from scipy.special import ndtr, ndtri
 from veilmine.anonymity.limits import CLUSTERED_ROWS, MAX_NOISE
 from veilmine.anonymity.release import MaskedColumn, Masking
 from veilmine.anonymity.values import RankedColumn
-from veilmine.io.column import groups_of
+from veilmine.io.grouping import groups_of
 from veilmine.randomness import secret_words
 from veilmine_common.errors import InputError
 from veilmine_common.ragged import Floats, Ints

@@ -14,9 +14,9 @@ from veilmine.anonymity.exposure import are_gaps, exposed_classes
 from veilmine.anonymity.guarantee import ROUNDING, Guarantee
 from veilmine.anonymity.persons import people_in
 from veilmine.anonymity.values import RankedColumn
-from veilmine.io.column import groups_of
+from veilmine.io.grouping import groups_of
 from veilmine.phrasing import counted
-from veilmine_common.ragged import Floats, Ints, Mask
+from veilmine_common.ragged import Floats, Ints, Mask, pair_keys
 
 
 @dataclass(frozen=True)
@@ -117,9 +117,7 @@ class ValueCounts:
 
     def __init__(self, classes: Ints, values: RankedColumn) -> None:
         """`classes` numbers the rows' classes from 0, with none left out."""
-        pairs, self._counts = np.unique(
-            classes.astype(np.int64) << 32 | values.ranks, return_counts=True
-        )
+        pairs, self._counts = np.unique(pair_keys(classes, values.ranks), return_counts=True)
         # One entry for each value in each class, ordered by class and then by value.
         self._classes, self._values = pairs >> 32, pairs & 0xFFFFFFFF
         self._totals, self._rows = np.bincount(values.ranks), len(classes)

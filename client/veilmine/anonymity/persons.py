@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 
 from veilmine.anonymity.source import InputTable
 from veilmine.anonymity.values import distinct_pairs, is_missing, quoted_in_list, read_values
-from veilmine.io.column import groups_of
 from veilmine.io.dates import parse_date
+from veilmine.io.grouping import groups_of
 from veilmine.io.names import join_names, name_key
 from veilmine.parameters import parameters
 from veilmine.phrasing import counted

@@ -14,7 +14,7 @@ from veilmine.anonymity.guarantee import Guarantee
 from veilmine.anonymity.measures import Protection, ValueCounts, protection, rounded_down
 from veilmine.anonymity.persons import counted_people
 from veilmine.anonymity.values import RankedColumn, RowNumbers
-from veilmine.io.column import groups_of
+from veilmine.io.grouping import groups_of
 from veilmine.parameters import parameters
 from veilmine.phrasing import counted
 from veilmine_common.errors import AnonymityError

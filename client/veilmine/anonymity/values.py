@@ -24,7 +24,7 @@ from veilmine.io.table import Table
 from veilmine.io.table_writer import DecimalColumn
 from veilmine.parameters import parameters
 from veilmine_common.errors import InputError
-from veilmine_common.ragged import Ints
+from veilmine_common.ragged import Ints, pair_keys
 
 TYPES = ("number", "date", *DATE_ORDERS, "postcode", "category")
 MISSING = "(missing)"
@@ -115,7 +115,7 @@ def is_missing(text: str) -> bool:
 
 def distinct_pairs(firsts: Ints, seconds: Ints) -> tuple[Ints, Ints]:
     """The pairs that occur, each once, sorted by their first and then by their second number."""
-    pairs = np.unique(firsts.astype(np.int64) << 32 | seconds)
+    pairs = np.unique(pair_keys(firsts, seconds))
     return pairs >> 32, pairs & 0xFFFFFFFF
 
 

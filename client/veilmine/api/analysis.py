@@ -1,6 +1,5 @@
 """`recount`, `compare` and `together`, which run on this machine, and their results."""
 
-from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -21,7 +20,7 @@ from veilmine.sales.details import DetailsWanted
 from veilmine.sales.reader import SalesSource, as_baskets, with_details, with_options
 from veilmine.thresholds import Share, parse_count
 from veilmine_common.errors import InputError, LimitError
-from veilmine_common.files import PathLike, staged
+from veilmine_common.files import PathLike, staged, staged_together
 from veilmine_common.miners.kernel import announcing_compilation
 from veilmine_common.progress import OnProgress, Stage, ignore_progress
 
@@ -51,16 +50,14 @@ class Comparison(BaseComparison):
         if not (table or report):
             raise InputError("There is nowhere to save to. Give table= or report=.")
         check_targets(None, table, report, self.inputs)
-        with ExitStack() as drafts:
+        with staged_together() as draft_of:
             if table:
-                draft = drafts.enter_context(staged(Path(table), private=True))
                 form = table_writer.format_of(Path(table))
-                writing.write_rows(draft, form, len(self), self.columns, progress)
+                writing.write_rows(draft_of(table), form, len(self), self.columns, progress)
             if report:
                 from veilmine.report.pages.comparison import comparison_page
 
-                draft = drafts.enter_context(staged(Path(report), private=True))
-                comparison_page(self).write(draft)
+                comparison_page(self).write(draft_of(report))
 
 
 class OfferList(BaseOfferList):

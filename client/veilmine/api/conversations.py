@@ -1,7 +1,6 @@
 """Mining, reading and measuring a graph of services, with results that can save themselves."""
 
 from collections.abc import Callable, Iterable
-from contextlib import ExitStack
 from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,15 +13,15 @@ from veilmine.conversations.anonymity import (
     parse_certainty,
     with_logs,
 )
+from veilmine.conversations.dot import dot_lines
 from veilmine.conversations.graph import ServiceGraph
 from veilmine.conversations.graph_reader import GraphSource, load_graph
 from veilmine.conversations.logs.reader import Logs, as_logs
 from veilmine.conversations.logs.times import Duration, parse_duration
-from veilmine.conversations.writing import dot_lines
 from veilmine.io.table_writer import check_table_target, write_draft
 from veilmine.thresholds import Share, Support, parse_confidence
 from veilmine_common.errors import InputError
-from veilmine_common.files import PathLike, check_output, staged
+from veilmine_common.files import PathLike, check_output, staged_together
 from veilmine_common.progress import OnProgress, ignore_progress
 
 if TYPE_CHECKING:
@@ -172,11 +171,7 @@ def _save(
     check_targets(graph.inputs, (edges, pairs), dot, report)
     if table is None and (pairs or dot or report):
         table = measure_pairs(graph) if pairs else pairs_if_few(graph)
-    with ExitStack() as stack:
-
-        def draft(path: PathLike) -> Path:
-            return stack.enter_context(staged(Path(path), private=True))
-
+    with staged_together() as draft:
         for path, rows in ((edges, graph), (pairs, table)):
             if path and rows is not None:
                 write_draft(draft(path), Path(path).suffix.lower(), rows.columns())

@@ -1,13 +1,12 @@
 """`mine`, `submit` and the pending jobs, and the result that they give."""
 
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Unpack
 
 from veilmine.groups.result import BaseGroupResult
-from veilmine.io.table_writer import check_table_target, write_draft
+from veilmine.io.table_writer import save_table
 from veilmine.mining import run
 from veilmine.mining.job_record import JobRecord
 from veilmine.mining.jobs import DetachedJob
@@ -19,7 +18,7 @@ from veilmine.rules.result import BaseMiningResult, BlindRound
 from veilmine.sales.categories import Categories
 from veilmine.sales.reader import SalesSource
 from veilmine_common.errors import InputError
-from veilmine_common.files import PathLike, staged
+from veilmine_common.files import PathLike, staged_together
 from veilmine_common.progress import OnProgress, ignore_progress
 
 
@@ -38,11 +37,7 @@ class MiningResult(BaseMiningResult):
         if not (rules or itemsets or report):
             raise InputError("There is nowhere to save to. Give rules=, itemsets= or report=.")
         check_targets(rules, itemsets, report, self.inputs)
-        with ExitStack() as drafts:
-
-            def draft_of(target: PathLike) -> Path:
-                return drafts.enter_context(staged(Path(target), private=True))
-
+        with staged_together() as draft_of:
             if rules:
                 form = writing.format_of(Path(rules))
                 worth = ranking.opportunity(self.rules) if self.sort == "opportunity" else None
@@ -63,10 +58,8 @@ class GroupResult(MiningResult, BaseGroupResult):
 
     def save_left_out(self, path: PathLike) -> None:
         """Write this shop's products that were left out, as a table that `names` can take."""
-        form = check_table_target(path, self.inputs)
         columns = {"item": self.left_out, "common name": [""] * len(self.left_out)}
-        with staged(Path(path), private=True) as draft:
-            write_draft(draft, form, columns)
+        save_table(path, columns, self.inputs)
 
 
 class PendingJob(DetachedJob):

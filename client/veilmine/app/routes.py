@@ -23,7 +23,7 @@ from starlette.responses import FileResponse, HTMLResponse, JSONResponse, Respon
 from starlette.routing import Route
 
 import veilmine
-from veilmine.app import screens, wording
+from veilmine.app import kept_files, screens, wording
 from veilmine.app.jobs import JobState
 from veilmine.app.session import Form, Session
 from veilmine.phrasing import data_size
@@ -124,7 +124,7 @@ def _view(session: Session, screen: screens.Screen) -> dict[str, object]:
         job = next((each.job for each in outcomes if each.state == "running"), None)
         if not (job and job.wait(give_up_at - time.monotonic())):
             break
-    names |= screens.group_and_provider.names_of_paths()
+    names |= kept_files.names_of_paths()
     values = {
         **page.values,
         "of_error": functools.partial(wording.of_error, names=names),
@@ -171,7 +171,7 @@ async def _receive(request: Request, path: Path, most_bytes: int) -> None:
 
 
 def _problem(error: Exception, names: Mapping[str, str]) -> Response:
-    message = wording.of_error(error, {**names, **screens.group_and_provider.names_of_paths()})
+    message = wording.of_error(error, {**names, **kept_files.names_of_paths()})
     return JSONResponse({"problem": message.text}, 400)
 
 

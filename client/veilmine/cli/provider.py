@@ -11,6 +11,12 @@ from veilmine.phrasing import data_size
 if TYPE_CHECKING:
     from veilmine.rules.result import Disclosure
 
+_SEEN = {
+    "symbols": "baskets of symbols",
+    "blind": "ciphertexts and padded sizes",
+    "group": "masked sums of padded sizes",
+}
+
 
 def add_options(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
     group = parser.add_argument_group("provider (by default a second process on this machine)")
@@ -50,8 +56,6 @@ def announce(level: "veilmine.BlindRound") -> None:
 def say_what_it_saw(sent: "Disclosure", checked: str, is_wanted: bool) -> None:
     """Say what the provider saw and what was checked: if wanted, and always after blind rounds."""
     if sent.bytes_sent and (is_wanted or sent.rounds):
-        seen = "ciphertexts and padded sizes" if sent.rounds else "baskets of symbols"
-        seen = "masked sums of padded sizes" if sent.privacy == "group" else seen
         traffic = data_size(sent.bytes_sent + sent.bytes_received)
-        note(f"The provider saw {seen}; the traffic was {traffic}.")
+        note(f"The provider saw {_SEEN[sent.privacy]}; the traffic was {traffic}.")
         note(checked)

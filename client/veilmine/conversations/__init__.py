@@ -14,6 +14,6 @@ Working with a graph, mined or from `graph_reader`:
     privacy_model      policies and requirements, which `privacy_matching` compares
     selection          the choice among services that do the same job
 
-`arrays`, `limits` and `writing` serve them all. The results that can save a page are in
+`arrays`, `limits` and `dot` serve them all. The results that can save a page are in
 `veilmine.api.conversations`.
 """

@@ -13,13 +13,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from veilmine.conversations import limits
-from veilmine.conversations.arrays import first_of_run, is_run_start, pairs_within
+from veilmine.conversations.arrays import first_of_run, pairs_within
 from veilmine.conversations.graph import ServiceGraph
 from veilmine.conversations.logs.reader import Logs, as_logs
 from veilmine.conversations.logs.times import Duration, parse_duration
 from veilmine.conversations.paths import EXPLAINED_SHARE, dominated_by, dominators, paths_into
 from veilmine.conversations.windows import Windows, form_windows
 from veilmine.io.column import Column
+from veilmine.io.grouping import is_run_start
 from veilmine.phrasing import counted
 from veilmine.thresholds import Share, parse_probability
 from veilmine_common.errors import InputError, LimitError

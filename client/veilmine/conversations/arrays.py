@@ -1,4 +1,4 @@
-"""Array operations for calls: runs of equal values, pairs as single keys, and components."""
+"""Array operations for calls: sparse counts, pairs of nearby rows, and components."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from typing import Literal, Self
 
 import numpy as np
 
+from veilmine.io.grouping import is_run_start
 from veilmine_common.ragged import Ints, Mask
 
 
@@ -51,15 +52,6 @@ NO_ROWS: Ints = np.zeros(0, np.int64)
 NO_COUNTS = KeyCounts(NO_ROWS, NO_ROWS)
 
 
-def is_run_start(*columns: Ints | Mask) -> Mask:
-    """Mark the rows at which any of the columns differs from the row before."""
-    starts = np.zeros(len(columns[0]), np.bool_)
-    starts[:1] = True
-    for column in columns:
-        starts[1:] |= column[1:] != column[:-1]
-    return starts
-
-
 def first_of_run(starts: Mask) -> Ints:
     """Give each row the first row of its run."""
     return np.asarray(np.flatnonzero(starts)[np.cumsum(starts) - 1])
@@ -77,15 +69,6 @@ def pairs_within(earliest: Ints, most: int) -> Iterator[tuple[Ints, Ints]]:
         if not len(later):
             return
         yield later - lag, later
-
-
-def pair_keys(first: Ints, second: Ints) -> Ints:
-    """Pack two 32-bit numbers into one key, which sorts by the first and then by the second."""
-    return first.astype(np.int64) << 32 | second
-
-
-def split_keys(keys: Ints) -> tuple[Ints, Ints]:
-    return keys >> 32, keys & (2**32 - 1)
 
 
 def components(

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from veilmine.conversations.arrays import NO_COUNTS, KeyCounts, pair_keys, split_keys
+from veilmine.conversations.arrays import NO_COUNTS, KeyCounts
 from veilmine.conversations.graph import ServiceGraph
 from veilmine.conversations.logs.reader import ServiceLogs
 from veilmine.conversations.steps import Steps, find_steps
@@ -26,7 +26,7 @@ from veilmine.sales.baskets import Baskets
 from veilmine.thresholds import Support, parse_budget
 from veilmine_common.files import PathLike
 from veilmine_common.progress import OnProgress
-from veilmine_common.ragged import Ints, Mask
+from veilmine_common.ragged import Ints, Mask, pair_keys, split_keys
 
 # One succession alone is no sign that two calls belong together.
 _USUAL_COUNT = 2

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from veilmine.conversations.arrays import KeyCounts, pair_keys, split_keys
-from veilmine_common.ragged import Floats, Ints, Mask
+from veilmine.conversations.arrays import KeyCounts
+from veilmine_common.ragged import Floats, Ints, Mask, pair_keys, split_keys
 
 # Fewer successions than this say nothing about noise.
 LEAST_EVIDENCE = 200

@@ -17,8 +17,8 @@ from veilmine.conversations.privacy_model import (
     Requirement,
     read_privacy_model,
 )
-from veilmine.conversations.writing import save_table
 from veilmine.io.names import did_you_mean, name_key, quoted
+from veilmine.io.table_writer import save_table
 from veilmine.phrasing import percent
 from veilmine.thresholds import Share, parse_probability
 from veilmine_common.errors import InputError

@@ -14,8 +14,8 @@ from veilmine.conversations.logs.times import Duration
 from veilmine.conversations.paths import BestPaths, paths_into
 from veilmine.conversations.privacy_matching import PolicyMatcher, PrivacyMatch
 from veilmine.conversations.privacy_model import ModelSource, read_privacy_model
-from veilmine.conversations.writing import save_table
 from veilmine.io.names import quoted, split_names
+from veilmine.io.table_writer import save_table
 from veilmine.thresholds import Share, parse_count, parse_probability
 from veilmine_common.errors import InputError
 from veilmine_common.files import PathLike

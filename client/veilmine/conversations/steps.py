@@ -8,19 +8,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from veilmine.conversations.arrays import (
-    KeyCounts,
-    first_of_run,
-    is_run_start,
-    pair_keys,
-    pairs_within,
-)
+from veilmine.conversations.arrays import KeyCounts, first_of_run, pairs_within
 from veilmine.conversations.limits import LOOK_BACK, MAX_TIED_SOURCES
 from veilmine.conversations.logs.records import NOBODY
 from veilmine.conversations.logs.times import SECOND
 from veilmine.conversations.noise import LEAST_EVIDENCE, TrafficProfile, beyond_chance
 from veilmine.conversations.windows import Windows
-from veilmine_common.ragged import Ints, Mask, tally
+from veilmine.io.grouping import is_run_start
+from veilmine_common.ragged import Ints, Mask, pair_keys, tally
 
 # Calls this many places apart are near each other.
 _NEAR = 3

@@ -11,21 +11,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from veilmine.conversations.arrays import (
-    NO_COUNTS,
-    NO_ROWS,
-    KeyCounts,
-    first_of_run,
-    is_run_start,
-    pair_keys,
-    pairs_within,
-    split_keys,
-)
+from veilmine.conversations.arrays import NO_COUNTS, NO_ROWS, KeyCounts, first_of_run, pairs_within
 from veilmine.conversations.limits import LOOK_BACK, MAX_ORDERED_TIE
 from veilmine.conversations.logs.records import Calls
 from veilmine.conversations.logs.times import SECOND
 from veilmine.conversations.noise import FEW_SERVICES
-from veilmine_common.ragged import Floats, Ints, Mask, tally
+from veilmine.io.grouping import is_run_start
+from veilmine_common.ragged import Floats, Ints, Mask, pair_keys, split_keys, tally
 
 _ROUNDS = 15
 # This many calls before a tie may have led to one in it, each with this weight beside a tied one.

@@ -10,14 +10,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from veilmine.conversations import tie_order
-from veilmine.conversations.arrays import components, first_of_run, is_run_start, pair_keys
+from veilmine.conversations.arrays import components, first_of_run
 from veilmine.conversations.limits import MAX_WINDOW_CALLS
 from veilmine.conversations.logs.records import NOBODY, CallLog, Calls
 from veilmine.conversations.logs.spans import times_after_parents
 from veilmine.conversations.logs.times import SECOND, format_duration
-from veilmine.io.column import groups_of
+from veilmine.io.grouping import groups_of, is_run_start
 from veilmine.phrasing import counted
-from veilmine_common.ragged import Ints, Ragged, tally
+from veilmine_common.ragged import Ints, Ragged, pair_keys, tally
 
 # The usual timeout of a visit to a web site.
 _LONGEST_TIMEOUT = 1800 * SECOND

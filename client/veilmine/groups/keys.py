@@ -190,8 +190,15 @@ class Roster:
             raise failed_check("a member's key is not usable") from None
 
 
+def blamed_on_member(fault: str) -> VerificationError:
+    """The error for a total that passes its tags, but that honest members cannot have given."""
+    return VerificationError(
+        f"The group's totals are wrong ({fault}), so nothing was written. Tell the other members."
+    )
+
+
 def failed_check(fault: str) -> VerificationError:
-    """The error for an answer that an honest provider and honest members cannot have given."""
+    """The error for an answer that an honest provider cannot have given."""
     return VerificationError(
         f"The provider's answer is wrong ({fault}), so nothing was written. "
         "Tell its operator and the other members."

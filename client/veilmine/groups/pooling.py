@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from veilmine.groups.keys import Group, failed_check
+from veilmine.groups.keys import Group, blamed_on_member
 from veilmine.groups.secure_sum import Party
 from veilmine.groups.sellers import may_be_common, require_sellers
 from veilmine.groups.sketches import records_in, table_length, table_of
@@ -64,7 +64,7 @@ def common_products(
     own = {tuple(words): position for position, words in enumerate(pseudonyms.tolist())}
     own_items = np.array([own.get(tuple(words), -1) for words in found.tolist()], dtype=np.int64)
     if (sellers > len(terms)).any() or not is_offered[own_items[own_items >= 0]].all():
-        raise failed_check("a member has counted itself as several sellers of a product")
+        raise blamed_on_member("a member has counted itself as several sellers of a product")
     return CommonProducts(found, sellers.astype(np.int64), own_items)
 
 
@@ -79,7 +79,7 @@ def mine_levels(
     """The frequent itemsets of the common products."""
     baskets = int(party.sum(FIELD_32, np.array([len(sales)], dtype=np.uint64))[0])
     if baskets < len(sales):
-        raise failed_check("the group has fewer baskets than you")
+        raise blamed_on_member("the group has fewer baskets than you")
     min_count = min_count_of(baskets)
     own_least = local_threshold(min_count, members, len(sales), baskets)
 
@@ -91,7 +91,7 @@ def mine_levels(
         if len(opened):
             totals[opened] = party.sum(FIELD_32, own[opened].astype(np.uint64))
         if (totals[opened] < own[opened]).any() or (totals > most).any():
-            raise failed_check("a member's counts are impossible")
+            raise blamed_on_member("a member's counts are impossible")
         return totals
 
     # An item that this shop lacks is the one after its own, which no basket holds.
@@ -145,7 +145,7 @@ def common_names(party: Party, terms: Sequence[Terms], own: Sequence[str | None]
         text = (record[1:, None] >> shifts).astype(np.uint8).tobytes()
         names[int(record[0])] = text.rstrip(b"\0").decode(errors="ignore")
     if names.keys() != set(range(len(own))):
-        raise failed_check("a product has no name")
+        raise blamed_on_member("a product has no name")
     return [names[product] for product in range(len(own))]
 
 
@@ -172,7 +172,7 @@ def _marked_by_any(party: Party, marked: Ints, count: int) -> Ints:
             weights = _weights(party, len(marked))
             found = _union(party, marked.astype(np.uint64)[:, None], weights, most, most)[0][:, 0]
             if (found >= count).any():
-                raise failed_check("a member has marked a candidate that does not exist")
+                raise blamed_on_member("a member has marked a candidate that does not exist")
             return found.astype(np.int64)
     vector = np.zeros(count, dtype=np.uint64)
     vector[marked] = _weights(party, len(marked))
@@ -202,4 +202,4 @@ def _union(
         # Even a table with enough room fails by chance, about once in a thousand.
         tries_left -= capacity >= most
         capacity = max(min(4 * capacity, most), capacity + 1)
-    raise failed_check("a member's part of a sum is no list of products or itemsets")
+    raise blamed_on_member("a member's part of a sum is no list of products or itemsets")

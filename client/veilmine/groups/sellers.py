@@ -12,7 +12,7 @@ import math
 
 import numpy as np
 
-from veilmine.groups.keys import failed_check
+from veilmine.groups.keys import blamed_on_member
 from veilmine.groups.secure_sum import Party
 from veilmine.groups.sketches import bloom_cells
 from veilmine_common.protocol.fields import FIELD_8, FIELD_32
@@ -70,7 +70,9 @@ def require_sellers(party: Party, members: int, sellers: Ints, is_sold: Mask) ->
         totals = np.split(party.sum(FIELD_8, np.concatenate(parts)), np.cumsum(sizes**2 * counts))
         for size, total in zip(sizes.tolist(), totals, strict=False):
             if not _are_singular(total.reshape(-1, size, size)).all():
-                raise failed_check("a member has counted itself as several sellers of a product")
+                raise blamed_on_member(
+                    "a member has counted itself as several sellers of a product"
+                )
 
 
 def _by_ranks(party: Party, is_set: Mask, rows: int) -> Mask:

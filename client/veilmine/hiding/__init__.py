@@ -2,7 +2,7 @@
 
 Read `pipeline` first, which has the steps in order. The modules that it calls are, by subject:
 
-- What to hide: `secret`, `suggest`, `request`, and `targets` with the same in item numbers.
+- What to hide: `secret`, `suggest`, `strongest`, `request`, and `targets` in item numbers.
 - The sales: `editable_sales` edits them, `mined_patterns` mines them, and `links` models chance.
 - The edits: `methods/`, where a new method goes.
 - Later releases: `keys` has every keyed function, `records` the private files, and `history`

@@ -8,7 +8,7 @@ import numpy as np
 from veilmine.hiding.targets import Items, Pattern
 from veilmine_common.miners.database import transpose
 from veilmine_common.miners.kernel import kernel
-from veilmine_common.ragged import Ints, Mask, Ragged, tally
+from veilmine_common.ragged import Ints, Mask, Ragged, pair_keys, tally
 
 # The basket and the item of each purchase.
 PurchaseArrays = tuple[Ints, Ints]
@@ -122,7 +122,7 @@ class EditableSales:
         """A copy with these edits."""
         removed, moved, (baskets, items) = edits
         edited = self.copy()
-        is_moved = np.isin(packed(*removed), packed(*moved))
+        is_moved = np.isin(pair_keys(*removed), pair_keys(*moved))
         edited.remove_all(removed[0][~is_moved], removed[1][~is_moved])
         edited.split_off(*moved)
         for item in np.unique(items).tolist():
@@ -159,11 +159,6 @@ class EditableSales:
     def contents(self) -> Ragged:
         """For each basket its items, also for the empty ones."""
         return transposed(self.columns(), len(self.lengths))
-
-
-def packed(baskets: Ints, items: Ints) -> Ints:
-    """One number for each purchase, with its basket in the upper half."""
-    return baskets.astype(np.int64) << 32 | items
 
 
 def transposed(rows: Ragged, column_count: int) -> Ragged:

@@ -17,13 +17,13 @@ from typing import NamedTuple
 import numpy as np
 
 from veilmine.hiding import keys
-from veilmine.hiding.editable_sales import EditableSales, Edits, PurchaseArrays, packed
+from veilmine.hiding.editable_sales import EditableSales, Edits, PurchaseArrays
 from veilmine.hiding.records import ReleaseRecord
 from veilmine.hiding.summary import ReleaseComparison, by_name
-from veilmine.io.column import positions_among
+from veilmine.io.grouping import positions_among
 from veilmine.parameters import parameters
 from veilmine_common.errors import InputError
-from veilmine_common.ragged import Ints, Mask, Words, tally
+from veilmine_common.ragged import Ints, Mask, Words, pair_keys, tally
 
 # If this share of one file's baskets is in the other, a recipient can line up even common ones.
 _NESTED = 0.98
@@ -382,4 +382,4 @@ def _joined(parts: Iterable[PurchaseArrays]) -> PurchaseArrays:
 
 def _packed(edits: Edits) -> Ints:
     """One number for each change to a basket."""
-    return packed(*_joined((edits.removed, edits.invented)))
+    return pair_keys(*_joined((edits.removed, edits.invented)))

@@ -11,16 +11,17 @@ from typing import Self
 
 import numpy as np
 
-from veilmine.hiding.editable_sales import EditableSales, packed
+from veilmine.hiding.editable_sales import EditableSales
 from veilmine.hiding.targets import Pattern, Targets
 from veilmine.io import dates
-from veilmine.io.column import Column, first_rows, looked_up, stable_order
+from veilmine.io.column import Column, looked_up
+from veilmine.io.grouping import first_rows, stable_order
 from veilmine.io.names import column_key, name_key, quoted, tidy
 from veilmine.io.numbers import value_of
 from veilmine.sales import headers
 from veilmine.sales.baskets import Baskets, PurchaseLines
 from veilmine_common.errors import InputError
-from veilmine_common.ragged import Floats, Ints, Ragged, tally
+from veilmine_common.ragged import Floats, Ints, Ragged, pair_keys, tally
 
 # A value marks a secret if it passes all three of these limits.
 # Of the baskets with the value, the share that hold the secret.
@@ -98,9 +99,9 @@ class KeptColumns:
         lines = self.lines
         if self.varying:
             near = np.flatnonzero(looked_up(edited.has_lost, lines.baskets))
-            removed = packed(*original.purchases_not_in(edited))
+            removed = pair_keys(*original.purchases_not_in(edited))
             is_kept = np.ones(len(lines.items), dtype=np.bool_)
-            is_kept[near] = ~np.isin(packed(lines.baskets[near], lines.items[near]), removed)
+            is_kept[near] = ~np.isin(pair_keys(lines.baskets[near], lines.items[near]), removed)
             return lines.at(is_kept)
         contents = edited.contents()
         baskets = contents.row_of_each_value()

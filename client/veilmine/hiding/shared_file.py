@@ -14,8 +14,9 @@ from veilmine.hiding.editable_sales import EditableSales
 from veilmine.hiding.keys import OwnerKey, line_fingerprints, shuffled_order
 from veilmine.io import arrow_text
 from veilmine.io.blocks import blocks, in_threads
-from veilmine.io.column import looked_up, stable_order
+from veilmine.io.column import looked_up
 from veilmine.io.formulas import csv_cell, unguard_formula
+from veilmine.io.grouping import stable_order
 from veilmine.io.names import name_key
 from veilmine.sales.baskets import PurchaseLines
 from veilmine_common.errors import HidingError

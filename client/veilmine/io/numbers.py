@@ -30,9 +30,9 @@ _NEGATIVE_BEFORE = re.compile(r"[-\u2013\u2212(]")
 _EITHER_WAY = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _NOT_A_UNIT = re.compile(r"[-+\u2013\u2212()' .,]")
 _UNIT_SIGN = re.compile(r"[$€£¥₹%]")
-# What may stand around the digits of an exact number, whose place is marked by 0.
 # Full-width signs and digits, and the true minus. NFKC would also make a digit of a superscript.
 _NARROW = {code: code - 0xFEE0 for code in range(0xFF05, 0xFF1A)} | {0x2212: ord("-")}
+# What may stand around the digits of an exact number, whose place is marked by 0.
 _SIGNS = {"0", "+0", "-0", "\u20130", "(0)", "0-"}
 
 

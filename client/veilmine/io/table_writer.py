@@ -77,6 +77,13 @@ def write_table(
         check(draft)
 
 
+def save_table(path: PathLike, columns: Mapping[str, ColumnValues], inputs: Iterable[Path]) -> None:
+    """Write a table that only its owner can read, and never over one of the inputs."""
+    form = check_table_target(path, inputs)
+    with staged(Path(path), private=True) as draft:
+        write_draft(draft, form, columns)
+
+
 def write_draft(draft: Path, form: str, columns: Mapping[str, ColumnValues]) -> None:
     """Write a table to a draft, for a caller that stages several files together."""
     typed = {title: _as_column(cells) for title, cells in columns.items()}

@@ -11,7 +11,7 @@ from veilmine.rules.tables import ItemsetTable
 from veilmine_common.errors import LimitError
 from veilmine_common.patterns import Triples
 from veilmine_common.protocol import limits
-from veilmine_common.ragged import Ints, Mask, Ragged
+from veilmine_common.ragged import Ints, Mask, Ragged, pair_keys
 
 MISSING = -1
 MAX_CANDIDATES = 10_000_000
@@ -154,4 +154,4 @@ class Lattice:
 
 
 def _keys(prefixes: Ints, last_items: Ints) -> Ints:
-    return prefixes.astype(np.int64) << 32 | last_items
+    return pair_keys(prefixes, last_items)

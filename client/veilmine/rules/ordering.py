@@ -4,7 +4,7 @@ import numpy as np
 
 from veilmine.rules.tables import ItemsetTable, RuleTable
 from veilmine_common.patterns import COUNT, ITEM, PARENT, ROOT, Triples
-from veilmine_common.ragged import Ints, Ragged
+from veilmine_common.ragged import Ints, Ragged, pair_keys
 
 
 def lengths_of(tree: Triples) -> Ints:
@@ -62,7 +62,7 @@ def order_rules(itemsets: ItemsetTable, parts: Triples, baskets: int) -> RuleTab
     """The rules by falling confidence, then by falling count, then as their sides are."""
     whole, antecedent, consequent = parts.T
     count = itemsets.counts[whole]
-    sides = antecedent.astype(np.int64) << 32 | consequent
+    sides = pair_keys(antecedent, consequent)
     order = np.argsort(sides)
     order = order[np.lexsort((-count[order], (-count / itemsets.counts[antecedent])[order]))]
     return RuleTable(itemsets, parts[order], baskets)

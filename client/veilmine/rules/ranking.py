@@ -7,7 +7,7 @@ from veilmine.rules.tables import RuleTable, by_length
 from veilmine.sales.non_products import NonProducts
 from veilmine_common.errors import InputError
 from veilmine_common.patterns import ANTECEDENT, CONSEQUENT, WHOLE
-from veilmine_common.ragged import Floats, Ints, Mask, tally
+from veilmine_common.ragged import Floats, Ints, Mask, pair_keys, tally
 
 SORTS = ("evidence", "revenue", "opportunity")
 
@@ -62,7 +62,7 @@ def opportunity(rules: RuleTable) -> Floats | None:
     distinct, whole_of_rule = np.unique(rules.parts[:, WHOLE], return_inverse=True)
     wholes = itemsets.members.reordered(distinct)
     takings = rules.itemset_revenue.by_item(wholes)
-    keys = wholes.row_of_each_value().astype(np.int64) << 32 | wholes.values
+    keys = pair_keys(wholes.row_of_each_value(), wholes.values)
     for rows, rights in by_length(itemsets.members, rules.parts[:, CONSEQUENT]):
         left_keys = index.keys[rules.parts[rows, ANTECEDENT]]
         for items in rights.T:

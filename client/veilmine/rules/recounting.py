@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from veilmine.io.column import Stack, groups_of, looked_up
+from veilmine.io.column import Stack, looked_up
+from veilmine.io.grouping import groups_of
 from veilmine.io.names import name_key, quoted
 from veilmine.notebook import ROWS_SHOWN, as_html
 from veilmine.phrasing import counted, percent, rough_percent

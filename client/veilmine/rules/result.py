@@ -82,6 +82,8 @@ class BaseMiningResult:
     filters: tuple[RuleFilter, ...] = field(default=(), repr=False)
     # One of `ranking.SORTS`. With money, `rules` are in that order too.
     sort: str = "evidence"
+    # Those of `notes` that say what the ranking keeps out.
+    ranking_notes: tuple[str, ...] = field(default=(), repr=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(
@@ -185,8 +187,8 @@ class BaseMiningResult:
         """The result with a note on what its ranking keeps out, in place of any earlier one."""
         non_products = self._non_products()
         note = non_products.notes(ranking.between_products(self.rules, non_products)[1], _RANKING)
-        notes = (*(each for each in self.notes if f" out of {_RANKING}," not in each), *note)
-        return self if notes == self.notes else replace(self, notes=notes)
+        notes = (*(each for each in self.notes if each not in self.ranking_notes), *note)
+        return self if notes == self.notes else replace(self, notes=notes, ranking_notes=note)
 
     def _repr_html_(self) -> str:
         if self.min_confidence is None:

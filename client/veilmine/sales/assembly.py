@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from veilmine.io.blocks import GrowingArray, blocks, in_threads, release_unused_memory
-from veilmine.io.column import Column, sorted_runs
+from veilmine.io.column import Column
 from veilmine.io.formulas import unguard_formula
+from veilmine.io.grouping import sorted_runs
 from veilmine.io.names import quoted, tidy
 from veilmine.phrasing import counted, listed
 from veilmine.sales import basket_ids
@@ -15,9 +16,9 @@ from veilmine.sales.baskets import Baskets, PurchaseLines, name_items
 from veilmine.sales.detail_columns import aligned, gathered
 from veilmine.sales.merging import merged_parts
 from veilmine.sales.money import Amounts, whole_parts
-from veilmine.sales.purchases import Part
+from veilmine.sales.purchases import Detail, Part
 from veilmine_common.errors import InputError
-from veilmine_common.ragged import Ints, Ragged
+from veilmine_common.ragged import Ints, Ragged, pair_keys
 
 _NAMES_SHOWN = 3
 _MOST_RANGES = 256
@@ -32,12 +33,8 @@ class Size(NamedTuple):
 
 
 def assemble(parts: Iterable[Part], ignore: Sequence[str], shared_ids: str | None) -> Baskets:
-    """Merge the parts, match their names, and group their purchases into baskets.
-
-    A column in a part's `others` between those to keep and the details is the category.
-    """
+    """Merge the parts, match their names, and group their purchases into baskets."""
     parts = aligned(list(parts))
-    roles = parts[0].details
     readings = [(part.name, part.how) for part in parts]
     titles, id_title, rows = parts[0].kept_titles, parts[0].id_title, parts[0].basket_count
     found = merged_parts(parts, shared_ids)
@@ -48,33 +45,29 @@ def assemble(parts: Iterable[Part], ignore: Sequence[str], shared_ids: str | Non
     del parts, found
     release_unused_memory()
     basket_count = rows or int(baskets.max(initial=-1)) + 1
-    of_baskets, of_items = {}, {}
-    for detail in reversed(roles):
-        if detail.is_of_basket:
-            of_baskets[detail] = others.pop()
-        else:
-            of_items[detail.role], conflicts = _commonest(others.pop(), items, names, detail.role)
+    of_items = {}
+    for role in ("category", "family", "code"):
+        if Detail(role) in others:
+            of_items[role], conflicts = _commonest(others.pop(Detail(role)), items, names, role)
             remarks += conflicts
-    details = gathered(dict(reversed(of_baskets.items())), baskets, basket_count)
-    del of_baskets
+    kept = [others.pop(detail) for detail in list(others) if detail.role == "kept"]
+    details = gathered(others, baskets, basket_count)
+    del others
     if items.min(initial=0) < 0:
         is_named = items >= 0
         baskets = baskets[is_named]
         items = items[is_named]
-        others = [column.at(is_named) for column in others]
+        kept = [column.at(is_named) for column in kept]
         amounts = None if amounts is None else amounts[is_named]
 
     lengths, values, amounts = grouped(baskets, items, amounts, basket_count, len(names))
-    categories = lines = None
-    if len(others) > len(titles):
-        categories, conflicts = _commonest(others.pop(), items, names, "category")
-        remarks += conflicts
+    lines = None
     if titles:
         renumbered = baskets if rows else (np.cumsum(lengths > 0) - 1)[baskets]
         lines = PurchaseLines(
             renumbered.astype(np.int32),
             items.astype(np.int32),
-            dict(zip(titles, others, strict=True)),
+            dict(zip(titles, kept, strict=True)),
             id_title,
         )
     del baskets, items
@@ -82,8 +75,8 @@ def assemble(parts: Iterable[Part], ignore: Sequence[str], shared_ids: str | Non
     size = Size(len(contents), len(names), len(contents.values))
     notes = summary(readings, size, left_out, ignore) + remarks
     return Baskets(
-        *(names, contents, notes, (), lines, amounts, categories),
-        details=details.at(np.flatnonzero(lengths)) if roles and not rows else details,
+        *(names, contents, notes, (), lines, amounts, of_items.get("category")),
+        details=details if rows else details.at(np.flatnonzero(lengths)),
         codes=of_items.get("code"),
         families=of_items.get("family"),
     )
@@ -175,7 +168,7 @@ def _commonest(
 ) -> tuple[tuple[str | None, ...], tuple[str, ...]]:
     """Each item's commonest value, such as its category, and a remark if some item has several."""
     titles, kinds = name_items(cells, lambda text: unguard_formula(tidy(text)))
-    pairs = (items.astype(np.int64) << 32 | kinds)[(kinds >= 0) & (items >= 0)]
+    pairs = pair_keys(items, kinds)[(kinds >= 0) & (items >= 0)]
     pairs, uses = np.unique(pairs, return_counts=True)
     # The last to be written stays: the commonest, and of equals the first in the alphabet.
     ranked = pairs[np.lexsort((-pairs, uses))].tolist()

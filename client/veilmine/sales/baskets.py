@@ -18,7 +18,7 @@ from veilmine.sales.details import Conditions, Day, Details, SliceChoices, Where
 from veilmine.sales.money import PARTS_OF_A_UNIT, Amounts
 from veilmine.sales.non_products import NonProducts
 from veilmine_common.errors import InputError
-from veilmine_common.ragged import Floats, Ints, Mask, Ragged, tally
+from veilmine_common.ragged import Floats, Ints, Mask, Ragged, pair_keys, tally
 
 
 @dataclass(frozen=True, eq=False)
@@ -203,7 +203,7 @@ def baskets_of_items(
         places += np.arange(len(places))
         their_rows = row_of_item.take(contents.values.take(places))
         wanted = np.flatnonzero(their_rows >= 0)
-        keys = their_rows.take(wanted).astype(np.int64) << 32 | wanted
+        keys = pair_keys(their_rows.take(wanted), wanted)
         keys.sort()
         starts = keys.searchsorted(np.arange(len(items) + 1, dtype=np.int64) << 32)
         keys &= 2**32 - 1

@@ -4,13 +4,14 @@ import functools
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from veilmine.io.batches import Body, RowBatch
-from veilmine.io.column import Column, Stack, groups_of, looked_up
+from veilmine.io.column import Column, Stack, looked_up
+from veilmine.io.grouping import groups_of
 from veilmine.io.names import column_names, name_key, quoted
 from veilmine.io.numbers import parse_number
 from veilmine.io.text import TextFile
@@ -20,26 +21,19 @@ from veilmine.sales.headers import NO, YES
 from veilmine.sales.layout import Layout
 from veilmine.sales.lists import counted_names, names_in_form
 from veilmine.sales.options import ReadingChoice, UnclearError
-from veilmine.sales.purchases import Purchases
+from veilmine.sales.purchases import Detail, Purchases
 from veilmine.sales.sold_lines import columns_needed, sold_lines
 from veilmine_common.ragged import Ints, Mask
 
 
 def collect(
-    file: TextFile,
-    layout: Layout,
-    others: Sequence[int],
-    is_one_of_several: bool,
-    of_orders: int = 0,
+    file: TextFile, layout: Layout, others: Mapping[Detail, int], is_one_of_several: bool
 ) -> Purchases:
-    """All of a file's purchases, with their cells in the columns at the positions `others`.
-
-    The last `of_orders` of those describe a whole order, whichever of its lines says so.
-    """
+    """All of a file's purchases, with their cells in the columns at the positions `others`."""
     if layout.kind == "lines":
         wanted = columns_needed(layout, others)
         table = _body_of_lines(file, layout, wanted).whole_columns(wanted)
-        return sold_lines(file, layout, table, others, is_one_of_several, of_orders)
+        return sold_lines(file, layout, table, others, is_one_of_several)
     wanted = _detail_columns(layout, others)
     stacks, spellings = {at: Stack() for at in wanted}, Stack()
     baskets, left_out, row_count = [np.empty(0, dtype=np.int32)], Counter[str](), 0
@@ -57,7 +51,7 @@ def collect(
 
 
 def collect_in_batches(
-    file: TextFile, layout: Layout, others: Sequence[int]
+    file: TextFile, layout: Layout, others: Mapping[Detail, int]
 ) -> Iterator[Purchases]:
     """`collect` for a layout with independent rows. Each batch numbers its baskets."""
     if layout.kind == "lines":
@@ -121,8 +115,8 @@ def _rows(file: TextFile, layout: Layout) -> Iterator[RowBatch]:
     return Body(file, layout.separator, layout.skipped_rows, layout.header, width).rows()
 
 
-def _detail_columns(layout: Layout, others: Sequence[int]) -> list[int]:
-    return [*others, *layout.void_columns, *layout.status_columns, *layout.key_columns]
+def _detail_columns(layout: Layout, others: Mapping[Detail, int]) -> list[int]:
+    return [*others.values(), *layout.void_columns, *layout.status_columns, *layout.key_columns]
 
 
 def _cleaned(
@@ -130,11 +124,11 @@ def _cleaned(
     layout: Layout,
     found: Purchases,
     cells: dict[int, Column],
-    others: Sequence[int],
+    others: Mapping[Detail, int],
 ) -> Purchases:
     """The rows' purchases with their other cells, less voided rows, comments and footers."""
-    found = replace(found, others=[cells[at].at(found.baskets) for at in others])
-    if _detail_columns(layout, ()):
+    found = replace(found, others={key: cells[at].at(found.baskets) for key, at in others.items()})
+    if _detail_columns(layout, {}):
         found = _joined_rows(found, layout, cells)
     is_typed = layout.kind == "baskets" and not file.has_header and not found.ids
     return without_footers(found, layout) if is_typed else found

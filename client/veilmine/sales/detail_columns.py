@@ -1,13 +1,13 @@
 """Reading details: finding their columns in a file, and gathering their cells by basket."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from veilmine.io.column import Column, run_starts
+from veilmine.io.column import Column
 from veilmine.io.dates import calendar_day, order_of
+from veilmine.io.grouping import run_starts
 from veilmine.io.names import column_key, column_names, find_column, preview, quoted, tidy
 from veilmine.io.text import Row, TextFile
 from veilmine.sales import basket_ids, headers
@@ -38,7 +38,7 @@ class DetailFinder:
     layout: Layout
 
     def positions(self) -> dict[Detail, int]:
-        """Each detail's column. Those of an item come first, then those of a whole basket."""
+        """Each detail's column."""
         options, wanted = self.options, self.options.details_wanted
         found: dict[Detail, int] = {}
         if options.family_column:
@@ -60,14 +60,13 @@ class DetailFinder:
             found.setdefault(Detail("column", tidy(self._titles[at])), at)
         return found
 
-    def with_days(self, found: Purchases, details: Sequence[Detail]) -> Purchases:
+    def with_days(self, found: Purchases) -> Purchases:
         """The purchases with their dates as ISO days, or blank if that is unclear and optional."""
-        others, remarks = list(found.others), found.remarks
+        others, remarks = dict(found.others), found.remarks
         try:
-            if Detail("day") in details:
-                place = details.index(Detail("day")) - len(details)
-                cells, others[place] = others[place], _blanks(len(found))
-                others[place] = self._as_days(cells)
+            if (day := Detail("day")) in others:
+                cells, others[day] = others[day], _blanks(len(found))
+                others[day] = self._as_days(cells)
             elif self.options.details_wanted.days and self._dates:
                 self._date_column()
         except InputError as error:
@@ -190,24 +189,24 @@ class DetailFinder:
 
 
 def aligned(parts: list[Part]) -> list[Part]:
-    """The parts with the same details in the same order. A missing one is blank."""
+    """The parts with the same details. A missing one is blank."""
 
     def key(detail: Detail) -> tuple[str, str]:
         return detail.role, column_key(detail.title) or detail.title
 
-    if all(part.details == parts[0].details for part in parts):
-        return parts
     every: dict[tuple[str, str], Detail] = {}
     for part in parts:
-        for detail in part.details:
+        for detail in part.purchases.others:
             every.setdefault(key(detail), detail)
 
     def completed(part: Part) -> Part:
-        found, first = part.purchases, len(part.purchases.others) - len(part.details)
-        own = dict(reversed(list(zip(map(key, part.details), found.others[first:], strict=True))))
-        others = found.others[:first] + [own.get(each) or _blanks(len(found)) for each in every]
-        return replace(part, purchases=replace(found, others=others), details=(*every.values(),))
+        found = part.purchases
+        own = {key(detail): cells for detail, cells in reversed(found.others.items())}
+        others = {detail: own.get(each) or _blanks(len(found)) for each, detail in every.items()}
+        return replace(part, purchases=replace(found, others=others))
 
+    if all(part.purchases.others.keys() == parts[0].purchases.others.keys() for part in parts):
+        return parts
     return list(map(completed, parts))
 
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from veilmine.io.column import Stack, groups_of
+from veilmine.io.column import Stack
+from veilmine.io.grouping import groups_of
 from veilmine.io.names import name_key
 from veilmine.phrasing import counted
 from veilmine.sales import basket_ids, currencies
@@ -78,7 +79,7 @@ def merged_parts(parts: list[Part], shared_ids: str | None) -> Purchases:
     whole = Purchases(
         baskets[: sizes.sum()],
         Stack(each.spellings for each in every).column(),
-        [Stack(columns).column() for columns in zip(*(each.others for each in every), strict=True)],
+        {key: Stack(each.others[key] for each in every).column() for key in every[0].others},
         sum((each.left_out for each in every), Counter()),
         amounts=amounts,
         remarks=(*dict.fromkeys(remark for each in every for remark in each.remarks), *unpriced),

@@ -18,7 +18,8 @@ Quantities = NDArray[np.floating]
 class Detail(NamedTuple):
     """What a further column holds."""
 
-    # "code" or "family", of the line's item; "day" or any other "column", of its basket.
+    # "category", "code" or "family", of the line's item; "day" or any other "column", of its
+    # basket; or "kept", of the line itself, with its place among those to keep as its title.
     role: str
     title: str = ""
 
@@ -34,7 +35,7 @@ class Purchases:
     baskets: Ints
     spellings: Column
     # The other columns that were asked for, with a cell for each purchase.
-    others: list[Column] = field(default_factory=list)
+    others: dict[Detail, Column] = field(default_factory=dict)
     # Lines that hold no purchase, by the words that complete "lines ...".
     left_out: Counter[str] = field(default_factory=Counter)
     # The cells that identify each purchase's basket, where another file may have it too.
@@ -67,7 +68,7 @@ class Purchases:
             baskets=baskets,
             quantities=None if self.quantities is None else selected(self.quantities, rows),
             spellings=self.spellings.at(rows),
-            others=[column.at(rows) for column in self.others],
+            others={detail: column.at(rows) for detail, column in self.others.items()},
             # A lone id column is also the baskets' numbers, and is held only once.
             ids=[
                 Column(baskets, each.texts) if each.codes is self.baskets else each.at(rows)
@@ -85,10 +86,8 @@ class Part:
     # Completes "read as ...".
     how: str
     purchases: Purchases
-    # Of the columns to keep, which come first in `purchases.others`.
+    # Of the columns to keep.
     kept_titles: tuple[str, ...] = ()
     id_title: str | None = None
     # For a frame with a row for each basket: as in mlxtend, an empty one counts too.
     basket_count: int | None = None
-    # What the last columns in `purchases.others` hold.
-    details: tuple[Detail, ...] = ()

@@ -32,7 +32,7 @@ from veilmine.sales.detection.detect import detect_layout, out_of_one_column, sh
 from veilmine.sales.layout import Layout
 from veilmine.sales.options import Files, SalesOptions, is_frame
 from veilmine.sales.preview import OnPreview, preview_of, unclear_preview
-from veilmine.sales.purchases import Part, Purchases
+from veilmine.sales.purchases import Detail, Part, Purchases
 from veilmine_common.errors import InputError
 from veilmine_common.progress import OnProgress, ignore_progress
 
@@ -60,26 +60,23 @@ class SalesTable:
         file, layout = self.file, self.layout
         kept = list(dict.fromkeys(map(self._kept_column, self.options.keep)))
         finder = DetailFinder(file, self.options, layout)
-        details = finder.positions()
-        others = [*kept, *self._category_column(), *details.values()]
-        of_orders = sum(each.is_of_basket for each in details)
-        found = collect(file, layout, others, self.options.has_several_parts, of_orders)
-        found = self._with_notes(self._named(finder.with_days(found, list(details))))
+        others = {Detail("kept", str(place)): at for place, at in enumerate(kept)}
+        others |= self._category_column() | finder.positions()
+        found = collect(file, layout, others, self.options.has_several_parts)
+        found = self._with_notes(self._named(finder.with_days(found)))
         found = without_counts(found, layout.count_form) if layout.count_form else found
         titles = tuple(tidy(layout.header[at]) for at in kept)
         if len(set(titles)) < len(titles):
             raise InputError(f"Two of the columns to keep have one title in {file.name}. Keep one.")
-        return Part(
-            file.name, layout.describe(), found, titles, layout.id_title(), None, (*details,)
-        )
+        return Part(file.name, layout.describe(), found, titles, layout.id_title())
 
-    @property
-    def purchases(self) -> Iterator[Purchases]:
+    def read_batches(self) -> Iterator[Purchases]:
         """The rows, read a batch at a time. That needs a layout with independent rows.
 
         Their other columns are the days and shops, for the caller to check the ids against.
         """
-        scopes, layout = self.layout.scope_columns, replace(self.layout, scope_columns=())
+        scopes = {Detail("kept", str(at)): at for at in self.layout.scope_columns}
+        layout = replace(self.layout, scope_columns=())
         return map(self._named, collect_in_batches(self.file, layout, scopes))
 
     def file_notes(self, left_out: Counter[str]) -> Purchases:
@@ -110,11 +107,11 @@ class SalesTable:
             raise InputError(f"{quoted(name)} is where the items are. Keep only other columns.")
         return position
 
-    def _category_column(self) -> list[int]:
+    def _category_column(self) -> dict[Detail, int]:
         if not (name := self.options.category_column):
-            return []
+            return {}
         titles = self.layout.header or next(self.file.rows(self.layout.separator))[1]
-        return [find_column(self.name, titles, name)]
+        return {Detail("category"): find_column(self.name, titles, name)}
 
 
 class SalesFile(SalesOptions):

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from veilmine.io.column import Stack, groups_of, looked_up
+from veilmine.io.column import Stack, looked_up
+from veilmine.io.grouping import groups_of
 from veilmine.io.names import name_key
 from veilmine.sales.money import Amounts
 from veilmine.sales.purchases import Purchases, Quantities

@@ -3,14 +3,15 @@
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from veilmine.io.batches import ColumnBatch
 from veilmine.io.blocks import selected
-from veilmine.io.column import Column, groups_of, looked_up, run_starts
+from veilmine.io.column import Column, looked_up
+from veilmine.io.grouping import groups_of, run_starts
 from veilmine.io.names import column_key, name_key, tidy
 from veilmine.io.text import TextFile
 from veilmine.phrasing import counted
@@ -27,9 +28,9 @@ from veilmine.sales.money import (
     number_columns,
     whole_parts,
 )
-from veilmine.sales.purchases import Purchases, Quantities
+from veilmine.sales.purchases import Detail, Purchases, Quantities
 from veilmine_common.errors import InputError
-from veilmine_common.ragged import Floats, Ints, Mask, tally
+from veilmine_common.ragged import Floats, Ints, Mask, pair_keys, tally
 
 _ByPosition = dict[int, Column]
 
@@ -40,7 +41,7 @@ _LEAST_MONEY = 0.001
 _ONLY_VARIATION = {"", "regular", "regular price"}
 
 
-def columns_needed(layout: Layout, others: Sequence[int]) -> list[int]:
+def columns_needed(layout: Layout, others: Mapping[Detail, int]) -> list[int]:
     """The positions of all the columns that `sold_lines` reads."""
     optional = (
         layout.quantity_column,
@@ -51,7 +52,8 @@ def columns_needed(layout: Layout, others: Sequence[int]) -> list[int]:
         layout.cancelled_column,
         layout.variation_column,
     )
-    wanted = [*layout.item_columns, *layout.basket_columns, *layout.scope_columns, *others]
+    wanted = [*layout.item_columns, *layout.basket_columns, *layout.scope_columns]
+    wanted += others.values()
     wanted += [*layout.void_columns, *layout.status_columns, *layout.returned_columns]
     wanted += layout.currency_columns
     return list(dict.fromkeys([*wanted, *(at for at in optional if at is not None)]))
@@ -61,9 +63,8 @@ def sold_lines(
     file: TextFile,
     layout: Layout,
     table: ColumnBatch,
-    others: Sequence[int],
+    others: Mapping[Detail, int],
     is_open: bool,
-    of_orders: int = 0,
 ) -> Purchases:
     """The purchases in a table of order lines, with their money and unsettled refunds.
 
@@ -98,9 +99,11 @@ def sold_lines(
     for column in keys:
         basket_ids.refuse_rounded(file.name, column)
     baskets = groups_of([column.codes for column in keys])
-    lines = Purchases(baskets, names, [columns[at] for at in others], left_out, keys * is_open)
-    for place in range(len(others) - of_orders, len(others)):
-        lines.others[place] = _filled_within_orders(lines.others[place], baskets)
+    lines = Purchases(baskets, names, left_out=left_out, ids=keys * is_open)
+    for detail, at in others.items():
+        lines.others[detail] = (
+            _filled_within_orders(columns[at], baskets) if detail.is_of_basket else columns[at]
+        )
     currency_columns = [columns[at] for at in layout.currency_columns]
     # Each of these is as long as the file, so none is held longer than it is needed.
     _only(columns, [*layout.scope_columns, *layout.status_columns])
@@ -119,7 +122,7 @@ def sold_lines(
     names = names.at(is_sale)
     keys = [each.at(is_sale) for each in keys]
     baskets = keys[0].codes if len(keys) == 1 else selected(baskets, is_sale)
-    cells = [each.at(is_sale) for each in cells]
+    cells = {detail: each.at(is_sale) for detail, each in cells.items()}
     lines = Purchases(baskets, names, cells, left_out, keys)
     numbers = _at(numbers, is_sale)
     if is_open or returned:
@@ -157,7 +160,7 @@ def _refunds(
     unsigned = {role: each._replace(of_text=abs(each.of_text)) for role, each in numbers.items()}
     repaid = _money(layout, _at(unsigned, rows), []).amounts
     amounts = None if repaid is None else repaid * np.isfinite(quantities)
-    return replace(replace(lines, others=[]).at(rows), quantities=quantities, amounts=amounts)
+    return replace(replace(lines, others={}).at(rows), quantities=quantities, amounts=amounts)
 
 
 def _reversals(numbers: dict[str, NumberColumn], lines: Purchases, is_sale: Mask) -> Ints:
@@ -341,9 +344,7 @@ def _filled_within_orders(cells: Column, orders: Ints) -> Column:
 
 
 def _with_variations(names: Column, variations: Column) -> Column:
-    pairs, codes = np.unique(
-        names.codes.astype(np.int64) << 32 | variations.codes, return_inverse=True
-    )
+    pairs, codes = np.unique(pair_keys(names.codes, variations.codes), return_inverse=True)
     parts = (
         (names.texts[pair >> 32], variations.texts[pair & 0xFFFFFFFF]) for pair in pairs.tolist()
     )

@@ -8,14 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from veilmine.io import arrow_text, blocks
-from veilmine.io.column import (
-    PackedTexts,
-    first_rows,
-    groups_of,
-    looked_up,
-    run_starts,
-    stable_order,
-)
+from veilmine.io.column import PackedTexts, looked_up
+from veilmine.io.grouping import first_rows, groups_of, run_starts, stable_order
 from veilmine.sales import basket_ids
 from veilmine.sales import baskets as vertical
 from veilmine.sales.assembly import grouped

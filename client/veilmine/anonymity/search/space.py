@@ -1,7 +1,6 @@
 """The quasi-identifiers as the kernels see them, and what a class costs in each.
 
-The decorators here make the search's three kinds of kernel. None may allocate an array, and
-compiling them is most of a first run.
+No kernel of the search may allocate an array, and compiling them is most of a first run.
 """
 
 from collections.abc import Callable, Sequence

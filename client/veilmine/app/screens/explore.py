@@ -142,7 +142,7 @@ def _pairings(session: Session) -> JobState:
         shown = shown_pairings(mined.filter(item=product).sorted(question.order))
         # A product that is too rare for a pairing still has its companions.
         beside = veilmine.together(mined.sales, progress=progress).of(*product) if product else []
-        kept_out = [note for note in shown.result.notes if note.startswith("Kept out")]
+        kept_out = list(shown.result.ranking_notes)
         return replace(shown, values=shown.values | {"beside": beside, "kept_out": kept_out})
 
     return _job(session, "pairings", replace(session.question, by=""), work)

@@ -4,24 +4,20 @@ No screen makes any contact. Only the actions do, each from a button under what 
 """
 
 import shutil
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import veilmine
+from veilmine.app import kept_files
 from veilmine.app.jobs import JobState
 from veilmine.app.screens.explore import Shown, finished, shown_pairings
 from veilmine.app.session import Form, MiningSettings, Session
 from veilmine.report import Page
-from veilmine.settings import settings_folder
-from veilmine_common.files import make_private_folder, staged
 from veilmine_common.progress import OnProgress
 
 CONTACTING_JOBS = frozenset({"status", "group", "provider"})
 
-# A group's run can take days, so these two outlast the app. Neither holds any sales.
-_KEPT = {"invite": "provider.invite", "group": "shops.group"}
 _SUPPORTS = ("0.2%", "0.5%", "1%", "2%", "5%", "10%")
 _CONFIDENCES = ("10%", "20%", "30%", "40%", "50%", "60%", "75%")
 # With pairs alone there is one round, so all that will be sent is known before any of it is.
@@ -38,7 +34,7 @@ class _ForeseenError(Exception):
 def group_screen(session: Session) -> Page:
     sales, settings, jobs = session.sales(), session.settings, session.jobs
     run = jobs.found("group", sales)
-    group, damage = _read("group", veilmine.describe_group)
+    group, damage = kept_files.read_with("group", veilmine.describe_group)
     values = {
         "group": group,
         "damage_to_group": damage,
@@ -71,7 +67,7 @@ def provider_screen(session: Session) -> Page:
             return len(baskets), foreseen.level
         return len(baskets), None
 
-    has_invite = _path("invite").exists()
+    has_invite = kept_files.path_of("invite").exists()
     forecast = session.jobs.wanted("forecast", (sales, settings), foresee) if has_invite else None
     return _page(session, "provider", {"forecast": forecast, "outcome": run}, run)
 
@@ -85,12 +81,12 @@ def set_settings(session: Session, form: Form) -> None:
 
 def keep_invite(session: Session, path: Path, name: str) -> None:
     veilmine.provider_address(path)
-    _keep("invite", path)
+    kept_files.keep("invite", path)
 
 
 def keep_group(session: Session, path: Path, name: str) -> None:
     veilmine.describe_group(path)
-    _keep("group", path)
+    kept_files.keep("group", path)
     session.jobs.drop("status", "group")
 
 
@@ -101,26 +97,26 @@ def create_group(session: Session, form: Form) -> None:
             "A group needs at least three shops, since each of two could work out the other's "
             "sales. Write one name on each line."
         )
-    veilmine.create_group(members, path := session.new_path(_KEPT["group"]))
+    veilmine.create_group(members, path := session.new_path(kept_files.FILE_NAMES["group"]))
     keep_group(session, path, path.name)
 
 
 def forget(session: Session, form: Form) -> None:
     """Delete the app's copy of the invite or the group file. A member's key stays."""
-    if form.text() in _KEPT:
-        _path(form.text()).unlink(missing_ok=True)
+    if form.text() in kept_files.FILE_NAMES:
+        kept_files.path_of(form.text()).unlink(missing_ok=True)
         session.jobs.drop("status", "group" if form.text() == "group" else "provider")
 
 
 def join(session: Session, form: Form) -> None:
     if not (name := form.text("name")):
         raise veilmine.InputError("No shop is chosen. Choose your own from the list.")
-    group, invite = _path("group"), _path("invite")
+    group, invite = kept_files.path_of("group"), kept_files.path_of("invite")
     session.jobs.start("status", None, lambda _: veilmine.join_group(group, name, invite))
 
 
 def ask_status(session: Session, form: Form) -> None:
-    session.jobs.start("status", None, lambda _: veilmine.group_status(_path("group")))
+    session.jobs.start("status", None, lambda _: veilmine.group_status(kept_files.path_of("group")))
 
 
 def mine_with_group(session: Session, form: Form) -> None:
@@ -134,16 +130,16 @@ def mine_with_group(session: Session, form: Form) -> None:
         missing[:] = names
 
     session.jobs.drop("status")
-    _mine(session, "group", group=_path("group"), on_waiting=on_waiting)
+    _mine(session, "group", group=kept_files.path_of("group"), on_waiting=on_waiting)
 
 
 def mine_with_provider(session: Session, form: Form) -> None:
-    _mine(session, "provider", provider=_path("invite"), **_BLIND)
+    _mine(session, "provider", provider=kept_files.path_of("invite"), **_BLIND)
 
 
 def save_group(session: Session, path: Path) -> None:
-    veilmine.describe_group(_path("group"))
-    shutil.copyfile(_path("group"), path)
+    veilmine.describe_group(kept_files.path_of("group"))
+    shutil.copyfile(kept_files.path_of("group"), path)
 
 
 def save_group_result(session: Session, path: Path) -> None:
@@ -154,14 +150,9 @@ def save_provider_result(session: Session, path: Path) -> None:
     finished(session.jobs.found("provider", session.sales())).save(path)
 
 
-def names_of_paths() -> dict[str, str]:
-    """What the owner calls the files that are kept."""
-    return {str(_path("invite")): "Your invite", str(_path("group")): "Your group file"}
-
-
 def _page(session: Session, name: str, values: dict[str, Any], run: JobState | None) -> Page:
     shown = run and run.value
-    address, damage = _read("invite", veilmine.provider_address)
+    address, damage = kept_files.read_with("invite", veilmine.provider_address)
     values = {
         **(shown.values if shown else {}),
         **values,
@@ -194,23 +185,3 @@ def _is_sample(session: Session) -> bool:
 
 def _thresholds(settings: MiningSettings) -> dict[str, Any]:
     return {"min_support": settings.min_support, "min_confidence": settings.min_confidence}
-
-
-def _path(kind: str) -> Path:
-    return settings_folder() / "app" / _KEPT[kind]
-
-
-def _read(kind: str, read: Callable[[Path], object]) -> tuple[object, Exception | None]:
-    """What a kept file says, if there is one; and the error, if it is damaged."""
-    try:
-        return read(_path(kind)) if _path(kind).exists() else None, None
-    except veilmine.VeilmineError as error:
-        return None, error
-
-
-def _keep(kind: str, given: Path) -> None:
-    for folder in (settings_folder(), _path(kind).parent):
-        make_private_folder(folder)
-    with staged(_path(kind), private=True) as draft:
-        draft.write_bytes(given.read_bytes())
-    shutil.rmtree(given.parent)

@@ -11,14 +11,13 @@ from pathlib import Path
 import numpy as np
 
 from veilmine.conversations import limits
-from veilmine.conversations.arrays import pair_keys, split_keys
 from veilmine.conversations.logs.naming import MASK, NameParts, endpoint, masked, services_of_files
 from veilmine.conversations.logs.opening import whole_lines
 from veilmine.conversations.logs.records import LogRecords, RecordTable, coded
 from veilmine.conversations.logs.times import SECOND, UNKNOWN
 from veilmine.io.column import Column
 from veilmine_common.errors import InputError
-from veilmine_common.ragged import Mask, tally
+from veilmine_common.ragged import Mask, pair_keys, split_keys, tally
 
 # A browser fetches these by itself.
 _ASSET = re.compile(

@@ -11,7 +11,7 @@ from itertools import starmap
 
 import numpy as np
 
-from veilmine.conversations.arrays import components, pair_keys, split_keys
+from veilmine.conversations.arrays import components
 from veilmine.conversations.logs import spans, vocabulary
 from veilmine.conversations.logs.naming import (
     NameParts,
@@ -27,7 +27,7 @@ from veilmine.conversations.logs.times import UNKNOWN
 from veilmine.io.column import Coder, Column
 from veilmine.io.names import name_key
 from veilmine.phrasing import counted
-from veilmine_common.ragged import Ints, Mask, Ragged, tally
+from veilmine_common.ragged import Ints, Mask, Ragged, pair_keys, split_keys, tally
 
 # These come before the text of a case, so that a client and a trace of one name stay apart.
 _CLIENT, _TRACE = "c", "t"

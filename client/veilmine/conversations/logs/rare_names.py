@@ -13,12 +13,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from veilmine.conversations.arrays import components, pair_keys, split_keys
+from veilmine.conversations.arrays import components
 from veilmine.conversations.limits import MAX_NAME_CHARACTERS
 from veilmine.conversations.logs import vocabulary
 from veilmine.conversations.logs.naming import MASK, NameParts
 from veilmine.io.names import name_key
-from veilmine_common.ragged import Floats, Ints, Mask, tally
+from veilmine_common.ragged import Floats, Ints, Mask, pair_keys, split_keys, tally
 
 # The clients that a name needs: any name, one that may be an id, and one that probably is.
 SEVERAL, _MANY, _CROWD = 5, 20, 100

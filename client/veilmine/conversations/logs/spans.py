@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from veilmine.conversations import limits
-from veilmine.conversations.arrays import NO_ROWS, pair_keys
+from veilmine.conversations.arrays import NO_ROWS
 from veilmine.conversations.logs.records import NOBODY, RecordTable
-from veilmine.io.column import groups_of, positions_among
+from veilmine.io.grouping import groups_of, positions_among
 from veilmine_common.errors import LimitError
-from veilmine_common.ragged import Ints, Mask
+from veilmine_common.ragged import Ints, Mask, pair_keys
 
 # Enough doublings for a chain of a million spans. A loop of parents ends here too.
 _DOUBLINGS = 20

@@ -7,4 +7,5 @@
 - `published` has the methods of the papers.
 
 To add a method, write an `EditPass` like `published.minfia`, and give it a line in `registry`.
+For one that hides links, subclass `to_chance.LinkThinning` and name that in `link_thinning=`.
 """

@@ -20,7 +20,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from veilmine.hiding.spark.sales import DistributedSales, stored
-from veilmine.io.column import Coder, Column, groups_of
+from veilmine.io.column import Coder, Column
+from veilmine.io.grouping import groups_of
 from veilmine.io.names import name_key
 from veilmine.sales import basket_ids, refunds
 from veilmine.sales.assembly import Size, rounded_codes, summary
@@ -158,11 +159,11 @@ class Spooler:
             self.layouts[len(self.readings)] = table.layout
             self.readings.append((table.name, table.layout.describe()))
             left_out = Counter[str]()
-            for found in table.purchases:
+            for found in table.read_batches():
                 on_batch()
                 left_out.update(found.left_out)
                 self.is_scattered |= bool(found.ids)
-                self._take(found, list(map(_days, found.others)))
+                self._take(found, list(map(_days, found.others.values())))
             whole = table.file_notes(left_out)
             self.remarks += whole.remarks
             self.left_out += whole.left_out

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from veilmine.hiding.editable_sales import EditableSales, packed
+from veilmine.hiding.editable_sales import EditableSales
 from veilmine.hiding.keys import PER_MILLE
 from veilmine.hiding.methods.inputs import MethodInputs
 from veilmine.hiding.mined_patterns import MinedPatterns
@@ -28,7 +28,7 @@ from veilmine_common.miners.tree import (
     sum_along_paths,
 )
 from veilmine_common.patterns import ANTECEDENT, COUNT, ITEM, PARENT, ROOT, WHOLE, Triples
-from veilmine_common.ragged import Ints, Mask, Ragged
+from veilmine_common.ragged import Ints, Mask, Ragged, pair_keys
 
 Goals = NDArray[Any]
 GOAL = np.dtype(
@@ -235,8 +235,8 @@ def _rule_goals(mined: MinedPatterns, secrets: Goals, inputs: MethodInputs) -> G
     rules = _rules_and_near_rules(mined, inputs)
     has_item = mined.overlap(frozenset(inputs.targets.items))[rules[:, WHOLE]] > 0
     is_named = np.isin(
-        packed(rules[:, WHOLE], rules[:, ANTECEDENT]),
-        packed(secrets["whole"], secrets["antecedent"]),
+        pair_keys(rules[:, WHOLE], rules[:, ANTECEDENT]),
+        pair_keys(secrets["whole"], secrets["antecedent"]),
     )
     matters = mined.keepable[rules[:, WHOLE]] & ~is_named
     matters &= ~has_item | mined.have_one_consequent(rules)

@@ -1,18 +1,8 @@
-"""Writing tables and DOT. Each file is private, as the names of services may be confidential."""
+"""A graph of services in DOT, Graphviz's language."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from pathlib import Path
+from collections.abc import Collection, Iterator
 
 from veilmine.conversations.graph import ServiceGraph
-from veilmine.io.table_writer import ColumnValues, check_table_target, write_draft
-from veilmine_common.files import PathLike, staged
-
-
-def save_table(path: PathLike, columns: Mapping[str, ColumnValues], inputs: Iterable[Path]) -> None:
-    """Write a table that only its owner can read, and never over one of the inputs."""
-    form = check_table_target(path, inputs)
-    with staged(Path(path), private=True) as draft:
-        write_draft(draft, form, columns)
 
 
 def dot_lines(graph: ServiceGraph, marked: Collection[str]) -> Iterator[str]:
