@@ -20,6 +20,15 @@ _CODES = """
 _CODES_OF_SIGN = {
     "$": "usd cad aud nzd sgd hkd twd mxn ars clp cop",
     "us$": "usd",
+    "c$": "cad",
+    "ca$": "cad",
+    "a$": "aud",
+    "au$": "aud",
+    "nz$": "nzd",
+    "hk$": "hkd",
+    "rmb": "cny",
+    "euro": "eur",
+    "us dollar": "usd",
     "\u20ac": "eur",
     "\u00a3": "gbp",
     "\u00a5": "jpy cny",
@@ -44,7 +53,9 @@ _UNITS = frozenset({"all", "cup", "gel", "mop", "pen", "top"})
 def is_currency(text: str) -> bool:
     """Whether it is a currency's code or sign, such as EUR or A$."""
     key = name_key(text)
-    return key in _KNOWN or (len(key) < 5 and "Sc" in map(unicodedata.category, key))
+    # Bob and Ron are people.
+    is_code = key in _KNOWN and (key in _CODES_OF_SIGN or not text.istitle())
+    return is_code or (len(key) < 5 and list(map(unicodedata.category, key)).count("Sc") == 1)
 
 
 def currency_beside_price(unit: str) -> str:
@@ -52,7 +63,7 @@ def currency_beside_price(unit: str) -> str:
     return unit if unit not in _UNITS and is_currency(unit) else ""
 
 
-def named(texts: Iterable[str]) -> frozenset[str]:
+def _named(texts: Iterable[str]) -> frozenset[str]:
     """The distinct texts in capitals, without blanks and other marks of a missing value."""
     return frozenset(map(str.upper, {name_key(text).strip("-") for text in texts} - {"", *MISSING}))
 
@@ -62,7 +73,7 @@ def used_in(cells: Column) -> frozenset[str]:
     if not any(cells.texts):
         return frozenset()
     uses = tally(cells.codes, len(cells.texts))
-    return named(text for text, count in zip(cells.texts, uses, strict=True) if count)
+    return _named(text for text, count in zip(cells.texts, uses, strict=True) if count)
 
 
 def are_one(names: Iterable[str]) -> bool:

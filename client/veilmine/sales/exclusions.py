@@ -8,11 +8,11 @@ from dataclasses import replace
 import numpy as np
 
 from veilmine.io.column import Column, newline_delimited
-from veilmine.io.dates import DATED
+from veilmine.io.dates import calendar_day
 from veilmine.io.names import name_key
 from veilmine.sales import headers
-from veilmine.sales.headers import YES
-from veilmine.sales.layout import Layout
+from veilmine.sales.headers import NO, YES
+from veilmine.sales.layout import MISSING, Layout
 from veilmine.sales.purchases import Purchases
 from veilmine_common.ragged import Mask
 
@@ -44,8 +44,7 @@ _CLUE = re.compile(
 # In place of an id. A spreadsheet's subtotals say "1041 Total".
 _LABEL = re.compile(r"(?:.* )?(?:sub)?totals? ?:?")
 _LABEL_WORDS = ("total", "end of", "page ", "generated", "printed", "exported", "thank")
-# Databases fill an empty date with 0000-00-00, 1900-01-01 or 1970-01-01.
-_YEAR = re.compile(r"\b20\d\d\b|^\d\d?\D\d\d?\D[1-5]\d\b")
+_UNDOINGS = {"void", "refund", "refunded", "cancellation"}
 _MOST_CELLS = 12
 _LONGEST = 200
 
@@ -55,7 +54,7 @@ NO_ITEM = "with no item"
 def marked(layout: Layout, columns: Mapping[int, Column]) -> Iterator[tuple[str, Mask]]:
     """The lines that a tick or a status marks as no sale, for each reason."""
     for at in layout.void_columns:
-        yield VOID, columns[at].where(_is_ticked)
+        yield VOID, columns[at].where(_tick_of)
     for at in layout.status_columns:
         marks = dict(by_status(columns[at], has_fares=at in layout.fare_columns))
         yield from marks.items()
@@ -144,11 +143,23 @@ def leave_out(reasons: Iterable[tuple[str, Mask]], is_kept: Mask, left_out: Coun
         del applies
 
 
-def _is_ticked(cell: str) -> bool:
-    """Whether a cell under Void or Returned says so: by a yes, by that word, or by its date."""
+def is_no_tick(cell: str) -> bool:
+    """Whether a cell under Void or Returned is neither a yes nor a no."""
+    return _tick_of(cell) is None
+
+
+def _tick_of(cell: str) -> bool | None:
+    """What a cell under Void or Returned says: by a yes or no, by that word, or by its date."""
     key = name_key(cell)
-    says_so = not headers.kinds_of(key).isdisjoint(("void", "refund", "refunded", "cancellation"))
-    return key in YES or key == "-1" or says_so or bool(DATED.fullmatch(key) and _YEAR.search(key))
+    if key in YES or key == "-1" or headers.kinds_of(key) & _UNDOINGS:
+        return True
+    if key in NO or key in MISSING or not key.strip("0-:.,/ "):
+        return False
+    if key.replace(".", "", 1).replace(",", "", 1).isdecimal():
+        return None
+    day = calendar_day(cell.strip(), "dmy") or calendar_day(cell.strip(), "mdy")
+    # Databases fill an empty date with 1900-01-01, 1970-01-01 or 9999-12-31.
+    return None if day is None else 1990 < day.year < 2100
 
 
 def _has_label_word(text: str) -> bool:

@@ -12,7 +12,7 @@ from veilmine.io.batches import ColumnBatch
 from veilmine.io.blocks import selected
 from veilmine.io.column import Column, looked_up
 from veilmine.io.grouping import groups_of, run_starts
-from veilmine.io.names import column_key, name_key, tidy
+from veilmine.io.names import column_key, name_key, quoted, tidy
 from veilmine.io.text import TextFile
 from veilmine.phrasing import counted
 from veilmine.sales import basket_ids, exclusions, lists, refunds
@@ -36,6 +36,7 @@ _ByPosition = dict[int, Column]
 
 # "Total" alone is also a brand.
 _SUM_OF_LINES = re.compile(r"(?i)\s*(?:sub|grand|order)[ -]?total[:\s]*")
+_WHOLE = re.compile(r"\s*-?\d+(?:\.0)?\s*")
 _LEAST_MONEY = 0.001
 # Square's name for the variation of an item that has no others.
 _ONLY_VARIATION = {"", "regular", "regular price"}
@@ -186,39 +187,44 @@ def _with_returns(
 ) -> tuple[Layout, Floats | None, tuple[str, ...]]:
     """The share of each line that was kept, where columns say how much came back.
 
-    A column such as Returned may hold a yes or no, a quantity or money, and its numbers tell which.
+    A column such as Returned may hold a yes or no, a quantity or money, and its cells tell which.
     The layout comes back with only the first kind as its void columns.
     """
-    numeric = [at for at in layout.void_columns if _counts_past_one(columns[at], layout.separator)]
-    if not (positions := [*layout.returned_columns, *numeric]):
+    unclear = [at for at in layout.void_columns if columns[at].where(exclusions.is_no_tick).any()]
+    if not (layout.returned_columns or unclear):
         return layout, None, ()
     every = slice(None)
     bought = np.nan_to_num(numbers["quantity"].at(every), nan=1) if "quantity" in numbers else 1.0
-    paid = _money(layout, numbers, []).amounts if numeric else None
-    shares, remarks = np.ones(len(columns[positions[0]])), []
-    returned = number_columns([columns[at] for at in positions], layout.separator)
-    for at, column in zip(positions, returned, strict=True):
-        sizes = np.nan_to_num(abs(column.at(every)))
-        is_all = (sizes > 0) & (np.rint(sizes * PARTS_OF_A_UNIT) == paid)
-        could_count = (sizes <= np.abs(bought)) & ((sizes % 1 == 0) | (bought % 1 != 0))
-        if at not in numeric or could_count.all():
-            shares -= sizes / np.maximum(bought, 1e-9)
-            continue
-        # Any other amount may be the whole order's, and says nothing of this line.
-        shares -= is_all
-        if others := np.count_nonzero(sizes[~is_all]):
+
+    def sizes_in(position: int) -> Floats:
+        return np.nan_to_num(
+            abs(number_columns([columns[position]], layout.separator)[0].at(every))
+        )
+
+    returned = sum(
+        map(sizes_in, layout.returned_columns), np.zeros(len(columns[layout.item_columns[0]]))
+    )
+    ticks, remarks = list(layout.void_columns), []
+    for at in unclear:
+        sizes, cells = sizes_in(at), columns[at]
+        is_odd, is_whole = cells.where(exclusions.is_no_tick), cells.where(_WHOLE.fullmatch)
+        paid, some = _money(layout, numbers, []).amounts, (sizes > 0) | is_odd
+        # Codes such as 1 and 2 fill every line, and money may be the whole order's.
+        if is_whole[some].all() and (sizes <= np.abs(bought)).all() and not some.all():
+            returned = np.maximum(returned, sizes)
+        elif paid is not None and np.array_equal(
+            np.rint(sizes * PARTS_OF_A_UNIT)[some], paid[some]
+        ):
+            returned = np.maximum(returned, some * bought)
+        else:
             remarks.append(
-                f"Kept {counted(int(others), 'line')} whose {layout.titles([at])} is neither a "
-                "quantity nor all of the line's money."
+                f"Kept {counted(int(is_odd.sum()), 'line')} whose {layout.titles([at])} is no yes, "
+                f"quantity or line's money, such as {quoted(cells.at(is_odd).cells()[0][:40])}."
             )
-    ticks = tuple(at for at in layout.void_columns if at not in numeric)
-    return replace(layout, void_columns=ticks), shares, tuple(remarks)
-
-
-def _counts_past_one(cells: Column, separator: str) -> bool:
-    """Whether it has numbers other than 0 and 1. Some databases write yes as -1."""
-    values = abs(number_columns([cells], separator)[0].of_text)
-    return bool(((values > 0) & (values != 1)).any())
+            continue
+        ticks.remove(at)
+    shares = 1 - returned / np.maximum(bought, 1e-9)
+    return replace(layout, void_columns=tuple(ticks)), shares, tuple(remarks)
 
 
 def _at(numbers: dict[str, NumberColumn], lines: Ints | Mask) -> dict[str, NumberColumn]:

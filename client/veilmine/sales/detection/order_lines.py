@@ -7,7 +7,7 @@ from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
-from veilmine.io.names import columns_named, preview
+from veilmine.io.names import column_position, columns_named, preview
 from veilmine.io.numbers import value_of
 from veilmine.io.text import filled
 from veilmine.sales import headers, lists
@@ -59,6 +59,9 @@ def with_optional_columns(table: Sample, layout: Layout) -> Layout:
 
     def found(role: str, *others: int) -> list[int]:
         given = getattr(options, f"{role}_column", None)
+        # Of several files, only some may need their quantity named.
+        if role == "quantity" and given and options.has_several_parts:
+            given = None if column_position(table.first, given) is None else given
         return [table.column(given)] if given else preset.find(header, role, others)
 
     def first(role: str, *others: int) -> int | None:
@@ -70,7 +73,7 @@ def with_optional_columns(table: Sample, layout: Layout) -> Layout:
         export=preset.name,
         quantity_column=first("quantity", *headers.having(header, headers.QUANTITY)),
         currency_columns=tuple(
-            found("currency", *headers.having(header, ["currency"]))[:1]
+            found("currency", *headers.having(header, ["currency"]))
             or untitled.currency_columns(table, layout)
         ),
         variation_column=None if options.item_column else first("variation"),

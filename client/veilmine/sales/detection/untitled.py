@@ -1,14 +1,19 @@
 """Columns of order lines whose titles are unknown, but whose cells show that they matter."""
 
+import math
 import re
 from collections import defaultdict
 
 from veilmine.sales import currencies, headers
 from veilmine.sales.detection.sample import FEW_ROWS, Sample
-from veilmine.sales.layout import Layout
+from veilmine.sales.layout import MISSING, Layout
 from veilmine.sales.options import ReadingChoice, UnclearError
 
 _COUNT = re.compile(r"(-?(?:0|[1-9]\d{0,4}))(?:[.,]0+)?")
+_WEIGHT = re.compile(r"(-?\d{1,5}(?:[.,]\d+)?)")
+_FRACTION = re.compile(r"\d[.,]\d")
+# A column with one of these roles that was not taken for it may still be the quantity.
+_OPEN_ROLES = {"amount", "some_total", "time"}
 _WORD = re.compile(r"[A-Z]?[^\W\dA-Z_]+|[A-Z]+(?![a-z])")
 _MOST_COLUMNS = 200
 # Most lines of any shop are for no more than two dozen of a thing.
@@ -19,10 +24,10 @@ def currency_columns(table: Sample, layout: Layout) -> list[int]:
     """The columns that hold currencies, as their cells or a word of their title say."""
 
     def holds_currencies(at: int) -> bool:
-        cells = currencies.named(set(table.values(at)))
-        words = _WORD.findall(table.header[at]) if table.header else []
-        if any("currency" in headers.kinds_of(word) for word in words):
-            return not any(map(str.isdigit, "".join(cells)))
+        kinds = [each for each in _kinds_in_title(table, at) if not each & {"code", "id", "name"}]
+        if kinds and "currency" in kinds[-1]:
+            return not any(map(_FRACTION.search, table.values(at)))
+        cells = {cell for cell in table.values(at) if cell.lower() not in MISSING}
         return bool(cells) and all(map(currencies.is_currency, cells))
 
     return list(filter(holds_currencies, _without_role(table, layout)))
@@ -49,17 +54,23 @@ def ask_if_quantity(table: Sample, layout: Layout) -> None:
 
 def _may_be_quantities(table: Sample, layout: Layout, column: int) -> bool:
     """Whether it has small whole numbers that belong to the line, and not to its item or order."""
+    kinds = set().union(*_kinds_in_title(table, column))
+    form = _WEIGHT if "weight" in kinds else _COUNT
     rows = table.cells(column, *layout.item_columns, *layout.basket_columns)
     lines = [
-        (int(match[1]), item, tuple(order))
+        (float(match[1].replace(",", ".")), item, tuple(order))
         for cell, item, *order in rows
-        if (match := _COUNT.fullmatch(cell))
+        if (match := form.fullmatch(cell))
     ]
     counts = {count for count, _, _ in lines}
     usual = sum(0 < count <= _USUAL_QUANTITY for count, _, _ in lines)
     if 10 * len(lines) < 9 * len(table.values(column)) or 2 * usual <= len(rows):
         return False
-    if 1 not in counts or len(counts) < 2 or (layout.price_column is None and min(counts) >= 0):
+    if layout.price_column is None and min(counts) >= 0:
+        return False
+    # Some lines are for one, or for one case.
+    has_unit = "weight" in kinds or math.gcd(*map(int, counts)) in counts
+    if "attribute" in kinds or not has_unit or len(counts - {0}) < 2:
         return False
     of_item, of_order = defaultdict(set), defaultdict(list)
     for count, item, order in lines:
@@ -69,11 +80,16 @@ def _may_be_quantities(table: Sample, layout: Layout, column: int) -> bool:
     # Such as a category's number, a table's, and the line's own place in its order.
     is_of_item = sum(map(len, of_item.values())) == len(of_item) <= len(lines) - FEW_ROWS
     is_of_order = sum(len(set(each)) for each in orders) == len(orders) < len(lines)
-    is_place = all(each == sorted(set(each)) for each in orders) and (
-        2 * sum(each[0] == min(counts) for each in orders) > len(orders) < len(lines)
+    is_place = all(sorted(set(each)) in (each, each[::-1]) for each in orders) and (
+        2 * sum(min(each) == min(counts) for each in orders) > len(orders) < len(lines)
         or len(counts) == len(lines)
     )
     return not (is_of_item or is_of_order or is_place)
+
+
+def _kinds_in_title(table: Sample, column: int) -> list[set[str]]:
+    """The kinds of each word in a column's title."""
+    return list(map(headers.kinds_of, _WORD.findall(table.header[column]) if table.header else []))
 
 
 def _without_role(table: Sample, layout: Layout) -> list[int]:
@@ -82,5 +98,6 @@ def _without_role(table: Sample, layout: Layout) -> list[int]:
     return [
         at
         for at in columns
-        if at not in taken and not (table.header and headers.roles_of(table.header[at]))
+        if at not in taken
+        and not (table.header and headers.roles_of(table.header[at]) - _OPEN_ROLES)
     ]
