@@ -1,14 +1,14 @@
 """Recognising sales that were seen before, in another export and perhaps read another way.
 
-A basket is known by its items, and by its day where the sales have dates. Ids play no part, since
-they change from one export to the next.
+Where both have dates, the days decide. Otherwise a basket is known by its items, and the tests are
+statistical. Ids play no part, since they change from one export to the next.
 """
 
 import hashlib
 import math
 from collections import Counter
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -20,6 +20,8 @@ from veilmine_common.ragged import Ints, Mask, Words
 _NO_DAY = np.iinfo(np.int64).min
 # Two exports may each have a part of the day between them.
 _LEAST_SHARE_ON_SAME_DAYS, _LEAST_SHARE_ON_ONE_DAY = 0.05, 0.5
+# The rest may lack a date, as a stray line does.
+_LEAST_SHARE_DATED = 0.9
 # Lower counts are often equal by chance, and `same_counts` allows that once in a million.
 _LEAST_TELLING_COUNT, _LOG_CHANCE = 10, math.log(1e-6)
 
@@ -46,7 +48,7 @@ class BasketFingerprints:
 
     def without(self, part: "BasketFingerprints") -> Self | None:
         """The baskets that are left when a part is taken out; None unless all of it is there."""
-        own, theirs = (each.words + each.days.view(np.uint64) for each in (self, part))
+        own, theirs = self._with_days(), part._with_days()
         is_taken, lacking = _are_matched(own, theirs), part.words[~_are_matched(theirs, own)]
         # What has no match on its own day may have one with no date, or in another time zone.
         near = np.flatnonzero(self._may_be_in(part) & ~is_taken)
@@ -55,38 +57,58 @@ class BasketFingerprints:
             return None
         return type(self)(self.words[~is_taken], self.days[~is_taken])
 
-    def overlaps(self, other: "BasketFingerprints") -> bool:
-        """Whether the two agree more than two separate periods would."""
-        if _share_rare_baskets(self.words, other.words):
-            return True
+    @property
+    def is_dated(self) -> bool:
+        return bool((self.days != _NO_DAY).mean() >= _LEAST_SHARE_DATED)
+
+    @property
+    def next_day(self) -> str:
+        """The day after the last one."""
+        return str(np.datetime64(int(self.days.max()) + 1, "D"))
+
+    def digest(self) -> bytes:
+        return digest_of(np.sort(self._with_days()).astype("<u8").tobytes())
+
+    def shares_days_with(self, other: "BasketFingerprints") -> bool:
+        """Whether the two have more days in common than adjoining exports would."""
         shared = np.setdiff1d(np.intersect1d(self.days, other.days), [_NO_DAY])
-        on_those = [each.words[np.isin(each.days, shared)] for each in (self, other)]
         least = _LEAST_SHARE_ON_SAME_DAYS if len(shared) > 1 else _LEAST_SHARE_ON_ONE_DAY
-        if min(map(len, on_those)) > least * min(len(self), len(other)):
-            if _share_rare_baskets(*on_those) or _have_like_counts(*on_those):
-                return True
-            # This holds whatever the products are called.
-            if same_counts(self._by_day(), other._by_day()):
-                return True
-        is_undated = _NO_DAY in self.days or _NO_DAY in other.days
-        return is_undated and _have_like_counts(self.words, other.words)
+        on_those = min(np.count_nonzero(np.isin(each.days, shared)) for each in (self, other))
+        return bool(on_those > least * min(len(self), len(other)))
+
+    def shares_baskets_with(self, other: "BasketFingerprints") -> bool:
+        """Whether their items agree more than those of two separate periods would."""
+        small, large = sorted((self.words, other.words), key=len)
+        distinct, places = np.unique(np.append(small, large), return_inverse=True)
+        in_small, in_large = (
+            np.bincount(each, minlength=len(distinct)) for each in np.split(places, [len(small)])
+        )
+        # By Good and Turing, the baskets seen twice tell how often those seen once come again.
+        by_chance = len(small) * (2 * np.count_nonzero(in_large == 2) + 1) / len(large)
+        again = np.count_nonzero(in_small[in_large == 1])
+        # Where few products make few kinds of basket, it is their counts that agree too well.
+        usual_difference = 0.8 * np.sqrt(in_small + in_large).sum()
+        return bool(
+            (in_small <= in_large).all()
+            or again > 1.5 * by_chance + 4 * math.sqrt(by_chance) + 2
+            or abs(in_small - in_large).sum() < 0.4 * usual_difference
+        )
+
+    def _with_days(self) -> Words:
+        return self.words + self.days.view(np.uint64)
 
     def _may_be_in(self, other: "BasketFingerprints") -> Mask:
         if _NO_DAY in (days := np.unique(other.days)):
             return np.ones(len(self), dtype=np.bool_)
         return np.isin(self.days, [_NO_DAY, *days, *days - 1, *days + 1])
 
-    def _by_day(self) -> Counter[int]:
-        days, counts = np.unique(self.days[self.days != _NO_DAY], return_counts=True)
-        return Counter(dict(zip(days.tolist(), counts.tolist(), strict=True)))
-
 
 def counts_by_name(sales: Baskets) -> Counter[str]:
     return Counter(dict(zip(map(name_key, sales.items), sales.item_counts().tolist(), strict=True)))
 
 
-def same_counts(one: Counter[Any], other: Counter[Any]) -> bool:
-    """Whether more products or days have the very same count than in two separate sales.
+def same_counts(one: Counter[str], other: Counter[str]) -> bool:
+    """Whether more products have the very same count than in two separate periods.
 
     Leaving out a few common products changes nearly every basket, and no other product's count.
     """
@@ -110,31 +132,3 @@ def _are_matched(words: Words, others: Words) -> Mask:
     equals = others.searchsorted(ascending, "right") - others.searchsorted(ascending)
     found[order] = np.arange(len(words)) - ascending.searchsorted(ascending) < equals
     return found
-
-
-def _share_rare_baskets(one: Words, other: Words) -> bool:
-    """Whether too many of the baskets that the longer list has once are in the shorter too."""
-    in_small, in_large = _counts_in_both(one, other)
-    # By Good and Turing, the baskets seen twice tell how often those seen once come again.
-    by_chance = in_small.sum() * (2 * np.count_nonzero(in_large == 2) + 1) / in_large.sum()
-    again = np.count_nonzero(in_small[in_large == 1])
-    return bool(again > 1.5 * by_chance + 4 * math.sqrt(by_chance) + 2)
-
-
-def _have_like_counts(one: Words, other: Words) -> bool:
-    """Whether one list is within the other, or its kinds of basket are too equally common."""
-    in_small, in_large = _counts_in_both(one, other)
-    usual_difference = 0.8 * np.sqrt(in_small + in_large).sum()
-    return bool(
-        (in_small <= in_large).all() or abs(in_small - in_large).sum() < 0.4 * usual_difference
-    )
-
-
-def _counts_in_both(one: Words, other: Words) -> tuple[Ints, Ints]:
-    """How often each distinct fingerprint is in the shorter list, and in the longer."""
-    small, large = sorted((one, other), key=len)
-    distinct, places = np.unique(np.append(small, large), return_inverse=True)
-    first, second = (
-        np.bincount(each, minlength=len(distinct)) for each in np.split(places, [len(small)])
-    )
-    return first, second

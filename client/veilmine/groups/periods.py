@@ -4,19 +4,25 @@ The baskets that the members first count together form a period. A later run tak
 whole or not at all, alike for all members, and either every member adds new baskets or none does.
 So any total, and any difference of totals, is a sum over whole periods of all the members.
 
+A product that fewer than three sold in one run must not be counted there by a difference of later
+runs either. So a run that only regroups earlier periods has just the products of all the first runs
+from which it follows.
+
 Each member applies the rule to its own record, and needs to trust no other to do so.
 """
 
+import functools
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
-from veilmine.groups.keys import Pseudonym, Roster, derived, digest_of
+from veilmine.groups.keys import Pseudonym, Roster, derived
 from veilmine.groups.overlap import BasketFingerprints, counts_by_name, same_counts, shape_of
 from veilmine.groups.terms import Terms
 from veilmine.io.names import quoted
+from veilmine.parameters import parameters
 from veilmine.phrasing import counted, listed
 from veilmine.sales.baskets import Baskets
 from veilmine_common.errors import InputError, LimitError
@@ -50,6 +56,9 @@ class Period:
     product_of_name: Mapping[str, str]
     # Every product that was counted, whether this member sold it or not.
     counted: frozenset[Pseudonym]
+    # Of the run that first counted it: its other periods, by this member's digests; its products.
+    first_beside: tuple[str, ...]
+    first_counted: frozenset[Pseudonym]
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,11 +98,14 @@ class SalesByPeriod:
         digests = [period.digests[self.roster.seat] for period in self.included]
         if len(self.new):
             secret = self.roster.own_key.private_bytes_raw()
-            digests.append(
-                derived(secret, "period", digest_of(self.new.words.tobytes()))[:_DIGEST_BYTES].hex()
-            )
+            digests.append(derived(secret, "period", self.new.digest())[:_DIGEST_BYTES].hex())
         # In one order, or recording the new period could change the terms of its own run.
         return tuple(sorted(digests))
+
+    def countable(self) -> frozenset[Pseudonym] | None:
+        """The only products that these sales may have counted, or None if any may be."""
+        runs = self._first_runs()
+        return frozenset.intersection(*(run.first_counted for run in runs)) if runs[1:] else None
 
     def require_alike(self, terms: Sequence[Terms]) -> None:
         """Refuse a run in which the members' sales are not made of the same periods."""
@@ -112,11 +124,15 @@ class SalesByPeriod:
         self, terms: Sequence[Terms], products: frozenset[Pseudonym], date: str
     ) -> list[Period]:
         """The records to keep before these products are counted."""
+        runs = self._first_runs()
         periods = [
             replace(
                 each,
                 product_of_name={**each.product_of_name, **self.product_of_name},
                 counted=each.counted | products,
+                first_counted=each.first_counted | products
+                if [each] == runs
+                else each.first_counted,
             )
             for each in self.included
         ]
@@ -127,28 +143,53 @@ class SalesByPeriod:
             )
             roster, names = self.roster.digest.hex(), self.product_of_name
             own = self.new, self.new_counts, self.shape
-            periods.append(Period(roster, date, digests, *own, names, products))
+            beside = tuple(period.digests[self.roster.seat] for period in self.included)
+            periods.append(Period(roster, date, digests, *own, names, products, beside, products))
         return periods
+
+    def _first_runs(self) -> list[Period]:
+        """The periods whose first runs add and subtract to these sales, unless some are new."""
+        if len(self.new):
+            return []
+        by_digest = {period.digests[self.roster.seat]: period for period in self.known}
+
+        @functools.cache
+        def weights(digest: str) -> Counter[str]:
+            """A period is its first run, less the other periods in that."""
+            found = Counter([digest])
+            for other in by_digest[digest].first_beside:
+                found.subtract(weights(other) if other in by_digest else [other])
+            return found
+
+        total: Counter[str] = Counter()
+        for period in self.included:
+            total.update(weights(period.digests[self.roster.seat]))
+        return [period for digest, period in by_digest.items() if total[digest]]
 
     def _check(self, basket_count: int) -> None:
         so_far: Counter[str] = Counter()
         for period in self.known if len(self.new) else ():
             so_far += period.counts
-            if not (
-                self.new.overlaps(period.baskets)
-                or (period.shape == self.shape and basket_count >= _LEAST_TELLING_BASKETS)
-                or any(same_counts(self.new_counts, each) for each in (period.counts, so_far))
-            ):
+            if are_dated := self.new.is_dated and period.baskets.is_dated:
+                is_repeat = self.new.shares_days_with(period.baskets)
+            else:
+                is_repeat = (
+                    self.new.shares_baskets_with(period.baskets)
+                    or (period.shape == self.shape and basket_count >= _LEAST_TELLING_BASKETS)
+                    or any(same_counts(self.new_counts, each) for each in (period.counts, so_far))
+                )
+            if not is_repeat:
                 continue
             if period.roster != self.roster.digest.hex():
                 raise InputError(
                     f"These sales, or many of them, were counted with another group on "
                     f"{period.date}. {_WHY} Give sales that no other group has counted."
                 )
+            since = f", with {parameters(since=period.baskets.next_day)}" if are_dated else ""
             raise InputError(
                 f"These sales are partly those of the run of {period.date}. {_WHY} Give those "
-                "sales whole and read as before, with the same `ignore=`, or only later ones, "
-                "or both."
+                "sales whole and as they were, with the same `ignore=` and no later refund or "
+                f"correction; or give only later ones{since}."
             )
         least = min(math.ceil(LEAST_NEW_SHARE * basket_count), ENOUGH_NEW_BASKETS)
         if self.included and 0 < len(self.new) < least:
@@ -171,6 +212,13 @@ class SalesByPeriod:
                         f"{quoted(before)}, and now for {quoted(now)}. {_WHY} "
                         "Match it as before, or give only later sales."
                     )
+
+
+def matching_so_far(sales: Baskets, known: Sequence[Period]) -> dict[str, str]:
+    """What each name stood for in those periods that the sales include."""
+    own = BasketFingerprints.of(sales)
+    included = (period for period in known if own.without(period.baskets) is not None)
+    return {name: key for period in included for name, key in period.product_of_name.items()}
 
 
 def _unlike(members: Sequence[str], marks: Sequence[bool], what: str) -> InputError:

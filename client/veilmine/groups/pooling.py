@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from veilmine.groups.keys import Group, blamed_on_member
+from veilmine.groups.keys import blamed_on_member
 from veilmine.groups.secure_sum import Party
 from veilmine.groups.sellers import may_be_common, require_sellers
 from veilmine.groups.sketches import records_in, table_length, table_of
@@ -22,7 +22,7 @@ from veilmine.sales.baskets import Baskets
 from veilmine_common.errors import LimitError
 from veilmine_common.protocol import limits
 from veilmine_common.protocol.fields import FIELD_32
-from veilmine_common.ragged import Ints, Words
+from veilmine_common.ragged import Ints, Mask, Words
 
 # Under this many candidates, a word for each costs less than one more sum.
 _FEW_CANDIDATES = 2**15
@@ -39,6 +39,8 @@ class CommonProducts:
     sellers: Ints
     # Each one's position among this member's own products, or -1.
     own_items: Ints
+    # This member's other products whose pseudonyms were sent, as they passed the filter.
+    exposed: Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,19 +55,22 @@ class Pooled:
 
 
 def common_products(
-    party: Party, group: Group, terms: Sequence[Terms], keys: Sequence[str]
+    party: Party, terms: Sequence[Terms], pseudonyms: Words, is_countable: Mask
 ) -> CommonProducts:
-    """Find them, given the folded names or the codes of this member's products."""
-    pseudonyms, sizes = group.pseudonyms(keys), [each.products for each in terms]
-    is_offered = may_be_common(party, pseudonyms, sizes)
+    """Find them among this member's countable products, and the others'."""
+    sizes, countable = [each.products for each in terms], np.flatnonzero(is_countable)
+    offered = countable[may_be_common(party, pseudonyms[countable], sizes)]
     likely = max(sizes) * (1 if len(terms) == limits.MIN_GROUP_MEMBERS else 2)
-    found, sellers = _union(party, pseudonyms[is_offered], None, likely, sum(sizes))
+    found, sellers = _union(party, pseudonyms[offered], None, likely, sum(sizes))
     found, sellers = (each[sellers >= limits.MIN_GROUP_MEMBERS] for each in (found, sellers))
-    own = {tuple(words): position for position, words in enumerate(pseudonyms.tolist())}
+    if (sellers > len(terms)).any():
+        raise blamed_on_member("a product has more sellers than the group has members")
+    # What was held back is not sold, whatever a member claims. To stop would name its seller.
+    own = dict(zip(map(tuple, pseudonyms[offered].tolist()), offered.tolist(), strict=True))
     own_items = np.array([own.get(tuple(words), -1) for words in found.tolist()], dtype=np.int64)
-    if (sellers > len(terms)).any() or not is_offered[own_items[own_items >= 0]].all():
-        raise blamed_on_member("a member has counted itself as several sellers of a product")
-    return CommonProducts(found, sellers.astype(np.int64), own_items)
+    return CommonProducts(
+        found, sellers.astype(np.int64), own_items, np.setdiff1d(offered, own_items)
+    )
 
 
 def mine_levels(

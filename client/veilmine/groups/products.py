@@ -95,8 +95,16 @@ class Products:
         return tuple(self.sales.items[item] for item in order[~np.isin(order, own_items)])
 
 
-def left_out_note(left_out: Sequence[str]) -> str:
+def left_out_note(left_out: Sequence[str], is_regrouped: bool) -> str:
     names, more = list(map(quoted, left_out[:_NAMES_SHOWN])), len(left_out) - _NAMES_SHOWN
     products = counted(len(left_out), "product")
     shown = listed([*names, f"{more:,} more"] if more > 0 else names)
-    return f"Left out {products} of yours that fewer than 3 members sell: {shown}."
+    why = "sold in one of the earlier runs that these sales regroup" if is_regrouped else "sell"
+    return f"Left out {products} of yours that fewer than 3 members {why}: {shown}."
+
+
+def exposed_note(count: int) -> str:
+    return (
+        f"The others got the pseudonyms of {count:,} of those, and so can confirm a guess at their "
+        "names. A few can pass by chance, and many suggest that a member has altered its program."
+    )

@@ -194,6 +194,8 @@ def known_periods() -> list[Period]:
                     fields["shape"],
                     dict(fields["products"]),
                     frozenset(map(tuple, fields["counted"])),
+                    tuple(fields["first_beside"]),
+                    frozenset(map(tuple, fields["first_counted"])),
                 )
             )
     return sorted(periods, key=lambda period: period.date)
@@ -209,6 +211,8 @@ def keep_period(period: Period) -> None:
         "shape": period.shape,
         "products": period.product_of_name,
         "counted": sorted(period.counted),
+        "first_beside": period.first_beside,
+        "first_counted": sorted(period.first_counted),
     }
     name = digest_of(period.roster.encode(), *map(str.encode, period.digests))[:8].hex()
     with _durable(_periods_folder() / f"{name}.npz") as draft, draft.open("wb") as file:

@@ -7,10 +7,12 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from veilmine.groups import pooling
 from veilmine.groups.keys import Roster, digest_of
-from veilmine.groups.periods import SalesByPeriod
-from veilmine.groups.products import Products, left_out_note
+from veilmine.groups.periods import SalesByPeriod, matching_so_far
+from veilmine.groups.products import Products, exposed_note, left_out_note
 from veilmine.groups.records import Membership, RunRecord, UnsavedError, keep_period, known_periods
 from veilmine.groups.result import BaseGroupResult
 from veilmine.groups.session import (
@@ -21,6 +23,7 @@ from veilmine.groups.session import (
     keeps_starting_again,
 )
 from veilmine.groups.terms import MAX_NAME_BYTES, MAX_PRODUCTS, Terms, require_agreement
+from veilmine.io.names import name_key
 from veilmine.mining.request import MiningOptions, MiningRequest, PreparedJob
 from veilmine.parameters import parameters
 from veilmine.phrasing import counted, exact_share
@@ -81,6 +84,8 @@ class GroupRequest:
             raise InputError("The sales have no products, so there is nothing to mine together.")
         # Codes that were only found in the file must not change the matching unasked.
         by_code = isinstance(mining.source, SalesFile) and bool(mining.source.code_column)
+        if by_code and read.codes:
+            read = replace(read, codes=_codes_as_before(read))
         products = Products.of(read, names, mining.categories, by_code)
         if len(products.keys) > MAX_PRODUCTS:
             raise LimitError(f"A member has at most {MAX_PRODUCTS:,} products. Mine by category.")
@@ -199,7 +204,11 @@ def _pooled(
     require_agreement(group, terms)
     by_period.require_alike(terms)
 
-    common = pooling.common_products(session, group, terms, products.keys)
+    own, countable = group.pseudonyms(products.keys), by_period.countable()
+    is_countable = np.array(
+        [countable is None or tuple(each) in countable for each in own.tolist()]
+    )
+    common = pooling.common_products(session, terms, own, is_countable)
     if not len(own_items := common.own_items):
         raise InputError(
             "No product is sold by 3 members, so nothing was counted. If the shops spell them "
@@ -230,7 +239,8 @@ def _pooled(
         *request.notes,
         f"Pooled {counted(pooled.baskets, 'basket')} of {len(terms)} members, over the "
         f"{counted(len(own_items), 'product')} that at least 3 of them sell.",
-        *([left_out_note(left_out)] if left_out else []),
+        *([left_out_note(left_out, is_regrouped=countable is not None)] if left_out else []),
+        *([exposed_note(len(common.exposed))] if len(common.exposed) else []),
         f"The members' fingerprint is {roster.fingerprint}.",
     )
     asked = replace(asked, min_count=pooled.min_count)
@@ -258,6 +268,14 @@ def _with_days(source: SalesSource) -> SalesFile | Baskets:
     if isinstance(sales := as_file_or_baskets(source), Baskets):
         return sales
     return replace(sales, details=replace(sales.details_wanted, days=True))
+
+
+def _codes_as_before(read: Baskets) -> tuple[str | None, ...]:
+    """Each name's code. Its commonest can change as sales are added, which a period's must not."""
+    before = {
+        name: key for name, key in matching_so_far(read, known_periods()).items() if key != name
+    }
+    return tuple(map(before.get, map(name_key, read.items), read.codes or ()))
 
 
 def _doubled_up_to(least: int, size: int) -> int:

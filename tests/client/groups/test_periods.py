@@ -117,9 +117,9 @@ def test_overlap_is_told_from_chance(items, size):
     for seed in range(5):
         first, second = month(seed, size, items), month(-1 - seed, size, items)
         known = prints(first)
-        assert not prints(second).overlaps(known)
-        assert prints(first[: size * 19 // 20] + second[: size // 20]).overlaps(known)
-        assert prints(first[::3]).overlaps(known)
+        assert not prints(second).shares_baskets_with(known)
+        assert prints(first[: size * 19 // 20] + second[: size // 20]).shares_baskets_with(known)
+        assert prints(first[::3]).shares_baskets_with(known)
 
 
 def export(path, baskets, first, stop, prefix=""):
@@ -155,12 +155,50 @@ def test_dates_tell_the_periods_of_shops_with_few_products(
         assert_refused(results)
 
 
-def test_another_store_of_the_same_days_is_no_overlap(tmp_path):
-    files = (export(tmp_path / f"{n}.csv", month(n, 2000), 0, 2000) for n in range(2))
-    one, other = (
-        BasketFingerprints.of(veilmine.read_baskets(each, details=True)) for each in files
-    )
-    assert not one.overlaps(other)
+def test_standing_orders_in_other_days_are_new_sales(shops, tmp_path):
+    def month_of(shop, number):
+        lines = (
+            f"{n},2024-0{number}-{n % 28 + 1:02},i{(n * k) % 31}" for n in range(60) for k in (1, 7)
+        )
+        (path := tmp_path / f"{shop}{number}.csv").write_text(
+            "Order,Date,Item\n" + "\n".join(lines)
+        )
+        return path
+
+    for number in (5, 6):
+        results = shops.mine([month_of(shop, number) for shop in "abc"], **OPTIONS)
+        assert [each.baskets for each in results] == [180] * 3
+
+
+@pytest.mark.parametrize("order", ["may june both", "may both june"])
+def test_regrouped_periods_do_not_count_what_one_shop_sold_in_one_of_them(shops, order):
+    may = [MAY[0] + [["truffle"]] * 37, *MAY[1:3]]
+    june = [[*shop, *[["truffle"]] * 20] for shop in JUNE[:3]]
+    runs = {"may": may, "june": june, "both": joined(may, june)}
+    *first, last = order.split()
+    for name in first:
+        assert_counted(shops.mine(runs[name], **OPTIONS), runs[name])
+    without = [[[i for i in basket if i != "truffle"] for basket in shop] for shop in runs[last]]
+    for _ in range(2):
+        assert_counted(results := shops.mine(runs[last], **OPTIONS), without)
+        assert [each.left_out for each in results] == [("truffle",)] * 3
+    assert_counted(shops.mine(runs[first[1]], **OPTIONS), runs[first[1]])
+
+
+def test_a_name_keeps_its_code_as_sales_are_added(shops, tmp_path):
+    def sales(shop, days):
+        lines = (
+            f"{day}-{n},2024-05-0{day},{item},{code}"
+            for day in days
+            for n in range(10 * day)
+            for item, code in (("Tea", day if shop == "a" else 1), ("Jam", 9))
+        )
+        (path := tmp_path / f"{shop}.csv").write_text("Order,Date,Item,EAN\n" + "\n".join(lines))
+        return path
+
+    for days, count in (((1,), 30), ((1, 4), 150)):
+        results = shops.mine([sales(shop, days) for shop in "abc"], code_column="EAN")
+        assert [each.rules[0].count for each in results] == [count] * 3
 
 
 def test_a_month_can_be_added_to_many(shops):

@@ -89,14 +89,12 @@ def test_in_a_large_group_no_member_can_tell_a_cell_of_no_seller_from_one_of_one
 
 
 @pytest.mark.parametrize("members", [3, 9])
-def test_a_member_who_counts_as_several_sellers_is_caught_before_the_count(
-    group_of, monkeypatch, members
-):
+def test_a_member_who_counts_as_several_sellers_learns_no_count(group_of, monkeypatch, members):
     names = [f"shop {seat}" for seat in range(members)]
     shops = group_of(*names)
     sales = [[["tea", "jam"]] * 5 for _ in names]
     sales[0] = sales[0] + [["caviar"]] * 77
-    sales[-1] = [*sales[-1], ["caviar"]]
+    sales[-1] = sales[-1] + [["caviar"]] * 2
     opened, union, add, filtered = [], pooling._union, SecureSum.total, sellers.may_be_common
 
     def cheats(party):
@@ -122,8 +120,21 @@ def test_a_member_who_counts_as_several_sellers_is_caught_before_the_count(
             field.prime, size=count, dtype=np.uint64
         ),
     )
-    ends = shops.mine(sales, min_count=3)
-    assert isinstance(ends[0], veilmine.VerificationError)
-    assert "several sellers" in str(ends[0])
-    assert all(isinstance(each, veilmine.VeilmineError) for each in ends)
-    assert not any(len(total) == 3 and 78 in total for total in opened)
+    ends = shops.mine(sales, min_count=3 if members == 3 else 9)
+    if members == 3:
+        # The seller must not stand out by stopping.
+        assert [each.left_out for each in ends[:2]] == [("caviar",), ()]
+    else:
+        assert all(isinstance(each, veilmine.VerificationError) for each in ends)
+        assert "several sellers" in str(ends[0])
+    assert not any(len(total) == 3 and 79 in total for total in opened)
+
+
+def test_a_member_is_told_of_its_rare_products_that_passed_the_filter(shops, monkeypatch):
+    monkeypatch.setattr(pooling, "may_be_common", lambda _, own, __: np.ones(len(own), np.bool_))
+    results = shops.mine([[["tea", "eel"]], [["tea"]], [["tea"]]], min_count=1)
+    assert ["pseudonyms of 1 of" in " ".join(each.notes) for each in results] == [
+        True,
+        False,
+        False,
+    ]
