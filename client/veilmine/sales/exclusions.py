@@ -153,13 +153,14 @@ def _tick_of(cell: str) -> bool | None:
     key = name_key(cell)
     if key in YES or key == "-1" or headers.kinds_of(key) & _UNDOINGS:
         return True
-    if key in NO or key in MISSING or not key.strip("0-:.,/ "):
+    if key in NO or key in (*MISSING, "none") or not key.strip("0-:.,/ "):
         return False
-    if key.replace(".", "", 1).replace(",", "", 1).isdecimal():
+    # Eight digits may be a date.
+    if len(key) != 8 and key.replace(".", "", 1).replace(",", "", 1).isdecimal():
         return None
     day = calendar_day(cell.strip(), "dmy") or calendar_day(cell.strip(), "mdy")
-    # Databases fill an empty date with 1900-01-01, 1970-01-01 or 9999-12-31.
-    return None if day is None else 1990 < day.year < 2100
+    # Databases fill an empty date with one such as 1900-01-01, 2000-01-01 or 2099-12-31.
+    return None if day is None else 2000 < day.year < 2099
 
 
 def _has_label_word(text: str) -> bool:

@@ -70,7 +70,7 @@ def _may_be_quantities(table: Sample, layout: Layout, column: int) -> bool:
         return False
     # Some lines are for one, or for one case.
     has_unit = "weight" in kinds or math.gcd(*map(int, counts)) in counts
-    if "attribute" in kinds or not has_unit or len(counts - {0}) < 2:
+    if "attribute" in kinds or {"line", "number"} <= kinds or not has_unit or len(counts - {0}) < 2:
         return False
     of_item, of_order = defaultdict(set), defaultdict(list)
     for count, item, order in lines:
