@@ -1,6 +1,7 @@
 """Ways to damage a valid series of messages, from a flipped bit to a size that lies."""
 
 import copy
+from collections.abc import MutableMapping
 
 from google.protobuf.message import Message
 
@@ -41,6 +42,8 @@ def _edit_field(message, chance):
     value = getattr(message, field.name)
     if chance.random() < 0.1:
         message.ClearField(field.name)
+    elif isinstance(value, MutableMapping):
+        value[chance.choice(_WORDS)] = chance.choice(_EDGES)
     elif field.is_repeated:
         _edit_field(chance.choice(value) if value else value.add(), chance)
     elif isinstance(value, Message):

@@ -22,7 +22,6 @@ from veilmine.groups.keys import Pseudonym, Roster, derived
 from veilmine.groups.overlap import BasketFingerprints, counts_by_name, same_counts, shape_of
 from veilmine.groups.terms import Terms
 from veilmine.io.names import quoted
-from veilmine.parameters import parameters
 from veilmine.phrasing import counted, listed
 from veilmine.sales.baskets import Baskets
 from veilmine_common.errors import InputError, LimitError
@@ -185,7 +184,7 @@ class SalesByPeriod:
                     f"These sales, or many of them, were counted with another group on "
                     f"{period.date}. {_WHY} Give sales that no other group has counted."
                 )
-            since = f", with {parameters(since=period.baskets.next_day)}" if are_dated else ""
+            since = f", with `since='{period.baskets.next_day}'`" if are_dated else ""
             raise InputError(
                 f"These sales are partly those of the run of {period.date}. {_WHY} Give those "
                 "sales whole and as they were, with the same `ignore=` and no later refund or "
