@@ -40,6 +40,9 @@ class BasketFingerprints:
         of_items = np.frombuffer(b"".join(each.digest() for each in hashes), dtype="<u8")
         words, dates = sales.contents.row_sums(of_items), sales.details.days
         days = np.full(len(words), _NO_DAY) if dates is None else dates.astype(np.int64)
+        # One date for all may be that of the export.
+        if len(np.setdiff1d(days, [_NO_DAY])) < 2:
+            days[:] = _NO_DAY
         order = np.argsort(words)
         return cls(words[order], days[order])
 

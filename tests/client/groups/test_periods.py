@@ -170,6 +170,19 @@ def test_standing_orders_in_other_days_are_new_sales(shops, tmp_path):
         assert [each.baskets for each in results] == [180] * 3
 
 
+def test_the_date_of_the_export_does_not_make_sales_new(shops, tmp_path):
+    def exported(day, sales):
+        for name, shop in zip("abc", sales, strict=False):
+            lines = (
+                f"{order},{day},{item}" for order, basket in enumerate(shop) for item in basket
+            )
+            (tmp_path / f"{name}.csv").write_text("Order,Date,Item\n" + "\n".join(lines))
+        return [tmp_path / f"{name}.csv" for name in "abc"]
+
+    assert_counted(shops.mine(exported("2024-06-01", MAY), **OPTIONS), MAY[:3])
+    assert_refused(shops.mine(exported("2024-06-20", [*MAY[:2], JUNE[2]]), **OPTIONS))
+
+
 @pytest.mark.parametrize("order", ["may june both", "may both june"])
 def test_regrouped_periods_do_not_count_what_one_shop_sold_in_one_of_them(shops, order):
     may = [MAY[0] + [["truffle"]] * 37, *MAY[1:3]]
