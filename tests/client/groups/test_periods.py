@@ -204,12 +204,12 @@ def test_a_name_keeps_its_code_as_sales_are_added(shops, tmp_path):
             f"{day}-{n},2024-05-0{day},{item},{code}"
             for day in days
             for n in range(10 * day)
-            for item, code in (("Tea", day if shop == "a" else 1), ("Jam", 9))
+            for item, code in (("Tea", day // 4 if shop == "a" else 0), ("Jam", 9))
         )
         (path := tmp_path / f"{shop}.csv").write_text("Order,Date,Item,EAN\n" + "\n".join(lines))
         return path
 
-    for days, count in (((1,), 30), ((1, 4), 150)):
+    for days, count in (((1, 2), 90), ((1, 2, 4), 210)):
         results = shops.mine([sales(shop, days) for shop in "abc"], code_column="EAN")
         assert [each.rules[0].count for each in results] == [count] * 3
 
