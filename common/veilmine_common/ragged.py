@@ -128,3 +128,12 @@ def pair_keys(first: Ints, second: Ints) -> Ints:
 
 def split_keys(keys: Ints) -> tuple[Ints, Ints]:
     return keys >> 32, keys & (2**32 - 1)
+
+
+def occurrences(words: Words) -> Ints:
+    """For each word, how many equal ones come before it."""
+    order = np.argsort(words, kind="stable")
+    ascending = words[order]
+    before = np.empty(len(order), dtype=np.int64)
+    before[order] = np.arange(len(order)) - ascending.searchsorted(ascending)
+    return before

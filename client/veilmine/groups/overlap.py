@@ -15,7 +15,7 @@ import numpy as np
 from veilmine.groups.keys import digest_of
 from veilmine.io.names import name_key
 from veilmine.sales.baskets import Baskets
-from veilmine_common.ragged import Ints, Mask, Words
+from veilmine_common.ragged import Ints, Mask, Words, occurrences
 
 _NO_DAY = np.iinfo(np.int64).min
 # Two exports may each have a part of the day between them.
@@ -130,8 +130,5 @@ def shape_of(sales: Baskets) -> str:
 
 def _are_matched(words: Words, others: Words) -> Mask:
     """Which words have an equal among the others, each of which serves once."""
-    order, others = np.argsort(words, kind="stable"), np.sort(others)
-    ascending, found = words[order], np.empty(len(words), dtype=np.bool_)
-    equals = others.searchsorted(ascending, "right") - others.searchsorted(ascending)
-    found[order] = np.arange(len(words)) - ascending.searchsorted(ascending) < equals
-    return found
+    others = np.sort(others)
+    return occurrences(words) < others.searchsorted(words, "right") - others.searchsorted(words)

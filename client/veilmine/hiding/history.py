@@ -23,7 +23,7 @@ from veilmine.hiding.summary import ReleaseComparison, by_name
 from veilmine.io.grouping import positions_among
 from veilmine.parameters import parameters
 from veilmine_common.errors import InputError
-from veilmine_common.ragged import Ints, Mask, Words, pair_keys, tally
+from veilmine_common.ragged import Ints, Mask, Words, occurrences, pair_keys, tally
 
 # If this share of one file's baskets is in the other, a recipient can line up even common ones.
 _NESTED = 0.98
@@ -68,7 +68,7 @@ class _Kinds(NamedTuple):
     @classmethod
     def of(cls, words: Words) -> "_Kinds":
         _, numbers, counts = np.unique(words, return_inverse=True, return_counts=True)
-        return cls(words, counts[numbers], keys.occurrences(words))
+        return cls(words, counts[numbers], occurrences(words))
 
     def among(self, words: Words) -> Ints:
         """For each basket, the place of the same occurrence of its kind among these, or -1."""

@@ -25,7 +25,7 @@ from veilmine.hiding.targets import Ceiling, Items, Pattern
 from veilmine.io.blocks import blocks, in_threads
 from veilmine.io.names import name_key
 from veilmine.sales.baskets import PurchaseLines
-from veilmine_common.ragged import Floats, Ints, Words
+from veilmine_common.ragged import Floats, Ints, Words, occurrences
 
 OWNER_KEY_BYTES = 32
 PER_MILLE = 1000
@@ -195,15 +195,6 @@ def shuffled_order(key: OwnerKey, fingerprints: Words) -> Ints:
 def unique_tags(key: OwnerKey, fingerprints: Words) -> Words:
     """A word for each basket, which differs even between equal baskets."""
     return key.prf(fingerprints, occurrences(fingerprints))
-
-
-def occurrences(words: Words) -> Ints:
-    """For each word, how many equal ones come before it."""
-    order = np.argsort(words, kind="stable")
-    ascending = words[order]
-    before = np.empty(len(order), dtype=np.int64)
-    before[order] = np.arange(len(order)) - ascending.searchsorted(ascending)
-    return before
 
 
 def _between(lowest: int, highest: int, shares: Floats) -> Ints:

@@ -58,13 +58,11 @@ def sorted_runs(columns: Sequence[Ints]) -> tuple[Ints, Mask]:
     """`stable_order`, and the places in it at which a new group starts."""
     size = len(columns[0])
     widths = [int(column.max(initial=0)).bit_length() for column in columns]
-    starts_run = np.ones(size, dtype=np.bool_)
     if sum(widths) + size.bit_length() > 63:
         if len(columns) > 2:
             return sorted_runs([groups_of(columns[:2]), *columns[2:]])
         order = np.lexsort(columns[::-1])
-        starts_run[1:] = np.logical_or.reduce([np.diff(column[order]) != 0 for column in columns])
-        return order, starts_run
+        return order, is_run_start(*(column[order] for column in columns))
     # Each row's place rides along in the low bits, since a sort is far faster than an argsort.
     keys = np.zeros(size, dtype=np.int64)
     for column, width in zip(
@@ -75,8 +73,7 @@ def sorted_runs(columns: Sequence[Ints]) -> tuple[Ints, Mask]:
     keys.sort()
     order = keys.astype(np.int32) & np.int32(2 ** size.bit_length() - 1)
     keys >>= size.bit_length()
-    np.not_equal(keys[1:], keys[:-1], out=starts_run[1:])
-    return order, starts_run
+    return order, is_run_start(keys)
 
 
 def is_run_start(*columns: Ints | Mask) -> Mask:

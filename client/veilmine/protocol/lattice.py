@@ -38,8 +38,8 @@ class Level:
 
     def find(self, prefixes: Ints, last_items: Ints) -> Ints:
         """The positions of these itemsets in this level, or MISSING."""
-        keys = _keys(self.without[:, -1], self.items[:, -1])
-        wanted = _keys(prefixes, last_items)
+        keys = pair_keys(self.without[:, -1], self.items[:, -1])
+        wanted = pair_keys(prefixes, last_items)
         positions = keys.searchsorted(wanted)
         return np.where(keys.take(positions, mode="clip") == wanted, positions, MISSING)
 
@@ -151,7 +151,3 @@ class Lattice:
         for level, position in zip(reversed(self.levels[:length]), dropped, strict=False):
             itemsets = level.without[itemsets, position]
         return itemsets
-
-
-def _keys(prefixes: Ints, last_items: Ints) -> Ints:
-    return pair_keys(prefixes, last_items)

@@ -194,6 +194,8 @@ def aligned(parts: list[Part]) -> list[Part]:
     def key(detail: Detail) -> tuple[str, str]:
         return detail.role, column_key(detail.title) or detail.title
 
+    if all(part.purchases.others.keys() == parts[0].purchases.others.keys() for part in parts):
+        return parts
     every: dict[tuple[str, str], Detail] = {}
     for part in parts:
         for detail in part.purchases.others:
@@ -205,8 +207,6 @@ def aligned(parts: list[Part]) -> list[Part]:
         others = {detail: own.get(each) or _blanks(len(found)) for each, detail in every.items()}
         return replace(part, purchases=replace(found, others=others))
 
-    if all(part.purchases.others.keys() == parts[0].purchases.others.keys() for part in parts):
-        return parts
     return list(map(completed, parts))
 
 

@@ -190,7 +190,8 @@ def _with_returns(
     A column such as Returned may hold a yes or no, a quantity or money, and its cells tell which.
     The layout comes back with only the first kind as its void columns.
     """
-    unclear = [at for at in layout.void_columns if columns[at].where(exclusions.is_no_tick).any()]
+    odd = {at: columns[at].where(exclusions.is_no_tick) for at in layout.void_columns}
+    unclear = {at: is_odd for at, is_odd in odd.items() if is_odd.any()}
     if not (layout.returned_columns or unclear):
         return layout, None, ()
     every = slice(None)
@@ -205,10 +206,10 @@ def _with_returns(
         map(sizes_in, layout.returned_columns), np.zeros(len(columns[layout.item_columns[0]]))
     )
     ticks, remarks = list(layout.void_columns), []
-    for at in unclear:
+    paid = _money(layout, numbers, []).amounts if unclear else None
+    for at, is_odd in unclear.items():
         sizes, cells = sizes_in(at), columns[at]
-        is_odd, is_whole = cells.where(exclusions.is_no_tick), cells.where(_WHOLE.fullmatch)
-        paid, some = _money(layout, numbers, []).amounts, (sizes > 0) | is_odd
+        is_whole, some = cells.where(_WHOLE.fullmatch), (sizes > 0) | is_odd
         # Codes such as 1 and 2 fill every line, and money may be the whole order's.
         if is_whole[some].all() and (sizes <= np.abs(bought)).all() and not some.all():
             returned = np.maximum(returned, sizes)
