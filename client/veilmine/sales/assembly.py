@@ -35,6 +35,7 @@ class Size(NamedTuple):
 def assemble(parts: Iterable[Part], ignore: Sequence[str], shared_ids: str | None) -> Baskets:
     """Merge the parts, match their names, and group their purchases into baskets."""
     parts = aligned(list(parts))
+    require_met_somewhere([part.unmet_option for part in parts])
     readings = [(part.name, part.how) for part in parts]
     titles, id_title, rows = parts[0].kept_titles, parts[0].id_title, parts[0].basket_count
     found = merged_parts(parts, shared_ids)
@@ -80,6 +81,12 @@ def assemble(parts: Iterable[Part], ignore: Sequence[str], shared_ids: str | Non
         codes=of_items.get("code"),
         families=of_items.get("family"),
     )
+
+
+def require_met_somewhere(unmet_options: Sequence[str | None]) -> None:
+    """Refuse a named column that every file lacks, given each one's `Layout.unmet_option`."""
+    if all(unmet_options):
+        raise InputError(unmet_options[0])
 
 
 def summary(

@@ -22,8 +22,8 @@ _ROUNDED = re.compile(r"\d[.,]?(\d*)E\+(\d\d)", re.IGNORECASE)
 # A small letter, and a capital inside, as in aB3x. No person types an order's number so.
 _MIXED_CASE = re.compile(r"(?a)(?=.*[a-z])(?=.*\d)\w*[a-z0-9][A-Z]\w*")
 _SAMPLE = 1000
-# Among texts that are joined by line breaks, each short one with no digit.
-_SHORT_WORD = re.compile(r"\n(?=([^\d\n]{0,12})\n)")
+# Among texts that are joined by line breaks, each short one with no digit, and any row of dashes.
+_SHORT_WORD = re.compile(r"\n(?=([^\d\n]{0,12}|[-\u2013\u2014]+)\n)")
 _PLACEHOLDERS = MISSING | {"na", "none", "unknown", "undefined", "blank"}
 _DIGIT = re.compile(r"\d")
 

@@ -33,6 +33,8 @@ class Layout:
     # Empty means every column that is not a basket column.
     item_columns: tuple[int, ...] = ()
     quantity_column: int | None = None
+    # The refusal of a quantity that was named, and that another of the files may still have.
+    unmet_option: str | None = None
     # How much of the line's quantity came back, or was cancelled.
     returned_columns: tuple[int, ...] = ()
     # At most one of these two: the price of one unit, or of the whole line.

@@ -91,3 +91,5 @@ class Part:
     id_title: str | None = None
     # For a frame with a row for each basket: as in mlxtend, an empty one counts too.
     basket_count: int | None = None
+    # As in its layout. It is raised if every part has one.
+    unmet_option: str | None = None

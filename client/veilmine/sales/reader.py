@@ -68,7 +68,15 @@ class SalesTable:
         titles = tuple(tidy(layout.header[at]) for at in kept)
         if len(set(titles)) < len(titles):
             raise InputError(f"Two of the columns to keep have one title in {file.name}. Keep one.")
-        return Part(file.name, layout.describe(), found, titles, layout.id_title())
+        return Part(
+            file.name,
+            layout.describe(),
+            found,
+            titles,
+            layout.id_title(),
+            None,
+            layout.unmet_option,
+        )
 
     def read_batches(self) -> Iterator[Purchases]:
         """The rows, read a batch at a time. That needs a layout with independent rows.

@@ -60,7 +60,9 @@ def test_the_same_word_before_a_name_is_an_item(read):
     assert "NA" in read("tea,NA,jam\njam,NA,NA\nmilk,jam,tea\n").items
 
 
-@pytest.mark.parametrize("word", ["NULL", "\\N", "#N/A", "nan", "?", "***", "(blank)", "Unknown"])
+@pytest.mark.parametrize(
+    "word", ["NULL", "\\N", "#N/A", "nan", "?", "***", "-" * 20, "(blank)", "Unknown"]
+)
 def test_lines_with_a_missing_id_are_not_one_basket(read, word):
     baskets = read(f"Order,Item\n1,tea\n1,jam\n{word},tea\n{word},milk\n2,NULL\n")
     assert list(baskets) == [("jam", "tea"), ("NULL",)]

@@ -167,3 +167,15 @@ def test_the_quantity_can_be_named_for_one_of_several_files(save):
         read_baskets(files)
     baskets = read_baskets(files, **refusal.value.choices[0].options)
     assert baskets.amounts[-1] == 100
+
+
+def test_a_named_quantity_that_none_of_several_files_has_is_refused(save):
+    files = [save(f"Order,Item,Qty,Price\n{n},Tea,2,5\n", f"{n}.csv") for n in (1, 2)]
+    with pytest.raises(InputError, match='no column "Pieces"'):
+        read_baskets(files, quantity_column="Pieces")
+
+
+@pytest.mark.parametrize("title", ["Cancelled At", "canceled_on", "Void Date", "Refunded at"])
+def test_the_date_of_a_cancellation_leaves_its_line_out(read, title):
+    text = with_returns("", "2025-04-02 10:00", "", "").replace("Returned", title)
+    assert list(read(text)) == [("Tea",), ("Tea", "Urn")]

@@ -24,7 +24,7 @@ from veilmine.io.column import Coder, Column
 from veilmine.io.grouping import groups_of
 from veilmine.io.names import name_key
 from veilmine.sales import basket_ids, refunds
-from veilmine.sales.assembly import Size, rounded_codes, summary
+from veilmine.sales.assembly import Size, require_met_somewhere, rounded_codes, summary
 from veilmine.sales.basket_ids import key_of
 from veilmine.sales.baskets import Baskets, name_spellings
 from veilmine.sales.layout import Layout
@@ -144,6 +144,7 @@ class Spooler:
         self.readings: list[tuple[str, str]] = []
         # Of the files that came in pieces, and so have not had their basket numbers checked.
         self.layouts: dict[int, Layout] = {}
+        self.unmet_options: list[str | None] = []
         self.left_out = Counter[str]()
         self.remarks: list[str] = []
         self.line_count = 0
@@ -158,6 +159,7 @@ class Spooler:
                 continue
             self.layouts[len(self.readings)] = table.layout
             self.readings.append((table.name, table.layout.describe()))
+            self.unmet_options.append(table.layout.unmet_option)
             left_out = Counter[str]()
             for found in table.read_batches():
                 on_batch()
@@ -171,6 +173,7 @@ class Spooler:
     def take_part(self, part: Part) -> None:
         """Spool a file or a frame that was read whole."""
         self.readings.append((part.name, part.how))
+        self.unmet_options.append(part.unmet_option)
         self.remarks += part.purchases.remarks
         self.left_out += part.purchases.left_out
         self.is_scattered = True
@@ -248,6 +251,7 @@ def load(
     size = Size(len(sales), len(names), int(sales.item_counts().sum()))
     left_out = spooler.left_out + totals.overlap.left_out()
     left_out += Counter({refunds.REFUNDED: totals.refunded_lines})
+    require_met_somewhere(spooler.unmet_options)
     notes = summary(spooler.readings, size, left_out, source.ignore)
     remarks = (*dict.fromkeys(spooler.remarks), *joining, *rounded_codes(names))
     return LoadedSales(sales, names, notes + remarks)

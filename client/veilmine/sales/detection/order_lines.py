@@ -7,7 +7,7 @@ from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
-from veilmine.io.names import column_position, columns_named, preview
+from veilmine.io.names import columns_named, preview
 from veilmine.io.numbers import value_of
 from veilmine.io.text import filled
 from veilmine.sales import headers, lists
@@ -57,16 +57,21 @@ def with_optional_columns(table: Sample, layout: Layout) -> Layout:
     if preset.counted and layout.list_mark != COUNTED:
         preset = NO_PRESET
 
+    if options.quantity_column and options.has_several_parts:
+        try:
+            table.column(options.quantity_column)
+        except InputError as error:
+            options = replace(options, quantity_column=None)
+            layout = replace(layout, unmet_option=str(error))
+
     def found(role: str, *others: int) -> list[int]:
         given = getattr(options, f"{role}_column", None)
-        # Of several files, only some may need their quantity named.
-        if role == "quantity" and given and options.has_several_parts:
-            given = None if column_position(table.first, given) is None else given
         return [table.column(given)] if given else preset.find(header, role, others)
 
     def first(role: str, *others: int) -> int | None:
         return next(iter(found(role, *others)), None)
 
+    cancelled = first("cancelled")
     statuses = found("status", *headers.having(header, headers.STATUS))
     layout = replace(
         layout,
@@ -77,9 +82,9 @@ def with_optional_columns(table: Sample, layout: Layout) -> Layout:
             or untitled.currency_columns(table, layout)
         ),
         variation_column=None if options.item_column else first("variation"),
-        void_columns=tuple(headers.having(header, headers.VOID)),
+        void_columns=tuple(at for at in headers.having(header, headers.VOID) if at != cancelled),
         order_status_column=first("order_status", *_order_statuses(table, layout, statuses)),
-        cancelled_column=first("cancelled"),
+        cancelled_column=cancelled,
         sale_type=preset.sale_type,
         void_suffix=preset.void_suffix,
         fill_down=options.fill_down,
