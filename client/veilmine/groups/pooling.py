@@ -36,7 +36,6 @@ class CommonProducts:
     """The products that at least three members sell, in an order that all agree on."""
 
     pseudonyms: Words
-    sellers: Ints
     # Each one's position among this member's own products, or -1.
     own_items: Ints
     # This member's other products whose pseudonyms were sent, as they passed the filter.
@@ -68,9 +67,8 @@ def common_products(
     # What was held back is not sold, whatever a member claims. To stop would name its seller.
     own = dict(zip(map(tuple, pseudonyms[offered].tolist()), offered.tolist(), strict=True))
     own_items = np.array([own.get(tuple(words), -1) for words in found.tolist()], dtype=np.int64)
-    return CommonProducts(
-        found, sellers.astype(np.int64), own_items, np.setdiff1d(offered, own_items)
-    )
+    require_sellers(party, len(terms), sellers.astype(np.int64), own_items >= 0)
+    return CommonProducts(found, own_items, np.setdiff1d(offered, own_items))
 
 
 def mine_levels(
@@ -88,12 +86,9 @@ def mine_levels(
     min_count = min_count_of(baskets)
     own_least = local_threshold(min_count, members, len(sales), baskets)
 
-    def frequent_somewhere(own: Ints) -> Ints:
-        return _marked_by_any(party, np.flatnonzero(own >= own_least), len(own))
-
-    def totals_of(own: Ints, opened: Ints, most: Ints | int) -> Ints:
+    def totals_of(own: Ints, most: Ints | int) -> Ints:
         totals = np.zeros(len(own), dtype=np.int64)
-        if len(opened):
+        if len(opened := _marked_by_any(party, np.flatnonzero(own >= own_least), len(own))):
             totals[opened] = party.sum(FIELD_32, own[opened].astype(np.uint64))
         if (totals[opened] < own[opened]).any() or (totals > most).any():
             raise blamed_on_member("a member's counts are impossible")
@@ -101,10 +96,7 @@ def mine_levels(
 
     # An item that this shop lacks is the one after its own, which no basket holds.
     items = np.where(common.own_items < 0, len(sales.items), common.own_items)
-    own = np.append(sales.item_counts(), 0)[items]
-    opened = frequent_somewhere(own)
-    require_sellers(party, members, common.sellers[opened], common.own_items[opened] >= 0)
-    totals, lattice = totals_of(own, opened, baskets), Lattice()
+    totals, lattice = totals_of(np.append(sales.item_counts(), 0)[items], baskets), Lattice()
     products = np.flatnonzero(totals >= min_count)
     lattice.add(Level.of_single(np.arange(len(products))), totals[products])
     items = items[products].astype(np.int32)
@@ -113,8 +105,7 @@ def mine_levels(
         from veilmine.rules.counting import count_itemsets
 
         own = count_itemsets(sales.contents, len(sales.items) + 1, items[candidates.items])
-        most = lattice.counts[-1][candidates.without].min(axis=1)
-        totals = totals_of(own, frequent_somewhere(own), most)
+        totals = totals_of(own, lattice.counts[-1][candidates.without].min(axis=1))
         if not (is_frequent := totals >= min_count).any():
             break
         lattice.add(candidates.where(is_frequent), totals[is_frequent])

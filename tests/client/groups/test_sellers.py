@@ -88,8 +88,10 @@ def test_in_a_large_group_no_member_can_tell_a_cell_of_no_seller_from_one_of_one
                         assert ((none - other) ** 2 / (none + other).clip(1)).sum() < 380
 
 
-@pytest.mark.parametrize("members", [3, 9])
-def test_a_member_who_counts_as_several_sellers_learns_no_count(group_of, monkeypatch, members):
+@pytest.mark.parametrize(("members", "min_count"), [(3, 3), (9, 9), (9, 500)])
+def test_a_member_who_counts_as_several_sellers_learns_no_count(
+    group_of, monkeypatch, members, min_count
+):
     names = [f"shop {seat}" for seat in range(members)]
     shops = group_of(*names)
     sales = [[["tea", "jam"]] * 5 for _ in names]
@@ -120,7 +122,7 @@ def test_a_member_who_counts_as_several_sellers_learns_no_count(group_of, monkey
             field.prime, size=count, dtype=np.uint64
         ),
     )
-    ends = shops.mine(sales, min_count=3 if members == 3 else 9)
+    ends = shops.mine(sales, min_count=min_count)
     if members == 3:
         # The seller must not stand out by stopping.
         assert [each.left_out for each in ends[:2]] == [("caviar",), ()]
